@@ -1,0 +1,15 @@
+import type { ViteUserConfig } from 'vitest/config';
+
+/** The vitest settings of every suite. */
+export const preset: ViteUserConfig = {
+  // Node 20 has no `using`, so it must be compiled away.
+  oxc: { target: 'node20' },
+  test: {
+    include: ['{packages,apps,tooling}/*/{src,test}/**/*.test.ts'],
+    // A kernel fault ends CUDA for its process, so each file gets a process of its own.
+    pool: 'forks',
+    // Built packages load as Node loads them, so that a test and its Workers run the same code.
+    server: { deps: { external: [/\/dist\//] } },
+    testTimeout: 60_000,
+  },
+};

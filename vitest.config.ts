@@ -1,0 +1,1 @@
+export { preset as default } from './tooling/testing/src/preset.ts';
