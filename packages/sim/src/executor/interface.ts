@@ -1,0 +1,91 @@
+// What the machine and the executor know of each other. The executor knows nothing of contexts, streams or threads.
+
+export type Dim3 = readonly [x: number, y: number, z: number];
+
+/** A run of addresses that a kernel may touch: an allocation, or a module's variable. */
+export interface Region {
+  /** The device address of its first byte: a multiple of 256, below 2^48. */
+  readonly address: number;
+  /** Its contents, of exactly its size. `byteOffset` is a multiple of 16. */
+  readonly bytes: Uint8Array;
+}
+
+/** Which thread did something, and where in the PTX. */
+export interface Site {
+  readonly kernel: string;
+  readonly block: Dim3;
+  readonly thread: Dim3;
+  readonly ptxLine: number;
+}
+
+/** One load, store or atomic operation. */
+export interface Access {
+  readonly kind: 'read' | 'write' | 'atomic';
+  readonly address: number;
+  readonly byteCount: number;
+}
+
+/** Global memory, as one launch sees it. */
+export interface GlobalMemory {
+  /** The region that holds `address`, if this launch may touch it. The answer is good until the slice ends. */
+  regionAt(address: number): Region | undefined;
+  /**
+   * Told of an access that does not lie wholly within one region. Throws where the GPU would fault; if it returns, a
+   * write is dropped and a read gives zeros.
+   */
+  stray(access: Access, site: Site): void;
+}
+
+/** One launch of a kernel. */
+export interface Launch {
+  readonly grid: Dim3;
+  readonly block: Dim3;
+  readonly dynamicSharedBytes: number;
+  /** The packed arguments, of the kernel's full parameter size. */
+  readonly params: Uint8Array;
+  readonly memory: GlobalMemory;
+  /** Picks among the orders in which blocks and warps may run. */
+  readonly seed: number;
+  /** The simulated time at which the launch starts, for `%globaltimer` and `%clock64`. */
+  readonly startNs: number;
+  /** Told of a bug that the GPU would let pass; the launch goes on. Absent when checks are off. */
+  readonly report?: (code: `CU_SIM_${string}`, message: string) => void;
+}
+
+/** A launch under way. */
+export interface Execution {
+  /** The simulated time that it has taken so far. */
+  readonly elapsedNs: number;
+  /** About how many instructions it has run so far, over all threads. */
+  readonly instructions: number;
+  /**
+   * Runs one slice of about `budget` instructions, and says whether the launch has ended. Throws a `CudaError` with the
+   * driver's code where the GPU would fault, or with a `CU_SIM_` code where the launch cannot go on.
+   */
+  run(budget: number): boolean;
+}
+
+/** A kernel of a loaded module. */
+export interface Kernel {
+  readonly name: string;
+  readonly params: readonly { readonly offset: number; readonly size: number }[];
+  readonly paramBytes: number;
+  readonly staticSharedBytes: number;
+  readonly localBytes: number;
+  /** From `.maxntid` or `.reqntid`. */
+  readonly maxThreads: number | undefined;
+  /** From `.reqntid`. */
+  readonly requiredBlock: Dim3 | undefined;
+  /** Compiles on first use. Throws `CU_SIM_UNSUPPORTED`, naming the instruction, if it has one that is not simulated. */
+  prepare(): void;
+  start(launch: Launch): Execution;
+}
+
+/** A module's code, with its `.global` and `.const` variables placed and initialised. */
+export interface Program {
+  readonly kernels: ReadonlyMap<string, Kernel>;
+  readonly variables: ReadonlyMap<string, Region>;
+}
+
+/** Gives a module's variable its zeroed memory. */
+export type PlaceVariable = (name: string, byteCount: number, space: 'global' | 'const') => Region;
