@@ -109,7 +109,11 @@ importers:
         specifier: workspace:^
         version: link:../ptx
 
-  tooling/scripts: {}
+  tooling/scripts:
+    dependencies:
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../../packages/driver
 
   tooling/testing:
     dependencies:

@@ -1,0 +1,77 @@
+// C trusts its caller. These checks come first on every backend, so that a wrong argument is an error and not a crash.
+
+import { inspect } from 'node:util';
+import { type CudaError, cudaError } from './error.ts';
+import { type FunctionName, functions, inputsOf } from './functions.ts';
+import type { Param, Passing } from './params.ts';
+import { fieldOf } from './structs.ts';
+
+interface Rule {
+  readonly expected: string;
+  accepts(value: unknown, param: Param): boolean;
+}
+
+const isInt = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
+const isUint64 = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
+const isStruct = (value: unknown, { layout }: Param): boolean =>
+  Object.keys(layout?.offsets ?? {}).every((path) => isInt(fieldOf(value, path)));
+
+/** Whether `value` fits a C `unsigned int`. */
+export const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
+/** Whether `value` can be a handle. */
+export const isHandle = (value: unknown): boolean => value === null || isUint64(value);
+
+const uint64: Rule = { expected: 'a whole number from 0 to 2^53 - 1', accepts: isUint64 };
+const hostMemory: Rule = { expected: 'a typed array', accepts: ArrayBuffer.isView };
+
+const rules: Record<Passing, Rule> = {
+  int: { expected: 'a 32-bit integer', accepts: isInt },
+  uint: { expected: 'a whole number from 0 to 2^32 - 1', accepts: isUint },
+  uint64,
+  'uint64-by-reference': uint64,
+  handle: { expected: 'a handle', accepts: isHandle },
+  boolean: { expected: 'a boolean', accepts: (value) => typeof value === 'boolean' },
+  float: { expected: 'a number', accepts: (value) => typeof value === 'number' },
+  string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },
+  'host-source': hostMemory,
+  'host-destination': hostMemory,
+  'host-address': hostMemory,
+  bytes: hostMemory,
+  struct: { expected: 'an object with the fields of the C struct', accepts: isStruct },
+  structs: {
+    expected: 'an array of objects with the fields of the C struct',
+    accepts: (value, param) => Array.isArray(value) && value.every((item) => isStruct(item, param)),
+  },
+};
+
+/** Makes the check for the arguments of one function. */
+export function argumentCheck(name: FunctionName): (args: readonly unknown[]) => void {
+  const inputs = inputsOf(functions[name]);
+  const accepts = inputs.map(({ passing }) => rules[passing].accepts);
+  const memoryIndex = inputs.findIndex(({ passing }) => passing.startsWith('host-') || passing === 'structs');
+  const extentIndex = inputs.findIndex(({ c }) => c === 'size_t');
+
+  return (args) => {
+    for (let i = 0; i < inputs.length; i++) {
+      const param = inputs[i] as Param;
+      if (!accepts[i]?.(args[i], param)) throw wrongArgument(name, param, args[i]);
+    }
+    if (memoryIndex >= 0 && extentIndex >= 0) checkExtent(name, args[memoryIndex], args[extentIndex] as number);
+  };
+}
+
+function wrongArgument(name: FunctionName, param: Param, value: unknown): CudaError {
+  const given = inspect(value, { depth: 1, maxArrayLength: 4, maxStringLength: 40 });
+  return cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${name} needs ${rules[param.passing].expected} for "${param.name}", and was given ${given}.`,
+  );
+}
+
+function checkExtent(name: FunctionName, memory: unknown, extent: number): void {
+  const [available, unit] = Array.isArray(memory)
+    ? [memory.length, 'items']
+    : [(memory as ArrayBufferView).byteLength, 'bytes'];
+  if (extent <= available) return;
+  throw cudaError('CU_INVALID_ARGUMENT', `${name} was asked for ${extent} ${unit} of an array that has ${available}.`);
+}

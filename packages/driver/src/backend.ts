@@ -1,0 +1,55 @@
+import type { FunctionName, functions } from './functions.ts';
+import type { ContextHandle } from './handles.ts';
+import type { Param } from './params.ts';
+import type { SharedState } from './shared-state.ts';
+
+type TypesOf<Params, Out extends boolean> = Params extends readonly [infer First, ...infer Rest]
+  ? First extends Param<infer T, Out>
+    ? [T, ...TypesOf<Rest, Out>]
+    : TypesOf<Rest, Out>
+  : [];
+
+// biome-ignore lint/suspicious/noConfusingVoidType: it becomes a function's return type
+type Result<Outputs> = Outputs extends [] ? void : Outputs extends [infer Only] ? Only : Outputs;
+
+type Table = typeof functions;
+
+/** The driver's functions, as methods. */
+export type DriverApi = {
+  readonly [Name in keyof Table]: (
+    ...args: TypesOf<Table[Name]['params'], false>
+  ) => Table[Name] extends { isQuery: true } ? boolean : Result<TypesOf<Table[Name]['params'], true>>;
+};
+
+/** What a Worker needs to reach a backend: `require(entry).connect(data)` returns it. */
+export interface BackendLocator {
+  readonly entry: string;
+  readonly data: unknown;
+}
+
+/** What the `@cu` packages need of a backend besides the driver's functions. */
+export interface BackendInternals {
+  /** For messages: "libcuda" or "a simulated machine". */
+  readonly description: string;
+  /** Absent for libcuda, which every thread finds by itself. */
+  readonly locator?: BackendLocator;
+  readonly shared: SharedState;
+  /** Makes a call that may wait, with `context` current, and leaves this thread's event loop free meanwhile. */
+  callAsync<Name extends FunctionName>(
+    context: ContextHandle,
+    name: Name,
+    ...args: Parameters<DriverApi[Name]>
+  ): Promise<ReturnType<DriverApi[Name]>>;
+}
+
+/** The key under which a backend keeps its `BackendInternals`. */
+export const internals: unique symbol = Symbol.for('cu.backend.internals');
+
+/**
+ * The CUDA driver API, for which NVIDIA's reference is the manual. A method has the C name without `_v2`, takes the C
+ * arguments without the out-parameters, returns those (several as a tuple), and throws `CudaError`. NULL is `null`,
+ * host memory is a typed array, and a query returns a boolean. Call it, but do not implement it: it grows.
+ */
+export interface Backend extends DriverApi {
+  readonly [internals]: BackendInternals;
+}

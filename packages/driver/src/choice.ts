@@ -1,0 +1,52 @@
+import { createRequire } from 'node:module';
+import { type Backend, type BackendLocator, internals } from './backend.ts';
+import { cudaError } from './error.ts';
+import { openLibcuda } from './libcuda/backend.ts';
+import { createSharedState, type SharedState } from './shared-state.ts';
+import { bequeath, inherited, singleton } from './singleton.ts';
+
+const choice = singleton<{ chosen?: Backend; libcuda?: Backend }>('backend', () => ({}));
+
+// Made on import rather than on first use, so that Workers which start in between inherit it too.
+const libcudaState = inherited<SharedState>('libcuda') ?? bequeath('libcuda', createSharedState('libcuda'));
+
+/** The real driver, whatever `setBackend` chose. Throws `CU_NO_DRIVER` if it is not installed. */
+export function libcuda(): Backend {
+  choice.libcuda ??= openLibcuda(libcudaState);
+  return choice.libcuda;
+}
+
+/** The backend that `setBackend` chose, on this thread or on one that started it; else libcuda. */
+export function backend(): Backend {
+  if (!choice.chosen) {
+    const locator = chosenLocator();
+    choice.chosen = locator ? connect(locator) : libcuda();
+  }
+  return choice.chosen;
+}
+
+/**
+ * Chooses the backend of this thread, and of the Workers that it starts from now on. Objects that already exist keep
+ * the backend that they were made with.
+ */
+export function setBackend(chosen: Backend): void {
+  if (!chosen?.[internals]) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      'setBackend was given something that is not a backend.',
+      'Pass simulator() from @cu/sim, or libcuda() from @cu/driver.',
+    );
+  }
+  choice.chosen = chosen;
+  bequeath('backend', chosen[internals].locator);
+}
+
+/** How to reach the chosen backend, unless that is libcuda. */
+export function chosenLocator(): BackendLocator | undefined {
+  return inherited('backend');
+}
+
+function connect({ entry, data }: BackendLocator): Backend {
+  const connector: { connect(data: unknown): Backend } = createRequire(entry)(entry);
+  return connector.connect(data);
+}

@@ -1,0 +1,116 @@
+// The driver's constants. Each group's keys are the C names without the prefix that `constantGroups` gives it.
+
+/** `CU_DEVICE_ATTRIBUTE_*`, for `cuDeviceGetAttribute`. */
+export const DeviceAttribute = {
+  MAX_THREADS_PER_BLOCK: 1,
+  MAX_BLOCK_DIM_X: 2,
+  MAX_BLOCK_DIM_Y: 3,
+  MAX_BLOCK_DIM_Z: 4,
+  MAX_GRID_DIM_X: 5,
+  MAX_GRID_DIM_Y: 6,
+  MAX_GRID_DIM_Z: 7,
+  MAX_SHARED_MEMORY_PER_BLOCK: 8,
+  TOTAL_CONSTANT_MEMORY: 9,
+  WARP_SIZE: 10,
+  MAX_PITCH: 11,
+  MAX_REGISTERS_PER_BLOCK: 12,
+  CLOCK_RATE: 13,
+  TEXTURE_ALIGNMENT: 14,
+  MULTIPROCESSOR_COUNT: 16,
+  KERNEL_EXEC_TIMEOUT: 17,
+  INTEGRATED: 18,
+  CAN_MAP_HOST_MEMORY: 19,
+  COMPUTE_MODE: 20,
+  CONCURRENT_KERNELS: 31,
+  ECC_ENABLED: 32,
+  PCI_BUS_ID: 33,
+  PCI_DEVICE_ID: 34,
+  TCC_DRIVER: 35,
+  MEMORY_CLOCK_RATE: 36,
+  GLOBAL_MEMORY_BUS_WIDTH: 37,
+  L2_CACHE_SIZE: 38,
+  MAX_THREADS_PER_MULTIPROCESSOR: 39,
+  ASYNC_ENGINE_COUNT: 40,
+  UNIFIED_ADDRESSING: 41,
+  PCI_DOMAIN_ID: 50,
+  COMPUTE_CAPABILITY_MAJOR: 75,
+  COMPUTE_CAPABILITY_MINOR: 76,
+  STREAM_PRIORITIES_SUPPORTED: 78,
+  MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 81,
+  MAX_REGISTERS_PER_MULTIPROCESSOR: 82,
+  MANAGED_MEMORY: 83,
+  MULTI_GPU_BOARD: 84,
+  PAGEABLE_MEMORY_ACCESS: 88,
+  CONCURRENT_MANAGED_ACCESS: 89,
+  COOPERATIVE_LAUNCH: 95,
+  MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 97,
+  HOST_REGISTER_SUPPORTED: 99,
+  MAX_BLOCKS_PER_MULTIPROCESSOR: 106,
+  RESERVED_SHARED_MEMORY_PER_BLOCK: 111,
+  MEMORY_POOLS_SUPPORTED: 115,
+  CLUSTER_LAUNCH: 120,
+} as const;
+
+/** `CU_CTX_*`, for `cuCtxCreate` and `cuDevicePrimaryCtxSetFlags`. */
+export const ContextFlag = {
+  SCHED_AUTO: 0,
+  SCHED_SPIN: 1,
+  SCHED_YIELD: 2,
+  SCHED_BLOCKING_SYNC: 4,
+  SCHED_MASK: 7,
+  MAP_HOST: 8,
+  LMEM_RESIZE_TO_MAX: 16,
+} as const;
+
+/** `CU_STREAM_*`, for `cuStreamCreate`. */
+export const StreamFlag = { DEFAULT: 0, NON_BLOCKING: 1 } as const;
+
+/** `CU_EVENT_*`, for `cuEventCreate`. */
+export const EventFlag = { DEFAULT: 0, BLOCKING_SYNC: 1, DISABLE_TIMING: 2, INTERPROCESS: 4 } as const;
+
+/** `CU_MEMHOSTREGISTER_*`, for `cuMemHostRegister`. */
+export const HostRegisterFlag = { PORTABLE: 1, DEVICEMAP: 2, READ_ONLY: 8 } as const;
+
+/** `CU_FUNC_ATTRIBUTE_*`, for `cuFuncGetAttribute`. */
+export const FunctionAttribute = {
+  MAX_THREADS_PER_BLOCK: 0,
+  SHARED_SIZE_BYTES: 1,
+  CONST_SIZE_BYTES: 2,
+  LOCAL_SIZE_BYTES: 3,
+  NUM_REGS: 4,
+  PTX_VERSION: 5,
+  BINARY_VERSION: 6,
+  MAX_DYNAMIC_SHARED_SIZE_BYTES: 8,
+} as const;
+
+/** `CU_MEMPOOL_ATTR_*`, for `cuMemPoolGetAttribute` and `cuMemPoolSetAttribute`. */
+export const PoolAttribute = { RELEASE_THRESHOLD: 4, RESERVED_MEM_CURRENT: 5, USED_MEM_CURRENT: 7 } as const;
+
+/** `CU_MEM_*`, for the structs of `cuMemPoolCreate` and `cuMemPoolSetAccess`. */
+export const MemoryConstant = {
+  ALLOCATION_TYPE_PINNED: 1,
+  HANDLE_TYPE_NONE: 0,
+  LOCATION_TYPE_DEVICE: 1,
+  ACCESS_FLAGS_PROT_NONE: 0,
+  ACCESS_FLAGS_PROT_READWRITE: 3,
+} as const;
+
+/** `CU_LAUNCH_PARAM_*`: the keys of `cuLaunchKernel`'s `extra` list. */
+export const LaunchParam = { END: 0, BUFFER_POINTER: 1, BUFFER_SIZE: 2 } as const;
+
+/** `CU_JIT_*`, for `cuModuleLoadDataEx`. */
+export const JitOption = { ERROR_LOG_BUFFER: 5, ERROR_LOG_BUFFER_SIZE_BYTES: 6 } as const;
+
+/** Every group by its C prefix, so that a test can hold them all to NVIDIA's header. */
+export const constantGroups: Readonly<Record<string, Readonly<Record<string, number>>>> = {
+  CU_DEVICE_ATTRIBUTE_: DeviceAttribute,
+  CU_CTX_: ContextFlag,
+  CU_STREAM_: StreamFlag,
+  CU_EVENT_: EventFlag,
+  CU_MEMHOSTREGISTER_: HostRegisterFlag,
+  CU_FUNC_ATTRIBUTE_: FunctionAttribute,
+  CU_MEMPOOL_ATTR_: PoolAttribute,
+  CU_MEM_: MemoryConstant,
+  CU_LAUNCH_PARAM_: LaunchParam,
+  CU_JIT_: JitOption,
+};

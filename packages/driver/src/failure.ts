@@ -1,0 +1,51 @@
+import { CudaError, type CudaErrorCode, isFatal } from './error.ts';
+import { explanations } from './explanations.ts';
+import { type FunctionName, functions, inputsOf } from './functions.ts';
+import type { Param } from './params.ts';
+import type { DriverErrorCode } from './results.ts';
+
+/** Turns a failed call into its error. `detail` is whatever more the backend knows. */
+export type DescribeFailure = (
+  name: FunctionName,
+  args: readonly unknown[],
+  code: CudaErrorCode,
+  detail?: string,
+) => CudaError;
+
+/** Makes one backend's `DescribeFailure`, which remembers the first fault so that later errors can cite it. */
+export function failureDescriber(): DescribeFailure {
+  let fault: { error: CudaError; seenBy: FunctionName } | undefined;
+
+  return (name, args, code, detail) => {
+    const [meaning, remedy] = explanations[code as DriverErrorCode] ?? [];
+    const call = describeCall(name, args);
+    if (fault && isFatal(code)) {
+      const lines = [
+        `${call} failed, because an earlier kernel fault ended CUDA for this process.`,
+        `${fault.seenBy} was the first to see it: ${meaning ?? code}. Only a new process can use the GPU again.`,
+      ];
+      return new CudaError(code, lines.join('\n  '), { cause: fault.error });
+    }
+
+    const lines = [
+      meaning ? `${call} failed: ${meaning}.` : `${call} failed with ${code}.`,
+      ...(detail?.split('\n') ?? []),
+      isFatal(code) && 'This is fatal: a kernel fault ends CUDA for the whole process, in every context and thread.',
+      remedy,
+    ];
+    const error = new CudaError(code, lines.filter(Boolean).join('\n  '));
+    if (error.fatal) fault = { error, seenBy: name };
+    return error;
+  };
+}
+
+function describeCall(name: FunctionName, args: readonly unknown[]): string {
+  const described = inputsOf(functions[name]).map((param, i) => `${param.name}: ${describeValue(param, args[i])}`);
+  return `${name}(${described.join(', ')})`;
+}
+
+function describeValue({ c, passing }: Param, value: unknown): string {
+  if (ArrayBuffer.isView(value)) return `${value.byteLength} bytes`;
+  if (typeof value === 'number' && (passing === 'handle' || c === 'CUdeviceptr')) return `0x${value.toString(16)}`;
+  return JSON.stringify(value);
+}

@@ -1,0 +1,181 @@
+import * as c from './params.ts';
+import type { AccessDescription, PoolProperties } from './structs.ts';
+
+/** One driver function. */
+export interface DriverFunction<Params extends readonly c.Param[] = readonly c.Param[]> {
+  readonly symbol: string;
+  readonly params: Params;
+  /** It answers true for success and false for `CUDA_ERROR_NOT_READY`. */
+  readonly isQuery?: true;
+  /** The CUDA version that brought it, if that is after 12.0. */
+  readonly since?: string;
+}
+
+function fn<Params extends c.Param[]>(symbol: string, ...params: Params): DriverFunction<Params> {
+  return { symbol, params };
+}
+
+function query<Params extends c.Param[]>(
+  symbol: string,
+  ...params: Params
+): DriverFunction<Params> & { readonly isQuery: true } {
+  return { symbol, params, isQuery: true };
+}
+
+const { out } = c;
+const flags = c.uint('flags');
+const stream = c.nullable(c.stream());
+const [to, from] = [c.pointer('destination'), c.pointer('source')];
+const [toContext, fromContext] = [c.context('destinationContext'), c.context('sourceContext')];
+const count = c.size('count');
+const poolAttribute = c.enumeration('CUmemPool_attribute', 'attribute');
+
+/** Every function of `Backend`. The libcuda binding, the simulator's transport and the types all come from here. */
+export const functions = {
+  cuInit: fn('cuInit', flags),
+  cuDriverGetVersion: fn('cuDriverGetVersion', out(c.int())),
+
+  cuDeviceGet: fn('cuDeviceGet', out(c.device()), c.int('ordinal')),
+  cuDeviceGetCount: fn('cuDeviceGetCount', out(c.int())),
+  cuDeviceGetName: fn('cuDeviceGetName', c.outString, c.device()),
+  cuDeviceGetPCIBusId: fn('cuDeviceGetPCIBusId', c.outString, c.device()),
+  cuDeviceGetByPCIBusId: fn('cuDeviceGetByPCIBusId', out(c.device()), c.string('pciBusId')),
+  cuDeviceTotalMem: fn('cuDeviceTotalMem_v2', out(c.size()), c.device()),
+  cuDeviceGetAttribute: fn(
+    'cuDeviceGetAttribute',
+    out(c.int()),
+    c.enumeration('CUdevice_attribute', 'attribute'),
+    c.device(),
+  ),
+  cuDeviceCanAccessPeer: fn('cuDeviceCanAccessPeer', out(c.boolean()), c.device(), c.device('peer')),
+
+  cuDevicePrimaryCtxRetain: fn('cuDevicePrimaryCtxRetain', out(c.context()), c.device()),
+  cuDevicePrimaryCtxRelease: fn('cuDevicePrimaryCtxRelease_v2', c.device()),
+  cuDevicePrimaryCtxReset: fn('cuDevicePrimaryCtxReset_v2', c.device()),
+  cuDevicePrimaryCtxSetFlags: fn('cuDevicePrimaryCtxSetFlags_v2', c.device(), flags),
+  /** Returns `[flags, active]`. */
+  cuDevicePrimaryCtxGetState: fn('cuDevicePrimaryCtxGetState', c.device(), out(c.uint()), out(c.boolean())),
+
+  cuCtxCreate: fn('cuCtxCreate_v2', out(c.context()), flags, c.device()),
+  cuCtxDestroy: fn('cuCtxDestroy_v2', c.context()),
+  cuCtxPushCurrent: fn('cuCtxPushCurrent_v2', c.context()),
+  cuCtxPopCurrent: fn('cuCtxPopCurrent_v2', out(c.context())),
+  cuCtxSetCurrent: fn('cuCtxSetCurrent', c.nullable(c.context())),
+  cuCtxGetCurrent: fn('cuCtxGetCurrent', out(c.nullable(c.context()))),
+  cuCtxGetDevice: fn('cuCtxGetDevice', out(c.device())),
+  cuCtxGetFlags: fn('cuCtxGetFlags', out(c.uint())),
+  cuCtxGetId: fn('cuCtxGetId', c.nullable(c.context()), out(c.id())),
+  cuCtxSynchronize: fn('cuCtxSynchronize'),
+  cuCtxEnablePeerAccess: fn('cuCtxEnablePeerAccess', c.context('peer'), flags),
+  cuCtxDisablePeerAccess: fn('cuCtxDisablePeerAccess', c.context('peer')),
+
+  /** Returns `[freeBytes, totalBytes]`. */
+  cuMemGetInfo: fn('cuMemGetInfo_v2', out(c.size()), out(c.size())),
+  cuMemAlloc: fn('cuMemAlloc_v2', out(c.pointer()), c.size()),
+  cuMemFree: fn('cuMemFree_v2', c.pointer()),
+  /** Returns `[base, byteCount]`. */
+  cuMemGetAddressRange: fn('cuMemGetAddressRange_v2', out(c.pointer()), out(c.size()), c.pointer()),
+  cuMemAllocAsync: fn('cuMemAllocAsync', out(c.pointer()), c.size(), stream),
+  cuMemAllocFromPoolAsync: fn('cuMemAllocFromPoolAsync', out(c.pointer()), c.size(), c.pool(), stream),
+  cuMemFreeAsync: fn('cuMemFreeAsync', c.pointer(), stream),
+
+  cuMemPoolCreate: fn('cuMemPoolCreate', out(c.pool()), c.struct<PoolProperties>('CUmemPoolProps', 'properties')),
+  cuMemPoolDestroy: fn('cuMemPoolDestroy', c.pool()),
+  cuMemPoolTrimTo: fn('cuMemPoolTrimTo', c.pool(), c.size('minBytesToKeep')),
+  cuMemPoolGetAttribute: fn('cuMemPoolGetAttribute', c.pool(), poolAttribute, c.outAttributeValue),
+  cuMemPoolSetAttribute: fn('cuMemPoolSetAttribute', c.pool(), poolAttribute, c.attributeValue()),
+  cuMemPoolSetAccess: fn(
+    'cuMemPoolSetAccess',
+    c.pool(),
+    c.structArray<AccessDescription>('CUmemAccessDesc', 'map'),
+    count,
+  ),
+
+  /** The caller keeps `host` reachable until it is unregistered. */
+  cuMemHostRegister: fn('cuMemHostRegister_v2', c.hostAddress(), c.size(), flags),
+  cuMemHostUnregister: fn('cuMemHostUnregister', c.hostAddress()),
+  cuMemHostGetDevicePointer: fn('cuMemHostGetDevicePointer_v2', out(c.pointer()), c.hostAddress(), flags),
+
+  cuMemcpyHtoD: fn('cuMemcpyHtoD_v2', to, c.hostSource(), c.size()),
+  cuMemcpyDtoH: fn('cuMemcpyDtoH_v2', c.hostDestination(), from, c.size()),
+  cuMemcpyDtoD: fn('cuMemcpyDtoD_v2', to, from, c.size()),
+  cuMemcpyPeer: fn('cuMemcpyPeer', to, toContext, from, fromContext, c.size()),
+  cuMemcpyHtoDAsync: fn('cuMemcpyHtoDAsync_v2', to, c.hostSource(), c.size(), stream),
+  cuMemcpyDtoHAsync: fn('cuMemcpyDtoHAsync_v2', c.hostDestination(), from, c.size(), stream),
+  cuMemcpyDtoDAsync: fn('cuMemcpyDtoDAsync_v2', to, from, c.size(), stream),
+  cuMemcpyPeerAsync: fn('cuMemcpyPeerAsync', to, toContext, from, fromContext, c.size(), stream),
+  cuMemsetD8: fn('cuMemsetD8_v2', to, c.uchar('value'), count),
+  cuMemsetD16: fn('cuMemsetD16_v2', to, c.ushort('value'), count),
+  cuMemsetD32: fn('cuMemsetD32_v2', to, c.uint('value'), count),
+  cuMemsetD8Async: fn('cuMemsetD8Async', to, c.uchar('value'), count, stream),
+  cuMemsetD16Async: fn('cuMemsetD16Async', to, c.ushort('value'), count, stream),
+  cuMemsetD32Async: fn('cuMemsetD32Async', to, c.uint('value'), count, stream),
+
+  cuStreamCreate: fn('cuStreamCreate', out(c.stream()), flags),
+  cuStreamDestroy: fn('cuStreamDestroy_v2', c.stream()),
+  cuStreamGetCtx: fn('cuStreamGetCtx', stream, out(c.context())),
+  cuStreamGetFlags: fn('cuStreamGetFlags', stream, out(c.uint())),
+  cuStreamQuery: query('cuStreamQuery', stream),
+  cuStreamSynchronize: fn('cuStreamSynchronize', stream),
+  cuStreamWaitEvent: fn('cuStreamWaitEvent', stream, c.event(), flags),
+
+  cuEventCreate: fn('cuEventCreate', out(c.event()), flags),
+  cuEventDestroy: fn('cuEventDestroy_v2', c.event()),
+  cuEventRecord: fn('cuEventRecord', c.event(), stream),
+  cuEventQuery: query('cuEventQuery', c.event()),
+  cuEventSynchronize: fn('cuEventSynchronize', c.event()),
+  /** Returns milliseconds. */
+  cuEventElapsedTime: fn('cuEventElapsedTime', out(c.float()), c.event('start'), c.event('end')),
+
+  cuModuleLoad: fn('cuModuleLoad', out(c.module()), c.string('path')),
+  /** PTX needs no closing NUL. */
+  cuModuleLoadData: fn('cuModuleLoadData', out(c.module()), c.image()),
+  cuModuleUnload: fn('cuModuleUnload', c.module()),
+  cuModuleGetFunction: fn('cuModuleGetFunction', out(c.kernel()), c.module(), c.string('name')),
+  /** Returns `[pointer, byteCount]`. */
+  cuModuleGetGlobal: fn('cuModuleGetGlobal_v2', out(c.pointer()), out(c.size()), c.module(), c.string('name')),
+  cuFuncGetAttribute: fn(
+    'cuFuncGetAttribute',
+    out(c.int()),
+    c.enumeration('CUfunction_attribute', 'attribute'),
+    c.kernel(),
+  ),
+  /** Returns `[offset, byteCount]`. Needs CUDA 12.4. */
+  cuFuncGetParamInfo: {
+    ...fn('cuFuncGetParamInfo', c.kernel(), c.size('index'), out(c.size()), out(c.size())),
+    since: '12.4',
+  },
+
+  /** The last argument is the kernel's arguments, packed as the kernel lays them out. It may be reused at once. */
+  cuLaunchKernel: fn(
+    'cuLaunchKernel',
+    c.kernel(),
+    c.uint('gridX'),
+    c.uint('gridY'),
+    c.uint('gridZ'),
+    c.uint('blockX'),
+    c.uint('blockY'),
+    c.uint('blockZ'),
+    c.uint('sharedBytes'),
+    stream,
+    c.packedArguments(),
+  ),
+};
+
+/** Not part of `Backend`: the libcuda binding calls it to learn why an image was refused. */
+export const cuModuleLoadDataEx: DriverFunction = fn(
+  'cuModuleLoadDataEx',
+  out(c.module()),
+  c.image(),
+  c.uint('optionCount'),
+  { ...c.hostAddress('options'), c: 'CUjit_option *' },
+  { ...c.hostAddress('values'), c: 'void **' },
+);
+
+/** The name of a function of `Backend`. */
+export type FunctionName = keyof typeof functions;
+
+/** The parameters that a caller passes. */
+export function inputsOf({ params }: DriverFunction): c.Param[] {
+  return params.filter((param) => !param.out);
+}

@@ -1,0 +1,22 @@
+declare const kind: unique symbol;
+
+/** A value that the driver gave out. The brand keeps one kind from being passed as another. */
+export type Handle<Kind extends string> = number & { readonly [kind]: Kind };
+
+/** A `CUdevice`. */
+export type DeviceHandle = Handle<'device'>;
+/** A `CUcontext`. */
+export type ContextHandle = Handle<'context'>;
+/** A `CUstream`. */
+export type StreamHandle = Handle<'stream'>;
+/** A `CUevent`. */
+export type EventHandle = Handle<'event'>;
+/** A `CUmodule`. */
+export type ModuleHandle = Handle<'module'>;
+/** A `CUfunction`. */
+export type FunctionHandle = Handle<'function'>;
+/** A `CUmemoryPool`. */
+export type PoolHandle = Handle<'pool'>;
+
+/** A `CUdeviceptr`. It has no brand, because addresses take arithmetic. */
+export type DevicePointer = number;

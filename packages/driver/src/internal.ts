@@ -1,0 +1,12 @@
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { argumentCheck } from './arguments.ts';
+export { type BackendInternals, type BackendLocator, type DriverApi, internals } from './backend.ts';
+export { chosenLocator } from './choice.ts';
+export { cudaError, hasCode, isFatal } from './error.ts';
+export { type DescribeFailure, failureDescriber } from './failure.ts';
+export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
+export { hostAddress, libcFunction } from './native.ts';
+export type { Param } from './params.ts';
+export { createSharedState, type SharedState } from './shared-state.ts';
+export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';

@@ -1,0 +1,70 @@
+import { argumentCheck } from '../arguments.ts';
+import { type Backend, type BackendInternals, internals } from '../backend.ts';
+import { CudaError, cudaError } from '../error.ts';
+import { withoutGpu } from '../explanations.ts';
+import { failureDescriber } from '../failure.ts';
+import { type FunctionName, functions } from '../functions.ts';
+import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
+import type { SharedState } from '../shared-state.ts';
+import { bind, type Method } from './binding.ts';
+import { offThreadCaller } from './off-thread.ts';
+
+/** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
+export function openLibcuda(shared: SharedState): Backend {
+  const loader = new LibraryLoader('cuda');
+  const describe = failureDescriber();
+  const checkInit = argumentCheck('cuInit');
+  let driver = loader.next() ?? noDriver(loader);
+  let started = false;
+  let startFailure: CudaError | undefined;
+
+  const methodsOf = (opened: OpenLibrary): Record<string, Method> => ({
+    ...Object.fromEntries(Object.keys(functions).map((name) => [name, bind(opened, name as FunctionName, describe)])),
+    cuInit,
+  });
+
+  // Only cuInit tells a working library from a stub or a stale one, so the search goes on here.
+  function cuInit(flags: unknown): void {
+    checkInit([flags]);
+    if (started || flags !== 0) return void bind(driver, 'cuInit', describe)(flags);
+    if (startFailure) throw startFailure;
+
+    const failures: CudaError[] = [];
+    for (let candidate: OpenLibrary | undefined = driver; candidate; candidate = loader.next()) {
+      try {
+        bind(candidate, 'cuInit', describe)(0);
+      } catch (error) {
+        failures.push(error as CudaError);
+        loader.reject(candidate.path, (error as CudaError).code);
+        continue;
+      }
+      if (candidate !== driver) Object.assign(backend, methodsOf(candidate));
+      driver = candidate;
+      started = true;
+      return;
+    }
+    // A real driver's complaint says more than a stub's.
+    const { code, message } = (failures.find(({ code }) => code !== 'CUDA_ERROR_STUB_LIBRARY') ??
+      failures[0]) as CudaError;
+    startFailure = new CudaError(code, [message, ...loader.account()].join('\n  '));
+    throw startFailure;
+  }
+
+  const details: BackendInternals = {
+    description: 'libcuda',
+    shared,
+    callAsync: offThreadCaller(() => driver.path),
+  };
+  const backend = { ...methodsOf(driver), [internals]: details } as Backend;
+  return backend;
+}
+
+function noDriver(loader: LibraryLoader): never {
+  throw cudaError(
+    'CU_NO_DRIVER',
+    "NVIDIA's driver library (libcuda) was not found.",
+    ...loader.account(),
+    'Install the NVIDIA driver, for CUDA 12.0 or later; a container needs --gpus.',
+    withoutGpu,
+  );
+}

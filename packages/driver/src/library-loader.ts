@@ -1,0 +1,52 @@
+import { type LibraryName, type LibrarySearch, overrideVariable, searchLibrary } from './library-paths.ts';
+import { type NativeLibrary, openForGood } from './native.ts';
+
+/** A library, and the name or path by which it was opened. */
+export interface OpenLibrary {
+  readonly path: string;
+  readonly library: NativeLibrary;
+}
+
+/** Opens the copies of one of NVIDIA's libraries in turn, and keeps an account of the search for error messages. */
+export class LibraryLoader {
+  readonly #name: LibraryName;
+  readonly #search: LibrarySearch;
+  readonly #attempts: string[] = [];
+  #nextIndex = 0;
+
+  constructor(name: LibraryName) {
+    this.#name = name;
+    this.#search = searchLibrary(name);
+  }
+
+  /** The next copy that opens, if there is one. */
+  next(): OpenLibrary | undefined {
+    for (const path of this.#search.candidates.slice(this.#nextIndex)) {
+      this.#nextIndex++;
+      try {
+        return { path, library: openForGood(path) };
+      } catch (error) {
+        this.reject(
+          path,
+          (error as Error).message.replace(/^Failed to load shared library: /, '').replace(`${path}: `, ''),
+        );
+      }
+    }
+    return undefined;
+  }
+
+  /** Notes why a copy is of no use. */
+  reject(path: string, reason: string): void {
+    this.#attempts.push(`Tried ${path}: ${reason}.`);
+  }
+
+  /** What was tried and where, as lines of an error message. */
+  account(): string[] {
+    const { folders } = this.#search;
+    return [
+      ...this.#attempts,
+      ...(folders.length > 0 ? [`Looked in ${folders.join(', ')}.`] : []),
+      `${overrideVariable(this.#name)} names the file or folder to use instead.`,
+    ];
+  }
+}

@@ -1,0 +1,93 @@
+// The vocabulary of the table of driver functions: each word says what a parameter is in C and in TypeScript.
+
+import type * as handles from './handles.ts';
+import { type StructLayout, structs } from './structs.ts';
+
+/** How a value crosses between JavaScript and C. */
+export type Passing =
+  | 'int'
+  | 'uint'
+  | 'uint64'
+  | 'uint64-by-reference'
+  | 'handle'
+  | 'boolean'
+  | 'float'
+  | 'string'
+  /** Memory that the driver reads, writes or only takes the address of. */
+  | 'host-source'
+  | 'host-destination'
+  | 'host-address'
+  /** Bytes that are copied at the call: a module's image, or a launch's packed arguments. */
+  | 'bytes'
+  | 'struct'
+  | 'structs';
+
+/** One parameter of a driver function, whose TypeScript type is `T`. */
+export interface Param<T = unknown, Out extends boolean = boolean> {
+  readonly name: string;
+  /** Its C type. A few parameters stand for two in C, and list both. */
+  readonly c: string;
+  readonly passing: Passing;
+  readonly out: Out;
+  readonly layout?: StructLayout;
+  /** Never set: it only carries the type. */
+  readonly type?: T;
+}
+
+function word<T>(c: string, passing: Passing, defaultName = ''): (name?: string) => Param<T, false> {
+  return (name = defaultName) => ({ name, c, passing, out: false });
+}
+
+export const int = word<number>('int', 'int');
+export const uint = word<number>('unsigned int', 'uint');
+export const uchar = word<number>('unsigned char', 'uint');
+export const ushort = word<number>('unsigned short', 'uint');
+export const size = word<number>('size_t', 'uint64', 'byteCount');
+export const id = word<number>('unsigned long long', 'uint64');
+export const float = word<number>('float', 'float');
+export const boolean = word<boolean>('int', 'boolean');
+export const string = word<string>('const char *', 'string');
+export const pointer = word<handles.DevicePointer>('CUdeviceptr', 'uint64', 'pointer');
+
+export const device = word<handles.DeviceHandle>('CUdevice', 'int', 'device');
+export const context = word<handles.ContextHandle>('CUcontext', 'handle', 'context');
+export const stream = word<handles.StreamHandle>('CUstream', 'handle', 'stream');
+export const event = word<handles.EventHandle>('CUevent', 'handle', 'event');
+export const module = word<handles.ModuleHandle>('CUmodule', 'handle', 'module');
+export const kernel = word<handles.FunctionHandle>('CUfunction', 'handle', 'function');
+export const pool = word<handles.PoolHandle>('CUmemoryPool', 'handle', 'pool');
+
+export const hostSource = word<ArrayBufferView>('const void *', 'host-source', 'source');
+export const hostDestination = word<ArrayBufferView>('void *', 'host-destination', 'destination');
+export const hostAddress = word<ArrayBufferView>('void *', 'host-address', 'host');
+export const image = word<Uint8Array>('const void *', 'bytes', 'image');
+export const packedArguments = word<Uint8Array>('void **, void **', 'bytes', 'params');
+export const attributeValue = word<number>('void *', 'uint64-by-reference', 'value');
+
+export const outAttributeValue: Param<number, true> = { name: '', c: 'void *', passing: 'uint64', out: true };
+export const outString: Param<string, true> = { name: '', c: 'char *, int', passing: 'string', out: true };
+
+/** A value of a C enum. */
+export function enumeration(c: string, name: string): Param<number, false> {
+  return { name, c, passing: 'int', out: false };
+}
+
+/** A pointer to one struct. */
+export function struct<T>(c: keyof typeof structs, name: string): Param<T, false> {
+  return { name, c: `const ${c} *`, passing: 'struct', out: false, layout: structs[c] };
+}
+
+/** A pointer to an array of structs. */
+export function structArray<T>(c: keyof typeof structs, name: string): Param<readonly T[], false> {
+  return { ...struct(c, name), passing: 'structs', type: undefined };
+}
+
+/** An out-parameter, which becomes a result. */
+export function out<T>(param: Param<T, false>): Param<T, true> {
+  return { ...param, c: `${param.c} *`, out: true };
+}
+
+/** A handle for which NULL has a meaning. */
+export function nullable<T>(param: Param<T, false>): Param<T | null, false> {
+  return param;
+}

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Unpacks the GPU bundle that this file is part of, and runs something in it.
+#
+#   run test [VITEST ARGUMENTS]    the suites, on the GPU (the default)
+#   run bench [ARGUMENTS]          the benchmarks
+#   run demo                       the demo
+#   run COMMAND...                 any command, with the bundle's Node on the PATH
+set -euo pipefail
+
+bundle=$(cd "$(dirname "$0")" && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+mkdir "$work/bin" "$work/cu"
+tar -xf "$bundle/node.tar.xz" -C "$work/bin" &
+tar -xf "$bundle/dependencies.tar.xz" -C "$work/cu"
+tar -xf "$bundle/workspace.tar.xz" -C "$work/cu"
+wait $!
+export PATH="$work/bin:$PATH"
+cd "$work/cu"
+
+case "${1:-test}" in
+  test) node tooling/scripts/dist/test-gpu.js "${@:2}" ;;
+  bench) node apps/bench/dist/main.js "${@:2}" ;;
+  demo) node apps/demo/dist/main.js ;;
+  *) "$@" ;;
+esac

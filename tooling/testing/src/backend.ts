@@ -1,0 +1,12 @@
+import { type Backend, libcuda, setBackend } from '@cu/driver';
+import { type SimulatorOptions, simulator } from '@cu/sim';
+
+/** True under `npm run test:gpu`, where the suites run on libcuda. */
+export const onGpu = process.env.CU_TEST_BACKEND === 'gpu';
+
+/** Chooses and returns the backend for one test: a new simulated machine, or libcuda. */
+export function freshBackend(options?: SimulatorOptions): Backend {
+  const backend = onGpu ? libcuda() : simulator(options);
+  setBackend(backend);
+  return backend;
+}

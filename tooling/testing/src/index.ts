@@ -1,0 +1,2 @@
+export { freshBackend, onGpu } from './backend.ts';
+export { type Outcome, runProgram } from './program.ts';
