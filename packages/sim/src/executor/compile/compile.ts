@@ -1,0 +1,33 @@
+import type { Instruction } from '@cu/ptx';
+import { receiveRegisterParams } from '../instructions/calls.ts';
+import { findRow } from '../instructions/table.ts';
+import type { Routine, Step } from '../load/routine.ts';
+import type { Code } from '../runtime/code.ts';
+import { type Linker, named, Operation } from './operation.ts';
+import { PRED } from './types.ts';
+import { Writer } from './writer.ts';
+
+/** Turns one function into JavaScript. */
+export function compileRoutine(routine: Routine, linker: Linker): Code {
+  const code = new Writer();
+  const { line } = routine.declaration;
+  const ret: Instruction = { kind: 'instruction', line, guard: undefined, opcode: 'ret', modifiers: [], operands: [] };
+  // Control may run off the end of a body, which is to return.
+  const end: Step = { kind: 'step', instruction: ret, scope: routine.scope };
+
+  receiveRegisterParams(new Operation(end, routine, linker, code));
+  for (const each of [...routine.body, end]) {
+    if (each.kind === 'step') compileInstruction(new Operation(each, routine, linker, code));
+    else if (each.isTarget) code.place(each);
+  }
+  return code.finish(routine.frame);
+}
+
+function compileInstruction(op: Operation): void {
+  const { guard } = op.instruction;
+  const { row, type } = findRow(op.instruction) ?? op.unsupported();
+  if (row.types.length > 0) op.modifiers.splice(op.modifiers.lastIndexOf(type.name), 1);
+  const condition = guard && (() => `${op.word(named(guard.name), PRED)}${guard.negated ? '===' : '!=='}0`);
+  op.code.instruction(condition, () => row.emit(op, type));
+  if (op.modifiers.length > 0) op.unsupported();
+}

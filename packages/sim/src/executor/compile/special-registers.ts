@@ -1,0 +1,57 @@
+import { split } from '../numbers/integers.ts';
+import { high } from '../numbers/scratch.ts';
+import { MULTIPROCESSORS, readTimer } from '../runtime/clock.ts';
+import type { Value } from './types.ts';
+import type { Writer } from './writer.ts';
+
+/** `axis` is 0, 1 or 2 for `.x`, `.y` or `.z`. */
+type Reader = (code: Writer, axis: number) => string | Value;
+
+function timer(code: Writer): Value {
+  const lo = code.temporary(`${code.bind(split)}(${code.bind(readTimer)}(t,${code.count}))`);
+  return { lo, hi: code.temporary(`${code.bind(high)}[0]`) };
+}
+
+const READERS = new Map<string, Reader>(
+  Object.entries<Reader>({
+    '%tid': (_, axis) => `t.${'xyz'[axis]}`,
+    '%ntid': (_, axis) => `t.block.grid.launch.block[${axis}]`,
+    '%ctaid': (_, axis) => `t.block.${'xyz'[axis]}`,
+    '%nctaid': (_, axis) => `t.block.grid.launch.grid[${axis}]`,
+    '%laneid': () => 't.lane',
+    '%warpid': () => 't.warp.index',
+    '%nwarpid': () => '64',
+    '%smid': () => `(t.block.seat%${MULTIPROCESSORS})`,
+    '%nsmid': () => `${MULTIPROCESSORS}`,
+    '%lanemask_eq': () => '(1<<t.lane)',
+    '%lanemask_ge': () => '(-1<<t.lane)',
+    '%lanemask_gt': () => '(-2<<t.lane)',
+    '%lanemask_le': () => '(~(-2<<t.lane))',
+    '%lanemask_lt': () => '(~(-1<<t.lane))',
+    '%dynamic_smem_size': () => 't.block.grid.launch.dynamicSharedBytes',
+    '%total_smem_size': () => 't.block.sharedBytes',
+    '%clock': timer,
+    '%clock_hi': (code) => timer(code).hi,
+    '%clock64': timer,
+    '%globaltimer': timer,
+    '%globaltimer_lo': timer,
+    '%globaltimer_hi': (code) => timer(code).hi,
+    // Where a cooperative launch would put the address of the grid's barrier.
+    '%envreg1': () => '0',
+    '%envreg2': () => '0',
+  }),
+);
+
+const NOT_SIMULATED =
+  /^%(gridid|envreg\d+|pm\d(_64)?|n?clusterid|cluster_\w+|is_explicit_cluster|\w+_smem_\w+|current_graph_exec)$/;
+
+/** Whether PTX has a special register of this name, simulated or not. */
+export function isSpecialRegister(name: string): boolean {
+  return READERS.has(name) || NOT_SIMULATED.test(name);
+}
+
+/** The value of a special register, if it is simulated. */
+export function readSpecialRegister(code: Writer, name: string, axis: number): Value | undefined {
+  const value = axis < 3 ? READERS.get(name)?.(code, axis) : '0';
+  return typeof value === 'string' ? { lo: value, hi: '0' } : value;
+}

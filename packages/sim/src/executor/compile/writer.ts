@@ -1,0 +1,178 @@
+import { type Code, type FrameLayout, type Piece, QUANTUM } from '../runtime/code.ts';
+
+/** V8 does not optimise a very long function, so a long routine is cut into pieces of this many instructions. */
+const PIECE_LENGTH = 200;
+
+/** One word of one register. */
+interface Word {
+  /** The last stretch in which it was surely written. */
+  writtenIn: number;
+  /** Its index in the frame, once some stretch is known to read a value from before itself. */
+  slot: number | undefined;
+}
+
+/**
+ * Writes the JavaScript of one routine. Each piece is a `switch` on `pc` in a loop, and each `case` starts a stretch
+ * of code that is entered only at its top. A register whose every read follows a write in the same stretch, as most do,
+ * is a JavaScript variable; any other lives in the frame. So a thread can stop between any two stretches and has
+ * nothing to save.
+ *
+ * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. No text from the PTX is ever part
+ * of it: registers and labels are numbered, and all else is passed in by `bind`.
+ */
+export class Writer {
+  /** The lines of each piece. Until `finish`, `$1` stands for a word and `#1` for a label. */
+  readonly #pieces: string[][] = [];
+  #lines: string[] = [];
+  readonly #bound = new Map<unknown, string>();
+  readonly #wordIds = new Map<object, number[]>();
+  readonly #words: Word[] = [];
+  readonly #labelIds = new Map<object, number>();
+  readonly #pcOfLabel: number[] = [];
+  readonly #pieceOfPc: number[] = [];
+  #slotCount = 0;
+  #pieceLength = 0;
+  #stretchLength = 0;
+  #temporaries = 0;
+  #written: Word[] = [];
+
+  constructor() {
+    this.#startPiece();
+  }
+
+  /** Adds a statement. */
+  emit(statement: string): void {
+    this.#lines.push(statement);
+  }
+
+  /** The name by which the code knows an object or a function. */
+  bind(value: unknown): string {
+    if (!this.#bound.has(value)) this.#bound.set(value, `k${this.#bound.size}`);
+    return this.#bound.get(value) as string;
+  }
+
+  /** Evaluates an expression now, into a variable that is good until the instruction or the stretch ends. */
+  temporary(expression: string): string {
+    const name = `v${this.#temporaries++}`;
+    this.emit(`var ${name}=${expression};`);
+    return name;
+  }
+
+  /** An expression for a word of a register. */
+  read(register: object, index: number): string {
+    const id = this.#wordId(register, index);
+    const word = this.#words[id] as Word;
+    if (word.writtenIn !== this.#pieceOfPc.length) word.slot ??= this.#slotCount++;
+    return `$${id}`;
+  }
+
+  /** Sets a word of a register. */
+  write(register: object, index: number, expression: string): void {
+    const id = this.#wordId(register, index);
+    this.#written.push(this.#words[id] as Word);
+    this.emit(`$${id}=${expression};`);
+  }
+
+  /** Adds the code of one instruction, which runs only if `guard` gives an expression that is true. */
+  instruction(guard: (() => string) | undefined, emitBody: () => void): void {
+    if (this.#pieceLength++ >= PIECE_LENGTH) this.#startPiece();
+    this.#stretchLength++;
+    this.#temporaries = 0;
+    this.#written = [];
+    const stretch = this.#pieceOfPc.length;
+    if (!guard) {
+      emitBody();
+      for (const word of this.#written) word.writtenIn = this.#pieceOfPc.length;
+      return;
+    }
+    const condition = guard();
+    const end = {};
+    const count = this.#stretchLength;
+    const opening = this.#lines.push(`if(${condition}){`) - 1;
+    emitBody();
+    if (this.#pieceOfPc.length === stretch) this.emit('}');
+    else {
+      // A `case` cannot stand inside an `if`.
+      this.#lines[opening] = `if(!(${condition})){n+=${count};pc=${this.pcOf(end)};continue}`;
+      this.place(end);
+    }
+  }
+
+  /** An expression for how many instructions the thread has run in this turn. */
+  get count(): string {
+    return `n+${this.#stretchLength}`;
+  }
+
+  /** An expression for the `pc` of a label. */
+  pcOf(label: object): string {
+    if (!this.#labelIds.has(label)) this.#labelIds.set(label, this.#labelIds.size);
+    return `#${this.#labelIds.get(label)}`;
+  }
+
+  /** Starts a stretch at a label. */
+  place(label: object): void {
+    if (this.#stretchLength > 0) this.emit(`n=${this.count};`);
+    this.emit(`case ${this.pcOf(label)}:`);
+    this.#pcOfLabel[this.#labelIds.get(label) as number] = this.#pieceOfPc.push(this.#pieces.length - 1) - 1;
+    this.#stretchLength = 0;
+    this.#written = [];
+  }
+
+  /** Goes to the `pc` that an expression gives. */
+  jump(pc: string): void {
+    this.emit(`n=${this.count};pc=${pc};continue;`);
+  }
+
+  /** Runs a statement and returns to the scheduler, for good. */
+  stop(statement: string): void {
+    this.emit(`${statement}return ${this.count};`);
+  }
+
+  /** Runs a statement and returns to the scheduler. The thread resumes with what is emitted next. */
+  suspend(statement: string): void {
+    const resume = {};
+    this.stop(`f.pc=${this.pcOf(resume)};${statement}`);
+    this.place(resume);
+  }
+
+  /** Compiles what has been written. */
+  finish(frame: FrameLayout): Code {
+    const pieces = this.#pieces.map((lines) => this.#compilePiece(lines.join('\n')));
+    return { pieces: this.#pieceOfPc.map((index) => pieces[index] as Piece), wordCount: this.#slotCount, frame };
+  }
+
+  #startPiece(): void {
+    const start = {};
+    if (this.#pieces.length > 0) this.jump(this.pcOf(start));
+    this.#lines = [];
+    this.#pieces.push(this.#lines);
+    this.#pieceLength = 0;
+    this.#stretchLength = 0;
+    this.place(start);
+  }
+
+  #wordId(register: object, index: number): number {
+    const ids = this.#wordIds.get(register) ?? [];
+    this.#wordIds.set(register, ids);
+    ids[index] ??= this.#words.push({ writtenIn: 0, slot: undefined }) - 1;
+    return ids[index];
+  }
+
+  #compilePiece(text: string): Piece {
+    const variables = new Set(['pc=f.pc']);
+    const body = text.replace(/([$#])(\d+)/g, (_, sigil: string, id: string) => {
+      if (sigil === '#') return `${this.#pcOfLabel[Number(id)]}`;
+      const { slot } = this.#words[Number(id)] as Word;
+      variables.add(slot === undefined ? `r${id}` : 'w=f.words');
+      return slot === undefined ? `r${id}` : `w[${slot}]`;
+    });
+    const constants = [...new Set(body.match(/\bk\d+/g))].map((name) => `const ${name}=bound[${name.slice(1)}];`);
+    const source = `'use strict';${constants.join('')}
+      return function piece(t,f,n){
+        var ${[...variables].join()};
+        do switch(pc){${body}\ndefault:f.pc=pc;return n}while(n<${QUANTUM});
+        f.pc=pc;return n
+      }`;
+    return new Function('bound', source)([...this.#bound.keys()]);
+  }
+}

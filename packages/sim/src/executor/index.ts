@@ -1,0 +1,2 @@
+export type * from './interface.ts';
+export { loadProgram } from './load/module.ts';

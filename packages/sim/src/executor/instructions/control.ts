@@ -1,0 +1,44 @@
+import type { Operation } from '../compile/operation.ts';
+import { State, type Thread } from '../runtime/thread.ts';
+import { type Row, row } from './row.ts';
+
+function pcOf(op: Operation, name: string): string {
+  const label = op.scope.find(name);
+  return label?.kind === 'label' ? op.code.pcOf(label) : op.invalid(`needs a label, and ${name} is none`);
+}
+
+function nameAt(op: Operation, index: number): string {
+  const operand = op.operand(index);
+  return operand.kind === 'name' ? operand.name : op.invalid('needs a label');
+}
+
+function trap(thread: Thread, line: number): never {
+  return thread.fail('CUDA_ERROR_LAUNCH_FAILED', line, 'ran a trap instruction.\n  See why the kernel gives up there.');
+}
+
+function missTable(thread: Thread, line: number, index: number): never {
+  const deed = `jumped to entry ${index >>> 0} of a table that is shorter.\n  Check the index of the brx.idx.`;
+  return thread.fail('CUDA_ERROR_INVALID_PC', line, deed);
+}
+
+function branchByIndex(op: Operation): void {
+  op.flag('idx');
+  op.flag('uni');
+  const table = op.scope.find(nameAt(op, 1));
+  if (table?.kind !== 'branchtargets') op.invalid('needs a list of .branchtargets');
+  const index = op.word(0);
+  const targets = table.targets.map((name) => pcOf(op, name));
+  op.code.jump(`[${targets.join()}][${index}]??${op.call(missTable, 't', op.instruction.line, index)}`);
+}
+
+/** Branches, and the ways in which a thread ends or rests. */
+export const CONTROL_ROWS: Row[] = [
+  row('bra', '', 1, (op) => {
+    op.flag('uni');
+    op.code.jump(pcOf(op, nameAt(op, 0)));
+  }),
+  row('brx', '', 2, branchByIndex),
+  row('exit', '', 0, (op) => op.code.stop(`t.state=${State.exited};`)),
+  row('trap', '', 0, (op) => op.code.stop(`${op.call(trap, 't', op.instruction.line)};`)),
+  row('nanosleep', 'u32', 1, (op) => op.code.emit(`t.idleNs+=${op.word(0)}>>>0;`)),
+];

@@ -1,0 +1,76 @@
+// Floating-point instructions work in doubles. These are the ways from a register's bits to a double, and back.
+
+import type { Operation } from '../compile/operation.ts';
+import { narrow, type Type, type Value } from '../compile/types.ts';
+import { fusedExactly } from '../numbers/exact.ts';
+import type { Rounding } from '../numbers/formats.ts';
+import { sumToOdd } from '../numbers/fused.ts';
+import { asDouble, asFloat, asWords } from '../numbers/scratch.ts';
+
+/** What an instruction's modifiers ask of its operands and its result. */
+export interface FloatMode {
+  readonly rounding: Rounding;
+  /** `.ftz` */
+  readonly flushes: boolean;
+  /** `.sat` and `.relu` */
+  readonly clamp: 'sat' | 'relu' | undefined;
+}
+
+/** Takes the modifiers of rounding, flushing and clamping. */
+export function takeFloatMode(op: Operation): FloatMode {
+  const rounding = op.option(['rn', 'rna', 'rz', 'rm', 'rp']) ?? 'rn';
+  return { rounding, flushes: op.flag('ftz'), clamp: op.option(['sat', 'relu']) };
+}
+
+/** Turns a subnormal into a zero of its sign, if the mode says so. */
+export function flush(op: Operation, type: Type, value: Value, { flushes }: FloatMode): Value {
+  if (!flushes) return value;
+  const { lo, hi } = value;
+  if (type.format) return { lo: `${op.code.bind(type.format)}.flush(${lo})`, hi };
+  return { lo: `(${hi}&0x7ff00000?${lo}:0)`, hi: `(${hi}&0x7ff00000?${hi}:${hi}&-2147483648)` };
+}
+
+/** A variable that holds a float as a double. */
+export function decode(op: Operation, type: Type, value: Value, mode: FloatMode): string {
+  const { code } = op;
+  const { lo, hi } = flush(op, type, value, mode);
+  if (type.bits === 16) return code.temporary(`${code.bind(type.format)}.decode(${lo})`);
+  const words = code.bind(asWords);
+  code.emit(type.bits === 64 ? `${words}[0]=${lo};${words}[1]=${hi};` : `${words}[0]=${lo};`);
+  return code.temporary(`${code.bind(type.bits === 64 ? asDouble : asFloat)}[0]`);
+}
+
+/** The bits of a double, rounded to a type. For a narrower type it must be exact, or rounded to odd. */
+export function encode(op: Operation, type: Type, double: string, mode: FloatMode): Value {
+  const { code } = op;
+  const x = code.temporary(double);
+  if (mode.clamp === 'sat') code.emit(`${x}=${x}>0?Math.min(${x},1):0;`);
+  if (mode.clamp === 'relu') code.emit(`${x}=Math.max(${x},0);`);
+  const words = code.bind(asWords);
+  if (type.bits === 64) {
+    code.emit(`${code.bind(asDouble)}[0]=${x};`);
+    return flush(op, type, { lo: code.temporary(`${words}[0]`), hi: code.temporary(`${words}[1]`) }, mode);
+  }
+  const bits =
+    type.name === 'f32' && mode.rounding === 'rn'
+      ? `(${code.bind(asFloat)}[0]=${x},${x}===${x}?${words}[0]:0x7fffffff)`
+      : `${code.bind(type.format)}.encode(${x},'${mode.rounding}')${type.name === 'tf32' ? '<<13' : ''}`;
+  return flush(op, type, { lo: code.temporary(bits), hi: '0' }, mode);
+}
+
+/** An expression for the sum of two doubles, fit for `encode` however many bits they have. */
+export function exactSum(op: Operation, type: Type, a: string, b: string, { rounding }: FloatMode): string {
+  if (type.bits === 64) return rounding === 'rn' ? `${a}+${b}` : op.call(fusedExactly, a, 1, b, `'${rounding}'`);
+  // Rounding down, and only then, opposites cancel to minus zero.
+  return rounding === 'rm' ? `-${op.call(sumToOdd, `-(${a})`, `-(${b})`)}` : op.call(sumToOdd, a, b);
+}
+
+/** Applies an operation to its sources, or to each half of them if the type is a pair. */
+export function eachHalf(type: Type, sources: Value[], apply: (type: Type, ...sources: Value[]) => Value): Value {
+  const { half } = type;
+  if (!half) return apply(type, ...sources);
+  const [lower, upper] = [0, 16].map(
+    (shift) => apply(half, ...sources.map(({ lo }) => narrow(half, `(${lo}>>${shift})`))).lo,
+  );
+  return { lo: `(${lower}&65535|${upper}<<16)`, hi: '0' };
+}

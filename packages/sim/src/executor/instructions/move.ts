@@ -1,0 +1,65 @@
+import type { Operand } from '@cu/ptx';
+import { WINDOWS } from '../address-space.ts';
+import type { Operation } from '../compile/operation.ts';
+import { PRED, TYPES, type Type, U64, type Value } from '../compile/types.ts';
+import { takeSpace, takeVectorLength } from './location.ts';
+import { BITS, FLOATS, INTEGERS, type Row, row } from './row.ts';
+import { add, subtract } from './words.ts';
+
+/** The parts of `{a, b}`, with the word of the whole in which each lies, and where. */
+function fieldsOf(op: Operation, type: Type, elements: readonly Operand[]) {
+  const bits = type.bits / elements.length;
+  const part = TYPES.get(`b${bits}`) ?? op.invalid(`cannot be split into ${elements.length} parts`);
+  return elements.map((element, index) => {
+    const word = index * bits < 32 ? ('lo' as const) : ('hi' as const);
+    return { element, part, word, shift: (index * bits) % 32 };
+  });
+}
+
+/** Copies a value, so that it holds while its register is written. */
+function settle(op: Operation, { lo, hi }: Value): Value {
+  return { lo: op.code.temporary(lo), hi: op.code.temporary(hi) };
+}
+
+function move(op: Operation, type: Type): void {
+  const [target, source] = [op.operand(0), op.operand(1)];
+  const length = takeVectorLength(op);
+  if (length > 1) {
+    const values = op.elements(source, length).map((element) => settle(op, op.read(element, type)));
+    for (const [index, element] of op.elements(target, length).entries())
+      op.write(element, type, values[index] as Value);
+  } else if (source.kind === 'vector') {
+    const packed = { lo: '0', hi: '0' };
+    for (const { element, part, word, shift } of fieldsOf(op, type, source.elements)) {
+      packed[word] += `|${op.word(element, part)}<<${shift}`;
+    }
+    op.write(target, type, packed);
+  } else if (target.kind === 'vector') {
+    const packed = settle(op, op.read(source, type));
+    for (const { element, part, word, shift } of fieldsOf(op, type, target.elements)) {
+      op.write(element, part, `${packed[word]}>>${shift}`);
+    }
+  } else op.write(target, type, op.read(source, type));
+}
+
+function convertAddress(op: Operation): void {
+  const space = takeSpace(op) ?? op.unsupported();
+  const window = { lo: '0', hi: `${space === 'global' ? 0 : WINDOWS[space]}` };
+  const address = op.read(1, U64);
+  const shift = op.flag('to') ? subtract : add;
+  op.write(0, U64, space === 'global' ? address : shift(op, U64, address, window));
+}
+
+function isInSpace(op: Operation): void {
+  const space = op.modifiers.includes('const') ? undefined : takeSpace(op);
+  const { hi } = op.read(1, U64);
+  const test = space === 'global' ? `${hi}>>>16===0` : `${hi}===${WINDOWS[space ?? op.unsupported()]}`;
+  op.write(0, PRED, `${test}?1:0`);
+}
+
+/** Moves between registers, and between kinds of address. */
+export const MOVE_ROWS: Row[] = [
+  row('mov', `pred ${BITS} ${INTEGERS} ${FLOATS}`, 2, move),
+  row('cvta', 'u64', 2, convertAddress),
+  row('isspacep', '', 2, isInSpace),
+];

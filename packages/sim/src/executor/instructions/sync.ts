@@ -1,0 +1,71 @@
+import type { Operation } from '../compile/operation.ts';
+import { knownNumber, PRED, type Type, U32 } from '../compile/types.ts';
+import { BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
+import { activeMask, MATCHES, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
+import type { Collective } from '../runtime/warp.ts';
+import { type Row, row } from './row.ts';
+
+const WHOLE_WARP = '-1';
+
+/** Has the thread wait until the collective is complete. */
+function join(op: Operation, collective: Collective, members: string, a = '0', b = '0', c = '0'): void {
+  op.code.suspend(`t.wait(${op.code.bind(collective)},${op.instruction.line},${members},${a},${b},${c});`);
+}
+
+/** Sets the destinations `d|p` from a collective's answers. */
+function collect(op: Operation, type: Type): void {
+  const [d, p] = op.pair(0);
+  op.write(d, type, 't.result');
+  op.write(p, PRED, 't.predicate');
+}
+
+/** Takes `.sync`, without which the instruction is one that sm_70 dropped, and gives the mask of members. */
+function takeMembers(op: Operation, index: number): string {
+  return op.flag('sync') ? op.word(index) : op.invalid('needs .sync');
+}
+
+/** Arrives at the barrier that operand `first` names. A count of threads follows it if `hasCount`. */
+function arrive(op: Operation, use: Collective, first: number, hasCount: boolean, predicate = '0'): void {
+  op.ignore(/^(cta|aligned)$/);
+  const id = op.word(first);
+  if ((knownNumber(id) ?? 0) >= BARRIER_COUNT) op.invalid(`names barrier ${id}, and a block has ${BARRIER_COUNT}`);
+  join(op, use, WHOLE_WARP, predicate, id, hasCount ? op.word(first + 1) : '0');
+}
+
+function barrier(op: Operation): void {
+  if (op.modifiers.includes('cluster')) op.unsupported();
+  if (op.flag('warp')) join(op, WARP_SYNC, takeMembers(op, 0));
+  else arrive(op, op.choose(BARRIER_USES), 0, op.instruction.operands.length === 2);
+}
+
+function reduceAtBarrier(op: Operation, type: Type): void {
+  op.flag('red');
+  const { length } = op.instruction.operands;
+  arrive(op, op.choose(BARRIER_USES), 1, length === 4, op.word(length - 1, PRED));
+  collect(op, type);
+}
+
+/** Barriers, and the operations of a warp. */
+export const SYNC_ROWS: Row[] = [
+  row('bar', '', [1, 2], barrier),
+  row('barrier', '', [0, 2], barrier),
+  row('bar', 'u32 pred', [3, 4], reduceAtBarrier),
+  row('barrier', 'u32 pred', [3, 4], reduceAtBarrier),
+  row('shfl', 'b32', 5, (op, type) => {
+    join(op, op.choose(SHUFFLES), takeMembers(op, 4), op.word(1), op.word(2), op.word(3));
+    collect(op, type);
+  }),
+  row('vote', 'pred b32', 3, (op, type) => {
+    join(op, op.choose(VOTES), takeMembers(op, 2), op.word(1, PRED));
+    collect(op, type);
+  }),
+  row('match', 'b32 b64', 3, (op, type) => {
+    const { lo, hi } = op.read(1, type);
+    join(op, op.choose(MATCHES), takeMembers(op, 2), lo, hi);
+    collect(op, U32);
+  }),
+  row('activemask', 'b32', 1, (op, type) => {
+    join(op, activeMask(), WHOLE_WARP);
+    collect(op, type);
+  }),
+];

@@ -1,0 +1,58 @@
+import type { Instruction } from '@cu/ptx';
+import { TYPES, type Type, U32 } from '../compile/types.ts';
+import { invalidPtx } from '../errors.ts';
+import { ATOMIC_ROWS } from './atomic.ts';
+import { BIT_ROWS } from './bits.ts';
+import { CALL_ROWS } from './calls.ts';
+import { COMPARISON_ROWS } from './comparison.ts';
+import { CONTROL_ROWS } from './control.ts';
+import { CONVERSION_ROWS } from './conversion.ts';
+import { FLOAT_ROWS } from './float.ts';
+import { INTEGER_ROWS } from './integer.ts';
+import { MEMORY_ROWS } from './memory.ts';
+import { MOVE_ROWS } from './move.ts';
+import type { Row } from './row.ts';
+import { SYNC_ROWS } from './sync.ts';
+
+const ROWS = [
+  ATOMIC_ROWS,
+  BIT_ROWS,
+  CALL_ROWS,
+  COMPARISON_ROWS,
+  CONTROL_ROWS,
+  CONVERSION_ROWS,
+  FLOAT_ROWS,
+  INTEGER_ROWS,
+  MEMORY_ROWS,
+  MOVE_ROWS,
+  SYNC_ROWS,
+].flat();
+
+/** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */
+const NOT_SIMULATED = `
+  alloca applypriority brkpt clusterlaunchcontrol cp createpolicy discard dp2a dp4a elect fns getctarank griddepcontrol
+  istypep ldmatrix mad24 mapa mbarrier mma movmatrix mul24 multimem pmevent redux sad setmaxnreg slct stackrestore
+  stacksave stmatrix suld suq sured sust szext tcgen05 tensormap testp tex tld4 txq wgmma wmma
+  vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4
+  vset vset2 vset4 vshl vshr vsub vsub2 vsub4`;
+
+const rowsByOpcode = new Map<string, Row[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
+for (const row of ROWS) rowsByOpcode.set(row.opcode, [...(rowsByOpcode.get(row.opcode) ?? []), row]);
+
+/** The row for an instruction's opcode and last type, if that is simulated. */
+export function findRow({ opcode, modifiers }: Instruction): { row: Row; type: Type } | undefined {
+  const name = modifiers.findLast((modifier) => TYPES.has(modifier));
+  const row = rowsByOpcode.get(opcode)?.find(({ types }) => (name ? types.includes(name) : types.length === 0));
+  return row && { row, type: TYPES.get(name ?? '') ?? U32 };
+}
+
+/** Refuses an instruction that PTX does not have, or that has the wrong number of operands. */
+export function checkForm(instruction: Instruction): void {
+  const { opcode, operands, line } = instruction;
+  if (!rowsByOpcode.has(opcode)) throw invalidPtx(line, `there is no instruction named ${opcode}`);
+  const [fewest, most] = findRow(instruction)?.row.arity ?? [0, Infinity];
+  if (operands.length < fewest || operands.length > most) {
+    const wanted = fewest === most ? fewest : `${fewest} to ${most}`;
+    throw invalidPtx(line, `${opcode} takes ${wanted} operands, and has ${operands.length}`);
+  }
+}

@@ -1,0 +1,92 @@
+import { kernelSignatures, type PtxFunction, type PtxModule, type Variable, variableLayout } from '@cu/ptx';
+import { invalidPtx } from '../errors.ts';
+import type { PlaceVariable, Program, Region } from '../interface.ts';
+import { initialize } from './initializer.ts';
+import { LoadedKernel } from './kernel.ts';
+import { Routine } from './routine.ts';
+import { type Callable, type MemoryVariable, Scope } from './scope.ts';
+
+const MAX_CONSTANT_BYTES = 64 << 10;
+
+/**
+ * Checks a module's names and opcodes, and places and initialises its variables. Nothing is compiled until a kernel is
+ * prepared or started.
+ *
+ * @throws {CudaError} `CUDA_ERROR_INVALID_PTX` for what ptxas would refuse.
+ */
+export function loadProgram(ptx: PtxModule, place: PlaceVariable): Program {
+  if (ptx.addressSize !== 64) throw invalidPtx(1, 'it lacks ".address_size 64", and CUDA 12 has no 32-bit addresses');
+  const scope = new Scope();
+  const callables = declareFunctions(ptx, scope);
+  const globals = declareVariables(ptx, scope);
+
+  const signatures = new Map(kernelSignatures(ptx).map((signature) => [signature.name, signature]));
+  const routines = new Map<Callable, Routine>();
+  for (const callable of callables) {
+    const { declaration } = callable;
+    const offsets = signatures.get(declaration.name)?.params.map(({ offset }) => offset);
+    if (declaration.body) routines.set(callable, new Routine(declaration, scope, offsets));
+  }
+
+  const variables = new Map<string, Region>();
+  for (const variable of globals) {
+    const { name, space } = variable.declaration;
+    const region = place(name, variable.layout.byteCount, space === 'const' ? 'const' : 'global');
+    variable.address = region.address;
+    variables.set(name, region);
+  }
+  for (const variable of globals)
+    initialize(variable, (variables.get(variable.declaration.name) as Region).bytes, scope);
+
+  const kernels = new Map<string, LoadedKernel>();
+  for (const routine of routines.values()) {
+    const signature = signatures.get(routine.declaration.name);
+    if (signature) kernels.set(signature.name, new LoadedKernel(signature, routine, { callables, routines }));
+  }
+  return { kernels, variables };
+}
+
+function declareFunctions({ items }: PtxModule, scope: Scope): Callable[] {
+  const byName = new Map<string, Callable>();
+  const declare = (declaration: PtxFunction) => {
+    const { name, line, body } = declaration;
+    const known = byName.get(name);
+    if (body && known?.declaration.body) throw invalidPtx(line, `${name} is defined twice`);
+    if (!known) byName.set(name, { kind: 'function', declaration, id: byName.size, addressIsTaken: false });
+    else if (body) known.declaration = declaration;
+  };
+  for (const item of items) if (item.kind === 'entry' || item.kind === 'func') declare(item);
+  const callables = [...byName.values()];
+  for (const item of items) {
+    if (item.kind !== 'alias') continue;
+    const target = byName.get(item.target);
+    if (!target) throw invalidPtx(item.line, `${item.target} is not declared`);
+    byName.set(item.name, target);
+  }
+  for (const [name, callable] of byName) scope.declare(name, callable.declaration.line, callable);
+  return callables;
+}
+
+/** Declares the module's variables, and returns those that need device memory. */
+function declareVariables({ items }: PtxModule, scope: Scope): MemoryVariable[] {
+  const globals: MemoryVariable[] = [];
+  let constantBytes = 0;
+  for (const declaration of items.filter((item): item is Variable => item.kind === 'variable')) {
+    const { name, line, space, linkage } = declaration;
+    if (space !== 'global' && space !== 'const' && space !== 'shared') {
+      throw invalidPtx(line, `${name} is a .${space} variable, which must be declared in a function`);
+    }
+    // No other module is linked in, so an external variable is an error wherever it is used.
+    if (linkage === 'extern' && space !== 'shared') continue;
+    const layout = variableLayout(declaration);
+    const home = space === 'shared' ? 'shared' : 'global';
+    const variable: MemoryVariable = { kind: 'variable', declaration, layout, space: home, address: 0 };
+    scope.declare(name, line, variable);
+    if (home === 'global') globals.push(variable);
+    if (space === 'const') constantBytes += layout.byteCount;
+    if (constantBytes > MAX_CONSTANT_BYTES) {
+      throw invalidPtx(line, `${name} takes constant memory past its ${MAX_CONSTANT_BYTES} bytes`);
+    }
+  }
+  return globals;
+}

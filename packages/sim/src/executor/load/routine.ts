@@ -1,0 +1,169 @@
+import {
+  type Instruction,
+  type Operand,
+  type PtxFunction,
+  type Statement,
+  type Variable,
+  variableLayout,
+} from '@cu/ptx';
+import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
+import { isSpecialRegister } from '../compile/special-registers.ts';
+import { invalidPtx } from '../errors.ts';
+import { checkForm } from '../instructions/table.ts';
+import type { FrameLayout, Slot } from '../runtime/code.ts';
+import { isSystemCall } from '../runtime/system-calls.ts';
+import { type Callable, type Label, type MemoryVariable, type Named, Scope } from './scope.ts';
+
+/** An instruction, and the scope in which its names are found. */
+export interface Step {
+  readonly kind: 'step';
+  readonly instruction: Instruction;
+  readonly scope: Scope;
+}
+
+/** A function whose names have all been found, whose blocks are flattened, and whose frame is laid out. */
+export class Routine {
+  readonly body: (Step | Label)[] = [];
+  readonly scope: Scope;
+  readonly frame: FrameLayout;
+  /** The size of its `.local` variables. */
+  readonly localBytes: number;
+  /** Where a call puts operands that are not `.param` variables, 8 bytes to each. */
+  readonly spillOffset: number;
+  readonly callees = new Set<Callable>();
+  readonly sharedVariables = new Set<MemoryVariable>();
+  callsIndirectly = false;
+  readonly #frameVariables: MemoryVariable[] = [];
+  #spillCount = 0;
+  #frameBytes = 0;
+  #frameAlign = 16;
+
+  /** `paramOffsets` is given for a kernel. */
+  constructor(
+    readonly declaration: PtxFunction,
+    module: Scope,
+    paramOffsets?: readonly number[],
+  ) {
+    this.scope = new Scope(module);
+    const results = declaration.results.map((result) => this.#declareParam(result));
+    const params = declaration.params.map((param, index) => this.#declareParam(param, paramOffsets?.[index]));
+    this.#flatten(declaration.body ?? [], new Scope(this.scope));
+    this.spillOffset = this.#reserve(8 * this.#spillCount, 8);
+    // The program's own variables come last, so that running off their end is running off the frame.
+    this.#place('param');
+    this.localBytes = this.#place('local');
+    this.frame = { byteCount: this.#frameBytes, align: this.#frameAlign, params, results };
+    if (this.#frameBytes > MAX_LOCAL_BYTES) {
+      throw invalidPtx(
+        declaration.line,
+        `${declaration.name} needs more than ${MAX_LOCAL_BYTES} bytes of local memory`,
+      );
+    }
+  }
+
+  #reserve(byteCount: number, align: number): number {
+    const offset = alignUp(this.#frameBytes, align);
+    this.#frameBytes = offset + byteCount;
+    this.#frameAlign = Math.max(this.#frameAlign, align);
+    return offset;
+  }
+
+  #place(space: Variable['space']): number {
+    let total = 0;
+    for (const variable of this.#frameVariables) {
+      if (variable.declaration.space !== space) continue;
+      variable.address = this.#reserve(variable.layout.byteCount, variable.layout.align);
+      total += variable.layout.byteCount;
+    }
+    return total;
+  }
+
+  #declareParam(declaration: Variable, kernelOffset?: number): Slot {
+    const layout = variableLayout(declaration);
+    const address = kernelOffset ?? this.#reserve(layout.byteCount, layout.align);
+    const space = kernelOffset === undefined ? 'local' : 'param';
+    const variable: MemoryVariable = { kind: 'variable', declaration, layout, space, address };
+    const meaning = declaration.space === 'reg' ? this.#meaningOf(declaration) : variable;
+    this.scope.declare(declaration.name, declaration.line, meaning);
+    return { offset: address, byteCount: layout.byteCount };
+  }
+
+  #meaningOf(declaration: Variable): Named {
+    const layout = variableLayout(declaration);
+    const { space, type, line, name } = declaration;
+    if (space === 'reg') return { kind: 'register', declaration, bits: type === 'pred' ? 1 : 8 * layout.scalarBytes };
+    if (space === 'shared') return { kind: 'variable', declaration, layout, space, address: 0 };
+    if (space !== 'local' && space !== 'param') throw invalidPtx(line, `${name} must be declared outside any function`);
+    const variable: MemoryVariable = { kind: 'variable', declaration, layout, space: 'local', address: 0 };
+    this.#frameVariables.push(variable);
+    return variable;
+  }
+
+  #flatten(statements: readonly Statement[], scope: Scope): void {
+    for (const each of statements) {
+      if (each.kind === 'variable') scope.declare(each.name, each.line, this.#meaningOf(each));
+      else if (each.kind === 'label') scope.declare(each.name, each.line, { kind: 'label', isTarget: false });
+      else if ('name' in each) scope.declare(each.name, each.line, each);
+    }
+    for (const each of statements) {
+      if (each.kind === 'instruction') this.#add(each, scope);
+      else if (each.kind === 'block') this.#flatten(each.body, new Scope(scope));
+      else if (each.kind === 'label') this.body.push(scope.find(each.name) as Label);
+      else if ('targets' in each) for (const target of each.targets) this.#use(target, each.line, scope);
+    }
+  }
+
+  #add(instruction: Instruction, scope: Scope): void {
+    const { opcode, operands, guard, line } = instruction;
+    checkForm(instruction);
+    if (guard) this.#use(guard.name, line, scope);
+    const callee = opcode === 'call' ? operands.find((operand) => operand.kind === 'name') : undefined;
+    if (callee) this.#noteCall(callee.name, instruction, scope);
+    for (const operand of operands) if (operand !== callee) this.#useAll(operand, line, scope);
+    this.body.push({ kind: 'step', instruction, scope });
+  }
+
+  #noteCall(name: string, { operands, line }: Instruction, scope: Scope): void {
+    const passed = operands.flatMap((operand) => (operand.kind === 'arguments' ? operand.elements : []));
+    this.#spillCount = Math.max(this.#spillCount, passed.length);
+    const callee = scope.find(name);
+    if (callee?.kind !== 'function') {
+      this.#use(name, line, scope);
+      this.callsIndirectly = true;
+    } else if (callee.declaration.body || isSystemCall(name)) this.callees.add(callee);
+    else throw invalidPtx(line, `${name} is called, but defined nowhere in the module`);
+  }
+
+  #useAll(operand: Operand, line: number, scope: Scope): void {
+    if ('name' in operand) this.#use(operand.name, line, scope);
+    if (operand.kind === 'address' && operand.base !== undefined) this.#use(operand.base, line, scope);
+    for (const inner of innerOperands(operand)) this.#useAll(inner, line, scope);
+  }
+
+  #use(name: string, line: number, scope: Scope): void {
+    const meaning = scope.find(name);
+    if (!meaning && name !== '_' && !isSpecialRegister(name)) throw invalidPtx(line, `${name} is not declared`);
+    if (meaning?.kind === 'label') meaning.isTarget = true;
+    if (meaning?.kind === 'function') meaning.addressIsTaken = true;
+    if (meaning?.kind === 'variable' && meaning.space === 'shared') this.sharedVariables.add(meaning);
+  }
+}
+
+function innerOperands(operand: Operand): readonly Operand[] {
+  switch (operand.kind) {
+    case 'address':
+      return operand.rest;
+    case 'vector':
+    case 'arguments':
+      return operand.elements;
+    case 'pair':
+      return [operand.first, operand.second];
+    case 'not':
+    case 'negate':
+      return [operand.operand];
+    case 'element':
+      return [operand.index];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,79 @@
+// The floating-point formats narrower than a double, and how a double is rounded to them.
+
+import { asDouble, asWords, doubleOf } from './scratch.ts';
+
+/** To nearest even, to nearest with ties away from zero, towards zero, down, and up. */
+export type Rounding = 'rn' | 'rna' | 'rz' | 'rm' | 'rp';
+
+/** Whether a magnitude rounds up, given the fraction of its last place that would be lost. */
+export function roundsUp(rounding: Rounding, negative: boolean, odd: boolean, fraction: number): boolean {
+  if (rounding === 'rn') return fraction > 0.5 || (fraction === 0.5 && odd);
+  if (rounding === 'rna') return fraction >= 0.5;
+  return fraction > 0 && rounding === (negative ? 'rm' : 'rp');
+}
+
+/** An IEEE 754 format of at most 32 bits. */
+export class Format {
+  readonly #fractionBits: number;
+  readonly #bias: number;
+  readonly signBit: number;
+  /** The bits of infinity, which are also the mask of the exponent. */
+  readonly infinity: number;
+
+  constructor(exponentBits: number, fractionBits: number) {
+    this.#fractionBits = fractionBits;
+    this.#bias = (1 << (exponentBits - 1)) - 1;
+    this.signBit = 1 << (exponentBits + fractionBits);
+    this.infinity = ((1 << exponentBits) - 1) << fractionBits;
+  }
+
+  /** The number that these bits stand for. */
+  decode(bits: number): number {
+    const unit = 1 << this.#fractionBits;
+    const exponent = (bits & this.infinity) >> this.#fractionBits;
+    const fraction = bits & (unit - 1);
+    const sign = bits & this.signBit ? -1 : 1;
+    if ((bits & this.infinity) === this.infinity) return fraction === 0 ? sign * Infinity : NaN;
+    const significand = exponent === 0 ? 2 * fraction : unit + fraction;
+    return sign * significand * powerOfTwo(exponent - this.#bias - this.#fractionBits);
+  }
+
+  /** The bits of a number, rounded. A NaN becomes the GPU's, which has every bit but the sign. */
+  encode(value: number, rounding: Rounding): number {
+    if (Number.isNaN(value)) return (this.signBit - 1) | 0;
+    asDouble[0] = value;
+    const top = asWords[1] as number;
+    const sign = top < 0 ? this.signBit : 0;
+    if (!Number.isFinite(value)) return sign | this.infinity;
+    const exponent = Math.max(((top >> 20) & 0x7ff) - 1023, 1 - this.#bias);
+    if (exponent > this.#bias) return sign | (this.infinity - (roundsUp(rounding, top < 0, true, 0.75) ? 0 : 1));
+    const scaled = Math.abs(value) * powerOfTwo(this.#fractionBits - exponent);
+    const whole = Math.floor(scaled);
+    const rounded = roundsUp(rounding, top < 0, (whole & 1) === 1, scaled - whole) ? whole + 1 : whole;
+    // The significand's leading one, and any carry out of it, add to the exponent.
+    return sign | (((exponent + this.#bias - 1) << this.#fractionBits) + rounded);
+  }
+
+  /** Turns a subnormal number into a zero of its sign. */
+  flush(bits: number): number {
+    return bits & this.infinity ? bits : bits & this.signBit;
+  }
+}
+
+/** The formats by their PTX names. A register holds a `tf32` in its top 19 bits. */
+export const FORMATS = {
+  f16: new Format(5, 10),
+  bf16: new Format(8, 7),
+  tf32: new Format(8, 10),
+  f32: new Format(8, 23),
+} as const;
+
+function powerOfTwo(exponent: number): number {
+  return doubleOf(0, (exponent + 1023) << 20);
+}
+
+/** The nearest whole number, or the even one of two. */
+export function roundToEven(value: number): number {
+  const nearest = Math.round(value);
+  return nearest - value === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest;
+}

@@ -1,0 +1,68 @@
+// Sums that are rounded only once, built from rounding to odd: Boldo and Melquiond, "Emulation of FMA and correctly
+// rounded sums".
+
+import { fusedExactly } from './exact.ts';
+import { asDouble, asFloat, asWords, doubleOf, floatOf, wide } from './scratch.ts';
+
+/**
+ * The sum if a double holds it, and otherwise whichever neighbour has an odd last bit. Rounding that to a narrower
+ * format, in any direction, gives what rounding the exact sum would.
+ */
+export function sumToOdd(a: number, b: number): number {
+  const sum = a + b;
+  const error = errorOfSum(a, b, sum);
+  if (error === 0 || Number.isNaN(error)) return sum;
+  asDouble[0] = sum;
+  const lo = asWords[0] as number;
+  const hi = asWords[1] as number;
+  if (error > 0 === sum > 0) return doubleOf(lo | 1, hi);
+  return doubleOf((lo - 1) | 1, lo === 0 ? hi - 1 : hi);
+}
+
+/** `fma.rn.f32`, from bits to bits. */
+export function fusedFloat(a: number, b: number, c: number): number {
+  const product = floatOf(a) * floatOf(b);
+  const addend = floatOf(c);
+  let sum = product + addend;
+  if (sum - product !== addend || sum - addend !== product) {
+    if (Number.isNaN(sum)) return 0x7fffffff;
+    asDouble[0] = sum;
+    // A second rounding can only mislead where the first has landed halfway between two floats.
+    if (((asWords[0] as number) & 0xfffffff) === 0) sum = sumToOdd(product, addend);
+  }
+  asFloat[0] = sum;
+  return asWords[0] as number;
+}
+
+/** `fma.rn.f64`, from bits to bits. */
+export function fusedDouble(aLo: number, aHi: number, bLo: number, bHi: number, cLo: number, cHi: number): number {
+  const a = doubleOf(aLo, aHi);
+  const b = doubleOf(bLo, bHi);
+  const c = doubleOf(cLo, cHi);
+  const product = a * b;
+  const size = Math.abs(product);
+  if (a === 0 || b === 0) asDouble[0] = product + c;
+  else if (size > 1e-270 && size + Math.abs(a) + Math.abs(b) + Math.abs(c) < 1e290) {
+    const sum = c + product;
+    asDouble[0] = sum + sumToOdd(errorOfSum(c, product, sum), errorOfProduct(a, b, product));
+  } else asDouble[0] = fusedExactly(a, b, c, 'rn');
+  return wide(asWords[0] as number, asWords[1] as number);
+}
+
+/** Knuth's two-sum. */
+function errorOfSum(a: number, b: number, sum: number): number {
+  const part = sum - a;
+  return a - (sum - part) + (b - part);
+}
+
+/** Dekker's product, exact unless a step overflows or underflows. */
+function errorOfProduct(a: number, b: number, product: number): number {
+  const aTop = topHalf(a);
+  const bTop = topHalf(b);
+  return aTop * bTop - product + aTop * (b - bTop) + (a - aTop) * bTop + (a - aTop) * (b - bTop);
+}
+
+function topHalf(value: number): number {
+  const scaled = value * (2 ** 27 + 1);
+  return scaled - (scaled - value);
+}

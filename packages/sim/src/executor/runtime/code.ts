@@ -1,0 +1,42 @@
+// What the compiler makes, and a thread runs.
+
+import type { Frame, Thread } from './thread.ts';
+
+/** How many instructions a thread runs before the next jump hands over to another thread. */
+export const QUANTUM = 512;
+
+/**
+ * A part of a function. It starts at `frame.pc`, and runs until the thread must stop or control leaves the part.
+ * It takes and returns the count of instructions that the thread has run in this turn.
+ */
+export type Piece = (thread: Thread, frame: Frame, count: number) => number;
+
+/** A run of bytes in a frame's local memory. */
+export interface Slot {
+  readonly offset: number;
+  readonly byteCount: number;
+}
+
+/** The local memory of one call of a function. */
+export interface FrameLayout {
+  readonly byteCount: number;
+  readonly align: number;
+  readonly params: readonly Slot[];
+  readonly results: readonly Slot[];
+}
+
+/** A function, ready to run. */
+export interface Code {
+  /** The piece to run for each value of `pc`. A function starts at 0. */
+  readonly pieces: readonly Piece[];
+  /** How many words its frame needs for registers. */
+  readonly wordCount: number;
+  readonly frame: FrameLayout;
+}
+
+/** A `call` instruction: where the caller has put the arguments, and wants the results. */
+export interface CallSite {
+  readonly line: number;
+  readonly params: readonly Slot[];
+  readonly results: readonly Slot[];
+}

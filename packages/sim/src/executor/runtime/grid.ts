@@ -1,0 +1,122 @@
+import type { Execution, Launch } from '../interface.ts';
+import type { Accessor } from './accessor.ts';
+import { Block } from './block.ts';
+import { INSTRUCTIONS_PER_NS, MULTIPROCESSORS, readsPerDoubling } from './clock.ts';
+import type { Code } from './code.ts';
+
+/** A kernel, ready to run. */
+export interface CompiledKernel {
+  readonly name: string;
+  readonly code: Code;
+  readonly staticSharedBytes: number;
+  readonly dynamicSharedOffset: number;
+}
+
+/**
+ * Blocks start in a seeded order, but only within groups of this many. Single-pass scans, CUB's among them, count on
+ * blocks starting roughly in order, as they do on every GPU.
+ */
+const SHUFFLED_BLOCKS = 16;
+
+/**
+ * One launch. It runs one block to its end and then the next, which keeps memory small and caches warm. Only a block
+ * that outlasts its turn brings in another beside it, up to as many as a GPU holds at once.
+ */
+export class Grid implements Execution {
+  instructions = 0;
+  readonly params: DataView;
+  readonly blockThreads: number;
+  readonly readsPerDoubling: number;
+  /** The accessors that remember a region, which they may do only until the slice ends. */
+  readonly caching: Accessor[] = [];
+  /** What has been reported, so that an instruction is reported once and not once for each thread. */
+  readonly reported = new Set<object>();
+  readonly #blockCount: number;
+  readonly #seatCount: number;
+  /** When each seat's last block ended. */
+  readonly #seatFreeNs: number[] = [];
+  readonly #unstarted: number[] = [];
+  readonly #paused: Block[] = [];
+  readonly #spare: Block[] = [];
+  #current: Block | undefined;
+  #started = 0;
+  #latestNs = 0;
+  #randomState: number;
+
+  constructor(
+    readonly kernel: CompiledKernel,
+    readonly launch: Launch,
+  ) {
+    const { grid, block, params, seed } = launch;
+    this.params = new DataView(params.buffer, params.byteOffset, params.byteLength);
+    this.blockThreads = block[0] * block[1] * block[2];
+    this.#blockCount = grid[0] * grid[1] * grid[2];
+    this.#seatCount = MULTIPROCESSORS * Math.min(Math.floor(2048 / this.blockThreads), 32);
+    this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
+    this.#randomState = seed | 0;
+  }
+
+  /** The time of the slowest chain of blocks, or the time that the device needs for all the work if that is longer. */
+  get elapsedNs(): number {
+    return Math.ceil(Math.max(this.#latestNs, this.instructions / INSTRUCTIONS_PER_NS));
+  }
+
+  // The budget decides only where a slice ends, never what runs next, so results do not depend on it.
+  run(budget: number): boolean {
+    const end = this.instructions + budget;
+    try {
+      this.#current ??= this.#nextBlock();
+      while (this.#current) {
+        this.#step(this.#current);
+        this.#current ??= this.#nextBlock();
+        if (this.instructions >= end) break;
+      }
+      return !this.#current;
+    } finally {
+      for (const accessor of this.caching.splice(0)) accessor.forget();
+    }
+  }
+
+  /** A seeded whole number below `limit`. */
+  random(limit: number): number {
+    this.#randomState = (this.#randomState + 0x9e3779b9) | 0;
+    let bits = Math.imul(this.#randomState ^ (this.#randomState >>> 16), 0x85ebca6b);
+    bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+    return (bits >>> 8) % limit;
+  }
+
+  #step(block: Block): void {
+    this.instructions += block.step();
+    this.#latestNs = Math.max(this.#latestNs, block.clockNs);
+    if (block.liveWarps === 0) {
+      this.#seatFreeNs[block.seat] = block.clockNs;
+      this.#spare.push(block);
+      this.#current = undefined;
+    } else if (block.turnIsOver) {
+      const newcomer = this.#paused.length + 1 < this.#seatCount ? this.#startBlock() : undefined;
+      if (newcomer) this.#paused.push(newcomer);
+      this.#paused.push(block);
+      this.#current = undefined;
+    }
+  }
+
+  #nextBlock(): Block | undefined {
+    const block = this.#paused.shift();
+    block?.startTurn();
+    return block ?? this.#startBlock();
+  }
+
+  #startBlock(): Block | undefined {
+    const unstarted = this.#unstarted;
+    if (unstarted.length === 0) {
+      const end = Math.min(this.#started + SHUFFLED_BLOCKS, this.#blockCount);
+      for (let index = this.#started; index < end; index++) unstarted.push(index);
+      if (unstarted.length === 0) return undefined;
+    }
+    const [index = 0] = unstarted.splice(this.random(unstarted.length), 1);
+    const seat = this.#started++ % this.#seatCount;
+    const block = this.#spare.pop() ?? new Block(this);
+    block.restart(index, seat, this.#seatFreeNs[seat] ?? 0);
+    return block;
+  }
+}

@@ -1,0 +1,150 @@
+import { CudaError } from '@cu/driver';
+import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
+import { describeSite } from '../errors.ts';
+import type { Site } from '../interface.ts';
+import type { Block } from './block.ts';
+import type { CallSite, Code, Slot } from './code.ts';
+import type { Collective, Warp } from './warp.ts';
+
+/** Why a piece has returned. A `running` thread has only left the piece, or used up its quantum. */
+export const State = { running: 0, paused: 1, waiting: 2, exited: 3 } as const;
+
+const NO_WORDS = new Int32Array(0);
+const NO_BYTES = new DataView(new ArrayBuffer(0));
+const LAUNCH: CallSite = { line: 0, params: [], results: [] };
+
+/** One call of a function. Frames live on the heap, so a thread can stop anywhere and recurse without limit of ours. */
+export class Frame {
+  pc = 0;
+  /** The registers that outlive a stretch of straight code. */
+  words = NO_WORDS;
+  /** Where its local memory starts and ends. */
+  base = 0;
+  top = 0;
+  site = LAUNCH;
+  /** Kept from the last call that this frame made, for the next. */
+  callee: Frame | undefined;
+
+  constructor(
+    public code: Code,
+    readonly caller: Frame | undefined,
+  ) {}
+}
+
+/** A CUDA thread. The same object serves one block after another. */
+export class Thread {
+  readonly block: Block;
+  readonly lane: number;
+  readonly x: number;
+  readonly y: number;
+  readonly z: number;
+  readonly root: Frame;
+  frame: Frame;
+  state: number = State.running;
+  local = NO_BYTES;
+  /** The time that it has let pass in this turn, beyond that of its instructions. */
+  idleNs = 0;
+  timerReads = 0;
+
+  // What it waits for, where, and with whom; its operands; and, once it is woken, the answers.
+  collective: Collective | undefined;
+  waitLine = 0;
+  members = 0;
+  a = 0;
+  b = 0;
+  c = 0;
+  result = 0;
+  predicate = 0;
+
+  constructor(
+    readonly warp: Warp,
+    index: number,
+  ) {
+    this.block = warp.block;
+    const { launch, kernel } = this.block.grid;
+    const [width, height] = launch.block;
+    this.lane = index % 32;
+    this.x = index % width;
+    this.y = Math.floor(index / width) % height;
+    this.z = Math.floor(index / (width * height));
+    this.root = new Frame(kernel.code, undefined);
+    this.frame = this.root;
+    this.#open(this.root, 0);
+  }
+
+  /** Goes back to the start of the kernel. */
+  restart(): void {
+    if (this.frame !== this.root) this.frame = this.root;
+    this.root.pc = 0;
+    this.timerReads = 0;
+  }
+
+  /** This thread at a line of the PTX. */
+  siteAt(ptxLine: number): Site {
+    const { grid, x, y, z } = this.block;
+    return { kernel: grid.kernel.name, block: [x, y, z], thread: [this.x, this.y, this.z], ptxLine };
+  }
+
+  /** Ends the launch with an error that names this thread; `deed` continues the sentence. */
+  fail(code: CudaError['code'], line: number, deed: string): never {
+    throw new CudaError(code, `${describeSite(this.siteAt(line))} ${deed}`);
+  }
+
+  /** Joins a collective operation of the lanes in `members`. */
+  wait(collective: Collective, line: number, members: number, a: number, b: number, c: number): void {
+    this.state = State.waiting;
+    this.collective = collective;
+    this.waitLine = line;
+    this.members = members;
+    this.a = a;
+    this.b = b;
+    this.c = c;
+  }
+
+  /** Enters a function. */
+  call(code: Code, site: CallSite): void {
+    const caller = this.frame;
+    const base = alignUp(caller.top + 1, code.frame.align);
+    if (base + code.frame.byteCount > MAX_LOCAL_BYTES) {
+      const deed = `overflowed its stack of ${MAX_LOCAL_BYTES} bytes.\n  Look for recursion that does not end.`;
+      this.fail('CUDA_ERROR_ILLEGAL_ADDRESS', site.line, deed);
+    }
+    caller.callee ??= new Frame(code, caller);
+    const frame = caller.callee;
+    frame.code = code;
+    frame.site = site;
+    frame.pc = 0;
+    this.#open(frame, base);
+    this.#copy(caller.base, site.params, base, code.frame.params);
+    this.frame = frame;
+  }
+
+  /** Returns from a function. */
+  leave(): void {
+    const { base, code, site, caller = this.root } = this.frame;
+    this.#copy(base, code.frame.results, caller.base, site.results);
+    this.frame = caller;
+  }
+
+  #open(frame: Frame, base: number): void {
+    const { wordCount, frame: layout } = frame.code;
+    if (frame.words.length < wordCount) frame.words = new Int32Array(wordCount);
+    frame.base = base;
+    frame.top = base + layout.byteCount;
+    if (frame.top <= this.local.byteLength) return;
+    const grown = new Uint8Array(Math.max(frame.top, 2 * this.local.byteLength));
+    grown.set(new Uint8Array(this.local.buffer));
+    this.local = new DataView(grown.buffer);
+  }
+
+  #copy(fromBase: number, from: readonly Slot[], toBase: number, to: readonly Slot[]): void {
+    const { local } = this;
+    for (let index = 0; index < from.length && index < to.length; index++) {
+      const source = from[index] as Slot;
+      const target = to[index] as Slot;
+      for (let byte = Math.min(source.byteCount, target.byteCount) - 1; byte >= 0; byte--) {
+        local.setUint8(toBase + target.offset + byte, local.getUint8(fromBase + source.offset + byte));
+      }
+    }
+  }
+}

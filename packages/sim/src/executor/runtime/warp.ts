@@ -1,0 +1,97 @@
+import { lowestBit, maskBetween } from '../numbers/bit-fields.ts';
+import type { Block } from './block.ts';
+import { INSTRUCTION_NS } from './clock.ts';
+import { type Piece, QUANTUM } from './code.ts';
+import { State, Thread } from './thread.ts';
+
+/** An operation that lanes of a warp do together. Lanes meet if they wait for the same object with the same mask. */
+export interface Collective {
+  readonly name: string;
+  /** Whether it waits for every member that has not exited, or takes whichever have come. */
+  readonly waitsForAll: boolean;
+  /** Gives each of the lanes that have met its results, and wakes them now or later. */
+  complete(warp: Warp, lanes: number): void;
+}
+
+/** Up to 32 threads, which take turns in the order of their lanes. A set of lanes is a bit mask. */
+export class Warp {
+  readonly threads: Thread[] = [];
+  /** The lanes that have not exited. */
+  live = 0;
+  /** The lanes that can run. */
+  ready = 0;
+  /** The time since the launch started. Lanes run side by side, so they share a clock. */
+  clockNs = 0;
+  /** The lanes that wait for others of this warp. */
+  #waiting = 0;
+
+  constructor(
+    readonly block: Block,
+    readonly index: number,
+    laneCount: number,
+  ) {
+    for (let lane = 0; lane < laneCount; lane++) this.threads.push(new Thread(this, 32 * index + lane));
+  }
+
+  /** Goes back to the start of the kernel. */
+  restart(clockNs: number): void {
+    for (const thread of this.threads) thread.restart();
+    this.live = maskBetween(0, this.threads.length);
+    this.ready = this.live;
+    this.clockNs = clockNs;
+  }
+
+  /** The thread of the lowest of these lanes. */
+  first(lanes: number): Thread {
+    return this.threads[lowestBit(lanes)] as Thread;
+  }
+
+  /** Lets these lanes run again. */
+  wake(lanes: number): void {
+    this.ready |= lanes;
+  }
+
+  /** Gives each ready lane one turn, and returns how many instructions they ran. */
+  step(): number {
+    let total = 0;
+    let longestNs = 0;
+    let exited = 0;
+    let waiting = 0;
+    for (let lanes = this.ready; lanes !== 0; lanes &= lanes - 1) {
+      const thread = this.first(lanes);
+      let count = 0;
+      thread.state = State.running;
+      do {
+        const { frame } = thread;
+        count = (frame.code.pieces[frame.pc] as Piece)(thread, frame, count);
+      } while (thread.state === State.running && count < QUANTUM);
+      if (thread.state === State.exited) exited |= 1 << thread.lane;
+      else if (thread.state === State.waiting) waiting |= 1 << thread.lane;
+      total += count;
+      const spentNs = count * INSTRUCTION_NS + thread.idleNs;
+      if (spentNs > longestNs) longestNs = spentNs;
+      thread.idleNs = 0;
+    }
+    this.clockNs += longestNs;
+    this.live &= ~exited;
+    this.ready &= ~(exited | waiting);
+    this.#waiting |= waiting;
+    if ((exited | waiting) !== 0) this.#completeCollectives();
+    return total;
+  }
+
+  #completeCollectives(): void {
+    for (let unseen = this.#waiting; unseen !== 0; ) {
+      const { collective, members } = this.first(unseen);
+      let met = 0;
+      for (let lanes = unseen; lanes !== 0; lanes &= lanes - 1) {
+        const thread = this.first(lanes);
+        if (thread.collective === collective && thread.members === members) met |= 1 << thread.lane;
+      }
+      unseen &= ~met;
+      if (!collective || (collective.waitsForAll && (members & this.live & ~met) !== 0)) continue;
+      this.#waiting &= ~met;
+      collective.complete(this, met);
+    }
+  }
+}
