@@ -53,7 +53,7 @@ function atomic(addressIndex: 0 | 1): Row['emit'] {
     op.flag('noftz');
 
     const b = op.read(addressIndex + 1, type);
-    const location = locate(op, op.operand(addressIndex), space, { kind: 'atomic', byteCount: type.bits / 8 });
+    const location = locate(op, op.operand(addressIndex), { kind: 'atomic', space, type, length: 1 });
     const loaded = load(op, location, type);
     const old = type.bits === 64 ? loaded : narrow(type, loaded.lo);
     let value = type.isFloat ? addFloats(op, type, old, b, false) : update(op, type, old, b);

@@ -16,14 +16,12 @@ interface Scalar {
 }
 
 function storeAll(op: Operation, scalars: readonly Scalar[]): void {
-  for (const { operand, type, offset } of scalars) store(op, inFrame(offset), storedAs(type), op.read(operand, type));
+  for (const { operand, type, offset } of scalars) store(op, inFrame(offset, type), type, op.read(operand, type));
 }
 
 function loadAll(op: Operation, scalars: readonly Scalar[]): void {
-  for (const { operand, type, offset } of scalars) op.write(operand, type, load(op, inFrame(offset), storedAs(type)));
+  for (const { operand, type, offset } of scalars) op.write(operand, type, load(op, inFrame(offset, type), type));
 }
-
-const storedAs = (type: Type): Type => ({ ...type, bits: Math.max(type.bits, 8) });
 
 function typeOf(op: Operation, declaration: Variable | undefined): Type {
   const type = declaration?.vectorLength === 1 ? TYPES.get(declaration.type) : undefined;

@@ -26,11 +26,15 @@ export const ORDERS_AND_SCOPES = /^(weak|volatile|relaxed|acquire|release|acq_re
 /** Hints to the caches. */
 export const CACHE_HINTS = /^(nc|ca|cg|cs|lu|cv|wb|wt|L[12](::\w+)?)$/;
 
-/** Expressions for a `DataView` and a checked offset in it. */
+/** Expressions for a view of memory in the width of a type, and a checked index in it. */
 export interface Location {
   readonly view: string;
-  readonly offset: string;
+  readonly index: string;
 }
+
+/** A value of 64 bits is two elements of 32. A predicate that is passed to a function takes a byte. */
+const shiftOf = (type: Type) => Math.log2(Math.min(Math.max(type.bits, 8), 32) / 8);
+const viewOf = (storage: string, type: Type) => `${storage}.${['bytes', 'halves', 'words'][shiftOf(type)]}`;
 
 /** Takes the state space. An instruction without one has a generic address. */
 export function takeSpace(op: Operation): Space | undefined {
@@ -42,20 +46,24 @@ export function takeVectorLength(op: Operation): number {
   return Number(op.option(['v2', 'v4', 'v8'])?.slice(1) ?? 1);
 }
 
-/** A place in the frame. */
-export function inFrame(offset: number): Location {
-  return { view: 't.local', offset: `f.base+${offset}` };
+/** A place in the frame, for a value of this type. */
+export function inFrame(offset: number, type: Type): Location {
+  return { view: viewOf('t.local', type), index: `(f.base+${offset}>>${shiftOf(type)})` };
+}
+
+/** What an instruction does at its address: to `length` values of `type`. */
+interface Use {
+  readonly kind: Access['kind'];
+  readonly space: Space | undefined;
+  readonly type: Type;
+  readonly length: number;
 }
 
 /** Checks the access of an address operand, and gives its place. */
-export function locate(
-  op: Operation,
-  operand: Operand,
-  space: Space | undefined,
-  access: Omit<Access, 'address'>,
-): Location {
+export function locate(op: Operation, operand: Operand, { kind, space, type, length }: Use): Location {
   if (operand.kind !== 'address' || operand.rest.length > 0) return op.unsupported(`this address of ${op.spelling}`);
-  const { kind, byteCount } = access;
+  const byteCount = (length * type.bits) / 8;
+  const shift = shiftOf(type);
   const displacement = operand.base === undefined ? 0 : Number(BigInt.asIntN(64, operand.offset));
   const base = operand.base === undefined ? undefined : op.scope.find(operand.base);
   let home = space === 'param' && op.routine.declaration.kind === 'func' ? 'local' : space;
@@ -63,29 +71,33 @@ export function locate(
     home = base.space;
     const start = base.address + displacement;
     const isSafe = displacement >= 0 && displacement + byteCount <= base.layout.byteCount && start % byteCount === 0;
-    if (isSafe && home === 'param') return { view: 't.block.grid.params', offset: `${start}` };
-    if (isSafe && base.declaration.space === 'param') return inFrame(start);
+    if (isSafe && home === 'param') return { view: viewOf('t.block.grid.params', type), index: `${start >> shift}` };
+    if (isSafe && base.declaration.space === 'param') return inFrame(start, type);
   }
-  const type = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
-  const { lo, hi } = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), type);
-  const accessor = op.code.bind(new Accessor(kind, byteCount, displacement, op.instruction.line));
+  const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
+  const { lo, hi } = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), width);
+  const accessor = op.code.bind(new Accessor(kind, byteCount, shift, displacement, op.instruction.line));
   const address = home === undefined || home === 'global' ? `${lo},${hi}` : lo;
-  const offset = op.code.temporary(`${accessor}.${home ?? 'generic'}(t,${address})`);
-  return { view: op.code.temporary(`${accessor}.view`), offset };
+  const index = op.code.temporary(`${accessor}.${home ?? 'generic'}(t,${address})`);
+  return { view: op.code.temporary(`${accessor}.view`), index };
 }
 
-/** Reads element `index` at a location. */
-export function load(op: Operation, { view, offset }: Location, type: Type, index = 0): Value {
-  const at = (byte: number) => `${offset}+${(index * type.bits) / 8 + byte}`;
-  const lo = op.code.temporary(`${view}.getInt${Math.min(type.bits, 32)}(${at(0)},true)`);
-  return { lo, hi: type.bits === 64 ? op.code.temporary(`${view}.getInt32(${at(4)},true)`) : '0' };
+/** Expressions for the words of the value at `position` of a vector. */
+function wordsAt({ view, index }: Location, type: Type, position: number): Value {
+  const first = type.bits === 64 ? 2 * position : position;
+  return { lo: `${view}[${index}+${first}]`, hi: `${view}[${index}+${first + 1}]` };
 }
 
-/** Writes element `index` at a location. */
-export function store(op: Operation, { view, offset }: Location, type: Type, value: Value, index = 0): void {
-  const at = (byte: number) => `${offset}+${(index * type.bits) / 8 + byte}`;
-  op.code.emit(`${view}.setInt${Math.min(type.bits, 32)}(${at(0)},${value.lo},true);`);
-  if (type.bits === 64) op.code.emit(`${view}.setInt32(${at(4)},${value.hi},true);`);
+/** Reads a value. Bits above the type's are left as they come. */
+export function load(op: Operation, location: Location, type: Type, position = 0): Value {
+  const { lo, hi } = wordsAt(location, type, position);
+  return { lo: op.code.temporary(lo), hi: type.bits === 64 ? op.code.temporary(hi) : '0' };
+}
+
+/** Writes a value. */
+export function store(op: Operation, location: Location, type: Type, value: Value, position = 0): void {
+  const { lo, hi } = wordsAt(location, type, position);
+  op.code.emit(`${lo}=${value.lo};${type.bits === 64 ? `${hi}=${value.hi};` : ''}`);
 }
 
 /** Ends the thread's turn after an access by which it may be waiting for another thread, in this space. */

@@ -26,7 +26,7 @@ function access(kind: 'read' | 'write'): Row['emit'] {
 
     const [data, address] = kind === 'read' ? [0, 1] : [1, 0];
     const elements = op.elements(data, length);
-    const location = locate(op, op.operand(address), space, { kind, byteCount: (length * type.bits) / 8 });
+    const location = locate(op, op.operand(address), { kind, space, type, length });
     if (kind === 'read') {
       const values = elements.map((_, index) => load(op, location, type, index));
       for (const [index, element] of elements.entries()) op.write(element, type, values[index] as Value);

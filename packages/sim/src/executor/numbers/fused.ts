@@ -2,7 +2,7 @@
 // rounded sums".
 
 import { fusedExactly } from './exact.ts';
-import { asDouble, asFloat, asWords, doubleOf, floatOf, wide } from './scratch.ts';
+import { asDouble, asFloat, asWords, doubleOf, wide } from './scratch.ts';
 
 /**
  * The sum if a double holds it, and otherwise whichever neighbour has an odd last bit. Rounding that to a narrower
@@ -19,20 +19,28 @@ export function sumToOdd(a: number, b: number): number {
   return doubleOf((lo - 1) | 1, lo === 0 ? hi - 1 : hi);
 }
 
-/** `fma.rn.f32`, from bits to bits. */
-export function fusedFloat(a: number, b: number, c: number): number {
-  const product = floatOf(a) * floatOf(b);
-  const addend = floatOf(c);
-  let sum = product + addend;
-  if (sum - product !== addend || sum - addend !== product) {
-    if (Number.isNaN(sum)) return 0x7fffffff;
-    asDouble[0] = sum;
-    // A second rounding can only mislead where the first has landed halfway between two floats.
-    if (((asWords[0] as number) & 0xfffffff) === 0) sum = sumToOdd(product, addend);
-  }
-  asFloat[0] = sum;
-  return asWords[0] as number;
+/** V8 treats what a closure holds as constants, and not so a bundled module's variables. */
+function withScratch<T>(make: (words: Int32Array, floats: Float32Array, doubles: Float64Array) => T): T {
+  return make(asWords, asFloat, asDouble);
 }
+
+/** `fma.rn.f32`, from bits to bits. */
+export const fusedFloat = withScratch((words, floats, doubles) => (a: number, b: number, c: number): number => {
+  words[0] = a;
+  words[1] = b;
+  const product = (floats[0] as number) * (floats[1] as number);
+  words[0] = c;
+  const addend = floats[0] as number;
+  let sum = product + addend;
+  doubles[0] = sum;
+  // A second rounding can only mislead where the first was inexact, and has landed halfway between two floats.
+  if ((words[0] & 0xfffffff) === 0 && (sum - product !== addend || sum - addend !== product)) {
+    if (Number.isNaN(sum)) return 0x7fffffff;
+    sum = sumToOdd(product, addend);
+  }
+  floats[0] = sum;
+  return words[0];
+});
 
 /** `fma.rn.f64`, from bits to bits. */
 export function fusedDouble(aLo: number, aHi: number, bLo: number, bHi: number, cLo: number, cHi: number): number {

@@ -2,7 +2,7 @@
 
 /** The buffer as two words, the low one first. */
 export const asWords = new Int32Array(new ArrayBuffer(8));
-/** Its low word as a float. */
+/** The buffer as two floats. */
 export const asFloat = new Float32Array(asWords.buffer);
 /** The buffer as a double. */
 export const asDouble = new Float64Array(asWords.buffer);

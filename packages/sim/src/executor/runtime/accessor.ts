@@ -1,40 +1,48 @@
 import { WINDOWS } from '../address-space.ts';
 import { describeSite } from '../errors.ts';
 import type { Access } from '../interface.ts';
+import { Storage, type View } from './storage.ts';
 import type { Thread } from './thread.ts';
 
 /** Takes the place of memory that is not there. It is as long as the longest vector. */
-const nowhere = new Uint8Array(64);
-const NOWHERE = new DataView(nowhere.buffer);
-const regionViews = new WeakMap<Uint8Array, DataView>();
+const NOWHERE = Storage.zeroed(64);
+const regionStorage = new WeakMap<Uint8Array, Storage>();
+const MAX_OFFSET = 2 ** 31 - 1;
 const VERBS = { read: 'read', write: 'wrote', atomic: 'atomically changed' } as const;
 
 /**
  * The way from one instruction to memory. Every access that is not proved safe at compile time passes through one of
- * the methods named for a space, which checks it, sets `view`, and returns the offset in that view.
+ * the methods named for a space, which checks it, sets `view`, and returns the index in that view.
  */
 export class Accessor {
-  view: DataView = NOWHERE;
-  // An instruction nearly always touches the region that it touched last.
-  #region: DataView = NOWHERE;
+  view: View = NOWHERE.words;
+  // An instruction nearly always touches the region that it touched last. So that the test for that stays in int32, it
+  // covers only the offsets, from first to last, whose addresses have one high word.
+  #region: View | undefined;
+  #hi = 0;
   #origin = 0;
+  #firstOffset = 0;
   #lastOffset = -1;
-  readonly #alignMask: number;
+  // V8 boxes a number in a field that was ever undefined, so these two start as numbers.
+  readonly #alignMask: number = 0;
+  readonly #shift: number = 0;
 
-  /** `displacement` is the constant of `[address+displacement]`. */
+  /** `view` has elements of `1 << shift` bytes. `displacement` is the constant of `[address+displacement]`. */
   constructor(
     readonly kind: Access['kind'],
     readonly byteCount: number,
+    shift: number,
     readonly displacement: number,
     readonly line: number,
   ) {
-    this.#alignMask = byteCount - 1;
+    this.#alignMask = (byteCount - 1) | 0;
+    this.#shift = shift | 0;
   }
 
   global(thread: Thread, lo: number, hi: number): number {
-    const offset = hi * 2 ** 32 + (lo >>> 0) - this.#origin;
-    if (offset >= 0 && offset <= this.#lastOffset && (offset & this.#alignMask) === 0) return offset >>> 0;
-    return this.#findRegion(thread, lo, hi);
+    const offset = (lo - this.#origin) | 0;
+    const isNear = hi === this.#hi && offset >= this.#firstOffset && offset <= this.#lastOffset;
+    return isNear && (offset & this.#alignMask) === 0 ? offset >> this.#shift : this.#findRegion(thread, lo, hi);
   }
 
   shared(thread: Thread, address: number): number {
@@ -47,35 +55,36 @@ export class Accessor {
   }
 
   param(thread: Thread, address: number): number {
-    const { params } = thread.block.grid;
-    return this.#within(thread, 'parameter', params, params.byteLength, address);
+    const { params, launch } = thread.block.grid;
+    return this.#within(thread, 'parameter', params, launch.params.length, address);
   }
 
   generic(thread: Thread, lo: number, hi: number): number {
     if (hi >= WINDOWS.shared - 1) {
+      // An address just below a window has run off the start of that space.
       const window = hi + Math.floor(((lo >>> 0) + this.displacement + 2 ** 31) / 2 ** 32);
       if (window === WINDOWS.local) return this.local(thread, lo);
       if (window === WINDOWS.shared) return this.shared(thread, lo);
       if (window === WINDOWS.param) return this.param(thread, lo);
     }
-    this.view = this.#region;
+    if (this.#region) this.view = this.#region;
     return this.global(thread, lo, hi);
   }
 
   /** Lets go of the region. */
   forget(): void {
-    this.view = NOWHERE;
-    this.#region = NOWHERE;
+    this.view = NOWHERE.words;
+    this.#region = undefined;
     this.#lastOffset = -1;
   }
 
-  #within(thread: Thread, space: string, view: DataView, size: number, address: number): number {
+  #within(thread: Thread, space: string, storage: Storage, size: number, address: number): number {
     const offset = (address + this.displacement) | 0;
-    if (offset < 0 || offset + this.byteCount > size || offset & this.#alignMask) {
+    if (offset < 0 || offset + this.#alignMask >= size || offset & this.#alignMask) {
       return this.#outside(thread, space, size, offset);
     }
-    this.view = view;
-    return offset;
+    this.view = storage.view(this.#shift);
+    return offset >> this.#shift;
   }
 
   #outside(thread: Thread, space: string, size: number, offset: number): number {
@@ -102,17 +111,21 @@ export class Accessor {
       this.#lastOffset = -1;
       return this.#nowhere();
     }
-    if (this.#region === NOWHERE) caching.push(this);
-    this.#region = viewOf(region.bytes);
-    this.#origin = region.address - displacement;
-    this.#lastOffset = region.bytes.length - byteCount;
+    if (!this.#region) caching.push(this);
+    this.#region = storageOf(region.bytes).view(this.#shift);
+    const origin = region.address - displacement;
+    const first = hi * 2 ** 32 - origin;
+    this.#hi = hi;
+    this.#origin = origin | 0;
+    this.#firstOffset = Math.min(Math.max(first, 0), MAX_OFFSET) | 0;
+    this.#lastOffset = Math.min(first + 2 ** 32 - 1, region.bytes.length - byteCount, MAX_OFFSET - 1) | 0;
     this.view = this.#region;
-    return (address - region.address) >>> 0;
+    return (address - region.address) >>> this.#shift;
   }
 
   #nowhere(): number {
-    nowhere.fill(0);
-    this.view = NOWHERE;
+    NOWHERE.words.fill(0);
+    this.view = NOWHERE.view(this.#shift);
     return 0;
   }
 
@@ -127,11 +140,8 @@ export class Accessor {
   }
 }
 
-function viewOf(bytes: Uint8Array): DataView {
-  let view = regionViews.get(bytes);
-  if (!view) {
-    view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    regionViews.set(bytes, view);
-  }
-  return view;
+function storageOf(bytes: Uint8Array): Storage {
+  const storage = regionStorage.get(bytes) ?? new Storage(bytes);
+  regionStorage.set(bytes, storage);
+  return storage;
 }

@@ -1,6 +1,7 @@
 import { CudaError } from '@cu/driver';
 import { Barrier } from './barrier.ts';
 import type { Grid } from './grid.ts';
+import { Storage } from './storage.ts';
 import { Warp } from './warp.ts';
 
 /** How many steps each warp gets, on average, before another block has a turn. */
@@ -15,7 +16,7 @@ export class Block {
   z = 0;
   /** Which of the device's places for a block it has. */
   seat = 0;
-  readonly shared: DataView;
+  readonly shared: Storage;
   readonly sharedBytes: number;
   liveWarps = 0;
   /** Whether a thread has polled global memory in this step. */
@@ -32,7 +33,7 @@ export class Block {
     this.sharedBytes = launch.dynamicSharedBytes
       ? kernel.dynamicSharedOffset + launch.dynamicSharedBytes
       : kernel.staticSharedBytes;
-    this.shared = new DataView(new ArrayBuffer(this.sharedBytes));
+    this.shared = Storage.zeroed(this.sharedBytes);
     for (let first = 0; first < blockThreads; first += 32) {
       this.#warps.push(new Warp(this, first / 32, Math.min(blockThreads - first, 32)));
     }

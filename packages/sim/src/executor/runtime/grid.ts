@@ -3,6 +3,7 @@ import type { Accessor } from './accessor.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, MULTIPROCESSORS, readsPerDoubling } from './clock.ts';
 import type { Code } from './code.ts';
+import { Storage } from './storage.ts';
 
 /** A kernel, ready to run. */
 export interface CompiledKernel {
@@ -24,7 +25,7 @@ const SHUFFLED_BLOCKS = 16;
  */
 export class Grid implements Execution {
   instructions = 0;
-  readonly params: DataView;
+  readonly params: Storage;
   readonly blockThreads: number;
   readonly readsPerDoubling: number;
   /** The accessors that remember a region, which they may do only until the slice ends. */
@@ -48,7 +49,7 @@ export class Grid implements Execution {
     readonly launch: Launch,
   ) {
     const { grid, block, params, seed } = launch;
-    this.params = new DataView(params.buffer, params.byteOffset, params.byteLength);
+    this.params = new Storage(new Uint8Array(params));
     this.blockThreads = block[0] * block[1] * block[2];
     this.#blockCount = grid[0] * grid[1] * grid[2];
     this.#seatCount = MULTIPROCESSORS * Math.min(Math.floor(2048 / this.blockThreads), 32);

@@ -4,16 +4,17 @@ import { describeSite } from '../errors.ts';
 import type { Site } from '../interface.ts';
 import type { Block } from './block.ts';
 import type { CallSite, Code, Slot } from './code.ts';
+import { Storage } from './storage.ts';
 import type { Collective, Warp } from './warp.ts';
 
 /** Why a piece has returned. A `running` thread has only left the piece, or used up its quantum. */
 export const State = { running: 0, paused: 1, waiting: 2, exited: 3 } as const;
 
 const NO_WORDS = new Int32Array(0);
-const NO_BYTES = new DataView(new ArrayBuffer(0));
+const NO_BYTES = Storage.zeroed(0);
 const LAUNCH: CallSite = { line: 0, params: [], results: [] };
 
-/** One call of a function. Frames live on the heap, so a thread can stop anywhere and recurse without limit of ours. */
+/** One call of a function. Frames are on the heap, so a thread can stop at any depth. */
 export class Frame {
   pc = 0;
   /** The registers that outlive a stretch of straight code. */
@@ -72,8 +73,8 @@ export class Thread {
     this.#open(this.root, 0);
   }
 
-  /** Goes back to the start of the kernel. */
-  restart(): void {
+  /** Goes back to the start of the kernel, ready for the next block. */
+  rewind(): void {
     if (this.frame !== this.root) this.frame = this.root;
     this.root.pc = 0;
     this.timerReads = 0;
@@ -131,19 +132,19 @@ export class Thread {
     if (frame.words.length < wordCount) frame.words = new Int32Array(wordCount);
     frame.base = base;
     frame.top = base + layout.byteCount;
-    if (frame.top <= this.local.byteLength) return;
-    const grown = new Uint8Array(Math.max(frame.top, 2 * this.local.byteLength));
-    grown.set(new Uint8Array(this.local.buffer));
-    this.local = new DataView(grown.buffer);
+    const { bytes } = this.local;
+    if (frame.top <= bytes.length) return;
+    this.local = Storage.zeroed(Math.max(frame.top, 2 * bytes.length));
+    this.local.bytes.set(bytes);
   }
 
   #copy(fromBase: number, from: readonly Slot[], toBase: number, to: readonly Slot[]): void {
-    const { local } = this;
+    const { bytes } = this.local;
     for (let index = 0; index < from.length && index < to.length; index++) {
       const source = from[index] as Slot;
       const target = to[index] as Slot;
       for (let byte = Math.min(source.byteCount, target.byteCount) - 1; byte >= 0; byte--) {
-        local.setUint8(toBase + target.offset + byte, local.getUint8(fromBase + source.offset + byte));
+        bytes[toBase + target.offset + byte] = bytes[fromBase + source.offset + byte] as number;
       }
     }
   }

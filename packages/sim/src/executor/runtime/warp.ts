@@ -35,7 +35,6 @@ export class Warp {
 
   /** Goes back to the start of the kernel. */
   restart(clockNs: number): void {
-    for (const thread of this.threads) thread.restart();
     this.live = maskBetween(0, this.threads.length);
     this.ready = this.live;
     this.clockNs = clockNs;
@@ -65,12 +64,14 @@ export class Warp {
         const { frame } = thread;
         count = (frame.code.pieces[frame.pc] as Piece)(thread, frame, count);
       } while (thread.state === State.running && count < QUANTUM);
-      if (thread.state === State.exited) exited |= 1 << thread.lane;
-      else if (thread.state === State.waiting) waiting |= 1 << thread.lane;
       total += count;
-      const spentNs = count * INSTRUCTION_NS + thread.idleNs;
-      if (spentNs > longestNs) longestNs = spentNs;
+      longestNs = Math.max(longestNs, count * INSTRUCTION_NS + thread.idleNs);
       thread.idleNs = 0;
+      if (thread.state === State.waiting) waiting |= 1 << thread.lane;
+      else if (thread.state === State.exited) {
+        exited |= 1 << thread.lane;
+        thread.rewind();
+      }
     }
     this.clockNs += longestNs;
     this.live &= ~exited;
