@@ -1,0 +1,2 @@
+export type { SimulatorOptions } from './options.ts';
+export { type Simulator, simulator } from './simulator.ts';

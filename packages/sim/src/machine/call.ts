@@ -1,0 +1,164 @@
+import { type Caller, type Context, Stream } from './context.ts';
+import type { Device } from './device.ts';
+import type { Event } from './event.ts';
+import type { HandleTable } from './handle-table.ts';
+import type { Allocation } from './memory/allocation.ts';
+import type { Pool } from './memory/pool.ts';
+import type { LoadedFunction, Module } from './module.ts';
+import { hex, refuse } from './refusal.ts';
+import type { State } from './state.ts';
+import type { Steps } from './steps.ts';
+import { type Finding, merged, noFindings } from './work/findings.ts';
+import type { Operation, Task } from './work/operation.ts';
+
+/** `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`. */
+export const [legacyStream, perThreadStream] = [1, 2];
+
+/**
+ * One call under way. Its methods turn arguments into objects by the driver's rules, so the order in which a handler
+ * uses them is the order in which the driver finds fault. A NULL handle is 0.
+ */
+export class Call {
+  /** Those of the work that it has waited for. They fail it, but only after it has had its effect. */
+  findings: readonly Finding[] = noFindings;
+  /** The operation that it queued last. */
+  queued: Operation | undefined;
+
+  constructor(
+    readonly state: State,
+    readonly caller: Caller,
+  ) {}
+
+  requireInit(): void {
+    if (!this.state.started) refuse('NOT_INITIALIZED');
+  }
+
+  /** Refuses if no work can be done: before `cuInit`, or after a kernel's fault. */
+  requireHealth(): void {
+    this.requireInit();
+    const { fault } = this.state.scheduler;
+    if (!fault) return;
+    this.state.faultTold = true;
+    throw fault;
+  }
+
+  device(ordinal: number): Device {
+    this.requireInit();
+    const { devices } = this.state;
+    return devices[ordinal] ?? refuse('INVALID_DEVICE', `The machine has devices 0 to ${devices.length - 1}.`);
+  }
+
+  /** The context of this handle, destroyed or not. */
+  anyContext(handle: number): Context {
+    this.requireInit();
+    return this.state.contexts.get(handle) ?? refuse('INVALID_CONTEXT', unknown(this.state.contexts, handle));
+  }
+
+  /** The top of the caller's stack, destroyed or not. */
+  top(): Context {
+    this.requireInit();
+    const handle = this.caller.stack.at(-1);
+    if (handle === undefined) refuse('INVALID_CONTEXT', `The context stack of ${this.caller.name} is empty.`);
+    return this.anyContext(handle);
+  }
+
+  /** The current context, fit for work. */
+  current(): Context {
+    return this.usable(this.top(), 'The current context');
+  }
+
+  /** For calls that need no context, and yet refuse a destroyed one. */
+  requireNoDeadContext(): void {
+    if (this.caller.stack.length > 0) this.current();
+    else this.requireHealth();
+  }
+
+  /** Refuses unless `context` is fit for work. `role` starts the message. */
+  usable(context: Context, role: string): Context {
+    if (context.destroyedBy) {
+      refuse('CONTEXT_IS_DESTROYED', `${role} is ${context}, which was destroyed on ${context.destroyedBy}.`);
+    }
+    this.requireHealth();
+    return context;
+  }
+
+  /** A stream that has a handle carries its own context. The NULL stream is the current context's. */
+  stream(handle: number): Stream {
+    if (handle <= legacyStream) return this.current().nullStream;
+    if (handle > perThreadStream) return this.#owned(this.state.streams, handle);
+    const context = this.current();
+    const stream = context.perThreadStreams.get(this.caller) ?? new Stream(handle, context, true);
+    context.perThreadStreams.set(this.caller, stream);
+    return stream;
+  }
+
+  event(handle: number): Event {
+    return this.#owned(this.state.events, handle);
+  }
+
+  module(handle: number): Module {
+    this.requireHealth();
+    const module = this.state.modules.get(handle) ?? refuse('INVALID_HANDLE', unknown(this.state.modules, handle));
+    if (!module.program) refuse('INVALID_HANDLE', `The module ended with ${module.context}.`);
+    return module;
+  }
+
+  function(handle: number): LoadedFunction {
+    if (handle !== 0) this.requireHealth();
+    return this.state.functions.get(handle) ?? refuse('INVALID_HANDLE', unknown(this.state.functions, handle));
+  }
+
+  pool(handle: number): Pool {
+    this.requireInit();
+    return this.state.pools.get(handle) ?? refuse('INVALID_VALUE', unknown(this.state.pools, handle));
+  }
+
+  /** The live allocation that holds all of these bytes. */
+  allocation(address: number, byteCount: number): Allocation {
+    const allocation = this.state.space.liveAt(address);
+    if (!allocation) {
+      const near = this.state.space.latestAt(address);
+      refuse('INVALID_VALUE', `${hex(address)} is in no live allocation${near ? `; the nearest is ${near}` : ''}.`);
+    }
+    const excess = address + byteCount - allocation.end;
+    if (excess > 0) refuse('INVALID_VALUE', `The range ends ${excess} bytes past the end of ${allocation}.`);
+    return allocation;
+  }
+
+  enqueue(stream: Stream, task?: Task, after?: (Operation | undefined)[]): Operation {
+    this.queued = stream.context.enqueue(stream, task, after);
+    return this.queued;
+  }
+
+  /** Waits for `work`, or for a fault. Only with `detours` may the seed run unrelated work meanwhile. */
+  *outlast(work: Operation | undefined, { detours = false } = {}): Steps<void> {
+    if (!work) return;
+    if (!work.done) yield this.state.scheduler.wait(work, detours);
+    this.observe(work);
+  }
+
+  /** Like `outlast`, but a fault fails the call. */
+  *wait(work: Operation | undefined, options?: { detours: boolean }): Steps<void> {
+    yield* this.outlast(work, options);
+    this.requireHealth();
+  }
+
+  /** Notes that the caller has seen `work` end. */
+  observe(work: Operation): void {
+    this.state.scheduler.observe(work);
+    this.findings = merged(this.findings, work.findings);
+  }
+
+  #owned<T extends Stream | Event>(table: HandleTable<T>, handle: number): T {
+    if (handle !== 0) this.requireInit();
+    const object = table.get(handle) ?? refuse('INVALID_HANDLE', unknown(table, handle));
+    this.usable(object.context, table.kind === 'stream' ? "The stream's context" : "The event's context");
+    if (object.destroyed) refuse('INVALID_HANDLE', `The ${table.kind} has been destroyed.`);
+    return object;
+  }
+}
+
+function unknown({ kind }: HandleTable<unknown>, handle: number): string {
+  if (handle === 0) return `The ${kind} is NULL.`;
+  return `${hex(handle)} is no ${kind} of this simulated machine: it has ended, or comes from another backend.`;
+}

@@ -1,0 +1,128 @@
+import { ContextFlag } from '@cu/driver';
+import type { Call } from '../call.ts';
+import { Context } from '../context.ts';
+import type { Device } from '../device.ts';
+import { refuse } from '../refusal.ts';
+import type { Steps } from '../steps.ts';
+import type { Handlers } from './handlers.ts';
+import { freeIfUnused, pop, push } from './stack.ts';
+import { synchronize } from './streams.ts';
+
+const knownFlags = 0xff;
+
+function checkFlags(flags: number, allowed: number): void {
+  const schedule = flags & ContextFlag.SCHED_MASK;
+  if (schedule & (schedule - 1)) refuse('INVALID_VALUE', 'The flags name more than one way to schedule.');
+  if (flags & ~allowed) refuse('INVALID_VALUE', 'The flags have a bit that this call does not take.');
+}
+
+function create({ state, caller }: Call, handle: number, device: Device, flags: number): Context {
+  return new Context(handle, ++state.lastContextId, device, flags, caller.name, state.scheduler);
+}
+
+function* destroy(call: Call, context: Context): Steps<void> {
+  // Other callers may add work meanwhile, and none may be left to run on memory that is gone.
+  do yield* call.outlast(context.allWork());
+  while (context.allWork()?.done === false && !call.state.scheduler.fault);
+  if (!context.destroyedBy) context.destroy(call.caller.name);
+}
+
+function* resetPrimary(call: Call, { primary }: Device): Steps<void> {
+  primary.flags = 0;
+  if (primary.context) yield* destroy(call, primary.context);
+}
+
+function isActive(context: Context | undefined): context is Context {
+  return context !== undefined && !context.destroyedBy;
+}
+
+/** The lives of contexts, and access between them. */
+export const contextCalls = {
+  cuCtxCreate(call, flags, ordinal) {
+    const device = call.device(ordinal);
+    checkFlags(flags, knownFlags);
+    call.requireHealth();
+    const context = call.state.contexts.add((handle) => create(call, handle, device, flags));
+    push(call, context);
+    return context.handle;
+  },
+
+  *cuCtxDestroy(call, handle) {
+    if (handle === 0) refuse('INVALID_VALUE', 'The context is NULL.');
+    const context = call.anyContext(handle);
+    if (context.isPrimary) refuse('INVALID_CONTEXT', 'A primary context is released or reset, never destroyed.');
+    if (context.destroyedBy) call.usable(context, 'It');
+    yield* destroy(call, context);
+    if (call.caller.stack.at(-1) === handle) pop(call);
+    else freeIfUnused(call, context);
+  },
+
+  cuDevicePrimaryCtxRetain(call, ordinal) {
+    const device = call.device(ordinal);
+    call.requireHealth();
+    const { primary } = device;
+    const { contexts } = call.state;
+    const make = (handle: number): Context => create(call, handle, device, primary.flags | ContextFlag.MAP_HOST);
+    if (!primary.context) {
+      primary.context = contexts.add(make);
+    } else if (primary.context.destroyedBy) {
+      const { handle } = primary.context;
+      primary.context = contexts.set(handle, make(handle));
+    }
+    primary.holders++;
+    return primary.context.handle;
+  },
+
+  *cuDevicePrimaryCtxRelease(call, ordinal) {
+    const device = call.device(ordinal);
+    const { primary } = device;
+    if (primary.holders === 0) refuse('INVALID_CONTEXT', `Nobody holds the primary context of ${device}.`);
+    // The wait comes first, so that a caller who retains the context meanwhile keeps it.
+    if (primary.holders === 1) yield* call.outlast(primary.context?.allWork());
+    primary.holders = Math.max(0, primary.holders - 1);
+    if (primary.holders === 0) yield* resetPrimary(call, device);
+  },
+
+  cuDevicePrimaryCtxReset: (call, ordinal) => resetPrimary(call, call.device(ordinal)),
+
+  cuDevicePrimaryCtxSetFlags(call, ordinal, flags) {
+    const { primary } = call.device(ordinal);
+    checkFlags(flags, knownFlags & ~ContextFlag.MAP_HOST);
+    primary.flags = flags;
+    if (isActive(primary.context)) primary.context.flags = flags | ContextFlag.MAP_HOST;
+  },
+
+  cuDevicePrimaryCtxGetState(call, ordinal) {
+    const { primary } = call.device(ordinal);
+    return [primary.flags, isActive(primary.context)];
+  },
+
+  cuCtxGetDevice: (call) => call.top().device.ordinal,
+  cuCtxGetFlags: (call) => call.top().flags,
+
+  cuCtxGetId(call, handle) {
+    const context = handle === 0 ? call.current() : call.anyContext(handle);
+    if (context.destroyedBy) call.usable(context, 'It');
+    return context.id;
+  },
+
+  cuCtxSynchronize: (call) => synchronize(call, call.current().allWork()),
+
+  cuCtxEnablePeerAccess(call, handle, flags) {
+    const context = call.current();
+    if (flags !== 0) refuse('INVALID_VALUE', 'The flags must be 0.');
+    const peer = call.usable(call.anyContext(handle), 'The peer');
+    const wasEnabled = context.peers.has(peer);
+    // On one device the driver refuses, and kernels reach the memory regardless. Asking is the only way that a program
+    // has to show that it means them to, so it ends the findings.
+    context.peers.add(peer);
+    if (peer.device === context.device) refuse('PEER_ACCESS_UNSUPPORTED', `Both contexts are on ${peer.device}.`);
+    if (wasEnabled) refuse('PEER_ACCESS_ALREADY_ENABLED');
+  },
+
+  cuCtxDisablePeerAccess(call, handle) {
+    const context = call.current();
+    const peer = call.usable(call.anyContext(handle), 'The peer');
+    if (!context.peers.delete(peer) || peer.device === context.device) refuse('PEER_ACCESS_NOT_ENABLED');
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,164 @@
+import type { Call } from '../call.ts';
+import type { Context, Stream } from '../context.ts';
+import type { Allocation } from '../memory/allocation.ts';
+import { refuse } from '../refusal.ts';
+import type { HostArray, Steps, Transfer } from '../steps.ts';
+import { bytesPerNs, byteTask } from '../work/byte-task.ts';
+import type { Operation, Task } from '../work/operation.ts';
+import type { Handlers } from './handlers.ts';
+
+/** The driver sets aside this much of a pageable upload and returns; for more, it waits for the stream. */
+const maxStagedBytes = 2 << 20;
+const stagedBytesPerWeight = 8 << 10;
+
+/** One end of a copy. */
+interface Place {
+  readonly allocation: Allocation;
+  readonly address: number;
+}
+
+/** Where and how a copy is queued. */
+interface Route {
+  readonly stream: Stream;
+  /** Whether the call returns only when the copy is done. */
+  readonly waits: boolean;
+  /** Contexts whose NULL streams it is ordered with, besides. */
+  readonly others: readonly Context[];
+}
+
+function onDevice(call: Call, address: number, byteCount: number): Place {
+  return { allocation: call.allocation(address, byteCount), address };
+}
+
+/** Where the devices reach this host memory, if they do. */
+function pinned(call: Call, { address }: HostArray, byteCount: number, kind: Transfer['kind']): Place | undefined {
+  const registration = call.state.registrations.overlapping(address);
+  if (!registration) return undefined;
+  const offset = address - registration.address;
+  if (offset + byteCount > registration.byteCount) {
+    refuse('INVALID_VALUE', `The host range starts in ${registration.byteCount} registered bytes, and runs past them.`);
+  }
+  if (kind === 'download' && registration.readOnly) refuse('INVALID_VALUE', 'The host memory is registered READ_ONLY.');
+  const { mapping } = registration;
+  return mapping && { allocation: mapping, address: mapping.address + offset };
+}
+
+function bytesOf({ allocation, address }: Place, start: number, end: number): Uint8Array {
+  return allocation.bytesAt(address + start, end - start);
+}
+
+function copyTask(call: Call, to: Place, from: Place, byteCount: number): Task {
+  const touches = [to.allocation, from.allocation];
+  const staysOnDevice =
+    to.allocation.context.device === from.allocation.context.device &&
+    touches.every(({ origin }) => origin.kind !== 'host');
+  const rate = staysOnDevice ? bytesPerNs.device : bytesPerNs.host;
+  const move = (start: number, end: number): void => bytesOf(to, start, end).set(bytesOf(from, start, end));
+  return byteTask({ what: 'A copy', byteCount, bytesPerNs: rate, touches, move }, call.state.settings.checks);
+}
+
+function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
+  const foreign = others.filter((other) => other !== stream.context && !other.destroyedBy);
+  const before = foreign.map((other) => other.workOf(other.nullStream));
+  const copy = call.enqueue(stream, task, before);
+  for (const other of foreign) call.enqueue(other.nullStream, undefined, [copy]);
+  return copy;
+}
+
+/** The route of a call without a stream, which also keeps order with the contexts that own the memory. */
+function defaultRoute(call: Call, waits: boolean, ...addresses: number[]): Route {
+  const stream = call.current().nullStream;
+  const owned = addresses.map((address) => call.state.space.liveAt(address));
+  const others = owned.flatMap((allocation) => (allocation?.origin.kind === 'plain' ? [allocation.context] : []));
+  return { stream, waits, others };
+}
+
+function streamRoute(call: Call, handle: number): Route {
+  const stream = call.stream(handle);
+  call.requireNoDeadContext();
+  return { stream, waits: false, others: [] };
+}
+
+function* withHost(
+  call: Call,
+  route: Route,
+  kind: Transfer['kind'],
+  pointer: number,
+  host: HostArray,
+  byteCount: number,
+): Steps<void> {
+  if (byteCount === 0) return;
+  const device = onDevice(call, pointer, byteCount);
+  const mapped = pinned(call, host, byteCount, kind);
+  if (mapped) {
+    const [to, from] = kind === 'upload' ? [device, mapped] : [mapped, device];
+    const copy = enqueue(call, route, copyTask(call, to, from, byteCount));
+    if (route.waits) yield* call.wait(copy);
+    return;
+  }
+
+  const work = { what: 'A copy', byteCount, bytesPerNs: bytesPerNs.host, touches: [device.allocation] };
+  const { checks } = call.state.settings;
+  if (kind === 'upload' && !route.waits && byteCount <= maxStagedBytes) {
+    const staged = new Uint8Array(byteCount);
+    yield { kind, bytes: staged };
+    const move = (start: number, end: number): void => bytesOf(device, start, end).set(staged.subarray(start, end));
+    enqueue(call, route, byteTask({ ...work, weight: Math.ceil(byteCount / stagedBytesPerWeight), move }, checks));
+    return;
+  }
+
+  // Only the caller can touch pageable memory. The queue gives the copy its place and its time, and the bytes move
+  // afterwards, so that a caller who dies half-way holds up no stream.
+  const turn = byteTask({ ...work, move() {} }, checks);
+  let bytes: Uint8Array | undefined;
+  const start: Task['start'] = (startNs, report) => {
+    if (!device.allocation.released) bytes = bytesOf(device, 0, byteCount);
+    return turn.start(startNs, report);
+  };
+  yield* call.wait(enqueue(call, route, { start }));
+  if (bytes) yield { kind, bytes };
+}
+
+function betweenDevices(call: Call, route: Route, to: number, from: number, byteCount: number): void {
+  if (byteCount === 0) return;
+  enqueue(call, route, copyTask(call, onDevice(call, to, byteCount), onDevice(call, from, byteCount), byteCount));
+}
+
+/** The addresses say where the memory is, so the driver takes any live context, or none. */
+function checkPeers(call: Call, byteCount: number, ...handles: number[]): void {
+  for (const handle of handles) if (byteCount > 0 && handle !== 0) call.usable(call.anyContext(handle), 'A peer');
+}
+
+/** Copies. Those between device addresses never wait, whatever their name. */
+export const copyCalls = {
+  cuMemcpyHtoD: (call, to, from, byteCount) =>
+    withHost(call, defaultRoute(call, true, to), 'upload', to, from, byteCount),
+
+  cuMemcpyDtoH: (call, to, from, byteCount) =>
+    withHost(call, defaultRoute(call, true, from), 'download', from, to, byteCount),
+
+  cuMemcpyHtoDAsync: (call, to, from, byteCount, stream) =>
+    withHost(call, streamRoute(call, stream), 'upload', to, from, byteCount),
+
+  cuMemcpyDtoHAsync: (call, to, from, byteCount, stream) =>
+    withHost(call, streamRoute(call, stream), 'download', from, to, byteCount),
+
+  cuMemcpyDtoD: (call, to, from, byteCount) =>
+    betweenDevices(call, defaultRoute(call, false, to, from), to, from, byteCount),
+
+  cuMemcpyDtoDAsync: (call, to, from, byteCount, stream) =>
+    betweenDevices(call, streamRoute(call, stream), to, from, byteCount),
+
+  cuMemcpyPeer(call, to, toContext, from, fromContext, byteCount) {
+    const route = defaultRoute(call, false, to, from);
+    checkPeers(call, byteCount, toContext, fromContext);
+    const named = [toContext, fromContext].flatMap((handle) => call.state.contexts.get(handle) ?? []);
+    betweenDevices(call, { ...route, others: [...route.others, ...named] }, to, from, byteCount);
+  },
+
+  cuMemcpyPeerAsync(call, to, toContext, from, fromContext, byteCount, stream) {
+    const route = streamRoute(call, stream);
+    checkPeers(call, byteCount, toContext, fromContext);
+    betweenDevices(call, route, to, from, byteCount);
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,14 @@
+import type { DriverApi, FunctionName } from '@cu/driver/internal';
+import type { Call } from '../call.ts';
+import type { HostArray, Steps } from '../steps.ts';
+
+type Input<T> = T extends number | null ? number : T extends Uint8Array ? T : T extends ArrayBufferView ? HostArray : T;
+type Inputs<Args> = { [Index in keyof Args]: Input<Args[Index]> };
+type Output<T> = T extends number ? number : T;
+
+type Handler<Method> = Method extends (...args: infer Args) => infer Result
+  ? (call: Call, ...args: Inputs<Args>) => Output<Result> | Steps<Output<Result>>
+  : never;
+
+/** What the machine does for each function of the driver. A function without a handler does not compile. */
+export type Handlers = { readonly [Name in FunctionName]: Handler<DriverApi[Name]> };

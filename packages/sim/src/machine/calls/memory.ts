@@ -1,0 +1,135 @@
+import { constants } from 'node:buffer';
+import type { Call } from '../call.ts';
+import type { Context, Stream } from '../context.ts';
+import type { Device } from '../device.ts';
+import { Allocation, footprint, type Origin } from '../memory/allocation.ts';
+import type { Pool } from '../memory/pool.ts';
+import { refuse } from '../refusal.ts';
+import type { Steps } from '../steps.ts';
+import type { Handlers } from './handlers.ts';
+
+/** Gives an allocation its address. */
+export function place(call: Call, byteCount: number, origin: Origin, context: Context, after?: Allocation): Allocation {
+  const make = (base: number): Allocation => new Allocation(base, byteCount, origin, context, call.caller.name);
+  return call.state.space.place(byteCount, make, after);
+}
+
+/** Makes an allocation end with its context. */
+export function ownedByContext({ state }: Call, allocation: Allocation): Allocation {
+  return allocation.context.own(allocation, (by) => {
+    allocation.freedBy = by;
+    state.space.release(allocation);
+  });
+}
+
+/** Allocates memory that belongs to a context and counts against its device. */
+export function allocateIn(call: Call, context: Context, byteCount: number, origin: Origin): Allocation {
+  const { device } = context;
+  const bytes = footprint(byteCount);
+  if (bytes > device.freeBytes || byteCount > constants.MAX_LENGTH) outOfMemory(device, byteCount);
+  const allocation = place(call, byteCount, origin, context);
+  device.takenBytes += bytes;
+  allocation.onRelease = () => {
+    device.takenBytes -= bytes;
+  };
+  return ownedByContext(call, allocation);
+}
+
+function outOfMemory(device: Device, byteCount: number): never {
+  refuse(
+    'OUT_OF_MEMORY',
+    byteCount <= device.freeBytes && byteCount > constants.MAX_LENGTH
+      ? `One simulated allocation holds at most ${constants.MAX_LENGTH} bytes, as a typed array does.`
+      : `Simulated ${device} has ${device.freeBytes} of its ${device.totalBytes} bytes free (memoryBytes sets the size).`,
+  );
+}
+
+/** Takes back what pools can spare. A GPU would have run the queued frees by now, so lateness must not fail a call. */
+function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
+  const pools = [...device.slackPools];
+  for (const pool of pools) pool.trimTo(0);
+  if (device.freeBytes >= neededBytes) return;
+  if (pools.reduce((bytes, pool) => bytes + pool.slackBytes, device.freeBytes) < neededBytes) return;
+  for (const pool of pools) {
+    for (const free of pool.queuedFrees()) if (free) yield state.scheduler.wait(free, false);
+    pool.trimTo(0);
+  }
+}
+
+function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream): Steps<number> {
+  if (byteCount === 0) return 0;
+  if (byteCount > constants.MAX_LENGTH) outOfMemory(pool.device, byteCount);
+  if (!pool.take(byteCount, stream)) {
+    yield* reclaim(call, pool.device, footprint(byteCount));
+    if (!pool.take(byteCount, stream)) outOfMemory(pool.device, byteCount);
+  }
+  return place(call, byteCount, { kind: 'pool', pool }, stream.context, pool.predecessor(byteCount, stream)).address;
+}
+
+function freeable(call: Call, pointer: number): Allocation {
+  const allocation = call.allocation(pointer, 0);
+  const { kind } = allocation.origin;
+  if (kind === 'variable' || kind === 'host')
+    refuse('INVALID_VALUE', `That is ${allocation}, which is not for freeing.`);
+  if (allocation.address !== pointer) refuse('INVALID_VALUE', `That is inside ${allocation}, not at its start.`);
+  return allocation;
+}
+
+/** Allocating and freeing device memory. */
+export const memoryCalls = {
+  cuMemGetInfo(call) {
+    const { freeBytes, totalBytes } = call.current().device;
+    return [freeBytes, totalBytes];
+  },
+
+  cuMemGetAddressRange(call, pointer) {
+    call.current();
+    const { address, byteCount } = call.state.space.liveAt(pointer) ?? refuse('NOT_FOUND', 'No allocation is there.');
+    return [address, byteCount];
+  },
+
+  *cuMemAlloc(call, byteCount) {
+    const { device } = call.current();
+    if (byteCount === 0) refuse('INVALID_VALUE', 'cuMemAlloc needs at least one byte.');
+    if (footprint(byteCount) > device.freeBytes) yield* reclaim(call, device, footprint(byteCount));
+    return allocateIn(call, call.current(), byteCount, { kind: 'plain' }).address;
+  },
+
+  *cuMemFree(call, pointer) {
+    call.requireNoDeadContext();
+    if (pointer === 0) return;
+    const allocation = freeable(call, pointer);
+    const { origin, context } = allocation;
+    if (origin.kind === 'pool') {
+      // The driver does not wait here: it takes the caller's word that the memory is idle.
+      allocation.freedBy = call.caller.name;
+      call.state.space.release(allocation);
+      origin.pool.giveBack(allocation);
+      origin.pool.trimTo(origin.pool.releaseThreshold);
+    } else {
+      yield* call.wait(context.allWork());
+      context.end(allocation, call.caller.name);
+    }
+  },
+
+  cuMemAllocAsync(call, byteCount, handle) {
+    const stream = call.stream(handle);
+    return allocateFrom(call, stream.context.device.defaultPool, byteCount, stream);
+  },
+
+  cuMemAllocFromPoolAsync(call, byteCount, pool, handle) {
+    const stream = call.stream(handle);
+    return allocateFrom(call, call.pool(pool), byteCount, stream);
+  },
+
+  cuMemFreeAsync(call, pointer, handle) {
+    const stream = call.stream(handle);
+    if (pointer === 0) return;
+    const allocation = freeable(call, pointer);
+    const { space } = call.state;
+    allocation.freedBy = call.caller.name;
+    allocation.context.disown(allocation);
+    const free = call.enqueue(stream, { start: () => void space.release(allocation) });
+    if (allocation.origin.kind === 'pool') allocation.origin.pool.giveBackLater(allocation, stream, free);
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,72 @@
+import { StreamFlag } from '@cu/driver';
+import { type Call, perThreadStream } from '../call.ts';
+import { Stream } from '../context.ts';
+import { refuse } from '../refusal.ts';
+import type { Steps } from '../steps.ts';
+import type { Operation } from '../work/operation.ts';
+import type { Queue } from '../work/queue.ts';
+import type { Handlers } from './handlers.ts';
+
+const waitExternal = 1;
+
+/** Waits for a stream, an event or a context. That is also when pools give back what is over their threshold. */
+export function* synchronize(call: Call, work: Operation | undefined): Steps<void> {
+  yield* call.wait(work, { detours: true });
+  for (const { slackPools } of call.state.devices) {
+    for (const pool of slackPools) pool.trimTo(pool.releaseThreshold);
+  }
+}
+
+/** Whether `work` is done. `asked` counts the queries. */
+export function query(call: Call, work: Operation, asked: Operation | Queue): boolean {
+  if (!call.state.scheduler.query(work, asked)) return false;
+  call.requireHealth();
+  call.observe(work);
+  return true;
+}
+
+/** Streams. */
+export const streamCalls = {
+  cuStreamCreate(call, flags) {
+    if (flags > StreamFlag.NON_BLOCKING) refuse('INVALID_VALUE', 'The flags must be DEFAULT or NON_BLOCKING.');
+    const context = call.current();
+    const { streams } = call.state;
+    const stream = streams.add((handle) => new Stream(handle, context, flags === StreamFlag.DEFAULT));
+    context.own(stream, () => {
+      stream.destroyed = true;
+      context.forget(stream);
+      streams.recycle(stream.handle);
+    });
+    return stream.handle;
+  },
+
+  cuStreamDestroy(call, handle) {
+    if (handle <= perThreadStream) refuse('INVALID_HANDLE', 'A default stream cannot be destroyed.');
+    const owner = call.state.streams.get(handle)?.context;
+    if (owner?.destroyedBy) refuse('INVALID_CONTEXT', `The stream ended with ${owner}.`);
+    const stream = call.stream(handle);
+    stream.context.end(stream, call.caller.name);
+  },
+
+  cuStreamGetCtx: (call, handle) => call.stream(handle).context.handle,
+  cuStreamGetFlags: (call, handle) => (call.stream(handle).blocking ? StreamFlag.DEFAULT : StreamFlag.NON_BLOCKING),
+
+  cuStreamQuery(call, handle) {
+    const stream = call.stream(handle);
+    const work = stream.context.workOf(stream);
+    return !work || query(call, work, work.queue);
+  },
+
+  cuStreamSynchronize(call, handle) {
+    const stream = call.stream(handle);
+    return synchronize(call, stream.context.workOf(stream));
+  },
+
+  cuStreamWaitEvent(call, handle, event, flags) {
+    const stream = call.stream(handle);
+    const { mark } = call.event(event);
+    if (flags === waitExternal) refuse('ILLEGAL_STATE', 'CU_EVENT_WAIT_EXTERNAL is only for a stream under capture.');
+    if (flags !== 0) refuse('INVALID_VALUE', 'The flags must be 0.');
+    if (mark) call.enqueue(stream, undefined, [mark]);
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,12 @@
+import type { Context } from './context.ts';
+import type { Operation } from './work/operation.ts';
+
+/** A `CUevent`. */
+export interface Event {
+  readonly handle: number;
+  readonly context: Context;
+  readonly timed: boolean;
+  /** Its latest record. */
+  mark?: Operation;
+  destroyed?: true;
+}

@@ -1,0 +1,41 @@
+const kinds = ['context', 'stream', 'event', 'module', 'function', 'pool'] as const;
+
+/** The handles of one kind of object. Each kind has a range of its own, so a handle of another kind is never found. */
+export class HandleTable<T> {
+  readonly #objects = new Map<number, T>();
+  readonly #recycled: number[] = [];
+  #next: number;
+
+  constructor(readonly kind: (typeof kinds)[number]) {
+    this.#next = 0x5500_0000_0000 + kinds.indexOf(kind) * 2 ** 36;
+  }
+
+  /** Makes an object under the handle that was recycled last, or else a new one. */
+  add(make: (handle: number) => T): T {
+    let handle = this.#recycled.pop();
+    if (handle === undefined) {
+      handle = this.#next;
+      this.#next += 16;
+    }
+    return this.set(handle, make(handle));
+  }
+
+  set(handle: number, object: T): T {
+    this.#objects.set(handle, object);
+    return object;
+  }
+
+  get(handle: number): T | undefined {
+    return this.#objects.get(handle);
+  }
+
+  /** Offers the handle to the next object. Until then it finds the old one, so that an error can say what that was. */
+  recycle(handle: number): void {
+    this.#recycled.push(handle);
+  }
+
+  /** Ends the handle for good. */
+  delete(handle: number): void {
+    this.#objects.delete(handle);
+  }
+}

@@ -1,0 +1,71 @@
+import type { FunctionName } from '@cu/driver/internal';
+import type { Settings } from '../options.ts';
+import { Call } from './call.ts';
+import { contextCalls } from './calls/contexts.ts';
+import { copyCalls } from './calls/copies.ts';
+import { deviceCalls } from './calls/devices.ts';
+import { eventCalls } from './calls/events.ts';
+import { fillCalls } from './calls/fills.ts';
+import type { Handlers } from './calls/handlers.ts';
+import { hostMemoryCalls } from './calls/host-memory.ts';
+import { launchCalls } from './calls/launch.ts';
+import { memoryCalls } from './calls/memory.ts';
+import { moduleCalls } from './calls/modules.ts';
+import { poolCalls } from './calls/pools.ts';
+import { stackCalls } from './calls/stack.ts';
+import { streamCalls } from './calls/streams.ts';
+import type { Caller } from './context.ts';
+import type { Refusal } from './refusal.ts';
+import { State } from './state.ts';
+import type { Steps } from './steps.ts';
+
+const handlers: Handlers = {
+  ...deviceCalls,
+  ...contextCalls,
+  ...stackCalls,
+  ...memoryCalls,
+  ...poolCalls,
+  ...hostMemoryCalls,
+  ...copyCalls,
+  ...fillCalls,
+  ...streamCalls,
+  ...eventCalls,
+  ...moduleCalls,
+  ...launchCalls,
+};
+
+/** A simulated computer with its driver. It knows nothing of threads, clocks or how calls reach it. */
+export class Machine {
+  readonly #state: State;
+
+  constructor(settings: Settings) {
+    this.#state = new State(settings);
+  }
+
+  /** Makes one driver call. */
+  *call(caller: Caller, name: FunctionName, args: readonly unknown[]): Steps<unknown> {
+    const { scheduler } = this.#state;
+    const call = new Call(this.#state, caller);
+    const outcome = (handlers[name] as (call: Call, ...args: readonly unknown[]) => unknown)(call, ...args);
+    const result = isSteps(outcome) ? yield* outcome : outcome;
+    if (call.queued && scheduler.isFull) yield scheduler.waitForRoom(call.queued);
+    const refusal = call.findings.length > 0 && scheduler.findings.tell(call.findings);
+    if (refusal) throw refusal;
+    return result;
+  }
+
+  /** Runs what is still queued, within a bound, and returns what went wrong without anybody being told. */
+  finish(): Refusal | undefined {
+    const { scheduler, settings, faultTold } = this.#state;
+    scheduler.finish();
+    this.#state.faultTold = scheduler.fault !== undefined;
+    const findings = scheduler.findings.tell();
+    // A program that has seen a fault has no way left to learn of findings.
+    if (faultTold) return undefined;
+    return findings ?? (settings.checks ? scheduler.fault : undefined);
+  }
+}
+
+function isSteps(outcome: unknown): outcome is Steps<unknown> {
+  return typeof outcome === 'object' && outcome !== null && 'next' in outcome;
+}

@@ -1,0 +1,111 @@
+// Addresses are dealt from arenas of equal slots, one arena for each power of two, so finding the allocation at an
+// address is arithmetic. A slot is at least twice its allocation: an overrun lands in a gap, not in the neighbour.
+
+import type { Allocation } from './allocation.ts';
+
+const arenaBytes = 2 ** 42;
+const minSlotBytes = 512;
+/** The driver maps memory in pieces of this size, so an access that misses by less seldom faults. */
+export const pageBytes = 2 << 20;
+
+interface Slot {
+  /** What calls find at this address. */
+  latest: Allocation;
+  /** What running work finds there, which lags while a free is queued. */
+  resident: Allocation;
+}
+
+interface Arena {
+  readonly start: number;
+  readonly slotBytes: number;
+  readonly slots: Slot[];
+  readonly vacant: number[];
+}
+
+/** Allocations of one size class can take each other's addresses. */
+export function sizeClass(byteCount: number): number {
+  return Math.max(0, Math.ceil(Math.log2((2 * byteCount) / minSlotBytes)));
+}
+
+/** The one address space of all devices. */
+export class AddressSpace {
+  /** By the top bits of an address. The first is left empty, so that small numbers are never addresses. */
+  readonly #arenas: (Arena | undefined)[] = [];
+
+  /** Gives an allocation the address that was vacated last, or that of `predecessor`, whose free is still queued. */
+  place(byteCount: number, make: (base: number) => Allocation, predecessor?: Allocation): Allocation {
+    if (predecessor) {
+      predecessor.successor = make(predecessor.base);
+      (this.#slotAt(predecessor.base) as Slot).latest = predecessor.successor;
+      return predecessor.successor;
+    }
+    const { start, slotBytes, slots, vacant } = this.#arenaFor(byteCount);
+    const index = vacant.pop() ?? slots.length;
+    const allocation = make(start + index * slotBytes);
+    slots[index] = { latest: allocation, resident: allocation };
+    return allocation;
+  }
+
+  /** Makes a free take effect. */
+  release(allocation: Allocation): void {
+    allocation.release();
+    const arena = this.#arenaAt(allocation.base) as Arena;
+    const index = indexIn(arena, allocation.base);
+    const slot = arena.slots[index] as Slot;
+    while (slot.resident.released && slot.resident.successor) {
+      const { successor } = slot.resident;
+      slot.resident.successor = undefined;
+      slot.resident = successor;
+    }
+    if (slot.resident.released) arena.vacant.push(index);
+  }
+
+  /** The allocation, freed or not, that calls last knew in the slot of `address`. */
+  latestAt(address: number): Allocation | undefined {
+    return this.#slotAt(address)?.latest;
+  }
+
+  /** The allocation that a call may name by `address`. */
+  liveAt(address: number): Allocation | undefined {
+    const latest = this.latestAt(address);
+    return latest && !latest.freedBy && distance(latest, address) === 0 ? latest : undefined;
+  }
+
+  /** The allocation, released or not, that running work finds at `address` or within a page of it. */
+  nearest(address: number): Allocation | undefined {
+    const arena = this.#arenaAt(address);
+    if (!arena) return undefined;
+    const index = Math.max(0, Math.min(indexIn(arena, address), arena.slots.length - 1));
+    const below = (arena.slots[index] as Slot).resident;
+    const above = arena.slots[index + 1]?.resident;
+    const nearer = above && !above.released && distance(above, address) < distance(below, address) ? above : below;
+    return distance(nearer, address) <= pageBytes ? nearer : undefined;
+  }
+
+  #arenaFor(byteCount: number): Arena {
+    const size = sizeClass(byteCount);
+    // The margin puts an underrun of the first slot in the same arena.
+    const start = (size + 1) * arenaBytes + 2 * pageBytes;
+    const arena = this.#arenas[size + 1] ?? { start, slotBytes: minSlotBytes * 2 ** size, slots: [], vacant: [] };
+    this.#arenas[size + 1] = arena;
+    return arena;
+  }
+
+  #arenaAt(address: number): Arena | undefined {
+    return this.#arenas[Math.floor(address / arenaBytes)];
+  }
+
+  #slotAt(address: number): Slot | undefined {
+    const arena = this.#arenaAt(address);
+    return arena?.slots[indexIn(arena, address)];
+  }
+}
+
+function indexIn({ start, slotBytes }: Arena, address: number): number {
+  return Math.floor((address - start) / slotBytes);
+}
+
+/** How far `address` is from the nearest byte of `allocation`. */
+export function distance(allocation: Allocation, address: number): number {
+  return Math.max(0, allocation.address - address, address - allocation.end + 1);
+}

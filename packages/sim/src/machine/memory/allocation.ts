@@ -1,0 +1,99 @@
+import type { Region } from '../../executor/interface.ts';
+import type { Context } from '../context.ts';
+import { hex } from '../refusal.ts';
+import type { Pool } from './pool.ts';
+
+/** Where an allocation came from. */
+export type Origin =
+  | { readonly kind: 'plain' }
+  | { readonly kind: 'pool'; readonly pool: Pool }
+  | { readonly kind: 'variable'; readonly name: string }
+  | { readonly kind: 'host'; readonly bytes: Uint8Array };
+
+// Zeros would hide a read of memory that was never written; these bytes are NaN as a float and -1 as an integer.
+// Only the start gets them, since the pages of the rest cost nothing until they are touched.
+const junk = 0xff;
+const maxJunkBytes = 1 << 20;
+
+/** How much of a device an allocation of this size takes. */
+export function footprint(byteCount: number): number {
+  return Math.ceil(byteCount / 512) * 512;
+}
+
+/** A range of device addresses, and the bytes behind it. */
+export class Allocation {
+  readonly address: number;
+  /** Who freed it. From then on calls refuse its address, though earlier work may still use it. */
+  freedBy: string | undefined;
+  /** Whether the free has taken effect in stream order. */
+  released = false;
+  /** The allocation that was given its address while its free was still queued. */
+  successor: Allocation | undefined;
+  /** Undoes the accounting of it. */
+  onRelease: (() => void) | undefined;
+  #origin: Origin;
+  #region: Region | undefined;
+
+  constructor(
+    /** Where its slot of the address space starts. */
+    readonly base: number,
+    readonly byteCount: number,
+    origin: Origin,
+    readonly context: Context,
+    readonly madeBy: string,
+  ) {
+    this.#origin = origin;
+    // Host memory keeps its alignment, and a region must start on a multiple of 16.
+    this.address = base + (origin.kind === 'host' ? origin.bytes.byteOffset % 16 : 0);
+  }
+
+  get origin(): Origin {
+    return this.#origin;
+  }
+
+  get end(): number {
+    return this.address + this.byteCount;
+  }
+
+  /** Its memory as a kernel sees it, made when it is first needed. */
+  get region(): Region {
+    this.#region ??= { address: this.base, bytes: this.#makeBytes() };
+    return this.#region;
+  }
+
+  /** Its bytes from `address` on. */
+  bytesAt(address: number, byteCount: number): Uint8Array {
+    return this.region.bytes.subarray(address - this.base, address - this.base + byteCount);
+  }
+
+  /** Drops its bytes. What is left serves to explain a use after free. */
+  release(): void {
+    this.released = true;
+    this.#region = undefined;
+    if (this.#origin.kind === 'host') this.#origin = { ...this.#origin, bytes: new Uint8Array() };
+    this.onRelease?.();
+  }
+
+  toString(): string {
+    const origin = this.#origin;
+    const noun = {
+      plain: 'allocation',
+      pool: 'pool allocation',
+      host: 'registered host memory',
+      variable: `variable ${'name' in origin && origin.name}`,
+    }[origin.kind];
+    const freed = this.freedBy ? `, freed on ${this.freedBy}` : '';
+    const where = `made on ${this.madeBy} in context ${this.context.id} of ${this.context.device}${freed}`;
+    return `the ${this.byteCount}-byte ${noun} at ${hex(this.address)} (${where})`;
+  }
+
+  #makeBytes(): Uint8Array {
+    const origin = this.#origin;
+    if (origin.kind === 'host') {
+      const lead = this.address - this.base;
+      return new Uint8Array(origin.bytes.buffer, origin.bytes.byteOffset - lead, lead + this.byteCount);
+    }
+    const bytes = new Uint8Array(this.byteCount);
+    return origin.kind === 'variable' ? bytes : bytes.fill(junk, 0, maxJunkBytes);
+  }
+}

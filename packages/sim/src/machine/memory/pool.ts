@@ -1,0 +1,124 @@
+import type { Stream } from '../context.ts';
+import type { Device } from '../device.ts';
+import type { Operation } from '../work/operation.ts';
+import { pageBytes, sizeClass } from './address-space.ts';
+import { type Allocation, footprint } from './allocation.ts';
+
+/** The frees that are queued on one stream. Later allocations on that stream can already have their memory. */
+interface QueuedFrees {
+  /** Running totals: of the bytes freed, and of those that have been reused or have gone back to the pool. */
+  freedBytes: number;
+  settledBytes: number;
+  /** Those whose address has not been given out again, by size class. */
+  readonly addresses: Allocation[][];
+  last?: Operation;
+}
+
+/** A `CUmemoryPool`. It keeps accounts only: the bytes themselves belong to the allocations. */
+export class Pool {
+  releaseThreshold = 0;
+  /** What it has taken from the device. */
+  reservedBytes = 0;
+  /** What the program has asked for and not freed. */
+  usedBytes = 0;
+  reservedHighBytes = 0;
+  usedHighBytes = 0;
+  /** The three `CU_MEMPOOL_ATTR_REUSE_*` switches, which are kept but change nothing. */
+  readonly reuse = [1, 1, 1];
+  /** The devices that `cuMemPoolSetAccess` has let in. */
+  readonly grants = new Set<Device>();
+  /** What cannot be given back: live allocations, and frees that have not run. */
+  #heldBytes = 0;
+  readonly #queued = new Map<Stream, QueuedFrees>();
+
+  constructor(
+    readonly handle: number,
+    readonly device: Device,
+  ) {}
+
+  /** What it could give back to the device, were all queued frees to run. */
+  get slackBytes(): number {
+    let bytes = this.reservedBytes - this.#heldBytes;
+    for (const frees of this.#queued.values()) bytes += frees.freedBytes - frees.settledBytes;
+    return bytes;
+  }
+
+  /** The last queued free of each stream. */
+  queuedFrees(): (Operation | undefined)[] {
+    return Array.from(this.#queued.values(), ({ last }) => last);
+  }
+
+  /** Accounts for an allocation on `stream`, unless the device has too little free. */
+  take(byteCount: number, stream: Stream): boolean {
+    const frees = this.#queued.get(stream);
+    const reused = frees ? Math.min(footprint(byteCount), frees.freedBytes - frees.settledBytes) : 0;
+    const held = this.#heldBytes + footprint(byteCount) - reused;
+    const available = this.reservedBytes + this.device.freeBytes;
+    if (held > available) return false;
+
+    if (frees) frees.settledBytes += reused;
+    this.#heldBytes = held;
+    if (held > this.reservedBytes) this.#reserve(Math.min(this.#wholePages(held), available));
+    this.usedBytes += byteCount;
+    this.usedHighBytes = Math.max(this.usedHighBytes, this.usedBytes);
+    return true;
+  }
+
+  /** An allocation whose free is queued on `stream`, and whose address a new one of this size can have. */
+  predecessor(byteCount: number, stream: Stream): Allocation | undefined {
+    const candidates = this.#queued.get(stream)?.addresses[sizeClass(byteCount)];
+    const latest = candidates?.pop();
+    if (!latest?.released) return latest;
+    // Frees run in order, so the older ones have run too.
+    candidates?.splice(0);
+    return undefined;
+  }
+
+  /** Accounts for a free that takes effect at once. */
+  giveBack({ byteCount }: Allocation): void {
+    this.usedBytes -= byteCount;
+    this.#heldBytes -= footprint(byteCount);
+    this.device.slackPools.add(this);
+  }
+
+  /** Accounts for a free that `operation` will carry out on `stream`. */
+  giveBackLater(allocation: Allocation, stream: Stream, operation: Operation): void {
+    const frees = this.#queued.get(stream) ?? { freedBytes: 0, settledBytes: 0, addresses: [] };
+    this.#queued.set(stream, frees);
+    this.device.slackPools.add(this);
+    this.usedBytes -= allocation.byteCount;
+    frees.freedBytes += footprint(allocation.byteCount);
+    frees.last = operation;
+    const size = sizeClass(allocation.byteCount);
+    frees.addresses[size] ??= [];
+    frees.addresses[size].push(allocation);
+
+    const { freedBytes } = frees;
+    allocation.onRelease = () => {
+      this.#heldBytes -= Math.max(0, freedBytes - frees.settledBytes);
+      frees.settledBytes = Math.max(freedBytes, frees.settledBytes);
+      if (frees.last === operation) this.#queued.delete(stream);
+      this.device.slackPools.add(this);
+    };
+  }
+
+  /** Gives the device back what it can, down to `minBytesToKeep`. */
+  trimTo(minBytesToKeep: number): void {
+    this.#reserve(Math.min(this.reservedBytes, this.#wholePages(Math.max(this.#heldBytes, minBytesToKeep))));
+    if (this.reservedBytes <= this.#wholePages(this.#heldBytes) && this.#queued.size === 0) {
+      this.device.slackPools.delete(this);
+    }
+  }
+
+  #reserve(bytes: number): void {
+    this.device.takenBytes += bytes - this.reservedBytes;
+    this.reservedBytes = bytes;
+    this.reservedHighBytes = Math.max(this.reservedHighBytes, bytes);
+  }
+
+  #wholePages(bytes: number): number {
+    // A small simulated device must still have room for many pools.
+    const page = Math.min(pageBytes, footprint(this.device.totalBytes / 1024));
+    return Math.ceil(bytes / page) * page;
+  }
+}

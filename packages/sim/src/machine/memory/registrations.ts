@@ -1,0 +1,43 @@
+import type { Context } from '../context.ts';
+import type { Allocation } from './allocation.ts';
+
+/** A range of host addresses that `cuMemHostRegister` has pinned. */
+export interface Registration {
+  readonly address: number;
+  readonly byteCount: number;
+  readonly context: Context;
+  readonly readOnly: boolean;
+  /** How the devices reach it. Absent for memory that is not shared, which only its own thread can touch. */
+  readonly mapping: Allocation | undefined;
+}
+
+/** The registered ranges of host memory. */
+export class Registrations {
+  /** By address. They never overlap. */
+  readonly #sorted: Registration[] = [];
+
+  /** A registration that holds any of these bytes. */
+  overlapping(address: number, byteCount = 1): Registration | undefined {
+    const found = this.#sorted[this.#firstEndingAfter(address)];
+    return found && found.address < address + byteCount ? found : undefined;
+  }
+
+  add(registration: Registration): void {
+    this.#sorted.splice(this.#firstEndingAfter(registration.address), 0, registration);
+  }
+
+  delete({ address }: Registration): void {
+    this.#sorted.splice(this.#firstEndingAfter(address), 1);
+  }
+
+  #firstEndingAfter(address: number): number {
+    let [low, high] = [0, this.#sorted.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      const { address: start, byteCount } = this.#sorted[middle] as Registration;
+      if (start + byteCount > address) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}

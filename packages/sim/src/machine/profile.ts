@@ -1,0 +1,75 @@
+import { DeviceAttribute } from '@cu/driver';
+
+/** A model of card. */
+export interface Profile {
+  readonly name: string;
+  readonly attributes: Readonly<Record<keyof typeof DeviceAttribute, number>>;
+}
+
+/** A card with the limits of an H100. */
+export const sm90: Profile = {
+  name: 'Simulated GPU (sm_90)',
+  attributes: {
+    MAX_THREADS_PER_BLOCK: 1024,
+    MAX_BLOCK_DIM_X: 1024,
+    MAX_BLOCK_DIM_Y: 1024,
+    MAX_BLOCK_DIM_Z: 64,
+    MAX_GRID_DIM_X: 2 ** 31 - 1,
+    MAX_GRID_DIM_Y: 65535,
+    MAX_GRID_DIM_Z: 65535,
+    MAX_SHARED_MEMORY_PER_BLOCK: 49152,
+    TOTAL_CONSTANT_MEMORY: 65536,
+    WARP_SIZE: 32,
+    MAX_PITCH: 2 ** 31 - 1,
+    MAX_REGISTERS_PER_BLOCK: 65536,
+    CLOCK_RATE: 1_980_000,
+    TEXTURE_ALIGNMENT: 512,
+    MULTIPROCESSOR_COUNT: 132,
+    KERNEL_EXEC_TIMEOUT: 0,
+    INTEGRATED: 0,
+    CAN_MAP_HOST_MEMORY: 1,
+    COMPUTE_MODE: 0,
+    CONCURRENT_KERNELS: 1,
+    ECC_ENABLED: 1,
+    PCI_BUS_ID: 1,
+    PCI_DEVICE_ID: 0,
+    TCC_DRIVER: 0,
+    MEMORY_CLOCK_RATE: 2_619_000,
+    GLOBAL_MEMORY_BUS_WIDTH: 5120,
+    L2_CACHE_SIZE: 50 << 20,
+    MAX_THREADS_PER_MULTIPROCESSOR: 2048,
+    ASYNC_ENGINE_COUNT: 3,
+    UNIFIED_ADDRESSING: 1,
+    PCI_DOMAIN_ID: 0,
+    COMPUTE_CAPABILITY_MAJOR: 9,
+    COMPUTE_CAPABILITY_MINOR: 0,
+    STREAM_PRIORITIES_SUPPORTED: 1,
+    MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 233472,
+    MAX_REGISTERS_PER_MULTIPROCESSOR: 65536,
+    MANAGED_MEMORY: 0,
+    MULTI_GPU_BOARD: 0,
+    PAGEABLE_MEMORY_ACCESS: 0,
+    CONCURRENT_MANAGED_ACCESS: 0,
+    COOPERATIVE_LAUNCH: 1,
+    MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 232448,
+    HOST_REGISTER_SUPPORTED: 1,
+    MAX_BLOCKS_PER_MULTIPROCESSOR: 32,
+    RESERVED_SHARED_MEMORY_PER_BLOCK: 1024,
+    MEMORY_POOLS_SUPPORTED: 1,
+    CLUSTER_LAUNCH: 0,
+  },
+};
+
+const names = new Map(Object.entries(DeviceAttribute).map(([name, attribute]) => [attribute as number, name]));
+const lastAttribute = 147;
+
+/** The value of a `CUdevice_attribute`, if there is such an attribute. Those without a name here are features it lacks. */
+export function attributeOf({ attributes }: Profile, attribute: number): number | undefined {
+  if (attribute < 1 || attribute > lastAttribute) return undefined;
+  return attributes[names.get(attribute) as keyof typeof attributes] ?? 0;
+}
+
+/** The compute capability as one number: 90 for sm_90. */
+export function architectureOf({ attributes }: Profile): number {
+  return attributes.COMPUTE_CAPABILITY_MAJOR * 10 + attributes.COMPUTE_CAPABILITY_MINOR;
+}

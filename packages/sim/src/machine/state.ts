@@ -1,0 +1,40 @@
+import type { Settings } from '../options.ts';
+import type { Context, Stream } from './context.ts';
+import { Device } from './device.ts';
+import type { Event } from './event.ts';
+import { HandleTable } from './handle-table.ts';
+import { AddressSpace } from './memory/address-space.ts';
+import type { Pool } from './memory/pool.ts';
+import { Registrations } from './memory/registrations.ts';
+import type { LoadedFunction, Module } from './module.ts';
+import { sm90 } from './profile.ts';
+import { Random } from './random.ts';
+import { Scheduler } from './work/scheduler.ts';
+
+/** Everything that a machine remembers. */
+export class State {
+  /** Whether `cuInit` has been called. */
+  started = false;
+  /** Whether any call has failed with the scheduler's fault. */
+  faultTold = false;
+  lastContextId = 0;
+
+  readonly devices: readonly Device[];
+  readonly scheduler: Scheduler;
+  readonly launchSeeds: Random;
+  readonly space = new AddressSpace();
+  readonly registrations = new Registrations();
+
+  readonly contexts = new HandleTable<Context>('context');
+  readonly streams = new HandleTable<Stream>('stream');
+  readonly events = new HandleTable<Event>('event');
+  readonly modules = new HandleTable<Module>('module');
+  readonly functions = new HandleTable<LoadedFunction>('function');
+  readonly pools = new HandleTable<Pool>('pool');
+
+  constructor(readonly settings: Settings) {
+    this.scheduler = new Scheduler(settings.seed);
+    this.launchSeeds = new Random(settings.seed);
+    this.devices = Array.from({ length: settings.devices }, (_, i) => new Device(i, sm90, settings.memoryBytes));
+  }
+}

@@ -1,0 +1,20 @@
+// A call that cannot be answered at once is a generator. It yields what it needs, and whoever hosts the machine sees
+// to that, and may answer other calls meanwhile.
+
+import type { Wait } from './work/scheduler.ts';
+
+/** The host memory of a call. The machine knows where it is, and must ask for its bytes. */
+export interface HostArray {
+  readonly address: number;
+  /** The memory itself, given only when shared memory is registered. */
+  readonly shared?: Uint8Array;
+}
+
+/** Asks for `bytes` to be filled from the start of the call's host array (`upload`), or copied there (`download`). */
+export interface Transfer {
+  readonly kind: 'upload' | 'download';
+  readonly bytes: Uint8Array;
+}
+
+/** A call that ends with a `Result`, or throws a `Refusal`. */
+export type Steps<Result> = Generator<Wait | Transfer, Result, void>;

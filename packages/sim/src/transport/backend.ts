@@ -1,0 +1,112 @@
+import { createRequire } from 'node:module';
+import { setImmediate } from 'node:timers/promises';
+import type { Backend } from '@cu/driver';
+import {
+  argumentCheck,
+  type BackendInternals,
+  cudaError,
+  failureDescriber,
+  internals,
+  type SharedState,
+} from '@cu/driver/internal';
+import type { Settings } from '../options.ts';
+import { type Connection, connectionTo } from './connection.ts';
+import type { ServiceAddress } from './lifeline.ts';
+import { bytesOf, type Failure, isShared, Reply, type Signature, signatures } from './wire.ts';
+
+/** All that a thread needs to reach a machine. It survives structured clone. */
+export interface MachineAddress {
+  readonly service: ServiceAddress;
+  readonly machine: number;
+  readonly settings: Settings;
+  readonly shared: SharedState;
+}
+
+const methods = new Map(
+  signatures.map((signature) => [signature.name, { signature, check: argumentCheck(signature.name) }]),
+);
+let entry: string | undefined;
+
+/** This thread's backend for a machine. */
+export function connect(address: MachineAddress): Backend {
+  const { service, machine, settings, shared } = address;
+  const describe = failureDescriber();
+  let opened: Connection | undefined;
+
+  function open(): Connection {
+    if (!opened) connectionTo(service).command({ verb: 'open', machine, settings });
+    opened ??= connectionTo(service);
+    return opened;
+  }
+
+  function outcome(connection: Connection, reply: number, { name }: Signature, args: readonly unknown[]): unknown {
+    if (reply !== Reply.failure) return connection.result();
+    const { code, detail } = connection.result() as Failure;
+    throw describe(name, args, code, detail);
+  }
+
+  function call(signature: Signature, args: readonly unknown[]): unknown {
+    const connection = open();
+    let reply = connection.call(machine, signature, args);
+    while (reply >= Reply.upload) reply = connection.transfer(0, hostBytes(signature, args));
+    return outcome(connection, reply, signature, args);
+  }
+
+  // The call moves only when the event loop resumes it, so its order among the program's own calls is repeatable.
+  async function callAsync(context: number, name: Signature['name'], ...given: unknown[]): Promise<unknown> {
+    const { signature, check } = methods.get(name) ?? noSuchFunction(name);
+    check(given);
+    const args = given.map((value, i) =>
+      i === signature.hostIndex ? hostForOtherThread(signature, value) : copyOf(value),
+    );
+    await setImmediate();
+
+    const connection = open();
+    const ticket = connection.newTicket();
+    let reply = connection.call(machine, signature, args, ticket, context);
+    while (reply >= Reply.pending) {
+      if (reply === Reply.pending) {
+        await setImmediate();
+        reply = connection.resume(ticket);
+      } else {
+        reply = connection.transfer(ticket, hostBytes(signature, args));
+      }
+    }
+    return outcome(connection, reply, signature, args);
+  }
+
+  entry ??= createRequire(import.meta.url).resolve('#connect');
+  const backend: Record<PropertyKey, unknown> = {
+    [internals]: {
+      description: 'a simulated machine',
+      locator: { entry, data: address },
+      shared,
+      callAsync: callAsync as BackendInternals['callAsync'],
+    } satisfies BackendInternals,
+  };
+  for (const [name, { signature, check }] of methods) {
+    backend[name] = (...args: unknown[]) => {
+      check(args);
+      return call(signature, args);
+    };
+  }
+  return backend as unknown as Backend;
+}
+
+function hostBytes({ hostIndex }: Signature, args: readonly unknown[]): Uint8Array {
+  return bytesOf(args[hostIndex] as ArrayBufferView);
+}
+
+/** An argument as another thread would get it. */
+function copyOf(value: unknown): unknown {
+  return ArrayBuffer.isView(value) && !isShared(value) ? new Uint8Array(bytesOf(value)) : value;
+}
+
+function hostForOtherThread({ name, inputs, hostIndex }: Signature, host: unknown): unknown {
+  if (inputs[hostIndex]?.passing === 'host-source' || isShared(host as ArrayBufferView)) return copyOf(host);
+  throw cudaError('CU_INVALID_ARGUMENT', `${name} on another thread needs memory of a SharedArrayBuffer.`);
+}
+
+function noSuchFunction(name: string): never {
+  throw cudaError('CU_INVALID_ARGUMENT', `The driver has no function ${name}.`);
+}

@@ -1,0 +1,144 @@
+import { asRefusal } from '../machine/refusal.ts';
+import type { Steps, Transfer } from '../machine/steps.ts';
+import type { Wait } from '../machine/work/scheduler.ts';
+import { Inbox } from './inbox.ts';
+import type { Machines } from './machines.ts';
+import { Mailbox, payloadBytes } from './mailbox.ts';
+import {
+  type Command,
+  Field,
+  type Greeting,
+  Reply,
+  Request,
+  readArguments,
+  type Signature,
+  signatures,
+  writeFailure,
+  writeResult,
+} from './wire.ts';
+
+/** A call with a ticket gives its thread's event loop a turn after this many pieces of a transfer. */
+const piecesPerTurn = 16;
+
+/** A call that has begun. */
+interface Unfinished {
+  readonly machine: number;
+  readonly ticket: number;
+  readonly steps: Steps<unknown>;
+  /** What it has stopped for. */
+  need?: Wait | Transfer;
+  /** How much of a transfer has crossed, and how much more is in the mailbox now. */
+  movedBytes: number;
+  pieceBytes: number;
+}
+
+/** The service's end of one connection. */
+export class Client {
+  readonly #machines: Machines;
+  readonly #mailbox: Mailbox;
+  readonly #inbox: Inbox;
+  readonly #take = (): unknown => this.#inbox.take();
+  readonly #calls = new Map<number, Unfinished>();
+  /** The call that its thread is blocked in, while that waits for work. */
+  #parked: Unfinished | undefined;
+
+  constructor(
+    readonly greeting: Greeting,
+    machines: Machines,
+  ) {
+    this.#machines = machines;
+    this.#mailbox = new Mailbox(greeting.memory);
+    this.#inbox = new Inbox(greeting.channel);
+  }
+
+  get isParked(): boolean {
+    return this.#parked !== undefined;
+  }
+
+  /** Takes up its request, if it has a new one. */
+  attend(): void {
+    if (this.#parked || !this.#mailbox.isPending) return;
+    const { fields } = this.#mailbox;
+    const ticket = fields[Field.ticket] as number;
+    const kind = fields[Field.kind];
+    if (kind === Request.call) {
+      this.#proceed(this.#begin(ticket));
+    } else if (kind === Request.resume) {
+      this.#proceed(this.#calls.get(ticket) as Unfinished);
+    } else {
+      if (kind === Request.command) writeResult(this.#mailbox, this.#machines.obey(this.#take() as Command));
+      this.#mailbox.answer();
+    }
+  }
+
+  /** Gives its parked call one more slice. */
+  advance(): void {
+    if (this.#parked) this.#proceed(this.#parked);
+  }
+
+  close(): void {
+    this.#inbox.close();
+  }
+
+  #begin(ticket: number): Unfinished {
+    const { fields } = this.#mailbox;
+    const machine = fields[Field.machine] as number;
+    const signature = signatures[fields[Field.name] as number] as Signature;
+    const args = readArguments(this.#mailbox, signature, this.#take);
+    const context = ticket === 0 ? undefined : fields[Field.context];
+    const steps = this.#machines.call(machine, this.greeting, context, signature.name, args);
+    return { machine, ticket, steps, need: undefined, movedBytes: 0, pieceBytes: 0 };
+  }
+
+  /** Takes a call as far as it goes in one slice, and answers unless that leaves it parked. */
+  #proceed(call: Unfinished): void {
+    this.#parked = undefined;
+    try {
+      this.#machines.requireOpen(call.machine);
+      while (!call.need || this.#meet(call, call.need)) {
+        const step = call.steps.next();
+        if (step.done) {
+          writeResult(this.#mailbox, step.value);
+          this.#end(call);
+          return;
+        }
+        call.need = step.value;
+        call.movedBytes = 0;
+      }
+    } catch (thrown) {
+      writeFailure(this.#mailbox, asRefusal(thrown));
+      this.#end(call);
+      return;
+    }
+    this.#calls.set(call.ticket, call);
+    if (call.ticket === 0 && call.need.kind === 'wait') this.#parked = call;
+    else this.#mailbox.answer();
+  }
+
+  /** Works on what a call needs. Says whether that is met, and if not, leaves in the mailbox what the client is to do. */
+  #meet(call: Unfinished, need: Wait | Transfer): boolean {
+    const { fields, payload } = this.#mailbox;
+    fields[Field.kind] = Reply.pending;
+    if (need.kind === 'wait') return need.advance();
+
+    const { bytes, kind } = need;
+    const arrived = call.pieceBytes;
+    if (kind === 'upload') payload.copy(bytes, call.movedBytes, 0, arrived);
+    call.movedBytes += arrived;
+    call.pieceBytes = 0;
+    if (call.movedBytes === bytes.length) return true;
+    if (call.ticket !== 0 && arrived > 0 && call.movedBytes % (piecesPerTurn * payloadBytes) === 0) return false;
+
+    call.pieceBytes = Math.min(payloadBytes, bytes.length - call.movedBytes);
+    if (kind === 'download') payload.set(bytes.subarray(call.movedBytes, call.movedBytes + call.pieceBytes));
+    fields[Field.kind] = Reply[kind];
+    fields[Field.offset] = call.movedBytes;
+    fields[Field.value] = call.pieceBytes;
+    return false;
+  }
+
+  #end({ ticket, need }: Unfinished): void {
+    if (need) this.#calls.delete(ticket);
+    this.#mailbox.answer();
+  }
+}

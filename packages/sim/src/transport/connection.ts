@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { BroadcastChannel, threadId } from 'node:worker_threads';
+import { cudaError } from '@cu/driver/internal';
+import { checkIntervalMs, Lifeline, type ServiceAddress } from './lifeline.ts';
+import { Mailbox } from './mailbox.ts';
+import { ownTask, threadName } from './threads.ts';
+import {
+  type Command,
+  type Failure,
+  Field,
+  type Greeting,
+  Reply,
+  Request,
+  readResult,
+  type Signature,
+  writeArguments,
+} from './wire.ts';
+
+const connections = new Map<string, Connection>();
+
+/** This thread's connection to a service. */
+export function connectionTo(service: ServiceAddress): Connection {
+  const connection = connections.get(service.channel) ?? new Connection(service);
+  connections.set(service.channel, connection);
+  return connection;
+}
+
+/** A client's end. Its methods block and need no event loop, so they also work while the thread exits. */
+export class Connection {
+  readonly #lifeline: Lifeline;
+  readonly #mailbox = new Mailbox();
+  readonly #post: (value: unknown) => void;
+  #lastTicket = 0;
+
+  constructor(service: ServiceAddress) {
+    this.#lifeline = new Lifeline(service);
+    const channel = new BroadcastChannel(`${service.channel}.${randomUUID()}`);
+    channel.unref();
+    this.#post = (value) => channel.postMessage(value);
+
+    // A MessagePort cannot be inherited, and passing one on needs the event loops of the threads in between.
+    const door = new BroadcastChannel(service.channel);
+    const { memory } = this.#mailbox;
+    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Greeting);
+    door.close();
+    this.#lifeline.greet();
+    // Whatever is posted before the service has opened the channel is lost.
+    this.#exchange(Request.hello, 0);
+  }
+
+  command(command: Command): readonly Failure[] {
+    this.#post(command);
+    this.#exchange(Request.command, 0);
+    return this.result() as Failure[];
+  }
+
+  /** A number for a call that is to be resumed rather than waited for. */
+  newTicket(): number {
+    return ++this.#lastTicket;
+  }
+
+  /** Starts a call, and returns the kind of reply. With a ticket, it runs as on another thread, in `context`. */
+  call(machine: number, signature: Signature, args: readonly unknown[], ticket = 0, context = 0): number {
+    const { fields } = this.#mailbox;
+    fields[Field.machine] = machine;
+    fields[Field.context] = context;
+    fields[Field.name] = signature.index;
+    writeArguments(this.#mailbox, signature, args, this.#post);
+    return this.#exchange(Request.call, ticket);
+  }
+
+  /** Lets a call go on, and returns the kind of reply. */
+  resume(ticket: number): number {
+    return this.#exchange(Request.resume, ticket);
+  }
+
+  /** Moves the piece of `host` that the last reply was about, and lets the call go on. */
+  transfer(ticket: number, host: Uint8Array): number {
+    const { fields, payload } = this.#mailbox;
+    const offset = fields[Field.offset] as number;
+    const length = fields[Field.value] as number;
+    if (fields[Field.kind] === Reply.upload) payload.set(host.subarray(offset, offset + length));
+    else host.set(payload.subarray(0, length), offset);
+    return this.resume(ticket);
+  }
+
+  /** The result or the failure in the last reply. */
+  result(): unknown {
+    return readResult(this.#mailbox);
+  }
+
+  #exchange(kind: number, ticket: number): number {
+    const mailbox = this.#mailbox;
+    this.#requireService();
+    mailbox.fields[Field.kind] = kind;
+    mailbox.fields[Field.ticket] = ticket;
+    mailbox.send();
+    this.#lifeline.ring();
+    while (!mailbox.awaitAnswer(checkIntervalMs)) {
+      this.#lifeline.checkSilence();
+      this.#requireService();
+    }
+    return mailbox.fields[Field.kind] as number;
+  }
+
+  #requireService(): void {
+    const reason = this.#lifeline.endReason;
+    if (reason === undefined) return;
+    throw cudaError(
+      'CU_SIM_ENDED',
+      'The simulated machine has ended, and all that was on it is gone.',
+      reason,
+      'Make a new one with simulator(), on a thread that outlives those that use it.',
+    );
+  }
+}

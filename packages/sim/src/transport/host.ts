@@ -1,0 +1,76 @@
+import { Client } from './client.ts';
+import { Inbox } from './inbox.ts';
+import type { Lifeline } from './lifeline.ts';
+import { Machines } from './machines.ts';
+import { hasEnded } from './threads.ts';
+import type { Greeting } from './wire.ts';
+
+/** While calls keep coming, parked calls get a slice only this often, so that a kernel does not slow every call. */
+const maxBurstMs = 2;
+const slicesPerSweep = 64;
+
+/** The service's loop: it answers requests, and in between runs the work that parked calls wait for. */
+export class Host {
+  readonly #lifeline: Lifeline;
+  readonly #door: Inbox;
+  readonly #machines = new Machines();
+  #clients: Client[] = [];
+  #greetings = 0;
+  #slices = 0;
+  #lastSliceMs = 0;
+  /** A closed channel is freed only by the event loop, which otherwise never gets a turn. */
+  #owesTurn = false;
+
+  constructor(lifeline: Lifeline) {
+    this.#lifeline = lifeline;
+    this.#door = new Inbox(lifeline.address.channel);
+    lifeline.open();
+  }
+
+  /** Serves for as long as the thread lives. */
+  serve(): void {
+    const lifeline = this.#lifeline;
+    for (let lastHeard = 0; !this.#owesTurn; ) {
+      const heard = lifeline.rings;
+      const wasCalled = heard !== lastHeard;
+      lastHeard = heard;
+      lifeline.beat();
+      this.#admit();
+      for (const client of this.#clients) client.attend();
+
+      if (!this.#clients.some(({ isParked }) => isParked)) {
+        if (!lifeline.ringsSoon(heard)) lifeline.sleepUntilRing(heard);
+      } else if (!wasCalled || performance.now() - this.#lastSliceMs > maxBurstMs || !lifeline.ringsSoon(heard)) {
+        this.#runSlices();
+      }
+    }
+    this.#owesTurn = false;
+    setImmediate(() => this.serve());
+  }
+
+  #admit(): void {
+    const { greetings } = this.#lifeline;
+    if (greetings === this.#greetings) return;
+    this.#greetings = greetings;
+    this.#sweep();
+    for (let greeting = this.#door.take(); greeting; greeting = this.#door.take()) {
+      this.#clients.push(new Client(greeting as Greeting, this.#machines));
+    }
+  }
+
+  #runSlices(): void {
+    for (const client of this.#clients) client.advance();
+    if (++this.#slices % slicesPerSweep === 0) this.#sweep();
+    this.#lastSliceMs = performance.now();
+  }
+
+  /** Drops the clients whose threads have ended, with any call that they were in. Their queued work stays. */
+  #sweep(): void {
+    this.#clients = this.#clients.filter((client) => {
+      if (!hasEnded(client.greeting.task)) return true;
+      client.close();
+      this.#owesTurn = true;
+      return false;
+    });
+  }
+}

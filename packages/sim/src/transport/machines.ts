@@ -1,0 +1,68 @@
+import type { FunctionName } from '@cu/driver/internal';
+import type { Caller } from '../machine/context.ts';
+import { Machine } from '../machine/machine.ts';
+import { Refusal } from '../machine/refusal.ts';
+import type { Steps } from '../machine/steps.ts';
+import type { Command, Greeting } from './wire.ts';
+
+interface Hosted {
+  readonly machine: Machine;
+  /** By thread rather than by connection, so that two copies of the packages on one thread have one stack. */
+  readonly callers: Map<number, Caller>;
+}
+
+const disposed = new Refusal('CU_SIM_ENDED', 'The simulated machine was disposed of. Make a new one with simulator().');
+
+/** The machines of one service. */
+export class Machines {
+  readonly #open = new Map<number, Hosted>();
+  readonly #disposed = new Set<number>();
+
+  /** Carries out a command, and returns what went wrong without anybody being told. */
+  obey(command: Command): Refusal[] {
+    if (command.verb === 'finish') return [...this.#open.values()].flatMap(({ machine }) => machine.finish() ?? []);
+    const hosted = this.#open.get(command.machine);
+    if (command.verb === 'dispose') {
+      this.#open.delete(command.machine);
+      this.#disposed.add(command.machine);
+      const untold = hosted?.machine.finish();
+      return untold ? [untold] : [];
+    }
+    if (!hosted && !this.#disposed.has(command.machine)) {
+      this.#open.set(command.machine, { machine: new Machine(command.settings), callers: new Map() });
+    }
+    return [];
+  }
+
+  requireOpen(number: number): Hosted {
+    const hosted = this.#open.get(number);
+    if (!hosted) throw disposed;
+    return hosted;
+  }
+
+  /** A thread's call. Given a `context`, it comes from a caller of its own, that has only this on its stack. */
+  *call(
+    number: number,
+    thread: Greeting,
+    context: number | undefined,
+    name: FunctionName,
+    args: unknown[],
+  ): Steps<unknown> {
+    const { machine, callers } = this.requireOpen(number);
+    if (context !== undefined) {
+      const caller = { name: thread.threadName, stack: [] };
+      yield* machine.call(caller, 'cuCtxSetCurrent', [context]);
+      try {
+        return yield* machine.call(caller, name, args);
+      } finally {
+        yield* machine.call(caller, 'cuCtxSetCurrent', [0]);
+      }
+    }
+    let caller = callers.get(thread.threadId);
+    if (!caller) {
+      caller = { name: thread.threadName, stack: [] };
+      callers.set(thread.threadId, caller);
+    }
+    return yield* machine.call(caller, name, args);
+  }
+}

@@ -1,0 +1,137 @@
+// What is written in a mailbox. Numbers and a launch's arguments go there; what is rare or large is posted on the
+// connection's channel just before. Host arrays go as addresses, and their bytes follow in pieces if the machine asks.
+
+import type { CudaErrorCode } from '@cu/driver';
+import { type FunctionName, functions, hostAddress, inputsOf, type Param } from '@cu/driver/internal';
+import type { HostArray } from '../machine/steps.ts';
+import type { Settings } from '../options.ts';
+import { type Mailbox, payloadBytes } from './mailbox.ts';
+
+/** The first message of a connection. */
+export interface Greeting {
+  readonly channel: string;
+  readonly memory: SharedArrayBuffer;
+  readonly threadId: number;
+  readonly threadName: string;
+  readonly task: number;
+}
+
+/** A request that is not a driver call. Each is answered with a list of failures that nobody was told of. */
+export type Command =
+  | { readonly verb: 'open'; readonly machine: number; readonly settings: Settings }
+  | { readonly verb: 'dispose'; readonly machine: number }
+  | { readonly verb: 'finish' };
+
+/** A `Refusal`, as it crosses. */
+export interface Failure {
+  readonly code: CudaErrorCode;
+  readonly detail?: string;
+}
+
+/** The places of a mailbox's fields. `kind` is a `Request` or a `Reply`. */
+export const Field = { kind: 0, ticket: 1, machine: 2, context: 3, name: 4, value: 5, offset: 6, args: 7 } as const;
+
+/** What a client asks. A call with ticket 0 is answered when it ends; one with another is resumed until it has. */
+export const Request = { hello: 0, command: 1, call: 2, resume: 3 } as const;
+
+/** What the service answers. For `upload` and `download`, `value` bytes at `offset` cross in the payload. */
+export const Reply = { nothing: 0, number: 1, json: 2, failure: 3, pending: 4, upload: 5, download: 6 } as const;
+
+/** How the calls of one function cross. */
+export interface Signature {
+  readonly name: FunctionName;
+  readonly index: number;
+  readonly inputs: readonly Param[];
+  /** Which argument is host memory, or -1. */
+  readonly hostIndex: number;
+}
+
+/** Every function of the driver. */
+export const signatures: readonly Signature[] = (Object.keys(functions) as FunctionName[]).map((name, index) => {
+  const inputs = inputsOf(functions[name]);
+  return { name, index, inputs, hostIndex: inputs.findIndex(({ passing }) => passing.startsWith('host-')) };
+});
+
+/** In place of an argument: it has been posted. */
+const posted = Number.NaN;
+
+/** The bytes of any typed array. */
+export function bytesOf(view: ArrayBufferView): Uint8Array {
+  if (view instanceof Uint8Array) return view;
+  return view.byteLength === 0 ? new Uint8Array() : new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+}
+
+/** Whether other threads can be given this memory itself. */
+export function isShared({ buffer }: ArrayBufferView): boolean {
+  return Object.prototype.toString.call(buffer) === '[object SharedArrayBuffer]';
+}
+
+/** Writes the arguments of a call. */
+export function writeArguments(
+  { fields, payload }: Mailbox,
+  { name, inputs }: Signature,
+  args: readonly unknown[],
+  post: (value: unknown) => void,
+): void {
+  for (let i = 0; i < inputs.length; i++) {
+    const value = args[i];
+    let field = posted;
+    if (typeof value === 'number' || value === null) {
+      field = value ?? 0;
+    } else if (!ArrayBuffer.isView(value)) {
+      post(JSON.parse(JSON.stringify(value)));
+    } else if (inputs[i]?.passing !== 'bytes') {
+      const address = value.byteLength === 0 ? 0 : hostAddress(value);
+      if (name === 'cuMemHostRegister' && isShared(value))
+        post({ address, shared: bytesOf(value) } satisfies HostArray);
+      else field = address;
+    } else if (value.byteLength <= payloadBytes) {
+      payload.set(bytesOf(value));
+      field = value.byteLength;
+    } else {
+      // Structured clone would copy the whole buffer behind a view.
+      post(new Uint8Array(bytesOf(value)));
+    }
+    fields[Field.args + i] = field;
+  }
+}
+
+/** Reads the arguments of a call. */
+export function readArguments({ fields, payload }: Mailbox, signature: Signature, take: () => unknown): unknown[] {
+  return signature.inputs.map(({ passing }, i) => {
+    const field = fields[Field.args + i] as number;
+    if (Number.isNaN(field)) return take();
+    if (i === signature.hostIndex) return { address: field } satisfies HostArray;
+    if (passing !== 'bytes') return field;
+    const bytes = new Uint8Array(field);
+    payload.copy(bytes, 0, 0, field);
+    return bytes;
+  });
+}
+
+/** Writes the result of a call. */
+export function writeResult(mailbox: Mailbox, result: unknown): void {
+  const { fields } = mailbox;
+  if (result === undefined) {
+    fields[Field.kind] = Reply.nothing;
+  } else if (typeof result === 'number') {
+    fields[Field.kind] = Reply.number;
+    fields[Field.value] = result;
+  } else {
+    fields[Field.kind] = Reply.json;
+    fields[Field.value] = mailbox.payload.write(JSON.stringify(result));
+  }
+}
+
+/** Writes why a call failed. */
+export function writeFailure(mailbox: Mailbox, { code, detail }: Failure): void {
+  writeResult(mailbox, { code, detail: detail?.slice(0, payloadBytes / 8) });
+  mailbox.fields[Field.kind] = Reply.failure;
+}
+
+/** Reads a result, or a `Failure`. */
+export function readResult({ fields, payload }: Mailbox): unknown {
+  const kind = fields[Field.kind];
+  if (kind === Reply.nothing) return undefined;
+  return kind === Reply.number ? fields[Field.value] : JSON.parse(payload.toString('utf8', 0, fields[Field.value]));
+}
