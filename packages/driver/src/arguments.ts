@@ -12,14 +12,10 @@ interface Rule {
 }
 
 const isInt = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
+const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
 const isUint64 = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 const isStruct = (value: unknown, { layout }: Param): boolean =>
   Object.keys(layout?.offsets ?? {}).every((path) => isInt(fieldOf(value, path)));
-
-/** Whether `value` fits a C `unsigned int`. */
-export const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
-/** Whether `value` can be a handle. */
-export const isHandle = (value: unknown): boolean => value === null || isUint64(value);
 
 const uint64: Rule = { expected: 'a whole number from 0 to 2^53 - 1', accepts: isUint64 };
 const hostMemory: Rule = { expected: 'a typed array', accepts: ArrayBuffer.isView };
@@ -29,7 +25,7 @@ const rules: Record<Passing, Rule> = {
   uint: { expected: 'a whole number from 0 to 2^32 - 1', accepts: isUint },
   uint64,
   'uint64-by-reference': uint64,
-  handle: { expected: 'a handle', accepts: isHandle },
+  handle: { expected: 'a handle', accepts: (value) => value === null || isUint64(value) },
   boolean: { expected: 'a boolean', accepts: (value) => typeof value === 'boolean' },
   float: { expected: 'a number', accepts: (value) => typeof value === 'number' },
   string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },
@@ -44,12 +40,25 @@ const rules: Record<Passing, Rule> = {
   },
 };
 
+/** The test that a value must pass to be given for `param`. */
+export function acceptorOf({ passing }: Param): Rule['accepts'] {
+  return rules[passing].accepts;
+}
+
+/** Whether one argument says how much of another is used, so that testing each by itself is not enough. */
+export function hasExtent(inputs: readonly Param[]): boolean {
+  return inputs.some(isSized) && inputs.some(isExtent);
+}
+
+const isSized = ({ passing }: Param): boolean => passing.startsWith('host-') || passing === 'structs';
+const isExtent = ({ c }: Param): boolean => c === 'size_t';
+
 /** Makes the check for the arguments of one function. */
 export function argumentCheck(name: FunctionName): (args: readonly unknown[]) => void {
   const inputs = inputsOf(functions[name]);
-  const accepts = inputs.map(({ passing }) => rules[passing].accepts);
-  const memoryIndex = inputs.findIndex(({ passing }) => passing.startsWith('host-') || passing === 'structs');
-  const extentIndex = inputs.findIndex(({ c }) => c === 'size_t');
+  const accepts = inputs.map(acceptorOf);
+  const memoryIndex = inputs.findIndex(isSized);
+  const extentIndex = inputs.findIndex(isExtent);
 
   return (args) => {
     for (let i = 0; i < inputs.length; i++) {

@@ -17,9 +17,16 @@ export function hostAddress(view: ArrayBufferView): number {
   return Number(koffi().address(view));
 }
 
-/** Binds a function of the C library, which the process has already loaded. Not for Windows. */
+/** An array that starts at `address`, for a call that only takes the address. It must never be read. */
+export function viewAt(address: number): Uint8Array {
+  return new Uint8Array(koffi().view(BigInt(address), 1));
+}
+
+/** Binds a function of the C library, which the process has already loaded. */
 export function libcFunction(prototype: string): ReturnType<NativeLibrary['func']> {
-  return koffi().load(null).func(prototype);
+  return koffi()
+    .load(process.platform === 'win32' ? 'msvcrt.dll' : null)
+    .func(prototype);
 }
 
 const RTLD_NOW_NODELETE = 0x1002;

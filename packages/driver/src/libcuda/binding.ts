@@ -1,13 +1,12 @@
-import { argumentCheck } from '../arguments.ts';
+import { acceptorOf, argumentCheck, hasExtent } from '../arguments.ts';
 import { JitOption } from '../constants.ts';
 import { cudaError } from '../error.ts';
 import type { DescribeFailure } from '../failure.ts';
-import { cuModuleLoadDataEx, type DriverFunction, type FunctionName, functions } from '../functions.ts';
+import { cuModuleLoadDataEx, type DriverFunction, type FunctionName, functions, inputsOf } from '../functions.ts';
 import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
 import { nameOfResult, results } from '../results.ts';
-import { bindLaunch, launchTypes } from './launch.ts';
-import { planCall } from './marshal.ts';
+import { type CallPlan, planCall } from './marshal.ts';
 
 /** A method of the backend, with its types forgotten. */
 export type Method = (...args: unknown[]) => unknown;
@@ -15,29 +14,53 @@ export type Method = (...args: unknown[]) => unknown;
 /** Makes one method of the backend. If the driver lacks the function, the method says so when it is called. */
 export function bind(driver: OpenLibrary, name: FunctionName, describe: DescribeFailure): Method {
   const row: DriverFunction = functions[name];
-  const { types, encode, decode } = planCall(row.params);
-  const native = lookUp(driver, row, name === 'cuLaunchKernel' ? launchTypes : types);
-  const fail = (result: number, args: unknown[]): never => {
+  return compile(driver, row, argumentCheck(name), (result, args) => {
+    if (row.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
     const code = nameOfResult(result);
     if (name === 'cuModuleLoadData' && code.includes('PTX')) {
       throw describe(name, args, code, compilerLog(driver, args[0] as Uint8Array));
     }
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
-  };
-  if (name === 'cuLaunchKernel') return bindLaunch(native, fail) as Method;
-
-  const check = argumentCheck(name);
-  const { isQuery } = row;
-  return (...args) => {
-    check(args);
-    const result = native(...encode(args));
-    if (result === 0) return isQuery ?? decode();
-    if (isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
-    return fail(result, args);
-  };
+  });
 }
 
-function lookUp({ library, path }: OpenLibrary, row: DriverFunction, types: string[]): (...args: unknown[]) => number {
+/**
+ * Writes out a method for one function. With code of its own, V8 inlines the checks and encoders; one closure shared by
+ * all functions costs more than the native call.
+ */
+function compile(
+  driver: OpenLibrary,
+  row: DriverFunction,
+  check: (args: unknown[]) => void,
+  otherwise: (result: number, args: unknown[]) => unknown,
+): Method {
+  const plan = planCall(row.params);
+  const inputs = inputsOf(row);
+  const scope: Record<string, unknown> = { native: lookUp(driver, row, plan), decode: plan.decode, check, otherwise };
+  const named = (value: unknown): string => {
+    const name = `constant${Object.keys(scope).length}`;
+    scope[name] = value;
+    return name;
+  };
+
+  const args = inputs.map((_, i) => `arg${i}`).join(', ');
+  const tests = inputs.map((param, i) => `${named(acceptorOf(param))}(arg${i}, ${named(param)})`);
+  const nativeArgs = plan.args.map((arg) => {
+    if ('constant' in arg) return arg.constant;
+    return arg.encode ? `${named(arg.encode)}(arg${arg.input}, ${named(inputs[arg.input])})` : `arg${arg.input}`;
+  });
+  const source = `
+    const { ${Object.keys(scope)} } = scope;
+    return function ${row.symbol}(${args}) {
+      if (!(${[!hasExtent(inputs), ...tests].join(' && ')})) check([${args}]);
+      const result = native(${nativeArgs.join(', ')});
+      return result === 0 ? ${row.isQuery ?? 'decode()'} : otherwise(result, [${args}]);
+    };`;
+  return new Function('scope', source)(scope);
+}
+
+function lookUp({ library, path }: OpenLibrary, row: DriverFunction, plan: CallPlan): Method {
+  const types = plan.args.map(({ type }) => type);
   try {
     return library.func(row.symbol, 'int', types);
   } catch {
@@ -56,7 +79,7 @@ function compilerLog(driver: OpenLibrary, image: Uint8Array): string {
   const log = Buffer.alloc(8192);
   const options = Int32Array.of(JitOption.ERROR_LOG_BUFFER, JitOption.ERROR_LOG_BUFFER_SIZE_BYTES);
   const values = BigUint64Array.of(BigInt(hostAddress(log)), BigInt(log.length - 1));
-  const { types, encode } = planCall(cuModuleLoadDataEx.params);
-  lookUp(driver, cuModuleLoadDataEx, types)(...encode([image, options.length, options, values]));
+  const ignore = (): void => {};
+  compile(driver, cuModuleLoadDataEx, ignore, ignore)(image, options.length, options, values);
   return log.toString('utf8', 0, log.indexOf(0)).trim();
 }

@@ -1,8 +1,9 @@
 // How each kind of parameter is handed to C, and read back from it.
 
 import { hostAddress } from '../native.ts';
-import type { Param, Passing } from '../params.ts';
+import { type Param, type Passing, packedArguments } from '../params.ts';
 import { encodeStructs, type StructLayout } from '../structs.ts';
+import { extraList } from './extra-list.ts';
 
 const slotBytes = 256;
 const slotCount = 4;
@@ -19,7 +20,7 @@ function readString(offset: number): string {
 }
 
 /** The driver finds the end of PTX by its NUL. */
-export function terminated(image: ArrayBufferView): Uint8Array {
+function terminated(image: ArrayBufferView): Uint8Array {
   // The driver reads a magic number and a header before it knows what it was given.
   const copy = new Uint8Array(image.byteLength + 64);
   copy.set(new Uint8Array(image.buffer, image.byteOffset, image.byteLength));
@@ -56,52 +57,37 @@ const marshals: Record<Passing, Marshal> = {
   structs: { ...memory, encode: (values: object[], { layout }) => encodeStructs(layout as StructLayout, values) },
 };
 
-/** How to make a native call out of a list of arguments. */
+/** One argument of a C call: a constant, or one of the caller's arguments, which may need encoding. */
+export type NativeArgument = { readonly type: string } & (
+  | { readonly constant: number }
+  | { readonly input: number; readonly encode?: Marshal['encode'] }
+);
+
+/** How to call a C function. */
 export interface CallPlan {
-  /** The koffi type of each C parameter. */
-  readonly types: string[];
-  /** The C arguments for these JavaScript ones. */
-  encode(args: readonly unknown[]): unknown[];
+  readonly args: readonly NativeArgument[];
   /** The result, from the out-parameters of the call just made. */
   decode(): unknown;
 }
 
 /** Works out once what every call of a function with these parameters must do. */
 export function planCall(params: readonly Param[]): CallPlan {
-  const types: string[] = [];
-  const template: unknown[] = [];
-  const inputs: { position: number; param: Param; encode: Marshal['encode'] }[] = [];
+  const args: NativeArgument[] = [];
   const outputs: (() => unknown)[] = [];
+  let input = 0;
 
   for (const param of params) {
     const { native, encode, decode } = marshals[param.passing];
-    if (!param.out) {
-      inputs.push({ position: types.length, param, encode });
-      types.push(native);
-      template.push(null);
-      continue;
-    }
-    const offset = outputs.length * slotBytes;
-    outputs.push(() => decode?.(offset));
-    types.push('uintptr_t');
-    template.push(hostAddress(scratch) + offset);
-    if (param.passing === 'string') {
-      types.push('int');
-      template.push(slotBytes - 1);
+    if (param.out) {
+      const offset = outputs.length * slotBytes;
+      outputs.push((decode as (offset: number) => unknown).bind(null, offset));
+      args.push({ type: 'uintptr_t', constant: hostAddress(scratch) + offset });
+      if (param.passing === 'string') args.push({ type: 'int', constant: slotBytes - 1 });
+    } else if (param.c === packedArguments().c) {
+      args.push({ type: 'uintptr_t', constant: 0 }, { type: 'uintptr_t', input: input++, encode: extraList() });
+    } else {
+      args.push({ type: native, input: input++, encode });
     }
   }
-
-  return {
-    types,
-    encode(args) {
-      const encoded = template.slice();
-      let index = 0;
-      for (const { position, param, encode } of inputs) {
-        const value = args[index++];
-        encoded[position] = encode ? encode(value as never, param) : value;
-      }
-      return encoded;
-    },
-    decode: outputs.length > 1 ? () => outputs.map((read) => read()) : (outputs[0] ?? (() => undefined)),
-  };
+  return { args, decode: outputs.length > 1 ? () => outputs.map((read) => read()) : (outputs[0] ?? (() => undefined)) };
 }
