@@ -1,0 +1,89 @@
+import type { DevicePointer } from '@cu/driver';
+import type { ContextState } from './context-state.ts';
+import type { Row } from './ledger.ts';
+import type { Marker } from './marker.ts';
+import { allocate, formatBytes, free } from './pool.ts';
+import { releaseOrRetire } from './retirement.ts';
+import { Resource } from './share.ts';
+import type { Timeline, UnfinishedCopy } from './timeline.ts';
+import { Usage } from './usage.ts';
+
+/** A holder's share of device memory. */
+export class Allocation extends Resource {
+  readonly pointer: DevicePointer;
+  /** Later work on the memory must come after these, so it flushes them. */
+  readonly unfinished: UnfinishedCopy[] = [];
+  readonly #usage: Usage;
+
+  constructor(row: Row, context: ContextState, born?: Marker) {
+    super(row, context);
+    this.pointer = row.handle;
+    this.#usage = new Usage(context, row, born);
+  }
+
+  /** Allocates in a stream's order. */
+  static create(timeline: Timeline, byteLength: number): Allocation {
+    const { context } = timeline;
+    const row = context.within(() =>
+      context.own(context.pool ? 'poolMemory' : 'plainMemory', allocate(timeline, byteLength), { size: byteLength }),
+    );
+    return new Allocation(row, context, timeline.mark());
+  }
+
+  /** Stands for memory that is not ours to free. It takes a hold on `keeps`, if that is what the memory is part of. */
+  static wrap(context: ContextState, pointer: DevicePointer, byteLength: number, keeps?: Row): Allocation {
+    const key = keeps?.acquire() ? keeps.identity : 0;
+    return new Allocation(
+      context.within(() => context.own('wrappedMemory', pointer, { size: byteLength, key })),
+      context,
+    );
+  }
+
+  describe(): string {
+    return `The buffer of ${formatBytes(this.row.size)}`;
+  }
+
+  /** Orders a launch on `timeline` that is given the bytes from `start` to `end`. */
+  beforeLaunch(timeline: Timeline, start: number, end: number): void {
+    this.#catchUp();
+    this.#usage.beforeLaunch(timeline, start, end);
+  }
+
+  /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
+  beforeCopy(timeline: Timeline, start: number, end: number): void {
+    this.#catchUp();
+    this.#usage.beforeCopy(timeline, start, end);
+  }
+
+  /** Notes that the copy or fill has been enqueued. */
+  afterCopy(timeline: Timeline, options: { wrote: boolean }): void {
+    this.#usage.afterCopy(timeline, options);
+  }
+
+  override handOver(): void {
+    this.#catchUp();
+    this.#usage.handOver();
+  }
+
+  #catchUp(): void {
+    while (this.unfinished.length > 0) this.unfinished.shift()?.flush();
+    if (this.isShared) this.#usage.receive();
+  }
+
+  protected override release(): void {
+    const { context, row } = this;
+    context.within(() => {
+      // Before letting go, since which holder is the last is known only afterwards.
+      if (this.isShared) this.#usage.handOver();
+      if (!row.release()) return;
+      try {
+        if (this.isShared) this.#usage.receive();
+        if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), this.pointer);
+        this.#usage.dropFence();
+      } finally {
+        row.recycle();
+      }
+      if (row.key !== 0) releaseOrRetire(context, context.ledger.identified(row.key));
+    });
+  }
+}

@@ -1,0 +1,293 @@
+import type { DevicePointer } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { Allocation } from './allocation.ts';
+import type { Context } from './context.ts';
+import type { ContextState } from './context-state.ts';
+import { copy, fill } from './device-copy.ts';
+import { Download } from './download.ts';
+import { byteLengthOf, bytesPerElement, type DType, type DTypeOf, encodeElement, type HostArray } from './dtype.ts';
+import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
+import { type Host, hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
+import type { Span } from './host-transfer.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import type { Row } from './ledger.ts';
+import { Owned } from './owned.ts';
+import type { PinnedBuffer } from './pinned.ts';
+import {
+  type ContextOptions,
+  checkSameBackend,
+  chosenContext,
+  chosenTimeline,
+  type StreamOptions,
+  timelineFor,
+} from './placement.ts';
+import type { WaitOptions } from './poller.ts';
+import { currentTimelineIn } from './stack.ts';
+import type { Timeline } from './timeline.ts';
+import { redeem, type Token } from './token.ts';
+import { Upload } from './upload.ts';
+import { checkSignal } from './waiting.ts';
+
+/** Where to make a buffer: in a stream's context and order, in a context, or else in the current one. */
+export interface AllocOptions extends ContextOptions, StreamOptions {}
+
+/** How to read a buffer. */
+export interface ReadOptions<D extends DType> extends StreamOptions {
+  /** Memory of the buffer's type and length to read into, instead of a new array. */
+  readonly into?: Host<D>;
+}
+
+/** The key of a buffer's first byte within its allocation. */
+export const offsetKey: unique symbol = Symbol.for('cu.offset');
+
+/**
+ * Device memory with a length and an element type. Its copies, fills and its free come after the work that it has been
+ * given, on whichever streams; a launch comes after its allocation and after what was written to it from here.
+ */
+export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
+  readonly length: number;
+  readonly dtype: D;
+  readonly byteLength: number;
+  readonly [offsetKey]: number;
+
+  /** Not for users: see `alloc`, `zeros` and `from`. */
+  constructor(allocation: Allocation, byteOffset: number, length: number, dtype: D, origin: Origin) {
+    super('DeviceBuffer', allocation, origin);
+    this.length = length;
+    this.dtype = dtype;
+    this.byteLength = length * bytesPerElement(dtype);
+    this[offsetKey] = byteOffset;
+  }
+
+  /** Allocates `length` elements, whose values are arbitrary. */
+  static alloc<D extends DType>(length: number, dtype: D, options?: AllocOptions): DeviceBuffer<D> {
+    return create('DeviceBuffer.alloc', length, dtype, options);
+  }
+
+  /** Allocates `length` zeros. */
+  static zeros<D extends DType>(length: number, dtype: D, options?: AllocOptions): DeviceBuffer<D> {
+    return create('DeviceBuffer.zeros', length, dtype, options, (span, timeline) =>
+      fill(span, new Uint8Array(1), timeline),
+    );
+  }
+
+  /**
+   * Allocates a copy of host memory. An ordinary array may be changed as soon as this returns, which for a large one
+   * means that it blocks: `alloc` and `await write` do not. Pinned memory is read later, in stream order.
+   */
+  static from<A extends HostArray | Uint8ClampedArray>(host: A, options?: AllocOptions): DeviceBuffer<DTypeOf<A>>;
+  static from<D extends DType>(host: PinnedBuffer<D>, options?: AllocOptions): DeviceBuffer<D>;
+  static from(host: Host<DType> | Uint8ClampedArray, options?: AllocOptions): DeviceBuffer {
+    const call = 'DeviceBuffer.from';
+    const { array, dtype } = hostArrayOf(call, host);
+    return create(call, array.length, dtype, options, (span, timeline) => new Upload(span, array, timeline).flush());
+  }
+
+  /** Stands for memory that foreign code allocated, and that stays theirs to keep alive and to free. */
+  static wrap<D extends DType>(
+    pointer: DevicePointer | bigint,
+    length: number,
+    dtype: D,
+    options?: ContextOptions,
+  ): DeviceBuffer<D> {
+    const call = 'DeviceBuffer.wrap';
+    checkOptions(call, options, ['context']);
+    const byteLength = byteLengthOf(call, length, dtype);
+    const address = typeof pointer === 'bigint' ? Number(pointer) : pointer;
+    if (!Number.isSafeInteger(address) || address < Math.sign(length) || address % bytesPerElement(dtype) !== 0) {
+      throw invalid(call, `a device address that is aligned for ${dtype}`, pointer);
+    }
+    return new DeviceBuffer(
+      Allocation.wrap(chosenContext(call, options), address, byteLength),
+      0,
+      length,
+      dtype,
+      'made',
+    );
+  }
+
+  /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
+  static adopt<D extends DType>(token: Token<DeviceBuffer<D>>): DeviceBuffer<D> {
+    const { row, context, details } = redeem<[byteOffset: number, length: number, dtype: D]>('DeviceBuffer', token);
+    return new DeviceBuffer(new Allocation(row, context), ...details, 'adopted');
+  }
+
+  /** The device address, for native libraries. It does not keep the buffer alive, and work done through it is not seen. */
+  get pointer(): DevicePointer {
+    return shareOf(this).pointer + this[offsetKey];
+  }
+
+  /**
+   * A view of the elements from `begin` up to `end`, with the indices of a typed array's `subarray`. It needs no
+   * `dispose()`, keeps this buffer from being collected, and ends when this buffer is disposed.
+   */
+  subarray(begin = 0, end: number = this.length): DeviceBuffer<D> {
+    const first = this.#index(begin);
+    const length = Math.max(0, this.#index(end) - first);
+    const byteOffset = this[offsetKey] + first * bytesPerElement(this.dtype);
+    return new DeviceBuffer(shareOf(this), byteOffset, length, this.dtype, this[holdKey].parent ?? this);
+  }
+
+  /** Sets every element, in stream order. */
+  fill(value: number | bigint, options?: StreamOptions): this {
+    const call = 'buffer.fill';
+    const timeline = this.#timeline(call, options, ['stream']);
+    fill(spanOf(this), encodeElement(call, this.dtype, value), timeline);
+    return this;
+  }
+
+  /**
+   * Copies the elements, in stream order, to a buffer of the same type and length or to a new one in a context. Either
+   * may be on another device. Returns the buffer that was copied to.
+   */
+  copyTo(target: DeviceBuffer<D> | Context, options?: StreamOptions): DeviceBuffer<D> {
+    const call = 'buffer.copyTo';
+    checkOptions(call, options, ['stream']);
+    const from = spanOf(this);
+    const isNew = isHolder<Context>(target, 'Context');
+    const holder = isNew ? shareOf(target) : shareOfArgument(call, target, 'DeviceBuffer');
+    checkSameBackend(call, from.allocation.context, holder.context);
+    const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
+    const timeline = timelineFor(
+      call,
+      named?.context.is(from.allocation.context) ? from.allocation : holder,
+      options?.stream,
+    );
+
+    if (isNew) {
+      const place = timeline.context.is(holder.context) ? timeline : currentTimelineIn(holder.context);
+      return initialised(place, this.length, this.dtype, (to) => copy(to, from, timeline));
+    }
+    checkCopyTarget(call, this, target);
+    copy(spanOf(target), from, timeline);
+    return target;
+  }
+
+  /** Uploads host memory of the same type and length. Leave that memory alone until the promise settles. */
+  async write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void> {
+    const call = 'buffer.write';
+    const timeline = this.#timeline(call, options, ['stream', 'signal']);
+    checkSignal(call, options?.signal);
+    await new Upload(spanOf(this), matchingHostArray(call, host, this), timeline).run(options?.signal);
+  }
+
+  /** As `write`, but blocks until the device has the data. */
+  writeSync(host: Host<D>, options?: StreamOptions): void {
+    const call = 'buffer.writeSync';
+    const timeline = this.#timeline(call, options, ['stream']);
+    new Upload(spanOf(this), matchingHostArray(call, host, this), timeline).runSync();
+  }
+
+  /** Downloads the elements, as they are after the work that the buffer has been given so far. */
+  async data(options?: ReadOptions<D> & WaitOptions): Promise<HostArray<D>> {
+    const call = 'buffer.data';
+    const timeline = this.#timeline(call, options, ['into', 'stream', 'signal']);
+    checkSignal(call, options?.signal);
+    const array = this.#destination(call, options?.into, false);
+    await new Download(spanOf(this), array, timeline).run(options?.signal);
+    return array;
+  }
+
+  /** As `data`, but blocks. */
+  dataSync(options?: ReadOptions<D>): HostArray<D> {
+    const call = 'buffer.dataSync';
+    const timeline = this.#timeline(call, options, ['into', 'stream']);
+    const array = this.#destination(call, options?.into, true);
+    new Download(spanOf(this), array, timeline).flush();
+    return array;
+  }
+
+  /** @internal */
+  protected override tokenDetails(): unknown {
+    return [this[offsetKey], this.length, this.dtype];
+  }
+
+  #timeline(call: string, options: StreamOptions | undefined, keys: readonly string[]): Timeline {
+    checkOptions(call, options, keys);
+    return timelineFor(call, shareOf(this), options?.stream);
+  }
+
+  #destination(call: string, into: Host<D> | undefined, isForOneThread: boolean): HostArray<D> {
+    return into === undefined ? newHostArray(call, this, isForOneThread) : matchingHostArray(call, into, this);
+  }
+
+  #index(index: number): number {
+    if (!Number.isInteger(index)) throw invalid('buffer.subarray', 'whole numbers', index);
+    return index < 0 ? Math.max(0, this.length + index) : Math.min(index, this.length);
+  }
+}
+
+/** A buffer over a variable of a loaded module, which it keeps loaded. */
+export function partOfModule<D extends DType>(
+  context: ContextState,
+  module: Row,
+  pointer: DevicePointer,
+  length: number,
+  dtype: D,
+): DeviceBuffer<D> {
+  return new DeviceBuffer(
+    Allocation.wrap(context, pointer, length * bytesPerElement(dtype), module),
+    0,
+    length,
+    dtype,
+    'made',
+  );
+}
+
+type Initialise = (span: Span, timeline: Timeline) => void;
+
+function spanOf(buffer: DeviceBuffer): Span {
+  const start = buffer[offsetKey];
+  return { allocation: shareOf(buffer), start, end: start + buffer.byteLength };
+}
+
+function create<D extends DType>(
+  call: string,
+  length: number,
+  dtype: D,
+  options?: AllocOptions,
+  initialise?: Initialise,
+): DeviceBuffer<D> {
+  checkOptions(call, options, ['context', 'stream']);
+  byteLengthOf(call, length, dtype);
+  return initialised(chosenTimeline(call, options), length, dtype, initialise);
+}
+
+function initialised<D extends DType>(
+  timeline: Timeline,
+  length: number,
+  dtype: D,
+  initialise?: Initialise,
+): DeviceBuffer<D> {
+  const buffer = new DeviceBuffer(
+    Allocation.create(timeline, length * bytesPerElement(dtype)),
+    0,
+    length,
+    dtype,
+    'made',
+  );
+  try {
+    initialise?.(spanOf(buffer), timeline);
+  } catch (error) {
+    buffer.dispose();
+    throw error;
+  }
+  return buffer;
+}
+
+function checkCopyTarget(call: string, source: DeviceBuffer, target: DeviceBuffer): void {
+  if (target.dtype !== source.dtype || target.length !== source.length) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot copy ${source.length} ${source.dtype} elements to ${target.length} ${target.dtype} elements.`,
+      'Types and lengths must be equal. For a part of a buffer, use subarray().',
+    );
+  }
+  if (Math.abs(target.pointer - source.pointer) < source.byteLength) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot copy between views that overlap.`,
+      'Copy through a third buffer.',
+    );
+  }
+}

@@ -1,0 +1,21 @@
+import { CudaError } from '@cu/driver';
+import { hasCode } from '@cu/driver/internal';
+
+/** Whether an error only says that there is nothing left to clean up. */
+function isMoot(error: unknown): boolean {
+  if (error instanceof CudaError && error.fatal) return true;
+  return hasCode(error, 'CUDA_ERROR_CONTEXT_IS_DESTROYED', 'CUDA_ERROR_DEINITIALIZED', 'CU_DISPOSED', 'CU_SIM_ENDED');
+}
+
+/** Runs every step, whatever the others do, and then throws the first error that matters. */
+export function cleanUp(steps: Iterable<() => void>): void {
+  const errors: unknown[] = [];
+  for (const step of steps) {
+    try {
+      step();
+    } catch (error) {
+      if (!isMoot(error)) errors.push(error);
+    }
+  }
+  if (errors.length > 0) throw errors[0];
+}

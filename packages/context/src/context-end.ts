@@ -1,0 +1,76 @@
+import type { DeviceHandle, EventHandle, StreamHandle } from '@cu/driver';
+import { cleanUp } from './clean-up.ts';
+import type { ContextState } from './context-state.ts';
+import type { Row } from './ledger.ts';
+import { releaseInDriver, releaseRemains } from './releases.ts';
+import { dropEnded } from './stack.ts';
+import { thread } from './thread.ts';
+
+/** A thread that is inside a driver call leaves it within microseconds, unless it was terminated there. */
+const gracePeriodMs = 200;
+
+/** Stops holding a context, and ends it if no holder is left. */
+export function releaseContext(context: ContextState): void {
+  if (context.row.release()) endContext(context);
+}
+
+/** Waits for a context's work, gives back all that it owns, and lets the driver's context go. Its row has just ended. */
+export function endContext(context: ContextState): void {
+  thread.contexts.delete(context);
+  for (const share of thread.shares) if (share.context === context) share.forget();
+  try {
+    cleanUp(steps(context));
+  } finally {
+    context.row.recycle();
+  }
+}
+
+function* steps(context: ContextState): Generator<() => void> {
+  const { cu, handle, pool, row } = context;
+  yield dropEnded;
+  for (const visitor of context.visitors) yield () => visitor.synchronize();
+
+  let isCurrent = false;
+  if (context.existsInDriver()) {
+    yield () => {
+      cu.cuCtxPushCurrent(handle);
+      isCurrent = true;
+    };
+  }
+
+  // Threads that are blocked on the context's work come out when it is done, and may have added rows meanwhile.
+  const rows = seizeRows(context);
+  if (isCurrent) yield* waitForWork(context, rows);
+  waitForThreads(row);
+  const lateRows = seizeRows(context);
+  if (isCurrent) yield* waitForWork(context, lateRows);
+
+  for (const owned of [...rows, ...lateRows]) yield () => (isCurrent ? releaseInDriver : releaseRemains)(cu, owned);
+  if (pool) yield () => cu.cuMemPoolDestroy(pool);
+  if (!isCurrent) return;
+
+  yield () => cu.cuCtxPopCurrent();
+  if (row.kind === 'createdContext') yield () => cu.cuCtxDestroy(handle);
+  if (row.kind === 'primaryContext') yield () => cu.cuDevicePrimaryCtxRelease(row.device as DeviceHandle);
+}
+
+function seizeRows(context: ContextState): Row[] {
+  const rows = context.rows().filter((row) => row.seize());
+  for (const row of rows) row.recycle();
+  return rows;
+}
+
+function* waitForWork({ cu }: ContextState, rows: readonly Row[]): Generator<() => void> {
+  yield () => cu.cuStreamSynchronize(null);
+  for (const { kind, handle } of rows) {
+    if (kind === 'stream') yield () => cu.cuStreamSynchronize(handle as StreamHandle);
+    // A disposed stream's work goes on, and only the event at its end shows it.
+    if (kind === 'event') yield () => cu.cuEventSynchronize(handle as EventHandle);
+  }
+}
+
+function waitForThreads(row: Row): void {
+  const deadline = performance.now() + gracePeriodMs;
+  const nothing = new Int32Array(new SharedArrayBuffer(4));
+  while (row.counter > 0 && performance.now() < deadline) Atomics.wait(nothing, 0, 0, 1);
+}

@@ -1,0 +1,160 @@
+import type { Backend, ContextHandle, CudaError, PoolHandle } from '@cu/driver';
+import { cudaError, hasCode } from '@cu/driver/internal';
+import { cleanUp } from './clean-up.ts';
+import type { Context } from './context.ts';
+import type { Device } from './device.ts';
+import type { Ledger, Row, RowFields, RowKind } from './ledger.ts';
+import { MarkerEvents } from './marker.ts';
+import { releaseInDriver } from './releases.ts';
+import type { Staging } from './staging.ts';
+import { describeThread } from './thread.ts';
+import { Timeline } from './timeline.ts';
+
+/** One thread's view of a context. Public `Context` objects are holders of it. */
+export class ContextState {
+  readonly cu: Backend;
+  readonly row: Row;
+  readonly ledger: Ledger;
+  readonly handle: ContextHandle;
+  // The driver hands a destroyed context's handle to the next one, so identity is the id.
+  readonly id: number;
+  /** Equal for all contexts whose handles are good in one driver. */
+  readonly machine: string;
+  /** Absent on a device without pools. */
+  readonly pool: PoolHandle | undefined;
+  readonly defaultTimeline: Timeline;
+  readonly markerEvents = new MarkerEvents(this);
+  /** Rows that this thread made for the library's own use, and gives back when it ends. */
+  readonly fixtures = new Set<Row>();
+  /** Streams of other contexts that were given this one's memory. */
+  readonly visitors = new Set<Timeline>();
+  /** Streams on which memory was freed, and may not be back in the pool yet. */
+  readonly freedOn = new Set<Timeline>();
+  /** Ids of contexts whose memory this one is known to have access to. */
+  readonly peers = new Set<number>();
+  /** Whether this thread has retired something that still waits to be given back. */
+  hasRetired = false;
+  staging: Staging | undefined;
+  borrowed: Context | undefined;
+  device: Device | undefined;
+  readonly #isForeign: boolean;
+  readonly #madeBy: number;
+  #housekeeping: Timeline | undefined;
+
+  constructor(cu: Backend, row: Row) {
+    this.cu = cu;
+    this.row = row;
+    this.ledger = row.ledger;
+    this.handle = row.handle as ContextHandle;
+    this.id = row.key;
+    this.machine = row.ledger.shared.machine;
+    this.pool = (row.size || undefined) as PoolHandle | undefined;
+    this.#isForeign = row.kind === 'foreignContext';
+    this.#madeBy = row.link;
+    this.defaultTimeline = new Timeline(this, null, { blocking: true });
+  }
+
+  /** Whether both are the same driver context. Threads with no common ancestor have separate rows for a primary one. */
+  is(other: ContextState): boolean {
+    return this === other || (this.id === other.id && this.machine === other.machine);
+  }
+
+  describe(): string {
+    const origin = this.row.kind === 'primaryContext' ? 'primary' : `made on ${describeThread(this.#madeBy)}`;
+    return `context ${this.id} (device ${this.row.device}, ${this.#isForeign ? 'made by foreign code' : origin})`;
+  }
+
+  /** Whether the driver still has this context. Foreign code can destroy its own, or reset a primary one. */
+  existsInDriver(): boolean {
+    try {
+      return this.cu.cuCtxGetId(this.handle) === this.id;
+    } catch (error) {
+      return !hasCode(error, 'CUDA_ERROR_CONTEXT_IS_DESTROYED', 'CUDA_ERROR_INVALID_CONTEXT');
+    }
+  }
+
+  get isLive(): boolean {
+    return this.row.isLive && (!this.#isForeign || this.existsInDriver());
+  }
+
+  /** The error for an attempt to use it, or something of its, after its end. */
+  ended(what?: string): CudaError {
+    return cudaError(
+      'CU_DISPOSED',
+      what ? `${what} cannot be used: its ${this.describe()} has ended.` : `The ${this.describe()} has ended.`,
+      'A context ends when its last holder is disposed, or by destroy(). Keep a holder for as long as it is needed.',
+    );
+  }
+
+  /** Keeps another thread from ending the context until `close`. Enough for calls that name a stream or an event. */
+  open(): void {
+    if (!this.isLive) throw this.ended();
+    this.row.count(1);
+    if (this.row.isLive) return;
+    this.row.count(-1);
+    throw this.ended();
+  }
+
+  close(): void {
+    this.row.count(-1);
+  }
+
+  /** Opens the context and makes it current, until `leave`. */
+  enter(): void {
+    this.open();
+    try {
+      this.cu.cuCtxPushCurrent(this.handle);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  leave(): void {
+    this.close();
+    this.cu.cuCtxPopCurrent();
+  }
+
+  /** Makes driver calls with this context current, and leaves the stack as it was. */
+  within<T>(calls: (cu: Backend) => T): T {
+    this.enter();
+    try {
+      return calls(this.cu);
+    } finally {
+      this.leave();
+    }
+  }
+
+  /** Enters something that the driver has just made in the ledger. Call it while the context is open. */
+  own(kind: RowKind, handle: number, more?: Partial<Pick<RowFields, 'size' | 'key'>>): Row {
+    try {
+      return this.ledger.add({ kind, owner: this.row.identity, handle, size: more?.size, key: more?.key });
+    } catch (error) {
+      cleanUp([() => releaseInDriver(this.cu, { kind, handle })]);
+      throw error;
+    }
+  }
+
+  /** Stops holding a row, and has the driver release its thing if no holder is left. Call it within the context. */
+  disown(row: Row): void {
+    this.fixtures.delete(row);
+    if (!row.release()) return;
+    row.recycle();
+    releaseInDriver(this.cu, row);
+  }
+
+  /** The live rows of this context, of these kinds. */
+  rows(...kinds: RowKind[]): Row[] {
+    return this.ledger.rows(this.row.identity, ...kinds);
+  }
+
+  /** A stream of the library's own, for work that must wait for several of the user's and delay none of them. */
+  get housekeeping(): Timeline {
+    this.#housekeeping ??= this.within(() => {
+      const { row, timeline } = Timeline.create(this, { blocking: false });
+      this.fixtures.add(row);
+      return timeline;
+    });
+    return this.#housekeeping;
+  }
+}

@@ -1,0 +1,170 @@
+import { isAsyncFunction } from 'node:util/types';
+import { backend, type ContextHandle } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { markAll, synchronizeAll } from './all-streams.ts';
+import { endContext, releaseContext } from './context-end.ts';
+import type { ContextState } from './context-state.ts';
+import { Device } from './device.ts';
+import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './holder.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import { enablePeerAccess } from './peers.ts';
+import { checkSameBackend } from './placement.ts';
+import type { WaitOptions } from './poller.ts';
+import { type MemoryReport, reportMemory, trim } from './pool.ts';
+import { tidy } from './retirement.ts';
+import { runIn } from './run.ts';
+import { Resource } from './share.ts';
+import { currentContext, pop, push, takeOff, topContext } from './stack.ts';
+import { describeThread } from './thread.ts';
+import { redeem, type Token } from './token.ts';
+import { checkSignal, reach } from './waiting.ts';
+
+/** A holder's share of a context. */
+export class ContextShare extends Resource {
+  constructor(context: ContextState) {
+    super(context.row, context);
+  }
+
+  describe(): string {
+    return `The ${this.context.describe()}`;
+  }
+
+  protected override release(): void {
+    releaseContext(this.context);
+  }
+}
+
+/**
+ * A CUDA context: what owns memory, streams and events on one device. Get one from `device.primaryContext()` or
+ * `device.createContext()`. It ends, with all that it owns, when its last holder on any thread is disposed.
+ */
+export class Context extends Holder<ContextShare> {
+  /** Not for users: see `device.primaryContext()`. */
+  constructor(share: ContextShare, origin: Origin) {
+    super('Context', share, origin);
+  }
+
+  /**
+   * The context in which new things are made: that of the innermost `run`, unless that `run` has pushed another, and
+   * outside any the top of this thread's stack. It is borrowed: disposing of it does nothing.
+   */
+  static current(): Context | undefined {
+    const context = currentContext();
+    return context && borrow(context);
+  }
+
+  /** Borrows the context that is current in the driver, such as one that a native library made. It stays theirs. */
+  static attach(): Context {
+    const context = topContext(backend());
+    if (context) return borrow(context);
+    throw cudaError(
+      'CU_NO_CONTEXT',
+      `Context.attach found no context on the driver's stack of ${describeThread()}.`,
+      'Have the other library make its context current first. If it uses the CUDA runtime, take device.primaryContext().',
+    );
+  }
+
+  /** Becomes one more holder of the context of a token from `share()` or `transfer()`. */
+  static adopt(token: Token<Context>): Context {
+    return hold(redeem('Context', token).context, 'adopted');
+  }
+
+  /** The driver's id. Holders of one context have equal ids, and no later context reuses it. */
+  get id(): number {
+    return this[holdKey].share.context.id;
+  }
+
+  get device(): Device {
+    const { context } = this[holdKey].share;
+    context.device ??= new Device(context.cu, context.row.device);
+    return context.device;
+  }
+
+  /** The `CUcontext`, for native libraries. */
+  get handle(): ContextHandle {
+    return shareOf(this).context.handle;
+  }
+
+  /**
+   * Makes this context current for `fn` and all that it awaits, and for no other task, and holds it until `fn` settles.
+   * The driver's stack is left alone. Returns what `fn` returns.
+   */
+  run<T>(fn: () => T): T {
+    return runIn('context.run', shareOf(this).context, undefined, fn);
+  }
+
+  /** Puts this context on top of this thread's stack in the driver, where foreign code sees it. */
+  push(): void {
+    push(shareOf(this).context);
+  }
+
+  /** Takes this context off the top of this thread's stack. Throws `CU_WRONG_CONTEXT` if it is not on top. */
+  pop(): void {
+    pop(this[holdKey].share.context);
+  }
+
+  /** Calls a synchronous `fn` between `push()` and `pop()`, and returns what it returns. */
+  activate<T>(fn: () => T): T {
+    if (typeof fn !== 'function' || isAsyncFunction(fn)) {
+      throw invalid('context.activate', 'a synchronous function', fn, 'Across `await`, use context.run(fn).');
+    }
+    const entry = push(shareOf(this).context);
+    try {
+      return fn();
+    } finally {
+      takeOff(entry);
+    }
+  }
+
+  /** Resolves when the work that its streams have been given, by any thread, is done. */
+  async done(options?: WaitOptions): Promise<void> {
+    checkOptions('context.done', options, ['signal']);
+    checkSignal('context.done', options?.signal);
+    await Promise.all(markAll(shareOf(this).context).map((marker) => reach(marker, options?.signal)));
+  }
+
+  /** Blocks until the work that its streams have been given, by any thread, is done. */
+  synchronize(): void {
+    const { context } = shareOf(this);
+    synchronizeAll(context);
+    tidy(context);
+  }
+
+  /** What is live, pooled, pinned and free. */
+  memory(): MemoryReport {
+    return reportMemory(shareOf(this).context);
+  }
+
+  /** Gives pooled memory back to the device, for other libraries or processes. Blocks until this thread's frees are done. */
+  trim(): void {
+    trim(shareOf(this).context);
+  }
+
+  /** Lets kernels in this context use the buffers of `peer`, which is on another device. It holds for all threads. */
+  enablePeerAccess(peer: Context): void {
+    const call = 'context.enablePeerAccess';
+    const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
+    checkSameBackend(call, context, owner);
+    enablePeerAccess(context, owner);
+  }
+
+  /**
+   * Ends the context whoever holds it, after waiting for its work, and frees all that any thread made in it. A primary
+   * or attached context lives on in the driver for as long as foreign code holds it.
+   */
+  destroy(): void {
+    const { context } = this[holdKey].share;
+    if (context.row.seize()) endContext(context);
+  }
+}
+
+/** The object for a hold that the caller has taken on a context. */
+export function hold(context: ContextState, origin: Origin): Context {
+  return new Context(new ContextShare(context), origin);
+}
+
+/** The object that stands for a context without holding it. */
+export function borrow(context: ContextState): Context {
+  context.borrowed ??= hold(context, 'borrowed');
+  return context.borrowed;
+}

@@ -1,0 +1,51 @@
+// Fills and copies that stay on the devices.
+
+import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
+import type { Span } from './host-transfer.ts';
+import type { Timeline } from './timeline.ts';
+
+/** Sets every element of a span to these bytes. */
+export function fill({ allocation, start, end }: Span, element: Uint8Array, timeline: Timeline): void {
+  if (start === end) return;
+  allocation.beforeCopy(timeline, start, end);
+  timeline.enqueue((cu, stream) =>
+    enqueueFill(cu, stream, allocation.pointer + start, end - start, Buffer.from(element)),
+  );
+  allocation.afterCopy(timeline, { wrote: true });
+}
+
+function enqueueFill(
+  cu: Backend,
+  stream: StreamHandle | null,
+  to: DevicePointer,
+  byteLength: number,
+  element: Buffer,
+): void {
+  if (element.every((byte) => byte === element[0])) cu.cuMemsetD8Async(to, element.readUint8(), byteLength, stream);
+  else if (element.length === 2) cu.cuMemsetD16Async(to, element.readUint16LE(), byteLength / 2, stream);
+  else if (element.length === 4) cu.cuMemsetD32Async(to, element.readUint32LE(), byteLength / 4, stream);
+  else {
+    // The driver has no 64-bit fill, so one element is written and then doubled.
+    cu.cuMemsetD32Async(to, element.readUint32LE(0), 1, stream);
+    cu.cuMemsetD32Async(to + 4, element.readUint32LE(4), 1, stream);
+    for (let filled = 8; filled < byteLength; filled *= 2) {
+      cu.cuMemcpyDtoDAsync(to + filled, to, Math.min(filled, byteLength - filled), stream);
+    }
+  }
+}
+
+/** Copies between spans of one size that do not overlap. They may be in different contexts of one backend. */
+export function copy(to: Span, from: Span, timeline: Timeline): void {
+  const byteLength = from.end - from.start;
+  if (byteLength === 0) return;
+  const [target, source] = [to.allocation, from.allocation];
+  const [destination, origin] = [target.pointer + to.start, source.pointer + from.start];
+  source.beforeCopy(timeline, from.start, from.end);
+  target.beforeCopy(timeline, to.start, to.end);
+  timeline.enqueue((cu, stream) => {
+    if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(destination, origin, byteLength, stream);
+    else cu.cuMemcpyPeerAsync(destination, target.context.handle, origin, source.context.handle, byteLength, stream);
+  });
+  source.afterCopy(timeline, { wrote: false });
+  target.afterCopy(timeline, { wrote: true });
+}

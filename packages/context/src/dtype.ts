@@ -1,0 +1,111 @@
+import { constants } from 'node:buffer';
+import { invalid } from './invalid.ts';
+
+const arrayTypes = {
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+
+interface HostArrays {
+  int8: Int8Array;
+  uint8: Uint8Array;
+  int16: Int16Array;
+  uint16: Uint16Array;
+  int32: Int32Array;
+  uint32: Uint32Array;
+  int64: BigInt64Array;
+  uint64: BigUint64Array;
+  float32: Float32Array;
+  float64: Float64Array;
+}
+
+/** The type of a buffer's elements, by NumPy's name. */
+export type DType = keyof HostArrays;
+
+/** The typed array that holds elements of type `D` on the host. */
+export type HostArray<D extends DType = DType> = HostArrays[D];
+
+/** The element type of a typed array. */
+export type DTypeOf<A> = A extends Uint8ClampedArray
+  ? 'uint8'
+  : { [D in DType]: A extends HostArrays[D] ? D : never }[DType];
+
+type ArrayType<D extends DType> = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => HostArray<D>;
+
+// By name, so that arrays of other realms are recognised too.
+const dtypesByClass = new Map<string, string>([
+  ...Object.entries(arrayTypes).map(([dtype, { name }]) => [name, dtype] as const),
+  [Uint8ClampedArray.name, 'uint8'],
+]);
+
+/** The element type of `value`, if it is a typed array. */
+export function dtypeOf(value: unknown): DType | undefined {
+  if (!ArrayBuffer.isView(value)) return undefined;
+  return dtypesByClass.get((value as HostArray)[Symbol.toStringTag]) as DType | undefined;
+}
+
+/** The size of one element. */
+export function bytesPerElement(dtype: DType): number {
+  return arrayTypes[dtype].BYTES_PER_ELEMENT;
+}
+
+/** Throws unless `dtype` is one. */
+export function checkDType(call: string, dtype: DType): void {
+  if (typeof dtype !== 'string' || !Object.hasOwn(arrayTypes, dtype)) {
+    throw invalid(call, `an element type (${Object.keys(arrayTypes).join(', ')})`, dtype);
+  }
+}
+
+/** The size of `length` elements, after checking both arguments. */
+export function byteLengthOf(call: string, length: number, dtype: DType): number {
+  checkDType(call, dtype);
+  const byteLength = Number.isInteger(length) ? length * bytesPerElement(dtype) : Number.NaN;
+  if (!Number.isSafeInteger(byteLength) || length < 0) throw invalid(call, 'a whole number of elements', length);
+  return byteLength;
+}
+
+/** A typed array over existing memory. */
+export function viewAs<D extends DType>(
+  dtype: D,
+  memory: ArrayBufferLike,
+  byteOffset: number,
+  length: number,
+): HostArray<D> {
+  return new (arrayTypes[dtype] as unknown as ArrayType<D>)(memory, byteOffset, length);
+}
+
+/** The bytes of a typed array, not copied. */
+export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
+  return byteLength === 0 ? new Uint8Array(0) : new Uint8Array(buffer, byteOffset, byteLength);
+}
+
+/** One element's bytes. A float is rounded; a value that an integer type cannot hold is refused. */
+export function encodeElement(call: string, dtype: DType, value: number | bigint): Uint8Array {
+  const element = viewAs(dtype, new ArrayBuffer(8), 0, 1);
+  const isFloat = dtype.startsWith('float');
+  const fits = isFloat ? typeof value === 'number' : typeof value === 'bigint' || Number.isSafeInteger(value);
+  if (fits) element[0] = typeof element[0] === 'bigint' ? BigInt(value) : Number(value);
+  if (!fits || (!isFloat && BigInt(element[0] as number | bigint) !== BigInt(value))) {
+    throw invalid(call, `a value that ${dtype} can hold`, value);
+  }
+  return bytesOf(element);
+}
+
+/** Throws unless one typed array can have this many elements. */
+export function checkHostLength(call: string, length: number): void {
+  if (length <= constants.MAX_LENGTH) return;
+  throw invalid(
+    call,
+    `at most ${constants.MAX_LENGTH} elements, which is all that a typed array holds`,
+    length,
+    'Work on subarrays.',
+  );
+}

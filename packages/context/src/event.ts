@@ -1,0 +1,126 @@
+import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
+import { cudaError, hasCode } from '@cu/driver/internal';
+import { shareOf, shareOfArgument } from './holder.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import { Owned } from './owned.ts';
+import { type ContextOptions, chosenContext, timelineFor } from './placement.ts';
+import { poll, type WaitOptions } from './poller.ts';
+import { Resource } from './share.ts';
+import type { Stream } from './stream.ts';
+import { redeem, type Token } from './token.ts';
+import { checkSignal } from './waiting.ts';
+
+/** A holder's share of an event. */
+export class EventShare extends Resource {
+  get handle(): EventHandle {
+    return this.row.handle as EventHandle;
+  }
+
+  describe(): string {
+    return 'The event';
+  }
+
+  ask<T>(call: (cu: Backend, event: EventHandle) => T): T {
+    return this.context.within((cu) => call(cu, this.handle));
+  }
+}
+
+/** How to make an event. */
+export interface NewEventOptions extends ContextOptions {
+  /** Whether it notes the time, for `elapsedMs`. True by default; an event that only orders work is cheaper without. */
+  readonly timing?: boolean;
+}
+
+function create(options: NewEventOptions | undefined): EventShare {
+  const call = 'new CudaEvent';
+  checkOptions(call, options, ['context', 'timing']);
+  const { timing = true } = options ?? {};
+  if (typeof timing !== 'boolean') throw invalid(call, 'true or false for "timing"', timing);
+  const context = chosenContext(call, options);
+  const flags = timing ? EventFlag.DEFAULT : EventFlag.DISABLE_TIMING;
+  return new EventShare(
+    context.within((cu) => context.own('event', cu.cuEventCreate(flags))),
+    context,
+  );
+}
+
+/** A point in a stream, to wait for or to time. One that has never been recorded counts as done. */
+export class CudaEvent extends Owned<EventShare> {
+  constructor(options?: NewEventOptions);
+  /** @internal */
+  constructor(options: undefined, adopted: EventShare);
+  constructor(options?: NewEventOptions, adopted?: EventShare) {
+    super('CudaEvent', adopted ?? create(options), adopted ? 'adopted' : 'made');
+  }
+
+  /** Becomes one more holder of the event of a token from `share()` or `transfer()`, and of its context. */
+  static adopt(token: Token<CudaEvent>): CudaEvent {
+    const { row, context } = redeem('CudaEvent', token);
+    return new CudaEvent(undefined, new EventShare(row, context));
+  }
+
+  /** The `CUevent`, for native libraries. */
+  get handle(): EventHandle {
+    return shareOf(this).handle;
+  }
+
+  /** Moves the event to the point after the work that `stream` has been given; by default, the current stream. */
+  record(stream?: Stream): this {
+    const event = shareOf(this);
+    const timeline = timelineFor('event.record', event, stream);
+    timeline.flush();
+    timeline.enqueue((cu, handle) => cu.cuEventRecord(event.handle, handle));
+    return this;
+  }
+
+  /** Resolves when its stream has got to it. The event loop goes on meanwhile. */
+  async done(options?: WaitOptions): Promise<void> {
+    checkOptions('event.done', options, ['signal']);
+    checkSignal('event.done', options?.signal);
+    const event = shareOf(this);
+    event.retain();
+    try {
+      await poll(event, () => event.ask(query), options?.signal);
+    } finally {
+      event.end();
+    }
+  }
+
+  /** Blocks until its stream has got to it. */
+  synchronize(): void {
+    shareOf(this).ask((cu, event) => cu.cuEventSynchronize(event));
+  }
+
+  /** Whether its stream has got to it. */
+  isDone(): boolean {
+    return shareOf(this).ask(query);
+  }
+
+  /** The device's time from this event to `end`. Both must be done. */
+  elapsedMs(end: CudaEvent): number {
+    const call = 'event.elapsedMs';
+    const [from, to] = [shareOf(this), shareOfArgument(call, end, 'CudaEvent')];
+    if (!from.context.is(to.context)) {
+      throw cudaError(
+        'CU_WRONG_CONTEXT',
+        `${call} cannot time from an event of ${from.context.describe()} to one of ${to.context.describe()}.`,
+        'Record both events in one context.',
+      );
+    }
+    try {
+      return from.ask((cu, start) => cu.cuEventElapsedTime(start, to.handle));
+    } catch (error) {
+      if (!hasCode(error, 'CUDA_ERROR_INVALID_HANDLE', 'CUDA_ERROR_NOT_READY')) throw error;
+      throw error.code === 'CUDA_ERROR_NOT_READY'
+        ? cudaError(error.code, `${call} was called before both events were done.`, 'First `await end.done()`.')
+        : cudaError(
+            error.code,
+            `${call} needs two events that have been recorded, and not made with { timing: false }.`,
+          );
+    }
+  }
+}
+
+function query(cu: Backend, event: EventHandle): boolean {
+  return cu.cuEventQuery(event);
+}

@@ -1,0 +1,52 @@
+import { cleanUp } from './clean-up.ts';
+import { releaseContext } from './context-end.ts';
+import { releaseOrRetire } from './retirement.ts';
+import { dropEnded, takeOff } from './stack.ts';
+import { describeThread, inWorker, thread } from './thread.ts';
+import { warn, warnDirectly } from './warnings.ts';
+
+/** Sees to this thread's end. */
+export function watchExit(): void {
+  if (thread.watchesExit) return;
+  thread.watchesExit = true;
+  process.on('exit', onExit);
+  // Goes to the back of the line, so that the program's own handlers can still pop and dispose.
+  process.on('beforeExit', () => process.off('exit', onExit).on('exit', onExit));
+}
+
+function onExit(): void {
+  warnDirectly();
+  dropEnded();
+  const forgotten = thread.pushes.filter(({ isPermanent }) => !isPermanent).map(({ context }) => context.describe());
+  if (forgotten.length > 0) {
+    warn(
+      'CU_STACK_NOT_EMPTY',
+      `At the end of ${describeThread()}, its stack still had ${forgotten.join(' and ')}.`,
+      'Match each push() with a pop(), or use context.activate(fn) or context.run(fn).',
+    );
+  }
+
+  // When the process ends the driver frees everything, and sooner than we could.
+  if (!inWorker) return;
+  try {
+    cleanUp(giveEverythingBack());
+  } catch (error) {
+    warn('CU_RECLAIM_FAILED', `Cleaning up after ${describeThread()} failed.`, (error as Error).message);
+    process.exitCode ||= 1;
+  }
+}
+
+function* giveEverythingBack(): Generator<() => void> {
+  for (const entry of thread.pushes.toReversed()) yield () => takeOff(entry);
+
+  // The holders here may be all that keeps a context alive, and what follows needs it until the end.
+  const contexts = [...thread.contexts].filter(({ row }) => row.acquire());
+  for (const share of [...thread.shares].reverse()) yield () => share.giveUp();
+  for (const context of contexts) {
+    for (const row of context.fixtures) {
+      yield () =>
+        context.within(() => (row.kind === 'stagingMemory' ? releaseOrRetire(context, row) : context.disown(row)));
+    }
+    yield () => releaseContext(context);
+  }
+}

@@ -1,0 +1,138 @@
+import { inspect } from 'node:util';
+import { cudaError } from '@cu/driver/internal';
+import { invalid, notConstructible } from './invalid.ts';
+import { watchReach } from './reclaim.ts';
+import type { Share } from './share.ts';
+import { mint, type Token, tokenType } from './token.ts';
+
+/** What a public object is on the inside. It is under a registered symbol, so that other copies of the package see it. */
+export interface Hold<S extends Share = Share> {
+  /** The name of the public class. */
+  readonly type: string;
+  readonly share: S;
+  /** The object that it is a view of, which this keeps reachable. */
+  readonly parent: Holder | undefined;
+  /** Whether the share is its own to end. */
+  readonly owns: boolean;
+  ended: 'disposed' | 'transferred' | undefined;
+}
+
+/** The key of a public object's `Hold`. */
+export const holdKey: unique symbol = Symbol.for('cu.hold');
+
+/** Where a new object's share comes from. */
+export type Origin =
+  /** Just made: it ends on `dispose`, or when the object can no longer be reached. */
+  | 'made'
+  /** It ends only on `dispose`. */
+  | 'kept'
+  /** Through a token: it also holds its context. */
+  | 'adopted'
+  /** Somebody else's. */
+  | 'borrowed'
+  /** That of the object that this is a view of. */
+  | Holder;
+
+/** What all the objects that hold something have in common. */
+export abstract class Holder<S extends Share = Share> implements Disposable {
+  declare readonly [holdKey]: Hold<S>;
+
+  protected constructor(type: string, share: S, origin: Origin) {
+    if (origin === undefined) throw notConstructible(type);
+    const parent = typeof origin === 'object' ? origin : undefined;
+    const owns = !parent && origin !== 'borrowed';
+    this[holdKey] = { type, share, parent, owns, ended: undefined };
+    if (owns) share.track();
+    if (origin === 'made') watchReach(this, share);
+    if (origin === 'adopted') {
+      share.isShared = true;
+      share.holdsContext = share.context?.row !== share.row;
+    }
+  }
+
+  /** Whether it can no longer be used: it was disposed or transferred, or its context has ended. */
+  get disposed(): boolean {
+    const { ended, parent, share } = this[holdKey];
+    return ended !== undefined || parent?.disposed === true || share.context?.isLive === false;
+  }
+
+  /**
+   * Gives up this holder's share. The last holder's call frees the thing, after the work that was given it. A second
+   * call, or one after the context has ended, does nothing.
+   */
+  dispose(): void {
+    this.#end('disposed');
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** A token that any thread can `adopt`, any number of times, while some holder lives. */
+  share(): Token<this> {
+    return mint(this[holdKey].type, shareOf(this), this.tokenDetails(), false);
+  }
+
+  /** A token that takes over this holder's share, and that one thread can `adopt`, once. */
+  transfer(): Token<this> {
+    const token = mint<this>(this[holdKey].type, shareOf(this), this.tokenDetails(), true);
+    this.#end('transferred');
+    return token;
+  }
+
+  /** What `adopt` needs besides the row. */
+  protected tokenDetails(): unknown {
+    return undefined;
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    const { type, share } = this[holdKey];
+    return `${type} <${share.describe().replace(/^The /, '')}${this.disposed ? ', disposed' : ''}>`;
+  }
+
+  #end(how: 'disposed' | 'transferred'): void {
+    const hold = this[holdKey];
+    if (hold.ended || !(hold.owns || hold.parent)) return;
+    hold.ended = how;
+    if (!hold.owns) return;
+    hold.share.owner = undefined;
+    hold.share.end();
+  }
+}
+
+/** The share of an object that is about to be used. Throws `CU_DISPOSED` if it cannot be. */
+export function shareOf<S extends Share>(holder: Holder<S>): S {
+  const { ended, parent, share } = holder[holdKey];
+  const how = ended ?? parent?.[holdKey].ended;
+  if (how) {
+    const remedy =
+      how === 'disposed'
+        ? 'A `using` declaration disposes at the end of its block, so await all work on it inside that block.'
+        : 'Use share() instead of transfer() to go on using it on this thread.';
+    const subject = ended ? share.describe() : `${share.describe()} that this is a view of`;
+    throw cudaError('CU_DISPOSED', `${subject} has been ${how}.`, remedy);
+  }
+  const { context } = share;
+  if (context && !context.isLive) throw context.ended(context.row === share.row ? undefined : share.describe());
+  return share;
+}
+
+/** Whether `value` is an object of the public class `type`, from any copy of the package. */
+export function isHolder<H extends Holder>(value: unknown, type: string): value is H {
+  return (value as Holder | null | undefined)?.[holdKey]?.type === type;
+}
+
+/** The share of an argument that must be an object of the public class `type`. */
+export function shareOfArgument<S extends Share>(call: string, value: Holder<S>, type: string): S {
+  if (isHolder<Holder<S>>(value, type)) return shareOf(value);
+  if (tokenType(value) === type) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} needs a ${type}, and was given a token.`,
+      `Call ${type}.adopt(token) first, and pass what that returns.`,
+    );
+  }
+  const remedy = `To use one from another thread, send its share(), and call ${type}.adopt(token) here.`;
+  throw invalid(call, `a ${type}`, value, remedy);
+}

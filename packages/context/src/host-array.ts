@@ -1,0 +1,60 @@
+// The host's side of a copy, as users give it.
+
+import { cudaError, expectWrites } from '@cu/driver/internal';
+import { checkHostLength, type DType, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { isHolder, shareOf } from './holder.ts';
+import { invalid } from './invalid.ts';
+import type { PinnedBuffer } from './pinned.ts';
+import { formatBytes } from './pool.ts';
+
+/** Host memory with elements of type `D`. */
+export type Host<D extends DType> = HostArray<D> | PinnedBuffer<D>;
+
+interface Shape<D extends DType> {
+  readonly length: number;
+  readonly byteLength: number;
+  readonly dtype: D;
+}
+
+/** The typed array that `host` is or has. */
+export function hostArrayOf(call: string, host: unknown): { array: HostArray; dtype: DType } {
+  if (isHolder<PinnedBuffer>(host, 'PinnedBuffer')) {
+    shareOf(host);
+    return host;
+  }
+  const dtype = dtypeOf(host);
+  if (dtype) return { array: host as HostArray, dtype };
+  const remedy = Array.isArray(host)
+    ? ['A plain array has no element type: pass Float32Array.from(values), or the like.']
+    : [];
+  throw invalid(call, 'a typed array or a PinnedBuffer', host, ...remedy);
+}
+
+/** The typed array of `host`, which must have a buffer's type and length. */
+export function matchingHostArray<D extends DType>(call: string, host: unknown, buffer: Shape<D>): HostArray<D> {
+  const { array, dtype } = hostArrayOf(call, host);
+  if (dtype === buffer.dtype && array.length === buffer.length) return array as HostArray<D>;
+  throw cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} needs ${buffer.length} ${buffer.dtype} elements, and was given ${array.length} ${dtype} elements.`,
+    'Types and lengths must be equal. For a part of either side, use its subarray().',
+  );
+}
+
+/** A new array for a buffer's elements. `isForOneThread` says that no other threads will help to fill it. */
+export function newHostArray<D extends DType>(call: string, buffer: Shape<D>, isForOneThread: boolean): HostArray<D> {
+  checkHostLength(call, buffer.length);
+  let memory: ArrayBuffer;
+  try {
+    memory = new ArrayBuffer(buffer.byteLength);
+  } catch {
+    throw cudaError(
+      'CUDA_ERROR_OUT_OF_MEMORY',
+      `${call} found no ${formatBytes(buffer.byteLength)} on the host.`,
+      'Read subarrays.',
+    );
+  }
+  const array = viewAs(buffer.dtype, memory, 0, buffer.length);
+  expectWrites(array, { ahead: isForOneThread });
+  return array;
+}

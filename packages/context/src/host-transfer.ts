@@ -1,0 +1,92 @@
+// What uploads and downloads have in common.
+
+import type { DevicePointer } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { Allocation } from './allocation.ts';
+import { cleanUp } from './clean-up.ts';
+import { releaseContext } from './context-end.ts';
+import { claimIfPinned } from './pinned.ts';
+import type { Timeline, UnfinishedCopy } from './timeline.ts';
+
+/** A run of bytes of an allocation. */
+export interface Span {
+  readonly allocation: Allocation;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Pageable memory goes through staging in chunks of this size, two at a time, so that the host and the bus overlap. */
+const chunkBytes = 8 << 20;
+
+/** How long a pinned copy may be expected to take, on a slow bus. */
+export function expectedCopyMs(byteLength: number): number {
+  return byteLength / 10e6;
+}
+
+/** A copy between a span and host memory, and how far it has been enqueued. */
+export abstract class HostTransfer implements UnfinishedCopy {
+  settled: Promise<void> | undefined;
+  protected readonly span: Span;
+  protected readonly host: ArrayBufferView;
+  protected readonly timeline: Timeline;
+  protected readonly byteLength: number;
+  protected readonly isPinned: boolean;
+  protected enqueuedBytes = 0;
+
+  constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
+    this.span = span;
+    this.host = host;
+    this.timeline = timeline;
+    this.byteLength = span.end - span.start;
+    this.isPinned = claimIfPinned(host, timeline);
+    span.allocation.beforeCopy(timeline, span.start, span.end);
+  }
+
+  abstract flush(): void;
+
+  protected get isEnqueued(): boolean {
+    return this.enqueuedBytes === this.byteLength;
+  }
+
+  /** The device address of the first byte that has not been enqueued. */
+  protected get nextPointer(): DevicePointer {
+    return this.span.allocation.pointer + this.span.start + this.enqueuedBytes;
+  }
+
+  /** The host's side of the next chunk. */
+  protected nextChunk(): Uint8Array {
+    return this.hostBytes(this.enqueuedBytes, Math.min(chunkBytes, this.byteLength - this.enqueuedBytes));
+  }
+
+  protected hostBytes(offset: number, byteLength: number): Uint8Array {
+    const { buffer, byteOffset, byteLength: available } = this.host;
+    if (available >= offset + byteLength) return new Uint8Array(buffer, byteOffset + offset, byteLength);
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      'The host array was transferred or resized in the middle of a copy.',
+      'Leave it alone until the promise of the copy has settled.',
+    );
+  }
+
+  /** Runs an async copy. The buffer, the stream and the context may be disposed meanwhile: they end when it has. */
+  protected holding(copy: () => Promise<void>): Promise<void> {
+    const { timeline } = this;
+    const { allocation } = this.span;
+    const { context, unfinished } = allocation;
+    const holdsContext = context.row.acquire();
+    const shares = timeline.share ? [allocation, timeline.share] : [allocation];
+    for (const share of shares) share.retain();
+
+    const done = copy().finally(() => {
+      timeline.unfinished.delete(this);
+      if (unfinished.includes(this)) unfinished.splice(unfinished.indexOf(this), 1);
+      cleanUp([...shares.map((share) => () => share.end()), () => holdsContext && releaseContext(context)]);
+    });
+    if (!this.isEnqueued) {
+      this.settled = done.catch(() => {});
+      unfinished.push(this);
+      timeline.unfinished.add(this);
+    }
+    return done;
+  }
+}

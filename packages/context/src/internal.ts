@@ -1,0 +1,21 @@
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { markAll } from './all-streams.ts';
+export { offsetKey, partOfModule } from './buffer.ts';
+export { cleanUp } from './clean-up.ts';
+export { borrow } from './context.ts';
+export { releaseContext } from './context-end.ts';
+export { knownContexts } from './context-start.ts';
+export type { ContextState } from './context-state.ts';
+export { bytesOf, bytesPerElement, checkDType } from './dtype.ts';
+export { Holder, holdKey, isHolder, type Origin, shareOf } from './holder.ts';
+export { checkOptions, invalid, show } from './invalid.ts';
+export { Ledger, type Row, rowBytes } from './ledger.ts';
+export { canAccess } from './peers.ts';
+export { chosenContext, chosenTimeline, namedTimeline } from './placement.ts';
+export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
+export { Share } from './share.ts';
+export { currentContext, scopedTimeline } from './stack.ts';
+export type { Timeline } from './timeline.ts';
+export { redeemFree, tokenType } from './token.ts';
+export { checkSignal, reach, unlessAborted } from './waiting.ts';

@@ -1,0 +1,53 @@
+// Terminating a Worker frees the SharedArrayBuffers that only it had. If one was registered, the driver would go on
+// taking its addresses for pinned, and copy to the old pages when they are reused. So the outermost thread that has
+// imported this package keeps every registered buffer until it is unregistered. A message in its queue keeps one too,
+// so it does not matter if that thread is busy.
+
+import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { bequeath, inherited, singleton } from '@cu/driver/internal';
+
+interface Notice {
+  readonly address: number;
+  /** Absent when the memory has been unregistered. */
+  readonly memory?: SharedArrayBuffer;
+}
+
+const channelName = 'cu.keeper';
+
+const send = singleton('keeper', (): ((notice: Notice) => void) => {
+  if (inherited('keeper')) return broadcast;
+  bequeath('keeper', true);
+  return becomeKeeper();
+});
+
+function broadcast(notice: Notice): void {
+  // A channel that stayed open would collect every other thread's notices.
+  const channel = new BroadcastChannel(channelName);
+  channel.postMessage(notice);
+  channel.close();
+}
+
+function becomeKeeper(): (notice: Notice) => void {
+  const kept = new Map<number, SharedArrayBuffer>();
+  const heed = ({ address, memory }: Notice): unknown => (memory ? kept.set(address, memory) : kept.delete(address));
+  const channel = new BroadcastChannel(channelName);
+  channel.onmessage = (event) => heed((event as MessageEvent).data);
+  channel.unref();
+
+  return (notice) => {
+    const next = (): Notice | undefined => receiveMessageOnPort(channel as unknown as MessagePort)?.message;
+    for (let earlier = next(); earlier; earlier = next()) heed(earlier);
+    heed(notice);
+    channel.postMessage(notice);
+  };
+}
+
+/** Has memory kept that is about to be registered at `address`. */
+export function keep(address: number, memory: SharedArrayBuffer): void {
+  send({ address, memory });
+}
+
+/** Says that the memory at `address` is no longer registered. */
+export function letGo(address: number): void {
+  send({ address });
+}

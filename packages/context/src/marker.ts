@@ -1,0 +1,89 @@
+import { EventFlag, type EventHandle } from '@cu/driver';
+import type { ContextState } from './context-state.ts';
+import type { Timeline } from './timeline.ts';
+
+/** A point in a stream. It costs nothing until more work follows it or something waits for it. */
+export class Marker {
+  readonly timeline: Timeline;
+  /** Its place among its timeline's markers. */
+  readonly position: number;
+  /** Set from when it is recorded until it is known to have been reached. */
+  event: EventHandle | undefined;
+
+  constructor(timeline: Timeline, position: number) {
+    this.timeline = timeline;
+    this.position = position;
+  }
+
+  /** Whether the stream is known to have got this far. Asks the driver nothing. */
+  get isReached(): boolean {
+    return this.timeline.reachedPosition >= this.position;
+  }
+
+  /** Its event, recorded now if it has not been. Only for a marker that is not reached. */
+  recordedEvent(): EventHandle {
+    if (this.event === undefined) this.timeline.beforeWork();
+    return this.event as EventHandle;
+  }
+
+  /** Asks the driver whether the stream has got this far. */
+  query(): boolean {
+    return this.#ask(false);
+  }
+
+  /** Blocks until the stream has got this far. */
+  synchronize(): void {
+    this.#ask(true);
+  }
+
+  #ask(block: boolean): boolean {
+    if (this.isReached) return true;
+    const event = this.recordedEvent();
+    const { context } = this.timeline;
+    context.open();
+    try {
+      if (block) context.cu.cuEventSynchronize(event);
+      else if (!context.cu.cuEventQuery(event)) return false;
+    } finally {
+      context.close();
+    }
+    this.timeline.reached(this);
+    return true;
+  }
+}
+
+const minSweepCount = 64;
+
+/** The events behind one thread's markers in one context. They are reused, so their number follows the work in flight. */
+export class MarkerEvents {
+  /** Timelines with recorded markers that are not known to be reached. */
+  readonly users = new Set<Timeline>();
+  readonly #context: ContextState;
+  readonly #spare: EventHandle[] = [];
+  #count = 0;
+  #sweepAt = minSweepCount;
+
+  constructor(context: ContextState) {
+    this.#context = context;
+  }
+
+  /** Call it within the context. */
+  take(): EventHandle {
+    if (this.#spare.length === 0 && this.#count >= this.#sweepAt) {
+      for (const timeline of this.users) timeline.catchUp();
+      this.#sweepAt = Math.max(minSweepCount, 2 * (this.#count - this.#spare.length));
+    }
+    return this.#spare.pop() ?? this.#create();
+  }
+
+  giveBack(event: EventHandle): void {
+    this.#spare.push(event);
+  }
+
+  #create(): EventHandle {
+    const event = this.#context.cu.cuEventCreate(EventFlag.DISABLE_TIMING);
+    this.#context.fixtures.add(this.#context.own('event', event));
+    this.#count++;
+    return event;
+  }
+}

@@ -1,0 +1,116 @@
+// Every `await` of the GPU is a query that is repeated from the event loop. The order of the queries depends only on the
+// order of the waits, and the clock decides only how often they come, which keeps the simulator deterministic.
+
+import { singleton } from '@cu/driver/internal';
+
+/** How to wait. */
+export interface WaitOptions {
+  /** Ends the wait, with the signal's reason. It does not end the work. */
+  readonly signal?: AbortSignal;
+}
+
+interface Wait {
+  isDone(): boolean;
+  resolve(): void;
+  reject(reason: unknown): void;
+  /** The other waits on its signal. */
+  readonly peers: Set<Wait> | undefined;
+  settled: boolean;
+}
+
+/** A timer wakes up to a millisecond late, which is little beside work that has already taken this long. */
+const defaultEagerMs = 10;
+const maxDelayMs = 4;
+/** So that thousands of waits do not make one turn of the event loop long. */
+const maxQueuesPerTurn = 256;
+/** Queries that take this long are doing the work, as on the simulator, so pausing between them only adds delay. */
+const workingQueryMs = 0.5;
+
+class Poller {
+  /** Waits that must end in order share a queue, and only its first is asked about. */
+  readonly #queues = new Map<object, Wait[]>();
+  readonly #bySignal = new WeakMap<AbortSignal, Set<Wait>>();
+  readonly #poll = (): void => this.#turn();
+  #eagerUntil = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #isTurnComing = false;
+
+  wait(queueKey: object, isDone: () => boolean, signal: AbortSignal | undefined, eagerMs: number): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const wait: Wait = { isDone, resolve, reject, peers: signal && this.#waitsOn(signal), settled: false };
+      wait.peers?.add(wait);
+      const queue = this.#queues.get(queueKey);
+      if (queue) queue.push(wait);
+      else this.#queues.set(queueKey, [wait]);
+      this.#eagerUntil = Math.max(this.#eagerUntil, performance.now() + eagerMs);
+      this.#turnSoon();
+    });
+  }
+
+  /** One listener for each signal, because Node warns at the eleventh. */
+  #waitsOn(signal: AbortSignal): Set<Wait> {
+    const known = this.#bySignal.get(signal);
+    if (known) return known;
+    const waits = new Set<Wait>();
+    this.#bySignal.set(signal, waits);
+    const abort = (): void => {
+      for (const wait of waits) settle(wait).reject(signal.reason);
+    };
+    signal.addEventListener('abort', abort, { once: true });
+    return waits;
+  }
+
+  #turnSoon(): void {
+    if (this.#isTurnComing) return;
+    clearTimeout(this.#timer);
+    this.#isTurnComing = true;
+    setImmediate(this.#poll);
+  }
+
+  #turn(): void {
+    this.#isTurnComing = false;
+    this.#timer = undefined;
+    const queues = this.#queues;
+    const startedAt = performance.now();
+    const rotates = queues.size > maxQueuesPerTurn;
+    let visits = 0;
+    for (const [key, queue] of queues) {
+      if (++visits > maxQueuesPerTurn) break;
+      while (queue[0] && advance(queue[0])) queue.shift();
+      if (queue.length === 0 || rotates) queues.delete(key);
+      if (queue.length > 0 && rotates) queues.set(key, queue);
+    }
+    if (queues.size === 0) return;
+
+    const lateMs = startedAt - this.#eagerUntil;
+    if (lateMs < 0 || performance.now() - startedAt > workingQueryMs) this.#turnSoon();
+    else this.#timer = setTimeout(this.#poll, Math.min(1 + Math.floor(lateMs / 50), maxDelayMs));
+  }
+}
+
+function settle(wait: Wait): Wait {
+  wait.settled = true;
+  wait.peers?.delete(wait);
+  return wait;
+}
+
+/** Asks about one wait, and says whether it is over. */
+function advance(wait: Wait): boolean {
+  try {
+    if (!wait.settled && wait.isDone()) settle(wait).resolve();
+  } catch (error) {
+    settle(wait).reject(error);
+  }
+  return wait.settled;
+}
+
+const poller = singleton('poller', () => new Poller());
+
+/**
+ * Resolves once `isDone()` is true, and rejects if it throws. Waits with the same `queueKey` must end in the order in
+ * which they began. `expectedMs` is how long the work should take, where that is known.
+ */
+export function poll(queueKey: object, isDone: () => boolean, signal?: AbortSignal, expectedMs = 0): Promise<void> {
+  return poller.wait(queueKey, isDone, signal, defaultEagerMs + expectedMs);
+}

@@ -1,0 +1,129 @@
+// Where device memory comes from, and what is done when there is none.
+
+import {
+  type Backend,
+  DeviceAttribute,
+  type DeviceHandle,
+  type DevicePointer,
+  MemoryConstant,
+  PoolAttribute,
+} from '@cu/driver';
+import { cudaError, hasCode } from '@cu/driver/internal';
+import { cleanUp } from './clean-up.ts';
+import { contextsOn } from './context-start.ts';
+import type { ContextState } from './context-state.ts';
+import type { RowKind } from './ledger.ts';
+import { reclaimNow } from './reclaim.ts';
+import type { Timeline } from './timeline.ts';
+
+/** What a context's memory is doing, over all threads. */
+export interface MemoryReport {
+  /** In buffers that have not been freed. */
+  readonly liveBytes: number;
+  /** Kept by the context's pool for the next buffers. `context.trim()` gives it back to the device. */
+  readonly pooledBytes: number;
+  /** Host memory in `PinnedBuffer`s. */
+  readonly pinnedBytes: number;
+  /** Host memory that the library has pinned, to copy through. */
+  readonly stagingBytes: number;
+  /** Free on the device, which other contexts and processes use too. */
+  readonly freeBytes: number;
+  readonly totalBytes: number;
+}
+
+const minPruneCount = 64;
+
+/** Makes a pool that keeps what is freed, and returns its handle; or 0, if the device has no pools. */
+export function createPool(cu: Backend, device: DeviceHandle): number {
+  if (!cu.cuDeviceGetAttribute(DeviceAttribute.MEMORY_POOLS_SUPPORTED, device)) return 0;
+  const pool = cu.cuMemPoolCreate({
+    allocType: MemoryConstant.ALLOCATION_TYPE_PINNED,
+    handleTypes: MemoryConstant.HANDLE_TYPE_NONE,
+    location: { type: MemoryConstant.LOCATION_TYPE_DEVICE, id: device },
+  });
+  cu.cuMemPoolSetAttribute(pool, PoolAttribute.RELEASE_THRESHOLD, Number.MAX_SAFE_INTEGER);
+  return pool;
+}
+
+/** Allocates in the order of `timeline`, whose context must be current. */
+export function allocate(timeline: Timeline, byteLength: number): DevicePointer {
+  if (byteLength === 0) return 0;
+  const { context } = timeline;
+  const first = attempt(timeline, byteLength);
+  if (first) return first;
+
+  if (byteLength <= context.cu.cuMemGetInfo()[1]) {
+    reclaimNow();
+    const afterReclaiming = attempt(timeline, byteLength);
+    if (afterReclaiming) return afterReclaiming;
+    cleanUp(contextsOn(context.cu, context.row.device).map((other) => () => trim(other)));
+    const afterWaiting = attempt(timeline, byteLength);
+    if (afterWaiting) return afterWaiting;
+  }
+
+  // A failed request leaves the pool holding all that it could get.
+  if (context.pool) context.cu.cuMemPoolTrimTo(context.pool, 0);
+  const { liveBytes, freeBytes, totalBytes } = reportMemory(context);
+  throw cudaError(
+    'CUDA_ERROR_OUT_OF_MEMORY',
+    `Cannot allocate ${formatBytes(byteLength)} in ${context.describe()}.`,
+    `Requested: ${byteLength} bytes. Live in this context: ${liveBytes} bytes. Free on the device: ${freeBytes} of ${totalBytes} bytes.`,
+    'Unreachable buffers have been reclaimed already. Dispose of others, or work in smaller parts.',
+  );
+}
+
+function attempt({ context: { cu, pool }, handle }: Timeline, byteLength: number): DevicePointer | undefined {
+  try {
+    return pool ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength);
+  } catch (error) {
+    if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) return undefined;
+    throw error;
+  }
+}
+
+/** Frees memory from `allocate`, after the work that `timeline` has been given. Its context must be current. */
+export function free(timeline: Timeline, pointer: DevicePointer): void {
+  const { cu, pool, freedOn } = timeline.context;
+  if (!pool) {
+    timeline.synchronize();
+    cu.cuMemFree(pointer);
+    return;
+  }
+  cu.cuMemFreeAsync(pointer, timeline.handle);
+  if (freedOn.has(timeline)) return;
+  if (freedOn.size >= minPruneCount) for (const other of freedOn) if (other.isOver) freedOn.delete(other);
+  freedOn.add(timeline);
+}
+
+/** Waits for this thread's frees, and gives the pool's unused memory back to the device. */
+export function trim(context: ContextState): void {
+  const { pool, freedOn } = context;
+  for (const timeline of freedOn) timeline.synchronize();
+  freedOn.clear();
+  if (pool) context.within((cu) => cu.cuMemPoolTrimTo(pool, 0));
+}
+
+/** Measures a context's memory. */
+export function reportMemory(context: ContextState): MemoryReport {
+  const bytesIn = (kind: RowKind): number => context.rows(kind).reduce((sum, { size }) => sum + size, 0);
+  return context.within((cu) => {
+    const [freeBytes, totalBytes] = cu.cuMemGetInfo();
+    const reservedBytes = context.pool ? cu.cuMemPoolGetAttribute(context.pool, PoolAttribute.RESERVED_MEM_CURRENT) : 0;
+    const liveInPool = bytesIn('poolMemory');
+    return {
+      liveBytes: liveInPool + bytesIn('plainMemory'),
+      pooledBytes: Math.max(0, reservedBytes - liveInPool),
+      pinnedBytes: bytesIn('pinnedMemory'),
+      stagingBytes: bytesIn('stagingMemory'),
+      freeBytes,
+      totalBytes,
+    };
+  });
+}
+
+/** A size as people write it: "8 MiB". */
+export function formatBytes(byteCount: number): string {
+  const units = ['bytes', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
+  const power = Math.min(Math.floor(Math.log2(Math.max(byteCount, 1)) / 10), units.length - 1);
+  return `${Number((byteCount / 1024 ** power).toFixed(1))} ${units[power]}`;
+}

@@ -1,0 +1,48 @@
+// What the program can no longer reach is given up: in the background, and at once when memory runs out.
+
+import { setFlagsFromString } from 'node:v8';
+import { createContext, runInContext, runInNewContext } from 'node:vm';
+import type { Share } from './share.ts';
+import { thread } from './thread.ts';
+import { warn } from './warnings.ts';
+
+const finalizers = new FinalizationRegistry<Share>((share) => {
+  try {
+    reclaim(share);
+  } catch (error) {
+    warn('CU_RECLAIM_FAILED', `${share.describe()} was dropped, and could not be freed.`, (error as Error).message);
+  }
+});
+
+/** Has `share` given up once `owner` can no longer be reached, unless it has been shared by then. */
+export function watchReach(owner: object, share: Share): void {
+  share.owner = new WeakRef(owner);
+  finalizers.register(owner, share);
+}
+
+function reclaim(share: Share): void {
+  if (share.isShared || !share.owner) return;
+  share.owner = undefined;
+  share.end();
+}
+
+let collectGarbage: (() => void) | undefined;
+
+/** Collects garbage, and gives up what was unreachable. It works within a synchronous loop, where no finalizer runs. */
+export function reclaimNow(): void {
+  collectGarbage ??= garbageCollector();
+  collectGarbage();
+  for (const share of thread.shares) if (share.owner && !share.owner.deref()) reclaim(share);
+}
+
+function garbageCollector(): () => void {
+  setFlagsFromString('--expose-gc');
+  const gc: () => void = runInNewContext('gc');
+  // V8 keeps the target of a new WeakRef until the next microtask checkpoint. This realm has a microtask queue of its
+  // own, so running a script in it passes a checkpoint and runs none of the program's microtasks.
+  const realm = createContext({}, { microtaskMode: 'afterEvaluate' });
+  return () => {
+    runInContext('0', realm);
+    gc();
+  };
+}

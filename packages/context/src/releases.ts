@@ -1,0 +1,41 @@
+import type { Backend, EventHandle, ModuleHandle, StreamHandle } from '@cu/driver';
+import { viewAt } from '@cu/driver/internal';
+import { letGo } from './keeper.ts';
+import type { RowFields, RowKind } from './ledger.ts';
+
+type Release = (cu: Backend, handle: number) => void;
+
+const freeMemory: Release = (cu, pointer) => {
+  if (pointer !== 0) cu.cuMemFree(pointer);
+};
+const unload: Release = (cu, module) => cu.cuModuleUnload(module as ModuleHandle);
+const unregister: Release = (cu, address) => {
+  try {
+    cu.cuMemHostUnregister(viewAt(address));
+  } finally {
+    letGo(address);
+  }
+};
+
+const releases: Partial<Record<RowKind, Release>> = {
+  poolMemory: freeMemory,
+  plainMemory: freeMemory,
+  pinnedMemory: unregister,
+  stagingMemory: unregister,
+  retiredHostMemory: unregister,
+  stream: (cu, stream) => cu.cuStreamDestroy(stream as StreamHandle),
+  event: (cu, event) => cu.cuEventDestroy(event as EventHandle),
+  module: unload,
+  retiredModule: unload,
+};
+
+/** Gives what a row stands for back to the driver, at once. Its context must be current, and no work may be using it. */
+export function releaseInDriver(cu: Backend, { kind, handle }: Pick<RowFields, 'kind' | 'handle'>): void {
+  releases[kind]?.(cu, handle);
+}
+
+/** Releases what is left of a row after the driver destroyed its context. Pool memory outlives that. */
+export function releaseRemains(cu: Backend, { kind, handle }: RowFields): void {
+  if (kind === 'poolMemory') freeMemory(cu, handle);
+  if (releases[kind] === unregister) letGo(handle);
+}

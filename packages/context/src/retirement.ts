@@ -1,0 +1,48 @@
+// Unregistering host memory and unloading a module wait for every running kernel, and hold up all threads' launches
+// meanwhile. So such things are retired instead: they stay in the ledger until some thread finds the context idle.
+
+import { isIdle, synchronizeAll } from './all-streams.ts';
+import { cleanUp } from './clean-up.ts';
+import type { ContextState } from './context-state.ts';
+import type { Row } from './ledger.ts';
+import { releaseInDriver } from './releases.ts';
+
+// Past these, a context that is never idle is waited for, so that what is retired stays bounded.
+const maxRetiredBytes = 256 << 20;
+const maxRetiredCount = 256;
+
+/** Stops holding a module or host memory, and retires it if no holder is left. Call it within the context. */
+export function releaseOrRetire(context: ContextState, row: Row): void {
+  context.fixtures.delete(row);
+  if (!row.release()) return;
+  row.recycle();
+  context.own(row.kind === 'module' ? 'retiredModule' : 'retiredHostMemory', row.handle, { size: row.size });
+  tidy(context);
+}
+
+/** Gives what is retired back to the driver, if the context is idle. */
+export function tidy(context: ContextState): void {
+  cleanUp([() => context.within(() => releaseRetired(context, false))]);
+}
+
+/** As `tidy`, before more is made that may be retired: it waits for the context if too much has piled up. */
+export function tidyBeforeGrowth(context: ContextState): void {
+  context.within(() => releaseRetired(context, true));
+}
+
+function releaseRetired(context: ContextState, mayWait: boolean): void {
+  const retired = context.rows('retiredModule', 'retiredHostMemory');
+  context.hasRetired = retired.length > 0;
+  if (retired.length === 0) return;
+
+  const bytes = retired.reduce((sum, { size }) => sum + size, 0);
+  if (mayWait && (bytes > maxRetiredBytes || retired.length > maxRetiredCount)) synchronizeAll(context);
+  else if (!isIdle(context)) return;
+
+  context.hasRetired = false;
+  for (const row of retired) {
+    if (!row.seize()) continue;
+    row.recycle();
+    releaseInDriver(context.cu, row);
+  }
+}

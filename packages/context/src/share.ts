@@ -1,0 +1,75 @@
+// Ownership, written once. A share is one holder's claim on a row; each kind of thing adds only its own driver calls.
+
+import { cleanUp } from './clean-up.ts';
+import { releaseContext } from './context-end.ts';
+import type { ContextState } from './context-state.ts';
+import { watchExit } from './exit.ts';
+import type { Row } from './ledger.ts';
+import { thread } from './thread.ts';
+
+/** One holder's claim on something. */
+export abstract class Share {
+  readonly row: Row;
+  /** Absent for what belongs to no context. */
+  readonly context: ContextState | undefined;
+  /** Whether a token has been made of it, here or before it came here. */
+  isShared = false;
+  /** Whether it is also a holder of its context, as adopted things are. */
+  holdsContext = false;
+  /** The public object, if the share is to be given up when that can no longer be reached. */
+  owner: WeakRef<object> | undefined;
+  /** The holder's own use, and each operation that outlasts the call that began it. */
+  #uses = 1;
+
+  constructor(row: Row, context: ContextState | undefined) {
+    this.row = row;
+    this.context = context;
+  }
+
+  /** What it is, as the subject of a sentence: "The stream". */
+  abstract describe(): string;
+
+  /** Has the share given up when this thread ends, if not before. */
+  track(): this {
+    thread.shares.add(this);
+    watchExit();
+    return this;
+  }
+
+  /** Stops tracking it, since there is nothing left to give up. */
+  forget(): void {
+    thread.shares.delete(this);
+  }
+
+  /** Puts off the end of the share until a matching `end`. */
+  retain(): void {
+    this.#uses++;
+  }
+
+  /** Ends one use. The last gives up the share. */
+  end(): void {
+    if (--this.#uses === 0) this.giveUp();
+  }
+
+  /** Gives up the share now, whatever still uses it. */
+  giveUp(): void {
+    if (!thread.shares.delete(this)) return;
+    const { context } = this;
+    cleanUp([() => this.release(), () => this.holdsContext && context && releaseContext(context)]);
+  }
+
+  /** Orders the work that this holder has given it before whatever other holders give it next. */
+  handOver(): void {}
+
+  /** Stops holding the row, and frees the thing if no holder is left. */
+  protected abstract release(): void;
+}
+
+/** A claim on something that a context owns. */
+export abstract class Resource extends Share {
+  declare readonly context: ContextState;
+
+  protected release(): void {
+    this.context.within(() => this.context.disown(this.row));
+  }
+}

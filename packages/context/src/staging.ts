@@ -1,0 +1,91 @@
+// The driver copies pageable memory only while the caller waits. Copies that must not block go through these slabs.
+
+import { cleanUp } from './clean-up.ts';
+import type { ContextState } from './context-state.ts';
+import { pin } from './host-memory.ts';
+import type { Row } from './ledger.ts';
+import type { Marker } from './marker.ts';
+import { releaseOrRetire } from './retirement.ts';
+
+interface Slab {
+  readonly row: Row;
+  readonly bytes: Uint8Array;
+  usedBytes: number;
+  pieceCount: number;
+}
+
+/** Pinned memory on loan. */
+export interface Piece {
+  readonly bytes: Uint8Array;
+  readonly slab: Slab;
+}
+
+const minSlabBytes = 1 << 20;
+const alignment = 256;
+/** How much is kept when nothing uses it, and how much may wait for the device before a synchronous upload blocks. */
+const budgetBytes = 64 << 20;
+
+/** One thread's staging memory in one context. */
+export class Staging {
+  readonly #context: ContextState;
+  readonly #slabs = new Set<Slab>();
+  /** Pieces that are free once the device has got to a marker, oldest first. */
+  #inFlight: { piece: Piece; marker: Marker }[] = [];
+  #slabBytes = 0;
+
+  private constructor(context: ContextState) {
+    this.#context = context;
+  }
+
+  static of(context: ContextState): Staging {
+    context.staging ??= new Staging(context);
+    return context.staging;
+  }
+
+  /** Lends `byteLength` bytes. With `mayBlock`, it waits for the device rather than go past its budget. */
+  take(byteLength: number, { mayBlock }: { mayBlock: boolean }): Piece {
+    const slab = this.#withRoom(byteLength) ?? this.#freeUp(byteLength, mayBlock) ?? this.#grow(byteLength);
+    const bytes = slab.bytes.subarray(slab.usedBytes, slab.usedBytes + byteLength);
+    slab.usedBytes += Math.ceil(byteLength / alignment) * alignment;
+    slab.pieceCount++;
+    return { bytes, slab };
+  }
+
+  /** Takes a piece back, once the device has got to `marker`. */
+  giveBack(piece: Piece, marker?: Marker): void {
+    if (marker && !marker.isReached) {
+      this.#inFlight.push({ piece, marker });
+      return;
+    }
+    const { slab } = piece;
+    if (--slab.pieceCount > 0) return;
+    slab.usedBytes = 0;
+    if (this.#slabBytes <= budgetBytes) return;
+    this.#slabs.delete(slab);
+    this.#slabBytes -= slab.bytes.length;
+    cleanUp([() => this.#context.within(() => releaseOrRetire(this.#context, slab.row))]);
+  }
+
+  #withRoom(byteLength: number): Slab | undefined {
+    for (const slab of this.#slabs) if (slab.bytes.length - slab.usedBytes >= byteLength) return slab;
+    return undefined;
+  }
+
+  #freeUp(byteLength: number, mayBlock: boolean): Slab | undefined {
+    if (mayBlock && this.#slabBytes + byteLength > budgetBytes) this.#inFlight.at(-1)?.marker.synchronize();
+    const done = new Set(this.#inFlight.filter(({ marker }) => marker.query()));
+    this.#inFlight = this.#inFlight.filter((loan) => !done.has(loan));
+    for (const { piece } of done) this.giveBack(piece);
+    return this.#withRoom(byteLength);
+  }
+
+  #grow(byteLength: number): Slab {
+    const slabBytes = Math.max(minSlabBytes, 2 ** Math.ceil(Math.log2(byteLength)));
+    const { row, memory, byteOffset } = pin(this.#context, 'stagingMemory', slabBytes);
+    const slab: Slab = { row, bytes: new Uint8Array(memory, byteOffset, slabBytes), usedBytes: 0, pieceCount: 0 };
+    this.#context.fixtures.add(row);
+    this.#slabs.add(slab);
+    this.#slabBytes += slabBytes;
+    return slab;
+  }
+}

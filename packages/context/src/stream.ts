@@ -1,0 +1,125 @@
+import type { StreamHandle } from '@cu/driver';
+import { cleanUp } from './clean-up.ts';
+import type { CudaEvent } from './event.ts';
+import { shareOf, shareOfArgument } from './holder.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import type { Row } from './ledger.ts';
+import { Owned } from './owned.ts';
+import { type ContextOptions, checkSameBackend, chosenContext } from './placement.ts';
+import type { WaitOptions } from './poller.ts';
+import { tidy } from './retirement.ts';
+import { runIn } from './run.ts';
+import { Resource } from './share.ts';
+import { Timeline } from './timeline.ts';
+import { redeem, type Token } from './token.ts';
+import { checkSignal, reach, unlessAborted } from './waiting.ts';
+
+/** A holder's share of a stream. */
+export class StreamShare extends Resource {
+  readonly timeline: Timeline;
+
+  constructor(row: Row, timeline: Timeline) {
+    super(row, timeline.context);
+    this.timeline = timeline;
+    timeline.share = this;
+  }
+
+  describe(): string {
+    return 'The stream';
+  }
+
+  override handOver(): void {
+    this.timeline.flush();
+  }
+
+  protected override release(): void {
+    cleanUp([() => this.timeline.close(), () => super.release()]);
+  }
+}
+
+/** How to make a stream. */
+export interface NewStreamOptions extends ContextOptions {
+  /** Whether its work runs regardless of the default stream's. By default each waits for the other, as in CUDA. */
+  readonly nonBlocking?: boolean;
+}
+
+function create(options: NewStreamOptions | undefined): StreamShare {
+  const call = 'new Stream';
+  checkOptions(call, options, ['context', 'nonBlocking']);
+  const { nonBlocking = false } = options ?? {};
+  if (typeof nonBlocking !== 'boolean') throw invalid(call, 'true or false for "nonBlocking"', nonBlocking);
+  const context = chosenContext(call, options);
+  const { row, timeline } = context.within(() => Timeline.create(context, { blocking: !nonBlocking }));
+  return new StreamShare(row, timeline);
+}
+
+/** A sequence of GPU work. Disposing of it does not stop the work that it has been given. */
+export class Stream extends Owned<StreamShare> {
+  constructor(options?: NewStreamOptions);
+  /** @internal */
+  constructor(options: undefined, adopted: StreamShare);
+  constructor(options?: NewStreamOptions, adopted?: StreamShare) {
+    super('Stream', adopted ?? create(options), adopted ? 'adopted' : 'made');
+  }
+
+  /** Becomes one more holder of the stream of a token from `share()` or `transfer()`, and of its context. */
+  static adopt(token: Token<Stream>): Stream {
+    const { row, context, details } = redeem<{ blocking: boolean }>('Stream', token);
+    return new Stream(undefined, new StreamShare(row, new Timeline(context, row.handle as StreamHandle, details)));
+  }
+
+  /** The `CUstream`, for native libraries. */
+  get handle(): StreamHandle {
+    return shareOf(this).row.handle as StreamHandle;
+  }
+
+  /** Makes this the default stream, and its context current, for `fn` and all that it awaits. Returns what `fn` returns. */
+  run<T>(fn: () => T): T {
+    const { context, timeline } = shareOf(this);
+    return runIn('stream.run', context, timeline, fn);
+  }
+
+  /** Resolves when the work that it has been given so far is done. The event loop goes on meanwhile. */
+  done(options?: WaitOptions): Promise<void> {
+    try {
+      checkOptions('stream.done', options, ['signal']);
+      const signal = options?.signal;
+      checkSignal('stream.done', signal);
+      const { timeline } = shareOf(this);
+      const reached = reach(timeline.mark(), signal);
+      if (timeline.unfinished.size === 0) return reached;
+      const copies = [...timeline.unfinished].map(({ settled }) => settled);
+      return unlessAborted(Promise.all([reached, ...copies]), signal).then(() => {});
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Blocks until the work that it has been given is done. */
+  synchronize(): void {
+    const { context, timeline } = shareOf(this);
+    timeline.flush();
+    timeline.synchronize();
+    if (context.hasRetired) tidy(context);
+  }
+
+  /** Whether the work that it has been given is done. */
+  isDone(): boolean {
+    const { timeline } = shareOf(this);
+    return timeline.unfinished.size === 0 && timeline.isIdle();
+  }
+
+  /** Makes its later work wait, on the device, for the point where `event` was last recorded, in any context. */
+  waitFor(event: CudaEvent): void {
+    const call = 'stream.waitFor';
+    const { context, timeline } = shareOf(this);
+    const other = shareOfArgument(call, event, 'CudaEvent');
+    checkSameBackend(call, context, other.context);
+    timeline.enqueue((cu, stream) => cu.cuStreamWaitEvent(stream, other.handle, 0));
+  }
+
+  /** @internal */
+  protected override tokenDetails(): unknown {
+    return { blocking: shareOf(this).timeline.blocking };
+  }
+}

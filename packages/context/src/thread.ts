@@ -1,0 +1,26 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { isMainThread, threadId } from 'node:worker_threads';
+import { singleton } from '@cu/driver/internal';
+import type { ContextState } from './context-state.ts';
+import type { Share } from './share.ts';
+import type { Push, Scope } from './stack.ts';
+
+/** What this thread knows. Every copy of the package on the thread works on the same one. */
+export const thread = singleton('thread', () => ({
+  /** The innermost `run` of each async task. */
+  scopes: new AsyncLocalStorage<Scope>(),
+  /** What this thread has pushed and not popped, on all backends, oldest first. */
+  pushes: [] as Push[],
+  contexts: new Set<ContextState>(),
+  /** What this thread holds. */
+  shares: new Set<Share>(),
+  watchesExit: false,
+}));
+
+/** A thread's name in messages. */
+export function describeThread(id: number = threadId): string {
+  return id === 0 ? 'the main thread' : `Worker ${id}`;
+}
+
+/** Whether this thread is a Worker. */
+export const inWorker = !isMainThread;

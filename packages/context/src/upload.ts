@@ -1,0 +1,74 @@
+import { copyHost, copyHostSync } from '@cu/driver/internal';
+import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
+import type { Marker } from './marker.ts';
+import { type Piece, Staging } from './staging.ts';
+import { reach, unlessAborted } from './waiting.ts';
+
+/** The driver puts a copy of up to this size in the stream itself, and does not wait. */
+const inlineBytes = 4 << 10;
+/** Up to this size, a copy to staging is too quick to hand to another thread. */
+const promptBytes = 256 << 10;
+
+/** A copy from the host to the device. */
+export class Upload extends HostTransfer {
+  /** The point after what has been enqueued. */
+  #tail: Marker | undefined;
+
+  /** Enqueues all that is left. Pageable memory has been read when it returns; pinned memory is read in stream order. */
+  flush({ mayBlock } = { mayBlock: true }): void {
+    if (!this.isEnqueued && (this.byteLength <= inlineBytes || this.isPinned)) this.#enqueue(this.host);
+    while (!this.isEnqueued) {
+      const chunk = this.nextChunk();
+      const piece = Staging.of(this.timeline.context).take(chunk.length, { mayBlock });
+      copyHostSync(piece.bytes, chunk);
+      this.#enqueuePiece(piece);
+    }
+  }
+
+  /** Copies, and blocks until the device has the data. */
+  runSync(): void {
+    this.flush();
+    this.#tail?.synchronize();
+  }
+
+  /** Copies, and resolves when the device has the data. */
+  run(signal: AbortSignal | undefined): Promise<void> {
+    if (this.isPinned || this.byteLength <= promptBytes) this.flush({ mayBlock: false });
+    const isWhole = this.isEnqueued;
+    const copy = this.holding(async () => {
+      if (!isWhole) await this.#pump();
+      if (this.#tail) await reach(this.#tail, signal, this.isPinned ? expectedCopyMs(this.byteLength) : 0);
+    });
+    return isWhole ? copy : unlessAborted(copy, signal);
+  }
+
+  async #pump(): Promise<void> {
+    const staging = Staging.of(this.timeline.context);
+    while (!this.isEnqueued) {
+      const chunk = this.nextChunk();
+      const piece = staging.take(chunk.length, { mayBlock: false });
+      await copyHost(piece.bytes, chunk);
+      // Later work on the buffer has flushed the copy meanwhile.
+      if (this.isEnqueued) return staging.giveBack(piece);
+      const beforeLast = this.#tail;
+      this.#enqueuePiece(piece);
+      if (beforeLast && !beforeLast.query()) await reach(beforeLast);
+    }
+  }
+
+  #enqueuePiece(piece: Piece): void {
+    try {
+      this.#enqueue(piece.bytes);
+    } finally {
+      Staging.of(this.timeline.context).giveBack(piece, this.#tail);
+    }
+  }
+
+  #enqueue(source: ArrayBufferView): void {
+    const { timeline, nextPointer } = this;
+    timeline.enqueue((cu, stream) => cu.cuMemcpyHtoDAsync(nextPointer, source, source.byteLength, stream));
+    this.enqueuedBytes += source.byteLength;
+    this.span.allocation.afterCopy(timeline, { wrote: true });
+    this.#tail = timeline.mark();
+  }
+}

@@ -1,0 +1,172 @@
+import type { StreamHandle } from '@cu/driver';
+import type { ContextState } from './context-state.ts';
+import type { Row } from './ledger.ts';
+import type { Marker } from './marker.ts';
+import { Timeline } from './timeline.ts';
+
+/** What one stream has been given of an allocation. */
+interface Use {
+  readonly timeline: Timeline;
+  /** The hull of the bytes, so that streams which work on separate parts do not wait for each other. */
+  start: number;
+  end: number;
+  /** The point after its last write from the library: an upload, a fill or a copy. */
+  written: Marker | undefined;
+  /** The point after its last use, where that is known. Launches leave it unset, to stay cheap. */
+  tail: Marker | undefined;
+}
+
+const minPruneCount = 8;
+
+/**
+ * The streams that one holder has given an allocation to, and the waits between them.
+ *
+ * Between holders, order goes through the allocation's fence: a stream that does nothing but wait. A holder that hands
+ * over makes the fence wait for its work and counts up the row; one that sees a new count waits for the fence.
+ */
+export class Usage {
+  readonly #context: ContextState;
+  readonly #row: Row;
+  /** The point after the allocation, which every first use waits for. */
+  readonly #born: Marker | undefined;
+  #uses: Use[] = [];
+  #pruneAt = minPruneCount;
+  #fence: Use | undefined;
+  #handOversSeen = 0;
+
+  constructor(context: ContextState, row: Row, born?: Marker) {
+    this.#context = context;
+    this.#row = row;
+    this.#born = born;
+  }
+
+  /** Before a launch: waits for the allocation and for the library's writes, and for nothing else. */
+  beforeLaunch(timeline: Timeline, start: number, end: number): void {
+    const own = this.#note(timeline, start, end);
+    if (this.#uses.length === 1) return;
+    for (const use of this.#uses) {
+      if (use.written && use !== own && use.start < end && start < use.end) timeline.waitFor(use.written);
+    }
+  }
+
+  /** Before a copy or a fill: waits for all work on those bytes. */
+  beforeCopy(timeline: Timeline, start: number, end: number): void {
+    const own = this.#note(timeline, start, end);
+    for (const use of this.#uses) {
+      if (use !== own && use.start < end && start < use.end) waitForUse(timeline, use);
+    }
+  }
+
+  /** After a copy or a fill has been enqueued. */
+  afterCopy(timeline: Timeline, { wrote }: { wrote: boolean }): void {
+    const use = this.#uses.find((other) => other.timeline === timeline);
+    if (!use) return;
+    use.tail = timeline.mark();
+    if (wrote) use.written = use.tail;
+  }
+
+  /** Takes notice of work that other holders have handed over. */
+  receive(): void {
+    const handOvers = this.#row.counter;
+    if (handOvers === this.#handOversSeen) return;
+    this.#handOversSeen = handOvers;
+    const fence = this.#fenceUse();
+    fence.tail = fence.written = fence.timeline.mark();
+    fence.timeline.beforeWork();
+    if (!this.#uses.includes(fence)) this.#uses.push(fence);
+  }
+
+  /** Orders this holder's work before whatever others do next. */
+  handOver(): void {
+    const unfinished = this.#work().filter(
+      (use) => use !== this.#fence && !(use.tail?.isReached || use.timeline.isIdle()),
+    );
+    if (unfinished.length === 0) return;
+    const { timeline } = this.#fenceUse();
+    for (const use of unfinished) waitForUse(timeline, use);
+    // Its own work is not news to this holder.
+    if (this.#row.count(1) === this.#handOversSeen) this.#handOversSeen++;
+  }
+
+  /** A stream on which new work comes after every use. It is one of the user's only if that needs no new wait. */
+  afterAll(): Timeline {
+    const work = this.#work();
+    const isAfterAll = ({ timeline }: Use): boolean =>
+      timeline.isOpen && timeline.context === this.#context && work.every((use) => isAfterUse(timeline, use));
+    const last = work.findLast(isAfterAll)?.timeline;
+    if (last) return last;
+
+    const { housekeeping } = this.#context;
+    for (const use of work) waitForUse(housekeeping, use);
+    return housekeeping;
+  }
+
+  /** Destroys the fence, if there is one. Only for the last holder, within the context. */
+  dropFence(): void {
+    if (this.#row.link === 0) return;
+    this.#fence?.timeline.close();
+    this.#context.disown(this.#context.ledger.at(this.#row.link));
+  }
+
+  /** The uses, or the allocation itself if there has been none. */
+  #work(): Use[] {
+    const born = this.#born;
+    if (this.#uses.length > 0 || !born) return this.#uses;
+    return [{ timeline: born.timeline, start: 0, end: 0, written: undefined, tail: born }];
+  }
+
+  #note(timeline: Timeline, start: number, end: number): Use {
+    const uses = this.#uses;
+    for (let i = uses.length - 1; i >= 0; i--) {
+      const use = uses[i] as Use;
+      if (use.timeline !== timeline) continue;
+      if (start < use.start) use.start = start;
+      if (end > use.end) use.end = end;
+      use.tail = undefined;
+      return use;
+    }
+    return this.#firstUse({ timeline, start, end, written: undefined, tail: undefined });
+  }
+
+  #firstUse(use: Use): Use {
+    if (this.#born) use.timeline.waitFor(this.#born);
+    if (use.timeline.context !== this.#context) this.#context.visitors.add(use.timeline);
+    if (this.#uses.length >= this.#pruneAt) {
+      this.#uses = this.#uses.filter(({ timeline }) => !timeline.isOver);
+      this.#pruneAt = Math.max(minPruneCount, 2 * this.#uses.length);
+    }
+    this.#uses.push(use);
+    return use;
+  }
+
+  #fenceUse(): Use {
+    this.#fence ??= {
+      timeline: new Timeline(this.#context, this.#fenceHandle(), { blocking: false }),
+      start: 0,
+      end: Number.POSITIVE_INFINITY,
+      written: undefined,
+      tail: undefined,
+    };
+    return this.#fence;
+  }
+
+  #fenceHandle(): StreamHandle {
+    const context = this.#context;
+    if (this.#row.link === 0) {
+      context.within(() => {
+        const { row } = Timeline.create(context, { blocking: false });
+        if (!this.#row.setLink(row.index)) context.disown(row);
+      });
+    }
+    return context.ledger.at(this.#row.link).handle as StreamHandle;
+  }
+}
+
+function isAfterUse(timeline: Timeline, use: Use): boolean {
+  if (use.tail) return timeline.isAfter(use.tail);
+  return timeline.follows(use.timeline) || use.timeline.isOver;
+}
+
+function waitForUse(timeline: Timeline, use: Use): void {
+  if (!isAfterUse(timeline, use)) timeline.waitFor(use.tail ?? use.timeline.mark());
+}
