@@ -1,0 +1,186 @@
+// Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
+
+import type { DeviceBuffer } from '@cu/context';
+import { bytesOf, holdKey, isHolder, offsetKey, shareOf, show, tokenType } from '@cu/context/internal';
+import { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { KernelParam, KernelSignature } from '@cu/ptx';
+
+/**
+ * What a kernel can be given: a buffer or `null` for a pointer, a number or a bigint for a scalar, a boolean for a
+ * byte, and the bytes of a struct as a typed array or a `DataView`.
+ */
+export type KernelArgument = DeviceBuffer | number | bigint | boolean | null | ArrayBufferView;
+
+/** The kinds of parameter, by what they take. */
+const Kind = { Pointer: 0, Int32: 1, Float32: 2, Float64: 3, SmallInt: 4, Bits: 5, Bytes: 6 } as const;
+type Kind = (typeof Kind)[keyof typeof Kind];
+
+interface Slot {
+  readonly kind: Kind;
+  readonly offset: number;
+  readonly size: number;
+  /** The range of an integer. */
+  readonly min: number;
+  readonly max: number;
+}
+
+/** Numbers from here up round to infinity as a float32. */
+const float32Limit = 2 ** 128 - 2 ** 103;
+
+function kindOf({ type, isArray, size }: KernelParam): Kind {
+  if (isArray || size > 8) return Kind.Bytes;
+  if (type === 'f32') return Kind.Float32;
+  if (type === 'f64') return Kind.Float64;
+  if (!/^[sub]\d+$/.test(type)) return Kind.Bytes;
+  if (size === 8) return Kind.Pointer;
+  // Untyped bits could be a float's or an integer's, and a guess would give a wrong result.
+  if (type.startsWith('b') && size > 1) return Kind.Bits;
+  return size === 4 ? Kind.Int32 : Kind.SmallInt;
+}
+
+function slotOf(param: KernelParam): Slot {
+  const { type, offset, size } = param;
+  // nvcc declares `int` and `unsigned` alike as .u32, so an unsigned type takes the range of both.
+  const half = 2 ** (8 * size - 1);
+  return { kind: kindOf(param), offset, size, min: -half, max: type.startsWith('s') ? half - 1 : 2 * half - 1 };
+}
+
+/** Packs the arguments of one kernel. */
+export class ArgumentPacker {
+  /** The arguments of the last `pack`. */
+  readonly bytes: Uint8Array;
+  readonly #signature: KernelSignature;
+  readonly #slots: readonly Slot[];
+  readonly #view: DataView;
+
+  constructor(signature: KernelSignature) {
+    this.#signature = signature;
+    this.#slots = signature.params.map(slotOf);
+    this.bytes = new Uint8Array(new ArrayBuffer(signature.paramBytes));
+    this.#view = new DataView(this.bytes.buffer);
+  }
+
+  /** Fills `bytes`, or throws an error that names the parameter. */
+  pack(args: readonly unknown[]): void {
+    const slots = this.#slots;
+    if (args.length !== slots.length) throw this.#wrongCount(args.length);
+    for (let index = 0; index < slots.length; index++) {
+      if (!this.#write(slots[index] as Slot, args[index])) throw this.#misfit(index, args[index]);
+    }
+  }
+
+  /** An argument's name in messages: `argument 2 ("input")`. nvcc's own names say no more than the number. */
+  nameOf(index: number): string {
+    const { name } = this.#signature.params[index] as KernelParam;
+    return /_param_\d+$/.test(name) ? `argument ${index + 1}` : `argument ${index + 1} ("${name}")`;
+  }
+
+  #write(slot: Slot, value: unknown): boolean {
+    const view = this.#view;
+    const { offset } = slot;
+    switch (slot.kind) {
+      case Kind.Pointer:
+        return this.#write64(slot, value);
+      case Kind.Int32:
+      case Kind.SmallInt: {
+        const integer = typeof value === 'number' ? value : smallInteger(slot, value);
+        if (!Number.isInteger(integer) || integer < slot.min || integer > slot.max) return false;
+        if (slot.size === 4) view.setInt32(offset, integer, true);
+        else if (slot.size === 2) view.setInt16(offset, integer, true);
+        else view.setInt8(offset, integer);
+        return true;
+      }
+      case Kind.Float32:
+        if (typeof value !== 'number' || (Math.abs(value) >= float32Limit && Number.isFinite(value))) return false;
+        view.setFloat32(offset, value, true);
+        return true;
+      case Kind.Float64:
+        if (typeof value !== 'number') return false;
+        view.setFloat64(offset, value, true);
+        return true;
+      default:
+        if (!ArrayBuffer.isView(value) || value.byteLength !== slot.size) return false;
+        this.bytes.set(bytesOf(value), offset);
+        return true;
+    }
+  }
+
+  #write64({ offset, min, max }: Slot, value: unknown): boolean {
+    let integer: number;
+    if (isHolder<DeviceBuffer>(value, 'DeviceBuffer')) {
+      if (value.disposed) return false;
+      integer = value[holdKey].share.pointer + value[offsetKey];
+    } else if (typeof value === 'bigint') {
+      // `max` has been rounded up to a power of two.
+      if (value < min || value >= max) return false;
+      this.#view.setBigUint64(offset, value, true);
+      return true;
+    } else if (value === null) integer = 0;
+    else if (Number.isSafeInteger(value)) integer = value as number;
+    else return false;
+
+    this.#view.setUint32(offset, integer, true);
+    this.#view.setUint32(offset + 4, Math.floor(integer / 2 ** 32), true);
+    return true;
+  }
+
+  #wrongCount(count: number): CudaError {
+    const { name, params } = this.#signature;
+    const types = params.map(({ type, isArray, size }) => (isArray ? `${size} bytes` : type));
+    return cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${name} takes ${params.length} argument${params.length === 1 ? '' : 's'} (${types.join(', ')}), and was given ${count}.`,
+      'They follow the launch options: kernel.launch({ threads }, first, second, ...).',
+    );
+  }
+
+  #misfit(index: number, value: unknown): CudaError {
+    const slot = this.#slots[index] as Slot;
+    const refusal = `${this.#signature.name} cannot use ${this.nameOf(index)}.`;
+    if (slot.kind === Kind.Pointer && isHolder<DeviceBuffer>(value, 'DeviceBuffer')) {
+      try {
+        shareOf(value);
+      } catch (error) {
+        return new CudaError('CU_DISPOSED', `${refusal}\n  ${(error as Error).message}`);
+      }
+    }
+    const { type } = this.#signature.params[index] as KernelParam;
+    const declared = slot.kind === Kind.Bytes ? `${slot.size} bytes by value` : `.${type}`;
+    return cudaError(
+      'CU_INVALID_ARGUMENT',
+      refusal,
+      `The parameter is ${declared}, which takes ${expectation(slot)}; it was given ${tokenType(value) ? 'a token' : show(value)}.`,
+      ...remedyFor(slot, value),
+    );
+  }
+}
+
+function smallInteger({ size }: Slot, value: unknown): number {
+  return typeof value === 'bigint' || (typeof value === 'boolean' && size === 1) ? Number(value) : Number.NaN;
+}
+
+function expectation({ kind, size, min, max }: Slot): string {
+  switch (kind) {
+    case Kind.Pointer:
+      return 'a DeviceBuffer, null, or a 64-bit integer (a bigint, past 2^53)';
+    case Kind.Float32:
+      return 'a number that a float32 can hold';
+    case Kind.Float64:
+      return 'a number';
+    case Kind.Bits:
+    case Kind.Bytes:
+      return `a typed array or a DataView of exactly ${size} bytes`;
+    default:
+      return `a whole number from ${min} to ${max}`;
+  }
+}
+
+function remedyFor({ kind }: Slot, value: unknown): string[] {
+  if (kind === Kind.Bits)
+    return ['The PTX does not say if it is a float or an integer: pass Float32Array.of(x) or Int32Array.of(x).'];
+  if (kind !== Kind.Pointer) return [];
+  if (tokenType(value)) return ['Call DeviceBuffer.adopt(token) first, and pass what that returns.'];
+  const isHostMemory = ArrayBuffer.isView(value) || Array.isArray(value) || isHolder(value, 'PinnedBuffer');
+  return isHostMemory ? ['A kernel reads device memory: upload it with DeviceBuffer.from(typedArray).'] : [];
+}

@@ -1,0 +1,112 @@
+import { randomInt } from 'node:crypto';
+import {
+  type ContextState,
+  cleanUp,
+  knownContexts,
+  Ledger,
+  markAll,
+  type Row,
+  reach,
+  releaseContext,
+  releaseOrRetire,
+  rowBytes,
+  Share,
+  tidyBeforeGrowth,
+} from '@cu/context/internal';
+import { CudaError, type ModuleHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
+import type { Source } from './source.ts';
+
+/**
+ * A holder's share of a module's code. All holders, on all threads, use one load of it in each context, so they see the
+ * same globals. Loads last until the last holder goes.
+ */
+export class Code extends Share {
+  readonly source: Source;
+  readonly #loads = new WeakMap<ContextState, Row>();
+  readonly #loading = new WeakMap<ContextState, Promise<void>>();
+
+  constructor(row: Row, source: Source) {
+    super(row, undefined);
+    this.source = source;
+  }
+
+  static create(source: Source): Code {
+    // Code belongs to no backend, so its holders are counted in a ledger of its own.
+    const ledger = new Ledger({ id: '', machine: '', memory: new SharedArrayBuffer(2 * rowBytes) });
+    return new Code(ledger.add({ kind: 'code', key: randomInt(1, 2 ** 48) }), source);
+  }
+
+  describe(): string {
+    return `The module of ${this.source.name}`;
+  }
+
+  /** The row of its load in `context`. Loading blocks until the context's running kernels end. */
+  loadedIn(context: ContextState): Row {
+    const loaded = this.#find(context);
+    if (loaded) return loaded;
+    tidyBeforeGrowth(context);
+    try {
+      return context.within((cu) => this.#enrol(context, cu.cuModuleLoadData(this.source.image)));
+    } catch (error) {
+      throw this.#explain(error, context);
+    }
+  }
+
+  /** Loads it in `context` without blocking this thread. */
+  load(context: ContextState): Promise<void> {
+    if (this.#find(context)) return Promise.resolve();
+    const loading =
+      this.#loading.get(context) ?? this.#loadOffThread(context).finally(() => this.#loading.delete(context));
+    this.#loading.set(context, loading);
+    return loading;
+  }
+
+  protected release(): void {
+    if (!this.row.release()) return;
+    const unload = (context: ContextState) => () => {
+      const loaded = this.#find(context);
+      if (loaded) context.within(() => releaseOrRetire(context, loaded));
+    };
+    cleanUp(knownContexts().map(unload));
+  }
+
+  #find(context: ContextState): Row | undefined {
+    const loaded = this.#loads.get(context) ?? (this.isShared ? this.#elected(context) : undefined);
+    if (loaded) this.#loads.set(context, loaded);
+    return loaded;
+  }
+
+  #elected(context: ContextState): Row | undefined {
+    return context.ledger.find(context.row.identity, 'module', this.row.key);
+  }
+
+  /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
+  #enrol(context: ContextState, handle: ModuleHandle): Row {
+    const mine = context.own('module', handle, { key: this.row.key });
+    const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
+    this.#loads.set(context, loaded);
+    if (loaded.identity !== mine.identity) releaseOrRetire(context, mine);
+    return loaded;
+  }
+
+  async #loadOffThread(context: ContextState): Promise<void> {
+    if (!context.row.acquire()) throw context.ended();
+    this.retain();
+    try {
+      // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
+      await Promise.all(markAll(context).map((marker) => reach(marker)));
+      const handle = await context.cu[internals].callAsync(context.handle, 'cuModuleLoadData', this.source.image);
+      context.within(() => this.#enrol(context, handle));
+    } catch (error) {
+      throw this.#explain(error, context);
+    } finally {
+      cleanUp([() => this.end(), () => releaseContext(context)]);
+    }
+  }
+
+  #explain(error: unknown, context: ContextState): unknown {
+    if (!(error instanceof CudaError) || error.fatal || error.code.startsWith('CU_')) return error;
+    return new CudaError(error.code, `Cannot load ${this.source.name} into ${context.describe()}.\n  ${error.message}`);
+  }
+}

@@ -1,0 +1,3 @@
+export type { KernelArgument } from './arguments.ts';
+export { Kernel, type LaunchOptions } from './kernel.ts';
+export { Module } from './module.ts';

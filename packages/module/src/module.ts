@@ -1,0 +1,136 @@
+import type { Context, ContextOptions, DeviceBuffer, DType, Token, WaitOptions } from '@cu/context';
+import {
+  bytesPerElement,
+  checkDType,
+  checkOptions,
+  checkSignal,
+  chosenContext,
+  Holder,
+  invalid,
+  type Origin,
+  partOfModule,
+  redeemFree,
+  shareOf,
+  unlessAborted,
+} from '@cu/context/internal';
+import type { CudaError, ModuleHandle } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { Code } from './code.ts';
+import { Kernel } from './kernel.ts';
+import { decode, pathOf, readCode } from './ptx-text.ts';
+import { type Source, sourceOfPtx } from './source.ts';
+
+const maxListed = 20;
+
+/**
+ * GPU code. It belongs to no context, and loads itself into each one on first use. Making one touches no GPU, and one
+ * that is made once for a whole program needs no `dispose()`.
+ */
+export class Module extends Holder<Code> {
+  readonly #kernels = new Map<string, Kernel>();
+
+  private constructor(code: Code, origin: Origin) {
+    super('Module', code, origin);
+  }
+
+  /** Reads a PTX file, by its path or its file URL. */
+  static fromFile(file: string | URL): Module {
+    const path = pathOf('Module.fromFile', file);
+    return new Module(Code.create(sourceOfPtx(path, decode(path, readCode(path)))), 'made');
+  }
+
+  /** Takes PTX as text, or as the bytes of a file. */
+  static fromPtx(ptx: string | Uint8Array): Module {
+    if (typeof ptx !== 'string' && !ArrayBuffer.isView(ptx))
+      throw invalid('Module.fromPtx', 'PTX as a string or as bytes', ptx);
+    const name = 'the given code';
+    return new Module(Code.create(sourceOfPtx(name, typeof ptx === 'string' ? ptx : decode(name, ptx))), 'made');
+  }
+
+  /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */
+  static adopt(token: Token<Module>): Module {
+    const { row, details } = redeemFree<Source>('Module', token);
+    return new Module(new Code(row, details), 'adopted');
+  }
+
+  /** The kernel with this name in the PTX. */
+  kernel(name: string): Kernel {
+    const { source } = shareOf(this);
+    let kernel = this.#kernels.get(name);
+    if (!kernel) {
+      kernel = new Kernel(this, lookUp(source, 'kernel', source.kernels, name));
+      this.#kernels.set(name, kernel);
+    }
+    return kernel;
+  }
+
+  /**
+   * A `__device__` or `__constant__` variable, as a buffer of `dtype` elements. Each context has its own copy of the
+   * variable. The buffer keeps the module loaded there.
+   */
+  global<D extends DType = 'uint8'>(name: string, dtype: D = 'uint8' as D, options?: ContextOptions): DeviceBuffer<D> {
+    const call = 'module.global';
+    checkDType(call, dtype);
+    checkOptions(call, options, ['context']);
+    const code = shareOf(this);
+    const { byteCount } = lookUp(code.source, 'variable', code.source.variables, name);
+    const length = byteCount / bytesPerElement(dtype);
+    if (!Number.isInteger(length)) {
+      throw cudaError(
+        'CU_INVALID_ARGUMENT',
+        `"${name}" has ${byteCount} bytes, which is not a whole number of ${dtype} elements.`,
+      );
+    }
+    const context = chosenContext(call, options);
+    const loaded = code.loadedIn(context);
+    const [pointer] = context.within((cu) => cu.cuModuleGetGlobal(loaded.handle as ModuleHandle, name));
+    return partOfModule(context, loaded, pointer, length, dtype);
+  }
+
+  /**
+   * Loads it into a context, by default the current one, without blocking the event loop. Otherwise the first launch
+   * does that, and blocks while the driver compiles the PTX and waits for the context's running kernels.
+   */
+  async load(context?: Context, options?: WaitOptions): Promise<void> {
+    const call = 'module.load';
+    checkOptions(call, options, ['signal']);
+    checkSignal(call, options?.signal);
+    await unlessAborted(shareOf(this).load(chosenContext(call, { context })), options?.signal);
+  }
+
+  /** @internal */
+  protected override tokenDetails(): Source {
+    return shareOf(this).source;
+  }
+}
+
+function lookUp<T extends { readonly name: string }>(
+  source: Source,
+  what: string,
+  items: readonly T[],
+  name: string,
+): T {
+  if (typeof name !== 'string') throw invalid(`Finding a ${what}`, 'its name', name);
+  const found = items.find((item) => item.name === name);
+  if (!found)
+    throw notFound(
+      source,
+      what,
+      items.map((item) => item.name),
+      name,
+    );
+  return found;
+}
+
+function notFound(source: Source, what: string, names: readonly string[], name: string): CudaError {
+  const mangled = names.filter((other) => other.startsWith('_Z') && other.includes(`${name.length}${name}`));
+  const listed = (mangled.length > 0 ? mangled : names).slice(0, maxListed).join(', ');
+  const more = mangled.length === 0 && names.length > maxListed ? `, and ${names.length - maxListed} more` : '';
+  return cudaError(
+    'CUDA_ERROR_NOT_FOUND',
+    `There is no ${what} ${JSON.stringify(name)} in ${source.name}.`,
+    mangled.length > 0
+      ? `C++ has mangled its name: use ${listed}, or declare it extern "C".`
+      : `It has ${names.length > 0 ? listed + more : `no ${what}s`}.`,
+  );
+}

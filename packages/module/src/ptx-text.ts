@@ -1,0 +1,73 @@
+// PTX as editors and shells save it, turned into the plain ASCII that the driver takes. Lines keep their numbers.
+
+import { readFileSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+
+const maxFileBytes = 256 << 20;
+
+const binaryFormats = [
+  { magic: 0x464c457f, name: 'a cubin' },
+  { magic: 0xba55ed50, name: 'a fatbin' },
+];
+
+/** The path that a user gave as a string, a file URL or the text of one. */
+export function pathOf(call: string, file: string | URL): string {
+  const isUrl = file instanceof URL ? file.protocol === 'file:' : typeof file === 'string' && file.startsWith('file:');
+  if (isUrl) return fileURLToPath(file);
+  if (typeof file === 'string' && file !== '') return file;
+  throw invalid(call, 'a path or a file URL', file instanceof URL ? file.href : file);
+}
+
+/** The bytes of a file of code. */
+export function readCode(path: string): Uint8Array {
+  try {
+    const { size } = statSync(path);
+    if (size <= maxFileBytes) return readFileSync(path);
+  } catch (error) {
+    throw cudaError(
+      'CUDA_ERROR_FILE_NOT_FOUND',
+      `Cannot read ${path}: ${(error as Error).message}.`,
+      "A relative path starts from the working directory. For a file beside your code, pass new URL('x.ptx', import.meta.url).",
+    );
+  }
+  throw cudaError(
+    'CUDA_ERROR_INVALID_IMAGE',
+    `${path} is larger than ${maxFileBytes >> 20} MiB, the limit for a module.`,
+  );
+}
+
+/** The text of PTX in UTF-8 or UTF-16, with or without a byte order mark. */
+export function decode(name: string, bytes: Uint8Array): string {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  const binary = buffer.length >= 4 && binaryFormats.find(({ magic }) => magic === buffer.readUint32LE());
+  if (binary) throw notPtx(name, binary.name);
+
+  const [first, second] = buffer;
+  const isLittleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
+  const isBigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
+  if (!isLittleEndian && !isBigEndian) return buffer.toString('utf8');
+  const units = Buffer.from(buffer.subarray(0, buffer.length & ~1));
+  return (isBigEndian ? units.swap16() : units).toString('utf16le');
+}
+
+/** The error for something that was given as PTX and is not. */
+export function notPtx(name: string, what: string): Error {
+  return cudaError('CUDA_ERROR_INVALID_IMAGE', `${name} is ${what}, not PTX.`, 'Make PTX with `nvcc -ptx kernels.cu`.');
+}
+
+/** Text without what comes from how it was saved: a byte order mark, other line ends and spaces, a closing NUL. */
+export function normalize(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === '\0' || text[end - 1] === '\x1a') end--;
+  return text
+    .slice(text.startsWith('\ufeff') ? 1 : 0, end)
+    .replace(/\r\n?/g, '\n')
+    .replaceAll('\u00a0', ' ');
+}
+
+/** The image for the driver. Parsing has shown that any character outside ASCII is in a comment or a string. */
+export function imageOf(text: string): Uint8Array {
+  return new TextEncoder().encode(text.replace(/[^\t\n -~]/g, ' '));
+}
