@@ -1,3 +1,3 @@
 import { program } from '../../tooling/tsup/index.ts';
 
-export default program('main');
+export default program('main', 'ours');

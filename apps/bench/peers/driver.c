@@ -1,0 +1,97 @@
+// The benchmarks in C, on the driver API. Arguments: the PTX file, launches per sample, bytes per copy, samples.
+// Prints each figure's samples as JSON.
+
+#include <cuda.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define CHECK(call)                                         \
+  do {                                                      \
+    CUresult result = (call);                               \
+    if (result != CUDA_SUCCESS) {                           \
+      fprintf(stderr, "%s failed: %d\n", #call, result);    \
+      exit(1);                                              \
+    }                                                       \
+  } while (0)
+
+enum { THREADS = 256 };
+
+static long launches, copy_bytes, samples;
+static CUfunction saxpy;
+static CUstream stream;
+static CUdeviceptr x, y, large;
+static void *pinned;
+
+static double now_us(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
+}
+
+static void launch(CUstream on) {
+  float a = 1;
+  int n = THREADS;
+  void *args[] = {&a, &x, &y, &n};
+  CHECK(cuLaunchKernel(saxpy, 1, 1, 1, THREADS, 1, 1, 0, on, args, NULL));
+}
+
+static void launch_many(CUstream on) {
+  for (long i = 0; i < launches; i++) launch(on);
+  CHECK(cuStreamSynchronize(on));
+}
+
+static void on_default_stream(void) { launch_many(NULL); }
+static void on_stream(void) { launch_many(stream); }
+
+static void launch_and_wait(void) {
+  for (long i = 0; i < launches; i++) {
+    launch(stream);
+    CHECK(cuStreamSynchronize(stream));
+  }
+}
+
+static void upload(void) { CHECK(cuMemcpyHtoD(large, pinned, copy_bytes)); }
+static void download(void) { CHECK(cuMemcpyDtoH(pinned, large, copy_bytes)); }
+
+// Prints the microseconds that `work` takes for each of its `count` operations, after one run to warm up.
+static void measure(const char *opening, const char *name, void (*work)(void), long count) {
+  work();
+  printf("%s\"%s\": [", opening, name);
+  for (long i = 0; i < samples; i++) {
+    double start = now_us();
+    work();
+    printf("%s%f", i ? ", " : "", (now_us() - start) / count);
+  }
+  printf("]");
+}
+
+int main(int argc, char **argv) {
+  if (argc != 5) return 2;
+  launches = atol(argv[2]), copy_bytes = atol(argv[3]), samples = atol(argv[4]);
+
+  CUdevice device;
+  CUcontext context;
+  CUmodule module;
+  CHECK(cuInit(0));
+  CHECK(cuDeviceGet(&device, 0));
+  CHECK(cuDevicePrimaryCtxRetain(&context, device));
+  CHECK(cuCtxSetCurrent(context));
+  CHECK(cuModuleLoad(&module, argv[1]));
+  CHECK(cuModuleGetFunction(&saxpy, module, "saxpy"));
+  CHECK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+  CHECK(cuMemAlloc(&x, THREADS * sizeof(float)));
+  CHECK(cuMemAlloc(&y, THREADS * sizeof(float)));
+  CHECK(cuMemAlloc(&large, copy_bytes));
+  CHECK(cuMemAllocHost(&pinned, copy_bytes));
+  memset(pinned, 1, copy_bytes);
+
+  measure("{", "launch", on_default_stream, launches);
+  measure(", ", "launchOnStream", on_stream, launches);
+  measure(", ", "launchAndWait", launch_and_wait, launches);
+  measure(", ", "pinnedUpload", upload, 1);
+  measure(", ", "pinnedDownload", download, 1);
+  puts("}");
+  return 0;
+}

@@ -1,0 +1,41 @@
+/** Who is measured. */
+export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core';
+
+/** One thing that is measured. */
+export interface Figure {
+  readonly title: string;
+  /** A rate is shown in GB/s, but is sampled in microseconds like a time. */
+  readonly unit: 'µs' | 'GB/s' | 'ms' | '%';
+  /** The most that ours may take, as a multiple of each peer's time. */
+  readonly limits?: Partial<Record<Contender, number>>;
+  /** The most that ours may be, in the figure's unit. */
+  readonly ceiling?: number;
+}
+
+const launchLimits = { C: 1.15, CuPy: 1, 'cuda.core': 1 };
+const pinned = { unit: 'GB/s', limits: { C: 1 / 0.95 } } as const;
+const pageable = { unit: 'GB/s', limits: { CuPy: 1 } } as const;
+
+/** Every figure, by the key that all contenders report it under. */
+export const figures = {
+  launch: { title: 'launch, default stream', unit: 'µs', limits: launchLimits },
+  launchOnStream: { title: 'launch, own stream', unit: 'µs', limits: launchLimits },
+  launchAndWait: { title: 'launch and `await`', unit: 'µs', limits: { C: 1.4 } },
+  pinnedUpload: { title: 'pinned, `await write`', ...pinned },
+  pinnedDownload: { title: 'pinned, `await data({ into })`', ...pinned },
+  upload: { title: 'pageable, `await write`', ...pageable },
+  uploadSync: { title: 'pageable, `writeSync`', ...pageable },
+  download: { title: 'pageable, `await data()`', ...pageable },
+  downloadSync: { title: 'pageable, `dataSync()`', ...pageable },
+  downloadInto: { title: 'pageable, `await data({ into })`', ...pageable },
+  downloadIntoSync: { title: 'pageable, `dataSync({ into })`', ...pageable },
+  waitCpu: { title: 'share of a core, awaiting a 1 s kernel', unit: '%', ceiling: 5 },
+  waitTimerDelay: { title: 'worst timer delay, awaiting a 1 s kernel', unit: 'ms', ceiling: 10 },
+  downloadTimerDelay: { title: 'worst timer delay, awaiting a 1 GiB download', unit: 'ms', ceiling: 10 },
+} as const satisfies Record<string, Figure>;
+
+/** One contender's samples. */
+export type Samples = Partial<Record<keyof typeof figures, number[]>>;
+
+/** The size of the work, which is the same for all contenders. */
+export const workload = { launches: 10_000, copyBytes: 256 << 20, samples: 5 };

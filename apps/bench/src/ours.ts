@@ -1,0 +1,115 @@
+// The benchmarks through the public API. Argument: the PTX file. Prints each figure's samples as JSON.
+
+import { deepStrictEqual } from 'node:assert';
+import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { Module } from '@cu/module';
+import { type Samples, workload } from './figures.ts';
+
+const { launches, copyBytes, samples } = workload;
+const threads = 256;
+const module = Module.fromFile(process.argv[2] as string);
+const saxpy = module.kernel('saxpy');
+
+/** The microseconds that `work` takes for each of its `count` operations, after one run to warm up. */
+async function measure(work: () => unknown, count = 1): Promise<number[]> {
+  await work();
+  const times: number[] = [];
+  while (times.length < samples) {
+    const start = performance.now();
+    await work();
+    times.push(((performance.now() - start) * 1000) / count);
+  }
+  return times;
+}
+
+/** The most that a 1 ms timer is late while `work` goes on. */
+async function worstTimerDelayMs(work: () => Promise<unknown>): Promise<number> {
+  let last = performance.now();
+  let worst = 0;
+  const tick = (): void => {
+    const now = performance.now();
+    worst = Math.max(worst, now - last - 1);
+    last = now;
+  };
+  const timer = setInterval(tick, 1);
+  await work();
+  tick();
+  clearInterval(timer);
+  return worst;
+}
+
+async function launchFigures(): Promise<Samples> {
+  using stream = new Stream();
+  using x = DeviceBuffer.alloc(threads, 'float32').fill(1);
+  using y = DeviceBuffer.zeros(threads, 'float32');
+  const { context } = stream;
+  const result = {
+    launch: await measure(() => {
+      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads }, 1, x, y, threads);
+      context.synchronize();
+    }, launches),
+    launchOnStream: await measure(() => {
+      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads, stream }, 1, x, y, threads);
+      stream.synchronize();
+    }, launches),
+    launchAndWait: await measure(async () => {
+      for (let i = 0; i < launches; i++) {
+        saxpy.launch({ grid: 1, block: threads, stream }, 1, x, y, threads);
+        await stream.done();
+      }
+    }, launches),
+  };
+  deepStrictEqual(await y.data(), new Float32Array(threads).fill(3 * (samples + 1) * launches));
+  return result;
+}
+
+async function copyFigures(): Promise<Samples> {
+  using device = DeviceBuffer.alloc(copyBytes / 4, 'uint32');
+  using pinned = PinnedBuffer.alloc(device.length, 'uint32');
+  const host = new Uint32Array(device.length);
+  for (let i = 0; i < host.length; i++) host[i] = i;
+  pinned.array.fill(1);
+  const result = {
+    pinnedUpload: await measure(() => device.write(pinned)),
+    pinnedDownload: await measure(() => device.data({ into: pinned })),
+    upload: await measure(() => device.write(host)),
+    uploadSync: await measure(() => device.writeSync(host)),
+    downloadInto: await measure(() => device.data({ into: host })),
+    downloadIntoSync: await measure(() => device.dataSync({ into: host })),
+    download: await measure(() => device.data()),
+    downloadSync: await measure(() => device.dataSync()),
+  };
+  deepStrictEqual(
+    (await device.data()).findIndex((value, i) => value !== i),
+    -1,
+  );
+  return result;
+}
+
+async function waitFigures(): Promise<Samples> {
+  using stream = new Stream();
+  using large = DeviceBuffer.zeros(2 ** 28, 'float32');
+  await module.load();
+  const waitASecond = (): Promise<void> => {
+    module.kernel('spin').launch({ grid: 1, block: 1, stream }, 1000);
+    return stream.done();
+  };
+
+  const [cpuBefore, start] = [process.cpuUsage(), performance.now()];
+  await waitASecond();
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return {
+    waitCpu: [(user + system) / 10 / (performance.now() - start)],
+    waitTimerDelay: [await worstTimerDelayMs(waitASecond)],
+    downloadTimerDelay: [await worstTimerDelayMs(() => large.data())],
+  };
+}
+
+using context = Device.get(0).primaryContext();
+// The waits come first, so that they include the first use of staging memory.
+const all = await context.run(async () => ({
+  ...(await waitFigures()),
+  ...(await launchFigures()),
+  ...(await copyFigures()),
+}));
+console.log(JSON.stringify(all));

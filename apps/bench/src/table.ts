@@ -1,0 +1,42 @@
+import { type Contender, type Figure, figures, type Samples, workload } from './figures.ts';
+
+/** Each contender's samples, from all rounds. */
+export type Results = Partial<Record<Contender, Samples>>;
+
+function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] as number;
+}
+
+function format(value: number | undefined, { unit }: Figure): string {
+  if (value === undefined) return '';
+  return unit === 'GB/s' ? `${(workload.copyBytes / value / 1000).toFixed(1)} GB/s` : `${value.toFixed(2)} ${unit}`;
+}
+
+function verdicts(
+  { limits = {}, ceiling, unit }: Figure,
+  valueFor: (contender: Contender) => number | undefined,
+): string[] {
+  const ours = valueFor('cu') as number;
+  const missed = (isMet: boolean): string => (isMet ? '' : ' **missed**');
+  if (ceiling !== undefined) return [`at most ${ceiling} ${unit}${missed(ours <= ceiling)}`];
+  return Object.entries(limits).map(([peer, limit]) => {
+    const ratio = ours / (valueFor(peer as Contender) ?? Number.NaN);
+    if (Number.isNaN(ratio)) return `${peer} did not run`;
+    return `${ratio.toFixed(2)} × ${peer} (${limit.toFixed(2)})${missed(ratio <= limit)}`;
+  });
+}
+
+/** The results as a Markdown table. A figure with a ceiling shows its worst sample, any other its median. */
+export function table(results: Results): string {
+  const contenders = Object.keys(results) as Contender[];
+  const rows = Object.entries(figures).map(([key, figure]: [string, Figure]) => {
+    const valueFor = (contender: Contender): number | undefined => {
+      const samples = results[contender]?.[key as keyof Samples];
+      return samples && (figure.ceiling === undefined ? median(samples) : Math.max(...samples));
+    };
+    const values = contenders.map((contender) => format(valueFor(contender), figure));
+    return [figure.title, ...values, verdicts(figure, valueFor).join(', ')];
+  });
+  const header = ['work', ...contenders, 'our time against theirs (limit)'];
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
