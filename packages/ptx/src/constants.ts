@@ -4,7 +4,7 @@ import type { Lexer } from './lexer.ts';
 import type { FloatLiteral, IntegerLiteral, Literal } from './tree.ts';
 
 /** While folding, an integer remembers whether it is `.u64` or `.s64`. */
-type Value = FloatLiteral | (IntegerLiteral & { readonly unsigned: boolean });
+type Value = FloatLiteral | (IntegerLiteral & { readonly unsigned?: boolean });
 
 interface Operator {
   readonly precedence: number;
@@ -41,13 +41,17 @@ const OPERATORS = new Map<string, Operator>([
 
 /** Longer than any 64-bit literal. Converting a number's digits takes more than linear time. */
 const MAX_DIGITS = 400;
+/** Tables and debug sections are mostly bytes, so each of those is made once. */
+const BYTES = new Map(
+  Array.from({ length: 256 }, (_, byte) => [`${byte}`, { kind: 'integer', value: BigInt(byte) } as const]),
+);
 const scratch = new DataView(new ArrayBuffer(8));
 
 /** Parses a constant expression, and folds it. `prefix` is a unary operator that the caller has consumed. */
 export function parseConstant(lexer: Lexer, prefix?: string): Literal {
   const first = prefix ? applyUnary(lexer, prefix, parseUnary(lexer)) : parseUnary(lexer);
   const value = parseConditional(lexer, first);
-  return value.kind === 'float' ? value : { kind: 'integer', value: value.value };
+  return value.kind === 'float' || value.unsigned === undefined ? value : { kind: 'integer', value: value.value };
 }
 
 /** Parses a constant expression that must be an integer. */
@@ -110,7 +114,8 @@ function parseUnary(lexer: Lexer): Value {
 
 function readLiteral(lexer: Lexer): Value {
   const { text } = lexer;
-  if (text.length === 1) return { kind: 'integer', value: BigInt(text), unsigned: false };
+  const byte = BYTES.get(text);
+  if (byte) return byte;
   if (text.length > MAX_DIGITS) lexer.fail('this number has too many digits.');
   if (/^0[fd]/i.test(text)) {
     const width = /^0f/i.test(text) ? 32 : 64;
@@ -155,7 +160,7 @@ function asInteger(lexer: Lexer, symbol: string, value: Value) {
   return value.kind === 'integer' ? value : lexer.fail(`the "${symbol}" before this cannot take a float here.`);
 }
 
-function integer(value: bigint | boolean, unsigned: boolean) {
+function integer(value: bigint | boolean, unsigned = false) {
   const wrapped = unsigned ? BigInt.asUintN(64, BigInt(value)) : BigInt.asIntN(64, BigInt(value));
   return { kind: 'integer', value: wrapped, unsigned } as const;
 }

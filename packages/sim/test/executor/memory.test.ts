@@ -76,6 +76,11 @@ test('initialisers give numbers, addresses and bytes of addresses, and zeros for
   expect(rig().runBody(body, {}, 4, declarations)).toEqual([3, 0, -2, 0x3f000000]);
 });
 
+test('a function may have a constant of its own', () => {
+  const body = '.const .u32 own[2] = {6, 7}; ld.const.u32 %r0, [own+4]; st.b32 [data], %r0;';
+  expect(rig().runBody(body, {}, 1)).toEqual([7]);
+});
+
 test('a name in an inner scope hides the outer one, and names mean nothing to JavaScript', () => {
   const body = `
     .reg .b32 constructor, __proto__, $1, t;

@@ -22,6 +22,13 @@ describe('threads that wait on memory', () => {
     expect(rig().runBody(body, { grid: 3, block: 64 }, 2)).toEqual([0, 192]);
   });
 
+  test('add by compare-and-swap, thousands at once', () => {
+    const body = `
+      retry: ld.volatile.u32 %r0, [data]; add.u32 %r1, %r0, 1;
+      atom.cas.b32 %r2, [data], %r0, %r1; setp.ne.u32 %p0, %r2, %r0; @%p0 bra retry;`;
+    expect(rig().runBody(body, { grid: 64, block: 256 }, 1)).toEqual([64 * 256]);
+  });
+
   test('meet at a barrier of the whole grid', () => {
     const body = `
       setp.ne.u32 %p0, tid, 0; @%p0 bra met;

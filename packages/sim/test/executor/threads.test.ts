@@ -80,6 +80,17 @@ test('activemask has the lanes that are there', () => {
   expect(perThread(40, 'activemask.b32 %r0;')).toEqual(range(40, (thread) => (thread < 32 ? -1 : 0xff)));
 });
 
+test.each([
+  ['add.s32', 31 * 16 - 32 * 5],
+  ['min.s32', -5],
+  ['max.s32', 26],
+  ['min.u32', 0],
+  ['max.u32', -1],
+  ['or.b32', -1],
+])('redux.%s gives every lane the result', (mode, result) => {
+  expect(perThread(32, `sub.s32 %r1, tid, 5; redux.sync.${mode} %r0, %r1, -1;`)).toEqual(range(32, () => result));
+});
+
 test('match finds the lanes with the same value', () => {
   const any = 'shr.u32 %r1, tid, 3; mov.b64 %rd0, {0, %r1}; match.any.sync.b64 %r0, %rd0, -1;';
   expect(perThread(32, any)).toEqual(range(32, (lane) => 0xff << (lane & 24)));

@@ -103,6 +103,11 @@ export class Writer {
     return `n+${this.#stretchLength}`;
   }
 
+  /** Counts the instruction as this many more. */
+  charge(instructions: number): void {
+    this.emit(`n+=${instructions};`);
+  }
+
   /** An expression for the `pc` of a label. */
   pcOf(label: object): string {
     if (!this.#labelIds.has(label)) this.#labelIds.set(label, this.#labelIds.size);

@@ -1,8 +1,9 @@
 import { WINDOWS } from '../address-space.ts';
 import { named, type Operation } from '../compile/operation.ts';
 import { narrow, type Type, U64, type Value } from '../compile/types.ts';
+import { QUANTUM } from '../runtime/code.ts';
 import { decode, eachHalf, encode, type FloatMode } from './doubles.ts';
-import { CACHE_HINTS, letOthersRun, load, locate, ORDERS_AND_SCOPES, store, takeSpace } from './location.ts';
+import { CACHE_HINTS, load, locate, notePoll, ORDERS_AND_SCOPES, store, takeSpace } from './location.ts';
 import { BITS, FLOATS, type Row, row } from './row.ts';
 import { add, eachWord, equal, less, maximum, minimum, select, ZERO } from './words.ts';
 
@@ -63,8 +64,12 @@ function atomic(addressIndex: 0 | 1): Row['emit'] {
     store(op, location, type, value);
     if (addressIndex === 0) return;
     op.write(0, type, old);
-    // Locks are taken with swaps, and flags are read by adding nothing.
-    if (swaps || b.lo === '0') letOthersRun(op, space);
+    // Locks are taken with swaps, and flags are read by adding nothing. Such a thread gets a few tries in each turn: with
+    // only one, every retry of a compare-and-swap would be stale.
+    if (swaps || b.lo === '0') {
+      notePoll(op, space);
+      op.code.charge(QUANTUM / 4);
+    }
   };
 }
 

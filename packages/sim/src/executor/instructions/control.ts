@@ -1,5 +1,6 @@
 import type { Operation } from '../compile/operation.ts';
 import { State, type Thread } from '../runtime/thread.ts';
+import { notePoll } from './location.ts';
 import { type Row, row } from './row.ts';
 
 function pcOf(op: Operation, name: string): string {
@@ -40,5 +41,8 @@ export const CONTROL_ROWS: Row[] = [
   row('brx', '', 2, branchByIndex),
   row('exit', '', 0, (op) => op.code.stop(`t.state=${State.exited};`)),
   row('trap', '', 0, (op) => op.code.stop(`${op.call(trap, 't', op.instruction.line)};`)),
-  row('nanosleep', 'u32', 1, (op) => op.code.emit(`t.idleNs+=${op.word(0)}>>>0;`)),
+  row('nanosleep', 'u32', 1, (op) => {
+    op.code.emit(`t.idleNs+=${op.word(0)}>>>0;`);
+    notePoll(op);
+  }),
 ];

@@ -82,6 +82,11 @@ function divide(operator: '/' | '%'): Binary {
       : `${b.lo}===0?-1:${toNumber(type, a)}${operator}${toNumber(type, b)}|0`;
 }
 
+/** Gives `min` or `max` its `.relu`. */
+function rectified(pick: typeof minimum): Binary {
+  return (op, type, a, b) => (op.flag('relu') ? maximum(op, type, pick(op, type, a, b), ZERO) : pick(op, type, a, b));
+}
+
 /** Integer arithmetic. */
 export const INTEGER_ROWS: Row[] = [
   binary('add', sum('+', false)),
@@ -90,8 +95,8 @@ export const INTEGER_ROWS: Row[] = [
   binary('subc', sum('-', true)),
   binary('div', divide('/')),
   binary('rem', divide('%')),
-  binary('min', minimum),
-  binary('max', maximum),
+  binary('min', rectified(minimum)),
+  binary('max', rectified(maximum)),
   row('mul', INTEGERS, 3, multiply),
   row('mad', INTEGERS, 4, multiplyAdd(false)),
   row('madc', INTEGERS, 4, multiplyAdd(true)),

@@ -6,7 +6,6 @@ import { constant, type Type, U32, U64, type Value } from '../compile/types.ts';
 import type { Access } from '../interface.ts';
 import type { MemoryVariable } from '../load/scope.ts';
 import { Accessor } from '../runtime/accessor.ts';
-import { State } from '../runtime/thread.ts';
 
 type Space = MemoryVariable['space'];
 
@@ -100,7 +99,7 @@ export function store(op: Operation, location: Location, type: Type, value: Valu
   op.code.emit(`${lo}=${value.lo};${type.bits === 64 ? `${hi}=${value.hi};` : ''}`);
 }
 
-/** Ends the thread's turn after an access by which it may be waiting for another thread, in this space. */
-export function letOthersRun(op: Operation, space: Space | undefined): void {
-  op.code.suspend(`t.state=${State.paused};${space === 'shared' ? '' : 't.block.polled=true;'}`);
+/** Notes that the thread may be waiting for another, which outside shared memory may be in a block yet to start. */
+export function notePoll(op: Operation, space?: Space): void {
+  if (space !== 'shared') op.code.emit('t.block.polled=true;');
 }

@@ -1,10 +1,11 @@
 import type { Operation } from '../compile/operation.ts';
 import type { Type, Value } from '../compile/types.ts';
+import { State } from '../runtime/thread.ts';
 import {
   CACHE_HINTS,
-  letOthersRun,
   load,
   locate,
+  notePoll,
   ORDERS_AND_SCOPES,
   store,
   takeSpace,
@@ -19,8 +20,12 @@ function access(kind: 'read' | 'write'): Row['emit'] {
     const space = takeSpace(op);
     const length = takeVectorLength(op);
     const has = (...names: string[]) => names.some((name) => op.modifiers.includes(name));
-    // Pausing at volatile stores too keeps a warp in step, as old reductions without `__syncwarp` need.
-    const pauses = has('volatile') || (kind === 'read' && has('relaxed', 'acquire', 'cv'));
+    if (has('volatile') || (kind === 'read' && has('relaxed', 'acquire', 'cv'))) {
+      // Pausing at each of these also keeps a warp in step, as old reductions without `__syncwarp` need. The pause comes
+      // first, so that a value is still fresh for a compare-and-swap that follows.
+      notePoll(op, space);
+      op.code.suspend(`t.state=${State.paused};`);
+    }
     op.ignore(ORDERS_AND_SCOPES);
     op.ignore(CACHE_HINTS);
 
@@ -33,21 +38,22 @@ function access(kind: 'read' | 'write'): Row['emit'] {
     } else {
       for (const [index, element] of elements.entries()) store(op, location, type, op.read(element, type), index);
     }
-    if (pauses) letOthersRun(op, space);
   };
 }
 
-function hint(opcode: string): Row {
-  return row(opcode, '', [0, 3], (op) => op.ignore(/./));
+/** Memory is always in order. But a loop with a fence in it may be waiting, even if its loads are plain. */
+function fence(op: Operation): void {
+  op.ignore(/./);
+  notePoll(op);
 }
 
-/** Loads and stores; and fences and prefetches, which have nothing to do where memory is always in order. */
+/** Loads and stores, fences and prefetches. */
 export const MEMORY_ROWS: Row[] = [
   row('ld', STORED, [2, 3], access('read')),
   row('ldu', STORED, 2, access('read')),
   row('st', STORED, [2, 3], access('write')),
-  hint('membar'),
-  hint('fence'),
-  hint('prefetch'),
-  hint('prefetchu'),
+  row('membar', '', 0, fence),
+  row('fence', '', [0, 2], fence),
+  row('prefetch', '', 1, (op) => op.ignore(/./)),
+  row('prefetchu', '', 1, (op) => op.ignore(/./)),
 ];

@@ -1,7 +1,7 @@
 import type { Operation } from '../compile/operation.ts';
 import { knownNumber, PRED, type Type, U32 } from '../compile/types.ts';
 import { BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
-import { activeMask, MATCHES, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
+import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
 import type { Collective } from '../runtime/warp.ts';
 import { type Row, row } from './row.ts';
 
@@ -63,6 +63,10 @@ export const SYNC_ROWS: Row[] = [
     const { lo, hi } = op.read(1, type);
     join(op, op.choose(MATCHES), takeMembers(op, 2), lo, hi);
     collect(op, U32);
+  }),
+  row('redux', 'b32 u32 s32', 3, (op, type) => {
+    join(op, op.choose(REDUCTIONS[type.isSigned ? 'signed' : 'unsigned']), takeMembers(op, 2), op.word(1));
+    collect(op, type);
   }),
   row('activemask', 'b32', 1, (op, type) => {
     join(op, activeMask(), WHOLE_WARP);

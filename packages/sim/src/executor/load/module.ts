@@ -28,15 +28,9 @@ export function loadProgram(ptx: PtxModule, place: PlaceVariable): Program {
     if (declaration.body) routines.set(callable, new Routine(declaration, scope, offsets));
   }
 
-  const variables = new Map<string, Region>();
-  for (const variable of globals) {
-    const { name, space } = variable.declaration;
-    const region = place(name, variable.layout.byteCount, space === 'const' ? 'const' : 'global');
-    variable.address = region.address;
-    variables.set(name, region);
-  }
-  for (const variable of globals)
-    initialize(variable, (variables.get(variable.declaration.name) as Region).bytes, scope);
+  const hidden = [...routines.values()].flatMap((routine) => routine.globals);
+  const regions = placeVariables([...globals, ...hidden], scope, place);
+  const variables = new Map(globals.map(({ declaration }, index) => [declaration.name, regions[index] as Region]));
 
   const kernels = new Map<string, LoadedKernel>();
   for (const routine of routines.values()) {
@@ -44,6 +38,17 @@ export function loadProgram(ptx: PtxModule, place: PlaceVariable): Program {
     if (signature) kernels.set(signature.name, new LoadedKernel(signature, routine, { callables, routines }));
   }
   return { kernels, variables };
+}
+
+function placeVariables(variables: readonly MemoryVariable[], scope: Scope, place: PlaceVariable): Region[] {
+  const regions = variables.map((variable) => {
+    const { name, space } = variable.declaration;
+    const region = place(name, variable.layout.byteCount, space === 'const' ? 'const' : 'global');
+    variable.address = region.address;
+    return region;
+  });
+  for (const [index, variable] of variables.entries()) initialize(variable, (regions[index] as Region).bytes, scope);
+  return regions;
 }
 
 function declareFunctions({ items }: PtxModule, scope: Scope): Callable[] {

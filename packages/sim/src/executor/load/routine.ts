@@ -32,6 +32,8 @@ export class Routine {
   readonly spillOffset: number;
   readonly callees = new Set<Callable>();
   readonly sharedVariables = new Set<MemoryVariable>();
+  /** The variables of global and constant memory that it declares for itself. */
+  readonly globals: MemoryVariable[] = [];
   callsIndirectly = false;
   readonly #frameVariables: MemoryVariable[] = [];
   #spillCount = 0;
@@ -93,9 +95,10 @@ export class Routine {
     const { space, type, line, name } = declaration;
     if (space === 'reg') return { kind: 'register', declaration, bits: type === 'pred' ? 1 : 8 * layout.scalarBytes };
     if (space === 'shared') return { kind: 'variable', declaration, layout, space, address: 0 };
-    if (space !== 'local' && space !== 'param') throw invalidPtx(line, `${name} must be declared outside any function`);
-    const variable: MemoryVariable = { kind: 'variable', declaration, layout, space: 'local', address: 0 };
-    this.#frameVariables.push(variable);
+    if (space === 'tex') throw invalidPtx(line, `${name} must be declared outside any function`);
+    const home = space === 'global' || space === 'const' ? 'global' : 'local';
+    const variable: MemoryVariable = { kind: 'variable', declaration, layout, space: home, address: 0 };
+    (home === 'global' ? this.globals : this.#frameVariables).push(variable);
     return variable;
   }
 

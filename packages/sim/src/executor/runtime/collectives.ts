@@ -4,7 +4,7 @@ import type { Thread } from './thread.ts';
 import type { Collective, Warp } from './warp.ts';
 
 /** Those of these lanes whose thread passes a test. */
-export function lanesWhere(warp: Warp, lanes: number, test: (thread: Thread) => boolean): number {
+function lanesWhere(warp: Warp, lanes: number, test: (thread: Thread) => boolean): number {
   let passed = 0;
   for (const thread of warp.threads) if ((lanes >> thread.lane) & 1 && test(thread)) passed |= 1 << thread.lane;
   return passed;
@@ -73,6 +73,30 @@ export const MATCHES = {
     thread.predicate = Number(peersOf(thread, lanes) === lanes);
     thread.result = thread.predicate ? lanes : 0;
   }),
+};
+
+function reduction(mode: string, combine: (a: number, b: number) => number): Collective {
+  return uniform(`redux.sync.${mode}`, (warp, lanes) => {
+    const values = warp.threads.filter(({ lane }) => (lanes >> lane) & 1).map(({ a }) => a);
+    return values.reduce((a, b) => combine(a, b) | 0);
+  });
+}
+
+const ANY_SIGN = {
+  add: reduction('add', (a, b) => a + b),
+  and: reduction('and', (a, b) => a & b),
+  or: reduction('or', (a, b) => a | b),
+  xor: reduction('xor', (a, b) => a ^ b),
+};
+
+/** `redux.sync`, by the sign of its type and by mode. */
+export const REDUCTIONS = {
+  signed: { ...ANY_SIGN, min: reduction('min', Math.min), max: reduction('max', Math.max) },
+  unsigned: {
+    ...ANY_SIGN,
+    min: reduction('min', (a, b) => Math.min(a >>> 0, b >>> 0)),
+    max: reduction('max', (a, b) => Math.max(a >>> 0, b >>> 0)),
+  },
 };
 
 /** `bar.warp.sync` */
