@@ -15,7 +15,7 @@ function timer(code: Writer): Value {
 const READERS = new Map<string, Reader>(
   Object.entries<Reader>({
     '%tid': (_, axis) => `t.${'xyz'[axis]}`,
-    '%ntid': (_, axis) => `t.block.grid.launch.block[${axis}]`,
+    '%ntid': (_, axis) => `t.blockShape[${axis}]`,
     '%ctaid': (_, axis) => `t.block.${'xyz'[axis]}`,
     '%nctaid': (_, axis) => `t.block.grid.launch.grid[${axis}]`,
     '%laneid': () => 't.lane',

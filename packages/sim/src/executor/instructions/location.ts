@@ -70,7 +70,7 @@ export function locate(op: Operation, operand: Operand, { kind, space, type, len
     home = base.space;
     const start = base.address + displacement;
     const isSafe = displacement >= 0 && displacement + byteCount <= base.layout.byteCount && start % byteCount === 0;
-    if (isSafe && home === 'param') return { view: viewOf('t.block.grid.params', type), index: `${start >> shift}` };
+    if (isSafe && home === 'param') return { view: viewOf('t.params', type), index: `${start >> shift}` };
     if (isSafe && base.declaration.space === 'param') return inFrame(start, type);
   }
   const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;

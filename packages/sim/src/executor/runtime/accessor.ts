@@ -55,8 +55,7 @@ export class Accessor {
   }
 
   param(thread: Thread, address: number): number {
-    const { params, launch } = thread.block.grid;
-    return this.#within(thread, 'parameter', params, launch.params.length, address);
+    return this.#within(thread, 'parameter', thread.params, thread.params.bytes.length, address);
   }
 
   generic(thread: Thread, lo: number, hi: number): number {

@@ -1,7 +1,7 @@
 import { CudaError } from '@cu/driver';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import { describeSite } from '../errors.ts';
-import type { Site } from '../interface.ts';
+import type { Dim3, Site } from '../interface.ts';
 import type { Block } from './block.ts';
 import type { CallSite, Code, Slot } from './code.ts';
 import { Storage } from './storage.ts';
@@ -35,6 +35,9 @@ export class Frame {
 /** A CUDA thread. The same object serves one block after another. */
 export class Thread {
   readonly block: Block;
+  // Nearly every thread reads these two, and the way through the block and the grid is a tenth of a short one's time.
+  readonly params: Storage;
+  readonly blockShape: Dim3;
   readonly lane: number;
   readonly x: number;
   readonly y: number;
@@ -62,8 +65,10 @@ export class Thread {
     index: number,
   ) {
     this.block = warp.block;
-    const { launch, kernel } = this.block.grid;
+    const { launch, kernel, params } = this.block.grid;
     const [width, height] = launch.block;
+    this.params = params;
+    this.blockShape = launch.block;
     this.lane = index % 32;
     this.x = index % width;
     this.y = Math.floor(index / width) % height;
