@@ -81,8 +81,7 @@ export class Context {
     this.#owned.delete(resource);
   }
 
-  destroy(by: string): void {
-    this.destroyedBy = by;
+  endAll(by: string): void {
     for (const resource of this.#owned.keys()) this.end(resource, by);
   }
 

@@ -34,6 +34,7 @@ export class Connection {
 
   constructor(service: ServiceAddress) {
     this.#lifeline = new Lifeline(service);
+    this.#requireService();
     const channel = new BroadcastChannel(`${service.channel}.${randomUUID()}`);
     channel.unref();
     this.#post = (value) => channel.postMessage(value);

@@ -79,6 +79,7 @@ export function writeArguments(
     if (typeof value === 'number' || value === null) {
       field = value ?? 0;
     } else if (!ArrayBuffer.isView(value)) {
+      // A struct may come with more than its fields, such as methods, which structured clone refuses.
       post(JSON.parse(JSON.stringify(value)));
     } else if (inputs[i]?.passing !== 'bytes') {
       const address = value.byteLength === 0 ? 0 : hostAddress(value);

@@ -21,15 +21,15 @@ function create({ state, caller }: Call, handle: number, device: Device, flags: 
 }
 
 function* destroy(call: Call, context: Context): Steps<void> {
-  // Other callers may add work meanwhile, and none may be left to run on memory that is gone.
-  do yield* call.outlast(context.allWork());
-  while (context.allWork()?.done === false && !call.state.scheduler.fault);
-  if (!context.destroyedBy) context.destroy(call.caller.name);
+  // It is closed before the wait, or other callers could keep that going for ever.
+  context.destroyedBy = call.caller.name;
+  yield* call.outlast(context.allWork());
+  context.endAll(call.caller.name);
 }
 
 function* resetPrimary(call: Call, { primary }: Device): Steps<void> {
   primary.flags = 0;
-  if (primary.context) yield* destroy(call, primary.context);
+  if (isActive(primary.context)) yield* destroy(call, primary.context);
 }
 
 function isActive(context: Context | undefined): context is Context {
@@ -77,10 +77,7 @@ export const contextCalls = {
     const device = call.device(ordinal);
     const { primary } = device;
     if (primary.holders === 0) refuse('INVALID_CONTEXT', `Nobody holds the primary context of ${device}.`);
-    // The wait comes first, so that a caller who retains the context meanwhile keeps it.
-    if (primary.holders === 1) yield* call.outlast(primary.context?.allWork());
-    primary.holders = Math.max(0, primary.holders - 1);
-    if (primary.holders === 0) yield* resetPrimary(call, device);
+    if (--primary.holders === 0) yield* resetPrimary(call, device);
   },
 
   cuDevicePrimaryCtxReset: (call, ordinal) => resetPrimary(call, call.device(ordinal)),

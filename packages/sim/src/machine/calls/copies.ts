@@ -65,18 +65,17 @@ function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
   return copy;
 }
 
-/** The route of a call without a stream, which also keeps order with the contexts that own the memory. */
-function defaultRoute(call: Call, waits: boolean, ...addresses: number[]): Route {
-  const stream = call.current().nullStream;
-  const owned = addresses.map((address) => call.state.space.liveAt(address));
-  const others = owned.flatMap((allocation) => (allocation?.origin.kind === 'plain' ? [allocation.context] : []));
-  return { stream, waits, others };
-}
-
-function streamRoute(call: Call, handle: number): Route {
+/** The route of a copy on a stream. On the NULL stream it also keeps order with the contexts that own its memory. */
+function routeOf(call: Call, handle: number, ...addresses: number[]): Route {
   const stream = call.stream(handle);
   call.requireNoDeadContext();
-  return { stream, waits: false, others: [] };
+  const owned = stream === stream.context.nullStream ? addresses.map((at) => call.state.space.liveAt(at)) : [];
+  const others = owned.flatMap((allocation) => (allocation?.origin.kind === 'plain' ? [allocation.context] : []));
+  return { stream, waits: false, others };
+}
+
+function waitingRoute(call: Call, address: number): Route {
+  return { ...routeOf(call, 0, address), waits: true };
 }
 
 function* withHost(
@@ -102,6 +101,7 @@ function* withHost(
   if (kind === 'upload' && !route.waits && byteCount <= maxStagedBytes) {
     const staged = new Uint8Array(byteCount);
     yield { kind, bytes: staged };
+    call.usable(route.stream.context, "The stream's context");
     const move = (start: number, end: number): void => bytesOf(device, start, end).set(staged.subarray(start, end));
     enqueue(call, route, byteTask({ ...work, weight: Math.ceil(byteCount / stagedBytesPerWeight), move }, checks));
     return;
@@ -131,33 +131,31 @@ function checkPeers(call: Call, byteCount: number, ...handles: number[]): void {
 
 /** Copies. Those between device addresses never wait, whatever their name. */
 export const copyCalls = {
-  cuMemcpyHtoD: (call, to, from, byteCount) =>
-    withHost(call, defaultRoute(call, true, to), 'upload', to, from, byteCount),
+  cuMemcpyHtoD: (call, to, from, byteCount) => withHost(call, waitingRoute(call, to), 'upload', to, from, byteCount),
 
   cuMemcpyDtoH: (call, to, from, byteCount) =>
-    withHost(call, defaultRoute(call, true, from), 'download', from, to, byteCount),
+    withHost(call, waitingRoute(call, from), 'download', from, to, byteCount),
 
   cuMemcpyHtoDAsync: (call, to, from, byteCount, stream) =>
-    withHost(call, streamRoute(call, stream), 'upload', to, from, byteCount),
+    withHost(call, routeOf(call, stream, to), 'upload', to, from, byteCount),
 
   cuMemcpyDtoHAsync: (call, to, from, byteCount, stream) =>
-    withHost(call, streamRoute(call, stream), 'download', from, to, byteCount),
+    withHost(call, routeOf(call, stream, from), 'download', from, to, byteCount),
 
-  cuMemcpyDtoD: (call, to, from, byteCount) =>
-    betweenDevices(call, defaultRoute(call, false, to, from), to, from, byteCount),
+  cuMemcpyDtoD: (call, to, from, byteCount) => betweenDevices(call, routeOf(call, 0, to, from), to, from, byteCount),
 
   cuMemcpyDtoDAsync: (call, to, from, byteCount, stream) =>
-    betweenDevices(call, streamRoute(call, stream), to, from, byteCount),
+    betweenDevices(call, routeOf(call, stream, to, from), to, from, byteCount),
 
   cuMemcpyPeer(call, to, toContext, from, fromContext, byteCount) {
-    const route = defaultRoute(call, false, to, from);
+    const route = routeOf(call, 0, to, from);
     checkPeers(call, byteCount, toContext, fromContext);
     const named = [toContext, fromContext].flatMap((handle) => call.state.contexts.get(handle) ?? []);
     betweenDevices(call, { ...route, others: [...route.others, ...named] }, to, from, byteCount);
   },
 
   cuMemcpyPeerAsync(call, to, toContext, from, fromContext, byteCount, stream) {
-    const route = streamRoute(call, stream);
+    const route = routeOf(call, stream, to, from);
     checkPeers(call, byteCount, toContext, fromContext);
     betweenDevices(call, route, to, from, byteCount);
   },

@@ -19,7 +19,7 @@ export function pop(call: Call): Context {
       call.findings,
       'CU_SIM_USE_AFTER_FREE',
       `The stack held ${context}, which was pushed after it had been destroyed on ${context.destroyedBy}.\n` +
-        'The driver frees such a context a second time, which can abort the process. Push only live contexts.',
+        'The driver may have freed such a context, and then corrupts its heap. Push only live contexts.',
     );
   }
   freeIfUnused(call, context);

@@ -1,3 +1,4 @@
+import { describeSite } from '../../executor/errors.ts';
 import type { Access, GlobalMemory, Region, Site } from '../../executor/interface.ts';
 import type { Context } from '../context.ts';
 import { hex, refuse } from '../refusal.ts';
@@ -5,7 +6,7 @@ import type { Report } from '../work/operation.ts';
 import { type AddressSpace, distance, pageBytes } from './address-space.ts';
 import type { Allocation } from './allocation.ts';
 
-const verbs = { read: 'read', write: 'wrote', atomic: 'atomically updated' } as const;
+const verbs = { read: 'read', write: 'wrote', atomic: 'atomically changed' } as const;
 
 /** How a context's kernels stand to an allocation. */
 type Standing = 'allowed' | 'other-context' | 'other-device';
@@ -56,8 +57,8 @@ export class KernelMemory implements GlobalMemory {
     } else if (address < allocation.address || address + byteCount > allocation.end) {
       const where = (): string =>
         address < allocation.address
-          ? `${allocation.address - address} bytes before the start`
-          : `${address + byteCount - allocation.end} bytes past the end`;
+          ? `${countOfBytes(allocation.address - address)} before the start`
+          : `${countOfBytes(address + byteCount - allocation.end)} past the end`;
       this.#find(
         'CU_SIM_OUT_OF_BOUNDS',
         () => `${describe(access, site)}, reaching ${where()} of ${allocation}.`,
@@ -96,7 +97,10 @@ export class KernelMemory implements GlobalMemory {
   }
 }
 
-function describe({ kind, byteCount, address }: Access, { kernel, block, thread, ptxLine }: Site): string {
-  const who = `Kernel ${kernel}, block (${block.join(', ')}), thread (${thread.join(', ')}), at PTX line ${ptxLine},`;
-  return `${who} ${verbs[kind]} ${byteCount} bytes at ${hex(address)}`;
+function describe({ kind, byteCount, address }: Access, site: Site): string {
+  return `${describeSite(site)} ${verbs[kind]} ${countOfBytes(byteCount)} at ${hex(address)}`;
+}
+
+function countOfBytes(count: number): string {
+  return count === 1 ? '1 byte' : `${count} bytes`;
 }

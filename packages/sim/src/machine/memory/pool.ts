@@ -66,12 +66,7 @@ export class Pool {
 
   /** An allocation whose free is queued on `stream`, and whose address a new one of this size can have. */
   predecessor(byteCount: number, stream: Stream): Allocation | undefined {
-    const candidates = this.#queued.get(stream)?.addresses[sizeClass(byteCount)];
-    const latest = candidates?.pop();
-    if (!latest?.released) return latest;
-    // Frees run in order, so the older ones have run too.
-    candidates?.splice(0);
-    return undefined;
+    return this.#queued.get(stream)?.addresses[sizeClass(byteCount)]?.pop();
   }
 
   /** Accounts for a free that takes effect at once. */
@@ -90,11 +85,13 @@ export class Pool {
     frees.freedBytes += footprint(allocation.byteCount);
     frees.last = operation;
     const size = sizeClass(allocation.byteCount);
-    frees.addresses[size] ??= [];
-    frees.addresses[size].push(allocation);
+    const addresses = frees.addresses[size] ?? [];
+    frees.addresses[size] = addresses;
+    addresses.push(allocation);
 
     const { freedBytes } = frees;
     allocation.onRelease = () => {
+      if (addresses[0] === allocation) addresses.shift();
       this.#heldBytes -= Math.max(0, freedBytes - frees.settledBytes);
       frees.settledBytes = Math.max(freedBytes, frees.settledBytes);
       if (frees.last === operation) this.#queued.delete(stream);

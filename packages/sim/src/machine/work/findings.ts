@@ -22,7 +22,8 @@ export class Findings {
   /** Notes a finding, and returns `known` with it. */
   add(known: readonly Finding[], code: CudaErrorCode, message: string): readonly Finding[] {
     if (this.#untold.size >= maxUntold) return known;
-    const finding = { code, message, told: false };
+    // The lines are indented when the error is made.
+    const finding = { code, message: message.replaceAll('\n  ', '\n'), told: false };
     this.#untold.add(finding);
     return [...known, finding];
   }

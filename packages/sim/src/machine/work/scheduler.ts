@@ -9,13 +9,15 @@ import type { Queue } from './queue.ts';
 
 // Effort is counted in instructions and never by the clock, which keeps runs repeatable.
 /** A few milliseconds. */
-const sliceEffort = 400_000;
+const sliceEffort = 150_000;
 /** The least that one step counts for. */
 const stepEffort = 200;
 /** How long an operation runs before it is suspected of spinning on another stream's work. */
-const patienceEffort = 32 * sliceEffort;
-const maxDetourEffort = 20_000;
-const finishingSlices = 500;
+const patienceEffort = 64 * sliceEffort;
+/** How far one stream gets ahead when streams are interleaved. */
+const interleavedEffort = 12_800;
+/** A second or two. */
+const finishingEffort = 400 * sliceEffort;
 
 const queueCapacity = 16_384;
 const enqueueNs = 1000;
@@ -94,26 +96,26 @@ export class Scheduler {
 
   /** Runs what is still queued, but only so much that an endless kernel cannot keep the program from ending. */
   finish(): void {
-    for (let effort = 0; effort < finishingSlices * sliceEffort && this.#busy.length > 0 && !this.fault; ) {
-      effort += this.#step(this.#anyPath(), sliceEffort);
+    for (let effort = 0; effort < finishingEffort && this.#busy.length > 0 && !this.fault; ) {
+      effort += this.#giveTurn();
     }
   }
 
   #slice(path: Path, detours: boolean, isOver: () => boolean): boolean {
     for (let effort = 0; effort < sliceEffort && !this.fault && !isOver(); ) {
-      if (detours && this.#random.below(2) === 0) {
-        effort += this.#step(this.#anyPath(), stepEffort + this.#random.below(maxDetourEffort));
+      if (detours && this.#random.below(4) > 0) {
+        effort += this.#step(this.#anyPath(), interleavedEffort >> this.#random.below(7));
         continue;
       }
-      effort += this.#step(path, detours ? maxDetourEffort : sliceEffort - effort);
+      effort += this.#step(path, detours ? interleavedEffort : sliceEffort - effort);
       const running = path.at(-1);
       if (running && running.spent > patienceEffort && !this.fault) effort += this.#giveTurn(running);
     }
     return this.fault !== undefined || isOver();
   }
 
-  /** Lets some other queue run for a while. */
-  #giveTurn(running: Operation): number {
+  /** Lets some queue run for a while, unless it is stuck behind `running`. */
+  #giveTurn(running?: Operation): number {
     const path = this.#anyPath();
     let effort = 0;
     while (effort < sliceEffort / 2 && !this.fault && (this.#runnable(path) ?? running) !== running) {
