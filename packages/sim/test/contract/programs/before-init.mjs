@@ -1,0 +1,17 @@
+// Calls every function before cuInit, with NULL handles and arguments that are otherwise harmless.
+
+import { backend } from '@cu/driver';
+import { functions, inputsOf } from '@cu/driver/internal';
+import { answer, poolOn } from '../../rig.mjs';
+
+function blank({ passing }) {
+  if (passing === 'handle') return null;
+  if (passing === 'bytes' || passing.startsWith('host-')) return new Uint8Array(8);
+  return { string: 'name', struct: poolOn(0), structs: [] }[passing] ?? 0;
+}
+
+const cu = backend();
+const answers = Object.entries(functions)
+  .filter(([name]) => name !== 'cuInit')
+  .map(([name, row]) => [name, answer(() => cu[name](...inputsOf(row).map(blank)))]);
+console.log(JSON.stringify(Object.fromEntries(answers)));

@@ -1,0 +1,149 @@
+import { functions, inputsOf } from '@cu/driver/internal';
+import { describe, expect, test } from 'vitest';
+import { answer, setStack } from '../rig.mjs';
+import { answersByGroup, samples, unsampled } from './samples.mjs';
+import { a, answersOf, cu } from './setup.ts';
+
+const allWell = {
+  global: 'SUCCESS',
+  top: 'SUCCESS',
+  current: 'SUCCESS',
+  stream: 'SUCCESS',
+  streamCopy: 'SUCCESS',
+  matched: 'SUCCESS',
+  handle: 'SUCCESS',
+  address: 'SUCCESS',
+};
+const onStreams = (code: string) => ({ stream: code, streamCopy: code, matched: code });
+const other = cu.cuCtxCreate(0, 0);
+
+/** The answers to calls on things of context A, once `enter` has set up the stack. */
+function answersWhen(enter: () => void, stream: number | null) {
+  const groups = samples(a, stream);
+  enter();
+  return answersByGroup(cu, groups);
+}
+
+test('every function of the table has a sample call, or tests of its own', () => {
+  const sampled = Object.values(samples(a, null)).flatMap(Object.keys);
+  expect([...sampled, ...unsampled].sort()).toEqual(Object.keys(functions).sort());
+});
+
+test('with its own context current, every call succeeds', () => {
+  expect(answersWhen(() => {}, null)).toEqual(allWell);
+  expect(answersWhen(() => {}, a.stream())).toEqual(allWell);
+});
+
+describe('with no context', () => {
+  const refused = { ...allWell, top: 'INVALID_CONTEXT', current: 'INVALID_CONTEXT' };
+
+  test('a call works if a handle or an address gives it one', () => {
+    expect(answersWhen(() => setStack(cu), a.stream())).toEqual(refused);
+  });
+
+  test('there is no NULL stream', () => {
+    expect(answersWhen(() => setStack(cu), null)).toEqual({ ...refused, ...onStreams('INVALID_CONTEXT') });
+  });
+});
+
+describe('with another context current', () => {
+  test("memory and handles work, on their own context's stream", () => {
+    expect(answersWhen(() => setStack(cu, other), a.stream())).toEqual(allWell);
+  });
+
+  test("functions and events are refused by the other context's streams", () => {
+    const refused = { ...allWell, matched: 'INVALID_HANDLE' };
+    expect(answersWhen(() => setStack(cu, other), null)).toEqual(refused);
+    setStack(cu, other);
+    const stream = cu.cuStreamCreate(0);
+    setStack(cu, a.context);
+    expect(answersWhen(() => {}, stream)).toEqual(refused);
+  });
+});
+
+describe('with a destroyed context current', () => {
+  const gone = 'CONTEXT_IS_DESTROYED';
+  const refused = { ...allWell, current: gone, streamCopy: gone, address: gone };
+  function leaveDestroyed() {
+    const context = cu.cuCtxCreate(0, 0);
+    cu.cuCtxPushCurrent(context);
+    cu.cuCtxDestroy(context);
+  }
+
+  test('copies and frees are refused, even where no context would do', () => {
+    expect(answersWhen(leaveDestroyed, a.stream())).toEqual(refused);
+  });
+
+  test('so is all use of the NULL stream', () => {
+    expect(answersWhen(leaveDestroyed, null)).toEqual({ ...refused, ...onStreams(gone) });
+  });
+});
+
+test('a NULL event, module or function is an invalid handle, and a NULL pool an invalid value', () => {
+  const codes = {
+    CUevent: 'INVALID_HANDLE',
+    CUmodule: 'INVALID_HANDLE',
+    CUfunction: 'INVALID_HANDLE',
+    CUmemoryPool: 'INVALID_VALUE',
+  };
+  for (const [name, args] of Object.values(samples(a, null)).flatMap(Object.entries)) {
+    for (const [i, { c }] of inputsOf(functions[name]).entries()) {
+      const expected = name === 'cuFuncGetParamInfo' && i === 0 ? 'INVALID_VALUE' : codes[c];
+      if (expected)
+        expect
+          .soft(
+            answer(() => cu[name](...args.with(i, null))),
+            `${name}, ${i}`,
+          )
+          .toBe(expected);
+    }
+  }
+});
+
+test('before cuInit only the version is answered, though a few calls look for NULL first', async () => {
+  const answers = Object.entries(await answersOf('before-init'));
+  expect(answers).toHaveLength(Object.keys(functions).length - 1);
+  expect(Object.fromEntries(answers.filter(([, code]) => code !== 'NOT_INITIALIZED'))).toEqual({
+    cuDriverGetVersion: 'SUCCESS',
+    cuCtxDestroy: 'INVALID_VALUE',
+    cuFuncGetParamInfo: 'INVALID_VALUE',
+    cuStreamDestroy: 'INVALID_HANDLE',
+    cuEventDestroy: 'INVALID_HANDLE',
+    cuEventQuery: 'INVALID_HANDLE',
+    cuEventSynchronize: 'INVALID_HANDLE',
+    cuEventElapsedTime: 'INVALID_HANDLE',
+    cuFuncGetAttribute: 'INVALID_HANDLE',
+  });
+});
+
+test.concurrent.each([
+  ['launch', /^INVALID_HANDLE$/],
+  ['launchUnloaded', /^INVALID_HANDLE$/],
+  ['queryEvent', /^CONTEXT_IS_DESTROYED$/],
+  ['destroyAgain', /^CONTEXT_IS_DESTROYED$/],
+  ['pushAndAllocate', /^CONTEXT_IS_DESTROYED$/],
+  // Which of the two depends on what else the context held.
+  ['destroyStream', /^(INVALID_CONTEXT|CONTEXT_IS_DESTROYED)$/],
+  ['unloadModule', /^(INVALID_HANDLE|CONTEXT_IS_DESTROYED)$/],
+])('a handle that has ended is refused: %s', async (use, code) => {
+  expect(await answersOf('after-destroy', use)).toMatch(code);
+});
+
+test.concurrent.each([
+  ['wild', 'ILLEGAL_ADDRESS'],
+  ['unmapped', 'ILLEGAL_ADDRESS'],
+  ['misaligned', 'MISALIGNED_ADDRESS'],
+  ['trap', 'LAUNCH_FAILED'],
+  ['assert', 'ASSERT'],
+])('a fault (%s) fails all work in every context with %s, and contexts can still be destroyed', async (fault, code) => {
+  expect(await answersOf('fault', fault)).toEqual({
+    synchronize: code,
+    fatal: true,
+    allocate: code,
+    destroy: 'SUCCESS',
+    inOther: { ...allWell, ...onStreams(code), current: code, handle: code, address: code },
+    destroyOther: 'SUCCESS',
+    create: code,
+    retain: code,
+  });
+});

@@ -1,0 +1,78 @@
+import { simulator } from '@cu/sim';
+import { runProgram } from '@cu/testing';
+import { expect, test } from 'vitest';
+import { machine } from './machine.ts';
+import { answer, errorOf } from './rig.mjs';
+
+const describeMachine = (env: Record<string, string>) =>
+  runProgram(new URL('./programs/describe.mjs', import.meta.url), { simulated: true, env });
+
+test('the default machine has one device of 4 GiB', () => {
+  const { cu } = machine();
+  expect([cu.cuDeviceGetCount(), cu.cuDeviceTotalMem(0)]).toEqual([1, 2 ** 32]);
+});
+
+test.each([
+  [{ devices: 0 }, /"devices" must be a whole number from 1 to 64, not 0/],
+  [{ devices: '2' }, /"devices" .* not '2'/],
+  [{ seed: -1 }, /"seed"/],
+  [{ seed: 0.5 }, /"seed"/],
+  [{ memoryBytes: Number.NaN }, /"memoryBytes"/],
+  [{ checks: 1 }, /"checks" must be true or false/],
+  [{ device: 2 }, /one of devices, seed, memoryBytes, checks, not 'device'/],
+  [null, /must be an object/],
+])('the options %j are refused', (options, message) => {
+  expect(errorOf(() => simulator(options))).toMatchObject({
+    code: 'CU_INVALID_ARGUMENT',
+    message: expect.stringMatching(message),
+  });
+});
+
+test('machines share nothing', () => {
+  const first = machine();
+  const stream = first.a.stream();
+  const second = simulator();
+  expect(answer(() => second.cuDeviceGetCount())).toBe('NOT_INITIALIZED');
+  second.cuInit(0);
+  expect(second.cuCtxGetCurrent()).toBeNull();
+  expect(errorOf(() => second.cuStreamQuery(stream)).message).toMatch(/is no stream of this simulated machine/);
+});
+
+test('a machine that is disposed of refuses every call, and leaves the others alone', () => {
+  const kept = machine();
+  let disposed: ReturnType<typeof simulator>;
+  {
+    using cu = simulator();
+    cu.cuInit(0);
+    disposed = cu;
+  }
+  expect(errorOf(() => disposed.cuInit(0))).toMatchObject({
+    code: 'CU_SIM_ENDED',
+    message: expect.stringMatching(/disposed of/),
+  });
+  disposed.dispose();
+  expect(kept.a.read(kept.a.ints([3]))).toEqual([3]);
+});
+
+test('arguments are checked before they reach the machine', () => {
+  const { cu, a } = machine();
+  expect(answer(() => cu.cuMemAlloc(-1))).toBe('CU_INVALID_ARGUMENT');
+  expect(answer(() => cu.cuMemcpyDtoH(new Uint8Array(2), a.ints(1), 4))).toBe('CU_INVALID_ARGUMENT');
+});
+
+test.concurrent('register reads the environment, and its Workers stay on the same machine', async () => {
+  const { stdout } = await describeMachine({ CU_SIM_DEVICES: '3', CU_SIM_MEMORY_BYTES: '1048576', CU_SIM_SEED: '7' });
+  expect(JSON.parse(stdout)).toEqual({ devices: 3, totalBytes: 1 << 20, workerSeesContext: true });
+});
+
+test.concurrent('register also works from NODE_OPTIONS', async () => {
+  const NODE_OPTIONS = `--import ${new URL('../dist/register.js', import.meta.url)}`;
+  const { stdout } = await describeMachine({ NODE_OPTIONS, CU_SIM_DEVICES: '' });
+  expect(JSON.parse(stdout)).toMatchObject({ devices: 1, workerSeesContext: true });
+});
+
+test.concurrent('register names a variable that makes no sense', async () => {
+  const { exitCode, stderr } = await describeMachine({ CU_SIM_CHECKS: 'perhaps' });
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain("CU_SIM_CHECKS must be true or false, not 'perhaps'");
+});
