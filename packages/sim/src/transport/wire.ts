@@ -101,13 +101,22 @@ export function writeArguments(
 export function readArguments({ fields, payload }: Mailbox, signature: Signature, take: () => unknown): unknown[] {
   return signature.inputs.map(({ passing }, i) => {
     const field = fields[Field.args + i] as number;
-    if (Number.isNaN(field)) return take();
+    if (Number.isNaN(field)) return i === signature.hostIndex ? weighed(take() as HostArray) : take();
     if (i === signature.hostIndex) return { address: field } satisfies HostArray;
     if (passing !== 'bytes') return field;
     const bytes = new Uint8Array(field);
     payload.copy(bytes, 0, 0, field);
     return bytes;
   });
+}
+
+/**
+ * V8 does not count shared memory towards a collection, so a service that makes little garbage would hold on to all that
+ * was ever registered. An untouched buffer of the same size does count, and costs no pages.
+ */
+function weighed(host: HostArray): HostArray {
+  new ArrayBuffer(host.shared?.byteLength ?? 0);
+  return host;
 }
 
 /** Writes the result of a call. */

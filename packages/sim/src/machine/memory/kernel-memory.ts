@@ -68,7 +68,7 @@ export class KernelMemory implements GlobalMemory {
       this.#find(
         'CU_SIM_WRONG_CONTEXT',
         () => `${describe(access, site)}, in ${allocation}.\nThe kernel ran in ${this.#context}.`,
-        "Launch it in the memory's context, copy the memory, or enable peer access.",
+        "Launch it in the memory's context, or copy the memory.",
       );
     }
   }
