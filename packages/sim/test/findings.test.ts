@@ -71,6 +71,7 @@ describe('use after free', () => {
     const { cu, a } = machine();
     cu.cuCtxDestroy(a.context);
     cu.cuCtxPushCurrent(a.context);
+    expect(answer(() => cu.cuMemAlloc(4))).toBe('CONTEXT_IS_DESTROYED');
     expect(answer(() => cu.cuCtxPopCurrent())).toBe('CU_SIM_USE_AFTER_FREE');
     expect(cu.cuCtxGetCurrent()).toBeNull();
   });

@@ -116,12 +116,12 @@ test('before cuInit only the version is answered, though a few calls look for NU
   });
 });
 
+// Pushing a destroyed context is left out: the driver takes it, and then corrupts its heap.
 test.concurrent.each([
   ['launch', /^INVALID_HANDLE$/],
   ['launchUnloaded', /^INVALID_HANDLE$/],
   ['queryEvent', /^CONTEXT_IS_DESTROYED$/],
   ['destroyAgain', /^CONTEXT_IS_DESTROYED$/],
-  ['pushAndAllocate', /^CONTEXT_IS_DESTROYED$/],
   // Which of the two depends on what else the context held.
   ['destroyStream', /^(INVALID_CONTEXT|CONTEXT_IS_DESTROYED)$/],
   ['unloadModule', /^(INVALID_HANDLE|CONTEXT_IS_DESTROYED)$/],

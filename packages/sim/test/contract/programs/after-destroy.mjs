@@ -19,8 +19,5 @@ const uses = {
   destroyStream: () => cu.cuStreamDestroy(stream),
   unloadModule: () => cu.cuModuleUnload(a.module),
   destroyAgain: () => cu.cuCtxDestroy(a.context),
-  pushAndAllocate() {
-    if (answer(() => cu.cuCtxPushCurrent(a.context)) === 'SUCCESS') cu.cuMemAlloc(4);
-  },
 };
 console.log(JSON.stringify(answer(uses[process.argv[2]])));
