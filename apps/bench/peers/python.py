@@ -53,17 +53,12 @@ def cupy_figures():
         on_stream = {"launchOnStream": measure(launch_many, launches), "launchAndWait": measure(launch_and_wait, launches)}
     # CuPy has two ways to upload, and gets the faster.
     uploads = measure(lambda: finished(device.set(host))), measure(lambda: finished(cp.asarray(host)))
-    upload = min(uploads, key=np.median)
-    download, download_into = measure(device.get), measure(lambda: device.get(out=host))
     return {
         "launch": measure(launch_many, launches),
         **on_stream,
-        "upload": upload,
-        "uploadSync": upload,
-        "download": download,
-        "downloadSync": download,
-        "downloadInto": download_into,
-        "downloadIntoSync": download_into,
+        "upload": min(uploads, key=np.median),
+        "download": measure(device.get),
+        "downloadInto": measure(lambda: device.get(out=host)),
     }
 
 

@@ -8,6 +8,8 @@ export interface Figure {
   readonly unit: 'µs' | 'GB/s' | 'ms' | '%';
   /** The most that ours may take, as a multiple of each peer's time. */
   readonly limits?: Partial<Record<Contender, number>>;
+  /** The figure that stands for this one among the peers, who have only one way to do the work. */
+  readonly peersAs?: string;
   /** The most that ours may be, in the figure's unit. */
   readonly ceiling?: number;
 }
@@ -18,17 +20,23 @@ const pageable = { unit: 'GB/s', limits: { CuPy: 1 } } as const;
 
 /** Every figure, by the key that all contenders report it under. */
 export const figures = {
-  launch: { title: 'launch, default stream', unit: 'µs', limits: launchLimits },
+  launch: { title: 'launch, default stream, context pushed', unit: 'µs', limits: launchLimits },
+  launchInRun: {
+    title: 'launch, default stream, in `context.run`',
+    unit: 'µs',
+    limits: launchLimits,
+    peersAs: 'launch',
+  },
   launchOnStream: { title: 'launch, own stream', unit: 'µs', limits: launchLimits },
   launchAndWait: { title: 'launch and `await`', unit: 'µs', limits: { C: 1.4 } },
   pinnedUpload: { title: 'pinned, `await write`', ...pinned },
   pinnedDownload: { title: 'pinned, `await data({ into })`', ...pinned },
   upload: { title: 'pageable, `await write`', ...pageable },
-  uploadSync: { title: 'pageable, `writeSync`', ...pageable },
+  uploadSync: { title: 'pageable, `writeSync`', ...pageable, peersAs: 'upload' },
   download: { title: 'pageable, `await data()`', ...pageable },
-  downloadSync: { title: 'pageable, `dataSync()`', ...pageable },
+  downloadSync: { title: 'pageable, `dataSync()`', ...pageable, peersAs: 'download' },
   downloadInto: { title: 'pageable, `await data({ into })`', ...pageable },
-  downloadIntoSync: { title: 'pageable, `dataSync({ into })`', ...pageable },
+  downloadIntoSync: { title: 'pageable, `dataSync({ into })`', ...pageable, peersAs: 'downloadInto' },
   waitCpu: { title: 'share of a core, awaiting a 1 s kernel', unit: '%', ceiling: 5 },
   waitTimerDelay: { title: 'worst timer delay, awaiting a 1 s kernel', unit: 'ms', ceiling: 10 },
   downloadTimerDelay: { title: 'worst timer delay, awaiting a 1 GiB download', unit: 'ms', ceiling: 10 },

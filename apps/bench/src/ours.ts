@@ -43,11 +43,13 @@ async function launchFigures(): Promise<Samples> {
   using x = DeviceBuffer.alloc(threads, 'float32').fill(1);
   using y = DeviceBuffer.zeros(threads, 'float32');
   const { context } = stream;
+  const onDefaultStream = (): void => {
+    for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads }, 1, x, y, threads);
+    context.synchronize();
+  };
   const result = {
-    launch: await measure(() => {
-      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads }, 1, x, y, threads);
-      context.synchronize();
-    }, launches),
+    launch: await measure(() => context.activate(onDefaultStream), launches),
+    launchInRun: await measure(onDefaultStream, launches),
     launchOnStream: await measure(() => {
       for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads, stream }, 1, x, y, threads);
       stream.synchronize();
@@ -59,7 +61,7 @@ async function launchFigures(): Promise<Samples> {
       }
     }, launches),
   };
-  deepStrictEqual(await y.data(), new Float32Array(threads).fill(3 * (samples + 1) * launches));
+  deepStrictEqual(await y.data(), new Float32Array(threads).fill(4 * (samples + 1) * launches));
   return result;
 }
 
@@ -89,11 +91,13 @@ async function copyFigures(): Promise<Samples> {
 async function waitFigures(): Promise<Samples> {
   using stream = new Stream();
   using large = DeviceBuffer.zeros(2 ** 28, 'float32');
-  await module.load();
-  const waitASecond = (): Promise<void> => {
-    module.kernel('spin').launch({ grid: 1, block: 1, stream }, 1000);
+  const waitFor = (ms: number): Promise<void> => {
+    module.kernel('spin').launch({ grid: 1, block: 1, stream }, ms);
     return stream.done();
   };
+  const waitASecond = (): Promise<void> => waitFor(1000);
+  // Loads the module, which is not part of waiting.
+  await waitFor(0);
 
   const [cpuBefore, start] = [process.cpuUsage(), performance.now()];
   await waitASecond();

@@ -31,7 +31,8 @@ export function table(results: Results): string {
   const contenders = Object.keys(results) as Contender[];
   const rows = Object.entries(figures).map(([key, figure]: [string, Figure]) => {
     const valueFor = (contender: Contender): number | undefined => {
-      const samples = results[contender]?.[key as keyof Samples];
+      const name = contender === 'cu' ? key : (figure.peersAs ?? key);
+      const samples = results[contender]?.[name as keyof Samples];
       return samples && (figure.ceiling === undefined ? median(samples) : Math.max(...samples));
     };
     const values = contenders.map((contender) => format(valueFor(contender), figure));

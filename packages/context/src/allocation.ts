@@ -43,6 +43,11 @@ export class Allocation extends Resource {
     return `The buffer of ${formatBytes(this.row.size)}`;
   }
 
+  /** Whether nothing has happened to it, on any thread, since its `version` was this. */
+  isUnchangedSince(version: number): boolean {
+    return this.version === version && !(this.isShared && this.#usage.hasNews);
+  }
+
   /** Orders a launch on `timeline` that is given the bytes from `start` to `end`. */
   beforeLaunch(timeline: Timeline, start: number, end: number): void {
     this.#catchUp();
@@ -52,11 +57,13 @@ export class Allocation extends Resource {
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
   beforeCopy(timeline: Timeline, start: number, end: number): void {
     this.#catchUp();
+    this.version++;
     this.#usage.beforeCopy(timeline, start, end);
   }
 
   /** Notes that the copy or fill has been enqueued. */
   afterCopy(timeline: Timeline, options: { wrote: boolean }): void {
+    this.version++;
     this.#usage.afterCopy(timeline, options);
   }
 
@@ -67,7 +74,9 @@ export class Allocation extends Resource {
 
   #catchUp(): void {
     while (this.unfinished.length > 0) this.unfinished.shift()?.flush();
-    if (this.isShared) this.#usage.receive();
+    if (!this.isShared || !this.#usage.hasNews) return;
+    this.version++;
+    this.#usage.receive();
   }
 
   protected override release(): void {

@@ -8,7 +8,6 @@ import { Download } from './download.ts';
 import { byteLengthOf, bytesPerElement, type DType, type DTypeOf, encodeElement, type HostArray } from './dtype.ts';
 import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { type Host, hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
-import type { Span } from './host-transfer.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import type { Row } from './ledger.ts';
 import { Owned } from './owned.ts';
@@ -22,6 +21,7 @@ import {
   timelineFor,
 } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
+import { Span, spanKey } from './span.ts';
 import { currentTimelineIn } from './stack.ts';
 import type { Timeline } from './timeline.ts';
 import { redeem, type Token } from './token.ts';
@@ -37,9 +37,6 @@ export interface ReadOptions<D extends DType> extends StreamOptions {
   readonly into?: Host<D>;
 }
 
-/** The key of a buffer's first byte within its allocation. */
-export const offsetKey: unique symbol = Symbol.for('cu.offset');
-
 /**
  * Device memory with a length and an element type. Its copies, fills and its free come after the work that it has been
  * given, on whichever streams; a launch comes after its allocation and after what was written to it from here.
@@ -48,7 +45,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   readonly length: number;
   readonly dtype: D;
   readonly byteLength: number;
-  readonly [offsetKey]: number;
+  readonly [spanKey]: Span;
 
   /** Not for users: see `alloc`, `zeros` and `from`. */
   constructor(allocation: Allocation, byteOffset: number, length: number, dtype: D, origin: Origin) {
@@ -56,7 +53,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     this.length = length;
     this.dtype = dtype;
     this.byteLength = length * bytesPerElement(dtype);
-    this[offsetKey] = byteOffset;
+    this[spanKey] = new Span(allocation, byteOffset, byteOffset + this.byteLength);
   }
 
   /** Allocates `length` elements, whose values are arbitrary. */
@@ -114,7 +111,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
 
   /** The device address, for native libraries. It does not keep the buffer alive, and work done through it is not seen. */
   get pointer(): DevicePointer {
-    return shareOf(this).pointer + this[offsetKey];
+    return spanOf(this).pointer;
   }
 
   /**
@@ -124,7 +121,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   subarray(begin = 0, end: number = this.length): DeviceBuffer<D> {
     const first = this.#index(begin);
     const length = Math.max(0, this.#index(end) - first);
-    const byteOffset = this[offsetKey] + first * bytesPerElement(this.dtype);
+    const byteOffset = this[spanKey].start + first * bytesPerElement(this.dtype);
     return new DeviceBuffer(shareOf(this), byteOffset, length, this.dtype, this[holdKey].parent ?? this);
   }
 
@@ -183,7 +180,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     const call = 'buffer.data';
     const timeline = this.#timeline(call, options, ['into', 'stream', 'signal']);
     checkSignal(call, options?.signal);
-    const array = this.#destination(call, options?.into, false);
+    const array = this.#destination(call, options?.into);
     await new Download(spanOf(this), array, timeline).run(options?.signal);
     return array;
   }
@@ -192,14 +189,14 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   dataSync(options?: ReadOptions<D>): HostArray<D> {
     const call = 'buffer.dataSync';
     const timeline = this.#timeline(call, options, ['into', 'stream']);
-    const array = this.#destination(call, options?.into, true);
-    new Download(spanOf(this), array, timeline).flush();
+    const array = this.#destination(call, options?.into);
+    new Download(spanOf(this), array, timeline).runSync();
     return array;
   }
 
   /** @internal */
   protected override tokenDetails(): unknown {
-    return [this[offsetKey], this.length, this.dtype];
+    return [this[spanKey].start, this.length, this.dtype];
   }
 
   #timeline(call: string, options: StreamOptions | undefined, keys: readonly string[]): Timeline {
@@ -207,8 +204,8 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     return timelineFor(call, shareOf(this), options?.stream);
   }
 
-  #destination(call: string, into: Host<D> | undefined, isForOneThread: boolean): HostArray<D> {
-    return into === undefined ? newHostArray(call, this, isForOneThread) : matchingHostArray(call, into, this);
+  #destination(call: string, into: Host<D> | undefined): HostArray<D> {
+    return into === undefined ? newHostArray(call, this) : matchingHostArray(call, into, this);
   }
 
   #index(index: number): number {
@@ -237,8 +234,8 @@ export function partOfModule<D extends DType>(
 type Initialise = (span: Span, timeline: Timeline) => void;
 
 function spanOf(buffer: DeviceBuffer): Span {
-  const start = buffer[offsetKey];
-  return { allocation: shareOf(buffer), start, end: start + buffer.byteLength };
+  shareOf(buffer);
+  return buffer[spanKey];
 }
 
 function create<D extends DType>(

@@ -8,6 +8,8 @@ import { thread } from './thread.ts';
 
 /** A thread that is inside a driver call leaves it within microseconds, unless it was terminated there. */
 const gracePeriodMs = 200;
+/** Threads note their calls without a memory barrier, so one that has just begun a call may not show at once. */
+const settlingMs = 2;
 
 /** Stops holding a context, and ends it if no holder is left. */
 export function releaseContext(context: ContextState): void {
@@ -39,10 +41,10 @@ function* steps(context: ContextState): Generator<() => void> {
   }
 
   // Threads that are blocked on the context's work come out when it is done, and may have added rows meanwhile.
-  const rows = seizeRows(context);
+  const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence'));
   if (isCurrent) yield* waitForWork(context, rows);
-  waitForThreads(row);
-  const lateRows = seizeRows(context);
+  waitForThreads(context.rows('presence').filter(({ index }) => index !== context.presence.index));
+  const lateRows = seizeRows(context.rows());
   if (isCurrent) yield* waitForWork(context, lateRows);
 
   for (const owned of [...rows, ...lateRows]) yield () => (isCurrent ? releaseInDriver : releaseRemains)(cu, owned);
@@ -54,8 +56,8 @@ function* steps(context: ContextState): Generator<() => void> {
   if (row.kind === 'primaryContext') yield () => cu.cuDevicePrimaryCtxRelease(row.device as DeviceHandle);
 }
 
-function seizeRows(context: ContextState): Row[] {
-  const rows = context.rows().filter((row) => row.seize());
+function seizeRows(live: readonly Row[]): Row[] {
+  const rows = live.filter((row) => row.seize());
   for (const row of rows) row.recycle();
   return rows;
 }
@@ -69,8 +71,10 @@ function* waitForWork({ cu }: ContextState, rows: readonly Row[]): Generator<() 
   }
 }
 
-function waitForThreads(row: Row): void {
+function waitForThreads(presences: readonly Row[]): void {
+  if (presences.length === 0) return;
   const deadline = performance.now() + gracePeriodMs;
   const nothing = new Int32Array(new SharedArrayBuffer(4));
-  while (row.counter > 0 && performance.now() < deadline) Atomics.wait(nothing, 0, 0, 1);
+  do Atomics.wait(nothing, 0, 0, settlingMs);
+  while (presences.some(({ counter }) => counter > 0) && performance.now() < deadline);
 }

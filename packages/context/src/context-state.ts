@@ -23,6 +23,8 @@ export class ContextState {
   /** Absent on a device without pools. */
   readonly pool: PoolHandle | undefined;
   readonly defaultTimeline: Timeline;
+  /** Counts the driver calls that this thread is inside. */
+  readonly presence: Row;
   readonly markerEvents = new MarkerEvents(this);
   /** Rows that this thread made for the library's own use, and gives back when it ends. */
   readonly fixtures = new Set<Row>();
@@ -51,6 +53,7 @@ export class ContextState {
     this.pool = (row.size || undefined) as PoolHandle | undefined;
     this.#isForeign = row.kind === 'foreignContext';
     this.#madeBy = row.link;
+    this.presence = this.own('presence', 0);
     this.defaultTimeline = new Timeline(this, null, { blocking: true });
   }
 
@@ -89,14 +92,11 @@ export class ContextState {
   /** Keeps another thread from ending the context until `close`. Enough for calls that name a stream or an event. */
   open(): void {
     if (!this.isLive) throw this.ended();
-    this.row.count(1);
-    if (this.row.isLive) return;
-    this.row.count(-1);
-    throw this.ended();
+    this.presence.countAlone(1);
   }
 
   close(): void {
-    this.row.count(-1);
+    this.presence.countAlone(-1);
   }
 
   /** Opens the context and makes it current, until `leave`. */

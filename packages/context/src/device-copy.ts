@@ -1,7 +1,7 @@
 // Fills and copies that stay on the devices.
 
 import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
-import type { Span } from './host-transfer.ts';
+import type { Span } from './span.ts';
 import type { Timeline } from './timeline.ts';
 
 /** Sets every element of a span to these bytes. */
@@ -36,15 +36,15 @@ function enqueueFill(
 
 /** Copies between spans of one size that do not overlap. They may be in different contexts of one backend. */
 export function copy(to: Span, from: Span, timeline: Timeline): void {
-  const byteLength = from.end - from.start;
+  const { byteLength } = from;
   if (byteLength === 0) return;
   const [target, source] = [to.allocation, from.allocation];
-  const [destination, origin] = [target.pointer + to.start, source.pointer + from.start];
   source.beforeCopy(timeline, from.start, from.end);
   target.beforeCopy(timeline, to.start, to.end);
   timeline.enqueue((cu, stream) => {
-    if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(destination, origin, byteLength, stream);
-    else cu.cuMemcpyPeerAsync(destination, target.context.handle, origin, source.context.handle, byteLength, stream);
+    if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, byteLength, stream);
+    else
+      cu.cuMemcpyPeerAsync(to.pointer, target.context.handle, from.pointer, source.context.handle, byteLength, stream);
   });
   source.afterCopy(timeline, { wrote: false });
   target.afterCopy(timeline, { wrote: true });

@@ -1,7 +1,7 @@
-import { copyHost } from '@cu/driver/internal';
+import { copyHost, copyHostSync } from '@cu/driver/internal';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
-import { type Piece, Staging } from './staging.ts';
+import type { Piece } from './staging.ts';
 import { reach } from './waiting.ts';
 
 /** A chunk on its way to staging. */
@@ -12,17 +12,37 @@ interface Arrival {
 }
 
 const chunksInFlight = 2;
+/** Up to this size, the driver's own blocking copy is as fast as one through staging. */
+const directBytes = 32 << 20;
 
 /** A copy from the device to the host. */
 export class Download extends HostTransfer {
+  /** Oldest first. The next chunk is on its way while the host copies one. */
+  readonly #arrivals: Arrival[] = [];
+
   /** Copies what has not been enqueued straight to the host array, and blocks until it is there. */
   flush(): void {
-    if (this.isEnqueued) return;
-    const rest = this.enqueuedBytes === 0 ? this.host : undefined;
-    let marker: Marker;
-    do marker = this.#enqueue(rest ?? this.nextChunk());
-    while (!this.isEnqueued);
-    marker.synchronize();
+    while (!this.isEnqueued) this.#enqueue(this.enqueuedBytes === 0 ? this.host : this.nextChunk()).synchronize();
+  }
+
+  /** Copies, and blocks until the host array has the data. */
+  runSync(): void {
+    if (this.isPinned || this.byteLength <= directBytes) {
+      this.flush();
+      return;
+    }
+    try {
+      for (;;) {
+        while (this.#wantsMore) this.#request(this.staging.take(this.nextChunk().length, { mayBlock: false }));
+        const [next] = this.#arrivals;
+        if (!next) return;
+        next.marker.synchronize();
+        copyHostSync(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
+        this.#giveBack(1);
+      }
+    } finally {
+      this.#giveBack(chunksInFlight);
+    }
   }
 
   /** Copies, and resolves when the host array has the data. */
@@ -34,35 +54,43 @@ export class Download extends HostTransfer {
   }
 
   async #pump(signal: AbortSignal | undefined): Promise<void> {
-    const staging = Staging.of(this.timeline.context);
-    const arrivals: Arrival[] = [];
     try {
       for (;;) {
-        while (!this.isEnqueued && arrivals.length < chunksInFlight) arrivals.push(this.#requestChunk(staging));
-        const next = arrivals[0];
+        while (this.#wantsMore) {
+          const piece = this.staging.takeSoon(this.nextChunk().length);
+          this.#request(piece instanceof Promise ? await piece : piece);
+        }
+        const [next] = this.#arrivals;
         if (!next) return;
         // The first wait goes through the event loop even if it need not, so that a loop of reads starves nothing.
         if (next.offset === 0 || !next.marker.query()) await reach(next.marker, signal);
         signal?.throwIfAborted();
         await copyHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
-        arrivals.shift();
-        staging.giveBack(next.piece);
+        this.#giveBack(1);
       }
     } finally {
-      this.enqueuedBytes = this.byteLength;
-      for (const { piece, marker } of arrivals) staging.giveBack(piece, marker);
+      this.#giveBack(chunksInFlight);
     }
   }
 
-  #requestChunk(staging: Staging): Arrival {
+  get #wantsMore(): boolean {
+    return !this.isEnqueued && this.#arrivals.length < chunksInFlight;
+  }
+
+  /** Enqueues the next chunk into `piece`, unless later work on the buffer has flushed the copy meanwhile. */
+  #request(piece: Piece): void {
     const offset = this.enqueuedBytes;
-    const piece = staging.take(this.nextChunk().length, { mayBlock: false });
+    let marker: Marker | undefined;
     try {
-      return { piece, offset, marker: this.#enqueue(piece.bytes) };
-    } catch (error) {
-      staging.giveBack(piece);
-      throw error;
+      if (!this.isEnqueued) marker = this.#enqueue(piece.bytes);
+    } finally {
+      if (marker) this.#arrivals.push({ piece, offset, marker });
+      else this.staging.giveBack(piece);
     }
+  }
+
+  #giveBack(count: number): void {
+    for (const { piece, marker } of this.#arrivals.splice(0, count)) this.staging.giveBack(piece, marker);
   }
 
   #enqueue(destination: ArrayBufferView): Marker {

@@ -47,6 +47,7 @@ function* giveEverythingBack(): Generator<() => void> {
       yield () =>
         context.within(() => (row.kind === 'stagingMemory' ? releaseOrRetire(context, row) : context.disown(row)));
     }
+    yield () => context.disown(context.presence);
     yield () => releaseContext(context);
   }
 }

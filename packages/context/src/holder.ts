@@ -95,6 +95,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     const hold = this[holdKey];
     if (hold.ended || !(hold.owns || hold.parent)) return;
     hold.ended = how;
+    hold.share.version++;
     if (!hold.owns) return;
     hold.share.owner = undefined;
     hold.share.end();

@@ -41,8 +41,8 @@ export function matchingHostArray<D extends DType>(call: string, host: unknown, 
   );
 }
 
-/** A new array for a buffer's elements. `isForOneThread` says that no other threads will help to fill it. */
-export function newHostArray<D extends DType>(call: string, buffer: Shape<D>, isForOneThread: boolean): HostArray<D> {
+/** A new array for a buffer's elements. */
+export function newHostArray<D extends DType>(call: string, buffer: Shape<D>): HostArray<D> {
   checkHostLength(call, buffer.length);
   let memory: ArrayBuffer;
   try {
@@ -55,6 +55,6 @@ export function newHostArray<D extends DType>(call: string, buffer: Shape<D>, is
     );
   }
   const array = viewAs(buffer.dtype, memory, 0, buffer.length);
-  expectWrites(array, { ahead: isForOneThread });
+  expectWrites(array);
   return array;
 }

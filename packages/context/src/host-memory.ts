@@ -1,5 +1,5 @@
 import { HostRegisterFlag } from '@cu/driver';
-import { cudaError, hasCode, hostAddress } from '@cu/driver/internal';
+import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
 import { keep, letGo } from './keeper.ts';
 import type { Row } from './ledger.ts';
@@ -20,21 +20,41 @@ const maxAttempts = 8;
 /** Memory at addresses that the driver takes for registered, which is kept so that they are not handed out again. */
 const plugs: SharedArrayBuffer[] = [];
 
-/** Allocates zeroed host memory and registers it for every context. */
-export function pin(context: ContextState, kind: 'pinnedMemory' | 'stagingMemory', byteLength: number): Pinned {
-  tidyBeforeGrowth(context);
-  for (let attempts = 1; ; attempts++) {
-    // Whole pages of its own, since the driver pins by the page.
-    const registeredBytes = Math.max(1, Math.ceil(byteLength / pageBytes)) * pageBytes;
-    const memory = allocateShared(registeredBytes + pageBytes);
-    const start = hostAddress(new Uint8Array(memory, 0, 1));
-    const byteOffset = (pageBytes - (start % pageBytes)) % pageBytes;
-    const address = start + byteOffset;
+/** Zeroed host memory that has whole pages to itself, since the driver pins by the page. */
+export function allocatePages(byteLength: number): Float64Array<SharedArrayBuffer> {
+  const pagesBytes = Math.max(1, Math.ceil(byteLength / pageBytes)) * pageBytes;
+  let memory: SharedArrayBuffer;
+  try {
+    memory = new SharedArrayBuffer(pagesBytes + pageBytes);
+  } catch {
+    throw cudaError(
+      'CUDA_ERROR_OUT_OF_MEMORY',
+      `The host has no ${formatBytes(byteLength)} to pin.`,
+      'Work in smaller parts.',
+    );
+  }
+  const start = hostAddress(new Uint8Array(memory, 0, 1));
+  // Of the widest elements, since a typed array's limit is in elements.
+  const pages = new Float64Array(memory, (pageBytes - (start % pageBytes)) % pageBytes, pagesBytes / 8);
+  expectWrites(pages);
+  return pages;
+}
+
+/** Registers new host memory for every context. `first` is the memory to try first, if it has been allocated already. */
+export function pin(
+  context: ContextState,
+  kind: 'pinnedMemory' | 'stagingMemory',
+  byteLength: number,
+  first = allocatePages(byteLength),
+): Pinned {
+  for (let attempts = 1, pages = first; ; attempts++, pages = allocatePages(byteLength)) {
+    tidyBeforeGrowth(context);
+    const { buffer: memory, byteOffset } = pages;
+    const address = hostAddress(pages);
     keep(address, memory);
     try {
       return context.within((cu) => {
-        const flags = HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP;
-        cu.cuMemHostRegister(wholePages(memory, byteOffset, registeredBytes), registeredBytes, flags);
+        cu.cuMemHostRegister(pages, pages.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
         return { row: context.own(kind, address, { size: byteLength }), memory, byteOffset };
       });
     } catch (error) {
@@ -44,24 +64,6 @@ export function pin(context: ContextState, kind: 'pinnedMemory' | 'stagingMemory
       if (isStale && attempts < maxAttempts) plugs.push(memory);
       else if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY') && attempts === 1) reclaimNow();
       else throw error;
-      tidyBeforeGrowth(context);
     }
-  }
-}
-
-/** Of the widest elements, since a typed array's limit is in elements. */
-function wholePages(memory: SharedArrayBuffer, byteOffset: number, byteLength: number): ArrayBufferView {
-  return new Float64Array(memory, byteOffset, byteLength / 8);
-}
-
-function allocateShared(byteLength: number): SharedArrayBuffer {
-  try {
-    return new SharedArrayBuffer(byteLength);
-  } catch {
-    throw cudaError(
-      'CUDA_ERROR_OUT_OF_MEMORY',
-      `The host has no ${formatBytes(byteLength)} to pin.`,
-      'Work in smaller parts.',
-    );
   }
 }

@@ -2,21 +2,15 @@
 
 import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
-import type { Allocation } from './allocation.ts';
 import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
 import { claimIfPinned } from './pinned.ts';
+import type { Span } from './span.ts';
+import { Staging } from './staging.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 
-/** A run of bytes of an allocation. */
-export interface Span {
-  readonly allocation: Allocation;
-  readonly start: number;
-  readonly end: number;
-}
-
 /** Pageable memory goes through staging in chunks of this size, two at a time, so that the host and the bus overlap. */
-const chunkBytes = 8 << 20;
+const chunkBytes = 16 << 20;
 
 /** How long a pinned copy may be expected to take, on a slow bus. */
 export function expectedCopyMs(byteLength: number): number {
@@ -37,12 +31,16 @@ export abstract class HostTransfer implements UnfinishedCopy {
     this.span = span;
     this.host = host;
     this.timeline = timeline;
-    this.byteLength = span.end - span.start;
+    this.byteLength = span.byteLength;
     this.isPinned = claimIfPinned(host, timeline);
     span.allocation.beforeCopy(timeline, span.start, span.end);
   }
 
   abstract flush(): void;
+
+  protected get staging(): Staging {
+    return Staging.of(this.timeline.context);
+  }
 
   protected get isEnqueued(): boolean {
     return this.enqueuedBytes === this.byteLength;
@@ -50,7 +48,7 @@ export abstract class HostTransfer implements UnfinishedCopy {
 
   /** The device address of the first byte that has not been enqueued. */
   protected get nextPointer(): DevicePointer {
-    return this.span.allocation.pointer + this.span.start + this.enqueuedBytes;
+    return this.span.pointer + this.enqueuedBytes;
   }
 
   /** The host's side of the next chunk. */

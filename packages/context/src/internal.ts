@@ -1,7 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { markAll } from './all-streams.ts';
-export { offsetKey, partOfModule } from './buffer.ts';
+export { partOfModule } from './buffer.ts';
 export { cleanUp } from './clean-up.ts';
 export { borrow } from './context.ts';
 export { releaseContext } from './context-end.ts';
@@ -15,7 +15,8 @@ export { canAccess } from './peers.ts';
 export { chosenContext, chosenTimeline, namedTimeline } from './placement.ts';
 export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
 export { Share } from './share.ts';
-export { currentContext, scopedTimeline } from './stack.ts';
+export { type Span, spanKey } from './span.ts';
+export { currentContext, isPushed, scopedTimeline } from './stack.ts';
 export type { Timeline } from './timeline.ts';
 export { redeemFree, tokenType } from './token.ts';
 export { checkSignal, reach, unlessAborted } from './waiting.ts';

@@ -8,6 +8,7 @@ const rowKinds = [
   'createdContext',
   'primaryContext',
   'foreignContext',
+  'presence',
   'poolMemory',
   'plainMemory',
   'wrappedMemory',
@@ -94,14 +95,19 @@ export class Row implements RowFields {
     return this.#read(ints.generation) === this.generation;
   }
 
-  /** A count that is the row's to use: threads inside a context's calls, or hand-overs of a buffer. */
+  /** A count that is the row's to use: the calls that a thread is inside, or the hand-overs of a buffer. */
   get counter(): number {
-    return Atomics.load(this.#ints, this.#base + ints.counter);
+    return this.#read(ints.counter);
   }
 
   /** Adds to `counter`, and returns what it was. */
   count(step: number): number {
     return Atomics.add(this.#ints, this.#base + ints.counter, step);
+  }
+
+  /** Adds to `counter` with plain stores, for a row that only one thread writes. Others see it a moment later. */
+  countAlone(step: number): void {
+    if (this.isLive) this.#ints[this.#base + ints.counter] = this.#read(ints.counter) + step;
   }
 
   /** A number that can be set once, or 0: the thread that made a context, or the index of a buffer's fence. */

@@ -18,9 +18,13 @@ interface Wait {
   settled: boolean;
 }
 
-/** A timer wakes up to a millisecond late, which is little beside work that has already taken this long. */
-const defaultEagerMs = 10;
-const maxDelayMs = 4;
+/** How long a wait is polled on every turn of the event loop, since a timer wakes up to a millisecond late. */
+const defaultEagerMs = 4;
+/** After that, a pause is this part of the time waited so far. */
+const delayShare = 1 / 16;
+const maxDelayMs = 20;
+/** A lone wait is asked about several times in a turn, since a turn of the event loop costs more than a query. */
+const loneQueryCount = 4;
 /** So that thousands of waits do not make one turn of the event loop long. */
 const maxQueuesPerTurn = 256;
 /** Queries that take this long are doing the work, as on the simulator, so pausing between them only adds delay. */
@@ -77,7 +81,10 @@ class Poller {
     let visits = 0;
     for (const [key, queue] of queues) {
       if (++visits > maxQueuesPerTurn) break;
-      while (queue[0] && advance(queue[0])) queue.shift();
+      for (let tries = queues.size === 1 ? loneQueryCount : 1; queue[0] && tries > 0; ) {
+        if (advance(queue[0])) queue.shift();
+        else tries--;
+      }
       if (queue.length === 0 || rotates) queues.delete(key);
       if (queue.length > 0 && rotates) queues.set(key, queue);
     }
@@ -85,7 +92,7 @@ class Poller {
 
     const lateMs = startedAt - this.#eagerUntil;
     if (lateMs < 0 || performance.now() - startedAt > workingQueryMs) this.#turnSoon();
-    else this.#timer = setTimeout(this.#poll, Math.min(1 + Math.floor(lateMs / 50), maxDelayMs));
+    else this.#timer = setTimeout(this.#poll, Math.min(1 + Math.floor(lateMs * delayShare), maxDelayMs));
   }
 }
 

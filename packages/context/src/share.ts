@@ -18,6 +18,8 @@ export abstract class Share {
   holdsContext = false;
   /** The public object, if the share is to be given up when that can no longer be reached. */
   owner: WeakRef<object> | undefined;
+  /** Goes up when anything happens that a check made earlier could have missed. */
+  version = 0;
   /** The holder's own use, and each operation that outlasts the call that began it. */
   #uses = 1;
 

@@ -106,6 +106,12 @@ export function topContext(cu: Backend): ContextState | undefined {
   }
 }
 
+/** Whether the last context that we pushed is this one. Foreign code may have changed the stack since. */
+export function isPushed(context: ContextState): boolean {
+  const { pushes } = thread;
+  return pushes.length > 0 && pushes[pushes.length - 1]?.context === context;
+}
+
 function contextOfScope(scope: Scope): ContextState {
   if (thread.pushes.length === 0) return scope.context;
   dropEnded();

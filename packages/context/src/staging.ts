@@ -1,8 +1,10 @@
 // The driver copies pageable memory only while the caller waits. Copies that must not block go through these slabs.
 
+import { touch } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import { pin } from './host-memory.ts';
+import { bytesOf } from './dtype.ts';
+import { allocatePages, pin } from './host-memory.ts';
 import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
 import { releaseOrRetire } from './retirement.ts';
@@ -44,7 +46,21 @@ export class Staging {
 
   /** Lends `byteLength` bytes. With `mayBlock`, it waits for the device rather than go past its budget. */
   take(byteLength: number, { mayBlock }: { mayBlock: boolean }): Piece {
-    const slab = this.#withRoom(byteLength) ?? this.#freeUp(byteLength, mayBlock) ?? this.#grow(byteLength);
+    return this.#lend(
+      this.#withRoom(byteLength) ?? this.#freeUp(byteLength, mayBlock) ?? this.#grow(byteLength),
+      byteLength,
+    );
+  }
+
+  /** Lends `byteLength` bytes without holding up the event loop: a large new slab's pages are touched off this thread. */
+  takeSoon(byteLength: number): Piece | Promise<Piece> {
+    const slab = this.#withRoom(byteLength) ?? this.#freeUp(byteLength, false);
+    if (slab || byteLength <= minSlabBytes) return this.#lend(slab ?? this.#grow(byteLength), byteLength);
+    const pages = allocatePages(slabBytesFor(byteLength));
+    return touch(bytesOf(pages)).then(() => this.#lend(this.#grow(byteLength, pages), byteLength));
+  }
+
+  #lend(slab: Slab, byteLength: number): Piece {
     const bytes = slab.bytes.subarray(slab.usedBytes, slab.usedBytes + byteLength);
     slab.usedBytes += Math.ceil(byteLength / alignment) * alignment;
     slab.pieceCount++;
@@ -79,13 +95,17 @@ export class Staging {
     return this.#withRoom(byteLength);
   }
 
-  #grow(byteLength: number): Slab {
-    const slabBytes = Math.max(minSlabBytes, 2 ** Math.ceil(Math.log2(byteLength)));
-    const { row, memory, byteOffset } = pin(this.#context, 'stagingMemory', slabBytes);
+  #grow(byteLength: number, pages?: Float64Array<SharedArrayBuffer>): Slab {
+    const slabBytes = slabBytesFor(byteLength);
+    const { row, memory, byteOffset } = pin(this.#context, 'stagingMemory', slabBytes, pages);
     const slab: Slab = { row, bytes: new Uint8Array(memory, byteOffset, slabBytes), usedBytes: 0, pieceCount: 0 };
     this.#context.fixtures.add(row);
     this.#slabs.add(slab);
     this.#slabBytes += slabBytes;
     return slab;
   }
+}
+
+function slabBytesFor(byteLength: number): number {
+  return Math.max(minSlabBytes, 2 ** Math.ceil(Math.log2(byteLength)));
 }

@@ -1,7 +1,7 @@
 import { copyHost, copyHostSync } from '@cu/driver/internal';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
-import { type Piece, Staging } from './staging.ts';
+import type { Piece } from './staging.ts';
 import { reach, unlessAborted } from './waiting.ts';
 
 /** The driver puts a copy of up to this size in the stream itself, and does not wait. */
@@ -19,7 +19,7 @@ export class Upload extends HostTransfer {
     if (!this.isEnqueued && (this.byteLength <= inlineBytes || this.isPinned)) this.#enqueue(this.host);
     while (!this.isEnqueued) {
       const chunk = this.nextChunk();
-      const piece = Staging.of(this.timeline.context).take(chunk.length, { mayBlock });
+      const piece = this.staging.take(chunk.length, { mayBlock });
       copyHostSync(piece.bytes, chunk);
       this.#enqueuePiece(piece);
     }
@@ -43,13 +43,12 @@ export class Upload extends HostTransfer {
   }
 
   async #pump(): Promise<void> {
-    const staging = Staging.of(this.timeline.context);
     while (!this.isEnqueued) {
       const chunk = this.nextChunk();
-      const piece = staging.take(chunk.length, { mayBlock: false });
+      const piece = await this.staging.takeSoon(chunk.length);
       await copyHost(piece.bytes, chunk);
       // Later work on the buffer has flushed the copy meanwhile.
-      if (this.isEnqueued) return staging.giveBack(piece);
+      if (this.isEnqueued) return this.staging.giveBack(piece);
       const beforeLast = this.#tail;
       this.#enqueuePiece(piece);
       if (beforeLast && !beforeLast.query()) await reach(beforeLast);
@@ -60,7 +59,7 @@ export class Upload extends HostTransfer {
     try {
       this.#enqueue(piece.bytes);
     } finally {
-      Staging.of(this.timeline.context).giveBack(piece, this.#tail);
+      this.staging.giveBack(piece, this.#tail);
     }
   }
 

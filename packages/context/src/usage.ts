@@ -65,11 +65,15 @@ export class Usage {
     if (wrote) use.written = use.tail;
   }
 
+  /** Whether other holders have handed work over since the last `receive`. */
+  get hasNews(): boolean {
+    return this.#row.counter !== this.#handOversSeen;
+  }
+
   /** Takes notice of work that other holders have handed over. */
   receive(): void {
-    const handOvers = this.#row.counter;
-    if (handOvers === this.#handOversSeen) return;
-    this.#handOversSeen = handOvers;
+    if (!this.hasNews) return;
+    this.#handOversSeen = this.#row.counter;
     const fence = this.#fenceUse();
     fence.tail = fence.written = fence.timeline.mark();
     fence.timeline.beforeWork();

@@ -162,15 +162,24 @@ export const functions = {
   ),
 };
 
-/** Not part of `Backend`: the libcuda binding calls it to learn why an image was refused. */
-export const cuModuleLoadDataEx: DriverFunction = fn(
-  'cuModuleLoadDataEx',
-  out(c.module()),
-  c.image(),
-  c.uint('optionCount'),
-  { ...c.hostAddress('options'), c: 'CUjit_option *' },
-  { ...c.hostAddress('values'), c: 'void **' },
-);
+/** Functions that are not part of `Backend`, and that the libcuda binding uses to make its methods. */
+export const bindingFunctions = {
+  cuModuleLoadDataEx: fn(
+    'cuModuleLoadDataEx',
+    out(c.module()),
+    c.image(),
+    c.uint('optionCount'),
+    { ...c.hostAddress('options'), c: 'CUjit_option *' },
+    { ...c.hostAddress('values'), c: 'void **' },
+  ),
+  cuLaunchKernelEx: fn(
+    'cuLaunchKernelEx',
+    c.address('const CUlaunchConfig *'),
+    c.kernel(),
+    c.address('void **'),
+    c.address('void **'),
+  ),
+};
 
 /** The name of a function of `Backend`. */
 export type FunctionName = keyof typeof functions;

@@ -6,7 +6,7 @@ export { chosenLocator } from './choice.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
 export { type DescribeFailure, failureDescriber } from './failure.ts';
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
-export { copyHost, copyHostSync, expectWrites } from './host-copy.ts';
+export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
 export { hostAddress, viewAt } from './native.ts';
 export type { Param } from './params.ts';
 export { createSharedState, type SharedState } from './shared-state.ts';

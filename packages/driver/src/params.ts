@@ -72,6 +72,11 @@ export function enumeration(c: string, name: string): Param<number, false> {
   return { name, c, passing: 'int', out: false };
 }
 
+/** A pointer to host memory, given as its address. */
+export function address(c: string): Param<number, false> {
+  return { name: 'address', c, passing: 'uint64', out: false };
+}
+
 /** A pointer to one struct. */
 export function struct<T>(c: keyof typeof structs, name: string): Param<T, false> {
   return { name, c: `const ${c} *`, passing: 'struct', out: false, layout: structs[c] };

@@ -1,8 +1,8 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
 import type { DeviceBuffer } from '@cu/context';
-import { bytesOf, holdKey, isHolder, offsetKey, shareOf, show, tokenType } from '@cu/context/internal';
-import { CudaError } from '@cu/driver';
+import { bytesOf, isHolder, type Span, show, spanKey, tokenType } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { KernelParam, KernelSignature } from '@cu/ptx';
 
@@ -46,6 +46,11 @@ function slotOf(param: KernelParam): Slot {
   return { kind: kindOf(param), offset, size, min: -half, max: type.startsWith('s') ? half - 1 : 2 * half - 1 };
 }
 
+/** The span of an argument that is a `DeviceBuffer`, from any copy of the packages. */
+export function spanOf(value: unknown): Span | undefined {
+  return typeof value === 'object' && value !== null ? (value as DeviceBuffer)[spanKey] : undefined;
+}
+
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
   /** The arguments of the last `pack`. */
@@ -61,22 +66,39 @@ export class ArgumentPacker {
     this.#view = new DataView(this.bytes.buffer);
   }
 
-  /** Fills `bytes`, or throws an error that names the parameter. */
+  /** Fills `bytes`, or throws an error that names the parameter. Whether a buffer can be used is the launch's to ask. */
   pack(args: readonly unknown[]): void {
     const slots = this.#slots;
     if (args.length !== slots.length) throw this.#wrongCount(args.length);
     for (let index = 0; index < slots.length; index++) {
-      if (!this.#write(slots[index] as Slot, args[index])) throw this.#misfit(index, args[index]);
+      const slot = slots[index] as Slot;
+      const value = args[index];
+      if (!this.#writeUsual(slot, value) && !this.#writeAny(slot, value)) throw this.#misfit(index, value);
     }
   }
 
-  /** An argument's name in messages: `argument 2 ("input")`. nvcc's own names say no more than the number. */
-  nameOf(index: number): string {
+  /** The first line of an error about an argument. nvcc's names for parameters say no more than the number. */
+  refusal(index: number): string {
     const { name } = this.#signature.params[index] as KernelParam;
-    return /_param_\d+$/.test(name) ? `argument ${index + 1}` : `argument ${index + 1} ("${name}")`;
+    return `${this.#signature.name} cannot use argument ${index + 1}${/_param_\d+$/.test(name) ? '' : ` ("${name}")`}.`;
   }
 
-  #write(slot: Slot, value: unknown): boolean {
+  /** What most arguments are, in code that is small enough to be inlined. */
+  #writeUsual({ kind, offset }: Slot, value: unknown): boolean {
+    if (typeof value === 'number') {
+      if (kind === Kind.Int32 && (value | 0) === value) this.#view.setInt32(offset, value, true);
+      else if (kind === Kind.Float32 && Math.abs(value) < float32Limit) this.#view.setFloat32(offset, value, true);
+      else return false;
+      return true;
+    }
+    const span = spanOf(value);
+    if (kind !== Kind.Pointer || !span) return false;
+    this.#view.setInt32(offset, span.low, true);
+    this.#view.setInt32(offset + 4, span.high, true);
+    return true;
+  }
+
+  #writeAny(slot: Slot, value: unknown): boolean {
     const view = this.#view;
     const { offset } = slot;
     switch (slot.kind) {
@@ -108,10 +130,7 @@ export class ArgumentPacker {
 
   #write64({ offset, min, max }: Slot, value: unknown): boolean {
     let integer: number;
-    if (isHolder<DeviceBuffer>(value, 'DeviceBuffer')) {
-      if (value.disposed) return false;
-      integer = value[holdKey].share.pointer + value[offsetKey];
-    } else if (typeof value === 'bigint') {
+    if (typeof value === 'bigint') {
       // `max` has been rounded up to a power of two.
       if (value < min || value >= max) return false;
       this.#view.setBigUint64(offset, value, true);
@@ -137,19 +156,11 @@ export class ArgumentPacker {
 
   #misfit(index: number, value: unknown): CudaError {
     const slot = this.#slots[index] as Slot;
-    const refusal = `${this.#signature.name} cannot use ${this.nameOf(index)}.`;
-    if (slot.kind === Kind.Pointer && isHolder<DeviceBuffer>(value, 'DeviceBuffer')) {
-      try {
-        shareOf(value);
-      } catch (error) {
-        return new CudaError('CU_DISPOSED', `${refusal}\n  ${(error as Error).message}`);
-      }
-    }
     const { type } = this.#signature.params[index] as KernelParam;
     const declared = slot.kind === Kind.Bytes ? `${slot.size} bytes by value` : `.${type}`;
     return cudaError(
       'CU_INVALID_ARGUMENT',
-      refusal,
+      this.refusal(index),
       `The parameter is ${declared}, which takes ${expectation(slot)}; it was given ${tokenType(value) ? 'a token' : show(value)}.`,
       ...remedyFor(slot, value),
     );

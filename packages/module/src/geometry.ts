@@ -27,7 +27,16 @@ export class Dimensions {
   blockZ = 1;
 
   /** Returns false if there are no threads to launch. `maxThreads` is the most that a block of the kernel may have. */
-  set(call: string, { grid, block, threads }: Geometry, maxThreads: number): boolean {
+  set(call: string, geometry: Geometry, maxThreads: number): boolean {
+    const { grid, block, threads } = geometry;
+    if (!isCount(grid) || !isCount(block) || threads !== undefined) return this.#setAny(call, geometry, maxThreads);
+    this.gridX = grid;
+    this.blockX = block;
+    this.gridY = this.gridZ = this.blockY = this.blockZ = 1;
+    return true;
+  }
+
+  #setAny(call: string, { grid, block, threads }: Geometry, maxThreads: number): boolean {
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
@@ -65,6 +74,10 @@ export class Dimensions {
   }
 }
 
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
 function defaultBlock(threads: Extent | undefined, maxThreads: number): Extent {
   const size = Math.min(256, maxThreads);
   if (!Array.isArray(threads) || threads.length < 2) return size;
@@ -77,6 +90,6 @@ function along(call: string, option: string, extent: Extent | undefined, axis: n
   if (typeof extent === 'number') size = axis === 0 ? extent : 1;
   else if (Array.isArray(extent) && extent.length >= 1 && extent.length <= 3)
     size = extent[axis] ?? (axis > 0 ? 1 : null);
-  if (Number.isSafeInteger(size) && (size as number) >= 0) return size as number;
+  if (isCount(size)) return size;
   throw invalid(call, `a whole number, or up to three in an array, for "${option}"`, extent);
 }

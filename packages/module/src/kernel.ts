@@ -6,19 +6,18 @@ import {
   checkOptions,
   chosenTimeline,
   currentContext,
-  holdKey,
   invalid,
-  isHolder,
+  isPushed,
   namedTimeline,
-  offsetKey,
   scopedTimeline,
   shareOf,
+  spanKey,
   type Timeline,
 } from '@cu/context/internal';
-import { CudaError, FunctionAttribute, type FunctionHandle, type ModuleHandle } from '@cu/driver';
+import { CudaError, FunctionAttribute, type FunctionHandle, type ModuleHandle, type StreamHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import type { KernelSignature } from '@cu/ptx';
-import { ArgumentPacker, type KernelArgument } from './arguments.ts';
+import { ArgumentPacker, type KernelArgument, spanOf } from './arguments.ts';
 import { Dimensions, type Geometry } from './geometry.ts';
 import type { Module } from './module.ts';
 
@@ -37,11 +36,23 @@ interface Loaded {
   readonly maxThreads: number;
 }
 
+const notCurrentCodes = [
+  'CUDA_ERROR_INVALID_HANDLE',
+  'CUDA_ERROR_INVALID_CONTEXT',
+  'CUDA_ERROR_CONTEXT_IS_DESTROYED',
+] as const;
+
 const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context'];
 
-const isBuffer = (value: unknown): value is DeviceBuffer =>
-  typeof value === 'object' && isHolder<DeviceBuffer>(value, 'DeviceBuffer');
-const contextOf = (buffer: DeviceBuffer): ContextState => buffer[holdKey].share.context;
+/** A quick test that `checkOptions` would have nothing to say. */
+function looksRight(options: LaunchOptions): boolean {
+  let sizeCount = 0;
+  for (const key in options) {
+    if (key === 'grid' || key === 'block' || key === 'threads') sizeCount++;
+    else if (key !== 'stream' && key !== 'sharedBytes' && key !== 'context') return false;
+  }
+  return sizeCount > 0;
+}
 
 /** A kernel of a `Module`. Like its module, it belongs to no context. */
 export class Kernel {
@@ -68,7 +79,7 @@ export class Kernel {
   launch(options: LaunchOptions, ...args: KernelArgument[]): void {
     const call = this.#call;
     shareOf(this.module);
-    checkOptions(call, options ?? null, optionNames);
+    if (!looksRight(options)) checkOptions(call, options ?? null, optionNames);
     const { sharedBytes = 0 } = options;
     if (sharedBytes >>> 0 !== sharedBytes) throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
     this.#arguments.pack(args);
@@ -76,58 +87,68 @@ export class Kernel {
     const timeline = namedTimeline(call, options) ?? scopedTimeline() ?? this.#timelineOfBuffers(args);
     const { context } = timeline;
     for (let index = 0; index < args.length; index++) {
-      const arg = args[index];
-      if (isBuffer(arg) && !canAccess(context, contextOf(arg)))
-        throw this.#wrongContext(index, contextOf(arg), context);
+      const span = spanOf(args[index]);
+      if (span && !span.isReadyOn(timeline)) this.#makeReady(index, args[index] as DeviceBuffer, timeline);
     }
     const loaded = this.#last?.context === context ? this.#last : this.#loadIn(context);
     if (!this.#dimensions.set(call, options, loaded.maxThreads)) return;
 
-    for (let index = 0; index < args.length; index++) {
-      const arg = args[index];
-      if (isBuffer(arg)) arg[holdKey].share.beforeLaunch(timeline, arg[offsetKey], arg[offsetKey] + arg.byteLength);
-    }
-    this.#enqueue(loaded, timeline, sharedBytes);
-  }
-
-  #enqueue(loaded: Loaded, timeline: Timeline, sharedBytes: number): void {
-    const { context, handle: stream } = timeline;
-    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this.#dimensions;
-    const params = this.#arguments.bytes;
     timeline.beforeWork();
-    // A stream says which context it means; only the default one needs its context to be current.
-    if (stream === null) context.enter();
-    else context.open();
+    context.open();
     try {
-      context.cu.cuLaunchKernel(
-        loaded.handle,
-        gridX,
-        gridY,
-        gridZ,
-        blockX,
-        blockY,
-        blockZ,
-        sharedBytes,
-        stream,
-        params,
-      );
+      // A stream says which context it means; only the default one needs its context to be current.
+      if (timeline.handle === null) this.#launchOnDefaultStream(loaded, sharedBytes);
+      else this.#launchOn(timeline.handle, loaded, sharedBytes);
     } catch (error) {
       throw this.#explain(error, loaded, sharedBytes);
     } finally {
-      if (stream === null) context.leave();
-      else context.close();
+      context.close();
+    }
+  }
+
+  #launchOn(stream: StreamHandle | null, { context: { cu }, handle }: Loaded, sharedBytes: number): void {
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this.#dimensions;
+    cu.cuLaunchKernel(handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, this.#arguments.bytes);
+  }
+
+  #launchOnDefaultStream(loaded: Loaded, sharedBytes: number): void {
+    const { context } = loaded;
+    // The driver refuses a function of a context that is not current, so there is no need to ask first.
+    if (isPushed(context)) {
+      try {
+        this.#launchOn(null, loaded, sharedBytes);
+        return;
+      } catch (error) {
+        if (!hasCode(error, ...notCurrentCodes)) throw error;
+      }
+    }
+    context.cu.cuCtxPushCurrent(context.handle);
+    try {
+      this.#launchOn(null, loaded, sharedBytes);
+    } finally {
+      context.cu.cuCtxPopCurrent();
     }
   }
 
   #timelineOfBuffers(args: readonly unknown[]): Timeline {
     let context: ContextState | undefined;
     for (let index = 0; index < args.length; index++) {
-      const arg = args[index];
-      if (!isBuffer(arg)) continue;
-      context ??= contextOf(arg);
-      if (contextOf(arg) !== context) return contextForMix(args.filter(isBuffer).map(contextOf)).defaultTimeline;
+      const owner = spanOf(args[index])?.allocation.context;
+      context ??= owner;
+      if (owner && owner !== context) return contextForMix(args).defaultTimeline;
     }
     return context?.defaultTimeline ?? chosenTimeline(this.#call, undefined);
+  }
+
+  #makeReady(index: number, buffer: DeviceBuffer, timeline: Timeline): void {
+    let owner: ContextState;
+    try {
+      owner = shareOf(buffer).context;
+    } catch (error) {
+      throw cudaError('CU_DISPOSED', this.#arguments.refusal(index), (error as Error).message);
+    }
+    if (!canAccess(timeline.context, owner)) throw this.#wrongContext(index, owner, timeline.context);
+    buffer[spanKey].makeReadyOn(timeline);
   }
 
   #loadIn(context: ContextState): Loaded {
@@ -151,7 +172,7 @@ export class Kernel {
         : `Copy it with buffer.copyTo()${owner.row.device === context.row.device ? '' : ', or call context.enablePeerAccess()'}.`;
     return cudaError(
       'CU_WRONG_CONTEXT',
-      `${this.name} cannot use ${this.#arguments.nameOf(index)}.`,
+      this.#arguments.refusal(index),
       `The buffer belongs to ${owner.describe()}; the launch is in ${context.describe()}.`,
       remedy,
     );
@@ -174,8 +195,9 @@ export class Kernel {
 }
 
 /** Of the contexts of a launch's buffers, one that can reach them all; the current one if it can. Else the first. */
-function contextForMix(contexts: readonly ContextState[]): ContextState {
-  const able = contexts.filter((context) => contexts.every((owner) => canAccess(context, owner)));
+function contextForMix(args: readonly unknown[]): ContextState {
+  const contexts = args.flatMap((arg) => spanOf(arg)?.allocation.context ?? []);
+  const able = contexts.filter((context) => context.isLive && contexts.every((owner) => canAccess(context, owner)));
   const current = able.length > 0 ? currentContext() : undefined;
   return able.find((context) => current?.is(context)) ?? able[0] ?? (contexts[0] as ContextState);
 }

@@ -2,10 +2,11 @@ import { acceptorOf, argumentCheck, hasExtent } from '../arguments.ts';
 import { JitOption } from '../constants.ts';
 import { cudaError } from '../error.ts';
 import type { DescribeFailure } from '../failure.ts';
-import { cuModuleLoadDataEx, type DriverFunction, type FunctionName, functions, inputsOf } from '../functions.ts';
+import { bindingFunctions, type DriverFunction, type FunctionName, functions, inputsOf } from '../functions.ts';
 import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
 import { nameOfResult, results } from '../results.ts';
+import { bindLaunch } from './launch.ts';
 import { type CallPlan, planCall } from './marshal.ts';
 
 /** A method of the backend, with its types forgotten. */
@@ -14,14 +15,18 @@ export type Method = (...args: unknown[]) => unknown;
 /** Makes one method of the backend. If the driver lacks the function, the method says so when it is called. */
 export function bind(driver: OpenLibrary, name: FunctionName, describe: DescribeFailure): Method {
   const row: DriverFunction = functions[name];
-  return compile(driver, row, argumentCheck(name), (result, args) => {
+  const check = argumentCheck(name);
+  const otherwise = (result: number, args: unknown[]): boolean => {
     if (row.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
     const code = nameOfResult(result);
     if (name === 'cuModuleLoadData' && code.includes('PTX')) {
       throw describe(name, args, code, compilerLog(driver, args[0] as Uint8Array));
     }
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
-  });
+  };
+  if (name !== 'cuLaunchKernel') return compile(driver, row, check, otherwise);
+  const { cuLaunchKernelEx } = bindingFunctions;
+  return bindLaunch(lookUp(driver, cuLaunchKernelEx, planCall(cuLaunchKernelEx.params)), check, otherwise) as Method;
 }
 
 /**
@@ -80,6 +85,6 @@ function compilerLog(driver: OpenLibrary, image: Uint8Array): string {
   const options = Int32Array.of(JitOption.ERROR_LOG_BUFFER, JitOption.ERROR_LOG_BUFFER_SIZE_BYTES);
   const values = BigUint64Array.of(BigInt(hostAddress(log)), BigInt(log.length - 1));
   const ignore = (): void => {};
-  compile(driver, cuModuleLoadDataEx, ignore, ignore)(image, options.length, options, values);
+  compile(driver, bindingFunctions.cuModuleLoadDataEx, ignore, ignore)(image, options.length, options, values);
   return log.toString('utf8', 0, log.indexOf(0)).trim();
 }

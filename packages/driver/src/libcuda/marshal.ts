@@ -1,9 +1,8 @@
 // How each kind of parameter is handed to C, and read back from it.
 
 import { hostAddress } from '../native.ts';
-import { type Param, type Passing, packedArguments } from '../params.ts';
+import type { Param, Passing } from '../params.ts';
 import { encodeStructs, type StructLayout } from '../structs.ts';
-import { extraList } from './extra-list.ts';
 
 const slotBytes = 256;
 const slotCount = 4;
@@ -83,8 +82,6 @@ export function planCall(params: readonly Param[]): CallPlan {
       outputs.push((decode as (offset: number) => unknown).bind(null, offset));
       args.push({ type: 'uintptr_t', constant: hostAddress(scratch) + offset });
       if (param.passing === 'string') args.push({ type: 'int', constant: slotBytes - 1 });
-    } else if (param.c === packedArguments().c) {
-      args.push({ type: 'uintptr_t', constant: 0 }, { type: 'uintptr_t', input: input++, encode: extraList() });
     } else {
       args.push({ type: native, input: input++, encode });
     }

@@ -1,0 +1,48 @@
+import type { DevicePointer } from '@cu/driver';
+import type { Allocation } from './allocation.ts';
+import type { Timeline } from './timeline.ts';
+
+/** The key of a `DeviceBuffer`'s span. */
+export const spanKey: unique symbol = Symbol.for('cu.span');
+
+/** A run of bytes of an allocation. */
+export class Span {
+  readonly allocation: Allocation;
+  readonly start: number;
+  readonly end: number;
+  /** The halves of `pointer`, as a launch packs them. */
+  readonly low: number;
+  readonly high: number;
+  #readyOn: Timeline | undefined = undefined;
+  #readyAtVersion = 0;
+
+  constructor(allocation: Allocation, start: number, end: number) {
+    this.allocation = allocation;
+    this.start = start;
+    this.end = end;
+    this.low = this.pointer | 0;
+    this.high = (this.pointer / 2 ** 32) | 0;
+  }
+
+  get pointer(): DevicePointer {
+    return this.allocation.pointer + this.start;
+  }
+
+  get byteLength(): number {
+    return this.end - this.start;
+  }
+
+  /** Whether it was made ready for a launch on `timeline`, and nothing has happened to the allocation since. */
+  isReadyOn(timeline: Timeline): boolean {
+    return this.#readyOn === timeline && this.allocation.isUnchangedSince(this.#readyAtVersion);
+  }
+
+  /** Orders a launch on `timeline` that is given these bytes. */
+  makeReadyOn(timeline: Timeline): void {
+    const { allocation } = this;
+    allocation.beforeLaunch(timeline, this.start, this.end);
+    // Memory of another context could end without the launch noticing, so that is checked every time.
+    this.#readyOn = allocation.context === timeline.context ? timeline : undefined;
+    this.#readyAtVersion = allocation.version;
+  }
+}

@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { DeviceAttribute, setBackend } from '@cu/driver';
+import { codeOf, errorOf, freshBackend, onGpu } from '@cu/testing';
+import { expect } from 'vitest';
+import { test } from './fixture.ts';
+
+const MiB = 2 ** 20;
+setFlagsFromString('--expose-gc');
+const gc = runInNewContext('gc');
+
+function smallDevice() {
+  freshBackend({ memoryBytes: 64 * MiB });
+  return Device.get(0);
+}
+
+test('memory() says what is live, pooled and pinned, and trim() empties the pool', ({ context }) => {
+  const buffer = DeviceBuffer.alloc(4 * MiB, 'uint8', { context });
+  const pinned = PinnedBuffer.alloc(1000, 'float32', { context });
+  expect(context.memory()).toMatchObject({ liveBytes: 4 * MiB, pinnedBytes: 4000 });
+
+  buffer.dispose();
+  pinned.dispose();
+  context.synchronize();
+  expect(context.memory()).toMatchObject({ liveBytes: 0, pinnedBytes: 0 });
+  expect(context.memory().pooledBytes).toBeGreaterThanOrEqual(4 * MiB);
+
+  context.trim();
+  expect(context.memory().pooledBytes).toBe(0);
+});
+
+test('a request for more than the device has is refused, and harms nothing', ({ context }) => {
+  const error = errorOf(() => DeviceBuffer.alloc(2 ** 50, 'uint8', { context }));
+
+  expect(error).toMatchObject({ code: 'CUDA_ERROR_OUT_OF_MEMORY', fatal: false });
+  expect(DeviceBuffer.zeros(2, 'int8', { context }).dataSync()).toEqual(new Int8Array(2));
+});
+
+test.skipIf(onGpu)('1,000 buffers of 8 MiB, dropped in a synchronous loop, fit a 64 MiB device', () => {
+  using context = smallDevice().createContext();
+  const view = DeviceBuffer.from(Int32Array.of(1, 2), { context }).subarray(1);
+  const token = DeviceBuffer.from(Int32Array.of(3), { context }).share();
+
+  for (let i = 0; i < 1000; i++) DeviceBuffer.alloc(8 * MiB, 'uint8', { context });
+
+  expect([view.dataSync()[0], DeviceBuffer.adopt(token).dataSync()[0]]).toEqual([2, 3]);
+});
+
+test.skipIf(onGpu)('with all of them reachable, the error gives requested, live and free bytes', () => {
+  using context = smallDevice().createContext();
+  const kept = [];
+
+  const error = errorOf(() => {
+    for (;;) kept.push(DeviceBuffer.alloc(8 * MiB, 'uint8', { context }));
+  });
+
+  expect(error.code).toBe('CUDA_ERROR_OUT_OF_MEMORY');
+  expect(error.message).toContain(
+    `Requested: ${8 * MiB} bytes. Live in this context: ${kept.length * 8 * MiB} bytes. Free`,
+  );
+});
+
+test.skipIf(onGpu)('memory freed on another stream, or pooled by another context, serves a request', () => {
+  using context = smallDevice().createContext();
+  using other = Device.get(0).createContext();
+  using stream = new Stream({ context, nonBlocking: true });
+
+  for (const options of [{ stream }, { context }, { context: other }, { stream }]) {
+    using buffer = DeviceBuffer.zeros(40 * MiB, 'uint8', options);
+    expect(buffer.subarray(-1).dataSync()).toEqual(Uint8Array.of(0));
+  }
+});
+
+test('what is dropped is freed in the background', async ({ context }) => {
+  (() => {
+    DeviceBuffer.alloc(MiB, 'uint8', { context });
+    PinnedBuffer.alloc(MiB, 'uint8', { context });
+  })();
+  const { array } = PinnedBuffer.alloc(16, 'uint8', { context });
+
+  await expect
+    .poll(() => {
+      gc();
+      return context.memory();
+    })
+    .toMatchObject({ liveBytes: 0, pinnedBytes: array.length });
+});
+
+test("collecting an ended context's buffers leaves its successor's alone", async () => {
+  (() => {
+    using old = Device.get(0).createContext();
+    DeviceBuffer.zeros(256, 'int32', { context: old });
+  })();
+  using context = Device.get(0).createContext();
+  const buffer = DeviceBuffer.alloc(256, 'int32', { context }).fill(6);
+
+  for (let i = 0; i < 3; i++) await sleep(1).then(gc);
+
+  expect(await buffer.data()).toEqual(new Int32Array(256).fill(6));
+});
+
+test('pinned memory is registered until it is disposed, and its array outlives that', ({ cu, context }) => {
+  const pinned = PinnedBuffer.alloc(4, 'int32', { context });
+  const { array } = pinned;
+  const devicePointer = () => context.activate(() => cu.cuMemHostGetDevicePointer(array, 0));
+  array.set([1, 2, 3, 4]);
+  expect([array.buffer instanceof SharedArrayBuffer, devicePointer() > 0]).toEqual([true, true]);
+
+  pinned.dispose();
+
+  expect(codeOf(devicePointer)).toBe('CUDA_ERROR_INVALID_VALUE');
+  expect(DeviceBuffer.from(array, { context }).dataSync()).toEqual(Int32Array.of(1, 2, 3, 4));
+  expect(codeOf(() => DeviceBuffer.from(pinned, { context }))).toBe('CU_DISPOSED');
+});
+
+test('a device without pools gets plain memory', async ({ cu }) => {
+  const cuDeviceGetAttribute = (attribute, device) =>
+    attribute === DeviceAttribute.MEMORY_POOLS_SUPPORTED ? 0 : cu.cuDeviceGetAttribute(attribute, device);
+  setBackend({ ...cu, cuDeviceGetAttribute });
+  using context = Device.get(0).createContext();
+  const buffer = DeviceBuffer.from(Int32Array.of(8), { context });
+  const { pointer } = buffer;
+
+  expect([await buffer.data(), context.memory()]).toMatchObject([Int32Array.of(8), { liveBytes: 4, pooledBytes: 0 }]);
+  buffer.dispose();
+  expect(codeOf(() => cu.cuMemFree(pointer))).toBe('CUDA_ERROR_INVALID_VALUE');
+});
+
+test('many small copies share their staging memory', async ({ context }) => {
+  using buffer = DeviceBuffer.zeros(4096, 'int32', { context });
+
+  for (let i = 0; i < 300; i++) await buffer.write((await buffer.data()).map((value) => value + 1));
+
+  expect(buffer.dataSync().at(-1)).toBe(300);
+  expect(context.memory().stagingBytes).toBeLessThanOrEqual(2 * MiB);
+});

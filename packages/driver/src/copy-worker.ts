@@ -1,0 +1,4 @@
+import { workerData } from 'node:worker_threads';
+import { CopyBoard } from './copy-crew.ts';
+
+new CopyBoard(workerData).serve();

@@ -1,0 +1,31 @@
+import { Device } from '@cu/context';
+import { Module } from '@cu/module';
+import { freshBackend, onGpu } from '@cu/testing';
+import { test as base } from 'vitest';
+
+export const ptxUrl = new URL('kernels/kernels.ptx', import.meta.url);
+export const module = Module.fromFile(ptxUrl);
+
+/** Options for a launch of one thread. */
+export const one = { grid: 1, block: 1 };
+/** Long enough for a missing wait to show on a GPU. */
+export const slowMs = 50;
+
+/** Gives each test a fresh machine, and a context on each of two devices; on a GPU, both on the one device. */
+export const test = base.extend({
+  cu: [
+    // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
+    async ({}, use) => use(freshBackend({ devices: 2 })),
+    { auto: true },
+  ],
+  context: ({ cu: _ }, use) => withContext(0, use),
+  other: ({ cu: _ }, use) => withContext(onGpu ? 0 : 1, use),
+});
+
+async function withContext(ordinal, use) {
+  const context = Device.get(ordinal).createContext();
+  // Loading waits for running kernels, which would hide a missing wait.
+  module.global('counter', 'int32', { context }).dispose();
+  await use(context);
+  context.destroy();
+}
