@@ -1,4 +1,5 @@
 import type { DeviceHandle, EventHandle, StreamHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import type { Row } from './ledger.ts';
@@ -44,6 +45,7 @@ function* steps(context: ContextState): Generator<() => void> {
   const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence'));
   if (isCurrent) yield* waitForWork(context, rows);
   waitForThreads(context.rows('presence').filter(({ index }) => index !== context.presence.index));
+  cu[internals].finishAsyncCalls?.(handle);
   const lateRows = seizeRows(context.rows());
   if (isCurrent) yield* waitForWork(context, lateRows);
 

@@ -10,6 +10,15 @@ import type { Staging } from './staging.ts';
 import { describeThread } from './thread.ts';
 import { Timeline } from './timeline.ts';
 
+/** The id of the context that has this handle now. After a kernel fault the driver may not say. */
+export function idOf(cu: Backend, handle: ContextHandle): number | 'destroyed' | 'unknown' {
+  try {
+    return cu.cuCtxGetId(handle);
+  } catch (error) {
+    return hasCode(error, 'CUDA_ERROR_CONTEXT_IS_DESTROYED', 'CUDA_ERROR_INVALID_CONTEXT') ? 'destroyed' : 'unknown';
+  }
+}
+
 /** One thread's view of a context. Public `Context` objects are holders of it. */
 export class ContextState {
   readonly cu: Backend;
@@ -69,11 +78,8 @@ export class ContextState {
 
   /** Whether the driver still has this context. Foreign code can destroy its own, or reset a primary one. */
   existsInDriver(): boolean {
-    try {
-      return this.cu.cuCtxGetId(this.handle) === this.id;
-    } catch (error) {
-      return !hasCode(error, 'CUDA_ERROR_CONTEXT_IS_DESTROYED', 'CUDA_ERROR_INVALID_CONTEXT');
-    }
+    const id = idOf(this.cu, this.handle);
+    return id === this.id || id === 'unknown';
   }
 
   get isLive(): boolean {
@@ -97,6 +103,16 @@ export class ContextState {
 
   close(): void {
     this.presence.countAlone(-1);
+  }
+
+  /** Makes driver calls that name this context or something of its, which would crash the driver after its end. */
+  whileOpen<T>(calls: (cu: Backend) => T): T {
+    this.open();
+    try {
+      return calls(this.cu);
+    } finally {
+      this.close();
+    }
   }
 
   /** Opens the context and makes it current, until `leave`. */
@@ -141,6 +157,17 @@ export class ContextState {
     if (!row.release()) return;
     row.recycle();
     releaseInDriver(this.cu, row);
+  }
+
+  /** Gives back the streams and events that this thread made for the library's own use, as the thread ends. */
+  dropFixtures(): void {
+    this.markerEvents.abandon();
+    this.freedOn.clear();
+    this.#housekeeping = this.staging = undefined;
+    this.within(() => {
+      for (const row of this.fixtures) this.disown(row);
+    });
+    this.disown(this.presence);
   }
 
   /** The live rows of this context, of these kinds. */

@@ -41,11 +41,21 @@ export function copy(to: Span, from: Span, timeline: Timeline): void {
   const [target, source] = [to.allocation, from.allocation];
   source.beforeCopy(timeline, from.start, from.end);
   target.beforeCopy(timeline, to.start, to.end);
-  timeline.enqueue((cu, stream) => {
-    if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, byteLength, stream);
-    else
-      cu.cuMemcpyPeerAsync(to.pointer, target.context.handle, from.pointer, source.context.handle, byteLength, stream);
-  });
+  const visited = timeline.context.is(source.context) ? target.context : source.context;
+  visited.whileOpen(() =>
+    timeline.enqueue((cu, stream) => {
+      if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, byteLength, stream);
+      else
+        cu.cuMemcpyPeerAsync(
+          to.pointer,
+          target.context.handle,
+          from.pointer,
+          source.context.handle,
+          byteLength,
+          stream,
+        );
+    }),
+  );
   source.afterCopy(timeline, { wrote: false });
   target.afterCopy(timeline, { wrote: true });
 }

@@ -1,5 +1,4 @@
 import { cleanUp } from './clean-up.ts';
-import { releaseContext } from './context-end.ts';
 import { releaseOrRetire } from './retirement.ts';
 import { dropEnded, takeOff } from './stack.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
@@ -38,16 +37,11 @@ function onExit(): void {
 
 function* giveEverythingBack(): Generator<() => void> {
   for (const entry of thread.pushes.toReversed()) yield () => takeOff(entry);
-
-  // The holders here may be all that keeps a context alive, and what follows needs it until the end.
-  const contexts = [...thread.contexts].filter(({ row }) => row.acquire());
   for (const share of [...thread.shares].reverse()) yield () => share.giveUp();
-  for (const context of contexts) {
-    for (const row of context.fixtures) {
-      yield () =>
-        context.within(() => (row.kind === 'stagingMemory' ? releaseOrRetire(context, row) : context.disown(row)));
-    }
-    yield () => context.disown(context.presence);
-    yield () => releaseContext(context);
+  // Retiring asks about markers, in any context, so all of it comes before their events go.
+  for (const context of thread.contexts) {
+    const slabs = [...context.fixtures].filter(({ kind }) => kind === 'stagingMemory');
+    for (const row of slabs) yield () => context.within(() => releaseOrRetire(context, row));
   }
+  for (const context of thread.contexts) yield () => context.dropFixtures();
 }

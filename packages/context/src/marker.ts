@@ -40,13 +40,8 @@ export class Marker {
     if (this.isReached) return true;
     const event = this.recordedEvent();
     const { context } = this.timeline;
-    context.open();
-    try {
-      if (block) context.cu.cuEventSynchronize(event);
-      else if (!context.cu.cuEventQuery(event)) return false;
-    } finally {
-      context.close();
-    }
+    if (block) context.whileOpen((cu) => cu.cuEventSynchronize(event));
+    else if (!context.whileOpen((cu) => cu.cuEventQuery(event))) return false;
     this.timeline.reached(this);
     return true;
   }
@@ -78,6 +73,12 @@ export class MarkerEvents {
 
   giveBack(event: EventHandle): void {
     this.#spare.push(event);
+  }
+
+  /** Lets go of every event, which the caller is about to destroy. Their markers count as reached from here on. */
+  abandon(): void {
+    for (const timeline of this.users) timeline.abandonMarkers();
+    this.#spare.length = 0;
   }
 
   #create(): EventHandle {

@@ -25,6 +25,10 @@ export function enablePeerAccess(context: ContextState, owner: ContextState): vo
         : 'These devices have no direct path to each other. Copy with buffer.copyTo().',
     );
   }
+  owner.whileOpen(() => grant(context, owner));
+}
+
+function grant(context: ContextState, owner: ContextState): void {
   context.within((cu) => {
     try {
       cu.cuCtxEnablePeerAccess(owner.handle, 0);
@@ -32,7 +36,7 @@ export function enablePeerAccess(context: ContextState, owner: ContextState): vo
       if (!hasCode(error, 'CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED')) throw error;
     }
     // Pool memory is not covered by the context's grant.
-    const location = { type: MemoryConstant.LOCATION_TYPE_DEVICE, id: device };
+    const location = { type: MemoryConstant.LOCATION_TYPE_DEVICE, id: context.row.device };
     if (owner.pool)
       cu.cuMemPoolSetAccess(owner.pool, [{ location, flags: MemoryConstant.ACCESS_FLAGS_PROT_READWRITE }], 1);
     context.own('peerGrant', owner.handle, { key: owner.id });

@@ -5,7 +5,7 @@ import { type Backend, backend, type ContextHandle, type CudaError } from '@cu/d
 import { cudaError, hasCode, internals } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { contextOnTop } from './context-start.ts';
-import type { ContextState } from './context-state.ts';
+import { type ContextState, idOf } from './context-state.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
 import { warn } from './warnings.ts';
@@ -69,7 +69,8 @@ export function takeOff(entry: Push): void {
         if (popped === handle) break;
         above.unshift(popped);
       }
-      for (const other of above) cu.cuCtxPushCurrent(other);
+      // The driver takes a destroyed context's handle, and then corrupts its heap.
+      for (const other of above) if (idOf(cu, other) !== 'destroyed') cu.cuCtxPushCurrent(other);
     },
   ]);
 }

@@ -115,7 +115,7 @@ export class Stream extends Owned<StreamShare> {
     const { context, timeline } = shareOf(this);
     const other = shareOfArgument(call, event, 'CudaEvent');
     checkSameBackend(call, context, other.context);
-    timeline.enqueue((cu, stream) => cu.cuStreamWaitEvent(stream, other.handle, 0));
+    other.context.whileOpen(() => timeline.enqueue((cu, stream) => cu.cuStreamWaitEvent(stream, other.handle, 0)));
   }
 
   /** @internal */

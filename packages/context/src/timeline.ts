@@ -94,7 +94,7 @@ export class Timeline {
     // Recording may have found the marker reached, and then its event is no longer its own.
     if (marker.isReached) return;
     const event = marker.recordedEvent();
-    this.enqueue((cu, stream) => cu.cuStreamWaitEvent(stream, event, 0));
+    marker.timeline.context.whileOpen(() => this.enqueue((cu, stream) => cu.cuStreamWaitEvent(stream, event, 0)));
     this.#awaited.set(marker.timeline, marker.position);
   }
 
@@ -131,6 +131,12 @@ export class Timeline {
       passed.event = undefined;
     }
     if (this.#recorded.length === 0) markerEvents.users.delete(this);
+  }
+
+  /** Stops following the markers that have been recorded. */
+  abandonMarkers(): void {
+    const last = this.#recorded.at(-1);
+    if (last) this.reached(last);
   }
 
   /** Finds out, with few queries, which markers have been reached. */

@@ -44,11 +44,16 @@ export class Upload extends HostTransfer {
 
   async #pump(): Promise<void> {
     while (!this.isEnqueued) {
-      const chunk = this.nextChunk();
-      const piece = await this.staging.takeSoon(chunk.length);
-      await copyHost(piece.bytes, chunk);
-      // Later work on the buffer has flushed the copy meanwhile.
-      if (this.isEnqueued) return this.staging.giveBack(piece);
+      const piece = await this.staging.takeSoon(this.nextChunk().length);
+      let isWanted = false;
+      try {
+        // At any `await`, later work on the buffer can flush the copy.
+        if (!this.isEnqueued) await copyHost(piece.bytes, this.nextChunk());
+        isWanted = !this.isEnqueued;
+      } finally {
+        if (!isWanted) this.staging.giveBack(piece);
+      }
+      if (!isWanted) return;
       const beforeLast = this.#tail;
       this.#enqueuePiece(piece);
       if (beforeLast && !beforeLast.query()) await reach(beforeLast);

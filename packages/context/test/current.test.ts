@@ -92,16 +92,15 @@ test('a push counts only in the run that made it', async ({ context }) => {
 
 test('run holds its context until it settles', async () => {
   const context = Device.get(0).createContext();
-  let buffer;
   const result = context.run(async () => {
     await sleep(1);
-    buffer = DeviceBuffer.from(Int32Array.of(7));
-    return buffer.data();
+    const buffer = DeviceBuffer.from(Int32Array.of(7));
+    return { buffer, data: await buffer.data() };
   });
   context.dispose();
 
-  expect(await result).toEqual(Int32Array.of(7));
-  expect(buffer.disposed).toBe(true);
+  const { buffer, data } = await result;
+  expect([data, buffer.disposed]).toEqual([Int32Array.of(7), true]);
 });
 
 test("stream.run makes the stream's context current", ({ context }) => {

@@ -9,9 +9,9 @@ const kinds = [
   { Class: Stream, make: (context) => new Stream({ context }), use: (it) => it.synchronize() },
   { Class: CudaEvent, make: (context) => new CudaEvent({ context }), use: (it) => it.record() },
   { Class: Context, make: (context) => context.device.createContext(), use: (it) => it.memory() },
-].map((kind) => ({ name: kind.Class.name, ...kind }));
+].map((kind) => ({ name: kind.Class.name.replace('_', ''), ...kind }));
 
-describe.for(kinds)('a $name', ({ Class, make, use }) => {
+describe.for(kinds)('a $name', ({ name, Class, make, use }) => {
   test('can be disposed twice, and then not used', ({ context }) => {
     const thing = make(context);
     use(thing);
@@ -48,7 +48,7 @@ describe.for(kinds)('a $name', ({ Class, make, use }) => {
     using thing = make(context);
     const Other = Class === Stream ? CudaEvent : Stream;
 
-    expect(errorOf(() => Other.adopt(thing.share())).message).toContain(`Use ${Class.name}.adopt`);
+    expect(errorOf(() => Other.adopt(thing.share())).message).toContain(`Use ${name}.adopt`);
     expect(errorOf(() => Class.adopt(structuredClone(thing))).message).toContain('share()');
     expect(errorOf(() => Class.adopt(JSON.parse(JSON.stringify(thing.share())))).message).toContain('JSON');
   });

@@ -40,6 +40,8 @@ export interface BackendInternals {
     name: Name,
     ...args: Parameters<DriverApi[Name]>
   ): Promise<ReturnType<DriverApi[Name]>>;
+  /** Blocks until `callAsync` is out of a context that is about to be destroyed, where that would crash the backend. */
+  finishAsyncCalls?(context: ContextHandle): void;
 }
 
 /** The key under which a backend keeps its `BackendInternals`. */

@@ -96,7 +96,9 @@ export class Code extends Share {
     try {
       // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
       await Promise.all(markAll(context).map((marker) => reach(marker)));
-      const handle = await context.cu[internals].callAsync(context.handle, 'cuModuleLoadData', this.source.image);
+      const handle = await context.whileOpen((cu) =>
+        cu[internals].callAsync(context.handle, 'cuModuleLoadData', this.source.image),
+      );
       context.within(() => this.#enrol(context, handle));
     } catch (error) {
       throw this.#explain(error, context);
@@ -106,6 +108,7 @@ export class Code extends Share {
   }
 
   #explain(error: unknown, context: ContextState): unknown {
+    if (!context.isLive) return context.ended();
     if (!(error instanceof CudaError) || error.fatal || error.code.startsWith('CU_')) return error;
     return new CudaError(error.code, `Cannot load ${this.source.name} into ${context.describe()}.\n  ${error.message}`);
   }

@@ -14,11 +14,12 @@ import {
   spanKey,
   type Timeline,
 } from '@cu/context/internal';
-import { CudaError, FunctionAttribute, type FunctionHandle, type ModuleHandle, type StreamHandle } from '@cu/driver';
+import { CudaError, FunctionAttribute, type StreamHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import type { KernelSignature } from '@cu/ptx';
 import { ArgumentPacker, type KernelArgument, spanOf } from './arguments.ts';
 import { Dimensions, type Geometry } from './geometry.ts';
+import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
 
 /** The size of a launch, and where it runs. */
@@ -28,13 +29,6 @@ export type LaunchOptions = Geometry &
     /** The size of the kernel's `extern __shared__` array. */
     readonly sharedBytes?: number;
   };
-
-/** The kernel in one context. */
-interface Loaded {
-  readonly context: ContextState;
-  readonly handle: FunctionHandle;
-  readonly maxThreads: number;
-}
 
 const notCurrentCodes = [
   'CUDA_ERROR_INVALID_HANDLE',
@@ -58,6 +52,7 @@ function looksRight(options: LaunchOptions): boolean {
 export class Kernel {
   readonly name: string;
   readonly module: Module;
+  readonly #signature: KernelSignature;
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
   readonly #dimensions = new Dimensions();
@@ -68,6 +63,7 @@ export class Kernel {
   constructor(module: Module, signature: KernelSignature) {
     this.name = signature.name;
     this.module = module;
+    this.#signature = signature;
     this.#call = `${signature.name}.launch`;
     this.#arguments = new ArgumentPacker(signature);
   }
@@ -96,9 +92,7 @@ export class Kernel {
     timeline.beforeWork();
     context.open();
     try {
-      // A stream says which context it means; only the default one needs its context to be current.
-      if (timeline.handle === null) this.#launchOnDefaultStream(loaded, sharedBytes);
-      else this.#launchOn(timeline.handle, loaded, sharedBytes);
+      this.#launchOn(timeline.handle, loaded, sharedBytes);
     } catch (error) {
       throw this.#explain(error, loaded, sharedBytes);
     } finally {
@@ -106,17 +100,13 @@ export class Kernel {
     }
   }
 
-  #launchOn(stream: StreamHandle | null, { context: { cu }, handle }: Loaded, sharedBytes: number): void {
-    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this.#dimensions;
-    cu.cuLaunchKernel(handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, this.#arguments.bytes);
-  }
-
-  #launchOnDefaultStream(loaded: Loaded, sharedBytes: number): void {
+  #launchOn(stream: StreamHandle | null, loaded: Loaded, sharedBytes: number): void {
     const { context } = loaded;
-    // The driver refuses a function of a context that is not current, so there is no need to ask first.
-    if (isPushed(context)) {
+    // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
+    // worth trying with the stack as it is.
+    if (stream !== null || isPushed(context)) {
       try {
-        this.#launchOn(null, loaded, sharedBytes);
+        this.#callDriver(stream, loaded, sharedBytes);
         return;
       } catch (error) {
         if (!hasCode(error, ...notCurrentCodes)) throw error;
@@ -124,10 +114,16 @@ export class Kernel {
     }
     context.cu.cuCtxPushCurrent(context.handle);
     try {
-      this.#launchOn(null, loaded, sharedBytes);
+      this.#callDriver(stream, loaded, sharedBytes);
     } finally {
       context.cu.cuCtxPopCurrent();
     }
+  }
+
+  #callDriver(stream: StreamHandle | null, { context: { cu }, handle, relocate }: Loaded, sharedBytes: number): void {
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this.#dimensions;
+    const params = relocate ? relocate(this.#arguments.bytes) : this.#arguments.bytes;
+    cu.cuLaunchKernel(handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params);
   }
 
   #timelineOfBuffers(args: readonly unknown[]): Timeline {
@@ -152,15 +148,8 @@ export class Kernel {
   }
 
   #loadIn(context: ContextState): Loaded {
-    let loaded = this.#loaded.get(context);
-    if (!loaded) {
-      const module = shareOf(this.module).loadedIn(context).handle as ModuleHandle;
-      loaded = context.within((cu) => {
-        const handle = cu.cuModuleGetFunction(module, this.name);
-        return { context, handle, maxThreads: cu.cuFuncGetAttribute(FunctionAttribute.MAX_THREADS_PER_BLOCK, handle) };
-      });
-      this.#loaded.set(context, loaded);
-    }
+    const loaded = this.#loaded.get(context) ?? loadKernel(shareOf(this.module), this.#signature, context);
+    this.#loaded.set(context, loaded);
     this.#last = loaded;
     return loaded;
   }

@@ -41,6 +41,18 @@ test('a struct is passed as its bytes', ({ context }) => {
   );
 });
 
+test('a struct that is aligned to 64 bytes, and what follows it, arrive in place', ({ context }) => {
+  using out = DeviceBuffer.alloc(1, 'int32', { context });
+  module.kernel('over_aligned').launch(
+    one,
+    out,
+    Int32Array.from({ length: 16 }, (_, i) => i),
+    100,
+  );
+
+  expect(out.dataSync()[0]).toBe(115);
+});
+
 test.for([
   [1, 256],
   [2, 2 ** 16],

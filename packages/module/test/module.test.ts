@@ -96,6 +96,19 @@ test('a module is loaded once in a context, however the loads race', async ({ co
   expect([countUp(fresh, context), countUp(Module.adopt(fresh.share()), context)]).toEqual([42, 43]);
 });
 
+test('destroying a context in the middle of a load rejects the load', async ({ context }) => {
+  const loading = Module.fromPtx(text).load(context);
+  const outcome = loading.then(
+    () => 'loaded',
+    ({ code }) => code,
+  );
+  for (let turn = 0; turn < 4; turn++) await new Promise(setImmediate);
+  context.destroy();
+
+  expect(['CU_DISPOSED', 'loaded']).toContain(await outcome);
+  expect(context.disposed).toBe(true);
+});
+
 test('disposing of a module spares its running kernels and the buffers of its globals', async ({ context }) => {
   const fresh = Module.fromPtx(text);
   const kernel = fresh.kernel('count_up');

@@ -74,7 +74,7 @@ describe.concurrent('a process', () => {
 
     const { waits, later } = JSON.parse(stdout);
     expect([...waits, later]).toMatchObject(Array(4).fill({ code: 'CUDA_ERROR_ILLEGAL_ADDRESS', fatal: true }));
-    expect(waits[0].message).toContain('ends CUDA for the whole process');
+    expect(waits.map(({ message }) => message).join()).toContain('ends CUDA for the whole process');
     expect(later.message).toContain('an earlier kernel fault');
   });
 

@@ -85,6 +85,15 @@ test("a context that a Worker ends leaves this thread's stack, with a warning", 
   expect([warnings.map(({ code }) => code), cu.cuCtxGetCurrent()]).toEqual([['CU_DISPOSED_ON_STACK'], null]);
 });
 
+test('several contexts that a Worker ends all leave the stack', async ({ cu, context, other }) => {
+  using survivor = context.device.createContext();
+  for (const each of [context, survivor, other, context]) each.push();
+  for (const each of [context, other]) await inWorker(tasks, 'destroy', each.share());
+
+  expect(await warningsOf(() => survivor.pop())).toHaveLength(2);
+  expect(cu.cuCtxGetCurrent()).toBeNull();
+});
+
 test('pinned memory is the same memory on both threads', async ({ context }) => {
   using pinned = PinnedBuffer.alloc(2, 'int32', { context });
   using buffer = DeviceBuffer.from(Int32Array.of(8, 9), { context });

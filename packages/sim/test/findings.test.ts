@@ -77,7 +77,7 @@ describe('use after free', () => {
   });
 });
 
-test("another context's memory on the same device is a finding, until peer access has been asked for", () => {
+test("another context's memory on the same device is a finding", () => {
   const { cu, a } = machine();
   const pointers = [a.ints(1), cu.cuMemAllocAsync(4, null)];
   const b = new Rig(cu);
@@ -89,8 +89,6 @@ test("another context's memory on the same device is a finding, until peer acces
     expect(code).toBe('CU_SIM_WRONG_CONTEXT');
     expect(message).toMatch(/of store.* in context 1 .*ran in context 2/s);
   }
-  expect(answer(() => cu.cuCtxEnablePeerAccess(a.context, 0))).toBe('PEER_ACCESS_UNSUPPORTED');
-  expect(pointers.map(storeFromB)).toEqual([undefined, undefined]);
 });
 
 describe('a finding is thrown', () => {

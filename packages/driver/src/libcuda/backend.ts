@@ -7,7 +7,7 @@ import { type FunctionName, functions } from '../functions.ts';
 import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
 import type { SharedState } from '../shared-state.ts';
 import { bind, type Method } from './binding.ts';
-import { offThreadCaller } from './off-thread.ts';
+import { finishAsyncCalls, offThreadCaller } from './off-thread.ts';
 
 /** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
 export function openLibcuda(shared: SharedState): Backend {
@@ -54,6 +54,7 @@ export function openLibcuda(shared: SharedState): Backend {
     description: 'libcuda',
     shared,
     callAsync: offThreadCaller(() => driver.path),
+    finishAsyncCalls,
   };
   const backend = { ...methodsOf(driver), [internals]: details } as Backend;
   return backend;

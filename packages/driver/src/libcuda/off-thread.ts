@@ -8,6 +8,7 @@ import { CudaError, type CudaErrorCode } from '../error.ts';
 import type { FunctionName } from '../functions.ts';
 import type { ContextHandle } from '../handles.ts';
 import { overrideVariable } from '../library-paths.ts';
+import { bequeath, inherited } from '../singleton.ts';
 
 /** A call for the Worker to make. */
 export interface OffThreadCall {
@@ -18,6 +19,26 @@ export interface OffThreadCall {
 
 /** Its answer. Answers come in the order of the calls. */
 export type OffThreadAnswer = { readonly value: unknown } | { readonly code: CudaErrorCode; readonly message: string };
+
+/** How many calls are under way, on all threads. Contexts share these counts by their handles, which only adds waiting. */
+const underWay = inherited<Int32Array>('calls') ?? bequeath('calls', new Int32Array(new SharedArrayBuffer(4 * 251)));
+/** A call that takes longer than this is taken for one whose thread was terminated. */
+const patienceMs = 5000;
+
+/** Counts a call in or out. */
+export function countCall(context: ContextHandle, step: 1 | -1): void {
+  const index = context % underWay.length;
+  if (Atomics.add(underWay, index, step) + step < 0) Atomics.store(underWay, index, 0);
+  Atomics.notify(underWay, index);
+}
+
+/** Blocks until no call is under way in `context`. */
+export function finishAsyncCalls(context: ContextHandle): void {
+  const index = context % underWay.length;
+  for (let count = Atomics.load(underWay, index); count > 0; count = Atomics.load(underWay, index)) {
+    if (Atomics.wait(underWay, index, count, patienceMs) === 'timed-out') Atomics.store(underWay, index, 0);
+  }
+}
 
 /** Makes `callAsync` for the driver at `libraryPath()`. Memory that a call writes must be shared memory. */
 export function offThreadCaller(libraryPath: () => string): BackendInternals['callAsync'] {
@@ -49,6 +70,7 @@ export function offThreadCaller(libraryPath: () => string): BackendInternals['ca
     new Promise((resolve, reject) => {
       worker ??= start();
       worker.ref();
+      countCall(context, 1);
       worker.postMessage({ context, name, args } satisfies OffThreadCall);
       waiting.push({ resolve, reject });
     });

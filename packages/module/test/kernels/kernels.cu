@@ -38,6 +38,9 @@ extern "C" __global__ void wide(long long *out, long long value) { *out = value;
 struct Pair { float weight; int count; };
 extern "C" __global__ void by_value(float *out, Pair pair) { *out = pair.weight * pair.count; }
 
+struct alignas(64) Wide { int values[16]; };
+extern "C" __global__ void over_aligned(int *out, Wide wide, int addend) { *out = wide.values[15] + addend; }
+
 extern "C" __global__ void shape(unsigned *out) {
   if (threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z) return;
   out[0] = gridDim.x, out[1] = gridDim.y, out[2] = gridDim.z, out[3] = blockDim.x, out[4] = blockDim.y, out[5] = blockDim.z;

@@ -109,17 +109,14 @@ export const contextCalls = {
     const context = call.current();
     if (flags !== 0) refuse('INVALID_VALUE', 'The flags must be 0.');
     const peer = call.usable(call.anyContext(handle), 'The peer');
-    const wasEnabled = context.peers.has(peer);
-    // On one device the driver refuses, and kernels reach the memory regardless. Asking is the only way that a program
-    // has to show that it means them to, so it ends the findings.
-    context.peers.add(peer);
     if (peer.device === context.device) refuse('PEER_ACCESS_UNSUPPORTED', `Both contexts are on ${peer.device}.`);
-    if (wasEnabled) refuse('PEER_ACCESS_ALREADY_ENABLED');
+    if (context.peers.has(peer)) refuse('PEER_ACCESS_ALREADY_ENABLED');
+    context.peers.add(peer);
   },
 
   cuCtxDisablePeerAccess(call, handle) {
     const context = call.current();
     const peer = call.usable(call.anyContext(handle), 'The peer');
-    if (!context.peers.delete(peer) || peer.device === context.device) refuse('PEER_ACCESS_NOT_ENABLED');
+    if (!context.peers.delete(peer)) refuse('PEER_ACCESS_NOT_ENABLED');
   },
 } satisfies Partial<Handlers>;
