@@ -1,0 +1,93 @@
+// Turns the rows of our tables into statements that a C compiler can judge. Nothing here is particular to one library.
+
+import type { DriverFunction } from '../../src/functions.ts';
+import { planCall } from '../../src/libcuda/marshal.ts';
+import { koffi } from '../../src/native.ts';
+import type { Param, Passing } from '../../src/params.ts';
+import type { StructLayout } from '../../src/structs.ts';
+
+/** Something that we assume of a header. */
+export interface Claim {
+  readonly about: string;
+  /** A constant expression of C. */
+  readonly holds: string;
+  /** A name that is meant as it is written, whatever macro the header has for it. */
+  readonly unmapped?: string;
+}
+
+/** The C type that is read back from an out-parameter of each kind. */
+const readAs: Partial<Record<Passing, string>> = {
+  int: 'int32_t',
+  uint: 'uint32_t',
+  boolean: 'int32_t',
+  uint64: 'uint64_t',
+  handle: 'uint64_t',
+  float: 'float',
+};
+
+const cTypesOf = (params: readonly Param[]): string[] => params.flatMap(({ c }) => c.split(', '));
+
+/** Calling conventions tell only two classes of scalar apart: floating point, and integers with pointers. */
+const isFloat = (value: string): string => `(__builtin_classify_type(${value}) == __builtin_classify_type(0.0))`;
+
+/** The header declares exactly this symbol, with these types. */
+export function signatureClaim({ symbol, params }: DriverFunction, resultType: string): Claim {
+  const list = cTypesOf(params).join(', ') || 'void';
+  return {
+    about: `${resultType} ${symbol}(${list})`,
+    holds: `__builtin_types_compatible_p(__typeof__(${symbol}), ${resultType}(${list}))`,
+    unmapped: symbol,
+  };
+}
+
+/** A C program that calls `name` is linked to this symbol, and not to another version with the same signature. */
+export function symbolClaim(name: string, { symbol }: DriverFunction): Claim {
+  return { about: `${name} is ${symbol}`, holds: `__builtin_strcmp(EXPANDED(${name}), "${symbol}") == 0` };
+}
+
+/** Each argument is passed, and each result read, with the size and class of its C type. */
+export function passingClaims({ symbol, params }: DriverFunction): Claim[] {
+  const cTypes = cTypesOf(params);
+  const { args } = planCall(params);
+  if (args.length !== cTypes.length) return [{ about: `${symbol} is passed ${args.length} arguments`, holds: '0' }];
+
+  const passed = args.map(({ type }, index) => {
+    const { size, primitive } = koffi().type(type);
+    const zero = `(${cTypes[index]})0`;
+    // The conditional widens a char or a short to an int, as a C caller does.
+    const promotedSize = `sizeof(1 ? ${zero} : ${zero})`;
+    return {
+      about: `${symbol} is passed its ${cTypes[index]} as ${type}`,
+      holds: `${promotedSize} == ${size} && ${isFloat(zero)} == ${Number(primitive.startsWith('Float'))}`,
+    };
+  });
+  const read = params
+    .filter(({ out, passing, c }) => out && passing !== 'string' && c !== 'void *')
+    .map(({ c, passing }) => {
+      const [theirs, ours] = [`*(${c})0`, `(${readAs[passing]})0`];
+      return {
+        about: `${symbol} has its ${c} read as ${readAs[passing]}`,
+        holds: `sizeof(${theirs}) == sizeof(${ours}) && ${isFloat(theirs)} == ${isFloat(ours)}`,
+      };
+    });
+  return [...passed, ...read];
+}
+
+/** The struct has this size, and its fields these offsets. A field is of 4 bytes unless `fieldBytes` says otherwise. */
+export function structClaims(name: string, layout: StructLayout, fieldBytes: Record<string, number> = {}): Claim[] {
+  return [
+    { about: `${name} has ${layout.byteCount} bytes`, holds: `sizeof(${name}) == ${layout.byteCount}` },
+    ...Object.entries(layout.offsets).map(([path, offset]) => ({
+      about: `${name}.${path} is at ${offset}`,
+      holds: `offsetof(${name}, ${path}) == ${offset} && sizeof(((${name} *)0)->${path}) == ${fieldBytes[path] ?? 4}`,
+    })),
+  ];
+}
+
+/** The constants, whose C names are `prefix` and their keys, have these values. */
+export function constantClaims(values: Readonly<Record<string, number>>, prefix = ''): Claim[] {
+  return Object.entries(values).map(([key, value]) => ({
+    about: `${prefix}${key} is ${value}`,
+    holds: `(intptr_t)${prefix}${key} == ${value}`,
+  }));
+}
