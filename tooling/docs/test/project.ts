@@ -1,0 +1,44 @@
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { type Outcome, runProgram } from '@cu/testing';
+import { compile } from './compile.ts';
+import { type Block, root } from './pages.ts';
+
+/** Runs an example as a user would: in a project of its own, with the files of docs/examples and of its page. */
+export async function runExample(example: Block, page: readonly Block[]): Promise<Outcome> {
+  const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'cu-example-')));
+  const previous = process.cwd();
+  try {
+    install(folder);
+    for (const { title, code } of page) if (title) await write(join(folder, title), code);
+    await write(join(folder, `example.${example.language}`), example.code);
+    process.chdir(folder);
+    return await runProgram(join(folder, 'example.js'), { env: { CU_SIM_DEVICES: '2' } });
+  } finally {
+    process.chdir(previous);
+    fs.rmSync(folder, { recursive: true });
+  }
+}
+
+function install(folder: string): void {
+  const shared = join(root, 'docs/examples');
+  if (fs.existsSync(shared)) fs.cpSync(shared, folder, { recursive: true });
+  fs.writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+
+  const links = {
+    ...Object.fromEntries(fs.readdirSync(join(root, 'packages')).map((name) => [`@cu/${name}`, name])),
+    koffi: 'driver/node_modules/koffi',
+    piscina: 'module/node_modules/piscina',
+  };
+  fs.mkdirSync(join(folder, 'node_modules/@cu'), { recursive: true });
+  for (const [name, target] of Object.entries(links)) {
+    fs.symlinkSync(join(root, 'packages', target), join(folder, 'node_modules', name), 'junction');
+  }
+}
+
+async function write(path: string, text: string): Promise<void> {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, text);
+  if (path.endsWith('.ts')) await compile(path);
+}
