@@ -1,9 +1,7 @@
 // Runs the suites on libcuda. Its arguments go to vitest. It needs only a finished build, so it also runs in the bundle.
 
-import { spawnSync } from 'node:child_process';
-import { join } from 'node:path';
 import { libcuda } from '@cu/driver';
-import { root } from './repository.ts';
+import { runSuites } from './vitest.ts';
 
 try {
   const cu = libcuda();
@@ -14,10 +12,4 @@ try {
   process.exit(1);
 }
 
-const vitest = join(root, 'node_modules/vitest/vitest.mjs');
-const { status } = spawnSync(process.execPath, [vitest, 'run', ...process.argv.slice(2)], {
-  cwd: root,
-  env: { ...process.env, CU_TEST_BACKEND: 'gpu' },
-  stdio: 'inherit',
-});
-process.exit(status ?? 1);
+runSuites({ CU_TEST_BACKEND: 'gpu' });

@@ -1,5 +1,10 @@
 import type { ViteUserConfig } from 'vitest/config';
 
+const onTerminal = Boolean(process.stdout.isTTY);
+
+/** Where to write the results as JSON too, for `.ci/run` to count. */
+const reportPath = process.env.CU_TEST_REPORT;
+
 /** The vitest settings of every suite. */
 export const preset: ViteUserConfig = {
   // Node 20 has no `using`, so it must be compiled away.
@@ -11,5 +16,7 @@ export const preset: ViteUserConfig = {
     // Built packages load as Node loads them, so that a test and its Workers run the same code.
     server: { deps: { external: [/\/dist\//] } },
     testTimeout: 60_000,
+    reporters: [onTerminal ? 'default' : 'minimal', ...(reportPath ? ['json'] : [])],
+    outputFile: reportPath ? { json: reportPath } : undefined,
   },
 };
