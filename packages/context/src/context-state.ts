@@ -3,7 +3,7 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { Context } from './context.ts';
 import type { Device } from './device.ts';
-import type { Ledger, Row, RowFields, RowKind } from './ledger.ts';
+import { Gate, type Ledger, type Row, type RowFields, type RowKind } from './ledger.ts';
 import { MarkerEvents } from './marker.ts';
 import { releaseInDriver } from './releases.ts';
 import type { Staging } from './staging.ts';
@@ -48,6 +48,7 @@ export class ContextState {
   staging: Staging | undefined;
   borrowed: Context | undefined;
   device: Device | undefined;
+  readonly #gate: Gate;
   readonly #isForeign: boolean;
   readonly #madeBy: number;
   #housekeeping: Timeline | undefined;
@@ -63,6 +64,7 @@ export class ContextState {
     this.#isForeign = row.kind === 'foreignContext';
     this.#madeBy = row.link;
     this.presence = this.own('presence', 0);
+    this.#gate = new Gate(row, this.presence);
     this.defaultTimeline = new Timeline(this, null, { blocking: true });
   }
 
@@ -97,12 +99,11 @@ export class ContextState {
 
   /** Keeps another thread from ending the context until `close`. Enough for calls that name a stream or an event. */
   open(): void {
-    if (!this.isLive) throw this.ended();
-    this.presence.countAlone(1);
+    if ((this.#isForeign && !this.existsInDriver()) || !this.#gate.open()) throw this.ended();
   }
 
   close(): void {
-    this.presence.countAlone(-1);
+    this.#gate.count(-1);
   }
 
   /** Makes driver calls that name this context or something of its, which would crash the driver after its end. */

@@ -105,11 +105,6 @@ export class Row implements RowFields {
     return Atomics.add(this.#ints, this.#base + ints.counter, step);
   }
 
-  /** Adds to `counter` with plain stores, for a row that only one thread writes. Others see it a moment later. */
-  countAlone(step: number): void {
-    if (this.isLive) this.#ints[this.#base + ints.counter] = this.#read(ints.counter) + step;
-  }
-
   /** A number that can be set once, or 0: the thread that made a context, or the index of a buffer's fence. */
   get link(): number {
     return Atomics.load(this.#ints, this.#base + ints.link);
@@ -165,6 +160,41 @@ export class Row implements RowFields {
     return undefined;
   }
 }
+
+/**
+ * Counts the driver calls that one thread is inside of, in a row of its own, so that a context's end can wait for them.
+ * It is on the path of every call, so it uses plain loads and stores: other threads see them a moment later.
+ */
+export class Gate {
+  readonly #ints: Int32Array;
+  readonly #guardedAt: number;
+  readonly #guardedGeneration: number;
+  readonly #ownAt: number;
+  readonly #ownGeneration: number;
+
+  constructor(guarded: Row, own: Row) {
+    this.#ints = own.ledger.ints;
+    this.#guardedAt = guarded.index * ints.stride + ints.generation;
+    this.#guardedGeneration = guarded.generation;
+    this.#ownAt = own.index * ints.stride + ints.generation;
+    this.#ownGeneration = own.generation;
+  }
+
+  /** Counts a call in, unless the guarded row has ended. */
+  open(): boolean {
+    if (this.#ints[this.#guardedAt] !== this.#guardedGeneration) return false;
+    this.count(1);
+    return true;
+  }
+
+  count(step: number): void {
+    const cells = this.#ints;
+    const at = this.#ownAt;
+    if (cells[at] === this.#ownGeneration) (cells[at + counterStep] as number) += step;
+  }
+}
+
+const counterStep = ints.counter - ints.generation;
 
 /** This thread's view of a ledger. */
 export class Ledger {

@@ -2,6 +2,9 @@ import { EventFlag, type EventHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
 import type { Timeline } from './timeline.ts';
 
+/** After these a marker is recorded, lest foreign code keep its stream busy for ever. */
+const maxStreamQueries = 64;
+
 /** A point in a stream. It costs nothing until more work follows it or something waits for it. */
 export class Marker {
   readonly timeline: Timeline;
@@ -9,6 +12,7 @@ export class Marker {
   readonly position: number;
   /** Set from when it is recorded until it is known to have been reached. */
   event: EventHandle | undefined;
+  #streamQueriesLeft = maxStreamQueries;
 
   constructor(timeline: Timeline, position: number) {
     this.timeline = timeline;
@@ -38,6 +42,10 @@ export class Marker {
 
   #ask(block: boolean): boolean {
     if (this.isReached) return true;
+    // While nothing follows it, the stream itself can be asked, which answers microseconds sooner than an event.
+    if (!block && this.event === undefined && this.timeline.isPrivate && this.#streamQueriesLeft-- > 0) {
+      return this.timeline.queryEnd(this);
+    }
     const event = this.recordedEvent();
     const { context } = this.timeline;
     if (block) context.whileOpen((cu) => cu.cuEventSynchronize(event));

@@ -30,6 +30,7 @@ export class StreamShare extends Resource {
 
   override handOver(): void {
     this.timeline.flush();
+    this.timeline.beforeWork();
   }
 
   protected override release(): void {

@@ -49,6 +49,11 @@ export class Timeline {
     return this.#end === undefined;
   }
 
+  /** Whether it is a `Stream` that no other holder gives work to. */
+  get isPrivate(): boolean {
+    return this.share?.isShared === false;
+  }
+
   /** Whether it is known, without asking the driver, that it has no work left and will get none. */
   get isOver(): boolean {
     return this.#end?.isReached === true || !this.context.row.isLive;
@@ -102,6 +107,14 @@ export class Timeline {
   isIdle(): boolean {
     if (this.isOver || !this.context.isLive) return true;
     return this.#end?.query() ?? this.context.within((cu) => cu.cuStreamQuery(this.handle));
+  }
+
+  /** Asks the driver whether it has got to `marker`, which has not been recorded and so is at its end. */
+  queryEnd(marker: Marker): boolean {
+    if (!this.context.whileOpen((cu) => cu.cuStreamQuery(this.handle))) return false;
+    this.#unrecorded = undefined;
+    this.reached(marker);
+    return true;
   }
 
   /** Blocks until all its work is done. */

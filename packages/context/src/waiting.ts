@@ -14,7 +14,7 @@ export function checkSignal(call: string, signal: AbortSignal | undefined): void
 export function reach(marker: Marker, signal?: AbortSignal, expectedMs?: number): Promise<void> {
   const { timeline } = marker;
   // Recorded now, or work that other threads give the stream meanwhile would be waited for too.
-  if (!marker.isReached) marker.recordedEvent();
+  if (!marker.isReached && !timeline.isPrivate) marker.recordedEvent();
   const isDone = (): boolean => {
     if (!marker.query()) return false;
     if (timeline.context.hasRetired) tidy(timeline.context);

@@ -5,6 +5,7 @@ import { bytesOf, isHolder, type Span, show, spanKey, tokenType } from '@cu/cont
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { KernelParam, KernelSignature } from '@cu/ptx';
+import type { Plan } from './plan.ts';
 
 /**
  * What a kernel can be given: a buffer or `null` for a pointer, a number or a bigint for a scalar, a boolean for a
@@ -13,8 +14,15 @@ import type { KernelParam, KernelSignature } from '@cu/ptx';
 export type KernelArgument = DeviceBuffer | number | bigint | boolean | null | ArrayBufferView;
 
 /** The kinds of parameter, by what they take. */
-const Kind = { Pointer: 0, Int32: 1, Float32: 2, Float64: 3, SmallInt: 4, Bits: 5, Bytes: 6 } as const;
-type Kind = (typeof Kind)[keyof typeof Kind];
+enum Kind {
+  Pointer,
+  Int32,
+  Float32,
+  Float64,
+  SmallInt,
+  Bits,
+  Bytes,
+}
 
 interface Slot {
   readonly kind: Kind;
@@ -71,10 +79,24 @@ export class ArgumentPacker {
     const slots = this.#slots;
     if (args.length !== slots.length) throw this.#wrongCount(args.length);
     for (let index = 0; index < slots.length; index++) {
-      const slot = slots[index] as Slot;
-      const value = args[index];
-      if (!this.#writeUsual(slot, value) && !this.#writeAny(slot, value)) throw this.#misfit(index, value);
+      if (!this.#write(slots[index] as Slot, args[index])) throw this.#misfit(index, args[index]);
     }
+  }
+
+  /** Fills `bytes` for a launch that needs nothing done but what `plan` says; or returns false, and never throws. */
+  repack(args: readonly unknown[], { timeline, needsBuffers }: Pick<Plan, 'timeline' | 'needsBuffers'>): boolean {
+    const slots = this.#slots;
+    if (args.length !== slots.length) return false;
+    let lacksBuffers = needsBuffers;
+    for (let index = 0; index < slots.length; index++) {
+      const value = args[index];
+      if (!this.#write(slots[index] as Slot, value)) return false;
+      const span = spanOf(value);
+      if (!span) continue;
+      if (!span.isReadyOn(timeline)) return false;
+      lacksBuffers = false;
+    }
+    return !lacksBuffers;
   }
 
   /** The first line of an error about an argument. nvcc's names for parameters say no more than the number. */
@@ -83,18 +105,20 @@ export class ArgumentPacker {
     return `${this.#signature.name} cannot use argument ${index + 1}${/_param_\d+$/.test(name) ? '' : ` ("${name}")`}.`;
   }
 
-  /** What most arguments are, in code that is small enough to be inlined. */
-  #writeUsual({ kind, offset }: Slot, value: unknown): boolean {
+  /** Handles what most arguments are, in code that is small enough to be inlined. */
+  #write(slot: Slot, value: unknown): boolean {
+    const { kind, offset } = slot;
+    const view = this.#view;
     if (typeof value === 'number') {
-      if (kind === Kind.Int32 && (value | 0) === value) this.#view.setInt32(offset, value, true);
-      else if (kind === Kind.Float32 && Math.abs(value) < float32Limit) this.#view.setFloat32(offset, value, true);
-      else return false;
+      if (kind === Kind.Int32 && (value | 0) === value) view.setInt32(offset, value, true);
+      else if (kind === Kind.Float32 && Math.abs(value) < float32Limit) view.setFloat32(offset, value, true);
+      else return this.#writeAny(slot, value);
       return true;
     }
     const span = spanOf(value);
-    if (kind !== Kind.Pointer || !span) return false;
-    this.#view.setInt32(offset, span.low, true);
-    this.#view.setInt32(offset + 4, span.high, true);
+    if (kind !== Kind.Pointer || !span) return this.#writeAny(slot, value);
+    view.setInt32(offset, span.low, true);
+    view.setInt32(offset + 4, span.high, true);
     return true;
   }
 

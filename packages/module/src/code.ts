@@ -15,6 +15,7 @@ import {
 } from '@cu/context/internal';
 import { CudaError, type ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
+import type { KernelSignature } from '@cu/ptx';
 import type { Source } from './source.ts';
 
 /**
@@ -55,7 +56,7 @@ export class Code extends Share {
 
   /** Loads it in `context` without blocking this thread. */
   load(context: ContextState): Promise<void> {
-    if (this.#find(context)) return Promise.resolve();
+    if (!this.#loading.has(context) && this.#find(context)) return Promise.resolve();
     const loading =
       this.#loading.get(context) ?? this.#loadOffThread(context).finally(() => this.#loading.delete(context));
     this.#loading.set(context, loading);
@@ -93,13 +94,16 @@ export class Code extends Share {
   async #loadOffThread(context: ContextState): Promise<void> {
     if (!context.row.acquire()) throw context.ended();
     this.retain();
+    const { callAsync } = context.cu[internals];
     try {
       // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
       await Promise.all(markAll(context).map((marker) => reach(marker)));
-      const handle = await context.whileOpen((cu) =>
-        cu[internals].callAsync(context.handle, 'cuModuleLoadData', this.source.image),
-      );
-      context.within(() => this.#enrol(context, handle));
+      const handle = await context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', this.source.image));
+      const loaded = context.within(() => this.#enrol(context, handle)).handle as ModuleHandle;
+      // The driver loads each kernel lazily, and that can wait for running kernels too.
+      const loadKernel = ({ name }: KernelSignature): unknown =>
+        callAsync(context.handle, 'cuModuleGetFunction', loaded, name);
+      await Promise.all(context.whileOpen(() => this.source.kernels.map(loadKernel)));
     } catch (error) {
       throw this.#explain(error, context);
     } finally {

@@ -17,26 +17,19 @@ export type Geometry =
       readonly grid?: undefined;
     };
 
-/** A launch's size as the driver takes it. A kernel has one, which each launch fills in. */
+/** A launch's size as the driver takes it. */
 export class Dimensions {
-  gridX = 1;
-  gridY = 1;
-  gridZ = 1;
-  blockX = 1;
-  blockY = 1;
-  blockZ = 1;
+  readonly gridX: number;
+  readonly gridY: number;
+  readonly gridZ: number;
+  readonly blockX: number;
+  readonly blockY: number;
+  readonly blockZ: number;
+  /** Whether it asks for no threads, which is nothing to do. A grid of 0 is left for the driver to refuse. */
+  readonly isEmpty: boolean;
 
-  /** Returns false if there are no threads to launch. `maxThreads` is the most that a block of the kernel may have. */
-  set(call: string, geometry: Geometry, maxThreads: number): boolean {
-    const { grid, block, threads } = geometry;
-    if (!isCount(grid) || !isCount(block) || threads !== undefined) return this.#setAny(call, geometry, maxThreads);
-    this.gridX = grid;
-    this.blockX = block;
-    this.gridY = this.gridZ = this.blockY = this.blockZ = 1;
-    return true;
-  }
-
-  #setAny(call: string, { grid, block, threads }: Geometry, maxThreads: number): boolean {
+  /** `maxThreads` is the most that a block of the kernel may have. */
+  constructor(call: string, { grid, block, threads }: Geometry, maxThreads: number) {
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
@@ -44,17 +37,10 @@ export class Dimensions {
     this.blockX = along(call, 'block', chosen, 0);
     this.blockY = along(call, 'block', chosen, 1);
     this.blockZ = along(call, 'block', chosen, 2);
-    if (threads === undefined) {
-      this.gridX = along(call, 'grid', grid, 0);
-      this.gridY = along(call, 'grid', grid, 1);
-      this.gridZ = along(call, 'grid', grid, 2);
-      return true;
-    }
-    // A block of 0 is left for the driver to refuse.
-    this.gridX = Math.ceil(along(call, 'threads', threads, 0) / (this.blockX || 1));
-    this.gridY = Math.ceil(along(call, 'threads', threads, 1) / (this.blockY || 1));
-    this.gridZ = Math.ceil(along(call, 'threads', threads, 2) / (this.blockZ || 1));
-    return this.gridX * this.gridY * this.gridZ > 0;
+    this.gridX = blocksAlong(call, grid, threads, this.blockX, 0);
+    this.gridY = blocksAlong(call, grid, threads, this.blockY, 1);
+    this.gridZ = blocksAlong(call, grid, threads, this.blockZ, 2);
+    this.isEmpty = threads !== undefined && this.gridX * this.gridY * this.gridZ === 0;
   }
 
   /** The limits that they break, as sentences. */
@@ -74,8 +60,16 @@ export class Dimensions {
   }
 }
 
-function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
+function blocksAlong(
+  call: string,
+  grid: Extent | undefined,
+  threads: Extent | undefined,
+  blockSize: number,
+  axis: number,
+): number {
+  return threads === undefined
+    ? along(call, 'grid', grid, axis)
+    : Math.ceil(along(call, 'threads', threads, axis) / (blockSize || 1));
 }
 
 function defaultBlock(threads: Extent | undefined, maxThreads: number): Extent {
@@ -90,6 +84,6 @@ function along(call: string, option: string, extent: Extent | undefined, axis: n
   if (typeof extent === 'number') size = axis === 0 ? extent : 1;
   else if (Array.isArray(extent) && extent.length >= 1 && extent.length <= 3)
     size = extent[axis] ?? (axis > 0 ? 1 : null);
-  if (isCount(size)) return size;
+  if (Number.isSafeInteger(size) && (size as number) >= 0) return size as number;
   throw invalid(call, `a whole number, or up to three in an array, for "${option}"`, extent);
 }

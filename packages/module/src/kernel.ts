@@ -1,26 +1,27 @@
 import type { ContextOptions, DeviceBuffer, StreamOptions } from '@cu/context';
 import {
-  borrow,
   type ContextState,
   canAccess,
   checkOptions,
   chosenTimeline,
   currentContext,
+  type Hold,
+  holdKey,
   invalid,
-  isPushed,
   namedTimeline,
   scopedTimeline,
   shareOf,
   spanKey,
   type Timeline,
 } from '@cu/context/internal';
-import { CudaError, FunctionAttribute, type StreamHandle } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
 import type { KernelSignature } from '@cu/ptx';
 import { ArgumentPacker, type KernelArgument, spanOf } from './arguments.ts';
-import { Dimensions, type Geometry } from './geometry.ts';
+import type { Geometry } from './geometry.ts';
 import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
+import { Plan } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
 export type LaunchOptions = Geometry &
@@ -29,12 +30,6 @@ export type LaunchOptions = Geometry &
     /** The size of the kernel's `extern __shared__` array. */
     readonly sharedBytes?: number;
   };
-
-const notCurrentCodes = [
-  'CUDA_ERROR_INVALID_HANDLE',
-  'CUDA_ERROR_INVALID_CONTEXT',
-  'CUDA_ERROR_CONTEXT_IS_DESTROYED',
-] as const;
 
 const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context'];
 
@@ -55,15 +50,16 @@ export class Kernel {
   readonly #signature: KernelSignature;
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
-  readonly #dimensions = new Dimensions();
+  readonly #moduleHold: Hold;
   readonly #loaded = new WeakMap<ContextState, Loaded>();
-  #last: Loaded | undefined;
+  #lastPlan: Plan | undefined;
 
   /** Not for users: see `module.kernel`. */
   constructor(module: Module, signature: KernelSignature) {
     this.name = signature.name;
     this.module = module;
     this.#signature = signature;
+    this.#moduleHold = module[holdKey];
     this.#call = `${signature.name}.launch`;
     this.#arguments = new ArgumentPacker(signature);
   }
@@ -73,57 +69,39 @@ export class Kernel {
    * of its buffers, else in the current one. The first launch in a context loads the module, which can block.
    */
   launch(options: LaunchOptions, ...args: KernelArgument[]): void {
+    const packer = this.#arguments;
+    const plan = this.#lastPlan;
+    const isRepeat =
+      plan && options && this.#moduleHold.ended === undefined && plan.fits(options) && packer.repack(args, plan);
+    (isRepeat ? plan : this.#plan(options, args))?.launch(packer.bytes);
+  }
+
+  /** Checks everything, packs the arguments and orders the launch after its buffers. No threads, no plan. */
+  #plan(options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
     const call = this.#call;
-    shareOf(this.module);
+    const code = shareOf(this.module);
     if (!looksRight(options)) checkOptions(call, options ?? null, optionNames);
     const { sharedBytes = 0 } = options;
-    if (sharedBytes >>> 0 !== sharedBytes) throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
+    if (typeof sharedBytes !== 'number' || sharedBytes >>> 0 !== sharedBytes) {
+      throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
+    }
     this.#arguments.pack(args);
 
     const timeline = namedTimeline(call, options) ?? scopedTimeline() ?? this.#timelineOfBuffers(args);
-    const { context } = timeline;
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (span && !span.isReadyOn(timeline)) this.#makeReady(index, args[index] as DeviceBuffer, timeline);
     }
-    const loaded = this.#last?.context === context ? this.#last : this.#loadIn(context);
-    if (!this.#dimensions.set(call, options, loaded.maxThreads)) return;
-
-    timeline.beforeWork();
-    context.open();
-    try {
-      this.#launchOn(timeline.handle, loaded, sharedBytes);
-    } catch (error) {
-      throw this.#explain(error, loaded, sharedBytes);
-    } finally {
-      context.close();
+    let loaded = this.#loaded.get(timeline.context);
+    if (!loaded) {
+      loaded = loadKernel(code, this.#signature, timeline.context);
+      this.#loaded.set(timeline.context, loaded);
     }
-  }
 
-  #launchOn(stream: StreamHandle | null, loaded: Loaded, sharedBytes: number): void {
-    const { context } = loaded;
-    // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
-    // worth trying with the stack as it is.
-    if (stream !== null || isPushed(context)) {
-      try {
-        this.#callDriver(stream, loaded, sharedBytes);
-        return;
-      } catch (error) {
-        if (!hasCode(error, ...notCurrentCodes)) throw error;
-      }
-    }
-    context.cu.cuCtxPushCurrent(context.handle);
-    try {
-      this.#callDriver(stream, loaded, sharedBytes);
-    } finally {
-      context.cu.cuCtxPopCurrent();
-    }
-  }
-
-  #callDriver(stream: StreamHandle | null, { context: { cu }, handle, relocate }: Loaded, sharedBytes: number): void {
-    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this.#dimensions;
-    const params = relocate ? relocate(this.#arguments.bytes) : this.#arguments.bytes;
-    cu.cuLaunchKernel(handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params);
+    const plan = new Plan(call, options, loaded, timeline);
+    if (plan.isEmpty) return undefined;
+    this.#lastPlan = Plan.canBeReused(options) ? plan : undefined;
+    return plan;
   }
 
   #timelineOfBuffers(args: readonly unknown[]): Timeline {
@@ -147,13 +125,6 @@ export class Kernel {
     buffer[spanKey].makeReadyOn(timeline);
   }
 
-  #loadIn(context: ContextState): Loaded {
-    const loaded = this.#loaded.get(context) ?? loadKernel(shareOf(this.module), this.#signature, context);
-    this.#loaded.set(context, loaded);
-    this.#last = loaded;
-    return loaded;
-  }
-
   #wrongContext(index: number, owner: ContextState, context: ContextState): CudaError {
     const remedy =
       owner.machine !== context.machine
@@ -165,21 +136,6 @@ export class Kernel {
       `The buffer belongs to ${owner.describe()}; the launch is in ${context.describe()}.`,
       remedy,
     );
-  }
-
-  /** Says which limit a refused launch broke, which the driver does not. */
-  #explain(error: unknown, { context, handle, maxThreads }: Loaded, sharedBytes: number): unknown {
-    if (!hasCode(error, 'CUDA_ERROR_INVALID_VALUE', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES', 'CU_INVALID_ARGUMENT'))
-      return error;
-    const reasons = this.#dimensions.excesses(borrow(context).device, maxThreads);
-    const maxSharedBytes = context.cu.cuFuncGetAttribute(FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, handle);
-    if (sharedBytes > maxSharedBytes)
-      reasons.push(`sharedBytes is ${sharedBytes}, and this kernel can have ${maxSharedBytes}.`);
-    const lines = [
-      `Cannot launch ${this.name} in ${context.describe()}.`,
-      ...(reasons.length > 0 ? reasons : [error.message]),
-    ];
-    return new CudaError(error.code, lines.join('\n  '), { cause: error });
   }
 }
 

@@ -6,6 +6,7 @@ import type { Code } from './code.ts';
 
 /** A kernel in one context. */
 export interface Loaded {
+  readonly name: string;
   readonly context: ContextState;
   readonly handle: FunctionHandle;
   readonly maxThreads: number;
@@ -19,7 +20,7 @@ export function loadKernel(code: Code, signature: KernelSignature, context: Cont
   return context.within((cu) => {
     const handle = cu.cuModuleGetFunction(module, signature.name);
     const maxThreads = cu.cuFuncGetAttribute(FunctionAttribute.MAX_THREADS_PER_BLOCK, handle);
-    return { context, handle, maxThreads, relocate: relocator(cu, handle, signature) };
+    return { name: signature.name, context, handle, maxThreads, relocate: relocator(cu, handle, signature) };
   });
 }
 

@@ -1,4 +1,5 @@
-import { Device } from '@cu/context';
+import { Device, PinnedBuffer } from '@cu/context';
+import { backend } from '@cu/driver';
 import { Module } from '@cu/module';
 import { freshBackend, onGpu } from '@cu/testing';
 import { test as base } from 'vitest';
@@ -25,7 +26,15 @@ export const test = base.extend({
 async function withContext(ordinal, use) {
   const context = Device.get(ordinal).createContext();
   // Loading waits for running kernels, which would hide a missing wait.
-  module.global('counter', 'int32', { context }).dispose();
+  await module.load(context);
   await use(context);
   context.destroy();
+}
+
+/** Holds up a stream with a running kernel, until the function that it returns is called. */
+export function holdUp(stream, from = module) {
+  const { array: gate } = PinnedBuffer.alloc(1, 'int32', { context: stream.context });
+  const pointer = stream.context.activate(() => backend().cuMemHostGetDevicePointer(gate, 0));
+  from.kernel('wait_at').launch({ ...one, stream }, pointer);
+  return () => Atomics.store(gate, 0, 1);
 }

@@ -222,3 +222,27 @@ test('foreign code that changes the context between launches disturbs neither si
   cu.cuCtxDestroy(theirs);
   context.pop();
 });
+
+test('a launch like the one before is checked as closely', ({ context, other }) => {
+  const shape = module.kernel('shape');
+  const [out, theirs] = [context, other].map((where) => DeviceBuffer.zeros(6, 'uint32', { context: where }));
+  const stream = new Stream({ context });
+  const after = (options, attempt) => {
+    for (let i = 0; i < 2; i++) shape.launch(options, out);
+    return codeOf(attempt);
+  };
+
+  expect(after(one, () => shape.launch({ ...one, strem: stream }, out))).toBe('CU_INVALID_ARGUMENT');
+  expect(after(one, () => shape.launch(one, 1.5))).toBe('CU_INVALID_ARGUMENT');
+  expect(after(one, () => shape.launch(one, out.pointer))).toBe('CU_NO_CONTEXT');
+  expect(after(one, () => shape.launch({ ...one, context: other }, out))).toBe('CU_WRONG_CONTEXT');
+  expect(after({ ...one, stream }, () => shape.launch({ ...one, stream }, theirs))).toBe('CU_WRONG_CONTEXT');
+  expect(after({ ...one, stream }, () => shape.launch({ ...one, stream }, out, 0))).toBe('CU_INVALID_ARGUMENT');
+  stream.dispose();
+  expect(codeOf(() => shape.launch({ ...one, stream }, out))).toBe('CU_DISPOSED');
+
+  const grid = [1];
+  for (grid[0] = 1; grid[0] < 4; grid[0]++) shape.launch({ grid, block: 1 }, out);
+  shape.launch(one, theirs);
+  expect([out.dataSync()[0], theirs.dataSync()[0]]).toEqual([3, 1]);
+});

@@ -7,7 +7,7 @@ import { setBackend } from '@cu/driver';
 import { Module } from '@cu/module';
 import { codeOf, errorOf } from '@cu/testing';
 import { afterAll, expect, vi } from 'vitest';
-import { module, one, ptxUrl, test } from './fixture.ts';
+import { holdUp, module, one, ptxUrl, test } from './fixture.ts';
 
 const text = `// 核函数，é\n${readFileSync(ptxUrl, 'utf8')}`;
 const folder = mkdtempSync(join(tmpdir(), 'dossier é '));
@@ -127,10 +127,11 @@ test('a disposed module is unloaded once its context is idle', async ({ cu }) =>
   using context = Device.get(0).createContext();
   using stream = new Stream({ context });
   const fresh = Module.fromPtx(text);
-  fresh.kernel('spin').launch({ ...one, stream }, 200);
+  const release = holdUp(stream, fresh);
 
   fresh.dispose();
   expect(cuModuleUnload).toHaveBeenCalledTimes(0);
+  release();
   await stream.done();
   expect(cuModuleUnload).toHaveBeenCalledTimes(1);
 });

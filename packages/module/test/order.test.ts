@@ -1,7 +1,7 @@
 import { CudaEvent, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { codeOf, errorOf, onGpu } from '@cu/testing';
 import { expect } from 'vitest';
-import { module, one, slowMs, test } from './fixture.ts';
+import { holdUp, module, one, slowMs, test } from './fixture.ts';
 
 const [add, slowAdd, spin] = ['add', 'slow_add', 'spin'].map((name) => module.kernel(name));
 const streams = (context, count) => Array.from({ length: count }, () => new Stream({ context, nonBlocking: true }));
@@ -36,11 +36,12 @@ test('a first use does not wait for later work on the stream that made the buffe
   const [slow, quick] = streams(context, 2);
   const buffer = DeviceBuffer.from(filled(1), { stream: slow });
   await buffer.subarray(3).data({ stream: slow });
-  spin.launch({ ...one, stream: slow }, 1000);
+  const release = holdUp(slow);
 
   add.launch({ threads: 4, stream: quick }, buffer, buffer, 1, 4);
 
   expect([await buffer.data({ stream: quick }), slow.isDone()]).toEqual([filled(2), false]);
+  release();
 });
 
 test('a buffer is read back after the work of every stream, disposed ones too', async ({ context }) => {
@@ -96,12 +97,13 @@ test('so can a pinned source, without waiting for the stream', async ({ context 
   const length = 1 << 16;
   const pinned = PinnedBuffer.alloc(length, 'int32', { context });
   pinned.array.fill(1);
-  spin.launch({ ...one, stream: slow }, 500);
+  const release = holdUp(slow);
   const buffer = DeviceBuffer.from(pinned, { stream: slow });
 
   pinned.dispose();
   expect(slow.isDone()).toBe(false);
   PinnedBuffer.alloc(length, 'int32', { context }).array.fill(9);
+  release();
 
   expect(await buffer.data()).toEqual(filled(1, length));
 });
@@ -133,10 +135,12 @@ test('stream.run sends launches, allocations and events to its stream', async ({
     const start = new CudaEvent().record();
     await Promise.resolve();
     context.run(() => spin.launch(one, 200));
+    const release = holdUp(stream);
     const end = new CudaEvent().record();
     expect([stream.isDone(), end.isDone()]).toEqual([false, false]);
     expect(codeOf(() => start.elapsedMs(end))).toBe('CUDA_ERROR_NOT_READY');
 
+    release();
     await end.done();
     expect(start.elapsedMs(end)).toBeGreaterThanOrEqual(199);
   });

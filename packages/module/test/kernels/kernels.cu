@@ -20,6 +20,11 @@ extern "C" __global__ void add(int *out, const int *in, int addend, unsigned cou
 // The slow kernels run as one thread.
 extern "C" __global__ void spin(unsigned ms) { pause(ms); }
 
+// Gives up after 20 s, so that a test which never opens the gate fails rather than hangs.
+extern "C" __global__ void wait_at(volatile int *gate) {
+  for (unsigned long long start = now_ns(); !*gate && now_ns() - start < 20000000000ull;) {}
+}
+
 extern "C" __global__ void slow_add(int *out, const int *in, int addend, unsigned count, unsigned ms) {
   pause(ms);
   for (unsigned i = 0; i < count; i++) out[i] = in[i] + addend;

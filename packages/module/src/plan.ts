@@ -1,0 +1,153 @@
+// Each driver call leaves the processor's caches cold, so what a launch costs us is how much code and data it touches.
+// Most launches of a kernel have the size and stream of the one before, and reuse its plan.
+
+import {
+  borrow,
+  type ContextState,
+  type Hold,
+  holdKey,
+  isPushed,
+  type Scope,
+  type Timeline,
+  thread,
+} from '@cu/context/internal';
+import { type Backend, CudaError, FunctionAttribute, type FunctionHandle, type StreamHandle } from '@cu/driver';
+import { hasCode } from '@cu/driver/internal';
+import { Dimensions } from './geometry.ts';
+import type { LaunchOptions } from './kernel.ts';
+import type { Loaded } from './loaded-kernel.ts';
+
+const notCurrentCodes = [
+  'CUDA_ERROR_INVALID_HANDLE',
+  'CUDA_ERROR_INVALID_CONTEXT',
+  'CUDA_ERROR_CONTEXT_IS_DESTROYED',
+] as const;
+const refusalCodes = ['CUDA_ERROR_INVALID_VALUE', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES', 'CU_INVALID_ARGUMENT'] as const;
+
+/** All that there is to a launch but its arguments. */
+export class Plan extends Dimensions {
+  readonly timeline: Timeline;
+  /** Whether the buffers among the arguments chose its stream, so that it holds only for launches that have some. */
+  readonly needsBuffers: boolean;
+  readonly #context: ContextState;
+  readonly #cu: Backend;
+  readonly #kernel: FunctionHandle;
+  readonly #stream: StreamHandle | null;
+  readonly #sharedBytes: number;
+  readonly #loaded: Loaded;
+
+  // What it was made from. A `Stream` is known by its hold, which does not keep it from being collected.
+  readonly #grid: unknown;
+  readonly #block: unknown;
+  readonly #threads: unknown;
+  readonly #streamHold: Hold | undefined;
+  readonly #scope: Scope | undefined;
+
+  constructor(call: string, options: LaunchOptions, loaded: Loaded, timeline: Timeline) {
+    super(call, options, loaded.maxThreads);
+    this.timeline = timeline;
+    this.#context = loaded.context;
+    this.#cu = loaded.context.cu;
+    this.#kernel = loaded.handle;
+    this.#stream = timeline.handle;
+    this.#sharedBytes = options.sharedBytes ?? 0;
+    this.#loaded = loaded;
+
+    this.#grid = options.grid;
+    this.#block = options.block;
+    this.#threads = options.threads;
+    this.#streamHold = options.stream?.[holdKey];
+    this.#scope = options.stream ? undefined : thread.scopes.getStore();
+    this.needsBuffers = timeline.handle === null;
+  }
+
+  /** Whether a later launch could use it. An array can be changed, and a push can end a `stream.run`'s say. */
+  static canBeReused({ grid, block, threads, context, stream }: LaunchOptions): boolean {
+    if (typeof grid === 'object' || typeof block === 'object' || typeof threads === 'object') return false;
+    if (stream !== undefined) return true;
+    return context === undefined && (thread.pushes.length === 0 || !thread.scopes.getStore()?.timeline);
+  }
+
+  /** Whether these options, given now, mean this plan. */
+  fits(options: LaunchOptions): boolean {
+    for (const key in options) {
+      if (key !== 'grid' && key !== 'block' && key !== 'stream' && key !== 'threads' && key !== 'sharedBytes')
+        return false;
+    }
+    const { grid, block, threads, stream, sharedBytes = 0 } = options;
+    if (grid !== this.#grid || block !== this.#block || threads !== this.#threads || sharedBytes !== this.#sharedBytes)
+      return false;
+    const hold = this.#streamHold;
+    if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
+    const scope = this.#scope;
+    if (stream !== undefined || thread.scopes.getStore() !== scope) return false;
+    return scope?.timeline === undefined || (thread.pushes.length === 0 && scope.timeline.isOpen);
+  }
+
+  /** Enqueues the kernel. */
+  launch(packed: Uint8Array): void {
+    const context = this.#context;
+    this.timeline.beforeWork();
+    context.open();
+    try {
+      // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
+      // worth trying with the stack as it is.
+      if (this.#stream !== null || isPushed(context)) this.#callDriver(packed);
+      else this.#pushAndCall(packed);
+    } catch (error) {
+      this.#recover(error, packed);
+    } finally {
+      context.close();
+    }
+  }
+
+  #callDriver(packed: Uint8Array): void {
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this;
+    const params = this.#loaded.relocate?.(packed) ?? packed;
+    this.#cu.cuLaunchKernel(
+      this.#kernel,
+      gridX,
+      gridY,
+      gridZ,
+      blockX,
+      blockY,
+      blockZ,
+      this.#sharedBytes,
+      this.#stream,
+      params,
+    );
+  }
+
+  #pushAndCall(packed: Uint8Array): void {
+    this.#cu.cuCtxPushCurrent(this.#context.handle);
+    try {
+      this.#callDriver(packed);
+    } finally {
+      this.#cu.cuCtxPopCurrent();
+    }
+  }
+
+  #recover(error: unknown, packed: Uint8Array): void {
+    try {
+      if (!hasCode(error, ...notCurrentCodes)) throw error;
+      this.#pushAndCall(packed);
+    } catch (final) {
+      throw hasCode(final, ...refusalCodes) ? this.#explain(final) : final;
+    }
+  }
+
+  /** Says which limit a refused launch broke, which the driver does not. */
+  #explain(error: CudaError): CudaError {
+    const { name, maxThreads } = this.#loaded;
+    const reasons = this.excesses(borrow(this.#context).device, maxThreads);
+    const maxSharedBytes = this.#cu.cuFuncGetAttribute(FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, this.#kernel);
+    if (this.#sharedBytes > maxSharedBytes) {
+      reasons.push(`sharedBytes is ${this.#sharedBytes}, and this kernel can have ${maxSharedBytes}.`);
+    }
+    const lines = [
+      `Cannot launch ${name} in ${this.#context.describe()}.`,
+      ...(reasons.length > 0 ? reasons : [error.message]),
+    ];
+    return new CudaError(error.code, lines.join('\n  '), { cause: error });
+  }
+}
