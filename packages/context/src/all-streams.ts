@@ -1,5 +1,5 @@
 // Questions about all the work in a context. They go stream by stream, because cuCtxSynchronize would break a graph
-// capture on any thread.
+// capture on any thread. Work that has no stream of its own here is behind the context's drain.
 
 import type { StreamHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
@@ -21,16 +21,9 @@ function everyStream(context: ContextState, visit: (stream: StreamHandle | null)
   return context.within(() => visit(null) && context.rows('stream').every(visitRow));
 }
 
-/** Work that the context's streams do not show: that of disposed streams, and of other contexts on its memory. */
-function hiddenWork(context: ContextState): Timeline[] {
-  for (const visitor of context.visitors) if (visitor.isOver) context.visitors.delete(visitor);
-  return [...context.visitors, ...[...context.markerEvents.users].filter(({ isOpen }) => !isOpen)];
-}
-
 /** Whether the context has no work left. */
 export function isIdle(context: ContextState): boolean {
-  const streamsAreIdle = everyStream(context, (stream) => context.cu.cuStreamQuery(stream));
-  return streamsAreIdle && hiddenWork(context).every((timeline) => timeline.isIdle());
+  return everyStream(context, (stream) => context.cu.cuStreamQuery(stream));
 }
 
 /** Blocks until the work that the context has been given is done. */
@@ -39,16 +32,16 @@ export function synchronizeAll(context: ContextState): void {
     context.cu.cuStreamSynchronize(stream);
     return true;
   });
-  for (const timeline of hiddenWork(context)) if (timeline.context.isLive) timeline.synchronize();
 }
 
 /** Points that, together, come after all the work that the context has been given. */
 export function markAll(context: ContextState): Marker[] {
-  const markers = hiddenWork(context).map((timeline) => timeline.mark());
+  const markers = [context.defaultTimeline.mark()];
   everyStream(context, (stream) => {
+    if (stream === null || context.cu.cuStreamQuery(stream)) return true;
     const timeline = new Timeline(context, stream, { blocking: false });
-    timeline.close();
     markers.push(timeline.mark());
+    timeline.beforeWork();
     return true;
   });
   return markers;

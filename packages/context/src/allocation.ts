@@ -3,12 +3,12 @@ import type { ContextState } from './context-state.ts';
 import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
 import { allocate, formatBytes, free } from './pool.ts';
-import { releaseOrRetire } from './retirement.ts';
+import { releaseOrRetire, retire } from './retirement.ts';
 import { Resource } from './share.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { Usage } from './usage.ts';
 
-/** A holder's share of device memory. */
+/** A holder's share of memory that streams work on. */
 export class Allocation extends Resource {
   readonly pointer: DevicePointer;
   /** Later work on the memory must come after these, so it flushes them. */
@@ -87,7 +87,8 @@ export class Allocation extends Resource {
       if (!row.release()) return;
       try {
         if (this.isShared) this.#usage.receive();
-        if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), this.pointer);
+        if (row.kind === 'pinnedMemory') retire(context, row);
+        else if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), this.pointer);
         this.#usage.dropFence();
       } finally {
         row.recycle();

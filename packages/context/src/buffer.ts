@@ -1,17 +1,15 @@
 import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
+import { checkSignal } from './abort.ts';
 import { Allocation } from './allocation.ts';
 import type { Context } from './context.ts';
-import type { ContextState } from './context-state.ts';
 import { copy, fill } from './device-copy.ts';
 import { Download } from './download.ts';
-import { byteLengthOf, bytesPerElement, type DType, type DTypeOf, encodeElement, type HostArray } from './dtype.ts';
+import { byteLengthOf, bytesPerElement, type DType, encodeElement, type HostArray } from './dtype.ts';
 import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
-import { type Host, hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
+import { type DTypeOfHost, type Host, hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
 import { checkOptions, invalid } from './invalid.ts';
-import type { Row } from './ledger.ts';
 import { Owned } from './owned.ts';
-import type { PinnedBuffer } from './pinned.ts';
 import {
   type ContextOptions,
   checkSameBackend,
@@ -21,12 +19,12 @@ import {
   timelineFor,
 } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
+import type { Resource } from './share.ts';
 import { Span, spanKey } from './span.ts';
 import { currentTimelineIn } from './stack.ts';
 import type { Timeline } from './timeline.ts';
 import { redeem, type Token } from './token.ts';
 import { Upload } from './upload.ts';
-import { checkSignal } from './waiting.ts';
 
 /** Where to make a buffer: in a stream's context and order, in a context, or else in the current one. */
 export interface AllocOptions extends ContextOptions, StreamOptions {}
@@ -72,9 +70,8 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
    * Allocates a copy of host memory. An ordinary array may be changed as soon as this returns, which for a large one
    * means that it blocks: `alloc` and `await write` do not. Pinned memory is read later, in stream order.
    */
-  static from<A extends HostArray | Uint8ClampedArray>(host: A, options?: AllocOptions): DeviceBuffer<DTypeOf<A>>;
-  static from<D extends DType>(host: PinnedBuffer<D>, options?: AllocOptions): DeviceBuffer<D>;
-  static from(host: Host<DType> | Uint8ClampedArray, options?: AllocOptions): DeviceBuffer {
+  static from<H extends Host<DType>>(host: H, options?: AllocOptions): DeviceBuffer<DTypeOfHost<H>>;
+  static from(host: Host<DType>, options?: AllocOptions): DeviceBuffer {
     const call = 'DeviceBuffer.from';
     const { array, dtype } = hostArrayOf(call, host);
     return create(call, array.length, dtype, options, (span, timeline) => new Upload(span, array, timeline).flush());
@@ -126,7 +123,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   }
 
   /** Sets every element, in stream order. */
-  fill(value: number | bigint, options?: StreamOptions): this {
+  fill(value: D extends 'float32' | 'float64' ? number : number | bigint, options?: StreamOptions): this {
     const call = 'buffer.fill';
     const timeline = this.#timeline(call, options, ['stream']);
     fill(spanOf(this), encodeElement(call, this.dtype, value), timeline);
@@ -142,7 +139,9 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     checkOptions(call, options, ['stream']);
     const from = spanOf(this);
     const isNew = isHolder<Context>(target, 'Context');
-    const holder = isNew ? shareOf(target) : shareOfArgument(call, target, 'DeviceBuffer');
+    if (!isNew && !isHolder<DeviceBuffer<D>>(target, 'DeviceBuffer'))
+      throw invalid(call, 'a DeviceBuffer or a Context', target);
+    const holder = shareOf<Resource>(target);
     checkSameBackend(call, from.allocation.context, holder.context);
     const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
     const timeline = timelineFor(
@@ -160,7 +159,10 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     return target;
   }
 
-  /** Uploads host memory of the same type and length. Leave that memory alone until the promise settles. */
+  /**
+   * Uploads host memory of the same type and length. Leave that memory alone until the promise resolves; if a signal
+   * ends the wait, the copy goes on, so then until its stream is done.
+   */
   async write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void> {
     const call = 'buffer.write';
     const timeline = this.#timeline(call, options, ['stream', 'signal']);
@@ -176,6 +178,8 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   }
 
   /** Downloads the elements, as they are after the work that the buffer has been given so far. */
+  data(options?: StreamOptions & WaitOptions & { into?: undefined }): Promise<HostArray<D, ArrayBuffer>>;
+  data(options?: ReadOptions<D> & WaitOptions): Promise<HostArray<D>>;
   async data(options?: ReadOptions<D> & WaitOptions): Promise<HostArray<D>> {
     const call = 'buffer.data';
     const timeline = this.#timeline(call, options, ['into', 'stream', 'signal']);
@@ -186,6 +190,8 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   }
 
   /** As `data`, but blocks. */
+  dataSync(options?: StreamOptions & { into?: undefined }): HostArray<D, ArrayBuffer>;
+  dataSync(options?: ReadOptions<D>): HostArray<D>;
   dataSync(options?: ReadOptions<D>): HostArray<D> {
     const call = 'buffer.dataSync';
     const timeline = this.#timeline(call, options, ['into', 'stream']);
@@ -212,23 +218,6 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
     if (!Number.isInteger(index)) throw invalid('buffer.subarray', 'whole numbers', index);
     return index < 0 ? Math.max(0, this.length + index) : Math.min(index, this.length);
   }
-}
-
-/** A buffer over a variable of a loaded module, which it keeps loaded. */
-export function partOfModule<D extends DType>(
-  context: ContextState,
-  module: Row,
-  pointer: DevicePointer,
-  length: number,
-  dtype: D,
-): DeviceBuffer<D> {
-  return new DeviceBuffer(
-    Allocation.wrap(context, pointer, length * bytesPerElement(dtype), module),
-    0,
-    length,
-    dtype,
-    'made',
-  );
 }
 
 type Initialise = (span: Span, timeline: Timeline) => void;

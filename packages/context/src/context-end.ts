@@ -1,7 +1,9 @@
-import type { DeviceHandle, EventHandle, StreamHandle } from '@cu/driver';
+import type { DeviceHandle, StreamHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
+import { synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
-import type { ContextState } from './context-state.ts';
+import { join } from './context-start.ts';
+import { type ContextState, slowCallWeight } from './context-state.ts';
 import type { Row } from './ledger.ts';
 import { releaseInDriver, releaseRemains } from './releases.ts';
 import { dropEnded } from './stack.ts';
@@ -9,6 +11,7 @@ import { thread } from './thread.ts';
 
 /** A thread that is inside a driver call leaves it within microseconds, unless it was terminated there. */
 const gracePeriodMs = 200;
+const slowGracePeriodMs = 5000;
 /** Threads note their calls without a memory barrier, so one that has just begun a call may not show at once. */
 const settlingMs = 2;
 
@@ -31,7 +34,7 @@ export function endContext(context: ContextState): void {
 function* steps(context: ContextState): Generator<() => void> {
   const { cu, handle, pool, row } = context;
   yield dropEnded;
-  for (const visitor of context.visitors) yield () => visitor.synchronize();
+  yield* peersOf(context).map((peer) => () => synchronizeAll(peer));
 
   let isCurrent = false;
   if (context.existsInDriver()) {
@@ -47,7 +50,14 @@ function* steps(context: ContextState): Generator<() => void> {
   waitForThreads(context.rows('presence').filter(({ index }) => index !== context.presence.index));
   cu[internals].finishAsyncCalls?.(handle);
   const lateRows = seizeRows(context.rows());
-  if (isCurrent) yield* waitForWork(context, lateRows);
+  if (isCurrent) {
+    yield* waitForWork(context, lateRows);
+    yield () => {
+      // It throws after a kernel fault, and then pending waits must not resolve.
+      cu.cuStreamSynchronize(null);
+      context.isDrained = true;
+    };
+  }
 
   for (const owned of [...rows, ...lateRows]) yield () => (isCurrent ? releaseInDriver : releaseRemains)(cu, owned);
   if (pool) yield () => cu.cuMemPoolDestroy(pool);
@@ -64,19 +74,26 @@ function seizeRows(live: readonly Row[]): Row[] {
   return rows;
 }
 
-function* waitForWork({ cu }: ContextState, rows: readonly Row[]): Generator<() => void> {
-  yield () => cu.cuStreamSynchronize(null);
-  for (const { kind, handle } of rows) {
-    if (kind === 'stream') yield () => cu.cuStreamSynchronize(handle as StreamHandle);
-    // A disposed stream's work goes on, and only the event at its end shows it.
-    if (kind === 'event') yield () => cu.cuEventSynchronize(handle as EventHandle);
-  }
+/** The contexts whose kernels may be using this one's memory. */
+function peersOf({ cu, id, ledger }: ContextState): ContextState[] {
+  const hasGrant = ({ identity }: Row): boolean => ledger.rows(identity, 'peerGrant').some(({ key }) => key === id);
+  return ledger
+    .rows(0)
+    .filter(hasGrant)
+    .map((row) => join(cu, row));
+}
+
+function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[] {
+  const streams = rows.filter(({ kind }) => kind === 'stream').map(({ handle }) => handle as StreamHandle);
+  return [null, ...streams].map((stream) => () => cu.cuStreamSynchronize(stream));
 }
 
 function waitForThreads(presences: readonly Row[]): void {
   if (presences.length === 0) return;
-  const deadline = performance.now() + gracePeriodMs;
+  const startedAt = performance.now();
+  const isInside = ({ counter }: Row): boolean =>
+    counter > 0 && performance.now() - startedAt < (counter >= slowCallWeight ? slowGracePeriodMs : gracePeriodMs);
   const nothing = new Int32Array(new SharedArrayBuffer(4));
   do Atomics.wait(nothing, 0, 0, settlingMs);
-  while (presences.some(({ counter }) => counter > 0) && performance.now() < deadline);
+  while (presences.some(isInside));
 }

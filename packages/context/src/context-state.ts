@@ -1,4 +1,11 @@
-import type { Backend, ContextHandle, CudaError, PoolHandle } from '@cu/driver';
+import {
+  type Backend,
+  type ContextHandle,
+  type CudaError,
+  type PoolHandle,
+  StreamFlag,
+  type StreamHandle,
+} from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { Context } from './context.ts';
@@ -8,7 +15,11 @@ import { MarkerEvents } from './marker.ts';
 import { releaseInDriver } from './releases.ts';
 import type { Staging } from './staging.ts';
 import { describeThread } from './thread.ts';
-import { Timeline } from './timeline.ts';
+import { Timeline, type UnfinishedCopy } from './timeline.ts';
+
+const drainKey = 1;
+/** What a slow call adds to a thread's count of the calls that it is inside. */
+export const slowCallWeight = 1 << 16;
 
 /** The id of the context that has this handle now. After a kernel fault the driver may not say. */
 export function idOf(cu: Backend, handle: ContextHandle): number | 'destroyed' | 'unknown' {
@@ -37,14 +48,16 @@ export class ContextState {
   readonly markerEvents = new MarkerEvents(this);
   /** Rows that this thread made for the library's own use, and gives back when it ends. */
   readonly fixtures = new Set<Row>();
-  /** Streams of other contexts that were given this one's memory. */
-  readonly visitors = new Set<Timeline>();
+  /** This thread's async copies that have not ended. */
+  readonly unfinished = new Set<UnfinishedCopy>();
   /** Streams on which memory was freed, and may not be back in the pool yet. */
   readonly freedOn = new Set<Timeline>();
   /** Ids of contexts whose memory this one is known to have access to. */
   readonly peers = new Set<number>();
   /** Whether this thread has retired something that still waits to be given back. */
   hasRetired = false;
+  /** Whether this thread has ended it, and saw all its work finish first. */
+  isDrained = false;
   staging: Staging | undefined;
   borrowed: Context | undefined;
   device: Device | undefined;
@@ -52,6 +65,7 @@ export class ContextState {
   readonly #isForeign: boolean;
   readonly #madeBy: number;
   #housekeeping: Timeline | undefined;
+  #drain: Timeline | undefined;
 
   constructor(cu: Backend, row: Row) {
     this.cu = cu;
@@ -142,6 +156,16 @@ export class ContextState {
     }
   }
 
+  /** As `within`, for calls that can take seconds, which the context's end must then wait for that much longer. */
+  withinSlow<T>(calls: (cu: Backend) => T): T {
+    this.#gate.count(slowCallWeight);
+    try {
+      return this.within(calls);
+    } finally {
+      this.#gate.count(-slowCallWeight);
+    }
+  }
+
   /** Enters something that the driver has just made in the ledger. Call it while the context is open. */
   own(kind: RowKind, handle: number, more?: Partial<Pick<RowFields, 'size' | 'key'>>): Row {
     try {
@@ -174,6 +198,19 @@ export class ContextState {
   /** The live rows of this context, of these kinds. */
   rows(...kinds: RowKind[]): Row[] {
     return this.ledger.rows(this.row.identity, ...kinds);
+  }
+
+  /**
+   * A stream that does nothing but wait for work which the context's other streams do not show: that of disposed
+   * streams, and other contexts' copies of its memory. It lasts as long as the context, so every thread sees that work.
+   */
+  get drain(): Timeline {
+    this.#drain ??= this.within((cu) => {
+      const found = this.ledger.find(this.row.identity, 'stream', drainKey);
+      const { handle } = found ?? this.own('stream', cu.cuStreamCreate(StreamFlag.NON_BLOCKING), { key: drainKey });
+      return new Timeline(this, handle as StreamHandle, { blocking: false });
+    });
+    return this.#drain;
   }
 
   /** A stream of the library's own, for work that must wait for several of the user's and delay none of them. */

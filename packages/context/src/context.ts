@@ -1,6 +1,7 @@
 import { isAsyncFunction } from 'node:util/types';
 import { backend, type ContextHandle } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
+import { checkSignal } from './abort.ts';
 import { markAll, synchronizeAll } from './all-streams.ts';
 import { endContext, releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
@@ -17,10 +18,10 @@ import { Resource } from './share.ts';
 import { currentContext, pop, push, takeOff, topContext } from './stack.ts';
 import { describeThread } from './thread.ts';
 import { redeem, type Token } from './token.ts';
-import { checkSignal, reach } from './waiting.ts';
+import { reachAll } from './waiting.ts';
 
 /** A holder's share of a context. */
-export class ContextShare extends Resource {
+class ContextShare extends Resource {
   constructor(context: ContextState) {
     super(context.row, context);
   }
@@ -120,12 +121,14 @@ export class Context extends Holder<ContextShare> {
   async done(options?: WaitOptions): Promise<void> {
     checkOptions('context.done', options, ['signal']);
     checkSignal('context.done', options?.signal);
-    await Promise.all(markAll(shareOf(this).context).map((marker) => reach(marker, options?.signal)));
+    const { context } = shareOf(this);
+    await reachAll(markAll(context), context.unfinished, options?.signal);
   }
 
   /** Blocks until the work that its streams have been given, by any thread, is done. */
   synchronize(): void {
     const { context } = shareOf(this);
+    for (const copy of context.unfinished) copy.finish();
     synchronizeAll(context);
     tidy(context);
   }

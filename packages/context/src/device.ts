@@ -47,8 +47,9 @@ export class Device {
   /** The device with this ordinal, or with this PCI bus id. */
   static get(which: number | string = 0): Device {
     const cu = startedBackend();
-    if (typeof which === 'string') return new Device(cu, cu.cuDeviceGetByPCIBusId(which));
-    if (!Number.isInteger(which)) throw invalid('Device.get', 'an ordinal or a PCI bus id', which);
+    if (typeof which === 'string' && which.includes(':')) return new Device(cu, cu.cuDeviceGetByPCIBusId(which));
+    if (typeof which !== 'number' || !Number.isInteger(which))
+      throw invalid('Device.get', 'an ordinal or a PCI bus id', which);
     const count = cu.cuDeviceGetCount();
     if (which >= 0 && which < count) return new Device(cu, which);
     throw cudaError(

@@ -9,6 +9,7 @@ interface Arrival {
   readonly piece: Piece;
   readonly offset: number;
   readonly marker: Marker;
+  isCopied?: true;
 }
 
 const chunksInFlight = 2;
@@ -25,9 +26,14 @@ export class Download extends HostTransfer {
     while (!this.isEnqueued) this.#enqueue(this.enqueuedBytes === 0 ? this.host : this.nextChunk()).synchronize();
   }
 
+  override finish(): void {
+    for (const arrival of this.#arrivals) this.#copySync(arrival);
+    super.finish();
+  }
+
   /** Copies, and blocks until the host array has the data. */
   runSync(): void {
-    if (this.isPinned || this.byteLength <= directBytes) {
+    if (this.pinned || this.byteLength <= directBytes) {
       this.flush();
       return;
     }
@@ -36,8 +42,7 @@ export class Download extends HostTransfer {
         while (this.#wantsMore) this.#request(this.staging.take(this.nextChunk().length, { mayBlock: false }));
         const [next] = this.#arrivals;
         if (!next) return;
-        next.marker.synchronize();
-        copyHostSync(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
+        this.#copySync(next);
         this.#giveBack(1);
       }
     } finally {
@@ -48,7 +53,7 @@ export class Download extends HostTransfer {
   /** Copies, and resolves when the host array has the data. */
   run(signal: AbortSignal | undefined): Promise<void> {
     if (this.byteLength === 0) return Promise.resolve();
-    if (!this.isPinned) return this.holding(() => this.#pump(signal));
+    if (!this.pinned) return this.holding(() => this.#pump(signal));
     const marker = this.#enqueue(this.host);
     return this.holding(() => reach(marker, signal, expectedCopyMs(this.byteLength)));
   }
@@ -57,20 +62,28 @@ export class Download extends HostTransfer {
     try {
       for (;;) {
         while (this.#wantsMore) {
-          const piece = this.staging.takeSoon(this.nextChunk().length);
-          this.#request(piece instanceof Promise ? await piece : piece);
+          const soon = this.nextPiece();
+          const piece = soon instanceof Promise ? await soon : soon;
+          if (piece) this.#request(piece);
         }
         const [next] = this.#arrivals;
         if (!next) return;
         // The first wait goes through the event loop even if it need not, so that a loop of reads starves nothing.
         if (next.offset === 0 || !next.marker.query()) await reach(next.marker, signal);
         signal?.throwIfAborted();
-        await copyHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
+        if (!next.isCopied) await copyHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
         this.#giveBack(1);
       }
     } finally {
       this.#giveBack(chunksInFlight);
     }
+  }
+
+  #copySync(arrival: Arrival): void {
+    const { marker, offset, piece } = arrival;
+    marker.synchronize();
+    if (!arrival.isCopied) copyHostSync(this.hostBytes(offset, piece.bytes.length), piece.bytes);
+    arrival.isCopied = true;
   }
 
   get #wantsMore(): boolean {
@@ -94,10 +107,12 @@ export class Download extends HostTransfer {
   }
 
   #enqueue(destination: ArrayBufferView): Marker {
-    const { timeline, nextPointer } = this;
+    const { timeline, nextPointer, pinned } = this;
+    pinned?.allocation.beforeCopy(timeline, pinned.start, pinned.end);
     timeline.enqueue((cu, stream) => cu.cuMemcpyDtoHAsync(destination, nextPointer, destination.byteLength, stream));
     this.enqueuedBytes += destination.byteLength;
     this.span.allocation.afterCopy(timeline, { wrote: false });
+    pinned?.allocation.afterCopy(timeline, { wrote: true });
     return timeline.mark();
   }
 }

@@ -14,24 +14,24 @@ const arrayTypes = {
   float64: Float64Array,
 };
 
-interface HostArrays {
-  int8: Int8Array;
-  uint8: Uint8Array;
-  int16: Int16Array;
-  uint16: Uint16Array;
-  int32: Int32Array;
-  uint32: Uint32Array;
-  int64: BigInt64Array;
-  uint64: BigUint64Array;
-  float32: Float32Array;
-  float64: Float64Array;
+interface HostArrays<B extends ArrayBufferLike = ArrayBufferLike> {
+  int8: Int8Array<B>;
+  uint8: Uint8Array<B>;
+  int16: Int16Array<B>;
+  uint16: Uint16Array<B>;
+  int32: Int32Array<B>;
+  uint32: Uint32Array<B>;
+  int64: BigInt64Array<B>;
+  uint64: BigUint64Array<B>;
+  float32: Float32Array<B>;
+  float64: Float64Array<B>;
 }
 
 /** The type of a buffer's elements, by NumPy's name. */
 export type DType = keyof HostArrays;
 
 /** The typed array that holds elements of type `D` on the host. */
-export type HostArray<D extends DType = DType> = HostArrays[D];
+export type HostArray<D extends DType = DType, B extends ArrayBufferLike = ArrayBufferLike> = HostArrays<B>[D];
 
 /** The element type of a typed array. */
 export type DTypeOf<A> = A extends Uint8ClampedArray
@@ -87,13 +87,14 @@ export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Ui
   return byteLength === 0 ? new Uint8Array(0) : new Uint8Array(buffer, byteOffset, byteLength);
 }
 
-/** One element's bytes. A float is rounded; a value that an integer type cannot hold is refused. */
+/** One element's bytes. A float is rounded; a value that the type cannot hold is refused. */
 export function encodeElement(call: string, dtype: DType, value: number | bigint): Uint8Array {
   const element = viewAs(dtype, new ArrayBuffer(8), 0, 1);
   const isFloat = dtype.startsWith('float');
   const fits = isFloat ? typeof value === 'number' : typeof value === 'bigint' || Number.isSafeInteger(value);
   if (fits) element[0] = typeof element[0] === 'bigint' ? BigInt(value) : Number(value);
-  if (!fits || (!isFloat && BigInt(element[0] as number | bigint) !== BigInt(value))) {
+  const stored = element[0] as number | bigint;
+  if (!fits || (isFloat ? Number.isFinite(stored) !== Number.isFinite(value) : BigInt(stored) !== BigInt(value))) {
     throw invalid(call, `a value that ${dtype} can hold`, value);
   }
   return bytesOf(element);

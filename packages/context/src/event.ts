@@ -1,5 +1,6 @@
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
+import { checkSignal } from './abort.ts';
 import { shareOf, shareOfArgument } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import { Owned } from './owned.ts';
@@ -8,10 +9,9 @@ import { poll, type WaitOptions } from './poller.ts';
 import { Resource } from './share.ts';
 import type { Stream } from './stream.ts';
 import { redeem, type Token } from './token.ts';
-import { checkSignal } from './waiting.ts';
 
 /** A holder's share of an event. */
-export class EventShare extends Resource {
+class EventShare extends Resource {
   get handle(): EventHandle {
     return this.row.handle as EventHandle;
   }
@@ -50,7 +50,11 @@ export class CudaEvent extends Owned<EventShare> {
   /** @internal */
   constructor(options: undefined, adopted: EventShare);
   constructor(options?: NewEventOptions, adopted?: EventShare) {
-    super('CudaEvent', adopted ?? create(options), adopted ? 'adopted' : 'made');
+    super(
+      'CudaEvent',
+      adopted instanceof EventShare ? adopted : create(options),
+      adopted instanceof EventShare ? 'adopted' : 'made',
+    );
   }
 
   /** Becomes one more holder of the event of a token from `share()` or `transfer()`, and of its context. */
@@ -73,7 +77,7 @@ export class CudaEvent extends Owned<EventShare> {
     return this;
   }
 
-  /** Resolves when its stream has got to it. The event loop goes on meanwhile. */
+  /** Resolves when its stream has got to it. Recording it again meanwhile moves the wait too. */
   async done(options?: WaitOptions): Promise<void> {
     checkOptions('event.done', options, ['signal']);
     checkSignal('event.done', options?.signal);

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { cudaError } from '@cu/driver/internal';
 import { invalid, notConstructible } from './invalid.ts';
-import { watchReach } from './reclaim.ts';
+import { unwatchReach, watchReach } from './reclaim.ts';
 import type { Share } from './share.ts';
 import { mint, type Token, tokenType } from './token.ts';
 
@@ -42,7 +42,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     const parent = typeof origin === 'object' ? origin : undefined;
     const owns = !parent && origin !== 'borrowed';
     this[holdKey] = { type, share, parent, owns, ended: undefined };
-    if (owns) share.track();
+    if (owns) share.track().hold = this[holdKey];
     if (origin === 'made') watchReach(this, share);
     if (origin === 'adopted') {
       share.isShared = true;
@@ -97,7 +97,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     hold.ended = how;
     hold.share.version++;
     if (!hold.owns) return;
-    hold.share.owner = undefined;
+    unwatchReach(hold.share);
     hold.share.end();
   }
 }
@@ -111,7 +111,7 @@ export function shareOf<S extends Share>(holder: Holder<S>): S {
       how === 'disposed'
         ? 'A `using` declaration disposes at the end of its block, so await all work on it inside that block.'
         : 'Use share() instead of transfer() to go on using it on this thread.';
-    const subject = ended ? share.describe() : `${share.describe()} that this is a view of`;
+    const subject = ended ? share.describe() : `${parent?.[holdKey].share.describe()} that this is a view of`;
     throw cudaError('CU_DISPOSED', `${subject} has been ${how}.`, remedy);
   }
   const { context } = share;
@@ -134,6 +134,10 @@ export function shareOfArgument<S extends Share>(call: string, value: Holder<S>,
       `Call ${type}.adopt(token) first, and pass what that returns.`,
     );
   }
-  const remedy = `To use one from another thread, send its share(), and call ${type}.adopt(token) here.`;
-  throw invalid(call, `a ${type}`, value, remedy);
+  // What is left of an object after postMessage has only its plain fields.
+  const mayBeClone = (value as object | undefined)?.constructor === Object && !('context' in value);
+  const remedy = mayBeClone
+    ? [`To use one from another thread, send its share(), and call ${type}.adopt(token) here.`]
+    : [];
+  throw invalid(call, `a ${type}`, value, ...remedy);
 }

@@ -1,14 +1,17 @@
 // The host's side of a copy, as users give it.
 
 import { cudaError, expectWrites } from '@cu/driver/internal';
-import { checkHostLength, type DType, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { invalid } from './invalid.ts';
 import type { PinnedBuffer } from './pinned.ts';
 import { formatBytes } from './pool.ts';
 
 /** Host memory with elements of type `D`. */
-export type Host<D extends DType> = HostArray<D> | PinnedBuffer<D>;
+export type Host<D extends DType> = HostArray<D> | PinnedBuffer<D> | (D extends 'uint8' ? Uint8ClampedArray : never);
+
+/** The element type of host memory. */
+export type DTypeOfHost<H> = H extends PinnedBuffer<infer D> ? D : DTypeOf<H>;
 
 interface Shape<D extends DType> {
   readonly length: number;

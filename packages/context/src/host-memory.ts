@@ -53,7 +53,7 @@ export function pin(
     const address = hostAddress(pages);
     keep(address, memory);
     try {
-      return context.within((cu) => {
+      return context.withinSlow((cu) => {
         cu.cuMemHostRegister(pages, pages.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
         return { row: context.own(kind, address, { size: byteLength }), memory, byteOffset };
       });

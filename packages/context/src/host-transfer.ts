@@ -4,9 +4,9 @@ import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
-import { claimIfPinned } from './pinned.ts';
+import { pinnedSpanOf } from './pinned.ts';
 import type { Span } from './span.ts';
-import { Staging } from './staging.ts';
+import { type Piece, Staging } from './staging.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 
 /** Pageable memory goes through staging in chunks of this size, two at a time, so that the host and the bus overlap. */
@@ -22,9 +22,10 @@ export abstract class HostTransfer implements UnfinishedCopy {
   settled: Promise<void> | undefined;
   protected readonly span: Span;
   protected readonly host: ArrayBufferView;
-  protected readonly timeline: Timeline;
+  readonly timeline: Timeline;
   protected readonly byteLength: number;
-  protected readonly isPinned: boolean;
+  /** The host's side, if the device can copy it directly. */
+  protected readonly pinned: Span | undefined;
   protected enqueuedBytes = 0;
 
   constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
@@ -32,11 +33,16 @@ export abstract class HostTransfer implements UnfinishedCopy {
     this.host = host;
     this.timeline = timeline;
     this.byteLength = span.byteLength;
-    this.isPinned = claimIfPinned(host, timeline);
+    this.pinned = pinnedSpanOf(host, timeline.context);
     span.allocation.beforeCopy(timeline, span.start, span.end);
   }
 
   abstract flush(): void;
+
+  finish(): void {
+    this.flush();
+    this.timeline.context.unfinished.delete(this);
+  }
 
   protected get staging(): Staging {
     return Staging.of(this.timeline.context);
@@ -54,6 +60,11 @@ export abstract class HostTransfer implements UnfinishedCopy {
   /** The host's side of the next chunk. */
   protected nextChunk(): Uint8Array {
     return this.hostBytes(this.enqueuedBytes, Math.min(chunkBytes, this.byteLength - this.enqueuedBytes));
+  }
+
+  /** Staging memory for the next chunk. At any `await`, later work on the buffer can flush the copy. */
+  protected nextPiece(): Piece | Promise<Piece | undefined> {
+    return this.staging.takeSoon(this.nextChunk().length, () => !this.isEnqueued);
   }
 
   protected hostBytes(offset: number, byteLength: number): Uint8Array {
@@ -76,15 +87,13 @@ export abstract class HostTransfer implements UnfinishedCopy {
     for (const share of shares) share.retain();
 
     const done = copy().finally(() => {
-      timeline.unfinished.delete(this);
+      timeline.context.unfinished.delete(this);
       if (unfinished.includes(this)) unfinished.splice(unfinished.indexOf(this), 1);
       cleanUp([...shares.map((share) => () => share.end()), () => holdsContext && releaseContext(context)]);
     });
-    if (!this.isEnqueued) {
-      this.settled = done.catch(() => {});
-      unfinished.push(this);
-      timeline.unfinished.add(this);
-    }
+    this.settled = done.catch(() => {});
+    timeline.context.unfinished.add(this);
+    if (!this.isEnqueued) unfinished.push(this);
     return done;
   }
 }

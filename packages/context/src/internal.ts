@@ -1,7 +1,8 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
+export { checkSignal, unlessAborted } from './abort.ts';
 export { markAll } from './all-streams.ts';
-export { partOfModule } from './buffer.ts';
+export { Allocation } from './allocation.ts';
 export { cleanUp } from './clean-up.ts';
 export { borrow } from './context.ts';
 export { releaseContext } from './context-end.ts';
@@ -9,15 +10,15 @@ export { knownContexts } from './context-start.ts';
 export type { ContextState } from './context-state.ts';
 export { bytesOf, bytesPerElement, checkDType } from './dtype.ts';
 export { type Hold, Holder, holdKey, isHolder, type Origin, shareOf } from './holder.ts';
-export { checkOptions, invalid, show } from './invalid.ts';
+export { checkOptions, invalid, notConstructible, show } from './invalid.ts';
 export { Ledger, type Row, rowBytes } from './ledger.ts';
 export { canAccess } from './peers.ts';
 export { chosenContext, chosenTimeline, namedTimeline } from './placement.ts';
 export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
 export { Share } from './share.ts';
-export { type Span, spanKey } from './span.ts';
+export { Span, spanKey } from './span.ts';
 export { currentContext, isPushed, type Scope, scopedTimeline } from './stack.ts';
 export { thread } from './thread.ts';
 export type { Timeline } from './timeline.ts';
 export { redeemFree, tokenType } from './token.ts';
-export { checkSignal, reach, unlessAborted } from './waiting.ts';
+export { reach } from './waiting.ts';

@@ -34,6 +34,7 @@ const factories: Readonly<Record<string, string>> = {
   Context: 'device.primaryContext() or device.createContext()',
   DeviceBuffer: 'DeviceBuffer.alloc(length, dtype) or DeviceBuffer.from(typedArray)',
   PinnedBuffer: 'PinnedBuffer.alloc(length, dtype)',
+  Kernel: 'module.kernel(name)',
   Module: 'Module.fromFile(path) or Module.fromPtx(text)',
 };
 

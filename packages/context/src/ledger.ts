@@ -182,9 +182,10 @@ export class Gate {
 
   /** Counts a call in, unless the guarded row has ended. */
   open(): boolean {
-    if (this.#ints[this.#guardedAt] !== this.#guardedGeneration) return false;
     this.count(1);
-    return true;
+    if (this.#ints[this.#guardedAt] === this.#guardedGeneration) return true;
+    this.count(-1);
+    return false;
   }
 
   count(step: number): void {

@@ -21,7 +21,7 @@ export class Marker {
 
   /** Whether the stream is known to have got this far. Asks the driver nothing. */
   get isReached(): boolean {
-    return this.timeline.reachedPosition >= this.position;
+    return this.timeline.reachedPosition >= this.position || this.timeline.context.isDrained;
   }
 
   /** Its event, recorded now if it has not been. Only for a marker that is not reached. */

@@ -1,4 +1,5 @@
 import { singleton } from '@cu/driver/internal';
+import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import { byteLengthOf, checkHostLength, type DType, type HostArray, viewAs } from './dtype.ts';
 import { type Origin, shareOf } from './holder.ts';
@@ -7,9 +8,7 @@ import { checkOptions } from './invalid.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext } from './placement.ts';
 import { formatBytes } from './pool.ts';
-import { releaseOrRetire } from './retirement.ts';
-import { Resource } from './share.ts';
-import type { Timeline } from './timeline.ts';
+import { Span } from './span.ts';
 import { redeem, type Token } from './token.ts';
 
 /** The share behind each pinned buffer's memory, and the holder behind each array, which the array keeps reachable. */
@@ -19,7 +18,7 @@ const known = singleton('pinned', () => ({
 }));
 
 /** A holder's share of pinned memory. */
-export class PinnedShare extends Resource {
+class PinnedShare extends Allocation {
   readonly memory: SharedArrayBuffer;
   readonly byteOffset: number;
 
@@ -30,23 +29,19 @@ export class PinnedShare extends Resource {
     known.shares.set(memory, this);
   }
 
-  describe(): string {
+  override describe(): string {
     return `The pinned buffer of ${formatBytes(this.row.size)}`;
-  }
-
-  protected override release(): void {
-    this.context.within(() => releaseOrRetire(this.context, this.row));
   }
 }
 
-/** Whether `timeline` can copy to and from `host` directly. If so, the memory stays pinned until that copy is done. */
-export function claimIfPinned(host: ArrayBufferView, timeline: Timeline): boolean {
+/** The part of a pinned buffer that `host` is, if streams of `context` can copy to and from it directly. */
+export function pinnedSpanOf(host: ArrayBufferView, context: ContextState): Span | undefined {
   const share = known.shares.get(host.buffer);
-  if (!share?.row.isLive || !share.context.isLive || share.context.machine !== timeline.context.machine) return false;
-  const offset = host.byteOffset - share.byteOffset;
-  if (offset < 0 || offset + host.byteLength > share.row.size) return false;
-  if (share.context !== timeline.context) share.context.visitors.add(timeline);
-  return true;
+  if (!share || share.hold?.ended || !share.context.isLive || share.context.machine !== context.machine)
+    return undefined;
+  const start = host.byteOffset - share.byteOffset;
+  const end = start + host.byteLength;
+  return start >= 0 && end <= share.row.size ? new Span(share, start, end) : undefined;
 }
 
 interface Details<D extends DType> extends Omit<Pinned, 'row'> {

@@ -54,7 +54,7 @@ export function timelineFor(call: string, resource: Resource, stream: Stream | u
 }
 
 /** The error for a stream of the wrong context. */
-export function wrongStream(call: string, timeline: Timeline, clause: string, context: ContextState): CudaError {
+function wrongStream(call: string, timeline: Timeline, clause: string, context: ContextState): CudaError {
   return cudaError(
     'CU_WRONG_CONTEXT',
     `${call} cannot use this stream.`,

@@ -2,6 +2,7 @@
 // order of the waits, and the clock decides only how often they come, which keeps the simulator deterministic.
 
 import { singleton } from '@cu/driver/internal';
+import { onAbort } from './abort.ts';
 
 /** How to wait. */
 export interface WaitOptions {
@@ -13,8 +14,7 @@ interface Wait {
   isDone(): boolean;
   resolve(): void;
   reject(reason: unknown): void;
-  /** The other waits on its signal. */
-  readonly peers: Set<Wait> | undefined;
+  stopListening: (() => void) | undefined;
   settled: boolean;
 }
 
@@ -33,7 +33,6 @@ const workingQueryMs = 0.5;
 class Poller {
   /** Waits that must end in order share a queue, and only its first is asked about. */
   readonly #queues = new Map<object, Wait[]>();
-  readonly #bySignal = new WeakMap<AbortSignal, Set<Wait>>();
   readonly #poll = (): void => this.#turn();
   #eagerUntil = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -42,27 +41,14 @@ class Poller {
   wait(queueKey: object, isDone: () => boolean, signal: AbortSignal | undefined, eagerMs: number): Promise<void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const wait: Wait = { isDone, resolve, reject, peers: signal && this.#waitsOn(signal), settled: false };
-      wait.peers?.add(wait);
+      const wait: Wait = { isDone, resolve, reject, stopListening: undefined, settled: false };
+      if (signal) wait.stopListening = onAbort(signal, (reason) => settle(wait).reject(reason));
       const queue = this.#queues.get(queueKey);
       if (queue) queue.push(wait);
       else this.#queues.set(queueKey, [wait]);
       this.#eagerUntil = Math.max(this.#eagerUntil, performance.now() + eagerMs);
       this.#turnSoon();
     });
-  }
-
-  /** One listener for each signal, because Node warns at the eleventh. */
-  #waitsOn(signal: AbortSignal): Set<Wait> {
-    const known = this.#bySignal.get(signal);
-    if (known) return known;
-    const waits = new Set<Wait>();
-    this.#bySignal.set(signal, waits);
-    const abort = (): void => {
-      for (const wait of waits) settle(wait).reject(signal.reason);
-    };
-    signal.addEventListener('abort', abort, { once: true });
-    return waits;
   }
 
   #turnSoon(): void {
@@ -98,7 +84,7 @@ class Poller {
 
 function settle(wait: Wait): Wait {
   wait.settled = true;
-  wait.peers?.delete(wait);
+  wait.stopListening?.();
   return wait;
 }
 

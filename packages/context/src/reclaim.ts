@@ -14,35 +14,45 @@ const finalizers = new FinalizationRegistry<Share>((share) => {
   }
 });
 
+const checkpointInterval = 1 << 14;
+let watchedCount = 0;
+let realm: object | undefined;
+let gc: (() => void) | undefined;
+
 /** Has `share` given up once `owner` can no longer be reached, unless it has been shared by then. */
 export function watchReach(owner: object, share: Share): void {
   share.owner = new WeakRef(owner);
-  finalizers.register(owner, share);
+  finalizers.register(owner, share, share);
+  // Or a long synchronous loop would keep every object that it has made, disposed or not.
+  if (++watchedCount % checkpointInterval === 0) passCheckpoint();
+}
+
+/** Undoes `watchReach`. */
+export function unwatchReach(share: Share): void {
+  if (share.owner) finalizers.unregister(share);
+  share.owner = undefined;
 }
 
 function reclaim(share: Share): void {
   if (share.isShared || !share.owner) return;
-  share.owner = undefined;
+  unwatchReach(share);
   share.end();
 }
 
-let collectGarbage: (() => void) | undefined;
-
 /** Collects garbage, and gives up what was unreachable. It works within a synchronous loop, where no finalizer runs. */
 export function reclaimNow(): void {
-  collectGarbage ??= garbageCollector();
-  collectGarbage();
+  if (!gc) setFlagsFromString('--expose-gc');
+  gc ??= runInNewContext('gc') as () => void;
+  passCheckpoint();
+  gc();
   for (const share of thread.shares) if (share.owner && !share.owner.deref()) reclaim(share);
 }
 
-function garbageCollector(): () => void {
-  setFlagsFromString('--expose-gc');
-  const gc: () => void = runInNewContext('gc');
-  // V8 keeps the target of a new WeakRef until the next microtask checkpoint. This realm has a microtask queue of its
-  // own, so running a script in it passes a checkpoint and runs none of the program's microtasks.
-  const realm = createContext({}, { microtaskMode: 'afterEvaluate' });
-  return () => {
-    runInContext('0', realm);
-    gc();
-  };
+/**
+ * V8 keeps the target of a new WeakRef until the next microtask checkpoint. This realm has a microtask queue of its own,
+ * so running a script in it passes a checkpoint and runs none of the program's microtasks.
+ */
+function passCheckpoint(): void {
+  realm ??= createContext({}, { microtaskMode: 'afterEvaluate' });
+  runInContext('0', realm);
 }

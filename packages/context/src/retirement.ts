@@ -16,6 +16,11 @@ export function releaseOrRetire(context: ContextState, row: Row): void {
   context.fixtures.delete(row);
   if (!row.release()) return;
   row.recycle();
+  retire(context, row);
+}
+
+/** Retires a module or host memory whose last holder has gone. Call it within the context. */
+export function retire(context: ContextState, row: Row): void {
   context.own(row.kind === 'module' ? 'retiredModule' : 'retiredHostMemory', row.handle, { size: row.size });
   tidy(context);
 }

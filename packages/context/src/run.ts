@@ -3,15 +3,15 @@ import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { invalid } from './invalid.ts';
-import { scopedTimeline } from './stack.ts';
+import { timelineOfScope } from './stack.ts';
 import { thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
 
 /** Calls `fn` with a context, and perhaps a stream, current for it and all that it awaits. Holds both until it settles. */
 export function runIn<T>(call: string, context: ContextState, stream: Timeline | undefined, fn: () => T): T {
   if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
-  const outer = scopedTimeline();
-  const timeline = stream ?? (outer?.context.is(context) ? outer : undefined);
+  const outer = timelineOfScope();
+  const timeline = stream ?? (outer?.isOpen && outer.context.is(context) ? outer : undefined);
   if (!context.row.acquire()) throw context.ended();
   timeline?.share?.retain();
   const letGo = (): void => cleanUp([() => timeline?.share?.end(), () => releaseContext(context)]);

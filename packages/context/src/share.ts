@@ -4,6 +4,7 @@ import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
+import type { Hold } from './holder.ts';
 import type { Row } from './ledger.ts';
 import { thread } from './thread.ts';
 
@@ -16,6 +17,8 @@ export abstract class Share {
   isShared = false;
   /** Whether it is also a holder of its context, as adopted things are. */
   holdsContext = false;
+  /** The inside of the public object that it belongs to. */
+  hold: Hold | undefined;
   /** The public object, if the share is to be given up when that can no longer be reached. */
   owner: WeakRef<object> | undefined;
   /** Goes up when anything happens that a check made earlier could have missed. */
@@ -56,7 +59,9 @@ export abstract class Share {
   /** Gives up the share now, whatever still uses it. */
   giveUp(): void {
     if (!thread.shares.delete(this)) return;
-    const { context } = this;
+    const { context, hold } = this;
+    if (hold) hold.ended ??= 'disposed';
+    this.version++;
     cleanUp([() => this.release(), () => this.holdsContext && context && releaseContext(context)]);
   }
 

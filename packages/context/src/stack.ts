@@ -125,16 +125,26 @@ export function currentContext(): ContextState | undefined {
   return scope ? contextOfScope(scope) : topContext(backend());
 }
 
-/** The stream of the innermost `stream.run`, unless another context has been made current since. */
-export function scopedTimeline(): Timeline | undefined {
+/** The stream of the innermost `stream.run`, unless another context has been made current since. It may have ended. */
+export function timelineOfScope(): Timeline | undefined {
   const scope = thread.scopes.getStore();
   return scope?.timeline && contextOfScope(scope).is(scope.context) ? scope.timeline : undefined;
 }
 
+/** The stream that `stream.run` has made the default, if it has. */
+export function scopedTimeline(): Timeline | undefined {
+  const timeline = timelineOfScope();
+  if (!timeline || timeline.isOpen) return timeline;
+  throw cudaError(
+    'CU_DISPOSED',
+    'The current stream has been disposed: this task has outlived the stream.run(fn) that started it.',
+    'Have fn await all that it starts, or give the work a stream of its own.',
+  );
+}
+
 /** The stream that work in `context` goes to when the call names none. */
 export function currentTimelineIn(context: ContextState): Timeline {
-  const timeline = scopedTimeline();
-  return timeline?.context.is(context) ? timeline : context.defaultTimeline;
+  return (timelineOfScope()?.context.is(context) && scopedTimeline()) || context.defaultTimeline;
 }
 
 /** The error for a call that needs a context when there is none. */

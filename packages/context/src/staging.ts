@@ -52,12 +52,17 @@ export class Staging {
     );
   }
 
-  /** Lends `byteLength` bytes without holding up the event loop: a large new slab's pages are touched off this thread. */
-  takeSoon(byteLength: number): Piece | Promise<Piece> {
+  /**
+   * Lends `byteLength` bytes without holding up the event loop: a large new slab's pages are touched off this thread.
+   * It lends nothing if they are no longer wanted by then.
+   */
+  takeSoon(byteLength: number, isWanted: () => boolean): Piece | Promise<Piece | undefined> {
     const slab = this.#withRoom(byteLength) ?? this.#freeUp(byteLength, false);
     if (slab || byteLength <= minSlabBytes) return this.#lend(slab ?? this.#grow(byteLength), byteLength);
     const pages = allocatePages(slabBytesFor(byteLength));
-    return touch(bytesOf(pages)).then(() => this.#lend(this.#grow(byteLength, pages), byteLength));
+    return touch(bytesOf(pages)).then(() =>
+      isWanted() ? this.#lend(this.#grow(byteLength, pages), byteLength) : undefined,
+    );
   }
 
   #lend(slab: Slab, byteLength: number): Piece {

@@ -1,4 +1,5 @@
 import type { StreamHandle } from '@cu/driver';
+import { checkSignal } from './abort.ts';
 import { cleanUp } from './clean-up.ts';
 import type { CudaEvent } from './event.ts';
 import { shareOf, shareOfArgument } from './holder.ts';
@@ -12,10 +13,10 @@ import { runIn } from './run.ts';
 import { Resource } from './share.ts';
 import { Timeline } from './timeline.ts';
 import { redeem, type Token } from './token.ts';
-import { checkSignal, reach, unlessAborted } from './waiting.ts';
+import { reach, reachAll } from './waiting.ts';
 
 /** A holder's share of a stream. */
-export class StreamShare extends Resource {
+class StreamShare extends Resource {
   readonly timeline: Timeline;
 
   constructor(row: Row, timeline: Timeline) {
@@ -60,7 +61,11 @@ export class Stream extends Owned<StreamShare> {
   /** @internal */
   constructor(options: undefined, adopted: StreamShare);
   constructor(options?: NewStreamOptions, adopted?: StreamShare) {
-    super('Stream', adopted ?? create(options), adopted ? 'adopted' : 'made');
+    super(
+      'Stream',
+      adopted instanceof StreamShare ? adopted : create(options),
+      adopted instanceof StreamShare ? 'adopted' : 'made',
+    );
   }
 
   /** Becomes one more holder of the stream of a token from `share()` or `transfer()`, and of its context. */
@@ -87,10 +92,8 @@ export class Stream extends Owned<StreamShare> {
       const signal = options?.signal;
       checkSignal('stream.done', signal);
       const { timeline } = shareOf(this);
-      const reached = reach(timeline.mark(), signal);
-      if (timeline.unfinished.size === 0) return reached;
-      const copies = [...timeline.unfinished].map(({ settled }) => settled);
-      return unlessAborted(Promise.all([reached, ...copies]), signal).then(() => {});
+      const copies = timeline.unfinishedCopies();
+      return copies.length === 0 ? reach(timeline.mark(), signal) : reachAll([timeline.mark()], copies, signal);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -99,7 +102,7 @@ export class Stream extends Owned<StreamShare> {
   /** Blocks until the work that it has been given is done. */
   synchronize(): void {
     const { context, timeline } = shareOf(this);
-    timeline.flush();
+    for (const copy of timeline.unfinishedCopies()) copy.finish();
     timeline.synchronize();
     if (context.hasRetired) tidy(context);
   }
@@ -107,7 +110,7 @@ export class Stream extends Owned<StreamShare> {
   /** Whether the work that it has been given is done. */
   isDone(): boolean {
     const { timeline } = shareOf(this);
-    return timeline.unfinished.size === 0 && timeline.isIdle();
+    return timeline.unfinishedCopies().length === 0 && timeline.isIdle();
   }
 
   /** Makes its later work wait, on the device, for the point where `event` was last recorded, in any context. */

@@ -4,10 +4,13 @@ import type { Row } from './ledger.ts';
 import { Marker } from './marker.ts';
 import type { Share } from './share.ts';
 
-/** An async copy that may still have chunks to enqueue. */
+/** An async copy that has not ended. */
 export interface UnfinishedCopy {
+  readonly timeline: Timeline;
   /** Enqueues the rest now, blocking if it must. */
   flush(): void;
+  /** Does all that is left of the host's part now, blocking if it must. */
+  finish(): void;
   /** Resolves when it has ended, well or badly. */
   readonly settled: Promise<void> | undefined;
 }
@@ -21,8 +24,6 @@ export class Timeline {
   readonly blocking: boolean;
   /** The position of the last marker that is known to be reached. */
   reachedPosition = 0;
-  /** The copies that it has been given and does not have the whole of yet. */
-  readonly unfinished = new Set<UnfinishedCopy>();
   /** The holder's share of the stream, if it is a `Stream`'s. */
   share: Share | undefined;
   #lastPosition = 0;
@@ -123,15 +124,28 @@ export class Timeline {
     else this.context.within((cu) => cu.cuStreamSynchronize(this.handle));
   }
 
+  /** This thread's async copies on it that have not ended. */
+  unfinishedCopies(): UnfinishedCopy[] {
+    const { unfinished } = this.context;
+    return unfinished.size === 0 ? [] : [...unfinished].filter(({ timeline }) => timeline === this);
+  }
+
   /** Enqueues the rest of its unfinished copies. */
   flush(): void {
-    for (const copy of this.unfinished) copy.flush();
+    for (const copy of this.unfinishedCopies()) copy.flush();
   }
 
   /** Ends this thread's use of the stream. What the stream was given can still be waited for. */
   close(): void {
-    this.#end = this.mark();
-    this.beforeWork();
+    const end = this.mark();
+    try {
+      if (!this.queryEnd(end)) this.context.drain.waitFor(end);
+    } finally {
+      // If it could not be recorded, it must not be later, on a stream that has been destroyed.
+      if (this.#unrecorded) this.reached(end);
+      this.#unrecorded = undefined;
+      this.#end = end;
+    }
   }
 
   /** Notes that `marker`, and so every earlier one, has been reached. */

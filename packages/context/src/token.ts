@@ -126,7 +126,11 @@ function backendFor(type: string, { machine }: SharedState): Backend {
   let ours = 'no backend';
   try {
     const cu = backend();
-    if (cu[internals].shared.machine === machine) return cu;
+    if (cu[internals].shared.machine === machine) {
+      // It is what makes this thread pass over a stale libcuda, as the token's thread did.
+      cu.cuInit(0);
+      return cu;
+    }
     ours =
       machine === 'libcuda' || cu[internals].shared.machine === 'libcuda' ? cu[internals].description : 'another one';
   } catch (error) {

@@ -1,8 +1,9 @@
 import { copyHost, copyHostSync } from '@cu/driver/internal';
+import { unlessAborted } from './abort.ts';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import type { Piece } from './staging.ts';
-import { reach, unlessAborted } from './waiting.ts';
+import { reach } from './waiting.ts';
 
 /** The driver puts a copy of up to this size in the stream itself, and does not wait. */
 const inlineBytes = 4 << 10;
@@ -16,7 +17,7 @@ export class Upload extends HostTransfer {
 
   /** Enqueues all that is left. Pageable memory has been read when it returns; pinned memory is read in stream order. */
   flush({ mayBlock } = { mayBlock: true }): void {
-    if (!this.isEnqueued && (this.byteLength <= inlineBytes || this.isPinned)) this.#enqueue(this.host);
+    if (!this.isEnqueued && (this.byteLength <= inlineBytes || this.pinned)) this.#enqueue(this.host);
     while (!this.isEnqueued) {
       const chunk = this.nextChunk();
       const piece = this.staging.take(chunk.length, { mayBlock });
@@ -33,21 +34,21 @@ export class Upload extends HostTransfer {
 
   /** Copies, and resolves when the device has the data. */
   run(signal: AbortSignal | undefined): Promise<void> {
-    if (this.isPinned || this.byteLength <= promptBytes) this.flush({ mayBlock: false });
+    if (this.pinned || this.byteLength <= promptBytes) this.flush({ mayBlock: false });
     const isWhole = this.isEnqueued;
     const copy = this.holding(async () => {
       if (!isWhole) await this.#pump();
-      if (this.#tail) await reach(this.#tail, signal, this.isPinned ? expectedCopyMs(this.byteLength) : 0);
+      if (this.#tail) await reach(this.#tail, signal, this.pinned ? expectedCopyMs(this.byteLength) : 0);
     });
     return isWhole ? copy : unlessAborted(copy, signal);
   }
 
   async #pump(): Promise<void> {
     while (!this.isEnqueued) {
-      const piece = await this.staging.takeSoon(this.nextChunk().length);
+      const piece = await this.nextPiece();
+      if (!piece) return;
       let isWanted = false;
       try {
-        // At any `await`, later work on the buffer can flush the copy.
         if (!this.isEnqueued) await copyHost(piece.bytes, this.nextChunk());
         isWanted = !this.isEnqueued;
       } finally {
@@ -69,10 +70,13 @@ export class Upload extends HostTransfer {
   }
 
   #enqueue(source: ArrayBufferView): void {
-    const { timeline, nextPointer } = this;
+    const { timeline, nextPointer, pinned } = this;
+    // Like a launch, it waits only for writes, so that one source can go to several devices at once.
+    pinned?.allocation.beforeLaunch(timeline, pinned.start, pinned.end);
     timeline.enqueue((cu, stream) => cu.cuMemcpyHtoDAsync(nextPointer, source, source.byteLength, stream));
     this.enqueuedBytes += source.byteLength;
     this.span.allocation.afterCopy(timeline, { wrote: true });
+    pinned?.allocation.afterCopy(timeline, { wrote: false });
     this.#tail = timeline.mark();
   }
 }

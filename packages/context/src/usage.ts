@@ -63,6 +63,7 @@ export class Usage {
     if (!use) return;
     use.tail = timeline.mark();
     if (wrote) use.written = use.tail;
+    if (!timeline.context.is(this.#context)) this.#context.drain.waitFor(use.tail);
   }
 
   /** Whether other holders have handed work over since the last `receive`. */
@@ -134,7 +135,6 @@ export class Usage {
 
   #firstUse(use: Use): Use {
     if (this.#born) use.timeline.waitFor(this.#born);
-    if (use.timeline.context !== this.#context) this.#context.visitors.add(use.timeline);
     if (this.#uses.length >= this.#pruneAt) {
       this.#uses = this.#uses.filter(({ timeline }) => !timeline.isOver);
       this.#pruneAt = Math.max(minPruneCount, 2 * this.#uses.length);

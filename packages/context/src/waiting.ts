@@ -1,14 +1,8 @@
-import { invalid } from './invalid.ts';
+import { unlessAborted } from './abort.ts';
 import type { Marker } from './marker.ts';
 import { poll } from './poller.ts';
 import { tidy } from './retirement.ts';
-
-/** Throws unless `signal` is absent or is a signal that has not been aborted. */
-export function checkSignal(call: string, signal: AbortSignal | undefined): void {
-  if (signal === undefined) return;
-  if (typeof signal?.throwIfAborted !== 'function') throw invalid(call, 'an AbortSignal for "signal"', signal);
-  signal.throwIfAborted();
-}
+import type { UnfinishedCopy } from './timeline.ts';
 
 /** Resolves when a stream has got as far as `marker`. */
 export function reach(marker: Marker, signal?: AbortSignal, expectedMs?: number): Promise<void> {
@@ -23,12 +17,12 @@ export function reach(marker: Marker, signal?: AbortSignal, expectedMs?: number)
   return poll(timeline, isDone, signal, expectedMs);
 }
 
-/** Settles as `work` does, unless `signal` aborts first. The work goes on either way. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
+/** Resolves when the streams have got to `markers`, and `copies` have ended. */
+export async function reachAll(
+  markers: readonly Marker[],
+  copies: Iterable<UnfinishedCopy>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const waits = [...markers.map((marker) => reach(marker, signal)), ...[...copies].map(({ settled }) => settled)];
+  await unlessAborted(Promise.all(waits), signal);
 }

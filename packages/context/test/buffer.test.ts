@@ -12,7 +12,7 @@ const types = [
   ['uint32', Uint32Array, 2 ** 32 - 2, Number.NaN],
   ['int64', BigInt64Array, -(2n ** 40n) - 3n, 2n ** 63n],
   ['uint64', BigUint64Array, 2n ** 64n - 2n, -1],
-  ['float32', Float32Array, -0, '1'],
+  ['float32', Float32Array, -0, 1e300],
   ['float64', Float64Array, Math.PI, undefined],
 ];
 

@@ -23,6 +23,11 @@ const hostMemory: Rule = { expected: 'a typed array', accepts: ArrayBuffer.isVie
 const rules: Record<Passing, Rule> = {
   int: { expected: 'a 32-bit integer', accepts: isInt },
   uint: { expected: 'a whole number from 0 to 2^32 - 1', accepts: isUint },
+  uint8: { expected: 'a whole number from 0 to 255', accepts: (value) => isUint(value) && (value as number) < 2 ** 8 },
+  uint16: {
+    expected: 'a whole number from 0 to 65535',
+    accepts: (value) => isUint(value) && (value as number) < 2 ** 16,
+  },
   uint64,
   'uint64-by-reference': uint64,
   handle: { expected: 'a handle', accepts: (value) => value === null || isUint64(value) },

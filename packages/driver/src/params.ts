@@ -6,6 +6,8 @@ import { type StructLayout, structs } from './structs.ts';
 /** How a value crosses between JavaScript and C. */
 export type Passing =
   | 'int'
+  | 'uint8'
+  | 'uint16'
   | 'uint'
   | 'uint64'
   | 'uint64-by-reference'
@@ -40,8 +42,8 @@ function word<T>(c: string, passing: Passing, defaultName = ''): (name?: string)
 
 export const int = word<number>('int', 'int');
 export const uint = word<number>('unsigned int', 'uint');
-export const uchar = word<number>('unsigned char', 'uint');
-export const ushort = word<number>('unsigned short', 'uint');
+export const uchar = word<number>('unsigned char', 'uint8');
+export const ushort = word<number>('unsigned short', 'uint16');
 export const size = word<number>('size_t', 'uint64', 'byteCount');
 export const id = word<number>('unsigned long long', 'uint64');
 export const float = word<number>('float', 'float');

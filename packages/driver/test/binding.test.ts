@@ -138,10 +138,6 @@ describeUnless(missingForFakes, 'the binding, to a driver that records its calls
     expect(lastCall()).toBe('abc');
   });
 
-  test('more argument bytes than any kernel takes are refused', () => {
-    expect(codeOf(() => launch(new Uint8Array(1 << 20)))).toBe('CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES');
-  });
-
   test("one function's fault is cited by another's error", () => {
     setResult(ILLEGAL_ADDRESS);
     const fault = errorOf(() => cu.cuCtxSynchronize());

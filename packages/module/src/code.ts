@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import {
+  Allocation,
   type ContextState,
   cleanUp,
   knownContexts,
@@ -11,12 +12,19 @@ import {
   releaseOrRetire,
   rowBytes,
   Share,
+  Span,
   tidyBeforeGrowth,
 } from '@cu/context/internal';
 import { CudaError, type ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { KernelSignature } from '@cu/ptx';
 import type { Source } from './source.ts';
+
+/** A variable that the program has asked for. */
+export interface Global {
+  readonly name: string;
+  readonly span: Span;
+}
 
 /**
  * A holder's share of a module's code. All holders, on all threads, use one load of it in each context, so they see the
@@ -25,6 +33,7 @@ import type { Source } from './source.ts';
 export class Code extends Share {
   readonly source: Source;
   readonly #loads = new WeakMap<ContextState, Row>();
+  readonly #globals = new Map<ContextState, Global[]>();
   readonly #loading = new WeakMap<ContextState, Promise<void>>();
 
   constructor(row: Row, source: Source) {
@@ -48,7 +57,7 @@ export class Code extends Share {
     if (loaded) return loaded;
     tidyBeforeGrowth(context);
     try {
-      return context.within((cu) => this.#enrol(context, cu.cuModuleLoadData(this.source.image)));
+      return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(this.source.image)));
     } catch (error) {
       throw this.#explain(error, context);
     }
@@ -63,7 +72,38 @@ export class Code extends Share {
     return loading;
   }
 
+  /** The variables that have been asked for in `context`. The list grows, and every launch there is given all of it. */
+  globalsIn(context: ContextState): Global[] {
+    for (const other of this.#globals.keys()) if (!other.row.isLive) this.#globals.delete(other);
+    if (!this.#globals.has(context)) this.#globals.set(context, []);
+    return this.#globals.get(context) as Global[];
+  }
+
+  /** The memory of a variable in `context`. */
+  global(context: ContextState, name: string): Allocation {
+    const globals = this.globalsIn(context);
+    const known = globals.find((global) => global.name === name);
+    if (known) return known.span.allocation;
+    const loaded = this.loadedIn(context);
+    const [pointer, byteCount] = context.within((cu) => cu.cuModuleGetGlobal(loaded.handle as ModuleHandle, name));
+    const allocation = Allocation.wrap(context, pointer, byteCount, loaded).track();
+    globals.push({ name, span: new Span(allocation, 0, byteCount) });
+    return allocation;
+  }
+
   protected release(): void {
+    const globals = [...this.#globals.values()].flat();
+    cleanUp([
+      ...globals.map(
+        ({ span }) =>
+          () =>
+            span.allocation.end(),
+      ),
+      () => this.#unloadIfLast(),
+    ]);
+  }
+
+  #unloadIfLast(): void {
     if (!this.row.release()) return;
     const unload = (context: ContextState) => () => {
       const loaded = this.#find(context);

@@ -9,6 +9,7 @@ import {
   holdKey,
   invalid,
   namedTimeline,
+  notConstructible,
   scopedTimeline,
   shareOf,
   spanKey,
@@ -56,6 +57,7 @@ export class Kernel {
 
   /** Not for users: see `module.kernel`. */
   constructor(module: Module, signature: KernelSignature) {
+    if (signature === undefined) throw notConstructible('Kernel');
     this.name = signature.name;
     this.module = module;
     this.#signature = signature;
@@ -80,7 +82,8 @@ export class Kernel {
   #plan(options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
     const call = this.#call;
     const code = shareOf(this.module);
-    if (!looksRight(options)) checkOptions(call, options ?? null, optionNames);
+    if (options === undefined) throw invalid(call, 'options such as { threads }', options);
+    if (!looksRight(options)) checkOptions(call, options, optionNames);
     const { sharedBytes = 0 } = options;
     if (typeof sharedBytes !== 'number' || sharedBytes >>> 0 !== sharedBytes) {
       throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);

@@ -2,7 +2,7 @@ import type { ContextState } from '@cu/context/internal';
 import { type Backend, FunctionAttribute, type FunctionHandle, type ModuleHandle } from '@cu/driver';
 import { hasCode } from '@cu/driver/internal';
 import type { KernelSignature } from '@cu/ptx';
-import type { Code } from './code.ts';
+import type { Code, Global } from './code.ts';
 
 /** A kernel in one context. */
 export interface Loaded {
@@ -10,6 +10,7 @@ export interface Loaded {
   readonly context: ContextState;
   readonly handle: FunctionHandle;
   readonly maxThreads: number;
+  readonly globals: readonly Global[];
   /** Moves packed arguments to where this device wants them, if that is not where the signature has them. */
   readonly relocate: ((packed: Uint8Array) => Uint8Array) | undefined;
 }
@@ -20,7 +21,14 @@ export function loadKernel(code: Code, signature: KernelSignature, context: Cont
   return context.within((cu) => {
     const handle = cu.cuModuleGetFunction(module, signature.name);
     const maxThreads = cu.cuFuncGetAttribute(FunctionAttribute.MAX_THREADS_PER_BLOCK, handle);
-    return { name: signature.name, context, handle, maxThreads, relocate: relocator(cu, handle, signature) };
+    return {
+      name: signature.name,
+      context,
+      handle,
+      maxThreads,
+      globals: code.globalsIn(context),
+      relocate: relocator(cu, handle, signature),
+    };
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Context, ContextOptions, DeviceBuffer, DType, Token, WaitOptions } from '@cu/context';
+import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
 import {
   bytesPerElement,
   checkDType,
@@ -8,12 +8,11 @@ import {
   Holder,
   invalid,
   type Origin,
-  partOfModule,
   redeemFree,
   shareOf,
   unlessAborted,
 } from '@cu/context/internal';
-import type { CudaError, ModuleHandle } from '@cu/driver';
+import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { Code } from './code.ts';
 import { Kernel } from './kernel.ts';
@@ -66,9 +65,11 @@ export class Module extends Holder<Code> {
 
   /**
    * A `__device__` or `__constant__` variable, as a buffer of `dtype` elements. Each context has its own copy of the
-   * variable. The buffer keeps the module loaded there.
+   * variable. The buffer is a view, which ends with this module, and is ordered as an argument of all its launches.
    */
-  global<D extends DType = 'uint8'>(name: string, dtype: D = 'uint8' as D, options?: ContextOptions): DeviceBuffer<D> {
+  global(name: string): DeviceBuffer<'uint8'>;
+  global<D extends DType>(name: string, dtype: D, options?: ContextOptions): DeviceBuffer<D>;
+  global(name: string, dtype: DType = 'uint8', options?: ContextOptions): DeviceBuffer {
     const call = 'module.global';
     checkDType(call, dtype);
     checkOptions(call, options, ['context']);
@@ -81,10 +82,7 @@ export class Module extends Holder<Code> {
         `"${name}" has ${byteCount} bytes, which is not a whole number of ${dtype} elements.`,
       );
     }
-    const context = chosenContext(call, options);
-    const loaded = code.loadedIn(context);
-    const [pointer] = context.within((cu) => cu.cuModuleGetGlobal(loaded.handle as ModuleHandle, name));
-    return partOfModule(context, loaded, pointer, length, dtype);
+    return new DeviceBuffer(code.global(chosenContext(call, options), name), 0, length, dtype, this);
   }
 
   /**

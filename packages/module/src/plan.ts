@@ -87,6 +87,7 @@ export class Plan extends Dimensions {
   /** Enqueues the kernel. */
   launch(packed: Uint8Array): void {
     const context = this.#context;
+    if (this.#loaded.globals.length > 0) this.#orderAfterGlobals();
     this.timeline.beforeWork();
     context.open();
     try {
@@ -99,6 +100,10 @@ export class Plan extends Dimensions {
     } finally {
       context.close();
     }
+  }
+
+  #orderAfterGlobals(): void {
+    for (const { span } of this.#loaded.globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
   }
 
   #callDriver(packed: Uint8Array): void {

@@ -15,7 +15,11 @@ const binaryFormats = [
 /** The path that a user gave as a string, a file URL or the text of one. */
 export function pathOf(call: string, file: string | URL): string {
   const isUrl = file instanceof URL ? file.protocol === 'file:' : typeof file === 'string' && file.startsWith('file:');
-  if (isUrl) return fileURLToPath(file);
+  try {
+    if (isUrl) return fileURLToPath(file);
+  } catch (error) {
+    throw invalid(call, 'the URL of a local file', String(file), `${(error as Error).message}.`);
+  }
   if (typeof file === 'string' && file !== '') return file;
   throw invalid(call, 'a path or a file URL', file instanceof URL ? file.href : file);
 }

@@ -109,16 +109,32 @@ test('destroying a context in the middle of a load rejects the load', async ({ c
   expect(context.disposed).toBe(true);
 });
 
-test('disposing of a module spares its running kernels and the buffers of its globals', async ({ context }) => {
+test('disposing of a module spares its running kernels, and globals that were adopted', async ({ context }) => {
   const fresh = Module.fromPtx(text);
   const kernel = fresh.kernel('count_up');
-  const counter = fresh.global('counter', 'int32', { context });
+  const view = fresh.global('counter', 'int32', { context });
+  using counter = DeviceBuffer.adopt(view.share());
   const seen = DeviceBuffer.alloc(1, 'int32', { context });
   kernel.launch(one, seen);
   fresh.dispose();
 
-  expect(codeOf(() => kernel.launch(one, seen))).toBe('CU_DISPOSED');
+  expect([codeOf(() => kernel.launch(one, seen)), codeOf(() => view.dataSync())]).toEqual([
+    'CU_DISPOSED',
+    'CU_DISPOSED',
+  ]);
   expect([await seen.data(), await counter.data()]).toEqual([Int32Array.of(41), Int32Array.of(41)]);
+});
+
+test("a module's launches and its globals' copies are in order, on any streams", async ({ context }) => {
+  const [slow, quick] = [0, 1].map(() => new Stream({ context, nonBlocking: true }));
+  const counter = () => module.global('counter', 'int32', { context });
+  const seen = DeviceBuffer.alloc(1, 'int32', { stream: quick });
+
+  module.kernel('spin').launch({ ...one, stream: slow }, 50);
+  counter().fill(7, { stream: slow });
+  module.kernel('count_up').launch({ ...one, stream: quick }, seen);
+
+  expect([await counter().data(), await seen.data()]).toEqual([Int32Array.of(8), Int32Array.of(8)]);
 });
 
 test('a disposed module is unloaded once its context is idle', async ({ cu }) => {

@@ -166,3 +166,31 @@ test('a long run of short-lived buffers across two streams stays in order', ({ c
 
   expect(sum.dataSync()[0]).toBe(2000);
 });
+
+test("a copy to pinned memory that is given before its transfer is ordered before the adopter's", async ({
+  context,
+}) => {
+  const [slow, quick] = streams(context, 2);
+  const pinned = PinnedBuffer.alloc(4, 'int32', { context });
+  spin.launch({ ...one, stream: slow }, slowMs);
+  const reading = DeviceBuffer.from(filled(7), { stream: slow }).data({ into: pinned, stream: slow });
+
+  using adopted = PinnedBuffer.adopt(pinned.transfer());
+
+  expect(DeviceBuffer.from(adopted, { stream: quick }).dataSync({ stream: quick })).toEqual(filled(7));
+  await reading;
+});
+
+test('a task that outlives its stream.run is told that the stream has gone', async ({ context }) => {
+  const [stream] = streams(context, 1);
+  const buffer = DeviceBuffer.zeros(4, 'int32', { context });
+  const launch = () => add.launch(one, buffer, buffer, 1, 1);
+  const { straggler } = stream.run(() => {
+    launch();
+    launch();
+    return { straggler: Promise.resolve().then(() => [launch, () => buffer.fill(1)].map(codeOf)) };
+  });
+  stream.dispose();
+
+  expect(await straggler).toEqual(['CU_DISPOSED', 'CU_DISPOSED']);
+});

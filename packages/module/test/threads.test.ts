@@ -55,6 +55,28 @@ test('a Worker that ends gives up what it held, and its work is still seen', asy
   expect(buffer.context.disposed).toBe(true);
 });
 
+test("context.done covers the work of a Worker's disposed stream", async ({ cu, context }) => {
+  const buffer = DeviceBuffer.zeros(2, 'int32', { context });
+  const { pointer } = buffer;
+  await buffer.data();
+  await inWorker(tasks, 'launchAndGo', { context: context.share(), module: module.share(), pointer });
+
+  await context.done();
+  const host = new Int32Array(2);
+  context.activate(() => cu.cuMemcpyDtoH(host, pointer, 8));
+  expect([host, buffer.disposed]).toEqual([Int32Array.of(1, 1), false]);
+});
+
+test.skipIf(onGpu)("a context's end waits for a peer's kernels that a Worker launched", async ({ context, other }) => {
+  const buffer = DeviceBuffer.zeros(2, 'int32', { context });
+  await buffer.data();
+  other.enablePeerAccess(context);
+  await inWorker(tasks, 'launchAndGo', { context: other.share(), module: module.share(), pointer: buffer.pointer });
+
+  context.destroy();
+  await expect(other.done()).resolves.toBeUndefined();
+});
+
 test('Workers that take the primary context at once all get the same one', async ({ cu }) => {
   using primary = Device.get(0).primaryContext();
   const ids = await Promise.all([1, 2, 3].map(() => inWorker(tasks, 'takePrimaryOften')));

@@ -84,17 +84,51 @@ test('5,000 waits on one signal all settle, and do not starve a file read', asyn
   expect([settled, warnings]).toEqual([5000, []]);
 });
 
-test('a wait outlives its stream, and is rejected when its context is destroyed', async ({ context }) => {
-  const { stream, release } = busy(context);
-  const outliving = stream.done();
+test('a wait outlives its stream, and its context', async ({ context }) => {
+  const { stream, buffer, release } = busy(context);
+  const waits = [stream.done(), context.done(), buffer.subarray(0, 1).data({ stream })];
   stream.dispose();
   release();
-  await outliving;
-
-  const doomed = busy(context);
-  const pending = [doomed.stream.done(), doomed.buffer.data()];
-  doomed.release();
   context.destroy();
-  const outcomes = await Promise.allSettled(pending);
-  expect(outcomes.map(({ reason }) => reason?.code)).toEqual(['CU_DISPOSED', 'CU_DISPOSED']);
+
+  expect(await Promise.all(waits)).toEqual([undefined, undefined, Int32Array.of(0)]);
+});
+
+test('2,000 waits for a whole context settle', async ({ context }) => {
+  const stream = new Stream({ context, nonBlocking: true });
+  const release = holdUp(stream);
+  const waits = Array.from({ length: 2000 }, () => context.done());
+  release();
+  await Promise.all(waits);
+
+  expect(stream.isDone()).toBe(true);
+});
+
+const finishes = {
+  'stream.done': (stream) => stream.done(),
+  'stream.synchronize': (stream) => stream.synchronize(),
+  'context.done': (stream) => stream.context.done(),
+  'context.synchronize': (stream) => stream.context.synchronize(),
+};
+
+test.for(Object.keys(finishes))('after %s, copies that were not awaited are over', async (name, { context }) => {
+  const stream = new Stream({ context, nonBlocking: true });
+  const buffer = DeviceBuffer.zeros(1 << 19, 'int32', { stream });
+  const host = new Int32Array(buffer.length).fill(5);
+
+  buffer.write(host, { stream });
+  await finishes[name](stream);
+  host.fill(9);
+  buffer.data({ into: host, stream });
+  await finishes[name](stream);
+
+  expect([host[0], host.at(-1), stream.isDone()]).toEqual([5, 5, true]);
+});
+
+test('many large writes can share a signal', async ({ context }) => {
+  const { signal } = new AbortController();
+  const host = new Int32Array(1 << 17);
+  const write = () => DeviceBuffer.alloc(host.length, 'int32', { context }).write(host, { signal });
+
+  expect(await warningsOf(() => Promise.all(Array.from({ length: 20 }, write)))).toEqual([]);
 });

@@ -26,7 +26,8 @@ export function openLibcuda(shared: SharedState): Backend {
   // Only cuInit tells a working library from a stub or a stale one, so the search goes on here.
   function cuInit(flags: unknown): void {
     checkInit([flags]);
-    if (started || flags !== 0) return void bind(driver, 'cuInit', describe)(flags);
+    if (flags !== 0) return void bind(driver, 'cuInit', describe)(flags);
+    if (started) return;
     if (startFailure) throw startFailure;
 
     const failures: CudaError[] = [];

@@ -38,6 +38,8 @@ const memory: Marshal = { native: 'void *' };
 const marshals: Record<Passing, Marshal> = {
   int: { native: 'int', decode: (offset) => scratch.getInt32(offset, true) },
   uint: { native: 'unsigned int', decode: (offset) => scratch.getUint32(offset, true) },
+  uint8: { native: 'unsigned int' },
+  uint16: { native: 'unsigned int' },
   uint64: { native: 'uint64_t', decode: readUint64 },
   'uint64-by-reference': { ...memory, encode: (value: number) => BigUint64Array.of(BigInt(value)) },
   handle: {

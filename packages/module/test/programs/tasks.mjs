@@ -54,6 +54,14 @@ export function leaveEverything(tokens) {
   });
 }
 
+export function launchAndGo({ context, module, pointer }) {
+  const stream = new Stream({ context: Context.adopt(context), nonBlocking: true });
+  Module.adopt(module)
+    .kernel('slow_add')
+    .launch({ ...one, stream }, pointer, pointer, 1, 2, 500);
+  stream.dispose();
+}
+
 export function takePrimaryOften() {
   return Array.from({ length: 4 }, () => {
     const context = Device.get(0).primaryContext();

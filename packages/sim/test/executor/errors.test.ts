@@ -20,7 +20,7 @@ describe('loading', () => {
     ['an undeclared variable', 'ld.global.u32 %r0, [missing];', '', /missing/],
     ['a call of a function that is defined nowhere', 'call absent;', '.extern .func absent();', /absent/],
     ['an initialiser that is too long', 'ret;', '.global .u8 pair[2] = {1, 2, 3};', /pair/],
-    ['too much shared memory', '.shared .b8 big[49153]; st.volatile.shared.u8 [big], tid;', '', /49153/],
+    ['too much shared memory', '.shared .b8 big[300000]; st.volatile.shared.u8 [big], tid;', '', /300000/],
     ['too much constant memory', 'ret;', '.visible .const .b8 big[65537];', /constant memory/],
   ])('refuses %s', (_, body, declarations, message) => {
     expect(() => rig().load(entry(body, declarations))).toThrow(failure('CUDA_ERROR_INVALID_PTX', message));

@@ -10,7 +10,8 @@ import { SYSTEM_CALLS } from '../runtime/system-calls.ts';
 import type { Routine } from './routine.ts';
 import type { Callable, MemoryVariable } from './scope.ts';
 
-const MAX_STATIC_SHARED_BYTES = 48 << 10;
+/** All that a block of an H100 can have. nvcc stops at 48 KiB, but the driver's compiler does not. */
+const MAX_STATIC_SHARED_BYTES = 227 << 10;
 
 /** All the functions of a module. */
 export interface Functions {
