@@ -4,7 +4,6 @@
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #define CHECK(call)                                         \
@@ -85,13 +84,12 @@ int main(int argc, char **argv) {
   CHECK(cuMemAlloc(&y, THREADS * sizeof(float)));
   CHECK(cuMemAlloc(&large, copy_bytes));
   CHECK(cuMemAllocHost(&pinned, copy_bytes));
-  memset(pinned, 1, copy_bytes);
 
   measure("{", "launch", on_default_stream, launches);
   measure(", ", "launchOnStream", on_stream, launches);
   measure(", ", "launchAndWait", launch_and_wait, launches);
-  measure(", ", "pinnedUpload", upload, 1);
   measure(", ", "pinnedDownload", download, 1);
+  measure(", ", "pinnedUpload", upload, 1);
   puts("}");
   return 0;
 }

@@ -70,10 +70,10 @@ async function copyFigures(): Promise<Samples> {
   using pinned = PinnedBuffer.alloc(device.length, 'uint32');
   const host = new Uint32Array(device.length);
   for (let i = 0; i < host.length; i++) host[i] = i;
-  pinned.array.fill(1);
   const result = {
-    pinnedUpload: await measure(() => device.write(pinned)),
+    // The download comes first, as in C, so that neither upload starts from memory that is in the processor's cache.
     pinnedDownload: await measure(() => device.data({ into: pinned })),
+    pinnedUpload: await measure(() => device.write(pinned)),
     upload: await measure(() => device.write(host)),
     uploadSync: await measure(() => device.writeSync(host)),
     downloadInto: await measure(() => device.data({ into: host })),

@@ -40,6 +40,12 @@ export interface BackendInternals {
     name: Name,
     ...args: Parameters<DriverApi[Name]>
   ): Promise<ReturnType<DriverApi[Name]>>;
+  /**
+   * Fixes all of a launch but the contents of its arguments, where that makes repeating it cheaper. If `context` is
+   * given, it is made current around each launch. The result says whether the driver took the launch; if it did not,
+   * `cuLaunchKernel` will say why.
+   */
+  prepareLaunch?(context: ContextHandle | null, ...launch: Parameters<DriverApi['cuLaunchKernel']>): () => boolean;
   /** Blocks until `callAsync` is out of a context that is about to be destroyed, where that would crash the backend. */
   finishAsyncCalls?(context: ContextHandle): void;
 }

@@ -12,7 +12,7 @@ import {
   thread,
 } from '@cu/context/internal';
 import { type Backend, CudaError, FunctionAttribute, type FunctionHandle, type StreamHandle } from '@cu/driver';
-import { hasCode } from '@cu/driver/internal';
+import { hasCode, internals } from '@cu/driver/internal';
 import { Dimensions } from './geometry.ts';
 import type { LaunchOptions } from './kernel.ts';
 import type { Loaded } from './loaded-kernel.ts';
@@ -23,6 +23,9 @@ const notCurrentCodes = [
   'CUDA_ERROR_CONTEXT_IS_DESTROYED',
 ] as const;
 const refusalCodes = ['CUDA_ERROR_INVALID_VALUE', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES', 'CU_INVALID_ARGUMENT'] as const;
+
+/** Preparing costs about as much as it saves over this many launches. */
+const prepareAfter = 16;
 
 /** All that there is to a launch but its arguments. */
 export class Plan extends Dimensions {
@@ -35,6 +38,9 @@ export class Plan extends Dimensions {
   readonly #stream: StreamHandle | null;
   readonly #sharedBytes: number;
   readonly #loaded: Loaded;
+  readonly #globals: Loaded['globals'];
+  #launchCount = 0;
+  #repeat: (() => boolean) | undefined;
 
   // What it was made from. A `Stream` is known by its hold, which does not keep it from being collected.
   readonly #grid: unknown;
@@ -52,6 +58,7 @@ export class Plan extends Dimensions {
     this.#stream = timeline.handle;
     this.#sharedBytes = options.sharedBytes ?? 0;
     this.#loaded = loaded;
+    this.#globals = loaded.globals;
 
     this.#grid = options.grid;
     this.#block = options.block;
@@ -84,43 +91,50 @@ export class Plan extends Dimensions {
     return scope?.timeline === undefined || (thread.pushes.length === 0 && scope.timeline.isOpen);
   }
 
-  /** Enqueues the kernel. */
+  /** Enqueues the kernel. `packed` is the same array every time. */
   launch(packed: Uint8Array): void {
     const context = this.#context;
-    if (this.#loaded.globals.length > 0) this.#orderAfterGlobals();
+    if (this.#globals.length > 0) this.#orderAfterGlobals();
     this.timeline.beforeWork();
     context.open();
     try {
-      // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
-      // worth trying with the stack as it is.
-      if (this.#stream !== null || isPushed(context)) this.#callDriver(packed);
-      else this.#pushAndCall(packed);
-    } catch (error) {
-      this.#recover(error, packed);
+      if (!this.#repeat?.()) this.#launchPlainly(packed);
     } finally {
       context.close();
     }
   }
 
+  #launchPlainly(packed: Uint8Array): void {
+    // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
+    // worth trying with the stack as it is.
+    const needsPush = this.#stream === null && !isPushed(this.#context);
+    this.#repeat = undefined;
+    try {
+      if (needsPush) this.#pushAndCall(packed);
+      else this.#callDriver(packed);
+    } catch (error) {
+      this.#recover(error, packed);
+      return;
+    }
+    if (++this.#launchCount % prepareAfter !== 0 || this.#loaded.relocate) return;
+    this.#repeat = this.#cu[internals].prepareLaunch?.(
+      needsPush ? this.#context.handle : null,
+      ...this.#driverArguments(packed),
+    );
+  }
+
   #orderAfterGlobals(): void {
-    for (const { span } of this.#loaded.globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
+    for (const { span } of this.#globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
+  }
+
+  #driverArguments(packed: Uint8Array): Parameters<Backend['cuLaunchKernel']> {
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this;
+    const params = this.#loaded.relocate?.(packed) ?? packed;
+    return [this.#kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, this.#sharedBytes, this.#stream, params];
   }
 
   #callDriver(packed: Uint8Array): void {
-    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this;
-    const params = this.#loaded.relocate?.(packed) ?? packed;
-    this.#cu.cuLaunchKernel(
-      this.#kernel,
-      gridX,
-      gridY,
-      gridZ,
-      blockX,
-      blockY,
-      blockZ,
-      this.#sharedBytes,
-      this.#stream,
-      params,
-    );
+    this.#cu.cuLaunchKernel(...this.#driverArguments(packed));
   }
 
   #pushAndCall(packed: Uint8Array): void {

@@ -214,11 +214,12 @@ test('peer access on one device is refused, with the way out', ({ context }) => 
 test('foreign code that changes the context between launches disturbs neither side', ({ cu, context }) => {
   using buffer = DeviceBuffer.zeros(1, 'int32', { context });
   context.push();
-  add.launch(one, buffer, buffer, 1, 1);
+  // Often enough that the launch is prepared for repeating.
+  for (let i = 1; i <= 40; i++) add.launch(one, buffer, buffer, i, 1);
   const theirs = cu.cuCtxCreate(0, cu.cuDeviceGet(0));
-  add.launch(one, buffer, buffer, 1, 1);
+  for (let i = 41; i <= 80; i++) add.launch(one, buffer, buffer, i, 1);
 
-  expect([cu.cuCtxGetCurrent(), buffer.dataSync()[0]]).toEqual([theirs, 2]);
+  expect([cu.cuCtxGetCurrent(), buffer.dataSync()[0]]).toEqual([theirs, (80 * 81) / 2]);
   cu.cuCtxDestroy(theirs);
   context.pop();
 });

@@ -6,7 +6,8 @@ import { failureDescriber } from '../failure.ts';
 import { type FunctionName, functions } from '../functions.ts';
 import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
 import type { SharedState } from '../shared-state.ts';
-import { bind, type Method } from './binding.ts';
+import { bind, launchNatives, type Method } from './binding.ts';
+import { bindPrepareLaunch } from './launch.ts';
 import { finishAsyncCalls, offThreadCaller } from './off-thread.ts';
 
 /** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
@@ -15,6 +16,7 @@ export function openLibcuda(shared: SharedState): Backend {
   const describe = failureDescriber();
   const checkInit = argumentCheck('cuInit');
   let driver = loader.next() ?? noDriver(loader);
+  let prepare: BackendInternals['prepareLaunch'];
   let started = false;
   let startFailure: CudaError | undefined;
 
@@ -56,6 +58,10 @@ export function openLibcuda(shared: SharedState): Backend {
     shared,
     callAsync: offThreadCaller(() => driver.path),
     finishAsyncCalls,
+    prepareLaunch(...launch) {
+      prepare ??= bindPrepareLaunch(launchNatives(driver));
+      return prepare(...launch);
+    },
   };
   const backend = { ...methodsOf(driver), [internals]: details } as Backend;
   return backend;

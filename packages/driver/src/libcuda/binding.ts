@@ -6,7 +6,7 @@ import { bindingFunctions, type DriverFunction, type FunctionName, functions, in
 import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
 import { nameOfResult, results } from '../results.ts';
-import { bindLaunch } from './launch.ts';
+import { bindLaunch, type LaunchNatives } from './launch.ts';
 import { type CallPlan, planCall } from './marshal.ts';
 
 /** A method of the backend, with its types forgotten. */
@@ -24,9 +24,18 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
     }
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
   };
-  if (name !== 'cuLaunchKernel') return compile(driver, row, check, otherwise);
-  const { cuLaunchKernelEx } = bindingFunctions;
-  return bindLaunch(lookUp(driver, cuLaunchKernelEx, planCall(cuLaunchKernelEx.params)), check, otherwise) as Method;
+  if (name === 'cuLaunchKernel') return bindLaunch(launchNatives(driver), check, otherwise) as Method;
+  return compile(driver, row, check, otherwise);
+}
+
+/** The bare C functions that launches are made of. */
+export function launchNatives(driver: OpenLibrary): LaunchNatives {
+  const bare = (row: DriverFunction): Method => lookUp(driver, row, planCall(row.params));
+  return {
+    launchEx: bare(bindingFunctions.cuLaunchKernelEx),
+    push: bare(functions.cuCtxPushCurrent),
+    pop: bare(functions.cuCtxPopCurrent),
+  };
 }
 
 /**

@@ -1,68 +1,123 @@
 // A launch goes through cuLaunchKernelEx, whose sizes travel in a struct: storing a number there is nearly free, and
-// handing one to koffi is not. There is one struct, which the driver has read by the time that the call returns.
+// handing one to koffi is not. The driver has read the struct and the arguments by the time that the call returns.
 
-import type { DriverApi } from '../backend.ts';
+import type { BackendInternals, DriverApi } from '../backend.ts';
 import { LaunchParam } from '../constants.ts';
 import { hostAddress } from '../native.ts';
 import { structs } from '../structs.ts';
 
+/** The C functions that launches are made of. Each returns a `CUresult`. */
+export interface LaunchNatives {
+  launchEx(config: number, kernel: number, kernelParams: number, extra: number): unknown;
+  push(context: number): unknown;
+  pop(out: number): unknown;
+}
+
+type Launch = Parameters<DriverApi['cuLaunchKernel']>;
+
+const { offsets } = structs.CUlaunchConfig;
 const listOffset = 64;
+const paramsAddressOffset = listOffset + 8;
 const sizeOffset = listOffset + 40;
+
+/** A `CUlaunchConfig`, and an `extra` list that points at the packed arguments where they are. */
+class LaunchBlock {
+  readonly config: number;
+  /** The address of the list, or NULL for a kernel without parameters. */
+  extra = 0;
+  readonly #view = new DataView(new ArrayBuffer(sizeOffset + 8));
+  #params: ArrayBufferView | undefined;
+
+  constructor() {
+    this.config = hostAddress(this.#view);
+    const { BUFFER_POINTER, BUFFER_SIZE, END } = LaunchParam;
+    const list = [BUFFER_POINTER, 0, BUFFER_SIZE, this.config + sizeOffset, END];
+    for (const [i, entry] of list.entries()) this.#setAddress(listOffset + 8 * i, entry);
+  }
+
+  fill({
+    1: gridX,
+    2: gridY,
+    3: gridZ,
+    4: blockX,
+    5: blockY,
+    6: blockZ,
+    7: sharedBytes,
+    8: stream,
+    9: params,
+  }: Launch): void {
+    const view = this.#view;
+    view.setUint32(offsets.gridDimX, gridX, true);
+    view.setUint32(offsets.gridDimY, gridY, true);
+    view.setUint32(offsets.gridDimZ, gridZ, true);
+    view.setUint32(offsets.blockDimX, blockX, true);
+    view.setUint32(offsets.blockDimY, blockY, true);
+    view.setUint32(offsets.blockDimZ, blockZ, true);
+    view.setUint32(offsets.sharedMemBytes, sharedBytes, true);
+    this.#setAddress(offsets.hStream, stream ?? 0);
+    if (params !== this.#params) this.#setAddress(paramsAddressOffset, addressOf(params));
+    this.#params = params;
+    const { byteLength } = params;
+    view.setUint32(sizeOffset, byteLength, true);
+    this.extra = byteLength === 0 ? 0 : this.config + listOffset;
+  }
+
+  #setAddress(offset: number, address: number): void {
+    this.#view.setUint32(offset, address, true);
+    this.#view.setUint32(offset + 4, address / 2 ** 32, true);
+  }
+}
+
+/** Callers reuse their arrays of arguments, so the addresses are worth remembering. */
+const addresses = new WeakMap<ArrayBufferView, number>();
+
+function addressOf(params: ArrayBufferView): number {
+  if (!addresses.has(params)) addresses.set(params, hostAddress(params));
+  return addresses.get(params) as number;
+}
 
 const isUint = (value: number): boolean => typeof value === 'number' && value >>> 0 === value;
 const isHandle = (value: number): boolean => Number.isSafeInteger(value) && value >= 0;
 
+/** A quick test that the full check of the arguments would have nothing to say. */
+function looksRight(launch: Launch): boolean {
+  for (let i = 1; i < 8; i++) if (!isUint(launch[i] as number)) return false;
+  return isHandle(launch[0]) && (launch[8] === null || isHandle(launch[8])) && ArrayBuffer.isView(launch[9]);
+}
+
 /** Makes `cuLaunchKernel`. `check` throws for wrong arguments, and `fail` for a result that is not success. */
 export function bindLaunch(
-  cuLaunchKernelEx: (config: number, kernel: number, kernelParams: number, extra: number) => unknown,
+  { launchEx }: LaunchNatives,
   check: (args: unknown[]) => void,
   fail: (result: number, args: unknown[]) => unknown,
 ): DriverApi['cuLaunchKernel'] {
-  const memory = new ArrayBuffer(sizeOffset + 8);
-  const words = new Uint32Array(memory);
-  const config = hostAddress(words);
-  const list = config + listOffset;
-  const { BUFFER_POINTER, BUFFER_SIZE, END } = LaunchParam;
-  const entries = [BUFFER_POINTER, 0, BUFFER_SIZE, config + sizeOffset, END];
-  new BigUint64Array(memory, listOffset).set(entries.map(BigInt));
+  const block = new LaunchBlock();
+  return (...launch) => {
+    if (!looksRight(launch)) check(launch);
+    block.fill(launch);
+    const result = launchEx(block.config, launch[0] ?? 0, 0, block.extra) as number;
+    if (result !== 0) fail(result, launch);
+  };
+}
 
-  const { offsets } = structs.CUlaunchConfig;
-  const [grid, block] = [offsets.gridDimX / 4, offsets.blockDimX / 4];
-  const [shared, streamAt, size] = [offsets.sharedMemBytes / 4, offsets.hStream / 4, sizeOffset / 4];
-
-  // The driver reads the arguments where they are. Callers reuse their arrays, so the addresses are worth remembering.
-  const addresses = new WeakMap<ArrayBufferView, number>();
-  let pointedAt: ArrayBufferView | undefined;
-
-  function pointAt(params: ArrayBufferView): void {
-    const address = addresses.get(params) || hostAddress(params);
-    addresses.set(params, address);
-    words[listOffset / 4 + 2] = address;
-    words[listOffset / 4 + 3] = address / 2 ** 32;
-    pointedAt = params;
-  }
-
-  return (kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params) => {
-    const hasSizes =
-      isUint(gridX) && isUint(gridY) && isUint(gridZ) && isUint(blockX) && isUint(blockY) && isUint(blockZ);
-    const hasHandles = isHandle(kernel) && (stream === null || isHandle(stream));
-    if (!(hasSizes && hasHandles && isUint(sharedBytes) && ArrayBuffer.isView(params))) {
-      check([kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params]);
-    }
-    if (params !== pointedAt) pointAt(params);
-    const byteLength = params instanceof Uint8Array ? params.length : (params as ArrayBufferView).byteLength;
-    words[size] = byteLength;
-    words[grid] = gridX;
-    words[grid + 1] = gridY;
-    words[grid + 2] = gridZ;
-    words[block] = blockX;
-    words[block + 1] = blockY;
-    words[block + 2] = blockZ;
-    words[shared] = sharedBytes;
-    words[streamAt] = stream ?? 0;
-    words[streamAt + 1] = (stream ?? 0) / 2 ** 32;
-
-    const result = cuLaunchKernelEx(config, kernel ?? 0, 0, byteLength === 0 ? 0 : list) as number;
-    if (result !== 0) fail(result, [kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params]);
+/** Makes `prepareLaunch`, which takes only what `cuLaunchKernel` has already taken. */
+export function bindPrepareLaunch({
+  launchEx,
+  push,
+  pop,
+}: LaunchNatives): NonNullable<BackendInternals['prepareLaunch']> {
+  return (context, ...launch) => {
+    const block = new LaunchBlock();
+    block.fill(launch);
+    const [kernel] = launch;
+    const { extra } = block;
+    // Reading `config` from the block is what keeps its memory alive.
+    if (context === null) return () => launchEx(block.config, kernel, 0, extra) === 0;
+    return () => {
+      if (push(context) !== 0) return false;
+      const result = launchEx(block.config, kernel, 0, extra);
+      pop(0);
+      return result === 0;
+    };
   };
 }
