@@ -16,7 +16,8 @@ export interface LaunchNatives {
 type Launch = Parameters<DriverApi['cuLaunchKernel']>;
 
 const { offsets } = structs.CUlaunchConfig;
-const listOffset = 64;
+const spareOffset = structs.CUlaunchConfig.byteCount;
+const listOffset = spareOffset + 8;
 const paramsAddressOffset = listOffset + 8;
 const sizeOffset = listOffset + 40;
 
@@ -113,10 +114,11 @@ export function bindPrepareLaunch({
     const { extra } = block;
     // Reading `config` from the block is what keeps its memory alive.
     if (context === null) return () => launchEx(block.config, kernel, 0, extra) === 0;
+    const popped = block.config + spareOffset;
     return () => {
       if (push(context) !== 0) return false;
       const result = launchEx(block.config, kernel, 0, extra);
-      pop(0);
+      pop(popped);
       return result === 0;
     };
   };
