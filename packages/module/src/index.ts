@@ -1,3 +1,3 @@
 export type { KernelArgument } from './arguments.ts';
 export { Kernel, type LaunchOptions } from './kernel.ts';
-export { Module } from './module.ts';
+export { type ImageOptions, Module } from './module.ts';

@@ -17,9 +17,15 @@ import { cudaError } from '@cu/driver/internal';
 import { Code } from './code.ts';
 import { Kernel } from './kernel.ts';
 import { decode, pathOf, readCode } from './ptx-text.ts';
-import { type Source, sourceOfPtx } from './source.ts';
+import { type Extras, type Source, sourceOf, sourceOfPtx } from './source.ts';
 
 const maxListed = 20;
+
+/** What goes with the images of a module. */
+export interface ImageOptions extends Extras {
+  /** What errors call the module. */
+  readonly name?: string;
+}
 
 /**
  * GPU code. It belongs to no context, and loads itself into each one on first use. Making one touches no GPU, and one
@@ -32,10 +38,26 @@ export class Module extends Holder<Code> {
     super('Module', code, origin);
   }
 
-  /** Reads a PTX file, by its path or its file URL. */
-  static fromFile(file: string | URL): Module {
-    const path = pathOf('Module.fromFile', file);
-    return new Module(Code.create(sourceOfPtx(path, decode(path, readCode(path)))), 'made');
+  /**
+   * Reads PTX, a cubin or a fatbin, by its path or its file URL. Several files are builds of the same code, of which
+   * each device gets the best that it can run.
+   */
+  static fromFile(files: string | URL | readonly (string | URL)[]): Module {
+    const call = 'Module.fromFile';
+    const paths = [files].flat().map((file) => pathOf(call, file));
+    if (paths.length === 0) throw invalid(call, 'at least one file', files);
+    return new Module(Code.create(sourceOf(paths.join(', '), paths.map(readCode))), 'made');
+  }
+
+  /** Takes the bytes of builds of the same code: any mix of PTX, cubins and fatbins. */
+  static fromImages(images: readonly Uint8Array[], options?: ImageOptions): Module {
+    const call = 'Module.fromImages';
+    if (!Array.isArray(images) || images.length === 0 || images.some((image) => !ArrayBuffer.isView(image))) {
+      throw invalid(call, 'a list of one or more Uint8Arrays', images);
+    }
+    checkOptions(call, options, ['name', 'mangled', 'aliases']);
+    const { name = 'the given code', ...extras } = options ?? {};
+    return new Module(Code.create(sourceOf(name, images, extras)), 'made');
   }
 
   /** Takes PTX as text, or as the bytes of a file. */

@@ -7,15 +7,29 @@ import {
   PtxSyntaxError,
   parse,
 } from '@cu/ptx';
-import { imageOf, normalize, notPtx } from './ptx-text.ts';
+import { decode, imageOf, normalize, notPtx } from './ptx-text.ts';
+
+/** What a compiler knows about kernels that their images do not say. */
+export interface Extras {
+  /** For a kernel whose symbol has no types (`extern "C"`), the mangled name of any function with its parameter list. */
+  readonly mangled?: Readonly<Record<string, string>>;
+  /** More names to find kernels by, each with its symbol. */
+  readonly aliases?: Readonly<Record<string, string>>;
+}
 
 /** A module's code and what it declares. It is plain data, so it crosses threads without being parsed again. */
-export interface Source {
+export interface Source extends Extras {
   /** For messages: its path, or "the PTX". */
   readonly name: string;
   readonly image: Uint8Array;
   readonly kernels: readonly KernelSignature[];
   readonly variables: readonly ModuleVariable[];
+}
+
+/** Reads builds of the same code. */
+export function sourceOf(name: string, images: readonly Uint8Array[], extras: Extras = {}): Source {
+  const image = images.find((bytes) => bytes[0] !== 0x7f && bytes[0] !== 0x50) ?? (images[0] as Uint8Array);
+  return { ...sourceOfPtx(name, decode(name, image)), ...extras };
 }
 
 /** Parses PTX. */
