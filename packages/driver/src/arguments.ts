@@ -3,8 +3,8 @@
 import { inspect } from 'node:util';
 import { type CudaError, cudaError } from './error.ts';
 import { type FunctionName, functions, inputsOf } from './functions.ts';
+import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
 import type { Param, Passing } from './params.ts';
-import { fieldOf } from './structs.ts';
 
 interface Rule {
   readonly expected: string;
@@ -14,8 +14,7 @@ interface Rule {
 const isInt = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
 const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
 const isUint64 = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
-const isStruct = (value: unknown, { layout }: Param): boolean =>
-  Object.keys(layout?.offsets ?? {}).every((path) => isInt(fieldOf(value, path)));
+const isStruct = (value: unknown, param: Param): boolean => structFault(value, param) === undefined;
 
 const uint64: Rule = { expected: 'a whole number from 0 to 2^53 - 1', accepts: isUint64 };
 const hostMemory: Rule = { expected: 'a typed array', accepts: ArrayBuffer.isView };
@@ -44,6 +43,22 @@ const rules: Record<Passing, Rule> = {
     accepts: (value, param) => Array.isArray(value) && value.every((item) => isStruct(item, param)),
   },
 };
+
+/** Why `struct` cannot be given for `param`, if it cannot. */
+function structFault(struct: unknown, param: Param): string | undefined {
+  if (typeof struct !== 'object' || struct === null) return 'it is not an object';
+  const layout = param.layout as StructLayout;
+  const fields = givenFields(layout, struct);
+  for (const [index, { path, offset, kind, value }] of fields.entries()) {
+    if (!rules[kind].accepts(value, param)) return `${path} must be ${rules[kind].expected}`;
+    const rival = fields
+      .slice(0, index)
+      .find((other) => other.offset < offset + fieldBytes(kind) && offset < other.offset + fieldBytes(other.kind));
+    if (rival) return `${rival.path} and ${path} are in different members of one union`;
+  }
+  // The bounds are those of what C will see, whatever else the object has or inherits.
+  return layout.overrun?.(mapFields(layout, struct, ({ value }) => value) as never);
+}
 
 /** The test that a value must pass to be given for `param`. */
 export function acceptorOf({ passing }: Param): Rule['accepts'] {
@@ -79,6 +94,7 @@ function wrongArgument(name: FunctionName, param: Param, value: unknown): CudaEr
   return cudaError(
     'CU_INVALID_ARGUMENT',
     `${name} needs ${rules[param.passing].expected} for "${param.name}", and was given ${given}.`,
+    ...(param.passing === 'struct' ? [`The trouble is that ${structFault(value, param)}.`] : []),
   );
 }
 

@@ -33,6 +33,7 @@ export const DeviceAttribute = {
   ASYNC_ENGINE_COUNT: 40,
   UNIFIED_ADDRESSING: 41,
   PCI_DOMAIN_ID: 50,
+  TEXTURE_PITCH_ALIGNMENT: 51,
   COMPUTE_CAPABILITY_MAJOR: 75,
   COMPUTE_CAPABILITY_MINOR: 76,
   STREAM_PRIORITIES_SUPPORTED: 78,
@@ -95,6 +96,36 @@ export const MemoryConstant = {
   ACCESS_FLAGS_PROT_READWRITE: 3,
 } as const;
 
+/** `CU_MEMORYTYPE_*`, for the ends of a 2D or 3D copy. */
+export const MemoryType = { HOST: 1, DEVICE: 2, ARRAY: 3, UNIFIED: 4 } as const;
+
+/** `CU_AD_FORMAT_*`: the type of a texel's channels. */
+export const ArrayFormat = {
+  UNSIGNED_INT8: 1,
+  UNSIGNED_INT16: 2,
+  UNSIGNED_INT32: 3,
+  SIGNED_INT8: 8,
+  SIGNED_INT16: 9,
+  SIGNED_INT32: 10,
+  HALF: 16,
+  FLOAT: 32,
+} as const;
+
+/** `CUDA_ARRAY3D_*`, for `cuArray3DCreate`. */
+export const ArrayFlag = { LAYERED: 1, SURFACE_LDST: 2, CUBEMAP: 4 } as const;
+
+/** `CU_RESOURCE_TYPE_*`, for `cuTexObjectCreate` and `cuSurfObjectCreate`. */
+export const ResourceType = { ARRAY: 0, LINEAR: 2, PITCH2D: 3 } as const;
+
+/** `CU_TR_ADDRESS_MODE_*`, for `cuTexObjectCreate`. */
+export const AddressMode = { WRAP: 0, CLAMP: 1, MIRROR: 2, BORDER: 3 } as const;
+
+/** `CU_TR_FILTER_MODE_*`, for `cuTexObjectCreate`. */
+export const FilterMode = { POINT: 0, LINEAR: 1 } as const;
+
+/** `CU_TRSF_*`, for `cuTexObjectCreate`. */
+export const TextureFlag = { READ_AS_INTEGER: 1, NORMALIZED_COORDINATES: 2 } as const;
+
 /** `CU_LAUNCH_PARAM_*`: the keys of `cuLaunchKernel`'s `extra` list. */
 export const LaunchParam = { END: 0, BUFFER_POINTER: 1, BUFFER_SIZE: 2 } as const;
 
@@ -111,6 +142,13 @@ export const constantGroups: Readonly<Record<string, Readonly<Record<string, num
   CU_FUNC_ATTRIBUTE_: FunctionAttribute,
   CU_MEMPOOL_ATTR_: PoolAttribute,
   CU_MEM_: MemoryConstant,
+  CU_MEMORYTYPE_: MemoryType,
+  CU_AD_FORMAT_: ArrayFormat,
+  CUDA_ARRAY3D_: ArrayFlag,
+  CU_RESOURCE_TYPE_: ResourceType,
+  CU_TR_ADDRESS_MODE_: AddressMode,
+  CU_TR_FILTER_MODE_: FilterMode,
+  CU_TRSF_: TextureFlag,
   CU_LAUNCH_PARAM_: LaunchParam,
   CU_JIT_: JitOption,
 };

@@ -1,6 +1,7 @@
 import { CudaError, type CudaErrorCode, isFatal } from './error.ts';
 import { explanations } from './explanations.ts';
 import { type FunctionName, functions, inputsOf } from './functions.ts';
+import { type GivenField, mapFields, type StructLayout } from './layout.ts';
 import type { Param } from './params.ts';
 import type { DriverErrorCode } from './results.ts';
 
@@ -44,8 +45,13 @@ function describeCall(name: FunctionName, args: readonly unknown[]): string {
   return `${name}(${described.join(', ')})`;
 }
 
-function describeValue({ c, passing }: Param, value: unknown): string {
+function describeValue({ c, passing, layout }: Param, value: unknown): string {
   if (ArrayBuffer.isView(value)) return `${value.byteLength} bytes`;
   if (typeof value === 'number' && (passing === 'handle' || c === 'CUdeviceptr')) return `0x${value.toString(16)}`;
+  if (passing === 'struct') return JSON.stringify(mapFields(layout as StructLayout, value, describeField));
   return JSON.stringify(value);
+}
+
+function describeField({ value }: GivenField): unknown {
+  return ArrayBuffer.isView(value) ? `${value.byteLength} bytes` : value;
 }

@@ -15,6 +15,12 @@ export type EventHandle = Handle<'event'>;
 export type ModuleHandle = Handle<'module'>;
 /** A `CUfunction`. */
 export type FunctionHandle = Handle<'function'>;
+/** A `CUarray`. */
+export type ArrayHandle = Handle<'array'>;
+/** A `CUtexObject`. */
+export type TextureHandle = Handle<'texture'>;
+/** A `CUsurfObject`. */
+export type SurfaceHandle = Handle<'surface'>;
 /** A `CUmemoryPool`. */
 export type PoolHandle = Handle<'pool'>;
 

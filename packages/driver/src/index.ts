@@ -1,17 +1,25 @@
 export type { Backend } from './backend.ts';
 export { backend, libcuda, setBackend } from './choice.ts';
 export {
+  AddressMode,
+  ArrayFlag,
+  ArrayFormat,
   ContextFlag,
   DeviceAttribute,
   EventFlag,
+  FilterMode,
   FunctionAttribute,
   HostRegisterFlag,
   MemoryConstant,
+  MemoryType,
   PoolAttribute,
+  ResourceType,
   StreamFlag,
+  TextureFlag,
 } from './constants.ts';
 export { CudaError, type CudaErrorCode } from './error.ts';
 export type {
+  ArrayHandle,
   ContextHandle,
   DeviceHandle,
   DevicePointer,
@@ -20,4 +28,6 @@ export type {
   ModuleHandle,
   PoolHandle,
   StreamHandle,
+  SurfaceHandle,
+  TextureHandle,
 } from './handles.ts';

@@ -3,11 +3,14 @@
 export { argumentCheck } from './arguments.ts';
 export { type BackendInternals, type BackendLocator, type DriverApi, internals } from './backend.ts';
 export { chosenLocator } from './choice.ts';
+export type { Copy2D, Copy3D } from './copy-structs.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
 export { type DescribeFailure, failureDescriber } from './failure.ts';
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
+export { givenFields, mapFields, type StructLayout } from './layout.ts';
 export { hostAddress, viewAt } from './native.ts';
 export type { Param } from './params.ts';
 export { createSharedState, type SharedState } from './shared-state.ts';
 export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
+export type { ArrayDescription, ResourceDescription, TextureDescription } from './texture-structs.ts';

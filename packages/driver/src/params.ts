@@ -1,7 +1,8 @@
 // The vocabulary of the table of driver functions: each word says what a parameter is in C and in TypeScript.
 
 import type * as handles from './handles.ts';
-import { type StructLayout, structs } from './structs.ts';
+import type { StructLayout } from './layout.ts';
+import { structs } from './structs.ts';
 
 /** How a value crosses between JavaScript and C. */
 export type Passing =

@@ -1,8 +1,8 @@
 // How each kind of parameter is handed to C, and read back from it.
 
+import { encodeStructs, type StructLayout } from '../layout.ts';
 import { hostAddress } from '../native.ts';
 import type { Param, Passing } from '../params.ts';
-import { encodeStructs, type StructLayout } from '../structs.ts';
 
 const slotBytes = 256;
 const slotCount = 4;

@@ -1,10 +1,10 @@
 // Turns the rows of our tables into statements that a C compiler can judge. Nothing here is particular to one library.
 
 import type { DriverFunction } from '../../src/functions.ts';
+import { fieldBytes, type StructLayout } from '../../src/layout.ts';
 import { planCall } from '../../src/libcuda/marshal.ts';
 import { koffi } from '../../src/native.ts';
 import type { Param, Passing } from '../../src/params.ts';
-import type { StructLayout } from '../../src/structs.ts';
 
 /** Something that we assume of a header. */
 export interface Claim {
@@ -73,14 +73,22 @@ export function passingClaims({ symbol, params }: DriverFunction): Claim[] {
   return [...passed, ...read];
 }
 
-/** The struct has this size, and its fields these offsets. A field is of 4 bytes unless `fieldBytes` says otherwise. */
-export function structClaims(name: string, layout: StructLayout, fieldBytes: Record<string, number> = {}): Claim[] {
+/** The struct has this size, and its fields these offsets, sizes and classes. */
+export function structClaims(name: string, { byteCount, offsets, kinds }: StructLayout): Claim[] {
   return [
-    { about: `${name} has ${layout.byteCount} bytes`, holds: `sizeof(${name}) == ${layout.byteCount}` },
-    ...Object.entries(layout.offsets).map(([path, offset]) => ({
-      about: `${name}.${path} is at ${offset}`,
-      holds: `offsetof(${name}, ${path}) == ${offset} && sizeof(((${name} *)0)->${path}) == ${fieldBytes[path] ?? 4}`,
-    })),
+    { about: `${name} has ${byteCount} bytes`, holds: `sizeof(${name}) == ${byteCount}` },
+    ...Object.entries(kinds).map(([path, kind]) => {
+      const member = path.replace(/\.(\d+)/g, '[$1]');
+      const field = `((${name} *)0)->${member}`;
+      return {
+        about: `${name}.${member} is ${kind} at ${offsets[path]}`,
+        holds: [
+          `offsetof(${name}, ${member}) == ${offsets[path]}`,
+          `sizeof(${field}) == ${fieldBytes(kind)}`,
+          `${isFloat(field)} == ${Number(kind === 'float')}`,
+        ].join(' && '),
+      };
+    }),
   ];
 }
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { constantGroups } from '../../src/constants.ts';
 import { bindingFunctions, type DriverFunction, functions } from '../../src/functions.ts';
+import { layout } from '../../src/layout.ts';
 import * as c from '../../src/params.ts';
 import { results } from '../../src/results.ts';
 import { structs } from '../../src/structs.ts';
@@ -64,7 +65,7 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
     });
 
     test('every struct has the same layout', () => {
-      const claims = Object.entries(structs).flatMap(([name, layout]) => structClaims(name, layout, { hStream: 8 }));
+      const claims = Object.entries(structs).flatMap(([name, layout]) => structClaims(name, layout));
       expect(falseClaims(header, claims)).toEqual([]);
     });
 
@@ -99,7 +100,8 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
         ...passingClaims({ symbol: 'narrow', params: [{ ...c.size(), passing: 'uint' }] }),
         ...passingClaims({ symbol: 'float', params: [{ ...c.float(), passing: 'int' }] }),
         ...passingClaims({ symbol: 'half', params: [{ ...c.out(c.size()), passing: 'uint' }] }),
-        ...structClaims('CUmemAccessDesc', { byteCount: 16, offsets: { 'location.id': 4, flags: 4 } }),
+        ...structClaims('CUmemAccessDesc', layout(16, { 'location.id': [4, 'int'], flags: [4, 'int'] })),
+        ...structClaims('CUDA_TEXTURE_DESC', layout(104, { 'borderColor.1': [44, 'int'], flags: [16, 'uint64'] })),
         ...constantClaims({ SCHED_SPIN: 1, SCHED_YIELD: 3, SCHED_NEVER: 0 }, 'CU_CTX_'),
       ];
       expect(falseClaims(header, claims)).toEqual([
@@ -108,7 +110,9 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
         'float is passed its float as int',
         'half has its size_t * read as uint32_t',
         'CUmemAccessDesc has 16 bytes',
-        'CUmemAccessDesc.flags is at 4',
+        'CUmemAccessDesc.flags is int at 4',
+        'CUDA_TEXTURE_DESC.borderColor[1] is int at 44',
+        'CUDA_TEXTURE_DESC.flags is uint64 at 16',
         'CU_CTX_SCHED_YIELD is 3',
         'CU_CTX_SCHED_NEVER is 0',
       ]);

@@ -10,10 +10,12 @@ export interface HostArray {
   readonly shared?: Uint8Array;
 }
 
-/** Asks for `bytes` to be filled from the start of the call's host array (`upload`), or copied there (`download`). */
+/** Asks for `bytes` to be filled from the call's host array (`upload`), or copied there (`download`). */
 export interface Transfer {
   readonly kind: 'upload' | 'download';
   readonly bytes: Uint8Array;
+  /** Where in the host array they start, if not at 0. */
+  readonly hostOffset?: number;
 }
 
 /** A call that ends with a `Result`, or throws a `Refusal`. */

@@ -6,8 +6,12 @@ import {
   type BackendInternals,
   cudaError,
   failureDescriber,
+  givenFields,
   internals,
+  mapFields,
+  type Param,
   type SharedState,
+  type StructLayout,
 } from '@cu/driver/internal';
 import type { Settings } from '../options.ts';
 import { type Connection, connectionTo } from './connection.ts';
@@ -48,7 +52,7 @@ export function connect(address: MachineAddress): Backend {
   function call(signature: Signature, args: readonly unknown[]): unknown {
     const connection = open();
     let reply = connection.call(machine, signature, args);
-    while (reply >= Reply.upload) reply = connection.transfer(0, hostBytes(signature, args));
+    while (reply >= Reply.upload) reply = connection.transfer(0, hostBytes(signature, args, reply));
     return outcome(connection, reply, signature, args);
   }
 
@@ -56,9 +60,7 @@ export function connect(address: MachineAddress): Backend {
   async function callAsync(context: number, name: Signature['name'], ...given: unknown[]): Promise<unknown> {
     const { signature, check } = methods.get(name) ?? noSuchFunction(name);
     check(given);
-    const args = given.map((value, i) =>
-      i === signature.hostIndex ? hostForOtherThread(signature, value) : copyOf(value),
-    );
+    const args = signature.inputs.map((param, i) => forOtherThread(name, param, given[i]));
     await setImmediate();
 
     const connection = open();
@@ -69,7 +71,7 @@ export function connect(address: MachineAddress): Backend {
         await setImmediate();
         reply = connection.resume(ticket);
       } else {
-        reply = connection.transfer(ticket, hostBytes(signature, args));
+        reply = connection.transfer(ticket, hostBytes(signature, args, reply));
       }
     }
     return outcome(connection, reply, signature, args);
@@ -93,17 +95,23 @@ export function connect(address: MachineAddress): Backend {
   return backend as unknown as Backend;
 }
 
-function hostBytes({ hostIndex }: Signature, args: readonly unknown[]): Uint8Array {
-  return bytesOf(args[hostIndex] as ArrayBufferView);
+/** The host memory that `reply` asks to read or to write: an argument, or a field of the first one. */
+function hostBytes({ hostIndex, inputs }: Signature, args: readonly unknown[], reply: number): Uint8Array {
+  if (hostIndex >= 0) return bytesOf(args[hostIndex] as ArrayBufferView);
+  const wanted = reply === Reply.upload ? 'host-source' : 'host-destination';
+  const field = givenFields(inputs[0]?.layout as StructLayout, args[0]).find(({ kind }) => kind === wanted);
+  return bytesOf(field?.value as ArrayBufferView);
 }
 
 /** An argument as another thread would get it. */
-function copyOf(value: unknown): unknown {
-  return ArrayBuffer.isView(value) && !isShared(value) ? new Uint8Array(bytesOf(value)) : value;
-}
-
-function hostForOtherThread({ name, inputs, hostIndex }: Signature, host: unknown): unknown {
-  if (inputs[hostIndex]?.passing === 'host-source' || isShared(host as ArrayBufferView)) return copyOf(host);
+function forOtherThread(name: string, { passing, layout }: Pick<Param, 'passing' | 'layout'>, value: unknown): unknown {
+  if (passing === 'struct') {
+    return mapFields(layout as StructLayout, value, (field) =>
+      forOtherThread(name, { passing: field.kind }, field.value),
+    );
+  }
+  if (!ArrayBuffer.isView(value) || isShared(value)) return value;
+  if (passing === 'host-source' || passing === 'bytes') return new Uint8Array(bytesOf(value));
   throw cudaError('CU_INVALID_ARGUMENT', `${name} on another thread needs memory of a SharedArrayBuffer.`);
 }
 

@@ -121,7 +121,7 @@ export class Client {
     fields[Field.kind] = Reply.pending;
     if (need.kind === 'wait') return need.advance();
 
-    const { bytes, kind } = need;
+    const { bytes, kind, hostOffset = 0 } = need;
     const arrived = call.pieceBytes;
     if (kind === 'upload') payload.copy(bytes, call.movedBytes, 0, arrived);
     call.movedBytes += arrived;
@@ -132,7 +132,7 @@ export class Client {
     call.pieceBytes = Math.min(payloadBytes, bytes.length - call.movedBytes);
     if (kind === 'download') payload.set(bytes.subarray(call.movedBytes, call.movedBytes + call.pieceBytes));
     fields[Field.kind] = Reply[kind];
-    fields[Field.offset] = call.movedBytes;
+    fields[Field.offset] = hostOffset + call.movedBytes;
     fields[Field.value] = call.pieceBytes;
     return false;
   }

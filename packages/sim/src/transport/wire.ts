@@ -2,7 +2,15 @@
 // connection's channel just before. Host arrays go as addresses, and their bytes follow in pieces if the machine asks.
 
 import type { CudaErrorCode } from '@cu/driver';
-import { type FunctionName, functions, hostAddress, inputsOf, type Param } from '@cu/driver/internal';
+import {
+  type FunctionName,
+  functions,
+  hostAddress,
+  inputsOf,
+  mapFields,
+  type Param,
+  type StructLayout,
+} from '@cu/driver/internal';
 import type { HostArray } from '../machine/steps.ts';
 import type { Settings } from '../options.ts';
 import { type Mailbox, payloadBytes } from './mailbox.ts';
@@ -78,11 +86,13 @@ export function writeArguments(
     let field = posted;
     if (typeof value === 'number' || value === null) {
       field = value ?? 0;
+    } else if (inputs[i]?.passing === 'struct') {
+      post(mapFields(inputs[i]?.layout as StructLayout, value, (field) => fieldForMachine(field.value)));
     } else if (!ArrayBuffer.isView(value)) {
       // A struct may come with more than its fields, such as methods, which structured clone refuses.
       post(JSON.parse(JSON.stringify(value)));
     } else if (inputs[i]?.passing !== 'bytes') {
-      const address = value.byteLength === 0 ? 0 : hostAddress(value);
+      const address = addressOf(value);
       if (name === 'cuMemHostRegister' && isShared(value))
         post({ address, shared: bytesOf(value) } satisfies HostArray);
       else field = address;
@@ -95,6 +105,12 @@ export function writeArguments(
     }
     fields[Field.args + i] = field;
   }
+}
+
+const addressOf = (host: ArrayBufferView): number => (host.byteLength === 0 ? 0 : hostAddress(host));
+
+function fieldForMachine(value: unknown): unknown {
+  return ArrayBuffer.isView(value) ? ({ address: addressOf(value) } satisfies HostArray) : (value ?? 0);
 }
 
 /** Reads the arguments of a call. */
