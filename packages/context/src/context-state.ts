@@ -6,7 +6,7 @@ import {
   StreamFlag,
   type StreamHandle,
 } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
+import { cudaError, hasCode, internals } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { Context } from './context.ts';
 import type { Device } from './device.ts';
@@ -40,6 +40,8 @@ export class ContextState {
   readonly id: number;
   /** Equal for all contexts whose handles are good in one driver. */
   readonly machine: string;
+  /** Whether timers and helper threads must be kept out of the order of its calls. */
+  readonly ownsTime: boolean;
   /** Absent on a device without pools. */
   readonly pool: PoolHandle | undefined;
   readonly defaultTimeline: Timeline;
@@ -74,6 +76,7 @@ export class ContextState {
     this.handle = row.handle as ContextHandle;
     this.id = row.key;
     this.machine = row.ledger.shared.machine;
+    this.ownsTime = cu[internals].ownsTime === true;
     this.pool = (row.size || undefined) as PoolHandle | undefined;
     this.#isForeign = row.kind === 'foreignContext';
     this.#madeBy = row.link;

@@ -1,4 +1,4 @@
-import { copyHost, copyHostSync } from '@cu/driver/internal';
+import { copyHostSync } from '@cu/driver/internal';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import type { Piece } from './staging.ts';
@@ -71,7 +71,8 @@ export class Download extends HostTransfer {
         // The first wait goes through the event loop even if it need not, so that a loop of reads starves nothing.
         if (next.offset === 0 || !next.marker.query()) await reach(next.marker, signal);
         signal?.throwIfAborted();
-        if (!next.isCopied) await copyHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
+        if (!next.isCopied)
+          await this.copyOnHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
         this.#giveBack(1);
       }
     } finally {

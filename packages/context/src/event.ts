@@ -84,7 +84,7 @@ export class CudaEvent extends Owned<EventShare> {
     const event = shareOf(this);
     event.retain();
     try {
-      await poll(event, () => event.ask(query), options?.signal);
+      await poll(event.context, event, () => event.ask(query), options?.signal);
     } finally {
       event.end();
     }

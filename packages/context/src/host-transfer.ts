@@ -1,7 +1,8 @@
 // What uploads and downloads have in common.
 
+import { setImmediate } from 'node:timers/promises';
 import type { DevicePointer } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { copyHost, copyHostSync, cudaError } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
 import { pinnedSpanOf } from './pinned.ts';
@@ -65,6 +66,13 @@ export abstract class HostTransfer implements UnfinishedCopy {
   /** Staging memory for the next chunk. At any `await`, later work on the buffer can flush the copy. */
   protected nextPiece(): Piece | Promise<Piece | undefined> {
     return this.staging.takeSoon(this.nextChunk().length, () => !this.isEnqueued);
+  }
+
+  /** Copies between the host array and staging, and lets the event loop go on. */
+  protected copyOnHost(destination: Uint8Array, source: Uint8Array): Promise<void> {
+    if (!this.timeline.context.ownsTime) return copyHost(destination, source);
+    copyHostSync(destination, source);
+    return setImmediate();
   }
 
   protected hostBytes(offset: number, byteLength: number): Uint8Array {

@@ -1,8 +1,8 @@
-// Every `await` of the GPU is a query that is repeated from the event loop. The order of the queries depends only on the
-// order of the waits, and the clock decides only how often they come, which keeps the simulator deterministic.
+// Every `await` of the GPU is a query that is repeated from the event loop.
 
 import { singleton } from '@cu/driver/internal';
 import { onAbort } from './abort.ts';
+import type { ContextState } from './context-state.ts';
 
 /** How to wait. */
 export interface WaitOptions {
@@ -14,6 +14,8 @@ interface Wait {
   isDone(): boolean;
   resolve(): void;
   reject(reason: unknown): void;
+  /** Whether it is polled on every turn, however long it takes. */
+  readonly neverPauses: boolean;
   stopListening: (() => void) | undefined;
   settled: boolean;
 }
@@ -27,8 +29,6 @@ const maxDelayMs = 20;
 const loneQueryCount = 4;
 /** So that thousands of waits do not make one turn of the event loop long. */
 const maxQueuesPerTurn = 256;
-/** Queries that take this long are doing the work, as on the simulator, so pausing between them only adds delay. */
-const workingQueryMs = 0.5;
 
 class Poller {
   /** Waits that must end in order share a queue, and only its first is asked about. */
@@ -41,12 +41,19 @@ class Poller {
   wait(queueKey: object, isDone: () => boolean, signal: AbortSignal | undefined, eagerMs: number): Promise<void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const wait: Wait = { isDone, resolve, reject, stopListening: undefined, settled: false };
+      const wait: Wait = {
+        isDone,
+        resolve,
+        reject,
+        neverPauses: eagerMs === Infinity,
+        stopListening: undefined,
+        settled: false,
+      };
       if (signal) wait.stopListening = onAbort(signal, (reason) => settle(wait).reject(reason));
       const queue = this.#queues.get(queueKey);
       if (queue) queue.push(wait);
       else this.#queues.set(queueKey, [wait]);
-      this.#eagerUntil = Math.max(this.#eagerUntil, performance.now() + eagerMs);
+      if (!wait.neverPauses) this.#eagerUntil = Math.max(this.#eagerUntil, performance.now() + eagerMs);
       this.#turnSoon();
     });
   }
@@ -62,22 +69,26 @@ class Poller {
     this.#isTurnComing = false;
     this.#timer = undefined;
     const queues = this.#queues;
-    const startedAt = performance.now();
     const rotates = queues.size > maxQueuesPerTurn;
     let visits = 0;
+    let mayPause = true;
     for (const [key, queue] of queues) {
-      if (++visits > maxQueuesPerTurn) break;
+      if (++visits > maxQueuesPerTurn) {
+        if (queue[0]?.neverPauses) mayPause = false;
+        break;
+      }
       for (let tries = queues.size === 1 ? loneQueryCount : 1; queue[0] && tries > 0; ) {
         if (advance(queue[0])) queue.shift();
         else tries--;
       }
+      if (queue[0]?.neverPauses) mayPause = false;
       if (queue.length === 0 || rotates) queues.delete(key);
       if (queue.length > 0 && rotates) queues.set(key, queue);
     }
     if (queues.size === 0) return;
 
-    const lateMs = startedAt - this.#eagerUntil;
-    if (lateMs < 0 || performance.now() - startedAt > workingQueryMs) this.#turnSoon();
+    const lateMs = performance.now() - this.#eagerUntil;
+    if (lateMs < 0 || !mayPause) this.#turnSoon();
     else this.#timer = setTimeout(this.#poll, Math.min(1 + Math.floor(lateMs * delayShare), maxDelayMs));
   }
 }
@@ -104,6 +115,12 @@ const poller = singleton('poller', () => new Poller());
  * Resolves once `isDone()` is true, and rejects if it throws. Waits with the same `queueKey` must end in the order in
  * which they began. `expectedMs` is how long the work should take, where that is known.
  */
-export function poll(queueKey: object, isDone: () => boolean, signal?: AbortSignal, expectedMs = 0): Promise<void> {
-  return poller.wait(queueKey, isDone, signal, defaultEagerMs + expectedMs);
+export function poll(
+  { ownsTime }: Pick<ContextState, 'ownsTime'>,
+  queueKey: object,
+  isDone: () => boolean,
+  signal?: AbortSignal,
+  expectedMs = 0,
+): Promise<void> {
+  return poller.wait(queueKey, isDone, signal, ownsTime ? Infinity : defaultEagerMs + expectedMs);
 }

@@ -58,7 +58,8 @@ export class Staging {
    */
   takeSoon(byteLength: number, isWanted: () => boolean): Piece | Promise<Piece | undefined> {
     const slab = this.#withRoom(byteLength) ?? this.#freeUp(byteLength, false);
-    if (slab || byteLength <= minSlabBytes) return this.#lend(slab ?? this.#grow(byteLength), byteLength);
+    if (slab || byteLength <= minSlabBytes || this.#context.ownsTime)
+      return this.#lend(slab ?? this.#grow(byteLength), byteLength);
     const pages = allocatePages(slabBytesFor(byteLength));
     return touch(bytesOf(pages)).then(() =>
       isWanted() ? this.#lend(this.#grow(byteLength, pages), byteLength) : undefined,

@@ -1,4 +1,4 @@
-import { copyHost, copyHostSync } from '@cu/driver/internal';
+import { copyHostSync } from '@cu/driver/internal';
 import { unlessAborted } from './abort.ts';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
@@ -49,7 +49,7 @@ export class Upload extends HostTransfer {
       if (!piece) return;
       let isWanted = false;
       try {
-        if (!this.isEnqueued) await copyHost(piece.bytes, this.nextChunk());
+        if (!this.isEnqueued) await this.copyOnHost(piece.bytes, this.nextChunk());
         isWanted = !this.isEnqueued;
       } finally {
         if (!isWanted) this.staging.giveBack(piece);

@@ -14,7 +14,7 @@ export function reach(marker: Marker, signal?: AbortSignal, expectedMs?: number)
     if (timeline.context.hasRetired) tidy(timeline.context);
     return true;
   };
-  return poll(timeline, isDone, signal, expectedMs);
+  return poll(timeline.context, timeline, isDone, signal, expectedMs);
 }
 
 /** Resolves when the streams have got to `markers`, and `copies` have ended. */

@@ -34,6 +34,11 @@ export interface BackendInternals {
   /** Absent for libcuda, which every thread finds by itself. */
   readonly locator?: BackendLocator;
   readonly shared: SharedState;
+  /**
+   * Whether the backend owns time: its work advances only when it is asked about, and it repeats itself as long as no
+   * clock and no other thread decides the order of a thread's calls.
+   */
+  readonly ownsTime?: true;
   /** Makes a call that may wait, with `context` current, and leaves this thread's event loop free meanwhile. */
   callAsync<Name extends FunctionName>(
     context: ContextHandle,

@@ -1,5 +1,5 @@
-import { CudaEvent, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
-import { codeOf, errorOf, onGpu } from '@cu/testing';
+import { CudaEvent, Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { codeOf, errorOf, freshBackend, onGpu } from '@cu/testing';
 import { expect } from 'vitest';
 import { holdUp, module, one, slowMs, test } from './fixture.ts';
 
@@ -193,4 +193,27 @@ test('a task that outlives its stream.run is told that the stream has gone', asy
   stream.dispose();
 
   expect(await straggler).toEqual(['CU_DISPOSED', 'CU_DISPOSED']);
+});
+
+test.skipIf(onGpu)('async tasks with loads, copies and long kernels repeat themselves under one seed', async () => {
+  const task = (device, trace) => async () => {
+    await module.load();
+    using stream = new Stream({ nonBlocking: true });
+    for (let round = 0; round < 3; round++) {
+      using buffer = DeviceBuffer.alloc(1 << 19, 'int32');
+      await buffer.write(new Int32Array(buffer.length));
+      spin.launch({ ...one, stream }, 100 * (device.ordinal + 1));
+      await Promise.all([stream.done(), buffer.data()]);
+      trace.push([device.ordinal, buffer.pointer]);
+    }
+  };
+  const traceOfRun = async () => {
+    using _machine = freshBackend({ devices: 3, seed: 5 });
+    const trace = [];
+    await Promise.all(Device.all().map((device) => device.primaryContext().run(task(device, trace))));
+    return trace;
+  };
+
+  const first = await traceOfRun();
+  expect([await traceOfRun(), await traceOfRun()]).toEqual([first, first]);
 });

@@ -81,6 +81,7 @@ export function connect(address: MachineAddress): Backend {
       description: 'a simulated machine',
       locator: { entry, data: address },
       shared,
+      ownsTime: true,
       callAsync: callAsync as BackendInternals['callAsync'],
     } satisfies BackendInternals,
   };
