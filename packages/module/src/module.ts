@@ -1,3 +1,4 @@
+import { pathToFileURL } from 'node:url';
 import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
 import {
   bytesPerElement,
@@ -15,6 +16,8 @@ import {
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { Code } from './code.ts';
+import { type CompileInput, compile, compileSync, type NamedBuild } from './compile/compile.ts';
+import type { CompileOptions } from './compile/options.ts';
 import { Kernel } from './kernel.ts';
 import { decode, pathOf, readCode } from './ptx-text.ts';
 import { type Extras, type Source, sourceOf, sourceOfPtx } from './source.ts';
@@ -40,12 +43,16 @@ export class Module extends Holder<Code> {
 
   /**
    * Reads PTX, a cubin or a fatbin, by its path or its file URL. Several files are builds of the same code, of which
-   * each device gets the best that it can run.
+   * each device gets the best that it can run. A `.cu` file is compiled, as by `Module.compileSync`.
    */
-  static fromFile(files: string | URL | readonly (string | URL)[]): Module {
+  static fromFile(files: string | URL | readonly (string | URL)[], options?: CompileOptions): Module {
     const call = 'Module.fromFile';
     const paths = [files].flat().map((file) => pathOf(call, file));
     if (paths.length === 0) throw invalid(call, 'at least one file', files);
+    const cu = paths.find((path) => /\.cu$/i.test(path));
+    if (cu && paths.length > 1) throw invalid(call, 'a .cu file by itself', paths, 'Module.link joins several.');
+    if (cu) return Module.#compiled(compileSync(call, pathToFileURL(cu), options));
+    if (options !== undefined) throw invalid(call, 'no options but for a .cu file', options);
     return new Module(Code.create(sourceOf(paths.join(', '), paths.map(readCode))), 'made');
   }
 
@@ -58,6 +65,23 @@ export class Module extends Holder<Code> {
     checkOptions(call, options, ['name', 'mangled', 'aliases']);
     const { name = 'the given code', ...extras } = options ?? {};
     return new Module(Code.create(sourceOf(name, images, extras)), 'made');
+  }
+
+  /**
+   * Compiles CUDA C++ for the devices of this machine, on another thread, with NVRTC or else nvcc. The source is text,
+   * the bytes of a file, or a file's URL. The result is kept in a disk cache.
+   */
+  static async compile(source: CompileInput, options?: CompileOptions & WaitOptions): Promise<Module> {
+    return Module.#compiled(await compile('Module.compile', source, options));
+  }
+
+  /** As `Module.compile`, but it blocks this thread meanwhile. */
+  static compileSync(source: CompileInput, options?: CompileOptions): Module {
+    return Module.#compiled(compileSync('Module.compileSync', source, options));
+  }
+
+  static #compiled({ name, images, mangled, aliases }: NamedBuild): Module {
+    return new Module(Code.create(sourceOf(name, images, { mangled, aliases })), 'made');
   }
 
   /** Takes PTX as text, or as the bytes of a file. */

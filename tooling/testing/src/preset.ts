@@ -1,9 +1,16 @@
+import { rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { ViteUserConfig } from 'vitest/config';
 
 const onTerminal = Boolean(process.stdout.isTTY);
 
 /** Where to write the results as JSON too, for `.ci/run` to count. */
 const reportPath = process.env.CU_TEST_REPORT;
+
+/** Each run starts with an empty cache of compiled code, and leaves the user's alone. */
+const cacheFolder = join(tmpdir(), `cu-test-cache-${process.pid}`);
+process.on('exit', () => rmSync(cacheFolder, { recursive: true, force: true }));
 
 /** The vitest settings of every suite. */
 export const preset: ViteUserConfig = {
@@ -15,6 +22,7 @@ export const preset: ViteUserConfig = {
     pool: 'forks',
     // Built packages load as Node loads them, so that a test and its Workers run the same code.
     server: { deps: { external: [/\/dist\//] } },
+    env: { CU_CACHE_DIR: cacheFolder },
     testTimeout: 60_000,
     reporters: [onTerminal ? 'default' : 'minimal', ...(reportPath ? ['json'] : [])],
     outputFile: reportPath ? { json: reportPath } : undefined,

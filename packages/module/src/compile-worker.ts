@@ -1,0 +1,1 @@
+export { answer } from './compile/worker.ts';

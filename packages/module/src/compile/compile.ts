@@ -1,0 +1,113 @@
+import { join } from 'node:path';
+import { Device, type WaitOptions } from '@cu/context';
+import { checkSignal, invalid, unlessAborted } from '@cu/context/internal';
+import { CudaError } from '@cu/driver';
+import { chosenLocator } from '@cu/driver/internal';
+import { decode, pathOf } from '../ptx-text.ts';
+import type { Build, Job } from './build.ts';
+import { chosenCache, digestOf, readEntry } from './cache.ts';
+import { type CompileOptions, type Settings, settingsOf } from './options.ts';
+import { gather, readSource, type SourceText } from './sources.ts';
+import { onThread, onThreadSync } from './threads.ts';
+import { stampOf, toolchain } from './toolchain.ts';
+
+/** Raise it whenever the same job would give another `Build`. */
+const buildFormat = 1;
+
+/** CUDA C++ as text, as the bytes of a file, or as the URL of a file. */
+export type CompileInput = string | Uint8Array | URL;
+
+/** A build, and what messages call its source. */
+export type NamedBuild = Build & { readonly name: string };
+
+const underWay = new Map<string, Promise<Build>>();
+const architecturesByBackend = new WeakMap<object, readonly string[]>();
+const defaultBackend = {};
+
+/** Compiles, or reads the cache, and blocks meanwhile. */
+export function compileSync(call: string, input: CompileInput, options?: CompileOptions): NamedBuild {
+  const settings = settingsOf(call, options);
+  const source = sourceTextOf(call, input, options);
+  const job = jobOf(source, settings, options);
+  return finish(source, cached(job) ?? onThreadSync('build', job), options);
+}
+
+/** Compiles on another thread, or reads the cache. Equal compilations that overlap are done once. */
+export async function compile(
+  call: string,
+  input: CompileInput,
+  options?: CompileOptions & WaitOptions,
+): Promise<NamedBuild> {
+  const settings = settingsOf(call, options, ['signal']);
+  checkSignal(call, options?.signal);
+  const source = sourceTextOf(call, input, options);
+  const job = jobOf(source, settings, options);
+  return finish(source, cached(job) ?? (await unlessAborted(started(job), options?.signal)), options);
+}
+
+/** The hash of all that goes into compiling a file but the compiler and where things lie. It needs no compiler. */
+export function fingerprintOf(call: string, path: string, options: CompileOptions): string | undefined {
+  const settings = settingsOf(call, options);
+  const { files, isComplete } = gather(readSource(path), settings);
+  const texts = Array.from(files.values(), ({ text }) => text);
+  return isComplete ? digestOf([texts, { ...settings, includePaths: undefined, compiler: undefined }]) : undefined;
+}
+
+function sourceTextOf(call: string, input: CompileInput, { name }: CompileOptions = {}): SourceText {
+  if (input instanceof URL) return { ...readSource(pathOf(call, input)), ...(name && { name }) };
+  if (typeof input !== 'string' && !ArrayBuffer.isView(input)) {
+    throw invalid(call, 'CUDA C++ as a string, as bytes or as the URL of a file', input);
+  }
+  const given = name || 'source.cu';
+  const text = typeof input === 'string' ? input : decode(given, input);
+  if (/^[^\n;{}#]{1,4096}\.cuh?$/.test(text) && !text.startsWith('//')) {
+    throw invalid(call, 'the text of CUDA C++', text, 'For a file, pass its URL, or use Module.fromFile(path).');
+  }
+  return { name: given, text };
+}
+
+function jobOf(source: SourceText, settings: Settings, options: CompileOptions | undefined): Job {
+  const sources = gather(source, settings);
+  const job = { sources, settings, architectures: settings.architectures ?? deviceArchitectures() };
+  if (options?.cache === false || !sources.isComplete) return job;
+  const toolkits = settings.includePaths.map((folder) => stampOf(join(folder, 'cuda_fp16.h')));
+  return { ...job, entry: { cache: chosenCache(), key: digestOf([buildFormat, job, toolchain().stamp, toolkits]) } };
+}
+
+function cached({ entry }: Job): Build | undefined {
+  return entry && readEntry<Build>(entry.cache, entry.key);
+}
+
+function started(job: Job): Promise<Build> {
+  if (!job.entry) return onThread('build', job);
+  const { key } = job.entry;
+  const work = underWay.get(key) ?? onThread('build', job).finally(() => underWay.delete(key));
+  underWay.set(key, work);
+  return work;
+}
+
+function finish({ name }: SourceText, built: Build, options: CompileOptions | undefined): NamedBuild {
+  if (built.log) options?.onLog?.(built.log);
+  return { ...built, name };
+}
+
+/** The architectures of the devices, lowest first. Compiling needs no GPU, so a missing driver only means none. */
+function deviceArchitectures(): readonly string[] {
+  const backend = chosenLocator() ?? defaultBackend;
+  let architectures = architecturesByBackend.get(backend);
+  if (!architectures) {
+    const capabilities = devices().map(({ computeCapability: { major, minor } }) => 10 * major + minor);
+    architectures = [...new Set(capabilities)].sort((a, b) => a - b).map((capability) => `sm_${capability}`);
+    architecturesByBackend.set(backend, architectures);
+  }
+  return architectures;
+}
+
+function devices(): Device[] {
+  try {
+    return Device.all();
+  } catch (error) {
+    if (error instanceof CudaError) return [];
+    throw error;
+  }
+}

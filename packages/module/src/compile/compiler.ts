@@ -1,0 +1,36 @@
+/** One run of a compiler. */
+export interface Run {
+  /** The texts of the source, under `mainFile`, and of its headers. */
+  readonly files: ReadonlyMap<string, string>;
+  readonly includePaths: readonly string[];
+  /** `sm_90` for a cubin and its PTX, or `compute_90` for PTX alone. */
+  readonly target: string;
+  /** Flags in the spelling that both compilers take. */
+  readonly flags: readonly string[];
+  /** The instances of templates to make. */
+  readonly instantiate: readonly string[];
+}
+
+/** What a run made. It has no PTX if the compiler refused. */
+export interface Output {
+  readonly log: string;
+  readonly ptx?: Uint8Array;
+  readonly cubin?: Uint8Array;
+  /** The symbol of each of `instantiate`, if the compiler can tell. */
+  readonly symbols?: readonly string[];
+}
+
+/** Which compiler one is. */
+export interface CompilerInfo {
+  readonly name: 'NVRTC' | 'nvcc';
+  readonly version: string;
+  readonly path: string;
+  /** The compute capabilities that it builds for, lowest first: 90 is 9.0. */
+  readonly capabilities: readonly number[];
+}
+
+/** NVRTC or nvcc. */
+export interface Compiler {
+  readonly info: CompilerInfo;
+  run(run: Run): Output;
+}

@@ -1,0 +1,91 @@
+import { realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { cudaError, koffi, type OpenLibrary, openForGood } from '@cu/driver/internal';
+import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
+import { NvrtcResult, nvrtcFunctions, passedAs } from './nvrtc-functions.ts';
+import { isFile, mainFile } from './sources.ts';
+import { toolchain } from './toolchain.ts';
+
+type Name = keyof typeof nvrtcFunctions;
+
+/** One copy of NVRTC. It recurses deeply, so it is for the compiler's thread alone, which has the stack for it. */
+export class Nvrtc implements Compiler {
+  readonly info: CompilerInfo;
+  readonly #functions: Record<Name, (...args: unknown[]) => number>;
+  readonly #builtins: string;
+
+  constructor({ library, path }: OpenLibrary) {
+    this.#functions = Object.fromEntries(
+      Object.entries(nvrtcFunctions).map(([name, types]) => [name, library.func(name, 'int', types.map(passedAs))]),
+    ) as Record<Name, (...args: unknown[]) => number>;
+
+    const [major, minor, count] = [new Int32Array(1), new Int32Array(1), new Int32Array(1)];
+    this.#call('nvrtcVersion', major, minor);
+    this.#call('nvrtcGetNumSupportedArchs', count);
+    const capabilities = new Int32Array(count[0] as number);
+    this.#call('nvrtcGetSupportedArchs', capabilities);
+    this.info = { name: 'NVRTC', version: `${major}.${minor}`, path, capabilities: [...capabilities.sort()] };
+
+    // NVRTC asks the system's loader for this by its bare name, which finds a copy that is already loaded.
+    this.#builtins =
+      process.platform === 'win32' ? `nvrtc-builtins64_${major}${minor}.dll` : `libnvrtc-builtins.so.${major}.${minor}`;
+    const beside = isFile(path) ? [dirname(path), dirname(realpathSync(path))] : [];
+    const found = [...beside, ...toolchain().libraryFolders].map((folder) => join(folder, this.#builtins)).find(isFile);
+    if (found) openForGood(found);
+  }
+
+  run({ files, includePaths, target, flags, instantiate }: Run): Output {
+    const names = [...files.keys()].filter((name) => name !== mainFile);
+    const headers = names.map((name) => files.get(name));
+    const folders = [...includePaths, ...toolchain().includePaths].map((folder) => `--include-path=${folder}`);
+    // Without the second flag it looks in the working directory, which the cache knows nothing of.
+    const options = [`--gpu-architecture=${target}`, '--no-source-include', ...folders, ...flags];
+
+    const handle = new BigUint64Array(1);
+    this.#call('nvrtcCreateProgram', handle, files.get(mainFile), mainFile, names.length, headers, names);
+    const [program] = handle;
+    try {
+      for (const name of instantiate) this.#call('nvrtcAddNameExpression', program, name);
+      const result = this.#functions.nvrtcCompileProgram(program, options.length, options);
+      const log = this.#read('nvrtcGetProgramLog', program).toString().replace(/\0$/, '');
+      if (result === NvrtcResult.ERROR_BUILTIN_OPERATION_FAILURE) throw this.#noBuiltins(log);
+      if (result !== NvrtcResult.SUCCESS) return { log: log || `nvrtcCompileProgram failed with result ${result}.` };
+      return {
+        log,
+        ptx: this.#read('nvrtcGetPTX', program).subarray(0, -1),
+        cubin: target.startsWith('sm_') ? this.#read('nvrtcGetCUBIN', program) : undefined,
+        symbols: instantiate.map((name) => this.#symbolOf(program, name)),
+      };
+    } finally {
+      this.#call('nvrtcDestroyProgram', handle);
+    }
+  }
+
+  #call(name: Name, ...args: unknown[]): void {
+    const result = this.#functions[name](...args);
+    if (result !== NvrtcResult.SUCCESS) throw cudaError('CU_COMPILE_FAILED', `${name} failed with result ${result}.`);
+  }
+
+  #read(name: 'nvrtcGetProgramLog' | 'nvrtcGetPTX' | 'nvrtcGetCUBIN', program: unknown): Buffer {
+    const size = new BigUint64Array(1);
+    this.#call(`${name}Size`, program, size);
+    const bytes = Buffer.alloc(Number(size[0]));
+    if (bytes.length > 0) this.#call(name, program, bytes);
+    return bytes;
+  }
+
+  #symbolOf(program: unknown, name: string): string {
+    const address = new BigUint64Array(1);
+    this.#call('nvrtcGetLoweredName', program, name, address);
+    return koffi().decode(address, 'const char *');
+  }
+
+  #noBuiltins(log: string): Error {
+    return cudaError(
+      'CU_NO_COMPILER',
+      `NVRTC ${this.info.version} at ${this.info.path} cannot load ${this.#builtins}, which is part of it.`,
+      ...log.trim().split('\n'),
+      'Put that file in the same folder, or install NVRTC again.',
+    );
+  }
+}

@@ -1,0 +1,118 @@
+import { resolve } from 'node:path';
+import { checkOptions, invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import { pathOf } from '../ptx-text.ts';
+
+/** How to compile CUDA C++. */
+export interface CompileOptions {
+  /** What messages and `__FILE__` call the source. */
+  readonly name?: string;
+  /** The folders that `#include` looks in. A file's own folder comes first, and the toolkit's headers last. */
+  readonly includePaths?: readonly (string | URL)[];
+  /** Headers that are not files: the text of each, by the name that `#include` gives. They hide files of that name. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Macros. `true` and `false` become 1 and 0. */
+  readonly defines?: Readonly<Record<string, string | number | bigint | boolean>>;
+  /** The instances of template kernels to make, such as `scale<float>`. `module.kernel` finds them by these names. */
+  readonly instantiate?: readonly string[];
+  /** More flags for the compiler, one to an item, such as `--use_fast_math`. */
+  readonly flags?: readonly string[];
+  /** What to build for, such as `sm_90`, or `compute_80` for PTX alone. By default, the devices of this machine. */
+  readonly architectures?: readonly string[];
+  /** Makes relocatable device code, for `Module.link`. */
+  readonly relocatable?: boolean;
+  /** The only compiler to use. By default it is NVRTC, or nvcc where there is no NVRTC. */
+  readonly compiler?: 'nvrtc' | 'nvcc';
+  /** `false` neither reads nor writes the disk cache. */
+  readonly cache?: boolean;
+  /** Is given the compiler's warnings, if it has any, also when the result comes from the cache. */
+  readonly onLog?: (log: string) => void;
+}
+
+/** The options that decide what is built, checked and in one form. */
+export interface Settings {
+  readonly includePaths: readonly string[];
+  readonly headers: ReadonlyMap<string, string>;
+  readonly defines: readonly (readonly [name: string, value: string])[];
+  readonly instantiate: readonly string[];
+  readonly flags: readonly string[];
+  readonly architectures: readonly string[] | undefined;
+  readonly relocatable: boolean;
+  readonly compiler: CompileOptions['compiler'];
+}
+
+const types = { name: 'string', relocatable: 'boolean', cache: 'boolean', onLog: 'function' } as const;
+const lists = ['includePaths', 'instantiate', 'flags', 'architectures'] as const;
+const records = ['defines', 'headers'] as const;
+
+/** The names of `CompileOptions`. */
+export const compileOptionNames: readonly string[] = [...records, ...lists, ...Object.keys(types), 'compiler'];
+
+/** Flags that would change what is read or built without the cache knowing, and what does their job. */
+const ownedFlags: readonly (readonly [RegExp, string])[] = [
+  [/^(-I|--include-path|-isystem|--system-include)/, 'the "includePaths" option'],
+  [/^(-include|--pre-include)\b/, 'an #include line'],
+  [/^(-arch|--gpu-architecture|-code|--gpu-code|-gencode|--generate-code)\b/, 'the "architectures" option'],
+  [/^(-rdc|--relocatable-device-code|-dc|--device-c)(=|$)/, 'the "relocatable" option'],
+  [/^(@|-optf|--options-file)/, 'the flags themselves'],
+];
+
+const isLine = (value: unknown): value is string => typeof value === 'string' && !/[\0\r\n]|\\\s*$/.test(value);
+
+/** Checks the options of a call. `more` names those that the call has besides `CompileOptions`. */
+export function settingsOf(call: string, options: CompileOptions = {}, more: readonly string[] = []): Settings {
+  checkOptions(call, options, [...compileOptionNames, ...more]);
+  checkShapes(call, options);
+  const checked = (key: (typeof lists)[number], expected: string, pattern: RegExp): string[] =>
+    Array.from(options[key] ?? [], (item) => {
+      if (isLine(item) && pattern.test(item)) return item;
+      throw invalid(call, `${expected} in "${key}"`, item);
+    });
+
+  const architectures = checked('architectures', "names such as 'sm_90' or 'compute_80'", /^(sm|compute)_\d+[af]?$/);
+  return {
+    includePaths: Array.from(options.includePaths ?? [], (path) => resolve(pathOf(call, path))),
+    headers: new Map(Object.entries(options.headers ?? {}).map((header) => checkHeader(call, header))),
+    defines: Object.entries(options.defines ?? {}).map((define) => checkDefine(call, define)),
+    instantiate: [...new Set(checked('instantiate', "names such as 'scale<float>'", /^\s*[\p{L}_:][^;#"]*$/u))],
+    flags: checked('flags', 'strings', /\S/).map((flag) => checkFlag(call, flag)),
+    architectures: options.architectures && [...new Set(architectures)],
+    relocatable: options.relocatable ?? false,
+    compiler: options.compiler,
+  };
+}
+
+function checkShapes(call: string, options: CompileOptions): void {
+  const check = (key: keyof CompileOptions, expected: string, accepts: (value: unknown) => boolean): void => {
+    if (options[key] !== undefined && !accepts(options[key])) {
+      throw invalid(call, `${expected} for "${key}"`, options[key]);
+    }
+  };
+  for (const [key, type] of Object.entries(types)) {
+    check(key as keyof typeof types, `a ${type}`, (value) => typeof value === type);
+  }
+  for (const key of lists) check(key, 'an array', Array.isArray);
+  for (const key of records) check(key, 'a plain object', (value) => ({}).toString.call(value) === '[object Object]');
+  check('compiler', "'nvrtc' or 'nvcc'", (value) => value === 'nvrtc' || value === 'nvcc');
+}
+
+function checkHeader(call: string, [name, text]: [string, unknown]): [string, string] {
+  if (!name.split('/').every((part) => /^[^\0\r\n\\"<>:]+$/.test(part) && part !== '.' && part !== '..')) {
+    throw invalid(call, `relative names such as 'lib/math.cuh' in "headers"`, name);
+  }
+  if (typeof text !== 'string') throw invalid(call, `the text of the header "${name}"`, text);
+  return [name, text];
+}
+
+function checkDefine(call: string, [name, value]: [string, unknown]): [string, string] {
+  if (!/^[A-Za-z_]\w*(\([\w ,.]*\))?$/.test(name)) throw invalid(call, 'the names of macros in "defines"', name);
+  if (typeof value === 'boolean') return [name, value ? '1' : '0'];
+  if (isLine(value) || typeof value === 'bigint' || Number.isFinite(value)) return [name, String(value)];
+  throw invalid(call, `one line of text, a finite number or a boolean for the macro ${name}`, value);
+}
+
+function checkFlag(call: string, flag: string): string {
+  const [, instead] = ownedFlags.find(([pattern]) => pattern.test(flag)) ?? [];
+  if (!instead) return flag;
+  throw cudaError('CU_INVALID_ARGUMENT', `${call} does not take the flag ${flag}.`, `Use ${instead}.`);
+}

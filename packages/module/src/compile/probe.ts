@@ -1,0 +1,64 @@
+// The symbol of an `extern "C"` kernel says nothing of its parameters. So the source is compiled once more, with a
+// variable for each question: its value is the address of a function, whose symbol in the PTX is the answer.
+
+/** Something to ask the compiler: an expression for a kernel, whose symbol is wanted. */
+export type Question = string;
+
+const prelude = `#line 1 "cu-probe"
+template <class... CuParams> __global__ void cu_probe(CuParams...) {}
+template <class> struct cu_probe_of;
+template <class... CuParams> struct cu_probe_of<void(CuParams...)> {
+  static constexpr void (*kernel)(CuParams...) = cu_probe<CuParams...>;
+};
+template <class... CuParams> struct cu_probe_of<void(CuParams...) noexcept> : cu_probe_of<void(CuParams...)> {};
+`;
+
+/** The kernels in PTX whose symbols carry no types. */
+export function plainKernels(ptx: string): string[] {
+  return Array.from(ptx.matchAll(/^(?:\.\w+\s+)?\.entry\s+(?!_Z)(\w+)/gm), ([, name]) => name as string);
+}
+
+/** Asks for a function with the parameters of the `extern "C"` kernel `name`, which one of `texts` declares. */
+export function typesOf(name: string, texts: readonly string[]): Question {
+  const scope = texts.map((text) => namespacesAround(name, text)).find((found) => found) ?? [];
+  return `cu_probe_of<decltype(::${[...scope, name].join('::')})>::kernel`;
+}
+
+/**
+ * The symbol that answers each question, if the compiler gives one. `compile` compiles the source with an epilogue. A
+ * question that it complains of is dropped, and the others are asked again.
+ */
+export function ask(
+  questions: readonly Question[],
+  compile: (epilogue: string) => { readonly ptx?: string; readonly log: string },
+): (string | undefined)[] {
+  let open = [...questions.keys()];
+  while (open.length > 0) {
+    const lines = open.map(
+      (i) => `#line 1 "cu-question-${i}"\n__device__ void *cu_answer_${i} = (void *)${questions[i]};\n`,
+    );
+    const { ptx, log } = compile(prelude + lines.join(''));
+    if (ptx !== undefined) {
+      return questions.map((_, i) => new RegExp(String.raw`\bcu_answer_${i} = (?:generic\()?([\w$]+)`).exec(ptx)?.[1]);
+    }
+    const rest = open.filter((i) => !new RegExp(String.raw`cu-question-${i}\b`).test(log));
+    open = rest.length < open.length ? rest : [];
+  }
+  return [];
+}
+
+const tokens = /\/\/.*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\bnamespace\s+([\w:]+)\s*\{|[{};]|\w+/g;
+
+/** The namespaces in which `text` declares the kernel `name`, outermost first, if it plainly does. */
+function namespacesAround(name: string, text: string): string[] | undefined {
+  if (!text.includes(name)) return undefined;
+  const scopes: (string | undefined)[] = [];
+  let isInKernelHead = false;
+  for (const [token, namespace] of text.matchAll(tokens)) {
+    if (token === name && isInKernelHead) return scopes.filter((scope) => scope !== undefined);
+    if (namespace || token === '{') scopes.push(namespace);
+    if (token === '}') scopes.pop();
+    isInKernelHead = token === '__global__' || (isInKernelHead && !'{};'.includes(token));
+  }
+  return undefined;
+}

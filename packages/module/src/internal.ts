@@ -1,0 +1,7 @@
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { chosenCache } from './compile/cache.ts';
+export { installAdvice } from './compile/choice.ts';
+export { compile, fingerprintOf } from './compile/compile.ts';
+export type { CompilerInfo } from './compile/compiler.ts';
+export { surveyCompilers } from './compile/survey.ts';
