@@ -132,6 +132,9 @@ export const LaunchParam = { END: 0, BUFFER_POINTER: 1, BUFFER_SIZE: 2 } as cons
 /** `CU_JIT_*`, for `cuModuleLoadDataEx`. */
 export const JitOption = { ERROR_LOG_BUFFER: 5, ERROR_LOG_BUFFER_SIZE_BYTES: 6 } as const;
 
+/** `CU_JIT_INPUT_*`, for `cuLinkAddData`. */
+export const JitInputType = { CUBIN: 0, PTX: 1, FATBINARY: 2, OBJECT: 3, LIBRARY: 4 } as const;
+
 /** Every group by its C prefix, so that a test can hold them all to NVIDIA's header. */
 export const constantGroups: Readonly<Record<string, Readonly<Record<string, number>>>> = {
   CU_DEVICE_ATTRIBUTE_: DeviceAttribute,
@@ -151,4 +154,5 @@ export const constantGroups: Readonly<Record<string, Readonly<Record<string, num
   CU_TRSF_: TextureFlag,
   CU_LAUNCH_PARAM_: LaunchParam,
   CU_JIT_: JitOption,
+  CU_JIT_INPUT_: JitInputType,
 };

@@ -28,6 +28,8 @@ const stream = c.nullable(c.stream());
 const [to, from] = [c.pointer('destination'), c.pointer('source')];
 const [toContext, fromContext] = [c.context('destinationContext'), c.context('sourceContext')];
 const count = c.size('count');
+const inputType = c.enumeration('CUjitInputType', 'type');
+const jitOptions = [c.uint('optionCount'), c.address('CUjit_option *'), c.address('void **')] as const;
 const poolAttribute = c.enumeration('CUmemPool_attribute', 'attribute');
 
 /** Every function of `Backend`. The libcuda binding, the simulator's transport and the types all come from here. */
@@ -127,6 +129,14 @@ export const functions = {
   /** Returns milliseconds. */
   cuEventElapsedTime: fn('cuEventElapsedTime', out(c.float()), c.event('start'), c.event('end')),
 
+  /** It takes no options: the errors of the link's other calls carry the linker's log. */
+  cuLinkCreate: fn('cuLinkCreate_v2', out(c.link())),
+  /** `name` is for the log. PTX needs no closing NUL. */
+  cuLinkAddData: fn('cuLinkAddData_v2', c.link(), inputType, c.image(), c.string('name')),
+  /** Returns a copy of the linked image, which outlives the link. */
+  cuLinkComplete: fn('cuLinkComplete', c.link(), c.outImage),
+  cuLinkDestroy: fn('cuLinkDestroy', c.link()),
+
   cuModuleLoad: fn('cuModuleLoad', out(c.module()), c.string('path')),
   /** PTX needs no closing NUL. */
   cuModuleLoadData: fn('cuModuleLoadData', out(c.module()), c.image()),
@@ -162,8 +172,19 @@ export const functions = {
   ),
 };
 
-/** Functions that are not part of `Backend`, and that the libcuda binding uses to make its methods. */
+/** What the libcuda binding makes its methods of: functions that `Backend` lacks, or has in a simpler form. */
 export const bindingFunctions = {
+  cuLinkCreate: fn('cuLinkCreate_v2', ...jitOptions, out(c.link())),
+  cuLinkAddData: fn(
+    'cuLinkAddData_v2',
+    c.link(),
+    inputType,
+    { ...c.image(), c: 'void *' },
+    c.size(),
+    c.string('name'),
+    ...jitOptions,
+  ),
+  cuLinkComplete: fn('cuLinkComplete', c.link(), out(c.address('void *')), out(c.size())),
   cuModuleLoadDataEx: fn(
     'cuModuleLoadDataEx',
     out(c.module()),

@@ -21,6 +21,8 @@ export type ArrayHandle = Handle<'array'>;
 export type TextureHandle = Handle<'texture'>;
 /** A `CUsurfObject`. */
 export type SurfaceHandle = Handle<'surface'>;
+/** A `CUlinkState`. */
+export type LinkHandle = Handle<'link'>;
 /** A `CUmemoryPool`. */
 export type PoolHandle = Handle<'pool'>;
 

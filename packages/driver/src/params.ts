@@ -58,6 +58,7 @@ export const stream = word<handles.StreamHandle>('CUstream', 'handle', 'stream')
 export const event = word<handles.EventHandle>('CUevent', 'handle', 'event');
 export const module = word<handles.ModuleHandle>('CUmodule', 'handle', 'module');
 export const kernel = word<handles.FunctionHandle>('CUfunction', 'handle', 'function');
+export const link = word<handles.LinkHandle>('CUlinkState', 'handle', 'link');
 export const pool = word<handles.PoolHandle>('CUmemoryPool', 'handle', 'pool');
 
 export const hostSource = word<ArrayBufferView>('const void *', 'host-source', 'source');
@@ -68,6 +69,7 @@ export const packedArguments = word<Uint8Array>('void **, void **', 'bytes', 'pa
 export const attributeValue = word<number>('void *', 'uint64-by-reference', 'value');
 
 export const outAttributeValue: Param<number, true> = { name: '', c: 'void *', passing: 'uint64', out: true };
+export const outImage: Param<Uint8Array, true> = { name: '', c: 'void **, size_t *', passing: 'bytes', out: true };
 export const outString: Param<string, true> = { name: '', c: 'char *, int', passing: 'string', out: true };
 
 /** A value of a C enum. */

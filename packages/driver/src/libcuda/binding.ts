@@ -7,6 +7,7 @@ import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
 import { nameOfResult, results } from '../results.ts';
 import { bindLaunch, type LaunchNatives } from './launch.ts';
+import { bindLink, isLinkFunction, LinkFailure } from './link.ts';
 import { type CallPlan, planCall } from './marshal.ts';
 
 /** A method of the backend, with its types forgotten. */
@@ -25,6 +26,16 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
   };
   if (name === 'cuLaunchKernel') return bindLaunch(launchNatives(driver), check, otherwise) as Method;
+  if (isLinkFunction(name)) {
+    const inC: DriverFunction = { ...functions, ...bindingFunctions }[name];
+    const native = compile(
+      driver,
+      inC,
+      () => {},
+      (result) => new LinkFailure(result),
+    );
+    return bindLink(name, native, check, (result, args, log) => describe(name, args, nameOfResult(result), log));
+  }
   return compile(driver, row, check, otherwise);
 }
 

@@ -3,7 +3,7 @@ import { type Cache, writeEntry } from './cache.ts';
 import { choose } from './choice.ts';
 import type { CompilerInfo, Output } from './compiler.ts';
 import type { Settings } from './options.ts';
-import { ask, plainKernels, typesOf } from './probe.ts';
+import { ask, plainKernels, symbolOf, typesOf } from './probe.ts';
 import { mainFile, type Sources, stage } from './sources.ts';
 
 /** A compilation, as plain data for the compiler's thread. */
@@ -57,7 +57,7 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
   const [{ ptx, symbols }] = outputs as [Output];
   const plain = plainKernels(textOf(ptx) as string);
   const texts = Array.from(sources.files.values(), ({ text }) => text);
-  const questions = [...plain.map((name) => typesOf(name, texts)), ...(symbols ? [] : instantiate)];
+  const questions = [...plain.map((name) => typesOf(name, texts)), ...(symbols ? [] : instantiate.map(symbolOf))];
   const answers = ask(questions, (epilogue) => {
     const { ptx, log } = run((targets[0] as string).replace('sm_', 'compute_'), epilogue);
     return { ptx: textOf(ptx), log };

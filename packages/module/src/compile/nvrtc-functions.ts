@@ -23,8 +23,6 @@ export const nvrtcFunctions = {
 /** The `nvrtcResult` values that are told apart, without their `NVRTC_`. */
 export const NvrtcResult = {
   SUCCESS: 0,
-  ERROR_INVALID_OPTION: 5,
-  ERROR_COMPILATION: 6,
   ERROR_BUILTIN_OPERATION_FAILURE: 7,
 } as const;
 

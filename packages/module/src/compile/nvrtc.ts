@@ -7,17 +7,18 @@ import { isFile, mainFile } from './sources.ts';
 import { toolchain } from './toolchain.ts';
 
 type Name = keyof typeof nvrtcFunctions;
+type Functions = Record<Name, (...args: unknown[]) => number>;
 
 /** One copy of NVRTC. It recurses deeply, so it is for the compiler's thread alone, which has the stack for it. */
 export class Nvrtc implements Compiler {
   readonly info: CompilerInfo;
-  readonly #functions: Record<Name, (...args: unknown[]) => number>;
+  readonly #functions: Functions;
   readonly #builtins: string;
 
   constructor({ library, path }: OpenLibrary) {
     this.#functions = Object.fromEntries(
       Object.entries(nvrtcFunctions).map(([name, types]) => [name, library.func(name, 'int', types.map(passedAs))]),
-    ) as Record<Name, (...args: unknown[]) => number>;
+    ) as unknown as Functions;
 
     const [major, minor, count] = [new Int32Array(1), new Int32Array(1), new Int32Array(1)];
     this.#call('nvrtcVersion', major, minor);

@@ -1,17 +1,18 @@
 // The symbol of an `extern "C"` kernel says nothing of its parameters. So the source is compiled once more, with a
 // variable for each question: its value is the address of a function, whose symbol in the PTX is the answer.
 
-/** Something to ask the compiler: an expression for a kernel, whose symbol is wanted. */
-export type Question = string;
+/** Something to ask the compiler: the type of a variable, and the function that it points to. */
+export type Question = readonly [type: string, value: string];
 
 const prelude = `#line 1 "cu-probe"
 template <class... CuParams> __global__ void cu_probe(CuParams...) {}
-template <class> struct cu_probe_of;
-template <class... CuParams> struct cu_probe_of<void(CuParams...)> {
-  static constexpr void (*kernel)(CuParams...) = cu_probe<CuParams...>;
-};
-template <class... CuParams> struct cu_probe_of<void(CuParams...) noexcept> : cu_probe_of<void(CuParams...)> {};
+template <class... CuParams> __device__ auto cu_type_of(void (*)(CuParams...)) -> void (*)(CuParams...);
 `;
+
+/** Asks for the symbol of a kernel, such as `scale<float>`. */
+export function symbolOf(kernel: string): Question {
+  return ['void *', `(void *)${kernel}`];
+}
 
 /** The kernels in PTX whose symbols carry no types. */
 export function plainKernels(ptx: string): string[] {
@@ -21,7 +22,7 @@ export function plainKernels(ptx: string): string[] {
 /** Asks for a function with the parameters of the `extern "C"` kernel `name`, which one of `texts` declares. */
 export function typesOf(name: string, texts: readonly string[]): Question {
   const scope = texts.map((text) => namespacesAround(name, text)).find((found) => found) ?? [];
-  return `cu_probe_of<decltype(::${[...scope, name].join('::')})>::kernel`;
+  return [`decltype(cu_type_of(::${[...scope, name].join('::')}))`, 'cu_probe'];
 }
 
 /**
@@ -34,8 +35,8 @@ export function ask(
 ): (string | undefined)[] {
   let open = [...questions.keys()];
   while (open.length > 0) {
-    const lines = open.map(
-      (i) => `#line 1 "cu-question-${i}"\n__device__ void *cu_answer_${i} = (void *)${questions[i]};\n`,
+    const lines = questions.flatMap(([type, value], i) =>
+      open.includes(i) ? `#line 1 "cu-question-${i}"\n__device__ ${type} cu_answer_${i} = ${value};\n` : [],
     );
     const { ptx, log } = compile(prelude + lines.join(''));
     if (ptx !== undefined) {

@@ -9,6 +9,7 @@ import { fillCalls } from './calls/fills.ts';
 import type { Handlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
 import { launchCalls } from './calls/launch.ts';
+import { linkCalls } from './calls/links.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
 import { poolCalls } from './calls/pools.ts';
@@ -31,6 +32,7 @@ const handlers: Handlers = {
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,
+  ...linkCalls,
   ...launchCalls,
 };
 

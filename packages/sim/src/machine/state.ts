@@ -3,6 +3,7 @@ import type { Context, Stream } from './context.ts';
 import { Device } from './device.ts';
 import type { Event } from './event.ts';
 import { HandleTable } from './handle-table.ts';
+import type { Link } from './linker.ts';
 import { AddressSpace } from './memory/address-space.ts';
 import type { Pool } from './memory/pool.ts';
 import { Registrations } from './memory/registrations.ts';
@@ -30,6 +31,7 @@ export class State {
   readonly events = new HandleTable<Event>('event');
   readonly modules = new HandleTable<Module>('module');
   readonly functions = new HandleTable<LoadedFunction>('function');
+  readonly links = new HandleTable<Link>('link');
   readonly pools = new HandleTable<Pool>('pool');
 
   constructor(readonly settings: Settings) {

@@ -43,8 +43,14 @@ export function connect(address: MachineAddress): Backend {
     return opened;
   }
 
-  function outcome(connection: Connection, reply: number, { name }: Signature, args: readonly unknown[]): unknown {
-    if (reply !== Reply.failure) return connection.result();
+  function outcome(
+    connection: Connection,
+    reply: number,
+    { name }: Signature,
+    args: readonly unknown[],
+    pieces?: Uint8Array[],
+  ): unknown {
+    if (reply !== Reply.failure) return pieces ? new Uint8Array(Buffer.concat(pieces)) : connection.result();
     const { code, detail } = connection.result() as Failure;
     throw describe(name, args, code, detail);
   }
@@ -52,8 +58,11 @@ export function connect(address: MachineAddress): Backend {
   function call(signature: Signature, args: readonly unknown[]): unknown {
     const connection = open();
     let reply = connection.call(machine, signature, args);
-    while (reply >= Reply.upload) reply = connection.transfer(0, hostBytes(signature, args, reply));
-    return outcome(connection, reply, signature, args);
+    const pieces = signature.returnsImage ? [] : undefined;
+    while (reply >= Reply.upload) {
+      reply = pieces ? connection.collect(0, pieces) : connection.transfer(0, hostBytes(signature, args, reply));
+    }
+    return outcome(connection, reply, signature, args, pieces);
   }
 
   // The call moves only when the event loop resumes it, so its order among the program's own calls is repeatable.
@@ -66,15 +75,18 @@ export function connect(address: MachineAddress): Backend {
     const connection = open();
     const ticket = connection.newTicket();
     let reply = connection.call(machine, signature, args, ticket, context);
+    const pieces = signature.returnsImage ? [] : undefined;
     while (reply >= Reply.pending) {
       if (reply === Reply.pending) {
         await setImmediate();
         reply = connection.resume(ticket);
       } else {
-        reply = connection.transfer(ticket, hostBytes(signature, args, reply));
+        reply = pieces
+          ? connection.collect(ticket, pieces)
+          : connection.transfer(ticket, hostBytes(signature, args, reply));
       }
     }
-    return outcome(connection, reply, signature, args);
+    return outcome(connection, reply, signature, args, pieces);
   }
 
   entry ??= createRequire(import.meta.url).resolve('#connect');

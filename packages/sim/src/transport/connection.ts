@@ -85,6 +85,13 @@ export class Connection {
     return this.resume(ticket);
   }
 
+  /** Adds the piece that the last reply brought to `pieces`, and lets the call go on. */
+  collect(ticket: number, pieces: Uint8Array[]): number {
+    const { fields, payload } = this.#mailbox;
+    pieces.push(new Uint8Array(payload.subarray(0, fields[Field.value])));
+    return this.resume(ticket);
+  }
+
   /** The result or the failure in the last reply. */
   result(): unknown {
     return readResult(this.#mailbox);

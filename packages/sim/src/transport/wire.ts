@@ -52,12 +52,21 @@ export interface Signature {
   readonly inputs: readonly Param[];
   /** Which argument is host memory, or -1. */
   readonly hostIndex: number;
+  /** Its result is bytes, which are downloaded in pieces. */
+  readonly returnsImage: boolean;
 }
 
 /** Every function of the driver. */
 export const signatures: readonly Signature[] = (Object.keys(functions) as FunctionName[]).map((name, index) => {
   const inputs = inputsOf(functions[name]);
-  return { name, index, inputs, hostIndex: inputs.findIndex(({ passing }) => passing.startsWith('host-')) };
+  const returnsImage = functions[name].params.some(({ out, passing }) => out && passing === 'bytes');
+  return {
+    name,
+    index,
+    inputs,
+    returnsImage,
+    hostIndex: inputs.findIndex(({ passing }) => passing.startsWith('host-')),
+  };
 });
 
 /** In place of an argument: it has been posted. */
@@ -138,7 +147,8 @@ function weighed(host: HostArray): HostArray {
 /** Writes the result of a call. */
 export function writeResult(mailbox: Mailbox, result: unknown): void {
   const { fields } = mailbox;
-  if (result === undefined) {
+  // An image has crossed already, as a download.
+  if (result === undefined || result instanceof Uint8Array) {
     fields[Field.kind] = Reply.nothing;
   } else if (typeof result === 'number') {
     fields[Field.kind] = Reply.number;

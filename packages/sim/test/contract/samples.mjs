@@ -7,8 +7,12 @@ import { answer, locationOf, poolOn, ptx, ptxFile, sharedInts } from '../rig.mjs
 const pageable = new Int32Array(4);
 const toRegister = [];
 
-/** Functions that change a stack or end a context. They have tests of their own. */
+/** Functions that change a stack, end a context or link. They have tests of their own. */
 export const unsampled = [
+  'cuLinkCreate',
+  'cuLinkAddData',
+  'cuLinkComplete',
+  'cuLinkDestroy',
   'cuCtxCreate',
   'cuCtxDestroy',
   'cuCtxPushCurrent',
