@@ -2,7 +2,7 @@ import { JitInputType } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { errorOf } from '@cu/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { answer, pack, setStack } from '../rig.mjs';
+import { answer, setStack } from '../rig.mjs';
 import { a, cu } from './setup.ts';
 
 const header = '.version 8.0\n.target sm_75\n.address_size 64\n';
@@ -52,7 +52,18 @@ function linked(...inputs: string[]): Uint8Array {
 function sumOf(image: Uint8Array): number {
   const module = cu.cuModuleLoadData(image);
   const [out, host] = [a.ints(1), new Int32Array(1)];
-  cu.cuLaunchKernel(cu.cuModuleGetFunction(module, 'sum'), 1, 1, 1, 1, 1, 1, 0, null, pack(out));
+  cu.cuLaunchKernel(
+    cu.cuModuleGetFunction(module, 'sum'),
+    1,
+    1,
+    1,
+    1,
+    1,
+    1,
+    0,
+    null,
+    new Uint8Array(BigUint64Array.of(BigInt(out)).buffer),
+  );
   cu.cuMemcpyDtoH(host, out, 4);
   cu.cuModuleUnload(module);
   return host[0];

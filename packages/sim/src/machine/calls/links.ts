@@ -7,8 +7,11 @@ import { architectureOf } from '../profile.ts';
 import { hex, refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
-function linkOf({ state }: Call, handle: number): Link {
-  return state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`);
+function linkOf(call: Call, handle: number): Link {
+  call.requireInit();
+  return (
+    call.state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`)
+  );
 }
 
 /** The linker, which here joins PTX into PTX. */
