@@ -41,7 +41,7 @@ test.for(Object.keys(savedAs))('PTX saved as %s runs, and its errors keep their 
 });
 
 test('a module comes from a path, the text of a file URL, text or bytes', () => {
-  const modules = [fileURLToPath(ptxUrl), ptxUrl.href].map(Module.fromFile);
+  const modules = [fileURLToPath(ptxUrl), ptxUrl.href].map((file) => Module.fromFile(file));
   modules.push(Module.fromPtx(text), Module.fromPtx(Buffer.from(text)));
 
   expect(modules.map((each) => each.kernel('add').name)).toEqual(Array(4).fill('add'));
@@ -50,7 +50,7 @@ test('a module comes from a path, the text of a file URL, text or bytes', () => 
 
 test('what is not PTX is refused for what it is', () => {
   expect(codeOf(() => Module.fromFile(join(folder, 'missing.ptx')))).toBe('CUDA_ERROR_FILE_NOT_FOUND');
-  expect(errorOf(() => Module.fromFile(new URL('kernels.cu', ptxUrl))).message).toContain('is CUDA C++');
+  expect(errorOf(() => Module.fromPtx(readFileSync(new URL('kernels.cu', ptxUrl)))).message).toContain('is CUDA C++');
   expect(errorOf(() => Module.fromPtx(Buffer.from('\x7fELF\0\0\0\0', 'latin1'))).message).toContain('is a cubin');
   expect(codeOf(() => Module.fromPtx(''))).toBe('CUDA_ERROR_INVALID_IMAGE');
 });
