@@ -3,6 +3,7 @@
 import { inspect } from 'node:util';
 import { type CudaError, cudaError } from './error.ts';
 import { type FunctionName, functions, inputsOf } from './functions.ts';
+import { isLaunchConfig } from './launch-config.ts';
 import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
 import type { Param, Passing } from './params.ts';
 
@@ -33,6 +34,11 @@ const rules: Record<Passing, Rule> = {
   boolean: { expected: 'a boolean', accepts: (value) => typeof value === 'boolean' },
   float: { expected: 'a number', accepts: (value) => typeof value === 'number' },
   string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },
+  'ipc-handle': {
+    expected: '128 hexadecimal digits',
+    accepts: (value) => typeof value === 'string' && /^[\da-f]{128}$/.test(value),
+  },
+  'launch-config': { expected: 'an object with the fields of a CUlaunchConfig', accepts: isLaunchConfig },
   'host-source': hostMemory,
   'host-destination': hostMemory,
   'host-address': hostMemory,

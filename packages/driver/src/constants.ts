@@ -72,7 +72,7 @@ export const EventFlag = { DEFAULT: 0, BLOCKING_SYNC: 1, DISABLE_TIMING: 2, INTE
 /** `CU_MEMHOSTREGISTER_*`, for `cuMemHostRegister`. */
 export const HostRegisterFlag = { PORTABLE: 1, DEVICEMAP: 2, READ_ONLY: 8 } as const;
 
-/** `CU_FUNC_ATTRIBUTE_*`, for `cuFuncGetAttribute`. */
+/** `CU_FUNC_ATTRIBUTE_*`, for `cuFuncGetAttribute` and `cuFuncSetAttribute`. */
 export const FunctionAttribute = {
   MAX_THREADS_PER_BLOCK: 0,
   SHARED_SIZE_BYTES: 1,
@@ -81,8 +81,42 @@ export const FunctionAttribute = {
   NUM_REGS: 4,
   PTX_VERSION: 5,
   BINARY_VERSION: 6,
+  CACHE_MODE_CA: 7,
   MAX_DYNAMIC_SHARED_SIZE_BYTES: 8,
+  PREFERRED_SHARED_MEMORY_CARVEOUT: 9,
+  CLUSTER_SIZE_MUST_BE_SET: 10,
+  REQUIRED_CLUSTER_WIDTH: 11,
+  REQUIRED_CLUSTER_HEIGHT: 12,
+  REQUIRED_CLUSTER_DEPTH: 13,
+  NON_PORTABLE_CLUSTER_SIZE_ALLOWED: 14,
+  CLUSTER_SCHEDULING_POLICY_PREFERENCE: 15,
 } as const;
+
+/** `CU_FUNC_CACHE_*`, for `cuCtxSetCacheConfig` and `cuFuncSetCacheConfig`. */
+export const FunctionCache = { PREFER_NONE: 0, PREFER_SHARED: 1, PREFER_L1: 2, PREFER_EQUAL: 3 } as const;
+
+/** `CU_LIMIT_*`, for `cuCtxGetLimit` and `cuCtxSetLimit`. */
+export const Limit = {
+  STACK_SIZE: 0,
+  PRINTF_FIFO_SIZE: 1,
+  MALLOC_HEAP_SIZE: 2,
+  DEV_RUNTIME_SYNC_DEPTH: 3,
+  DEV_RUNTIME_PENDING_LAUNCH_COUNT: 4,
+  MAX_L2_FETCH_GRANULARITY: 5,
+  PERSISTING_L2_CACHE_SIZE: 6,
+} as const;
+
+/** `CU_LAUNCH_ATTRIBUTE_*`, for `cuLaunchKernelEx`. */
+export const LaunchAttributeId = { COOPERATIVE: 2, CLUSTER_DIMENSION: 4 } as const;
+
+/** `CU_MEM_ATTACH_*`, for `cuMemAllocManaged`. */
+export const AttachFlag = { GLOBAL: 1, HOST: 2 } as const;
+
+/** `CU_IPC_MEM_*`, for `cuIpcOpenMemHandle`. */
+export const IpcFlag = { LAZY_ENABLE_PEER_ACCESS: 1 } as const;
+
+/** `CU_POINTER_ATTRIBUTE_*`, for `cuPointerGetAttribute`. */
+export const PointerAttribute = { DEVICE_POINTER: 3, HOST_POINTER: 4 } as const;
 
 /** `CU_MEMPOOL_ATTR_*`, for `cuMemPoolGetAttribute` and `cuMemPoolSetAttribute`. */
 export const PoolAttribute = { RELEASE_THRESHOLD: 4, RESERVED_MEM_CURRENT: 5, USED_MEM_CURRENT: 7 } as const;
@@ -143,6 +177,12 @@ export const constantGroups: Readonly<Record<string, Readonly<Record<string, num
   CU_EVENT_: EventFlag,
   CU_MEMHOSTREGISTER_: HostRegisterFlag,
   CU_FUNC_ATTRIBUTE_: FunctionAttribute,
+  CU_FUNC_CACHE_: FunctionCache,
+  CU_LIMIT_: Limit,
+  CU_LAUNCH_ATTRIBUTE_: LaunchAttributeId,
+  CU_MEM_ATTACH_: AttachFlag,
+  CU_IPC_MEM_: IpcFlag,
+  CU_POINTER_ATTRIBUTE_: PointerAttribute,
   CU_MEMPOOL_ATTR_: PoolAttribute,
   CU_MEM_: MemoryConstant,
   CU_MEMORYTYPE_: MemoryType,

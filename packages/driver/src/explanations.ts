@@ -65,6 +65,12 @@ export const explanations: Partial<Record<DriverErrorCode, Explanation>> = {
   CUDA_ERROR_INVALID_ADDRESS_SPACE: ['a kernel used an address of the wrong memory space', findTheFault],
   CUDA_ERROR_INVALID_PC: ['a kernel jumped to an address that is not code', findTheFault],
   CUDA_ERROR_LAUNCH_FAILED: ['a kernel trapped', findTheFault],
+  CUDA_ERROR_UNSUPPORTED_LIMIT: ['the device does not have that limit'],
+  CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE: [
+    'a cooperative launch has more blocks than the device can hold at once',
+    'Use a smaller grid, and loop within the kernel.',
+  ],
+  CUDA_ERROR_INVALID_CLUSTER_SIZE: ['the cluster is too large, or the grid is not a whole number of clusters'],
   CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: [
     'libcuda and the kernel module are of different versions',
     'Restart the machine after a driver update, and remove any stale libcuda from the library path.',

@@ -9,6 +9,8 @@ export interface DriverFunction<Params extends readonly c.Param[] = readonly c.P
   readonly isQuery?: true;
   /** The CUDA version that brought it, if that is after 12.0. */
   readonly since?: string;
+  /** The header that declares it, if that is not cuda.h. */
+  readonly header?: string;
 }
 
 function fn<Params extends c.Param[]>(symbol: string, ...params: Params): DriverFunction<Params> {
@@ -31,6 +33,8 @@ const count = c.size('count');
 const inputType = c.enumeration('CUjitInputType', 'type');
 const jitOptions = [c.uint('optionCount'), c.address('CUjit_option *'), c.address('void **')] as const;
 const poolAttribute = c.enumeration('CUmemPool_attribute', 'attribute');
+const limit = c.enumeration('CUlimit', 'limit');
+const cacheConfig = c.enumeration('CUfunc_cache', 'config');
 
 /** Every function of `Backend`. The libcuda binding, the simulator's transport and the types all come from here. */
 export const functions = {
@@ -70,6 +74,14 @@ export const functions = {
   cuCtxSynchronize: fn('cuCtxSynchronize'),
   cuCtxEnablePeerAccess: fn('cuCtxEnablePeerAccess', c.context('peer'), flags),
   cuCtxDisablePeerAccess: fn('cuCtxDisablePeerAccess', c.context('peer')),
+  cuCtxGetLimit: fn('cuCtxGetLimit', out(c.size()), limit),
+  cuCtxSetLimit: fn('cuCtxSetLimit', limit, c.size('value')),
+  cuCtxGetCacheConfig: fn('cuCtxGetCacheConfig', out(cacheConfig)),
+  cuCtxSetCacheConfig: fn('cuCtxSetCacheConfig', cacheConfig),
+  /** Returns `[least, greatest]`. A greater priority is a lower number. */
+  cuCtxGetStreamPriorityRange: fn('cuCtxGetStreamPriorityRange', out(c.int()), out(c.int())),
+  cuProfilerStart: { ...fn('cuProfilerStart'), header: 'cudaProfiler.h' },
+  cuProfilerStop: { ...fn('cuProfilerStop'), header: 'cudaProfiler.h' },
 
   /** Returns `[freeBytes, totalBytes]`. */
   cuMemGetInfo: fn('cuMemGetInfo_v2', out(c.size()), out(c.size())),
@@ -80,6 +92,24 @@ export const functions = {
   cuMemAllocAsync: fn('cuMemAllocAsync', out(c.pointer()), c.size(), stream),
   cuMemAllocFromPoolAsync: fn('cuMemAllocFromPoolAsync', out(c.pointer()), c.size(), c.pool(), stream),
   cuMemFreeAsync: fn('cuMemFreeAsync', c.pointer(), stream),
+
+  cuMemAllocManaged: fn('cuMemAllocManaged', out(c.pointer()), c.size(), flags),
+  /** The device -1 is the host. */
+  cuMemPrefetchAsync: fn('cuMemPrefetchAsync', c.pointer(), count, c.device(), stream),
+  /** For the attributes of `PointerAttribute`, whose values have 64 bits. */
+  cuPointerGetAttribute: fn(
+    'cuPointerGetAttribute',
+    c.outAttributeValue,
+    c.enumeration('CUpointer_attribute', 'attribute'),
+    c.pointer(),
+  ),
+
+  /** An IPC handle is its 64 bytes in hexadecimal. */
+  cuIpcGetMemHandle: fn('cuIpcGetMemHandle', out(c.ipcMemory()), c.pointer()),
+  cuIpcOpenMemHandle: fn('cuIpcOpenMemHandle_v2', out(c.pointer()), c.ipcMemory(), flags),
+  cuIpcCloseMemHandle: fn('cuIpcCloseMemHandle', c.pointer()),
+  cuIpcGetEventHandle: fn('cuIpcGetEventHandle', out(c.ipcEvent()), c.event()),
+  cuIpcOpenEventHandle: fn('cuIpcOpenEventHandle', out(c.event()), c.ipcEvent()),
 
   cuMemPoolCreate: fn('cuMemPoolCreate', out(c.pool()), c.struct<PoolProperties>('CUmemPoolProps', 'properties')),
   cuMemPoolDestroy: fn('cuMemPoolDestroy', c.pool()),
@@ -114,6 +144,8 @@ export const functions = {
   cuMemsetD32Async: fn('cuMemsetD32Async', to, c.uint('value'), count, stream),
 
   cuStreamCreate: fn('cuStreamCreate', out(c.stream()), flags),
+  cuStreamCreateWithPriority: fn('cuStreamCreateWithPriority', out(c.stream()), flags, c.int('priority')),
+  cuStreamGetPriority: fn('cuStreamGetPriority', stream, out(c.int())),
   cuStreamDestroy: fn('cuStreamDestroy_v2', c.stream()),
   cuStreamGetCtx: fn('cuStreamGetCtx', stream, out(c.context())),
   cuStreamGetFlags: fn('cuStreamGetFlags', stream, out(c.uint())),
@@ -150,6 +182,20 @@ export const functions = {
     c.enumeration('CUfunction_attribute', 'attribute'),
     c.kernel(),
   ),
+  cuFuncSetAttribute: fn(
+    'cuFuncSetAttribute',
+    c.kernel(),
+    c.enumeration('CUfunction_attribute', 'attribute'),
+    c.int('value'),
+  ),
+  cuFuncSetCacheConfig: fn('cuFuncSetCacheConfig', c.kernel(), cacheConfig),
+  cuOccupancyMaxActiveBlocksPerMultiprocessor: fn(
+    'cuOccupancyMaxActiveBlocksPerMultiprocessor',
+    out(c.int()),
+    c.kernel(),
+    c.int('blockSize'),
+    c.size('sharedBytes'),
+  ),
   /** Returns `[offset, byteCount]`. Needs CUDA 12.4. */
   cuFuncGetParamInfo: {
     ...fn('cuFuncGetParamInfo', c.kernel(), c.size('index'), out(c.size()), out(c.size())),
@@ -170,6 +216,8 @@ export const functions = {
     stream,
     c.packedArguments(),
   ),
+  /** As `cuLaunchKernel`, with the attributes that make a launch cooperative or give it clusters. */
+  cuLaunchKernelEx: fn('cuLaunchKernelEx', c.launchConfig(), c.kernel(), c.packedArguments()),
 };
 
 /** What the libcuda binding makes its methods of: functions that `Backend` lacks, or has in a simpler form. */

@@ -6,6 +6,7 @@ export { chosenLocator } from './choice.ts';
 export type { Copy2D, Copy3D } from './copy-structs.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
 export { type DescribeFailure, failureDescriber } from './failure.ts';
+export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } from './foreign-memory.ts';
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
 export { givenFields, mapFields, type StructLayout } from './layout.ts';

@@ -1,6 +1,7 @@
 // The vocabulary of the table of driver functions: each word says what a parameter is in C and in TypeScript.
 
 import type * as handles from './handles.ts';
+import type { LaunchConfig } from './launch-config.ts';
 import type { StructLayout } from './layout.ts';
 import { structs } from './structs.ts';
 
@@ -16,6 +17,9 @@ export type Passing =
   | 'boolean'
   | 'float'
   | 'string'
+  /** A struct of 64 opaque bytes, passed by value. */
+  | 'ipc-handle'
+  | 'launch-config'
   /** Memory that the driver reads, writes or only takes the address of. */
   | 'host-source'
   | 'host-destination'
@@ -66,6 +70,9 @@ export const hostDestination = word<ArrayBufferView>('void *', 'host-destination
 export const hostAddress = word<ArrayBufferView>('void *', 'host-address', 'host');
 export const image = word<Uint8Array>('const void *', 'bytes', 'image');
 export const packedArguments = word<Uint8Array>('void **, void **', 'bytes', 'params');
+export const launchConfig = word<LaunchConfig>('const CUlaunchConfig *', 'launch-config', 'config');
+export const ipcMemory = word<string>('CUipcMemHandle', 'ipc-handle', 'handle');
+export const ipcEvent = word<string>('CUipcEventHandle', 'ipc-handle', 'handle');
 export const attributeValue = word<number>('void *', 'uint64-by-reference', 'value');
 
 export const outAttributeValue: Param<number, true> = { name: '', c: 'void *', passing: 'uint64', out: true };

@@ -115,6 +115,33 @@ describeUnless(missingForFakes, 'the binding, to a driver that records its calls
     expect(lastCall()).toBe('1 <<<(1 1 1), (1 1 1), 0, 0>>>()');
   });
 
+  test("a launch's attributes are laid out as an array", () => {
+    const sizes = {
+      gridDimX: 1,
+      gridDimY: 2,
+      gridDimZ: 3,
+      blockDimX: 4,
+      blockDimY: 5,
+      blockDimZ: 6,
+      sharedMemBytes: 7,
+    };
+    const launchWith = (...attrs: { id: number; value: number[] }[]): void =>
+      cu.cuLaunchKernelEx({ ...sizes, hStream: handle(8), attrs }, handle(9), Uint8Array.of(0xab));
+    launchWith({ id: 2, value: [1] }, { id: 4, value: [2, 3, 4] });
+    expect(lastCall()).toBe('2 attributes, the last 4: 2 3 4');
+    launchWith();
+    expect(lastCall()).toBe('9 <<<(1 2 3), (4 5 6), 7, 8>>>(ab)');
+    expect(codeOf(() => launchWith({ id: 1, value: [1] }))).toBe('CU_INVALID_ARGUMENT');
+  });
+
+  test('an IPC handle comes back as text, and is passed by value', () => {
+    const text = cu.cuIpcGetMemHandle(16);
+    expect(text).toMatch(/^0004080c.{116}f8fc$/);
+    expect(cu.cuIpcOpenMemHandle(text, 1)).toBe(0x800000001);
+    expect(lastCall()).toBe('0 4 252, flags 1');
+    expect(codeOf(() => cu.cuIpcOpenMemHandle(text.slice(2), 1))).toBe('CU_INVALID_ARGUMENT');
+  });
+
   test.each([1, 64, 65, 200])('a launch passes %i bytes of arguments', (length) => {
     const params = Buffer.from(Array.from({ length }, (_, i) => i + length));
     launch(params);

@@ -59,6 +59,12 @@ export function poolOn(device) {
   return { allocType: MemoryConstant.ALLOCATION_TYPE_PINNED, handleTypes: 0, location: locationOf(device) };
 }
 
+/** A `CUlaunchConfig` of one dimension. */
+export function configOf({ grid = 1, block = 1, sharedBytes = 0, stream = null, attrs = [] } = {}) {
+  const ones = { gridDimY: 1, gridDimZ: 1, blockDimY: 1, blockDimZ: 1 };
+  return { ...ones, gridDimX: grid, blockDimX: block, sharedMemBytes: sharedBytes, hStream: stream, attrs };
+}
+
 /** Ints in shared memory of their own. */
 export function sharedInts(length) {
   return new Int32Array(new SharedArrayBuffer(4 * length));

@@ -6,7 +6,7 @@ import { bindingFunctions, type DriverFunction, type FunctionName, functions, in
 import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
 import { nameOfResult, results } from '../results.ts';
-import { bindLaunch, type LaunchNatives } from './launch.ts';
+import { bindLaunch, bindLaunchEx, type LaunchNatives } from './launch.ts';
 import { bindLink, isLinkFunction, LinkFailure } from './link.ts';
 import { type CallPlan, planCall } from './marshal.ts';
 
@@ -36,6 +36,7 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
     );
     return bindLink(name, native, check, (result, args, log) => describe(name, args, nameOfResult(result), log));
   }
+  if (name === 'cuLaunchKernelEx') return bindLaunchEx(launchNatives(driver), check, otherwise) as Method;
   return compile(driver, row, check, otherwise);
 }
 

@@ -3,6 +3,7 @@
 
 import type { BackendInternals, DriverApi } from '../backend.ts';
 import { LaunchParam } from '../constants.ts';
+import { attributeLayout, type LaunchAttribute } from '../launch-config.ts';
 import { hostAddress } from '../native.ts';
 import { structs } from '../structs.ts';
 
@@ -28,6 +29,7 @@ class LaunchBlock {
   extra = 0;
   readonly #view = new DataView(new ArrayBuffer(sizeOffset + 8));
   #params: ArrayBufferView | undefined;
+  #attributes: Uint32Array | undefined;
 
   constructor() {
     this.config = hostAddress(this.#view);
@@ -61,6 +63,17 @@ class LaunchBlock {
     const { byteLength } = params;
     view.setUint32(sizeOffset, byteLength, true);
     this.extra = byteLength === 0 ? 0 : this.config + listOffset;
+  }
+
+  setAttributes(attributes: readonly LaunchAttribute[]): void {
+    const { attrs, numAttrs, byteCount, value } = attributeLayout;
+    this.#attributes = new Uint32Array((attributes.length * byteCount) / 4);
+    for (const [i, attribute] of attributes.entries()) {
+      this.#attributes[(i * byteCount) / 4] = attribute.id;
+      this.#attributes.set(attribute.value, (i * byteCount + value) / 4);
+    }
+    this.#setAddress(attrs, attributes.length === 0 ? 0 : hostAddress(this.#attributes));
+    this.#view.setUint32(numAttrs, attributes.length, true);
   }
 
   #setAddress(offset: number, address: number): void {
@@ -98,6 +111,35 @@ export function bindLaunch(
     block.fill(launch);
     const result = launchEx(block.config, launch[0] ?? 0, 0, block.extra) as number;
     if (result !== 0) fail(result, launch);
+  };
+}
+
+/** Makes `cuLaunchKernelEx`, as `bindLaunch` makes `cuLaunchKernel`. */
+export function bindLaunchEx(
+  { launchEx }: LaunchNatives,
+  check: (args: unknown[]) => void,
+  fail: (result: number, args: unknown[]) => unknown,
+): DriverApi['cuLaunchKernelEx'] {
+  const block = new LaunchBlock();
+  return (...args) => {
+    check(args);
+    const [config, kernel, params] = args;
+    const { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream } = config;
+    block.fill([
+      kernel,
+      gridDimX,
+      gridDimY,
+      gridDimZ,
+      blockDimX,
+      blockDimY,
+      blockDimZ,
+      sharedMemBytes,
+      hStream,
+      params,
+    ]);
+    block.setAttributes(config.attrs);
+    const result = launchEx(block.config, kernel ?? 0, 0, block.extra) as number;
+    if (result !== 0) fail(result, args);
   };
 }
 

@@ -1,11 +1,13 @@
 // How each kind of parameter is handed to C, and read back from it.
 
+import type { TypeObject } from 'koffi';
 import { encodeStructs, type StructLayout } from '../layout.ts';
-import { hostAddress } from '../native.ts';
+import { hostAddress, koffi } from '../native.ts';
 import type { Param, Passing } from '../params.ts';
 
 const slotBytes = 256;
 const slotCount = 4;
+const ipcHandleBytes = 64;
 
 /** Memory for out-parameters. Calls are synchronous and this module is loaded once per thread, so one is enough. */
 const scratch = new DataView(new ArrayBuffer(slotBytes * slotCount));
@@ -28,7 +30,7 @@ function terminated(image: ArrayBufferView): Uint8Array {
 
 interface Marshal {
   /** The koffi type of an input. Handles travel as integers, which koffi takes without making a BigInt. */
-  readonly native: string;
+  readonly native: string | TypeObject;
   encode?(value: never, param: Param): unknown;
   decode?(offset: number): unknown;
 }
@@ -50,6 +52,15 @@ const marshals: Record<Passing, Marshal> = {
   boolean: { native: 'int', encode: Number, decode: (offset) => scratch.getInt32(offset, true) !== 0 },
   float: { native: 'float', decode: (offset) => scratch.getFloat32(offset, true) },
   string: { native: 'const char *', decode: readString },
+  'ipc-handle': {
+    get native() {
+      return koffi().struct({ reserved: koffi().array('uint8_t', ipcHandleBytes) });
+    },
+    encode: (hex: string) => ({ reserved: Uint8Array.from(Buffer.from(hex, 'hex')) }),
+    decode: (offset) => Buffer.from(scratch.buffer, offset, ipcHandleBytes).toString('hex'),
+  },
+  // Written by launch.ts, beside the list of arguments.
+  'launch-config': memory,
   'host-source': memory,
   'host-destination': memory,
   'host-address': memory,
@@ -59,7 +70,7 @@ const marshals: Record<Passing, Marshal> = {
 };
 
 /** One argument of a C call: a constant, or one of the caller's arguments, which may need encoding. */
-export type NativeArgument = { readonly type: string } & (
+export type NativeArgument = { readonly type: Marshal['native'] } & (
   | { readonly constant: number }
   | { readonly input: number; readonly encode?: Marshal['encode'] }
 );

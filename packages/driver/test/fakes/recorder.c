@@ -82,6 +82,20 @@ int cuModuleGetGlobal_v2(u64 *pointer, size_t *count, void *module, const char *
   return RECORD("%llx %s", (u64)module, name);
 }
 
+struct IpcHandle {
+  uint8_t bytes[64];
+};
+
+int cuIpcGetMemHandle(struct IpcHandle *handle, u64 pointer) {
+  for (int i = 0; i < 64; i++) handle->bytes[i] = 4 * i;
+  return RECORD("%llx", pointer);
+}
+
+int cuIpcOpenMemHandle_v2(u64 *pointer, struct IpcHandle handle, unsigned flags) {
+  *pointer = 0x800000001;
+  return RECORD("%d %d %d, flags %u", handle.bytes[0], handle.bytes[1], handle.bytes[63], flags);
+}
+
 struct Config {
   unsigned grid[3], block[3], shared;
   void *stream, *attributes;
@@ -89,7 +103,11 @@ struct Config {
 };
 
 int cuLaunchKernelEx(const struct Config *c, void *kernel, void **params, void **extra) {
-  if (params || c->attributes || c->attributeCount) return 1;
+  if (params || !c->attributes != !c->attributeCount) return 1;
+  if (c->attributes) {
+    const unsigned *words = (unsigned *)c->attributes + 18 * (c->attributeCount - 1);
+    return RECORD("%u attributes, the last %u: %u %u %u", c->attributeCount, words[0], words[2], words[3], words[4]);
+  }
   char bytes[512] = "";
   if (extra) {
     if (extra[0] != (void *)1 || extra[2] != (void *)2 || extra[4]) return 1;

@@ -23,6 +23,7 @@ const readAs: Partial<Record<Passing, string>> = {
   uint64: 'uint64_t',
   handle: 'uint64_t',
   float: 'float',
+  'ipc-handle': 'struct { char bytes[64]; }',
 };
 
 const cTypesOf = (params: readonly Param[]): string[] => params.flatMap(({ c }) => c.split(', '));
@@ -53,18 +54,18 @@ export function passingClaims({ symbol, params }: DriverFunction): Claim[] {
 
   const passed = args.map(({ type }, index) => {
     const { size, primitive } = koffi().type(type);
-    const zero = `(${cTypes[index]})0`;
+    const zero = `(${cTypes[index]}){0}`;
     // The conditional widens a char or a short to an int, as a C caller does.
     const promotedSize = `sizeof(1 ? ${zero} : ${zero})`;
     return {
-      about: `${symbol} is passed its ${cTypes[index]} as ${type}`,
+      about: `${symbol} is passed its ${cTypes[index]} as ${typeof type === 'string' ? type : 'a struct'}`,
       holds: `${promotedSize} == ${size} && ${isFloat(zero)} == ${Number(primitive.startsWith('Float'))}`,
     };
   });
   const read = params
     .filter(({ out, passing, c }) => out && passing !== 'string' && c !== 'void *')
     .map(({ c, passing }) => {
-      const [theirs, ours] = [`*(${c})0`, `(${readAs[passing]})0`];
+      const [theirs, ours] = [`*(${c})0`, `(${readAs[passing]}){0}`];
       return {
         about: `${symbol} has its ${c} read as ${readAs[passing]}`,
         holds: `sizeof(${theirs}) == sizeof(${ours}) && ${isFloat(theirs)} == ${isFloat(ours)}`,

@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { constantGroups } from '../../src/constants.ts';
 import { bindingFunctions, type DriverFunction, functions } from '../../src/functions.ts';
+import { attributeLayout } from '../../src/launch-config.ts';
 import { layout } from '../../src/layout.ts';
 import * as c from '../../src/params.ts';
 import { results } from '../../src/results.ts';
@@ -24,7 +26,7 @@ const laterResults = [
 ];
 
 /** Names that later headers map to a symbol which a 12.0 driver lacks. */
-const remappedLater = ['cuCtxCreate', 'cuEventElapsedTime'];
+const remappedLater = ['cuCtxCreate', 'cuEventElapsedTime', 'cuMemPrefetchAsync'];
 
 /** Shows the declarations of every version of every symbol. */
 const allSymbols = ['__CUDA_API_VERSION_INTERNAL'];
@@ -42,13 +44,32 @@ const missing = missingCompiler ?? (headers.length === 0 ? 'cuda.h of CUDA 12.0 
 describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
   describe.each(headers.map((header) => [versionOf(header), header] as const))('of version %i', (version, header) => {
     const rows = Object.entries<DriverFunction>({ ...functions, ...bindingFunctions }).filter(
-      ([, row]) => versionNeeded(row) <= version,
+      ([, row]) => versionNeeded(row) <= version && !row.header,
     );
     const signature = (row: DriverFunction): Claim => signatureClaim(row, 'CUresult');
 
     test('every function is declared, with the same types', () => {
       const claims = rows.map(([, row]) => signature(row));
       expect(falseClaims(header, claims, allSymbols)).toEqual([]);
+    });
+
+    // The toolkit has this header in a package of its own.
+    const profiler = { path: header.path.replace(/cuda\.h$/, 'cudaProfiler.h'), text: '' };
+    test.runIf(existsSync(profiler.path))("the profiler's functions are declared, with the same types", () => {
+      const declared = Object.values<DriverFunction>(functions).filter((row) => row.header === 'cudaProfiler.h');
+      expect(falseClaims(profiler, declared.map(signature))).toEqual([]);
+    });
+
+    test("a launch's attributes have the same layout", () => {
+      const { attrs, numAttrs, byteCount, value } = attributeLayout;
+      const claims = [
+        `offsetof(CUlaunchConfig, attrs) == ${attrs}`,
+        `offsetof(CUlaunchConfig, numAttrs) == ${numAttrs}`,
+        `sizeof(CUlaunchAttribute) == ${byteCount}`,
+        `offsetof(CUlaunchAttribute, value.cooperative) == ${value}`,
+        `offsetof(CUlaunchAttribute, value.clusterDim.z) == ${value + 8}`,
+      ].map((holds) => ({ about: holds, holds }));
+      expect(falseClaims(header, claims)).toEqual([]);
     });
 
     test('every symbol is the one that C links to', () => {

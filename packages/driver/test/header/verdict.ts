@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { dirname } from 'node:path';
 import { compiler } from '../tools.ts';
 import type { Claim } from './claims.ts';
 import type { Header } from './headers.ts';
@@ -18,7 +19,10 @@ export function falseClaims(header: Header, claims: readonly Claim[], defines: r
     ]),
   ].join('\n');
   const flags = ['-fsyntax-only', '-w', '-std=gnu11', ...defines.map((name) => `-D${name}`), '-include', header.path];
-  const { status, stderr } = spawnSync(compiler, [...flags, '-xc', '-'], { input: source, encoding: 'utf8' });
+  const { status, stderr } = spawnSync(compiler, [...flags, '-I', dirname(header.path), '-xc', '-'], {
+    input: source,
+    encoding: 'utf8',
+  });
   if (status === 0) return [];
 
   const blamed = new Set([...stderr.matchAll(/^claim-(\d+):/gm)].map(([, index]) => Number(index)));

@@ -44,6 +44,8 @@ export interface Launch {
   /** The packed arguments, of the kernel's full parameter size. */
   readonly params: Uint8Array;
   readonly memory: GlobalMemory;
+  /** For a cooperative launch, the address of eight zeroed bytes for the grid's barrier. */
+  readonly gridWorkspace?: number;
   /** Picks among the orders in which blocks and warps may run. */
   readonly seed: number;
   /** The simulated time at which the launch starts, for `%globaltimer` and `%clock64`. */

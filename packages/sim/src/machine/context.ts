@@ -22,6 +22,8 @@ export class Stream {
     readonly context: Context,
     /** Whether it is ordered with the NULL stream. */
     readonly blocking: boolean,
+    /** Only a hint on a GPU, and so no order here. */
+    readonly priority = 0,
   ) {}
 }
 
@@ -34,6 +36,9 @@ export class Context {
   readonly #owned = new Map<object, (by: string) => void>();
   /** The contexts whose memory this one's kernels may use. */
   readonly peers = new WeakSet<Context>();
+  /** The limits that have been set. */
+  readonly limits = new Map<number, number>();
+  cacheConfig = 0;
   /** Who destroyed it, once somebody has. */
   destroyedBy: string | undefined;
   /** How many places on callers' stacks hold it. */

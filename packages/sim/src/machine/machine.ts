@@ -8,11 +8,14 @@ import { eventCalls } from './calls/events.ts';
 import { fillCalls } from './calls/fills.ts';
 import type { Handlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
+import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
 import { linkCalls } from './calls/links.ts';
+import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
 import { poolCalls } from './calls/pools.ts';
+import { settingCalls } from './calls/settings.ts';
 import { stackCalls } from './calls/stack.ts';
 import { streamCalls } from './calls/streams.ts';
 import type { Caller } from './context.ts';
@@ -27,6 +30,9 @@ const handlers: Handlers = {
   ...memoryCalls,
   ...poolCalls,
   ...hostMemoryCalls,
+  ...managedMemoryCalls,
+  ...ipcCalls,
+  ...settingCalls,
   ...copyCalls,
   ...fillCalls,
   ...streamCalls,

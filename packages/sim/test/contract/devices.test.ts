@@ -18,6 +18,8 @@ test('every function that takes a device refuses one that does not exist', () =>
   for (const missing of [-1, cu.cuDeviceGetCount()]) {
     expect(answer(() => cu.cuDeviceGet(missing))).toBe('INVALID_DEVICE');
     for (const [name, row] of Object.entries(functions)) {
+      // Its device can be the host.
+      if (name === 'cuMemPrefetchAsync') continue;
       const args = inputsOf(row).map(({ c }) => (c === 'CUdevice_attribute' ? 1 : 0));
       for (const [i, { c }] of inputsOf(row).entries()) {
         if (c !== 'CUdevice') continue;

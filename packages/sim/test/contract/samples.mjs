@@ -1,13 +1,13 @@
 // One good call of each function, sorted by what the function needs. The rules in the tests are about these groups.
 
 import { fileURLToPath } from 'node:url';
-import { PoolAttribute } from '@cu/driver';
-import { answer, locationOf, poolOn, ptx, ptxFile, sharedInts } from '../rig.mjs';
+import { AttachFlag, FunctionAttribute, Limit, PointerAttribute, PoolAttribute } from '@cu/driver';
+import { answer, configOf, locationOf, poolOn, ptx, ptxFile, sharedInts } from '../rig.mjs';
 
 const pageable = new Int32Array(4);
 const toRegister = [];
 
-/** Functions that change a stack, end a context or link. They have tests of their own. */
+/** Functions that change a stack, end a context, link or need another process. They have tests of their own. */
 export const unsampled = [
   'cuLinkCreate',
   'cuLinkAddData',
@@ -23,6 +23,11 @@ export const unsampled = [
   'cuDevicePrimaryCtxRetain',
   'cuDevicePrimaryCtxRelease',
   'cuDevicePrimaryCtxReset',
+  'cuIpcGetMemHandle',
+  'cuIpcOpenMemHandle',
+  'cuIpcCloseMemHandle',
+  'cuIpcGetEventHandle',
+  'cuIpcOpenEventHandle',
 ];
 
 /** The arguments of each call, with new things from `rig`, whose context must be current. */
@@ -30,6 +35,7 @@ export function samples(rig, stream) {
   const { cu, context, module, kernels } = rig;
   const [to, from] = [rig.ints(4), rig.ints(4)];
   const pool = cu.cuMemPoolCreate(poolOn(0));
+  const managed = cu.cuMemAllocManaged(16, AttachFlag.GLOBAL);
   const event = rig.mark(null);
   toRegister.push(sharedInts(4));
   const groups = {
@@ -48,6 +54,7 @@ export function samples(rig, stream) {
       cuDevicePrimaryCtxSetFlags: [0, 0],
       cuDevicePrimaryCtxGetState: [0],
       cuCtxGetCurrent: [],
+      cuPointerGetAttribute: [PointerAttribute.HOST_POINTER, managed],
       cuMemPoolCreate: [poolOn(0)],
       cuMemPoolTrimTo: [pool, 0],
       cuMemPoolGetAttribute: [pool, PoolAttribute.USED_MEM_CURRENT],
@@ -61,6 +68,15 @@ export function samples(rig, stream) {
     current: {
       cuCtxGetId: [null],
       cuCtxSynchronize: [],
+      cuCtxGetLimit: [Limit.STACK_SIZE],
+      cuCtxSetLimit: [Limit.STACK_SIZE, 1024],
+      cuCtxGetCacheConfig: [],
+      cuCtxSetCacheConfig: [0],
+      cuCtxGetStreamPriorityRange: [],
+      cuProfilerStart: [],
+      cuProfilerStop: [],
+      cuStreamCreateWithPriority: [0, -1],
+      cuMemAllocManaged: [16, AttachFlag.GLOBAL],
       cuMemGetInfo: [],
       cuMemAlloc: [16],
       cuMemGetAddressRange: [to],
@@ -88,6 +104,8 @@ export function samples(rig, stream) {
       cuMemsetD32Async: [to, 1, 4, stream],
       cuStreamGetCtx: [stream],
       cuStreamGetFlags: [stream],
+      cuStreamGetPriority: [stream],
+      cuMemPrefetchAsync: [managed, 16, 0, stream],
       cuStreamQuery: [stream],
       cuStreamSynchronize: [stream],
       cuStreamWaitEvent: [stream, event, 0],
@@ -102,6 +120,7 @@ export function samples(rig, stream) {
     /** The same as `stream`, but their other handle must be of the stream's context. */
     matched: {
       cuEventRecord: [cu.cuEventCreate(0), stream],
+      cuLaunchKernelEx: [configOf({ stream }), kernels.nothing, new Uint8Array()],
       cuLaunchKernel: [kernels.nothing, 1, 1, 1, 1, 1, 1, 0, stream, new Uint8Array()],
     },
     /** They work in the context of their handle. */
@@ -115,6 +134,9 @@ export function samples(rig, stream) {
       cuModuleGetGlobal: [module, 'counter'],
       cuModuleUnload: [cu.cuModuleLoadData(ptx)],
       cuFuncGetAttribute: [0, kernels.store],
+      cuFuncSetAttribute: [kernels.store, FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT, -1],
+      cuFuncSetCacheConfig: [kernels.store, 0],
+      cuOccupancyMaxActiveBlocksPerMultiprocessor: [kernels.store, 32, 0],
       cuFuncGetParamInfo: [kernels.store, 0],
     },
     /** They work in the context of their address, but also look at the current context if there is one. */

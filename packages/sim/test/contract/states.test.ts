@@ -113,6 +113,9 @@ test('before cuInit only the version is answered, though a few calls look for NU
     cuEventSynchronize: 'INVALID_HANDLE',
     cuEventElapsedTime: 'INVALID_HANDLE',
     cuFuncGetAttribute: 'INVALID_HANDLE',
+    cuFuncSetAttribute: 'INVALID_HANDLE',
+    cuFuncSetCacheConfig: 'INVALID_HANDLE',
+    cuOccupancyMaxActiveBlocksPerMultiprocessor: 'INVALID_HANDLE',
   });
 });
 

@@ -36,9 +36,9 @@ const READERS = new Map<string, Reader>(
     '%globaltimer': timer,
     '%globaltimer_lo': timer,
     '%globaltimer_hi': (code) => timer(code).hi,
-    // Where a cooperative launch would put the address of the grid's barrier.
-    '%envreg1': () => '0',
-    '%envreg2': () => '0',
+    // Where a cooperative launch puts the address of the grid's barrier, high half first.
+    '%envreg1': () => '(((t.block.grid.launch.gridWorkspace??0)/4294967296)|0)',
+    '%envreg2': () => '(t.block.grid.launch.gridWorkspace|0)',
   }),
 );
 

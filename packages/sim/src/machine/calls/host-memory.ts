@@ -29,6 +29,7 @@ export const hostMemoryCalls = {
     call.requireNoDeadContext();
     if (address === 0) refuse('INVALID_VALUE', 'The array is empty.');
     const registration = call.state.registrations.overlapping(address) ?? refuse('HOST_MEMORY_NOT_REGISTERED');
+    if (registration.mapping?.isManaged) refuse('INVALID_VALUE', 'That is managed memory.');
     if (registration.address !== address) {
       refuse('INVALID_VALUE', `That is ${address - registration.address} bytes into what was registered.`);
     }

@@ -1,8 +1,12 @@
+import { FunctionAttribute, LaunchAttributeId } from '@cu/driver';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
+import type { Call } from '../call.ts';
+import type { Allocation } from '../memory/allocation.ts';
 import { KernelMemory } from '../memory/kernel-memory.ts';
-import { type LoadedFunction, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
-import { refuse } from '../refusal.ts';
+import { blocksPerMultiprocessor, type LoadedFunction, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
+import { Refusal, refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
+import { ownedByContext, place } from './memory.ts';
 
 const maxParamBytes = 32764;
 
@@ -44,31 +48,82 @@ function paddedParams({ name, paramBytes }: Kernel, given: Uint8Array): Uint8Arr
   return padded;
 }
 
+/** Only sizes are checked: the executor has no clusters. */
+function refuseCluster(fn: LoadedFunction, grid: Dim3, cluster: readonly number[]): never {
+  const maxBlocks = fn.attributes.get(FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED) ? 16 : 8;
+  const divides = cluster.every((length, axis) => (grid[axis] as number) % length === 0);
+  if (!divides || cluster.reduce((a, b) => a * b) > maxBlocks) {
+    refuse('INVALID_CLUSTER_SIZE', `A cluster must divide the grid, and have at most ${maxBlocks} blocks.`);
+  }
+  throw new Refusal(
+    'CU_SIM_UNSUPPORTED',
+    "Clusters are not simulated, and the device's CLUSTER_LAUNCH attribute is 0. Launch without them, or on a GPU.",
+  );
+}
+
+/** The memory of a cooperative launch's barrier, which all its blocks must be able to reach at once. */
+function gridWorkspace(call: Call, fn: LoadedFunction, grid: Dim3, block: Dim3, sharedBytes: number): Allocation {
+  const { context } = fn.module;
+  const perMultiprocessor = blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], sharedBytes);
+  const maxBlocks = perMultiprocessor * context.device.profile.attributes.MULTIPROCESSOR_COUNT;
+  if (grid[0] * grid[1] * grid[2] > maxBlocks) refuse('COOPERATIVE_LAUNCH_TOO_LARGE', `It holds ${maxBlocks}.`);
+  return ownedByContext(call, place(call, 8, { kind: 'variable', name: "of the grid's barrier" }, context));
+}
+
+/** What both ways to launch say. */
+interface Request {
+  readonly grid: Dim3;
+  readonly block: Dim3;
+  readonly sharedBytes: number;
+  readonly stream: number;
+  readonly isCooperative?: boolean;
+  readonly cluster?: readonly number[];
+}
+
+function launch(call: Call, handle: number, request: Request, given: Uint8Array): void {
+  const stream = call.stream(request.stream);
+  const fn = call.function(handle);
+  const { kernel, module } = fn;
+  const { context } = stream;
+  if (module.context !== context) {
+    refuse('INVALID_HANDLE', `${kernel.name} was loaded in ${module.context}, and the stream is in ${context}.`);
+  }
+  const { grid, sharedBytes: dynamicSharedBytes } = request;
+  checkShape(fn, grid, request.block, dynamicSharedBytes);
+  if (request.cluster) refuseCluster(fn, grid, request.cluster);
+  const block = kernel.requiredBlock ?? request.block;
+  const params = paddedParams(kernel, given);
+  kernel.prepare();
+  const workspace = request.isCooperative ? gridWorkspace(call, fn, grid, block, dynamicSharedBytes) : undefined;
+
+  const { space, settings } = call.state;
+  const seed = settings.seed === 0 ? 0 : call.state.launchSeeds.below(2 ** 31) + 1;
+  const fixed = { grid, block, dynamicSharedBytes, params, seed, gridWorkspace: workspace?.address };
+  call.enqueue(stream, {
+    start(startNs, reportAlways) {
+      const report = settings.checks ? reportAlways : undefined;
+      return kernel.start({ ...fixed, memory: new KernelMemory(space, context, report), startNs, report });
+    },
+  });
+  if (workspace) call.enqueue(stream, { start: () => void context.end(workspace, call.caller.name) });
+}
+
 /** Launching kernels. */
 export const launchCalls = {
-  cuLaunchKernel(call, handle, gridX, gridY, gridZ, blockX, blockY, blockZ, dynamicSharedBytes, streamHandle, given) {
-    const stream = call.stream(streamHandle);
-    const fn = call.function(handle);
-    const { kernel, module } = fn;
-    const { context } = stream;
-    if (module.context !== context) {
-      refuse('INVALID_HANDLE', `${kernel.name} was loaded in ${module.context}, and the stream is in ${context}.`);
-    }
-    const grid: Dim3 = [gridX, gridY, gridZ];
-    const asked: Dim3 = [blockX, blockY, blockZ];
-    checkShape(fn, grid, asked, dynamicSharedBytes);
-    const block = kernel.requiredBlock ?? asked;
-    const params = paddedParams(kernel, given);
-    kernel.prepare();
+  cuLaunchKernel(call, handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, params) {
+    launch(call, handle, { grid: [gridX, gridY, gridZ], block: [blockX, blockY, blockZ], sharedBytes, stream }, params);
+  },
 
-    const { space, settings } = call.state;
-    const seed = settings.seed === 0 ? 0 : call.state.launchSeeds.below(2 ** 31) + 1;
-    call.enqueue(stream, {
-      start(startNs, reportAlways) {
-        const report = settings.checks ? reportAlways : undefined;
-        const memory = new KernelMemory(space, context, report);
-        return kernel.start({ grid, block, dynamicSharedBytes, params, memory, seed, startNs, report });
-      },
-    });
+  cuLaunchKernelEx(call, config, handle, params) {
+    const attribute = (wanted: number) => config.attrs.findLast(({ id }) => id === wanted)?.value;
+    const request: Request = {
+      grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
+      block: [config.blockDimX, config.blockDimY, config.blockDimZ],
+      sharedBytes: config.sharedMemBytes,
+      stream: config.hStream ?? 0,
+      isCooperative: Boolean(attribute(LaunchAttributeId.COOPERATIVE)?.[0]),
+      cluster: attribute(LaunchAttributeId.CLUSTER_DIMENSION),
+    };
+    launch(call, handle, request, params);
   },
 } satisfies Partial<Handlers>;

@@ -69,7 +69,7 @@ function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream
 function freeable(call: Call, pointer: number): Allocation {
   const allocation = call.allocation(pointer, 0);
   const { kind } = allocation.origin;
-  if (kind === 'variable' || kind === 'host')
+  if (kind === 'variable' || (kind === 'host' && !allocation.isManaged))
     refuse('INVALID_VALUE', `That is ${allocation}, which is not for freeing.`);
   if (allocation.address !== pointer) refuse('INVALID_VALUE', `That is inside ${allocation}, not at its start.`);
   return allocation;

@@ -12,7 +12,6 @@ import type { Steps } from '../steps.ts';
 import type { Handlers } from './handlers.ts';
 import { allocateIn } from './memory.ts';
 
-const preferredSharedCarveout = 9;
 const lastAttribute = 15;
 
 const attributes: Readonly<Record<number, (fn: LoadedFunction) => number>> = {
@@ -25,7 +24,7 @@ const attributes: Readonly<Record<number, (fn: LoadedFunction) => number>> = {
   [FunctionAttribute.PTX_VERSION]: ({ module }) => module.target,
   [FunctionAttribute.BINARY_VERSION]: ({ module }) => architectureOf(module.context.device.profile),
   [FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES]: maxDynamicSharedBytesOf,
-  [preferredSharedCarveout]: () => -1,
+  [FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT]: () => -1,
 };
 
 function* load(call: Call, image: Uint8Array): Steps<number> {
@@ -105,7 +104,9 @@ export const moduleCalls = {
     const module = call.module(moduleHandle);
     const { kernels } = programOf(module, name);
     const kernel = kernels.get(name) ?? notFound('kernels', kernels.keys());
-    const fn = module.functions.get(name) ?? call.state.functions.add((handle) => ({ handle, module, kernel }));
+    const fn =
+      module.functions.get(name) ??
+      call.state.functions.add((handle) => ({ handle, module, kernel, attributes: new Map() }));
     module.functions.set(name, fn);
     return fn.handle;
   },
@@ -120,7 +121,7 @@ export const moduleCalls = {
   cuFuncGetAttribute(call, attribute, handle) {
     const fn = call.function(handle);
     if (attribute < 0 || attribute > lastAttribute) refuse('INVALID_VALUE', 'There is no such attribute.');
-    return attributes[attribute]?.(fn) ?? 0;
+    return fn.attributes.get(attribute) ?? attributes[attribute]?.(fn) ?? 0;
   },
 
   cuFuncGetParamInfo(call, handle, index) {

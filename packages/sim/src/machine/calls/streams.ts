@@ -8,6 +8,7 @@ import type { Queue } from '../work/queue.ts';
 import type { Handlers } from './handlers.ts';
 
 const waitExternal = 1;
+const [leastPriority, greatestPriority] = [0, -5];
 
 /** Waits for a stream, an event or a context. That is also when pools give back what is over their threshold. */
 export function* synchronize(call: Call, work: Operation | undefined): Steps<void> {
@@ -25,19 +26,29 @@ export function query(call: Call, work: Operation, asked: Operation | Queue): bo
   return true;
 }
 
+function create(call: Call, flags: number, asked: number): number {
+  if (flags > StreamFlag.NON_BLOCKING) refuse('INVALID_VALUE', 'The flags must be DEFAULT or NON_BLOCKING.');
+  const context = call.current();
+  const { streams } = call.state;
+  const priority = Math.min(leastPriority, Math.max(greatestPriority, asked));
+  const stream = streams.add((handle) => new Stream(handle, context, flags === StreamFlag.DEFAULT, priority));
+  context.own(stream, () => {
+    stream.destroyed = true;
+    context.forget(stream);
+    streams.recycle(stream.handle);
+  });
+  return stream.handle;
+}
+
 /** Streams. */
 export const streamCalls = {
-  cuStreamCreate(call, flags) {
-    if (flags > StreamFlag.NON_BLOCKING) refuse('INVALID_VALUE', 'The flags must be DEFAULT or NON_BLOCKING.');
-    const context = call.current();
-    const { streams } = call.state;
-    const stream = streams.add((handle) => new Stream(handle, context, flags === StreamFlag.DEFAULT));
-    context.own(stream, () => {
-      stream.destroyed = true;
-      context.forget(stream);
-      streams.recycle(stream.handle);
-    });
-    return stream.handle;
+  cuStreamCreate: (call, flags) => create(call, flags, leastPriority),
+  cuStreamCreateWithPriority: create,
+  cuStreamGetPriority: (call, handle) => call.stream(handle).priority,
+
+  cuCtxGetStreamPriorityRange(call) {
+    call.current();
+    return [leastPriority, greatestPriority];
   },
 
   cuStreamDestroy(call, handle) {

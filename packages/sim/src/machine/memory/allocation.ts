@@ -8,7 +8,7 @@ export type Origin =
   | { readonly kind: 'plain' }
   | { readonly kind: 'pool'; readonly pool: Pool }
   | { readonly kind: 'variable'; readonly name: string }
-  | { readonly kind: 'host'; readonly bytes: Uint8Array };
+  | { readonly kind: 'host'; readonly bytes: Uint8Array; readonly isManaged?: true };
 
 // Zeros would hide a read of memory that was never written; these bytes are NaN as a float and -1 as an integer.
 // Only the start gets them, since the pages of the rest cost nothing until they are touched.
@@ -51,6 +51,10 @@ export class Allocation {
     return this.#origin;
   }
 
+  get isManaged(): boolean {
+    return this.#origin.kind === 'host' && this.#origin.isManaged === true;
+  }
+
   get end(): number {
     return this.address + this.byteCount;
   }
@@ -79,7 +83,7 @@ export class Allocation {
     const noun = {
       plain: 'allocation',
       pool: 'pool allocation',
-      host: 'registered host memory',
+      host: this.isManaged ? 'managed allocation' : 'registered host memory',
       variable: `variable ${'name' in origin && origin.name}`,
     }[origin.kind];
     const freed = this.freedBy ? `, freed on ${this.freedBy}` : '';

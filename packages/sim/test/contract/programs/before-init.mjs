@@ -2,10 +2,12 @@
 
 import { backend } from '@cu/driver';
 import { functions, inputsOf } from '@cu/driver/internal';
-import { answer, poolOn } from '../../rig.mjs';
+import { answer, configOf, poolOn } from '../../rig.mjs';
 
 function blank({ passing }) {
   if (passing === 'handle') return null;
+  if (passing === 'ipc-handle') return '00'.repeat(64);
+  if (passing === 'launch-config') return configOf();
   if (passing === 'bytes' || passing.startsWith('host-')) return new Uint8Array(8);
   return { string: 'name', struct: poolOn(0), structs: [] }[passing] ?? 0;
 }

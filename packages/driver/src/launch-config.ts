@@ -1,0 +1,51 @@
+import { LaunchAttributeId } from './constants.ts';
+import type { StreamHandle } from './handles.ts';
+
+/** A `CUlaunchAttribute`. */
+export interface LaunchAttribute {
+  /** One of `LaunchAttributeId`. */
+  readonly id: number;
+  /** The union's 32-bit words: `[1]` for a cooperative launch, and `[x, y, z]` for a cluster's size. */
+  readonly value: readonly number[];
+}
+
+/** A `CUlaunchConfig`. */
+export interface LaunchConfig {
+  readonly gridDimX: number;
+  readonly gridDimY: number;
+  readonly gridDimZ: number;
+  readonly blockDimX: number;
+  readonly blockDimY: number;
+  readonly blockDimZ: number;
+  readonly sharedMemBytes: number;
+  readonly hStream: StreamHandle | null;
+  readonly attrs: readonly LaunchAttribute[];
+}
+
+/** Where a `CUlaunchConfig` keeps its list of attributes, and how each is laid out. */
+export const attributeLayout = { attrs: 40, numAttrs: 48, byteCount: 72, value: 8 } as const;
+
+// Other attributes hold pointers and handles, which the driver would follow unchecked.
+const wordCounts = new Map<unknown, number>([
+  [LaunchAttributeId.COOPERATIVE, 1],
+  [LaunchAttributeId.CLUSTER_DIMENSION, 3],
+]);
+
+const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
+
+function isAttribute(attribute: LaunchAttribute | undefined): boolean {
+  const words = attribute?.value;
+  return Array.isArray(words) && words.length === wordCounts.get(attribute?.id) && [...words].every(isUint);
+}
+
+/** Whether `value` is a `LaunchConfig`. */
+export function isLaunchConfig(value: unknown): boolean {
+  const { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs } = (value ??
+    {}) as LaunchConfig;
+  return (
+    [gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes].every(isUint) &&
+    (hStream === null || (Number.isSafeInteger(hStream) && hStream >= 0)) &&
+    Array.isArray(attrs) &&
+    [...attrs].every(isAttribute)
+  );
+}
