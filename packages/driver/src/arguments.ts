@@ -31,6 +31,7 @@ const rules: Record<Passing, Rule> = {
   uint64,
   'uint64-by-reference': uint64,
   handle: { expected: 'a handle', accepts: (value) => value === null || isUint64(value) },
+  null: { expected: 'null', accepts: (value) => value === null },
   boolean: { expected: 'a boolean', accepts: (value) => typeof value === 'boolean' },
   float: { expected: 'a number', accepts: (value) => typeof value === 'number' },
   string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },

@@ -1,7 +1,7 @@
 // The structs of 2D and 3D copies, which are the only ones that point at host memory.
 
 import { MemoryType } from './constants.ts';
-import type { ArrayHandle, DevicePointer } from './handles.ts';
+import type { ArrayHandle, ContextHandle, DevicePointer } from './handles.ts';
 import { layout } from './layout.ts';
 
 /** A `CUDA_MEMCPY2D`. What is left out is zero. */
@@ -33,6 +33,12 @@ export interface Copy3D extends Copy2D {
   readonly Depth: number;
 }
 
+/** A `CUDA_MEMCPY3D_PEER`. */
+export interface PeerCopy3D extends Copy3D {
+  readonly srcContext: ContextHandle;
+  readonly dstContext: ContextHandle;
+}
+
 function overrunOf(copy: Copy3D, end: 'src' | 'dst'): string | undefined {
   const type = copy[`${end}MemoryType`];
   // With CU_MEMORYTYPE_UNIFIED the driver takes an address that it does not know for host memory.
@@ -54,6 +60,30 @@ function overrunOf(copy: Copy3D, end: 'src' | 'dst'): string | undefined {
 }
 
 const overrun = (copy: Copy3D): string | undefined => overrunOf(copy, 'src') ?? overrunOf(copy, 'dst');
+
+const fields3D = {
+  srcXInBytes: [0, 'uint64'],
+  srcY: [8, 'uint64'],
+  srcZ: [16, 'uint64'],
+  srcMemoryType: [32, 'int'],
+  srcHost: [40, 'host-source'],
+  srcDevice: [48, 'uint64'],
+  srcArray: [56, 'handle'],
+  srcPitch: [72, 'uint64'],
+  srcHeight: [80, 'uint64'],
+  dstXInBytes: [88, 'uint64'],
+  dstY: [96, 'uint64'],
+  dstZ: [104, 'uint64'],
+  dstMemoryType: [120, 'int'],
+  dstHost: [128, 'host-destination'],
+  dstDevice: [136, 'uint64'],
+  dstArray: [144, 'handle'],
+  dstPitch: [160, 'uint64'],
+  dstHeight: [168, 'uint64'],
+  WidthInBytes: [176, 'uint64'],
+  Height: [184, 'uint64'],
+  Depth: [192, 'uint64'],
+} as const;
 
 /** Their layouts, by their C names. */
 export const copyStructs = {
@@ -79,31 +109,10 @@ export const copyStructs = {
     },
     { isSparse: true, overrun: (copy: Copy2D) => overrun({ ...copy, Depth: 1 }) },
   ),
-  CUDA_MEMCPY3D: layout(
+  CUDA_MEMCPY3D: layout(200, fields3D, { isSparse: true, overrun }),
+  CUDA_MEMCPY3D_PEER: layout(
     200,
-    {
-      srcXInBytes: [0, 'uint64'],
-      srcY: [8, 'uint64'],
-      srcZ: [16, 'uint64'],
-      srcMemoryType: [32, 'int'],
-      srcHost: [40, 'host-source'],
-      srcDevice: [48, 'uint64'],
-      srcArray: [56, 'handle'],
-      srcPitch: [72, 'uint64'],
-      srcHeight: [80, 'uint64'],
-      dstXInBytes: [88, 'uint64'],
-      dstY: [96, 'uint64'],
-      dstZ: [104, 'uint64'],
-      dstMemoryType: [120, 'int'],
-      dstHost: [128, 'host-destination'],
-      dstDevice: [136, 'uint64'],
-      dstArray: [144, 'handle'],
-      dstPitch: [160, 'uint64'],
-      dstHeight: [168, 'uint64'],
-      WidthInBytes: [176, 'uint64'],
-      Height: [184, 'uint64'],
-      Depth: [192, 'uint64'],
-    },
+    { ...fields3D, srcContext: [64, 'handle'], dstContext: [152, 'handle'] },
     { isSparse: true, overrun },
   ),
 };

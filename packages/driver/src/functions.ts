@@ -1,5 +1,7 @@
+import type { Copy2D, Copy3D, PeerCopy3D } from './copy-structs.ts';
 import * as c from './params.ts';
 import type { AccessDescription, PoolProperties } from './structs.ts';
+import type { ArrayDescription, ResourceDescription, TextureDescription } from './texture-structs.ts';
 
 /** One driver function. */
 export interface DriverFunction<Params extends readonly c.Param[] = readonly c.Param[]> {
@@ -32,6 +34,11 @@ const [toContext, fromContext] = [c.context('destinationContext'), c.context('so
 const count = c.size('count');
 const inputType = c.enumeration('CUjitInputType', 'type');
 const jitOptions = [c.uint('optionCount'), c.address('CUjit_option *'), c.address('void **')] as const;
+const [pitch, width, height] = [c.size('pitch'), c.size('width'), c.size('height')];
+const copy2D = c.struct<Copy2D>('CUDA_MEMCPY2D', 'copy');
+const copy3D = c.struct<Copy3D>('CUDA_MEMCPY3D', 'copy');
+const peerCopy3D = c.struct<PeerCopy3D>('CUDA_MEMCPY3D_PEER', 'copy');
+const resource = c.struct<ResourceDescription>('CUDA_RESOURCE_DESC', 'resource');
 const poolAttribute = c.enumeration('CUmemPool_attribute', 'attribute');
 const limit = c.enumeration('CUlimit', 'limit');
 const cacheConfig = c.enumeration('CUfunc_cache', 'config');
@@ -142,6 +149,39 @@ export const functions = {
   cuMemsetD8Async: fn('cuMemsetD8Async', to, c.uchar('value'), count, stream),
   cuMemsetD16Async: fn('cuMemsetD16Async', to, c.ushort('value'), count, stream),
   cuMemsetD32Async: fn('cuMemsetD32Async', to, c.uint('value'), count, stream),
+
+  /** Returns `[pointer, pitch]`. */
+  cuMemAllocPitch: fn('cuMemAllocPitch_v2', out(c.pointer()), out(pitch), width, height, c.uint('elementBytes')),
+  cuMemcpy2D: fn('cuMemcpy2D_v2', copy2D),
+  cuMemcpy2DUnaligned: fn('cuMemcpy2DUnaligned_v2', copy2D),
+  cuMemcpy3D: fn('cuMemcpy3D_v2', copy3D),
+  cuMemcpy3DPeer: fn('cuMemcpy3DPeer', peerCopy3D),
+  cuMemcpy2DAsync: fn('cuMemcpy2DAsync_v2', copy2D, stream),
+  cuMemcpy3DAsync: fn('cuMemcpy3DAsync_v2', copy3D, stream),
+  cuMemcpy3DPeerAsync: fn('cuMemcpy3DPeerAsync', peerCopy3D, stream),
+  cuMemsetD2D8: fn('cuMemsetD2D8_v2', to, pitch, c.uchar('value'), width, height),
+  cuMemsetD2D16: fn('cuMemsetD2D16_v2', to, pitch, c.ushort('value'), width, height),
+  cuMemsetD2D32: fn('cuMemsetD2D32_v2', to, pitch, c.uint('value'), width, height),
+  cuMemsetD2D8Async: fn('cuMemsetD2D8Async', to, pitch, c.uchar('value'), width, height, stream),
+  cuMemsetD2D16Async: fn('cuMemsetD2D16Async', to, pitch, c.ushort('value'), width, height, stream),
+  cuMemsetD2D32Async: fn('cuMemsetD2D32Async', to, pitch, c.uint('value'), width, height, stream),
+
+  cuArray3DCreate: fn(
+    'cuArray3DCreate_v2',
+    out(c.array()),
+    c.struct<ArrayDescription>('CUDA_ARRAY3D_DESCRIPTOR', 'description'),
+  ),
+  cuArrayDestroy: fn('cuArrayDestroy', c.array()),
+  cuTexObjectCreate: fn(
+    'cuTexObjectCreate',
+    out(c.texture()),
+    resource,
+    c.struct<TextureDescription>('CUDA_TEXTURE_DESC', 'description'),
+    c.noResourceView(),
+  ),
+  cuTexObjectDestroy: fn('cuTexObjectDestroy', c.texture()),
+  cuSurfObjectCreate: fn('cuSurfObjectCreate', out(c.surface()), resource),
+  cuSurfObjectDestroy: fn('cuSurfObjectDestroy', c.surface()),
 
   cuStreamCreate: fn('cuStreamCreate', out(c.stream()), flags),
   cuStreamCreateWithPriority: fn('cuStreamCreateWithPriority', out(c.stream()), flags, c.int('priority')),

@@ -3,7 +3,7 @@
 export { argumentCheck } from './arguments.ts';
 export { type BackendInternals, type BackendLocator, type DriverApi, internals } from './backend.ts';
 export { chosenLocator } from './choice.ts';
-export type { Copy2D, Copy3D } from './copy-structs.ts';
+export type { Copy2D, Copy3D, PeerCopy3D } from './copy-structs.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
 export { type DescribeFailure, failureDescriber } from './failure.ts';
 export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } from './foreign-memory.ts';

@@ -14,6 +14,8 @@ export type Passing =
   | 'uint64'
   | 'uint64-by-reference'
   | 'handle'
+  /** A pointer for which we pass nothing but NULL. */
+  | 'null'
   | 'boolean'
   | 'float'
   | 'string'
@@ -64,6 +66,10 @@ export const module = word<handles.ModuleHandle>('CUmodule', 'handle', 'module')
 export const kernel = word<handles.FunctionHandle>('CUfunction', 'handle', 'function');
 export const link = word<handles.LinkHandle>('CUlinkState', 'handle', 'link');
 export const pool = word<handles.PoolHandle>('CUmemoryPool', 'handle', 'pool');
+export const array = word<handles.ArrayHandle>('CUarray', 'handle', 'array');
+export const texture = word<handles.TextureHandle>('CUtexObject', 'handle', 'texture');
+export const surface = word<handles.SurfaceHandle>('CUsurfObject', 'handle', 'surface');
+export const noResourceView = word<null>('const CUDA_RESOURCE_VIEW_DESC *', 'null', 'view');
 
 export const hostSource = word<ArrayBufferView>('const void *', 'host-source', 'source');
 export const hostDestination = word<ArrayBufferView>('void *', 'host-destination', 'destination');

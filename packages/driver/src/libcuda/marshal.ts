@@ -49,6 +49,7 @@ const marshals: Record<Passing, Marshal> = {
     encode: (value: number | null) => value ?? 0,
     decode: (offset) => readUint64(offset) || null,
   },
+  null: { native: 'uintptr_t', encode: () => 0 },
   boolean: { native: 'int', encode: Number, decode: (offset) => scratch.getInt32(offset, true) !== 0 },
   float: { native: 'float', decode: (offset) => scratch.getFloat32(offset, true) },
   string: { native: 'const char *', decode: readString },

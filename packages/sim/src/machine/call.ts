@@ -4,6 +4,7 @@ import type { Event } from './event.ts';
 import type { HandleTable } from './handle-table.ts';
 import type { Allocation } from './memory/allocation.ts';
 import type { Pool } from './memory/pool.ts';
+import type { TexelStore } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
 import { hex, refuse } from './refusal.ts';
 import type { State } from './state.ts';
@@ -111,6 +112,10 @@ export class Call {
   pool(handle: number): Pool {
     this.requireInit();
     return this.state.pools.get(handle) ?? refuse('INVALID_VALUE', unknown(this.state.pools, handle));
+  }
+
+  array(handle: number): TexelStore {
+    return this.state.arrays.get(handle) ?? refuse('INVALID_HANDLE', unknown(this.state.arrays, handle));
   }
 
   /** The live allocation that holds all of these bytes. */

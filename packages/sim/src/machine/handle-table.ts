@@ -1,4 +1,15 @@
-const kinds = ['context', 'stream', 'event', 'module', 'function', 'pool', 'link'] as const;
+const kinds = [
+  'context',
+  'stream',
+  'event',
+  'module',
+  'function',
+  'pool',
+  'link',
+  'array',
+  'texture',
+  'surface',
+] as const;
 
 /** The handles of one kind of object. Each kind has a range of its own, so a handle of another kind is never found. */
 export class HandleTable<T> {

@@ -1,6 +1,8 @@
 import type { FunctionName } from '@cu/driver/internal';
 import type { Settings } from '../options.ts';
 import { Call } from './call.ts';
+import { arrayCalls } from './calls/arrays.ts';
+import { boxCopyCalls } from './calls/box-copies.ts';
 import { contextCalls } from './calls/contexts.ts';
 import { copyCalls } from './calls/copies.ts';
 import { deviceCalls } from './calls/devices.ts';
@@ -18,6 +20,7 @@ import { poolCalls } from './calls/pools.ts';
 import { settingCalls } from './calls/settings.ts';
 import { stackCalls } from './calls/stack.ts';
 import { streamCalls } from './calls/streams.ts';
+import { textureCalls } from './calls/textures.ts';
 import type { Caller } from './context.ts';
 import type { Refusal } from './refusal.ts';
 import { State } from './state.ts';
@@ -35,6 +38,9 @@ const handlers: Handlers = {
   ...settingCalls,
   ...copyCalls,
   ...fillCalls,
+  ...boxCopyCalls,
+  ...arrayCalls,
+  ...textureCalls,
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,

@@ -7,6 +7,7 @@ import type { Link } from './linker.ts';
 import { AddressSpace } from './memory/address-space.ts';
 import type { Pool } from './memory/pool.ts';
 import { Registrations } from './memory/registrations.ts';
+import type { TexelStore, TexelView } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
 import { sm90 } from './profile.ts';
 import { Random } from './random.ts';
@@ -33,6 +34,9 @@ export class State {
   readonly functions = new HandleTable<LoadedFunction>('function');
   readonly links = new HandleTable<Link>('link');
   readonly pools = new HandleTable<Pool>('pool');
+  readonly arrays = new HandleTable<TexelStore>('array');
+  readonly textures = new HandleTable<TexelView>('texture');
+  readonly surfaces = new HandleTable<TexelView>('surface');
 
   constructor(readonly settings: Settings) {
     this.scheduler = new Scheduler(settings.seed);

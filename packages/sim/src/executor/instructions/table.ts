@@ -13,6 +13,7 @@ import { MEMORY_ROWS } from './memory.ts';
 import { MOVE_ROWS } from './move.ts';
 import type { Row } from './row.ts';
 import { SYNC_ROWS } from './sync.ts';
+import { TEXTURE_ROWS } from './texture.ts';
 
 const ROWS = [
   ATOMIC_ROWS,
@@ -26,13 +27,14 @@ const ROWS = [
   MEMORY_ROWS,
   MOVE_ROWS,
   SYNC_ROWS,
+  TEXTURE_ROWS,
 ].flat();
 
 /** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */
 const NOT_SIMULATED = `
   alloca applypriority brkpt clusterlaunchcontrol cp createpolicy discard dp2a dp4a elect fns getctarank griddepcontrol
   istypep ldmatrix mad24 mapa mbarrier mma movmatrix mul24 multimem pmevent sad setmaxnreg slct stackrestore
-  stacksave stmatrix suld suq sured sust szext tcgen05 tensormap testp tex tld4 txq wgmma wmma
+  stacksave stmatrix suq sured szext tcgen05 tensormap testp tld4 txq wgmma wmma
   vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4
   vset vset2 vset4 vshl vshr vsub vsub2 vsub4`;
 

@@ -8,7 +8,7 @@ import type { Operation, Task } from '../work/operation.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The driver sets aside this much of a pageable upload and returns; for more, it waits for the stream. */
-const maxStagedBytes = 2 << 20;
+export const maxStagedBytes = 2 << 20;
 const stagedBytesPerWeight = 8 << 10;
 
 /** One end of a copy. */
@@ -18,7 +18,7 @@ interface Place {
 }
 
 /** Where and how a copy is queued. */
-interface Route {
+export interface Route {
   readonly stream: Stream;
   /** Whether the call returns only when the copy is done. */
   readonly waits: boolean;
@@ -31,7 +31,12 @@ function onDevice(call: Call, address: number, byteCount: number): Place {
 }
 
 /** Where the devices reach this host memory, if they do. */
-function pinned(call: Call, { address }: HostArray, byteCount: number, kind: Transfer['kind']): Place | undefined {
+export function pinned(
+  call: Call,
+  { address }: HostArray,
+  byteCount: number,
+  kind: Transfer['kind'],
+): Place | undefined {
   const registration = call.state.registrations.overlapping(address);
   if (!registration) return undefined;
   const offset = address - registration.address;
@@ -57,7 +62,8 @@ function copyTask(call: Call, to: Place, from: Place, byteCount: number): Task {
   return byteTask({ what: 'A copy', byteCount, bytesPerNs: rate, touches, move }, call.state.settings.checks);
 }
 
-function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
+/** Queues a copy, in order with the NULL streams of the route's other contexts. */
+export function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
   const foreign = others.filter((other) => other !== stream.context && !other.destroyedBy);
   const before = foreign.map((other) => other.workOf(other.nullStream));
   const copy = call.enqueue(stream, task, before);
@@ -66,7 +72,7 @@ function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
 }
 
 /** The route of a copy on a stream. On the NULL stream it also keeps order with the contexts that own its memory. */
-function routeOf(call: Call, handle: number, ...addresses: number[]): Route {
+export function routeOf(call: Call, handle: number, ...addresses: number[]): Route {
   const stream = call.stream(handle);
   call.requireNoDeadContext();
   const owned = stream === stream.context.nullStream ? addresses.map((at) => call.state.space.liveAt(at)) : [];

@@ -1,28 +1,54 @@
 import type { Call } from '../call.ts';
 import { refuse } from '../refusal.ts';
 import type { Steps } from '../steps.ts';
-import { bytesPerNs, byteTask } from '../work/byte-task.ts';
+import { bytesPerNs, byteTask, runsOf } from '../work/byte-task.ts';
 import type { Handlers } from './handlers.ts';
 
 type Element = Uint8ArrayConstructor | Uint16ArrayConstructor | Uint32ArrayConstructor;
 
-/** The handler of a fill with these elements. Without a stream, it waits only if the memory is the host's. */
-function fillWith(Element: Element) {
-  const width = Element.BYTES_PER_ELEMENT;
-  return function* (call: Call, address: number, value: number, count: number, handle?: number): Steps<void> {
+/** The handler of a 2D fill with these elements. Without a stream, it waits only if the memory is the host's. */
+function fillRowsWith(Element: Element) {
+  const size = Element.BYTES_PER_ELEMENT;
+  return function* (
+    call: Call,
+    address: number,
+    pitch: number,
+    value: number,
+    width: number,
+    height: number,
+    handle?: number,
+  ): Steps<void> {
     const stream = call.stream(handle ?? 0);
-    if (count === 0) return;
-    if (address % width !== 0) refuse('INVALID_VALUE', `The address must be a multiple of ${width}.`);
-    const byteCount = count * width;
-    const allocation = call.allocation(address, byteCount);
+    const rowBytes = width * size;
+    if (rowBytes * height === 0) return;
+    if (address % size !== 0) refuse('INVALID_VALUE', `The address must be a multiple of ${size}.`);
+    if (height > 1 && (pitch < rowBytes || pitch % size !== 0)) {
+      refuse('INVALID_VALUE', `The pitch must be a multiple of ${size}, and at least a row's ${rowBytes} bytes.`);
+    }
+    const allocation = call.allocation(address, (height - 1) * pitch + rowBytes);
     const move = (start: number, end: number): void => {
-      const { buffer, byteOffset, length } = allocation.bytesAt(address + start, end - start);
-      new Element(buffer as ArrayBuffer, byteOffset, length / width).fill(value);
+      for (const { row, column, length } of runsOf(rowBytes, start, end)) {
+        const { buffer, byteOffset } = allocation.bytesAt(address + row * pitch + column, length);
+        new Element(buffer as ArrayBuffer, byteOffset, length / size).fill(value);
+      }
     };
-    const work = { what: 'A fill', byteCount, bytesPerNs: bytesPerNs.device, touches: [allocation], move };
+    const work = {
+      what: 'A fill',
+      byteCount: rowBytes * height,
+      bytesPerNs: bytesPerNs.device,
+      touches: [allocation],
+      move,
+    };
     const fill = call.enqueue(stream, byteTask(work, call.state.settings.checks));
     if (handle === undefined && allocation.origin.kind === 'host') yield* call.wait(fill);
   };
+}
+
+/** The handler of a fill of one row. */
+function fillWith(Element: Element) {
+  const fillRows = fillRowsWith(Element);
+  return (call: Call, address: number, value: number, count: number, handle?: number): Steps<void> =>
+    fillRows(call, address, 0, value, count, 1, handle);
 }
 
 /** Fills. */
@@ -33,4 +59,10 @@ export const fillCalls = {
   cuMemsetD8Async: fillWith(Uint8Array),
   cuMemsetD16Async: fillWith(Uint16Array),
   cuMemsetD32Async: fillWith(Uint32Array),
+  cuMemsetD2D8: fillRowsWith(Uint8Array),
+  cuMemsetD2D16: fillRowsWith(Uint16Array),
+  cuMemsetD2D32: fillRowsWith(Uint32Array),
+  cuMemsetD2D8Async: fillRowsWith(Uint8Array),
+  cuMemsetD2D16Async: fillRowsWith(Uint16Array),
+  cuMemsetD2D32Async: fillRowsWith(Uint32Array),
 } satisfies Partial<Handlers>;

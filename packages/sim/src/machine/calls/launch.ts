@@ -3,6 +3,7 @@ import type { Dim3, Kernel } from '../../executor/interface.ts';
 import type { Call } from '../call.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { KernelMemory } from '../memory/kernel-memory.ts';
+import { KernelTextures } from '../memory/kernel-textures.ts';
 import { blocksPerMultiprocessor, type LoadedFunction, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
 import { Refusal, refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
@@ -102,7 +103,8 @@ function launch(call: Call, handle: number, request: Request, given: Uint8Array)
   call.enqueue(stream, {
     start(startNs, reportAlways) {
       const report = settings.checks ? reportAlways : undefined;
-      return kernel.start({ ...fixed, memory: new KernelMemory(space, context, report), startNs, report });
+      const textures = new KernelTextures(call.state, context, report);
+      return kernel.start({ ...fixed, memory: new KernelMemory(space, context, report), textures, startNs, report });
     },
   });
   if (workspace) call.enqueue(stream, { start: () => void context.end(workspace, call.caller.name) });

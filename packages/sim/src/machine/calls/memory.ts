@@ -45,7 +45,7 @@ function outOfMemory(device: Device, byteCount: number): never {
 }
 
 /** Takes back what pools can spare. A GPU would have run the queued frees by now, so lateness must not fail a call. */
-function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
+export function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
   const pools = [...device.slackPools];
   for (const pool of pools) pool.trimTo(0);
   if (device.freeBytes >= neededBytes) return;

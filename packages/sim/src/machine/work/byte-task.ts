@@ -55,3 +55,17 @@ export function byteTask(work: ByteWork, checks: boolean): Task {
     },
   };
 }
+
+/** Cuts the bytes from `start` to `end` of rows that are counted end to end into runs that each lie in one row. */
+export function* runsOf(
+  rowBytes: number,
+  start: number,
+  end: number,
+): Generator<{ row: number; column: number; length: number }> {
+  for (let position = start; position < end; ) {
+    const column = position % rowBytes;
+    const length = Math.min(rowBytes - column, end - position);
+    yield { row: (position - column) / rowBytes, column, length };
+    position += length;
+  }
+}

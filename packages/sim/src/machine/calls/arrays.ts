@@ -1,0 +1,86 @@
+import { ArrayFlag } from '@cu/driver';
+import type { ArrayDescription } from '@cu/driver/internal';
+import { alignUp } from '../../executor/address-space.ts';
+import type { Dim3, Geometry } from '../../executor/interface.ts';
+import type { Call } from '../call.ts';
+import { type Allocation, footprint } from '../memory/allocation.ts';
+import { checkSize, TexelStore, texelTypeOf } from '../memory/texel-store.ts';
+import { refuse } from '../refusal.ts';
+import type { Steps } from '../steps.ts';
+import type { Handlers } from './handlers.ts';
+import { allocateIn, reclaim } from './memory.ts';
+
+type ArrayGeometry = Exclude<Geometry, 'linear'>;
+
+const maxSizes: Record<ArrayGeometry, Dim3> = {
+  '1d': [131072, 1, 1],
+  '2d': [131072, 65536, 1],
+  '3d': [16384, 16384, 16384],
+  a1d: [32768, 1, 2048],
+  a2d: [32768, 32768, 2048],
+  cube: [32768, 32768, 6],
+  acube: [32768, 32768, 2046],
+};
+const maxSurfaceWidth1D = 32768;
+const knownFlags = ArrayFlag.LAYERED | ArrayFlag.SURFACE_LDST | ArrayFlag.CUBEMAP;
+
+function geometryOf({ Width, Height = 0, Depth = 0, Flags = 0 }: ArrayDescription): ArrayGeometry {
+  if (Flags & ~knownFlags) refuse('INVALID_VALUE', 'The flags have a bit that is unknown, or not simulated.');
+  const isLayered = (Flags & ArrayFlag.LAYERED) !== 0;
+  if (Flags & ArrayFlag.CUBEMAP) {
+    if (Width !== Height || Depth === 0 || Depth % 6 !== 0) refuse('INVALID_VALUE', 'A cube map has six square faces.');
+    return isLayered ? 'acube' : 'cube';
+  }
+  if (isLayered && Depth === 0) refuse('INVALID_VALUE', 'A layered array needs a depth, which counts its layers.');
+  if (isLayered) return Height === 0 ? 'a1d' : 'a2d';
+  if (Depth === 0) return Height === 0 ? '1d' : '2d';
+  return Height === 0 ? refuse('INVALID_VALUE', 'An array with a depth needs a height, unless it is layered.') : '3d';
+}
+
+function* allocate(call: Call, byteCount: number): Steps<Allocation> {
+  const { device } = call.current();
+  if (footprint(byteCount) > device.freeBytes) yield* reclaim(call, device, footprint(byteCount));
+  return allocateIn(call, call.current(), byteCount, { kind: 'plain' });
+}
+
+/** Memory with rows: pitched allocations and arrays. */
+export const arrayCalls = {
+  *cuMemAllocPitch(call, rowBytes, height, elementBytes) {
+    const { attributes } = call.current().device.profile;
+    if (![4, 8, 16].includes(elementBytes)) refuse('INVALID_VALUE', 'The size of an element must be 4, 8 or 16.');
+    if (rowBytes * height === 0) refuse('INVALID_VALUE', 'cuMemAllocPitch needs at least one byte.');
+    const pitch = alignUp(rowBytes, attributes.TEXTURE_ALIGNMENT);
+    return [(yield* allocate(call, pitch * height)).address, pitch];
+  },
+
+  *cuArray3DCreate(call, description) {
+    const context = call.current();
+    const { Width = 0, Height, Depth, Format, NumChannels, Flags = 0 } = description;
+    const type = texelTypeOf(Format, NumChannels);
+    const geometry = geometryOf(description);
+    const size: Dim3 = [Width, Height || 1, Depth || 1];
+    const takesSurfaces = (Flags & ArrayFlag.SURFACE_LDST) !== 0;
+    checkSize(size, takesSurfaces && geometry === '1d' ? [maxSurfaceWidth1D, 1, 1] : maxSizes[geometry]);
+
+    const pitch = Width * type.texelBytes;
+    const allocation = yield* allocate(call, pitch * size[1] * size[2]);
+    const { arrays } = call.state;
+    const array = new TexelStore(allocation, type, { geometry, size, address: allocation.address, pitch });
+    array.takesSurfaces = takesSurfaces;
+    let made = 0;
+    arrays.add((handle) => {
+      made = handle;
+      return array;
+    });
+    context.own(array, () => arrays.delete(made));
+    return made;
+  },
+
+  *cuArrayDestroy(call, handle) {
+    call.current();
+    const array = call.array(handle);
+    const { context } = array.allocation;
+    yield* call.wait(context.allWork());
+    for (const part of [array, array.allocation]) context.end(part, call.caller.name);
+  },
+} satisfies Partial<Handlers>;

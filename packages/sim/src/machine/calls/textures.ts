@@ -1,0 +1,99 @@
+import { AddressMode, FilterMode, ResourceType, TextureFlag } from '@cu/driver';
+import type { ResourceDescription, TextureDescription } from '@cu/driver/internal';
+import type { Addressing, Dim3, Sampler } from '../../executor/interface.ts';
+import type { Call } from '../call.ts';
+import type { HandleTable } from '../handle-table.ts';
+import { checkSize, TexelStore, type TexelView, texelTypeOf } from '../memory/texel-store.ts';
+import { hex, refuse } from '../refusal.ts';
+import type { Handlers } from './handlers.ts';
+
+const maxLinearSize: Dim3 = [2 ** 28, 1, 1];
+const maxPitchedSize: Dim3 = [131072, 65000, 1];
+
+const addressings: Readonly<Record<number, Addressing>> = {
+  [AddressMode.WRAP]: 'wrap',
+  [AddressMode.CLAMP]: 'clamp',
+  [AddressMode.MIRROR]: 'mirror',
+  [AddressMode.BORDER]: 'border',
+};
+
+function checkMultiple(what: string, value: number, alignment: number): void {
+  if (value % alignment !== 0) refuse('INVALID_VALUE', `The ${what} must be a multiple of ${alignment}.`);
+}
+
+function texelsOf(call: Call, { resType = 0, res = {} }: ResourceDescription): TexelStore {
+  const { attributes } = call.current().device.profile;
+  if (resType === ResourceType.ARRAY) return call.array(res.array?.hArray ?? 0);
+
+  const isLinear = resType === ResourceType.LINEAR;
+  const member = isLinear ? res.linear : resType === ResourceType.PITCH2D ? res.pitch2D : undefined;
+  if (!member) refuse('INVALID_VALUE', `The resource has no member for the type ${resType}, or that is not simulated.`);
+  const { devPtr: address = 0, format, numChannels } = member;
+  const { width = 0, height = 0, pitchInBytes: pitch = 0 } = res.pitch2D ?? {};
+  const type = texelTypeOf(format, numChannels);
+  const size: Dim3 = isLinear
+    ? [Math.floor((res.linear?.sizeInBytes ?? 0) / type.texelBytes), 1, 1]
+    : [width, height, 1];
+  const rowBytes = size[0] * type.texelBytes;
+  checkSize(size, isLinear ? maxLinearSize : maxPitchedSize);
+  checkMultiple('address', address, attributes.TEXTURE_ALIGNMENT);
+  checkMultiple('pitch', pitch, attributes.TEXTURE_PITCH_ALIGNMENT);
+  if (!isLinear && pitch < rowBytes) refuse('INVALID_VALUE', `The pitch is less than a row's ${rowBytes} bytes.`);
+  const allocation = call.allocation(address, (size[1] - 1) * pitch + rowBytes);
+  return new TexelStore(allocation, type, { geometry: isLinear ? 'linear' : '2d', size, address, pitch });
+}
+
+function samplerOf({ format, geometry }: TexelStore, description: TextureDescription): Sampler {
+  const { addressMode, filterMode = FilterMode.POINT, flags = 0, borderColor } = description;
+  const isSampled = geometry !== 'linear';
+  const normalizesCoordinates = isSampled && (flags & TextureFlag.NORMALIZED_COORDINATES) !== 0;
+  const normalizesReads = format.kind !== 'float' && format.byteCount < 4 && !(flags & TextureFlag.READ_AS_INTEGER);
+  const addressingOn = (axis: number): Addressing => {
+    const mode = addressings[addressMode?.[axis] ?? 0] ?? refuse('INVALID_VALUE', 'An address mode is unknown.');
+    if (!isSampled) return 'border';
+    return normalizesCoordinates || mode === 'border' ? mode : 'clamp';
+  };
+  return {
+    addressing: [addressingOn(0), addressingOn(1), addressingOn(2)],
+    filters: isSampled && filterMode === FilterMode.LINEAR && (normalizesReads || format.kind === 'float'),
+    normalizesCoordinates,
+    normalizesReads,
+    borderColor: [0, 1, 2, 3].map((channel) => Math.fround((isSampled && borderColor?.[channel]) || 0)),
+  };
+}
+
+function create(
+  call: Call,
+  table: HandleTable<TexelView>,
+  texels: TexelStore,
+  description: TextureDescription,
+): number {
+  const context = call.current();
+  const sampler = samplerOf(texels, description);
+  const view = table.add((handle) => ({ handle, context, texels, sampler }));
+  return context.own(view, () => table.delete(view.handle)).handle;
+}
+
+/** It does not wait for the work that uses the object. */
+function destroy(call: Call, table: HandleTable<TexelView>, handle: number): void {
+  const context = call.current();
+  if (handle === 0) return;
+  const view = table.get(handle);
+  if (view?.context !== context) refuse('INVALID_VALUE', `${hex(handle)} is no ${table.kind} of ${context}.`);
+  context.end(view, call.caller.name);
+}
+
+/** Texture and surface objects. */
+export const textureCalls = {
+  cuTexObjectCreate: (call, resource, description) =>
+    create(call, call.state.textures, texelsOf(call, resource), description),
+
+  cuSurfObjectCreate(call, resource) {
+    const texels = texelsOf(call, resource);
+    if (!texels.takesSurfaces) refuse('INVALID_VALUE', 'A surface needs an array made with CUDA_ARRAY3D_SURFACE_LDST.');
+    return create(call, call.state.surfaces, texels, {});
+  },
+
+  cuTexObjectDestroy: (call, handle) => destroy(call, call.state.textures, handle),
+  cuSurfObjectDestroy: (call, handle) => destroy(call, call.state.surfaces, handle),
+} satisfies Partial<Handlers>;
