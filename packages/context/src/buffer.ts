@@ -123,7 +123,7 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   }
 
   /** Sets every element, in stream order. */
-  fill(value: D extends 'float32' | 'float64' ? number : number | bigint, options?: StreamOptions): this {
+  fill(value: D extends `${string}float${string}` ? number : number | bigint, options?: StreamOptions): this {
     const call = 'buffer.fill';
     const timeline = this.#timeline(call, options, ['stream']);
     fill(spanOf(this), encodeElement(call, this.dtype, value), timeline);

@@ -1,4 +1,5 @@
 import { constants } from 'node:buffer';
+import { encodeHalf } from './half.ts';
 import { invalid } from './invalid.ts';
 
 const arrayTypes = {
@@ -10,6 +11,8 @@ const arrayTypes = {
   uint32: Uint32Array,
   int64: BigInt64Array,
   uint64: BigUint64Array,
+  float16: Uint16Array,
+  bfloat16: Uint16Array,
   float32: Float32Array,
   float64: Float64Array,
 };
@@ -23,11 +26,13 @@ interface HostArrays<B extends ArrayBufferLike = ArrayBufferLike> {
   uint32: Uint32Array<B>;
   int64: BigInt64Array<B>;
   uint64: BigUint64Array<B>;
+  float16: Uint16Array<B>;
+  bfloat16: Uint16Array<B>;
   float32: Float32Array<B>;
   float64: Float64Array<B>;
 }
 
-/** The type of a buffer's elements, by NumPy's name. */
+/** The type of a buffer's elements, by NumPy's name. The host holds `float16` and `bfloat16` as bits, in a `Uint16Array`. */
 export type DType = keyof HostArrays;
 
 /** The typed array that holds elements of type `D` on the host. */
@@ -36,15 +41,20 @@ export type HostArray<D extends DType = DType, B extends ArrayBufferLike = Array
 /** The element type of a typed array. */
 export type DTypeOf<A> = A extends Uint8ClampedArray
   ? 'uint8'
-  : { [D in DType]: A extends HostArrays[D] ? D : never }[DType];
+  : { [D in DType]: A extends HostArrays[D] ? D : never }[Exclude<DType, 'float16' | 'bfloat16'>];
 
 type ArrayType<D extends DType> = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => HostArray<D>;
 
 // By name, so that arrays of other realms are recognised too.
 const dtypesByClass = new Map<string, string>([
-  ...Object.entries(arrayTypes).map(([dtype, { name }]) => [name, dtype] as const),
+  ...Object.entries(arrayTypes).map(([dtype, { name }]) => [name, hostDType(dtype as DType)] as const),
   [Uint8ClampedArray.name, 'uint8'],
 ]);
+
+/** The element type of the typed array that holds `dtype`. */
+export function hostDType(dtype: DType): DType {
+  return dtype === 'float16' || dtype === 'bfloat16' ? 'uint16' : dtype;
+}
 
 /** The element type of `value`, if it is a typed array. */
 export function dtypeOf(value: unknown): DType | undefined {
@@ -89,6 +99,11 @@ export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Ui
 
 /** One element's bytes. A float is rounded; a value that the type cannot hold is refused. */
 export function encodeElement(call: string, dtype: DType, value: number | bigint): Uint8Array {
+  if (dtype === 'float16' || dtype === 'bfloat16') {
+    const bits = typeof value === 'number' ? encodeHalf(dtype, value) : undefined;
+    if (bits === undefined) throw invalid(call, `a value that ${dtype} can hold`, value);
+    return bytesOf(Uint16Array.of(bits));
+  }
   const element = viewAs(dtype, new ArrayBuffer(8), 0, 1);
   const isFloat = dtype.startsWith('float');
   const fits = isFloat ? typeof value === 'number' : typeof value === 'bigint' || Number.isSafeInteger(value);

@@ -1,7 +1,7 @@
 // The host's side of a copy, as users give it.
 
 import { cudaError, expectWrites } from '@cu/driver/internal';
-import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, hostDType, viewAs } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { invalid } from './invalid.ts';
 import type { PinnedBuffer } from './pinned.ts';
@@ -36,7 +36,8 @@ export function hostArrayOf(call: string, host: unknown): { array: HostArray; dt
 /** The typed array of `host`, which must have a buffer's type and length. */
 export function matchingHostArray<D extends DType>(call: string, host: unknown, buffer: Shape<D>): HostArray<D> {
   const { array, dtype } = hostArrayOf(call, host);
-  if (dtype === buffer.dtype && array.length === buffer.length) return array as HostArray<D>;
+  const isOfType = dtype === buffer.dtype || dtype === hostDType(buffer.dtype);
+  if (isOfType && array.length === buffer.length) return array as HostArray<D>;
   throw cudaError(
     'CU_INVALID_ARGUMENT',
     `${call} needs ${buffer.length} ${buffer.dtype} elements, and was given ${array.length} ${dtype} elements.`,

@@ -17,7 +17,8 @@ import {
 } from '@cu/context/internal';
 import { CudaError, type ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
-import type { KernelSignature } from '@cu/ptx';
+import { Choice, type Offer } from './images/choice.ts';
+import type { Image, Layout } from './images/image.ts';
 import type { Source } from './source.ts';
 
 /** A variable that the program has asked for. */
@@ -57,10 +58,23 @@ export class Code extends Share {
     if (loaded) return loaded;
     tidyBeforeGrowth(context);
     try {
-      return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(this.source.image)));
+      const choice = new Choice(this.source, context);
+      for (const offer of choice) {
+        try {
+          return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(offer.bytes), offer));
+        } catch (error) {
+          choice.refused(error);
+        }
+      }
+      throw choice.failure();
     } catch (error) {
       throw this.#explain(error, context);
     }
+  }
+
+  /** The image that a load was made from, on whichever thread. A module has no size, so its row holds the index there. */
+  imageOf(loaded: Row): Image {
+    return this.source.images[loaded.size] as Image;
   }
 
   /** Loads it in `context` without blocking this thread. */
@@ -123,8 +137,8 @@ export class Code extends Share {
   }
 
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
-  #enrol(context: ContextState, handle: ModuleHandle): Row {
-    const mine = context.own('module', handle, { key: this.row.key });
+  #enrol(context: ContextState, handle: ModuleHandle, { index }: Offer): Row {
+    const mine = context.own('module', handle, { key: this.row.key, size: index });
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
     this.#loads.set(context, loaded);
     if (loaded.identity !== mine.identity) releaseOrRetire(context, mine);
@@ -138,17 +152,30 @@ export class Code extends Share {
     try {
       // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
       await Promise.all(markAll(context).map((marker) => reach(marker)));
-      const handle = await context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', this.source.image));
-      const loaded = context.within(() => this.#enrol(context, handle)).handle as ModuleHandle;
+      const loaded = await this.#loadBestImage(context);
       // The driver loads each kernel lazily, and that can wait for running kernels too.
-      const loadKernel = ({ name }: KernelSignature): unknown =>
-        callAsync(context.handle, 'cuModuleGetFunction', loaded, name);
-      await Promise.all(context.whileOpen(() => this.source.kernels.map(loadKernel)));
+      const loadKernel = ({ name }: Layout): unknown =>
+        callAsync(context.handle, 'cuModuleGetFunction', loaded.handle as ModuleHandle, name);
+      await Promise.all(context.whileOpen(() => this.imageOf(loaded).kernels.map(loadKernel)));
     } catch (error) {
       throw this.#explain(error, context);
     } finally {
       cleanUp([() => this.end(), () => releaseContext(context)]);
     }
+  }
+
+  async #loadBestImage(context: ContextState): Promise<Row> {
+    const { callAsync } = context.cu[internals];
+    const choice = new Choice(this.source, context);
+    for (const offer of choice) {
+      try {
+        const handle = await context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
+        return context.within(() => this.#enrol(context, handle, offer));
+      } catch (error) {
+        choice.refused(error);
+      }
+    }
+    throw choice.failure();
   }
 
   #explain(error: unknown, context: ContextState): unknown {

@@ -1,8 +1,10 @@
-import type { ContextOptions, DeviceBuffer, StreamOptions } from '@cu/context';
+import type { ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
+  borrow,
   type ContextState,
   canAccess,
   checkOptions,
+  checkSignal,
   chosenTimeline,
   currentContext,
   type Hold,
@@ -10,6 +12,7 @@ import {
   invalid,
   namedTimeline,
   notConstructible,
+  reach,
   scopedTimeline,
   shareOf,
   spanKey,
@@ -17,11 +20,14 @@ import {
 } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
-import type { KernelSignature } from '@cu/ptx';
-import { ArgumentPacker, type KernelArgument, spanOf } from './arguments.ts';
+import { ArgumentPacker } from './arguments.ts';
+import type { KernelEntry } from './catalogue.ts';
 import type { Geometry } from './geometry.ts';
+import { type CallArguments, StandIns } from './host-arguments.ts';
 import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
+import type { KernelArgument } from './params/signature.ts';
+import { spanOf } from './params/slots.ts';
 import { Plan } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
@@ -44,11 +50,12 @@ function looksRight(options: LaunchOptions): boolean {
   return sizeCount > 0;
 }
 
-/** A kernel of a `Module`. Like its module, it belongs to no context. */
-export class Kernel {
+/** A kernel of a `Module`. Like its module, it belongs to no context. `Args` is what it takes. */
+export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
+  /** Demangled, such as `ns::scale<float>`. */
   readonly name: string;
   readonly module: Module;
-  readonly #signature: KernelSignature;
+  readonly #entry: KernelEntry;
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
   readonly #moduleHold: Hold;
@@ -56,26 +63,64 @@ export class Kernel {
   #lastPlan: Plan | undefined;
 
   /** Not for users: see `module.kernel`. */
-  constructor(module: Module, signature: KernelSignature) {
-    if (signature === undefined) throw notConstructible('Kernel');
-    this.name = signature.name;
+  constructor(module: Module, entry: KernelEntry) {
+    if (entry === undefined) throw notConstructible('Kernel');
+    this.name = entry.name;
     this.module = module;
-    this.#signature = signature;
+    this.#entry = entry;
     this.#moduleHold = module[holdKey];
-    this.#call = `${signature.name}.launch`;
-    this.#arguments = new ArgumentPacker(signature);
+    this.#call = `${entry.name}.launch`;
+    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types);
   }
 
   /**
    * Checks the arguments against the kernel's parameters, and enqueues it. It runs in its stream's context, else in that
    * of its buffers, else in the current one. The first launch in a context loads the module, which can block.
    */
-  launch(options: LaunchOptions, ...args: KernelArgument[]): void {
+  launch(options: LaunchOptions, ...args: Args): void {
     const packer = this.#arguments;
     const plan = this.#lastPlan;
     const isRepeat =
       plan && options && this.#moduleHold.ended === undefined && plan.fits(options) && packer.repack(args, plan);
     (isRepeat ? plan : this.#plan(options, args))?.launch(packer.bytes);
+  }
+
+  /**
+   * Launches it, and resolves when it has ended. It also takes host arrays that are marked by `In`, `Out` or `InOut`:
+   * they are uploaded before this returns, and hold their results when it resolves.
+   */
+  async call(options: LaunchOptions & WaitOptions, ...args: CallArguments<Args>): Promise<void> {
+    checkOptions(`${this.name}.call`, options, [...optionNames, 'signal']);
+    const { signal, ...launchOptions } = options ?? {};
+    checkSignal(`${this.name}.call`, signal);
+    const standIns = new StandIns();
+    try {
+      const timeline = this.#launchWith(standIns, launchOptions, args);
+      const reads = standIns.outputs.map(({ buffer, into }) => buffer.data({ into, signal, stream: options.stream }));
+      await Promise.all([...reads, reach(timeline.mark(), signal)]);
+    } finally {
+      standIns.dispose();
+    }
+  }
+
+  /** As `call`, but blocks. */
+  callSync(options: LaunchOptions, ...args: CallArguments<Args>): void {
+    checkOptions(`${this.name}.callSync`, options, optionNames);
+    const standIns = new StandIns();
+    try {
+      const timeline = this.#launchWith(standIns, { ...options }, args);
+      for (const { buffer, into } of standIns.outputs) buffer.dataSync({ into, stream: options.stream });
+      timeline.synchronize();
+    } finally {
+      standIns.dispose();
+    }
+  }
+
+  #launchWith(standIns: StandIns, options: LaunchOptions, args: readonly unknown[]): Timeline {
+    const timeline = this.#timelineFor(options, args);
+    const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
+    this.#plan(options, standIns.replace(args, this.#arguments.slots, place))?.launch(this.#arguments.bytes);
+    return timeline;
   }
 
   /** Checks everything, packs the arguments and orders the launch after its buffers. No threads, no plan. */
@@ -90,14 +135,14 @@ export class Kernel {
     }
     this.#arguments.pack(args);
 
-    const timeline = namedTimeline(call, options) ?? scopedTimeline() ?? this.#timelineOfBuffers(args);
+    const timeline = this.#timelineFor(options, args);
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (span && !span.isReadyOn(timeline)) this.#makeReady(index, args[index] as DeviceBuffer, timeline);
     }
     let loaded = this.#loaded.get(timeline.context);
     if (!loaded) {
-      loaded = loadKernel(code, this.#signature, timeline.context);
+      loaded = loadKernel(code, this.#entry, timeline.context);
       this.#loaded.set(timeline.context, loaded);
     }
 
@@ -105,6 +150,10 @@ export class Kernel {
     if (plan.isEmpty) return undefined;
     this.#lastPlan = Plan.canBeReused(options) ? plan : undefined;
     return plan;
+  }
+
+  #timelineFor(options: LaunchOptions, args: readonly unknown[]): Timeline {
+    return namedTimeline(this.#call, options) ?? scopedTimeline() ?? this.#timelineOfBuffers(args);
   }
 
   #timelineOfBuffers(args: readonly unknown[]): Timeline {

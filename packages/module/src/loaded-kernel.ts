@@ -1,8 +1,9 @@
 import type { ContextState } from '@cu/context/internal';
 import { type Backend, FunctionAttribute, type FunctionHandle, type ModuleHandle } from '@cu/driver';
-import { hasCode } from '@cu/driver/internal';
-import type { KernelSignature } from '@cu/ptx';
+import { cudaError, hasCode } from '@cu/driver/internal';
+import type { KernelEntry } from './catalogue.ts';
 import type { Code, Global } from './code.ts';
+import { describeImage, type Image, type Layout, type Param } from './images/image.ts';
 
 /** A kernel in one context. */
 export interface Loaded {
@@ -16,32 +17,57 @@ export interface Loaded {
 }
 
 /** Finds a kernel in a context, loading its module there first if need be. */
-export function loadKernel(code: Code, signature: KernelSignature, context: ContextState): Loaded {
-  const module = code.loadedIn(context).handle as ModuleHandle;
+export function loadKernel(code: Code, { name, layout }: KernelEntry, context: ContextState): Loaded {
+  const module = code.loadedIn(context);
+  const image = code.imageOf(module);
+  const own = layoutIn(image, layout, name, code);
   return context.within((cu) => {
-    const handle = cu.cuModuleGetFunction(module, signature.name);
+    const handle = cu.cuModuleGetFunction(module.handle as ModuleHandle, layout.name);
     const maxThreads = cu.cuFuncGetAttribute(FunctionAttribute.MAX_THREADS_PER_BLOCK, handle);
     return {
-      name: signature.name,
+      name,
       context,
       handle,
       maxThreads,
       globals: code.globalsIn(context),
-      relocate: relocator(cu, handle, signature),
+      relocate: relocator(layout, image.kind === 'ptx' ? offsetsAfterCompiling(cu, handle, own) : offsetsOf(own)),
     };
   });
 }
 
+/** The kernel as the loaded image has it. Its arguments are checked by another's word, so the two must agree. */
+function layoutIn(image: Image, expected: Layout, name: string, { source }: Code): Layout {
+  const own = image.kernels.find((kernel) => kernel.name === expected.name);
+  const isSame = ({ size, type }: Param, index: number): boolean => {
+    const other = expected.params[index] as Param;
+    const isFloat = [type, other.type].filter((ptx) => /^[fsu]/.test(ptx ?? '')).map((ptx) => ptx?.[0] === 'f');
+    return size === other.size && new Set(isFloat).size < 2;
+  };
+  if (own?.params.length === expected.params.length && own.params.every(isSame)) return own;
+  throw cudaError(
+    own ? 'CUDA_ERROR_INVALID_IMAGE' : 'CUDA_ERROR_NOT_FOUND',
+    `The images of ${source.name} disagree: the ${describeImage(image)}, which this device runs, has ${own ? 'other parameters for' : 'no kernel'} ${name}.`,
+    "A module's images must be builds of the same code. Build them all again, or make a module of each.",
+  );
+}
+
+function offsetsOf({ params }: Layout): number[] {
+  return params.map(({ offset }) => offset);
+}
+
 /** A struct that is aligned to more than 16 bytes has an offset that depends on the architecture. */
-function relocator(cu: Backend, handle: FunctionHandle, { params }: KernelSignature): Loaded['relocate'] {
-  if (!params.some(({ isArray, size }) => isArray && size >= 32)) return undefined;
-  let moves: { from: number; to: number; size: number }[];
+function offsetsAfterCompiling(cu: Backend, handle: FunctionHandle, layout: Layout): number[] {
+  if (!layout.params.some(({ isArray, size }) => isArray && size >= 32)) return offsetsOf(layout);
   try {
-    moves = params.map(({ offset, size }, i) => ({ from: offset, to: cu.cuFuncGetParamInfo(handle, i)[0], size }));
+    return layout.params.map((_, index) => cu.cuFuncGetParamInfo(handle, index)[0]);
   } catch (error) {
-    if (hasCode(error, 'CU_DRIVER_TOO_OLD')) return undefined;
+    if (hasCode(error, 'CU_DRIVER_TOO_OLD')) return offsetsOf(layout);
     throw error;
   }
+}
+
+function relocator({ params }: Layout, offsets: readonly number[]): Loaded['relocate'] {
+  const moves = params.map(({ offset, size }, index) => ({ from: offset, to: offsets[index] as number, size }));
   if (moves.every(({ from, to }) => from === to)) return undefined;
 
   const moved = new Uint8Array(Math.max(...moves.map(({ to, size }) => to + size)));

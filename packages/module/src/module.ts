@@ -13,16 +13,18 @@ import {
   shareOf,
   unlessAborted,
 } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
+import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
 import { Code } from './code.ts';
 import { type CompileInput, compile, compileSync, type NamedBuild } from './compile/compile.ts';
 import type { CompileOptions } from './compile/options.ts';
+import { architectureName } from './images/image.ts';
 import { Kernel } from './kernel.ts';
+import type { Named, Names } from './names/lookup.ts';
+import { checkSignature, checkSignatureForm, disagreement } from './params/agreement.ts';
+import type { ArgumentsOf } from './params/signature.ts';
 import { decode, pathOf, readCode } from './ptx-text.ts';
 import { type Extras, type Source, sourceOf, sourceOfPtx } from './source.ts';
-
-const maxListed = 20;
 
 /** What goes with the images of a module. */
 export interface ImageOptions extends Extras {
@@ -35,7 +37,10 @@ export interface ImageOptions extends Extras {
  * that is made once for a whole program needs no `dispose()`.
  */
 export class Module extends Holder<Code> {
-  readonly #kernels = new Map<string, Kernel>();
+  /** The kernels that have been asked for, by name or else by name and signature. */
+  readonly #found = new Map<string, Kernel>();
+  #kernels: Names<KernelEntry> | undefined;
+  #variables: Names<Named> | undefined;
 
   private constructor(code: Code, origin: Origin) {
     super('Module', code, origin);
@@ -53,7 +58,7 @@ export class Module extends Holder<Code> {
     if (cu && paths.length > 1) throw invalid(call, 'a .cu file by itself', paths, 'Module.link joins several.');
     if (cu) return Module.#compiled(compileSync(call, pathToFileURL(cu), options));
     if (options !== undefined) throw invalid(call, 'no options but for a .cu file', options);
-    return new Module(Code.create(sourceOf(paths.join(', '), paths.map(readCode))), 'made');
+    return new Module(Code.create(sourceOf(paths.join(', '), paths.map(readCode), {}, paths)), 'made');
   }
 
   /** Takes the bytes of builds of the same code: any mix of PTX, cubins and fatbins. */
@@ -98,13 +103,37 @@ export class Module extends Holder<Code> {
     return new Module(new Code(row, details), 'adopted');
   }
 
-  /** The kernel with this name in the PTX. */
-  kernel(name: string): Kernel {
-    const { source } = shareOf(this);
-    let kernel = this.#kernels.get(name);
+  /** Its kernels, with their names demangled. */
+  get kernels(): KernelInfo[] {
+    return this.#kernelNames().items.map(infoOf);
+  }
+
+  /** Its builds, with those of a fatbin listed one by one. */
+  get images(): { readonly kind: 'ptx' | 'cubin'; readonly architecture: string }[] {
+    return shareOf(this).source.images.map((image) => ({ kind: image.kind, architecture: architectureName(image) }));
+  }
+
+  /**
+   * A kernel, by its symbol or as C++ names it: `ns::scale<float>`, or `add(int*, int)` for one of several overloads.
+   * Namespaces and template arguments may be left out where only one kernel fits.
+   */
+  kernel(name: string): Kernel;
+  /**
+   * A kernel with the C++ types of its parameters, such as `['float*', 'int', 'struct Pair']`. They are checked against
+   * the image, every launch is checked against them, and they give `launch` its TypeScript type.
+   */
+  kernel<const S extends readonly string[]>(name: string, signature: S): Kernel<ArgumentsOf<S>>;
+  kernel(name: string, signature?: readonly string[]): unknown {
+    const names = this.#kernelNames();
+    if (typeof name !== 'string') throw invalid('module.kernel', 'a name', name);
+    if (signature !== undefined) checkSignatureForm(signature);
+    const key = signature ? JSON.stringify([name, signature]) : name;
+    let kernel = this.#found.get(key);
     if (!kernel) {
-      kernel = new Kernel(this, lookUp(source, 'kernel', source.kernels, name));
-      this.#kernels.set(name, kernel);
+      const entry = names.find(name, signature && ((each) => !disagreement(signature, each)));
+      if (signature) checkSignature(signature, entry);
+      kernel = new Kernel(this, { ...entry, types: signature ?? entry.types });
+      this.#found.set(key, kernel);
     }
     return kernel;
   }
@@ -120,7 +149,11 @@ export class Module extends Holder<Code> {
     checkDType(call, dtype);
     checkOptions(call, options, ['context']);
     const code = shareOf(this);
-    const { byteCount } = lookUp(code.source, 'variable', code.source.variables, name);
+    if (typeof name !== 'string') throw invalid(call, 'a name', name);
+    this.#variables ??= variablesOf(code.source);
+    const { symbol } = this.#variables.find(name);
+    const allocation = code.global(chosenContext(call, options), symbol);
+    const byteCount = allocation.row.size;
     const length = byteCount / bytesPerElement(dtype);
     if (!Number.isInteger(length)) {
       throw cudaError(
@@ -128,7 +161,7 @@ export class Module extends Holder<Code> {
         `"${name}" has ${byteCount} bytes, which is not a whole number of ${dtype} elements.`,
       );
     }
-    return new DeviceBuffer(code.global(chosenContext(call, options), name), 0, length, dtype, this);
+    return new DeviceBuffer(allocation, 0, length, dtype, this);
   }
 
   /**
@@ -146,35 +179,10 @@ export class Module extends Holder<Code> {
   protected override tokenDetails(): Source {
     return shareOf(this).source;
   }
-}
 
-function lookUp<T extends { readonly name: string }>(
-  source: Source,
-  what: string,
-  items: readonly T[],
-  name: string,
-): T {
-  if (typeof name !== 'string') throw invalid(`Finding a ${what}`, 'its name', name);
-  const found = items.find((item) => item.name === name);
-  if (!found)
-    throw notFound(
-      source,
-      what,
-      items.map((item) => item.name),
-      name,
-    );
-  return found;
-}
-
-function notFound(source: Source, what: string, names: readonly string[], name: string): CudaError {
-  const mangled = names.filter((other) => other.startsWith('_Z') && other.includes(`${name.length}${name}`));
-  const listed = (mangled.length > 0 ? mangled : names).slice(0, maxListed).join(', ');
-  const more = mangled.length === 0 && names.length > maxListed ? `, and ${names.length - maxListed} more` : '';
-  return cudaError(
-    'CUDA_ERROR_NOT_FOUND',
-    `There is no ${what} ${JSON.stringify(name)} in ${source.name}.`,
-    mangled.length > 0
-      ? `C++ has mangled its name: use ${listed}, or declare it extern "C".`
-      : `It has ${names.length > 0 ? listed + more : `no ${what}s`}.`,
-  );
+  #kernelNames(): Names<KernelEntry> {
+    const { source } = shareOf(this);
+    this.#kernels ??= kernelsOf(source);
+    return this.#kernels;
+  }
 }

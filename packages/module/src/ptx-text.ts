@@ -4,13 +4,9 @@ import { readFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { maxImageBytes } from './images/image.ts';
 
-const maxFileBytes = 256 << 20;
-
-const binaryFormats = [
-  { magic: 0x464c457f, name: 'a cubin' },
-  { magic: 0xba55ed50, name: 'a fatbin' },
-];
+const binaryFormats = new Map(Object.entries({ '7f454c46': 'cubin', '50ed55ba': 'fatbin' } as const));
 
 /** The path that a user gave as a string, a file URL or the text of one. */
 export function pathOf(call: string, file: string | URL): string {
@@ -28,7 +24,7 @@ export function pathOf(call: string, file: string | URL): string {
 export function readCode(path: string): Uint8Array {
   try {
     const { size } = statSync(path);
-    if (size <= maxFileBytes) return readFileSync(path);
+    if (size <= maxImageBytes) return readFileSync(path);
   } catch (error) {
     throw cudaError(
       'CUDA_ERROR_FILE_NOT_FOUND',
@@ -38,15 +34,20 @@ export function readCode(path: string): Uint8Array {
   }
   throw cudaError(
     'CUDA_ERROR_INVALID_IMAGE',
-    `${path} is larger than ${maxFileBytes >> 20} MiB, the limit for a module.`,
+    `${path} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
   );
+}
+
+/** What the first bytes of an image say that it is, unless it is text. */
+export function binaryFormatOf(bytes: Uint8Array): 'cubin' | 'fatbin' | undefined {
+  return binaryFormats.get(Buffer.from(bytes.subarray(0, 4)).toString('hex'));
 }
 
 /** The text of PTX in UTF-8 or UTF-16, with or without a byte order mark. */
 export function decode(name: string, bytes: Uint8Array): string {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  const binary = buffer.length >= 4 && binaryFormats.find(({ magic }) => magic === buffer.readUint32LE());
-  if (binary) throw notPtx(name, binary.name);
+  const binary = binaryFormatOf(buffer);
+  if (binary) throw notPtx(name, `a ${binary}`);
 
   const [first, second] = buffer;
   const isLittleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
@@ -58,7 +59,11 @@ export function decode(name: string, bytes: Uint8Array): string {
 
 /** The error for something that was given as PTX and is not. */
 export function notPtx(name: string, what: string): Error {
-  return cudaError('CUDA_ERROR_INVALID_IMAGE', `${name} is ${what}, not PTX.`, 'Make PTX with `nvcc -ptx kernels.cu`.');
+  return cudaError(
+    'CUDA_ERROR_INVALID_IMAGE',
+    `${name} is ${what}, not PTX.`,
+    'Make PTX with `nvcc -ptx kernels.cu`. Module.fromFile and Module.fromImages take cubins and fatbins too.',
+  );
 }
 
 /** Text without what comes from how it was saved: a byte order mark, other line ends and spaces, a closing NUL. */

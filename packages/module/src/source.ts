@@ -1,13 +1,10 @@
-import { CudaError } from '@cu/driver';
-import {
-  type KernelSignature,
-  kernelSignatures,
-  type ModuleVariable,
-  moduleVariables,
-  PtxSyntaxError,
-  parse,
-} from '@cu/ptx';
-import { decode, imageOf, normalize, notPtx } from './ptx-text.ts';
+import { bytesOf, invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import { readCubin } from './images/cubin.ts';
+import { readFatbin } from './images/fatbin.ts';
+import { type Image, maxImageBytes } from './images/image.ts';
+import { readPtx } from './images/ptx.ts';
+import { binaryFormatOf, decode } from './ptx-text.ts';
 
 /** What a compiler knows about kernels that their images do not say. */
 export interface Extras {
@@ -18,30 +15,52 @@ export interface Extras {
 }
 
 /** A module's code and what it declares. It is plain data, so it crosses threads without being parsed again. */
-export interface Source extends Extras {
-  /** For messages: its path, or "the PTX". */
+export interface Source {
+  /** For messages: its path, or "the given code". */
   readonly name: string;
-  readonly image: Uint8Array;
-  readonly kernels: readonly KernelSignature[];
-  readonly variables: readonly ModuleVariable[];
+  readonly images: readonly Image[];
+  readonly mangled: ReadonlyMap<string, string>;
+  readonly aliases: ReadonlyMap<string, string>;
 }
 
-/** Reads builds of the same code. */
-export function sourceOf(name: string, images: readonly Uint8Array[], extras: Extras = {}): Source {
-  const image = images.find((bytes) => bytes[0] !== 0x7f && bytes[0] !== 0x50) ?? (images[0] as Uint8Array);
-  return { ...sourceOfPtx(name, decode(name, image)), ...extras };
+/** Reads builds of the same code: any mix of PTX, cubins and fatbins. Errors call each by its entry in `imageNames`. */
+export function sourceOf(
+  name: string,
+  images: readonly Uint8Array[],
+  extras: Extras = {},
+  imageNames?: readonly string[],
+): Source {
+  const nameOf = (index: number): string =>
+    imageNames?.[index] ?? (images.length > 1 ? `image ${index + 1} of ${name}` : name);
+  return {
+    name,
+    images: images.flatMap((bytes, index) => readImages(nameOf(index), bytesOf(bytes))),
+    mangled: mapOf('mangled', extras.mangled),
+    aliases: mapOf('aliases', extras.aliases),
+  };
 }
 
 /** Parses PTX. */
-export function sourceOfPtx(name: string, given: string): Source {
-  const text = normalize(given);
-  if (!text.includes('.version'))
-    throw notPtx(name, text.includes('__global__') ? 'CUDA C++' : 'text with no .version line');
-  try {
-    const tree = parse(text);
-    return { name, image: imageOf(text), kernels: kernelSignatures(tree), variables: moduleVariables(tree) };
-  } catch (error) {
-    if (!(error instanceof PtxSyntaxError)) throw error;
-    throw new CudaError('CUDA_ERROR_INVALID_PTX', `Cannot parse ${name}: ${error.message}`, { cause: error });
+export function sourceOfPtx(name: string, text: string): Source {
+  return { ...sourceOf(name, []), images: [readPtx(name, text)] };
+}
+
+function readImages(name: string, bytes: Uint8Array): Image[] {
+  if (bytes.length > maxImageBytes) {
+    throw cudaError(
+      'CUDA_ERROR_INVALID_IMAGE',
+      `${name} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
+    );
   }
+  const format = binaryFormatOf(bytes);
+  if (format === 'fatbin') return readFatbin(name, bytes);
+  // A copy, since what has been checked must not change before the driver gets it.
+  return [format === 'cubin' ? readCubin(name, new Uint8Array(bytes)) : readPtx(name, decode(name, bytes))];
+}
+
+function mapOf(option: string, record: Extras['mangled'] = {}): Map<string, string> {
+  const isRight =
+    typeof record === 'object' && record !== null && Object.values(record).every((value) => typeof value === 'string');
+  if (!isRight) throw invalid('Module.fromImages', `an object of strings for "${option}"`, record);
+  return new Map(Object.entries(record));
 }

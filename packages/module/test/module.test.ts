@@ -67,10 +67,9 @@ test('PTX that the device refuses is an error that names the context and the cau
 test('a missing name lists the candidates', () => {
   expect(errorOf(() => module.kernel('ad'))).toMatchObject({
     code: 'CUDA_ERROR_NOT_FOUND',
-    message: expect.stringContaining('add, spin'),
+    message: expect.stringContaining('add(.u64, .u64, .u32, .u32)'),
   });
-  expect(errorOf(() => module.kernel('mangled')).message).toContain('use _Z7mangledPi, or declare it extern "C"');
-  expect(errorOf(() => module.global('count')).message).toContain('counter, weights');
+  expect(errorOf(() => module.global('count')).message).toMatch(/counter\s+weights/);
 });
 
 test('each context has its own globals and constants', async ({ context, other }) => {

@@ -1,0 +1,70 @@
+// What a module's images offer, by the names and with the types that their author wrote.
+
+import { cudaError } from '@cu/driver/internal';
+import type { Layout, Param } from './images/image.ts';
+import { demangle } from './names/demangle.ts';
+import { type Named, Names } from './names/lookup.ts';
+import { declarable, describeParam, disagreement, type Parameters } from './params/agreement.ts';
+import type { Source } from './source.ts';
+
+/** A kernel of a module. */
+export interface KernelInfo {
+  /** Demangled, such as `ns::scale<float>`. */
+  readonly name: string;
+  /** Its name in the image, such as `_ZN2ns5scaleIfEEvPT_i`. */
+  readonly symbol: string;
+  /** Its name and parameters, for people. Where C++ types are unknown, it has PTX types or sizes. */
+  readonly declaration: string;
+  /** The C++ type of each parameter, if they are known, as `module.kernel(name, signature)` takes them. */
+  readonly signature: readonly string[] | undefined;
+  /** Where each parameter lies among the packed arguments, in bytes. */
+  readonly params: readonly { readonly offset: number; readonly size: number }[];
+}
+
+/** All that is known of a kernel. */
+export interface KernelEntry extends Named, Parameters {}
+
+/** The kernels of all the images. PTX says more of a parameter than a cubin does, so its word is taken first. */
+export function kernelsOf(source: Source): Names<KernelEntry> {
+  const layouts = new Map<string, Layout>();
+  for (const image of source.images.toSorted((a, b) => Number(b.kind === 'ptx') - Number(a.kind === 'ptx'))) {
+    for (const layout of image.kernels) if (!layouts.has(layout.name)) layouts.set(layout.name, layout);
+  }
+  const entries = [...layouts.values()].map((layout) => entryOf(source, layout));
+  return new Names('kernel', source.name, entries, source.aliases);
+}
+
+/** The variables of all the images, but for the string literals that the compiler has named. */
+export function variablesOf(source: Source): Names<Named> {
+  const symbols = [...new Set(source.images.flatMap(({ variables }) => variables))];
+  const entries = symbols.flatMap((symbol) => {
+    const name = demangle(symbol)?.name ?? symbol;
+    return /^\$str(\$\d+)?$/.test(symbol) ? [] : [{ symbol, name, declaration: name }];
+  });
+  return new Names('variable', source.name, entries, source.aliases);
+}
+
+/** What users are told of a kernel. */
+export function infoOf({ name, symbol, declaration, types, layout }: KernelEntry): KernelInfo {
+  const signature = types?.map((type, index) => declarable(type, layout.params[index] as Param));
+  return { name, symbol, declaration, signature, params: layout.params.map(({ offset, size }) => ({ offset, size })) };
+}
+
+function entryOf(source: Source, layout: Layout): KernelEntry {
+  const symbol = layout.name;
+  const demangled = demangle(symbol);
+  const name = demangled?.name ?? symbol;
+  const written = demangled?.params ?? lentTypes(source, layout);
+  // A struct of the author's own can have the name of one of CUDA's, and then the image is right.
+  const types = written && !disagreement(written, { layout, types: undefined }) ? written : undefined;
+  const declaration = `${name}(${(written ?? layout.params.map(describeParam)).join(', ')})`;
+  return { symbol, name, declaration, layout, types };
+}
+
+function lentTypes({ name, mangled }: Source, layout: Layout): readonly string[] | undefined {
+  const lender = mangled.get(layout.name);
+  const types = lender === undefined ? undefined : demangle(lender)?.params;
+  const reason = types && disagreement(types, { layout, types: undefined });
+  if (!reason) return types;
+  throw cudaError('CU_WRONG_SIGNATURE', `${layout.name} in ${name} does not have the parameters of ${lender}.`, reason);
+}

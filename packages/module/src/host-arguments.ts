@@ -1,0 +1,68 @@
+// Host arrays as arguments, for first programs and one-off calls. Each call pays for an allocation and its copies.
+
+import { type AllocOptions, DeviceBuffer, type DType, type HostArray } from '@cu/context';
+import { cleanUp, type DTypeOf, dtypeOf, hostDType, invalid, shareOf } from '@cu/context/internal';
+import type { DeviceMemory } from './params/signature.ts';
+import type { Slot } from './params/slots.ts';
+
+const directionKey: unique symbol = Symbol.for('cu.direction');
+
+/** A typed array that `kernel.call` copies to the device, back from it, or both. */
+export interface HostArgument<D extends DType = DType> {
+  readonly [directionKey]: 'In' | 'Out' | 'InOut';
+  readonly array: HostArray<D>;
+}
+
+type WithHost<A> = A extends DeviceMemory<infer D> ? A | HostArgument<string extends D ? DType : Extract<D, DType>> : A;
+
+/** The arguments `A`, with host arrays allowed in the place of buffers. */
+export type CallArguments<A extends readonly unknown[]> = { [I in keyof A]: WithHost<A[I]> };
+
+function marker(direction: HostArgument[typeof directionKey]) {
+  return <A extends HostArray>(array: A): HostArgument<DTypeOf<A>> => {
+    if (!dtypeOf(array)) throw invalid(direction, 'a typed array', array);
+    return { [directionKey]: direction, array: array as HostArray as HostArray<DTypeOf<A>> };
+  };
+}
+
+/** Marks a typed array that the kernel reads. */
+export const In = marker('In');
+/** Marks a typed array that the kernel fills. Elements that it does not write become 0. */
+export const Out = marker('Out');
+/** Marks a typed array that the kernel reads and changes. */
+export const InOut = marker('InOut');
+
+/** Whether it was made by `In`, `Out` or `InOut`. */
+export function isHostArgument(value: unknown): value is HostArgument {
+  return typeof value === 'object' && value !== null && directionKey in value;
+}
+
+/** The buffers that stand in for the host arrays of one call. */
+export class StandIns {
+  /** What to copy back. */
+  readonly outputs: { readonly buffer: DeviceBuffer; readonly into: HostArray }[] = [];
+  readonly #buffers: DeviceBuffer[] = [];
+
+  /** The arguments, with a buffer for each host array. */
+  replace(args: readonly unknown[], slots: readonly Slot[], place: AllocOptions): unknown[] {
+    return args.map((arg, index) => (isHostArgument(arg) ? this.#bufferFor(arg, slots[index]?.dtype, place) : arg));
+  }
+
+  dispose(): void {
+    cleanUp(this.#buffers.map((buffer) => () => buffer.dispose()));
+  }
+
+  #bufferFor(
+    { [directionKey]: direction, array }: HostArgument,
+    wanted: string | undefined,
+    place: AllocOptions,
+  ): DeviceBuffer {
+    const dtype = dtypeOf(array) as DType;
+    const buffer =
+      direction === 'Out' ? DeviceBuffer.zeros(array.length, dtype, place) : DeviceBuffer.from(array, place);
+    this.#buffers.push(buffer);
+    if (direction !== 'In') this.outputs.push({ buffer, into: array });
+    const holdsHalves = wanted !== dtype && hostDType(wanted as DType) === dtype;
+    return holdsHalves ? new DeviceBuffer(shareOf(buffer), 0, array.length, wanted as DType, buffer) : buffer;
+  }
+}

@@ -1,0 +1,127 @@
+// Which of a module's images a device is offered, in what order, and what to say when it takes none.
+
+import { borrow, type ContextState } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
+import { cudaError, hasCode } from '@cu/driver/internal';
+import type { Source } from '../source.ts';
+import { describeImage, type Image } from './image.ts';
+import { versionOf } from './ptx.ts';
+
+/** Errors that are about one image, so that another may do. */
+const refusalCodes = [
+  'CUDA_ERROR_NO_BINARY_FOR_GPU',
+  'CUDA_ERROR_INVALID_IMAGE',
+  'CUDA_ERROR_INVALID_SOURCE',
+  'CUDA_ERROR_INVALID_PTX',
+  'CUDA_ERROR_UNSUPPORTED_PTX_VERSION',
+  'CUDA_ERROR_JIT_COMPILER_NOT_FOUND',
+  'CUDA_ERROR_JIT_COMPILATION_DISABLED',
+  'CUDA_ERROR_NOT_SUPPORTED',
+] as const;
+
+/** The PTX of CUDA 12.0, which every supported driver takes. */
+const oldestVersion = '8.0';
+
+/** Bytes to try, and which of the source's images they are. */
+export interface Offer {
+  readonly index: number;
+  readonly bytes: Uint8Array;
+}
+
+function runsOn(device: number, { kind, architecture, suffix }: Image): boolean {
+  if (suffix === 'a') return architecture === device;
+  const isSameMajor = Math.floor(architecture / 10) === Math.floor(device / 10);
+  return architecture <= device && (isSameMajor || (kind === 'ptx' && suffix === ''));
+}
+
+/** Machine code before PTX, the newest first, and then the most specific. */
+function byMerit(a: Image, b: Image): number {
+  const specificity = ({ suffix }: Image): number => ['', 'f', 'a'].indexOf(suffix);
+  return (
+    Number(a.kind === 'ptx') - Number(b.kind === 'ptx') ||
+    b.architecture - a.architecture ||
+    specificity(b) - specificity(a)
+  );
+}
+
+/** The newest PTX of a CUDA version. CUDA 12.6 brought none, so the rest of 12 is one behind. */
+function ptxOf(major: number, minor: number): string {
+  return `${major - 4}.${major === 12 && minor >= 6 ? minor - 1 : minor}`;
+}
+
+/** One load of a module into a context: iterate over it, and report each offer that fails to `refused`. */
+export class Choice {
+  readonly #source: Source;
+  readonly #context: ContextState;
+  readonly #device: number;
+  readonly #reasons: string[] = [];
+  #offered = '';
+  #last: CudaError | undefined;
+  #isTooNew = false;
+
+  constructor(source: Source, context: ContextState) {
+    const { major, minor } = borrow(context).device.computeCapability;
+    this.#source = source;
+    this.#context = context;
+    this.#device = 10 * major + minor;
+  }
+
+  *[Symbol.iterator](): Generator<Offer> {
+    const { images } = this.#source;
+    const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byMerit);
+    // Where no PTX should do, the driver's compiler still has the last word, and its log says what is in the way.
+    const lastResort = images
+      .filter(({ kind }) => kind === 'ptx')
+      .sort(byMerit)
+      .slice(-1);
+    for (const image of fitting.some(({ kind }) => kind === 'ptx') ? fitting : [...fitting, ...lastResort]) {
+      const index = images.indexOf(image);
+      this.#offered = `The ${describeImage(image)}`;
+      yield { index, bytes: image.bytes };
+      if (image.kind === 'ptx' && this.#wasTooNew()) yield* this.#asOlderPtx(image, index);
+    }
+  }
+
+  /** Notes why the last offer failed, or throws the error if no other image would fare better. */
+  refused(error: unknown): void {
+    if (!hasCode(error, ...refusalCodes)) throw error;
+    this.#last = error;
+    this.#reasons.push(`${this.#offered}: ${error.message}`);
+  }
+
+  /** The error for when the offers have run out. */
+  failure(): CudaError {
+    const { images } = this.#source;
+    const device = `sm_${this.#device}`;
+    const remedy = images.some((image) => image.kind === 'ptx' && runsOn(this.#device, image))
+      ? []
+      : [`Build it for this device (nvcc -arch=${device}), or add PTX for that or an older architecture.`];
+    return cudaError(
+      this.#isTooNew ? 'CUDA_ERROR_UNSUPPORTED_PTX_VERSION' : (this.#last?.code ?? 'CUDA_ERROR_NO_BINARY_FOR_GPU'),
+      `The device is ${device}, and the module has: ${images.map(describeImage).join(', ')}.`,
+      ...this.#reasons,
+      ...remedy,
+    );
+  }
+
+  /** A compiler stamps its own version on PTX whatever the code needs, so most of it is good for older drivers too. */
+  *#asOlderPtx(image: Image, index: number): Generator<Offer> {
+    const driver = this.#context.cu.cuDriverGetVersion();
+    const [major, minor] = [Math.floor(driver / 1000), (driver % 1000) / 10];
+    const { version, restamp } = versionOf(image);
+    const newest = ptxOf(major, minor);
+    this.#isTooNew = true;
+    this.#reasons.push(
+      `The PTX has .version ${version}, and the driver (CUDA ${major}.${minor}) takes up to ${newest}.`,
+    );
+    for (const older of new Set([newest, oldestVersion])) {
+      if (!this.#wasTooNew() || older.localeCompare(version, 'en', { numeric: true }) >= 0) continue;
+      this.#offered = `Tried as .version ${older}`;
+      yield { index, bytes: restamp(older) };
+    }
+  }
+
+  #wasTooNew(): boolean {
+    return this.#last?.code === 'CUDA_ERROR_UNSUPPORTED_PTX_VERSION';
+  }
+}

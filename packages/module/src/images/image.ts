@@ -1,0 +1,86 @@
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+
+/** The most bytes that a file may have, and that a fatbin's entries may unpack to. */
+export const maxImageBytes = 256 << 20;
+
+/** A parameter as an image declares it. A cubin gives only its place. */
+export interface Param {
+  readonly offset: number;
+  readonly size: number;
+  readonly name?: string;
+  /** The PTX type without its dot. */
+  readonly type?: string;
+  readonly isArray?: boolean;
+  readonly isPointer?: boolean;
+}
+
+/** A kernel's symbol, and how its arguments are packed. */
+export interface Layout {
+  readonly name: string;
+  readonly paramBytes: number;
+  readonly params: readonly Param[];
+}
+
+/** One build of a module's code, which can be given to the driver as it is. */
+export interface Image {
+  readonly kind: 'ptx' | 'cubin';
+  /** 90 for sm_90. */
+  readonly architecture: number;
+  /** `a` for code that only this architecture runs, `f` for code that only its family does. */
+  readonly suffix: string;
+  readonly bytes: Uint8Array;
+  readonly kernels: readonly Layout[];
+  readonly variables: readonly string[];
+}
+
+/** Such as `sm_90a`. */
+export function architectureName({ architecture, suffix }: Image): string {
+  return `sm_${architecture}${suffix}`;
+}
+
+/** Such as "cubin for sm_90". */
+export function describeImage(image: Image): string {
+  return `${image.kind === 'ptx' ? 'PTX' : 'cubin'} for ${architectureName(image)}`;
+}
+
+/** Reads little-endian fields of a binary image, and refuses any that lie outside it. */
+export class Reader {
+  readonly bytes: Buffer;
+  readonly #name: string;
+  readonly #format: string;
+
+  constructor(name: string, format: 'cubin' | 'fatbin', { buffer, byteOffset, byteLength }: Uint8Array) {
+    this.bytes = Buffer.from(buffer, byteOffset, byteLength);
+    this.#name = name;
+    this.#format = format;
+  }
+
+  /** A number of 1, 2, 4 or 8 bytes. One too large to be exact is too large for any check that it meets. */
+  uint(offset: number, size: 1 | 2 | 4 | 8): number {
+    this.checkRange(offset, size, 'a header');
+    return size === 8 ? Number(this.bytes.readBigUInt64LE(offset)) : this.bytes.readUIntLE(offset, size);
+  }
+
+  slice(offset: number, size: number, what: string): Buffer {
+    this.checkRange(offset, size, what);
+    return this.bytes.subarray(offset, offset + size);
+  }
+
+  checkRange(offset: number, size: number, what: string): void {
+    const { length } = this.bytes;
+    if (offset + size > length) throw this.damaged(`${what} ends at byte ${offset + size}, and it has only ${length}`);
+  }
+
+  check(holds: unknown, otherwise: string): asserts holds {
+    if (!holds) throw this.damaged(otherwise);
+  }
+
+  damaged(reason: string): CudaError {
+    return cudaError(
+      'CUDA_ERROR_INVALID_IMAGE',
+      `Cannot read ${this.#name} as a ${this.#format}: ${reason}.`,
+      'If it was cut short or copied as text, copy it again; else build it again with nvcc.',
+    );
+  }
+}

@@ -1,0 +1,97 @@
+// Whether C++ types can be those of a kernel's parameters.
+
+import { bytesPerElement, invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import type { Layout, Param } from '../images/image.ts';
+import { type CType, cTypeOf, identityOf } from './c-type.ts';
+
+/** What is known of a kernel's parameters. */
+export interface Parameters {
+  readonly layout: Layout;
+  readonly declaration: string;
+  /** Their C++ types. */
+  readonly types: readonly string[] | undefined;
+}
+
+/** A parameter by what its image says. */
+export function describeParam({ type, isArray, size }: Param): string {
+  return type === undefined || isArray ? `${size} byte${size === 1 ? '' : 's'}` : `.${type}`;
+}
+
+function fits(type: CType, { size, type: ptx, isArray, isPointer }: Param): boolean {
+  // A cubin has no types and `.b32` is none, so there only the size can disagree.
+  const is = (pattern: RegExp): boolean => ptx === undefined || (!isArray && (/^b\d/.test(ptx) || pattern.test(ptx)));
+  const isStruct = ptx === undefined || isArray === true;
+  const isInteger = is(/^[su]/) && !isPointer;
+  switch (type.kind) {
+    case 'numbers':
+      if (size !== type.length * bytesPerElement(type.dtype)) return false;
+      if (type.isVector) return isStruct;
+      if (type.dtype.endsWith('float16')) return isStruct || is(/f16$/);
+      return type.dtype.startsWith('float') ? is(/^f/) && !isPointer : isInteger;
+    case 'pointer':
+    case 'address':
+      return size === 8 && is(/^[su]/);
+    case 'texture':
+    case 'surface':
+      return size === 8 && isInteger;
+    case 'int128':
+      return size === 16;
+    case 'enum':
+      return [1, 2, 4, 8].includes(size) && isInteger;
+    case 'struct':
+      return isStruct;
+    default:
+      return type.kind === 'opaque';
+  }
+}
+
+/** Why `types` cannot be the kernel's, if they cannot. */
+export function disagreement(
+  types: readonly string[],
+  { layout, types: known }: Omit<Parameters, 'declaration'>,
+): string | undefined {
+  const { params } = layout;
+  if (types.length !== params.length)
+    return `The signature has ${types.length} parameters, and the kernel has ${params.length}.`;
+  for (const [index, written] of types.entries()) {
+    const [type, param, real] = [cTypeOf(written), params[index] as Param, known?.[index]];
+    const isOther = real !== undefined && identityOf(cTypeOf(real)) !== identityOf(type);
+    if (isOther || !fits(type, param)) {
+      return `Parameter ${index + 1} is declared as ${written}, and is ${isOther ? real : describeParam(param)} in the kernel.`;
+    }
+  }
+  return undefined;
+}
+
+/** Throws unless `signature` is a list of types. */
+export function checkSignatureForm(signature: readonly string[]): void {
+  if (Array.isArray(signature) && [...signature].every((type) => typeof type === 'string')) return;
+  throw invalid('module.kernel', "a signature such as ['float*', 'int']", signature);
+}
+
+/** Throws unless a user's signature can be the kernel's. */
+export function checkSignature(signature: readonly string[], kernel: Parameters): void {
+  const reason = disagreement(signature, kernel) ?? (kernel.types ? undefined : signature.map(doubt).find(Boolean));
+  if (reason)
+    throw cudaError(
+      'CU_WRONG_SIGNATURE',
+      `${kernel.declaration} does not have the signature (${signature.join(', ')}).`,
+      reason,
+    );
+}
+
+/** A misspelt type would pass for a struct, and turn its checks off. */
+function doubt(written: string): string | undefined {
+  let type = cTypeOf(written);
+  while (type.kind === 'pointer') type = type.target;
+  if (type.kind !== 'opaque') return undefined;
+  return `"${type.name}" is no type that CUDA defines. Write "struct" or "enum" before one of your own, spell out a typedef, and give no parameter names.`;
+}
+
+/** A demangled type as a signature needs it, with `struct` or `enum` before a type of the author's own. */
+export function declarable(written: string, param: Param): string {
+  if (!doubt(written)) return written;
+  const isEnum = cTypeOf(written).kind === 'opaque' && param.type !== undefined && !param.isArray;
+  return `${isEnum ? 'enum' : 'struct'} ${written}`;
+}

@@ -1,0 +1,105 @@
+// The TypeScript type of what each C++ type takes. It follows c-type.ts and slots.ts, as they are on Linux.
+
+import type { DType, HostArray } from '@cu/context';
+import type { Span, spanKey } from '@cu/context/internal';
+
+/** A `DeviceBuffer` with elements of type `D`, or anything else that a kernel can be given the address or handle of. */
+export interface DeviceMemory<D extends string = string> {
+  readonly dtype: D;
+  readonly [spanKey]: Span;
+}
+
+/**
+ * What a kernel can be given: a buffer or `null` for a pointer, a texture or a surface, a number, a bigint or a boolean
+ * for a scalar, an array for a vector, and the bytes of a struct as a typed array or a `DataView`.
+ */
+export type KernelArgument =
+  DeviceMemory | number | bigint | boolean | null | readonly (number | bigint)[] | ArrayBufferView;
+
+/** The arguments of a kernel whose parameters have the C++ types `S`. */
+export type ArgumentsOf<S extends readonly string[]> = { -readonly [I in keyof S]: ArgumentOf<Bare<S[I]>> };
+
+interface Scalars {
+  int8: 'char' | 'signed char' | 'int8_t';
+  uint8: 'unsigned char' | 'uint8_t';
+  int16: 'short' | 'int16_t';
+  uint16: 'unsigned short' | 'uint16_t';
+  int32: 'int' | 'int32_t';
+  uint32: 'unsigned' | 'unsigned int' | 'uint32_t';
+  int64: 'long' | 'long long' | 'int64_t' | 'ptrdiff_t';
+  uint64: 'unsigned long' | 'unsigned long long' | 'uint64_t' | 'size_t';
+  float16: 'half' | '__half';
+  bfloat16: 'nv_bfloat16' | '__nv_bfloat16';
+  float32: 'float';
+  float64: 'double';
+}
+
+/** What the names of vector types start with. */
+interface Vectors extends Pick<Scalars, 'float16' | 'bfloat16' | 'float32' | 'float64'> {
+  int8: 'char';
+  uint8: 'uchar';
+  int16: 'short';
+  uint16: 'ushort';
+  int32: 'int';
+  uint32: 'uint' | 'dim';
+  int64: 'long' | 'longlong';
+  uint64: 'ulong' | 'ulonglong';
+}
+
+type Qualifier = 'const' | 'volatile' | '__restrict__' | '__restrict';
+type Length = 1 | 2 | 3 | 4;
+type Tuples<T> = { 1: readonly [T]; 2: readonly [T, T]; 3: readonly [T, T, T]; 4: readonly [T, T, T, T] };
+
+type Bare<T> = T extends `${Qualifier} ${infer Rest}` | ` ${infer Rest}`
+  ? Bare<Rest>
+  : T extends `${infer Rest} `
+    ? Bare<Rest>
+    : [WithoutLast<T, Qualifier>] extends [never]
+      ? T
+      : Bare<WithoutLast<T, Qualifier>>;
+
+type WithoutLast<T, Q extends string> = Q extends unknown
+  ? T extends `${infer Rest} ${Q}`
+    ? Rest
+    : T extends `${infer Rest}*${Q}`
+      ? `${Rest}*`
+      : never
+  : never;
+
+type ValueOf<D> = D extends 'int64' | 'uint64' ? number | bigint : number;
+
+type ScalarDType<T> = { [D in DType]: T extends Scalars[D] ? D : never }[DType];
+type VectorDType<T> = { [D in DType]: T extends `${Vectors[D]}${Length}` ? D : never }[DType];
+type LengthOf<T> = { [N in Length]: T extends `${string}${N}` ? N : never }[Length];
+type Or<T, Otherwise> = [T] extends [never] ? Otherwise : T;
+
+type TargetDType<T> = T extends 'char' | 'bool'
+  ? 'int8' | 'uint8'
+  : T extends `${string}*`
+    ? 'int64' | 'uint64'
+    : Or<ScalarDType<T> | VectorDType<T>, DType>;
+
+/** An address is a bigint here, so that a count in a pointer's place does not compile. */
+type Pointer<D extends string> = DeviceMemory<D> | bigint | null;
+
+interface Others {
+  bool: boolean;
+  'unsigned long long': number | bigint | DeviceMemory<'texture' | 'surface'>;
+  cudaTextureObject_t: DeviceMemory<'texture'> | bigint;
+  cudaSurfaceObject_t: DeviceMemory<'surface'> | bigint;
+  CUdeviceptr: Pointer<DType>;
+}
+
+type NumbersOf<T, D extends DType = VectorDType<T>> = [D] extends [never]
+  ? ValueOf<ScalarDType<T>>
+  : Tuples<ValueOf<D>>[LengthOf<T>] | HostArray<D>;
+
+type ArgumentOf<T> = T extends `${infer Target}*`
+  ? Pointer<TargetDType<Bare<Target>>>
+  : T extends keyof Others
+    ? Others[T]
+    : T extends `enum ${string}`
+      ? number | bigint
+      : T extends `${'struct' | 'class' | 'union'} ${string}`
+        ? ArrayBufferView
+        : Or<NumbersOf<T>, KernelArgument>;

@@ -1,0 +1,208 @@
+// What each parameter takes: by its C++ type where that is known, and else by what its image says.
+
+import type { DType } from '@cu/context';
+import { bytesOf, bytesPerElement, dtypeOf, hostDType, type Span, spanKey } from '@cu/context/internal';
+import type { Param } from '../images/image.ts';
+import { describeParam } from './agreement.ts';
+import { type CType, cTypeOf, type Numbers } from './c-type.ts';
+import { booleans, type Element, elementOf, integers } from './elements.ts';
+import type { DeviceMemory } from './signature.ts';
+
+/** The arguments that a launch writes without calling a slot's `write`. */
+export enum Shortcut {
+  None,
+  Int32,
+  Uint32,
+  Float32,
+  AnyMemory,
+  /** Memory whose element type is the slot's. */
+  Memory,
+}
+
+interface Rule extends Element {
+  readonly shortcut?: Shortcut;
+  /** The element type of the memory that it takes. */
+  readonly dtype?: string | undefined;
+  /** Whether it refuses numbers only because nothing says how to pack them. */
+  readonly isUntyped?: boolean;
+}
+
+/** A parameter, with its rule. */
+export interface Slot extends Rule {
+  readonly shortcut: Shortcut;
+  readonly offset: number;
+  /** Its type, for messages. */
+  readonly declared: string;
+}
+
+/** No memory lies below this address, so a smaller number is a count that was given in a pointer's place. */
+const firstAddress = 1 << 16;
+
+const shortcuts: Partial<Record<DType, Shortcut>> = {
+  int32: Shortcut.Int32,
+  uint32: Shortcut.Uint32,
+  float32: Shortcut.Float32,
+};
+const ptxFloats = new Map<string, DType>(
+  Object.entries({ f16: 'float16', bf16: 'bfloat16', f32: 'float32', f64: 'float64' } as const),
+);
+const addresses = integers(8, 'unsigned');
+
+/** The span of an argument that lives on a device, from any copy of the packages. */
+export function spanOf(value: unknown): Span | undefined {
+  return typeof value === 'object' && value !== null ? (value as DeviceMemory)[spanKey] : undefined;
+}
+
+/** The slot of a parameter, whose C++ type is `written`. */
+export function slotOf(param: Param, written: string | undefined): Slot {
+  const rule = written === undefined ? ruleOfImage(param) : ruleOfType(cTypeOf(written), param);
+  const { takes, write, shortcut = Shortcut.None, dtype, isUntyped } = rule;
+  // One shape for all, so that the launch path sees one kind of object.
+  return { shortcut, offset: param.offset, dtype, write, takes, isUntyped, declared: written ?? describeParam(param) };
+}
+
+function ruleOfType(type: CType, param: Param): Rule {
+  switch (type.kind) {
+    case 'numbers':
+      if (type.isVector) return vectors(type);
+      if (type.name === 'bool') return booleans;
+      // A texture's or a surface's type is a typedef of this one, and a mangled name keeps no typedefs.
+      return type.name === 'unsigned long long'
+        ? either(scalars('uint64'), handles(['texture', 'surface']))
+        : scalars(type.dtype);
+    case 'pointer':
+      return pointers(type.target);
+    case 'address':
+      return pointers(undefined);
+    case 'texture':
+    case 'surface':
+      return either(handles([type.kind]), bigints('its handle as a bigint'));
+    case 'int128':
+      return integers(16, type.name.startsWith('unsigned') ? 'unsigned' : 'signed');
+    case 'enum':
+      return integers(param.size, 'either');
+    default:
+      if (type.kind === 'struct' || param.isArray) return bytes(param.size);
+      return param.type ? integers(param.size, 'either') : { ...bytes(param.size), isUntyped: true };
+  }
+}
+
+function ruleOfImage({ type = 'b', isArray, isPointer, size }: Param): Rule {
+  const float = ptxFloats.get(type);
+  if (isArray) return bytes(size);
+  if (isPointer && size === 8) return pointers(undefined);
+  if (float) return scalars(float);
+  const anyMemory = { ...memory('a DeviceBuffer, null', () => true), shortcut: Shortcut.AnyMemory };
+  if (!/^[su]\d|^b8$/.test(type)) {
+    // Untyped bits could be a float's or an integer's, and a guess would give a wrong result.
+    const rule = size === 8 ? either(anyMemory, bigints('a bigint'), bytes(size)) : bytes(size);
+    return { ...rule, isUntyped: true };
+  }
+  // nvcc declares `int` and `unsigned` alike as .u32, and pointers as .u64.
+  const whole = integers(size, type.startsWith('s') ? 'signed' : 'either');
+  if (size === 8) return either(anyMemory, whole);
+  if (size === 1) return either(whole, booleans);
+  const rule = either(whole, arrays(size === 4 ? 'int32' : 'int16', 1));
+  return { ...rule, takes: whole.takes, shortcut: size === 4 ? Shortcut.Int32 : Shortcut.None };
+}
+
+/** Takes what any of the rules takes, with the shortcut of the first. */
+function either(...rules: [Rule, ...Rule[]]): Rule {
+  return {
+    ...rules[0],
+    takes: rules.map(({ takes }) => takes).join(', or '),
+    write: (view, offset, value) => rules.some((rule) => rule.write(view, offset, value)),
+  };
+}
+
+/** Also takes an array of one element, which is how a half is given by its bits. */
+function scalars(dtype: DType): Rule {
+  const element = elementOf(dtype);
+  return { ...either(element, arrays(dtype, 1)), takes: element.takes, shortcut: shortcuts[dtype] };
+}
+
+function vectors({ dtype, length }: Numbers): Rule {
+  const element = elementOf(dtype);
+  const step = bytesPerElement(dtype);
+  const lists: Rule = {
+    takes: `an array of ${length} items, each ${element.takes}`,
+    write: (view, offset, value) =>
+      Array.isArray(value) &&
+      value.length === length &&
+      [...value].every((item, i) => element.write(view, offset + i * step, item)),
+  };
+  return either(lists, arrays(dtype, length));
+}
+
+function arrays(dtype: DType, length: number): Rule {
+  const { write } = bytes(length * bytesPerElement(dtype));
+  return {
+    takes: `a typed array of ${length} ${hostDType(dtype)} elements`,
+    write: (view, offset, value) => dtypeOf(value) === hostDType(dtype) && write(view, offset, value),
+  };
+}
+
+function bytes(size: number): Rule {
+  return {
+    takes: `a typed array or a DataView of exactly ${size} bytes`,
+    write(view, offset, value) {
+      if (!ArrayBuffer.isView(value) || value.byteLength !== size) return false;
+      bytesOf(view).set(bytesOf(value), offset);
+      return true;
+    },
+  };
+}
+
+function bigints(takes: string): Rule {
+  const { write } = integers(8, 'either');
+  return { takes, write: (view, offset, value) => typeof value === 'bigint' && write(view, offset, value) };
+}
+
+function memory(takes: string, accepts: (dtype: string, address: number) => boolean, allowsNull = true): Rule {
+  return {
+    takes,
+    write(view, offset, value) {
+      const span = spanOf(value);
+      if (!span) return value === null && allowsNull && addresses.write(view, offset, 0);
+      if (!accepts((value as DeviceMemory).dtype, span.pointer)) return false;
+      view.setInt32(offset, span.low, true);
+      view.setInt32(offset + 4, span.high, true);
+      return true;
+    },
+  };
+}
+
+function handles(kinds: readonly string[]): Rule {
+  return memory(`a ${kinds.join(' or a ')}`, (dtype) => kinds.includes(dtype), false);
+}
+
+/** The element types that memory may have to be taken for `target`s. Nothing is known of a struct's fields. */
+function dtypesFor(target: CType | undefined): readonly DType[] | undefined {
+  if (target?.kind === 'numbers')
+    return target.name === 'char' || target.name === 'bool' ? ['int8', 'uint8'] : [target.dtype];
+  return target && ['pointer', 'address', 'texture', 'surface'].includes(target.kind) ? ['uint64', 'int64'] : undefined;
+}
+
+function pointers(target: CType | undefined): Rule {
+  const dtypes = dtypesFor(target);
+  const dtype = dtypes?.[0];
+  const elementBytes = dtype ? bytesPerElement(dtype) : 1;
+  // A misaligned access is a fault, which ends CUDA for the process.
+  const align = target?.kind === 'numbers' ? target.align : elementBytes;
+  const isOfType = (given: string): boolean =>
+    dtypes?.includes(given as DType) ?? (given !== 'texture' && given !== 'surface');
+  const aligned = align > elementBytes ? ` that starts at a multiple of ${align} bytes` : '';
+  const buffers = memory(
+    `a DeviceBuffer${dtypes ? ` of ${dtypes.join(' or ')}` : ''}${aligned}, null`,
+    (given, address) => isOfType(given) && address % align === 0,
+  );
+  const raw: Rule = {
+    takes: 'a device address',
+    write(view, offset, value) {
+      if (!addresses.write(view, offset, value)) return false;
+      const address = Number(value);
+      return address === 0 || (address >= firstAddress && address % align === 0);
+    },
+  };
+  return { ...either(buffers, raw), dtype, shortcut: dtype && !aligned ? Shortcut.Memory : Shortcut.None };
+}
