@@ -13,7 +13,10 @@ export interface HostArgument<D extends DType = DType> {
   readonly array: HostArray<D>;
 }
 
-type WithHost<A> = A extends DeviceMemory<infer D> ? A | HostArgument<string extends D ? DType : Extract<D, DType>> : A;
+/** The element types of the typed arrays that can stand for memory of type `D`. */
+type OnHost<D> = D extends 'float16' | 'bfloat16' ? 'uint16' : string extends D ? DType : Extract<D, DType>;
+
+type WithHost<A> = A extends DeviceMemory<infer D> ? A | HostArgument<OnHost<D>> : A;
 
 /** The arguments `A`, with host arrays allowed in the place of buffers. */
 export type CallArguments<A extends readonly unknown[]> = { [I in keyof A]: WithHost<A[I]> };

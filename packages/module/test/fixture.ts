@@ -1,8 +1,8 @@
-import { Device, PinnedBuffer } from '@cu/context';
+import { type Context, Device, PinnedBuffer } from '@cu/context';
 import { backend } from '@cu/driver';
 import { Module } from '@cu/module';
 import { freshBackend, onGpu } from '@cu/testing';
-import { test as base } from 'vitest';
+import { test as base, beforeAll } from 'vitest';
 
 export const ptxUrl = new URL('kernels/kernels.ptx', import.meta.url);
 export const module = Module.fromFile(ptxUrl);
@@ -37,4 +37,15 @@ export function holdUp(stream, from = module) {
   const pointer = stream.context.activate(() => backend().cuMemHostGetDevicePointer(gate, 0));
   from.kernel('wait_at').launch({ ...one, stream }, pointer);
   return () => Atomics.store(gate, 0, 1);
+}
+
+/** One context for all the tests of a file, since making one on a GPU is slow. Call the result to get it. */
+export function sharedContext() {
+  let context: Context;
+  beforeAll(() => {
+    freshBackend();
+    context = Device.get(0).createContext();
+    return () => context.destroy();
+  });
+  return () => context;
 }

@@ -47,6 +47,8 @@ function operation(parser: Parser, code: string): Node {
     case 'sr':
       return scoped(parser);
     case 'fp':
+    case 'fL':
+      parser.match(/(?:\d+p)?r?V?K?/y);
       return name(`{parm#${parser.index() + 1}}`);
     case 'sp':
       return { kind: 'expansion', inner: next() };

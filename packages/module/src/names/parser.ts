@@ -33,6 +33,12 @@ export class Parser extends Cursor {
     return { kind: 'entity', name: node, templateArgs, result, params, qualifiers };
   }
 
+  /** Reads only the name of what follows `_Z`. */
+  nameAlone(): Entity {
+    const { node, templateArgs } = this.#name();
+    return { kind: 'entity', name: node, templateArgs, result: undefined, params: undefined, qualifiers: '' };
+  }
+
   type(): Node {
     const builtin = builtinTypes.get(this.match(/[a-tv-z]|D[hisuacn]|DF\d+[_b]/y));
     if (builtin) return text(builtin);

@@ -95,15 +95,14 @@ export class Printer {
 
   #template(name: string, args: readonly Node[], scope: Scope): string {
     const list = this.#parts([args], scope);
-    const last = args.at(-1);
     // c++filt leaves out the space between two closing brackets when an empty pack stood between them.
-    const needsSpace = list.endsWith('>') && !(last && this.#isEmpty(last, scope));
+    const needsSpace = list.endsWith('>') && !this.#endsEmpty(args.at(-1), scope);
     return `${name}${name.endsWith('<') ? ' ' : ''}<${list}${needsSpace ? ' ' : ''}>`;
   }
 
-  #isEmpty(node: Node, scope: Scope): boolean {
-    if (node.kind === 'expansion') return this.#packSize(node.inner, scope) === 0;
-    return node.kind === 'pack' && node.items.every((item) => this.#isEmpty(item, scope));
+  #endsEmpty(node: Node | undefined, scope: Scope): boolean {
+    if (node?.kind === 'expansion') return this.#packSize(node.inner, scope) === 0;
+    return node === undefined || (node.kind === 'pack' && this.#endsEmpty(node.items.at(-1), scope));
   }
 
   #parts(parts: readonly Part[], scope: Scope): string {

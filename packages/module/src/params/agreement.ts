@@ -3,7 +3,7 @@
 import { bytesPerElement, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { Layout, Param } from '../images/image.ts';
-import { type CType, cTypeOf, identityOf } from './c-type.ts';
+import { baseOf, type CType, cTypeOf, identityOf } from './c-type.ts';
 
 /** What is known of a kernel's parameters. */
 export interface Parameters {
@@ -46,6 +46,13 @@ function fits(type: CType, { size, type: ptx, isArray, isPointer }: Param): bool
   }
 }
 
+/** A mangled name keeps `T::type` and `decltype` as they were written, so those may be any of the built-in types. */
+function canBeSame(declared: CType, real: CType): boolean {
+  const { kind, name } = baseOf(real);
+  const isAlias = kind === 'opaque' && /::\w+$|^decltype\(/.test(name);
+  return identityOf(declared) === identityOf(real) || (isAlias && baseOf(declared).kind === 'numbers');
+}
+
 /** Why `types` cannot be the kernel's, if they cannot. */
 export function disagreement(
   types: readonly string[],
@@ -56,7 +63,7 @@ export function disagreement(
     return `The signature has ${types.length} parameters, and the kernel has ${params.length}.`;
   for (const [index, written] of types.entries()) {
     const [type, param, real] = [cTypeOf(written), params[index] as Param, known?.[index]];
-    const isOther = real !== undefined && identityOf(cTypeOf(real)) !== identityOf(type);
+    const isOther = real !== undefined && !canBeSame(type, cTypeOf(real));
     if (isOther || !fits(type, param)) {
       return `Parameter ${index + 1} is declared as ${written}, and is ${isOther ? real : describeParam(param)} in the kernel.`;
     }
@@ -83,15 +90,14 @@ export function checkSignature(signature: readonly string[], kernel: Parameters)
 
 /** A misspelt type would pass for a struct, and turn its checks off. */
 function doubt(written: string): string | undefined {
-  let type = cTypeOf(written);
-  while (type.kind === 'pointer') type = type.target;
+  const type = baseOf(cTypeOf(written));
   if (type.kind !== 'opaque') return undefined;
   return `"${type.name}" is no type that CUDA defines. Write "struct" or "enum" before one of your own, spell out a typedef, and give no parameter names.`;
 }
 
-/** A demangled type as a signature needs it, with `struct` or `enum` before a type of the author's own. */
-export function declarable(written: string, param: Param): string {
+/** A demangled type as a signature needs it: with `struct` or `enum` before the author's own, if the image tells which. */
+export function declarable(written: string, { type, isArray, size }: Param): string {
   if (!doubt(written)) return written;
-  const isEnum = cTypeOf(written).kind === 'opaque' && param.type !== undefined && !param.isArray;
-  return `${isEnum ? 'enum' : 'struct'} ${written}`;
+  if (cTypeOf(written).kind === 'pointer' || isArray || ![1, 2, 4, 8].includes(size)) return `struct ${written}`;
+  return size < 8 && /^[su]/.test(type ?? '') ? `enum ${written}` : written;
 }

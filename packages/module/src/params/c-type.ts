@@ -42,7 +42,7 @@ export interface Numbers {
   readonly isVector: boolean;
 }
 
-/** The kinds of type that take different arguments. An opaque one is a struct or an enum, and its name does not say. */
+/** The kinds of type that take different arguments. An opaque one is a struct, an enum or a typedef such as `T::type`. */
 export type CType =
   | Numbers
   | { readonly kind: 'pointer'; readonly name: string; readonly target: CType }
@@ -100,6 +100,11 @@ function vectorType(name: string): Numbers | undefined {
   const length = Number(count);
   const natural = Math.min(16, bytesPerElement(dtype) * (length === 3 || name.startsWith('std') ? 1 : length));
   return { kind: 'numbers', name, dtype, length, align: Number(stated ?? natural), isVector: true };
+}
+
+/** What is left of a type without its pointers. */
+export function baseOf(type: CType): CType {
+  return type.kind === 'pointer' ? baseOf(type.target) : type;
 }
 
 /** Equal for types that only a typedef or a qualifier tells apart, such as `long` and `long long`. */

@@ -81,9 +81,10 @@ function ruleOfType(type: CType, param: Param): Rule {
       return integers(16, type.name.startsWith('unsigned') ? 'unsigned' : 'signed');
     case 'enum':
       return integers(param.size, 'either');
+    case 'struct':
+      return bytes(param.size);
     default:
-      if (type.kind === 'struct' || param.isArray) return bytes(param.size);
-      return param.type ? integers(param.size, 'either') : { ...bytes(param.size), isUntyped: true };
+      return ruleOfImage(param);
   }
 }
 
