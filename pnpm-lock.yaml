@@ -123,6 +123,9 @@ importers:
       '@cu/driver':
         specifier: workspace:^
         version: link:../../packages/driver
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../../packages/module
       '@cu/sim':
         specifier: workspace:^
         version: link:../../packages/sim

@@ -40,6 +40,7 @@ export const figures = {
   waitCpu: { title: 'share of a core, awaiting a 1 s kernel', unit: '%', ceiling: 5 },
   waitTimerDelay: { title: 'worst timer delay, awaiting a 1 s kernel', unit: 'ms', ceiling: 10 },
   downloadTimerDelay: { title: 'worst timer delay, awaiting a 1 GiB download', unit: 'ms', ceiling: 10 },
+  cachedCompile: { title: '`await Module.compile`, from the disk cache', unit: 'ms', ceiling: 5 },
 } as const satisfies Record<string, Figure>;
 
 /** One contender's samples. */

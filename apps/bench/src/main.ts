@@ -27,6 +27,7 @@ const ptx = here('../kernels/bench.ptx');
 const sizes = [workload.launches, workload.copyBytes, workload.samples].map(String);
 const folder = mkdtempSync(join(tmpdir(), 'cu-bench-'));
 process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+process.env.CU_CACHE_DIR = join(folder, 'cache');
 
 let program: string | undefined;
 function runC(): string {

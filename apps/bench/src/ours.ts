@@ -1,6 +1,7 @@
 // The benchmarks through the public API. Argument: the PTX file. Prints each figure's samples as JSON.
 
 import { deepStrictEqual } from 'node:assert';
+import { readFileSync } from 'node:fs';
 import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
 import { type Samples, workload } from './figures.ts';
@@ -109,11 +110,19 @@ async function waitFigures(): Promise<Samples> {
   };
 }
 
+/** Each compile reads and checks the cache's file, and parses the images in it. The first one fills the cache. */
+async function compileFigures(): Promise<Samples> {
+  const source = readFileSync(new URL('../kernels/bench.cu', import.meta.url), 'utf8');
+  const times = await measure(async () => (await Module.compile(source)).dispose());
+  return { cachedCompile: times.map((microseconds) => microseconds / 1000) };
+}
+
 using context = Device.get(0).primaryContext();
 // The waits come first, so that they include the first use of staging memory.
 const all = await context.run(async () => ({
   ...(await waitFigures()),
   ...(await launchFigures()),
   ...(await copyFigures()),
+  ...(await compileFigures()),
 }));
 console.log(JSON.stringify(all));

@@ -20,6 +20,7 @@ const variables =
   'CU_NVRTC_LIBRARY CU_NVCC CUDA_HOME CUDA_PATH CONDA_PREFIX VIRTUAL_ENV LD_LIBRARY_PATH PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN';
 
 const usualToolkits = ['/usr/local/cuda', '/opt/cuda'];
+const toolkitLibraries = ['lib64', 'lib', 'lib/x64', 'targets/x86_64-linux/lib', 'targets/sbsa-linux/lib'];
 
 /** It decides which file a library's bare name stands for. */
 const loaderCache = '/etc/ld.so.cache';
@@ -45,7 +46,7 @@ function search(): Toolchain {
   const nvcc = findNvcc();
   const copies = candidates.filter(isFile).map((path) => realpathSync.native(path));
   const roots = [...(nvcc ? [join(realpathSync(nvcc), '../..')] : []), ...namedToolkits(), ...usualToolkits];
-  const inToolkits = roots.flatMap((root) => ['lib64', 'lib', 'lib/x64'].map((folder) => join(root, folder)));
+  const inToolkits = roots.flatMap((root) => toolkitLibraries.map((folder) => join(root, folder)));
   const libraryFolders = [...new Set([...copies.map(dirname), ...folders, ...inToolkits])];
   const headers = libraryFolders
     .flatMap((folder) => [join(folder, '../include'), join(folder, '../../include')])

@@ -1,0 +1,126 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { type CompileOptions, Module } from '@cu/module';
+import { missing } from '@cu/testing/compilers';
+import { describeUnless } from '@cu/testing/tools';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { folderWith, inProcess, stored, storing } from './fixture.ts';
+
+let cache: string;
+beforeEach(() => {
+  cache = join(folderWith(), 'cache');
+  vi.stubEnv('CU_CACHE_DIR', cache);
+});
+afterEach(() => vi.unstubAllEnvs());
+
+const entries = (): string[] => (fs.existsSync(cache) ? fs.readdirSync(cache).map((name) => join(cache, name)) : []);
+
+/** Compiles, and says whether the cache had it: a miss puts a new file there. */
+function compiled(source: string, options?: CompileOptions, kernel?: string): { value: number; isHit: boolean } {
+  const files = (): string =>
+    entries()
+      .map((path) => `${path} ${fs.statSync(path).ino}`)
+      .join();
+  const before = files();
+  return { value: stored(Module.compileSync(source, options), kernel), isHit: files() === before };
+}
+
+describeUnless(missing.nvrtc, 'the disk cache', () => {
+  test('unchanged input is a hit, the names of instances included', () => {
+    const source = 'typedef int whole; template <class T> __global__ void put(T *out) { *out = 5; }';
+    const twice = [0, 1].map(() => compiled(source, { instantiate: ['put<whole>'] }, 'put<whole>'));
+    expect(twice).toEqual([
+      { value: 5, isHit: false },
+      { value: 5, isHit: true },
+    ]);
+  });
+
+  test('a nested header that changes, or a new one that hides it, is compiled again', () => {
+    const folder = folderWith({
+      'late/outer.h': '#include <inner.h>',
+      'late/inner.h': '#define V 1',
+      'early/other.h': '',
+    });
+    const again = () =>
+      compiled(storing('V', '#include "outer.h"'), {
+        includePaths: ['early', 'late'].map((name) => join(folder, name)),
+      });
+    expect([again().value, again().isHit]).toEqual([1, true]);
+    fs.writeFileSync(join(folder, 'late/inner.h'), '#define V 2');
+    expect(again().value).toBe(2);
+    fs.writeFileSync(join(folder, 'early/inner.h'), '#define V 3');
+    expect(again().value).toBe(3);
+  });
+
+  test('a header that is only asked about, or that a macro names, is never stale', () => {
+    const folder = folderWith({ 'named.h': '#define V 1' });
+    const asked = storing('V', '#if __has_include("asked.h")\n#define V 2\n#else\n#define V 1\n#endif');
+    const named = storing('V', '#define NAME "named.h"\n#include NAME');
+    const values = (): number[] => [asked, named].map((source) => compiled(source, { includePaths: [folder] }).value);
+    expect(values()).toEqual([1, 1]);
+    for (const name of ['asked.h', 'named.h']) fs.writeFileSync(join(folder, name), '#define V 2');
+    expect(values()).toEqual([2, 2]);
+  });
+
+  test('each option is part of the key', () => {
+    const variants: CompileOptions[] = [
+      {},
+      { defines: { A: 1 } },
+      { defines: { A: 2 } },
+      { headers: { 'a.h': '' } },
+      { headers: { 'a.h': ' ' } },
+      { flags: ['--use_fast_math'] },
+      { architectures: ['compute_75'] },
+      { relocatable: true },
+      { name: 'other.cu' },
+    ];
+    for (const options of variants) Module.compileSync('__global__ void k() {}', options);
+    expect(entries()).toHaveLength(variants.length);
+  });
+
+  test('an entry that is cut short or altered is made again', () => {
+    compiled(storing(4));
+    const [entry] = entries();
+    const whole = fs.readFileSync(entry);
+    for (const damaged of [
+      whole.subarray(0, 0),
+      whole.subarray(0, whole.length >> 1),
+      whole.map((byte, i) => (i === 900 ? ~byte : byte)),
+    ]) {
+      fs.writeFileSync(entry, damaged);
+      expect(compiled(storing(4))).toEqual({ value: 4, isHit: false });
+    }
+  });
+
+  test('a folder that is read-only, or cannot be made, only costs time', () => {
+    compiled(storing(1));
+    fs.chmodSync(cache, 0o500);
+    expect([compiled(storing(1)), compiled(storing(2)).value]).toEqual([{ value: 1, isHit: true }, 2]);
+    fs.chmodSync(cache, 0o700);
+    vi.stubEnv('CU_CACHE_DIR', join(entries()[0], 'under a file'));
+    expect(compiled(storing(3)).value).toBe(3);
+  });
+
+  test('past its size it drops what was used longest ago, and nothing that is not its own', () => {
+    compiled(storing(1));
+    vi.stubEnv('CU_CACHE_MAX_BYTES', String(Math.round(2.5 * fs.statSync(entries()[0]).size)));
+    fs.writeFileSync(join(cache, 'notes.txt'), 'x'.repeat(100_000));
+    const hits = [2, 1, 3, 1, 2].map((value) => compiled(storing(value)).isHit);
+    expect(hits).toEqual([false, true, false, true, false]);
+    expect(entries()).toHaveLength(3);
+    expect(entries()).toContain(join(cache, 'notes.txt'));
+  });
+
+  test('{ cache: false } leaves it alone', () => {
+    compiled(storing(1), { cache: false });
+    expect(entries()).toEqual([]);
+  });
+
+  test('eight processes fill one empty cache, in the folder of the platform', async () => {
+    const home = folderWith();
+    const env = { CU_CACHE_DIR: '', XDG_CACHE_HOME: home };
+    const outcomes = await Promise.all(Array.from({ length: 8 }, () => inProcess(env, { architectures: ['sm_80'] })));
+    expect(outcomes).toEqual(Array(8).fill({ kernel: 'nothing' }));
+    expect(fs.readdirSync(join(home, 'cu'))).toHaveLength(1);
+  });
+});
