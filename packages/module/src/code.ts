@@ -17,6 +17,7 @@ import {
 } from '@cu/context/internal';
 import { CudaError, type ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
+import { link, linkSync } from './compile/link.ts';
 import { Choice, type Offer } from './images/choice.ts';
 import type { Image, Layout } from './images/image.ts';
 import type { Source } from './source.ts';
@@ -58,7 +59,7 @@ export class Code extends Share {
     if (loaded) return loaded;
     tidyBeforeGrowth(context);
     try {
-      const choice = new Choice(this.source, context);
+      const choice = new Choice(this.source, context, this.source.link && linkSync(this.source.link, context));
       for (const offer of choice) {
         try {
           return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(offer.bytes), offer));
@@ -166,7 +167,7 @@ export class Code extends Share {
 
   async #loadBestImage(context: ContextState): Promise<Row> {
     const { callAsync } = context.cu[internals];
-    const choice = new Choice(this.source, context);
+    const choice = new Choice(this.source, context, this.source.link && (await link(this.source.link, context)));
     for (const offer of choice) {
       try {
         const handle = await context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));

@@ -17,7 +17,9 @@ import { cudaError } from '@cu/driver/internal';
 import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
 import { Code } from './code.ts';
 import { type CompileInput, compile, compileSync, type NamedBuild } from './compile/compile.ts';
+import { type Archive, linkedSource, readArchive } from './compile/link.ts';
 import type { CompileOptions } from './compile/options.ts';
+import { isSource } from './compile/sources.ts';
 import { architectureName } from './images/image.ts';
 import { Kernel } from './kernel.ts';
 import type { Named, Names } from './names/lookup.ts';
@@ -54,7 +56,7 @@ export class Module extends Holder<Code> {
     const call = 'Module.fromFile';
     const paths = [files].flat().map((file) => pathOf(call, file));
     if (paths.length === 0) throw invalid(call, 'at least one file', files);
-    const cu = paths.find((path) => /\.cu$/i.test(path));
+    const cu = paths.find(isSource);
     if (cu && paths.length > 1) throw invalid(call, 'a .cu file by itself', paths, 'Module.link joins several.');
     if (cu) return Module.#compiled(compileSync(call, pathToFileURL(cu), options));
     if (options !== undefined) throw invalid(call, 'no options but for a .cu file', options);
@@ -85,6 +87,21 @@ export class Module extends Holder<Code> {
     return Module.#compiled(compileSync('Module.compileSync', source, options));
   }
 
+  /**
+   * Joins relocatable device code into one module. An input is a module, or a file: `.cu`, PTX, a cubin, a fatbin, an
+   * object (`.o`) or a library (`.a`). Each context links them when it loads the result, and reports errors then.
+   */
+  static link(inputs: readonly (Module | string | URL)[]): Module {
+    const call = 'Module.link';
+    if (!Array.isArray(inputs) || inputs.length === 0) throw invalid(call, 'a list of modules or files', inputs);
+    const read = (input: Module | string | URL): Source | Archive => {
+      if (input instanceof Module) return shareOf(input).source;
+      const path = pathOf(call, input);
+      return readArchive(path) ?? read(Module.fromFile(path, isSource(path) ? { relocatable: true } : undefined));
+    };
+    return new Module(Code.create(linkedSource(Array.from(inputs, read))), 'made');
+  }
+
   static #compiled({ name, images, mangled, aliases }: NamedBuild): Module {
     return new Module(Code.create(sourceOf(name, images, { mangled, aliases })), 'made');
   }
@@ -110,7 +127,9 @@ export class Module extends Holder<Code> {
 
   /** Its builds, with those of a fatbin listed one by one. */
   get images(): { readonly kind: 'ptx' | 'cubin'; readonly architecture: string }[] {
-    return shareOf(this).source.images.map((image) => ({ kind: image.kind, architecture: architectureName(image) }));
+    const { source } = shareOf(this);
+    const images = (source.link?.parts ?? [source]).flatMap((part) => part.images);
+    return images.map((image) => ({ kind: image.kind, architecture: architectureName(image) }));
   }
 
   /**

@@ -1,5 +1,6 @@
 import { bytesOf, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import type { LinkInputs } from './compile/link.ts';
 import { readCubin } from './images/cubin.ts';
 import { readFatbin } from './images/fatbin.ts';
 import { type Image, maxImageBytes } from './images/image.ts';
@@ -21,6 +22,8 @@ export interface Source {
   readonly images: readonly Image[];
   readonly mangled: ReadonlyMap<string, string>;
   readonly aliases: ReadonlyMap<string, string>;
+  /** What it is linked from, if it is. */
+  readonly link?: LinkInputs;
 }
 
 /** Reads builds of the same code: any mix of PTX, cubins and fatbins. Errors call each by its entry in `imageNames`. */

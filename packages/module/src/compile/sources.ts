@@ -35,6 +35,11 @@ const include = new RegExp(
   'gm',
 );
 
+/** Whether a path is that of CUDA C++. */
+export function isSource(path: string): boolean {
+  return /\.cu$/i.test(path);
+}
+
 /** Reads a file of CUDA C++. */
 export function readSource(path: string): SourceText {
   return { name: path, text: decode(path, readCode(path)), folder: dirname(resolve(path)) };

@@ -53,20 +53,27 @@ function ptxOf(major: number, minor: number): string {
 export class Choice {
   readonly #source: Source;
   readonly #context: ContextState;
+  readonly #linked: Uint8Array | undefined;
   readonly #device: number;
   readonly #reasons: string[] = [];
   #offered = '';
   #last: CudaError | undefined;
   #isTooNew = false;
 
-  constructor(source: Source, context: ContextState) {
+  /** `linked` is what the linker has made of a source that needs it, and is then the only offer. */
+  constructor(source: Source, context: ContextState, linked?: Uint8Array) {
     const { major, minor } = borrow(context).device.computeCapability;
     this.#source = source;
+    this.#linked = linked;
     this.#context = context;
     this.#device = 10 * major + minor;
   }
 
   *[Symbol.iterator](): Generator<Offer> {
+    if (this.#linked) {
+      yield { index: 0, bytes: this.#linked };
+      return;
+    }
     const { images } = this.#source;
     const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byMerit);
     // Where no PTX should do, the driver's compiler still has the last word, and its log says what is in the way.
@@ -84,7 +91,7 @@ export class Choice {
 
   /** Notes why the last offer failed, or throws the error if no other image would fare better. */
   refused(error: unknown): void {
-    if (!hasCode(error, ...refusalCodes)) throw error;
+    if (this.#linked || !hasCode(error, ...refusalCodes)) throw error;
     this.#last = error;
     this.#reasons.push(`${this.#offered}: ${error.message}`);
   }

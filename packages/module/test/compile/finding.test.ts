@@ -35,7 +35,9 @@ describeUnless(nvrtc && fs.existsSync(nvrtc.path) ? undefined : 'the file of NVR
     // Where a toolkit is installed, its own builtins serve.
     expect(await inProcess(env, { cache: false })).toBeOneOf([
       { code: 'CU_NO_COMPILER', message: expect.stringContaining(`cannot load ${builtins}`) },
-      ...(library.startsWith('/usr/') ? [{ kernel: 'nothing' }] : []),
+      ...(library.startsWith('/usr/') || fs.existsSync(join('/usr/local/cuda/lib64', builtins))
+        ? [{ kernel: 'nothing' }]
+        : []),
     ]);
     fs.symlinkSync(join(dirname(library), builtins), join(folder, builtins));
     expect(await inProcess(env)).toEqual({ kernel: 'nothing' });
