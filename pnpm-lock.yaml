@@ -48,6 +48,18 @@ importers:
         specifier: workspace:^
         version: link:../../packages/module
 
+  apps/cli:
+    dependencies:
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../../packages/context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../../packages/driver
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../../packages/module
+
   apps/demo:
     dependencies:
       '@cu/context':

@@ -1,0 +1,65 @@
+// The text of the module that `cu build` writes. All that comes from the user goes into it as string literals.
+
+import { deflateSync } from 'node:zlib';
+import { type KernelInfo, Module } from '@cu/module';
+import type { NamedBuild } from '@cu/module/internal';
+
+/** Raise it whenever the output changes its shape, so that older output counts as stale. */
+const format = 1;
+
+const literal = (value: unknown): string => JSON.stringify(value);
+const inComment = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ').replaceAll('*/', '* /');
+
+/** What output records of its inputs. */
+export function stampOf(fingerprint: string | undefined): string {
+  return `${format}-${fingerprint ?? 'unknown'}`;
+}
+
+/** The stamp in a file's text, if `cu build` wrote it. */
+export function stampIn(text: string): string | undefined {
+  return /^\/\/ cu build inputs: (\S+)/m.exec(text)?.[1];
+}
+
+/** The module of a build. */
+export function generate(
+  { name, images, mangled, aliases }: NamedBuild,
+  stamp: string,
+): { text: string; kernelCount: number } {
+  const { kernels } = Module.fromImages(images, { name, mangled, aliases });
+  const entries = kernels.map((kernel) => {
+    const { symbol, signature, declaration } = kernel;
+    const args = signature ? [symbol, signature] : [symbol];
+    return `  /** ${inComment(declaration)} */\n  ${literal(keyOf(kernel, kernels, aliases))}: code.kernel(${args.map(literal).join(', ')}),`;
+  });
+
+  const text = `// Generated from ${inComment(name)} by \`cu build\`. Do not edit.
+// cu build inputs: ${stamp}
+
+import { Buffer } from "node:buffer";
+import { inflateSync } from "node:zlib";
+import { Module } from "@cu/module";
+
+const images = [
+${images.map((image) => `  ${literal(deflateSync(image).toString('base64'))},`).join('\n')}
+];
+
+const code = Module.fromImages(
+  images.map((image) => inflateSync(Buffer.from(image, "base64"))),
+  ${literal({ name, mangled, aliases })},
+);
+
+export { code as module };
+
+export const kernels = {
+${entries.sort().join('\n')}
+} as const;
+`;
+  return { text, kernelCount: kernels.length };
+}
+
+/** An instance is called what `--instantiate` called it, and an overload by its whole declaration. */
+function keyOf(kernel: KernelInfo, all: readonly KernelInfo[], aliases: NamedBuild['aliases']): string {
+  const [alias] = Object.entries(aliases).find(([, symbol]) => symbol === kernel.symbol) ?? [];
+  const isOverloaded = all.some((other) => other !== kernel && other.name === kernel.name);
+  return alias ?? (isOverloaded ? kernel.declaration : kernel.name);
+}

@@ -1,0 +1,150 @@
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onGpu, runProgram } from '@cu/testing';
+import { missing, withoutCompilers } from '@cu/testing/compilers';
+import { describeUnless } from '@cu/testing/tools';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { compile } from '../../../tooling/docs/test/compile.ts';
+
+const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const cu = (args: string[], env = {}, simulated = false) =>
+  runProgram(here('../dist/main.js'), { args, env, simulated });
+
+const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'cu café ')));
+afterAll(() => fs.rmSync(folder, { recursive: true }));
+fs.symlinkSync(here('../node_modules'), join(folder, 'node_modules'), 'junction');
+
+function write(name: string, text: string): string {
+  fs.writeFileSync(join(folder, name), text);
+  return join(folder, name);
+}
+
+describe('cu doctor', () => {
+  test('reports the driver, each device and a kernel run on it', async () => {
+    const { exitCode, stdout, stderr } = await cu(
+      ['doctor', '--json'],
+      { CU_SIM_DEVICES: '2', CU_NVCC: '/nowhere' },
+      !onGpu,
+    );
+    const { ok, driver, devices, compilers } = JSON.parse(stdout);
+    expect({ exitCode, ok }, stdout + stderr).toEqual({ exitCode: 0, ok: true });
+    expect(driver.cudaVersion).toMatch(/^1\d\.\d+$/);
+    expect(devices).toMatchObject(Array(onGpu ? Math.max(1, devices.length) : 2).fill({ ranKernel: true }));
+    expect(compilers).toMatchObject(missing.nvrtc ? [] : [{ name: 'NVRTC', works: true }]);
+  });
+
+  test('says what to fix on a machine with nothing', async () => {
+    const { exitCode, stdout } = await cu(['doctor'], { ...withoutCompilers, CU_CUDA_LIBRARY: '/nowhere/libcuda.so' });
+    expect(exitCode).toBe(1);
+    expect(stdout).toMatch(
+      /To fix \(CU_NO_DRIVER\)[\s\S]*Install the NVIDIA driver[\s\S]*Note \(CU_NO_COMPILER\)[\s\S]*conda/,
+    );
+  });
+});
+
+test('cu inspect lists kernels and their parameters, with no compiler', async () => {
+  const ptx = write(
+    'a.ptx',
+    '.version 8.0\n.target sm_80\n.address_size 64\n.entry _ZN2ns4fillEPfi(.param .u64 a, .param .u32 b) { ret; }',
+  );
+  const [text, json] = await Promise.all(
+    [[], ['--json']].map((more) => cu(['inspect', ptx, ...more], withoutCompilers)),
+  );
+  expect(text.stdout).toBe(`${ptx}: PTX for sm_80\n  ns::fill(float*, int)\n      _ZN2ns4fillEPfi\n`);
+  expect(JSON.parse(json.stdout).kernels).toMatchObject([{ name: 'ns::fill', signature: ['float*', 'int'] }]);
+});
+
+test.concurrent.each([
+  [['frobnicate'], 2, 'no command "frobnicate"'],
+  [['doctor', '--jsn'], 2, "'--jsn'"],
+  [['build'], 2, 'Name one file'],
+  [['build', 'a.cu', '--out', 'a.cu'], 2, 'TypeScript file'],
+  [['inspect', 'absent.ptx'], 1, 'Cannot read absent.ptx'],
+])('cu %j fails with a message and no stack', async (args, status, message) => {
+  const { exitCode, stderr } = await cu(args);
+  expect({ exitCode, stderr }).toEqual({ exitCode: status, stderr: expect.stringContaining(message) });
+  expect(stderr).not.toContain('    at ');
+});
+
+describeUnless(missing.compiler, 'cu build', () => {
+  const source = write(
+    'kernels.cu',
+    `#include "step.h"
+    struct Pair { int a, b; };
+    extern "C" __global__ void add(float *x, float by) { x[threadIdx.x] += by + STEP + EXTRA; }
+    template <class T, int N> __global__ void scale(T *x) { x[threadIdx.x] *= N; }
+    __global__ void put(int *x, Pair pair) { *x = pair.b; }
+    __global__ void put(double *x) {}`,
+  );
+  const args = ['build', source, '-DEXTRA=100', '--instantiate', 'scale<float,2>', '--arch', 'sm_90'];
+  const check = async (...more: string[]) => cu([...args, '--check', ...more], withoutCompilers);
+  write('package.json', '{ "type": "module" }');
+  const app = write(
+    'app.ts',
+    `import { Device, DeviceBuffer } from '@cu/context';
+    import { kernels } from './kernels.js';
+    const context = Device.get(0).primaryContext();
+    const size = { grid: 1, block: 2 };
+    const x = DeviceBuffer.from(Float32Array.of(1, 2), { context });
+    const n = DeviceBuffer.zeros(1, 'int32', { context });
+    kernels.add.launch(size, x, 0.5);
+    kernels['scale<float,2>'].launch(size, x);
+    kernels['put(int*, Pair)'].launch({ grid: 1, block: 1 }, n, Int32Array.of(6, 7));
+    console.log(JSON.stringify([...x.dataSync(), ...n.dataSync()]));
+    export function mistakes() {
+      // @ts-expect-error
+      kernels.add.launch(size, n, 0.5);
+      // @ts-expect-error
+      kernels.add.launch(size, x);
+      // @ts-expect-error
+      kernels['put(int*, Pair)'].launch(size, n, 7);
+      // @ts-expect-error
+      kernels.ad.launch(size, x, 0.5);
+    }`,
+  );
+
+  beforeAll(async () => {
+    write('step.h', '#define STEP 10');
+    expect(await cu(args)).toMatchObject({ exitCode: 0, stderr: '' });
+  }, 50_000);
+
+  test('its output runs with no compiler', async () => {
+    await Promise.all([app, join(folder, 'kernels.ts')].map(compile));
+    const { stdout, stderr } = await runProgram(join(folder, 'app.js'), { env: withoutCompilers });
+    expect(stdout, stderr).toBe('[223,225,7]\n');
+  });
+
+  const tsc = here('../../../node_modules/typescript/bin/tsc');
+  describeUnless(fs.existsSync(tsc) ? undefined : 'TypeScript', "the types of cu build's output", () => {
+    test('right arguments pass tsc, and wrong ones do not', async () => {
+      const types = ['--types', 'node', '--typeRoots', here('../../../node_modules/@types')];
+      const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', '--lib', 'esnext', ...types];
+      expect(await runProgram(tsc, { args: [...flags, app], simulated: false })).toMatchObject({
+        exitCode: 0,
+        stdout: '',
+      });
+    });
+  });
+
+  test('--check needs no compiler, and sees a changed header or option but not changed line ends', async () => {
+    write('step.h', '#define STEP 10');
+    const original = fs.readFileSync(source, 'utf8');
+    fs.writeFileSync(source, original.replaceAll('\n', '\r\n'));
+    const [same, otherOption] = await Promise.all([check(), check('-DMORE')]);
+    write('step.h', '#define STEP 11');
+    const otherHeader = await check();
+    expect([same, otherOption, otherHeader].map(({ exitCode }) => exitCode)).toEqual([0, 1, 1]);
+    expect(otherHeader.stderr).toContain('kernels.ts is stale');
+  });
+
+  test('it never overwrites a file that it did not write', async () => {
+    const before = fs.readFileSync(app, 'utf8');
+    expect(await cu([...args, '--out', app])).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('left alone'),
+    });
+    expect(fs.readFileSync(app, 'utf8')).toBe(before);
+  });
+});

@@ -1,0 +1,3 @@
+import { program } from '../../tooling/tsup/index.ts';
+
+export default program('main');
