@@ -87,7 +87,7 @@ export class Allocation extends Resource {
       if (!row.release()) return;
       try {
         if (this.isShared) this.#usage.receive();
-        if (row.kind === 'pinnedMemory') retire(context, row);
+        if (row.kind === 'pinnedMemory' || row.kind === 'array') retire(context, row);
         else if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), this.pointer);
         this.#usage.dropFence();
       } finally {

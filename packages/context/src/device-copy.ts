@@ -38,24 +38,25 @@ function enqueueFill(
 export function copy(to: Span, from: Span, timeline: Timeline): void {
   const { byteLength } = from;
   if (byteLength === 0) return;
+  const [toContext, fromContext] = [to.allocation.context.handle, from.allocation.context.handle];
+  orderCopy(to, from, timeline, (cu, stream, isLocal) => {
+    if (isLocal) cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, byteLength, stream);
+    else cu.cuMemcpyPeerAsync(to.pointer, toContext, from.pointer, fromContext, byteLength, stream);
+  });
+}
+
+/** Puts a copy after the work on both its ends, and later work after it. `isLocal` says that they share a context. */
+export function orderCopy(
+  to: Span,
+  from: Span,
+  timeline: Timeline,
+  enqueue: (cu: Backend, stream: StreamHandle | null, isLocal: boolean) => void,
+): void {
   const [target, source] = [to.allocation, from.allocation];
   source.beforeCopy(timeline, from.start, from.end);
   target.beforeCopy(timeline, to.start, to.end);
   const visited = timeline.context.is(source.context) ? target.context : source.context;
-  visited.whileOpen(() =>
-    timeline.enqueue((cu, stream) => {
-      if (source.context.is(target.context)) cu.cuMemcpyDtoDAsync(to.pointer, from.pointer, byteLength, stream);
-      else
-        cu.cuMemcpyPeerAsync(
-          to.pointer,
-          target.context.handle,
-          from.pointer,
-          source.context.handle,
-          byteLength,
-          stream,
-        );
-    }),
-  );
+  visited.whileOpen(() => timeline.enqueue((cu, stream) => enqueue(cu, stream, source.context.is(target.context))));
   source.afterCopy(timeline, { wrote: false });
   target.afterCopy(timeline, { wrote: true });
 }

@@ -108,11 +108,11 @@ export class Download extends HostTransfer {
   }
 
   #enqueue(destination: ArrayBufferView): Marker {
-    const { timeline, nextPointer, pinned } = this;
+    const { timeline, span, enqueuedBytes, pinned } = this;
     pinned?.allocation.beforeCopy(timeline, pinned.start, pinned.end);
-    timeline.enqueue((cu, stream) => cu.cuMemcpyDtoHAsync(destination, nextPointer, destination.byteLength, stream));
+    timeline.enqueue((cu, stream) => span.download(cu, stream, enqueuedBytes, destination));
     this.enqueuedBytes += destination.byteLength;
-    this.span.allocation.afterCopy(timeline, { wrote: false });
+    span.allocation.afterCopy(timeline, { wrote: false });
     pinned?.allocation.afterCopy(timeline, { wrote: true });
     return timeline.mark();
   }

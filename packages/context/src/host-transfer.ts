@@ -1,7 +1,6 @@
 // What uploads and downloads have in common.
 
 import { setImmediate } from 'node:timers/promises';
-import type { DevicePointer } from '@cu/driver';
 import { copyHost, copyHostSync, cudaError } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { releaseContext } from './context-end.ts';
@@ -51,11 +50,6 @@ export abstract class HostTransfer implements UnfinishedCopy {
 
   protected get isEnqueued(): boolean {
     return this.enqueuedBytes === this.byteLength;
-  }
-
-  /** The device address of the first byte that has not been enqueued. */
-  protected get nextPointer(): DevicePointer {
-    return this.span.pointer + this.enqueuedBytes;
   }
 
   /** The host's side of the next chunk. */

@@ -1,11 +1,16 @@
 export { type AllocOptions, DeviceBuffer, type ReadOptions } from './buffer.ts';
 export { Context } from './context.ts';
+export { type ArrayShape, CudaArray } from './cuda-array.ts';
 export { type CreateContextOptions, Device } from './device.ts';
 export type { DType, HostArray } from './dtype.ts';
 export { CudaEvent, type NewEventOptions } from './event.ts';
 export { PinnedBuffer } from './pinned.ts';
+export { PitchedBuffer } from './pitched.ts';
 export type { ContextOptions, StreamOptions } from './placement.ts';
 export type { WaitOptions } from './poller.ts';
 export type { MemoryReport } from './pool.ts';
+export type { Region, Shape, TexelDType } from './shape.ts';
 export { type NewStreamOptions, Stream } from './stream.ts';
+export { Surface } from './surface.ts';
+export { Texture, type TextureOptions } from './texture.ts';
 export type { Token } from './token.ts';

@@ -34,6 +34,8 @@ const factories: Readonly<Record<string, string>> = {
   Context: 'device.primaryContext() or device.createContext()',
   DeviceBuffer: 'DeviceBuffer.alloc(length, dtype) or DeviceBuffer.from(typedArray)',
   PinnedBuffer: 'PinnedBuffer.alloc(length, dtype)',
+  PitchedBuffer: 'PitchedBuffer.alloc(shape, dtype) or PitchedBuffer.from(typedArray, shape)',
+  CudaArray: 'CudaArray.alloc(shape, dtype) or CudaArray.from(typedArray, shape)',
   Kernel: 'module.kernel(name)',
   Module: 'Module.fromFile(path) or Module.fromPtx(text)',
 };

@@ -15,6 +15,12 @@ const rowKinds = [
   'pinnedMemory',
   'stagingMemory',
   'retiredHostMemory',
+  'array',
+  'texture',
+  'surface',
+  'retiredArray',
+  'retiredTexture',
+  'retiredSurface',
   'stream',
   'event',
   'module',
@@ -35,7 +41,7 @@ export interface RowFields {
   readonly handle: number;
   /** The bytes that it takes up. For a context, its pool. */
   readonly size: number;
-  /** What it is looked up by, or for wrapped memory the `identity` of a row that it keeps alive. */
+  /** What it is looked up by, or for wrapped memory, a texture or a surface the `identity` of a row that it keeps alive. */
   readonly key: number;
   /** For a context, its device's ordinal. */
   readonly device: number;

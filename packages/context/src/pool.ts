@@ -14,11 +14,12 @@ import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import type { RowKind } from './ledger.ts';
 import { reclaimNow } from './reclaim.ts';
+import { releaseRetiredArrays } from './retirement.ts';
 import type { Timeline } from './timeline.ts';
 
 /** What a context's memory is doing, over all threads. */
 export interface MemoryReport {
-  /** In buffers that have not been freed. */
+  /** In buffers and arrays that have not been freed. */
   readonly liveBytes: number;
   /** Kept by the context's pool for the next buffers. `context.trim()` gives it back to the device. */
   readonly pooledBytes: number;
@@ -48,16 +49,24 @@ export function createPool(cu: Backend, device: DeviceHandle): number {
 /** Allocates in the order of `timeline`, whose context must be current. */
 export function allocate(timeline: Timeline, byteLength: number): DevicePointer {
   if (byteLength === 0) return 0;
-  const { context } = timeline;
-  const first = attempt(timeline, byteLength);
+  const { context, handle } = timeline;
+  const { cu, pool } = context;
+  return allocateWith(context, byteLength, () =>
+    pool ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength),
+  );
+}
+
+/** Makes a call that takes device memory, and makes room if there is none. The context must be current. */
+export function allocateWith<T extends number>(context: ContextState, byteLength: number, take: () => T): T {
+  const first = attempt(take);
   if (first) return first;
 
   if (byteLength <= context.cu.cuMemGetInfo()[1]) {
     reclaimNow();
-    const afterReclaiming = attempt(timeline, byteLength);
+    const afterReclaiming = attempt(take);
     if (afterReclaiming) return afterReclaiming;
     cleanUp(contextsOn(context.cu, context.row.device).map((other) => () => trim(other)));
-    const afterWaiting = attempt(timeline, byteLength);
+    const afterWaiting = attempt(take);
     if (afterWaiting) return afterWaiting;
   }
 
@@ -72,9 +81,9 @@ export function allocate(timeline: Timeline, byteLength: number): DevicePointer 
   );
 }
 
-function attempt({ context: { cu, pool }, handle }: Timeline, byteLength: number): DevicePointer | undefined {
+function attempt<T>(take: () => T): T | undefined {
   try {
-    return pool ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength);
+    return take();
   } catch (error) {
     if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) return undefined;
     throw error;
@@ -100,6 +109,7 @@ export function trim(context: ContextState): void {
   const { pool, freedOn } = context;
   for (const timeline of freedOn) timeline.synchronize();
   freedOn.clear();
+  releaseRetiredArrays(context);
   if (pool) context.within((cu) => cu.cuMemPoolTrimTo(pool, 0));
 }
 
@@ -111,7 +121,7 @@ export function reportMemory(context: ContextState): MemoryReport {
     const reservedBytes = context.pool ? cu.cuMemPoolGetAttribute(context.pool, PoolAttribute.RESERVED_MEM_CURRENT) : 0;
     const liveInPool = bytesIn('poolMemory');
     return {
-      liveBytes: liveInPool + bytesIn('plainMemory'),
+      liveBytes: liveInPool + bytesIn('plainMemory') + bytesIn('array'),
       pooledBytes: Math.max(0, reservedBytes - liveInPool),
       pinnedBytes: bytesIn('pinnedMemory'),
       stagingBytes: bytesIn('stagingMemory'),

@@ -19,7 +19,7 @@ let watchedCount = 0;
 let realm: object | undefined;
 let gc: (() => void) | undefined;
 
-/** Has `share` given up once `owner` can no longer be reached, unless it has been shared by then. */
+/** Has `share` given up once `owner` can no longer be reached, unless a token has been made of it by then. */
 export function watchReach(owner: object, share: Share): void {
   share.owner = new WeakRef(owner);
   finalizers.register(owner, share, share);
@@ -34,7 +34,7 @@ export function unwatchReach(share: Share): void {
 }
 
 function reclaim(share: Share): void {
-  if (share.isShared || !share.owner) return;
+  if (!share.owner) return;
   unwatchReach(share);
   share.end();
 }

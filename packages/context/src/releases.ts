@@ -1,4 +1,12 @@
-import type { Backend, EventHandle, ModuleHandle, StreamHandle } from '@cu/driver';
+import type {
+  ArrayHandle,
+  Backend,
+  EventHandle,
+  ModuleHandle,
+  StreamHandle,
+  SurfaceHandle,
+  TextureHandle,
+} from '@cu/driver';
 import { viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
 import type { RowFields, RowKind } from './ledger.ts';
@@ -9,6 +17,9 @@ const freeMemory: Release = (cu, pointer) => {
   if (pointer !== 0) cu.cuMemFree(pointer);
 };
 const unload: Release = (cu, module) => cu.cuModuleUnload(module as ModuleHandle);
+const destroyArray: Release = (cu, array) => cu.cuArrayDestroy(array as ArrayHandle);
+const destroyTexture: Release = (cu, texture) => cu.cuTexObjectDestroy(texture as TextureHandle);
+const destroySurface: Release = (cu, surface) => cu.cuSurfObjectDestroy(surface as SurfaceHandle);
 const unregister: Release = (cu, address) => {
   try {
     cu.cuMemHostUnregister(viewAt(address));
@@ -27,6 +38,12 @@ const releases: Partial<Record<RowKind, Release>> = {
   event: (cu, event) => cu.cuEventDestroy(event as EventHandle),
   module: unload,
   retiredModule: unload,
+  array: destroyArray,
+  retiredArray: destroyArray,
+  texture: destroyTexture,
+  retiredTexture: destroyTexture,
+  surface: destroySurface,
+  retiredSurface: destroySurface,
 };
 
 /** Gives what a row stands for back to the driver, at once. Its context must be current, and no work may be using it. */

@@ -1,15 +1,23 @@
 // Unregistering host memory and unloading a module wait for every running kernel, and hold up all threads' launches
 // meanwhile. So such things are retired instead: they stay in the ledger until some thread finds the context idle.
+// Arrays, textures and surfaces are retired too, since the driver cannot destroy them in a stream's order.
 
 import { isIdle, synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row, RowKind } from './ledger.ts';
 import { releaseInDriver } from './releases.ts';
 
 // Past these, a context that is never idle is waited for, so that what is retired stays bounded.
 const maxRetiredBytes = 256 << 20;
 const maxRetiredCount = 256;
+
+const retiredKinds: Partial<Record<RowKind, RowKind>> = {
+  module: 'retiredModule',
+  array: 'retiredArray',
+  texture: 'retiredTexture',
+  surface: 'retiredSurface',
+};
 
 /** Stops holding a module or host memory, and retires it if no holder is left. Call it within the context. */
 export function releaseOrRetire(context: ContextState, row: Row): void {
@@ -19,9 +27,9 @@ export function releaseOrRetire(context: ContextState, row: Row): void {
   retire(context, row);
 }
 
-/** Retires a module or host memory whose last holder has gone. Call it within the context. */
+/** Retires something whose last holder has gone. Call it within the context. */
 export function retire(context: ContextState, row: Row): void {
-  context.own(row.kind === 'module' ? 'retiredModule' : 'retiredHostMemory', row.handle, { size: row.size });
+  context.own(retiredKinds[row.kind] ?? 'retiredHostMemory', row.handle, { size: row.size });
   tidy(context);
 }
 
@@ -35,8 +43,15 @@ export function tidyBeforeGrowth(context: ContextState): void {
   context.within(() => releaseRetired(context, true));
 }
 
+/** Waits for the context, if that lets the device have the memory of retired arrays back. */
+export function releaseRetiredArrays(context: ContextState): void {
+  if (context.rows('retiredArray').length === 0) return;
+  synchronizeAll(context);
+  tidy(context);
+}
+
 function releaseRetired(context: ContextState, mayWait: boolean): void {
-  const retired = context.rows('retiredModule', 'retiredHostMemory');
+  const retired = context.rows('retiredHostMemory', ...Object.values(retiredKinds));
   context.hasRetired = retired.length > 0;
   if (retired.length === 0) return;
 

@@ -13,7 +13,7 @@ export abstract class Share {
   readonly row: Row;
   /** Absent for what belongs to no context. */
   readonly context: ContextState | undefined;
-  /** Whether a token has been made of it, here or before it came here. */
+  /** Whether other threads may give it work: there is a token of it, or of a texture or a surface over it. */
   isShared = false;
   /** Whether it is also a holder of its context, as adopted things are. */
   holdsContext = false;

@@ -1,4 +1,4 @@
-import type { DevicePointer } from '@cu/driver';
+import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
 import type { Allocation } from './allocation.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -30,6 +30,21 @@ export class Span {
 
   get byteLength(): number {
     return this.end - this.start;
+  }
+
+  /** Whether its bytes are one run of addresses. */
+  get isFlat(): boolean {
+    return true;
+  }
+
+  /** Enqueues a copy of `source` to its bytes from `offset` on. */
+  upload(cu: Backend, stream: StreamHandle | null, offset: number, source: ArrayBufferView): void {
+    cu.cuMemcpyHtoDAsync(this.pointer + offset, source, source.byteLength, stream);
+  }
+
+  /** Enqueues a copy of its bytes from `offset` on to `destination`. */
+  download(cu: Backend, stream: StreamHandle | null, offset: number, destination: ArrayBufferView): void {
+    cu.cuMemcpyDtoHAsync(destination, this.pointer + offset, destination.byteLength, stream);
   }
 
   /** Whether it was made ready for a launch on `timeline`, and nothing has happened to the allocation since. */

@@ -5,6 +5,7 @@ import { join } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { invalid } from './invalid.ts';
 import { Ledger, type Row } from './ledger.ts';
+import { unwatchReach } from './reclaim.ts';
 import type { Share } from './share.ts';
 import { describeThread } from './thread.ts';
 
@@ -37,6 +38,7 @@ export interface Redeemed<Details> {
 export function mint<T>(type: string, share: Share, details: unknown, isTransfer: boolean): Token<T> {
   const { row, context } = share;
   share.isShared = true;
+  unwatchReach(share);
   share.handOver();
   if (isTransfer) {
     row.acquire();

@@ -17,7 +17,8 @@ export class Upload extends HostTransfer {
 
   /** Enqueues all that is left. Pageable memory has been read when it returns; pinned memory is read in stream order. */
   flush({ mayBlock } = { mayBlock: true }): void {
-    if (!this.isEnqueued && (this.byteLength <= inlineBytes || this.pinned)) this.#enqueue(this.host);
+    const isInline = this.byteLength <= inlineBytes && this.span.isFlat;
+    if (!this.isEnqueued && (isInline || this.pinned)) this.#enqueue(this.host);
     while (!this.isEnqueued) {
       const chunk = this.nextChunk();
       const piece = this.staging.take(chunk.length, { mayBlock });
@@ -70,12 +71,12 @@ export class Upload extends HostTransfer {
   }
 
   #enqueue(source: ArrayBufferView): void {
-    const { timeline, nextPointer, pinned } = this;
+    const { timeline, span, enqueuedBytes, pinned } = this;
     // Like a launch, it waits only for writes, so that one source can go to several devices at once.
     pinned?.allocation.beforeLaunch(timeline, pinned.start, pinned.end);
-    timeline.enqueue((cu, stream) => cu.cuMemcpyHtoDAsync(nextPointer, source, source.byteLength, stream));
+    timeline.enqueue((cu, stream) => span.upload(cu, stream, enqueuedBytes, source));
     this.enqueuedBytes += source.byteLength;
-    this.span.allocation.afterCopy(timeline, { wrote: true });
+    span.allocation.afterCopy(timeline, { wrote: true });
     pinned?.allocation.afterCopy(timeline, { wrote: false });
     this.#tail = timeline.mark();
   }

@@ -1,0 +1,105 @@
+import { DeviceAttribute, type DeviceHandle, type DevicePointer } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { Allocation } from './allocation.ts';
+import { Box, type Placement, type Triple } from './box.ts';
+import type { AllocOptions, DeviceBuffer } from './buffer.ts';
+import { bytesPerElement, checkDType, type DType } from './dtype.ts';
+import { holdKey, type Origin, shareOfArgument } from './holder.ts';
+import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import { chosenTimeline } from './placement.ts';
+import { boxSizeOf, describeShape, type Shape } from './shape.ts';
+import { boxOf, checkHostFits, ShapedMemory, type Texel, uploaded } from './shaped-memory.ts';
+import { type Span, spanKey } from './span.ts';
+import type { Timeline } from './timeline.ts';
+import { redeem, type Token } from './token.ts';
+
+/**
+ * Device memory in rows that are `pitchBytes` apart. A kernel is given the address of its first element, so pass the
+ * pitch beside it.
+ */
+export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
+  /** From the start of one row to the start of the next. */
+  readonly pitchBytes: number;
+  /** From the start of one slice to the start of the next. */
+  readonly slicePitchBytes: number;
+  readonly [spanKey]: Span;
+
+  /** Not for users: see `alloc`, `from` and `view`. */
+  constructor(box: Box, texel: Texel<D>, origin: Origin) {
+    super('PitchedBuffer', box, texel, origin);
+    this.pitchBytes = box.placement.pitch;
+    this.slicePitchBytes = box.placement.pitch * box.placement.sliceRows;
+    this[spanKey] = box;
+  }
+
+  /** Allocates rows of arbitrary values, each padded so that it starts where the device reads fastest. */
+  static alloc<D extends DType>(shape: Shape, dtype: D, options?: AllocOptions): PitchedBuffer<D> {
+    const call = 'PitchedBuffer.alloc';
+    checkOptions(call, options, ['context', 'stream']);
+    checkDType(call, dtype);
+    return create(
+      boxSizeOf(call, shape, dtype),
+      { dtype, channels: shape.channels ?? 1 },
+      chosenTimeline(call, options),
+    );
+  }
+
+  /** Allocates a copy of packed host memory, which is read as `DeviceBuffer.from` reads it. */
+  static from<H extends Host<DType>>(host: H, shape: Shape, options?: AllocOptions): PitchedBuffer<DTypeOfHost<H>>;
+  static from(host: Host<DType>, shape: Shape, options?: AllocOptions): PitchedBuffer {
+    const call = 'PitchedBuffer.from';
+    checkOptions(call, options, ['context', 'stream']);
+    const { array, dtype } = hostArrayOf(call, host);
+    const size = boxSizeOf(call, shape, dtype);
+    checkHostFits(call, array, size);
+    const timeline = chosenTimeline(call, options);
+    return uploaded(create(size, { dtype, channels: shape.channels ?? 1 }, timeline), array, timeline);
+  }
+
+  /**
+   * Sees the start of a buffer as rows, which by default have no gaps. The view needs no `dispose()`, and ends when the
+   * buffer is disposed.
+   */
+  static view<D extends DType>(
+    buffer: DeviceBuffer<D>,
+    shape: Shape & { readonly pitchBytes?: number },
+  ): PitchedBuffer<D> {
+    const call = 'PitchedBuffer.view';
+    const allocation = shareOfArgument(call, buffer, 'DeviceBuffer');
+    const { dtype } = buffer;
+    const size = boxSizeOf(call, shape, dtype, ['pitchBytes']);
+    const { pitchBytes = size[0], channels = 1 } = shape;
+    if (!Number.isSafeInteger(pitchBytes) || pitchBytes < size[0] || pitchBytes % bytesPerElement(dtype) !== 0) {
+      throw invalid(call, `whole elements, and at least a row's ${size[0]} bytes, for "pitchBytes"`, pitchBytes);
+    }
+    const box = Box.whole(allocation, buffer[spanKey].start, size, pitchBytes);
+    if (box.end > buffer[spanKey].end) {
+      throw cudaError(
+        'CU_INVALID_ARGUMENT',
+        `${call} needs ${box.end - box.start} bytes for ${describeShape(shape)}, and the buffer has ${buffer.byteLength}.`,
+      );
+    }
+    return new PitchedBuffer(box, { dtype, channels }, buffer[holdKey].parent ?? buffer);
+  }
+
+  /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
+  static adopt<D extends DType>(token: Token<PitchedBuffer<D>>): PitchedBuffer<D> {
+    const { row, context, details } = redeem<[Placement, Texel<D>]>('PitchedBuffer', token);
+    return new PitchedBuffer(new Box(new Allocation(row, context), details[0]), details[1], 'adopted');
+  }
+
+  /** The device address of its first element, for native libraries. It does not keep the memory alive. */
+  get pointer(): DevicePointer {
+    return boxOf(this).pointer;
+  }
+}
+
+/** The pitch is that of `cuMemAllocPitch`, and the memory is the pool's, so that freeing it waits for nothing. */
+function create<D extends DType>(size: Triple, texel: Texel<D>, timeline: Timeline): PitchedBuffer<D> {
+  const { cu, row } = timeline.context;
+  const alignment = cu.cuDeviceGetAttribute(DeviceAttribute.TEXTURE_ALIGNMENT, row.device as DeviceHandle);
+  const pitch = Math.ceil(size[0] / alignment) * alignment;
+  const allocation = Allocation.create(timeline, pitch * size[1] * size[2]);
+  return new PitchedBuffer(Box.whole(allocation, 0, size, pitch), texel, 'made');
+}

@@ -1,0 +1,219 @@
+import { cudaError } from '@cu/driver/internal';
+import { checkSignal } from './abort.ts';
+import type { Allocation } from './allocation.ts';
+import { Box } from './box.ts';
+import { copyBox, fillBox } from './box-copy.ts';
+import type { DeviceBuffer, ReadOptions } from './buffer.ts';
+import { Download } from './download.ts';
+import { bytesPerElement, type DType, encodeElement, type HostArray } from './dtype.ts';
+import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
+import { type Host, matchingHostArray, newHostArray } from './host-array.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import { Owned } from './owned.ts';
+import { checkSameBackend, type StreamOptions, timelineFor } from './placement.ts';
+import type { WaitOptions } from './poller.ts';
+import { boundsOf, describeShape, type Region } from './shape.ts';
+import { spanKey } from './span.ts';
+import type { Timeline } from './timeline.ts';
+import { Upload } from './upload.ts';
+
+/** The key of the `Box` of a `PitchedBuffer` or a `CudaArray`. */
+export const boxKey: unique symbol = Symbol.for('cu.box');
+
+/** What a texel is. */
+export interface Texel<D extends DType> {
+  readonly dtype: D;
+  readonly channels: 1 | 2 | 4;
+}
+
+/**
+ * What `PitchedBuffer` and `CudaArray` have in common. On the host their elements are packed: channel by channel, then
+ * along a row, then row by row and slice by slice. Their work is ordered as a `DeviceBuffer`'s is.
+ */
+export abstract class ShapedMemory<D extends DType = DType> extends Owned<Allocation> {
+  readonly width: number;
+  readonly height: number;
+  readonly depth: number;
+  readonly channels: 1 | 2 | 4;
+  readonly dtype: D;
+  /** The number of elements, over all channels and without padding. */
+  readonly length: number;
+  readonly byteLength: number;
+  readonly [boxKey]: Box;
+
+  protected constructor(type: string, box: Box, texel: Texel<D>, origin: Origin) {
+    super(type, box?.allocation, origin);
+    const [rowBytes, height, depth] = box.placement.size;
+    this.width = rowBytes / bytesPerElement(texel.dtype) / texel.channels;
+    this.height = height;
+    this.depth = depth;
+    this.channels = texel.channels;
+    this.dtype = texel.dtype;
+    this.length = box.byteLength / bytesPerElement(texel.dtype);
+    this.byteLength = box.byteLength;
+    this[boxKey] = box;
+  }
+
+  /** A view of a part, to copy, fill, read or write. It needs no `dispose()`, and ends when the whole is disposed. */
+  region(region: Region): this {
+    const [[x, y, z], [width, height, depth]] = boundsOf(this.#call('region'), region, this);
+    const texelBytes = this.channels * bytesPerElement(this.dtype);
+    const part = boxOf(this).part([x * texelBytes, y, z], [width * texelBytes, height, depth]);
+    const View = this.constructor as new (box: Box, texel: Texel<D>, origin: Origin) => this;
+    return new View(part, this, this[holdKey].parent ?? this);
+  }
+
+  /** Sets every element of every channel, in stream order. */
+  fill(value: D extends `${string}float${string}` ? number : number | bigint, options?: StreamOptions): this {
+    const call = this.#call('fill');
+    const timeline = this.#timeline(call, options, ['stream']);
+    fillBox(boxOf(this), encodeElement(call, this.dtype, value), timeline);
+    return this;
+  }
+
+  /**
+   * Copies the elements, in stream order, to memory of the same type and shape, or to a `DeviceBuffer` that takes them
+   * packed. That may be on another device, and is returned.
+   */
+  copyTo<Target extends ShapedMemory<D> | DeviceBuffer<D>>(target: Target, options?: StreamOptions): Target {
+    const call = this.#call('copyTo');
+    copy(call, this.#counterpart(call, target), boxOf(this), options);
+    return target;
+  }
+
+  /** As `copyTo`, the other way. */
+  copyFrom(source: ShapedMemory<D> | DeviceBuffer<D>, options?: StreamOptions): this {
+    const call = this.#call('copyFrom');
+    copy(call, boxOf(this), this.#counterpart(call, source), options);
+    return this;
+  }
+
+  /**
+   * Uploads host memory of the same type and length. Leave that memory alone until the promise resolves; if a signal
+   * ends the wait, the copy goes on, so then until its stream is done.
+   */
+  async write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void> {
+    const call = this.#call('write');
+    const timeline = this.#timeline(call, options, ['stream', 'signal']);
+    checkSignal(call, options?.signal);
+    await new Upload(boxOf(this), matchingHostArray(call, host, this), timeline).run(options?.signal);
+  }
+
+  /** As `write`, but blocks until the device has the data. */
+  writeSync(host: Host<D>, options?: StreamOptions): void {
+    const call = this.#call('writeSync');
+    const timeline = this.#timeline(call, options, ['stream']);
+    new Upload(boxOf(this), matchingHostArray(call, host, this), timeline).runSync();
+  }
+
+  /** Downloads the elements, as they are after the work that the memory has been given so far. */
+  data(options?: StreamOptions & WaitOptions & { into?: undefined }): Promise<HostArray<D, ArrayBuffer>>;
+  data(options?: ReadOptions<D> & WaitOptions): Promise<HostArray<D>>;
+  async data(options?: ReadOptions<D> & WaitOptions): Promise<HostArray<D>> {
+    const call = this.#call('data');
+    const timeline = this.#timeline(call, options, ['into', 'stream', 'signal']);
+    checkSignal(call, options?.signal);
+    const array = this.#destination(call, options?.into);
+    await new Download(boxOf(this), array, timeline).run(options?.signal);
+    return array;
+  }
+
+  /** As `data`, but blocks. */
+  dataSync(options?: StreamOptions & { into?: undefined }): HostArray<D, ArrayBuffer>;
+  dataSync(options?: ReadOptions<D>): HostArray<D>;
+  dataSync(options?: ReadOptions<D>): HostArray<D> {
+    const call = this.#call('dataSync');
+    const timeline = this.#timeline(call, options, ['into', 'stream']);
+    const array = this.#destination(call, options?.into);
+    new Download(boxOf(this), array, timeline).runSync();
+    return array;
+  }
+
+  /** @internal */
+  protected override tokenDetails(): unknown {
+    return [this[boxKey].placement, { dtype: this.dtype, channels: this.channels }];
+  }
+
+  #call(method: string): string {
+    return `${this[boxKey].isArray ? 'array' : 'pitched'}.${method}`;
+  }
+
+  #timeline(call: string, options: StreamOptions | undefined, keys: readonly string[]): Timeline {
+    checkOptions(call, options, keys);
+    return timelineFor(call, shareOf(this), options?.stream);
+  }
+
+  #destination(call: string, into: Host<D> | undefined): HostArray<D> {
+    return into === undefined ? newHostArray(call, this) : matchingHostArray(call, into, this);
+  }
+
+  /** The other end of a copy. */
+  #counterpart(call: string, other: unknown): Box {
+    const mismatch = (theirs: string): Error =>
+      cudaError(
+        'CU_INVALID_ARGUMENT',
+        `${call} cannot copy between ${describeMemory(this)} and ${theirs}.`,
+        'Types and sizes must be equal. For a part of either side, use region() or subarray().',
+      );
+    if (isHolder<DeviceBuffer>(other, 'DeviceBuffer')) {
+      if (other.dtype !== this.dtype || other.length !== this.length)
+        throw mismatch(`${other.length} ${other.dtype} elements`);
+      return Box.whole(shareOf(other), other[spanKey].start, this[boxKey].placement.size);
+    }
+    if (!isShaped(other)) throw invalid(call, 'a PitchedBuffer, a CudaArray or a DeviceBuffer', other);
+    if (describeMemory(other) !== describeMemory(this)) throw mismatch(describeMemory(other));
+    return boxOf(other);
+  }
+}
+
+/** Whether `value` is a `PitchedBuffer` or a `CudaArray`, from any copy of the package. */
+export function isShaped(value: unknown): value is ShapedMemory {
+  return isHolder(value, 'PitchedBuffer') || isHolder(value, 'CudaArray');
+}
+
+/** The box of memory that is about to be used. */
+export function boxOf(memory: ShapedMemory): Box {
+  shareOf(memory);
+  return memory[boxKey];
+}
+
+/** Gives new memory the contents of `host`, or disposes of it. */
+export function uploaded<M extends ShapedMemory>(memory: M, host: HostArray, timeline: Timeline): M {
+  try {
+    new Upload(boxOf(memory), host, timeline).flush();
+    return memory;
+  } catch (error) {
+    memory.dispose();
+    throw error;
+  }
+}
+
+/** Throws unless `length` elements are just what a box of these bytes holds. */
+export function checkHostFits(
+  call: string,
+  { length, BYTES_PER_ELEMENT }: HostArray,
+  [x, y, z]: readonly [number, number, number],
+): void {
+  const needed = (x * y * z) / BYTES_PER_ELEMENT;
+  if (length === needed) return;
+  throw cudaError('CU_INVALID_ARGUMENT', `${call} needs ${needed} elements for this shape, and was given ${length}.`);
+}
+
+function describeMemory(memory: ShapedMemory): string {
+  return `${describeShape(memory)} (${memory.dtype})`;
+}
+
+function copy(call: string, to: Box, from: Box, options: StreamOptions | undefined): void {
+  checkOptions(call, options, ['stream']);
+  const [target, source] = [to.allocation, from.allocation];
+  checkSameBackend(call, source.context, target.context);
+  if (to.overlaps(from)) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot copy between views that overlap.`,
+      'Copy through a third buffer.',
+    );
+  }
+  const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
+  copyBox(to, from, timelineFor(call, named?.context.is(source.context) ? source : target, options?.stream));
+}

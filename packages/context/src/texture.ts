@@ -1,0 +1,123 @@
+import { AddressMode, FilterMode, TextureFlag, type TextureHandle } from '@cu/driver';
+import { cudaError, type TextureDescription } from '@cu/driver/internal';
+import type { DType } from './dtype.ts';
+import { isHolder, shareOf } from './holder.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import { TexelView, ViewShare } from './texel-view.ts';
+import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';
+import type { Token } from './token.ts';
+
+const addressModes = {
+  clamp: AddressMode.CLAMP,
+  border: AddressMode.BORDER,
+  wrap: AddressMode.WRAP,
+  mirror: AddressMode.MIRROR,
+};
+const filterModes = { point: FilterMode.POINT, linear: FilterMode.LINEAR };
+
+type Addressing = keyof typeof addressModes;
+
+/** How a texture is read. One over a `DeviceBuffer` is fetched from by index, so it takes no options about coordinates. */
+export interface TextureOptions extends TexelOptions {
+  /** What lies outside, on all axes or on x, y and z. `clamp` by default; `wrap` and `mirror` need `normalizedCoordinates`. */
+  readonly addressMode?: Addressing | readonly Addressing[];
+  /** The channels of what `border` gives. Zeros by default. */
+  readonly borderColor?: readonly number[];
+  /** `point` by default. `linear` blends neighbours, with weights of 8 bits, and needs floats or `normalizedReads`. */
+  readonly filter?: keyof typeof filterModes;
+  /** Whether coordinates run from 0 to 1, and not from 0 to the size. */
+  readonly normalizedCoordinates?: boolean;
+  /** Whether 8-bit and 16-bit integers are read as floats from 0, or if signed from -1, to 1. */
+  readonly normalizedReads?: boolean;
+}
+
+const call = 'new Texture';
+const coordinateKeys = ['addressMode', 'borderColor', 'filter', 'normalizedCoordinates'] as const;
+
+function chosen(key: string, table: Readonly<Record<string, number>>, name: unknown): number {
+  if (typeof name === 'string' && Object.hasOwn(table, name)) return table[name] as number;
+  throw invalid(call, `one of ${Object.keys(table).join(', ')} for "${key}"`, name);
+}
+
+function conflict(problem: string, remedy: string): Error {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot ${problem}.`, remedy);
+}
+
+/** The driver quietly ignores most settings that do not go together, so they are refused here. */
+function describe(options: TextureOptions, dtype: DType): TextureDescription {
+  const {
+    addressMode = 'clamp',
+    borderColor = [],
+    filter = 'point',
+    normalizedCoordinates = false,
+    normalizedReads = false,
+  } = options;
+  for (const [key, value] of Object.entries({ normalizedCoordinates, normalizedReads })) {
+    if (typeof value !== 'boolean') throw invalid(call, `true or false for "${key}"`, value);
+  }
+  const names: readonly unknown[] = Array.isArray(addressMode) ? addressMode : Array(3).fill(addressMode);
+  if (names.length > 3) throw invalid(call, 'at most three axes for "addressMode"', addressMode);
+  const modes = [0, 1, 2].map((axis) => chosen('addressMode', addressModes, names[axis] ?? 'clamp'));
+  if (!Array.isArray(borderColor) || borderColor.length > 4 || borderColor.some((value) => typeof value !== 'number')) {
+    throw invalid(call, 'up to four numbers for "borderColor"', borderColor);
+  }
+  const filterMode = chosen('filter', filterModes, filter);
+
+  const givesFloats = dtype.startsWith('float') || normalizedReads;
+  if (normalizedReads && !/int(8|16)$/.test(dtype)) {
+    throw conflict(`normalize reads of ${dtype}`, 'That is for integers of 8 and 16 bits.');
+  }
+  if (filter === 'linear' && !givesFloats) {
+    throw conflict(`filter ${dtype}`, 'Use a float type, or normalizedReads with integers of 8 or 16 bits.');
+  }
+  if (!normalizedCoordinates && (names.includes('wrap') || names.includes('mirror'))) {
+    throw conflict('wrap or mirror coordinates that count texels', 'Pass normalizedCoordinates: true.');
+  }
+  const flags =
+    (normalizedCoordinates ? TextureFlag.NORMALIZED_COORDINATES : 0) | (givesFloats ? 0 : TextureFlag.READ_AS_INTEGER);
+  return { addressMode: modes, filterMode, flags, borderColor };
+}
+
+function create(source: TextureSource, options: TextureOptions = {}): ViewShare {
+  checkOptions(call, options, [...coordinateKeys, 'normalizedReads', 'dtype', 'channels']);
+  const { memory, dtype, resource } = resourceOf(call, source, options);
+  const needless = isHolder(source, 'DeviceBuffer') && coordinateKeys.find((key) => options[key] !== undefined);
+  if (needless) {
+    throw conflict(
+      `apply "${needless}" to a DeviceBuffer, which is fetched from by index`,
+      'Use a CudaArray, or PitchedBuffer.view(buffer, shape).',
+    );
+  }
+  const description = describe(options, dtype);
+  return ViewShare.over('texture', memory, ({ cu }) => cu.cuTexObjectCreate(resource, description, null));
+}
+
+/**
+ * A kernel's way to sample memory: its `cudaTextureObject_t`. It belongs to the context of that memory and keeps it alive,
+ * and launches that are given it are ordered as if they were given that memory.
+ */
+export class Texture extends TexelView {
+  /** What a kernel's parameters are checked against. */
+  readonly dtype = 'texture';
+
+  constructor(source: TextureSource, options?: TextureOptions);
+  /** @internal */
+  constructor(adopted: ViewShare);
+  constructor(source: TextureSource | ViewShare, options?: TextureOptions) {
+    super(
+      'Texture',
+      source instanceof ViewShare ? source : create(source, options),
+      source instanceof ViewShare ? 'adopted' : 'made',
+    );
+  }
+
+  /** Becomes one more holder of the texture of a token from `share()` or `transfer()`, and of its context. */
+  static adopt(token: Token<Texture>): Texture {
+    return new Texture(ViewShare.adopt('Texture', token));
+  }
+
+  /** The `CUtexObject`, for native libraries. Work that is done through it is not seen. */
+  get handle(): TextureHandle {
+    return shareOf(this).pointer as TextureHandle;
+  }
+}
