@@ -53,6 +53,32 @@ test.each<[FunctionName, unknown[], string]>([
   expect(errorOf(() => argumentCheck(name)(args)).message).toContain(sizes);
 });
 
+const floats = { srcMemoryType: 1, srcHost: new Float32Array(14), dstMemoryType: 2, dstDevice: 512 };
+const rows = { ...floats, srcPitch: 16, WidthInBytes: 8, Height: 4 };
+const box = { ...rows, srcHeight: 2, Height: 2, Depth: 2 };
+
+test('a 2D or 3D copy may end with the last byte of its host memory', () => {
+  expect(() => argumentCheck('cuMemcpy2D')([rows])).not.toThrow();
+  expect(() => argumentCheck('cuMemcpy3D')([box])).not.toThrow();
+});
+
+test.each<[FunctionName, object, string]>([
+  ['cuMemcpy2D', { ...rows, srcXInBytes: 1 }, 'needs 57 bytes of srcHost, which has 56'],
+  ['cuMemcpy2D', { ...rows, srcY: 1 }, 'needs 72 bytes'],
+  ['cuMemcpy2D', { ...rows, srcPitch: 0, Height: 8 }, 'needs 64 bytes'],
+  ['cuMemcpy2D', { ...rows, Depth: 0, Height: 5 }, 'needs 72 bytes'],
+  ['cuMemcpy2D', { ...rows, dstMemoryType: 1, dstHost: new Uint8Array(31) }, 'needs 32 bytes of dstHost'],
+  ['cuMemcpy2D', { ...rows, dstMemoryType: 1 }, 'there is no dstHost'],
+  ['cuMemcpy2D', { ...rows, dstMemoryType: 4 }, 'UNIFIED'],
+  ['cuMemcpy2D', { ...rows, srcHost: 4096 }, 'srcHost must be a typed array'],
+  ['cuMemcpy2D', { ...rows, srcY: -1 }, 'srcY must be a whole number'],
+  ['cuMemcpy3D', { ...box, srcZ: 1 }, 'needs 88 bytes'],
+  ['cuMemcpy3D', { ...box, srcHeight: 2 ** 52 }, 'bytes of srcHost'],
+  ['cuSurfObjectCreate', { res: { array: { hArray: 8 }, linear: { devPtr: 512 } } }, 'members of one union'],
+])('%s refuses a struct, and says why (%#)', (name, struct, why) => {
+  expect(errorOf(() => argumentCheck(name)([struct])).message).toContain(why);
+});
+
 test('a huge wrong argument makes a short message', () => {
   expect(errorOf(() => argumentCheck('cuMemAlloc')([new Array(1e5).fill(1)])).message.length).toBeLessThan(200);
 });

@@ -1,18 +1,31 @@
 // One good call of each function, sorted by what the function needs. The rules in the tests are about these groups.
 
 import { fileURLToPath } from 'node:url';
-import { AttachFlag, FunctionAttribute, Limit, PointerAttribute, PoolAttribute } from '@cu/driver';
+import {
+  ArrayFlag,
+  ArrayFormat,
+  AttachFlag,
+  FunctionAttribute,
+  Limit,
+  MemoryType,
+  PointerAttribute,
+  PoolAttribute,
+} from '@cu/driver';
 import { answer, configOf, locationOf, poolOn, ptx, ptxFile, sharedInts } from '../rig.mjs';
 
 const pageable = new Int32Array(4);
 const toRegister = [];
 
-/** Functions that change a stack, end a context, link or need another process. They have tests of their own. */
+/** Functions that change a stack, end a context, link, need another process or mean something in one context only. They have tests of their own. */
 export const unsampled = [
   'cuLinkCreate',
   'cuLinkAddData',
   'cuLinkComplete',
   'cuLinkDestroy',
+  'cuTexObjectCreate',
+  'cuTexObjectDestroy',
+  'cuSurfObjectCreate',
+  'cuSurfObjectDestroy',
   'cuCtxCreate',
   'cuCtxDestroy',
   'cuCtxPushCurrent',
@@ -38,6 +51,19 @@ export function samples(rig, stream) {
   const managed = cu.cuMemAllocManaged(16, AttachFlag.GLOBAL);
   const event = rig.mark(null);
   toRegister.push(sharedInts(4));
+  const rows = {
+    srcMemoryType: MemoryType.DEVICE,
+    srcDevice: from,
+    srcPitch: 16,
+    dstMemoryType: MemoryType.DEVICE,
+    dstDevice: to,
+    dstPitch: 16,
+    WidthInBytes: 16,
+    Height: 1,
+  };
+  const box = { ...rows, srcHeight: 1, dstHeight: 1, Depth: 1 };
+  const peerBox = { ...box, srcContext: context, dstContext: context };
+  const shape = { Width: 4, Format: ArrayFormat.FLOAT, NumChannels: 1, Flags: ArrayFlag.SURFACE_LDST };
   const groups = {
     /** They touch no context. */
     global: {
@@ -89,6 +115,16 @@ export function samples(rig, stream) {
       cuMemsetD8: [to, 1, 4],
       cuMemsetD16: [to, 1, 4],
       cuMemsetD32: [to, 1, 4],
+      cuMemAllocPitch: [16, 2, 4],
+      cuMemcpy2D: [rows],
+      cuMemcpy2DUnaligned: [rows],
+      cuMemcpy3D: [box],
+      cuMemcpy3DPeer: [peerBox],
+      cuMemsetD2D8: [to, 8, 1, 1, 2],
+      cuMemsetD2D16: [to, 8, 1, 1, 2],
+      cuMemsetD2D32: [to, 8, 1, 1, 2],
+      cuArray3DCreate: [shape],
+      cuArrayDestroy: [cu.cuArray3DCreate(shape)],
       cuStreamCreate: [0],
       cuEventCreate: [0],
       cuModuleLoad: [fileURLToPath(ptxFile)],
@@ -102,6 +138,9 @@ export function samples(rig, stream) {
       cuMemsetD8Async: [to, 1, 4, stream],
       cuMemsetD16Async: [to, 1, 4, stream],
       cuMemsetD32Async: [to, 1, 4, stream],
+      cuMemsetD2D8Async: [to, 8, 1, 1, 2, stream],
+      cuMemsetD2D16Async: [to, 8, 1, 1, 2, stream],
+      cuMemsetD2D32Async: [to, 8, 1, 1, 2, stream],
       cuStreamGetCtx: [stream],
       cuStreamGetFlags: [stream],
       cuStreamGetPriority: [stream],
@@ -116,6 +155,9 @@ export function samples(rig, stream) {
       cuMemcpyDtoHAsync: [pageable, from, 16, stream],
       cuMemcpyDtoDAsync: [to, from, 16, stream],
       cuMemcpyPeerAsync: [to, context, from, context, 16, stream],
+      cuMemcpy2DAsync: [rows, stream],
+      cuMemcpy3DAsync: [box, stream],
+      cuMemcpy3DPeerAsync: [peerBox, stream],
     },
     /** The same as `stream`, but their other handle must be of the stream's context. */
     matched: {

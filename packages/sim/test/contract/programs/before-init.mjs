@@ -5,7 +5,7 @@ import { functions, inputsOf } from '@cu/driver/internal';
 import { answer, configOf, poolOn } from '../../rig.mjs';
 
 function blank({ passing }) {
-  if (passing === 'handle') return null;
+  if (passing === 'handle' || passing === 'null') return null;
   if (passing === 'ipc-handle') return '00'.repeat(64);
   if (passing === 'launch-config') return configOf();
   if (passing === 'bytes' || passing.startsWith('host-')) return new Uint8Array(8);
