@@ -1,4 +1,3 @@
-import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import type { Origin } from './holder.ts';
@@ -52,13 +51,6 @@ export class ViewShare extends Allocation {
   }
 
   override beforeLaunch(timeline: Timeline): void {
-    if (!timeline.context.is(this.context)) {
-      throw cudaError(
-        'CU_WRONG_CONTEXT',
-        `${this.describe()} belongs to ${this.context.describe()}; the launch is in ${timeline.context.describe()}.`,
-        `Peer access does not reach a ${this.row.kind}. Copy its memory with copyTo(), and make another there.`,
-      );
-    }
     const { allocation, start, end } = this.memory;
     allocation.beforeLaunch(timeline, start, end);
     this.#memoryVersion = allocation.version;

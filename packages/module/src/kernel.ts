@@ -10,6 +10,7 @@ import {
   type Hold,
   holdKey,
   invalid,
+  isHolder,
   namedTimeline,
   notConstructible,
   reach,
@@ -173,6 +174,14 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     } catch (error) {
       throw cudaError('CU_DISPOSED', this.#arguments.refusal(index), (error as Error).message);
     }
+    if (isTextureOrSurface(buffer) && !owner.is(timeline.context)) {
+      throw cudaError(
+        'CU_WRONG_CONTEXT',
+        this.#arguments.refusal(index),
+        `The ${buffer.dtype} belongs to ${owner.describe()}; the launch is in ${timeline.context.describe()}.`,
+        `Peer access does not reach a ${buffer.dtype}. Copy its memory with copyTo(), and make another there.`,
+      );
+    }
     if (!canAccess(timeline.context, owner)) throw this.#wrongContext(index, owner, timeline.context);
     buffer[spanKey].makeReadyOn(timeline);
   }
@@ -191,8 +200,15 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   }
 }
 
+/** Their handles mean something in their own context only. */
+function isTextureOrSurface(arg: unknown): boolean {
+  return isHolder(arg, 'Texture') || isHolder(arg, 'Surface');
+}
+
 /** Of the contexts of a launch's buffers, one that can reach them all; the current one if it can. Else the first. */
 function contextForMix(args: readonly unknown[]): ContextState {
+  const bound = spanOf(args.find(isTextureOrSurface));
+  if (bound) return bound.allocation.context;
   const contexts = args.flatMap((arg) => spanOf(arg)?.allocation.context ?? []);
   const able = contexts.filter((context) => context.isLive && contexts.every((owner) => canAccess(context, owner)));
   const current = able.length > 0 ? currentContext() : undefined;
