@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Device, DeviceBuffer } from '@cu/context';
 import { backend, CudaError, DeviceAttribute, setBackend } from '@cu/driver';
-import { internals } from '@cu/driver/internal';
 import { Module } from '@cu/module';
 import { codeOf, errorOf, onGpu } from '@cu/testing';
 import fc from 'fast-check';
@@ -117,7 +116,6 @@ test.skipIf(onGpu)('arguments are packed as the loaded cubin has them, for every
   const context = contextWith((cu) => ({
     cuModuleLoadData: () => cu.cuModuleLoadData(stand),
     cuLaunchKernel: (...args) => launched.push([...new Int32Array(args.at(-1).slice().buffer)]),
-    [internals]: { ...cu[internals], prepareLaunch: undefined },
   }));
   const module = Module.fromFile(urlOf('plain.fatbin'));
   for (const holder of [Module.adopt(module.share()), module]) {

@@ -61,6 +61,10 @@ type NameReader = (table: Omit<Section, 'name'> | undefined, at: number) => stri
 
 function readSections(file: Reader, nameIn: NameReader): Section[] {
   const headers = rows(file, file.uint(40, 8), file.uint(60, 2), file.uint(58, 2), sectionBytes, 'section');
+  file.check(
+    headers.length > 0 && headers.length < firstReservedIndex,
+    `it has no sections, or over the limit of ${firstReservedIndex - 1}`,
+  );
   let contentBytes = 0;
   const sections = headers.map((at) => {
     const [type, offset, link] = [file.uint(at + 4, 4), file.uint(at + 24, 8), file.uint(at + 40, 4)];
