@@ -2,32 +2,49 @@ import type { DevicePointer } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
 import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
+import { noteVisit } from './peers.ts';
 import { allocate, formatBytes, free } from './pool.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
 import { Resource } from './share.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { Usage } from './usage.ts';
 
+/** The driver shares whole blocks of this size, so a smaller allocation would show its neighbours to the other process. */
+const ipcGranuleBytes = 2 << 20;
+
 /** A holder's share of memory that streams work on. */
 export class Allocation extends Resource {
   readonly pointer: DevicePointer;
   /** Later work on the memory must come after these, so it flushes them. */
   readonly unfinished: UnfinishedCopy[] = [];
+  /** Whether the host has it too, which makes it good in every context of its backend. */
+  readonly isPortable: boolean;
   readonly #usage: Usage;
+  #isVisited = false;
 
-  constructor(row: Row, context: ContextState, born?: Marker) {
+  constructor(row: Row, context: ContextState, born?: Marker, pointer = row.handle) {
     super(row, context);
-    this.pointer = row.handle;
+    this.pointer = pointer;
+    this.isPortable = row.kind === 'pinnedMemory' || row.kind === 'managedMemory';
     this.#usage = new Usage(context, row, born);
   }
 
   /** Allocates in a stream's order. */
   static create(timeline: Timeline, byteLength: number): Allocation {
     const { context } = timeline;
-    const row = context.within(() =>
-      context.own(context.pool ? 'poolMemory' : 'plainMemory', allocate(timeline, byteLength), { size: byteLength }),
-    );
+    const kind = context.pool ? 'poolMemory' : 'plainMemory';
+    const row = context.within(() => context.own(kind, allocate(timeline, byteLength, kind), { size: byteLength }));
     return new Allocation(row, context, timeline.mark());
+  }
+
+  /** Allocates memory that other processes can open. */
+  static createForIpc(timeline: Timeline, byteLength: number): Allocation {
+    const { context } = timeline;
+    const size = Math.max(1, Math.ceil(byteLength / ipcGranuleBytes)) * ipcGranuleBytes;
+    return new Allocation(
+      context.within(() => context.own('plainMemory', allocate(timeline, size, 'plainMemory'), { size })),
+      context,
+    );
   }
 
   /** Stands for memory that is not ours to free. It takes a hold on `keeps`, if that is what the memory is part of. */
@@ -52,6 +69,9 @@ export class Allocation extends Resource {
   beforeLaunch(timeline: Timeline, start: number, end: number): void {
     this.#catchUp();
     this.#usage.beforeLaunch(timeline, start, end);
+    if (!this.isPortable || timeline.context.is(this.context)) return;
+    this.#isVisited = true;
+    noteVisit(timeline.context, this.context);
   }
 
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
@@ -87,8 +107,10 @@ export class Allocation extends Resource {
       if (!row.release()) return;
       try {
         if (this.isShared) this.#usage.receive();
-        if (row.kind === 'pinnedMemory' || row.kind === 'array') retire(context, row);
-        else if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), this.pointer);
+        // What is retired waits for its own context only, so that must wait for the others.
+        if (this.#isVisited) this.#usage.afterAll();
+        if (this.isPortable || row.kind === 'array') retire(context, row);
+        else if (row.kind !== 'wrappedMemory' && this.pointer !== 0) free(this.#usage.afterAll(), row);
         this.#usage.dropFence();
       } finally {
         row.recycle();

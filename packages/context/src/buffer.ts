@@ -9,6 +9,7 @@ import { byteLengthOf, bytesPerElement, type DType, encodeElement, type HostArra
 import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
 import { checkOptions, invalid } from './invalid.ts';
+import { type IpcHandle, ipcHandleOf, openMemory, readIpcHandle } from './ipc.ts';
 import { Owned } from './owned.ts';
 import {
   type ContextOptions,
@@ -27,7 +28,10 @@ import { redeem, type Token } from './token.ts';
 import { Upload } from './upload.ts';
 
 /** Where to make a buffer: in a stream's context and order, in a context, or else in the current one. */
-export interface AllocOptions extends ContextOptions, StreamOptions {}
+export interface AllocOptions extends ContextOptions, StreamOptions {
+  /** Whether other processes can open it. Such memory is not pooled: it takes whole 2 MiB, and freeing it blocks. */
+  readonly ipc?: boolean;
+}
 
 /** How to read a buffer. */
 export interface ReadOptions<D extends DType> extends StreamOptions {
@@ -104,6 +108,36 @@ export class DeviceBuffer<D extends DType = DType> extends Owned<Allocation> {
   static adopt<D extends DType>(token: Token<DeviceBuffer<D>>): DeviceBuffer<D> {
     const { row, context, details } = redeem<[byteOffset: number, length: number, dtype: D]>('DeviceBuffer', token);
     return new DeviceBuffer(new Allocation(row, context), ...details, 'adopted');
+  }
+
+  /** Opens the buffer of another process, which must keep it until this one is disposed. */
+  static openIpc<D extends DType>(handle: IpcHandle<DeviceBuffer<D>>, options?: ContextOptions): DeviceBuffer<D> {
+    const call = 'DeviceBuffer.openIpc';
+    checkOptions(call, options, ['context']);
+    const { bytes, details } = readIpcHandle<{ first: number; length: number; dtype: D }>('DeviceBuffer', handle);
+    const [first, length, dtype] = [details?.first as number, details?.length as number, details?.dtype as D];
+    const byteOffset = byteLengthOf(call, first, dtype);
+    const allocation = openMemory(chosenContext(call, options), bytes, byteOffset + byteLengthOf(call, length, dtype));
+    return new DeviceBuffer(allocation, byteOffset, length, dtype, 'made');
+  }
+
+  /**
+   * A value with which other processes can `openIpc` a buffer that was made with `{ ipc: true }`. It orders no work: wait
+   * for that, or send an event too. From now on the buffer is never collected.
+   */
+  ipcHandle(): IpcHandle<DeviceBuffer<D>> {
+    const allocation = shareOf(this);
+    if (allocation.row.kind !== 'plainMemory') {
+      throw cudaError(
+        'CU_INVALID_ARGUMENT',
+        'buffer.ipcHandle cannot share memory of a pool, of foreign code or of another process.',
+        'Make the buffer with { ipc: true }.',
+      );
+    }
+    const bytes = allocation.context.within((cu) => cu.cuIpcGetMemHandle(allocation.pointer));
+    allocation.isShared = true;
+    const { length, dtype } = this;
+    return ipcHandleOf('DeviceBuffer', bytes, { first: this[spanKey].start / bytesPerElement(dtype), length, dtype });
   }
 
   /** The device address, for native libraries. It does not keep the buffer alive, and work done through it is not seen. */
@@ -234,9 +268,11 @@ function create<D extends DType>(
   options?: AllocOptions,
   initialise?: Initialise,
 ): DeviceBuffer<D> {
-  checkOptions(call, options, ['context', 'stream']);
+  checkOptions(call, options, ['context', 'stream', 'ipc']);
   byteLengthOf(call, length, dtype);
-  return initialised(chosenTimeline(call, options), length, dtype, initialise);
+  const ipc = options?.ipc ?? false;
+  if (typeof ipc !== 'boolean') throw invalid(call, 'true or false for "ipc"', ipc);
+  return initialised(chosenTimeline(call, options), length, dtype, initialise, ipc);
 }
 
 function initialised<D extends DType>(
@@ -244,9 +280,10 @@ function initialised<D extends DType>(
   length: number,
   dtype: D,
   initialise?: Initialise,
+  ipc = false,
 ): DeviceBuffer<D> {
   const buffer = new DeviceBuffer(
-    Allocation.create(timeline, length * bytesPerElement(dtype)),
+    (ipc ? Allocation.createForIpc : Allocation.create)(timeline, length * bytesPerElement(dtype)),
     0,
     length,
     dtype,

@@ -76,7 +76,8 @@ function seizeRows(live: readonly Row[]): Row[] {
 
 /** The contexts whose kernels may be using this one's memory. */
 function peersOf({ cu, id, ledger }: ContextState): ContextState[] {
-  const hasGrant = ({ identity }: Row): boolean => ledger.rows(identity, 'peerGrant').some(({ key }) => key === id);
+  const hasGrant = ({ identity }: Row): boolean =>
+    ledger.rows(identity, 'peerGrant', 'visit').some(({ key }) => key === id);
   return ledger
     .rows(0)
     .filter(hasGrant)

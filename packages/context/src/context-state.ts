@@ -54,8 +54,10 @@ export class ContextState {
   readonly unfinished = new Set<UnfinishedCopy>();
   /** Streams on which memory was freed, and may not be back in the pool yet. */
   readonly freedOn = new Set<Timeline>();
-  /** Ids of contexts whose memory this one is known to have access to. */
-  readonly peers = new Set<number>();
+  /** The grants of access that have been seen, by the ids of the contexts whose memory they are for. */
+  readonly peers = new Map<number, Row>();
+  /** Ids of contexts whose pinned or managed memory this thread has given to work here. */
+  readonly visited = new Set<number>();
   /** Whether this thread has retired something that still waits to be given back. */
   hasRetired = false;
   /** Whether this thread has ended it, and saw all its work finish first. */
@@ -174,7 +176,7 @@ export class ContextState {
     try {
       return this.ledger.add({ kind, owner: this.row.identity, handle, size: more?.size, key: more?.key });
     } catch (error) {
-      cleanUp([() => releaseInDriver(this.cu, { kind, handle })]);
+      cleanUp([() => releaseInDriver(this.cu, { kind, handle, ledger: this.ledger })]);
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import { isAsyncFunction } from 'node:util/types';
-import { backend, type ContextHandle } from '@cu/driver';
+import { backend, type ContextHandle, Limit } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
 import { markAll, synchronizeAll } from './all-streams.ts';
@@ -8,12 +8,13 @@ import type { ContextState } from './context-state.ts';
 import { Device } from './device.ts';
 import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
-import { enablePeerAccess } from './peers.ts';
+import { disablePeerAccess, enablePeerAccess } from './peers.ts';
 import { checkSameBackend } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
 import { type MemoryReport, reportMemory, trim } from './pool.ts';
 import { tidy } from './retirement.ts';
 import { runIn } from './run.ts';
+import { type CacheConfig, cacheConfigs, named } from './settings.ts';
 import { Resource } from './share.ts';
 import { currentContext, pop, push, takeOff, topContext } from './stack.ts';
 import { describeThread } from './thread.ts';
@@ -149,6 +150,56 @@ export class Context extends Holder<ContextShare> {
     const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
     checkSameBackend(call, context, owner);
     enablePeerAccess(context, owner);
+  }
+
+  /** Undoes `enablePeerAccess`, if that was called. Blocks until this context's work is done. */
+  disablePeerAccess(peer: Context): void {
+    const call = 'context.disablePeerAccess';
+    const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
+    checkSameBackend(call, context, owner);
+    disablePeerAccess(context, owner);
+  }
+
+  /** A `CU_LIMIT_`, by the rest of its name. */
+  limit(name: keyof typeof Limit): number {
+    const limit = named('context.limit', Limit, name);
+    return shareOf(this).context.within((cu) => cu.cuCtxGetLimit(limit));
+  }
+
+  /** Sets a limit, which the driver may round. It can block until running kernels end. */
+  setLimit(name: keyof typeof Limit, value: number): void {
+    const call = 'context.setLimit';
+    const limit = named(call, Limit, name);
+    if (!Number.isSafeInteger(value) || value < 0) throw invalid(call, `a whole number for ${name}`, value);
+    shareOf(this).context.withinSlow((cu) => cu.cuCtxSetLimit(limit, value));
+  }
+
+  /** The preference of kernels that have none of their own. */
+  get cacheConfig(): CacheConfig {
+    const config = shareOf(this).context.within((cu) => cu.cuCtxGetCacheConfig());
+    return (Object.keys(cacheConfigs) as CacheConfig[]).find((name) => cacheConfigs[name] === config) ?? 'none';
+  }
+
+  /** Sets `cacheConfig`. */
+  setCacheConfig(config: CacheConfig): void {
+    const value = named('context.setCacheConfig', cacheConfigs, config);
+    shareOf(this).context.within((cu) => cu.cuCtxSetCacheConfig(value));
+  }
+
+  /** The range of its streams' priorities. `highest` is the lower number. */
+  get streamPriorities(): { readonly lowest: number; readonly highest: number } {
+    const [lowest, highest] = shareOf(this).context.within((cu) => cu.cuCtxGetStreamPriorityRange());
+    return { lowest, highest };
+  }
+
+  /** Has a profiler that is attached, such as Nsight Systems, start collecting. With none it does nothing. */
+  startProfiler(): void {
+    shareOf(this).context.withinSlow((cu) => cu.cuProfilerStart());
+  }
+
+  /** Has an attached profiler stop collecting. */
+  stopProfiler(): void {
+    shareOf(this).context.withinSlow((cu) => cu.cuProfilerStop());
   }
 
   /**

@@ -1,14 +1,18 @@
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
-import { shareOf, shareOfArgument } from './holder.ts';
+import { type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
+import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext, timelineFor } from './placement.ts';
 import { poll, type WaitOptions } from './poller.ts';
 import { Resource } from './share.ts';
 import type { Stream } from './stream.ts';
 import { redeem, type Token } from './token.ts';
+
+/** The key of the row of an event that was made for other processes. */
+const ipcKey = 1;
 
 /** A holder's share of an event. */
 class EventShare extends Resource {
@@ -29,17 +33,21 @@ class EventShare extends Resource {
 export interface NewEventOptions extends ContextOptions {
   /** Whether it notes the time, for `elapsedMs`. True by default; an event that only orders work is cheaper without. */
   readonly timing?: boolean;
+  /** Whether other processes can open it. Such an event has no timing. */
+  readonly ipc?: boolean;
 }
 
 function create(options: NewEventOptions | undefined): EventShare {
   const call = 'new CudaEvent';
-  checkOptions(call, options, ['context', 'timing']);
-  const { timing = true } = options ?? {};
+  checkOptions(call, options, ['context', 'timing', 'ipc']);
+  const { ipc = false, timing = !ipc } = options ?? {};
+  if (typeof ipc !== 'boolean') throw invalid(call, 'true or false for "ipc"', ipc);
+  if (ipc && timing) throw invalid(call, 'no timing for an event that other processes can open', options);
   if (typeof timing !== 'boolean') throw invalid(call, 'true or false for "timing"', timing);
   const context = chosenContext(call, options);
-  const flags = timing ? EventFlag.DEFAULT : EventFlag.DISABLE_TIMING;
+  const flags = (timing ? EventFlag.DEFAULT : EventFlag.DISABLE_TIMING) | (ipc ? EventFlag.INTERPROCESS : 0);
   return new EventShare(
-    context.within((cu) => context.own('event', cu.cuEventCreate(flags))),
+    context.within((cu) => context.own('event', cu.cuEventCreate(flags), { key: ipc ? ipcKey : 0 })),
     context,
   );
 }
@@ -48,19 +56,40 @@ function create(options: NewEventOptions | undefined): EventShare {
 export class CudaEvent extends Owned<EventShare> {
   constructor(options?: NewEventOptions);
   /** @internal */
-  constructor(options: undefined, adopted: EventShare);
-  constructor(options?: NewEventOptions, adopted?: EventShare) {
+  constructor(options: undefined, share: EventShare, origin: Origin);
+  constructor(options?: NewEventOptions, share?: EventShare, origin: Origin = 'made') {
     super(
       'CudaEvent',
-      adopted instanceof EventShare ? adopted : create(options),
-      adopted instanceof EventShare ? 'adopted' : 'made',
+      share instanceof EventShare ? share : create(options),
+      share instanceof EventShare ? origin : 'made',
     );
   }
 
   /** Becomes one more holder of the event of a token from `share()` or `transfer()`, and of its context. */
   static adopt(token: Token<CudaEvent>): CudaEvent {
     const { row, context } = redeem('CudaEvent', token);
-    return new CudaEvent(undefined, new EventShare(row, context));
+    return new CudaEvent(undefined, new EventShare(row, context), 'adopted');
+  }
+
+  /** Opens the event of another process, which must keep it until this one is disposed. */
+  static openIpc(handle: IpcHandle<CudaEvent>, options?: ContextOptions): CudaEvent {
+    const call = 'CudaEvent.openIpc';
+    checkOptions(call, options, ['context']);
+    const { bytes } = readIpcHandle('CudaEvent', handle);
+    const context = chosenContext(call, options);
+    const row = opening('CudaEvent', context, () => context.own('event', context.cu.cuIpcOpenEventHandle(bytes)));
+    return new CudaEvent(undefined, new EventShare(row, context), 'made');
+  }
+
+  /** A value with which other processes can `openIpc` an event made with `{ ipc: true }`. From now on it is never collected. */
+  ipcHandle(): IpcHandle<CudaEvent> {
+    const event = shareOf(this);
+    if (event.row.key !== ipcKey) {
+      throw cudaError('CU_INVALID_ARGUMENT', 'event.ipcHandle cannot share this event.', 'Make it with { ipc: true }.');
+    }
+    const bytes = event.ask((cu, handle) => cu.cuIpcGetEventHandle(handle));
+    event.isShared = true;
+    return ipcHandleOf('CudaEvent', bytes);
   }
 
   /** The `CUevent`, for native libraries. */

@@ -4,14 +4,16 @@ import { cudaError, expectWrites } from '@cu/driver/internal';
 import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, hostDType, viewAs } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { invalid } from './invalid.ts';
-import type { PinnedBuffer } from './pinned.ts';
+import type { ManagedBuffer } from './managed.ts';
+import type { HostShare, PinnedBuffer } from './pinned.ts';
 import { formatBytes } from './pool.ts';
 
 /** Host memory with elements of type `D`. */
-export type Host<D extends DType> = HostArray<D> | PinnedBuffer<D> | (D extends 'uint8' ? Uint8ClampedArray : never);
+export type Host<D extends DType> =
+  HostArray<D> | PinnedBuffer<D> | ManagedBuffer<D> | (D extends 'uint8' ? Uint8ClampedArray : never);
 
 /** The element type of host memory. */
-export type DTypeOfHost<H> = H extends PinnedBuffer<infer D> ? D : DTypeOf<H>;
+export type DTypeOfHost<H> = H extends PinnedBuffer<infer D> | ManagedBuffer<infer D> ? D : DTypeOf<H>;
 
 interface Shape<D extends DType> {
   readonly length: number;
@@ -21,8 +23,8 @@ interface Shape<D extends DType> {
 
 /** The typed array that `host` is or has. */
 export function hostArrayOf(call: string, host: unknown): { array: HostArray; dtype: DType } {
-  if (isHolder<PinnedBuffer>(host, 'PinnedBuffer')) {
-    shareOf(host);
+  if (isHolder<PinnedBuffer>(host, 'PinnedBuffer') || isHolder<ManagedBuffer>(host, 'ManagedBuffer')) {
+    shareOf<HostShare>(host);
     return host;
   }
   const dtype = dtypeOf(host);

@@ -1,11 +1,12 @@
 import { HostRegisterFlag } from '@cu/driver';
 import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/internal';
+import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
 import { keep, letGo } from './keeper.ts';
 import type { Row } from './ledger.ts';
 import { formatBytes } from './pool.ts';
 import { reclaimNow } from './reclaim.ts';
-import { tidyBeforeGrowth } from './retirement.ts';
+import { tidy, tidyBeforeGrowth } from './retirement.ts';
 
 /** Registered host memory. It is shared memory, so no array over it can outlive its bytes. */
 export interface Pinned {
@@ -49,21 +50,55 @@ export function pin(
 ): Pinned {
   for (let attempts = 1, pages = first; ; attempts++, pages = allocatePages(byteLength)) {
     tidyBeforeGrowth(context);
-    const { buffer: memory, byteOffset } = pages;
-    const address = hostAddress(pages);
-    keep(address, memory);
     try {
-      return context.withinSlow((cu) => {
-        cu.cuMemHostRegister(pages, pages.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
-        return { row: context.own(kind, address, { size: byteLength }), memory, byteOffset };
-      });
+      return register(context, kind, pages, byteLength);
     } catch (error) {
-      letGo(address);
+      letGo(hostAddress(pages));
       // Left by a terminated Worker whose memory nothing kept.
       const isStale = hasCode(error, 'CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED');
-      if (isStale && attempts < maxAttempts) plugs.push(memory);
+      if (isStale && attempts < maxAttempts) plugs.push(pages.buffer);
       else if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY') && attempts === 1) reclaimNow();
       else throw error;
     }
   }
+}
+
+/** Registers all of the program's own memory for every context. */
+export function pinExisting(context: ContextState, memory: SharedArrayBuffer): Pinned {
+  const whole = new DataView(memory);
+  const address = hostAddress(whole);
+  if (context.rows('retiredHostMemory').some(({ handle }) => handle === address)) {
+    synchronizeAll(context);
+    tidy(context);
+  }
+  tidyBeforeGrowth(context);
+  try {
+    return register(context, 'pinnedMemory', whole, memory.byteLength);
+  } catch (error) {
+    // If it is registered already, it is being kept for that.
+    if (hasCode(error, 'CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED')) {
+      throw cudaError(
+        error.code,
+        "PinnedBuffer.register cannot pin this array's SharedArrayBuffer, which is pinned already.",
+        'Use the PinnedBuffer that has it, which is good in every context; send another thread its share().',
+      );
+    }
+    letGo(address);
+    throw error;
+  }
+}
+
+function register(
+  context: ContextState,
+  kind: 'pinnedMemory' | 'stagingMemory',
+  host: ArrayBufferView<SharedArrayBuffer>,
+  size: number,
+): Pinned {
+  const { buffer: memory, byteOffset } = host;
+  const address = hostAddress(host);
+  keep(address, memory);
+  return context.withinSlow((cu) => {
+    cu.cuMemHostRegister(host, host.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
+    return { row: context.own(kind, address, { size }), memory, byteOffset };
+  });
 }

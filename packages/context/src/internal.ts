@@ -16,6 +16,7 @@ export { Ledger, type Row, rowBytes } from './ledger.ts';
 export { canAccess } from './peers.ts';
 export { chosenContext, chosenTimeline, namedTimeline } from './placement.ts';
 export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
+export { cacheConfigs, named } from './settings.ts';
 export { Share } from './share.ts';
 export { Span, spanKey } from './span.ts';
 export { currentContext, isPushed, type Scope, scopedTimeline } from './stack.ts';

@@ -36,6 +36,7 @@ const factories: Readonly<Record<string, string>> = {
   PinnedBuffer: 'PinnedBuffer.alloc(length, dtype)',
   PitchedBuffer: 'PitchedBuffer.alloc(shape, dtype) or PitchedBuffer.from(typedArray, shape)',
   CudaArray: 'CudaArray.alloc(shape, dtype) or CudaArray.from(typedArray, shape)',
+  ManagedBuffer: 'ManagedBuffer.alloc(length, dtype)',
   Kernel: 'module.kernel(name)',
   Module: 'Module.fromFile(path) or Module.fromPtx(text)',
 };

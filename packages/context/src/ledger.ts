@@ -21,11 +21,16 @@ const rowKinds = [
   'retiredArray',
   'retiredTexture',
   'retiredSurface',
+  'managedMemory',
+  'retiredManagedMemory',
+  'managedBytes',
+  'ipcMemory',
   'stream',
   'event',
   'module',
   'retiredModule',
   'peerGrant',
+  'visit',
   'code',
 ] as const;
 

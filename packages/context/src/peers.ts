@@ -1,15 +1,29 @@
 import { type DeviceHandle, MemoryConstant } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
+import { synchronizeAll } from './all-streams.ts';
+import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
+import type { Row } from './ledger.ts';
 
 /** Whether kernels in `context` may use the memory of `owner`. The grant may have been made on any thread. */
 export function canAccess(context: ContextState, owner: ContextState): boolean {
   if (context.is(owner)) return true;
   if (context.machine !== owner.machine) return false;
-  if (context.peers.has(owner.id)) return true;
-  const isGranted = context.rows('peerGrant').some(({ key }) => key === owner.id);
-  if (isGranted) context.peers.add(owner.id);
-  return isGranted;
+  if (context.peers.get(owner.id)?.isLive) return true;
+  const [found] = grantsOf(context, owner);
+  if (found) context.peers.set(owner.id, found);
+  return found !== undefined;
+}
+
+function grantsOf(context: ContextState, owner: ContextState): Row[] {
+  return context.rows('peerGrant').filter(({ key }) => key === owner.id);
+}
+
+/** Notes that work in `context` uses pinned or managed memory of `owner`, whose end must then wait for that work. */
+export function noteVisit(context: ContextState, owner: ContextState): void {
+  if (context.visited.has(owner.id)) return;
+  context.whileOpen(() => context.own('visit', owner.handle, { key: owner.id }));
+  context.visited.add(owner.id);
 }
 
 /** Lets kernels in `context` use the memory of `owner`, which is on the same backend. */
@@ -36,9 +50,28 @@ function grant(context: ContextState, owner: ContextState): void {
       if (!hasCode(error, 'CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED')) throw error;
     }
     // Pool memory is not covered by the context's grant.
-    const location = { type: MemoryConstant.LOCATION_TYPE_DEVICE, id: context.row.device };
-    if (owner.pool)
-      cu.cuMemPoolSetAccess(owner.pool, [{ location, flags: MemoryConstant.ACCESS_FLAGS_PROT_READWRITE }], 1);
+    setPoolAccess(context, owner, MemoryConstant.ACCESS_FLAGS_PROT_READWRITE);
     context.own('peerGrant', owner.handle, { key: owner.id });
   });
+}
+
+/** Undoes `enablePeerAccess`, after the work that `context` has been given, which may be using the memory. */
+export function disablePeerAccess(context: ContextState, owner: ContextState): void {
+  const grants = grantsOf(context, owner).filter((row) => row.seize());
+  if (grants.length === 0) return;
+  for (const row of grants) row.recycle();
+  synchronizeAll(context);
+  owner.whileOpen(() =>
+    context.within((cu) => {
+      cu.cuCtxDisablePeerAccess(owner.handle);
+      // A pool grants access to a device, and so to all the contexts on it.
+      const isNeeded = contextsOn(cu, context.row.device).some((other) => canAccess(other, owner));
+      if (!isNeeded) setPoolAccess(context, owner, MemoryConstant.ACCESS_FLAGS_PROT_NONE);
+    }),
+  );
+}
+
+function setPoolAccess({ cu, row }: ContextState, { pool }: ContextState, flags: number): void {
+  const location = { type: MemoryConstant.LOCATION_TYPE_DEVICE, id: row.device };
+  if (pool) cu.cuMemPoolSetAccess(pool, [{ location, flags }], 1);
 }

@@ -1,32 +1,43 @@
+import { isSharedArrayBuffer } from 'node:util/types';
+import type { DevicePointer } from '@cu/driver';
 import { singleton } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
-import { byteLengthOf, checkHostLength, type DType, type HostArray, viewAs } from './dtype.ts';
+import { byteLengthOf, checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
 import { type Origin, shareOf } from './holder.ts';
-import { type Pinned, pin } from './host-memory.ts';
-import { checkOptions } from './invalid.ts';
+import { type Pinned, pin, pinExisting } from './host-memory.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import type { Row } from './ledger.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext } from './placement.ts';
 import { formatBytes } from './pool.ts';
-import { Span } from './span.ts';
+import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';
 
 /** The share behind each pinned buffer's memory, and the holder behind each array, which the array keeps reachable. */
 const known = singleton('pinned', () => ({
-  shares: new WeakMap<ArrayBufferLike, PinnedShare>(),
+  shares: new WeakMap<ArrayBufferLike, HostShare>(),
   holders: new WeakMap<ArrayBufferView, PinnedBuffer>(),
 }));
 
-/** A holder's share of pinned memory. */
-class PinnedShare extends Allocation {
-  readonly memory: SharedArrayBuffer;
+/** A holder's share of memory that both the host and the devices reach. */
+export abstract class HostShare<Memory extends ArrayBufferLike = ArrayBufferLike> extends Allocation {
+  readonly memory: Memory;
+  /** Where in `memory` it starts. */
   readonly byteOffset: number;
 
-  constructor({ row, memory, byteOffset }: Pinned, context: ContextState) {
-    super(row, context);
+  constructor(row: Row, context: ContextState, pointer: DevicePointer, memory: Memory, byteOffset: number) {
+    super(row, context, undefined, pointer);
     this.memory = memory;
     this.byteOffset = byteOffset;
     known.shares.set(memory, this);
+  }
+}
+
+class PinnedShare extends HostShare<SharedArrayBuffer> {
+  constructor({ row, memory, byteOffset }: Pinned, context: ContextState) {
+    const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
+    super(row, context, pointer, memory, byteOffset);
   }
 
   override describe(): string {
@@ -34,7 +45,7 @@ class PinnedShare extends Allocation {
   }
 }
 
-/** The part of a pinned buffer that `host` is, if streams of `context` can copy to and from it directly. */
+/** The part of a pinned or managed buffer that `host` is, if streams of `context` can copy to and from it directly. */
 export function pinnedSpanOf(host: ArrayBufferView, context: ContextState): Span | undefined {
   const share = known.shares.get(host.buffer);
   if (!share || share.hold?.ended || !share.context.isLive || share.context.machine !== context.machine)
@@ -47,11 +58,13 @@ export function pinnedSpanOf(host: ArrayBufferView, context: ContextState): Span
 interface Details<D extends DType> extends Omit<Pinned, 'row'> {
   readonly dtype: D;
   readonly length: number;
+  readonly arrayOffset: number;
 }
 
 /**
- * Page-locked host memory, which the device copies at the full speed of the bus and without the host's help. It belongs
- * to the context that it was made in, and is good for copies in every context.
+ * Page-locked host memory, which the device copies at the full speed of the bus and without the host's help. A kernel
+ * can be given it too, and then works on it across the bus. It belongs to the context that it was made in, and is good
+ * in every context.
  */
 export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
   /**
@@ -60,11 +73,14 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
    */
   readonly array: HostArray<D>;
   readonly dtype: D;
+  readonly [spanKey]: Span;
 
-  private constructor(share: PinnedShare, length: number, dtype: D, origin: Origin) {
+  private constructor(share: PinnedShare, array: HostArray<D>, dtype: D, origin: Origin) {
     super('PinnedBuffer', share, origin);
-    this.array = viewAs(dtype, share.memory, share.byteOffset, length);
+    this.array = array;
     this.dtype = dtype;
+    const start = array.byteOffset - share.byteOffset;
+    this[spanKey] = new Span(share, start, start + array.byteLength);
     known.holders.set(this.array, this);
   }
 
@@ -75,13 +91,32 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
     const byteLength = byteLengthOf(call, length, dtype);
     checkHostLength(call, length);
     const context = chosenContext(call, options);
-    return new PinnedBuffer(new PinnedShare(pin(context, 'pinnedMemory', byteLength), context), length, dtype, 'made');
+    const share = new PinnedShare(pin(context, 'pinnedMemory', byteLength), context);
+    return new PinnedBuffer(share, viewAs(dtype, share.memory, share.byteOffset, length), dtype, 'made');
+  }
+
+  /** Pins memory that the program already has: the whole `SharedArrayBuffer` behind `array`, which becomes `.array`. */
+  static register<A extends HostArray>(array: A, options?: ContextOptions): PinnedBuffer<DTypeOf<A>>;
+  static register(array: HostArray, options?: ContextOptions): PinnedBuffer {
+    const call = 'PinnedBuffer.register';
+    checkOptions(call, options, ['context']);
+    const dtype = dtypeOf(array);
+    if (!dtype || array.length === 0) throw invalid(call, 'a typed array that is not empty', array);
+    const memory = array.buffer;
+    if (!isSharedArrayBuffer(memory) || (memory as { growable?: boolean }).growable) {
+      const remedy =
+        'Any other can be moved, resized or freed while a device uses it. Copy it into PinnedBuffer.alloc(...).array.';
+      throw invalid(call, 'an array over a SharedArrayBuffer of a fixed size', array, remedy);
+    }
+    const context = chosenContext(call, options);
+    return new PinnedBuffer(new PinnedShare(pinExisting(context, memory), context), array, dtype, 'made');
   }
 
   /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
   static adopt<D extends DType>(token: Token<PinnedBuffer<D>>): PinnedBuffer<D> {
     const { row, context, details } = redeem<Details<D>>('PinnedBuffer', token);
-    return new PinnedBuffer(new PinnedShare({ row, ...details }, context), details.length, details.dtype, 'adopted');
+    const array = viewAs(details.dtype, details.memory, details.arrayOffset, details.length);
+    return new PinnedBuffer(new PinnedShare({ row, ...details }, context), array, details.dtype, 'adopted');
   }
 
   get length(): number {
@@ -95,6 +130,6 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
   /** @internal */
   protected override tokenDetails(): Details<D> {
     const { memory, byteOffset } = shareOf(this);
-    return { memory, byteOffset, dtype: this.dtype, length: this.length };
+    return { memory, byteOffset, dtype: this.dtype, length: this.length, arrayOffset: this.array.byteOffset };
   }
 }

@@ -12,8 +12,9 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
-import type { RowKind } from './ledger.ts';
+import type { Row, RowKind } from './ledger.ts';
 import { reclaimNow } from './reclaim.ts';
+import { releaseInDriver } from './releases.ts';
 import { releaseRetiredArrays } from './retirement.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -25,12 +26,17 @@ export interface MemoryReport {
   readonly pooledBytes: number;
   /** Host memory in `PinnedBuffer`s. */
   readonly pinnedBytes: number;
+  /** In `ManagedBuffer`s, on the host or on a device. */
+  readonly managedBytes: number;
   /** Host memory that the library has pinned, to copy through. */
   readonly stagingBytes: number;
   /** Free on the device, which other contexts and processes use too. */
   readonly freeBytes: number;
   readonly totalBytes: number;
 }
+
+/** Where device memory comes from: the context's pool, or `cuMemAlloc`. */
+export type DeviceMemoryKind = 'poolMemory' | 'plainMemory';
 
 const minPruneCount = 64;
 
@@ -47,12 +53,12 @@ export function createPool(cu: Backend, device: DeviceHandle): number {
 }
 
 /** Allocates in the order of `timeline`, whose context must be current. */
-export function allocate(timeline: Timeline, byteLength: number): DevicePointer {
+export function allocate(timeline: Timeline, byteLength: number, kind: DeviceMemoryKind): DevicePointer {
   if (byteLength === 0) return 0;
   const { context, handle } = timeline;
   const { cu, pool } = context;
   return allocateWith(context, byteLength, () =>
-    pool ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength),
+    pool && kind === 'poolMemory' ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength),
   );
 }
 
@@ -90,15 +96,15 @@ function attempt<T>(take: () => T): T | undefined {
   }
 }
 
-/** Frees memory from `allocate`, after the work that `timeline` has been given. Its context must be current. */
-export function free(timeline: Timeline, pointer: DevicePointer): void {
-  const { cu, pool, freedOn } = timeline.context;
-  if (!pool) {
+/** Frees device memory, after the work that `timeline` has been given. Its context must be current. */
+export function free(timeline: Timeline, row: Row): void {
+  const { cu, freedOn } = timeline.context;
+  if (row.kind !== 'poolMemory') {
     timeline.synchronize();
-    cu.cuMemFree(pointer);
+    releaseInDriver(cu, row);
     return;
   }
-  cu.cuMemFreeAsync(pointer, timeline.handle);
+  cu.cuMemFreeAsync(row.handle, timeline.handle);
   if (freedOn.has(timeline)) return;
   if (freedOn.size >= minPruneCount) for (const other of freedOn) if (other.isOver) freedOn.delete(other);
   freedOn.add(timeline);
@@ -124,6 +130,7 @@ export function reportMemory(context: ContextState): MemoryReport {
       liveBytes: liveInPool + bytesIn('plainMemory') + bytesIn('array'),
       pooledBytes: Math.max(0, reservedBytes - liveInPool),
       pinnedBytes: bytesIn('pinnedMemory'),
+      managedBytes: bytesIn('managedMemory'),
       stagingBytes: bytesIn('stagingMemory'),
       freeBytes,
       totalBytes,

@@ -9,13 +9,15 @@ import type {
 } from '@cu/driver';
 import { viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
-import type { RowFields, RowKind } from './ledger.ts';
+import type { Ledger, Row, RowKind } from './ledger.ts';
+import { releaseManagedBytes } from './managed-bytes.ts';
 
-type Release = (cu: Backend, handle: number) => void;
+type Release = (cu: Backend, handle: number, ledger: Ledger) => void;
 
 const freeMemory: Release = (cu, pointer) => {
   if (pointer !== 0) cu.cuMemFree(pointer);
 };
+const letGoOfBytes: Release = (cu, identity, ledger) => releaseManagedBytes(cu, ledger.identified(identity));
 const unload: Release = (cu, module) => cu.cuModuleUnload(module as ModuleHandle);
 const destroyArray: Release = (cu, array) => cu.cuArrayDestroy(array as ArrayHandle);
 const destroyTexture: Release = (cu, texture) => cu.cuTexObjectDestroy(texture as TextureHandle);
@@ -34,6 +36,9 @@ const releases: Partial<Record<RowKind, Release>> = {
   pinnedMemory: unregister,
   stagingMemory: unregister,
   retiredHostMemory: unregister,
+  managedMemory: letGoOfBytes,
+  retiredManagedMemory: letGoOfBytes,
+  ipcMemory: (cu, pointer) => cu.cuIpcCloseMemHandle(pointer),
   stream: (cu, stream) => cu.cuStreamDestroy(stream as StreamHandle),
   event: (cu, event) => cu.cuEventDestroy(event as EventHandle),
   module: unload,
@@ -47,12 +52,12 @@ const releases: Partial<Record<RowKind, Release>> = {
 };
 
 /** Gives what a row stands for back to the driver, at once. Its context must be current, and no work may be using it. */
-export function releaseInDriver(cu: Backend, { kind, handle }: Pick<RowFields, 'kind' | 'handle'>): void {
-  releases[kind]?.(cu, handle);
+export function releaseInDriver(cu: Backend, { kind, handle, ledger }: Pick<Row, 'kind' | 'handle' | 'ledger'>): void {
+  releases[kind]?.(cu, handle, ledger);
 }
 
-/** Releases what is left of a row after the driver destroyed its context. Pool memory outlives that. */
-export function releaseRemains(cu: Backend, { kind, handle }: RowFields): void {
-  if (kind === 'poolMemory') freeMemory(cu, handle);
+/** Releases what is left of a row after the driver destroyed its context. Pool and managed memory outlive that. */
+export function releaseRemains(cu: Backend, { kind, handle, ledger }: Row): void {
+  if (kind === 'poolMemory' || releases[kind] === letGoOfBytes) releaseInDriver(cu, { kind, handle, ledger });
   if (releases[kind] === unregister) letGo(handle);
 }

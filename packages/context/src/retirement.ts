@@ -17,6 +17,7 @@ const retiredKinds: Partial<Record<RowKind, RowKind>> = {
   array: 'retiredArray',
   texture: 'retiredTexture',
   surface: 'retiredSurface',
+  managedMemory: 'retiredManagedMemory',
 };
 
 /** Stops holding a module or host memory, and retires it if no holder is left. Call it within the context. */

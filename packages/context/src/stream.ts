@@ -43,15 +43,19 @@ class StreamShare extends Resource {
 export interface NewStreamOptions extends ContextOptions {
   /** Whether its work runs regardless of the default stream's. By default each waits for the other, as in CUDA. */
   readonly nonBlocking?: boolean;
+  /** Whose waiting blocks the device starts first. As in CUDA, 0 is the default and lower numbers are more urgent. */
+  readonly priority?: number;
 }
 
 function create(options: NewStreamOptions | undefined): StreamShare {
   const call = 'new Stream';
-  checkOptions(call, options, ['context', 'nonBlocking']);
-  const { nonBlocking = false } = options ?? {};
+  checkOptions(call, options, ['context', 'nonBlocking', 'priority']);
+  const { nonBlocking = false, priority = 0 } = options ?? {};
   if (typeof nonBlocking !== 'boolean') throw invalid(call, 'true or false for "nonBlocking"', nonBlocking);
+  if (typeof priority !== 'number' || (priority | 0) !== priority)
+    throw invalid(call, 'a whole number for "priority"', priority);
   const context = chosenContext(call, options);
-  const { row, timeline } = context.within(() => Timeline.create(context, { blocking: !nonBlocking }));
+  const { row, timeline } = context.within(() => Timeline.create(context, { blocking: !nonBlocking, priority }));
   return new StreamShare(row, timeline);
 }
 
@@ -77,6 +81,11 @@ export class Stream extends Owned<StreamShare> {
   /** The `CUstream`, for native libraries. */
   get handle(): StreamHandle {
     return shareOf(this).row.handle as StreamHandle;
+  }
+
+  /** The priority that it was made with, clamped to `context.streamPriorities`. */
+  get priority(): number {
+    return shareOf(this).context.whileOpen((cu) => cu.cuStreamGetPriority(this.handle));
   }
 
   /** Makes this the default stream, and its context current, for `fn` and all that it awaits. Returns what `fn` returns. */

@@ -41,8 +41,13 @@ export class Timeline {
   }
 
   /** Makes a stream. Call it within the context. */
-  static create(context: ContextState, options: { blocking: boolean }): { row: Row; timeline: Timeline } {
-    const handle = context.cu.cuStreamCreate(options.blocking ? StreamFlag.DEFAULT : StreamFlag.NON_BLOCKING);
+  static create(
+    context: ContextState,
+    options: { blocking: boolean; priority?: number },
+  ): { row: Row; timeline: Timeline } {
+    const { cu } = context;
+    const flags = options.blocking ? StreamFlag.DEFAULT : StreamFlag.NON_BLOCKING;
+    const handle = options.priority ? cu.cuStreamCreateWithPriority(flags, options.priority) : cu.cuStreamCreate(flags);
     return { row: context.own('stream', handle), timeline: new Timeline(context, handle, options) };
   }
 

@@ -1,6 +1,6 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import { isHolder, show, tokenType } from '@cu/context/internal';
+import { show, tokenType } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { isHostArgument } from './host-arguments.ts';
@@ -124,7 +124,7 @@ function remedyFor(slot: Slot, value: unknown): string[] {
   if (!isPointer) return [];
   if (tokenType(value)) return ['Call DeviceBuffer.adopt(token) first, and pass what that returns.'];
   if (isHostArgument(value)) return ['A launch does not wait for copies: use `await kernel.call(...)`, or callSync.'];
-  const isHostMemory = ArrayBuffer.isView(value) || Array.isArray(value) || isHolder(value, 'PinnedBuffer');
+  const isHostMemory = ArrayBuffer.isView(value) || Array.isArray(value);
   return isHostMemory
     ? [
         'A kernel reads device memory: upload it with DeviceBuffer.from(typedArray), or give In(typedArray) to kernel.call.',

@@ -3,19 +3,29 @@
 import type { Device } from '@cu/context';
 import { invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { type Capacity, type Dim3, volumeOf } from './occupancy.ts';
 
 /** A size in up to three dimensions. Those left out are 1. */
 export type Extent = number | readonly [x: number, y?: number, z?: number];
 
 /** The size of a launch: blocks and their size, or just how many threads are needed. */
-export type Geometry =
+export type Geometry = (
   | { readonly grid: Extent; readonly block: Extent; readonly threads?: undefined }
   | {
-      /** Rounded up to whole blocks, so the kernel must check its index. With none, nothing is launched. */
+      /** Rounded up to whole blocks and clusters, so the kernel must check its index. With none, nothing is launched. */
       readonly threads: Extent;
+      /** By default, the size with which the device holds the most threads: see `kernel.occupancy`. */
       readonly block?: Extent;
       readonly grid?: undefined;
-    };
+    }
+) & {
+  /** The size of the kernel's `extern __shared__` array, up to the device's `MAX_SHARED_MEMORY_PER_BLOCK_OPTIN`. */
+  readonly sharedBytes?: number;
+  /** Whether all blocks run at once, which `grid.sync()` needs. There can be `kernel.occupancy().residentBlocks`. */
+  readonly cooperative?: boolean;
+  /** The size, in blocks, of the clusters that the grid is divided into. It needs sm_90. */
+  readonly cluster?: Extent;
+};
 
 /** A launch's size as the driver takes it. */
 export class Dimensions {
@@ -25,26 +35,37 @@ export class Dimensions {
   readonly blockX: number;
   readonly blockY: number;
   readonly blockZ: number;
+  readonly sharedBytes: number;
+  readonly isCooperative: boolean;
+  readonly cluster: Dim3 | undefined;
   /** Whether it asks for no threads, which is nothing to do. A grid of 0 is left for the driver to refuse. */
   readonly isEmpty: boolean;
 
-  /** `maxThreads` is the most that a block of the kernel may have. */
-  constructor(call: string, { grid, block, threads }: Geometry, maxThreads: number) {
+  constructor(call: string, geometry: Geometry, capacity: Capacity) {
+    const { grid, block, threads, cooperative = false, cluster } = geometry;
+    const sharedBytes = sharedBytesOf(call, geometry);
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
-    const chosen = block ?? defaultBlock(threads, maxThreads);
+    if (typeof cooperative !== 'boolean') throw invalid(call, 'true or false for "cooperative"', cooperative);
+    this.sharedBytes = sharedBytes;
+    this.isCooperative = cooperative;
+    this.cluster = cluster === undefined ? undefined : positiveSize(call, 'cluster', cluster);
+    capacity.allowShared(sharedBytes);
+
+    const chosen = block ?? capacity.requiredBlock ?? shaped(capacity.bestThreads(sharedBytes), threads);
     this.blockX = along(call, 'block', chosen, 0);
     this.blockY = along(call, 'block', chosen, 1);
     this.blockZ = along(call, 'block', chosen, 2);
-    this.gridX = blocksAlong(call, grid, threads, this.blockX, 0);
-    this.gridY = blocksAlong(call, grid, threads, this.blockY, 1);
-    this.gridZ = blocksAlong(call, grid, threads, this.blockZ, 2);
+    const unit = threads === undefined ? undefined : (this.cluster ?? capacity.requiredCluster);
+    this.gridX = unit ? blocksAlong(call, threads, this.blockX, unit[0], 0) : along(call, 'grid', grid, 0);
+    this.gridY = unit ? blocksAlong(call, threads, this.blockY, unit[1], 1) : along(call, 'grid', grid, 1);
+    this.gridZ = unit ? blocksAlong(call, threads, this.blockZ, unit[2], 2) : along(call, 'grid', grid, 2);
     this.isEmpty = threads !== undefined && this.gridX * this.gridY * this.gridZ === 0;
   }
 
   /** The limits that they break, as sentences. */
-  excesses(device: Device, maxThreads: number): string[] {
+  excesses(device: Device, capacity: Capacity): string[] {
     const found = (['grid', 'block'] as const).flatMap((what) =>
       (['X', 'Y', 'Z'] as const).flatMap((axis) => {
         const size = this[`${what}${axis}`];
@@ -54,26 +75,66 @@ export class Dimensions {
           : [`The ${what}'s ${axis.toLowerCase()} is ${size}, and must be from 1 to ${limit}.`];
       }),
     );
-    const threads = this.blockX * this.blockY * this.blockZ;
+    const { maxThreads, maxSharedBytes, requiredBlock } = capacity;
+    const block: Dim3 = [this.blockX, this.blockY, this.blockZ];
+    const threads = volumeOf(block);
     if (threads > maxThreads) found.push(`The block has ${threads} threads, and this kernel can have ${maxThreads}.`);
+    if (requiredBlock && text(block) !== text(requiredBlock)) {
+      found.push(`The block is ${text(block)}, and this kernel requires ${text(requiredBlock)}.`);
+    }
+    if (this.sharedBytes > maxSharedBytes) {
+      found.push(`sharedBytes is ${this.sharedBytes}, and this kernel can have ${maxSharedBytes}.`);
+    }
+    return found.length > 0 ? found : this.#gridExcesses(capacity, threads);
+  }
+
+  #gridExcesses(capacity: Capacity, blockThreads: number): string[] {
+    const found: string[] = [];
+    const grid: Dim3 = [this.gridX, this.gridY, this.gridZ];
+    const cluster = this.cluster ?? capacity.requiredCluster;
+    if (grid.some((size, axis) => size % (cluster[axis] as number) !== 0)) {
+      found.push(`The grid is ${text(grid)}, which is not a whole number of clusters of ${text(cluster)}.`);
+    }
+    if (volumeOf(cluster) > portableClusterBlocks && !capacity.attribute('NON_PORTABLE_CLUSTER_SIZE_ALLOWED')) {
+      found.push(
+        `The cluster has ${volumeOf(cluster)} blocks, and can have ${portableClusterBlocks}.`,
+        "Some devices take more after kernel.setAttribute('NON_PORTABLE_CLUSTER_SIZE_ALLOWED', 1).",
+      );
+    }
+    const { residentBlocks } = capacity.occupancy(blockThreads, this.sharedBytes);
+    if (this.isCooperative && volumeOf(grid) > residentBlocks) {
+      found.push(
+        `The cooperative grid has ${volumeOf(grid)} blocks, and the device holds ${residentBlocks} of them at once.`,
+        'Launch at most kernel.occupancy().residentBlocks, and loop within the kernel.',
+      );
+    }
     return found;
   }
 }
 
-function blocksAlong(
-  call: string,
-  grid: Extent | undefined,
-  threads: Extent | undefined,
-  blockSize: number,
-  axis: number,
-): number {
-  return threads === undefined
-    ? along(call, 'grid', grid, axis)
-    : Math.ceil(along(call, 'threads', threads, axis) / (blockSize || 1));
+const portableClusterBlocks = 8;
+
+const text = (size: Dim3): string => `(${size.join(', ')})`;
+
+/** An extent in three dimensions, none of which may be 0. */
+export function positiveSize(call: string, option: string, extent: Extent): Dim3 {
+  const size: Dim3 = [along(call, option, extent, 0), along(call, option, extent, 1), along(call, option, extent, 2)];
+  if (size.includes(0)) throw invalid(call, `sizes of at least 1 for "${option}"`, extent);
+  return size;
 }
 
-function defaultBlock(threads: Extent | undefined, maxThreads: number): Extent {
-  const size = Math.min(256, maxThreads);
+/** The `sharedBytes` of a call's options. */
+export function sharedBytesOf(call: string, { sharedBytes = 0 }: Pick<Geometry, 'sharedBytes'>): number {
+  if (typeof sharedBytes === 'number' && sharedBytes >>> 0 === sharedBytes) return sharedBytes;
+  throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
+}
+
+function blocksAlong(call: string, threads: Extent | undefined, blockSize: number, unit: number, axis: number): number {
+  return unit * Math.ceil(along(call, 'threads', threads, axis) / (unit * blockSize || 1));
+}
+
+/** A block of `size` threads: a row, or rows of one warp each if the launch has more dimensions. */
+function shaped(size: number, threads: Extent | undefined): Extent {
   if (!Array.isArray(threads) || threads.length < 2) return size;
   const width = Math.min(32, size);
   return [width, Math.floor(size / width)];

@@ -1,16 +1,20 @@
-import type { ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
+import type { CacheConfig, ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
+  type Allocation,
   borrow,
   type ContextState,
+  cacheConfigs,
   canAccess,
   checkOptions,
   checkSignal,
+  chosenContext,
   chosenTimeline,
   currentContext,
   type Hold,
   holdKey,
   invalid,
   isHolder,
+  named,
   namedTimeline,
   notConstructible,
   reach,
@@ -19,27 +23,39 @@ import {
   spanKey,
   type Timeline,
 } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
+import { type CudaError, FunctionAttribute } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { ArgumentPacker } from './arguments.ts';
 import type { KernelEntry } from './catalogue.ts';
-import type { Geometry } from './geometry.ts';
+import type { Code } from './code.ts';
+import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './geometry.ts';
 import { type CallArguments, StandIns } from './host-arguments.ts';
 import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
+import { type Occupancy, volumeOf } from './occupancy.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
 import { Plan } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
-export type LaunchOptions = Geometry &
-  StreamOptions &
-  ContextOptions & {
-    /** The size of the kernel's `extern __shared__` array. */
-    readonly sharedBytes?: number;
-  };
+export type LaunchOptions = Geometry & StreamOptions & ContextOptions;
 
-const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context'];
+/** The launch to ask about. */
+export interface OccupancyOptions extends ContextOptions, Pick<Geometry, 'sharedBytes'> {
+  /** By default, the one that `{ threads }` would choose. */
+  readonly block?: Extent;
+}
+
+// The limit on shared memory is not among them, since launches raise it by themselves.
+const { PREFERRED_SHARED_MEMORY_CARVEOUT, NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CLUSTER_SCHEDULING_POLICY_PREFERENCE } =
+  FunctionAttribute;
+const settable = {
+  PREFERRED_SHARED_MEMORY_CARVEOUT,
+  NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+  CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+};
+
+const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context', 'cooperative', 'cluster'];
 
 /** A quick test that `checkOptions` would have nothing to say. */
 function looksRight(options: LaunchOptions): boolean {
@@ -117,6 +133,54 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     }
   }
 
+  /** How many of its blocks the device of a context, by default the current one, runs at once. */
+  occupancy(options?: OccupancyOptions): Occupancy {
+    const call = `${this.name}.occupancy`;
+    const { capacity } = this.#loadedFor(call, options, ['block', 'sharedBytes', 'context']);
+    const sharedBytes = sharedBytesOf(call, options ?? {});
+    const block = options?.block;
+    const threads =
+      block === undefined ? capacity.bestThreads(sharedBytes) : volumeOf(positiveSize(call, 'block', block));
+    return capacity.occupancy(threads, sharedBytes);
+  }
+
+  /** A `CU_FUNC_ATTRIBUTE_`, by the rest of its name, as it is in a context. */
+  attribute(name: keyof typeof FunctionAttribute, options?: ContextOptions): number {
+    const call = `${this.name}.attribute`;
+    named(call, FunctionAttribute, name);
+    return this.#loadedFor(call, options).capacity.attribute(name);
+  }
+
+  /** Sets an attribute in one context, for all threads. */
+  setAttribute(name: keyof typeof settable, value: number, options?: ContextOptions): void {
+    const call = `${this.name}.setAttribute`;
+    const attribute = named(call, settable, name);
+    const { context, handle } = this.#loadedFor(call, options);
+    context.within((cu) => cu.cuFuncSetAttribute(handle, attribute, value));
+  }
+
+  /** Sets its preference in one context, in place of that context's own. */
+  setCacheConfig(config: CacheConfig, options?: ContextOptions): void {
+    const call = `${this.name}.setCacheConfig`;
+    const value = named(call, cacheConfigs, config);
+    const { context, handle } = this.#loadedFor(call, options);
+    context.within((cu) => cu.cuFuncSetCacheConfig(handle, value));
+  }
+
+  #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): Loaded {
+    checkOptions(call, options, keys);
+    return this.#loadedIn(shareOf(this.module), chosenContext(call, options));
+  }
+
+  #loadedIn(code: Code, context: ContextState): Loaded {
+    let loaded = this.#loaded.get(context);
+    if (!loaded) {
+      loaded = loadKernel(code, this.#entry, context);
+      this.#loaded.set(context, loaded);
+    }
+    return loaded;
+  }
+
   #launchWith(standIns: StandIns, options: LaunchOptions, args: readonly unknown[]): Timeline {
     const timeline = this.#timelineFor(options, args);
     const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
@@ -130,10 +194,6 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     const code = shareOf(this.module);
     if (options === undefined) throw invalid(call, 'options such as { threads }', options);
     if (!looksRight(options)) checkOptions(call, options, optionNames);
-    const { sharedBytes = 0 } = options;
-    if (typeof sharedBytes !== 'number' || sharedBytes >>> 0 !== sharedBytes) {
-      throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
-    }
     this.#arguments.pack(args);
 
     const timeline = this.#timelineFor(options, args);
@@ -141,13 +201,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       const span = spanOf(args[index]);
       if (span && !span.isReadyOn(timeline)) this.#makeReady(index, args[index] as DeviceBuffer, timeline);
     }
-    let loaded = this.#loaded.get(timeline.context);
-    if (!loaded) {
-      loaded = loadKernel(code, this.#entry, timeline.context);
-      this.#loaded.set(timeline.context, loaded);
-    }
 
-    const plan = new Plan(call, options, loaded, timeline);
+    const plan = new Plan(call, options, this.#loadedIn(code, timeline.context), timeline);
     if (plan.isEmpty) return undefined;
     this.#lastPlan = Plan.canBeReused(options) ? plan : undefined;
     return plan;
@@ -182,7 +237,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
         `Peer access does not reach a ${buffer.dtype}. Copy its memory with copyTo(), and make another there.`,
       );
     }
-    if (!canAccess(timeline.context, owner)) throw this.#wrongContext(index, owner, timeline.context);
+    if (!canReach(timeline.context, buffer[spanKey].allocation))
+      throw this.#wrongContext(index, owner, timeline.context);
     buffer[spanKey].makeReadyOn(timeline);
   }
 
@@ -205,12 +261,17 @@ function isTextureOrSurface(arg: unknown): boolean {
   return isHolder(arg, 'Texture') || isHolder(arg, 'Surface');
 }
 
+function canReach(context: ContextState, { isPortable, context: owner }: Allocation): boolean {
+  return isPortable ? context.machine === owner.machine : canAccess(context, owner);
+}
+
 /** Of the contexts of a launch's buffers, one that can reach them all; the current one if it can. Else the first. */
 function contextForMix(args: readonly unknown[]): ContextState {
   const bound = spanOf(args.find(isTextureOrSurface));
   if (bound) return bound.allocation.context;
-  const contexts = args.flatMap((arg) => spanOf(arg)?.allocation.context ?? []);
-  const able = contexts.filter((context) => context.isLive && contexts.every((owner) => canAccess(context, owner)));
+  const allocations = args.flatMap((arg) => spanOf(arg)?.allocation ?? []);
+  const contexts = allocations.map(({ context }) => context);
+  const able = contexts.filter((context) => context.isLive && allocations.every((each) => canReach(context, each)));
   const current = able.length > 0 ? currentContext() : undefined;
   return able.find((context) => current?.is(context)) ?? able[0] ?? (contexts[0] as ContextState);
 }

@@ -1,16 +1,17 @@
 import type { ContextState } from '@cu/context/internal';
-import { type Backend, FunctionAttribute, type FunctionHandle, type ModuleHandle } from '@cu/driver';
+import type { Backend, FunctionHandle, ModuleHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import type { KernelEntry } from './catalogue.ts';
 import type { Code, Global } from './code.ts';
 import { describeImage, type Image, type Layout, type Param } from './images/image.ts';
+import { Capacity } from './occupancy.ts';
 
 /** A kernel in one context. */
 export interface Loaded {
   readonly name: string;
   readonly context: ContextState;
   readonly handle: FunctionHandle;
-  readonly maxThreads: number;
+  readonly capacity: Capacity;
   readonly globals: readonly Global[];
   /** Moves packed arguments to where this device wants them, if that is not where the signature has them. */
   readonly relocate: ((packed: Uint8Array) => Uint8Array) | undefined;
@@ -23,12 +24,11 @@ export function loadKernel(code: Code, { name, layout }: KernelEntry, context: C
   const own = layoutIn(image, layout, name, code);
   return context.within((cu) => {
     const handle = cu.cuModuleGetFunction(module.handle as ModuleHandle, layout.name);
-    const maxThreads = cu.cuFuncGetAttribute(FunctionAttribute.MAX_THREADS_PER_BLOCK, handle);
     return {
       name,
       context,
       handle,
-      maxThreads,
+      capacity: new Capacity(context, handle, own.requiredBlock),
       globals: code.globalsIn(context),
       relocate: relocator(layout, image.kind === 'ptx' ? offsetsAfterCompiling(cu, handle, own) : offsetsOf(own)),
     };

@@ -11,7 +11,14 @@ import {
   type Timeline,
   thread,
 } from '@cu/context/internal';
-import { type Backend, CudaError, FunctionAttribute, type FunctionHandle, type StreamHandle } from '@cu/driver';
+import {
+  type Backend,
+  CudaError,
+  type FunctionHandle,
+  type LaunchAttribute,
+  LaunchAttributeId,
+  type StreamHandle,
+} from '@cu/driver';
 import { hasCode, internals } from '@cu/driver/internal';
 import { Dimensions } from './geometry.ts';
 import type { LaunchOptions } from './kernel.ts';
@@ -22,7 +29,13 @@ const notCurrentCodes = [
   'CUDA_ERROR_INVALID_CONTEXT',
   'CUDA_ERROR_CONTEXT_IS_DESTROYED',
 ] as const;
-const refusalCodes = ['CUDA_ERROR_INVALID_VALUE', 'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES', 'CU_INVALID_ARGUMENT'] as const;
+const refusalCodes = [
+  'CUDA_ERROR_INVALID_VALUE',
+  'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES',
+  'CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE',
+  'CUDA_ERROR_INVALID_CLUSTER_SIZE',
+  'CU_INVALID_ARGUMENT',
+] as const;
 
 /** Preparing costs about as much as it saves over this many launches. */
 const prepareAfter = 16;
@@ -36,7 +49,6 @@ export class Plan extends Dimensions {
   readonly #cu: Backend;
   readonly #kernel: FunctionHandle;
   readonly #stream: StreamHandle | null;
-  readonly #sharedBytes: number;
   readonly #loaded: Loaded;
   readonly #globals: Loaded['globals'];
   #launchCount = 0;
@@ -50,13 +62,12 @@ export class Plan extends Dimensions {
   readonly #scope: Scope | undefined;
 
   constructor(call: string, options: LaunchOptions, loaded: Loaded, timeline: Timeline) {
-    super(call, options, loaded.maxThreads);
+    super(call, options, loaded.capacity);
     this.timeline = timeline;
     this.#context = loaded.context;
     this.#cu = loaded.context.cu;
     this.#kernel = loaded.handle;
     this.#stream = timeline.handle;
-    this.#sharedBytes = options.sharedBytes ?? 0;
     this.#loaded = loaded;
     this.#globals = loaded.globals;
 
@@ -69,7 +80,8 @@ export class Plan extends Dimensions {
   }
 
   /** Whether a later launch could use it. An array can be changed, and a push can end a `stream.run`'s say. */
-  static canBeReused({ grid, block, threads, context, stream }: LaunchOptions): boolean {
+  static canBeReused({ grid, block, threads, context, stream, cooperative, cluster }: LaunchOptions): boolean {
+    if (cooperative || cluster !== undefined) return false;
     if (typeof grid === 'object' || typeof block === 'object' || typeof threads === 'object') return false;
     if (stream !== undefined) return true;
     return context === undefined && (thread.pushes.length === 0 || !thread.scopes.getStore()?.timeline);
@@ -82,7 +94,7 @@ export class Plan extends Dimensions {
         return false;
     }
     const { grid, block, threads, stream, sharedBytes = 0 } = options;
-    if (grid !== this.#grid || block !== this.#block || threads !== this.#threads || sharedBytes !== this.#sharedBytes)
+    if (grid !== this.#grid || block !== this.#block || threads !== this.#threads || sharedBytes !== this.sharedBytes)
       return false;
     const hold = this.#streamHold;
     if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
@@ -130,11 +142,22 @@ export class Plan extends Dimensions {
   #driverArguments(packed: Uint8Array): Parameters<Backend['cuLaunchKernel']> {
     const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this;
     const params = this.#loaded.relocate?.(packed) ?? packed;
-    return [this.#kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, this.#sharedBytes, this.#stream, params];
+    return [this.#kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, this.sharedBytes, this.#stream, params];
   }
 
   #callDriver(packed: Uint8Array): void {
-    this.#cu.cuLaunchKernel(...this.#driverArguments(packed));
+    if (this.isCooperative || this.cluster) this.#callWithAttributes(packed);
+    else this.#cu.cuLaunchKernel(...this.#driverArguments(packed));
+  }
+
+  #callWithAttributes(packed: Uint8Array): void {
+    const [kernel, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, params] =
+      this.#driverArguments(packed);
+    const attrs: LaunchAttribute[] = [];
+    if (this.isCooperative) attrs.push({ id: LaunchAttributeId.COOPERATIVE, value: [1] });
+    if (this.cluster) attrs.push({ id: LaunchAttributeId.CLUSTER_DIMENSION, value: this.cluster });
+    const config = { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs };
+    this.#cu.cuLaunchKernelEx(config, kernel, params);
   }
 
   #pushAndCall(packed: Uint8Array): void {
@@ -157,12 +180,8 @@ export class Plan extends Dimensions {
 
   /** Says which limit a refused launch broke, which the driver does not. */
   #explain(error: CudaError): CudaError {
-    const { name, maxThreads } = this.#loaded;
-    const reasons = this.excesses(borrow(this.#context).device, maxThreads);
-    const maxSharedBytes = this.#cu.cuFuncGetAttribute(FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, this.#kernel);
-    if (this.#sharedBytes > maxSharedBytes) {
-      reasons.push(`sharedBytes is ${this.#sharedBytes}, and this kernel can have ${maxSharedBytes}.`);
-    }
+    const { name, capacity } = this.#loaded;
+    const reasons = this.excesses(borrow(this.#context).device, capacity);
     const lines = [
       `Cannot launch ${name} in ${this.#context.describe()}.`,
       ...(reasons.length > 0 ? reasons : [error.message]),

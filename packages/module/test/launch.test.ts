@@ -147,7 +147,7 @@ test.for([
   [{ grid: 2 ** 32, block: 1 }, 'from 1 to 2147483647'],
   [{ grid: [1, 65536], block: 1 }, 'from 1 to 65535'],
   [{ grid: 1, block: [64, 32] }, 'The block has 2048 threads, and this kernel can have 1024'],
-  [{ ...one, sharedBytes: 49153 }, 'this kernel can have 49152'],
+  [{ ...one, sharedBytes: 300000 }, 'sharedBytes is 300000, and this kernel can have'],
 ])('%j is refused, and leaves all usable', ([options, message], { context }) => {
   using out = DeviceBuffer.zeros(6, 'uint32', { context });
 

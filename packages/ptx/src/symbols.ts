@@ -21,6 +21,8 @@ export interface KernelSignature {
   /** Where the last parameter ends. */
   readonly paramBytes: number;
   readonly params: readonly KernelParam[];
+  /** The only block that it can be launched with, if it has `.reqntid`. */
+  readonly requiredBlock?: readonly [x: number, y: number, z: number];
 }
 
 /** A `__device__` or `__constant__` variable. */
@@ -56,5 +58,12 @@ function signatureOf(kernel: PtxFunction): KernelSignature {
     const { name, type, pointer } = param;
     return { name, type, isArray: shape.length > 0, isPointer: pointer !== undefined, offset, size };
   });
-  return { name: kernel.name, paramBytes, params };
+  return { name: kernel.name, paramBytes, params, requiredBlock: requiredBlockOf(kernel) };
+}
+
+function requiredBlockOf({ directives }: PtxFunction): KernelSignature['requiredBlock'] {
+  const directive = directives.find((each) => each.kind === 'directive' && each.name === 'reqntid');
+  if (!directive) return undefined;
+  const [x = 1, y = 1, z = 1] = directive.values.map(Number);
+  return [x, y, z];
 }

@@ -5,7 +5,7 @@ import { type Image, type Layout, type Param, Reader } from './image.ts';
 
 const [objectSymbol, functionSymbol, relocatableObjectSymbol] = [1, 2, 13];
 const entryMark = 0x10;
-const attributes = { architectureOnly: 0x09, param: 0x17, paramBytes: 0x19, largeParam: 0x45 };
+const attributes = { architectureOnly: 0x09, requiredBlock: 0x10, param: 0x17, paramBytes: 0x19, largeParam: 0x45 };
 const maxParamBytes = 32764;
 
 /** An attribute, with its value or else where its payload lies. */
@@ -62,8 +62,12 @@ function layoutOf(file: Reader, name: string, info: Section | undefined): Layout
   const damage = `the parameters of ${name} are damaged`;
   const found: (Param & { index: number })[] = [];
   let paramBytes = 0;
+  let requiredBlock: Layout['requiredBlock'];
   for (const { id, value, payloadAt } of attributesOf(file, info)) {
     if (id === attributes.paramBytes) paramBytes = value;
+    if (id === attributes.requiredBlock && payloadAt !== undefined && value >= 12) {
+      requiredBlock = [file.uint(payloadAt, 4), file.uint(payloadAt + 4, 4), file.uint(payloadAt + 8, 4)];
+    }
     if (id !== attributes.param && id !== attributes.largeParam) continue;
     file.check(payloadAt !== undefined && value >= 12, damage);
     const size = id === attributes.param ? file.uint(payloadAt + 8, 4) >>> 18 : file.uint(payloadAt + 8, 2);
@@ -79,5 +83,5 @@ function layoutOf(file: Reader, name: string, info: Section | undefined): Layout
       return { offset, size };
     });
   file.check(end === paramBytes && end <= maxParamBytes, damage);
-  return { name, paramBytes, params };
+  return { name, paramBytes, params, requiredBlock };
 }

@@ -20,6 +20,8 @@ export interface Layout {
   readonly name: string;
   readonly paramBytes: number;
   readonly params: readonly Param[];
+  /** The only block that it can be launched with, if it has `.reqntid`. */
+  readonly requiredBlock?: readonly [x: number, y: number, z: number];
 }
 
 /** One build of a module's code, which can be given to the driver as it is. */

@@ -1,0 +1,140 @@
+import { type DeviceHandle, PointerAttribute } from '@cu/driver';
+import { cudaError, detach, foreignBuffer, maxForeignBytes } from '@cu/driver/internal';
+import { cleanUp } from './clean-up.ts';
+import { borrow } from './context.ts';
+import type { ContextState } from './context-state.ts';
+import { byteLengthOf, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { type Origin, shareOf } from './holder.ts';
+import { checkOptions, invalid } from './invalid.ts';
+import type { Row } from './ledger.ts';
+import { allocateManagedBytes, releaseManagedBytes } from './managed-bytes.ts';
+import { Owned } from './owned.ts';
+import { HostShare } from './pinned.ts';
+import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
+import { formatBytes } from './pool.ts';
+import { tidyBeforeGrowth } from './retirement.ts';
+import { Span, spanKey } from './span.ts';
+import { redeem, type Token } from './token.ts';
+
+/** `CU_DEVICE_CPU`. */
+const hostDevice = -1;
+
+/** A holder's share of managed memory, and its own view of the bytes, which it holds until that is detached. */
+class ManagedShare extends HostShare<ArrayBuffer> {
+  #bytes: Row | undefined;
+
+  constructor(row: Row, context: ContextState) {
+    const bytes = context.ledger.identified(row.handle);
+    if (!bytes.acquire()) throw context.ended();
+    const address = context.cu.cuPointerGetAttribute(PointerAttribute.HOST_POINTER, bytes.key);
+    super(row, context, bytes.key, foreignBuffer(address, bytes.size), 0);
+    this.#bytes = bytes;
+  }
+
+  override describe(): string {
+    return `The managed buffer of ${formatBytes(this.row.size)}`;
+  }
+
+  override forget(): void {
+    super.forget();
+    this.#dropView();
+  }
+
+  protected override release(): void {
+    cleanUp([() => this.#dropView(), () => super.release()]);
+  }
+
+  #dropView(): void {
+    const bytes = this.#bytes;
+    this.#bytes = undefined;
+    if (bytes && detach(this.memory)) releaseManagedBytes(this.context.cu, bytes);
+  }
+}
+
+function create(call: string, length: number, dtype: DType, options: ContextOptions | undefined): ManagedShare {
+  checkOptions(call, options, ['context']);
+  const size = byteLengthOf(call, length, dtype);
+  if (size > maxForeignBytes) {
+    const most = `at most ${formatBytes(maxForeignBytes)}, which is all that Node can make an array over`;
+    throw invalid(call, most, size, 'Use several buffers.');
+  }
+  const context = chosenContext(call, options);
+  if (!borrow(context).device.attribute('CONCURRENT_MANAGED_ACCESS')) {
+    throw cudaError(
+      'CUDA_ERROR_NOT_SUPPORTED',
+      `${call} cannot use device ${context.row.device}: there, touching managed memory while any kernel runs kills the process.`,
+      'Use a PinnedBuffer, which kernels can be given too.',
+    );
+  }
+  tidyBeforeGrowth(context);
+  const row = context.withinSlow(() =>
+    context.own('managedMemory', allocateManagedBytes(context, size).identity, { size }),
+  );
+  return new ManagedShare(row, context);
+}
+
+/**
+ * Memory that the host and every context's kernels use at once, whose pages move to whoever touches them. It lasts until
+ * `dispose()` or its context's end, and is never collected: some array over it may still be in use.
+ */
+export class ManagedBuffer<D extends DType = DType> extends Owned<ManagedShare> {
+  /**
+   * The memory. Wait for a kernel before reading what it wrote. `dispose()` leaves it, and every array over it, with a
+   * length of 0.
+   */
+  readonly array: HostArray<D, ArrayBuffer>;
+  readonly length: number;
+  readonly dtype: D;
+  readonly byteLength: number;
+  readonly [spanKey]: Span;
+
+  private constructor(share: ManagedShare, length: number, dtype: D, origin: Origin) {
+    super('ManagedBuffer', share, origin);
+    this.array = viewAs(dtype, share.memory, 0, length) as HostArray<D, ArrayBuffer>;
+    this.length = length;
+    this.dtype = dtype;
+    this.byteLength = this.array.byteLength;
+    this[spanKey] = new Span(share, 0, this.byteLength);
+  }
+
+  /** Allocates `length` elements, whose values are arbitrary. */
+  static alloc<D extends DType>(length: number, dtype: D, options?: ContextOptions): ManagedBuffer<D> {
+    return new ManagedBuffer(create('ManagedBuffer.alloc', length, dtype, options), length, dtype, 'kept');
+  }
+
+  /** Allocates a copy of a typed array. */
+  static from<A extends HostArray>(array: A, options?: ContextOptions): ManagedBuffer<DTypeOf<A>>;
+  static from(array: HostArray, options?: ContextOptions): ManagedBuffer {
+    const call = 'ManagedBuffer.from';
+    const dtype = dtypeOf(array);
+    if (!dtype) throw invalid(call, 'a typed array', array);
+    const buffer = new ManagedBuffer(create(call, array.length, dtype, options), array.length, dtype, 'kept');
+    if (array.length > 0) buffer.array.set(array as never);
+    return buffer;
+  }
+
+  /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
+  static adopt<D extends DType>(token: Token<ManagedBuffer<D>>): ManagedBuffer<D> {
+    const { row, context, details } = redeem<[length: number, dtype: D]>('ManagedBuffer', token);
+    return new ManagedBuffer(new ManagedShare(row, context), ...details, 'adopted');
+  }
+
+  /** Moves the pages to its context's device, or to the host, in stream order. That is faster than one fault a page. */
+  prefetch(to: 'device' | 'host', options?: StreamOptions): this {
+    const call = 'managed.prefetch';
+    if (to !== 'device' && to !== 'host') throw invalid(call, "'device' or 'host'", to);
+    checkOptions(call, options, ['stream']);
+    const share = shareOf(this);
+    const timeline = timelineFor(call, share, options?.stream);
+    const device = (to === 'host' ? hostDevice : share.context.row.device) as DeviceHandle;
+    if (this.byteLength > 0) {
+      timeline.enqueue((cu, stream) => cu.cuMemPrefetchAsync(share.pointer, this.byteLength, device, stream));
+    }
+    return this;
+  }
+
+  /** @internal */
+  protected override tokenDetails(): unknown {
+    return [this.length, this.dtype];
+  }
+}
