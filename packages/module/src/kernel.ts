@@ -155,16 +155,16 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   setAttribute(name: keyof typeof settable, value: number, options?: ContextOptions): void {
     const call = `${this.name}.setAttribute`;
     const attribute = named(call, settable, name);
-    const { context, handle } = this.#loadedFor(call, options);
-    context.within((cu) => cu.cuFuncSetAttribute(handle, attribute, value));
+    this.#lastPlan = undefined;
+    this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetAttribute(handle, attribute, value));
   }
 
   /** Sets its preference in one context, in place of that context's own. */
   setCacheConfig(config: CacheConfig, options?: ContextOptions): void {
     const call = `${this.name}.setCacheConfig`;
     const value = named(call, cacheConfigs, config);
-    const { context, handle } = this.#loadedFor(call, options);
-    context.within((cu) => cu.cuFuncSetCacheConfig(handle, value));
+    this.#lastPlan = undefined;
+    this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetCacheConfig(handle, value));
   }
 
   #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): Loaded {

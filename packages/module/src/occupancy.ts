@@ -1,7 +1,7 @@
 // How much of a device a kernel can fill, and the block that fills most.
 
 import { borrow, type ContextState } from '@cu/context/internal';
-import { FunctionAttribute, type FunctionHandle } from '@cu/driver';
+import { type Backend, FunctionAttribute, type FunctionHandle } from '@cu/driver';
 
 /** A size in all three dimensions. */
 export type Dim3 = readonly [x: number, y: number, z: number];
@@ -84,6 +84,12 @@ export class Capacity {
     }
     this.#best = { sharedBytes, threads };
     return threads;
+  }
+
+  /** Makes a driver call that changes a setting of the kernel, on which its occupancy can depend. */
+  adjust(call: (cu: Backend, kernel: FunctionHandle) => void): void {
+    this.#best = undefined;
+    this.#context.within((cu) => call(cu, this.#kernel));
   }
 
   occupancy(blockThreads: number, sharedBytes: number): Occupancy {

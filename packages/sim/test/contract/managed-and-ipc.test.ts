@@ -30,6 +30,7 @@ test('what is not managed has no host address, and cannot be prefetched', () => 
   expect.soft(answer(() => hostPointer(a.ints(4)))).toBe('INVALID_VALUE');
   expect.soft(answer(() => cu.cuMemPrefetchAsync(a.ints(4), 16, 0, null))).toBe('INVALID_VALUE');
   expect.soft(answer(() => cu.cuMemAllocManaged(16, 0))).toBe('INVALID_VALUE');
+  expect.soft(answer(() => cu.cuMemAllocManaged(0, AttachFlag.GLOBAL))).toBe('INVALID_VALUE');
   const pointer = cu.cuMemAllocManaged(16, AttachFlag.GLOBAL);
   expect.soft(answer(() => cu.cuMemPrefetchAsync(pointer, 16, 99, null))).toBe('INVALID_DEVICE');
 });
@@ -44,7 +45,7 @@ test.runIf(onGpu)('IPC handles are made of plain memory and interprocess events,
 });
 
 test.skipIf(onGpu)('the simulator has no IPC', () => {
-  const [pointer, handle] = [a.ints(4), '00'.repeat(64)];
+  const [pointer, handle] = [a.ints(4), 'ab'.repeat(64)];
   const answers = [
     () => cu.cuIpcGetMemHandle(pointer),
     () => cu.cuIpcOpenMemHandle(handle, 0),

@@ -103,6 +103,7 @@ export function samples(rig, stream) {
       cuProfilerStop: [],
       cuStreamCreateWithPriority: [0, -1],
       cuMemAllocManaged: [16, AttachFlag.GLOBAL],
+      cuOccupancyMaxActiveBlocksPerMultiprocessor: [kernels.store, 32, 0],
       cuMemGetInfo: [],
       cuMemAlloc: [16],
       cuMemGetAddressRange: [to],
@@ -178,7 +179,6 @@ export function samples(rig, stream) {
       cuFuncGetAttribute: [0, kernels.store],
       cuFuncSetAttribute: [kernels.store, FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT, -1],
       cuFuncSetCacheConfig: [kernels.store, 0],
-      cuOccupancyMaxActiveBlocksPerMultiprocessor: [kernels.store, 32, 0],
       cuFuncGetParamInfo: [kernels.store, 0],
     },
     /** They work in the context of their address, but also look at the current context if there is one. */

@@ -113,9 +113,10 @@ test('before cuInit only the version is answered, though a few calls look for NU
     cuEventSynchronize: 'INVALID_HANDLE',
     cuEventElapsedTime: 'INVALID_HANDLE',
     cuFuncGetAttribute: 'INVALID_HANDLE',
-    cuFuncSetAttribute: 'INVALID_HANDLE',
-    cuFuncSetCacheConfig: 'INVALID_HANDLE',
-    cuOccupancyMaxActiveBlocksPerMultiprocessor: 'INVALID_HANDLE',
+    cuMemAllocManaged: 'INVALID_VALUE',
+    cuIpcGetMemHandle: 'INVALID_VALUE',
+    cuIpcOpenMemHandle: 'INVALID_VALUE',
+    cuIpcGetEventHandle: 'INVALID_VALUE',
   });
 });
 

@@ -22,6 +22,7 @@ test('a limit reads back as it was set, rounded up', () => {
   expect.soft(cu.cuCtxGetLimit(Limit.MALLOC_HEAP_SIZE)).toBe(8 << 20);
   expect.soft(after(Limit.STACK_SIZE, 2001)).toBe(2016);
   expect.soft(after(Limit.MALLOC_HEAP_SIZE, 16 << 20)).toBe(16 << 20);
+  expect.soft(after(Limit.MALLOC_HEAP_SIZE, 1)).toBe(4 << 20);
   expect.soft(after(Limit.PRINTF_FIFO_SIZE, 16 << 20)).toBe(16 << 20);
   expect.soft(answer(() => cu.cuCtxSetLimit(Limit.STACK_SIZE, 1 << 20))).toBe('INVALID_VALUE');
   expect.soft(answer(() => cu.cuCtxGetLimit(99))).toBe('INVALID_VALUE');

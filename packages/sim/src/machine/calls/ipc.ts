@@ -2,7 +2,9 @@ import type { Call } from '../call.ts';
 import { refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
-function unsupported(call: Call): never {
+/** The driver looks for an argument that is all zeros before it looks at anything else. */
+function unsupported(call: Call, isBlank = false): never {
+  if (isBlank) refuse('INVALID_VALUE', 'The argument is NULL.');
   call.requireHealth();
   refuse(
     'NOT_SUPPORTED',
@@ -12,9 +14,9 @@ function unsupported(call: Call): never {
 
 /** Memory and events of other processes. */
 export const ipcCalls = {
-  cuIpcGetMemHandle: unsupported,
-  cuIpcOpenMemHandle: unsupported,
-  cuIpcCloseMemHandle: unsupported,
-  cuIpcGetEventHandle: unsupported,
-  cuIpcOpenEventHandle: unsupported,
+  cuIpcGetMemHandle: (call, pointer) => unsupported(call, pointer === 0),
+  cuIpcOpenMemHandle: (call, handle) => unsupported(call, /^0+$/.test(handle)),
+  cuIpcCloseMemHandle: (call) => unsupported(call),
+  cuIpcGetEventHandle: (call, event) => unsupported(call, event === 0),
+  cuIpcOpenEventHandle: (call) => unsupported(call),
 } satisfies Partial<Handlers>;

@@ -91,7 +91,7 @@ function launch(call: Call, handle: number, request: Request, given: Uint8Array)
   }
   const { grid, sharedBytes: dynamicSharedBytes } = request;
   checkShape(fn, grid, request.block, dynamicSharedBytes);
-  if (request.cluster) refuseCluster(fn, grid, request.cluster);
+  if (request.cluster?.some((length) => length > 0)) refuseCluster(fn, grid, request.cluster);
   const block = kernel.requiredBlock ?? request.block;
   const params = paddedParams(kernel, given);
   kernel.prepare();

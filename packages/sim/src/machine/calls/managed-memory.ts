@@ -12,11 +12,11 @@ const hostDevice = -1;
  */
 export const managedMemoryCalls = {
   cuMemAllocManaged(call, byteCount, flags) {
-    const context = call.current();
     if (flags !== AttachFlag.GLOBAL && flags !== AttachFlag.HOST) {
       refuse('INVALID_VALUE', 'The flags must be GLOBAL or HOST.');
     }
-    if (byteCount === 0) return 0;
+    if (byteCount === 0) refuse('INVALID_VALUE', 'cuMemAllocManaged needs at least one byte.');
+    const context = call.current();
     const address = byteCount > maxForeignBytes ? 0 : allocateForeign(byteCount);
     if (address === 0) refuse('OUT_OF_MEMORY', `One simulated allocation holds at most ${maxForeignBytes} bytes.`);
 

@@ -3,22 +3,21 @@ import { blocksPerMultiprocessor, optInSharedBytesOf } from '../module.ts';
 import { refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
-/** An H100's limit as a context starts, what a new value is rounded up to, and the most that it may be. */
+/** A limit of an sm_90 card: what it is as a context starts, and how a new value is raised, rounded up or refused. */
 interface LimitRule {
   readonly initial: number;
-  readonly step: number;
-  readonly max: number;
+  readonly min?: number;
+  readonly step?: number;
+  readonly max?: number;
 }
-
-const unbounded = Number.POSITIVE_INFINITY;
 
 const limitRules: Readonly<Record<number, LimitRule>> = {
   [Limit.STACK_SIZE]: { initial: 1024, step: 16, max: 512 << 10 },
-  [Limit.PRINTF_FIFO_SIZE]: { initial: 8650752, step: 256, max: unbounded },
-  [Limit.MALLOC_HEAP_SIZE]: { initial: 8 << 20, step: 64 << 10, max: unbounded },
-  [Limit.DEV_RUNTIME_PENDING_LAUNCH_COUNT]: { initial: 2048, step: 1, max: unbounded },
-  [Limit.MAX_L2_FETCH_GRANULARITY]: { initial: 64, step: 32, max: 128 },
-  [Limit.PERSISTING_L2_CACHE_SIZE]: { initial: 0, step: 1, max: 30 << 20 },
+  [Limit.PRINTF_FIFO_SIZE]: { initial: 8650752, min: 512 << 10, step: 256 },
+  [Limit.MALLOC_HEAP_SIZE]: { initial: 8 << 20, min: 4 << 20, step: 64 << 10 },
+  [Limit.DEV_RUNTIME_PENDING_LAUNCH_COUNT]: { initial: 2048, min: 32 },
+  [Limit.MAX_L2_FETCH_GRANULARITY]: { initial: 64, max: 128 },
+  [Limit.PERSISTING_L2_CACHE_SIZE]: { initial: 0, max: 30 << 20 },
 };
 
 function ruleOf(limit: number): LimitRule {
@@ -36,9 +35,9 @@ export const settingCalls = {
 
   cuCtxSetLimit(call, limit, value) {
     const { limits } = call.current();
-    const { step, max } = ruleOf(limit);
+    const { min = 0, step = 1, max = value } = ruleOf(limit);
     if (value > max) refuse('INVALID_VALUE', `That limit can be at most ${max}.`);
-    limits.set(limit, Math.ceil(value / step) * step);
+    limits.set(limit, Math.ceil(Math.max(min, value) / step) * step);
   },
 
   cuCtxGetCacheConfig: (call) => call.current().cacheConfig,
@@ -50,24 +49,27 @@ export const settingCalls = {
   },
 
   cuFuncSetCacheConfig(call, handle, config) {
+    call.requireInit();
     call.function(handle);
     checkCacheConfig(config);
   },
 
   cuFuncSetAttribute(call, handle, attribute, value) {
+    call.requireInit();
     const fn = call.function(handle);
     const ranges: Record<number, [min: number, max: number]> = {
       [FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES]: [0, optInSharedBytesOf(fn)],
       [FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT]: [-1, 100],
-      [FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED]: [0, 1],
+      [FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED]: [-(2 ** 31), 2 ** 31],
       [FunctionAttribute.CLUSTER_SCHEDULING_POLICY_PREFERENCE]: [0, 2],
     };
-    const [min, max] = ranges[attribute] ?? refuse('INVALID_VALUE', 'That attribute cannot be set.');
+    const [min, max] = ranges[attribute] ?? refuse('INVALID_VALUE', 'That attribute cannot be set here.');
     if (value < min || value > max) refuse('INVALID_VALUE', `For ${fn.kernel.name}, it must be from ${min} to ${max}.`);
     fn.attributes.set(attribute, value);
   },
 
   cuOccupancyMaxActiveBlocksPerMultiprocessor(call, handle, threads, sharedBytes) {
+    call.current();
     const fn = call.function(handle);
     if (threads <= 0) refuse('INVALID_VALUE', 'A block has at least one thread.');
     return blocksPerMultiprocessor(fn, threads, sharedBytes);
