@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { DeviceBuffer, PinnedBuffer, Stream, Texture } from '@cu/context';
 import { backend } from '@cu/driver';
 import { In, InOut, Module, Out } from '@cu/module';
 import { codeOf, errorOf } from '@cu/testing';
@@ -119,6 +119,21 @@ test('a type that a name leaves unresolved is packed as the image has it, and ca
   for (const kernel of [typed.kernel('dependent'), declared]) expect(resultOf(kernel, 1, 'float32', 2)).toEqual([2]);
   expect(codeOf(() => resultOf(declared, 1, 'int32', 2))).toBe('CU_INVALID_ARGUMENT');
   expect(codeOf(() => typed.kernel('dependent', ['float*', 'int']))).toBe('CU_WRONG_SIGNATURE');
+});
+
+test('textures and buffers do not pass for each other, nor for a declared surface', () => {
+  using buffer = DeviceBuffer.from(Float32Array.of(1, 2));
+  using texture = new Texture(buffer);
+
+  for (const fetch of [typed.kernel('fetch'), typed.kernel('fetch', ['float*', 'cudaTextureObject_t'])]) {
+    expect(resultOf(fetch, 1, 'float32', texture)).toEqual([2]);
+    expect(errorOf(() => fetch.launch(one, buffer, buffer)).message).toContain('argument 2');
+  }
+  expect(errorOf(() => typed.kernel('address').launch(one, null, null, texture, null)).message).toContain(
+    'given a texture',
+  );
+  const asSurface = typed.kernel('fetch', ['float*', 'cudaSurfaceObject_t']);
+  expect(errorOf(() => asSurface.launch(one, buffer, texture)).message).toContain('takes a surface');
 });
 
 test('halves are rounded to the nearest, or given by their bits', () => {

@@ -39,6 +39,8 @@ struct Single { using type = float; };
 template <class T> __global__ void dependent(typename T::type *out, typename T::type value) { *out = value; }
 template __global__ void dependent<Single>(float *, float);
 
+__global__ void fetch(float *out, cudaTextureObject_t texture) { *out = tex1Dfetch<float>(texture, 1); }
+
 __global__ void address(unsigned long long *out, const float *typed, void *any, Span *spans) {
   out[0] = (size_t)typed, out[1] = (size_t)any, out[2] = (size_t)spans;
 }

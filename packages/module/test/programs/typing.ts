@@ -1,12 +1,13 @@
 // Compiled and never run. Each line that expects an error fails to compile without one.
 
-import type { DeviceBuffer } from '@cu/context';
+import type { DeviceBuffer, Texture } from '@cu/context';
 import { In, type Module, Out } from '@cu/module';
 
 declare const module: Module;
 declare const floats: DeviceBuffer<'float32'>;
 declare const doubles: DeviceBuffer<'float64'>;
 declare const halves: DeviceBuffer<'float16'>;
+declare const texture: Texture;
 const size = { threads: 1 };
 
 const scale = module.kernel('scale', ['float *', 'const float* __restrict__', 'float const', 'size_t', 'bool']);
@@ -36,6 +37,9 @@ mixed.launch(size, floats, floats, null, [1, 2], new Uint8Array(8), 1);
 mixed.launch(size, floats, halves, null, [1, 2, 3], new Uint8Array(8), 1);
 // @ts-expect-error: a number for a struct
 mixed.launch(size, floats, halves, null, [1, 2], 1, 1);
+module.kernel('sample', ['cudaTextureObject_t', 'unsigned long long']).launch(size, texture, texture);
+// @ts-expect-error: a texture for a pointer
+module.kernel('sample', ['void*']).launch(size, texture);
 // @ts-expect-error: a buffer for a texture
 module.kernel('sample', ['cudaTextureObject_t']).launch(size, floats);
 
