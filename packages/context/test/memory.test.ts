@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { Device, DeviceBuffer, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { DeviceAttribute, setBackend } from '@cu/driver';
 import { codeOf, errorOf, freshBackend, onGpu } from '@cu/testing';
 import { expect } from 'vitest';
@@ -126,6 +126,15 @@ test('a device without pools gets plain memory', async ({ cu }) => {
   expect([await buffer.data(), context.memory()]).toMatchObject([Int32Array.of(8), { liveBytes: 4, pooledBytes: 0 }]);
   buffer.dispose();
   expect(codeOf(() => cu.cuMemFree(pointer))).toBe('CUDA_ERROR_INVALID_VALUE');
+});
+
+test('a device on which the host could not safely touch managed memory gets none', ({ cu }) => {
+  const cuDeviceGetAttribute = (attribute, device) =>
+    attribute === DeviceAttribute.CONCURRENT_MANAGED_ACCESS ? 0 : cu.cuDeviceGetAttribute(attribute, device);
+  setBackend({ ...cu, cuDeviceGetAttribute });
+  using context = Device.get(0).createContext();
+
+  expect(codeOf(() => ManagedBuffer.alloc(1, 'int32', { context }))).toBe('CUDA_ERROR_NOT_SUPPORTED');
 });
 
 test('many small copies share their staging memory', async ({ context }) => {

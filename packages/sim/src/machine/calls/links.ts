@@ -8,7 +8,7 @@ import { hex, refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
 function linkOf(call: Call, handle: number): Link {
-  call.requireInit();
+  if (handle !== 0) call.requireInit();
   return (
     call.state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`)
   );
