@@ -28,6 +28,7 @@ export const figures = {
     peersAs: 'launch',
   },
   launchOnStream: { title: 'launch, own stream', unit: 'µs', limits: launchLimits },
+  launchVarying: { title: 'launch, own stream, a new size each time', unit: 'µs', peersAs: 'launchOnStream' },
   launchAndWait: { title: 'launch and `await`', unit: 'µs', limits: { C: 1.4 } },
   pinnedUpload: { title: 'pinned, `await write`', ...pinned },
   pinnedDownload: { title: 'pinned, `await data({ into })`', ...pinned },

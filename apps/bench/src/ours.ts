@@ -55,6 +55,10 @@ async function launchFigures(): Promise<Samples> {
       for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1, block: threads, stream }, 1, x, y, threads);
       stream.synchronize();
     }, launches),
+    launchVarying: await measure(() => {
+      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1 + (i % 2), block: threads, stream }, 1, x, y, threads);
+      stream.synchronize();
+    }, launches),
     launchAndWait: await measure(async () => {
       for (let i = 0; i < launches; i++) {
         saxpy.launch({ grid: 1, block: threads, stream }, 1, x, y, threads);
@@ -62,7 +66,7 @@ async function launchFigures(): Promise<Samples> {
       }
     }, launches),
   };
-  deepStrictEqual(await y.data(), new Float32Array(threads).fill(4 * (samples + 1) * launches));
+  deepStrictEqual(await y.data(), new Float32Array(threads).fill(5 * (samples + 1) * launches));
   return result;
 }
 

@@ -8,6 +8,7 @@ import {
   chosenContext,
   Holder,
   invalid,
+  isHolder,
   type Origin,
   redeemFree,
   shareOf,
@@ -95,7 +96,7 @@ export class Module extends Holder<Code> {
     const call = 'Module.link';
     if (!Array.isArray(inputs) || inputs.length === 0) throw invalid(call, 'a list of modules or files', inputs);
     const read = (input: Module | string | URL): Source | Archive => {
-      if (input instanceof Module) return shareOf(input).source;
+      if (isHolder<Module>(input, 'Module')) return shareOf(input).source;
       const path = pathOf(call, input);
       return readArchive(path) ?? read(Module.fromFile(path, isSource(path) ? { relocatable: true } : undefined));
     };

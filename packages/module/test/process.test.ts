@@ -29,7 +29,9 @@ function secondCopy(onTestFinished) {
       cpSync(join(packages, name, part), join(modules, '@cu', name, part), { recursive: true });
     }
   }
-  symlinkSync(realpathSync(join(packages, 'driver/node_modules/koffi')), join(modules, 'koffi'), 'junction');
+  for (const [name, user] of Object.entries({ koffi: 'driver', fzstd: 'module' })) {
+    symlinkSync(realpathSync(join(packages, user, 'node_modules', name)), join(modules, name), 'junction');
+  }
   return modules;
 }
 

@@ -35,7 +35,7 @@ test.each([
 
 // The file is one empty kernel, built with `nvcc -cubin -arch=sm_80`.
 test('a cubin for another architecture has no code for the device', () => {
-  const cubin = fileURLToPath(new URL('../kernels/sm_80.cubin', import.meta.url));
+  const cubin = fileURLToPath(new URL('../../../module/test/binaries/sm_80.cubin', import.meta.url));
   expect(answer(() => cu.cuModuleLoad(cubin))).toBe('NO_BINARY_FOR_GPU');
 });
 
