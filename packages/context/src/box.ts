@@ -12,6 +12,8 @@ export interface Placement {
   readonly sliceRows: number;
   readonly origin: Triple;
   readonly size: Triple;
+  /** Whether the whole is an array without a height, which differs from one with a height of 1. */
+  readonly is1D?: boolean;
 }
 
 /** Along a row, down a slice, and through the slices. */

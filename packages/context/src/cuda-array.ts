@@ -109,7 +109,9 @@ function create<D extends DType>(call: string, shape: ArrayShape, dtype: D, cont
       const handle = allocateWith(context, byteLength, () => createInDriver(cu, description));
       return context.own('array', handle, { size: byteLength });
     });
-    return new CudaArray(Box.whole(new ArrayShare(row, context), 0, size), { dtype, channels }, 'made');
+    const { allocation, placement } = Box.whole(new ArrayShare(row, context), 0, size);
+    const box = new Box(allocation, { ...placement, is1D: Height === undefined && Depth === undefined });
+    return new CudaArray(box, { dtype, channels }, 'made');
   } catch (error) {
     if (!hasCode(error, 'CUDA_ERROR_INVALID_VALUE')) throw error;
     throw cudaError(

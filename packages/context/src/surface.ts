@@ -1,5 +1,5 @@
-import type { SurfaceHandle } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
+import { DeviceAttribute, type DeviceHandle, type SurfaceHandle } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
 import type { CudaArray } from './cuda-array.ts';
 import { shareOf, shareOfArgument } from './holder.ts';
 import { boxOf } from './shaped-memory.ts';
@@ -11,12 +11,18 @@ function create(array: CudaArray): ViewShare {
   const call = 'new Surface';
   shareOfArgument(call, array, 'CudaArray');
   const resource = arrayResource(call, array);
-  try {
-    return ViewShare.over('surface', boxOf(array), ({ cu }) => cu.cuSurfObjectCreate(resource));
-  } catch (error) {
-    if (!hasCode(error, 'CUDA_ERROR_INVALID_VALUE')) throw error;
-    throw cudaError(error.code, `${call} cannot use this array, which is larger than the device's surfaces can be.`);
+  const box = boxOf(array);
+  const { cu, row } = box.allocation.context;
+  const maxWidth = cu.cuDeviceGetAttribute(DeviceAttribute.MAXIMUM_SURFACE1D_WIDTH, row.device as DeviceHandle);
+  // The driver does not check this.
+  if (box.placement.is1D && array.width > maxWidth) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot use a 1D array of ${array.width} texels, which is larger than the device's limit of ${maxWidth}.`,
+      'Use a 2D array, or a DeviceBuffer.',
+    );
   }
+  return ViewShare.over('surface', box, () => cu.cuSurfObjectCreate(resource));
 }
 
 /**

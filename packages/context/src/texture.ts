@@ -3,6 +3,7 @@ import { cudaError, type TextureDescription } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
+import { boxOf, isShaped } from './shaped-memory.ts';
 import { TexelView, ViewShare } from './texel-view.ts';
 import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';
 import type { Token } from './token.ts';
@@ -21,7 +22,7 @@ type Addressing = keyof typeof addressModes;
 export interface TextureOptions extends TexelOptions {
   /** What lies outside, on all axes or on x, y and z. `clamp` by default; `wrap` and `mirror` need `normalizedCoordinates`. */
   readonly addressMode?: Addressing | readonly Addressing[];
-  /** The channels of what `border` gives. Zeros by default. */
+  /** The channels of what `border` gives. Zeros by default, and always where integers are read. */
   readonly borderColor?: readonly number[];
   /** `point` by default. `linear` blends neighbours, with weights of 8 bits, and needs floats or `normalizedReads`. */
   readonly filter?: keyof typeof filterModes;
@@ -44,7 +45,7 @@ function conflict(problem: string, remedy: string): Error {
 }
 
 /** The driver quietly ignores most settings that do not go together, so they are refused here. */
-function describe(options: TextureOptions, dtype: DType): TextureDescription {
+function describe(options: TextureOptions, dtype: DType, is1D: boolean): TextureDescription {
   const {
     addressMode = 'clamp',
     borderColor = [],
@@ -70,6 +71,14 @@ function describe(options: TextureOptions, dtype: DType): TextureDescription {
   if (filter === 'linear' && !givesFloats) {
     throw conflict(`filter ${dtype}`, 'Use a float type, or normalizedReads with integers of 8 or 16 bits.');
   }
+  if (!givesFloats && borderColor.some((value) => value !== 0)) {
+    throw conflict(
+      `give ${dtype} a border other than 0`,
+      'The driver takes the colour as floats: use floats, or normalizedReads.',
+    );
+  }
+  // A 1D array is sampled as a 2D one at y = 0, where filtering would blend in half of the border.
+  if (is1D) modes[1] = AddressMode.CLAMP;
   if (!normalizedCoordinates && (names.includes('wrap') || names.includes('mirror'))) {
     throw conflict('wrap or mirror coordinates that count texels', 'Pass normalizedCoordinates: true.');
   }
@@ -88,7 +97,7 @@ function create(source: TextureSource, options: TextureOptions = {}): ViewShare 
       'Use a CudaArray, or PitchedBuffer.view(buffer, shape).',
     );
   }
-  const description = describe(options, dtype);
+  const description = describe(options, dtype, isShaped(source) && boxOf(source).placement.is1D === true);
   return ViewShare.over('texture', memory, ({ cu }) => cu.cuTexObjectCreate(resource, description, null));
 }
 

@@ -168,6 +168,7 @@ test.each<[string, () => unknown]>([
   ['normalizedCoordinates: true', () => new Texture(floats(), { addressMode: 'wrap' })],
   ['normalize reads of float32', () => new Texture(floats(), { normalizedReads: true })],
   ['filter uint8', () => new Texture(CudaArray.alloc({ width: 4 }, 'uint8'), { filter: 'linear' })],
+  ['a border other than 0', () => new Texture(CudaArray.alloc({ width: 4 }, 'int32'), { borderColor: [1] })],
   ['fetched from by index', () => new Texture(buffer(), { filter: 'linear' })],
   ['texels of 16 bytes', () => new Texture(buffer().subarray(0, 6), { channels: 4 })],
   ['an address that is a multiple of 512', () => new Texture(buffer().subarray(1))],

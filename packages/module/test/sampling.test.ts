@@ -180,6 +180,51 @@ describe('sampling', () => {
     expect(fetchAt('fetch_3d', texture, [[0.75, 1, 1.25]])).toEqual([0.25 + 2 * 0.5 + 4 * 0.75]);
   });
 
+  // The expected weights are an H200's.
+  test.each([
+    [
+      [229, 248, 48],
+      [1, 6, 21, 180, 0, 1, 5, 42],
+    ],
+    [
+      [191, 23, 144],
+      [25, 76, 3, 8, 34, 97, 3, 10],
+    ],
+    [
+      [256, 210, 64],
+      [0, 35, 0, 157, 0, 12, 0, 52],
+    ],
+  ])('at %o 256ths of a cell, the corners have weights of 8 bits too', (position, weights) => {
+    const shares = [0, 4].flatMap((first) => {
+      const host = new Float32Array(32).map((_, i) => Number(i >> 2 === first + (i % 4)));
+      using texture = new Texture(CudaArray.from(host, { width: 2, height: 2, depth: 2, channels: 4 }), {
+        filter: 'linear',
+      });
+      return fetchAt('fetch_3d', texture, [position.map((steps) => 0.5 + steps / 256)], 4);
+    });
+    expect(shares).toEqual(weights.map((weight) => weight / 256));
+  });
+
+  test('a normalized coordinate is cut to 21 bits, so the very edge of a texel can be in the one before', () => {
+    const array = CudaArray.from(Float32Array.of(0, 1, 2, 3, 4), { width: 5 });
+    using texture = new Texture(array, { normalizedCoordinates: true });
+    expect(fetchAt('fetch_1d', texture, along(0.2, 0.4, 0.6, 0.8))).toEqual([0, 1, 2, 3]);
+  });
+
+  test('a 1D array has a border only at its ends', () => {
+    using texture = new Texture(CudaArray.from(Float32Array.of(2, 4), { width: 2 }), {
+      filter: 'linear',
+      addressMode: 'border',
+    });
+    expect(fetchAt('fetch_1d', texture, along(0, 0.5, 1))).toEqual([1, 2, 3]);
+  });
+
+  test('a border has the range and the precision of the texels', () => {
+    const options = { addressMode: 'border', borderColor: [0.3, 2.5, -1.5, 300], normalizedReads: true } as const;
+    using texture = new Texture(CudaArray.alloc({ width: 1, height: 1, channels: 4 }, 'uint8'), options);
+    expect(fetchAt('fetch_2d', texture, along(-1), 4)).toEqual([Math.fround(76 / 255), 1, 0, 1]);
+  });
+
   test.each([
     [Uint8Array.of(0, 51, 255), [0, 0.2, 1]],
     [Int8Array.of(-128, -127, 127), [-1, -1, 1]],
@@ -191,8 +236,8 @@ describe('sampling', () => {
   });
 
   test.skipIf(onGpu).each([
-    ['fetch_ints', 'a 2d texture of floats as a 2d texture of integers'],
-    ['fetch_a2d', 'a 2d texture of floats as a a2d texture of floats'],
+    ['fetch_ints', 'texture (2d, floats) as if it were (2d, integers)'],
+    ['fetch_a2d', 'texture (2d, floats) as if it were (a2d, floats)'],
   ])('the simulator finds %s on a texture of another kind', (kernel, message) => {
     expect(errorOf(() => fetchAt(kernel, ramp({}), along(0)))).toMatchObject({
       code: 'CU_SIM_WRONG_TEXTURE',

@@ -114,8 +114,9 @@ export class Call {
     return this.state.pools.get(handle) ?? refuse('INVALID_VALUE', unknown(this.state.pools, handle));
   }
 
-  array(handle: number): TexelStore {
-    return this.state.arrays.get(handle) ?? refuse('INVALID_HANDLE', unknown(this.state.arrays, handle));
+  /** The driver has one code for a bad array that is an argument, and another for one in a struct. */
+  array(handle: number, code: 'INVALID_HANDLE' | 'INVALID_VALUE' = 'INVALID_VALUE'): TexelStore {
+    return this.state.arrays.get(handle) ?? refuse(code, unknown(this.state.arrays, handle));
   }
 
   /** The live allocation that holds all of these bytes. */

@@ -1,6 +1,6 @@
 import { ArrayFlag, ArrayFormat, MemoryType, ResourceType } from '@cu/driver';
 import { describe, expect, test } from 'vitest';
-import { answer } from '../rig.mjs';
+import { answer, setStack } from '../rig.mjs';
 import { a, cu } from './setup.ts';
 
 const { HOST, DEVICE, ARRAY } = MemoryType;
@@ -136,7 +136,6 @@ describe('2D and 3D copies', () => {
       right: { ...toArray, dstXInBytes: 4 },
       below: { ...toArray, dstY: 1 },
       behind: { ...toArray, Depth: 2 },
-      partOfTexel: { ...toArray, WidthInBytes: 6 },
       narrowPitch: { ...toArray, srcPitch: 8 },
       pastAllocation: { ...box, ...toDevice(a.ints(1024), 512, 4) },
       noType: box,
@@ -163,7 +162,7 @@ describe('arrays, textures and surfaces', () => {
     [{ Width: 131073 }, 'INVALID_VALUE'],
     [{ Width: 32769, Flags: SURFACE_LDST }, 'INVALID_VALUE'],
     [{ Width: 1, Height: 65537 }, 'INVALID_VALUE'],
-    [{ Width: 1, Height: 1, Depth: 16385 }, 'INVALID_VALUE'],
+    [{ Width: 1, Height: 1, Depth: 16385 }, 'SUCCESS'],
     [{ Width: 0 }, 'INVALID_VALUE'],
     [{ Width: 4, NumChannels: 3 }, 'INVALID_VALUE'],
     [{ Width: 4, Format: 7 }, 'INVALID_VALUE'],
@@ -195,12 +194,33 @@ describe('arrays, textures and surfaces', () => {
     expect(answers).toEqual(['SUCCESS', 'INVALID_VALUE', 'SUCCESS', 'INVALID_VALUE']);
   });
 
-  test('a surface needs an array that was made for it', () => {
+  test('a surface takes an array, even one that was not made for it', () => {
     const answers = [SURFACE_LDST, 0].map((Flags) => {
       const resource = ofArray(cu.cuArray3DCreate({ Width: 4, ...ints, Flags }));
       return answer(() => cu.cuSurfObjectDestroy(cu.cuSurfObjectCreate(resource)));
     });
-    expect(answers).toEqual(['SUCCESS', 'INVALID_VALUE']);
+    expect(answers).toEqual(['SUCCESS', 'SUCCESS']);
+  });
+
+  test('a texture may claim more than its allocation, and be destroyed twice', () => {
+    const linear = { ...texels, devPtr: a.ints(1024), sizeInBytes: 1 << 20 };
+    const texture = cu.cuTexObjectCreate({ resType: ResourceType.LINEAR, res: { linear } }, {}, null);
+    expect([0, 1].map(() => answer(() => cu.cuTexObjectDestroy(texture)))).toEqual(['SUCCESS', 'SUCCESS']);
+  });
+
+  test("a texture is made in the current context, which must be its array's", () => {
+    const resource = ofArray(cu.cuArray3DCreate({ Width: 4, ...ints }));
+    const create = () => answer(() => cu.cuTexObjectCreate(resource, {}, null));
+    setStack(cu);
+    expect(create()).toBe('INVALID_CONTEXT');
+    const other = cu.cuCtxCreate(0, 0);
+    expect(create()).toBe('PEER_ACCESS_NOT_ENABLED');
+    cu.cuCtxDestroy(other);
+  });
+
+  test('a NULL array is an invalid handle as an argument, and an invalid value in a struct', () => {
+    expect(answer(() => cu.cuArrayDestroy(null))).toBe('INVALID_HANDLE');
+    expect(answer(() => cu.cuTexObjectCreate(ofArray(null), {}, null))).toBe('INVALID_VALUE');
   });
 
   test('objects can be destroyed after their array', () => {

@@ -125,7 +125,6 @@ export function samples(rig, stream) {
       cuMemsetD2D16: [to, 8, 1, 1, 2],
       cuMemsetD2D32: [to, 8, 1, 1, 2],
       cuArray3DCreate: [shape],
-      cuArrayDestroy: [cu.cuArray3DCreate(shape)],
       cuStreamCreate: [0],
       cuEventCreate: [0],
       cuModuleLoad: [fileURLToPath(ptxFile)],
@@ -170,6 +169,7 @@ export function samples(rig, stream) {
     handle: {
       cuStreamDestroy: [rig.stream()],
       cuEventDestroy: [cu.cuEventCreate(0)],
+      cuArrayDestroy: [cu.cuArray3DCreate(shape)],
       cuEventQuery: [event],
       cuEventSynchronize: [event],
       cuEventElapsedTime: [event, event],

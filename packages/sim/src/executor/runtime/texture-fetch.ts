@@ -1,11 +1,11 @@
 import { describeSite } from '../errors.ts';
 import type { Dim3, Geometry, Sampler, Texels } from '../interface.ts';
-import { givesFloats, sample, sampled } from '../numbers/sampling.ts';
+import { denormalize, givesFloats, sample, sampled } from '../numbers/sampling.ts';
 import { floatOf } from '../numbers/scratch.ts';
 import type { Thread } from './thread.ts';
 
-/** How many coordinates of each geometry are a position, as against a layer or a face. */
-const AXES: Record<Geometry, number> = { linear: 1, '1d': 1, '2d': 2, '3d': 3, a1d: 1, a2d: 2, cube: 2, acube: 2 };
+/** How many coordinates of each geometry are a position, as against a layer or a face. 1D is 2D at y = 0. */
+const AXES: Record<Geometry, number> = { linear: 1, '1d': 2, '2d': 2, '3d': 3, a1d: 1, a2d: 2, cube: 2, acube: 2 };
 
 /** The face of a cube that a direction points at, and where on it, from 0 to 1. */
 function onCube(x: number, y: number, z: number): Dim3 {
@@ -57,8 +57,16 @@ export class TextureFetch {
       sample(texels, sampler, 2, s * width, t * height, Math.min(first + face, depth - 1));
       return;
     }
-    const [scaleX, scaleY, scaleZ] = sampler.normalizesCoordinates ? texels.size : [1, 1, 1];
-    sample(texels, sampler, axes, x * scaleX, y * scaleY, axes === 3 ? z * scaleZ : Math.min(layer >>> 0, depth - 1));
+    const inTexels = (coordinate: number, length: number): number =>
+      sampler.normalizesCoordinates ? denormalize(coordinate, length) : coordinate;
+    sample(
+      texels,
+      sampler,
+      axes,
+      inTexels(x, width),
+      inTexels(y, height),
+      axes === 3 ? inTexels(z, depth) : Math.min(layer >>> 0, depth - 1),
+    );
   }
 
   /** The GPU checks neither the geometry nor the type, and gives whatever bits it finds. */
@@ -70,11 +78,10 @@ export class TextureFetch {
     const isFloat = givesFloats(texels, sampler);
     if ((fits && isFloat === this.wantsFloats) || reported.has(this)) return;
     reported.add(this);
-    const kind = (geometry: Geometry, floats: boolean): string =>
-      `${geometry} texture of ${floats ? 'floats' : 'integers'}`;
+    const kind = (geometry: Geometry, floats: boolean): string => `(${geometry}, ${floats ? 'floats' : 'integers'})`;
     launch.report?.(
       'CU_SIM_WRONG_TEXTURE',
-      `${describeSite(thread.siteAt(this.line))} read a ${kind(texels.geometry, isFloat)} as a ${kind(wanted, this.wantsFloats)}.\n` +
+      `${describeSite(thread.siteAt(this.line))} read a texture ${kind(texels.geometry, isFloat)} as if it were ${kind(wanted, this.wantsFloats)}.\n` +
         "  Match the fetch to the texture's shape and format. Integers give floats only with normalized reads.",
     );
   }

@@ -3,6 +3,7 @@ import type { ArrayDescription } from '@cu/driver/internal';
 import { alignUp } from '../../executor/address-space.ts';
 import type { Dim3, Geometry } from '../../executor/interface.ts';
 import type { Call } from '../call.ts';
+import type { Context } from '../context.ts';
 import { type Allocation, footprint } from '../memory/allocation.ts';
 import { checkSize, TexelStore, texelTypeOf } from '../memory/texel-store.ts';
 import { refuse } from '../refusal.ts';
@@ -21,7 +22,7 @@ const maxSizes: Record<ArrayGeometry, Dim3> = {
   cube: [32768, 32768, 6],
   acube: [32768, 32768, 2046],
 };
-const maxSurfaceWidth1D = 32768;
+const maxDeepSize: Dim3 = [8192, 8192, 32768];
 const knownFlags = ArrayFlag.LAYERED | ArrayFlag.SURFACE_LDST | ArrayFlag.CUBEMAP;
 
 function geometryOf({ Width, Height = 0, Depth = 0, Flags = 0 }: ArrayDescription): ArrayGeometry {
@@ -35,6 +36,13 @@ function geometryOf({ Width, Height = 0, Depth = 0, Flags = 0 }: ArrayDescriptio
   if (isLayered) return Height === 0 ? 'a1d' : 'a2d';
   if (Depth === 0) return Height === 0 ? '1d' : '2d';
   return Height === 0 ? refuse('INVALID_VALUE', 'An array with a depth needs a height, unless it is layered.') : '3d';
+}
+
+function maxSizeOf({ device }: Context, geometry: ArrayGeometry, size: Dim3, flags: number): Dim3 {
+  if (flags & ArrayFlag.SURFACE_LDST) {
+    return geometry === '1d' ? [device.profile.attributes.MAXIMUM_SURFACE1D_WIDTH, 1, 1] : maxSizes[geometry];
+  }
+  return geometry === '3d' && size[2] > maxSizes['3d'][2] ? maxDeepSize : maxSizes[geometry];
 }
 
 function* allocate(call: Call, byteCount: number): Steps<Allocation> {
@@ -59,14 +67,12 @@ export const arrayCalls = {
     const type = texelTypeOf(Format, NumChannels);
     const geometry = geometryOf(description);
     const size: Dim3 = [Width, Height || 1, Depth || 1];
-    const takesSurfaces = (Flags & ArrayFlag.SURFACE_LDST) !== 0;
-    checkSize(size, takesSurfaces && geometry === '1d' ? [maxSurfaceWidth1D, 1, 1] : maxSizes[geometry]);
+    checkSize(size, maxSizeOf(context, geometry, size, Flags));
 
     const pitch = Width * type.texelBytes;
     const allocation = yield* allocate(call, pitch * size[1] * size[2]);
     const { arrays } = call.state;
     const array = new TexelStore(allocation, type, { geometry, size, address: allocation.address, pitch });
-    array.takesSurfaces = takesSurfaces;
     let made = 0;
     arrays.add((handle) => {
       made = handle;
@@ -77,8 +83,8 @@ export const arrayCalls = {
   },
 
   *cuArrayDestroy(call, handle) {
-    call.current();
-    const array = call.array(handle);
+    call.requireHealth();
+    const array = call.array(handle, 'INVALID_HANDLE');
     const { context } = array.allocation;
     yield* call.wait(context.allWork());
     for (const part of [array, array.allocation]) context.end(part, call.caller.name);

@@ -34,10 +34,7 @@ function endOf(call: Call, copy: Copy3D, side: 'src' | 'dst', box: Box): End {
   const type = copy[`${side}MemoryType`];
 
   if (type === MemoryType.ARRAY) {
-    const { allocation, address, pitch, size, texelBytes } = call.array(copy[`${side}Array`] ?? 0);
-    if (x % texelBytes !== 0 || rowBytes % texelBytes !== 0) {
-      refuse('INVALID_VALUE', `${side}XInBytes and WidthInBytes must be multiples of a texel's ${texelBytes} bytes.`);
-    }
+    const { allocation, address, pitch, size } = call.array(copy[`${side}Array`] ?? 0);
     if (x + rowBytes > pitch || y + height > size[1] || z + depth > size[2]) {
       refuse('INVALID_VALUE', `The copy goes outside ${side}Array, which is ${size.join(' x ')}.`);
     }
@@ -46,7 +43,7 @@ function endOf(call: Call, copy: Copy3D, side: 'src' | 'dst', box: Box): End {
 
   const pitch = copy[`${side}Pitch`] || rowBytes;
   const sliceRows = copy[`${side}Height`] || height;
-  if (height * depth > 1 && pitch < x + rowBytes) refuse('INVALID_VALUE', `The rows run past ${side}Pitch.`);
+  if (copy[`${side}Pitch`] && pitch < x + rowBytes) refuse('INVALID_VALUE', `The rows run past ${side}Pitch.`);
   if (depth > 1 && sliceRows < y + height) refuse('INVALID_VALUE', `The slices run past ${side}Height.`);
   const end = { start: (z * sliceRows + y) * pitch + x, pitch, slicePitch: pitch * sliceRows };
   const extent = rowStart(end, box, height * depth - 1) + rowBytes - end.start;

@@ -4,7 +4,7 @@ import type { Addressing, Dim3, Sampler } from '../../executor/interface.ts';
 import type { Call } from '../call.ts';
 import type { HandleTable } from '../handle-table.ts';
 import { checkSize, TexelStore, type TexelView, texelTypeOf } from '../memory/texel-store.ts';
-import { hex, refuse } from '../refusal.ts';
+import { Refusal, refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
 const maxLinearSize: Dim3 = [2 ** 28, 1, 1];
@@ -22,8 +22,15 @@ function checkMultiple(what: string, value: number, alignment: number): void {
 }
 
 function texelsOf(call: Call, { resType = 0, res = {} }: ResourceDescription): TexelStore {
-  const { attributes } = call.current().device.profile;
-  if (resType === ResourceType.ARRAY) return call.array(res.array?.hArray ?? 0);
+  const context = call.current();
+  const { attributes } = context.device.profile;
+  if (resType === ResourceType.ARRAY) {
+    const array = call.array(res.array?.hArray ?? 0);
+    const owner = array.allocation.context;
+    if (owner !== context && !context.peers.has(owner))
+      refuse('PEER_ACCESS_NOT_ENABLED', `The array belongs to ${owner}.`);
+    return array;
+  }
 
   const isLinear = resType === ResourceType.LINEAR;
   const member = isLinear ? res.linear : resType === ResourceType.PITCH2D ? res.pitch2D : undefined;
@@ -35,11 +42,14 @@ function texelsOf(call: Call, { resType = 0, res = {} }: ResourceDescription): T
     ? [Math.floor((res.linear?.sizeInBytes ?? 0) / type.texelBytes), 1, 1]
     : [width, height, 1];
   const rowBytes = size[0] * type.texelBytes;
-  checkSize(size, isLinear ? maxLinearSize : maxPitchedSize);
+  if (!isLinear || size[0] > 0) checkSize(size, isLinear ? maxLinearSize : maxPitchedSize);
   checkMultiple('address', address, attributes.TEXTURE_ALIGNMENT);
   checkMultiple('pitch', pitch, attributes.TEXTURE_PITCH_ALIGNMENT);
-  if (!isLinear && pitch < rowBytes) refuse('INVALID_VALUE', `The pitch is less than a row's ${rowBytes} bytes.`);
-  const allocation = call.allocation(address, (size[1] - 1) * pitch + rowBytes);
+  const allocation = call.allocation(address, 0);
+  const excess = address + (size[1] - 1) * pitch + rowBytes - allocation.end;
+  if (excess > 0 && call.state.settings.checks) {
+    throw new Refusal('CU_SIM_OUT_OF_BOUNDS', `The texels end ${excess} bytes past the end of ${allocation}.`);
+  }
   return new TexelStore(allocation, type, { geometry: isLinear ? 'linear' : '2d', size, address, pitch });
 }
 
@@ -74,13 +84,11 @@ function create(
   return context.own(view, () => table.delete(view.handle)).handle;
 }
 
-/** It does not wait for the work that uses the object. */
+/** It does not wait for the work that uses the object, and says nothing about a handle that it does not know. */
 function destroy(call: Call, table: HandleTable<TexelView>, handle: number): void {
   const context = call.current();
-  if (handle === 0) return;
   const view = table.get(handle);
-  if (view?.context !== context) refuse('INVALID_VALUE', `${hex(handle)} is no ${table.kind} of ${context}.`);
-  context.end(view, call.caller.name);
+  if (view) context.end(view, call.caller.name);
 }
 
 /** Texture and surface objects. */
@@ -90,7 +98,7 @@ export const textureCalls = {
 
   cuSurfObjectCreate(call, resource) {
     const texels = texelsOf(call, resource);
-    if (!texels.takesSurfaces) refuse('INVALID_VALUE', 'A surface needs an array made with CUDA_ARRAY3D_SURFACE_LDST.');
+    if (resource.resType) refuse('INVALID_VALUE', 'A surface needs an array.');
     return create(call, call.state.surfaces, texels, {});
   },
 

@@ -53,8 +53,6 @@ export class TexelStore implements Texels {
   readonly format: ChannelFormat;
   readonly channels: number;
   readonly texelBytes: number;
-  /** Whether it is an array that was made with `CUDA_ARRAY3D_SURFACE_LDST`. */
-  takesSurfaces = false;
   #view: DataView | undefined;
 
   constructor(
