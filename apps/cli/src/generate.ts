@@ -2,7 +2,7 @@
 
 import { deflateSync } from 'node:zlib';
 import { type KernelInfo, Module } from '@cu/module';
-import type { NamedBuild } from '@cu/module/internal';
+import type { Source } from '@cu/module/internal';
 
 /** Raise it whenever the output changes its shape, so that older output counts as stale. */
 const format = 1;
@@ -21,10 +21,10 @@ export function stampIn(text: string): string | undefined {
 }
 
 /** The module of a build. */
-export function generate(
-  { name, images, mangled, aliases }: NamedBuild,
-  stamp: string,
-): { text: string; kernelCount: number } {
+export function generate(source: Source, stamp: string): { text: string; kernelCount: number } {
+  const { name } = source;
+  const images = source.images.map(({ bytes }) => bytes);
+  const [mangled, aliases] = [Object.fromEntries(source.mangled), Object.fromEntries(source.aliases)];
   const { kernels } = Module.fromImages(images, { name, mangled, aliases });
   const entries = kernels.map((kernel) => {
     const { symbol, signature, declaration } = kernel;
@@ -58,7 +58,7 @@ ${entries.sort().join('\n')}
 }
 
 /** An instance is called what `--instantiate` called it, and an overload by its whole declaration. */
-function keyOf(kernel: KernelInfo, all: readonly KernelInfo[], aliases: NamedBuild['aliases']): string {
+function keyOf(kernel: KernelInfo, all: readonly KernelInfo[], aliases: Record<string, string>): string {
   const [alias] = Object.entries(aliases).find(([, symbol]) => symbol === kernel.symbol) ?? [];
   const isOverloaded = all.some((other) => other !== kernel && other.name === kernel.name);
   return alias ?? (isOverloaded ? kernel.declaration : kernel.name);

@@ -2,7 +2,8 @@
 
 export { chosenCache } from './compile/cache.ts';
 export { installAdvice } from './compile/choice.ts';
-export { compile, fingerprintOf, type NamedBuild } from './compile/compile.ts';
+export { compile, fingerprintOf } from './compile/compile.ts';
 export type { CompilerInfo } from './compile/compiler.ts';
 export { isSource } from './compile/sources.ts';
 export { surveyCompilers } from './compile/survey.ts';
+export type { Source } from './source.ts';

@@ -17,7 +17,7 @@ import {
 import { cudaError } from '@cu/driver/internal';
 import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
 import { Code } from './code.ts';
-import { type CompileInput, compile, compileSync, type NamedBuild } from './compile/compile.ts';
+import { type CompileInput, compile, compileSync } from './compile/compile.ts';
 import { type Archive, linkedSource, readArchive } from './compile/link.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
@@ -103,8 +103,8 @@ export class Module extends Holder<Code> {
     return new Module(Code.create(linkedSource(Array.from(inputs, read))), 'made');
   }
 
-  static #compiled({ name, images, mangled, aliases }: NamedBuild): Module {
-    return new Module(Code.create(sourceOf(name, images, { mangled, aliases })), 'made');
+  static #compiled(source: Source): Module {
+    return new Module(Code.create(source), 'made');
   }
 
   /** Takes PTX as text, or as the bytes of a file. */

@@ -4,32 +4,26 @@ import { checkSignal, invalid, unlessAborted } from '@cu/context/internal';
 import { CudaError } from '@cu/driver';
 import { chosenLocator } from '@cu/driver/internal';
 import { decode, pathOf } from '../ptx-text.ts';
+import type { Source } from '../source.ts';
 import type { Build, Job } from './build.ts';
 import { chosenCache, digestOf, readEntry } from './cache.ts';
 import { type CompileOptions, type Settings, settingsOf } from './options.ts';
 import { gather, readSource, type SourceText } from './sources.ts';
-import { onThread, onThreadSync } from './threads.ts';
+import { onThread, onThreadSync, workerDigest } from './threads.ts';
 import { stampOf, toolchain } from './toolchain.ts';
-
-/** Raise it whenever the same job would give another `Build`. */
-const buildFormat = 1;
 
 /** CUDA C++ as text, as the bytes of a file, or as the URL of a file. */
 export type CompileInput = string | Uint8Array | URL;
-
-/** A build, and what messages call its source. */
-export type NamedBuild = Build & { readonly name: string };
 
 const underWay = new Map<string, Promise<Build>>();
 const architecturesByBackend = new WeakMap<object, readonly string[]>();
 const defaultBackend = {};
 
 /** Compiles, or reads the cache, and blocks meanwhile. */
-export function compileSync(call: string, input: CompileInput, options?: CompileOptions): NamedBuild {
+export function compileSync(call: string, input: CompileInput, options?: CompileOptions): Source {
   const settings = settingsOf(call, options);
-  const source = sourceTextOf(call, input, options);
-  const job = jobOf(source, settings, options);
-  return finish(source, cached(job) ?? onThreadSync('build', job), options);
+  const job = jobOf(sourceTextOf(call, input, options), settings, options);
+  return finish(cached(job) ?? onThreadSync('build', job), options);
 }
 
 /** Compiles on another thread, or reads the cache. Equal compilations that overlap are done once. */
@@ -37,12 +31,11 @@ export async function compile(
   call: string,
   input: CompileInput,
   options?: CompileOptions & WaitOptions,
-): Promise<NamedBuild> {
+): Promise<Source> {
   const settings = settingsOf(call, options, ['signal']);
   checkSignal(call, options?.signal);
-  const source = sourceTextOf(call, input, options);
-  const job = jobOf(source, settings, options);
-  return finish(source, cached(job) ?? (await unlessAborted(started(job), options?.signal)), options);
+  const job = jobOf(sourceTextOf(call, input, options), settings, options);
+  return finish(cached(job) ?? (await unlessAborted(started(job), options?.signal)), options);
 }
 
 /** The hash of all that goes into compiling a file but the compiler and where things lie. It needs no compiler. */
@@ -71,7 +64,7 @@ function jobOf(source: SourceText, settings: Settings, options: CompileOptions |
   const job = { sources, settings, architectures: settings.architectures ?? deviceArchitectures() };
   if (options?.cache === false || !sources.isComplete) return job;
   const toolkits = settings.includePaths.map((folder) => stampOf(join(folder, 'cuda_fp16.h')));
-  return { ...job, entry: { cache: chosenCache(), key: digestOf([buildFormat, job, toolchain().stamp, toolkits]) } };
+  return { ...job, entry: { cache: chosenCache(), key: digestOf([workerDigest(), job, toolchain().stamp, toolkits]) } };
 }
 
 function cached({ entry }: Job): Build | undefined {
@@ -86,9 +79,9 @@ function started(job: Job): Promise<Build> {
   return work;
 }
 
-function finish({ name }: SourceText, built: Build, options: CompileOptions | undefined): NamedBuild {
-  if (built.log) options?.onLog?.(built.log);
-  return { ...built, name };
+function finish({ source, log }: Build, options: CompileOptions | undefined): Source {
+  if (log) options?.onLog?.(log);
+  return source;
 }
 
 /** The architectures of the devices, lowest first. Compiling needs no GPU, so a missing driver only means none. */

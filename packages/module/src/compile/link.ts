@@ -156,7 +156,7 @@ class Candidate {
     const { done, value } = this.#offers.next();
     if (!done) return value;
     const { code, message } = this.#choice.failure();
-    throw cudaError(code, `The linker takes no image of ${this.#part.name}.`, message);
+    throw cudaError(code, `The linker refuses ${this.#part.name}.`, message);
   }
 }
 

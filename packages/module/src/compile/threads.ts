@@ -1,11 +1,13 @@
 // Compilers run in Workers, also for a caller that blocks: koffi's stack can be enlarged only on a thread that has not
 // used koffi yet. A Worker starts when no other is idle, and an idle one does not keep the process alive.
 
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { MessageChannel, type MessagePort, receiveMessageOnPort, SHARE_ENV, Worker } from 'node:worker_threads';
 import { CudaError } from '@cu/driver';
+import { digestOf } from './cache.ts';
 import type { Answer, Tasks } from './worker.ts';
 
 type Input<Name extends keyof Tasks> = Parameters<Tasks[Name]>[0];
@@ -25,6 +27,16 @@ const idle = new Set<CompilerThread>();
 const waiting: (() => void)[] = [];
 let runningCount = 0;
 
+let digest: string | undefined;
+
+const workerPath = (): string => createRequire(import.meta.url).resolve('#compile-worker');
+
+/** Changes whenever the code that makes builds does: the Worker's file names the chunks that it imports by their hashes. */
+export function workerDigest(): string {
+  digest ??= digestOf(readFileSync(workerPath(), 'latin1'));
+  return digest;
+}
+
 class CompilerThread {
   readonly #port: MessagePort;
   readonly #answered = new Int32Array(new SharedArrayBuffer(4));
@@ -32,7 +44,7 @@ class CompilerThread {
 
   constructor() {
     const { port1, port2: port } = new MessageChannel();
-    const { href } = pathToFileURL(createRequire(import.meta.url).resolve('#compile-worker'));
+    const { href } = pathToFileURL(workerPath());
     const workerData = { href, port, answered: this.#answered };
     let reason = 'it was stopped';
     new Worker(bootstrap, { eval: true, execArgv: [], env: SHARE_ENV, workerData, transferList: [port] })

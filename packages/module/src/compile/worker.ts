@@ -1,5 +1,5 @@
-import type { CudaErrorCode } from '@cu/driver';
-import { hasCode, koffi } from '@cu/driver/internal';
+import { CudaError, type CudaErrorCode } from '@cu/driver';
+import { koffi } from '@cu/driver/internal';
 import { build } from './build.ts';
 import { compilers } from './choice.ts';
 import type { CompilerInfo } from './compiler.ts';
@@ -28,7 +28,6 @@ export function answer(name: keyof Tasks, input: never): Answer {
   try {
     return { value: tasks[name](input) };
   } catch (error) {
-    const isOurs = hasCode(error, 'CU_NO_COMPILER', 'CU_UNSUPPORTED_ARCHITECTURE', 'CU_INVALID_ARGUMENT');
-    return { code: isOurs ? error.code : 'CU_COMPILE_FAILED', message: (error as Error).message };
+    return { code: error instanceof CudaError ? error.code : 'CU_COMPILE_FAILED', message: (error as Error).message };
   }
 }

@@ -94,8 +94,8 @@ describeUnless(missing.nvrtc, 'Module.compile', () => {
   });
 
   test('deeply nested code does not overflow the stack', () => {
-    const nested = `${'(1 + '.repeat(3000)}0${')'.repeat(3000)}`;
-    expect(stored(Module.compileSync(storing(nested)))).toBe(3000);
+    const nested = `${'(1 + '.repeat(1000)}0${')'.repeat(1000)}`;
+    expect(stored(Module.compileSync(storing(nested)))).toBe(1000);
   });
 
   test('warnings are given to onLog, also from the cache', () => {

@@ -35,7 +35,7 @@ export class Link {
     const rival = shared.find((item) => isStrong(item) && this.#isTaken(item.name));
     if (rival) {
       const first = this.#definitions.get(rival.name)?.input;
-      refuse('UNKNOWN', `Multiple definition of '${rival.name}' in '${name}', first defined in '${first}'.`);
+      refuse('INVALID_SOURCE', `Multiple definition of '${rival.name}' in '${name}', first defined in '${first}'.`);
     }
     for (const item of shared) {
       if (isStrong(item) || !this.#definitions.has(item.name)) this.#definitions.set(item.name, { item, input: name });
@@ -78,12 +78,15 @@ export class Link {
       const isUsable =
         definition.item === item || shapeOf(item) === undefined || shapeOf(item) === shapeOf(definition.item);
       if (!isUsable)
-        refuse('UNKNOWN', `'${item.name}' in '${input}' does not match its definition in '${definition.input}'.`);
+        refuse(
+          'INVALID_SOURCE',
+          `'${item.name}' in '${input}' does not match its definition in '${definition.input}'.`,
+        );
       return definition.item === item;
     }
     const isSupplied = item.kind === 'variable' ? item.space === 'shared' : isSystemCall(item.name);
     if (!isSupplied && ptx.items.some((other) => other !== item && mentions(other, item.name))) {
-      refuse('UNKNOWN', `Undefined reference to '${item.name}' in '${input}'.`);
+      refuse('INVALID_SOURCE', `Undefined reference to '${item.name}' in '${input}'.`);
     }
     const isFirst = isSupplied && !declared.has(item.name);
     declared.add(item.name);

@@ -94,7 +94,7 @@ test.each([
 ])("the error for a name that %s has the linker's log", (_, inputs, log) => {
   const { code, message } = errorOf(() => linked(...inputs));
   expect.soft(message).toMatch(log);
-  expect(code).toBe('CUDA_ERROR_UNKNOWN');
+  expect(code).toBe('CUDA_ERROR_INVALID_SOURCE');
 });
 
 test('what is wrong with one input is told as it is added', () => {
