@@ -3,6 +3,7 @@
 import { deepStrictEqual } from 'node:assert';
 import { readFileSync } from 'node:fs';
 import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { CudaError } from '@cu/driver';
 import { Module } from '@cu/module';
 import { type Samples, workload } from './figures.ts';
 
@@ -114,11 +115,17 @@ async function waitFigures(): Promise<Samples> {
   };
 }
 
-/** Each compile reads and checks the cache's file, and parses the images in it. The first one fills the cache. */
+/** Each compile reads and checks the cache's file. The first one fills the cache. */
 async function compileFigures(): Promise<Samples> {
   const source = readFileSync(new URL('../kernels/bench.cu', import.meta.url), 'utf8');
-  const times = await measure(async () => (await Module.compile(source)).dispose());
-  return { cachedCompile: times.map((microseconds) => microseconds / 1000) };
+  try {
+    const times = await measure(async () => (await Module.compile(source)).dispose());
+    return { cachedCompile: times.map((microseconds) => microseconds / 1000) };
+  } catch (error) {
+    if (!(error instanceof CudaError && error.code === 'CU_NO_COMPILER')) throw error;
+    console.error('Going on without the cached compile: there is no compiler.');
+    return {};
+  }
 }
 
 using context = Device.get(0).primaryContext();
