@@ -19,7 +19,7 @@ export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
 export { cacheConfigs, named } from './settings.ts';
 export { Share } from './share.ts';
 export { Span, spanKey } from './span.ts';
-export { currentContext, isPushed, type Scope, scopedTimeline } from './stack.ts';
+export { currentContext, isPushed, scopedTimeline } from './stack.ts';
 export { thread } from './thread.ts';
 export type { Timeline } from './timeline.ts';
 export { redeemFree, tokenType } from './token.ts';

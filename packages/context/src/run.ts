@@ -13,6 +13,7 @@ export function runIn<T>(call: string, context: ContextState, stream: Timeline |
   const outer = timelineOfScope();
   const timeline = stream ?? (outer?.isOpen && outer.context.is(context) ? outer : undefined);
   if (!context.row.acquire()) throw context.ended();
+  if (timeline) thread.hasRunAStream = true;
   timeline?.share?.retain();
   const letGo = (): void => cleanUp([() => timeline?.share?.end(), () => releaseContext(context)]);
 

@@ -9,6 +9,8 @@ import type { Push, Scope } from './stack.ts';
 export const thread = singleton('thread', () => ({
   /** The innermost `run` of each async task. */
   scopes: new AsyncLocalStorage<Scope>(),
+  /** Until it has, no scope has a stream, and a launch need not look. */
+  hasRunAStream: false,
   /** What this thread has pushed and not popped, on all backends, oldest first. */
   pushes: [] as Push[],
   contexts: new Set<ContextState>(),

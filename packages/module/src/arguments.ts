@@ -1,6 +1,6 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import { show, tokenType } from '@cu/context/internal';
+import { type Span, show, tokenType } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { isHostArgument } from './host-arguments.ts';
@@ -33,7 +33,7 @@ export class ArgumentPacker {
     const { slots } = this;
     if (args.length !== slots.length) throw this.#wrongCount(args.length);
     for (let index = 0; index < slots.length; index++) {
-      if (!this.#write(slots[index] as Slot, args[index])) throw this.#misfit(index, args[index]);
+      if (!this.#write(slots[index] as Slot, args[index], spanOf(args[index]))) throw this.#misfit(index, args[index]);
     }
   }
 
@@ -44,8 +44,8 @@ export class ArgumentPacker {
     let lacksBuffers = needsBuffers;
     for (let index = 0; index < slots.length; index++) {
       const value = args[index];
-      if (!this.#write(slots[index] as Slot, value)) return false;
       const span = spanOf(value);
+      if (!this.#write(slots[index] as Slot, value, span)) return false;
       if (!span) continue;
       if (!span.isReadyOn(timeline)) return false;
       lacksBuffers = false;
@@ -60,7 +60,7 @@ export class ArgumentPacker {
   }
 
   /** Handles what most arguments are, in code that is small enough to be inlined. */
-  #write(slot: Slot, value: unknown): boolean {
+  #write(slot: Slot, value: unknown, span: Span | undefined): boolean {
     const { shortcut, offset } = slot;
     const view = this.#view;
     if (typeof value === 'number') {
@@ -70,7 +70,6 @@ export class ArgumentPacker {
       else return slot.write(view, offset, value);
       return true;
     }
-    const span = spanOf(value);
     if (
       !span ||
       (shortcut !== Shortcut.AnyMemory &&

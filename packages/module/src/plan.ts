@@ -1,16 +1,7 @@
 // Each driver call leaves the processor's caches cold, so what a launch costs us is how much code and data it touches.
 // Most launches of a kernel have the size and stream of the one before, and reuse its plan.
 
-import {
-  borrow,
-  type ContextState,
-  type Hold,
-  holdKey,
-  isPushed,
-  type Scope,
-  type Timeline,
-  thread,
-} from '@cu/context/internal';
+import { borrow, type ContextState, type Hold, holdKey, isPushed, type Timeline, thread } from '@cu/context/internal';
 import {
   type Backend,
   CudaError,
@@ -40,6 +31,11 @@ const refusalCodes = [
 /** Preparing costs about as much as it saves over this many launches. */
 const prepareAfter = 16;
 
+/** The stream of the innermost `stream.run`, whatever has been pushed since. */
+function streamOfScope(): Timeline | undefined {
+  return thread.hasRunAStream ? thread.scopes.getStore()?.timeline : undefined;
+}
+
 /** All that there is to a launch but its arguments. */
 export class Plan extends Dimensions {
   readonly timeline: Timeline;
@@ -59,7 +55,7 @@ export class Plan extends Dimensions {
   readonly #block: unknown;
   readonly #threads: unknown;
   readonly #streamHold: Hold | undefined;
-  readonly #scope: Scope | undefined;
+  readonly #scopedTimeline: Timeline | undefined;
 
   constructor(call: string, options: LaunchOptions, loaded: Loaded, timeline: Timeline) {
     super(call, options, loaded.capacity);
@@ -75,7 +71,7 @@ export class Plan extends Dimensions {
     this.#block = options.block;
     this.#threads = options.threads;
     this.#streamHold = options.stream?.[holdKey];
-    this.#scope = options.stream ? undefined : thread.scopes.getStore();
+    this.#scopedTimeline = options.stream ? undefined : streamOfScope();
     this.needsBuffers = timeline.handle === null;
   }
 
@@ -84,7 +80,7 @@ export class Plan extends Dimensions {
     if (cooperative || cluster !== undefined) return false;
     if (typeof grid === 'object' || typeof block === 'object' || typeof threads === 'object') return false;
     if (stream !== undefined) return true;
-    return context === undefined && (thread.pushes.length === 0 || !thread.scopes.getStore()?.timeline);
+    return context === undefined && (thread.pushes.length === 0 || !streamOfScope());
   }
 
   /** Whether these options, given now, mean this plan. */
@@ -98,9 +94,9 @@ export class Plan extends Dimensions {
       return false;
     const hold = this.#streamHold;
     if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
-    const scope = this.#scope;
-    if (stream !== undefined || thread.scopes.getStore() !== scope) return false;
-    return scope?.timeline === undefined || (thread.pushes.length === 0 && scope.timeline.isOpen);
+    const scoped = this.#scopedTimeline;
+    if (stream !== undefined || streamOfScope() !== scoped) return false;
+    return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
   }
 
   /** Enqueues the kernel. `packed` is the same array every time. */

@@ -153,15 +153,16 @@ export function bindPrepareLaunch({
     const block = new LaunchBlock();
     block.fill(launch);
     const [kernel] = launch;
-    const { extra } = block;
-    // Reading `config` from the block is what keeps its memory alive.
-    if (context === null) return () => launchEx(block.config, kernel, 0, extra) === 0;
-    const popped = block.config + spareOffset;
-    return () => {
-      if (push(context) !== 0) return false;
-      const result = launchEx(block.config, kernel, 0, extra);
+    const { config, extra } = block;
+    const popped = config + spareOffset;
+    const launchAsIs = (): boolean => launchEx(config, kernel, 0, extra) === 0;
+    const pushAndLaunch = (): boolean => {
+      if (push(context as number) !== 0) return false;
+      const result = launchEx(config, kernel, 0, extra);
       pop(popped);
       return result === 0;
     };
+    // The function keeps the block, whose addresses it passes, alive.
+    return Object.assign(context === null ? launchAsIs : pushAndLaunch, { block });
   };
 }
