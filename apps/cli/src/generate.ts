@@ -29,7 +29,10 @@ export function generate(source: Source, stamp: string): { text: string; kernelC
   const entries = kernels.map((kernel) => {
     const { symbol, signature, declaration } = kernel;
     const args = signature ? [symbol, signature] : [symbol];
-    return `  /** ${inComment(declaration)} */\n  ${literal(keyOf(kernel, kernels, aliases))}: code.kernel(${args.map(literal).join(', ')}),`;
+    const key = keyOf(kernel, kernels, aliases);
+    // In an object literal, only a computed `__proto__` is a property.
+    const property = key === '__proto__' ? `[${literal(key)}]` : literal(key);
+    return `  /** ${inComment(declaration)} */\n  ${property}: code.kernel(${args.map(literal).join(', ')}),`;
   });
 
   const text = `// Generated from ${inComment(name)} by \`cu build\`. Do not edit.

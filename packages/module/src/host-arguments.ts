@@ -61,6 +61,11 @@ export class StandIns {
     place: AllocOptions,
   ): DeviceBuffer {
     const dtype = dtypeOf(array) as DType;
+    if (direction !== 'In' && this.outputs.some(({ into }) => overlap(into, array))) {
+      const remedy =
+        'Each gets a buffer of its own, so one would overwrite the other. Give both parameters one DeviceBuffer.';
+      throw invalid(direction, 'an array that overlaps no other output of the call', array, remedy);
+    }
     const buffer =
       direction === 'Out' ? DeviceBuffer.zeros(array.length, dtype, place) : DeviceBuffer.from(array, place);
     this.#buffers.push(buffer);
@@ -68,4 +73,9 @@ export class StandIns {
     const holdsHalves = wanted !== dtype && hostDType(wanted as DType) === dtype;
     return holdsHalves ? new DeviceBuffer(shareOf(buffer), 0, array.length, wanted as DType, buffer) : buffer;
   }
+}
+
+function overlap(a: ArrayBufferView, b: ArrayBufferView): boolean {
+  const end = Math.min(a.byteOffset + a.byteLength, b.byteOffset + b.byteLength);
+  return a.buffer === b.buffer && Math.max(a.byteOffset, b.byteOffset) < end;
 }

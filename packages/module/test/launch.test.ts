@@ -1,5 +1,5 @@
 import { DeviceBuffer, Stream } from '@cu/context';
-import { Module } from '@cu/module';
+import { InOut, Module } from '@cu/module';
 import { codeOf, errorOf, onGpu } from '@cu/testing';
 import { expect } from 'vitest';
 import { module, one, test } from './fixture.ts';
@@ -246,4 +246,13 @@ test('a launch like the one before is checked as closely', ({ context, other }) 
   for (grid[0] = 1; grid[0] < 4; grid[0]++) shape.launch({ grid, block: 1 }, out);
   shape.launch(one, theirs);
   expect([out.dataSync()[0], theirs.dataSync()[0]]).toEqual([3, 1]);
+});
+
+test('host outputs that overlap are refused, since one would be lost', ({ context }) => {
+  const host = Int32Array.of(1, 2, 3);
+  const call = (out, input) => add.callSync({ ...one, context }, InOut(out), InOut(input), 10, 1);
+
+  expect(errorOf(() => call(host.subarray(0, 2), host.subarray(1))).message).toContain('overlaps no other output');
+  call(host.subarray(0, 1), host.subarray(1));
+  expect([...host]).toEqual([12, 2, 3]);
 });

@@ -39,6 +39,7 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
     compiler.run({
       files: stage(sources, settings, epilogue),
       includePaths: sources.includePaths,
+      isComplete: sources.isComplete,
       target,
       flags,
       instantiate: epilogue ? [] : instantiate,
@@ -60,12 +61,13 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
   });
 
   const images = outputs.flatMap(({ cubin, ptx }) => [cubin ?? [], ptx ?? []].flat());
+  const warnings = plain.filter((_, i) => !answers[i]).map(untypedWarning);
   const built: Build = {
     source: sourceOf(name, images, {
       mangled: paired(plain, answers),
       aliases: paired(instantiate, symbols ?? answers.slice(plain.length)),
     }),
-    log: [...new Set(outputs.map(({ log }) => log.trim()))].join('\n').trim(),
+    log: [...new Set(outputs.map(({ log }) => log.trim())), ...warnings].join('\n').trim(),
   };
   if (entry) writeEntry(entry.cache, entry.key, built);
   return built;
@@ -73,4 +75,8 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
 
 function paired(keys: readonly string[], values: readonly (string | undefined)[]): Record<string, string> {
   return Object.fromEntries(keys.flatMap((key, i) => (values[i] ? [[key, values[i]]] : [])));
+}
+
+function untypedWarning(kernel: string): string {
+  return `warning: the parameter types of extern "C" ${kernel} could not be found, so its element types are not checked. Rename what shares its name, or declare them: module.kernel(name, signature).`;
 }

@@ -3,6 +3,8 @@ export interface Run {
   /** The texts of the source, under `mainFile`, and of its headers. */
   readonly files: ReadonlyMap<string, string>;
   readonly includePaths: readonly string[];
+  /** Whether `files` has all of the user's headers. */
+  readonly isComplete: boolean;
   /** `sm_90` for a cubin and its PTX, or `compute_90` for PTX alone. */
   readonly target: string;
   /** Flags in the spelling that both compilers take. */

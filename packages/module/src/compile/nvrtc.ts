@@ -35,12 +35,13 @@ export class Nvrtc implements Compiler {
     if (found) openForGood(found);
   }
 
-  run({ files, includePaths, target, flags, instantiate }: Run): Output {
+  run({ files, includePaths, isComplete, target, flags, instantiate }: Run): Output {
     const names = [...files.keys()].filter((name) => name !== mainFile);
     const headers = names.map((name) => files.get(name));
     const folders = [...includePaths, ...toolchain().includePaths].map((folder) => `--include-path=${folder}`);
-    // Without the second flag it looks in the working directory, which the cache knows nothing of.
-    const options = [`--gpu-architecture=${target}`, '--no-source-include', ...folders, ...flags];
+    // Without this it looks beside each file, and so in the working directory, which the cache knows nothing of.
+    const confined = isComplete ? ['--no-source-include'] : [];
+    const options = [`--gpu-architecture=${target}`, ...confined, ...folders, ...flags];
 
     const handle = new BigUint64Array(1);
     this.#call('nvrtcCreateProgram', handle, files.get(mainFile), mainFile, names.length, headers, names);

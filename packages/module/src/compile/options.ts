@@ -50,8 +50,8 @@ export const compileOptionNames: readonly string[] = [...records, ...lists, ...O
 
 /** Flags that would change what is read or built without the cache knowing, and what does their job. */
 const ownedFlags: readonly (readonly [RegExp, string])[] = [
-  [/^(-I|--include-path|-isystem|--system-include)/, 'the "includePaths" option'],
-  [/^(-include|--pre-include)\b/, 'an #include line'],
+  [/(^|[=, ])(-I|--include-path|-isystem|-iquote|-idirafter|--system-include)/, 'the "includePaths" option'],
+  [/(^|[=, ])(--?include|-imacros|--pre-include)\b/, 'an #include line'],
   [/^(-arch|--gpu-architecture|-code|--gpu-code|-gencode|--generate-code)\b/, 'the "architectures" option'],
   [/^(-rdc|--relocatable-device-code|-dc|--device-c)(=|$)/, 'the "relocatable" option'],
   [/^(@|-optf|--options-file)/, 'the flags themselves'],

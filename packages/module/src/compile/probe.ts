@@ -2,7 +2,7 @@
 // variable for each question: its value is the address of a function, whose symbol in the PTX is the answer.
 
 /** Something to ask the compiler: the type of a variable, and the function that it points to. */
-export type Question = readonly [type: string, value: string];
+export type Question = readonly [type: string, value: string, preamble?: string];
 
 const prelude = `#line 1 "cu-probe"
 template <class... CuParams> __global__ void cu_probe(CuParams...) {}
@@ -22,7 +22,7 @@ export function plainKernels(ptx: string): string[] {
 /** Asks for a function with the parameters of the `extern "C"` kernel `name`, which one of `texts` declares. */
 export function typesOf(name: string, texts: readonly string[]): Question {
   const scope = texts.map((text) => namespacesAround(name, text)).find((found) => found) ?? [];
-  return [`decltype(cu_type_of(::${[...scope, name].join('::')}))`, 'cu_probe'];
+  return [`decltype(cu_type_of(::${[...scope, name].join('::')}))`, 'cu_probe', `#undef ${name}\n`];
 }
 
 /**
@@ -35,8 +35,8 @@ export function ask(
 ): (string | undefined)[] {
   let open = [...questions.keys()];
   while (open.length > 0) {
-    const lines = questions.flatMap(([type, value], i) =>
-      open.includes(i) ? `#line 1 "cu-question-${i}"\n__device__ ${type} cu_answer_${i} = ${value};\n` : [],
+    const lines = questions.flatMap(([type, value, preamble = ''], i) =>
+      open.includes(i) ? `${preamble}#line 1 "cu-question-${i}"\n__device__ ${type} cu_answer_${i} = ${value};\n` : [],
     );
     const { ptx, log } = compile(prelude + lines.join(''));
     if (ptx !== undefined) {

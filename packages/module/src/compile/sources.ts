@@ -2,7 +2,7 @@
 // key is then made of exactly what was compiled, and a header may be saved in any way that a source may.
 
 import { realpathSync, statSync } from 'node:fs';
-import { dirname, join, posix, resolve } from 'node:path';
+import { dirname, isAbsolute, join, posix, resolve, sep } from 'node:path';
 import { cudaError } from '@cu/driver/internal';
 import { decode, normalize, readCode } from '../ptx-text.ts';
 import type { Settings } from './options.ts';
@@ -29,9 +29,12 @@ export interface Sources {
 /** The source's name among `files`. */
 export const mainFile = 'cu-main.cu';
 
-const gap = String.raw`(?:[ \t]|\\\n|/\*[^\n]*?\*/)*`;
+const splice = String.raw`(?:\\\n)*`;
+const gap = String.raw`(?:[ \t\f\v]|\\\n|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/)*`;
+const word = (letters: string): string => [...letters].join(splice);
+const directive = `^${gap}(?:#|${word('%:')})${gap}(?:${word('include')}(${splice}${word('_next')})?|${word('import')})`;
 const include = new RegExp(
-  String.raw`(^${gap}#${gap}include(_next)?\b${gap}|\b__has_include${gap}\(${gap})("[^"\n]+"|<[^>\n]+>|\w+)`,
+  String.raw`(${directive}\b${gap}|\b__has_include${gap}\(${gap})("(?:\\\n|[^"\n])+"|<(?:\\\n|[^>\n])+>|\w+)`,
   'gm',
 );
 
@@ -45,54 +48,89 @@ export function readSource(path: string): SourceText {
   return { name: path, text: decode(path, readCode(path)), folder: dirname(resolve(path)) };
 }
 
-/** Whether a folder has NVIDIA's own headers, which count as part of the compiler. */
+/** Whether a folder has NVIDIA's own headers. */
 export function isToolkitFolder(folder: string): boolean {
   return isFile(join(folder, 'cuda_fp16.h'));
 }
 
+/** NVIDIA's own headers count as part of the compiler. Their folder may have the user's too, as a conda prefix does. */
+function isToolkitHeader(folder: string, { text }: SourceText): boolean {
+  return isToolkitFolder(folder) && /NVIDIA|LLVM Project/.test(text.slice(0, 2000));
+}
+
+/** The file that a name means in a folder. After a symbolic link, `..` is the file system's to follow. */
+function fileIn(folder: string, name: string): string | undefined {
+  const path = isAbsolute(name) ? name : `${folder}${sep}${name}`;
+  if (!isFile(path)) return undefined;
+  return name.includes('..') ? realpathSync.native(path) : resolve(path);
+}
+
 /** Finds every header that a source may include, also under an `#if` that is false. */
-export function gather(source: SourceText, { headers, includePaths }: Settings): Sources {
-  const searched = includePaths.filter((folder) => !isToolkitFolder(folder));
+export function gather(source: SourceText, settings: Settings): Sources {
+  const { includePaths } = settings;
+  const { files, isComplete } = collect(source, settings, includePaths);
+  if (isComplete) return { files, includePaths, isComplete };
+  // The compiler would take a header that it finds by itself for another than our copy, so it gets no copies of files.
+  const onlyGiven = collect({ ...source, folder: undefined }, settings, undefined).files;
+  return {
+    files: onlyGiven,
+    includePaths: source.folder ? [source.folder, ...includePaths] : includePaths,
+    isComplete,
+  };
+}
+
+/** Follows the includes of a source: to the `headers` option, and to files unless `searched` is absent. */
+function collect(
+  source: SourceText,
+  { headers }: Settings,
+  searched: readonly string[] | undefined,
+): Omit<Sources, 'includePaths'> {
   const files = new Map<string, SourceText>([[mainFile, source]]);
   for (const [name, text] of headers) files.set(name, { name, text });
-  const namesByPath = new Map<string, string>();
-  const foldersOfMacroIncludes: string[] = [];
+  const namesByPath = new Map<string, string | undefined>();
   let isComplete = true;
 
-  function find(name: string, isQuoted: boolean, from: SourceText): string | undefined {
-    const sibling = isQuoted && headers.has(from.name) ? posix.join(posix.dirname(from.name), name) : name;
-    const given = [sibling, posix.normalize(name)].find((candidate) => headers.has(candidate));
-    if (given) return given;
-
-    const folders = isQuoted && from.folder ? [from.folder, ...searched] : searched;
-    const path = (resolve(name) === name ? [name] : folders.map((folder) => resolve(folder, name))).find(isFile);
-    if (!path) return undefined;
+  function stageFile(folder: string, path: string): string | undefined {
     const real = realpathSync.native(path);
     if (!namesByPath.has(real)) {
-      const staged = `cu-header-${namesByPath.size}.h`;
+      const header = readSource(path);
+      const staged = isToolkitHeader(folder, header) ? undefined : `cu-header-${namesByPath.size}.h`;
       namesByPath.set(real, staged);
-      files.set(staged, readSource(path));
+      if (staged) files.set(staged, header);
     }
     return namesByPath.get(real);
   }
 
+  function find(name: string, isQuoted: boolean, from: SourceText): string | undefined {
+    const sibling = isQuoted && headers.has(from.name) ? posix.join(posix.dirname(from.name), name) : name;
+    const given = [sibling, posix.normalize(name)].find((candidate) => headers.has(candidate));
+    if (given || !searched) return given;
+
+    const own = isAbsolute(name) ? dirname(name) : isQuoted && from.folder;
+    for (const folder of own ? [own, ...searched] : searched) {
+      const path = fileIn(folder, name);
+      if (path) return stageFile(folder, path);
+    }
+    return undefined;
+  }
+
   // The loop also visits the files that it adds.
   for (const [staged, file] of files) {
-    const text = normalize(file.text).replace(include, (whole, directive: string, next: unknown, operand: string) => {
+    const text = normalize(file.text).replace(include, (whole, opening: string, next: unknown, operand: string) => {
       if (next || /^\w/.test(operand)) {
         isComplete = false;
-        if (file.folder) foldersOfMacroIncludes.push(file.folder);
         return whole;
       }
-      const found = find(operand.slice(1, -1), operand.startsWith('"'), file);
-      return found ? `${directive}"${found}"` : whole;
+      const lines = operand.slice(1, -1).split('\\\n');
+      const found = find(lines.join(''), operand.startsWith('"'), file);
+      return found ? `${opening}"${found}"${'\n'.repeat(lines.length - 1)}` : whole;
     });
     if (text.includes('\0')) {
       throw cudaError('CU_COMPILE_FAILED', `${file.name} has a NUL character, so it is not the text of CUDA C++.`);
     }
     files.set(staged, { ...file, text });
   }
-  return { files, includePaths: [...new Set([...foldersOfMacroIncludes, ...includePaths])], isComplete };
+  return { files, isComplete };
 }
 
 /** The texts for the compiler, each under its true name. The source comes between the macros and `epilogue`. */

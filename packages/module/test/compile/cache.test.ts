@@ -62,6 +62,56 @@ describeUnless(missing.nvrtc, 'the disk cache', () => {
     expect(values()).toEqual([2, 2]);
   });
 
+  test.for(['/* a\n*/ #include "v.h"', '\f#include "v.h"', '#inc\\\nlude "v\\\n.h"', '%:include <v.h>'])(
+    'a header that is included by %j is followed',
+    (line) => {
+      const folder = folderWith({ 'v.h': '#define V 1' });
+      const again = () => compiled(storing('V', line), { includePaths: [folder] }).value;
+      expect(again()).toBe(1);
+      fs.writeFileSync(join(folder, 'v.h'), '#define V 2');
+      expect(again()).toBe(2);
+    },
+  );
+
+  test("the user's headers are followed beside the toolkit's, and through `..` after a link", () => {
+    const folder = folderWith({
+      'prefix/cuda_fp16.h': '// NVIDIA',
+      'prefix/u.h': '#define U 10',
+      'later/u.h': '#define U 90',
+      'real/sub/a.h': '#include "../v.h"',
+      'real/v.h': '#define V 1',
+    });
+    fs.symlinkSync(join(folder, 'real/sub'), join(folder, 'link'), 'junction');
+    const includePaths = ['prefix', 'later', 'link'].map((name) => join(folder, name));
+    const again = () => compiled(storing('U + V', '#include <u.h>\n#include <a.h>'), { includePaths }).value;
+    expect(again()).toBe(11);
+    fs.writeFileSync(join(folder, 'prefix/u.h'), '#define U 20');
+    expect(again()).toBe(21);
+    fs.writeFileSync(join(folder, 'real/v.h'), '#define V 2');
+    expect(again()).toBe(22);
+  });
+
+  test('a header that a macro names is the one beside its includer, and is included once', () => {
+    const folder = folderWith({
+      'cfg.h': 'constexpr int v = 1;',
+      'lib/cfg.h': '#pragma once\nconstexpr int v = 2;',
+      'lib/a.h': '#include "cfg.h"\n#define NAME "cfg.h"\n#include NAME',
+    });
+    expect(compiled(storing('v', '#include "lib/a.h"'), { includePaths: [folder] }).value).toBe(2);
+  });
+
+  test('an include flag is refused inside another flag too', () => {
+    expect(() => compiled(storing(1), { flags: ['-Xcompiler=-include,v.h'] })).toThrow('an #include line');
+  });
+
+  test('an extern "C" kernel keeps its types under a later macro, and warns if an overload hides them', () => {
+    const plain = 'extern "C" __global__ void k(float *out) { *out = 1; }';
+    const onLog = vi.fn();
+    expect(Module.compileSync(`${plain}\n#define k 3`).kernels[0].signature).toEqual(['float*']);
+    Module.compileSync(`${plain} __global__ void k(int *out) { *out = 2; }`, { onLog });
+    expect(onLog).toHaveBeenCalledWith(expect.stringContaining('its element types are not checked'));
+  });
+
   test('each option is part of the key', () => {
     const variants: CompileOptions[] = [
       {},
