@@ -1,4 +1,5 @@
 import { functions, inputsOf } from '@cu/driver/internal';
+import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
 import { answer, setStack } from '../rig.mjs';
 import { answersByGroup, samples, unsampled } from './samples.mjs';
@@ -128,7 +129,8 @@ test.concurrent.each([
   ['launch', /^INVALID_HANDLE$/],
   ['launchUnloaded', /^INVALID_HANDLE$/],
   ['queryEvent', /^CONTEXT_IS_DESTROYED$/],
-  ['destroyAgain', /^CONTEXT_IS_DESTROYED$/],
+  // The driver looks at memory that it has freed, and now and then no longer knows it for a context.
+  ['destroyAgain', onGpu ? /^(CONTEXT_IS_DESTROYED|INVALID_CONTEXT)$/ : /^CONTEXT_IS_DESTROYED$/],
   // Which of the two depends on what else the context held.
   ['destroyStream', /^(INVALID_CONTEXT|CONTEXT_IS_DESTROYED)$/],
   ['unloadModule', /^(INVALID_HANDLE|CONTEXT_IS_DESTROYED)$/],
