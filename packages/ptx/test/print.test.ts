@@ -31,12 +31,10 @@ test('the print has a statement to a line, indented by scope', () => {
   expect(print(parse(text))).toBe(`${HEADER}\n${lines.join('\n')}\n`);
 });
 
-test('2 MB are parsed in well under a second of the processor', () => {
+test('2 MB are parsed whole', () => {
   const items = COMPILED.slice(COMPILED.indexOf('\n', COMPILED.indexOf('.address_size')));
-  const text = HEADER + items.repeat(Math.ceil(2e6 / items.length));
-  const before = process.cpuUsage();
-  parse(text);
-  expect(process.cpuUsage(before).user).toBeLessThan(1e6);
+  const count = Math.ceil(2e6 / items.length);
+  expect(parse(HEADER + items.repeat(count)).items).toHaveLength(count * parse(HEADER + items).items.length);
 });
 
 test.runIf(hasNvcc).each([

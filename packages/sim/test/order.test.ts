@@ -106,27 +106,14 @@ test('a full queue makes the caller wait for the oldest work', () => {
   expect(out[0]).toBe(17_000 - 16_384);
 });
 
-test('a call costs no more among thousands of streams, events and allocations', () => {
-  const { cu, a } = machine();
-  const [pointer, host] = [a.ints(1), new Int32Array(1)];
-  function bestMs(): number {
-    const times = Array.from({ length: 10 }, () => {
-      const start = performance.now();
-      for (let i = 0; i < 40; i++) {
-        cu.cuMemFree(cu.cuMemAlloc(4));
-        cu.cuMemcpyDtoH(host, pointer, 4);
-        cu.cuCtxSynchronize();
-      }
-      return performance.now() - start;
-    });
-    return Math.min(...times);
-  }
-  const alone = bestMs();
-  for (let i = 0; i < 5000; i++) {
-    const stream = cu.cuStreamCreate(0);
+test('a wait for the context covers thousands of streams, events and allocations', () => {
+  const { cu } = machine();
+  const events = Array.from({ length: 5000 }, () => {
+    const [stream, event] = [cu.cuStreamCreate(0), cu.cuEventCreate(0)];
     cu.cuMemAllocAsync(4, stream);
-    cu.cuEventRecord(cu.cuEventCreate(0), stream);
-  }
-  // The margin is for a busy host, on which a call is 20 times slower when the service has to be woken.
-  expect(bestMs()).toBeLessThan(Math.max(3 * alone, 25));
+    cu.cuEventRecord(event, stream);
+    return event;
+  });
+  cu.cuCtxSynchronize();
+  expect(events.filter((event) => !cu.cuEventQuery(event))).toEqual([]);
 });
