@@ -1,11 +1,11 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { argumentCheck } from './arguments.ts';
-export { type BackendInternals, type BackendLocator, type DriverApi, internals } from './backend.ts';
+export { type BackendInternals, type DriverApi, internals } from './backend.ts';
 export { chosenLocator } from './choice.ts';
 export type { Copy2D, Copy3D, PeerCopy3D } from './copy-structs.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
-export { type DescribeFailure, failureDescriber } from './failure.ts';
+export { failureDescriber } from './failure.ts';
 export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } from './foreign-memory.ts';
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
