@@ -41,12 +41,18 @@ importers:
 
   apps/bench:
     dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
       '@cu/context':
         specifier: workspace:^
         version: link:../../packages/context
       '@cu/driver':
         specifier: workspace:^
         version: link:../../packages/driver
+      '@cu/kernel':
+        specifier: workspace:^
+        version: link:../../packages/kernel
       '@cu/module':
         specifier: workspace:^
         version: link:../../packages/module
@@ -71,12 +77,18 @@ importers:
 
   apps/demo:
     dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
       '@cu/context':
         specifier: workspace:^
         version: link:../../packages/context
       '@cu/driver':
         specifier: workspace:^
         version: link:../../packages/driver
+      '@cu/kernel':
+        specifier: workspace:^
+        version: link:../../packages/kernel
       '@cu/module':
         specifier: workspace:^
         version: link:../../packages/module
@@ -86,6 +98,25 @@ importers:
       '@cu/sim':
         specifier: workspace:^
         version: link:../../packages/sim
+
+  packages/array:
+    dependencies:
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../driver
+      '@cu/kernel':
+        specifier: workspace:^
+        version: link:../kernel
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../module
+    devDependencies:
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../sim
 
   packages/context:
     dependencies:
@@ -102,6 +133,22 @@ importers:
       koffi:
         specifier: ^3.3.6
         version: 3.3.6
+
+  packages/kernel:
+    dependencies:
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../driver
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../module
+    devDependencies:
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../sim
 
   packages/module:
     dependencies:
