@@ -1,1 +1,11 @@
-export {};
+export type { AtomicOptions, LoadOptions, StoreOptions } from './access.ts';
+export { breakLoop, continueLoop, exit, loopWhile, range, when } from './control.ts';
+export { type KernelOptions, kernel, type TracedKernel } from './kernel.ts';
+export { local, shared } from './memory.ts';
+export type { ParamType } from './params.ts';
+export type { ConstPointer, Index, Pointer } from './pointer.ts';
+export { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, threadIdx } from './threads.ts';
+export type { FloatType, IntegerType, ScalarType } from './types.ts';
+export type { Operand, Value } from './value.ts';
+export { constant, select, type Variable, variable } from './variable.ts';
+export { warp } from './warp.ts';

@@ -1,1 +1,8 @@
-export {};
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { instruction, statement, valueFrom } from './instruction.ts';
+export { libraryKernel } from './kernel.ts';
+export { strictly } from './trace.ts';
+export { scalarTypes, unsignedOf } from './types.ts';
+export { type AnyValue, Value } from './value.ts';
+export { fromWords, toWords } from './words.ts';

@@ -1,0 +1,102 @@
+import { checkOptions, invalid } from '@cu/context/internal';
+import { type Kernel, Module } from '@cu/module';
+import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './params.ts';
+import { Trace } from './trace.ts';
+
+/** What a kernel promises the driver's compiler. */
+export interface KernelOptions {
+  /** The one size of block that it runs with. `{ threads }` then chooses that, and a launch with another is refused. */
+  readonly block?: number | readonly [x: number, y?: number, z?: number];
+  /** How many such blocks a multiprocessor should hold at once, which limits the registers that a thread gets. */
+  readonly blocksPerMultiprocessor?: number;
+}
+
+/** A kernel that was written in TypeScript. It is a `Kernel` like any other. */
+export type TracedKernel<P extends readonly ParamType[] = readonly ParamType[]> = Kernel<LaunchArguments<P>> & {
+  /** The PTX that it was traced into. */
+  readonly ptx: string;
+  /** The types of its parameters. */
+  readonly params: P;
+};
+
+type Body<P extends readonly ParamType[]> = (...params: TracedParams<P>) => void;
+
+/** The PTX of CUDA 12.0, for the first devices whose threads can wait for each other. */
+const header = '.version 8.0\n.target sm_70\n.address_size 64';
+
+/** PTX keeps these for itself, and a name that starts with `_Z` would be taken for a mangled one. */
+const validName = /^(?!_Z|_$|WARP_SZ$|function_name$|inlined_at$)[A-Za-z_]\w{0,255}$/;
+
+/**
+ * Makes a kernel from a function, which is called once, now, with a traced value or a pointer for each parameter. This
+ * touches no GPU.
+ *
+ * ```ts
+ * const twice = kernel('twice', ['float32*', 'uint32'], (x, n) => {
+ *   const i = globalIndex();
+ *   when(i.lt(n), () => x.set(i, x.at(i).mul(2)));
+ * });
+ * twice.launch({ threads: x.length }, x, x.length);
+ * ```
+ */
+export function kernel<const P extends readonly ParamType[]>(
+  name: string,
+  params: P,
+  body: Body<P>,
+  options?: KernelOptions,
+): TracedKernel<P> {
+  return build(true, name, params, body, options);
+}
+
+/** As `kernel`, for code that is generated from tables, and so may compute a condition that it then does not need. */
+export function libraryKernel<const P extends readonly ParamType[]>(
+  name: string,
+  params: P,
+  body: Body<P>,
+  options?: KernelOptions,
+): TracedKernel<P> {
+  return build(false, name, params, body, options);
+}
+
+function build<P extends readonly ParamType[]>(
+  isStrict: boolean,
+  name: string,
+  types: P,
+  body: Body<P>,
+  options: KernelOptions | undefined,
+): TracedKernel<P> {
+  if (typeof name !== 'string' || !validName.test(name)) {
+    throw invalid('kernel', 'a name of up to 256 letters, digits and underscores, as in C', name);
+  }
+  const params = paramsOf(name, types);
+  if (typeof body !== 'function') throw invalid('kernel', 'a function for its body', body);
+  const directives = directivesOf(options);
+
+  const trace = new Trace(name, isStrict);
+  const statements = trace.run(() => body(...(params.map((param) => param.read()) as TracedParams<P>)));
+  const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
+  const entry = [`.visible .entry ${name}(${declarations}\n)`, ...directives, '{', statements, '}'].join('\n');
+  const ptx = `${[header, ...trace.prelude.values(), entry].join('\n\n')}\n`;
+  const signature = params.map(({ cType }) => cType);
+  const made: unknown = Module.fromPtx(ptx).kernel(name, signature);
+  return Object.assign(made as Kernel<LaunchArguments<P>>, { ptx, params: Object.freeze([...types]) as unknown as P });
+}
+
+function directivesOf(options: KernelOptions | undefined): string[] {
+  checkOptions('kernel', options, ['block', 'blocksPerMultiprocessor']);
+  const { block, blocksPerMultiprocessor: blocks } = options ?? {};
+  const sizes = [block].flat() as number[];
+  const isCount = (size: number): boolean => Number.isInteger(size) && size >= 1;
+  if (block !== undefined) {
+    if (!isCount(sizes.length) || sizes.length > 3 || !sizes.every(isCount) || sizes.reduce((a, b) => a * b) > 1024) {
+      throw invalid('kernel', 'up to three sizes, of at most 1024 threads in all, for "block"', block);
+    }
+  }
+  if (blocks !== undefined && !(isCount(blocks) && blocks <= 32 && block !== undefined)) {
+    throw invalid('kernel', 'a count from 1 to 32 for "blocksPerMultiprocessor", beside "block"', blocks);
+  }
+  return [
+    ...(block === undefined ? [] : [`.reqntid ${sizes.join(', ')}`]),
+    ...(blocks ? [`.minnctapersm ${blocks}`] : []),
+  ];
+}

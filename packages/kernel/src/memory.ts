@@ -1,0 +1,40 @@
+// Memory that a kernel declares.
+
+import { invalid } from '@cu/context/internal';
+import { move } from './instruction.ts';
+import { Pointer } from './pointer.ts';
+import { tracing } from './trace.ts';
+import { checkType, type ScalarType, scalarTypes } from './types.ts';
+
+const dynamicName = '$dynamic';
+
+/**
+ * `length` elements that the threads of a block share, with arbitrary values. Without a length, it is the memory that a
+ * launch asks for with `sharedBytes`.
+ */
+export function shared<T extends ScalarType>(type: T, length?: number): Pointer<T> {
+  if (length !== undefined) return declared('shared', type, length);
+  checkType('shared', type);
+  tracing('shared').prelude.set(dynamicName, `.extern .shared .align 16 .b8 ${dynamicName}[];`);
+  return new Pointer(type, { space: 'shared', base: move('uint32', dynamicName), byteOffset: 0 });
+}
+
+/** `length` elements of each thread's own, with arbitrary values. With constant indices, a list of variables is faster. */
+export function local<T extends ScalarType>(type: T, length: number): Pointer<T> {
+  return declared('local', type, length);
+}
+
+const maxBytes = { shared: 48 << 10, local: 512 << 10 };
+
+function declared<T extends ScalarType>(space: 'shared' | 'local', type: T, length: number): Pointer<T> {
+  const trace = tracing(space);
+  checkType(space, type);
+  const { bytes } = scalarTypes[type];
+  if (!Number.isInteger(length) || length < 1 || length * bytes > maxBytes[space]) {
+    const remedy = space === 'shared' ? ['For more, leave the length out and launch with { sharedBytes }.'] : [];
+    throw invalid(space, `a constant length from 1 to ${maxBytes[space] / bytes}`, length, ...remedy);
+  }
+  const name = trace.symbol(space);
+  trace.declare(`.${space} .align 16 .b8 ${name}[${length * bytes}]`);
+  return new Pointer(type, { space, base: move(space === 'shared' ? 'uint32' : 'uint64', name), byteOffset: 0 });
+}

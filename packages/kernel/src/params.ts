@@ -1,0 +1,77 @@
+// One list of parameters gives the PTX, the checks of the arguments, and the types of both the body and `launch`.
+
+import { invalid } from '@cu/context/internal';
+import type { ArgumentsOf } from '@cu/module';
+import { instruction } from './instruction.ts';
+import { ConstPointer, Pointer } from './pointer.ts';
+import { isScalarType, type ScalarType, scalarTypes } from './types.ts';
+import type { Value } from './value.ts';
+
+/** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
+export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;
+
+type Traced<P> = P extends `const ${infer T extends ScalarType}*`
+  ? ConstPointer<T>
+  : P extends `${infer T extends ScalarType}*`
+    ? Pointer<T>
+    : Value<P & ScalarType>;
+
+/** What a kernel's body is given. */
+export type TracedParams<P extends readonly ParamType[]> = { -readonly [I in keyof P]: Traced<P[I]> };
+
+interface FloatNames {
+  float16: '__half';
+  bfloat16: '__nv_bfloat16';
+  float32: 'float';
+  float64: 'double';
+}
+
+type CName<T> = T extends keyof FloatNames ? FloatNames[T] : T extends 'bool' ? T : `${T & string}_t`;
+type CType<P> = P extends `const ${infer Rest}` ? CType<Rest> : P extends `${infer T}*` ? `${CName<T>}*` : CName<P>;
+
+/** What a kernel's `launch` is given. */
+export type LaunchArguments<P extends readonly ParamType[]> = ArgumentsOf<{ [I in keyof P]: CType<P[I]> }>;
+
+/** A parameter, understood. */
+export interface Param {
+  /** Its name and its declaration in PTX. */
+  readonly name: string;
+  readonly declaration: string;
+  /** Its C++ type. */
+  readonly cType: string;
+  /** Emits what reads it. */
+  read(): Value | ConstPointer;
+}
+
+/** Checks and reads the parameter list of the kernel `kernelName`. */
+export function paramsOf(kernelName: string, types: readonly ParamType[]): Param[] {
+  if (!Array.isArray(types))
+    throw invalid('kernel', "a list of parameter types, such as ['float32*', 'uint32']", types);
+  return Array.from(types, (written, index) => {
+    const [, constness = '', type, star = ''] =
+      /^(const )?(\w+)(\*)?$/.exec(typeof written === 'string' ? written : '') ?? [];
+    if (!isScalarType(type) || (constness && !star)) {
+      const remedy = `Write T, T* or const T*, where T is one of ${Object.keys(scalarTypes).join(', ')}.`;
+      throw invalid('kernel', `a type for parameter ${index + 1}`, written, remedy);
+    }
+    const name = `${kernelName}_param_${index}`;
+    const { memory, cType } = scalarTypes[type];
+    return {
+      name,
+      declaration: `.param .${star ? 'u64' : memory} ${name}`,
+      cType: constness + cType + star,
+      read: () => (star ? readPointer(name, type, constness ? ConstPointer : Pointer) : readScalar(name, type)),
+    };
+  });
+}
+
+function readScalar(name: string, type: ScalarType): Value {
+  const opcode = `ld.param.${scalarTypes[type].memory}`;
+  if (type !== 'bool') return instruction(type, opcode, `[${name}]`);
+  return instruction(type, 'setp.ne.u32', instruction('uint8', opcode, `[${name}]`), '0');
+}
+
+function readPointer(name: string, type: ScalarType, Kind: typeof ConstPointer): ConstPointer {
+  const base = instruction('uint64', 'cvta.to.global.u64', readScalar(name, 'uint64'));
+  return new Kind(type, { space: 'global', base, byteOffset: 0 });
+}

@@ -1,0 +1,184 @@
+import { inspect } from 'node:util';
+import { invalid } from '@cu/context/internal';
+import {
+  type Address,
+  type AtomicOptions,
+  atomic,
+  type LoadOptions,
+  load,
+  type StoreOptions,
+  store,
+} from './access.ts';
+import { instruction, registerOf, valueFrom } from './instruction.ts';
+import { checkInScope, traceError } from './trace.ts';
+import { checkType, type IntegerType, isInteger, type ScalarType, scalarTypes } from './types.ts';
+import { type AnyValue, type Operand, Value } from './value.ts';
+
+/** A count of elements: a traced integer of any type, or a constant. */
+export type Index = Value<IntegerType> | number;
+
+type Tuple<V, N extends number, Sofar extends V[] = []> = number extends N
+  ? V[]
+  : Sofar['length'] extends N
+    ? Sofar
+    : Tuple<V, N, [...Sofar, V]>;
+
+type Word = 'int32' | 'uint32' | 'int64' | 'uint64';
+type Atomic = Word | 'float32' | 'float64';
+
+/** Offsets up to this go into the instruction that uses the address. */
+const maxByteOffset = 2 ** 30;
+
+/** Elements in memory that the kernel only reads. */
+export class ConstPointer<T extends ScalarType = ScalarType> {
+  /** The type of its elements. */
+  readonly type: T;
+  readonly #address: Address;
+
+  /** @internal */
+  constructor(type: T, address: Address) {
+    this.type = type;
+    this.#address = address;
+  }
+
+  /** `this[index]` */
+  at(index: Index, options?: LoadOptions): Value<T> {
+    return load('at', this.addressOf('at', index), this.type, 1, options)[0] as Value<T>;
+  }
+
+  /** `count` elements from `index` on, as one vector. The address must be a multiple of their size, or of 16 bytes. */
+  load<N extends number>(index: Index, count: N, options?: LoadOptions): Tuple<Value<T>, N> {
+    checkCount('load', count);
+    return load('load', this.addressOf('load', index), this.type, count, options) as Tuple<Value<T>, N>;
+  }
+
+  /** `this + count` */
+  offset(count: Index): this {
+    return new (this.constructor as typeof ConstPointer)(this.type, this.addressOf('offset', count)) as this;
+  }
+
+  /** The same memory, as elements of another type. */
+  cast<U extends ScalarType>(type: U): ConstPointer<U> {
+    checkType('cast', type);
+    return new (this.constructor as typeof ConstPointer)(type, this.addressOf('cast', 0));
+  }
+
+  /** @internal Where an element is. */
+  addressOf(call: string, index: Index): Address {
+    const { space, base, byteOffset } = this.#address;
+    const { bytes } = scalarTypes[this.type];
+    checkInScope(call, 'a pointer', base.scope);
+    if (Number.isSafeInteger(index)) {
+      const offset = byteOffset + (index as number) * bytes;
+      if (Math.abs(offset) < maxByteOffset) return { space, base, byteOffset: offset };
+      return { space, base: base.add(valueFrom(call, 'int64', offset).to(base.type)), byteOffset: 0 };
+    }
+    if (!(index instanceof Value && isInteger(index.type))) throw invalid(call, 'an integer for the index', index);
+    registerOf(call, index);
+    const { register, arithmetic } = scalarTypes[index.type];
+    const moved: AnyValue =
+      base.type === 'uint64' && register === 'b32'
+        ? base.add(instruction('uint64', `mul.wide.${arithmetic}`, index, `${bytes}`))
+        : index.to(base.type).mulAdd(bytes, base);
+    return { space, base: moved, byteOffset };
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return `Pointer <${this.type}, ${this.#address.space}>`;
+  }
+}
+
+/** Elements in memory. The atomic operations return what was there before. */
+export class Pointer<T extends ScalarType = ScalarType> extends ConstPointer<T> {
+  /** `this[index] = value` */
+  set(index: Index, value: Operand<T>, options?: StoreOptions): void {
+    store('set', this.addressOf('set', index), [valueFrom('set', this.type, value)], options);
+  }
+
+  /** Stores values from `index` on, as one vector. The address must be a multiple of their size, or of 16 bytes. */
+  store(index: Index, values: readonly Operand<T>[], options?: StoreOptions): void {
+    if (!Array.isArray(values)) throw invalid('store', 'a list of values', values);
+    checkCount('store', values.length);
+    const traced = Array.from(values, (value) => valueFrom('store', this.type, value));
+    store('store', this.addressOf('store', index), traced, options);
+  }
+
+  /** The same memory, as elements of another type. */
+  override cast<U extends ScalarType>(type: U): Pointer<U> {
+    return super.cast(type) as Pointer<U>;
+  }
+
+  /** `this[index] += value` */
+  atomicAdd(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicAdd', 'add', index, [value], options);
+  }
+
+  /** `this[index] = min(this[index], value)` */
+  atomicMin(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicMin', 'min', index, [value], options);
+  }
+
+  /** `this[index] = max(this[index], value)` */
+  atomicMax(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicMax', 'max', index, [value], options);
+  }
+
+  /** `this[index] &= value` */
+  atomicAnd(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicAnd', 'and', index, [value], options);
+  }
+
+  /** `this[index] |= value` */
+  atomicOr(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicOr', 'or', index, [value], options);
+  }
+
+  /** `this[index] ^= value` */
+  atomicXor(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicXor', 'xor', index, [value], options);
+  }
+
+  /** `this[index] = value` */
+  atomicExchange(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
+    return this.#atomic('atomicExchange', 'exch', index, [value], options);
+  }
+
+  /** Stores `value` if the element has the bits of `expected`. */
+  atomicCompareExchange(
+    this: Pointer<Atomic>,
+    index: Index,
+    expected: Operand<T>,
+    value: Operand<T>,
+    options?: AtomicOptions,
+  ): Value<T> {
+    return this.#atomic('atomicCompareExchange', 'cas', index, [expected, value], options);
+  }
+
+  #atomic(
+    call: string,
+    operation: Parameters<typeof atomic>[1],
+    index: Index,
+    operands: readonly unknown[],
+    options: AtomicOptions | undefined,
+  ): AnyValue {
+    const values = operands.map((operand) => valueFrom(call, this.type, operand));
+    return atomic(call, operation, this.addressOf(call, index), values, options);
+  }
+}
+
+// Without types, a write through a const pointer would be "set is not a function".
+for (const name of Object.getOwnPropertyNames(Pointer.prototype)) {
+  if (name in ConstPointer.prototype) continue;
+  const refuse = (): never => {
+    throw traceError(`${name} cannot write through a const pointer.`, 'Declare the parameter without "const".');
+  };
+  Object.defineProperty(ConstPointer.prototype, name, { value: refuse });
+}
+
+const maxVectorLength = 256;
+
+function checkCount(call: string, count: number): void {
+  if (Number.isInteger(count) && count >= 1 && count <= maxVectorLength) return;
+  throw invalid(call, `from 1 to ${maxVectorLength} elements`, count);
+}

@@ -1,0 +1,158 @@
+// A kernel's function runs once, and each call that it makes adds to the text of the trace in progress.
+
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { RegisterType } from './types.ts';
+
+/** The body of a kernel, a branch or a loop. What is made in one can be used only while it is open. */
+export interface Scope {
+  readonly trace: Trace;
+  readonly kind: 'kernel' | 'branch' | 'loop';
+  readonly parent: Scope | undefined;
+  /** For a loop, the labels to jump to. */
+  readonly labels?: { readonly next: string; readonly end: string };
+  isOpen: boolean;
+}
+
+const prefixes: Readonly<Record<RegisterType, string>> = {
+  pred: '%p',
+  b16: '%h',
+  b32: '%r',
+  b64: '%rd',
+  f32: '%f',
+  f64: '%fd',
+};
+
+/** Past this, a loop in JavaScript has almost surely been meant for the device. */
+const maxInstructions = 1_000_000;
+
+let current: Trace | undefined;
+
+/** The PTX of one kernel, as far as it has been traced. */
+export class Trace {
+  readonly name: string;
+  scope: Scope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
+  /** What goes before the kernel, by name: the functions that it calls, and their tables. */
+  readonly prelude = new Map<string, string>();
+  /** Whether a comparison that nothing uses is an error. */
+  isStrict: boolean;
+  /** Such comparisons so far, by register. Each has the error that shows where it was made. */
+  readonly unused = new Map<string, CudaError>();
+  readonly #registerCounts = new Map<RegisterType, number>();
+  readonly #declarations: string[] = [];
+  readonly #lines: string[] = [];
+  #nameCount = 0;
+
+  constructor(name: string, isStrict: boolean) {
+    this.name = name;
+    this.isStrict = isStrict;
+  }
+
+  /** Runs `body` with this as the trace in progress, and returns the statements of the kernel. */
+  run(body: () => unknown): string {
+    const outer = current;
+    current = this;
+    try {
+      checkSynchronous('kernel', body());
+    } finally {
+      current = outer;
+      this.scope.isOpen = false;
+    }
+    for (const error of this.unused.values()) throw error;
+    const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
+    return `  ${[...registers, ...this.#declarations, ...this.#lines, 'ret;'].join('\n  ')}`;
+  }
+
+  /** Runs `body` in a new scope. */
+  nest(call: string, scope: Pick<Scope, 'kind' | 'labels'>, body: () => unknown): void {
+    const parent = this.scope;
+    this.scope = { ...scope, trace: this, parent, isOpen: true };
+    try {
+      checkSynchronous(call, body());
+    } finally {
+      this.scope.isOpen = false;
+      this.scope = parent;
+    }
+  }
+
+  /** A new register. */
+  register(type: RegisterType): string {
+    const index = this.#registerCounts.get(type) ?? 0;
+    this.#registerCounts.set(type, index + 1);
+    return prefixes[type] + index;
+  }
+
+  /** A new name for a label or for memory. No kernel has such a name. */
+  symbol(stem: string): string {
+    return `$${stem}${this.#nameCount++}`;
+  }
+
+  /** Adds a declaration to the top of the kernel. */
+  declare(text: string): void {
+    this.#declarations.push(`${text};`);
+  }
+
+  /** Adds an instruction. */
+  emit(opcode: string, ...operands: string[]): void {
+    if (this.#lines.push(operands.length > 0 ? `${opcode} ${operands.join(', ')};` : `${opcode};`) > maxInstructions) {
+      throw traceError(
+        `${this.name} has more than ${maxInstructions} instructions.`,
+        'A JavaScript loop is unrolled as it is traced. For a loop on the device, use range() or loopWhile().',
+      );
+    }
+  }
+
+  /** Puts a label here. */
+  place(label: string): void {
+    this.#lines.push(`${label}:`);
+  }
+}
+
+/** The error for something that cannot be traced. */
+export function traceError(...lines: string[]): CudaError {
+  return cudaError('CU_INVALID_TRACE', ...lines);
+}
+
+/** The trace in progress, which `call` needs. */
+export function tracing(call: string): Trace {
+  if (current) return current;
+  throw traceError(
+    `${call} was used outside a kernel.`,
+    'Use it in the function that is given to kernel(), or in one that this calls. That function runs once, and synchronously.',
+  );
+}
+
+/** Throws unless something that was made in `scope` can be used here. */
+export function checkInScope(call: string, what: string, scope: Scope): void {
+  const { trace, kind, isOpen } = scope;
+  if (trace !== current) {
+    throw traceError(
+      `${call} was given ${what} of the kernel ${trace.name}, outside that kernel.`,
+      'A traced value stands for a register. To get a result out, store it through a pointer.',
+    );
+  }
+  if (isOpen) return;
+  throw traceError(
+    `${call} was given ${what} that was made inside a ${kind} which has ended.`,
+    `Make a variable() before the ${kind}, and set it inside.`,
+  );
+}
+
+/** Runs a user's function within a kernel of ours, with the checks that a user's kernel has. */
+export function strictly<R>(fn: () => R): R {
+  const trace = tracing('strictly');
+  const { isStrict } = trace;
+  trace.isStrict = true;
+  try {
+    return fn();
+  } finally {
+    trace.isStrict = isStrict;
+  }
+}
+
+function checkSynchronous(call: string, result: unknown): void {
+  if (!(result instanceof Promise)) return;
+  // What is left of it will run outside the trace, and fail for the reason that is given here.
+  result.catch(() => {});
+  throw traceError(`${call} was given an async function.`, 'A kernel is traced synchronously: await before it.');
+}

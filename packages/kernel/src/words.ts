@@ -1,0 +1,49 @@
+// Values side by side in 32-bit words, which is how vectors and shuffles move them.
+
+import { instruction, registerOf, valueFrom } from './instruction.ts';
+import { tracing } from './trace.ts';
+import { type ScalarType, scalarTypes, unsignedOf } from './types.ts';
+import { type AnyValue, Value } from './value.ts';
+
+/** The words that hold `values`, which are of one type, as memory would. */
+export function toWords(values: readonly Value[]): Value<'uint32'>[] {
+  const { bytes } = scalarTypes[(values[0] as Value).type];
+  if (bytes === 8) return values.flatMap(halvesOf);
+  const words: Value<'uint32'>[] = [];
+  for (const [index, value] of values.entries()) {
+    const bits = (value.type === 'bool' ? value : value.bitsAs(unsignedOf(value.type))).to('uint32');
+    const shift = 8 * ((index * bytes) % 4);
+    words.push(shift === 0 ? bits : (words.pop() as Value<'uint32'>).or(bits.shl(shift)));
+  }
+  return words;
+}
+
+/** The first `count` values of `type` that `words` hold. */
+export function fromWords(type: ScalarType, words: readonly Value<'uint32'>[], count: number): AnyValue[] {
+  const { bytes } = scalarTypes[type];
+  return Array.from({ length: count }, (_, index) => {
+    const first = Math.floor((index * bytes) / 4);
+    if (bytes === 8) return instruction(type, 'mov.b64', braced(words.slice(first, first + 2)));
+    const word = words[first] as Value<'uint32'>;
+    const shift = 8 * ((index * bytes) % 4);
+    const bits = bytes === 4 ? word : (shift === 0 ? word : word.shr(shift)).to(unsignedOf(type));
+    return type === 'bool' ? bits.to(type) : bits.bitsAs(type);
+  });
+}
+
+/** Values as one vector operand. */
+export function braced(values: readonly Value[]): string {
+  return `{${values.map((value) => registerOf('A vector', value)).join(', ')}}`;
+}
+
+/** New registers, for an instruction to fill. */
+export function fresh<T extends ScalarType>(type: T, count: number): Value<T>[] {
+  const trace = tracing('A vector');
+  return Array.from({ length: count }, () => new Value(type, trace.register(scalarTypes[type].register), trace.scope));
+}
+
+function halvesOf(value: Value): Value<'uint32'>[] {
+  const halves = fresh('uint32', 2);
+  tracing('A vector').emit('mov.b64', braced(halves), valueFrom('A vector', value.type, value).register);
+  return halves;
+}
