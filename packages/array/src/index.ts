@@ -1,1 +1,19 @@
-export {};
+export {
+  type ArrayOptions,
+  array,
+  type CreateOptions,
+  empty,
+  emptyLike,
+  full,
+  fullLike,
+  ones,
+  onesLike,
+  zeros,
+  zerosLike,
+} from './creation.ts';
+export type { Complex, DType, HostData, Item } from './dtype.ts';
+export type { Nested } from './items.ts';
+export type { Shape } from './layout.ts';
+export { NDArray } from './methods.ts';
+export { keep, scope } from './scope.ts';
+export type { Index } from './slicing.ts';

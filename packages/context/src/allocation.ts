@@ -9,7 +9,7 @@ import { releaseOrRetire, retire } from './retirement.ts';
 import { Resource } from './share.ts';
 import { thread } from './thread.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
-import { Usage } from './usage.ts';
+import { Access, Usage } from './usage.ts';
 
 /** The driver shares whole blocks of this size, so a smaller allocation would show its neighbours to the other process. */
 const ipcGranuleBytes = 2 << 20;
@@ -35,9 +35,15 @@ export class Allocation extends Resource {
   static create(timeline: Timeline, byteLength: number): Allocation {
     const { context, capture } = timeline;
     if (capture) return capture.memory.allocate(timeline, byteLength);
-    const kind = context.pool ? 'poolMemory' : 'plainMemory';
-    const row = context.within(() => context.own(kind, allocate(timeline, byteLength, kind), { size: byteLength }));
-    return new Allocation(row, context, timeline.mark());
+    return new Allocation(allocateRow(timeline, byteLength), context, timeline.mark());
+  }
+
+  /** As `create`, for memory that `timeline` is about to write. It saves an event, and other streams may wait longer. */
+  static createForResult(timeline: Timeline, byteLength: number): Allocation {
+    if (timeline.capture) return Allocation.create(timeline, byteLength);
+    const allocation = new Allocation(allocateRow(timeline, byteLength), timeline.context);
+    allocation.beforeKernel(timeline, Access.Write, 0, byteLength);
+    return allocation;
   }
 
   /** Allocates memory that other processes can open. */
@@ -73,9 +79,22 @@ export class Allocation extends Resource {
     return !this.isShared && !this.#usage.isUsed && this.unfinished.length === 0;
   }
 
-  /** Orders a launch on `timeline` that is given the bytes from `start` to `end`. */
-  beforeLaunch(timeline: Timeline, start: number, end: number): void {
-    this.#usageFor(timeline, start, end).beforeLaunch(timeline, start, end);
+  /** The stream that has been given it, if that is just one. */
+  get onlyTimeline(): Timeline | undefined {
+    return this.#usage.onlyTimeline;
+  }
+
+  /** Whether `onlyTimeline` could be given it as new memory: no other stream, thread, graph or batch has a claim. */
+  get isReusable(): boolean {
+    if (this.isShared || this.isRetained || this.unfinished.length > 0) return false;
+    return this.row.kind === 'poolMemory' && this.row.isLive && this.onlyTimeline?.isOpen === true;
+  }
+
+  /** Orders a kernel on `timeline` that is given the bytes from `start` to `end`. */
+  beforeKernel(timeline: Timeline, access: Access, start: number, end: number): void {
+    const isContested = this.#usageFor(timeline, access, start, end).beforeKernel(timeline, access, start, end);
+    // Launches on other streams, which do not ask again until the version changes, have to come after this.
+    if (isContested && access !== Access.Launch) this.version++;
     if (!this.isPortable || timeline.context.is(this.context)) return;
     this.#isVisited = true;
     noteVisit(timeline.context, this.context);
@@ -83,7 +102,7 @@ export class Allocation extends Resource {
 
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
   beforeCopy(timeline: Timeline, start: number, end: number): void {
-    const usage = this.#usageFor(timeline, start, end);
+    const usage = this.#usageFor(timeline, Access.Launch, start, end);
     this.version++;
     usage.beforeCopy(timeline, start, end);
   }
@@ -111,8 +130,8 @@ export class Allocation extends Resource {
   }
 
   /** Recorded work is ordered only with the rest of its capture. It meets real work when the graph is launched. */
-  #usageFor({ capture }: Timeline, start: number, end: number): Usage {
-    if (capture) return capture.memory.use(this, start, end);
+  #usageFor({ capture }: Timeline, access: Access, start: number, end: number): Usage {
+    if (capture) return capture.memory.use(this, access, start, end);
     this.#catchUp();
     return this.#usage;
   }
@@ -147,4 +166,10 @@ export class Allocation extends Resource {
       if (row.key !== 0) releaseOrRetire(context, context.ledger.identified(row.key));
     });
   }
+}
+
+function allocateRow(timeline: Timeline, byteLength: number): Row {
+  const { context } = timeline;
+  const kind = context.pool ? 'poolMemory' : 'plainMemory';
+  return context.within(() => context.own(kind, allocate(timeline, byteLength, kind), { size: byteLength }));
 }

@@ -6,7 +6,7 @@ import { Allocation } from './allocation.ts';
 import type { Capture } from './capture.ts';
 import type { Marker } from './marker.ts';
 import type { Timeline } from './timeline.ts';
-import { Usage } from './usage.ts';
+import { type Access, Usage } from './usage.ts';
 
 /** A temporary that the program is done with. */
 interface Spare {
@@ -34,8 +34,8 @@ export class CaptureMemory {
   }
 
   /** Notes that recorded work is about to be given these bytes, and returns `usageOf` them. */
-  use(allocation: Allocation, start: number, end: number): Usage {
-    this.#capture.holdings.addBytes(allocation, start, end);
+  use(allocation: Allocation, access: Access, start: number, end: number): Usage {
+    this.#capture.holdings.addBytes(allocation, access, start, end);
     return this.usageOf(allocation);
   }
 

@@ -14,6 +14,7 @@ import { Gate } from './gate.ts';
 import type { Ledger, Row, RowFields, RowKind } from './ledger.ts';
 import { MarkerEvents } from './marker.ts';
 import { releaseInDriver } from './releases.ts';
+import { Spares } from './spares.ts';
 import type { Staging } from './staging.ts';
 import { describeThread } from './thread.ts';
 import { Timeline, type UnfinishedCopy } from './timeline.ts';
@@ -55,6 +56,7 @@ export class ContextState {
   readonly unfinished = new Set<UnfinishedCopy>();
   /** Streams on which memory was freed, and may not be back in the pool yet. */
   readonly freedOn = new Set<Timeline>();
+  readonly spares = new Spares();
   /** The grants of access that have been seen, by the ids of the contexts whose memory they are for. */
   readonly peers = new Map<number, Row>();
   /** Ids of contexts whose pinned or managed memory this thread has given to work here. */

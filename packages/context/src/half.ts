@@ -20,3 +20,13 @@ export function encodeHalf(dtype: keyof typeof formats, value: number): number |
   const bits = ((exponent + bias - 1) << fractionBits) + significand;
   return bits < infinity ? sign | bits : undefined;
 }
+
+/** The number that a half's bits stand for. */
+export function decodeHalf(dtype: keyof typeof formats, bits: number): number {
+  const { fractionBits, bias } = formats[dtype];
+  const sign = bits & 0x8000 ? -1 : 1;
+  const exponent = (bits & 0x7fff) >> fractionBits;
+  const fraction = (bits & ((1 << fractionBits) - 1)) / (1 << fractionBits);
+  if (exponent === 2 * bias + 1) return fraction === 0 ? sign * Number.POSITIVE_INFINITY : Number.NaN;
+  return sign * (exponent === 0 ? fraction * 2 ** (1 - bias) : (1 + fraction) * 2 ** (exponent - bias));
+}

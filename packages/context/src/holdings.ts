@@ -6,6 +6,7 @@ import { canAccess } from './peers.ts';
 import type { Share } from './share.ts';
 import { Span } from './span.ts';
 import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 
 /** The variables of a module that the program has asked for. The list may grow after the capture. */
 type Variables = readonly { readonly span: Span }[];
@@ -13,8 +14,12 @@ type Variables = readonly { readonly span: Span }[];
 /** What a graph's work uses: it is kept alive, and each launch of the graph is ordered with it. */
 export class Holdings {
   readonly #shares = new Set<Share>();
-  /** The hull of the bytes that are used of each allocation. */
-  readonly #spans = new Map<Allocation, Span>();
+  /** For each kind of access, the hull of the bytes that are used of each allocation. */
+  readonly #spans = {
+    [Access.Launch]: new Map<Allocation, Span>(),
+    [Access.Read]: new Map<Allocation, Span>(),
+    [Access.Write]: new Map<Allocation, Span>(),
+  };
   readonly #variables = new Set<Variables>();
 
   /** Keeps something alive. */
@@ -25,11 +30,11 @@ export class Holdings {
   }
 
   /** Keeps memory alive, and orders launches with these bytes of it. */
-  addBytes(allocation: Allocation, start: number, end: number): void {
-    const hull = this.#spans.get(allocation);
+  addBytes(allocation: Allocation, access: Access, start: number, end: number): void {
+    const hull = this.#spans[access].get(allocation);
     if (hull && hull.start <= start && end <= hull.end) return;
     this.add(allocation);
-    this.#spans.set(
+    this.#spans[access].set(
       allocation,
       new Span(allocation, Math.min(start, hull?.start ?? start), Math.max(end, hull?.end ?? end)),
     );
@@ -43,7 +48,9 @@ export class Holdings {
 
   /** Orders a launch of the graph on `timeline`, as a kernel's is ordered with its arguments. */
   makeReadyOn(timeline: Timeline): void {
-    for (const span of this.#spans.values()) {
+    this.#order(timeline, Access.Read);
+    this.#order(timeline, Access.Write);
+    for (const span of this.#spans[Access.Launch].values()) {
       if (span.isReadyOn(timeline)) continue;
       checkReachable(span.allocation, timeline.context);
       span.makeReadyOn(timeline);
@@ -57,9 +64,16 @@ export class Holdings {
   release(): void {
     const steps = Array.from(this.#shares, (share) => () => share.endForGraph());
     this.#shares.clear();
-    this.#spans.clear();
+    for (const spans of Object.values(this.#spans)) spans.clear();
     this.#variables.clear();
     cleanUp(steps);
+  }
+
+  #order(timeline: Timeline, access: Access): void {
+    for (const { allocation, start, end } of this.#spans[access].values()) {
+      if (allocation.context !== timeline.context) checkReachable(allocation, timeline.context);
+      allocation.beforeKernel(timeline, access, start, end);
+    }
   }
 }
 

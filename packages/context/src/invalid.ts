@@ -37,6 +37,7 @@ const factories: Readonly<Record<string, string>> = {
   PitchedBuffer: 'PitchedBuffer.alloc(shape, dtype) or PitchedBuffer.from(typedArray, shape)',
   CudaArray: 'CudaArray.alloc(shape, dtype) or CudaArray.from(typedArray, shape)',
   ManagedBuffer: 'ManagedBuffer.alloc(length, dtype)',
+  NDArray: 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)',
   Graph: 'Graph.capture(fn)',
   Kernel: 'module.kernel(name)',
   Module: 'Module.fromFile(path) or Module.fromPtx(text)',

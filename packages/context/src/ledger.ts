@@ -68,6 +68,7 @@ export const ints = {
   counter: 4,
   link: 5,
   device: 6,
+  spare: 7,
   stride: 16,
 } as const;
 const floats = { owner: 4, handle: 5, size: 6, key: 7, stride: 8 } as const;
@@ -137,6 +138,15 @@ export class Row implements RowFields {
   /** Sets `link`, unless another thread was first. */
   setLink(value: number): boolean {
     return Atomics.compareExchange(this.#ints, this.#base + ints.link, 0, value) === 0;
+  }
+
+  /** Whether it is memory that the program is done with, and that its thread keeps for reuse. */
+  get isSpare(): boolean {
+    return this.#read(ints.spare) !== 0;
+  }
+
+  set isSpare(isSpare: boolean) {
+    this.#ints[this.#base + ints.spare] = isSpare ? 1 : 0;
   }
 
   /** Becomes one more holder, unless the row has ended. */
@@ -211,6 +221,7 @@ export class Ledger {
     this.ints[base + ints.kind] = rowKinds.indexOf(kind);
     this.ints[base + ints.device] = device;
     this.ints[base + ints.ticket] = this.ints[base + ints.counter] = this.ints[base + ints.link] = 0;
+    this.ints[base + ints.spare] = 0;
     const floatBase = index * floats.stride;
     this.floats[floatBase + floats.owner] = owner;
     this.floats[floatBase + floats.handle] = handle;

@@ -69,6 +69,7 @@ export function allocateWith<T extends number>(context: ContextState, byteLength
 
   if (byteLength <= context.cu.cuMemGetInfo()[1]) {
     reclaimNow();
+    context.spares.clear();
     const afterReclaiming = attempt(take);
     if (afterReclaiming) return afterReclaiming;
     cleanUp(contextsOn(context.cu, context.row.device).map((other) => () => trim(other)));
@@ -113,6 +114,7 @@ export function free(timeline: Timeline, row: Row): void {
 /** Waits for this thread's frees, and gives the pool's unused memory back to the device. */
 export function trim(context: ContextState): void {
   const { pool, freedOn } = context;
+  context.spares.clear();
   for (const timeline of freedOn) timeline.synchronize();
   freedOn.clear();
   releaseRetiredArrays(context);
@@ -121,7 +123,8 @@ export function trim(context: ContextState): void {
 
 /** Measures a context's memory. */
 export function reportMemory(context: ContextState): MemoryReport {
-  const bytesIn = (kind: RowKind): number => context.rows(kind).reduce((sum, { size }) => sum + size, 0);
+  const bytesIn = (kind: RowKind): number =>
+    context.rows(kind).reduce((sum, { size, isSpare }) => (isSpare ? sum : sum + size), 0);
   return context.within((cu) => {
     const [freeBytes, totalBytes] = cu.cuMemGetInfo();
     const reservedBytes = context.pool ? cu.cuMemPoolGetAttribute(context.pool, PoolAttribute.RESERVED_MEM_CURRENT) : 0;

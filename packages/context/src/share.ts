@@ -48,6 +48,11 @@ export abstract class Share {
     thread.shares.delete(this);
   }
 
+  /** Whether a graph, or an operation that has not ended, uses it besides its holder. */
+  get isRetained(): boolean {
+    return this.#uses > 1;
+  }
+
   /** Puts off the end of the share until a matching `end`. */
   retain(): void {
     this.#uses++;

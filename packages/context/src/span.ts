@@ -1,6 +1,7 @@
 import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
 import type { Allocation } from './allocation.ts';
 import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 
 /** The key of a `DeviceBuffer`'s span. */
 export const spanKey: unique symbol = Symbol.for('cu.span');
@@ -61,7 +62,7 @@ export class Span {
   /** Orders a launch on `timeline` that is given these bytes. */
   makeReadyOn(timeline: Timeline): void {
     const { allocation } = this;
-    allocation.beforeLaunch(timeline, this.start, this.end);
+    allocation.beforeKernel(timeline, Access.Launch, this.start, this.end);
     // Memory of another context could end without the launch noticing, so that is checked every time.
     this.#readyOn = allocation.context === timeline.context ? timeline : undefined;
     this.#readyAtVersion = allocation.version;

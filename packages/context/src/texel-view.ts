@@ -7,6 +7,7 @@ import { retire, tidyBeforeGrowth } from './retirement.ts';
 import { Span, spanKey } from './span.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { redeem } from './token.ts';
+import type { Access } from './usage.ts';
 
 /**
  * A holder's share of a texture or a surface object, whose `pointer` is its handle. Its work counts as work on the memory
@@ -52,10 +53,10 @@ export class ViewShare extends Allocation {
     return this.version === version && this.memory.allocation.isUnchangedSince(this.#memoryVersion);
   }
 
-  override beforeLaunch(timeline: Timeline): void {
+  override beforeKernel(timeline: Timeline, access: Access): void {
     const { allocation, start, end } = this.memory;
     timeline.capture?.holdings.add(this);
-    allocation.beforeLaunch(timeline, start, end);
+    allocation.beforeKernel(timeline, access, start, end);
     this.#memoryVersion = allocation.version;
   }
 

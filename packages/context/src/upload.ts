@@ -6,6 +6,7 @@ import type { Marker } from './marker.ts';
 import { Span } from './span.ts';
 import type { Piece } from './staging.ts';
 import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 import { reach } from './waiting.ts';
 
 /** The driver puts a copy of up to this size in the stream itself, and does not wait. */
@@ -97,7 +98,7 @@ export class Upload extends HostTransfer {
   #enqueue(source: ArrayBufferView): void {
     const { timeline, span, enqueuedBytes, pinned } = this;
     // Like a launch, it waits only for writes, so that one source can go to several devices at once.
-    pinned?.allocation.beforeLaunch(timeline, pinned.start, pinned.end);
+    pinned?.allocation.beforeKernel(timeline, Access.Launch, pinned.start, pinned.end);
     timeline.enqueue((cu, stream) => span.upload(cu, stream, enqueuedBytes, source));
     this.enqueuedBytes += source.byteLength;
     span.allocation.afterCopy(timeline, { wrote: true });

@@ -4,14 +4,32 @@ import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
 import { Timeline } from './timeline.ts';
 
+/** What work does with memory. Each is a bit, so that they make sets. */
+export enum Access {
+  /** A kernel of the user's is given it, and may do anything. Such launches do not wait for each other. */
+  Launch = 1,
+  /** An operation on arrays reads it. */
+  Read = 2,
+  /** An operation on arrays, an upload, a fill or a copy writes it. */
+  Write = 4,
+}
+
+/** What an access comes after, on other streams. A write comes after everything. */
+const conflicts = {
+  [Access.Launch]: [Access.Read, Access.Write],
+  [Access.Read]: [Access.Launch, Access.Write],
+};
+
 /** What one stream has been given of an allocation. */
 interface Use {
   readonly timeline: Timeline;
   /** The hull of the bytes, so that streams which work on separate parts do not wait for each other. */
   start: number;
   end: number;
-  /** The point after its last write from the library: an upload, a fill or a copy. */
-  written: Marker | undefined;
+  /** The accesses that have been made since `marks` was set. A kernel only adds to this, which costs no driver call. */
+  unmarked: number;
+  /** The points after its last access of each kind. */
+  marks: { [A in Access]?: Marker } | undefined;
   /** The point after its last use, where that is known. Launches leave it unset, to stay cheap. */
   tail: Marker | undefined;
 }
@@ -40,13 +58,17 @@ export class Usage {
     this.#born = born;
   }
 
-  /** Before a launch: waits for the allocation and for the library's writes, and for nothing else. */
-  beforeLaunch(timeline: Timeline, start: number, end: number): void {
+  /** Before a kernel: waits for the allocation and for what conflicts with `access`. Says if other streams have had it. */
+  beforeKernel(timeline: Timeline, access: Access, start: number, end: number): boolean {
     const own = this.#note(timeline, start, end);
-    if (this.#uses.length === 1) return;
+    own.unmarked |= access;
+    if (this.#uses.length === 1) return false;
     for (const use of this.#uses) {
-      if (use.written && use !== own && use.start < end && start < use.end) timeline.waitFor(use.written);
+      if (use === own || use.start >= end || start >= use.end) continue;
+      if (access === Access.Write) waitForUse(timeline, use);
+      else for (const earlier of conflicts[access]) waitForAccess(timeline, use, earlier);
     }
+    return true;
   }
 
   /** Before a copy or a fill: waits for all work on those bytes. */
@@ -62,7 +84,7 @@ export class Usage {
     const use = this.#uses.find((other) => other.timeline === timeline);
     if (!use) return;
     use.tail = timeline.mark();
-    if (wrote) use.written = use.tail;
+    if (wrote) setMark(use, Access.Write, use.tail);
     if (!timeline.context.is(this.#context)) this.#context.drain.waitFor(use.tail);
   }
 
@@ -76,7 +98,8 @@ export class Usage {
     if (!this.hasNews) return;
     this.#handOversSeen = this.#row.counter;
     const fence = this.#fenceUse();
-    fence.tail = fence.written = fence.timeline.mark();
+    fence.tail = fence.timeline.mark();
+    setMark(fence, Access.Write, fence.tail);
     fence.timeline.beforeWork();
     if (!this.#uses.includes(fence)) this.#uses.push(fence);
   }
@@ -111,6 +134,11 @@ export class Usage {
     return this.#uses.length > 0;
   }
 
+  /** The stream that has been given the allocation, if that is just one. */
+  get onlyTimeline(): Timeline | undefined {
+    return this.#uses.length === 1 ? this.#uses[0]?.timeline : undefined;
+  }
+
   /** Points that, together, come after every use. */
   ends(): Marker[] {
     return this.#work().map(({ timeline, tail }) => tail ?? timeline.mark());
@@ -127,7 +155,7 @@ export class Usage {
   #work(): Use[] {
     const born = this.#born;
     if (this.#uses.length > 0 || !born) return this.#uses;
-    return [{ timeline: born.timeline, start: 0, end: 0, written: undefined, tail: born }];
+    return [{ ...newUse(born.timeline, 0, 0), tail: born }];
   }
 
   #note(timeline: Timeline, start: number, end: number): Use {
@@ -140,7 +168,7 @@ export class Usage {
       use.tail = undefined;
       return use;
     }
-    return this.#firstUse({ timeline, start, end, written: undefined, tail: undefined });
+    return this.#firstUse(newUse(timeline, start, end));
   }
 
   #firstUse(use: Use): Use {
@@ -154,13 +182,11 @@ export class Usage {
   }
 
   #fenceUse(): Use {
-    this.#fence ??= {
-      timeline: new Timeline(this.#context, this.#fenceHandle(), { blocking: false }),
-      start: 0,
-      end: Number.POSITIVE_INFINITY,
-      written: undefined,
-      tail: undefined,
-    };
+    this.#fence ??= newUse(
+      new Timeline(this.#context, this.#fenceHandle(), { blocking: false }),
+      0,
+      Number.POSITIVE_INFINITY,
+    );
     return this.#fence;
   }
 
@@ -174,6 +200,23 @@ export class Usage {
     }
     return context.ledger.at(this.#row.link).handle as StreamHandle;
   }
+}
+
+function newUse(timeline: Timeline, start: number, end: number): Use {
+  return { timeline, start, end, unmarked: 0, marks: undefined, tail: undefined };
+}
+
+function setMark(use: Use, access: Access, marker: Marker): void {
+  use.marks ??= {};
+  use.marks[access] = marker;
+  use.unmarked &= ~access;
+}
+
+function waitForAccess(timeline: Timeline, use: Use, access: Access): void {
+  if (isAfterUse(timeline, use)) return;
+  if (use.unmarked & access) setMark(use, access, use.tail ?? use.timeline.mark());
+  const marker = use.marks?.[access];
+  if (marker) timeline.waitFor(marker);
 }
 
 function isAfterUse(timeline: Timeline, use: Use): boolean {

@@ -35,9 +35,12 @@ export class ArgumentPacker {
   pack(args: readonly unknown[]): void {
     const { slots } = this;
     if (args.length !== slots.length) throw this.#wrongCount(args.length);
-    for (let index = 0; index < slots.length; index++) {
-      if (!this.#write(slots[index] as Slot, args[index], spanOf(args[index]))) throw this.#misfit(index, args[index]);
-    }
+    for (let index = 0; index < slots.length; index++) this.packOne(index, args[index]);
+  }
+
+  /** As `pack`, for one argument. */
+  packOne(index: number, value: unknown): void {
+    if (!this.#write(this.slots[index] as Slot, value, spanOf(value))) throw this.#misfit(index, value);
   }
 
   /** Fills `bytes` for a launch that needs nothing done but what `plan` says; or returns false, and never throws. */

@@ -57,6 +57,7 @@ export class LeakCheck {
 
   /** Throws `CU_TEST_LEAK` if anything is left. */
   verify(): void {
+    for (const context of thread.contexts) context.spares.clear();
     const kept = [...this.#sites.keys()].filter(
       (share) => share.context?.isLive && (this.#collected.has(share) || !share.hold?.ended),
     );
@@ -78,7 +79,7 @@ export class LeakCheck {
     return kinds.flatMap((kind) =>
       contexts
         .flatMap((context) => context.rows(kind))
-        .filter(({ identity, size }) => size > 0 && !this.#older.has(identity))
+        .filter(({ identity, size, isSpare }) => size > 0 && !isSpare && !this.#older.has(identity))
         .map(({ size }) => ({
           what: `${size} bytes of ${memoryKinds[kind]} memory, held by a token or another thread`,
         })),
@@ -93,8 +94,14 @@ function describe({ hold, row }: Share): string {
 
 function allocatedOn(simulator: Simulator, contexts: readonly ContextState[]): Leak[] {
   const staging = new Set(contexts.flatMap((context) => context.rows('stagingMemory').map(({ handle }) => handle)));
+  const spares = new Set(
+    contexts.flatMap((context) =>
+      context.rows('poolMemory').flatMap(({ handle, isSpare }) => (isSpare ? [handle] : [])),
+    ),
+  );
   return simulator
     .allocations()
+    .filter(({ address }) => !spares.has(address))
     .filter(({ kind, address }) => kind !== 'variable' && !(kind === 'pinned' && staging.has(address)))
     .map(({ kind, byteLength, site }) => ({ what: `${byteLength} bytes of ${kind} memory`, site }));
 }

@@ -1,4 +1,5 @@
 import {
+  Access,
   type Allocation,
   type Holder,
   holdKey,
@@ -85,7 +86,8 @@ export class Backlog {
       if (index >= 0) unfinished.splice(index, 1);
     }
     return (timeline) => {
-      for (const { allocation, start, end } of hulls.values()) allocation.beforeLaunch(timeline, start, end);
+      for (const { allocation, start, end } of hulls.values())
+        allocation.beforeKernel(timeline, Access.Launch, start, end);
     };
   }
 

@@ -1,0 +1,185 @@
+// Shapes and strides, as plain arithmetic. Everything is counted in elements.
+
+import { invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import { type DType, dtypes } from './dtype.ts';
+
+/** The length of each axis. */
+export type Shape = readonly number[];
+
+/** A shape as calls take it: a number stands for one axis. */
+export type ShapeLike = number | Shape;
+
+/** Where the elements of an array are in its storage. */
+export interface Layout {
+  readonly shape: Shape;
+  readonly strides: readonly number[];
+  /** Of element [0, 0, ...]. */
+  readonly offset: number;
+}
+
+type Strided = Pick<Layout, 'shape' | 'strides'>;
+
+/** The most axes that an array can have. */
+export const maxAxes = 32;
+
+/** So that a size in bytes is a safe integer, whatever the element type. */
+const maxSize = 2 ** 49 - 1;
+
+/** A shape as messages show it. */
+export function showShape(shape: Shape): string {
+  return `[${shape.join(', ')}]`;
+}
+
+/** How many elements a shape has. */
+export function sizeOf(shape: Shape): number {
+  let size = 1;
+  for (let axis = 0; axis < shape.length; axis++) size *= shape[axis] as number;
+  return size;
+}
+
+/** Whether two lists of numbers are equal. */
+export function sameShape(a: Shape, b: Shape): boolean {
+  if (a === b) return true;
+  if (a.length !== b.length) return false;
+  for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;
+  return true;
+}
+
+/** Checks a shape that a user gave, and returns a copy of it. */
+export function shapeOf(call: string, given: ShapeLike): Shape {
+  const shape = typeof given === 'number' ? [given] : given;
+  if (!Array.isArray(shape)) throw invalid(call, 'a shape: a number, or a list of them', given);
+  if (shape.length > maxAxes) throw invalid(call, `a shape of at most ${maxAxes} axes`, given);
+  const lengths: number[] = Array.from(shape);
+  if (!lengths.every((length) => typeof length === 'number')) throw invalid(call, 'a shape of numbers', given);
+  const areWhole = lengths.every((length) => Number.isInteger(length) && length >= 0);
+  // The strides of an empty array are products of its other axes.
+  if (areWhole && sizeOf(lengths.filter(Boolean)) <= maxSize) return lengths.map(Math.abs);
+  throw cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} cannot make an array of shape ${showShape(lengths)}.`,
+    areWhole ? 'It has more elements than can be addressed.' : 'Lengths must be whole numbers, and not negative.',
+  );
+}
+
+/** The strides of a C-contiguous array. */
+export function contiguousStrides(shape: Shape): number[] {
+  const strides: number[] = [];
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--] || 1) strides.push(stride);
+  return strides.reverse();
+}
+
+/** Whether the elements follow each other in memory, in logical order. */
+export function isContiguous({ shape, strides }: Strided): boolean {
+  let expected = 1;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    const length = shape[axis] as number;
+    if (length !== 1 && strides[axis] !== expected) return shape.includes(0);
+    expected *= length;
+  }
+  return true;
+}
+
+/** The offsets from element [0, 0, ...] of the lowest element and of the end of the highest. Both are 0 if it is empty. */
+export function extentOf({ shape, strides }: Strided): [start: number, end: number] {
+  let [start, end] = [0, 1];
+  for (let axis = 0; axis < shape.length; axis++) {
+    if (shape[axis] === 0) return [0, 0];
+    const reach = ((shape[axis] as number) - 1) * (strides[axis] as number);
+    if (reach < 0) start += reach;
+    else end += reach;
+  }
+  return [start, end];
+}
+
+/** The shape that all of these broadcast to. If they are equal, it is the first itself. */
+export function broadcastShapes(call: string, shapes: readonly Shape[]): Shape {
+  const [first = []] = shapes;
+  if (shapes.every((shape) => sameShape(shape, first))) return first;
+  const result = new Array<number>(Math.max(...shapes.map(({ length }) => length))).fill(1);
+  for (const shape of shapes) {
+    shape.forEach((length, index) => {
+      const axis = result.length - shape.length + index;
+      if (result[axis] === 1) result[axis] = length;
+      else if (length !== 1 && length !== result[axis]) {
+        throw cudaError(
+          'CU_SHAPE_MISMATCH',
+          `${call} cannot broadcast the shapes ${shapes.map(showShape).join(' and ')} together.`,
+          'Counting from the last axis, lengths must be equal, or 1.',
+        );
+      }
+    });
+  }
+  return shapeOf(call, result);
+}
+
+/** Whether an array of shape `from` can be broadcast to exactly `to`. */
+export function canBroadcast(from: Shape, to: Shape): boolean {
+  const added = to.length - from.length;
+  return added >= 0 && from.every((length, axis) => length === 1 || length === to[added + axis]);
+}
+
+/** The strides with which a layout reads as `shape`, which it must broadcast to. */
+export function broadcastStrides(layout: Strided, shape: Shape): number[] {
+  const added = shape.length - layout.shape.length;
+  return Array.from(shape, (length, axis) =>
+    layout.shape[axis - added] === length ? (layout.strides[axis - added] as number) : 0,
+  );
+}
+
+/** The same elements in the same order with the fewest axes: those of 1 go, and those that all operands allow merge. */
+export function collapse(
+  shape: Shape,
+  stridesOfEach: readonly (readonly number[])[],
+): { shape: number[]; strides: number[][] } {
+  const lengths: number[] = [];
+  const strides = stridesOfEach.map((): number[] => []);
+  shape.forEach((length, axis) => {
+    if (length === 1) return;
+    const merges =
+      lengths.length > 0 && stridesOfEach.every((each, i) => strides[i]?.at(-1) === (each[axis] as number) * length);
+    const at = merges ? lengths.length - 1 : lengths.length;
+    lengths[at] = (lengths[at] ?? 1) * length;
+    for (const [i, each] of stridesOfEach.entries()) (strides[i] as number[])[at] = each[axis] as number;
+  });
+  return { shape: lengths, strides };
+}
+
+/** Checks an axis, which counts from the end if it is negative, and returns it as counted from the start. */
+export function axisOf(call: string, axis: number, ndim: number): number {
+  if (!Number.isInteger(axis)) throw invalid(call, 'a whole number for an axis', axis);
+  if (axis >= -ndim && axis < ndim) return (axis + ndim) % ndim;
+  throw cudaError(
+    'CU_INDEX_OUT_OF_RANGE',
+    `${call} was given axis ${axis}, and the array has ${ndim} ${ndim === 1 ? 'axis' : 'axes'}.`,
+  );
+}
+
+/** As `axisOf`, for one axis, a list without repeats, or by default all. They are returned in ascending order. */
+export function axesOf(call: string, axis: number | readonly number[] | undefined, ndim: number): number[] {
+  if (axis === undefined) return Array.from({ length: ndim }, (_, index) => index);
+  const axes = Array.from(Array.isArray(axis) ? axis : [axis], (each) => axisOf(call, each, ndim));
+  if (new Set(axes).size < axes.length) throw invalid(call, 'each axis at most once', axis);
+  return axes.sort((a, b) => a - b);
+}
+
+/** Elements at a device address, as an `NDArray` has them. */
+interface Placed extends Strided {
+  readonly dtype: DType;
+  readonly pointer: number;
+}
+
+/** Whether the ranges of addresses of two arrays meet. Their elements may still be apart, as odd and even ones are. */
+export function mayOverlap(a: Placed, b: Placed): boolean {
+  const [startOfA, endOfA] = addressesOf(a);
+  const [startOfB, endOfB] = addressesOf(b);
+  return Math.max(startOfA, startOfB) < Math.min(endOfA, endOfB);
+}
+
+function addressesOf(x: Placed): [start: number, end: number] {
+  const { pointer } = x;
+  const { bytes } = dtypes[x.dtype];
+  const [start, end] = extentOf(x);
+  return [pointer + start * bytes, pointer + end * bytes];
+}

@@ -1,0 +1,26 @@
+// Puts each topic's methods on the class, which cannot import them, since they all import it.
+
+import { NDArray } from './ndarray.ts';
+import { transfers } from './transfers.ts';
+import { views } from './views.ts';
+
+// biome-ignore format: so that each topic keeps its line
+const topics: object[] = [
+  transfers,
+  views,
+];
+
+for (const topic of topics) {
+  for (const [name, value] of Reflect.ownKeys(topic).map((key) => [key, Reflect.get(topic, key)] as const)) {
+    Object.defineProperty(NDArray.prototype, name, { value, writable: true, configurable: true });
+  }
+}
+
+Object.defineProperty(NDArray.prototype, 'T', {
+  get(this: NDArray) {
+    return this.transpose();
+  },
+  configurable: true,
+});
+
+export { NDArray };

@@ -1,0 +1,168 @@
+// Where an operation runs, and the arrays that it makes there.
+
+import type { StreamOptions } from '@cu/context';
+import {
+  borrow,
+  type ContextState,
+  holdKey,
+  invalid,
+  shareOf,
+  type Timeline,
+  thread,
+  timelineFor,
+  tokenType,
+} from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { DType } from './dtype.ts';
+import { contiguousStrides, type Layout, type Shape, showShape } from './layout.ts';
+import { Form, isNDArray, NDArray } from './ndarray.ts';
+import { Storage } from './storage.ts';
+
+/** The stream that an operation's work goes to. Its `capture` is set inside `Graph.capture`. */
+export type Place = Timeline;
+
+/** What kernels are sized by. */
+export interface Limits {
+  readonly multiprocessors: number;
+  readonly threadsPerMultiprocessor: number;
+  /** The most that a block can have, as a launch's `sharedBytes`. */
+  readonly sharedBytes: number;
+  readonly sharedBytesPerMultiprocessor: number;
+  readonly l2Bytes: number;
+  /** 90 for sm_90. */
+  readonly architecture: number;
+}
+
+/**
+ * Checks that the arrays among `operands`, of which there must be one, can be used together, and chooses the stream.
+ * Other operands are passed over. The keys of `options` are the caller's to check.
+ */
+export function placeOf(call: string, operands: readonly unknown[], options?: StreamOptions): Place {
+  let first: NDArray | undefined;
+  for (let index = 0; index < operands.length; index++) {
+    const operand = operands[index];
+    if (typeof operand !== 'object' || !isNDArray(operand)) continue;
+    checkUsable(call, operand);
+    first ??= operand;
+    if (!contextOf(operand).is(contextOf(first))) throw wrongContext(call, contextOf(first), contextOf(operand));
+  }
+  if (!first) throw notAnArray(call, operands[0]);
+  const stream = options?.stream;
+  if (stream === undefined && !thread.hasRunAStream) return contextOf(first).defaultTimeline;
+  return timelineFor(call, first[holdKey].share, stream);
+}
+
+/** Throws unless `value` is an array that can be used. */
+export function checkArray(call: string, value: unknown): asserts value is NDArray {
+  if (!isNDArray(value)) throw notAnArray(call, value);
+  checkUsable(call, value);
+}
+
+/** The forms of recent results. An operation's result mostly has the very shape object of an operand. */
+const recentForms: (Form | undefined)[] = Array.from({ length: 8 });
+let oldestForm = 0;
+
+function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
+  for (let index = 0; index < recentForms.length; index++) {
+    const form = recentForms[index];
+    if (form?.shape === shape && form.dtype === dtype) return form as Form<D>;
+  }
+  const form = new Form({ shape, strides: contiguousStrides(shape), offset: 0 }, dtype);
+  recentForms[oldestForm] = form;
+  oldestForm = (oldestForm + 1) % recentForms.length;
+  return form;
+}
+
+/** A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. */
+export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D): NDArray<D> {
+  const form = contiguousForm(shape, dtype);
+  return new NDArray(Storage.allocate(place, form.byteLength), form);
+}
+
+/** Allocates an array and has `write` give it its values. If that throws, nothing is left. */
+export function produce<D extends DType>(
+  place: Place,
+  shape: Shape,
+  dtype: D,
+  write: (result: NDArray<D>) => void,
+): NDArray<D> {
+  const result = allocate(place, shape, dtype);
+  try {
+    write(result);
+  } catch (error) {
+    result.dispose();
+    throw error;
+  }
+  return result;
+}
+
+/** Another array on the storage of `x`. The layout counts elements of `dtype`; it is not checked, and is frozen. */
+export function viewOf<D extends DType>(x: NDArray<D>, layout: Layout): NDArray<D>;
+export function viewOf<D extends DType>(x: NDArray, layout: Layout, dtype: D): NDArray<D>;
+export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDArray {
+  shareOf(x);
+  return new NDArray(x.storage as Storage, new Form(layout, dtype));
+}
+
+/** Throws if several elements of `x` are one in memory, as in a broadcast view. */
+export function checkWritable(call: string, x: NDArray): void {
+  if (x.isContiguous || !x.strides.some((stride, axis) => stride === 0 && (x.shape[axis] as number) > 1)) return;
+  throw cudaError(
+    'CU_READ_ONLY',
+    `${call} cannot write to a broadcast view (shape ${showShape(x.shape)}, strides ${showShape(x.strides)}).`,
+    'Several of its elements are one in memory. Write to the array that it is a view of, or to a copy().',
+  );
+}
+
+const limits = new WeakMap<ContextState, Limits>();
+
+/** The limits of the device that `place` is on. */
+export function limitsOf({ context }: Place): Limits {
+  let known = limits.get(context);
+  if (!known) {
+    const { device } = borrow(context);
+    known = {
+      multiprocessors: device.attribute('MULTIPROCESSOR_COUNT'),
+      threadsPerMultiprocessor: device.attribute('MAX_THREADS_PER_MULTIPROCESSOR'),
+      sharedBytes: device.attribute('MAX_SHARED_MEMORY_PER_BLOCK_OPTIN'),
+      sharedBytesPerMultiprocessor: device.attribute('MAX_SHARED_MEMORY_PER_MULTIPROCESSOR'),
+      l2Bytes: device.attribute('L2_CACHE_SIZE'),
+      architecture: 10 * device.attribute('COMPUTE_CAPABILITY_MAJOR') + device.attribute('COMPUTE_CAPABILITY_MINOR'),
+    };
+    limits.set(context, known);
+  }
+  return known;
+}
+
+function contextOf(x: NDArray): ContextState {
+  return x[holdKey].share.context;
+}
+
+function checkUsable(call: string, x: NDArray): void {
+  if (!x.disposed) return;
+  const { ended } = x[holdKey];
+  if (ended !== 'disposed') shareOf(x);
+  throw cudaError(
+    'CU_DISPOSED',
+    `${call} cannot use an array that has been disposed (${x.dtype}, shape ${showShape(x.shape)}).`,
+    'A `using` declaration disposes at the end of its block, and cu.scope of all that is not returned or given to cu.keep.',
+  );
+}
+
+function notAnArray(call: string, value: unknown): CudaError {
+  const remedy = tokenType(value)
+    ? 'Call NDArray.adopt(token) first, and pass what that returns.'
+    : 'Make one with cu.array(values), or cu.wrap(buffer).';
+  return invalid(call, 'an NDArray', value, remedy);
+}
+
+function wrongContext(call: string, one: ContextState, other: ContextState): CudaError {
+  return cudaError(
+    'CU_WRONG_CONTEXT',
+    `${call} cannot bring together arrays of ${one.describe()} and of ${other.describe()}.`,
+    one.machine === other.machine
+      ? 'Copy one of them with x.copyTo(context).'
+      : 'They are on different backends: move the data through the host.',
+  );
+}

@@ -1,0 +1,33 @@
+import { Allocation, Holder, holdKey, type Origin, type Timeline } from '@cu/context/internal';
+
+/**
+ * The memory that an array and its views have in common. It ends when the last of them is disposed, or when none can be
+ * reached. Only storage is watched for that, not arrays, so a view costs the collector nothing, nor does reused storage.
+ */
+export class Storage extends Holder<Allocation> {
+  declare readonly allocation: Allocation;
+  #arrayCount = 0;
+
+  /** With a buffer as `origin`, it is a view of that. */
+  constructor(allocation: Allocation, origin: Origin) {
+    super('NDArray', allocation, origin);
+    this.allocation = allocation;
+  }
+
+  /** Memory that `timeline` is about to write. */
+  static allocate(timeline: Timeline, byteLength: number): Storage {
+    const spare = timeline.context.spares.take(timeline, byteLength) as Storage | undefined;
+    return spare ?? new Storage(Allocation.createForResult(timeline, byteLength), 'made');
+  }
+
+  /** Counts one more array. */
+  acquire(): void {
+    this.#arrayCount++;
+  }
+
+  /** Counts one fewer. */
+  release(): void {
+    if (--this.#arrayCount > 0 || !this[holdKey].owns) return;
+    this.allocation.context.spares.offer(this);
+  }
+}

@@ -1,0 +1,217 @@
+// Copies of any view to and from the host, and to other devices, in logical order.
+
+import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
+import {
+  type ContextState,
+  checkCanWait,
+  checkNotCapturing,
+  checkOptions,
+  checkSameBackend,
+  checkSignal,
+  copy,
+  currentTimelineIn,
+  Download,
+  invalid,
+  matchingHostArray,
+  notCapturable,
+  pinnedSpanOf,
+  shareOfArgument,
+  spanKey,
+  timelineFor,
+  Upload,
+} from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import type { DType, HostData, Item, PartOf } from './dtype.ts';
+import { checkNestable, decoderOf, type Nested, nest, newHostData, partsOf } from './items.ts';
+import { showShape } from './layout.ts';
+import type { NDArray } from './ndarray.ts';
+import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from './place.ts';
+import { copyElements } from './strided-copy.ts';
+
+/** Host memory that holds elements of type `D`, flat. */
+export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
+
+interface Into<D extends DType> extends StreamOptions {
+  /** Memory of the array's type and size to read into, instead of a new typed array. */
+  readonly into?: Host<D>;
+}
+
+interface AsNumber extends StreamOptions {
+  /** Gives 64-bit integers, such as indices, as plain numbers. One that a number cannot hold exactly is refused. */
+  readonly as: 'number';
+}
+
+type NumberItem<D extends DType> = D extends 'int64' | 'uint64' ? number : Item<D>;
+
+/** The methods of an array that copy it to and from the host, or to another device. */
+export interface Transfers<D extends DType> {
+  /** Downloads the elements, flat and in logical order: bools as bytes, halves as bits, complex numbers interleaved. */
+  data(options?: StreamOptions & WaitOptions & { into?: undefined }): Promise<HostData<D, ArrayBuffer>>;
+  data(options?: Into<D> & WaitOptions): Promise<HostData<D>>;
+  /** As `data`, but blocks. */
+  dataSync(options?: StreamOptions & { into?: undefined }): HostData<D, ArrayBuffer>;
+  dataSync(options?: Into<D>): HostData<D>;
+  /** Downloads the elements as nested lists. An array without axes gives its one item. */
+  toArray(options: AsNumber & WaitOptions): Promise<Nested<NumberItem<D>>>;
+  toArray(options?: StreamOptions & WaitOptions): Promise<Nested<Item<D>>>;
+  /** As `toArray`, but blocks. */
+  toArraySync(options: AsNumber): Nested<NumberItem<D>>;
+  toArraySync(options?: StreamOptions): Nested<Item<D>>;
+  /** Downloads the element of an array that has just one. */
+  item(options: AsNumber & WaitOptions): Promise<NumberItem<D>>;
+  item(options?: StreamOptions & WaitOptions): Promise<Item<D>>;
+  /** As `item`, but blocks. */
+  itemSync(options: AsNumber): NumberItem<D>;
+  itemSync(options?: StreamOptions): Item<D>;
+  /** Uploads flat data, as `data` gives it. Leave that memory alone until the promise resolves. */
+  write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void>;
+  /** As `write`, but blocks until the device has the data. */
+  writeSync(host: Host<D>, options?: StreamOptions): void;
+  /** A contiguous copy in a context, which may be on another device. A `stream` may be of either context. */
+  copyTo(context: Context, options?: StreamOptions): NDArray<D>;
+}
+
+type Options = Into<DType> & WaitOptions & Partial<AsNumber>;
+
+const readChecks: ((context: ContextState) => void)[] = [];
+
+/** Has `check` called whenever values have reached the host. It throws what a kernel before them could only flag. */
+export function afterHostReads(check: (context: ContextState) => void): void {
+  readChecks.push(check);
+}
+
+function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): Place {
+  checkOptions(call, options, keys);
+  checkSignal(call, options?.signal);
+  if (options?.as !== undefined && options.as !== 'number') throw invalid(call, `'number' for "as"`, options.as);
+  return placeOf(call, [x], options);
+}
+
+function matching(call: string, x: NDArray, host: unknown): HostData {
+  return matchingHostArray(call, host, partsOf(x.dtype, x.size));
+}
+
+function destination(call: string, x: NDArray, into: unknown): HostData {
+  return into === undefined ? newHostData(call, x.dtype, x.size) : matching(call, x, into);
+}
+
+/** The elements of `x` in one run of memory, to be disposed. */
+function packed(place: Place, x: NDArray): NDArray {
+  return x.isContiguous ? viewOf(x, x) : produce(place, x.shape, x.dtype, (result) => copyElements(place, result, x));
+}
+
+/** Starts a download, which holds the memory by itself. */
+function startDownload(place: Place, x: NDArray, data: HostData, signal: AbortSignal | undefined): Promise<void> {
+  using source = packed(place, x);
+  return new Download(source[spanKey], data, place).run(signal);
+}
+
+async function read(call: string, place: Place, x: NDArray, options: Options | undefined): Promise<HostData> {
+  const data = destination(call, x, options?.into);
+  if (place.capture && !pinnedSpanOf(data, place.context)) {
+    const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
+    throw notCapturable(call, 'a graph can write only to host memory that is pinned', remedy);
+  }
+  await startDownload(place, x, data, options?.signal);
+  if (!place.capture) for (const check of readChecks) check(place.context);
+  return data;
+}
+
+function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostData {
+  checkCanWait(call, place);
+  const data = destination(call, x, into);
+  using source = packed(place, x);
+  new Download(source[spanKey], data, place).runSync();
+  for (const check of readChecks) check(place.context);
+  return data;
+}
+
+function checkOneElement(call: string, { size, shape }: NDArray): void {
+  if (size === 1) return;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `${call} needs an array of one element, and this has the shape ${showShape(shape)}.`,
+    'Choose one with slice(), or read them all with toArray().',
+  );
+}
+
+/** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
+function upload<T>(call: string, place: Place, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
+  checkWritable(call, x);
+  const data = matching(call, x, host);
+  if (x.isContiguous) return send(new Upload(x[spanKey], data, place));
+  using flat = allocate(place, x.shape, x.dtype);
+  const sent = send(new Upload(flat[spanKey], data, place));
+  copyElements(place, x, flat);
+  return sent;
+}
+
+/** The implementation of `Transfers`. */
+export const transfers = {
+  async data(this: NDArray, options?: Options): Promise<HostData> {
+    const call = 'array.data';
+    return read(call, begin(call, this, options, ['into', 'stream', 'signal']), this, options);
+  },
+
+  dataSync(this: NDArray, options?: Options): HostData {
+    const call = 'array.dataSync';
+    return readSync(call, begin(call, this, options, ['into', 'stream']), this, options?.into);
+  },
+
+  async toArray(this: NDArray, options?: Options): Promise<Nested<Item>> {
+    const call = 'array.toArray';
+    const place = begin(call, this, options, ['as', 'stream', 'signal']);
+    checkNestable(call, this.shape);
+    return nest(this.shape, decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as));
+  },
+
+  toArraySync(this: NDArray, options?: Options): Nested<Item> {
+    const call = 'array.toArraySync';
+    const place = begin(call, this, options, ['as', 'stream']);
+    checkNestable(call, this.shape);
+    return nest(this.shape, decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as));
+  },
+
+  async item(this: NDArray, options?: Options): Promise<Item> {
+    const call = 'array.item';
+    const place = begin(call, this, options, ['as', 'stream', 'signal']);
+    checkOneElement(call, this);
+    return decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as)(0);
+  },
+
+  itemSync(this: NDArray, options?: Options): Item {
+    const call = 'array.itemSync';
+    const place = begin(call, this, options, ['as', 'stream']);
+    checkOneElement(call, this);
+    return decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as)(0);
+  },
+
+  async write(this: NDArray, host: unknown, options?: Options): Promise<void> {
+    const call = 'array.write';
+    const place = begin(call, this, options, ['stream', 'signal']);
+    await upload(call, place, this, host, (transfer) => transfer.run(options?.signal));
+  },
+
+  writeSync(this: NDArray, host: unknown, options?: Options): void {
+    const call = 'array.writeSync';
+    const place = begin(call, this, options, ['stream']);
+    checkNotCapturing(call, place, 'it waits for the copy', 'Use write(), without awaiting it.');
+    upload(call, place, this, host, (transfer) => transfer.runSync());
+  },
+
+  copyTo(this: NDArray, context: Context, options?: StreamOptions): NDArray {
+    const call = 'array.copyTo';
+    checkOptions(call, options, ['stream']);
+    checkArray(call, this);
+    const from = this[spanKey].allocation;
+    const to = shareOfArgument(call, context, 'Context');
+    checkSameBackend(call, from.context, to.context);
+    const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
+    const place = timelineFor(call, named?.context.is(from.context) ? from : to, options?.stream);
+    const placeIn = (end: ContextState): Place => (place.context.is(end) ? place : currentTimelineIn(end));
+    using source = packed(placeIn(from.context), this);
+    return produce(placeIn(to.context), this.shape, this.dtype, (result) =>
+      copy(result[spanKey], source[spanKey], place),
+    );
+  },
+};

@@ -1,0 +1,67 @@
+// A small operation on arrays costs less than asking the driver for its result's memory, freeing that, and entering it in
+// the ledger. So small memory that arrays are done with is kept as it is, holder and all, for the same stream's next result.
+
+import type { Allocation } from './allocation.ts';
+import { cleanUp } from './clean-up.ts';
+import { type Holder, holdKey } from './holder.ts';
+import { thread } from './thread.ts';
+import type { Timeline } from './timeline.ts';
+
+// A kernel on more than this takes long enough to hide its allocation.
+const maxSpareBytes = 4 << 20;
+// Only their own thread can give spares back, so other threads must be able to do without this much.
+const maxTotalBytes = 32 << 20;
+const maxCount = 512;
+
+/** One thread's spare memory in one context. */
+export class Spares {
+  /** By size, the newest last. */
+  readonly #holders = new Map<number, Holder<Allocation>[]>();
+  #byteCount = 0;
+  #count = 0;
+
+  /** Keeps memory that the program is done with, or else frees it. */
+  offer(holder: Holder<Allocation>): void {
+    const allocation = holder[holdKey].share;
+    const { row } = allocation;
+    if (row.size > maxSpareBytes || !allocation.isReusable) {
+      holder.dispose();
+      return;
+    }
+    // Starting afresh is what gets rid of sizes and streams that are no longer in use.
+    if (this.#count === maxCount || this.#byteCount + row.size > maxTotalBytes) this.clear();
+    const holders = this.#holders.get(row.size);
+    if (holders) holders.push(holder);
+    else this.#holders.set(row.size, [holder]);
+    this.#byteCount += row.size;
+    this.#count++;
+    row.isSpare = true;
+  }
+
+  /** Memory of exactly this size that no stream but `timeline` has ever been given, if there is any. */
+  take(timeline: Timeline, byteLength: number): Holder<Allocation> | undefined {
+    const holders = this.#holders.get(byteLength);
+    if (!holders) return undefined;
+    for (let index = holders.length - 1; index >= 0; index--) {
+      const holder = holders[index] as Holder<Allocation>;
+      const allocation = holder[holdKey].share;
+      if (allocation.onlyTimeline !== timeline || !allocation.row.isLive) continue;
+      holders[index] = holders[holders.length - 1] as Holder<Allocation>;
+      holders.pop();
+      this.#byteCount -= byteLength;
+      this.#count--;
+      allocation.row.isSpare = false;
+      thread.watcher?.held(allocation);
+      return holder;
+    }
+    return undefined;
+  }
+
+  /** Frees them all. */
+  clear(): void {
+    const holders = [...this.#holders.values()].flat();
+    this.#holders.clear();
+    this.#byteCount = this.#count = 0;
+    cleanUp(holders.map((holder) => () => holder.dispose()));
+  }
+}
