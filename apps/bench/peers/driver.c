@@ -40,15 +40,7 @@ int main(int argc, char **argv) {
   if (argc != 5) return 2;
   launches = atol(argv[2]), copy_bytes = atol(argv[3]), samples = atol(argv[4]);
 
-  CUdevice device;
-  CUcontext context;
-  CUmodule module;
-  CHECK(cuInit(0));
-  CHECK(cuDeviceGet(&device, 0));
-  CHECK(cuDevicePrimaryCtxRetain(&context, device));
-  CHECK(cuCtxSetCurrent(context));
-  CHECK(cuModuleLoad(&module, argv[1]));
-  CHECK(cuModuleGetFunction(&saxpy, module, "saxpy"));
+  saxpy = start(argv[1], "saxpy");
   CHECK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
   CHECK(cuMemAlloc(&x, THREADS * sizeof(float)));
   CHECK(cuMemAlloc(&y, THREADS * sizeof(float)));

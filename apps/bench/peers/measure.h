@@ -16,6 +16,22 @@
 
 static long samples;
 
+static CUcontext context;
+
+// Makes the first device's primary context current, and loads a kernel into it.
+static CUfunction start(const char *ptx_file, const char *name) {
+  CUdevice device;
+  CUmodule module;
+  CUfunction kernel;
+  CHECK(cuInit(0));
+  CHECK(cuDeviceGet(&device, 0));
+  CHECK(cuDevicePrimaryCtxRetain(&context, device));
+  CHECK(cuCtxSetCurrent(context));
+  CHECK(cuModuleLoad(&module, ptx_file));
+  CHECK(cuModuleGetFunction(&kernel, module, name));
+  return kernel;
+}
+
 static double now_us(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
@@ -27,9 +43,9 @@ static void measure(const char *opening, const char *name, void (*work)(void), l
   work();
   printf("%s\"%s\": [", opening, name);
   for (long i = 0; i < samples; i++) {
-    double start = now_us();
+    double began = now_us();
     work();
-    printf("%s%f", i ? ", " : "", (now_us() - start) / count);
+    printf("%s%f", i ? ", " : "", (now_us() - began) / count);
   }
   printf("]");
 }

@@ -8,7 +8,6 @@
 enum { MAX_THREADS = 64 };
 
 static long part_length, loop_launches, threads, thread_launches;
-static CUcontext context;
 static CUfunction add_to;
 static CUstream streams[MAX_THREADS];
 static CUdeviceptr sums;
@@ -49,14 +48,7 @@ int main(int argc, char **argv) {
   threads = atol(argv[4]), thread_launches = atol(argv[5]), samples = atol(argv[6]);
   if (threads > MAX_THREADS) return 2;
 
-  CUdevice device;
-  CUmodule module;
-  CHECK(cuInit(0));
-  CHECK(cuDeviceGet(&device, 0));
-  CHECK(cuDevicePrimaryCtxRetain(&context, device));
-  CHECK(cuCtxSetCurrent(context));
-  CHECK(cuModuleLoad(&module, argv[1]));
-  CHECK(cuModuleGetFunction(&add_to, module, "add_to"));
+  add_to = start(argv[1], "add_to");
   for (long i = 0; i < threads; i++) CHECK(cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING));
   CHECK(cuMemAlloc(&sums, loop_launches * part_length * sizeof(int)));
 

@@ -7,6 +7,7 @@ import { isKernelNodeParams } from './kernel-node.ts';
 import { isLaunchConfig } from './launch-config.ts';
 import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
 import type { Param, Passing } from './params.ts';
+import { isUint, isUint64 } from './unsigned.ts';
 
 interface Rule {
   readonly expected: string;
@@ -14,8 +15,6 @@ interface Rule {
 }
 
 const isInt = (value: unknown): boolean => typeof value === 'number' && (value | 0) === value;
-const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
-const isUint64 = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 const isStruct = (value: unknown, param: Param): boolean => structFault(value, param) === undefined;
 
 const uint64: Rule = { expected: 'a whole number from 0 to 2^53 - 1', accepts: isUint64 };

@@ -1,5 +1,6 @@
 import { LaunchAttributeId } from './constants.ts';
 import type { StreamHandle } from './handles.ts';
+import { isUint, isUint64 } from './unsigned.ts';
 
 /** A `CUlaunchAttribute`. */
 export interface LaunchAttribute {
@@ -35,20 +36,31 @@ const wordCounts = new Map<unknown, number>([
   [LaunchAttributeId.CLUSTER_DIMENSION, 3],
 ]);
 
-const isUint = (value: unknown): boolean => typeof value === 'number' && value >>> 0 === value;
-
 function isAttribute(attribute: LaunchAttribute | undefined): boolean {
   const words = attribute?.value;
   return Array.isArray(words) && words.length === wordCounts.get(attribute?.id) && [...words].every(isUint);
 }
 
+/** Whether each size is one that the driver can be given. */
+export function hasLaunchSizes(sizes: LaunchSizes): boolean {
+  return (
+    isUint(sizes.gridDimX) &&
+    isUint(sizes.gridDimY) &&
+    isUint(sizes.gridDimZ) &&
+    isUint(sizes.blockDimX) &&
+    isUint(sizes.blockDimY) &&
+    isUint(sizes.blockDimZ) &&
+    isUint(sizes.sharedMemBytes)
+  );
+}
+
 /** Whether `value` is a `LaunchConfig`. */
 export function isLaunchConfig(value: unknown): boolean {
-  const { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs } = (value ??
-    {}) as LaunchConfig;
+  const config = (value ?? {}) as LaunchConfig;
+  const { hStream, attrs } = config;
   return (
-    [gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes].every(isUint) &&
-    (hStream === null || (Number.isSafeInteger(hStream) && hStream >= 0)) &&
+    hasLaunchSizes(config) &&
+    (hStream === null || isUint64(hStream)) &&
     Array.isArray(attrs) &&
     [...attrs].every(isAttribute)
   );

@@ -6,6 +6,7 @@ import { LaunchParam } from '../constants.ts';
 import { attributeLayout, type LaunchAttribute } from '../launch-config.ts';
 import { hostAddress } from '../native.ts';
 import { structs } from '../structs.ts';
+import { isUint, isUint64 } from '../unsigned.ts';
 import type { PointerList } from './cooperative.ts';
 
 /** The C functions that launches are made of. Each returns a `CUresult`. */
@@ -99,13 +100,10 @@ export function addressOf(params: ArrayBufferView): number {
   return addresses.get(params) as number;
 }
 
-const isUint = (value: number): boolean => typeof value === 'number' && value >>> 0 === value;
-const isHandle = (value: number): boolean => Number.isSafeInteger(value) && value >= 0;
-
 /** A quick test that the full check of the arguments would have nothing to say. */
 function looksRight(launch: Launch): boolean {
-  for (let i = 1; i < 8; i++) if (!isUint(launch[i] as number)) return false;
-  return isHandle(launch[0]) && (launch[8] === null || isHandle(launch[8])) && ArrayBuffer.isView(launch[9]);
+  for (let i = 1; i < 8; i++) if (!isUint(launch[i])) return false;
+  return isUint64(launch[0]) && (launch[8] === null || isUint64(launch[8])) && ArrayBuffer.isView(launch[9]);
 }
 
 /** Makes `cuLaunchKernel`. `check` throws for wrong arguments, and `fail` for a result that is not success. */
