@@ -102,6 +102,14 @@ export class Trace {
     }
   }
 
+  /** Puts what `body` emits in braces, which keep the names that it declares to themselves. */
+  enclose<R>(body: () => R): R {
+    this.#lines.push('{');
+    const result = body();
+    this.#lines.push('}');
+    return result;
+  }
+
   /** Puts a label here. */
   place(label: string): void {
     this.#lines.push(`${label}:`);

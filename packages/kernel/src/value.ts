@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { convert, reinterpret } from './conversion.ts';
+import { FloatMethods } from './math/methods.ts';
 import { compare, countBits, operate, shift, watched } from './operators.ts';
 import { type Scope, traceError } from './trace.ts';
 import type { FloatType, IntegerType, Literal, ScalarType } from './types.ts';
@@ -17,7 +18,7 @@ type Word = 'int32' | 'uint32' | 'int64' | 'uint64';
  * A number or a truth that each thread of a kernel has. Both sides of an operator have the same type, and a JavaScript
  * number becomes a constant of that type. Integers wrap, and each float operation is rounded by itself.
  */
-export class Value<T extends ScalarType = ScalarType> {
+export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
   readonly type: T;
   /** @internal */
   readonly register: string;
@@ -26,6 +27,7 @@ export class Value<T extends ScalarType = ScalarType> {
 
   /** @internal */
   constructor(type: T, register: string, scope: Scope) {
+    super();
     this.type = type;
     this.register = register;
     this.scope = scope;
@@ -155,31 +157,6 @@ export class Value<T extends ScalarType = ScalarType> {
   /** `this >= other` */
   ge(other: Operand<T>): Value<'bool'> {
     return watched('ge', compare('ge', this, other));
-  }
-
-  /** The square root, correctly rounded. */
-  sqrt(this: Value<FloatType>): Value<T> {
-    return operate('sqrt', this);
-  }
-
-  /** The whole number at or below it. */
-  floor(this: Value<FloatType>): Value<T> {
-    return operate('floor', this);
-  }
-
-  /** The whole number at or above it. */
-  ceil(this: Value<FloatType>): Value<T> {
-    return operate('ceil', this);
-  }
-
-  /** Its whole part. */
-  trunc(this: Value<FloatType>): Value<T> {
-    return operate('trunc', this);
-  }
-
-  /** The nearest whole number, or the even one of two. */
-  round(this: Value<FloatType>): Value<T> {
-    return operate('round', this);
   }
 
   /** Converts it. Integers wrap; a float becomes an integer towards zero, and another float to the nearest. */

@@ -1,0 +1,165 @@
+// nvcc: -arch=sm_75 -rdc=true --fmad=false
+// The math functions of kernels. Most are CUDA's; the rest are written here because CUDA's stray past 2 ulp.
+
+#define INLINE static __device__ __forceinline__
+
+/** A polynomial in `x`, with the coefficient of the highest power first. */
+template <typename... Rest> INLINE float polynomial(float x, float sum, Rest... rest) {
+  ((sum = fmaf(sum, x, rest)), ...);
+  return sum;
+}
+
+/** `2^n`, for the exponents of normal numbers. */
+INLINE float powerOfTwo(int n) { return __int_as_float((n + 127) << 23); }
+
+/** `e^r * 2^n`, for |r| up to ln(2) / 2. Two steps reach the subnormal numbers and infinity, and only one rounds. */
+INLINE float scaledExp(float r, int n) {
+  float p = polynomial(r, 0.0013926268f, 0.008363247f, 0.041666552f, 0.16666576f, 0.5f);
+  return (1 + fmaf(p * r, r, r)) * powerOfTwo(n >> 1) * powerOfTwo(n - (n >> 1));
+}
+
+/** `e^a / 2` for a positive number, which is still finite where `e^a` is not. */
+INLINE float halfExp(float a) {
+  a = a > 100 ? 100 : a;
+  float n = rintf(a * 1.442695f);
+  return scaledExp(fmaf(n, 1.9046542e-9f, fmaf(n, -0.6931472f, a)), (int)n - 1);
+}
+
+INLINE float ourExp2(float x) {
+  x = fabsf(x) > 160 ? copysignf(160, x) : x;
+  float n = rintf(x);
+  return scaledExp((x - n) * 0.6931472f, (int)n);
+}
+
+INLINE float ourCosh(float x) {
+  float half = halfExp(fabsf(x));
+  return fmaf(0.25f, 1 / half, half);
+}
+
+INLINE float ourSinh(float x) {
+  float a = fabsf(x);
+  if (a < 1) {
+    float p = polynomial(x * x, 2.8062802e-6f, 0.00019838102f, 0.008333339f, 0.16666667f);
+    return fmaf(p * (x * x), x, x);
+  }
+  float half = halfExp(a);
+  return copysignf(fmaf(-0.25f, 1 / half, half), x);
+}
+
+INLINE float ourLog10(float x) {
+  if (!(x > 0 && x < INFINITY)) return __log2f(x);
+  bool isSubnormal = x < 0x1p-126f;
+  int bits = __float_as_int(isSubnormal ? x * 0x1p23f : x);
+  // x is 2^n * (1 + f), with 1 + f between sqrt(1 / 2) and sqrt(2).
+  int exponent = (bits - 0x3f3504f3) >> 23;
+  float f = __int_as_float(bits - exponent * 0x800000) - 1;
+  float n = exponent - (isSubnormal ? 23 : 0);
+  float p = polynomial(f, -0.0333262f, 0.055253867f, -0.05701225f, 0.061690904f, -0.072208606f, 0.086864255f,
+                       -0.10857701f, 0.14476481f, -0.21714723f, -1.010305e-8f);
+  return fmaf(n, 0.30103f, fmaf(f, 0.4342945f, fmaf(p, f, n * -1.4320989e-8f)));
+}
+
+/** What the quotient lost to rounding is put back, times the slope of the arc tangent. */
+INLINE float ourAtan2(float y, float x) {
+  if (isnan(x) || isnan(y)) return x + y;
+  float small = fminf(fabsf(x), fabsf(y)), large = fmaxf(fabsf(x), fabsf(y));
+  float scale = large < 0x1p-60f ? 0x1p64f : large > 0x1p60f && small > 1 ? 0x1p-8f : 1;
+  small *= scale;
+  large *= scale;
+  float q = small == large ? float(large != 0) : small / large;
+  float lost = q > 0x1p-30f && q < 1 ? __fdividef(fmaf(-q, large, small), large * fmaf(q, q, 1)) : 0;
+  bool isSteep = fabsf(y) > fabsf(x);
+  float quarters = isSteep ? 1 : signbit(x) ? 2 : 0;
+  float sign = isSteep == signbit(x) ? 1 : -1;
+  return copysignf(fmaf(quarters, 1.5707964f, sign * atanf(q)) + fmaf(quarters, -4.371139e-8f, sign * lost), y);
+}
+
+/** A number with twice the precision of `T`, as a sum. */
+template <typename T> struct Wide {
+  T high, low;
+};
+
+template <typename T> INLINE Wide<T> exactSum(T a, T b) {
+  T high = a + b, part = high - a;
+  return {high, (a - (high - part)) + (b - part)};
+}
+
+template <typename T> INLINE T logOf(Wide<T> x) { return log(x.high) + x.low / x.high; }
+
+/** Below this, a square is lost beside 1. */
+template <typename T> constexpr T tiny = sizeof(T) == 4 ? 0x1p-13 : 0x1p-28;
+
+/** `log(a + sqrt(a^2 + unit))`, where `unit` is 1 for asinh and -1 for acosh. */
+template <typename T> INLINE T area(T a, T unit) {
+  if (a > 1 / tiny<T>) return log(a) + T(0.6931471805599453);
+  Wide<T> square = exactSum(a * a, unit);
+  square = exactSum(square.high, square.low + fma(a, a, -(a * a)));
+  T root = sqrt(square.high);
+  Wide<T> sum = exactSum(a, root);
+  return logOf(exactSum(sum.high, sum.low + (fma(-root, root, square.high) + square.low) / (2 * root)));
+}
+
+template <typename T> INLINE T ourAsinh(T x) { return fabs(x) < tiny<T> ? x : copysign(area(fabs(x), T(1)), x); }
+
+template <typename T> INLINE T ourAcosh(T x) { return x > 1 ? area(x, T(-1)) : x == 1 ? T(0) : T(NAN); }
+
+template <typename T> INLINE T ourAtanh(T x) {
+  T a = fabs(x);
+  if (a < tiny<T>) return x;
+  if (!(a < 1)) return a == 1 ? x * T(INFINITY) : T(NAN);
+  Wide<T> above = exactSum(T(1), a), below = exactSum(T(1), -a);
+  T q = above.high / below.high;
+  T lost = (fma(-q, below.high, above.high) + fma(-q, below.low, above.low)) / below.high;
+  return copysign(logOf(exactSum(q, lost)) / 2, x);
+}
+
+template <typename T> INLINE T fractionOf(T x) {
+  int exponent;
+  return frexp(x, &exponent);
+}
+
+template <typename T> INLINE int exponentOf(T x) {
+  int exponent;
+  frexp(x, &exponent);
+  return exponent;
+}
+
+// library.ts finds each by this name.
+#define DEFINE(type, name, params, value) \
+  extern "C" __device__ auto __##name##_##type params { return value; }
+#define UNARY(name, forFloat, forDouble) \
+  DEFINE(float32, name, (float x), forFloat(x)) DEFINE(float64, name, (double x), forDouble(x))
+#define BINARY(name, forFloat, forDouble)                   \
+  DEFINE(float32, name, (float x, float y), forFloat(x, y)) \
+  DEFINE(float64, name, (double x, double y), forDouble(x, y))
+
+UNARY(exp, expf, exp)
+UNARY(exp2, ourExp2, exp2)
+UNARY(expm1, expm1f, expm1)
+UNARY(log, logf, log)
+UNARY(log2, log2f, log2)
+UNARY(log10, ourLog10, log10)
+UNARY(log1p, log1pf, log1p)
+UNARY(sin, sinf, sin)
+UNARY(cos, cosf, cos)
+UNARY(tan, tanf, tan)
+UNARY(asin, asinf, asin)
+UNARY(acos, acosf, acos)
+UNARY(atan, atanf, atan)
+UNARY(sinh, ourSinh, sinh)
+UNARY(cosh, ourCosh, cosh)
+UNARY(tanh, tanhf, tanh)
+UNARY(asinh, ourAsinh, ourAsinh)
+UNARY(acosh, ourAcosh, ourAcosh)
+UNARY(atanh, ourAtanh, ourAtanh)
+UNARY(rsqrt, rsqrtf, rsqrt)
+UNARY(cbrt, cbrtf, cbrt)
+UNARY(erf, erff, erf)
+UNARY(fraction, fractionOf, fractionOf)
+UNARY(exponent, exponentOf, exponentOf)
+BINARY(atan2, ourAtan2, atan2)
+BINARY(pow, powf, pow)
+BINARY(hypot, hypotf, hypot)
+BINARY(fmod, fmodf, fmod)
+DEFINE(float32, ldexp, (float x, int n), ldexpf(x, n))
+DEFINE(float64, ldexp, (double x, int n), ldexp(x, n))
