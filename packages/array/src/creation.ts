@@ -49,8 +49,8 @@ export function placeOfNew(call: string, dtype: DType, options: CreateOptions | 
 }
 
 /**
- * Uploads an item, nested lists, or a typed array, which may be changed as soon as this returns. Without a `dtype`, a
- * typed array keeps its type, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
+ * Uploads an item, nested lists, or a typed array, which may be changed as soon as this returns unless it is pinned.
+ * Without a `dtype`, a typed array keeps its type, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
  */
 export function array<A extends HostData | Uint8ClampedArray>(
   values: A,

@@ -17,3 +17,4 @@ export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
+export { type WrapOptions, wrap } from './wrap.ts';

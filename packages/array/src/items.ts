@@ -1,5 +1,6 @@
 // Elements on the host: between JavaScript's values, nested or not, and the typed arrays that are copied.
 
+import { constants } from 'node:buffer';
 import { decodeHalf, encodeHalf, invalid, newHostArray, show } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { type Complex, type DType, dtypes, type HostData, type Item } from './dtype.ts';
@@ -19,7 +20,15 @@ export function partsOf(dtype: DType, size: number) {
 
 /** A typed array for `size` elements. */
 export function newHostData<D extends DType>(call: string, dtype: D, size: number): HostData<D, ArrayBuffer> {
-  return newHostArray(call, partsOf(dtype, size)) as HostData<D, ArrayBuffer>;
+  const parts = partsOf(dtype, size);
+  if (parts.length > constants.MAX_LENGTH) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot hold ${size} ${dtype} elements on the host: a typed array has at most ${constants.MAX_LENGTH} numbers.`,
+      'Read it in parts, with slice(), or write it to a file with cu.save.',
+    );
+  }
+  return newHostArray(call, parts) as HostData<D, ArrayBuffer>;
 }
 
 /** Whether `value` is a complex number. */
@@ -37,6 +46,7 @@ export function flatten(call: string, nested: unknown): { shape: Shape; items: A
   for (let first = nested; isList(first); first = first[0]) {
     if (shape.push(first.length) > maxAxes) throw invalid(call, `lists that nest at most ${maxAxes} deep`, nested);
   }
+  checkNestable(call, shape);
   const items: unknown[] = [];
   const path: number[] = [];
   const visit = (value: unknown, axis: number): void => {
@@ -157,7 +167,7 @@ export function checkNestable(call: string, shape: Shape): void {
   if (sizeOf(shape.includes(0) ? shape.slice(0, shape.indexOf(0)) : shape) <= maxNestedCount) return;
   throw cudaError(
     'CU_INVALID_ARGUMENT',
-    `${call} cannot make lists of shape ${showShape(shape)}: that is more than ${maxNestedCount} items.`,
-    'Read it into a typed array with data(), or read slices.',
+    `${call} cannot handle lists of shape ${showShape(shape)}: that is more than ${maxNestedCount} items.`,
+    'Use a typed array, as data() gives and cu.array takes, or work on slices.',
   );
 }

@@ -5,6 +5,7 @@ import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
 import { noteVisit } from './peers.ts';
 import { allocate, formatBytes, free } from './pool.ts';
+import { reclaimCollected } from './reclaim.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
 import { Resource } from './share.ts';
 import { thread } from './thread.ts';
@@ -41,6 +42,7 @@ export class Allocation extends Resource {
   /** As `create`, for memory that `timeline` is about to write. It saves an event, and other streams may wait longer. */
   static createForResult(timeline: Timeline, byteLength: number): Allocation {
     if (timeline.capture) return Allocation.create(timeline, byteLength);
+    reclaimCollected();
     const allocation = new Allocation(allocateRow(timeline, byteLength), timeline.context);
     allocation.beforeKernel(timeline, Access.Write, 0, byteLength);
     return allocation;

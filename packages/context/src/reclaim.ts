@@ -16,6 +16,7 @@ const finalizers = new FinalizationRegistry<Share>((share) => {
 
 const checkpointInterval = 1 << 14;
 let watchedCount = 0;
+let sweepAt = checkpointInterval;
 let realm: object | undefined;
 let gc: (() => void) | undefined;
 
@@ -46,6 +47,22 @@ export function reclaimNow(): void {
   gc ??= runInNewContext('gc') as () => void;
   passCheckpoint();
   gc();
+  sweep();
+}
+
+/**
+ * Gives up what the collector has found unreachable by itself, if much has been made since the last time. A synchronous
+ * loop that drops small things would otherwise fill the host's heap and the ledger long before the device.
+ */
+export function reclaimCollected(): void {
+  if (thread.shares.size < sweepAt) return;
+  sweep();
+  // Looking at a WeakRef keeps its target, as making one does.
+  passCheckpoint();
+  sweepAt = Math.max(checkpointInterval, 2 * thread.shares.size);
+}
+
+function sweep(): void {
   for (const share of thread.shares) if (share.owner && !share.owner.deref()) reclaim(share);
 }
 

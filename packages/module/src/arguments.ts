@@ -1,6 +1,6 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import { type Span, show, tokenType } from '@cu/context/internal';
+import { isHolder, type Span, show, tokenType } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { isHostArgument } from './host-arguments.ts';
@@ -116,7 +116,7 @@ function describe(value: unknown): string {
   const { dtype } = value as DeviceMemory;
   return dtype === 'texture' || dtype === 'surface'
     ? `a ${dtype}`
-    : `a buffer of ${dtype} at 0x${span.pointer.toString(16)}`;
+    : `${isHolder(value, 'NDArray') ? 'an NDArray' : 'a buffer'} of ${dtype} at 0x${span.pointer.toString(16)}`;
 }
 
 function remedyFor(slot: Slot, value: unknown): string[] {
@@ -127,7 +127,8 @@ function remedyFor(slot: Slot, value: unknown): string[] {
   }
   const isPointer = slot.write(new DataView(new ArrayBuffer(8)), 0, null);
   if (!isPointer) return [];
-  if (tokenType(value)) return ['Call DeviceBuffer.adopt(token) first, and pass what that returns.'];
+  if (tokenType(value)) return [`Call ${tokenType(value)}.adopt(token) first, and pass what that returns.`];
+  if (isHolder(value, 'NDArray')) return ['Convert it with x.astype(dtype), or pass its bytes as they are with x.view(dtype).'];
   if (isHostArgument(value)) return ['A launch does not wait for copies: use `await kernel.call(...)`, or callSync.'];
   const isHostMemory = ArrayBuffer.isView(value) || Array.isArray(value);
   return isHostMemory

@@ -73,11 +73,22 @@ type VectorDType<T> = { [D in DType]: T extends `${Vectors[D]}${Length}` ? D : n
 type LengthOf<T> = { [N in Length]: T extends `${string}${N}` ? N : never }[Length];
 type Or<T, Otherwise> = [T] extends [never] ? Otherwise : T;
 
-type TargetDType<T> = T extends 'char' | 'bool'
+/** What pointers to these take besides buffers of their scalars: element types that only an `NDArray` has. */
+interface ArrayTargets {
+  bool: 'bool';
+  float2: 'complex64';
+  double2: 'complex128';
+}
+
+type AnyDType = DType | ArrayTargets[keyof ArrayTargets];
+
+type TargetDType<T> = BufferDType<T> | ArrayTargets[T & keyof ArrayTargets];
+
+type BufferDType<T> = T extends 'char' | 'bool'
   ? 'int8' | 'uint8'
   : T extends `${string}*`
     ? 'int64' | 'uint64'
-    : Or<ScalarDType<T> | VectorDType<T>, DType>;
+    : Or<ScalarDType<T> | VectorDType<T>, AnyDType>;
 
 /** An address is a bigint here, so that a count in a pointer's place does not compile. */
 type Pointer<D extends string> = DeviceMemory<D> | bigint | null;
@@ -87,7 +98,7 @@ interface Others {
   'unsigned long long': number | bigint | DeviceMemory<'texture' | 'surface'>;
   cudaTextureObject_t: DeviceMemory<'texture'> | bigint;
   cudaSurfaceObject_t: DeviceMemory<'surface'> | bigint;
-  CUdeviceptr: Pointer<DType>;
+  CUdeviceptr: Pointer<AnyDType>;
 }
 
 type NumbersOf<T, D extends DType = VectorDType<T>> = [D] extends [never]

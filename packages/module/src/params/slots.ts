@@ -43,6 +43,7 @@ const shortcuts: Partial<Record<DType, Shortcut>> = {
   uint32: Shortcut.Uint32,
   float32: Shortcut.Float32,
 };
+const complexDTypes: Partial<Record<DType, string>> = { float32: 'complex64', float64: 'complex128' };
 const ptxFloats = new Map<string, DType>(
   Object.entries({ f16: 'float16', bf16: 'bfloat16', f32: 'float32', f64: 'float64' } as const),
 );
@@ -184,17 +185,25 @@ function dtypesFor(target: CType | undefined): readonly DType[] | undefined {
   return target && ['pointer', 'address', 'texture', 'surface'].includes(target.kind) ? ['uint64', 'int64'] : undefined;
 }
 
+/** The element type that only an `NDArray` has, and that is a `target`'s worth of bytes. */
+function arrayDTypeFor(target: CType | undefined): string | undefined {
+  if (target?.kind !== 'numbers') return undefined;
+  if (target.name === 'bool') return 'bool';
+  return target.length === 2 ? complexDTypes[target.dtype] : undefined;
+}
+
 function pointers(target: CType | undefined): Rule {
   const dtypes = dtypesFor(target);
   const dtype = dtypes?.[0];
+  const arrayDType = arrayDTypeFor(target);
   const elementBytes = dtype ? bytesPerElement(dtype) : 1;
   // A misaligned access is a fault, which ends CUDA for the process.
   const align = target?.kind === 'numbers' ? target.align : elementBytes;
   const isOfType = (given: string): boolean =>
-    dtypes?.includes(given as DType) ?? (given !== 'texture' && given !== 'surface');
+    given === arrayDType || (dtypes?.includes(given as DType) ?? (given !== 'texture' && given !== 'surface'));
   const aligned = align > elementBytes ? ` that starts at a multiple of ${align} bytes` : '';
   const buffers = memory(
-    `a DeviceBuffer${dtypes ? ` of ${dtypes.join(' or ')}` : ''}${aligned}, null`,
+    `a DeviceBuffer${dtypes ? ` of ${dtypes.join(' or ')}` : ''}${aligned}, ${arrayDType ? `an NDArray of ${arrayDType}, ` : ''}null`,
     (given, address) => isOfType(given) && address % align === 0,
   );
   const raw: Rule = {
