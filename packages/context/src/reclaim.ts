@@ -15,6 +15,8 @@ const finalizers = new FinalizationRegistry<Share>((share) => {
 });
 
 const checkpointInterval = 1 << 14;
+const minCollectCount = 1 << 17;
+let collectAt = minCollectCount;
 let watchedCount = 0;
 let sweepAt = checkpointInterval;
 let realm: object | undefined;
@@ -57,6 +59,11 @@ export function reclaimNow(): void {
 export function reclaimCollected(): void {
   if (thread.shares.size < sweepAt) return;
   sweep();
+  // The collector waits longer as the heap grows, so by itself it may never catch up.
+  if (thread.shares.size >= collectAt) {
+    reclaimNow();
+    collectAt = Math.max(minCollectCount, 2 * thread.shares.size);
+  }
   // Looking at a WeakRef keeps its target, as making one does.
   passCheckpoint();
   sweepAt = Math.max(checkpointInterval, 2 * thread.shares.size);
