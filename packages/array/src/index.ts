@@ -15,6 +15,8 @@ export type { Complex, DType, HostData, Item } from './dtype.ts';
 export type { Nested } from './items.ts';
 export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
+export { load } from './npy/load.ts';
+export { save } from './npy/save.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
 export { type WrapOptions, wrap } from './wrap.ts';

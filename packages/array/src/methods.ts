@@ -1,11 +1,13 @@
 // Puts each topic's methods on the class, which cannot import them, since they all import it.
 
 import { NDArray } from './ndarray.ts';
+import { printing } from './print/inspect.ts';
 import { transfers } from './transfers.ts';
 import { views } from './views.ts';
 
 // biome-ignore format: so that each topic keeps its line
 const topics: object[] = [
+  printing,
   transfers,
   views,
 ];

@@ -1,0 +1,86 @@
+// Where `load` gets its bytes: a file or a stream.
+
+import { open } from 'node:fs/promises';
+import { bytesOf, show, unlessAborted } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { fileError } from './files.ts';
+
+/** Bytes that are read once, in order. */
+export interface Source {
+  /** What errors call it. */
+  readonly name: string;
+  /** How many bytes are left, if that is known. */
+  readonly remaining: number | undefined;
+  /** Fills `into` unless the bytes end first, and gives the count that it read. */
+  read(into: Uint8Array): Promise<number>;
+  close(): Promise<void> | void;
+}
+
+/** The error for bytes that are no array of ours. */
+export function invalidFile({ name }: Source, reason: string, ...remedy: string[]): CudaError {
+  return cudaError('CU_INVALID_FILE', `cu.load cannot read ${name}: ${reason}.`, ...remedy);
+}
+
+/** Opens a file. It may also be a pipe, whose length nobody knows. */
+export async function fileSource(path: string): Promise<Source> {
+  const fail = (cause: Error): never => {
+    throw fileError(`cu.load cannot read ${path}`, cause);
+  };
+  const file = await open(path).catch(fail);
+  const stats = await file.stat().catch((cause) => file.close().then(() => fail(cause)));
+  let position = 0;
+  return {
+    name: path,
+    get remaining() {
+      return stats.isFile() ? stats.size - position : undefined;
+    },
+    async read(into) {
+      let filled = 0;
+      while (filled < into.length) {
+        const { bytesRead } = await file.read(into, filled, into.length - filled, null).catch(fail);
+        if (bytesRead === 0) break;
+        filled += bytesRead;
+      }
+      position += filled;
+      return filled;
+    },
+    close: () => file.close(),
+  };
+}
+
+/** Starts to read a stream. Closing it destroys the stream. */
+export function streamSource(stream: AsyncIterable<unknown>, signal: AbortSignal | undefined): Source {
+  const { path, destroy } = stream as { path?: unknown; destroy?: () => void };
+  const chunks = stream[Symbol.asyncIterator]();
+  let rest: Uint8Array = new Uint8Array(0);
+  const source: Source = {
+    name: typeof path === 'string' ? path : 'the stream',
+    remaining: undefined,
+    async read(into) {
+      let filled = 0;
+      while (filled < into.length) {
+        if (rest.length === 0) {
+          signal?.throwIfAborted();
+          const { done, value } = await unlessAborted(chunks.next(), signal);
+          if (done) break;
+          if (!ArrayBuffer.isView(value)) {
+            throw invalidFile(source, `it gave ${show(value)} instead of bytes`, 'Open it without an encoding.');
+          }
+          rest = bytesOf(value);
+        }
+        const part = rest.subarray(0, into.length - filled);
+        into.set(part, filled);
+        filled += part.length;
+        rest = rest.subarray(part.length);
+      }
+      return filled;
+    },
+    close() {
+      // An iterator's `return` waits behind a `next` that may never settle, so it is neither awaited nor relied on.
+      Promise.resolve(chunks.return?.()).catch(() => {});
+      destroy?.call(stream);
+    },
+  };
+  return source;
+}
