@@ -1,0 +1,30 @@
+// Which cases a run takes.
+
+import { createHash } from 'node:crypto';
+import { cases, inputs, inputsOf } from './recording.mjs';
+
+/** How many of each operation's cases with elements the sample has. Most cost a kernel. */
+const withElements = 4;
+/** How many of its refusals and empty results, which cost next to nothing. */
+const withoutElements = 20;
+
+/** The cases of `all`, of the `sample`, or whose source matches a regular expression. */
+export function select(selection) {
+  if (selection === 'all') return cases;
+  if (selection === 'sample') return sample();
+  const pattern = new RegExp(selection);
+  return cases.filter(({ source }) => pattern.test(source));
+}
+
+/** The same cases every time, and hardly other ones when more are recorded. */
+function sample() {
+  const taken = new Map();
+  const hashed = cases.map((each) => [createHash('sha1').update(each.source).digest().readUInt32LE(), each]);
+  const shuffled = hashed.sort(([a], [b]) => a - b).map(([, each]) => each);
+  return shuffled.filter(({ operation, source, refusal }) => {
+    const isFree = refusal || inputsOf(source).some((name) => inputs[name].bytes[1] === 0);
+    const key = `${operation} ${Boolean(isFree)}`;
+    taken.set(key, (taken.get(key) ?? 0) + 1);
+    return taken.get(key) <= (isFree ? withoutElements : withElements);
+  });
+}
