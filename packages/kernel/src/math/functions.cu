@@ -1,5 +1,5 @@
 // nvcc: -arch=sm_75 -rdc=true --fmad=false
-// The math functions of kernels. Most are CUDA's; the rest are written here because CUDA's stray past 2 ulp.
+// The math functions of kernels. Most are CUDA's; the rest are written here because CUDA's are not accurate enough.
 
 #define INLINE static __device__ __forceinline__
 
@@ -84,6 +84,60 @@ template <typename T> INLINE Wide<T> exactSum(T a, T b) {
   return {high, (a - (high - part)) + (b - part)};
 }
 
+/** Two numbers whose sum is the constant `high + low`. */
+template <typename T> INLINE Wide<T> widen(double high, double low) { return {T(high), T(high - T(high) + low)}; }
+
+template <typename T> INLINE Wide<T> operator+(Wide<T> a, Wide<T> b) {
+  Wide<T> sum = exactSum(a.high, b.high);
+  return {sum.high, sum.low + (a.low + b.low)};
+}
+
+template <typename T> INLINE Wide<T> operator*(Wide<T> a, Wide<T> b) {
+  T high = a.high * b.high;
+  return {high, fma(a.high, b.low, fma(a.low, b.high, fma(a.high, b.high, -high)))};
+}
+
+template <typename T> INLINE Wide<T> ln2() { return widen<T>(0.6931471805599453, 2.3190468138462996e-17); }
+
+/** The logarithm of a positive number, with the ten more bits that a large exponent uses up. */
+template <typename T> INLINE Wide<T> wideLog(T x) {
+  int n;
+  T m = frexp(x, &n);
+  if (m < T(0.7071)) m *= 2, n--;
+  // log(m) is 2s + 2s^3 / 3 + 2s^5 / 5 + ..., where s is (m - 1) / (m + 1).
+  Wide<T> below = exactSum(m, T(1));
+  T inverse = 1 / below.high, q = (m - 1) * inverse;
+  Wide<T> s = {q, fma(-q, below.low, fma(-q, below.high, m - 1)) * inverse}, square = s * s;
+  T tail = 0;
+#pragma unroll
+  for (int k = sizeof(T) == 4 ? 13 : 25; k > 3; k -= 2) tail = fma(tail, square.high, T(2.0 / k));
+  Wide<T> rest = s * square * (widen<T>(2.0 / 3, 3.700743415417188e-17) + Wide<T>{tail * square.high, 0});
+  return ln2<T>() * Wide<T>{T(n), 0} + Wide<T>{2 * s.high, 2 * s.low} + rest;
+}
+
+template <typename T> INLINE T wideExp(Wide<T> x) {
+  if (fabs(x.high) > 800) return x.high > 0 ? T(INFINITY) : 0;
+  T n = rint(x.high * T(1.4426950408889634));
+  Wide<T> r = exactSum(fma(-n, ln2<T>().high, x.high), fma(-n, ln2<T>().low, x.low));
+  constexpr int degree = sizeof(T) == 4 ? 8 : 14;
+  T tail = 0;
+  double coefficient = degree == 8 ? 1 / 40320.0 : 1 / 87178291200.0;
+#pragma unroll
+  for (int k = degree; k > 1; coefficient *= k--) tail = fma(tail, r.high, T(coefficient));
+  Wide<T> head = exactSum(T(1), r.high);
+  return ldexp(head.high + fma(r.high * r.high, tail, fma(r.low, head.high, head.low)), int(n));
+}
+
+/** It is within 1 ulp, and so exact where it can be. CUDA's makes 2.9999999999999996 of 3 to the power 1. */
+template <typename T> INLINE T ourPow(T x, T y) {
+  T a = fabs(x);
+  if (y == 0 || x == 1 || (a == 1 && isinf(y))) return 1;
+  if (isnan(x) || isnan(y) || (x < 0 && isfinite(x) && y != trunc(y))) return NAN;
+  bool isExtreme = a == 0 || isinf(a) || isinf(y);
+  T size = !isExtreme ? wideExp(wideLog(a) * Wide<T>{y, 0}) : (a > 1) == (y > 0) ? T(INFINITY) : 0;
+  return fabs(y - 2 * trunc(y / 2)) == 1 ? copysign(size, x) : size;
+}
+
 template <typename T> INLINE T logOf(Wide<T> x) { return log(x.high) + x.low / x.high; }
 
 /** Below this, a square is lost beside 1. */
@@ -91,7 +145,7 @@ template <typename T> constexpr T tiny = sizeof(T) == 4 ? 0x1p-13 : 0x1p-28;
 
 /** `log(a + sqrt(a^2 + unit))`, where `unit` is 1 for asinh and -1 for acosh. */
 template <typename T> INLINE T area(T a, T unit) {
-  if (a > 1 / tiny<T>) return log(a) + T(0.6931471805599453);
+  if (a > 1 / tiny<T>) return log(a) + ln2<T>().high;
   Wide<T> square = exactSum(a * a, unit);
   square = exactSum(square.high, square.low + fma(a, a, -(a * a)));
   T root = sqrt(square.high);
@@ -158,7 +212,7 @@ UNARY(erf, erff, erf)
 UNARY(fraction, fractionOf, fractionOf)
 UNARY(exponent, exponentOf, exponentOf)
 BINARY(atan2, ourAtan2, atan2)
-BINARY(pow, powf, pow)
+BINARY(pow, ourPow, ourPow)
 BINARY(hypot, hypotf, hypot)
 BINARY(fmod, fmodf, fmod)
 DEFINE(float32, ldexp, (float x, int n), ldexpf(x, n))
