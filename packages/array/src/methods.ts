@@ -2,12 +2,14 @@
 
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
+import { cumulative } from './scan/cumulative.ts';
 import { transfers } from './transfers.ts';
 import { views } from './views.ts';
 
 // biome-ignore format: so that each topic keeps its line
 const topics: object[] = [
   printing,
+  cumulative,
   transfers,
   views,
 ];

@@ -14,6 +14,7 @@ import type { CudaError, DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { type DType, dtypes } from './dtype.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
+import type { Cumulative } from './scan/cumulative.ts';
 import { joinScope, type Scope } from './scope.ts';
 import { Storage } from './storage.ts';
 import type { Transfers } from './transfers.ts';
@@ -56,6 +57,7 @@ type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dt
 // One line for each topic, whose methods are put on the prototype by methods.ts.
 // biome-ignore format: so that each topic keeps its line
 export interface NDArray<D extends DType = DType> extends
+  Cumulative<D>,
   Transfers<D>,
   Views<D> {}
 

@@ -1,0 +1,70 @@
+// What all scans do with their arrays and options.
+
+import { cudaError } from '@cu/driver/internal';
+import { convertElement } from '../device/element.ts';
+import type { DType } from '../dtype.ts';
+import { castsSameKind } from '../elementwise/promotion.ts';
+import { axisOf, broadcastShapes, mayOverlap, type Shape, sameShape, showShape, sizeOf } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { allocate, checkWritable, type Place } from '../place.ts';
+import { Temporaries } from '../temporaries.ts';
+import { runScan } from './run-scan.ts';
+import type { Scanner } from './scanner.ts';
+
+/** Scans arrays that broadcast together, along an axis or else flattened, into `outs` or else into new arrays. */
+export function applyScan(
+  call: string,
+  place: Place,
+  scanner: Scanner,
+  inputs: readonly NDArray[],
+  axis: number | undefined,
+  outs: readonly NDArray[] | undefined,
+): readonly NDArray[] {
+  const shapes = inputs.map((x) => x.shape);
+  const common = broadcastShapes(call, shapes);
+  const shape = axis === undefined || common.length === 0 ? [sizeOf(common)] : common;
+  const along = axisOf(call, axis === undefined ? 0 : axis, shape.length);
+  for (const [index, out] of outs?.entries() ?? []) checkOut(call, out, shape, scanner.outputs[index] as DType);
+
+  using temporaries = new Temporaries(place);
+  const sources = inputs.map((x) => {
+    const source = temporaries.reshaped(temporaries.broadcast(x, common), shape);
+    return outs?.some((out) => mayOverlap(out, source) && !isSameView(out, source)) ? temporaries.copy(source) : source;
+  });
+  const results = outs ?? scanner.outputs.map((dtype) => temporaries.add(allocate(place, shape, dtype)));
+  runScan(place, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
+  return temporaries.release(results);
+}
+
+function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void {
+  checkWritable(call, out);
+  if (!sameShape(out.shape, shape)) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} has a result of shape ${showShape(shape)}, and "out" has the shape ${showShape(out.shape)}.`,
+    );
+  }
+  if (!castsSameKind(dtype, out.dtype)) {
+    throw cudaError(
+      'CU_WRONG_DTYPE',
+      `${call} cannot store its ${dtype} result in an "out" of ${out.dtype}.`,
+      'Convert the result with astype().',
+    );
+  }
+}
+
+/** Each thread reads its own elements before it writes them, so such a pair needs no copy. */
+function isSameView(a: NDArray, b: NDArray): boolean {
+  return a.pointer === b.pointer && a.byteLength === b.byteLength && sameShape(a.strides, b.strides);
+}
+
+function storingAs(scanner: Scanner, outs: readonly NDArray[]): Scanner {
+  const outputs = outs.map(({ dtype }) => dtype);
+  if (outputs.every((dtype, index) => dtype === scanner.outputs[index])) return scanner;
+  return {
+    ...scanner,
+    key: `${scanner.key} as ${outputs}`,
+    outputs,
+    finish: (state) => scanner.finish(state).map((element, index) => convertElement(element, outputs[index] as DType)),
+  };
+}
