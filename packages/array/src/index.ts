@@ -19,4 +19,5 @@ export { load } from './npy/load.ts';
 export { save } from './npy/save.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
+export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';
 export { type WrapOptions, wrap } from './wrap.ts';

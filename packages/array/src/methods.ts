@@ -3,6 +3,7 @@
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
 import { cumulative } from './scan/cumulative.ts';
+import { sorting } from './sort/sorting.ts';
 import { transfers } from './transfers.ts';
 import { views } from './views.ts';
 
@@ -10,6 +11,7 @@ import { views } from './views.ts';
 const topics: object[] = [
   printing,
   cumulative,
+  sorting,
   transfers,
   views,
 ];

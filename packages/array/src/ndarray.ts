@@ -16,6 +16,7 @@ import { type DType, dtypes } from './dtype.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
 import type { Cumulative } from './scan/cumulative.ts';
 import { joinScope, type Scope } from './scope.ts';
+import type { Sorting } from './sort/sorting.ts';
 import { Storage } from './storage.ts';
 import type { Transfers } from './transfers.ts';
 import type { Views } from './views.ts';
@@ -58,6 +59,7 @@ type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dt
 // biome-ignore format: so that each topic keeps its line
 export interface NDArray<D extends DType = DType> extends
   Cumulative<D>,
+  Sorting<D>,
   Transfers<D>,
   Views<D> {}
 
