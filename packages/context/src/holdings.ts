@@ -21,6 +21,7 @@ export class Holdings {
     [Access.Write]: new Map<Allocation, Span>(),
   };
   readonly #variables = new Set<Variables>();
+  readonly #preparations: ((timeline: Timeline) => void)[] = [];
 
   /** Keeps something alive. */
   add(share: Share): void {
@@ -46,8 +47,14 @@ export class Holdings {
     this.#variables.add(variables);
   }
 
-  /** Orders a launch of the graph on `timeline`, as a kernel's is ordered with its arguments. */
+  /** Has `prepare` called before each launch of the graph, with the stream that is launching it. */
+  beforeEachLaunch(prepare: (timeline: Timeline) => void): void {
+    this.#preparations.push(prepare);
+  }
+
+  /** Orders a launch of the graph on `timeline`, as each piece of its work would be ordered by itself. */
   makeReadyOn(timeline: Timeline): void {
+    for (const prepare of this.#preparations) prepare(timeline);
     this.#order(timeline, Access.Read);
     this.#order(timeline, Access.Write);
     for (const span of this.#spans[Access.Launch].values()) {
@@ -66,6 +73,7 @@ export class Holdings {
     this.#shares.clear();
     for (const spans of Object.values(this.#spans)) spans.clear();
     this.#variables.clear();
+    this.#preparations.length = 0;
     cleanUp(steps);
   }
 
