@@ -12,6 +12,8 @@ export {
   zerosLike,
 } from './creation.ts';
 export type { Complex, DType, HostData, Item } from './dtype.ts';
+export { complex, where } from './elementwise/methods.ts';
+export type { Operand, OutOptions } from './elementwise/operand.ts';
 export type { Nested } from './items.ts';
 export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';

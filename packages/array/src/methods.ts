@@ -1,5 +1,6 @@
 // Puts each topic's methods on the class, which cannot import them, since they all import it.
 
+import { elementwiseMethods } from './elementwise/methods.ts';
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
 import { cumulative } from './scan/cumulative.ts';
@@ -12,6 +13,7 @@ const topics: object[] = [
   printing,
   cumulative,
   sorting,
+  elementwiseMethods,
   transfers,
   views,
 ];

@@ -13,6 +13,7 @@ import {
 import type { CudaError, DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { type DType, dtypes } from './dtype.ts';
+import type { Elementwise } from './elementwise/signatures.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
 import type { Cumulative } from './scan/cumulative.ts';
 import { joinScope, type Scope } from './scope.ts';
@@ -57,15 +58,16 @@ type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dt
 
 // One line for each topic, whose methods are put on the prototype by methods.ts.
 // biome-ignore format: so that each topic keeps its line
-export interface NDArray<D extends DType = DType> extends
+export interface NDArray<out D extends DType = DType> extends
   Cumulative<D>,
   Sorting<D>,
+  Elementwise<D>,
   Transfers<D>,
   Views<D> {}
 
 /** An array on a device, of any number of axes, with NumPy's meaning. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: methods.ts implements the interface
-export class NDArray<D extends DType = DType> extends Owned<Allocation> {
+export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   // Only declared, since each operation makes an array and would store them twice.
   declare readonly dtype: D;
   /** The length of each axis. */

@@ -1,9 +1,9 @@
 import { cleanUp } from '@cu/context/internal';
+import { copyElements } from './elementwise/engine.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 import { allocate, type Place, viewOf } from './place.ts';
 import { reshaped } from './slicing.ts';
-import { copyElements } from './strided-copy.ts';
 
 /** The arrays that an operation makes along the way, for where their count depends on its operands. */
 export class Temporaries implements Disposable {

@@ -2,6 +2,7 @@ import type { StreamOptions } from '@cu/context';
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { checkDType, type DType, dtypes } from './dtype.ts';
+import { copyElements } from './elementwise/engine.ts';
 import {
   axesOf,
   axisOf,
@@ -16,7 +17,6 @@ import {
 import type { NDArray } from './ndarray.ts';
 import { checkArray, type Place, placeOf, produce, viewOf } from './place.ts';
 import { type Index, reshaped, resolveShape, sliced } from './slicing.ts';
-import { copyElements } from './strided-copy.ts';
 
 type Axes = number | readonly number[];
 

@@ -13,7 +13,8 @@ export function needsWide(shape: readonly number[], stridesOfEach: readonly (rea
   if (size >= narrowLimit) return true;
   for (const strides of stridesOfEach) {
     let reach = 0;
-    for (let axis = 0; axis < shape.length; axis++) reach += Math.abs(strides[axis] as number) * (shape[axis] as number);
+    for (let axis = 0; axis < shape.length; axis++)
+      reach += Math.abs(strides[axis] as number) * (shape[axis] as number);
     if (reach >= narrowLimit) return true;
   }
   return false;

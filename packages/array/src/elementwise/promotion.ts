@@ -21,41 +21,48 @@ const ladder = [
   ['complex128'],
 ] as const;
 
-type Ladder = typeof ladder;
-type Next<D> = Exclude<Extract<Ladder[number], readonly [D, ...unknown[]]>[number], D>;
-type Holders<D> = D extends DType ? D | Holders<Next<D>> : never;
-type First<Among, Rows = Ladder> = Rows extends readonly [readonly [infer D extends DType, ...unknown[]], ...infer Rest]
-  ? D extends Among
-    ? D
-    : First<Among, Rest>
-  : never;
-
 /** A host item has a kind but no dtype, as a Python scalar in NumPy 2. A boolean counts as a `bool`. */
 export type Weak = 'int' | 'float' | 'complex';
 
 /** What promotion knows of an operand. */
 export type OperandType = DType | Weak;
 
-/** The dtype that each kind of host item has when no array says otherwise. */
-export const weakDefaults = { int: 'int64', float: 'float64', complex: 'complex128' } as const;
+type Ladder = typeof ladder;
+type Next<D> = Exclude<Extract<Ladder[number], readonly [D, ...unknown[]]>[number], D>;
+type Holders<D> = D extends DType ? D | Holders<Next<D>> : never;
+type First<Among, Rows = Ladder> = Rows extends readonly [readonly [infer D, ...unknown[]], ...infer Rest]
+  ? D extends Among
+    ? D
+    : First<Among, Rest>
+  : never;
 
-type Strong<A, B> = First<Extract<Holders<A>, Holders<B>>>;
-type Inexact = Holders<'float16' | 'bfloat16'>;
-type WithWeak<D, W extends Weak> = D extends (W extends 'int' ? 'bool' : Exclude<DType, Inexact>)
-  ? (typeof weakDefaults)[W]
-  : W extends 'complex'
-    ? Strong<D, 'complex64'>
-    : D & DType;
-type Pair<A, B> = A extends Weak
-  ? B extends Weak
-    ? Strong<(typeof weakDefaults)[A], (typeof weakDefaults)[B]>
-    : WithWeak<B, A>
-  : B extends Weak
-    ? WithWeak<A, B>
-    : Strong<A, B>;
+/** The dtypes that an operand of type `T` can be promoted to. */
+type Targets<T> = T extends Weak ? DType : Holders<T>;
+type Raised<D, T> = T extends 'complex'
+  ? D extends Holders<'float16' | 'bfloat16'>
+    ? First<Extract<Holders<D>, Holders<'complex64'>>>
+    : 'complex128'
+  : T extends 'float'
+    ? D extends Holders<'float16' | 'bfloat16'>
+      ? D
+      : 'float64'
+    : [T, D] extends ['int', 'bool']
+      ? 'int64'
+      : D;
 
-/** `Promotion[A][B]` is the dtype of `a.add(b)`. A look-up, unlike a conditional type, keeps `NDArray` covariant. */
-export type Promotion = { [A in OperandType]: { [B in OperandType]: Pair<A, B> } };
+/** `T`, which is a dtype. The compiler takes that for granted, where it would otherwise try every case of a generic `T`. */
+export type AsDType<T> = [T] extends [infer D extends DType] ? D : never;
+
+/** What `promote` gives, for up to three operands. Of unions, it is the union over each choice. */
+export type Promoted<A, B = 'bool', C = 'bool'> = AsDType<EachPromoted<A, B, C>>;
+
+type EachPromoted<A, B, C> = A extends OperandType
+  ? B extends OperandType
+    ? C extends OperandType
+      ? Raised<Raised<Raised<First<Extract<Extract<Targets<A>, Targets<B>>, Targets<C>>>, A>, B>, C>
+      : never
+    : never
+  : never;
 
 const order: readonly DType[] = ladder.map(([dtype]) => dtype);
 const holders = {} as Record<DType, ReadonlySet<DType>>;
@@ -74,9 +81,9 @@ export function promote(...types: readonly OperandType[]): DType {
   const dtype = order.find((candidate) => strong.every((type) => holders[type].has(candidate))) as DType;
   const { kind } = dtypes[dtype];
   const isInexact = kind === 'float' || kind === 'complex';
-  if (types.includes('complex')) return isInexact ? promote(dtype, 'complex64') : weakDefaults.complex;
-  if (types.includes('float') && !isInexact) return weakDefaults.float;
-  return types.includes('int') && kind === 'bool' ? weakDefaults.int : dtype;
+  if (types.includes('complex')) return isInexact ? promote(dtype, 'complex64') : 'complex128';
+  if (types.includes('float') && !isInexact) return 'float64';
+  return types.includes('int') && kind === 'bool' ? 'int64' : dtype;
 }
 
 const kindRanks = { bool: 0, uint: 1, int: 2, float: 3, complex: 4 };

@@ -1,0 +1,281 @@
+// Functions of complex numbers, with the branch cuts and the special values of C99, which are NumPy's.
+
+import { constant, select, type Value, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { mulElements } from './arithmetic.ts';
+import { type ComplexValue, elementVariable, selectElement, setElement } from './element.ts';
+import { forBitsOf } from './real.ts';
+
+type Z = ComplexValue;
+
+/** Squares of numbers between `small` and `large` neither overflow nor lose bits. `exp` overflows soon after `steep`. */
+const ranges = {
+  float32: { large: 2 ** 60, small: 2 ** -60, steep: 88 },
+  float64: { large: 2 ** 500, small: 2 ** -500, steep: 709 },
+};
+
+const infinity = Number.POSITIVE_INFINITY;
+
+function rangeOf(z: Z): (typeof ranges)['float32'] {
+  return ranges[z.re.type as keyof typeof ranges];
+}
+
+function like(z: Z, value: number): AnyValue {
+  return constant(z.re.type, value);
+}
+
+function choose(condition: Value<'bool'>, ifTrue: Z, ifFalse: Z): Z {
+  return selectElement(condition, ifTrue, ifFalse) as Z;
+}
+
+function mul(a: Z, b: Z): Z {
+  return mulElements(a, b) as Z;
+}
+
+/** Both parts times a real number. */
+export function scale({ re, im }: Z, factor: AnyValue | number): Z {
+  return { re: re.mul(factor), im: im.mul(factor) };
+}
+
+function largestPart({ re, im }: Z): AnyValue {
+  return re.abs().max(im.abs());
+}
+
+/** `-i f(iz)`, which makes a circular function of a hyperbolic one. */
+function rotated(f: (z: Z) => Z, z: Z): Z {
+  const { re, im } = f({ re: z.im.neg(), im: z.re });
+  return { re: im, im: re.neg() };
+}
+
+/** The magnitude. */
+export function abs({ re, im }: Z): AnyValue {
+  return re.hypot(im);
+}
+
+/** Smith's quotient, which squares nothing, and so does not overflow where the schoolbook one does. */
+export function div(a: Z, b: Z): Z {
+  const isFlat = b.re.abs().ge(b.im.abs());
+  const [major, minor] = [select(isFlat, b.re, b.im), select(isFlat, b.im, b.re)];
+  const ratio = minor.div(major);
+  const flat = { re: a.re.add(a.im.mul(ratio)), im: a.im.sub(a.re.mul(ratio)) };
+  const upright = { re: a.re.mul(ratio).add(a.im), im: a.im.mul(ratio).sub(a.re) };
+  const quotient = scale(choose(isFlat, flat, upright), like(a, 1).div(major.add(minor.mul(ratio))));
+  return choose(b.re.eq(0).and(b.im.eq(0)), scale(a, infinity), quotient);
+}
+
+/** `1 / z` */
+export function reciprocal(z: Z): Z {
+  return div({ re: like(z, 1), im: like(z, 0) }, z);
+}
+
+/** `z / |z|`, or 0. */
+export function sign(z: Z): Z {
+  const length = abs(z);
+  const [isReInf, isImInf] = [z.re.isInf(), z.im.isInf()];
+  const unit = (part: AnyValue, isInf: Value<'bool'>): AnyValue => select(isInf, like(z, 1).copySign(part), 0);
+  const onAxis = { re: unit(z.re, isReInf), im: unit(z.im, isImInf) };
+  const quotient = { re: z.re.div(length), im: z.im.div(length) };
+  const ofInfinite = choose(isReInf.and(isImInf), quotient, onAxis);
+  return choose(isReInf.or(isImInf).or(length.eq(0)), ofInfinite, quotient);
+}
+
+/** `z` times 2^-shift, where the even `shift` is 0 unless it is very large or very small. */
+function tamed(z: Z): { z: Z; shift: AnyValue } {
+  const { large, small } = rangeOf(z);
+  const size = largestPart(z);
+  const pick = (ifLarge: number, ifSmall: number, otherwise: number): AnyValue =>
+    select(size.gt(large), ifLarge, select(size.lt(small), ifSmall, like(z, otherwise)));
+  return { z: scale(z, pick(small, large, 1)), shift: pick(Math.log2(large), Math.log2(small), 0) };
+}
+
+/** The square root whose real part is not negative. */
+export function sqrt(z: Z): Z {
+  const { z: near, shift } = tamed(z);
+  const root = near.re.abs().add(abs(near)).mul(0.5).sqrt();
+  const major = root.ldexp(shift.mul(0.5).to('int32'));
+  const minor: AnyValue = select(major.eq(0), 0, z.im.abs().div(major.add(major)));
+  const isLeft = z.re.lt(0);
+  const re = select(z.im.isInf(), infinity, select(isLeft, minor, major));
+  const im: AnyValue = select(z.im.isInf(), infinity, select(isLeft, major, minor));
+  return { re, im: im.copySign(z.im) };
+}
+
+/** The natural logarithm. */
+export function log(z: Z): Z {
+  const { z: near, shift } = tamed(z);
+  const length = abs(near);
+  const [major, minor] = [largestPart(z), z.re.abs().min(z.im.abs())];
+  // Near the unit circle, |z|² - 1 keeps the bits that |z| has lost.
+  const excess = minor.mulAdd(minor, major.mulAdd(major, -1));
+  const isNearOne = length.gt(0.75).and(length.lt(1.5)).and(shift.eq(0));
+  return { re: select(isNearOne, excess.log1p().mul(0.5), shift.mulAdd(Math.LN2, length.log())), im: z.im.atan2(z.re) };
+}
+
+/** `log(1 + z)` */
+export function log1p({ re, im }: Z): Z {
+  return log({ re: re.add(1), im });
+}
+
+/** `size * factor`, but with an exact 0 on either side giving 0 even against an infinity or a NaN. */
+function product(size: AnyValue, factor: AnyValue): AnyValue {
+  const tame = (value: AnyValue, other: AnyValue): AnyValue =>
+    select(other.eq(0).and(value.isFinite().not()), 1, value);
+  return tame(size, factor).mul(tame(factor, size));
+}
+
+/** `(a cos y, b sin y)` times `rest`. An infinite `x` gives an infinite real part whatever `y` is. */
+function turned({ re: x, im: y }: Z, a: AnyValue, b: AnyValue, rest: AnyValue): Z {
+  const re = product(rest, product(a, y.cos()));
+  const im = product(rest, product(b, y.sin()));
+  return { re: select(x.isInf().and(a.isInf()).and(y.isFinite().not()), infinity, re), im };
+}
+
+/** e to the power. */
+export function exp(z: Z): Z {
+  // In two halves where it is steep, since the cosine or the sine can bring an overflow back into range.
+  const isSteep = z.re.gt(rangeOf(z).steep);
+  const size: AnyValue = select(isSteep, z.re.mul(0.5), z.re).exp();
+  const result = turned(z, size, size, select(isSteep, size, 1));
+  // What has only underflowed is not an exact 0.
+  return choose(
+    z.re.isFinite().and(z.im.isFinite().not()),
+    { re: like(z, Number.NaN), im: like(z, Number.NaN) },
+    result,
+  );
+}
+
+/** `exp(z) - 1` */
+export function expm1({ re, im }: Z): Z {
+  const half = im.mul(0.5).sin();
+  return { re: re.expm1().mul(im.cos()).sub(half.mul(half).mul(2)), im: re.exp().mul(im.sin()) };
+}
+
+/** The hyperbolic sine and cosine of the real part, as two factors and a third that they share. */
+function hyperbolic(z: Z): [sinh: AnyValue, cosh: AnyValue, rest: AnyValue] {
+  const x = z.re;
+  const isSteep = x.abs().gt(rangeOf(z).steep);
+  const root = x.abs().mul(0.5).exp();
+  const half = root.mul(0.5);
+  return [select(isSteep, half.copySign(x), x.sinh()), select(isSteep, half, x.cosh()), select(isSteep, root, 1)];
+}
+
+/** The hyperbolic sine. */
+export function sinh(z: Z): Z {
+  return turned(z, ...hyperbolic(z));
+}
+
+/** The hyperbolic cosine. */
+export function cosh(z: Z): Z {
+  const [odd, even, rest] = hyperbolic(z);
+  return turned(z, even, odd, rest);
+}
+
+/** The hyperbolic tangent, by Kahan's formula. */
+export function tanh(z: Z): Z {
+  const { re: x, im: y } = z;
+  const [t, s] = [y.tan(), x.sinh()];
+  const [beta, rho] = [t.mulAdd(t, 1), s.mulAdd(s, 1).sqrt()];
+  const denominator = beta.mul(s).mulAdd(s, 1);
+  const near = { re: beta.mul(rho).mul(s).div(denominator), im: t.div(denominator) };
+  const tail = t.div(beta).mul(4).mul(x.abs().mul(-2).exp());
+  const far = { re: like(z, 1).copySign(x), im: select(x.isInf().and(tail.isNaN()), 0, tail) };
+  const { re, im } = choose(x.abs().gt(22).and(x.isInf().or(y.isFinite())), far, near);
+  return { re: select(x.eq(0), x, re), im: select(y.eq(0), y, im) };
+}
+
+/** The sine. */
+export function sin(z: Z): Z {
+  return rotated(sinh, z);
+}
+
+/** The cosine. */
+export function cos(z: Z): Z {
+  return cosh({ re: z.im.neg(), im: z.re });
+}
+
+/** The tangent. */
+export function tan(z: Z): Z {
+  return rotated(tanh, z);
+}
+
+/** What the inverse sine and cosine share, by Kahan's formulas: `sqrt(1 - z)`, `sqrt(1 + z)`, and the sine's imaginary part. */
+function arc(z: Z): { below: Z; above: Z; height: AnyValue; isFar: Value<'bool'> } {
+  const below = sqrt({ re: like(z, 1).sub(z.re), im: z.im.neg() });
+  const above = sqrt({ re: z.re.add(1), im: z.im });
+  const isFar = largestPart(z).gt(rangeOf(z).large);
+  const far = abs(scale(z, 0.25))
+    .log()
+    .add(3 * Math.LN2);
+  const near = below.re.mul(above.im).sub(below.im.mul(above.re)).asinh();
+  return { below, above, height: (select(isFar, far, near) as AnyValue).copySign(z.im), isFar };
+}
+
+/** The inverse sine. */
+export function asin(z: Z): Z {
+  const { below, above, height, isFar } = arc(z);
+  const run = select(isFar, z.im.abs(), mul(below, above).re);
+  return { re: select(z.re.eq(0), z.re, z.re.atan2(run)), im: height };
+}
+
+/** The inverse cosine. */
+export function acos(z: Z): Z {
+  const { below, above, height, isFar } = arc(z);
+  const angle = select(isFar, z.im.abs().atan2(z.re), below.re.atan2(above.re).mul(2));
+  return { re: select(z.re.eq(0), Math.PI / 2, angle), im: height.neg() };
+}
+
+function atanh(z: Z): Z {
+  const { large, small } = rangeOf(z);
+  const [x, y] = [z.re.abs(), z.im.abs()];
+  const gap = like(z, 1).sub(x);
+  const ordinary = x
+    .mul(4)
+    .div(gap.mulAdd(gap, y.mul(y)))
+    .log1p()
+    .mul(0.25);
+  const atPole = like(z, Math.LN2).sub(y.log()).mul(0.5);
+  const near = {
+    re: select(gap.eq(0).and(y.lt(small)), atPole, ordinary),
+    im: y
+      .add(y)
+      .atan2(gap.mul(x.add(1)).sub(y.mul(y)))
+      .mul(0.5),
+  };
+  const half = abs(scale(z, 0.5));
+  const far = {
+    re: select(half.isInf(), 0, x.mul(0.25).div(half).div(half)),
+    im: select(y.isNaN().or(half.isNaN()), Number.NaN, like(z, Math.PI / 2)),
+  };
+  const { re, im } = choose(largestPart(z).gt(large), far, near);
+
+  return { re: select(x.eq(0), z.re, re.copySign(z.re)), im: im.copySign(z.im) };
+}
+
+/** The inverse tangent. */
+export function atan(z: Z): Z {
+  return rotated(atanh, z);
+}
+
+/** A power. As in NumPy, small whole exponents multiply, so that i² is exactly -1. */
+export function pow(a: Z, b: Z): Z {
+  const power = elementVariable({ re: like(a, 1), im: like(a, 0) }) as Z;
+  const multiplied = (): void => {
+    const base = elementVariable(a) as Z;
+    // The first factor is taken as it is, since 1 times an infinite number has a NaN in it.
+    const isOne = (): Value<'bool'> => power.re.eq(1).and(power.im.eq(0));
+    forBitsOf(
+      b.re.abs().to('uint32'),
+      () => setElement(power, choose(isOne(), base, mul(power, base))),
+      () => setElement(base, mul(base, base)),
+    );
+    when(b.re.lt(0), () => setElement(power, reciprocal(power)));
+  };
+  const isSmallWhole = b.im.eq(0).and(b.re.eq(b.re.trunc())).and(b.re.abs().lt(100));
+  when(isSmallWhole, multiplied, () => setElement(power, exp(mul(b, log(a)))));
+  const ofZero: AnyValue = select(b.re.gt(0), 0, like(a, Number.NaN));
+  const isOfZero = a.re
+    .eq(0)
+    .and(a.im.eq(0))
+    .and(b.re.ne(0).or(b.im.ne(0)));
+  return choose(isOfZero, { re: ofZero, im: ofZero }, power);
+}

@@ -1,0 +1,101 @@
+// What an elementwise operation is given, and the checks of it that plain and fused calls share.
+
+import type { StreamOptions } from '@cu/context';
+import { invalid } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { DType, Item } from '../dtype.ts';
+import { isComplex } from '../items.ts';
+import { canBroadcast, type Shape, sameShape, showShape } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { castsSameKind, type OperandType } from './promotion.ts';
+import { cast, type Term } from './term.ts';
+
+/** An array, or a host item that stands for every element. */
+export type Operand = NDArray | Item;
+
+/** What promotion knows of an operand, by its static type. A `number` that is not a literal may be whole or not. */
+export type TypeOf<X> = X extends { readonly dtype: infer D extends DType }
+  ? D
+  : X extends boolean
+    ? 'bool'
+    : X extends bigint
+      ? 'int'
+      : X extends number
+        ? number extends X
+          ? 'int' | 'float'
+          : `${X}` extends `${bigint}` | `${string}e+${string}`
+            ? 'int'
+            : 'float'
+        : 'complex';
+
+/** The options of an elementwise operation. */
+export interface OutOptions<Out = NDArray> extends StreamOptions {
+  /** Where to write the result, which is broadcast to its shape and converted to its dtype. It may overlap an operand. */
+  readonly out?: Out;
+}
+
+/** The keys of `OutOptions`. */
+export const outKeys = ['out', 'stream'];
+
+/** The type of a host item, or nothing for any other value. */
+export function typeOfItem(value: unknown): OperandType | undefined {
+  if (typeof value === 'number') return Number.isInteger(value) ? 'int' : 'float';
+  if (typeof value === 'bigint') return 'int';
+  if (typeof value === 'boolean') return 'bool';
+  return isComplex(value) ? 'complex' : undefined;
+}
+
+/** Whether it is an object literal, as options and named results are. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Takes the options off the end of a call's arguments. */
+export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
+  const last = args[args.length - 1];
+  return isPlainObject(last) && !isComplex(last) ? (args.pop() as OutOptions) : undefined;
+}
+
+/** The error for what is neither an array nor an item. */
+export function notAnOperand(call: string, value: unknown): CudaError {
+  const expected = 'an NDArray, a number, a bigint, a boolean or { re, im }';
+  return invalid(call, expected, value, 'Make an array with cu.array(values), or cu.wrap(buffer).');
+}
+
+/** A result as `out` takes it: converted, but not to a lower kind. */
+export function castForOut(call: string, result: Term, dtype: DType): Term {
+  if (castsSameKind(result.type, dtype)) return cast(result, dtype);
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} gives ${result.type}, and "out" is ${dtype}, which is of a lower kind.`,
+    'To convert whatever is lost, use out.assign(result).',
+  );
+}
+
+/** Throws unless values of shape `from` can be written to an array of shape `to`. */
+export function checkFits(call: string, from: Shape, to: Shape): void {
+  if (sameShape(from, to)) return;
+  // NumPy's assignment, unlike its `out`, drops leading axes of 1.
+  const extra = call === 'array.assign' ? Math.max(0, from.length - to.length) : 0;
+  if (canBroadcast(from, [...new Array<number>(extra).fill(1), ...to])) return;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `${call} cannot write values of shape ${showShape(from)} to an array of shape ${showShape(to)}.`,
+    'They must broadcast to exactly that shape.',
+  );
+}
+
+/** The `out` of a call with `count` results, as a list. Where there are several, any may be left out. */
+export function listOfOut(call: string, out: unknown, count: number): readonly unknown[] {
+  if (count === 1 && !Array.isArray(out)) return [out];
+  if (count > 1 && Array.isArray(out) && out.length === count) return out;
+  throw invalid(call, count === 1 ? 'an NDArray for "out"' : `a list of ${count} arrays for "out"`, out);
+}
+
+/** The error for several results that would be written to the same memory. */
+export function outsOverlap(call: string): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot write two results to arrays that overlap.`);
+}

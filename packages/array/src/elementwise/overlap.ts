@@ -1,0 +1,62 @@
+// Whether arrays have memory in common.
+
+import { dtypes } from '../dtype.ts';
+import { broadcastStrides, extentOf, mayOverlap } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+
+/** The search for a common byte is exponential at worst. After this many steps there is taken to be one. */
+const maxSteps = 2000;
+
+/** Whether two arrays share a byte. The columns of a table do not, though their ranges of addresses meet. */
+export function overlaps(a: NDArray, b: NDArray): boolean {
+  if (!mayOverlap(a, b)) return false;
+  // Counting up from the first byte of `a` and down from the last of `b`, the two must add up to the distance between.
+  const counts = new Map<number, number>();
+  const add = (step: number, count: number): void => {
+    if (step > 0 && count > 0) counts.set(step, (counts.get(step) ?? 0) + count);
+  };
+  for (const { shape, strides, dtype } of [a, b]) {
+    const { bytes } = dtypes[dtype];
+    add(1, bytes - 1);
+    for (const [axis, length] of shape.entries()) add(Math.abs(strides[axis] as number) * bytes, length - 1);
+  }
+  const first = a.pointer + extentOf(a)[0] * dtypes[a.dtype].bytes;
+  const last = b.pointer + extentOf(b)[1] * dtypes[b.dtype].bytes - 1;
+  return canSum(
+    [...counts].sort(([one], [other]) => other - one),
+    last - first,
+  );
+}
+
+/** Whether `total` is a sum of steps, the longest first, each taken at most its count of times. */
+function canSum(terms: readonly (readonly [step: number, count: number])[], total: number): boolean {
+  let stepsLeft = maxSteps;
+  const search = (index: number, left: number, reach: number): boolean => {
+    const term = terms[index];
+    if (!term) return left === 0;
+    const [step, count] = term;
+    const rest = reach - step * count;
+    const most = Math.min(count, Math.floor(left / step));
+    for (let taken = Math.max(0, Math.ceil((left - rest) / step)); taken <= most; taken++) {
+      if (--stepsLeft < 0 || search(index + 1, left - taken * step, rest)) return true;
+    }
+    return false;
+  };
+  return search(
+    0,
+    total,
+    terms.reduce((reach, [step, count]) => reach + step * count, 0),
+  );
+}
+
+/** Whether writing `output` could change an element of `input` that belongs to another position. */
+export function clobbers(output: NDArray, input: NDArray): boolean {
+  return output !== input && mayOverlap(output, input) && !coincide(output, input) && overlaps(output, input);
+}
+
+/** Whether `input`, broadcast to the shape of `output`, is in the same bytes at every position. */
+export function coincide(output: NDArray, input: NDArray): boolean {
+  if (output.pointer !== input.pointer || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
+  const { shape, strides } = output;
+  return broadcastStrides(input, shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
+}
