@@ -114,6 +114,9 @@ importers:
         specifier: workspace:^
         version: link:../module
     devDependencies:
+      '@cu/queue':
+        specifier: workspace:^
+        version: link:../queue
       '@cu/sim':
         specifier: workspace:^
         version: link:../sim
