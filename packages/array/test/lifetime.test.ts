@@ -33,7 +33,7 @@ describe('memory', () => {
   test('lasts until a read has ended, or a queue has done with it', async () => {
     const x = cu.full(4, 1, 'int32');
     using queue = new Queue();
-    const kept = queue.enqueue(() => x.toArray(), { keep: [x] });
+    const kept = queue.host(() => x.toArray(), { keep: [x] });
     const y = cu.full(4, 2, 'int32');
     const read = y.toArray();
     x.dispose();
