@@ -17,6 +17,8 @@ import {
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from './dtype.ts';
+import type { Formula } from './device/formula.ts';
+import { launchFormula } from './elementwise/engine.ts';
 import { dtypeOfItems, encodeItems, flatten, type NestedInput } from './items.ts';
 import { type Shape, type ShapeLike, shapeOf } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
@@ -70,7 +72,7 @@ export function array<D extends DType = DType>(
   values: NestedInput<Item> | PinnedBuffer | ManagedBuffer,
   dtype?: D,
   options?: ArrayOptions,
-): NDArray<D>;
+): NDArray<NoInfer<D>>;
 export function array(values: unknown, dtype?: DType, options?: ArrayOptions): NDArray {
   const call = 'cu.array';
   const place = placeOfNew(call, dtype === undefined ? 'float64' : dtype, options, 'shape');
@@ -113,27 +115,46 @@ function fromFlat(call: string, values: unknown, wanted: DType | undefined): OnH
   return { data, shape: [size], dtype };
 }
 
-function filled<D extends DType>(call: string, place: Place, shape: Shape, value: unknown, dtype: D): NDArray<D> {
+const constants: Partial<Record<DType, Formula>> = {};
+
+/** Sets every element of `x`. The driver does that where it can, which compiles nothing. */
+export function fillWith(call: string, place: Place, x: NDArray, value: Item): void {
+  const { dtype } = x;
   const element = bytesOf(encodeItems(call, [value], dtype));
-  return produce(place, shape, dtype, (result) => fill(result[spanKey], element, place));
+  if (x.isContiguous && (element.length <= 4 || element.every((byte) => byte === element[0]))) {
+    fill(x[spanKey], element, place);
+    return;
+  }
+  constants[dtype] ??= {
+    key: `full ${dtype}`,
+    inputs: [],
+    scalars: [dtype],
+    outputs: [dtype],
+    evaluate: (_, scalars) => [...scalars],
+  };
+  launchFormula(call, place, constants[dtype], [x], [], [value]);
+}
+
+function filled<D extends DType>(call: string, place: Place, shape: Shape, value: Item, dtype: D): NDArray<D> {
+  return produce(place, shape, dtype, (result) => fillWith(call, place, result, value));
 }
 
 /** An array whose values are arbitrary. */
-export function empty<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<D>;
+export function empty<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
 export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.empty';
   return allocate(placeOfNew(call, dtype, options), shapeOf(call, shape), dtype);
 }
 
 /** An array of zeros. */
-export function zeros<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<D>;
+export function zeros<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
 export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.zeros';
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
 }
 
 /** An array of ones. */
-export function ones<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<D>;
+export function ones<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
 export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.ones';
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 1, dtype);
@@ -145,7 +166,7 @@ export function full<T extends Item, D extends DType = DTypeOfItem<T>>(
   value: T,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<D>;
+): NDArray<NoInfer<D>>;
 export function full(shape: ShapeLike, value: Item, dtype = dtypeOfItems([value]), options?: CreateOptions): NDArray {
   const call = 'cu.full';
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), value, dtype);
@@ -155,7 +176,7 @@ export function full(shape: ShapeLike, value: Item, dtype = dtypeOfItems([value]
 function like(call: string, x: NDArray, wanted: DType | undefined, options: CreateOptions | undefined): [Place, DType] {
   checkArray(call, x);
   const dtype = wanted === undefined ? x.dtype : wanted;
-  if (options !== undefined && (options?.context || options?.stream)) return [placeOfNew(call, dtype, options), dtype];
+  if (options?.context !== undefined || options?.stream !== undefined) return [placeOfNew(call, dtype, options), dtype];
   checkDType(call, dtype);
   checkOptions(call, options, ['context', 'stream']);
   return [placeOf(call, [x]), dtype];
@@ -171,7 +192,7 @@ export function emptyLike<X extends DType, D extends DType = X>(
   x: NDArray<X>,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<D>;
+): NDArray<NoInfer<D>>;
 export function emptyLike(x: NDArray, wanted?: DType, options?: CreateOptions): NDArray {
   const [place, dtype] = like('cu.emptyLike', x, wanted, options);
   return allocate(place, x.shape, dtype);
@@ -182,7 +203,7 @@ export function zerosLike<X extends DType, D extends DType = X>(
   x: NDArray<X>,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<D> {
+): NDArray<NoInfer<D>> {
   return filledLike('cu.zerosLike', x, 0, dtype, options) as NDArray<D>;
 }
 
@@ -191,7 +212,7 @@ export function onesLike<X extends DType, D extends DType = X>(
   x: NDArray<X>,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<D> {
+): NDArray<NoInfer<D>> {
   return filledLike('cu.onesLike', x, 1, dtype, options) as NDArray<D>;
 }
 
@@ -201,6 +222,6 @@ export function fullLike<X extends DType, D extends DType = X>(
   value: Item,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<D> {
+): NDArray<NoInfer<D>> {
   return filledLike('cu.fullLike', x, value, dtype, options) as NDArray<D>;
 }

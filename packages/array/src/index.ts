@@ -19,6 +19,7 @@ export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
 export { load } from './npy/load.ts';
 export { save } from './npy/save.ts';
+export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ranges.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';

@@ -41,7 +41,7 @@ const call = 'cu.wrap';
 export function wrap<B extends BufferDType, D extends DType = B>(
   buffer: AnyBuffer<B>,
   options?: WrapOptions<D>,
-): NDArray<D>;
+): NDArray<NoInfer<D>>;
 /** An array whose element [0, 0, ...] is at `pointer`, in memory that stays foreign code's to keep alive and to free. */
 export function wrap<D extends DType>(
   pointer: DevicePointer | bigint,

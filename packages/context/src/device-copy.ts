@@ -28,9 +28,10 @@ function enqueueFill(
   else if (element.length === 2) cu.cuMemsetD16Async(to, element.readUint16LE(), byteLength / 2, stream);
   else if (element.length === 4) cu.cuMemsetD32Async(to, element.readUint32LE(), byteLength / 4, stream);
   else {
-    // The driver has no wider fill, so one element is written and then doubled.
-    for (let at = 0; at < element.length; at += 4) cu.cuMemsetD32Async(to + at, element.readUint32LE(at), 1, stream);
-    for (let filled = element.length; filled < byteLength; filled *= 2) {
+    // The driver has no 64-bit fill, so one element is written and then doubled.
+    cu.cuMemsetD32Async(to, element.readUint32LE(0), 1, stream);
+    cu.cuMemsetD32Async(to + 4, element.readUint32LE(4), 1, stream);
+    for (let filled = 8; filled < byteLength; filled *= 2) {
       cu.cuMemcpyDtoDAsync(to + filled, to, Math.min(filled, byteLength - filled), stream);
     }
   }
