@@ -16,8 +16,8 @@ import {
   Upload,
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from './dtype.ts';
 import type { Formula } from './device/formula.ts';
+import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from './dtype.ts';
 import { launchFormula } from './elementwise/engine.ts';
 import { dtypeOfItems, encodeItems, flatten, type NestedInput } from './items.ts';
 import { type Shape, type ShapeLike, shapeOf } from './layout.ts';
@@ -140,21 +140,33 @@ function filled<D extends DType>(call: string, place: Place, shape: Shape, value
 }
 
 /** An array whose values are arbitrary. */
-export function empty<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
+export function empty<D extends DType = 'float64'>(
+  shape: ShapeLike,
+  dtype?: D,
+  options?: CreateOptions,
+): NDArray<NoInfer<D>>;
 export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.empty';
   return allocate(placeOfNew(call, dtype, options), shapeOf(call, shape), dtype);
 }
 
 /** An array of zeros. */
-export function zeros<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
+export function zeros<D extends DType = 'float64'>(
+  shape: ShapeLike,
+  dtype?: D,
+  options?: CreateOptions,
+): NDArray<NoInfer<D>>;
 export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.zeros';
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
 }
 
 /** An array of ones. */
-export function ones<D extends DType = 'float64'>(shape: ShapeLike, dtype?: D, options?: CreateOptions): NDArray<NoInfer<D>>;
+export function ones<D extends DType = 'float64'>(
+  shape: ShapeLike,
+  dtype?: D,
+  options?: CreateOptions,
+): NDArray<NoInfer<D>>;
 export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
   const call = 'cu.ones';
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 1, dtype);

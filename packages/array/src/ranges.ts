@@ -98,7 +98,9 @@ export function arange(...args: unknown[]): NDArray {
   while (bounds.length < 3 && ['number', 'bigint'].includes(typeof args[0])) bounds.push(args.shift() as Bound);
   if (bounds.length === 0) throw invalid(call, 'a number or a bigint to stop at', args[0]);
   const areBig = bounds.some((bound) => typeof bound === 'bigint');
-  const misfit = bounds.find((bound) => typeof bound === 'number' && !(areBig ? Number.isInteger : Number.isFinite)(bound));
+  const misfit = bounds.find(
+    (bound) => typeof bound === 'number' && !(areBig ? Number.isInteger : Number.isFinite)(bound),
+  );
   if (misfit !== undefined) throw invalid(call, areBig ? 'whole numbers beside bigints' : 'finite numbers', misfit);
   const [dtype = areBig ? 'int64' : 'float64', options] = args as [DType?, CreateOptions?];
   const place = placeOfNew(call, dtype, options);
@@ -106,7 +108,12 @@ export function arange(...args: unknown[]): NDArray {
 
   const [start, stop, step = 1] = (bounds.length === 1 ? [0, ...bounds] : bounds) as [Bound, Bound, Bound?];
   if (Number(step) === 0) throw invalid(call, 'a step that is not 0', step);
-  const length = Math.max(0, areBig ? countOfBig(BigInt(stop) - BigInt(start), BigInt(step)) : countOf(Number(stop) - Number(start), Number(step)));
+  const length = Math.max(
+    0,
+    areBig
+      ? countOfBig(BigInt(stop) - BigInt(start), BigInt(step))
+      : countOf(Number(stop) - Number(start), Number(step)),
+  );
   const next = areBig ? BigInt(start) + BigInt(step) : Number(start) + Number(step);
   const [first, second] = roundedTo(call, dtype, length > 0 ? start : 0, length > 1 ? next : 0) as [Bound, Bound];
   if (!isInteger(dtype)) {
@@ -117,7 +124,12 @@ export function arange(...args: unknown[]): NDArray {
   shapeOf(call, length);
   if (length > 2) roundedTo(call, dtype, origin + BigInt(length - 1) * stride);
   // Sums that wrap give the right bits for unsigned values too.
-  return generate(call, place, length, dtype, ['integers', 'int64', BigInt.asIntN(64, origin), BigInt.asIntN(64, stride)]);
+  return generate(call, place, length, dtype, [
+    'integers',
+    'int64',
+    BigInt.asIntN(64, origin),
+    BigInt.asIntN(64, stride),
+  ]);
 }
 
 function countOf(distance: number, step: number): number {
@@ -147,7 +159,8 @@ export function linspace(
   const call = 'cu.linspace';
   const place = placeOfNew(call, dtype, options, 'endpoint');
   const { endpoint = true } = options ?? {};
-  for (const bound of [start, stop]) if (typeof bound !== 'number') throw invalid(call, 'numbers to start and stop at', bound);
+  for (const bound of [start, stop])
+    if (typeof bound !== 'number') throw invalid(call, 'numbers to start and stop at', bound);
   if (!Number.isInteger(count) || count < 0) throw invalid(call, 'a whole number for the count of values', count);
   if (typeof endpoint !== 'boolean') throw invalid(call, 'true or false for "endpoint"', endpoint);
 

@@ -10,8 +10,7 @@ import { codeOf, errorOf, onGpu } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 
-const test = (name, fn, machine = {}) =>
-  plainTest(name, { machine }, ({ context }) => cu.scope(() => fn({ context })));
+const test = (name, fn, machine = {}) => plainTest(name, { machine }, ({ context }) => cu.scope(() => fn({ context })));
 const count = (length, first = 0) => Array.from({ length }, (_, i) => first + i);
 const product = (shape) => shape.reduce((a, b) => a * b, 1);
 
@@ -46,7 +45,10 @@ describe('making an array', () => {
     expect(cu.array([1.9, -1.9, true, 3n], 'int8').toArraySync()).toEqual([1, -1, 1, 3]);
     expect(cu.array(Float64Array.of(0, Number.NaN, 2), 'bool').dataSync()).toEqual(Uint8Array.of(0, 1, 1));
     expect(cu.array([1e6, 0.1], 'float16').toArraySync()).toEqual([Number.POSITIVE_INFINITY, 0.0999755859375]);
-    expect(cu.array(Int32Array.of(1, 2, 3, 4), 'float32', { shape: [-1, 2] }).toArraySync()).toEqual([[1, 2], [3, 4]]);
+    expect(cu.array(Int32Array.of(1, 2, 3, 4), 'float32', { shape: [-1, 2] }).toArraySync()).toEqual([
+      [1, 2],
+      [3, 4],
+    ]);
     expect(cu.onesLike(cu.zeros([1, 2], 'int8').T, 'complex64').dataSync()).toEqual(Float32Array.of(1, 0, 1, 0));
   });
 
@@ -64,7 +66,10 @@ describe('making an array', () => {
     expect(values(cu.linspace(0, 1, 4, 'float32', { endpoint: false }))).toEqual([0, 0.25, 0.5, 0.75]);
     expect(values(cu.linspace(-1, 1, 4, 'int32'))).toEqual([-1, -1, 0, 1]);
     expect([values(cu.linspace(2, 3, 1)), values(cu.linspace(2, 3, 0))]).toEqual([[2], []]);
-    expect(values(cu.eye(2, 'int8', { columns: 3, offset: 1 }))).toEqual([[0, 1, 0], [0, 0, 1]]);
+    expect(values(cu.eye(2, 'int8', { columns: 3, offset: 1 }))).toEqual([
+      [0, 1, 0],
+      [0, 0, 1],
+    ]);
     expect(values(cu.eye(3, 'bool', { columns: 1, offset: -2 }))).toEqual([[false], [false], [true]]);
     expect(values(cu.eye(1, 'int8', { offset: 5 }))).toEqual([[0]]);
   });
@@ -72,8 +77,15 @@ describe('making an array', () => {
   test('without axes or without elements works', async () => {
     expect([await cu.array(7).toArray(), await cu.ones([]).item(), cu.array(7).shape]).toEqual([7, 1, []]);
     const none = cu.ones([3, 0], 'complex128');
-    expect([await none.toArray(), await none.T.toArray(), none.flip().dataSync().length]).toEqual([[[], [], []], [], 0]);
-    expect([none.reshape([0, 5]).shape, cu.array([[], []]).shape]).toEqual([[0, 5], [2, 0]]);
+    expect([await none.toArray(), await none.T.toArray(), none.flip().dataSync().length]).toEqual([
+      [[], [], []],
+      [],
+      0,
+    ]);
+    expect([none.reshape([0, 5]).shape, cu.array([[], []]).shape]).toEqual([
+      [0, 5],
+      [2, 0],
+    ]);
   });
 
   test('refuses bad input, and says what it was', () => {
@@ -81,7 +93,7 @@ describe('making an array', () => {
     const circular = [];
     circular.push(circular);
     const refusals = [
-      [() => cu.array([[1, 2], [3]]), 'CU_SHAPE_MISMATCH', /\[2, 2\][^]*At \[1\].*list of 1/],
+      [() => cu.array([[1, 2], [3]]), 'CU_SHAPE_MISMATCH', /\[2, 2\].*At \[1\].*list of 1/s],
       [() => cu.array([1, [2]]), 'CU_SHAPE_MISMATCH', 'should be an item'],
       [() => cu.array(circular), 'CU_INVALID_ARGUMENT', '32 deep'],
       [() => cu.array(['1']), 'CU_INVALID_ARGUMENT', "'1'"],
@@ -117,12 +129,28 @@ describe('making an array', () => {
       [() => x.writeSync(new Float32Array(6)), 'CU_INVALID_ARGUMENT', '6 int32'],
       [() => x.itemSync(), 'CU_SHAPE_MISMATCH', '[2, 3]'],
       [() => cu.array(2n ** 53n).itemSync({ as: 'number' }), 'CU_INVALID_ARGUMENT', '2^53'],
-      [() => x.slice(0, 0).broadcastTo(2 ** 30).toArraySync(), 'CU_INVALID_ARGUMENT', 'data()'],
+      [
+        () =>
+          x
+            .slice(0, 0)
+            .broadcastTo(2 ** 30)
+            .toArraySync(),
+        'CU_INVALID_ARGUMENT',
+        'data()',
+      ],
       [() => x + 1, 'CU_INVALID_ARGUMENT', 'x.add(y)'],
       [() => JSON.stringify({ x }), 'CU_INVALID_ARGUMENT', 'toArray'],
     ];
     if (constants.MAX_LENGTH < 2 ** 40) {
-      refusals.push([() => x.slice(0, 0).broadcastTo(2 ** 40).dataSync(), 'CU_INVALID_ARGUMENT', 'in parts']);
+      refusals.push([
+        () =>
+          x
+            .slice(0, 0)
+            .broadcastTo(2 ** 40)
+            .dataSync(),
+        'CU_INVALID_ARGUMENT',
+        'in parts',
+      ]);
     }
     for (const [attempt, code, text] of refusals) {
       expect(errorOf(attempt), String(attempt)).toMatchObject({ code });
@@ -183,7 +211,10 @@ const steps = {
     const shape = [...from.slice(0, axis), ...(a % 2 ? [merged] : [factor, merged / factor])];
     return [x.reshape(shape), { shape, items }];
   },
-  squeeze: (x, { shape, items }) => [x.squeeze().expandDims(-1), { shape: [...shape.filter((n) => n !== 1), 1], items }],
+  squeeze: (x, { shape, items }) => [
+    x.squeeze().expandDims(-1),
+    { shape: [...shape.filter((n) => n !== 1), 1], items },
+  ],
 };
 
 describe('a view', () => {
@@ -203,14 +234,17 @@ describe('a view', () => {
       expect([...base.dataSync()]).toEqual(items.map((item) => (model.items.includes(item) ? ~item : item)));
     };
     fc.assert(
-      fc.property(shapes, fc.array(step, { minLength: 1, maxLength: 4 }), (...given) => cu.scope(() => agrees(...given))),
+      fc.property(shapes, fc.array(step, { minLength: 1, maxLength: 4 }), (...given) =>
+        cu.scope(() => agrees(...given)),
+      ),
       { seed: 1, numRuns: onGpu ? 2000 : 100 },
     );
   });
 
   test('is reshaped without a copy where NumPy does that', () => {
     const x = cu.zeros([4, 6], 'int8');
-    const stridesIfView = (view, shape) => (view.reshape(shape).pointer === view.pointer ? view.reshape(shape).strides : 'copy');
+    const stridesIfView = (view, shape) =>
+      view.reshape(shape).pointer === view.pointer ? view.reshape(shape).strides : 'copy';
     expect(stridesIfView(x.slice([], [0, 4]), [2, 2, 2, 2])).toEqual([12, 6, 2, 1]);
     expect(stridesIfView(x.slice([], [0, 6, 2]), -1)).toEqual([2]);
     expect(stridesIfView(x.flip(), [3, 8])).toEqual([-8, -1]);
@@ -220,7 +254,13 @@ describe('a view', () => {
   });
 
   test('of another type has the same bytes', async () => {
-    const x = cu.array([[1, 2], [3, 4]], 'float32');
+    const x = cu.array(
+      [
+        [1, 2],
+        [3, 4],
+      ],
+      'float32',
+    );
     expect(await x.flip(0).view('complex64').toArray()).toEqual([[{ re: 3, im: 4 }], [{ re: 1, im: 2 }]]);
     expect(await x.slice(0, [0, 1]).view('uint16').toArray()).toEqual([0, 0x3f80]);
   });
@@ -230,7 +270,13 @@ describe('a view', () => {
     const x = cu.zeros([2, 2], 'int32');
     await x.T.write(Int32Array.of(1, 2, 3, 4));
     await x.flip(1).data({ into: pinned });
-    expect([await x.toArray(), [...pinned.array]]).toEqual([[[1, 3], [2, 4]], [3, 1, 4, 2]]);
+    expect([await x.toArray(), [...pinned.array]]).toEqual([
+      [
+        [1, 3],
+        [2, 4],
+      ],
+      [3, 1, 4, 2],
+    ]);
     expect(await cu.array([1n, -2n]).flip().toArray({ as: 'number' })).toEqual([-2, 1]);
   });
 
@@ -239,9 +285,21 @@ describe('a view', () => {
     async ({ context }) => {
       using other = Device.get(onGpu ? 0 : 1).createContext();
       using stream = new Stream({ context, nonBlocking: true });
-      const x = cu.array([[1, 2], [3, 4]], 'int8');
+      const x = cu.array(
+        [
+          [1, 2],
+          [3, 4],
+        ],
+        'int8',
+      );
       for (const y of [x.T.copyTo(other), x.T.copyTo(other, { stream })]) {
-        expect([y.context.device.ordinal, await y.toArray()]).toEqual([other.device.ordinal, [[1, 3], [2, 4]]]);
+        expect([y.context.device.ordinal, await y.toArray()]).toEqual([
+          other.device.ordinal,
+          [
+            [1, 3],
+            [2, 4],
+          ],
+        ]);
         expect(codeOf(() => x.add(y))).toBe('CU_WRONG_CONTEXT');
         expect(codeOf(() => cu.zerosLike(y).add(x))).toBe('CU_WRONG_CONTEXT');
       }
@@ -258,7 +316,12 @@ describe('a view', () => {
       expect(await x.flip().slice([0, 3]).toArray()).toEqual([2, 1, 0]);
       const head = await x.slice([0, 2 ** 31 + 8]).data();
       expect([head.length, head.at(-1), head[7]]).toEqual([2 ** 31 + 8, 3, 0]);
-      expect(await cu.arange(0, 2 ** 31 + 8, 1, 'uint32').slice(-1).item()).toBe(2 ** 31 + 7);
+      expect(
+        await cu
+          .arange(0, 2 ** 31 + 8, 1, 'uint32')
+          .slice(-1)
+          .item(),
+      ).toBe(2 ** 31 + 7);
     }),
   );
 });
@@ -270,7 +333,10 @@ describe('wrapping', () => {
     const row = x.slice(0);
     await row.write(Int32Array.of(7, 8));
     x.dispose();
-    expect([await row.toArray(), [...(await buffer.data())]]).toEqual([[7, 8], [0, 7, 2, 8, 4]]);
+    expect([await row.toArray(), [...(await buffer.data())]]).toEqual([
+      [7, 8],
+      [0, 7, 2, 8, 4],
+    ]);
     expect(codeOf(() => cu.wrap(buffer, { shape: [2, 2] }))).toBe('CU_SHAPE_MISMATCH');
     expect(codeOf(() => cu.wrap(buffer, { shape: [2], strides: [5] }))).toBe('CU_INDEX_OUT_OF_RANGE');
     expect(codeOf(() => cu.wrap(buffer, { shape: [2], strides: [-1] }))).toBe('CU_INDEX_OUT_OF_RANGE');
@@ -314,7 +380,11 @@ describe('a kernel', () => {
     using batch = new Batch();
     batch.add(mark, two, x.slice(2), flags.slice([1]));
     expect(codeOf(() => batch.add(mark, two, x.slice([], 0), flags))).toBe('CU_NOT_CONTIGUOUS');
-    expect(await x.neg().toArray()).toEqual([[-9, -9], [-1, 0], [0, -1]]);
+    expect(await x.neg().toArray()).toEqual([
+      [-9, -9],
+      [-1, 0],
+      [0, -1],
+    ]);
   });
 
   test('refuses a strided view, another type and a disposed array', () => {
@@ -326,7 +396,7 @@ describe('a kernel', () => {
       code: 'CU_NOT_CONTIGUOUS',
       message: expect.stringContaining('x.copy()'),
     });
-    expect(errorOf(() => mark.launch(two, flags, flags)).message).toMatch(/NDArray of bool[^]*astype/);
+    expect(errorOf(() => mark.launch(two, flags, flags)).message).toMatch(/NDArray of bool.*astype/s);
     row.dispose();
     expect(codeOf(() => mark.launch(two, row, flags))).toBe('CU_DISPOSED');
   });

@@ -42,7 +42,9 @@ describe('memory', () => {
     expect([await kept, await read, x.disposed]).toEqual([[1, 1, 1, 1], [2, 2, 2, 2], true]);
   });
 
-  test('of unreachable arrays is reclaimed in a synchronous loop', { machine: { memoryBytes: 64 << 20, leakCheck: false } }, ({ context }) => {
+  test('of unreachable arrays is reclaimed in a synchronous loop', {
+    machine: { memoryBytes: 64 << 20, leakCheck: false },
+  }, ({ context }) => {
     const size = Math.floor(context.memory().freeBytes / 5);
     const survivor = cu.empty(size, 'uint8').slice([0, 1]);
     survivor.writeSync(Uint8Array.of(7));
@@ -84,7 +86,11 @@ describe('memory', () => {
     const x = cu.zeros(4, 'int32', { context });
     cu.zerosLike(x).dispose();
     context.destroy();
-    expect([x.disposed, codeOf(() => x.add(x)), codeOf(() => cu.emptyLike(x))]).toEqual([true, 'CU_DISPOSED', 'CU_DISPOSED']);
+    expect([x.disposed, codeOf(() => x.add(x)), codeOf(() => cu.emptyLike(x))]).toEqual([
+      true,
+      'CU_DISPOSED',
+      'CU_DISPOSED',
+    ]);
     x.dispose();
   });
 
@@ -255,7 +261,10 @@ describe('order', () => {
     using pinned = PinnedBuffer.alloc(4, 'float64');
     using graph = Graph.capture(() =>
       cu.scope(() => {
-        const x = cu.array([[1, 2], [3, 4]]);
+        const x = cu.array([
+          [1, 2],
+          [3, 4],
+        ]);
         x.add(cu.eye(2), { out: x });
         const y = x.T.reshape(-1).add(cu.arange(4)).add(cu.ones(4));
         y.flip().data({ into: pinned });
@@ -266,16 +275,28 @@ describe('order', () => {
     using result = graph.result;
     graph.launch();
     graph.launch();
-    expect([await result.toArray(), [...pinned.array]]).toEqual([[3, 5, 5, 9], [9, 5, 5, 3]]);
+    expect([await result.toArray(), [...pinned.array]]).toEqual([
+      [3, 5, 5, 9],
+      [9, 5, 5, 3],
+    ]);
   });
 });
 
 describe('another thread', () => {
   test('works on a shared view, in order', async () => {
-    using x = cu.array([[1, 2], [3, 4]], 'int32');
+    using x = cu.array(
+      [
+        [1, 2],
+        [3, 4],
+      ],
+      'int32',
+    );
     using column = x.slice([], 1);
     expect(await inWorker(threads, 'double', column.share())).toEqual([2]);
-    expect(await x.toArray()).toEqual([[1, 4], [3, 8]]);
+    expect(await x.toArray()).toEqual([
+      [1, 4],
+      [3, 8],
+    ]);
   });
 
   test('transfers a view that outlives it', async ({ context }) => {
@@ -290,6 +311,7 @@ describe('another thread', () => {
     expect(context.memory().liveBytes).toBe(0);
     worker.postMessage('end');
     await once(worker, 'exit');
+    context.synchronize();
     context.trim();
     expect(context.memory().pooledBytes).toBe(0);
   });

@@ -128,7 +128,8 @@ function remedyFor(slot: Slot, value: unknown): string[] {
   const isPointer = slot.write(new DataView(new ArrayBuffer(8)), 0, null);
   if (!isPointer) return [];
   if (tokenType(value)) return [`Call ${tokenType(value)}.adopt(token) first, and pass what that returns.`];
-  if (isHolder(value, 'NDArray')) return ['Convert it with x.astype(dtype), or pass its bytes as they are with x.view(dtype).'];
+  if (isHolder(value, 'NDArray'))
+    return ['Convert it with x.astype(dtype), or pass its bytes as they are with x.view(dtype).'];
   if (isHostArgument(value)) return ['A launch does not wait for copies: use `await kernel.call(...)`, or callSync.'];
   const isHostMemory = ArrayBuffer.isView(value) || Array.isArray(value);
   return isHostMemory

@@ -12,7 +12,10 @@ export function double(token) {
 }
 
 export function produce(token) {
-  return cu.array([1, 2, 3], 'int16', { context: Context.adopt(token) }).flip().transfer();
+  return cu
+    .array([1, 2, 3], 'int16', { context: Context.adopt(token) })
+    .flip()
+    .transfer();
 }
 
 /** Stays alive with memory that it keeps for reuse. */
