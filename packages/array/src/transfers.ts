@@ -15,6 +15,7 @@ import {
   matchingHostArray,
   notCapturable,
   pinnedSpanOf,
+  shareOf,
   shareOfArgument,
   spanKey,
   timelineFor,
@@ -203,7 +204,7 @@ export const transfers = {
     const call = 'array.copyTo';
     checkOptions(call, options, ['stream']);
     checkArray(call, this);
-    const from = this[spanKey].allocation;
+    const from = shareOf(this);
     const to = shareOfArgument(call, context, 'Context');
     checkSameBackend(call, from.context, to.context);
     const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');

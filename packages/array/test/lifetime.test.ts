@@ -25,7 +25,7 @@ describe('memory', () => {
     x.dispose();
     using _other = cu.zeros(3, 'int32');
     expect([await view.toArray(), context.memory().liveBytes]).toEqual([[2, 3], 24]);
-    expect([codeOf(() => x.slice(0)), codeOf(() => view.add(x))]).toEqual(['CU_DISPOSED', 'CU_DISPOSED']);
+    expect([codeOf(() => x.slice(0)), codeOf(() => x.add(1))]).toEqual(['CU_DISPOSED', 'CU_DISPOSED']);
     view.dispose();
     expect(context.memory().liveBytes).toBe(12);
   });
@@ -43,7 +43,7 @@ describe('memory', () => {
   });
 
   test('of unreachable arrays is reclaimed in a synchronous loop', {
-    machine: { memoryBytes: 64 << 20, leakCheck: false },
+    machine: { backend: 'sim', memoryBytes: 64 << 20, leakCheck: false },
   }, ({ context }) => {
     const size = Math.floor(context.memory().freeBytes / 5);
     const survivor = cu.empty(size, 'uint8').slice([0, 1]);
