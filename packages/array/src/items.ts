@@ -160,7 +160,7 @@ export function nest<T>(shape: Shape, itemAt: (index: number) => T): Nested<T> {
 }
 
 /** More than this in nested lists would exhaust V8's heap, which ends the process. */
-const maxNestedCount = 2 ** 26;
+const maxNestedCount = 2 ** 25;
 
 /** Throws unless nested lists of this shape fit in JavaScript. */
 export function checkNestable(call: string, shape: Shape): void {

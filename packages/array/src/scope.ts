@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isMap, isPromise, isSet } from 'node:util/types';
+import type { Graph } from '@cu/context';
 import { cleanUp, invalid, isHolder } from '@cu/context/internal';
 import { singleton } from '@cu/driver/internal';
 import type { NDArray } from './ndarray.ts';
@@ -16,7 +17,7 @@ const minPruneCount = 64;
 /** One call of `scope`. */
 export class Scope {
   /** Kept after it has closed, for the tasks that outlive it. */
-  readonly outer = scopes.current.getStore();
+  outer = scopes.current.getStore();
   isOpen = true;
   #arrays: NDArray[] = [];
   #pruneAt = minPruneCount;
@@ -32,6 +33,7 @@ export class Scope {
   /** Hands the arrays in `result` to the scope around it, and disposes of the others. */
   close(result: unknown): void {
     const heir = nearestOpen(this.outer);
+    this.outer = heir;
     for (const x of arraysIn(result)) {
       if (x.scope !== this) continue;
       x.scope = heir;
@@ -59,7 +61,8 @@ export function joinScope(x: NDArray): Scope | undefined {
 
 /**
  * Calls `fn`, which may be async, and then disposes of the arrays that it made, even if it throws. It spares those that
- * it returns, also inside lists, plain objects, Maps and Sets, which pass to the scope around it; and those given to `keep`.
+ * it returns, also inside lists, plain objects, Maps, Sets and a Graph's result, which pass to the scope around it; and
+ * those given to `keep`.
  */
 export function scope<T>(fn: () => T): T {
   if (typeof fn !== 'function') throw invalid('cu.scope', 'a function', fn);
@@ -113,6 +116,7 @@ function arraysIn(root: unknown): NDArray[] {
 function contentsOf(value: unknown): Iterable<unknown> | undefined {
   if (typeof value !== 'object' || value === null) return undefined;
   if (Array.isArray(value) || isSet(value)) return value;
+  if (isHolder<Graph>(value, 'Graph')) return [value.result];
   if (isMap(value)) return [...value.keys(), ...value.values()];
   const prototype = Object.getPrototypeOf(value);
   if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return undefined;

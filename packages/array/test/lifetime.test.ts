@@ -70,6 +70,13 @@ describe('memory', () => {
     expect(simulator.allocations().length).toBeLessThanOrEqual(16);
   });
 
+  test('is kept for reuse on a device without pools too', { machine: { backend: 'sim', devices: [{ profile: 'sm_75', memoryPools: false }] } }, ({ context }) => {
+    make().dispose();
+    expect(context.memory()).toMatchObject({ liveBytes: 0, pooledBytes: 16 });
+    using _x = make();
+    expect(context.memory()).toMatchObject({ liveBytes: 16, pooledBytes: 0 });
+  });
+
   test('is not reused while a graph or a token has it', () => {
     const [recorded, shared] = [make(), make()];
     const pointers = [recorded.pointer, shared.pointer];
@@ -259,8 +266,8 @@ describe('order', () => {
 
   test('a graph makes arrays anew at each launch, and refuses what waits', async () => {
     using pinned = PinnedBuffer.alloc(4, 'float64');
-    using graph = Graph.capture(() =>
-      cu.scope(() => {
+    using graph = cu.scope(() =>
+      Graph.capture(() => {
         const x = cu.array([
           [1, 2],
           [3, 4],

@@ -89,7 +89,8 @@ export class Allocation extends Resource {
   /** Whether `onlyTimeline` could be given it as new memory: no other stream, thread, graph or batch has a claim. */
   get isReusable(): boolean {
     if (this.isShared || this.isRetained || this.unfinished.length > 0) return false;
-    return this.row.kind === 'poolMemory' && this.row.isLive && this.onlyTimeline?.isOpen === true;
+    const { kind, isLive } = this.row;
+    return (kind === 'poolMemory' || kind === 'plainMemory') && isLive && this.onlyTimeline?.isOpen === true;
   }
 
   /** Orders a kernel on `timeline` that is given the bytes from `start` to `end`. */

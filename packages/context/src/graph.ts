@@ -99,7 +99,7 @@ export class Graph<T = unknown> extends Owned<GraphShare> {
     return this.#result;
   }
 
-  /** Enqueues all its work, which is ordered with the memory that it uses as a kernel's launch is. */
+  /** Enqueues all its work, which is ordered with the memory that it uses as that work would be by itself. */
   launch(options?: StreamOptions): void {
     const call = 'graph.launch';
     checkOptions(call, options, ['stream']);

@@ -22,7 +22,7 @@ import type { Timeline } from './timeline.ts';
 export interface MemoryReport {
   /** In buffers and arrays that have not been freed. */
   readonly liveBytes: number;
-  /** Kept by the context's pool for the next buffers. `context.trim()` gives it back to the device. */
+  /** Kept for the next buffers and arrays. `context.trim()` gives it back to the device. */
   readonly pooledBytes: number;
   /** Host memory in `PinnedBuffer`s. */
   readonly pinnedBytes: number;
@@ -128,10 +128,11 @@ export function reportMemory(context: ContextState): MemoryReport {
   return context.within((cu) => {
     const [freeBytes, totalBytes] = cu.cuMemGetInfo();
     const reservedBytes = context.pool ? cu.cuMemPoolGetAttribute(context.pool, PoolAttribute.RESERVED_MEM_CURRENT) : 0;
+    const plainSpares = context.rows('plainMemory').reduce((sum, { size, isSpare }) => (isSpare ? sum + size : sum), 0);
     const liveInPool = bytesIn('poolMemory');
     return {
       liveBytes: liveInPool + bytesIn('plainMemory') + bytesIn('array'),
-      pooledBytes: Math.max(0, reservedBytes - liveInPool),
+      pooledBytes: Math.max(0, reservedBytes - liveInPool) + plainSpares,
       pinnedBytes: bytesIn('pinnedMemory'),
       managedBytes: bytesIn('managedMemory'),
       stagingBytes: bytesIn('stagingMemory'),

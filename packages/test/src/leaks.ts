@@ -96,7 +96,7 @@ function allocatedOn(simulator: Simulator, contexts: readonly ContextState[]): L
   const staging = new Set(contexts.flatMap((context) => context.rows('stagingMemory').map(({ handle }) => handle)));
   const spares = new Set(
     contexts.flatMap((context) =>
-      context.rows('poolMemory').flatMap(({ handle, isSpare }) => (isSpare ? [handle] : [])),
+      context.rows().flatMap(({ handle, isSpare }) => (isSpare ? [handle] : [])),
     ),
   );
   return simulator
