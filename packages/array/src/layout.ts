@@ -1,8 +1,7 @@
-// Shapes and strides, as plain arithmetic. Everything is counted in elements.
+// Shapes and strides, as plain arithmetic. Strides and offsets count elements.
 
 import { invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type DType, dtypes } from './dtype.ts';
 
 /** The length of each axis. */
 export type Shape = readonly number[];
@@ -165,21 +164,13 @@ export function axesOf(call: string, axis: number | readonly number[] | undefine
 }
 
 /** Elements at a device address, as an `NDArray` has them. */
-interface Placed extends Strided {
-  readonly dtype: DType;
+interface Placed {
   readonly pointer: number;
+  readonly form: { readonly byteOffset: number; readonly start: number; readonly end: number };
 }
 
 /** Whether the ranges of addresses of two arrays meet. Their elements may still be apart, as odd and even ones are. */
 export function mayOverlap(a: Placed, b: Placed): boolean {
-  const [startOfA, endOfA] = addressesOf(a);
-  const [startOfB, endOfB] = addressesOf(b);
-  return Math.max(startOfA, startOfB) < Math.min(endOfA, endOfB);
-}
-
-function addressesOf(x: Placed): [start: number, end: number] {
-  const { pointer } = x;
-  const { bytes } = dtypes[x.dtype];
-  const [start, end] = extentOf(x);
-  return [pointer + start * bytes, pointer + end * bytes];
+  const shift = b.pointer - b.form.byteOffset - (a.pointer - a.form.byteOffset);
+  return Math.max(a.form.start, b.form.start + shift) < Math.min(a.form.end, b.form.end + shift);
 }

@@ -70,7 +70,9 @@ describe('memory', () => {
     expect(simulator.allocations().length).toBeLessThanOrEqual(16);
   });
 
-  test('is kept for reuse on a device without pools too', { machine: { backend: 'sim', devices: [{ profile: 'sm_75', memoryPools: false }] } }, ({ context }) => {
+  test('is kept for reuse on a device without pools too', {
+    machine: { backend: 'sim', devices: [{ profile: 'sm_75', memoryPools: false }] },
+  }, ({ context }) => {
     make().dispose();
     expect(context.memory()).toMatchObject({ liveBytes: 0, pooledBytes: 16 });
     using _x = make();

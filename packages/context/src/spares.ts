@@ -11,7 +11,9 @@ import type { Timeline } from './timeline.ts';
 const maxSpareBytes = 4 << 20;
 // Only their own thread can give spares back, so other threads must be able to do without this much.
 const maxTotalBytes = 32 << 20;
-const maxCount = 512;
+const maxCount = 8192;
+/** How many spares of a size are looked at, since the rest may all be other streams'. */
+const maxLooks = 32;
 
 /** One thread's spare memory in one context. */
 export class Spares {
@@ -42,7 +44,7 @@ export class Spares {
   take(timeline: Timeline, byteLength: number): Holder<Allocation> | undefined {
     const holders = this.#holders.get(byteLength);
     if (!holders) return undefined;
-    for (let index = holders.length - 1; index >= 0; index--) {
+    for (let index = holders.length - 1; index >= 0 && index >= holders.length - maxLooks; index--) {
       const holder = holders[index] as Holder<Allocation>;
       const allocation = holder[holdKey].share;
       if (allocation.onlyTimeline !== timeline || !allocation.row.isLive) continue;

@@ -133,7 +133,11 @@ export function timelineOfScope(): Timeline | undefined {
 /** The stream that `stream.run` has made the default, if it has. */
 export function scopedTimeline(): Timeline | undefined {
   const timeline = timelineOfScope();
-  if (!timeline || timeline.isOpen) return timeline;
+  return timeline && checkOpen(timeline);
+}
+
+function checkOpen(timeline: Timeline): Timeline {
+  if (timeline.isOpen) return timeline;
   throw cudaError(
     'CU_DISPOSED',
     'The current stream has been disposed: this task has outlived the stream.run(fn) that started it.',
@@ -143,7 +147,8 @@ export function scopedTimeline(): Timeline | undefined {
 
 /** The stream that work in `context` goes to when the call names none. */
 export function currentTimelineIn(context: ContextState): Timeline {
-  return (timelineOfScope()?.context.is(context) && scopedTimeline()) || context.defaultTimeline;
+  const timeline = timelineOfScope();
+  return timeline?.context.is(context) ? checkOpen(timeline) : context.defaultTimeline;
 }
 
 /** The error for a call that needs a context when there is none. */

@@ -95,9 +95,7 @@ function describe({ hold, row }: Share): string {
 function allocatedOn(simulator: Simulator, contexts: readonly ContextState[]): Leak[] {
   const staging = new Set(contexts.flatMap((context) => context.rows('stagingMemory').map(({ handle }) => handle)));
   const spares = new Set(
-    contexts.flatMap((context) =>
-      context.rows().flatMap(({ handle, isSpare }) => (isSpare ? [handle] : [])),
-    ),
+    contexts.flatMap((context) => context.rows().flatMap(({ handle, isSpare }) => (isSpare ? [handle] : []))),
   );
   return simulator
     .allocations()
