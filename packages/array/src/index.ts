@@ -20,6 +20,8 @@ export { NDArray } from './methods.ts';
 export { load } from './npy/load.ts';
 export { save } from './npy/save.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ranges.ts';
+export type { AxisOptions } from './reduce/methods.ts';
+export { type Reduction, reduction } from './reduce/reduction.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';

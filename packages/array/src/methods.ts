@@ -3,6 +3,7 @@
 import { elementwiseMethods } from './elementwise/methods.ts';
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
+import { reductions } from './reduce/methods.ts';
 import { cumulative } from './scan/cumulative.ts';
 import { sorting } from './sort/sorting.ts';
 import { transfers } from './transfers.ts';
@@ -14,6 +15,7 @@ const topics: object[] = [
   cumulative,
   sorting,
   elementwiseMethods,
+  reductions,
   transfers,
   views,
 ];

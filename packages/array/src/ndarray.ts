@@ -15,6 +15,7 @@ import { cudaError } from '@cu/driver/internal';
 import { type DType, dtypes } from './dtype.ts';
 import type { Elementwise } from './elementwise/signatures.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
+import type { Reductions } from './reduce/methods.ts';
 import type { Cumulative } from './scan/cumulative.ts';
 import { joinScope, type Scope } from './scope.ts';
 import type { Sorting } from './sort/sorting.ts';
@@ -62,6 +63,7 @@ export interface NDArray<out D extends DType = DType> extends
   Cumulative<D>,
   Sorting<D>,
   Elementwise<D>,
+  Reductions<D>,
   Transfers<D>,
   Views<D> {}
 

@@ -1,0 +1,39 @@
+// The formulas that reductions make for themselves. Each is made once, since launches are remembered by its identity.
+
+import { convertElement, type Element } from '../device/element.ts';
+import type { Formula } from '../device/formula.ts';
+import type { DType } from '../dtype.ts';
+
+const conversions = new Map<string, Formula>();
+
+/** The formula whose outputs are its inputs, by default in the same dtypes. */
+export function conversion(inputs: readonly DType[], outputs = inputs): Formula {
+  const key = `${inputs} as ${outputs}`;
+  let formula = conversions.get(key);
+  if (!formula) {
+    const evaluate = (elements: readonly Element[]): Element[] =>
+      elements.map((element, index) => convertElement(element, outputs[index] as DType));
+    formula = { key, inputs, scalars: [], outputs, evaluate };
+    conversions.set(key, formula);
+  }
+  return formula;
+}
+
+const selections = new WeakMap<Formula, Map<string, Formula>>();
+
+/** A formula with only some outputs of another. */
+export function selection(whole: Formula, indices: readonly number[]): Formula {
+  const known = selections.get(whole) ?? new Map<string, Formula>();
+  const key = `outputs ${indices} of ${whole.key}`;
+  const pick = <T>(all: readonly T[]): T[] => indices.map((index) => all[index] as T);
+  const formula = known.get(key) ?? {
+    key,
+    inputs: whole.inputs,
+    scalars: whole.scalars,
+    outputs: pick(whole.outputs),
+    usesIndex: whole.usesIndex === true,
+    evaluate: (...args) => pick(whole.evaluate(...args)),
+  };
+  selections.set(whole, known.set(key, formula));
+  return formula;
+}

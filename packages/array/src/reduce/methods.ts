@@ -1,0 +1,143 @@
+import type { StreamOptions } from '@cu/context';
+import { cudaError } from '@cu/driver/internal';
+import type { DType } from '../dtype.ts';
+import type { Promotion } from '../elementwise/promotion.ts';
+import { axesOf, shapeOf, showShape } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { checkArray, placeOf, viewOf } from '../place.ts';
+import { type AnyOptions, type ClosingName, closingNames, closingOf, closingWith } from './closings.ts';
+import { conversion } from './formulas.ts';
+import { reduceFormula } from './reduce-formula.ts';
+import type { Closing } from './reducer.ts';
+import type { MeanType, SpreadType, SumType } from './result-types.ts';
+
+type Float = 'float16' | 'bfloat16' | 'float32' | 'float64';
+
+/** Which axes a reduction goes over. */
+export interface AxisOptions extends StreamOptions {
+  /** One axis or several. By default it is all, and the result has no axes. */
+  readonly axis?: number | readonly number[];
+  /** Whether those axes stay, with length 1, so that the result broadcasts against the array. */
+  readonly keepDims?: boolean;
+}
+
+/** A method whose result has dtype `R`, or that of `dtype` if it takes one among `Choices`, or that of `out`. */
+interface Reduce<R extends DType, Choices extends DType = never, Options = AxisOptions> {
+  (options?: Options & { readonly dtype?: undefined; readonly out?: undefined }): NDArray<R>;
+  <O extends DType>(options: Options & { readonly dtype?: Choices; readonly out: NDArray<O> }): NDArray<O>;
+  <E extends Choices>(options: Options & { readonly dtype: E }): NDArray<E>;
+}
+
+interface SpreadOptions extends AxisOptions {
+  /** The divisor is the count less this: 0 by default, and 1 for a sample's estimate. */
+  readonly ddof?: number;
+}
+
+interface NormOptions extends AxisOptions {
+  /** Any number for one axis; `'fro'`, 1, -1, `Infinity` or `-Infinity` for two. By default it is Euclid's, for any. */
+  readonly ord?: number | 'fro';
+}
+
+/** The methods of an array that reduce it. The same call gives the same bits every time. */
+export interface Reductions<D extends DType> {
+  /** The sum. Bools and integers are added in 64 bits, unless `dtype` says otherwise. */
+  readonly sum: Reduce<SumType[D], DType>;
+  /** The product, with the dtype of a sum. */
+  readonly prod: Reduce<SumType[D], DType>;
+  /** The mean, which is a float64 for bools and integers, and NaN for no elements. */
+  readonly mean: Reduce<MeanType[D], DType>;
+  /** The least, or NaN if there is one. */
+  readonly min: Reduce<D>;
+  /** The greatest, or NaN if there is one. */
+  readonly max: Reduce<D>;
+  /** Whether some element is not zero. */
+  readonly any: Reduce<'bool'>;
+  /** Whether no element is zero. */
+  readonly all: Reduce<'bool'>;
+  /** The variance. */
+  readonly var: Reduce<SpreadType[D], Float, SpreadOptions>;
+  /** The standard deviation. */
+  readonly std: Reduce<SpreadType[D], Float, SpreadOptions>;
+  /** The index of the first NaN, or else of the first least. Over several axes it counts their elements in C order. */
+  readonly argmin: Reduce<'int64', 'int32' | 'int64'>;
+  /** The index of the first NaN, or else of the first greatest. Over several axes it counts their elements in C order. */
+  readonly argmax: Reduce<'int64', 'int32' | 'int64'>;
+  /** NumPy's `linalg.norm`. */
+  readonly norm: Reduce<SpreadType[D], never, NormOptions>;
+  /** The sum of products along the last axis of this, and the last but one of `other`, or its only one. */
+  dot<O extends DType>(other: NDArray, options: StreamOptions & { readonly out: NDArray<O> }): NDArray<O>;
+  dot<E extends DType>(other: NDArray<E>, options?: StreamOptions): NDArray<Promotion[D][E]>;
+}
+
+type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };
+
+/** Reduces arrays of one shape. */
+function run(closing: Closing, inputs: readonly NDArray[], options: Options | undefined): NDArray {
+  const out = options?.out;
+  const place = placeOf(closing.call, out ? [...inputs, out] : inputs, options);
+  const work = { shape: (inputs[0] as NDArray).shape, inputs, closings: [closing], out: [out] };
+  return reduceFormula(place, conversion(closing.reducer.inputs), work)[0] as NDArray;
+}
+
+function reduce(name: ClosingName, x: NDArray, options: Options | undefined): NDArray {
+  return run(closingOf(name, [x.dtype], options), [x], options);
+}
+
+function norm(this: NDArray, options?: Options): NDArray {
+  const closing = closingOf('norm', [this.dtype], options);
+  const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
+  const size = Math.abs(ord as number);
+  const isMatrix = (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf('norm', axis, this.ndim).length === 2;
+  if (!isMatrix) return run(closing, [this], options);
+
+  // The greatest or the least of the sums of magnitudes down the columns, or along the rows.
+  const on = stream && { stream };
+  using sums = reduce('norm', this, { ord: 1, axis: (axis as number[])[size === 1 ? 0 : 1], keepDims: true, ...on });
+  const extreme = closingOf('norm', [sums.dtype], { ord: (ord as number) * Number.POSITIVE_INFINITY });
+  const parameter: Closing['parameter'] = (reduced) => extreme.parameter({ ...reduced, axes: reduced.axes.slice(1) });
+  return run(closingWith('norm', extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
+}
+
+function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
+  checkArray('dot', this);
+  checkArray('dot', other);
+  const closing = closingOf('dot', [this.dtype, other.dtype], options);
+  // With an operand of no axes, nothing is summed.
+  const summed = this.ndim > 0 && other.ndim > 0 ? 1 : 0;
+  const [left, right] = [split(this, summed, this.ndim - 1), split(other, summed, Math.max(other.ndim - 2, 0))];
+  if (left.length !== right.length) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `dot cannot multiply the shapes ${showShape(this.shape)} and ${showShape(other.shape)}.`,
+      `It sums along an axis of each, whose lengths are ${left.length} and ${right.length}.`,
+    );
+  }
+  if (this.ndim === 1 && other.ndim === 1) return run(closing, [this, other], options);
+
+  const shape = [...shapeOf('dot', [...left.shape, ...right.shape]), left.length];
+  const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
+  using a = viewOf(this, { shape, strides: [...left.strides, ...still(right.shape), left.stride], offset: this.offset });
+  using b = viewOf(other, { shape, strides: [...still(left.shape), ...right.strides, right.stride], offset: other.offset });
+  return run(closingWith('dot', closing.reducer, { axis: -1 }), [a, b], options);
+}
+
+/** An array's axes without `count` of them, 0 or 1, at `axis`; and the length and stride of that one. */
+function split(x: NDArray, count: number, axis: number) {
+  const [shape, strides] = [[...x.shape], [...x.strides]];
+  const [[length = 1], [stride = 0]] = [shape.splice(axis, count), strides.splice(axis, count)];
+  return { shape, strides, length, stride };
+}
+
+/** The methods of `Reductions`. */
+export const reductions: object = {
+  ...Object.fromEntries(
+    closingNames.map((name) => [
+      name,
+      function (this: NDArray, options?: Options) {
+        return reduce(name, this, options);
+      },
+    ]),
+  ),
+  norm,
+  dot,
+};
