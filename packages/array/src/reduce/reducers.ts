@@ -3,7 +3,7 @@
 import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { mulElements, subElements } from '../device/arithmetic.ts';
-import { convertElement, type Element, isComplexValue, mapParts, partsOf } from '../device/element.ts';
+import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../device/element.ts';
 import { type DType, dtypes } from '../dtype.ts';
 import { promote } from '../elementwise/promotion.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
@@ -22,9 +22,12 @@ export function plain(operator: Parameters<typeof foldBy>[0], input: DType, outp
 
 /** Its parameter is the count. */
 export function mean(input: DType, output: DType): Reducer {
-  const finish = stage('mean', (sum, count) =>
-    mapParts(isWhole(output) ? convertElement(sum, 'float64') : sum, (part) => part.div(count.to(part.type))),
-  );
+  const finish = stage('mean', (sum, count) => {
+    const total = isWhole(output) ? convertElement(sum, 'float64') : sum;
+    // NumPy divides by count + 0i, which makes one part NaN if the other is not finite.
+    const dividend = isComplexValue(total) ? mulElements(total, constantElement(output, 1)) : total;
+    return mapParts(dividend, (part) => part.div(count.to(part.type)));
+  });
   return { ...plain('add', input, output), finish };
 }
 
