@@ -8,7 +8,7 @@ import { describe, expect, expectTypeOf } from 'vitest';
 
 // NumPy's own answers, over every dtype and the special values, are replayed in numpy/.
 
-const test = (name, fn, options = {}) => unscoped(name, options, (machine) => cu.scope(() => void fn(machine)));
+const test = (name, fn, options = {}) => unscoped(name, options, () => cu.scope(fn));
 const sizeOf = (shape) => shape.reduce((a, b) => a * b, 1);
 const flat = (x) => [x.toArraySync({ as: 'number' })].flat(32).map(Number);
 const bytes = (x) => Buffer.from(x.dataSync().buffer).toString('hex');
@@ -106,7 +106,7 @@ describe('built-in reductions', () => {
       });
       expect(results[1]).toEqual(results[0]);
       // These are an H100's.
-      expect(results[0]).toEqual(['BITS0', 'BITS1']);
+      expect(results[0]).toEqual(['9fcb1c46', '722b1c45c6fe1e4582ba1a45c0491d45']);
     },
     { machine: { seed: 3, devices: ['sm_75'] } },
   );
