@@ -86,7 +86,8 @@ export class Pass {
       reducers: splits > 1 ? reducers.map(unfinished) : reducers,
       isAlongRows: walk.isAlongRows,
       vectorLength: walk.vectorLength,
-      batchLength: walk.batchLength,
+      // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
+      batchLength: tiling.share < walk.batchLength ? 1 : walk.batchLength,
       accesses: places.map((place, index) => accessOf(walk, trackOf(index), place)),
       kept: new Addressing(walk.kept.shape, keptStrides, isWide),
       reduced: new Addressing(walk.reduced.shape, walk.reduced.strides, isWide),

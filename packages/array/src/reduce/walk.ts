@@ -49,6 +49,8 @@ export interface Tiling {
   readonly splits: number;
   /** How many vectors each of those takes. */
   readonly splitLength: number;
+  /** The most vectors that a thread takes. */
+  readonly share: number;
 }
 
 export const maxBlockBits = 8;
@@ -115,16 +117,16 @@ export function tilingOf({ kept, reduced, isAlongRows, batchLength }: Walk): Til
   const sizeBits = bitsFor(width * depth);
   const shareBits = Math.max(clamp(sizeBits - (T.few ?? 16), 0, T.mid ?? 4), Math.min(sizeBits - (T.many ?? 20), T.most ?? 6));
   const wantedLaneBits = Math.max(bitsFor(depth) - shareBits, isAlongRows ? Math.min(bitsFor(depth + 1) - 1, T.minLanes ?? 1) : 0);
-  const innerBits = isAlongRows ? 0 : Math.min(bitsFor(kept.shape.at(-1) as number), T.inner ?? warpBits);
+  const innerBits = isAlongRows ? 0 : Math.min(bitsFor(kept.shape.at(-1) as number), Math.max(maxBlockBits - wantedLaneBits, sizeBits > 22 ? T.inner ?? warpBits : T.innerSmall ?? 3));
   const laneBits = clamp(wantedLaneBits, 0, maxBlockBits - innerBits);
   const blockBits = clamp(laneBits + bitsFor(width), warpBits, maxBlockBits);
   const tiles = Math.ceil(width / 2 ** (blockBits - laneBits));
 
   // A few more batches take less time than another launch.
   const lanes = 2 ** laneBits;
-  const share = depth <= lanes * Math.max(4 * batchLength, 2 ** (shareBits + 1)) ? depth : lanes * 2 ** shareBits;
-  const splitLength = Math.max(share, Math.ceil(depth / maxSplits / lanes) * lanes, 1);
-  return { innerBits, laneBits, blockBits, tiles, splits: Math.max(1, Math.ceil(depth / splitLength)), splitLength };
+  const wanted = depth <= lanes * Math.max(4 * batchLength, 2 ** (shareBits + 1)) ? depth : lanes * 2 ** shareBits;
+  const splitLength = Math.max(wanted, Math.ceil(depth / maxSplits / lanes) * lanes, 64);
+  return { innerBits, laneBits, blockBits, tiles, splits: Math.max(1, Math.ceil(depth / splitLength)), splitLength, share: Math.ceil(Math.min(depth, splitLength) / lanes) };
 }
 
 /** Some of the axes, merged where they can be. There is always one, and only one if there are no elements. */
