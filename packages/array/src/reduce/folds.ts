@@ -62,11 +62,11 @@ export function momentsFold(dtype: DType): Fold {
     key: `moments ${dtype}`,
     fields: [real, dtype, real],
     identity: () => [constant(real, 0), constantElement(dtype, 0), constant(real, 0)],
-    combine(one, other) {
+    combine(one, other, size) {
       const [m, a, squaresOfA] = one as [AnyValue, Element, AnyValue];
       const [n, b, squaresOfB] = other as [AnyValue, Element, AnyValue];
       const count = m.add(n);
-      const share = n.div(count.max(1));
+      const share = size ? constant(real, 0.5) : n.div(count.max(1));
       const weight = m.mul(share);
       const gap = subElements(b, a);
       const mean = mapParts(gap, (part, index) => part.mulAdd(share, partsOf(a)[index] as AnyValue));

@@ -200,17 +200,17 @@ class Tracer {
     );
   }
 
-  #combine(a: State, b: State): Element[] {
+  #combine(a: State, b: State, size?: number): Element[] {
     const [left, right] = [[...a], [...b]];
-    return this.#design.reducers.flatMap(({ fold }) =>
-      fold.combine(left.splice(0, fold.fields.length), right.splice(0, fold.fields.length)),
+    return this.#design.reducers.flatMap(({ start, fold }) =>
+      fold.combine(left.splice(0, fold.fields.length), right.splice(0, fold.fields.length), start && size),
     );
   }
 
   #tree(states: readonly State[]): State {
     if (states.length === 1) return states[0] as State;
     const half = states.length / 2;
-    return this.#combine(this.#tree(states.slice(0, half)), this.#tree(states.slice(half)));
+    return this.#combine(this.#tree(states.slice(0, half)), this.#tree(states.slice(half)), half);
   }
 
   #writeResults(): void {

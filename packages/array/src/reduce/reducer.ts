@@ -12,7 +12,8 @@ export interface Fold {
   readonly fields: readonly DType[];
   /** The accumulator of no elements. */
   identity(): Element[];
-  combine(a: readonly Element[], b: readonly Element[]): Element[];
+  /** `size` is how many elements each of the two stands for, where that is the same and is known while tracing. */
+  combine(a: readonly Element[], b: readonly Element[], size?: number): Element[];
 }
 
 /** A step before or after a fold. What it returns is converted to the dtypes that are due. */
