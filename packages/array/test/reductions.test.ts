@@ -42,7 +42,8 @@ function groupsOf(values, shape, axes) {
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const max = (values) => values.reduce((a, b) => Math.max(a, b));
-const variance = (values, mean = sum(values) / values.length) => sum(values.map((x) => (x - mean) ** 2)) / values.length;
+const variance = (values, mean = sum(values) / values.length) =>
+  sum(values.map((x) => (x - mean) ** 2)) / values.length;
 const hostLoops = {
   sum,
   max,
@@ -116,7 +117,8 @@ describe('built-in reductions', () => {
     const tenths = cu.full([length], 0.1, 'float32');
     for (const [x, axis] of [[tenths], [tenths.reshape([-1, 4]), 0], [tenths.reshape([4, -1]), 1]]) {
       const sums = flat(x.sum({ axis }));
-      for (const each of sums) expect(Math.abs((each * sums.length) / length / Math.fround(0.1) - 1)).toBeLessThan(4e-7);
+      for (const each of sums)
+        expect(Math.abs((each * sums.length) / length / Math.fround(0.1) - 1)).toBeLessThan(4e-7);
     }
   });
 
@@ -128,7 +130,11 @@ describe('built-in reductions', () => {
 
   test('put the first NaN before any number, in whichever block it is', () => {
     for (const at of [0, 9001, 20_002]) {
-      const x = cu.array(noise(20_003).fill(Number.NaN, at, at + 1).fill(Number.NaN, 20_002));
+      const x = cu.array(
+        noise(20_003)
+          .fill(Number.NaN, at, at + 1)
+          .fill(Number.NaN, 20_002),
+      );
       expect([x.min(), x.argmax()].map((result) => result.itemSync())).toEqual([Number.NaN, BigInt(at)]);
     }
   });
@@ -142,7 +148,13 @@ describe('built-in reductions', () => {
   });
 
   test('write to an out that is strided, of another dtype, or part of the input', () => {
-    const x = cu.array([[1, 2, 3], [4, 5, 6]], 'float32');
+    const x = cu.array(
+      [
+        [1, 2, 3],
+        [4, 5, 6],
+      ],
+      'float32',
+    );
     const wide = cu.zeros([3], 'float64');
     const backwards = wide.flip();
     expect(x.sum({ axis: 0, out: backwards })).toBe(backwards);
@@ -154,8 +166,17 @@ describe('built-in reductions', () => {
   });
 
   test('multiply as NumPy does, and take the norms of a matrix', () => {
-    const a = cu.array([[1, -2], [3, 4]], 'float32');
-    expect(a.dot(a.T).toArraySync()).toEqual([[5, -5], [-5, 25]]);
+    const a = cu.array(
+      [
+        [1, -2],
+        [3, 4],
+      ],
+      'float32',
+    );
+    expect(a.dot(a.T).toArraySync()).toEqual([
+      [5, -5],
+      [-5, 25],
+    ]);
     expect([1, Infinity, -Infinity].map((ord) => a.norm({ ord }).itemSync())).toEqual([6, 7, 3]);
   });
 
@@ -235,7 +256,13 @@ describe("the user's reductions", () => {
   });
 
   test('broadcast and convert their operands, and take host values', () => {
-    const points = cu.array([[1, 2], [5, 9]], 'int16');
+    const points = cu.array(
+      [
+        [1, 2],
+        [5, 9],
+      ],
+      'int16',
+    );
     expect(flat(distance(points, cu.array([1, 1], 'float32'), { axis: 1 }))).toEqual([1, 12]);
     expect(distance(2.5, points).itemSync()).toBe(11);
   });
@@ -270,7 +297,9 @@ describe("the user's reductions", () => {
     });
     const values = Array.from(noise(300), (x) => Math.floor(x * 20));
     const counts = histogram(cu.array(values));
-    expect(bins.map((bin) => counts[bin].itemSync())).toEqual(bins.map((bin) => values.filter((x) => x === bin).length));
+    expect(bins.map((bin) => counts[bin].itemSync())).toEqual(
+      bins.map((bin) => values.filter((x) => x === bin).length),
+    );
   });
 
   test('are checked as they are defined, and as they are called', () => {

@@ -104,7 +104,9 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   });
 
   const checked = (source: string, make: () => unknown): Element[] =>
-    apart(call, source, fieldNames, strictly(make)).map((value, at) => asElement(`${call}'s ${source}`, fields[at] as DType, value));
+    apart(call, source, fieldNames, strictly(make)).map((value, at) =>
+      asElement(`${call}'s ${source}`, fields[at] as DType, value),
+    );
   const steps = {
     identity: () =>
       constants.map((parts, at) => elementOf(parts.map((part) => constant(partType(fields[at] as DType), part)))),
@@ -118,10 +120,15 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   let [names, outputs] = [fieldNames as Names, fields];
   const finishing = (total: readonly Element[]): Element[] =>
     finish
-      ? apart(call, 'finish', names, finished(total)).map((value, at) => asElement(`${call}'s finish`, outputs[at] as DType, value))
+      ? apart(call, 'finish', names, finished(total)).map((value, at) =>
+          asElement(`${call}'s finish`, outputs[at] as DType, value),
+        )
       : [...total];
   libraryKernel(call.replace(/\W/g, '_'), [], () => {
-    const one = steps.map(inputs.map((type) => constantElement(type, 0)), constant('int64', 0));
+    const one = steps.map(
+      inputs.map((type) => constantElement(type, 0)),
+      constant('int64', 0),
+    );
     const total = steps.combine(steps.identity(), one);
     if (!finish) return;
     const result = finished(total);

@@ -71,7 +71,10 @@ export function momentsFold(dtype: DType): Fold {
       const gap = subElements(b, a);
       const mean = mapParts(gap, (part, index) => part.mulAdd(share, partsOf(a)[index] as AnyValue));
       // The weight comes first, so that against an empty accumulator a huge gap counts for 0 and not for NaN.
-      const squares = partsOf(gap).reduce((sum, part) => part.mul(weight).mulAdd(part, sum), squaresOfA.add(squaresOfB));
+      const squares = partsOf(gap).reduce(
+        (sum, part) => part.mul(weight).mulAdd(part, sum),
+        squaresOfA.add(squaresOfB),
+      );
       return [count, mean, squares];
     },
   };

@@ -42,7 +42,15 @@ export interface Design {
 }
 
 /** The sizes that a launch is given, in the order of their parameters. */
-export const sizeNames = ['width', 'depth', 'splitLength', 'tailLength', 'splitStride', 'innerBits', 'laneBits'] as const;
+export const sizeNames = [
+  'width',
+  'depth',
+  'splitLength',
+  'tailLength',
+  'splitStride',
+  'innerBits',
+  'laneBits',
+] as const;
 
 type Sizes = Record<(typeof sizeNames)[number], AnyValue>;
 type State = readonly Element[];

@@ -116,8 +116,16 @@ function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
 
   const shape = [...shapeOf('dot', [...left.shape, ...right.shape]), left.length];
   const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
-  using a = viewOf(this, { shape, strides: [...left.strides, ...still(right.shape), left.stride], offset: this.offset });
-  using b = viewOf(other, { shape, strides: [...still(left.shape), ...right.strides, right.stride], offset: other.offset });
+  using a = viewOf(this, {
+    shape,
+    strides: [...left.strides, ...still(right.shape), left.stride],
+    offset: this.offset,
+  });
+  using b = viewOf(other, {
+    shape,
+    strides: [...still(left.shape), ...right.strides, right.stride],
+    offset: other.offset,
+  });
   return run(closingWith('dot', closing.reducer, { axis: -1 }), [a, b], options);
 }
 

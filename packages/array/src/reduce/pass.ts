@@ -11,7 +11,7 @@ import { conversion } from './formulas.ts';
 import { type Design, keyOfDesign, reductionKernel, sizeNames } from './kernel.ts';
 import { type Reducer, resumed, unfinished } from './reducer.ts';
 import type { Access } from './vectors.ts';
-import { type Track, tilingOf, T, type Walk, walkOf } from './walk.ts';
+import { T, type Track, tilingOf, type Walk, walkOf } from './walk.ts';
 
 /** Reductions over the same axes of a formula's outputs. */
 export interface Task {
@@ -78,7 +78,10 @@ export class Pass {
     const targets = splits > 1 ? fields.map((dtype) => ({ dtype, pointer: 0 })) : results;
     const places = [...tracks.map((_, track) => operands[track]), ...targets];
     const trackOf = (index: number): number => Math.min(index, tracks.length);
-    const isWide = needsWide(shape, [...tracks, result].map(({ strides }) => strides));
+    const isWide = needsWide(
+      shape,
+      [...tracks, result].map(({ strides }) => strides),
+    );
     const keptStrides = places.map((_, index) => walk.kept.strides[trackOf(index)] as number[]);
     const design: Design = {
       formula,
@@ -107,7 +110,10 @@ export class Pass {
       ...design.kept.args,
       ...design.reduced.args,
     ];
-    T.log?.({ ...tiling, V: walk.vectorLength, U: walk.batchLength, rows: walk.isAlongRows, accesses: design.accesses }, this.#program.kernel.ptx);
+    T.log?.(
+      { ...tiling, V: walk.vectorLength, U: walk.batchLength, rows: walk.isAlongRows, accesses: design.accesses },
+      this.#program.kernel.ptx,
+    );
   }
 
   /** Whether another launch writes the results, after this one has read all that it reads. */

@@ -64,7 +64,9 @@ export function reduceFormula(place: Place, formula: Formula, work: Work): NDArr
     const groups = groupsOf(requests);
     for (const group of groups) {
       const isLast = group === groups.at(-1);
-      const indices = group.flatMap(({ closing, firstResult }) => closing.reducer.outputs.map((_, i) => firstResult + i));
+      const indices = group.flatMap(({ closing, firstResult }) =>
+        closing.reducer.outputs.map((_, i) => firstResult + i),
+      );
       const taskOf = (): Task => ({
         formula: groups.length === 1 ? formula : selection(formula, outputsOf(group, isLast ? stored.length : 0)),
         reducers: group.map(({ closing }) => closing.reducer),
@@ -146,9 +148,16 @@ function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void 
   checkArray(call, out);
   checkWritable(call, out);
   if (!sameShape(out.shape, shape)) {
-    throw cudaError('CU_SHAPE_MISMATCH', `${call} gives shape ${showShape(shape)}, and "out" has shape ${showShape(out.shape)}.`);
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} gives shape ${showShape(shape)}, and "out" has shape ${showShape(out.shape)}.`,
+    );
   }
   if (!castsSameKind(dtype, out.dtype)) {
-    throw cudaError('CU_WRONG_DTYPE', `${call} gives ${dtype}, which an "out" of ${out.dtype} cannot take.`, 'Convert the result with astype().');
+    throw cudaError(
+      'CU_WRONG_DTYPE',
+      `${call} gives ${dtype}, which an "out" of ${out.dtype} cannot take.`,
+      'Convert the result with astype().',
+    );
   }
 }

@@ -48,9 +48,11 @@ const call = 'reduction';
  * distance(points, origin, { axis: 1 });
  * ```
  */
-export function reduction<const F extends Fields, const I extends readonly DType[] = DefaultInputs<F>, R = Accumulator<F>>(
-  definition: Definition<F, I, R>,
-): Reduction<I, Results<R>> {
+export function reduction<
+  const F extends Fields,
+  const I extends readonly DType[] = DefaultInputs<F>,
+  R = Accumulator<F>,
+>(definition: Definition<F, I, R>): Reduction<I, Results<R>> {
   const defined = define(call, definition);
   const { key, inputs: types, outputs, names, usesIndex } = defined;
   const reducer: Reducer = {
@@ -76,7 +78,10 @@ export function reduction<const F extends Fields, const I extends readonly DType
 
     const inputs = operands.filter(isNDArray);
     const results = reduceFormula(place, formula, {
-      shape: broadcastShapes(call, inputs.map(({ shape }) => shape)),
+      shape: broadcastShapes(
+        call,
+        inputs.map(({ shape }) => shape),
+      ),
       inputs,
       scalars: operands.filter((operand) => !isNDArray(operand)) as Item[],
       closings: [closingWith(call, reducer, options ?? {})],

@@ -84,7 +84,11 @@ export function walkOf(
   const order = memoryOrder(shape, tracks);
   const all = [...tracks, result];
   const isReduced = (axis: number): boolean => axes.includes(axis);
-  const kept = gather(shape, order.filter((axis) => !isReduced(axis)), all);
+  const kept = gather(
+    shape,
+    order.filter((axis) => !isReduced(axis)),
+    all,
+  );
   const reduced = gather(shape, order.filter(isReduced), tracks);
 
   // Short rows that are far apart are read better as if they were columns.
@@ -106,7 +110,8 @@ export function walkOf(
   for (const strides of along.strides) strides[strides.length - 1] = (strides.at(-1) as number) * vectorLength;
 
   const bytesPerVector = vectorLength * moving.reduce((sum, { bytes }) => sum + bytes, 0);
-  const batchLength = 2 ** clamp(Math.floor(Math.log2(Math.min((T.batch ?? 64) / bytesPerVector, 32 / vectorLength))), 0, 3);
+  const batchLength =
+    2 ** clamp(Math.floor(Math.log2(Math.min((T.batch ?? 64) / bytesPerVector, 32 / vectorLength))), 0, 3);
   return { kept, reduced, isAlongRows, vectorLength, steps, tailLength: length % vectorLength, batchLength };
 }
 
@@ -115,9 +120,20 @@ export function tilingOf({ kept, reduced, isAlongRows, batchLength }: Walk): Til
   const [width, depth] = [sizeOf(kept.shape), sizeOf(reduced.shape)];
   // A thread takes more vectors as there get to be enough threads, but so few that its own sum stays accurate.
   const sizeBits = bitsFor(width * depth);
-  const shareBits = Math.max(clamp(sizeBits - (T.few ?? 16), 0, T.mid ?? 4), Math.min(sizeBits - (T.many ?? 20), T.most ?? 6));
-  const wantedLaneBits = Math.max(bitsFor(depth) - shareBits, isAlongRows ? Math.min(bitsFor(depth + 1) - 1, T.minLanes ?? 1) : 0);
-  const innerBits = isAlongRows ? 0 : Math.min(bitsFor(kept.shape.at(-1) as number), Math.max(maxBlockBits - wantedLaneBits, sizeBits > 22 ? T.inner ?? warpBits : T.innerSmall ?? 3));
+  const shareBits = Math.max(
+    clamp(sizeBits - (T.few ?? 16), 0, T.mid ?? 4),
+    Math.min(sizeBits - (T.many ?? 20), T.most ?? 6),
+  );
+  const wantedLaneBits = Math.max(
+    bitsFor(depth) - shareBits,
+    isAlongRows ? Math.min(bitsFor(depth + 1) - 1, T.minLanes ?? 1) : 0,
+  );
+  const innerBits = isAlongRows
+    ? 0
+    : Math.min(
+        bitsFor(kept.shape.at(-1) as number),
+        Math.max(maxBlockBits - wantedLaneBits, sizeBits > 22 ? (T.inner ?? warpBits) : (T.innerSmall ?? 3)),
+      );
   const laneBits = clamp(wantedLaneBits, 0, maxBlockBits - innerBits);
   const blockBits = clamp(laneBits + bitsFor(width), warpBits, maxBlockBits);
   const tiles = Math.ceil(width / 2 ** (blockBits - laneBits));
@@ -126,7 +142,15 @@ export function tilingOf({ kept, reduced, isAlongRows, batchLength }: Walk): Til
   const lanes = 2 ** laneBits;
   const wanted = depth <= lanes * Math.max(4 * batchLength, 2 ** (shareBits + 1)) ? depth : lanes * 2 ** shareBits;
   const splitLength = Math.max(wanted, Math.ceil(depth / maxSplits / lanes) * lanes, 64);
-  return { innerBits, laneBits, blockBits, tiles, splits: Math.max(1, Math.ceil(depth / splitLength)), splitLength, share: Math.ceil(Math.min(depth, splitLength) / lanes) };
+  return {
+    innerBits,
+    laneBits,
+    blockBits,
+    tiles,
+    splits: Math.max(1, Math.ceil(depth / splitLength)),
+    splitLength,
+    share: Math.ceil(Math.min(depth, splitLength) / lanes),
+  };
 }
 
 /** Some of the axes, merged where they can be. There is always one, and only one if there are no elements. */
