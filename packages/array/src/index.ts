@@ -26,3 +26,4 @@ export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';
 export { type WrapOptions, wrap } from './wrap.ts';
+export { type RandomGenerator, type RandomOptions, random } from './random/generator.ts';

@@ -34,7 +34,10 @@ const hardPoints = [
 function* argumentsOf(type, name, seed) {
   const { digits, least, limit } = formats[type];
   let state = seed;
-  const word = () => (state = (Math.imul(state, 747796405) + 2891336453) >>> 0) >>> 6;
+  const word = () => {
+    state = (Math.imul(state, 747796405) + 2891336453) >>> 0;
+    return (state ^ (state >>> 16)) >>> 6;
+  };
   const unit = () => (word() + word() / 2 ** 26) / 2 ** 26;
   const power = (low, high) => (unit() < 0.5 ? -1 : 1) * 2 ** (low + unit() * (high - low));
   const hard = () => Math.sign(power(0, 0)) * hardPoints[word() % hardPoints.length] * (1 + power(-digits - 8, -2));
