@@ -24,8 +24,8 @@ type Body<P extends readonly ParamType[]> = (...params: TracedParams<P>) => void
 /** The PTX of CUDA 12.0, for the first devices whose threads can wait for each other. */
 const header = '.version 8.0\n.target sm_70\n.address_size 64';
 
-/** PTX keeps these for itself, and a name that starts with `_Z` would be taken for a mangled one. */
-const validName = /^(?!_Z|_$|WARP_SZ$|function_name$|inlined_at$)[A-Za-z_]\w{0,255}$/;
+/** PTX and its compiler keep these for themselves, and a name that starts with `_Z` would be taken for a mangled one. */
+const validName = /^(?!_Z|__cuda_|(?:_|A7|WARP_SZ|function_name|inlined_at)$)[A-Za-z_]\w{0,255}$/;
 
 /**
  * Makes a kernel from a function, which is called once, now, with a traced value or a pointer for each parameter. This
@@ -66,10 +66,17 @@ function build<P extends readonly ParamType[]>(
   options: KernelOptions | undefined,
 ): TracedKernel<P> {
   if (typeof name !== 'string' || !validName.test(name)) {
-    throw invalid('kernel', 'a name of up to 256 letters, digits and underscores, as in C', name);
+    throw invalid(
+      'kernel',
+      'a name of up to 256 letters, digits and underscores, as in C, that PTX does not reserve',
+      name,
+    );
   }
   const params = paramsOf(name, types);
   if (typeof body !== 'function') throw invalid('kernel', 'a function for its body', body);
+  if (body.length > params.length) {
+    throw invalid('kernel', `a type for each of the ${body.length} parameters of its function`, types);
+  }
   const directives = directivesOf(options);
 
   const trace = new Trace(name, isStrict);

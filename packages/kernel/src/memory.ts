@@ -7,6 +7,8 @@ import { tracing } from './trace.ts';
 import { checkType, type ScalarType, scalarTypes } from './types.ts';
 
 const dynamicName = '$dynamic';
+/** That of the widest vector. */
+const alignment = 16;
 
 /**
  * `length` elements that the threads of a block share, with arbitrary values. Without a length, it is the memory that a
@@ -15,7 +17,7 @@ const dynamicName = '$dynamic';
 export function shared<T extends ScalarType>(type: T, length?: number): Pointer<T> {
   if (length !== undefined) return declared('shared', type, length);
   checkType('shared', type);
-  tracing('shared').prelude.set(dynamicName, `.extern .shared .align 16 .b8 ${dynamicName}[];`);
+  tracing('shared').prelude.set(dynamicName, `.extern .shared .align ${alignment} .b8 ${dynamicName}[];`);
   return new Pointer(type, { space: 'shared', base: move('uint32', dynamicName), byteOffset: 0 });
 }
 
@@ -30,11 +32,13 @@ function declared<T extends ScalarType>(space: 'shared' | 'local', type: T, leng
   const trace = tracing(space);
   checkType(space, type);
   const { bytes } = scalarTypes[type];
-  if (!Number.isInteger(length) || length < 1 || length * bytes > maxBytes[space]) {
+  const room = (maxBytes[space] - trace.declaredBytes[space]) / bytes;
+  if (!Number.isInteger(length) || length < 1 || length > room) {
     const remedy = space === 'shared' ? ['For more, leave the length out and launch with { sharedBytes }.'] : [];
-    throw invalid(space, `a constant length from 1 to ${maxBytes[space] / bytes}`, length, ...remedy);
+    throw invalid(space, `a constant length from 1 to ${room}, which is all the room that is left`, length, ...remedy);
   }
+  trace.declaredBytes[space] += Math.ceil((length * bytes) / alignment) * alignment;
   const name = trace.symbol(space);
-  trace.declare(`.${space} .align 16 .b8 ${name}[${length * bytes}]`);
+  trace.declare(`.${space} .align ${alignment} .b8 ${name}[${length * bytes}]`);
   return new Pointer(type, { space, base: move(space === 'shared' ? 'uint32' : 'uint64', name), byteOffset: 0 });
 }

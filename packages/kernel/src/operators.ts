@@ -36,6 +36,9 @@ const operators = {
   round: { float: 'cvt.rni.$.$' },
 } satisfies Record<string, Row>;
 
+/** Each costs a stack trace, and `while (i.lt(n))` makes conditions without end. */
+const maxWatched = 1000;
+
 /** Applies an operator to a value and to more operands of its type. */
 export function operate(name: keyof typeof operators, first: Value, ...others: unknown[]): AnyValue {
   const { type } = first;
@@ -91,7 +94,7 @@ export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, if
  */
 export function watched<V extends Value>(call: string, value: V): V {
   const { trace } = value.scope;
-  if (!trace.isStrict || value.type !== 'bool') return value;
+  if (!trace.isStrict || value.type !== 'bool' || trace.unused.size === maxWatched) return value;
   const error = traceError(
     `The kernel ${trace.name} never uses the result of this ${call}().`,
     "JavaScript's if, while, ?:, && and || take any traced value for true. Use when(), loopWhile(), select(), .and() and .or().",

@@ -34,8 +34,7 @@ export type LaunchArguments<P extends readonly ParamType[]> = ArgumentsOf<{ [I i
 
 /** A parameter, understood. */
 export interface Param {
-  /** Its name and its declaration in PTX. */
-  readonly name: string;
+  /** Its declaration in PTX. */
   readonly declaration: string;
   /** Its C++ type. */
   readonly cType: string;
@@ -45,8 +44,9 @@ export interface Param {
 
 /** Checks and reads the parameter list of the kernel `kernelName`. */
 export function paramsOf(kernelName: string, types: readonly ParamType[]): Param[] {
-  if (!Array.isArray(types))
+  if (!Array.isArray(types)) {
     throw invalid('kernel', "a list of parameter types, such as ['float32*', 'uint32']", types);
+  }
   return Array.from(types, (written, index) => {
     const [, constness = '', type, star = ''] =
       /^(const )?(\w+)(\*)?$/.exec(typeof written === 'string' ? written : '') ?? [];
@@ -57,7 +57,6 @@ export function paramsOf(kernelName: string, types: readonly ParamType[]): Param
     const name = `${kernelName}_param_${index}`;
     const { memory, cType } = scalarTypes[type];
     return {
-      name,
       declaration: `.param .${star ? 'u64' : memory} ${name}`,
       cType: constness + cType + star,
       read: () => (star ? readPointer(name, type, constness ? ConstPointer : Pointer) : readScalar(name, type)),

@@ -84,6 +84,11 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
   }
 
   /** @internal */
+  [Symbol.toPrimitive](): never {
+    throw traceError('A pointer was used as a JavaScript value.', 'Write p.offset(i) for p + i, and p.at(0) for *p.');
+  }
+
+  /** @internal */
   [inspect.custom](): string {
     return `Pointer <${this.type}, ${this.#address.space}>`;
   }
@@ -175,6 +180,28 @@ for (const name of Object.getOwnPropertyNames(Pointer.prototype)) {
   };
   Object.defineProperty(ConstPointer.prototype, name, { value: refuse });
 }
+
+// And `p[0] = 1` would do nothing. Only a property that a pointer lacks gets as far as this.
+const refuseIndex = (key: string | symbol): void => {
+  if (typeof key === 'symbol' || !/^-?\d/.test(key)) return;
+  throw traceError('A pointer cannot be indexed with brackets.', `Write p.at(${key}), or p.set(${key}, value).`);
+};
+Object.setPrototypeOf(
+  ConstPointer.prototype,
+  new Proxy(
+    {},
+    {
+      get(target, key, receiver) {
+        refuseIndex(key);
+        return Reflect.get(target, key, receiver);
+      },
+      set(target, key, value, receiver) {
+        refuseIndex(key);
+        return Reflect.set(target, key, value, receiver);
+      },
+    },
+  ),
+);
 
 const maxVectorLength = 256;
 

@@ -38,6 +38,8 @@ export class Trace {
   isStrict: boolean;
   /** Such comparisons so far, by register. Each has the error that shows where it was made. */
   readonly unused = new Map<string, CudaError>();
+  /** How much memory it has declared in each space. */
+  readonly declaredBytes = { shared: 0, local: 0 };
   readonly #registerCounts = new Map<RegisterType, number>();
   readonly #declarations: string[] = [];
   readonly #lines: string[] = [];

@@ -10,11 +10,12 @@ export type FloatType = 'float16' | 'bfloat16' | 'float32' | 'float64';
 export type ScalarType = 'bool' | IntegerType | FloatType;
 
 /** A value of type `T` on the host. In a kernel it is a constant. */
-export type Literal<T extends ScalarType> = T extends 'bool'
-  ? boolean
-  : T extends 'int64' | 'uint64'
-    ? number | bigint
-    : number;
+export type Literal<T extends ScalarType> = Literals[T];
+
+// A table rather than a conditional type, so that a function over any float type can use numbers.
+type Literals = {
+  [T in ScalarType]: T extends 'bool' ? boolean : T extends 'int64' | 'uint64' ? number | bigint : number;
+};
 
 /** The PTX type of a register. An integer of 8 or 16 bits is kept extended to 32. */
 export type RegisterType = 'pred' | 'b16' | 'b32' | 'b64' | 'f32' | 'f64';

@@ -48,7 +48,7 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
     return operate('mul', this, other);
   }
 
-  /** `this * factor + term`, rounded once. */
+  /** `this * factor + term`, with no rounding of the product. */
   mulAdd(factor: Operand<T>, term: Operand<T>): Value<T> {
     return operate('mulAdd', this, factor, term);
   }
@@ -173,7 +173,7 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
   [Symbol.toPrimitive](): never {
     throw traceError(
       `A traced ${this.type} was used as a JavaScript value.`,
-      "It has no value until the kernel runs, so JavaScript's operators cannot have it. Write a.add(b) for a + b, a.lt(b) for a < b, and pointer.at(i) for pointer[i].",
+      "It has no value until the kernel runs, so JavaScript's operators cannot have it. Write a.add(b) for a + b, a.lt(b) for a < b, p.at(i) for p[i], and p.set(i, a) for p[i] = a.",
     );
   }
 

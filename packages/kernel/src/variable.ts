@@ -36,9 +36,15 @@ export function variable<T extends ScalarType>(type: T, initial: NoInfer<Operand
 /** `condition ? ifTrue : ifFalse`, with both evaluated. One of the two must be traced, to give the type. */
 export function select<T extends ScalarType>(
   condition: Operand<'bool'>,
-  ifTrue: Value<T> | NoInfer<Literal<T>>,
-  ifFalse: Value<T> | NoInfer<Literal<T>>,
-): Value<T> {
+  ifTrue: Value<T>,
+  ifFalse: NoInfer<Operand<T>>,
+): Value<T>;
+export function select<T extends ScalarType>(
+  condition: Operand<'bool'>,
+  ifTrue: NoInfer<Operand<T>>,
+  ifFalse: Value<T>,
+): Value<T>;
+export function select(condition: unknown, ifTrue: unknown, ifFalse: unknown): Value {
   const typed = ifTrue instanceof Value ? ifTrue : ifFalse;
   if (typed instanceof Value) return choose(typed.type, condition, ifTrue, ifFalse);
   throw invalid('select', 'a traced value on one side', ifTrue, "Give one a type, as in constant('float32', 1).");

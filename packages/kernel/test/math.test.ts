@@ -4,6 +4,7 @@ import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
 import { expect } from 'vitest';
 import { onHost, worstOfSamples, worstOfSweep } from './support/accuracy.ts';
+import { describeAssembly } from './support/assembly.ts';
 import { evaluate } from './support/evaluate.ts';
 import { formats } from './support/exact.ts';
 
@@ -12,8 +13,8 @@ const boundOf = (name) => ({ pow: 1, tan: 4, fmod: 0 })[name] ?? 2;
 const pairsOf = (xs, ys = xs) => xs.flatMap((x) => ys.map((y) => [x, y]));
 
 /** The functions that are past their bound, with where. */
-function strays(worstOf) {
-  return names.map((name) => ({ name, ...worstOf(name) })).filter(({ name, ulp }) => !(ulp <= boundOf(name)));
+function strays(worstOf, among = names) {
+  return among.map((name) => ({ name, ...worstOf(name) })).filter(({ name, ulp }) => !(ulp <= boundOf(name)));
 }
 
 test.for(['float32', 'float64'])('%s functions are within their bounds of exact arithmetic', (type) => {
@@ -21,7 +22,8 @@ test.for(['float32', 'float64'])('%s functions are within their bounds of exact 
 });
 
 test('float32 functions are within their bounds of float64, on a GPU for every argument', () => {
-  expect(strays((name) => worstOfSweep('float32', name, onGpu ? 2 ** 32 : 256))).toEqual([]);
+  const swept = onGpu ? names : ['exp2', 'log10', 'sinh', 'atan2'];
+  expect(strays((name) => worstOfSweep('float32', name, onGpu ? 2 ** 32 : 1024), swept)).toEqual([]);
 });
 
 test.for(['float16', 'bfloat16'])('%s functions are those of float32, rounded', (type) => {
@@ -107,3 +109,5 @@ test('a kernel has only the functions that it uses, under names that its own can
   sine.launch({ grid: 1, block: 1 }, x);
   expect((await x.data())[0]).toBeCloseTo(2 * -0.8522008497671888, 14);
 });
+
+describeAssembly();

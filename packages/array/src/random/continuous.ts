@@ -15,7 +15,10 @@ const precisionOf = (dtype: FloatType) => (dtype === 'float64' ? double : single
 /** A float of at least 0 and less than 1, from the upper bits of a word of its size. */
 export function unitOf(word: AnyValue): AnyValue {
   const { type, width, digits } = word.type === 'uint64' ? double : single;
-  return word.shr(width - digits).to(type).mul(2 ** -digits);
+  return word
+    .shr(width - digits)
+    .to(type)
+    .mul(2 ** -digits);
 }
 
 /** Each step rounds down, so no value reaches `high`. */

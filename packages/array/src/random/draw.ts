@@ -47,7 +47,7 @@ export function draw(place: Place, out: NDArray, sequence: Sequence, sampler: Sa
   const drawing = program(`random ${sampler.key} ${out.dtype} ${addressing?.key} ${isCaptured}`, () =>
     trace(out.dtype as ScalarType, sampler, addressing, isCaptured),
   );
-  const grid = Math.min(Math.ceil(length / block), (globalThis.BPM ?? blocksPerMultiprocessor) * limitsOf(place).multiprocessors);
+  const grid = Math.min(Math.ceil(length / block), blocksPerMultiprocessor * limitsOf(place).multiprocessors);
   const { seed, substream } = sequence;
   const rest = [...sampler.args, ...(addressing?.args ?? [])];
   sequence.take(place, length, ({ position, origin = null }) =>
@@ -62,7 +62,12 @@ function addressingOf(out: NDArray, count: number): Addressing | undefined {
   return new Addressing(shape, strides);
 }
 
-function trace(type: ScalarType, sampler: Sampler, addressing: Addressing | undefined, isCaptured: boolean): TracedKernel {
+function trace(
+  type: ScalarType,
+  sampler: Sampler,
+  addressing: Addressing | undefined,
+  isCaptured: boolean,
+): TracedKernel {
   const { count, args, paramType } = sampler;
   const types: ParamType[] = [`${type}*`, 'uint64', 'uint64', 'uint32', 'uint64', 'const uint64*'];
   types.push(...args.map(() => paramType), ...(addressing?.params ?? []));

@@ -145,7 +145,12 @@ export function random(seed?: number | bigint, options?: RandomOptions): RandomG
   const call = 'cu.random';
   checkOptions(call, options, ['substream', 'position']);
   const { substream = 0, position = 0 } = options ?? {};
-  const key = unsigned(call, 'the seed', seed === undefined ? crypto.getRandomValues(new BigUint64Array(1))[0] : seed, 64);
+  const key = unsigned(
+    call,
+    'the seed',
+    seed === undefined ? crypto.getRandomValues(new BigUint64Array(1))[0] : seed,
+    64,
+  );
   const sequence = new Sequence(key, Number(unsigned(call, '"substream"', substream, 32)));
   sequence.position = unsigned(call, '"position"', position, 64);
   return new RandomGenerator(sequence);
@@ -171,7 +176,8 @@ function placeOfOut(call: string, out: NDArray, shape: Shape, dtype: DType, opti
       `${call} cannot put a draw of shape ${showShape(shape)} in an "out" of shape ${showShape(out.shape)}.`,
     );
   }
-  if (out.dtype !== dtype) throw cudaError('CU_WRONG_DTYPE', `${call} cannot put ${dtype} in an "out" of ${out.dtype}.`);
+  if (out.dtype !== dtype)
+    throw cudaError('CU_WRONG_DTYPE', `${call} cannot put ${dtype} in an "out" of ${out.dtype}.`);
   if (options?.context !== undefined) throw invalid(call, '"out" or "context", not both', options);
   checkWritable(call, out);
   return placeOf(call, [out], options);

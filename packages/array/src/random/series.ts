@@ -50,7 +50,11 @@ export function exp(x: AnyValue): AnyValue {
 export function direction(type: keyof typeof formats, word: AnyValue): [AnyValue, AnyValue] {
   const { bits, sine: count } = formats[type];
   // The upper bits give an angle within an eighth of a turn of 0, and the lowest two which side of the circle it is on.
-  const angle: AnyValue = word.or(3).bitsAs(bits).to(type).mul(Math.PI / (bits === 'int32' ? 2 ** 33 : 2 ** 65));
+  const angle: AnyValue = word
+    .or(3)
+    .bitsAs(bits)
+    .to(type)
+    .mul(Math.PI / (bits === 'int32' ? 2 ** 33 : 2 ** 65));
   const square: AnyValue = angle.mul(angle).neg();
   const sine: AnyValue = polynomial(square, count, (k) => 1 / factorial(2 * k + 1)).mul(angle);
   const cosine = polynomial(square, count, (k) => 1 / factorial(2 * k));

@@ -3,6 +3,7 @@
 import { DeviceBuffer } from '@cu/context';
 import { globalIndex, when } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
+import { traced } from './assembly.ts';
 
 const carriers = {
   float64: Float64Array,
@@ -31,6 +32,7 @@ export function evaluate(types, rows, fn) {
       }
     });
   });
+  traced.push(evaluator.ptx);
   const columns = types.map((type, k) => DeviceBuffer.from(carriers[carrierOf(type)].from(rows, (row) => row[k])));
   using out = DeviceBuffer.alloc(outputs.length * count, 'uint64');
   evaluator.launch({ threads: count }, out, ...columns);
