@@ -29,7 +29,7 @@ const tracing = (body) => () => kernel('wrong', params, (p, c, x, n) => body({ p
 
 /** What `make` returns inside a scope, once that has ended. */
 function escaped(scope, make) {
-  let made;
+  let made = null;
   scope(() => {
     made = make();
   });

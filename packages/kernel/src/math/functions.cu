@@ -9,13 +9,37 @@ template <typename... Rest> INLINE float polynomial(float x, float sum, Rest... 
   return sum;
 }
 
-/** `2^n`, for the exponents of normal numbers. */
-INLINE float powerOfTwo(int n) { return __int_as_float((n + 127) << 23); }
+/** `x * 2^n` for an `x` near 1. Two steps reach the subnormal numbers and infinity, and only one rounds. */
+INLINE float scaled(float x, int n) {
+  return x * __int_as_float(((n >> 1) + 127) << 23) * __int_as_float((n - (n >> 1) + 127) << 23);
+}
 
-/** `e^r * 2^n`, for |r| up to ln(2) / 2. Two steps reach the subnormal numbers and infinity, and only one rounds. */
+INLINE double scaled(double x, int n) {
+  return x * __hiloint2double(((n >> 1) + 1023) << 20, 0) * __hiloint2double((n - (n >> 1) + 1023) << 20, 0);
+}
+
+/** The `m` between sqrt(1 / 2) and sqrt(2) for which a positive `x` is `m * 2^n`. */
+INLINE float nearOne(float x, int &n) {
+  bool isSubnormal = x < 0x1p-126f;
+  int bits = __float_as_int(isSubnormal ? x * 0x1p23f : x);
+  int exponent = (bits - 0x3f3504f3) >> 23;
+  n = exponent - (isSubnormal ? 23 : 0);
+  return __int_as_float(bits - exponent * 0x800000);
+}
+
+INLINE double nearOne(double x, int &n) {
+  double m = frexp(x, &n);
+  return m < 0.7071 ? (n--, 2 * m) : m;
+}
+
+/** `1 / x`, for a quotient that will be corrected. */
+INLINE float roughInverse(float x) { return __fdividef(1, x); }
+INLINE double roughInverse(double x) { return 1 / x; }
+
+/** `e^r * 2^n`, for |r| up to ln(2) / 2. */
 INLINE float scaledExp(float r, int n) {
   float p = polynomial(r, 0.0013926268f, 0.008363247f, 0.041666552f, 0.16666576f, 0.5f);
-  return (1 + fmaf(p * r, r, r)) * powerOfTwo(n >> 1) * powerOfTwo(n - (n >> 1));
+  return scaled(1 + fmaf(p * r, r, r), n);
 }
 
 /** `e^a / 2` for a positive number, which is still finite where `e^a` is not. */
@@ -48,12 +72,8 @@ INLINE float ourSinh(float x) {
 
 INLINE float ourLog10(float x) {
   if (!(x > 0 && x < INFINITY)) return __log2f(x);
-  bool isSubnormal = x < 0x1p-126f;
-  int bits = __float_as_int(isSubnormal ? x * 0x1p23f : x);
-  // x is 2^n * (1 + f), with 1 + f between sqrt(1 / 2) and sqrt(2).
-  int exponent = (bits - 0x3f3504f3) >> 23;
-  float f = __int_as_float(bits - exponent * 0x800000) - 1;
-  float n = exponent - (isSubnormal ? 23 : 0);
+  int n;
+  float f = nearOne(x, n) - 1;
   float p = polynomial(f, -0.0333262f, 0.055253867f, -0.05701225f, 0.061690904f, -0.072208606f, 0.086864255f,
                        -0.10857701f, 0.14476481f, -0.21714723f, -1.010305e-8f);
   return fmaf(n, 0.30103f, fmaf(f, 0.4342945f, fmaf(p, f, n * -1.4320989e-8f)));
@@ -84,11 +104,15 @@ template <typename T> INLINE Wide<T> exactSum(T a, T b) {
   return {high, (a - (high - part)) + (b - part)};
 }
 
+/** As `exactSum`, where `a` is 0 or has an exponent no less than that of `b`. */
+template <typename T> INLINE Wide<T> orderedSum(T a, T b) { return {a + b, b - ((a + b) - a)}; }
+
 /** Two numbers whose sum is the constant `high + low`. */
 template <typename T> INLINE Wide<T> widen(double high, double low) { return {T(high), T(high - T(high) + low)}; }
 
+/** The larger comes first. */
 template <typename T> INLINE Wide<T> operator+(Wide<T> a, Wide<T> b) {
-  Wide<T> sum = exactSum(a.high, b.high);
+  Wide<T> sum = orderedSum(a.high, b.high);
   return {sum.high, sum.low + (a.low + b.low)};
 }
 
@@ -102,11 +126,10 @@ template <typename T> INLINE Wide<T> ln2() { return widen<T>(0.6931471805599453,
 /** The logarithm of a positive number, with the ten more bits that a large exponent uses up. */
 template <typename T> INLINE Wide<T> wideLog(T x) {
   int n;
-  T m = frexp(x, &n);
-  if (m < T(0.7071)) m *= 2, n--;
+  T m = nearOne(x, n);
   // log(m) is 2s + 2s^3 / 3 + 2s^5 / 5 + ..., where s is (m - 1) / (m + 1).
-  Wide<T> below = exactSum(m, T(1));
-  T inverse = 1 / below.high, q = (m - 1) * inverse;
+  Wide<T> below = orderedSum(T(1), m);
+  T inverse = roughInverse(below.high), q = (m - 1) * inverse;
   Wide<T> s = {q, fma(-q, below.low, fma(-q, below.high, m - 1)) * inverse}, square = s * s;
   T tail = 0;
 #pragma unroll
@@ -116,16 +139,16 @@ template <typename T> INLINE Wide<T> wideLog(T x) {
 }
 
 template <typename T> INLINE T wideExp(Wide<T> x) {
-  if (fabs(x.high) > 800) return x.high > 0 ? T(INFINITY) : 0;
+  if (fabs(x.high) > (sizeof(T) == 4 ? 110 : 800)) return x.high > 0 ? T(INFINITY) : 0;
   T n = rint(x.high * T(1.4426950408889634));
-  Wide<T> r = exactSum(fma(-n, ln2<T>().high, x.high), fma(-n, ln2<T>().low, x.low));
+  Wide<T> r = orderedSum(fma(-n, ln2<T>().high, x.high), fma(-n, ln2<T>().low, x.low));
   constexpr int degree = sizeof(T) == 4 ? 8 : 14;
   T tail = 0;
   double coefficient = degree == 8 ? 1 / 40320.0 : 1 / 87178291200.0;
 #pragma unroll
   for (int k = degree; k > 1; coefficient *= k--) tail = fma(tail, r.high, T(coefficient));
-  Wide<T> head = exactSum(T(1), r.high);
-  return ldexp(head.high + fma(r.high * r.high, tail, fma(r.low, head.high, head.low)), int(n));
+  Wide<T> head = orderedSum(T(1), r.high);
+  return scaled(head.high + fma(r.high * r.high, tail, fma(r.low, head.high, head.low)), int(n));
 }
 
 /** It is within 1 ulp, and so exact where it can be. CUDA's makes 2.9999999999999996 of 3 to the power 1. */
