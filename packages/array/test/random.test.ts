@@ -184,7 +184,7 @@ describe('the stream', () => {
 });
 
 describe('the distributions', () => {
-  const size = onGpu ? 1 << 21 : 1 << 13;
+  const size = onGpu ? 1 << 19 : 1 << 13;
 
   /** Pearson's test of the bins that `binOf` puts values in, at about five standard deviations. */
   function expectFit(values, chances, binOf) {

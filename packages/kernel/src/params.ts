@@ -10,11 +10,14 @@ import type { Value } from './value.ts';
 /** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
 export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;
 
-type Traced<P> = P extends `const ${infer T extends ScalarType}*`
-  ? ConstPointer<T>
-  : P extends `${infer T extends ScalarType}*`
-    ? Pointer<T>
-    : Value<P & ScalarType>;
+// A choice among pointer types is one pointer to a choice of types, whose methods can still be called.
+type Traced<P> = [P] extends [`${infer T extends ScalarType}*`]
+  ? Pointer<T>
+  : P extends `const ${infer T extends ScalarType}*`
+    ? ConstPointer<T>
+    : P extends `${infer T extends ScalarType}*`
+      ? Pointer<T>
+      : Value<P & ScalarType>;
 
 /** What a kernel's body is given. */
 export type TracedParams<P extends readonly ParamType[]> = { -readonly [I in keyof P]: Traced<P[I]> };

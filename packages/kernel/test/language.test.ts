@@ -29,6 +29,7 @@ import { inWorker } from '@cu/testing';
 import { describe, expect } from 'vitest';
 import { Batch } from '../../queue/dist/index.js';
 import { describeAssembly, traced } from './support/assembly.ts';
+import { testEach } from './support/each.ts';
 import { evaluate } from './support/evaluate.ts';
 import { formats } from './support/exact.ts';
 import {
@@ -60,7 +61,7 @@ function run(size, type, initial, body, options) {
 }
 
 describe('values', () => {
-  test.for(allTypes)('every operator of %s agrees with the host', (type) => {
+  testEach(allTypes)('every operator of every type agrees with the host', (type) => {
     const operators = operatorsOf(type);
     const names = Object.keys(operators);
     const pairs = valuesOf(type).flatMap((a) => valuesOf(type).map((b) => [a, b]));
@@ -72,7 +73,7 @@ describe('values', () => {
     expect(got).toEqual(objectOf(names, (name) => pairs.map(([a, b]) => operators[name](a, b))));
   });
 
-  test.for(allTypes)('%s converts to every type, and can be a constant or be selected', (type) => {
+  testEach(allTypes)('each type converts to every type, and can be a constant or be selected', (type) => {
     const items = itemsOf(type);
     const got = evaluate(
       [type, 'uint32'],
@@ -86,7 +87,7 @@ describe('values', () => {
     expect(got).toEqual({ ...objectOf(allTypes, wanted), selected: items });
   });
 
-  test.for(floatTypes)('mulAdd of %s keeps the whole product, and mul with add does not', (type) => {
+  testEach(floatTypes)('mulAdd keeps the whole product, and mul with add does not', (type) => {
     const last = 2 ** (1 - formats[type].digits);
     const got = evaluate([type, type], [[1 + last, 1 - last]], (a, b) => ({
       fused: a.mulAdd(b, -1),
@@ -142,7 +143,7 @@ describe('control flow', () => {
     expect(got).toEqual({ steps: rows.map(([n]) => collatz(n)), before: rows.flat() });
   });
 
-  test.for([
+  testEach([
     [
       'uint32',
       [
@@ -170,7 +171,7 @@ describe('control flow', () => {
         [-4n, 4n],
       ],
     ],
-  ])('a range of %s goes by any step, and stops at the ends of the type', ([type, bounds]) => {
+  ])('a range goes by any step, and stops at the ends of the type', ([type, bounds]) => {
     const steps = [1, 3, 100, -1, -3];
     const got = evaluate([type, type], bounds, (start, stop) =>
       objectOf(steps, (step) => {
@@ -260,7 +261,7 @@ describe('threads', () => {
     expect(got).toEqual(times(128, (i) => -((i % 64) ^ 63) + 1000 * (i ^ 63) + 100 * ((i % 64) % 5)));
   });
 
-  test.for(typesToMove)('a warp shuffles %s', (type) => {
+  testEach(typesToMove)('a warp shuffles any type', (type) => {
     const items = times(32, (lane) => itemsOf(type).at(lane % itemsOf(type).length));
     const got = evaluate(
       [type],
@@ -317,7 +318,7 @@ describe('threads', () => {
 });
 
 describe('memory', () => {
-  test.for(typesToMove)('%s is loaded and stored singly and in vectors of every size', (type) => {
+  testEach(typesToMove)('any type is loaded and stored singly and in vectors of every size', (type) => {
     const size = widthOf(type) / 8;
     const bytes = Uint8Array.from({ length: 64 * 7 }, (_, i) =>
       i >= 64 ? 0 : type === 'bool' ? (i * i) % 3 : i * 37 + 5,
@@ -353,7 +354,7 @@ describe('memory', () => {
     expect(got).toEqual(times(11, (i) => i + 1));
   });
 
-  test.for(['int32', 'uint32', 'int64', 'uint64', 'float32', 'float64'])('atomics on %s lose no update', (type) => {
+  testEach(['int32', 'uint32', 'int64', 'uint64', 'float32', 'float64'])('atomics lose no update', (type) => {
     const isInteger = integerTypes.includes(type);
     const low = type.startsWith('u') ? 0 : -20;
     const got = run({ grid: 2, block: 32 }, type, 9, (out) => {
@@ -422,17 +423,20 @@ describe('a traced kernel', () => {
     }
   });
 
-  test.for(['add', 'ret', 'constructor', '__proto__', 'shared0', 'r1', 'x'.repeat(256)])('can be named %#', (name) => {
-    const named = kernel(name, ['int32*'], (out) => {
-      const cell = shared('int32', 1);
-      cell.set(0, 7);
-      out.set(0, cell.at(0));
-    });
-    traced.push(named.ptx);
-    using out = DeviceBuffer.zeros(1, 'int32');
-    named.launch({ grid: 1, block: 1 }, out);
-    expect(out.dataSync()[0]).toBe(7);
-  });
+  testEach(['add', 'ret', 'constructor', '__proto__', 'shared0', 'r1', 'x'.repeat(256)])(
+    'can have a name that means something to PTX or to JavaScript',
+    (name) => {
+      const named = kernel(name, ['int32*'], (out) => {
+        const cell = shared('int32', 1);
+        cell.set(0, 7);
+        out.set(0, cell.at(0));
+      });
+      traced.push(named.ptx);
+      using out = DeviceBuffer.zeros(1, 'int32');
+      named.launch({ grid: 1, block: 1 }, out);
+      expect(out.dataSync()[0]).toBe(7);
+    },
+  );
 
   test('can be made while another is being traced', () => {
     const got = run({ grid: 1, block: 1 }, 'int32', 1, (out) => {

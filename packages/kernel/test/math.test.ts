@@ -5,6 +5,7 @@ import { test } from '@cu/test/vitest';
 import { expect } from 'vitest';
 import { onHost, worstOfSamples, worstOfSweep } from './support/accuracy.ts';
 import { describeAssembly } from './support/assembly.ts';
+import { testEach } from './support/each.ts';
 import { evaluate } from './support/evaluate.ts';
 import { formats } from './support/exact.ts';
 
@@ -17,7 +18,7 @@ function strays(worstOf, among = names) {
   return among.map((name) => ({ name, ...worstOf(name) })).filter(({ name, ulp }) => !(ulp <= boundOf(name)));
 }
 
-test.for(['float32', 'float64'])('%s functions are within their bounds of exact arithmetic', (type) => {
+testEach(['float32', 'float64'])('functions are within their bounds of exact arithmetic', (type) => {
   expect(strays((name) => worstOfSamples(type, name, onGpu ? 1000 : 60))).toEqual([]);
 });
 
@@ -26,13 +27,13 @@ test('float32 functions are within their bounds of float64, on a GPU for every a
   expect(strays((name) => worstOfSweep('float32', name, onGpu ? 2 ** 32 : 1024), swept)).toEqual([]);
 });
 
-test.for(['float16', 'bfloat16'])('%s functions are those of float32, rounded', (type) => {
+testEach(['float16', 'bfloat16'])('16-bit functions are those of float32, rounded', (type) => {
   for (const name of onGpu ? names : ['exp', 'atan2']) {
     expect(worstOfSweep(type, name, onGpu ? 2 ** 16 : 256).ulp, name).toBeLessThan(0.501);
   }
 });
 
-test.for(['float32', 'float64'])('%s functions have the special values of C', (type) => {
+testEach(['float32', 'float64'])('functions have the special values of C', (type) => {
   const values = [0, 0.5, 1, 2, 3, Infinity].flatMap((x) => [x, -x]).concat(Number.NaN);
   const rows = pairsOf(values);
   const results = evaluate([type, type], rows, (x, y) => Object.fromEntries(names.map((name) => [name, x[name](y)])));
@@ -46,7 +47,7 @@ test.for(['float32', 'float64'])('%s functions have the special values of C', (t
   }
 });
 
-test.for(['float32', 'float64'])('a power that a %s can hold is exact', (type) => {
+testEach(['float32', 'float64'])('a power that a float can hold is exact', (type) => {
   const rows = pairsOf([-7, -3, 3, 5, 6, 10, 11, 1.5], [1, 2, 3, 4, 5, 6]);
   const got = evaluate([type, type], rows, (x, n) => ({ power: x.pow(n), root: x.mul(x).pow(0.5) }));
   expect(got.power).toEqual(
@@ -59,7 +60,7 @@ test.for(['float32', 'float64'])('a power that a %s can hold is exact', (type) =
   expect(got.root).toEqual(rows.map(([x]) => Math.abs(x)));
 });
 
-test.for(Object.keys(formats))('a %s is taken apart, classified and put together exactly', (type) => {
+testEach(Object.keys(formats))('a float is taken apart, classified and put together exactly', (type) => {
   const { digits, least, limit } = formats[type];
   const numbers = [0, 2 ** least, 3 * 2 ** least, 0.75, 1, 5, (2 - 2 ** (1 - digits)) * 2 ** (limit - 1), Infinity];
   const rows = pairsOf([...numbers.flatMap((x) => [x, -x]), Number.NaN], [0, -0, 1, -Infinity]);
@@ -80,7 +81,7 @@ test.for(Object.keys(formats))('a %s is taken apart, classified and put together
   }
 });
 
-test.for(['float32', 'float64'])('ldexp of a %s rounds once, and takes any exponent', (type) => {
+testEach(['float32', 'float64'])('ldexp of a float rounds once, and takes any exponent', (type) => {
   const { digits, least, limit } = formats[type];
   const [tiny, last] = [2 ** least, 2 ** (1 - digits)];
   const cases = [

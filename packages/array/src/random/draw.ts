@@ -8,6 +8,7 @@ import {
   type Pointer,
   range,
   type ScalarType,
+  select,
   type TracedKernel,
   threadIdx,
   type Value,
@@ -15,6 +16,7 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel, toWords, valueFrom } from '@cu/kernel/internal';
 import { Addressing } from '../device/addressing.ts';
+import { vectorLength } from '../device/element.ts';
 import { dtypes } from '../dtype.ts';
 import { collapse } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -41,23 +43,26 @@ type Params = [
 /** Fills `out` with the next values of a sequence. */
 export function draw(place: Place, out: NDArray, sequence: Sequence, sampler: Sampler): void {
   if (out.size === 0) return;
-  const length = Math.ceil(out.size / sampler.count);
-  const addressing = addressingOf(out, sampler.count);
+  const perThread = Math.min(sampler.count, vectorLength(out.dtype));
+  const addressing = addressingOf(out, perThread);
   const isCaptured = place.capture !== undefined;
   const drawing = program(`random ${sampler.key} ${out.dtype} ${addressing?.key} ${isCaptured}`, () =>
-    trace(out.dtype as ScalarType, sampler, addressing, isCaptured),
+    trace(out.dtype as ScalarType, sampler, perThread, addressing, isCaptured),
   );
-  const grid = Math.min(Math.ceil(length / block), blocksPerMultiprocessor * limitsOf(place).multiprocessors);
+  const grid = Math.min(
+    Math.ceil(out.size / perThread / block),
+    blocksPerMultiprocessor * limitsOf(place).multiprocessors,
+  );
   const { seed, substream } = sequence;
   const rest = [...sampler.args, ...(addressing?.args ?? [])];
-  sequence.take(place, length, ({ position, origin = null }) =>
+  sequence.take(place, Math.ceil(out.size / sampler.count), ({ position, origin = null }) =>
     drawing.launch(place, { grid, block }, out, out.size, seed, substream, position, origin, ...rest),
   );
 }
 
 /** Nothing if each `count` elements can be stored as a vector. */
 function addressingOf(out: NDArray, count: number): Addressing | undefined {
-  if (out.isContiguous && out.pointer % Math.min(16, count * dtypes[out.dtype].bytes) === 0) return undefined;
+  if (out.isContiguous && out.pointer % (count * dtypes[out.dtype].bytes) === 0) return undefined;
   const { shape, strides } = collapse(out.shape, [out.strides]);
   return new Addressing(shape, strides);
 }
@@ -65,6 +70,7 @@ function addressingOf(out: NDArray, count: number): Addressing | undefined {
 function trace(
   type: ScalarType,
   sampler: Sampler,
+  perThread: number,
   addressing: Addressing | undefined,
   isCaptured: boolean,
 ): TracedKernel {
@@ -76,12 +82,12 @@ function trace(
     const [out, size, seed, substream, position, origin, ...rest] = params as Params;
     const start = isCaptured ? position.add(origin.at(0)) : position;
     const first = blockIdx.x.mulAdd(block, threadIdx.x).to('uint64');
-    const length = size.add(count - 1).shr(Math.log2(count));
-    range(first, length, gridDim.x.mul(block).to('uint64'), (group) => {
+    range(first.mul(perThread), size, gridDim.x.mul(block * perThread).to('uint64'), (index) => {
+      const counter = toWords([start.add(index.shr(Math.log2(count)))]);
       const source: Source = (attempt) =>
-        philox([...toWords([start.add(group)]), substream, valueFrom('random', 'uint32', attempt)], toWords([seed]));
-      const values = sampler.sample(source, ...rest.slice(0, args.length)).map((value) => value.to(type));
-      const index = group.mul(count);
+        philox([...counter, substream, valueFrom('random', 'uint32', attempt)], toWords([seed]));
+      const all = sampler.sample(source, ...rest.slice(0, args.length)).map((value) => value.to(type));
+      const values = perThread === count ? all : halfAt(index, all);
       const storeEach = (): void => {
         for (const [k, value] of values.entries()) {
           const own = index.add(k);
@@ -89,8 +95,15 @@ function trace(
         }
       };
       if (addressing) storeEach();
-      else when(index.add(count).le(size), () => out.store(index, values), storeEach);
+      else when(index.add(perThread).le(size), () => out.store(index, values), storeEach);
     });
   };
   return libraryKernel(`random_${sampler.key}`, types, body, { block });
+}
+
+/** Two threads share a position whose values fill two vectors, since a warp stores faster with no gaps between its lanes. */
+function halfAt(index: Long, values: readonly AnyValue[]): AnyValue[] {
+  const half = values.length / 2;
+  const isFirst = index.and(half).eq(0);
+  return values.slice(0, half).map((value, k) => select(isFirst, value, values[half + k] as AnyValue));
 }

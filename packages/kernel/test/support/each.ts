@@ -1,0 +1,14 @@
+import { test } from '@cu/test/vitest';
+
+/** As `test.for`, but as one test, since on a GPU each test makes a context, which takes far longer than a case. */
+export const testEach = (cases) => (name, fn) =>
+  test(name, () => {
+    for (const each of cases) {
+      try {
+        fn(each);
+      } catch (error) {
+        error.message = `For ${each}: ${error.message}`;
+        throw error;
+      }
+    }
+  });
