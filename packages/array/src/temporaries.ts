@@ -1,17 +1,22 @@
-import { cleanUp } from '@cu/context/internal';
-import { copyElements } from './elementwise/engine.ts';
+import { cleanUp, fill, spanKey, Upload } from '@cu/context/internal';
+import type { DType } from './dtype.ts';
+import { launchFormula } from './elementwise/engine.ts';
+import { encodeItems } from './items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 import { allocate, type Place, viewOf } from './place.ts';
+import { conversion } from './reduce/formulas.ts';
 import { reshaped } from './slicing.ts';
+
+const zeroByte = new Uint8Array(1);
 
 /** The arrays that an operation makes along the way, for where their count depends on its operands. */
 export class Temporaries implements Disposable {
-  readonly #place: Place;
+  readonly place: Place;
   readonly #arrays = new Set<NDArray>();
 
   constructor(place: Place) {
-    this.#place = place;
+    this.place = place;
   }
 
   /** Takes an array, to dispose of it. */
@@ -26,10 +31,29 @@ export class Temporaries implements Disposable {
     return arrays;
   }
 
+  /** A contiguous array whose values are arbitrary. */
+  empty<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    return this.add(allocate(this.place, shape, dtype));
+  }
+
+  /** A contiguous array of zeros. */
+  zeros<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    const x = this.empty(shape, dtype);
+    fill(x[spanKey], zeroByte, this.place);
+    return x;
+  }
+
+  /** An array of the host's items. */
+  upload(call: string, { shape, items }: { shape: Shape; items: ArrayLike<unknown> }, dtype: DType): NDArray {
+    const x = this.empty(shape, dtype);
+    new Upload(x[spanKey], encodeItems(call, items, dtype), this.place).flush();
+    return x;
+  }
+
   /** A contiguous copy. */
-  copy(x: NDArray): NDArray {
-    const copy = this.add(allocate(this.#place, x.shape, x.dtype));
-    copyElements(this.#place, copy, x);
+  copy(x: NDArray, dtype = x.dtype): NDArray {
+    const copy = this.empty(x.shape, dtype);
+    launchFormula('copy', this.place, conversion([x.dtype], [dtype]), [copy], [x]);
     return copy;
   }
 

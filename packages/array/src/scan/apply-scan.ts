@@ -3,10 +3,12 @@
 import { cudaError } from '@cu/driver/internal';
 import { convertElement } from '../device/element.ts';
 import type { DType } from '../dtype.ts';
+import { outsOverlap } from '../elementwise/operand.ts';
+import { clobbers, overlaps } from '../elementwise/overlap.ts';
 import { castsSameKind } from '../elementwise/promotion.ts';
-import { axisOf, broadcastShapes, mayOverlap, type Shape, sameShape, showShape, sizeOf } from '../layout.ts';
+import { axisOf, broadcastShapes, type Shape, sameShape, showShape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { allocate, checkWritable, type Place } from '../place.ts';
+import { checkWritable, type Place } from '../place.ts';
 import { Temporaries } from '../temporaries.ts';
 import { runScan } from './run-scan.ts';
 import type { Scanner } from './scanner.ts';
@@ -25,13 +27,14 @@ export function applyScan(
   const shape = axis === undefined || common.length === 0 ? [sizeOf(common)] : common;
   const along = axisOf(call, axis === undefined ? 0 : axis, shape.length);
   for (const [index, out] of outs?.entries() ?? []) checkOut(call, out, shape, scanner.outputs[index] as DType);
+  if (outs?.some((out, index) => outs.slice(0, index).some((other) => overlaps(out, other)))) throw outsOverlap(call);
 
   using temporaries = new Temporaries(place);
   const sources = inputs.map((x) => {
     const source = temporaries.reshaped(temporaries.broadcast(x, common), shape);
-    return outs?.some((out) => mayOverlap(out, source) && !isSameView(out, source)) ? temporaries.copy(source) : source;
+    return outs?.some((out) => clobbers(out, source)) ? temporaries.copy(source) : source;
   });
-  const results = outs ?? scanner.outputs.map((dtype) => temporaries.add(allocate(place, shape, dtype)));
+  const results = outs ?? scanner.outputs.map((dtype) => temporaries.empty(shape, dtype));
   runScan(place, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
   return temporaries.release(results);
 }
@@ -51,11 +54,6 @@ function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void 
       'Convert the result with astype().',
     );
   }
-}
-
-/** Each thread reads its own elements before it writes them, so such a pair needs no copy. */
-function isSameView(a: NDArray, b: NDArray): boolean {
-  return a.pointer === b.pointer && a.byteLength === b.byteLength && sameShape(a.strides, b.strides);
 }
 
 function storingAs(scanner: Scanner, outs: readonly NDArray[]): Scanner {

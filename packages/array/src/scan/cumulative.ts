@@ -11,13 +11,14 @@ import {
   partsOf,
   partType,
 } from '../device/element.ts';
-import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { checkDType, type DType } from '../dtype.ts';
 import { promote } from '../elementwise/promotion.ts';
 import type { NDArray } from '../ndarray.ts';
 import { checkArray, placeOf } from '../place.ts';
+import { isWhole, type SumType, sumType, workingType } from '../reduce/result-types.ts';
 import { applyScan } from './apply-scan.ts';
 import { scaled, scaledProduct, unscaled } from './scaled-product.ts';
-import type { Scanner } from './scanner.ts';
+import type { Scanner, State } from './scanner.ts';
 
 /** Which way a scan goes. */
 export interface ScanOptions extends StreamOptions {
@@ -25,17 +26,11 @@ export interface ScanOptions extends StreamOptions {
   readonly axis?: number;
 }
 
-type SumDType = {
-  [D in DType]: D extends 'bool' | `int${string}` ? 'int64' : D extends `uint${string}` ? 'uint64' : D;
-};
-const sumDType = (dtype: DType): DType =>
-  (({ bool: 'int64', int: 'int64', uint: 'uint64' }) as any)[dtypes[dtype].kind] ?? dtype;
-
 /** `cumsum` or `cumprod`. */
 interface Running<D extends DType> {
   <O extends DType>(options: ScanOptions & { readonly dtype?: DType; readonly out: NDArray<O> }): NDArray<O>;
   <R extends DType>(options: ScanOptions & { readonly dtype: R }): NDArray<R>;
-  (options?: ScanOptions): NDArray<SumDType[D]>;
+  (options?: ScanOptions): NDArray<SumType[D]>;
 }
 
 /** The running totals of an array. */
@@ -48,11 +43,9 @@ export interface Cumulative<D extends DType> {
 
 type Options = ScanOptions & { readonly dtype?: DType; readonly out?: NDArray };
 type Arithmetic = Pick<Scanner, 'types' | 'identity' | 'combine'> & {
-  toState(element: Element): ReturnType<Scanner['identity']>;
-  toElement(state: ReturnType<Scanner['identity']>): Element;
+  toState(element: Element): State;
+  toElement(state: State): Element;
 };
-
-const isInexact = (dtype: DType): boolean => dtypes[dtype].kind === 'float' || dtypes[dtype].kind === 'complex';
 
 function plain(dtype: DType, identity: () => Element, combine: (a: Element, b: Element) => Element): Arithmetic {
   return {
@@ -67,13 +60,13 @@ function plain(dtype: DType, identity: () => Element, combine: (a: Element, b: E
 const arithmetics = {
   cumsum(dtype: DType): Arithmetic {
     // -0 is the float that changes no sum.
-    const zero = (): Element => mapParts(constantElement(dtype, 0), (part) => (isInexact(dtype) ? part.neg() : part));
+    const zero = (): Element => mapParts(constantElement(dtype, 0), (part) => (isWhole(dtype) ? part : part.neg()));
     return plain(dtype, zero, addElements);
   },
 
   cumprod(dtype: DType): Arithmetic {
     const product = plain(dtype, () => constantElement(dtype, 1), mulElements);
-    if (!isInexact(dtype)) return product;
+    if (isWhole(dtype)) return product;
     return {
       types: [...product.types, 'int32'],
       identity: () => scaled(constantElement(dtype, 1)),
@@ -86,7 +79,7 @@ const arithmetics = {
 
 /** The scanner of `cumsum` or `cumprod`, from elements of `input` to results of `dtype`. */
 export function scannerOf(name: keyof typeof arithmetics, input: DType, dtype: DType): Scanner {
-  const working = dtype === 'float16' || dtype === 'bfloat16' ? 'float32' : dtype;
+  const working = workingType(dtype);
   const { toState, toElement, ...arithmetic } = arithmetics[name](working);
   return {
     ...arithmetic,
@@ -105,7 +98,7 @@ function accumulate(name: keyof typeof arithmetics, x: NDArray, options: Options
   const out = options?.out;
   const place = placeOf(call, [x, out], options);
   if (out !== undefined) checkArray(call, out);
-  const { axis, dtype = out ? promote(x.dtype, out.dtype) : sumDType(x.dtype) } = options ?? {};
+  const { axis, dtype = out ? promote(x.dtype, out.dtype) : sumType(x.dtype) } = options ?? {};
   checkDType(call, dtype);
   return applyScan(call, place, scannerOf(name, x.dtype, dtype), [x], axis, out && [out])[0] as NDArray;
 }

@@ -7,7 +7,6 @@
 
 import {
   barrier,
-  blockIdx,
   constant,
   loopWhile,
   type Pointer,
@@ -18,7 +17,6 @@ import {
   variable,
   when,
 } from '@cu/kernel';
-import { statement } from '@cu/kernel/internal';
 import {
   type Scanner,
   SharedStates,
@@ -59,8 +57,7 @@ export function boardLength(scanner: Scanner, { columns }: Tiling, bands: number
 }
 
 /** Numbers the blocks in the order in which they start, so that a block only ever waits for ones that are running. */
-export function takeTicket(board: Board, tiling: any): Value<'uint32'> {
-  if (tiling.noTicket) return blockIdx.x;
+export function takeTicket(board: Board): Value<'uint32'> {
   const ticket = shared('uint32', 1);
   when(threadIdx.x.eq(0), () => ticket.set(0, board.cast('uint32').atomicAdd(0, 1)));
   barrier();
@@ -71,6 +68,7 @@ export function takeTicket(board: Board, tiling: any): Value<'uint32'> {
 export function lookBack(scanner: Scanner, tiling: Tiling, seat: Seat, board: Board, tile: Tile, total: State): State {
   const { columns, positions, radix } = tiling;
   const { column, position, warpIndex: level } = seat;
+  // Each warp sees to one level.
   const bits = Math.log2(radix);
   const levels = Math.min(warpCount, Math.ceil(31 / bits));
   const nodeLength = wordCountOf(scanner) * columns;
@@ -94,6 +92,7 @@ export function lookBack(scanner: Scanner, tiling: Tiling, seat: Seat, board: Bo
   const ancestor = tile.index.shr(shift);
   const elders = stateVariable(scanner.identity());
   when(ancestor.ne(0), () => {
+    // The levels follow each other, and have a node for each full family below.
     let start = constant('uint32', 0);
     for (let below = 0; below < levels; below++)
       start = start.add(select(level.gt(below), tile.count.shr(below * bits), 0));
@@ -106,6 +105,7 @@ export function lookBack(scanner: Scanner, tiling: Tiling, seat: Seat, board: Bo
     }));
     setState(elders, scanChunks(scanner, tiling, seat, awaitNodes(scanner, tiling, wanted)).total);
 
+    // The last tile under a node posts it. Its own share was posted by the warp of the level below.
     const tilesUnderParent = constant('uint32', radix).shl(shift);
     when(tile.index.add(1).and(tilesUnderParent.sub(1)).eq(0), () => {
       const [own] = awaitNodes(scanner, tiling, [{ node: nodeAt(nodes, ancestor), isNeeded: level.ne(0) }]) as [State];
@@ -126,23 +126,20 @@ export function lookBack(scanner: Scanner, tiling: Tiling, seat: Seat, board: Bo
 /** Waits until the nodes that are needed have been posted. The others count as the identity. */
 function awaitNodes(
   scanner: Scanner,
-  { columns, sleep }: Tiling & { sleep?: number },
+  { columns }: Tiling,
   wanted: readonly { node: Board; isNeeded: Value<'bool'> }[],
 ): State[] {
   const blank = wordsOf(scanner.identity()).map((word) => word.to('uint64').or(posted));
   const seen = wanted.map(() => blank.map((word) => variable('uint64', word)));
-  loopWhile(
-    () => {
-      for (const [index, { node, isNeeded }] of wanted.entries()) {
-        when(isNeeded, () =>
-          seen[index]?.forEach((word, row) => word.set(node.at(row * columns, { order: 'relaxed' }))),
-        );
-      }
-      const flags = seen.flat().map((word) => word.shr(32).to('uint32'));
-      return flags.reduce((all, flag) => all.and(flag)).eq(0);
-    },
-    sleep ? () => statement('nanosleep.u32', `${sleep}`) : undefined,
-  );
+  loopWhile(() => {
+    for (const [index, { node, isNeeded }] of wanted.entries()) {
+      when(isNeeded, () => {
+        for (const [row, word] of seen[index]?.entries() ?? []) word.set(node.at(row * columns, { order: 'relaxed' }));
+      });
+    }
+    const flags = seen.flat().map((word) => word.shr(32).to('uint32'));
+    return flags.reduce((all, flag) => all.and(flag)).eq(0);
+  });
   return seen.map((words) =>
     stateOf(
       scanner,

@@ -1,18 +1,18 @@
 // From arrays to a launch of the scan kernel.
 
-import { fill, spanKey } from '@cu/context/internal';
+import { widestAccess } from '../alignment.ts';
 import { Addressing } from '../device/addressing.ts';
 import { dtypes } from '../dtype.ts';
+import { pick } from '../elementwise/walk.ts';
 import { collapse, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { allocate, type Place } from '../place.ts';
+import { limitsOf, type Place } from '../place.ts';
 import { program } from '../program.ts';
+import { Temporaries } from '../temporaries.ts';
 import { boardLength } from './look-back.ts';
 import { scanKernel } from './scan-kernel.ts';
 import { type Scanner, wordCountOf } from './scanner.ts';
-import { blockThreads, tileLength, tileLines, tilingOf } from './tiling.ts';
-
-const zeroWord = new Uint8Array(4);
+import { blockThreads, type Tiling, tileLength, tileLines, tilingOf } from './tiling.ts';
 
 /**
  * Scans along `axis`. The arrays are the scanner's inputs and then its outputs, all of one shape. An output shares no
@@ -25,26 +25,37 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
   const lineCount = size / length;
   const others = linesOf(arrays, axis);
   const lines = new Addressing(others.shape, others.strides);
+  const areUniform = arrays.map(({ strides }, index) => index < scanner.inputs.length && strides[axis] === 0);
+  const varying = arrays.filter((_, index) => !areUniform[index]);
   const tiling = tilingOf({
     length,
-    adjacent: adjacentLines(arrays, axis),
-    maxRun: Math.min(...arrays.map((x) => longestRun(x, axis))),
+    adjacent: adjacentLines(varying, axis),
+    maxRun: Math.min(...varying.map((x) => longestRun(x, axis))),
     wordCount: wordCountOf(scanner),
   });
   const bands = Math.ceil(lineCount / tileLines(tiling));
   const tiles = Math.ceil(length / tileLength(tiling));
 
-  using board = tiles > 1 ? allocate(place, [boardLength(scanner, tiling, bands, tiles)], 'uint64') : null;
-  if (board) fill(board[spanKey], zeroWord, place);
-  const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key}`;
-  program(key, () => scanKernel(scanner, tiling, lines)).launch(
+  using temporaries = new Temporaries(place);
+  const board = tiles > 1 ? temporaries.zeros([boardLength(scanner, tiling, bands, tiles)], 'uint64') : null;
+  const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key} ${areUniform}`;
+  program(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
     place,
     { grid: bands * tiles, block: blockThreads },
-    ...[board, bands, tiles, length, lineCount],
+    ...[board, bands, tiles, tilesAhead(place, scanner, tiling, bands), length, lineCount],
     ...arrays,
     ...arrays.map(({ strides }) => strides[axis]),
     ...lines.args,
   );
+}
+
+/**
+ * How far ahead along its lines a block prefetches. A tile waits for the slowest load of all before it, and a load from
+ * the cache is never slow. Much more than this share of the cache is evicted before it is used.
+ */
+function tilesAhead(place: Place, { inputs }: Scanner, tiling: Tiling, bands: number): number {
+  const bytes = inputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0) * tileLength(tiling) * tileLines(tiling);
+  return Math.floor(limitsOf(place).l2Bytes / 16 / (bands * bytes));
 }
 
 /** The other axes, in the order in which the first array has them in memory. */
@@ -52,29 +63,25 @@ function linesOf(arrays: readonly NDArray[], axis: number): ReturnType<typeof co
   const { shape, strides } = arrays[0] as NDArray;
   const reach = (each: number): number => Math.abs(strides[each] as number) || Number.MAX_VALUE;
   const axes = [...shape.keys()].filter((each) => each !== axis).sort((a, b) => reach(b) - reach(a));
-  const pick = (values: readonly number[]): number[] => axes.map((each) => values[each] as number);
   return collapse(
-    pick(shape),
-    arrays.map((x) => pick(x.strides)),
+    pick(shape, axes),
+    arrays.map((x) => pick(x.strides, axes)),
   );
 }
 
-/** How many lines lie between one element of a line and the next. Where the arrays disagree, each gets some lanes. */
+/** How many lines lie between one element of a line and the next. */
 function adjacentLines(arrays: readonly NDArray[], axis: number): number {
   const counts = arrays.map(({ shape, strides }) => {
     const step = Math.abs(strides[axis] as number);
     return sizeOf(shape.filter((_, each) => strides[each] !== 0 && Math.abs(strides[each] as number) < step));
   });
   const most = Math.max(...counts);
-  return counts.includes(1) ? Math.min(most, (globalThis as any).__scan?.mixed ?? 4) : most;
+  // Where the arrays disagree, each gets some lanes, and the output, which is the last, gets eight.
+  return counts.includes(1) ? Math.min(most, counts.at(-1) === 1 ? 4 : 8) : most;
 }
 
 /** How many elements along `axis` one aligned access can take, in every line. */
-function longestRun({ shape, strides, pointer, dtype }: NDArray, axis: number): number {
-  if (strides[axis] !== 1) return 1;
-  const { bytes } = dtypes[dtype];
-  const starts = [pointer / bytes, ...strides.filter((_, each) => each !== axis && shape[each] !== 1)];
-  let run = 16 / bytes;
-  while (run > 1 && starts.some((start) => start % run !== 0)) run /= 2;
-  return run;
+function longestRun(x: NDArray, axis: number): number {
+  const starts = x.strides.filter((_, each) => each !== axis && x.shape[each] !== 1);
+  return x.strides[axis] === 1 ? widestAccess(x, starts) : 1;
 }

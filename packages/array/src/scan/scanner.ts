@@ -26,10 +26,12 @@ export interface Scanner {
   readonly types: readonly ScalarType[];
   /** Whether a result leaves out the element at its own position. */
   readonly isExclusive: boolean;
+  /** Whether `map` is given the position along the line. */
+  readonly usesIndex?: boolean;
   /** The state of no elements. */
   identity(): State;
   /** The state of one position. */
-  map(inputs: readonly Element[]): State;
+  map(inputs: readonly Element[], position?: Value<'int64'>): State;
   /** The state of two runs, one straight after the other. It must be associative. */
   combine(earlier: State, later: State): State;
   /** The results that a state stands for. */

@@ -37,10 +37,11 @@ export interface Lines {
   readonly wordCount: number;
 }
 
-/** The registers in which a thread keeps states. With fewer, too few loads are in flight while other blocks wait. */
+/** The registers in which a thread keeps states. Single loads get half, since each needs an address too. */
 const wordsPerThread = 32;
 /** A short line is not spread over more lanes than leaves each this many elements. */
 const minElements = 4;
+/** Where few lanes share a line, each looks at several nodes. */
 const minRadix = 8;
 
 const roundUp = (count: number): number => 2 ** Math.ceil(Math.log2(Math.max(count, 1)));
@@ -48,17 +49,16 @@ const roundDown = (count: number): number => 2 ** Math.floor(Math.log2(Math.max(
 
 /** The smallest tile that holds a line, or else the largest. */
 export function tilingOf({ length, adjacent, maxRun, wordCount }: Lines): Tiling {
-  const T = (globalThis as any).__scan ?? {};
-  const elements = roundDown((T.words ?? wordsPerThread) / wordCount);
+  const elements = roundDown((maxRun > 1 ? wordsPerThread : wordsPerThread / 2) / wordCount);
   const needed = (each: number, most: number): number => Math.min(roundUp(length / each), most);
-  const columns = Math.min(roundUp(adjacent), T.columns ?? 32);
+  const columns = Math.min(roundUp(adjacent), 32);
   const run = needed(1, Math.min(maxRun, elements));
-  const positions = needed(Math.max(run, Math.min(T.min ?? minElements, elements)), 32 / columns);
+  const positions = needed(Math.max(run, Math.min(minElements, elements)), 32 / columns);
   const chunks = needed(run * positions, elements / run);
   const warps = needed(run * positions * chunks, warpCount);
   const tiles = Math.ceil(length / (run * positions * chunks * warps));
-  const radix = tiles === 1 ? 0 : Math.max(positions, T.radix ?? minRadix, roundUp((tiles + 1) ** (1 / warpCount)));
-  return { columns, positions, run, chunks, warps, isRagged: length % run !== 0, radix, ...T.extra };
+  const radix = tiles === 1 ? 0 : Math.max(positions, minRadix, roundUp((tiles + 1) ** (1 / warpCount)));
+  return { columns, positions, run, chunks, warps, isRagged: length % run !== 0, radix };
 }
 
 /** How many elements of each of its lines a tile has. */

@@ -1,0 +1,102 @@
+// The user's own scans.
+
+import { checkOptions, invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../device/element.ts';
+import type { DType } from '../dtype.ts';
+import { castsSameKind } from '../elementwise/promotion.ts';
+import { isNDArray, type NDArray } from '../ndarray.ts';
+import { checkArray, placeOf } from '../place.ts';
+import {
+  type Accumulator,
+  apart,
+  type DefaultInputs,
+  type Defined,
+  type Definition,
+  define,
+  type Fields,
+  type HostItem,
+  type Results,
+  together,
+} from '../reduce/definition.ts';
+import { Temporaries } from '../temporaries.ts';
+import { applyScan } from './apply-scan.ts';
+import type { ScanOptions } from './cumulative.ts';
+import type { Scanner, State } from './scanner.ts';
+
+/** A scan of operands of dtypes `I`, which gives `R`. */
+export type Scan<I extends readonly DType[], R> = (
+  ...args: [...{ [K in keyof I]: NDArray | HostItem<I[K]> }, options?: ScanOptions & { readonly out?: R }]
+) => R;
+
+interface Exclusion {
+  /** Whether each result leaves out the element at its own position, so that the first is the identity's. */
+  readonly exclusive?: boolean;
+}
+
+const call = 'scan';
+
+/**
+ * Makes a scan from functions of `@cu/kernel` values. `combine` must be associative, as far as rounding allows. It need
+ * not be commutative: its first argument stands for the earlier elements. The scan takes its operands, which broadcast
+ * together, and then `{ axis, out, stream }`.
+ *
+ * ```ts
+ * const runningMax = cu.scan({ dtype: 'float32', identity: -Infinity, combine: (a, b) => a.max(b) });
+ * runningMax(prices, { axis: 1 });
+ * ```
+ */
+export function scan<const F extends Fields, const I extends readonly DType[] = DefaultInputs<F>, R = Accumulator<F>>(
+  definition: Definition<F, I, R> & Exclusion,
+): Scan<I, Results<R>> {
+  const defined = define(call, definition, 'exclusive');
+  const { exclusive = false } = definition;
+  if (typeof exclusive !== 'boolean') throw invalid(call, 'true or false for "exclusive"', exclusive);
+  const { inputs: types, names } = defined;
+
+  return (...args: unknown[]) => {
+    if (args.length !== types.length && args.length !== types.length + 1) {
+      throw invalid(call, `operands of ${types.join(', ')}, and then at most its options`, args);
+    }
+    const [operands, options] = [args.slice(0, types.length), args[types.length] as ScanOptions & { out?: unknown }];
+    checkOptions(call, options, ['axis', 'out', 'stream']);
+    const outs = options?.out === undefined ? undefined : (apart(call, 'out', names, options.out) as NDArray[]);
+    for (const out of outs ?? []) checkArray(call, out);
+    const place = placeOf(call, [...operands, ...(outs ?? [])], options);
+    using temporaries = new Temporaries(place);
+    const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
+    const scanner = scannerFor(
+      defined,
+      inputs.map(({ dtype }) => dtype),
+      exclusive,
+    );
+    return together(names, applyScan(call, place, scanner, inputs, options?.axis, outs)) as Results<R>;
+  };
+}
+
+function inputOf(temporaries: Temporaries, operand: unknown, type: DType, index: number): NDArray {
+  if (!isNDArray(operand)) return temporaries.upload(call, { shape: [], items: [operand] }, type);
+  if (castsSameKind(operand.dtype, type)) return operand;
+  const problem = `${call} takes ${type} for operand ${index + 1}, and was given ${operand.dtype}.`;
+  throw cudaError('CU_WRONG_DTYPE', problem, 'Convert it with astype().');
+}
+
+function scannerFor(defined: Defined, inputs: readonly DType[], isExclusive: boolean): Scanner {
+  const { key, fields, outputs, usesIndex } = defined;
+  const fieldsOf = ([...parts]: State): Element[] =>
+    fields.map((dtype) => elementOf(parts.splice(0, partCount(dtype))));
+  const converted = (element: Element, index: number): Element =>
+    convertElement(element, defined.inputs[index] as DType);
+  return {
+    key: `${key} ${inputs}`,
+    inputs,
+    outputs,
+    types: fields.flatMap((dtype) => new Array(partCount(dtype)).fill(partType(dtype))),
+    isExclusive,
+    usesIndex,
+    identity: () => defined.identity().flatMap(partsOf),
+    map: (elements, position) => defined.map(elements.map(converted), position).flatMap(partsOf),
+    combine: (earlier, later) => defined.combine(fieldsOf(earlier), fieldsOf(later)).flatMap(partsOf),
+    finish: (state) => defined.finish(fieldsOf(state)),
+  };
+}
