@@ -14,6 +14,8 @@ export {
 export type { Complex, DType, HostData, Item } from './dtype.ts';
 export { complex, where } from './elementwise/methods.ts';
 export type { Operand, OutOptions } from './elementwise/operand.ts';
+export type { IndexMode, Indices } from './indexing/indices.ts';
+export { concatenate, stack } from './indexing/join.ts';
 export type { Nested } from './items.ts';
 export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
@@ -23,6 +25,7 @@ export { type RandomGenerator, type RandomOptions, random } from './random/gener
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ranges.ts';
 export type { AxisOptions } from './reduce/methods.ts';
 export { type Reduction, reduction } from './reduce/reduction.ts';
+export { type Scan, scan } from './scan/user-scan.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';

@@ -1,6 +1,7 @@
 // Puts each topic's methods on the class, which cannot import them, since they all import it.
 
 import { elementwiseMethods } from './elementwise/methods.ts';
+import { indexing } from './indexing/methods.ts';
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
 import { reductions } from './reduce/methods.ts';
@@ -16,6 +17,7 @@ const topics: object[] = [
   sorting,
   elementwiseMethods,
   reductions,
+  indexing,
   transfers,
   views,
 ];

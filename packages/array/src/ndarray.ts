@@ -14,6 +14,7 @@ import type { CudaError, DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { type DType, dtypes } from './dtype.ts';
 import type { Elementwise } from './elementwise/signatures.ts';
+import type { Indexing } from './indexing/methods.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
 import type { Reductions } from './reduce/methods.ts';
 import type { Cumulative } from './scan/cumulative.ts';
@@ -64,6 +65,7 @@ export interface NDArray<out D extends DType = DType> extends
   Sorting<D>,
   Elementwise<D>,
   Reductions<D>,
+  Indexing<D>,
   Transfers<D>,
   Views<D> {}
 
