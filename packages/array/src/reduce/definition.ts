@@ -6,7 +6,7 @@ import { libraryKernel, strictly, Value as ValueClass, valueFrom } from '@cu/ker
 import { constantElement, type Element, elementOf, partCount, partType } from '../device/element.ts';
 import { scalarArguments } from '../device/scalars.ts';
 import { checkDType, type DType, type Item, type PartOf } from '../dtype.ts';
-import { isComplex } from '../items.ts';
+import { typeOfItem } from '../elementwise/operand.ts';
 import type { NDArray } from '../ndarray.ts';
 import type { Fold } from './reducer.ts';
 
@@ -98,8 +98,7 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     }
   }
   const constants = apart(call, 'identity', fieldNames, identity).map((item, at) => {
-    const isItem = ['number', 'bigint', 'boolean'].includes(typeof item) || isComplex(item);
-    if (!isItem) throw invalid(call, `a value of ${fields[at]} for "identity"`, item);
+    if (!typeOfItem(item)) throw invalid(call, `a value of ${fields[at]} for "identity"`, item);
     return scalarArguments(call, fields.slice(at, at + 1), [item as Item]) as number[];
   });
 

@@ -47,9 +47,9 @@ export function positionFold(end: End, dtype: DType, indexType: 'int32' | 'int64
     combine(one, other) {
       const [a, i] = one as [Element, AnyValue];
       const [b, j] = other as [Element, AnyValue];
-      const [isEarlier, isNaN] = [j.lt(i), isNaNElement(b)];
+      const [isEarlier, isNotANumber] = [j.lt(i), isNaNElement(b)];
       const byValue = compareElements(end === 'min' ? 'lt' : 'gt', b, a).or(equalElements(a, b).and(isEarlier));
-      const wins = byValue.or(isNaN.and(isEarlier.or(isNaNElement(a).not())));
+      const wins = byValue.or(isNotANumber.and(isEarlier.or(isNaNElement(a).not())));
       return [selectElement(wins, b, a), selectElement(wins, j, i)];
     },
   };

@@ -3,7 +3,7 @@
 import { barrier, constant, loopWhile, shared, threadIdx, type Value, variable, warp, when } from '@cu/kernel';
 import { type AnyValue, fromWords, toWords } from '@cu/kernel/internal';
 import { type Element, mapParts, partsOf, setElement } from '../device/element.ts';
-import { maxBlockBits, warpBits } from './walk.ts';
+import { maxBlockBits, warpBits } from './tiling.ts';
 
 /** How many words of each thread go through shared memory at a time. */
 const maxSharedWords = 16;

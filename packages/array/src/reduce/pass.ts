@@ -11,7 +11,8 @@ import { conversion } from './formulas.ts';
 import { type Design, keyOfDesign, reductionKernel, sizeNames } from './kernel.ts';
 import { type Reducer, resumed, unfinished } from './reducer.ts';
 import type { Access } from './vectors.ts';
-import { T, type Track, tilingOf, type Walk, walkOf } from './walk.ts';
+import { tilingOf } from './tiling.ts';
+import { type Track, type Walk, walkOf } from './walk.ts';
 
 /** Reductions over the same axes of a formula's outputs. */
 export interface Task {
@@ -35,11 +36,10 @@ const recent = new WeakMap<Reducer, Pass[]>();
 /** The pass that does a task, or starts it. */
 export function passFor(task: Task): Pass {
   const reducer = task.reducers[0] as Reducer;
-  let passes = recent.get(reducer);
-  if (!passes) recent.set(reducer, (passes = []));
+  const passes = recent.get(reducer) ?? [];
   for (const pass of passes) if (pass.serves(task)) return pass;
   const pass = new Pass(task);
-  if (passes.unshift(pass) > maxRecent) passes.pop();
+  recent.set(reducer, [pass, ...passes.slice(0, maxRecent - 1)]);
   return pass;
 }
 
@@ -53,7 +53,6 @@ export class Pass {
   readonly #args: readonly unknown[];
   /** If it leaves accumulators, their dtypes and the task of reducing them. */
   readonly #rest: (Pick<Task, 'formula' | 'reducers' | 'shape' | 'axes'> & { fields: DType[] }) | undefined;
-  readonly #tune = T.id;
 
   constructor(task: Task) {
     const { formula, reducers, shape, axes, operands, results } = task;
@@ -102,7 +101,7 @@ export class Pass {
       tailLength: walk.tailLength,
       splitStride,
     };
-    this.#program = program(keyOfDesign(design) + (T.cache ?? ''), () => reductionKernel(design));
+    this.#program = program(keyOfDesign(design), () => reductionKernel(design));
     this.#size = { grid: [tiling.tiles, splits], block: 2 ** tiling.blockBits };
     this.#args = [
       ...sizeNames.map((name) => sizes[name]),
@@ -110,10 +109,6 @@ export class Pass {
       ...design.kept.args,
       ...design.reduced.args,
     ];
-    T.log?.(
-      { ...tiling, V: walk.vectorLength, U: walk.batchLength, rows: walk.isAlongRows, accesses: design.accesses },
-      this.#program.kernel.ptx,
-    );
   }
 
   /** Whether another launch writes the results, after this one has read all that it reads. */
@@ -124,7 +119,6 @@ export class Pass {
   /** Whether it was worked out for such a task. */
   serves({ formula, reducers, shape, axes, operands, results }: Task): boolean {
     const own = this.#task;
-    if (this.#tune !== T.id) return false;
     if (formula !== own.formula || !sameShape(shape, own.shape) || !sameShape(axes, own.axes)) return false;
     const isAlike = (x: NDArray, index: number): boolean => {
       const form = this.#forms[index] as Form;

@@ -6,7 +6,7 @@ import { convertElement, type Element } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
 import type { DType, Item } from '../dtype.ts';
 import { castsSameKind } from '../elementwise/promotion.ts';
-import { isComplex } from '../items.ts';
+import { typeOfItem } from '../elementwise/operand.ts';
 import { broadcastShapes } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
@@ -72,7 +72,7 @@ export function reduction<
     checkOptions(call, options, commonKeys);
     const out = options?.out === undefined ? [] : (apart(call, 'out', names, options.out) as NDArray[]);
     const place = placeOf(call, [...operands, ...out], options);
-    const signature = operands.map((operand) => (isNDArray(operand) ? operand.dtype : typeof operand)).join();
+    const signature = operands.map((operand) => (isNDArray(operand) ? operand.dtype : typeOfItem(operand))).join();
     const formula = formulas.get(signature) ?? gathering(operands, types);
     formulas.set(signature, formula);
 
@@ -100,7 +100,7 @@ function gathering(operands: readonly unknown[], types: readonly DType[]): Formu
       const problem = `${call} takes ${type} for operand ${index + 1}, and was given ${operand.dtype}.`;
       throw cudaError('CU_WRONG_DTYPE', problem, 'Convert it with astype().');
     }
-    if (['number', 'bigint', 'boolean'].includes(typeof operand) || isComplex(operand)) return undefined;
+    if (typeOfItem(operand)) return undefined;
     throw invalid(call, `an array or a value for operand ${index + 1}`, operand);
   });
   return {

@@ -40,14 +40,7 @@ export class Cursor {
 
   load(length: number): Element[] {
     const { pointer, dtype } = this.#memory as Memory;
-    if (this.#access === 'whole')
-      return loadElements(
-        pointer,
-        dtype,
-        this.#offset,
-        length,
-        (globalThis as any).TUNE.cache ? { cache: (globalThis as any).TUNE.cache } : undefined,
-      );
+    if (this.#access === 'whole') return loadElements(pointer, dtype, this.#offset, length);
     if (this.#access === 'same') return Array(length).fill(loadElement(pointer, dtype, this.#offset));
     return this.#offsets(length).map((offset) => loadElement(pointer, dtype, offset));
   }
