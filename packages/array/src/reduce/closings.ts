@@ -3,7 +3,8 @@
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
-import { showShape } from '../layout.ts';
+import { Trie } from '../elementwise/trie.ts';
+import { maxAxes, showShape } from '../layout.ts';
 import type { End } from './folds.ts';
 import type { Closing, Reduced, Reducer } from './reducer.ts';
 import { dot, mean, norm, normKind, plain, position, spread } from './reducers.ts';
@@ -108,22 +109,27 @@ export type ClosingName = keyof typeof rows;
 /** Those names. */
 export const closingNames = Object.keys(rows) as readonly ClosingName[];
 
-/** Passes are remembered by their reducer, so each is made once. */
-const reducers = new Map<string, Reducer>();
+/** Launches are remembered by their reducer, so each is made once. Most calls have no options but `axis`. */
+const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, Closing> }>();
 
 /** A built-in reduction of elements of these dtypes. It checks the options but `out` and `stream`. */
 export function closingOf(name: ClosingName, inputs: readonly DType[], options?: AnyOptions): Closing {
   const row: Row = rows[name];
-  checkOptions(name, options, row.keys);
-  const given = { ...options };
-  if (given.dtype !== undefined) checkDType(name, given.dtype);
-  const key = `${name} ${inputs[0]} ${inputs[1]} ${row.variant ? row.variant(name, given) : given.dtype}`;
-  let reducer = reducers.get(key);
-  if (!reducer) {
-    reducer = row.reducer(inputs as [DType, DType], given);
-    reducers.set(key, reducer);
+  const call = `array.${name}`;
+  checkOptions(call, options, row.keys);
+  const { axis, keepDims, dtype, ddof, ord } = options ?? {};
+  const given = { axis, keepDims, dtype, ddof, ord };
+  if (dtype !== undefined) checkDType(call, dtype);
+  const node = known.at(name).at(inputs[0]).at(inputs[1]).at(row.variant ? row.variant(call, given) : dtype);
+  node.value ??= { reducer: row.reducer(inputs as [DType, DType], given), byAxis: new Map() };
+  const { reducer, byAxis } = node.value;
+  const isUsual = keepDims === undefined && ddof === undefined && ord === undefined && isUsualAxis(axis);
+  let closing = isUsual ? byAxis.get(axis) : undefined;
+  if (!closing) {
+    closing = closingWith(call, reducer, given, (reduced) => row.parameter?.(call, reduced, given) ?? reduced.count);
+    if (isUsual) byAxis.set(axis, closing);
   }
-  return closingWith(name, reducer, given, (reduced) => row.parameter?.(name, reduced, given) ?? reduced.count);
+  return closing;
 }
 
 /** Any reducer, with the options that all have. */
@@ -134,7 +140,11 @@ export function closingWith(
   parameter: Closing['parameter'] = () => 0,
 ): Closing {
   if (typeof keepDims !== 'boolean') throw invalid(call, 'true or false for "keepDims"', keepDims);
-  return { call, reducer, axis, keepDims, parameter };
+  return { call, reducer, axis: Array.isArray(axis) ? [...axis] : axis, keepDims, parameter };
+}
+
+function isUsualAxis(axis: AnyOptions['axis']): boolean {
+  return axis === undefined || (Number.isInteger(axis) && Math.abs(axis as number) <= maxAxes);
 }
 
 function orderOf(ord: AnyOptions['ord']): number {

@@ -1,22 +1,23 @@
 // The formulas that reductions make for themselves. Each is made once, since launches are remembered by its identity.
 
-import { convertElement, type Element } from '../device/element.ts';
+import { convertElement } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
 import type { DType } from '../dtype.ts';
+import { Trie } from '../elementwise/trie.ts';
 
-const conversions = new Map<string, Formula>();
+const conversions = new Trie<Formula>();
 
 /** The formula whose outputs are its inputs, by default in the same dtypes. */
 export function conversion(inputs: readonly DType[], outputs = inputs): Formula {
-  const key = `${inputs} as ${outputs}`;
-  let formula = conversions.get(key);
-  if (!formula) {
-    const evaluate = (elements: readonly Element[]): Element[] =>
-      elements.map((element, index) => convertElement(element, outputs[index] as DType));
-    formula = { key, inputs, scalars: [], outputs, evaluate };
-    conversions.set(key, formula);
-  }
-  return formula;
+  const node = inputs.reduce((sofar, dtype, index) => sofar.at(dtype).at(outputs[index]), conversions);
+  node.value ??= {
+    key: `${inputs} as ${outputs}`,
+    inputs,
+    scalars: [],
+    outputs,
+    evaluate: (elements) => elements.map((element, index) => convertElement(element, outputs[index] as DType)),
+  };
+  return node.value;
 }
 
 const selections = new WeakMap<Formula, Map<string, Formula>>();

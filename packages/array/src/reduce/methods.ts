@@ -1,8 +1,8 @@
 import type { StreamOptions } from '@cu/context';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../dtype.ts';
-import type { Promotion } from '../elementwise/promotion.ts';
-import { axesOf, shapeOf, showShape } from '../layout.ts';
+import type { Promoted } from '../elementwise/promotion.ts';
+import { axesOf, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { checkArray, placeOf, viewOf } from '../place.ts';
 import { type AnyOptions, type ClosingName, closingNames, closingOf, closingWith } from './closings.ts';
@@ -66,7 +66,7 @@ export interface Reductions<D extends DType> {
   readonly norm: Reduce<SpreadType[D], never, NormOptions>;
   /** The sum of products along the last axis of this, and the last but one of `other`, or its only one. */
   dot<O extends DType>(other: NDArray, options: StreamOptions & { readonly out: NDArray<O> }): NDArray<O>;
-  dot<E extends DType>(other: NDArray<E>, options?: StreamOptions): NDArray<Promotion[D][E]>;
+  dot<E extends DType>(other: NDArray<E>, options?: StreamOptions): NDArray<Promoted<D, E>>;
 }
 
 type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };
@@ -87,7 +87,7 @@ function norm(this: NDArray, options?: Options): NDArray {
   const closing = closingOf('norm', [this.dtype], options);
   const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
   const size = Math.abs(ord as number);
-  const isMatrix = (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf('norm', axis, this.ndim).length === 2;
+  const isMatrix = (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(closing.call, axis, this.ndim).length === 2;
   if (!isMatrix) return run(closing, [this], options);
 
   // The greatest or the least of the sums of magnitudes down the columns, or along the rows.
@@ -95,26 +95,27 @@ function norm(this: NDArray, options?: Options): NDArray {
   using sums = reduce('norm', this, { ord: 1, axis: (axis as number[])[size === 1 ? 0 : 1], keepDims: true, ...on });
   const extreme = closingOf('norm', [sums.dtype], { ord: (ord as number) * Number.POSITIVE_INFINITY });
   const parameter: Closing['parameter'] = (reduced) => extreme.parameter({ ...reduced, axes: reduced.axes.slice(1) });
-  return run(closingWith('norm', extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
+  return run(closingWith(closing.call, extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
 }
 
 function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
-  checkArray('dot', this);
-  checkArray('dot', other);
+  checkArray('array.dot', this);
+  checkArray('array.dot', other);
   const closing = closingOf('dot', [this.dtype, other.dtype], options);
+  if (this.ndim === 1 && sameShape(this.shape, other.shape)) return run(closing, [this, other], options);
+
   // With an operand of no axes, nothing is summed.
   const summed = this.ndim > 0 && other.ndim > 0 ? 1 : 0;
   const [left, right] = [split(this, summed, this.ndim - 1), split(other, summed, Math.max(other.ndim - 2, 0))];
   if (left.length !== right.length) {
     throw cudaError(
       'CU_SHAPE_MISMATCH',
-      `dot cannot multiply the shapes ${showShape(this.shape)} and ${showShape(other.shape)}.`,
+      `array.dot cannot multiply the shapes ${showShape(this.shape)} and ${showShape(other.shape)}.`,
       `It sums along an axis of each, whose lengths are ${left.length} and ${right.length}.`,
     );
   }
-  if (this.ndim === 1 && other.ndim === 1) return run(closing, [this, other], options);
 
-  const shape = [...shapeOf('dot', [...left.shape, ...right.shape]), left.length];
+  const shape = [...shapeOf(closing.call, [...left.shape, ...right.shape]), left.length];
   const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
   using a = viewOf(this, {
     shape,
@@ -126,7 +127,7 @@ function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
     strides: [...still(left.shape), ...right.strides, right.stride],
     offset: other.offset,
   });
-  return run(closingWith('dot', closing.reducer, { axis: -1 }), [a, b], options);
+  return run(closingWith(closing.call, closing.reducer, { axis: -1 }), [a, b], options);
 }
 
 /** An array's axes without `count` of them, 0 or 1, at `axis`; and the length and stride of that one. */

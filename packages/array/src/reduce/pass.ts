@@ -3,6 +3,7 @@
 import { Addressing, needsWide } from '../device/addressing.ts';
 import type { Formula } from '../device/formula.ts';
 import { type DType, dtypes } from '../dtype.ts';
+import { skewOf } from '../elementwise/walk.ts';
 import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../layout.ts';
 import type { Form, NDArray } from '../ndarray.ts';
 import { allocate, type Place } from '../place.ts';
@@ -10,149 +11,131 @@ import { type LaunchSize, type Program, program } from '../program.ts';
 import { conversion } from './formulas.ts';
 import { type Design, keyOfDesign, reductionKernel, sizeNames } from './kernel.ts';
 import { type Reducer, resumed, unfinished } from './reducer.ts';
-import type { Access } from './vectors.ts';
 import { tilingOf } from './tiling.ts';
+import type { Access } from './vectors.ts';
 import { type Track, type Walk, walkOf } from './walk.ts';
 
-/** Reductions over the same axes of a formula's outputs. */
+/** Reductions over the same axes of a formula's last outputs. Its operands are its inputs, and then where the others go. */
 export interface Task {
   readonly formula: Formula;
   readonly reducers: readonly Reducer[];
   readonly shape: Shape;
   readonly axes: readonly number[];
-  /** The formula's inputs, and then where its first outputs are stored. */
-  readonly operands: readonly NDArray[];
-  /** The arguments for the formula's scalars. */
-  readonly scalars: readonly unknown[];
-  /** One for each reducer. */
-  readonly parameters: readonly number[];
-  /** Contiguous and not empty. They may overlap the operands only if the task `isSplit`. */
-  readonly results: readonly NDArray[];
 }
 
-const maxRecent = 16;
-const recent = new WeakMap<Reducer, Pass[]>();
+type Arrays = readonly NDArray[];
 
-/** The pass that does a task, or starts it. */
-export function passFor(task: Task): Pass {
+const maxRecent = 32;
+
+/** By the formula and the first reducer, the newest first. */
+const recent = new WeakMap<Formula, WeakMap<Reducer, Pass[]>>();
+
+/** The pass that does a task, or starts it. The results must be contiguous, and not empty. */
+export function passFor(task: Task, operands: Arrays, results: Arrays): Pass {
   const reducer = task.reducers[0] as Reducer;
-  const passes = recent.get(reducer) ?? [];
-  for (const pass of passes) if (pass.serves(task)) return pass;
-  const pass = new Pass(task);
-  recent.set(reducer, [pass, ...passes.slice(0, maxRecent - 1)]);
+  const byReducer = recent.get(task.formula) ?? new WeakMap<Reducer, Pass[]>();
+  const passes = byReducer.get(reducer) ?? [];
+  for (const pass of passes) if (pass.serves(task, operands, results)) return pass;
+  const pass = new Pass(task, operands, results);
+  recent.set(task.formula, byReducer.set(reducer, [pass, ...passes.slice(0, maxRecent - 1)]));
   return pass;
 }
 
 /** A kernel with its size and all those of its arguments that follow from the layouts. */
-export class Pass {
-  readonly #task: Pick<Task, 'formula' | 'reducers' | 'shape' | 'axes'>;
+class Pass {
+  /** If it leaves accumulators and not results, the task of reducing those. Their first axis is that of the splits. */
+  readonly rest: Task | undefined;
+  readonly #task: Task;
   readonly #forms: readonly Form[];
-  readonly #misalignments: readonly number[];
+  readonly #skews: readonly number[];
   readonly #program: Program;
   readonly #size: LaunchSize;
   readonly #args: readonly unknown[];
-  /** If it leaves accumulators, their dtypes and the task of reducing them. */
-  readonly #rest: (Pick<Task, 'formula' | 'reducers' | 'shape' | 'axes'> & { fields: DType[] }) | undefined;
 
-  constructor(task: Task) {
-    const { formula, reducers, shape, axes, operands, results } = task;
-    this.#task = { formula, reducers, shape, axes };
+  constructor(task: Task, operands: Arrays, results: Arrays) {
+    const { formula, reducers, shape, axes } = task;
+    this.#task = task;
     this.#forms = operands.map(({ form }) => form);
-    this.#misalignments = [...operands, ...results].map(misalignmentOf);
+    this.#skews = [...operands, ...results].map(skewOf);
 
     const fields = reducers.flatMap(({ fold }) => fold.fields);
-    const tracks = tracksOf(task);
-    const result: Track = { strides: stridesOver(shape, (axis) => !axes.includes(axis)), bytes: 0 };
+    const isKept = (axis: number): boolean => !axes.includes(axis);
+    const tracks = tracksOf(task, operands);
+    const result: Track = { strides: stridesOver(shape, isKept), bytes: 0 };
     const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
     const walk = walkOf(shape, axes, tracks, result, accumulatorBytes);
     const tiling = tilingOf(walk);
     const { splits } = tiling;
-    const splitStride = sizeOf(shape.filter((_, axis) => !axes.includes(axis)));
+    const splitStride = sizeOf(shape.filter((_, axis) => isKept(axis)));
     if (splits > 1) {
-      const rest = { formula: conversion(fields), reducers: reducers.map(resumed), axes: [0] };
-      this.#rest = { ...rest, shape: [splits, splitStride], fields };
+      this.rest = { formula: conversion(fields), reducers: reducers.map(resumed), shape: [splits, splitStride], axes: [0] };
     }
 
-    // From here on, each array that is written has a track like `result`.
-    const targets = splits > 1 ? fields.map((dtype) => ({ dtype, pointer: 0 })) : results;
-    const places = [...tracks.map((_, track) => operands[track]), ...targets];
+    // The kernel has a track like `result` for each array that it writes at the end. A new one is aligned.
+    const targets = this.rest ? fields.map((dtype) => ({ dtype, pointer: 0 })) : results;
+    const arrays = [...tracks.map((_, track) => operands[track]), ...targets];
     const trackOf = (index: number): number => Math.min(index, tracks.length);
-    const isWide = needsWide(
-      shape,
-      [...tracks, result].map(({ strides }) => strides),
-    );
-    const keptStrides = places.map((_, index) => walk.kept.strides[trackOf(index)] as number[]);
+    const allStrides = [...tracks, result].map(({ strides }) => strides);
+    const keptStrides = arrays.map((_, index) => walk.kept.strides[trackOf(index)] as number[]);
+    const isWide = needsWide(shape, allStrides);
     const design: Design = {
       formula,
       storedCount: operands.length - formula.inputs.length,
-      reducers: splits > 1 ? reducers.map(unfinished) : reducers,
+      reducers: this.rest ? reducers.map(unfinished) : reducers,
       isAlongRows: walk.isAlongRows,
       vectorLength: walk.vectorLength,
       // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
       batchLength: tiling.share < walk.batchLength ? 1 : walk.batchLength,
-      accesses: places.map((place, index) => accessOf(walk, trackOf(index), place)),
+      accesses: arrays.map((array, index) => accessOf(walk, trackOf(index), array)),
       kept: new Addressing(walk.kept.shape, keptStrides, isWide),
       reduced: new Addressing(walk.reduced.shape, walk.reduced.strides, isWide),
     };
-    const sizes = {
-      ...tiling,
-      width: sizeOf(walk.kept.shape),
-      depth: sizeOf(walk.reduced.shape),
-      tailLength: walk.tailLength,
-      splitStride,
-    };
+    const [width, depth] = [sizeOf(walk.kept.shape), sizeOf(walk.reduced.shape)];
+    const sizes = { ...tiling, width, depth, tailLength: walk.tailLength, splitStride };
     this.#program = program(keyOfDesign(design), () => reductionKernel(design));
     this.#size = { grid: [tiling.tiles, splits], block: 2 ** tiling.blockBits };
     this.#args = [
       ...sizeNames.map((name) => sizes[name]),
-      ...places.map((_, index) => walk.steps[trackOf(index)]),
+      ...arrays.map((_, index) => walk.steps[trackOf(index)]),
       ...design.kept.args,
       ...design.reduced.args,
     ];
   }
 
-  /** Whether another launch writes the results, after this one has read all that it reads. */
-  get isSplit(): boolean {
-    return this.#rest !== undefined;
+  /** Whether it was worked out for such a task and such arrays. */
+  serves(task: Task, operands: Arrays, results: Arrays): boolean {
+    const { reducers, shape, axes } = this.#task;
+    const isAlike = sameShape(task.shape, shape) && sameShape(task.axes, axes) && sameItems(task.reducers, reducers);
+    if (!isAlike) return false;
+    for (let index = 0; index < operands.length; index++) {
+      const [x, form] = [operands[index] as NDArray, this.#forms[index] as Form];
+      if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
+      if (skewOf(x) !== this.#skews[index]) return false;
+    }
+    return results.every((x, index) => skewOf(x) === this.#skews[operands.length + index]);
   }
 
-  /** Whether it was worked out for such a task. */
-  serves({ formula, reducers, shape, axes, operands, results }: Task): boolean {
-    const own = this.#task;
-    if (formula !== own.formula || !sameShape(shape, own.shape) || !sameShape(axes, own.axes)) return false;
-    const isAlike = (x: NDArray, index: number): boolean => {
-      const form = this.#forms[index] as Form;
-      const hasForm = x.form === form || (sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides));
-      return hasForm && misalignmentOf(x) === this.#misalignments[index];
-    };
-    return (
-      reducers.length === own.reducers.length &&
-      reducers.every((reducer, index) => reducer === own.reducers[index]) &&
-      operands.length === this.#forms.length &&
-      operands.every(isAlike) &&
-      results.every((x, index) => misalignmentOf(x) === this.#misalignments[operands.length + index])
-    );
-  }
-
-  /** Enqueues it, and any passes that must follow. */
-  run(place: Place, { operands, scalars, parameters, results }: Task): void {
-    const rest = this.#rest;
+  /** Enqueues it, and any passes that must follow. `scalars` are the formula's, and `parameters` the reducers'. */
+  run(place: Place, operands: Arrays, results: Arrays, scalars: readonly unknown[], parameters: readonly number[]): void {
+    const { rest } = this;
     const partials: NDArray[] = [];
     try {
-      if (rest) for (const dtype of rest.fields) partials.push(allocate(place, rest.shape, dtype));
+      if (rest) for (const dtype of rest.formula.inputs) partials.push(allocate(place, rest.shape, dtype));
       const targets = rest ? partials : results;
       this.#program.launch(place, this.#size, ...operands, ...targets, ...scalars, ...parameters, ...this.#args);
-      if (!rest) return;
-      const { formula, reducers, shape, axes } = rest;
-      const next = { formula, reducers, shape, axes, operands: partials, scalars: [], parameters, results };
-      passFor(next).run(place, next);
+      if (rest) passFor(rest, partials, results).run(place, partials, results, [], parameters);
     } finally {
       for (const partial of partials) partial.dispose();
     }
   }
 }
 
-function tracksOf({ formula, reducers, shape, axes, operands }: Task): Track[] {
+/** Whether two lists hold the very same things. */
+export function sameItems(a: readonly object[], b: readonly object[]): boolean {
+  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
+}
+
+function tracksOf({ formula, reducers, shape, axes }: Task, operands: Arrays): Track[] {
   const tracks = operands.map((x) => ({ strides: broadcastStrides(x, shape), bytes: dtypes[x.dtype].bytes }));
   if (formula.usesIndex) tracks.push({ strides: contiguousStrides(shape), bytes: 0 });
   if (reducers.some(({ start }) => start?.usesIndex)) {
@@ -167,7 +150,7 @@ function stridesOver(shape: Shape, has: (axis: number) => boolean): number[] {
   return strides.map((stride, axis) => (has(axis) ? stride : 0));
 }
 
-function accessOf(walk: Walk, track: number, array: Pick<NDArray, 'dtype' | 'pointer'> | undefined): Access {
+function accessOf(walk: Walk, track: number, array: { dtype: DType; pointer: number } | undefined): Access {
   const { kept, reduced, steps, vectorLength } = walk;
   if (!array || vectorLength === 1) return 'apart';
   if (steps[track] !== 1) return steps[track] === 0 ? 'same' : 'apart';
@@ -176,8 +159,4 @@ function accessOf(walk: Walk, track: number, array: Pick<NDArray, 'dtype' | 'poi
   const alignment = Math.min(16, vectorLength * bytes);
   const isAligned = [array.pointer, ...strides.map((stride) => stride * bytes)].every((at) => at % alignment === 0);
   return isAligned ? 'whole' : 'apart';
-}
-
-function misalignmentOf(x: NDArray): number {
-  return x.pointer % 16;
 }

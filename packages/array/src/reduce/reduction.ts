@@ -31,7 +31,7 @@ export type Reduction<I extends readonly DType[], R> = (
   ...args: [...{ [K in keyof I]: NDArray | HostItem<I[K]> }, options?: AxisOptions & { readonly out?: R }]
 ) => R;
 
-const call = 'reduction';
+const call = 'cu.reduction';
 
 /**
  * Makes a reduction from functions of `@cu/kernel` values. `combine` must be associative and commutative, as far as
