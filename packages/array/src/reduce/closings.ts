@@ -120,7 +120,11 @@ export function closingOf(name: ClosingName, inputs: readonly DType[], options?:
   const { axis, keepDims, dtype, ddof, ord } = options ?? {};
   const given = { axis, keepDims, dtype, ddof, ord };
   if (dtype !== undefined) checkDType(call, dtype);
-  const node = known.at(name).at(inputs[0]).at(inputs[1]).at(row.variant ? row.variant(call, given) : dtype);
+  const node = known
+    .at(name)
+    .at(inputs[0])
+    .at(inputs[1])
+    .at(row.variant ? row.variant(call, given) : dtype);
   node.value ??= { reducer: row.reducer(inputs as [DType, DType], given), byAxis: new Map() };
   const { reducer, byAxis } = node.value;
   const isUsual = keepDims === undefined && ddof === undefined && ord === undefined && isUsualAxis(axis);

@@ -87,7 +87,8 @@ function norm(this: NDArray, options?: Options): NDArray {
   const closing = closingOf('norm', [this.dtype], options);
   const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
   const size = Math.abs(ord as number);
-  const isMatrix = (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(closing.call, axis, this.ndim).length === 2;
+  const isMatrix =
+    (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(closing.call, axis, this.ndim).length === 2;
   if (!isMatrix) return run(closing, [this], options);
 
   // The greatest or the least of the sums of magnitudes down the columns, or along the rows.

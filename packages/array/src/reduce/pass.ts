@@ -68,7 +68,12 @@ class Pass {
     const { splits } = tiling;
     const splitStride = sizeOf(shape.filter((_, axis) => isKept(axis)));
     if (splits > 1) {
-      this.rest = { formula: conversion(fields), reducers: reducers.map(resumed), shape: [splits, splitStride], axes: [0] };
+      this.rest = {
+        formula: conversion(fields),
+        reducers: reducers.map(resumed),
+        shape: [splits, splitStride],
+        axes: [0],
+      };
     }
 
     // The kernel has a track like `result` for each array that it writes at the end. A new one is aligned.
@@ -116,7 +121,13 @@ class Pass {
   }
 
   /** Enqueues it, and any passes that must follow. `scalars` are the formula's, and `parameters` the reducers'. */
-  run(place: Place, operands: Arrays, results: Arrays, scalars: readonly unknown[], parameters: readonly number[]): void {
+  run(
+    place: Place,
+    operands: Arrays,
+    results: Arrays,
+    scalars: readonly unknown[],
+    parameters: readonly number[],
+  ): void {
     const { rest } = this;
     const partials: NDArray[] = [];
     try {

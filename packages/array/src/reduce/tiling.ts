@@ -45,7 +45,10 @@ export function tilingOf({ kept, reduced, isAlongRows, batchLength }: Walk): Til
   const acrossBits = isAlongRows ? 0 : bitsFor(kept.shape.at(-1) as number);
   const downBits = Math.min(lineBits - acrossBits, Math.floor(Math.log2((2 * depth) / batchLength)));
   const wantedBits = Math.max(bitsFor(depth) - shareBits, downBits, 0);
-  const innerBits = Math.min(acrossBits, Math.max(maxBlockBits - wantedBits, sizeBits < largeBits ? lineBits : warpBits));
+  const innerBits = Math.min(
+    acrossBits,
+    Math.max(maxBlockBits - wantedBits, sizeBits < largeBits ? lineBits : warpBits),
+  );
   const laneBits = Math.min(wantedBits, maxBlockBits - innerBits);
   const blockBits = clamp(laneBits + bitsFor(width), warpBits, maxBlockBits);
 

@@ -80,7 +80,8 @@ export function walkOf(
   // Whether vectors can be loaded whole does not come into it, since that depends on the address.
   const allowsTail = isAlongRows && reduced.shape.length === 1 && length >= 8 * vectorLength;
   const fits = (): boolean =>
-    (allowsTail || length % vectorLength === 0) && (isAlongRows || vectorLength * accumulatorBytes <= limits.accumulatorBytes);
+    (allowsTail || length % vectorLength === 0) &&
+    (isAlongRows || vectorLength * accumulatorBytes <= limits.accumulatorBytes);
   while (vectorLength > 1 && !fits()) vectorLength /= 2;
   along.shape[along.shape.length - 1] = Math.floor(length / vectorLength);
   for (const strides of along.strides) strides[strides.length - 1] = (strides.at(-1) as number) * vectorLength;
