@@ -45,6 +45,10 @@ type DTypeOfItem<T> = T extends boolean
 
 /** Checks the element type and the options of a call that makes an array, and chooses its stream. */
 export function placeOfNew(call: string, dtype: DType, options: CreateOptions | undefined, ...keys: string[]): Place {
+  if (typeof dtype === 'object' || typeof dtype === 'number') {
+    const remedy = 'A shape is one list, and options come after the type, which may be undefined.';
+    throw invalid(call, "an element type, such as 'float32'", dtype, remedy);
+  }
   checkDType(call, dtype);
   checkOptions(call, options, [...keys, 'context', 'stream']);
   return chosenTimeline(call, options);

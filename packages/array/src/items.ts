@@ -1,7 +1,7 @@
 // Elements on the host: between JavaScript's values, nested or not, and the typed arrays that are copied.
 
 import { constants } from 'node:buffer';
-import { decodeHalf, encodeHalf, invalid, newHostArray, show } from '@cu/context/internal';
+import { decodeHalf, encodeHalf, invalid, isHolder, newHostArray, show } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { type Complex, type DType, dtypes, type HostData, type Item } from './dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from './layout.ts';
@@ -76,7 +76,8 @@ function ragged(call: string, shape: Shape, path: readonly number[], length: num
 }
 
 function notAnItem(call: string, value: unknown): Error {
-  return invalid(call, 'numbers, bigints, booleans or { re, im }', value);
+  const remedy = isHolder(value, 'NDArray') ? ['To join arrays, use cu.stack or cu.concatenate.'] : [];
+  return invalid(call, 'numbers, bigints, booleans or { re, im }', value, ...remedy);
 }
 
 /** The type that holds all of these items: the first of complex128, float64, int64 and bool that one of them asks for. */

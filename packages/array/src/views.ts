@@ -59,7 +59,8 @@ function reinterpreted(call: string, x: NDArray, dtype: DType): Layout {
   const refusal = `${call} cannot read ${x.dtype} of shape ${showShape(x.shape)} as ${dtype}.`;
   const length = (x.shape.at(-1) ?? Number.NaN) * ratio;
   if (!Number.isInteger(length)) {
-    throw cudaError('CU_SHAPE_MISMATCH', refusal, `It needs a last axis whose bytes are a multiple of ${bytes}.`);
+    const need = x.ndim === 0 ? 'an axis: call reshape(1) first' : `a last axis whose bytes are a multiple of ${bytes}`;
+    throw cudaError('CU_SHAPE_MISMATCH', refusal, `It needs ${need}.`);
   }
   const shape = x.shape.with(-1, length);
   if (x.size === 0) return { shape, strides: shape.map(() => 1), offset: 0 };
