@@ -34,20 +34,20 @@ type DTypeOfBound<T> = T extends bigint ? 'int64' : 'float64';
 /** The value at an index, from the scalars. */
 type Rule = (index: Value<'int64'>, ...scalars: AnyValue[]) => AnyValue;
 
+const spaced: Rule = (index, start, stop, divisor, scale, stopAt) => {
+  const position = index.to('float64');
+  return select(position.eq(stopAt), stop, position.div(divisor).mul(scale).add(start));
+};
+
 const rules = {
   integers: (index, first, step) => first.add(index.mul(step)),
   floats: (index, first, second) => {
     const later = first.add(index.to(first.type).mul(second.sub(first)));
     return select(index.lt(2), select(index.eq(0), first, second), later);
   },
-  spaced: (index, start, stop, divisor, scale, stopAt) => {
-    const position = index.to('float64');
-    return select(position.eq(stopAt), stop, position.div(divisor).mul(scale).add(start));
-  },
-  flooredSpaced: (index, ...scalars): AnyValue => rules.spaced(index, ...(scalars as Five<AnyValue>)).floor(),
+  spaced,
+  flooredSpaced: (index, ...scalars) => spaced(index, ...scalars).floor(),
 } satisfies Record<string, Rule>;
-
-type Five<T> = [T, T, T, T, T];
 
 const formulas = new Map<string, Formula>();
 
@@ -85,12 +85,26 @@ function isInteger(dtype: DType): boolean {
   return dtypes[dtype].kind === 'int' || dtypes[dtype].kind === 'uint';
 }
 
-/** The values from 0, or from `start`, in steps of 1, or of `step`, that lie before `stop`. Bigints give int64. */
+/** The whole numbers from 0 that lie before `stop`: by default as float64, or as int64 if it is a bigint. */
 export function arange<T extends Bound, D extends DType = DTypeOfBound<T>>(
-  ...args:
-    | [stop: T, dtype?: D, options?: CreateOptions]
-    | [start: T, stop: T, dtype?: D, options?: CreateOptions]
-    | [start: T, stop: T, step: T, dtype?: D, options?: CreateOptions]
+  stop: T,
+  dtype?: D,
+  options?: CreateOptions,
+): NDArray<NoInfer<D>>;
+/** The values from `start`, in steps of 1, that lie before `stop`. */
+export function arange<T extends Bound, D extends DType = DTypeOfBound<T>>(
+  start: T,
+  stop: T,
+  dtype?: D,
+  options?: CreateOptions,
+): NDArray<NoInfer<D>>;
+/** The values from `start`, in steps of `step`, that lie before `stop`. */
+export function arange<T extends Bound, D extends DType = DTypeOfBound<T>>(
+  start: T,
+  stop: T,
+  step: T,
+  dtype?: D,
+  options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
 export function arange(...args: unknown[]): NDArray {
   const call = 'cu.arange';
@@ -108,12 +122,10 @@ export function arange(...args: unknown[]): NDArray {
 
   const [start, stop, step = 1] = (bounds.length === 1 ? [0, ...bounds] : bounds) as [Bound, Bound, Bound?];
   if (Number(step) === 0) throw invalid(call, 'a step that is not 0', step);
-  const length = Math.max(
-    0,
-    areBig
-      ? countOfBig(BigInt(stop) - BigInt(start), BigInt(step))
-      : countOf(Number(stop) - Number(start), Number(step)),
-  );
+  const count = areBig
+    ? countOfBig(BigInt(stop) - BigInt(start), BigInt(step))
+    : countOf(Number(stop) - Number(start), Number(step));
+  const [length] = shapeOf(call, Math.max(0, count)) as [number];
   const next = areBig ? BigInt(start) + BigInt(step) : Number(start) + Number(step);
   const [first, second] = roundedTo(call, dtype, length > 0 ? start : 0, length > 1 ? next : 0) as [Bound, Bound];
   if (!isInteger(dtype)) {
@@ -121,15 +133,10 @@ export function arange(...args: unknown[]): NDArray {
     return generate(call, place, length, dtype, ['floats', work, first, second]);
   }
   const [origin, stride] = [BigInt(first), BigInt(second) - BigInt(first)];
-  shapeOf(call, length);
   if (length > 2) roundedTo(call, dtype, origin + BigInt(length - 1) * stride);
   // Sums that wrap give the right bits for unsigned values too.
-  return generate(call, place, length, dtype, [
-    'integers',
-    'int64',
-    BigInt.asIntN(64, origin),
-    BigInt.asIntN(64, stride),
-  ]);
+  const wrapped = [origin, stride].map((value) => BigInt.asIntN(64, value));
+  return generate(call, place, length, dtype, ['integers', 'int64', ...wrapped]);
 }
 
 function countOf(distance: number, step: number): number {

@@ -13,6 +13,8 @@ const doubles: cu.NDArray<'float64'> = cu.array([[1, 2]]);
 const flags: cu.NDArray<'bool'> = cu.full(2, true);
 const longs: cu.NDArray<'int64'> = cu.arange(3n);
 const pairs: cu.NDArray<'complex64'> = cu.array([1, { re: 1, im: 2 }], 'complex64');
+cu.arange(2, 23, 3, 'int8') satisfies cu.NDArray<'int8'>;
+cu.arange(2, 23) satisfies cu.NDArray<'float64'>;
 cu.zerosLike(floats).T.slice(0) satisfies cu.NDArray<'float32'>;
 cu.wrap(DeviceBuffer.alloc(1, 'uint8'), { dtype: 'bool' }) satisfies cu.NDArray<'bool'>;
 cu.NDArray.adopt(pairs.share()).dataSync() satisfies Float32Array;
