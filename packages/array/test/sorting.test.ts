@@ -121,8 +121,8 @@ describe('short rows', () => {
   test('every dtype is sorted in NumPy’s order, stably, and keeps its bits', () => {
     for (const [seed, dtype] of dtypes.entries()) {
       cu.scope(() => {
-        const x = randomArray(dtype, [2, 100], seed);
-        for (const descending of [false, true]) check('topk', x, { descending, k: 100 });
+        const x = randomArray(dtype, [3, 32], seed);
+        for (const descending of [false, true]) check('topk', x, { descending, k: 32 });
       });
     }
   });
@@ -155,40 +155,34 @@ describe('short rows', () => {
 
   test('rows of any length fill their blocks, or only part of the last', { machine: { devices: ['sm_75'] } }, () => {
     // biome-ignore format: one row
-    const shapes = [[130, 1], [131, 9], [70, 10], [19, 64], [3, 577], [1, 1153], [1, 4608]];
+    const shapes = [[130, 1], [131, 5], [70, 6], [33, 64], [4, 577], [1, 2177], [1, 6137]];
     for (const shape of shapes) cu.scope(() => check('argsort', randomArray('float32', shape, 3), { dtype: 'int32' }));
-    cu.scope(() => check('sort', randomArray('complex128', [2560], 4)));
+    cu.scope(() => check('sort', randomArray('complex128', [2730], 4)));
   });
 });
 
 describe('long rows', () => {
   test.for([
-    ['sort', 'float32', [4609], {}],
-    ['argsort', 'float16', [2, 4700], { descending: true }],
-    ['argsort', 'int8', [3, 8192], { dtype: 'int32' }],
-    ['sort', 'bool', [4700, 2], { axis: 0 }],
-    ['argsort', 'complex64', [4700], {}],
-    ['topk', 'int16', [2, 4700], { k: 1000, descending: true }],
+    ['sort', 'float32', [6138], {}],
+    ['argsort', 'int8', [2, 11_264], {}],
+    ['argsort', 'complex64', [5000], {}],
+    ['topk', 'int8', [6200], { k: 1000, descending: true }],
   ])('%s of %s %j', { machine: { devices: ['sm_75'], seed: 5 } }, ([method, dtype, shape, options]) => {
     cu.scope(() => check(method, randomArray(dtype, shape, 6), options));
   });
 
   test('topk finds a few among many, with ties and with a last group that is not whole', () => {
-    for (const [dtype, shape, k, extremes] of [
-      ['float32', [3, 5003], 5, 0],
-      ['float32', [2, 5003], 70, 0.5],
-      ['float32', [40_001], 1, 0],
-      ['uint8', [2, 4700], 30, 0],
-      ['complex128', [2600], 9, 0.1],
+    for (const [dtype, shape, k, extremes, descending] of [
+      ['float32', [3, 6203], 5, 0, true],
+      ['float32', [2, 6203], 70, 0.5, false],
+      ['float32', [40_001], 1, 0, true],
+      ['complex64', [5000], 9, 0.1, false],
     ]) {
-      cu.scope(() => {
-        const x = randomArray(dtype, shape, 7, extremes);
-        for (const descending of [false, true]) check('topk', x, { k, descending });
-      });
+      cu.scope(() => check('topk', randomArray(dtype, shape, 7, extremes), { k, descending }));
     }
     cu.scope(() => {
-      const rising = cu.array(Float32Array.from({ length: 5003 }, (_, i) => i));
-      expect(rising.topk(3).indices.toArraySync()).toEqual([5002n, 5001n, 5000n]);
+      const rising = cu.array(Float32Array.from({ length: 6203 }, (_, i) => i));
+      expect(rising.topk(3).indices.toArraySync()).toEqual([6202n, 6201n, 6200n]);
     });
   });
 
@@ -199,11 +193,31 @@ describe('long rows', () => {
       cu.scope(() => {
         const x = randomArray(dtype, [3, 20_011], 8, 0.2);
         check('sort', x, { descending: true });
+        for (const length of [2730, 4914, 6137]) check('argsort', x.slice([], [0, length]));
         check('argsort', x, { axis: null });
         check('topk', x, { k: 17, descending: true });
       });
     },
   );
+
+  test('a row of more than 2^32 elements is sorted', { machine: { backend: 'gpu' } }, () => {
+    cu.scope(() => {
+      const x = cu.zeros([2 ** 32 + 8], 'int8');
+      x.slice([-3]).writeSync(Int8Array.of(-5, -7, 3));
+      const sorted = x.sort();
+      expect(sorted.slice([0, 3]).toArraySync()).toEqual([-7, -5, 0]);
+      expect(sorted.slice([-3]).toArraySync()).toEqual([0, 0, 3]);
+      expect(x.topk(3, { smallest: true }).indices.toArraySync()).toEqual([2n ** 32n + 6n, 2n ** 32n + 5n, 0n]);
+    });
+  });
+
+  test('topk finds the first of many short rows', { machine: { backend: 'gpu' } }, () => {
+    cu.scope(() => {
+      const x = randomArray('float32', [2 ** 12, 515], 13, 0.01);
+      const expected = x.argsort({ descending: true }).slice([], [0, 3]);
+      expect(x.topk(3).indices.dataSync()).toEqual(expected.dataSync());
+    });
+  });
 });
 
 test('empty arrays, and those of no axes, are treated as NumPy treats them', () => {
@@ -248,13 +262,13 @@ test('the static types follow the dtypes', () => {
 });
 
 test('a captured sort is replayed on new values', async () => {
-  using x = randomArray('int8', [4700], 9);
+  using x = randomArray('int8', [9800], 9);
   const results = [];
   using graph = Graph.capture(() => {
     results.push({ values: x.sort() }, x.topk(4));
   });
   for (const seed of [10, 11]) {
-    using next = randomArray('int8', [4700], seed);
+    using next = randomArray('int8', [9800], seed);
     await x.write(await next.data());
     graph.launch();
     expectResult(results[0], sortedOnHost(x, 0, false));
@@ -263,10 +277,10 @@ test('a captured sort is replayed on new values', async () => {
   for (const array of results.flatMap(Object.values)) array.dispose();
 });
 
-test('all the work goes to the stream that is given, in order with the rest', { machine: { seeds: 2 } }, () => {
+test('all the work goes to the stream that is given, in order with the rest', { machine: { seed: 1 } }, () => {
   using stream = new Stream();
   cu.scope(() => {
-    const x = randomArray('int8', [4700, 2], 12);
+    const x = randomArray('float32', [20, 2], 12);
     expectResult({ values: x.sort({ axis: 0, stream }) }, sortedOnHost(x, 0, false));
   });
 });

@@ -27,13 +27,15 @@ import { flipFor, keyOf, paired, precedes, selectEach } from './keys.ts';
 type Index = Value<'uint32'>;
 type Entry = AnyValue[];
 
-const maxThreads = 512;
+const maxSharedBytes = 48 << 10;
 /** Rows that need fewer threads than this share a block. */
 const usualThreads = 128;
 
-/** How many entries a thread has. It is odd, so that neighbours store theirs in different banks. */
-function entriesPerThread(dtype: DType): number {
-  return dtypes[dtype].bytes > 8 ? 5 : 9;
+/** How many entries a thread has, if its registers and the row allow. Odd, so that neighbours store in different banks. */
+function entriesPerThread(dtype: DType, length: number): number {
+  const { bytes } = dtypes[dtype];
+  if (length <= 32 || bytes > 8) return 5;
+  return bytes > 4 ? 9 : 17;
 }
 
 /** An index shares 64 bits with a short key, and takes 16 after a long one. */
@@ -41,9 +43,10 @@ function entryBytes(dtype: DType): number {
   return Math.max(8, dtypes[dtype].bytes + 2);
 }
 
-/** The longest row that `mergeSort` takes, which needs under 48 KiB. */
+/** The longest row that `mergeSort` takes. */
 export function maxMergeLength(dtype: DType): number {
-  return maxThreads * entriesPerThread(dtype);
+  const count = entriesPerThread(dtype, Number.POSITIVE_INFINITY);
+  return count * Math.floor(maxSharedBytes / entryBytes(dtype) / count);
 }
 
 /** Does a job whose rows are no longer than `maxMergeLength`. */
@@ -52,20 +55,20 @@ export function mergeSort(job: Job): void {
   const { dtype } = source;
   const length = lengthOf(source);
   const rows = source.size / length;
-  const rowThreads = Math.ceil(length / entriesPerThread(dtype));
+  const count = entriesPerThread(dtype, length);
+  const rowThreads = Math.ceil(length / count);
   const blockRows = Math.min(rows, Math.max(1, Math.floor(usualThreads / rowThreads)));
   const size = {
     grid: Math.ceil(rows / blockRows),
     block: [rowThreads, blockRows] as const,
-    sharedBytes: rowThreads * blockRows * entriesPerThread(dtype) * entryBytes(dtype),
+    sharedBytes: rowThreads * blockRows * count * entryBytes(dtype),
   };
-  program(`mergeSort ${dtype} ${values?.dtype} ${indices?.dtype}`, () =>
-    mergeKernel(dtype, values !== undefined, indices?.dtype),
+  program(`mergeSort ${dtype} ${values?.dtype} ${indices?.dtype} ${count}`, () =>
+    mergeKernel(dtype, count, values !== undefined, indices?.dtype),
   ).launch(place, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
 }
 
-function mergeKernel(dtype: DType, hasValues: boolean, indexType: IndexDType | undefined): TracedKernel {
-  const count = entriesPerThread(dtype);
+function mergeKernel(dtype: DType, count: number, hasValues: boolean, indexType: IndexDType | undefined): TracedKernel {
   return libraryKernel(
     'sort_merge',
     [input(dtype), output(dtype), output(indexType ?? 'int64'), 'uint64', 'uint32', 'uint32', 'uint32'],

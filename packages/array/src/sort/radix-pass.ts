@@ -1,10 +1,9 @@
-// What the two kernels of a radix pass share, and the first of them. A block has a thread for each digit.
+// What the two kernels of a radix pass share, and the first of them. Each has a block for each tile.
 
 import {
   barrier,
   blockIdx,
   type ConstPointer,
-  range,
   select,
   shared,
   type TracedKernel,
@@ -27,35 +26,35 @@ import { keyOf, type Word } from './keys.ts';
 
 /** How many digits there are. */
 export const radix = 256;
+/** The size of a block of either kernel. */
+export const blockThreads = 2 * radix;
 
-/** The parameters that `chunkOf` takes. */
-export const passParams = ['int64', 'uint32', 'uint32', 'uint32', 'uint32'] as const;
+/** The parameters that `tileOf` ends with. */
+export const passParams = ['int64', 'uint32', 'uint32', 'uint32'] as const;
 
 /** The part of a row that a block has in one pass. */
-export interface Chunk {
+export interface Tile {
   /** Where its row starts in the arrays. */
   readonly rowStart: Value<'int64'>;
   /** Where it starts in its row. */
   readonly start: Value<'int64'>;
+  /** The last of a row may be short. */
   readonly size: Word;
-  /** Where the count of this thread's digit is. Those of a row are in the order of the result: by digit, then chunk. */
-  readonly slot: Value<'int64'>;
-  readonly isFirstSlot: Value<'bool'>;
+  /** Where its count of a digit is. The counts are in the order of the result: by row, then digit, then tile. */
+  slotOf(digit: Word): Value<'int64'>;
   digitOf(element: Element): Word;
 }
 
-/** This block's chunk, where each row of `length` is cut into `chunks`. */
-export function chunkOf(length: Value<'int64'>, chunks: Word, chunkLength: Word, pass: Word, flip: Word): Chunk {
-  const [row, chunk] = [blockIdx.x.div(chunks).to('int64'), blockIdx.x.rem(chunks)];
-  const start = chunk.to('int64').mul(chunkLength.to('int64'));
-  const column = threadIdx.x.mulAdd(chunks, chunk);
+/** This block's tile, where each row of `length` is cut into `tiles`. */
+export function tileOf(tileLength: number, length: Value<'int64'>, tiles: Word, pass: Word, flip: Word): Tile {
+  const [row, tile] = [blockIdx.x.div(tiles).to('int64'), blockIdx.x.rem(tiles).to('int64')];
+  const start = tile.mul(tileLength);
   const shift = pass.and(3).mul(8);
   return {
     rowStart: row.mul(length),
     start,
-    size: length.sub(start).min(chunkLength.to('int64')).to('uint32'),
-    slot: row.mulAdd(chunks.mul(radix).to('int64'), column.to('int64')),
-    isFirstSlot: column.eq(0),
+    size: length.sub(start).min(tileLength).to('uint32'),
+    slotOf: (digit) => row.mulAdd(radix, digit.to('int64')).mulAdd(tiles.to('int64'), tile),
     digitOf(element) {
       const words = keyOf(element).reverse();
       const word = words.reduce((lower, higher, index) => select(pass.ge(4 * index), higher, lower));
@@ -95,27 +94,24 @@ export class Stripe {
   }
 }
 
-/** Counts how often each digit is in each chunk. */
-export function countKernel(dtype: DType): TracedKernel {
-  const perThread = 16;
+/** Counts how often each digit is in each tile. */
+export function countKernel(dtype: DType, tileLength: number): TracedKernel {
   return libraryKernel(
     'sort_count',
     [input(dtype), 'int64*', ...passParams],
     (source, counts, ...pass) => {
-      const { rowStart, start, size, slot, digitOf } = chunkOf(...pass);
-      const elements = offsetElements(source, dtype, rowStart.add(start));
+      const { rowStart, start, size, slotOf, digitOf } = tileOf(tileLength, ...pass);
+      const stripe = new Stripe(threadIdx.x, blockThreads, tileLength / blockThreads, size);
+      const elements = stripe.load(offsetElements(source, dtype, rowStart.add(start)), dtype);
       const histogram = shared('uint32', radix);
-      histogram.set(threadIdx.x, 0);
+      when(threadIdx.x.lt(radix), () => histogram.set(threadIdx.x, 0));
       barrier();
-      range(threadIdx.x, size, radix * perThread, (first) => {
-        const stripe = new Stripe(first, radix, perThread, size);
-        for (const [index, element] of stripe.load(elements, dtype).entries()) {
-          when(stripe.has(index), () => histogram.atomicAdd(digitOf(element), 1));
-        }
-      });
+      for (const [index, element] of elements.entries()) {
+        when(stripe.has(index), () => histogram.atomicAdd(digitOf(element), 1));
+      }
       barrier();
-      counts.set(slot, histogram.at(threadIdx.x).to('int64'));
+      when(threadIdx.x.lt(radix), () => counts.set(slotOf(threadIdx.x), histogram.at(threadIdx.x).to('int64')));
     },
-    { block: radix },
+    { block: blockThreads },
   );
 }

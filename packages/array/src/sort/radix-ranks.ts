@@ -3,59 +3,69 @@
 import { barrier, type Pointer, select, shared, threadIdx, warp, when } from '@cu/kernel';
 import { instruction, statement } from '@cu/kernel/internal';
 import type { Word } from './keys.ts';
-import { radix } from './radix-pass.ts';
+import { blockThreads, radix } from './radix-pass.ts';
 
-const warps = radix / 32;
+/** A warp's counter of one digit, in shared memory. */
+export type Counter = Pointer<'uint32'>;
 
-/** Gives the elements of a tile their places: `count` their digits, and then `claim` for each in turn. */
-export class Ranks {
-  readonly #counters = shared('uint32', warps * radix);
-  readonly #warpIndex = threadIdx.x.shr(5);
-  readonly #own: Pointer<'uint32'> = this.#counters.offset(this.#warpIndex.mul(radix));
+const warps = blockThreads / 32;
+/** Two threads sum the counters of a digit, each for half of the warps. The padding keeps them in different banks. */
+const pitch = radix + 2;
+
+/** The counters of a block. Each element is counted, and then claims its place from its counter. */
+export class Counters {
+  readonly #all = shared('uint32', warps * pitch);
+  readonly #own = this.#all.offset(threadIdx.x.shr(5).mul(pitch));
+
+  /** This warp's for `digit`. */
+  of(digit: Word): Counter {
+    return this.#own.offset(digit);
+  }
 
   /**
-   * Takes the digits of this thread's elements. Returns how many of the whole tile have the digit that is the thread's
-   * number, and how many a lower one. A barrier must follow.
+   * Counts the thread's elements, and sets every counter to the place in the tile of the first that it counted. Thread
+   * `2 * digit` gets the first place of `digit`. A barrier must follow.
    */
-  count(digits: readonly Word[]): { equal: Word; lower: Word } {
+  count(counters: readonly Counter[]): Word {
     const lane = threadIdx.x.and(31);
     for (let digit = 0; digit < radix; digit += 32) this.#own.offset(digit).set(lane, 0);
     warp.sync();
-    for (const digit of digits) this.#own.atomicAdd(digit, 1);
+    for (const counter of counters) counter.atomicAdd(0, 1);
     barrier();
 
-    const column = this.#counters.offset(threadIdx.x);
-    const counts = Array.from({ length: warps }, (_, index) => column.at(index * radix));
-    const equal = counts.reduce((sum, count) => sum.add(count));
-    const lower = this.#sumBefore(equal);
-    let place = lower;
+    const half = warps / 2;
+    const column = this.#all.offset(threadIdx.x.and(1).mulAdd(half * pitch, threadIdx.x.shr(1)));
+    const counts = Array.from({ length: half }, (_, index) => column.at(index * pitch));
+    const first = sumBefore(counts.reduce((sum, count) => sum.add(count)));
+    let place = first;
     for (const [index, count] of counts.entries()) {
-      column.set(index * radix, place);
+      column.set(index * pitch, place);
       place = place.add(count);
     }
-    return { equal, lower };
+    return first;
   }
+}
 
-  /** Gives each lane the next place for its digit, in the order of the lanes. */
-  claim(digit: Word): Word {
-    const peers = lanesWith(digit);
-    const place = this.#own.at(digit).add(peers.and(lanes('lt')).popCount());
-    warp.sync();
-    when(peers.and(lanes('gt')).eq(0), () => this.#own.set(digit, place.add(1)));
-    warp.sync();
-    return place;
-  }
+/** Gives each lane of a warp the next place from its counter, in the order of the lanes. */
+export function claim(counter: Counter): Word {
+  const peers = lanesWith(counter);
+  const place = counter.at(0).add(peers.and(lanes('lt')).popCount());
+  warp.sync();
+  when(peers.and(lanes('gt')).eq(0), () => counter.set(0, place.add(1)));
+  warp.sync();
+  return place;
+}
 
-  /** The sum of what the threads before this one give. */
-  #sumBefore(value: Word): Word {
-    let upTo = value;
-    for (let gap = 1; gap < 32; gap *= 2) upTo = upTo.add(select(warp.lane.ge(gap), warp.shuffleUp(upTo, gap), 0));
-    const totals = shared('uint32', warps);
-    when(warp.lane.eq(31), () => totals.set(this.#warpIndex, upTo));
-    barrier();
-    const earlier = totals.load(0, warps).map((total, index) => select(this.#warpIndex.gt(index), total, 0));
-    return earlier.reduce((sum, total) => sum.add(total), upTo.sub(value));
-  }
+/** The sum of what the threads of the block before this one give. */
+function sumBefore(value: Word): Word {
+  let upTo = value;
+  for (let gap = 1; gap < 32; gap *= 2) upTo = upTo.add(select(warp.lane.ge(gap), warp.shuffleUp(upTo, gap), 0));
+  const totals = shared('uint32', warps);
+  const warpIndex = threadIdx.x.shr(5);
+  when(warp.lane.eq(31), () => totals.set(warpIndex, upTo));
+  barrier();
+  const earlier = totals.load(0, warps).map((total, index) => select(warpIndex.gt(index), total, 0));
+  return earlier.reduce((sum, total) => sum.add(total), upTo.sub(value));
 }
 
 /** A bit for each lane whose number is less, or greater, than this one's. */
@@ -63,10 +73,12 @@ function lanes(relation: 'lt' | 'gt'): Word {
   return instruction('uint32', 'mov.u32', `%lanemask_${relation}`);
 }
 
-/** A bit for each lane that has the same digit. `match.any` says the same, but takes a turn for each distinct digit. */
-function lanesWith(digit: Word): Word {
+/** A bit for each lane that has the same counter. `match.any` says the same, but takes a turn for each distinct one. */
+function lanesWith(counter: Counter): Word {
+  // Eight bits of the address tell counters apart as the digit does, which then needs no register of its own.
+  const address: Word = counter.addressOf('claim', 0).base;
   const alike = Array.from({ length: Math.log2(radix) }, (_, bit) => {
-    const isSet = digit.and(1 << bit).ne(0);
+    const isSet = address.and(4 << bit).ne(0);
     const votes = warp.ballot(isSet);
     statement(`@!${isSet.register} not.b32`, votes, votes);
     return votes;

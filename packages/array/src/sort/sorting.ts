@@ -1,10 +1,10 @@
 import type { StreamOptions } from '@cu/context';
 import { checkOptions, invalid } from '@cu/context/internal';
 import type { DType } from '../dtype.ts';
+import { copyElements } from '../elementwise/engine.ts';
 import { axisOf, type Shape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, type Place, placeOf, produce, viewOf } from '../place.ts';
-import { copyElements } from '../elementwise/engine.ts';
 import { type IndexDType, type Job, keptBy, lengthOf } from './job.ts';
 import { maxMergeLength, mergeSort } from './merge.ts';
 import { radixSort } from './radix.ts';
