@@ -164,6 +164,7 @@ describe('the stream', () => {
     const [eager, rng] = [cu.random(7), cu.random(7)];
     using graph = Graph.capture(() => step(rng));
     using other = Graph.capture(() => step(rng));
+    expect(() => Graph.capture(() => [step(rng), rng.uniform(-1)])).toThrow(/shape/);
     using stream = new Stream();
     const launch = (which, options) => {
       which.launch(options);
