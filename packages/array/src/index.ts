@@ -12,8 +12,11 @@ export {
   zerosLike,
 } from './creation.ts';
 export type { Complex, DType, HostData, Item } from './dtype.ts';
+export type { CudaOptions } from './elementwise/cuda.ts';
+export { type Fused, fuse } from './elementwise/fuse/fuse.ts';
 export { complex, where } from './elementwise/methods.ts';
 export type { Operand, OutOptions } from './elementwise/operand.ts';
+export { elementwise } from './elementwise/user.ts';
 export type { IndexMode, Indices } from './indexing/indices.ts';
 export { concatenate, stack } from './indexing/join.ts';
 export type { Nested } from './items.ts';

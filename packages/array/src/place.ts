@@ -15,6 +15,7 @@ import {
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
+import { cannotFuse, fusing } from './elementwise/fusing.ts';
 import { contiguousStrides, type Layout, type Shape, showShape } from './layout.ts';
 import { Form, isNDArray, NDArray } from './ndarray.ts';
 import { Storage } from './storage.ts';
@@ -39,6 +40,7 @@ export interface Limits {
  * Other operands are passed over. The keys of `options` are the caller's to check.
  */
 export function placeOf(call: string, operands: readonly unknown[], options?: StreamOptions): Place {
+  if (fusing.recording) throw cannotFuse(call);
   let first: NDArray | undefined;
   for (let index = 0; index < operands.length; index++) {
     const operand = operands[index];

@@ -1,5 +1,6 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
+export { callFunction } from './call.ts';
 export { instruction, statement, valueFrom } from './instruction.ts';
 export { libraryKernel } from './kernel.ts';
 export { strictly } from './trace.ts';

@@ -3,7 +3,7 @@
 export type { Code } from './code.ts';
 export { chosenCache } from './compile/cache.ts';
 export { installAdvice } from './compile/choice.ts';
-export { compile, fingerprintOf } from './compile/compile.ts';
+export { compile, compileSync, fingerprintOf } from './compile/compile.ts';
 export type { CompilerInfo } from './compile/compiler.ts';
 export { isSource } from './compile/sources.ts';
 export { surveyCompilers } from './compile/survey.ts';

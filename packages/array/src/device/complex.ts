@@ -52,20 +52,28 @@ export function abs({ re, im }: Z): AnyValue {
   return re.hypot(im);
 }
 
-/** Smith's quotient, which squares nothing, and so does not overflow where the schoolbook one does. */
-export function div(a: Z, b: Z): Z {
-  const isFlat = b.re.abs().ge(b.im.abs());
-  const [major, minor] = [select(isFlat, b.re, b.im), select(isFlat, b.im, b.re)];
+/** Smith's way to divide, by the ratio of the smaller part to the larger. It squares nothing that could overflow. */
+function divisor(z: Z): { isFlat: Value<'bool'>; ratio: AnyValue; factor: AnyValue } {
+  const isFlat = z.re.abs().ge(z.im.abs());
+  const [major, minor] = [select(isFlat, z.re, z.im), select(isFlat, z.im, z.re)];
   const ratio = minor.div(major);
+  return { isFlat, ratio, factor: like(z, 1).div(major.add(minor.mul(ratio))) };
+}
+
+/** `a / b` */
+export function div(a: Z, b: Z): Z {
+  const { isFlat, ratio, factor } = divisor(b);
   const flat = { re: a.re.add(a.im.mul(ratio)), im: a.im.sub(a.re.mul(ratio)) };
   const upright = { re: a.re.mul(ratio).add(a.im), im: a.im.mul(ratio).sub(a.re) };
-  const quotient = scale(choose(isFlat, flat, upright), like(a, 1).div(major.add(minor.mul(ratio))));
+  const quotient = scale(choose(isFlat, flat, upright), factor);
   return choose(b.re.eq(0).and(b.im.eq(0)), scale(a, infinity), quotient);
 }
 
-/** `1 / z` */
+/** `1 / z`, with the signs that NumPy gives to zeros. */
 export function reciprocal(z: Z): Z {
-  return div({ re: like(z, 1), im: like(z, 0) }, z);
+  const { isFlat, ratio, factor } = divisor(z);
+  const lesser = ratio.mul(factor);
+  return choose(isFlat, { re: factor, im: lesser.neg() }, { re: lesser, im: factor.neg() });
 }
 
 /** `z / |z|`, or 0. */
@@ -258,7 +266,8 @@ export function atan(z: Z): Z {
 
 /** A power. As in NumPy, small whole exponents multiply, so that i² is exactly -1. */
 export function pow(a: Z, b: Z): Z {
-  const power = elementVariable({ re: like(a, 1), im: like(a, 0) }) as Z;
+  const one = { re: like(a, 1), im: like(a, 0) };
+  const power = elementVariable(one) as Z;
   const multiplied = (): void => {
     const base = elementVariable(a) as Z;
     // The first factor is taken as it is, since 1 times an infinite number has a NaN in it.
@@ -268,7 +277,7 @@ export function pow(a: Z, b: Z): Z {
       () => setElement(power, choose(isOne(), base, mul(power, base))),
       () => setElement(base, mul(base, base)),
     );
-    when(b.re.lt(0), () => setElement(power, reciprocal(power)));
+    when(b.re.lt(0), () => setElement(power, div(one, power)));
   };
   const isSmallWhole = b.im.eq(0).and(b.re.eq(b.re.trunc())).and(b.re.abs().lt(100));
   when(isSmallWhole, multiplied, () => setElement(power, exp(mul(b, log(a)))));

@@ -94,11 +94,10 @@ function clobbersAny(outputs: readonly NDArray[], input: NDArray): boolean {
 }
 
 function launchFor(formula: Formula, arrays: readonly NDArray[]): Launch {
-  const known = (globalThis as any).tuning?.fresh ? undefined : launches.get(formula)?.get((arrays[0] as NDArray).size);
-  if (known)
-    for (let index = 0; index < known.length; index++) {
-      if (fits(known[index] as Remembered, arrays)) return known[index] as Remembered;
-    }
+  const known = launches.get(formula)?.get((arrays[0] as NDArray).size);
+  for (let index = 0; known && index < known.length; index++) {
+    if (fits(known[index] as Remembered, arrays)) return known[index] as Remembered;
+  }
   return remember(formula, arrays);
 }
 

@@ -108,8 +108,11 @@ export const ldexp: Operation = {
       throw wrongDTypes('array.ldexp', [x, exponent], 'It takes a real number, and an integer that int64 holds.');
     }
     const limit = 2 ** 31 - 1;
-    return computed('ldexp', [dtype], [cast(x, dtype), cast(exponent, 'int64')], (a: AnyValue, n: AnyValue) =>
-      a.ldexp(n.max(-limit).min(limit).to('int32')),
+    return computed(
+      'ldexp',
+      [dtype],
+      [cast(x, dtype), cast(exponent, exponent.kind === 'item' ? 'int32' : 'int64')],
+      (a: AnyValue, n: AnyValue) => a.ldexp(n.max(-limit).min(limit).to('int32')),
     );
   },
 };

@@ -10,7 +10,7 @@ import { program } from '../program.ts';
 import { mapKernel, stepping } from './frame.ts';
 import type { Launch, Operand, Walk } from './walk.ts';
 
-const T = ((globalThis as any).tuning ??= {});
+const block = 256;
 
 /** Up to this size the launch is all the time there is, so the shortest kernel, which compiles soonest, is the best. */
 const smallSize = 4096;
@@ -20,11 +20,10 @@ type Access = 'vector' | 'shared' | 'single';
 
 /** The launch that gives each thread up to 16 bytes of every output, if the outputs allow that. */
 export function vectorLaunch(formula: Formula, { shape, operands }: Walk): Launch | undefined {
-  const block = T.block ?? 256;
   const size = sizeOf(shape);
   const moving = operands.filter(({ strides }) => strides.at(-1) !== 0);
-  const width = Math.min(T.maxWidth ?? 16, 16 / Math.max(...moving.map(({ bytes }) => bytes)));
-  if (T.noVector || size <= smallSize || (shape.length > 1 && (shape.at(-1) as number) % width !== 0)) return undefined;
+  const width = 16 / Math.max(...moving.map(({ bytes }) => bytes));
+  if (size <= smallSize || (shape.length > 1 && (shape.at(-1) as number) % width !== 0)) return undefined;
   // With one axis, the first thread can take fewer elements, so that the others' are aligned.
   const { skew, bytes } = operands[0] as Operand;
   const head = shape.length === 1 ? (skew / bytes) % width : 0;
@@ -32,8 +31,8 @@ export function vectorLaunch(formula: Formula, { shape, operands }: Walk): Launc
   if (accesses.slice(0, formula.outputs.length).some((access) => access !== 'vector')) return undefined;
   const addressing = addressingOf({ shape, operands });
   return {
-    program: program(`map vector ${block} ${width} ${addressing.key} ${accesses} ${formula.key}`, () =>
-      vectorKernel(formula, addressing, width, accesses, shape.length === 1, block),
+    program: program(`map vector ${width} ${addressing.key} ${accesses} ${formula.key}`, () =>
+      vectorKernel(formula, addressing, width, accesses, shape.length === 1),
     ),
     size: { grid: Math.ceil((size + head) / (block * width)), block },
     args: [size, head, ...addressing.args],
@@ -42,14 +41,13 @@ export function vectorLaunch(formula: Formula, { shape, operands }: Walk): Launc
 
 /** The launch that serves any walk. A thread's positions are a block apart, so that a warp's are neighbours. */
 export function elementLaunch(formula: Formula, walk: Walk): Launch {
-  const block = T.block ?? 256;
   const size = sizeOf(walk.shape);
   const bytes = Math.max(...walk.operands.map(({ bytes }) => bytes));
-  const depth = size <= smallSize ? 1 : (T.depth ?? Math.min(8, 16 / bytes));
+  const depth = size <= smallSize ? 1 : Math.min(8, 16 / bytes);
   const addressing = addressingOf(walk);
   return {
-    program: program(`map element ${block} ${depth} ${addressing.key} ${formula.key}`, () =>
-      elementKernel(formula, addressing, depth, block),
+    program: program(`map element ${depth} ${addressing.key} ${formula.key}`, () =>
+      elementKernel(formula, addressing, depth),
     ),
     size: { grid: Math.ceil(size / (block * depth)), block },
     args: [size, ...addressing.args],
@@ -75,7 +73,6 @@ function vectorKernel(
   width: number,
   accesses: readonly Access[],
   hasEdges: boolean,
-  block: number,
 ): TracedKernel {
   const type = addressing.offsetType;
   return mapKernel('map_vectors', formula, block, [type, type, ...addressing.params], (frame, params) => {
@@ -99,7 +96,7 @@ function vectorKernel(
   });
 }
 
-function elementKernel(formula: Formula, addressing: Addressing, depth: number, block: number): TracedKernel {
+function elementKernel(formula: Formula, addressing: Addressing, depth: number): TracedKernel {
   const type = addressing.indexType;
   return mapKernel('map_elements', formula, block, [type, ...addressing.params], (frame, params) => {
     const [size, ...layout] = params as [AnyValue];

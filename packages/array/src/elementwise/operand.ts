@@ -8,8 +8,9 @@ import type { DType, Item } from '../dtype.ts';
 import { isComplex } from '../items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { castsSameKind, type OperandType } from './promotion.ts';
-import { cast, type Term } from './term.ts';
+import { escaped, isStandIn } from './fusing.ts';
+import { castsSameKind, isWeak, type OperandType, promote } from './promotion.ts';
+import { type Argument, cast, type Term } from './term.ts';
 
 /** An array, or a host item that stands for every element. */
 export type Operand = NDArray | Item;
@@ -46,6 +47,16 @@ export function typeOfItem(value: unknown): OperandType | undefined {
   return isComplex(value) ? 'complex' : undefined;
 }
 
+/** Not their names, since a boolean has the type of a bool array and is not one. */
+const itemKeys: Partial<Record<OperandType, number>> = { bool: 0, int: 1, float: 2, complex: 3 };
+
+/** What tells the types of host items apart, from each other and from dtypes. Any other value is refused. */
+export function itemKeyOf(call: string, value: unknown): unknown {
+  const type = typeOfItem(value);
+  if (type) return itemKeys[type];
+  throw notAnOperand(call, value);
+}
+
 /** Whether it is an object literal, as options and named results are. */
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
@@ -61,6 +72,7 @@ export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
 
 /** The error for what is neither an array nor an item. */
 export function notAnOperand(call: string, value: unknown): CudaError {
+  if (isStandIn(value)) return escaped(call);
   const expected = 'an NDArray, a number, a bigint, a boolean or { re, im }';
   return invalid(call, expected, value, 'Make an array with cu.array(values), or cu.wrap(buffer).');
 }
@@ -72,6 +84,16 @@ export function castForOut(call: string, result: Term, dtype: DType): Term {
     'CU_WRONG_DTYPE',
     `${call} gives ${result.type}, and "out" is ${dtype}, which is of a lower kind.`,
     'To convert whatever is lost, use out.assign(result).',
+  );
+}
+
+/** An operand as a user's operation has declared it: converted, but not to a lower kind. */
+export function declared(call: string, arg: Argument, index: number, dtype: DType): Term {
+  if (isWeak(arg.type) ? promote(dtype, arg.type) === dtype : castsSameKind(arg.type, dtype)) return cast(arg, dtype);
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} takes ${dtype} for operand ${index + 1}, and was given ${arg.type}, which is of a higher kind.`,
+    'Convert it with astype().',
   );
 }
 

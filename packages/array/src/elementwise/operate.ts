@@ -11,8 +11,8 @@ import { fusing } from './fusing.ts';
 import {
   castForOut,
   checkFits,
+  itemKeyOf,
   listOfOut,
-  notAnOperand,
   type OutOptions,
   outKeys,
   outsOverlap,
@@ -40,7 +40,7 @@ export function operator(operation: Operation): Operator {
   const variants = new Trie<Variant>();
   return (operands, options) => {
     if (options !== undefined) checkOptions(name, options, outKeys);
-    if (fusing.trace) return fusing.trace.apply(operation, operands, options);
+    if (fusing.recording) return fusing.recording.apply(operation, operands, options);
 
     let node = variants;
     let shape: Shape | undefined;
@@ -50,7 +50,7 @@ export function operator(operation: Operation): Operator {
         node = node.at(operand.dtype);
         if (!shape) shape = operand.shape;
         else if (operand.shape.length > 0 && !sameShape(shape, operand.shape)) shape = shapeOfAll(name, operands);
-      } else node = node.at(itemKeys[typeOfOther(name, operand)]);
+      } else node = node.at(itemKeyOf(name, operand));
     }
     node.value ??= variantOf(operation, operands);
     const results =
@@ -59,15 +59,6 @@ export function operator(operation: Operation): Operator {
         : intoOut(operation, node.value, operands, shape ?? [], options);
     return results.length === 1 ? (results[0] as NDArray) : results;
   };
-}
-
-/** A boolean has the type of a bool array, and is not one. */
-const itemKeys: Partial<Record<OperandType, number>> = { bool: 0, int: 1, float: 2, complex: 3 };
-
-function typeOfOther(call: string, operand: unknown): OperandType {
-  const type = typeOfItem(operand);
-  if (type) return type;
-  throw notAnOperand(call, operand);
 }
 
 function shapeOfAll(call: string, operands: readonly unknown[]): Shape {
@@ -134,7 +125,7 @@ function intoOut(
     operation.build(...variant.args).map((term, index) => castForOut(call, term, outs[index]?.dtype ?? term.type)),
   );
   const expression = node.value;
-  const place = placeOf(call, operands.concat(outs), options);
+  const place = placeOf(call, [...operands, ...outs], options);
   const results: NDArray[] = [];
   try {
     for (let index = 0; index < outs.length; index++) {

@@ -36,6 +36,8 @@ export const rules = {
   common: promote,
   /** The same, with bools as int8. */
   numeric: (...types) => (promote(...types) === 'bool' ? 'int8' : promote(...types)),
+  /** The same, with bools as float16. */
+  rounded: (...types) => (promote(...types) === 'bool' ? 'float16' : promote(...types)),
   /** The same, with integers as float64. */
   quotient: (...types) => (isExact(promote(...types)) ? 'float64' : promote(...types)),
   inexact,
@@ -67,6 +69,7 @@ type Inexact<A, B, Common = Promoted<A, B>> = Common extends Exact
 interface Results<A, B, Common = Promoted<A, B>> {
   common: Common;
   numeric: Common extends 'bool' ? 'int8' : Common;
+  rounded: Common extends 'bool' ? 'float16' : Common;
   quotient: Common extends Exact ? 'float64' : Common;
   inexact: Inexact<A, B>;
   bool: 'bool';

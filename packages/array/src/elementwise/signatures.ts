@@ -108,7 +108,7 @@ export interface Elementwise<D extends DType> {
   /** The whole part. */
   readonly trunc: Unary<'common', D>;
   /** The nearest whole number, or the even one of two. */
-  readonly round: Unary<'common', D>;
+  readonly round: Unary<'rounded', D>;
   /** `e ** this` */
   readonly exp: Unary<'inexact', D>;
   /** `2 ** this` */

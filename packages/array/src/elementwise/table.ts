@@ -89,7 +89,7 @@ export const unaryRows = {
   ceil: rounding('ceil'),
   floor: rounding('floor'),
   trunc: rounding('trunc'),
-  round: { ...rounding('round'), complex: (z) => mapParts(z, (part) => part.round()) },
+  round: { ...rounding('round'), rule: 'rounded', complex: (z) => mapParts(z, (part) => part.round()) },
   frexp: { rule: 'inexact', results: ['same', 'int32'], float: (a) => a.frexp() },
   modf: { rule: 'inexact', results: ['same', 'same'], float: modf },
 

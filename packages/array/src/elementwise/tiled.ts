@@ -12,7 +12,8 @@ import { program } from '../program.ts';
 import { mapKernel, type Offsets, stepping } from './frame.ts';
 import { type Launch, pick, type Walk } from './walk.ts';
 
-const T = ((globalThis as any).tuning ??= {});
+/** How many threads a tile has for each of its columns, and how many results each has in flight. */
+const [lines, batch] = [8, 4];
 
 /** Along a shorter axis most of a tile would be idle, and the caches do as well. */
 const minLength = 16;
@@ -39,9 +40,7 @@ export function tiledLaunch(formula: Formula, { shape, operands }: Walk): Launch
     bytes += operand.bytes;
   }
   const lengths = pick(shape, [down, across]);
-  const side = T.side ?? (bytes <= maxBytesOfLarge && Math.min(...lengths) >= 64 ? 64 : 32);
-  const block = T.tileBlock ?? 4 * side;
-  const batch = T.batch ?? 4;
+  const side = bytes <= maxBytesOfLarge && Math.min(...lengths) >= 64 ? 64 : 32;
   const outer = [...shape.keys()].filter((axis) => axis !== down && axis !== across);
   const tiles = [...pick(shape, outer), ...lengths.map((length) => Math.ceil(length / side))];
   const stridesOfEach = operands.map(({ strides }) => strides);
@@ -51,10 +50,10 @@ export function tiledLaunch(formula: Formula, { shape, operands }: Walk): Launch
     needsWide(shape, stridesOfEach),
   );
   return {
-    program: program(`map tiled ${block} ${batch} ${side} ${addressing.key} ${staged} ${formula.key}`, () =>
-      tiledKernel(formula, addressing, side, staged, block, batch),
+    program: program(`map tiled ${side} ${addressing.key} ${staged} ${formula.key}`, () =>
+      tiledKernel(formula, addressing, side, staged),
     ),
-    size: { grid: sizeOf(tiles), block },
+    size: { grid: sizeOf(tiles), block: lines * side },
     args: [...lengths, ...addressing.args],
   };
 }
@@ -86,17 +85,9 @@ class Tile {
   }
 }
 
-function tiledKernel(
-  formula: Formula,
-  addressing: Addressing,
-  side: number,
-  staged: readonly number[],
-  block: number,
-  batch: number,
-): TracedKernel {
+function tiledKernel(formula: Formula, addressing: Addressing, side: number, staged: readonly number[]): TracedKernel {
   const type = addressing.offsetType;
-  const lines = block / side;
-  return mapKernel('map_tiles', formula, block, [type, type, ...addressing.params], (frame, params) => {
+  return mapKernel('map_tiles', formula, lines * side, [type, type, ...addressing.params], (frame, params) => {
     const [height, width, ...layout] = params as [AnyValue, AnyValue];
     const coordinates = addressing.coordinates(layout, blockIdx.x);
     const [top, left] = coordinates.splice(-2).map((tile) => tile.mul(side)) as [AnyValue, AnyValue];
