@@ -60,6 +60,13 @@ testEach(['float32', 'float64'])('a power that a float can hold is exact', (type
   expect(got.root).toEqual(rows.map(([x]) => Math.abs(x)));
 });
 
+testEach(['float32', 'float64'])('hypot of the greatest float and a small one is finite', (type) => {
+  const { digits, limit } = formats[type];
+  const greatest = (2 - 2 ** (1 - digits)) * 2 ** (limit - 1);
+  const got = evaluate([type, type], pairsOf([-greatest], [0, 3]), (x, y) => ({ xy: x.hypot(y), yx: y.hypot(x) }));
+  expect(got).toEqual({ xy: [greatest, greatest], yx: [greatest, greatest] });
+});
+
 testEach(Object.keys(formats))('a float is taken apart, classified and put together exactly', (type) => {
   const { digits, least, limit } = formats[type];
   const numbers = [0, 2 ** least, 3 * 2 ** least, 0.75, 1, 5, (2 - 2 ** (1 - digits)) * 2 ** (limit - 1), Infinity];

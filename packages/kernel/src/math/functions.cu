@@ -190,6 +190,12 @@ template <typename T> INLINE T ourAtanh(T x) {
   return copysign(logOf(exactSum(q, lost)) / 2, x);
 }
 
+/** CUDA's can round up where one side is negligible, which makes infinity of the greatest number. */
+template <typename T> INLINE T ourHypot(T x, T y) {
+  T a = fabs(x), b = fabs(y);
+  return b < a * tiny<T> ? a : a < b * tiny<T> ? b : hypot(a, b);
+}
+
 template <typename T> INLINE T fractionOf(T x) {
   int exponent;
   return frexp(x, &exponent);
@@ -236,7 +242,7 @@ UNARY(fraction, fractionOf, fractionOf)
 UNARY(exponent, exponentOf, exponentOf)
 BINARY(atan2, ourAtan2, atan2)
 BINARY(pow, ourPow, ourPow)
-BINARY(hypot, hypotf, hypot)
+BINARY(hypot, ourHypot, ourHypot)
 BINARY(fmod, fmodf, fmod)
 DEFINE(float32, ldexp, (float x, int n), ldexpf(x, n))
 DEFINE(float64, ldexp, (double x, int n), ldexp(x, n))

@@ -1,7 +1,7 @@
 /// <reference path="./ptx.d.ts" />
 // Calls into functions.ptx. A kernel is given only the functions and tables that it reaches.
 
-import { bitsOf, instruction, statement } from '../instruction.ts';
+import { callFunction } from '../call.ts';
 import { type Trace, tracing } from '../trace.ts';
 import type { ScalarType } from '../types.ts';
 import type { Value } from '../value.ts';
@@ -14,19 +14,9 @@ let definitions: Map<string, string> | undefined;
 
 /** Calls the function `name` that takes the type of its first argument. */
 export function callLibrary<T extends ScalarType>(name: string, type: T, ...args: [Value, ...Value[]]): Value<T> {
-  const trace = tracing(name);
   const callee = `__${name}_${args[0].type}`;
-  include(trace, callee);
-  const params = args.map((_, index) => `$argument${index}`);
-  return trace.enclose(() => {
-    for (const [index, arg] of args.entries()) {
-      statement(`.param .${bitsOf(arg.type)} ${params[index]}`);
-      statement(`st.param.${bitsOf(arg.type)}`, `[${params[index]}]`, arg);
-    }
-    statement(`.param .${bitsOf(type)} $result`);
-    statement('call', '($result)', `$${callee}`, `(${params.join(', ')})`);
-    return instruction(type, `ld.param.${bitsOf(type)}`, '[$result]');
-  });
+  include(tracing(name), callee);
+  return callFunction(`$${callee}`, type, args);
 }
 
 /** Adds a definition after those that it refers to. Each name gets a dollar sign, which no kernel's name has. */
