@@ -39,6 +39,8 @@ export interface Lines {
 
 /** The registers in which a thread keeps states. Single loads get half, since each needs an address too. */
 const wordsPerThread = 32;
+/** The most words in one state for each column, so that those of every warp fit in shared memory, twice. */
+const maxWordsAcross = 512;
 /** A short line is not spread over more lanes than leaves each this many elements. */
 const minElements = 4;
 /** Where few lanes share a line, each looks at several nodes. */
@@ -51,7 +53,7 @@ const roundDown = (count: number): number => 2 ** Math.floor(Math.log2(Math.max(
 export function tilingOf({ length, adjacent, maxRun, wordCount }: Lines): Tiling {
   const elements = roundDown((maxRun > 1 ? wordsPerThread : wordsPerThread / 2) / wordCount);
   const needed = (each: number, most: number): number => Math.min(roundUp(length / each), most);
-  const columns = Math.min(roundUp(adjacent), 32);
+  const columns = Math.min(roundUp(adjacent), 32, roundDown(maxWordsAcross / wordCount));
   const run = needed(1, Math.min(maxRun, elements));
   const positions = needed(Math.max(run, Math.min(minElements, elements)), 32 / columns);
   const chunks = needed(run * positions, elements / run);
