@@ -18,7 +18,8 @@ export { complex, where } from './elementwise/methods.ts';
 export type { Operand, OutOptions } from './elementwise/operand.ts';
 export { elementwise } from './elementwise/user.ts';
 export type { IndexMode, Indices } from './indexing/indices.ts';
-export { concatenate, stack } from './indexing/join.ts';
+export { concatenate, type JoinOptions, stack } from './indexing/join.ts';
+export type { IndexOptions } from './indexing/methods.ts';
 export type { Nested } from './items.ts';
 export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
@@ -28,6 +29,7 @@ export { type RandomGenerator, type RandomOptions, random } from './random/gener
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ranges.ts';
 export type { AxisOptions } from './reduce/methods.ts';
 export { type Reduction, reduction } from './reduce/reduction.ts';
+export type { ScanOptions } from './scan/cumulative.ts';
 export { type Scan, scan } from './scan/user-scan.ts';
 export { keep, scope } from './scope.ts';
 export type { Index } from './slicing.ts';

@@ -149,7 +149,7 @@ describe('scan', () => {
     [[140_003 * scale], 0],
     [[2, 4500 * scale], 1],
     [[9300 * scale, 3], 0],
-    [[(onGpu ? 600 : 66) * 128 + 5, 17], 0],
+    [[4300 * scale, 17], 0],
   ];
   for (const [shape, axis] of longLines) {
     test(`keeps the order along axis ${axis} of [${shape}]`, () => {

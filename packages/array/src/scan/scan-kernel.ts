@@ -6,7 +6,7 @@ import type { Addressing } from '../device/addressing.ts';
 import { offsetElements, partType } from '../device/element.ts';
 import type { DType } from '../dtype.ts';
 import { type Board, lookBack, type Tile, takeTicket } from './look-back.ts';
-import { type Scanner, SharedStates, type State, selectState } from './scanner.ts';
+import { type Scanner, SharedStates, type State, selectState, wordCountOf } from './scanner.ts';
 import { type Cursor, loadRuns, prefetch, type Strand, storeRun } from './strand.ts';
 import { blockThreads, type Tiling, tileLength, tileLines, warpCount } from './tiling.ts';
 import { type Seat, scanChunks, seatIn } from './warp-scan.ts';
@@ -59,7 +59,9 @@ export function scanKernel(
     }
     scanTile(strand, seat, board, tile);
   };
-  return libraryKernel('scan', params, body, { block: blockThreads });
+  // Such a kernel just fits the registers that four blocks leave it, and the compiler would take a few more.
+  const isLean = run > 1 && dtypes.length === 2 && wordCountOf(scanner) <= 2;
+  return libraryKernel('scan', params, body, { block: blockThreads, blocksPerMultiprocessor: isLean ? 4 : undefined });
 }
 
 function scanTile(strand: Strand, seat: Seat, board: Board, tile: Tile): void {
