@@ -229,6 +229,13 @@ describe('built-in reductions', () => {
     expect(results.map(({ dtype }) => dtype)).toEqual(['uint64', 'float64', 'bool', 'float32']);
   });
 
+  test('reach elements that are more than 2^31 apart', () => {
+    const x = cu.empty([3, 2 ** 30], 'uint8').slice([], [-4]);
+    for (const row of [0, 1, 2]) x.slice(row).writeSync(Uint8Array.of(row, 1, 2 * row, 3));
+    expect(flat(x.sum({ axis: 0 }))).toEqual([3, 3, 6, 9]);
+    expect(x.flip().argmax().itemSync()).toBe(1n);
+  });
+
   for (const length of [2 ** 31 + 8, 2 ** 32 + 8]) {
     test(
       `count ${length} elements`,
