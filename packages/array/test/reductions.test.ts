@@ -274,6 +274,19 @@ describe("the user's reductions", () => {
     expect(distance(2.5, points).itemSync()).toBe(11);
   });
 
+  test('close a fused function, beside a store in place and a reduction over other axes', () => {
+    const values = Array.from(noise(600), (x) => Math.floor(x * 9));
+    const x = cu.array(values, 'float32').reshape([3, 200]);
+    const step = cu.fuse((a) => [distance(a, 1, { axis: 1 }), a.argmax({ axis: 1 }), a.add(2, { out: a }).sum()]);
+    const rows = groupsOf(values, x.shape, [1]);
+    expect(step(x).map(flat)).toEqual([
+      rows.map((row) => sum(row.map((value) => Math.abs(value - 1)))),
+      rows.map(hostLoops.argmax),
+      [sum(values) + 1200],
+    ]);
+    expect(flat(x)).toEqual(values.map((value) => value + 2));
+  });
+
   test('have named fields and results, and can see the index', () => {
     const survey = cu.reduction({
       inputs: ['float32'],

@@ -1,6 +1,7 @@
 import type { StreamOptions } from '@cu/context';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../dtype.ts';
+import { fusing } from '../elementwise/fusing.ts';
 import type { Promoted } from '../elementwise/promotion.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -80,10 +81,12 @@ function run(closing: Closing, inputs: readonly NDArray[], options: Options | un
 }
 
 function reduce(name: ClosingName, x: NDArray, options: Options | undefined): NDArray {
+  if (fusing.recording) return fusing.recording.reduce(name, [x], options);
   return run(closingOf(name, [x.dtype], options), [x], options);
 }
 
 function norm(this: NDArray, options?: Options): NDArray {
+  if (fusing.recording) return reduce('norm', this, options);
   const closing = closingOf('norm', [this.dtype], options);
   const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
   const size = Math.abs(ord as number);
@@ -100,6 +103,7 @@ function norm(this: NDArray, options?: Options): NDArray {
 }
 
 function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
+  if (fusing.recording) return fusing.recording.reduce('dot', [this, other], options);
   checkArray('array.dot', this);
   checkArray('array.dot', other);
   const closing = closingOf('dot', [this.dtype, other.dtype], options);

@@ -5,6 +5,7 @@ import { cudaError } from '@cu/driver/internal';
 import { convertElement, type Element } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
 import type { DType, Item } from '../dtype.ts';
+import { fusing } from '../elementwise/fusing.ts';
 import { typeOfItem } from '../elementwise/operand.ts';
 import { castsSameKind } from '../elementwise/promotion.ts';
 import { broadcastShapes } from '../layout.ts';
@@ -71,6 +72,9 @@ export function reduction<
     const [operands, options] = [args.slice(0, types.length), args[types.length] as AxisOptions & { out?: unknown }];
     checkOptions(call, options, commonKeys);
     const out = options?.out === undefined ? [] : (apart(call, 'out', names, options.out) as NDArray[]);
+    const closing = closingWith(call, reducer, options ?? {});
+    if (fusing.recording) return together(names, fusing.recording.close(closing, operands, out, options)) as Results<R>;
+
     const place = placeOf(call, [...operands, ...out], options);
     const signature = operands.map((operand) => (isNDArray(operand) ? operand.dtype : typeOfItem(operand))).join();
     const formula = formulas.get(signature) ?? gathering(operands, types);
@@ -84,7 +88,7 @@ export function reduction<
       ),
       inputs,
       scalars: operands.filter((operand) => !isNDArray(operand)) as Item[],
-      closings: [closingWith(call, reducer, options ?? {})],
+      closings: [closing],
       out,
     });
     return together(names, results) as Results<R>;
