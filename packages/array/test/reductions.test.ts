@@ -327,6 +327,7 @@ describe("the user's reductions", () => {
     for (const [change, name, message] of [
       [{ dtype: 'int' }, 'CU_INVALID_ARGUMENT', /element type/],
       [{ identity: undefined }, 'CU_INVALID_ARGUMENT', /identity/],
+      [{ identity: 0.5 }, 'CU_INVALID_ARGUMENT', /int32 for "identity"/],
       [{ identity: 2 ** 31 }, 'CU_INVALID_ARGUMENT', /int32 can hold/],
       [{ combine: undefined }, 'CU_INVALID_ARGUMENT', /a function for "combine"/],
       [{ inputs: ['int32', 'int32'] }, 'CU_INVALID_ARGUMENT', /"map"/],
@@ -340,7 +341,8 @@ describe("the user's reductions", () => {
     const x = cu.ones([3], 'float32');
     expect(() => cu.reduction(good)(x)).toThrow(code('CU_WRONG_DTYPE', /int32 for operand 1/));
     expect(() => distance(x)).toThrow(code('CU_INVALID_ARGUMENT', /operands of float32, float32/));
-    expect(() => distance(x, { axis: 0 })).toThrow(code('CU_INVALID_ARGUMENT', /operand 2/));
+    expect(() => distance(x, { axis: 0 })).toThrow(code('CU_INVALID_ARGUMENT', /an NDArray, a number/));
+    expect(() => distance(x, { re: 0, im: 1 })).toThrow(code('CU_WRONG_DTYPE', /float32 for operand 2/));
     expect(() => distance(x, cu.ones([2], 'float32'))).toThrow(code('CU_SHAPE_MISMATCH'));
   });
 });

@@ -7,6 +7,7 @@ import { constantElement, type Element, elementOf, partCount, partType } from '.
 import { scalarArguments } from '../device/scalars.ts';
 import { checkDType, type DType, type Item, type PartOf } from '../dtype.ts';
 import { typeOfItem } from '../elementwise/operand.ts';
+import { promote } from '../elementwise/promotion.ts';
 import type { NDArray } from '../ndarray.ts';
 import type { Fold } from './reducer.ts';
 
@@ -98,8 +99,9 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     }
   }
   const constants = apart(call, 'identity', fieldNames, identity).map((item, at) => {
-    if (!typeOfItem(item)) throw invalid(call, `a value of ${fields[at]} for "identity"`, item);
-    return scalarArguments(call, fields.slice(at, at + 1), [item as Item]) as number[];
+    const [type, field] = [typeOfItem(item), fields[at] as DType];
+    if (!type || promote(field, type) !== field) throw invalid(call, `a value of ${field} for "identity"`, item);
+    return scalarArguments(call, [field], [item as Item]) as number[];
   });
 
   const checked = (source: string, make: () => unknown): Element[] =>

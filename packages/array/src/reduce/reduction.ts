@@ -1,13 +1,12 @@
 // The user's own reductions.
 
 import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import { convertElement, type Element } from '../device/element.ts';
-import type { Formula } from '../device/formula.ts';
-import type { DType, Item } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { fusing } from '../elementwise/fusing.ts';
-import { typeOfItem } from '../elementwise/operand.ts';
-import { castsSameKind } from '../elementwise/promotion.ts';
+import { declared, itemKeyOf, typeOfItem } from '../elementwise/operand.ts';
+import type { OperandType } from '../elementwise/promotion.ts';
+import { type Argument, Expression } from '../elementwise/term.ts';
+import { Trie } from '../elementwise/trie.ts';
 import { broadcastShapes } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
@@ -63,7 +62,7 @@ export function reduction<
     finish: { key, evaluate: defined.finish },
     outputs,
   };
-  const formulas = new Map<string, Formula>();
+  const expressions = new Trie<Expression>();
 
   return (...args: unknown[]) => {
     if (args.length !== types.length && args.length !== types.length + 1) {
@@ -75,44 +74,27 @@ export function reduction<
     const closing = closingWith(call, reducer, options ?? {});
     if (fusing.recording) return together(names, fusing.recording.close(closing, operands, out, options)) as Results<R>;
 
+    const node = operands.reduce<Trie<Expression>>(
+      (sofar, operand) => sofar.at(isNDArray(operand) ? operand.dtype : itemKeyOf(call, operand)),
+      expressions,
+    );
+    node.value ??= gathering(operands, types);
     const place = placeOf(call, [...operands, ...out], options);
-    const signature = operands.map((operand) => (isNDArray(operand) ? operand.dtype : typeOfItem(operand))).join();
-    const formula = formulas.get(signature) ?? gathering(operands, types);
-    formulas.set(signature, formula);
-
-    const inputs = operands.filter(isNDArray);
-    const results = reduceFormula(place, formula, {
-      shape: broadcastShapes(
-        call,
-        inputs.map(({ shape }) => shape),
-      ),
-      inputs,
-      scalars: operands.filter((operand) => !isNDArray(operand)) as Item[],
-      closings: [closing],
-      out,
-    });
-    return together(names, results) as Results<R>;
+    const inputs = node.value.inputsFrom<NDArray>(operands);
+    const shapes = inputs.map(({ shape }) => shape);
+    const scalars = node.value.scalarsFrom(operands);
+    const work = { shape: broadcastShapes(call, shapes), inputs, scalars, closings: [closing], out };
+    return together(names, reduceFormula(place, node.value.formula, work)) as Results<R>;
   };
 }
 
-/** The formula that turns arrays and host items like these into elements of `types`. */
-function gathering(operands: readonly unknown[], types: readonly DType[]): Formula {
-  const sources = types.map((type, index) => {
-    const operand = operands[index];
-    if (isNDArray(operand)) {
-      if (castsSameKind(operand.dtype, type)) return operand.dtype;
-      const problem = `${call} takes ${type} for operand ${index + 1}, and was given ${operand.dtype}.`;
-      throw cudaError('CU_WRONG_DTYPE', problem, 'Convert it with astype().');
-    }
-    if (typeOfItem(operand)) return undefined;
-    throw invalid(call, `an array or a value for operand ${index + 1}`, operand);
+/** What turns arrays and host items like these into elements of `types`. */
+function gathering(operands: readonly unknown[], types: readonly DType[]): Expression {
+  const terms = operands.map((operand, slot) => {
+    const arg: Argument = isNDArray(operand)
+      ? { kind: 'array', type: operand.dtype, slot }
+      : { kind: 'item', type: typeOfItem(operand) as OperandType, slot };
+    return declared(call, arg, slot, types[slot] as DType);
   });
-  return {
-    key: `${sources} gathered as ${types}`,
-    inputs: sources.filter((source) => source !== undefined),
-    scalars: types.filter((_, index) => !sources[index]),
-    outputs: types,
-    evaluate: ([...inputs], [...scalars]) =>
-      types.map((type, index) => convertElement((sources[index] ? inputs : scalars).shift() as Element, type)),
-  };
+  return new Expression(terms);
 }
