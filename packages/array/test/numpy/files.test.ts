@@ -219,6 +219,13 @@ describe('console.log', () => {
     expect(() => inspect(cu.NDArray.prototype)).not.toThrow();
   });
 
+  test('in a fused function, it says why there are no values', () =>
+    cu.scope(() => {
+      const [x, shown] = [cu.ones(2), []];
+      cu.fuse((a) => shown.push(inspect(a), inspect(x)) && a.neg())(x);
+      expect(shown).toEqual([expect.stringContaining('stand-in'), expect.stringContaining('cannot fuse')]);
+    }));
+
   test('shows a kernel fault instead of throwing it', simulated, ({ simulator }) => {
     const x = cu.ones(2);
     simulator.fail('cuMemcpyDtoHAsync', { code: 'CUDA_ERROR_ILLEGAL_ADDRESS' });

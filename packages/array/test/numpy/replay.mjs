@@ -51,15 +51,11 @@ async function replay({ source, result, refusal }) {
 }
 
 const [selection, share = 0, shares = 1] = process.argv.slice(2);
-const selected = select(selection);
-// Cases of one operation have kernels in common, so they stay in one process.
-const operations = [...new Set(selected.map(({ operation }) => operation))];
-for (const operation of operations.filter((_, i) => i % Number(shares) === Number(share))) {
-  const report = (source, difference) => console.log(JSON.stringify({ operation, source, difference }));
-  await withMachine({}, async () => {
-    for (const each of selected.filter((other) => other.operation === operation)) {
-      const difference = await cu.scope(() => replay(each));
-      if (difference) report(each.source, difference);
-    }
-  }).catch((error) => report('the end of its cases', error.message));
-}
+// Neighbours have kernels in common, so each process takes them in runs.
+const own = select(selection).filter((_, i) => Math.floor(i / 16) % Number(shares) === Number(share));
+await withMachine({}, async () => {
+  for (const each of own) {
+    const difference = await cu.scope(() => replay(each));
+    if (difference) console.log(JSON.stringify({ operation: each.operation, source: each.source, difference }));
+  }
+});

@@ -7,6 +7,8 @@ import { cases, inputs, inputsOf } from './recording.mjs';
 const withElements = 4;
 /** How many of its refusals and empty results, which cost next to nothing. */
 const withoutElements = 20;
+/** Inputs of more elements take the simulator too long. */
+const maxSize = 2000;
 
 /** The cases of `all`, of the `sample`, or whose source matches a regular expression. */
 export function select(selection) {
@@ -22,8 +24,10 @@ function sample() {
   const hashed = cases.map((each) => [createHash('sha1').update(each.source).digest().readUInt32LE(), each]);
   const shuffled = hashed.sort(([a], [b]) => a - b).map(([, each]) => each);
   return shuffled.filter(({ operation, source, refusal }) => {
-    const isFree = refusal || inputsOf(source).some((name) => inputs[name].bytes[1] === 0);
-    const key = `${operation} ${Boolean(isFree)}`;
+    const sizes = inputsOf(source).map((name) => inputs[name].shape.reduce((a, b) => a * b, 1));
+    if (Math.max(...sizes) > maxSize) return false;
+    const isFree = refusal !== undefined || sizes.includes(0);
+    const key = `${operation} ${isFree}`;
     taken.set(key, (taken.get(key) ?? 0) + 1);
     return taken.get(key) <= (isFree ? withoutElements : withElements);
   });

@@ -9,13 +9,14 @@ import numpy as np
 import cases
 import elementwise
 import formats
+import mixtures
 import reductions
 import selection
 import structure
 
 assert np.finfo(np.longdouble).nmant > 52, "The true values are worked out in long double, which is only a double here."
 warnings.simplefilter("ignore")
-for topic in [structure, elementwise, reductions, selection, formats]:
+for topic in [structure, elementwise, reductions, selection, mixtures, formats]:
     topic.record()
 
 # Python has no Brotli, whose long window makes the file half of what gzip would.

@@ -9,7 +9,7 @@ from meanings import Bfloat16
 from terms import Input, inputs_of
 
 # An exact result that is longer than this is kept as a digest.
-DIGEST_BYTES = 8192
+DIGEST_BYTES = 4096
 
 inputs = {}
 cases = {}
@@ -39,7 +39,9 @@ def case(term, ulps=0, any_zero=False):
     # bfloat16 promotes as float16 does, except that the two together make float32. Its values come from float32.
     as_half = "bfloat16" in dtypes and "float16" not in dtypes and "'float16'" not in term.source
     try:
-        typed = evaluate(term, used, lambda x, found: x.astype("float16") if as_half and found.dtype == "bfloat16" else x)
+        typed = evaluate(
+            term, used, lambda x, found: x.astype("float16") if as_half and found.dtype == "bfloat16" else x
+        )
     except (TypeError, ValueError, IndexError, OverflowError) as error:
         cases[term.source] = {**entry, "refusal": type(error).__name__}
         return

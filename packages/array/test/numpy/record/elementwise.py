@@ -17,8 +17,8 @@ COMPLEX_ULPS = {
     **dict.fromkeys(["abs", "angle", "mul", "square"], 2),
     **dict.fromkeys(["div", "rdiv", "reciprocal", "sign", "sqrt"], 4),
     **dict.fromkeys(TRANSCENDENTAL, 8),
-    # The error of log(x) is multiplied by y.
-    **dict.fromkeys(["pow", "rpow"], 32),
+    # These are exp(y log x), in NumPy too, so the error of the logarithm is multiplied by y.
+    **dict.fromkeys(["pow", "rpow", "exp2"], 32),
 }
 POWERS = ["pow", "rpow"]
 # Which of 0 and -0 these give depends on the processor.
@@ -33,8 +33,7 @@ MIXED = [
 def check(name, x, *others, dtypes):
     is_complex = any(dtype in COMPLEX for dtype in dtypes)
     ulps = (COMPLEX_ULPS if is_complex else ULPS).get(name, 0)
-    # Complex products and quotients leave the sign of a zero part to the formula.
-    any_zero = name in ZERO_IS_OPEN or (is_complex and ulps > 0 and name not in UNARY)
+    any_zero = name in ZERO_IS_OPEN or (is_complex and name in POWERS)
     case(getattr(x, name)(*others), ulps, any_zero)
 
 
@@ -52,7 +51,9 @@ def unary():
     for dtype, name in itertools.product(DTYPES, UNARY):
         x = given("sweep", dtype, sweep(dtype)) if dtype in FLOATS else special(dtype)
         if dtype in COMPLEX and name in COMPLEX_ULPS and name not in ["abs", "angle"]:
-            x = given("moderate", dtype, moderate_complex()[1:] + [1e-4 + 2e-5j, -30 + 3j, 0.6 - 0.8j])
+            x = given("moderate", dtype, moderate_complex()[1:] + [-30 + 3j, 0.6 - 0.8j, 1e-4 + 2e-5j])
+            # NumPy takes it for log(1 + z), and so has no true value near 0.
+            x = x.slice([0, -1]) if name == "log1p" else x
         if name == "reciprocal" and dtype in ["bool", *INTEGERS]:
             # NumPy casts 1.0 / 0 to the integer.
             x = given("nonzero", dtype, [value for value in specials(dtype) if value])
@@ -62,12 +63,22 @@ def unary():
         cuts = [(2, 0.0), (-2, 0.0), (0.0, 2), (0.0, -2)]
         on_cuts = given("cuts", dtype, [complex(a * s, b * s) for a, b in cuts for s in [1, -1]] + [0j])
         _, normal, most = limits(dtype)
-        extreme = given("extreme", dtype, [complex(most / 2, -most / 4), complex(-normal, 2 * normal), complex(most**0.6, 1)])
+        extreme = given(
+            "extreme", dtype, [complex(most / 2, -most / 4), complex(-normal, 2 * normal), complex(most**0.6, 1)]
+        )
         for name in ["sqrt", "log", "asin", "acos", "atan"]:
             check(name, on_cuts, dtypes=[dtype])
             check(name, extreme, dtypes=[dtype])
         for name in ["abs", "sign"]:
             check(name, extreme, dtypes=[dtype])
+
+        parts = [0.0, -0.0, 1, -2, inf, -inf, nan]
+        grid = [complex(re, im) for re, im in itertools.product(parts, parts) if not np.isfinite([re, im]).all()]
+        for name in "sqrt exp log sin cos tan asin acos atan sinh cosh tanh".split():
+            # C leaves many of these signs open.
+            result = getattr(given("not_finite", dtype, grid), name)()
+            for part in [result.real(), result.imag()]:
+                case(part.abs(), COMPLEX_ULPS[name])
 
 
 def operands(name, first, second):
@@ -103,11 +114,17 @@ def binary():
 
 
 def scalars():
-    weak = [True, 3, -2, 300, BigInt(2**40), BigInt(2**63), BigInt(-(2**63)), 0.5, -0.0, nan, inf, 2 - 1j]
+    weak = [True, 3, -2, 300, BigInt(2**40), BigInt(2**63), BigInt(-(2**63)), 0.5, nan, inf, 2 - 1j]
     for name, dtype in itertools.product(BINARY, DTYPES):
         for scalar in weak:
-            # An empty array hides what NumPy finds only in its loop.
-            if not (name == "pow" and dtype not in FLOATS + COMPLEX and type(scalar) in (int, BigInt) and scalar < 0):
+            is_int = type(scalar) in (int, BigInt)
+            # NumPy finds a negative power of an integer only in its loop, which an empty array does not run.
+            is_unseen = name == "pow" and dtype not in FLOATS + COMPLEX and is_int and scalar < 0
+            # As the manual says, logic takes any number, where NumPy wants one that int64 holds.
+            is_ours = name.startswith("logical") and is_int and scalar >= 2**63
+            # And ldexp takes an int32, where NumPy lets a bool have an int64.
+            is_ours |= name == "ldexp" and dtype == "bool" and type(scalar) is BigInt
+            if not is_unseen and not is_ours:
                 case(getattr(small(dtype, [0]), name)(scalar))
         if dtype not in COMPLEX or name not in COMPLEX_ULPS:
             x = given("exponent_of_power", dtype, [0, 1, 2, 5]) if name == "rpow" else special(dtype)
@@ -120,6 +137,8 @@ def scalars():
         # The scalar is rounded to the array's type first.
         for name in ["mul", "eq", "rdiv"]:
             check(name, special(dtype), 0.1, dtypes=[dtype])
+        # JavaScript's -0 is a whole number, and so an int, but a float keeps its sign.
+        check("div", special(dtype), -0.0, dtypes=[dtype])
         for power in [2, -1, 0, 1.5]:
             check("pow", special(dtype), power, dtypes=[dtype])
     for dtype in INTEGERS:
@@ -201,7 +220,13 @@ def outs():
     for shape in [[6], [2, 4, 6], [4, 1]]:
         case(small("float32", [4, 6]).neg(out=small("float32", shape, "other")))
     x = small("int32", [70, 70])
-    for a, b, out in [(x, x, x), (x, x.T, x), (x, x.slice(0), x), (x.slice([1]), 1, x.slice([0, -1])), (x, 1, x.flip())]:
+    for a, b, out in [
+        (x, x, x),
+        (x, x.T, x),
+        (x, x.slice(0), x),
+        (x.slice([1]), 1, x.slice([0, -1])),
+        (x, 1, x.flip()),
+    ]:
         case(after(a.add(b, out=out), x))
 
 

@@ -78,7 +78,9 @@ def argsort(x, axis=-1, descending=False, dtype="int64"):
 
 
 def sort(x, axis=-1, descending=False):
-    return np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
+    if descending:
+        return np.flip(np.sort(np.flip(x, axis), axis, kind="stable"), axis)
+    return np.sort(x, axis, kind="stable")
 
 
 def topk(x, k, axis=-1, smallest=False, dtype="int64"):
@@ -115,7 +117,9 @@ MEANINGS = {
     "argmax": positions(np.argmax),
     "norm": over_axes(np.linalg.norm),
     "arange": arange,
-    "linspace": lambda start, stop, count, dtype=None, **options: np.linspace(start, stop, count, dtype=dtype, **options),
+    "linspace": lambda start, stop, count, dtype=None, **options: np.linspace(
+        start, stop, count, dtype=dtype, **options
+    ),
     "eye": lambda n, dtype=float, columns=None, offset=0: np.eye(n, columns, offset, dtype),
     "complex": complex_of,
     "astype": astype,

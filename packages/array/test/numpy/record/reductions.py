@@ -45,7 +45,9 @@ def over_dtypes():
 def over_axes():
     x = small("int32", [3, 4, 5])
     for name in [*REDUCTIONS, *SCANS]:
-        for axis in [0, 1, -1, -3, 3, -4, *([[0, 2], [2, 1], [0, 1, 2], [], [1, -2]] if name not in SCANS else [])]:
+        # As the manual says, argmin and argmax take a list too, which NumPy refuses.
+        lists = [] if name in [*SCANS, "argmin", "argmax"] else [[0, 2], [2, 1], [0, 1, 2], [], [1, -2]]
+        for axis in [0, 1, -1, -3, 3, -4, *lists]:
             check(name, x, axis=axis)
         if name not in SCANS:
             check(name, x, keepDims=True)
@@ -93,7 +95,10 @@ def nans():
         x = with_nan("float32", 3001)
         for term, options in [(x, {"axis": 1}), (x.T.copy(), {"axis": 0}), *((x.slice(row), {}) for row in range(4))]:
             check(name, term, **options)
-    for name, values in itertools.product([*REDUCTIONS, "cumsum"], {"neg_inf": [-inf] * 3, "inf": [inf, 1, inf], "both": [inf, 1, -inf], "neg_zero": [-0.0] * 3}.items()):
+    for name, values in itertools.product(
+        [*REDUCTIONS, "cumsum"],
+        {"neg_inf": [-inf] * 3, "inf": [inf, 1, inf], "both": [inf, 1, -inf], "neg_zero": [-0.0] * 3}.items(),
+    ):
         check(name, given(values[0], "float32", values[1]))
 
 

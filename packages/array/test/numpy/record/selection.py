@@ -10,10 +10,9 @@ from values import *
 def sorting():
     for dtype, descending in itertools.product(DTYPES, [False, True]):
         x = given("twice", dtype, specials(dtype) + specials(dtype)[::-1])
-        # 0 and -0 are equal, so NumPy's default sort leaves them in any order.
-        case(x.sort(descending=descending), any_zero=True)
+        case(x.sort(descending=descending))
         case(x.argsort(descending=descending))
-        case(x.topk(3, smallest=not descending), any_zero=True)
+        case(x.topk(3, smallest=not descending))
         case(scattered(dtype, [9001]).sort(descending=descending))
     for dtype, length in [*((dtype, 9) for dtype in FLOATS + COMPLEX), ("float32", 3001)]:
         x = with_nan(dtype, length)

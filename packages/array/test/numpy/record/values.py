@@ -36,16 +36,61 @@ def specials(dtype):
         return [False, True]
     if dtype in INTEGERS:
         info = np.iinfo(dtype)
-        common = [0, 1, 2, 3, 7, info.bits - 1, info.bits, info.bits + 1, 100, info.max // 2 + 2, info.max - 1, info.max]
+        common = [
+            0,
+            1,
+            2,
+            3,
+            7,
+            info.bits - 1,
+            info.bits,
+            info.bits + 1,
+            100,
+            info.max // 2 + 2,
+            info.max - 1,
+            info.max,
+        ]
         return common + ([-1, -2, -7, info.min + 1, info.min] if info.min else [info.max // 3])
     least, normal, most = limits(dtype)
     if dtype in FLOATS:
-        return [0.0, -0.0, 1, -1, 2, -3, 0.5, -2.5, 0.1, 7.25, 1000, least, -3 * least, normal, most, -most, inf, -inf, nan]
+        return [
+            0.0,
+            -0.0,
+            1,
+            -1,
+            2,
+            -3,
+            0.5,
+            -2.5,
+            0.1,
+            7.25,
+            1000,
+            least,
+            -3 * least,
+            normal,
+            most,
+            -most,
+            inf,
+            -inf,
+            nan,
+        ]
     return moderate_complex() + [complex(*parts) for parts in [(nan, 1), (1, nan), (inf, 1), (2, -inf), (most, least)]]
 
 
 def moderate_complex():
-    parts = [(0, 0), (1, 0), (-1, 0), (0, 1), (1, 1), (1, -2), (-3, 4), (0.5, -0.25), (-0.1, -7.25), (20, 0.3), (-0.0, 2)]
+    parts = [
+        (0, 0),
+        (1, 0),
+        (-1, 0),
+        (0, 1),
+        (1, 1),
+        (1, -2),
+        (-3, 4),
+        (0.5, -0.25),
+        (-0.1, -7.25),
+        (20, 0.3),
+        (-0.0, 2),
+    ]
     return [complex(*pair) for pair in parts]
 
 
