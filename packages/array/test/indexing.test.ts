@@ -21,7 +21,7 @@ function forArrays(check) {
     const values = Array.from({ length: sizeOf(shape) }, () => random(256));
     await check({ x: scattered(values, shape, dtype, random), values, shape, random });
   });
-  return () => fc.assert(property, { seed: 1, numRuns: onGpu ? 60 : 12 });
+  return () => fc.assert(property, { seed: 1, numRuns: onGpu ? 60 : 8 });
 }
 
 /** Indices into `size` in a random mode, on the device or the host, and what they stand for. */

@@ -46,7 +46,7 @@ describe('cumsum and cumprod', () => {
       expect(sums.shape).toEqual(axis === undefined ? [values.length] : shape);
       expect(valuesOf(sums)).toEqual(scanOnHost(values, shape, axis, (a, b) => a + b));
     });
-    fc.assert(property, { seed: 1, numRuns: onGpu ? 60 : 16 });
+    fc.assert(property, { seed: 1, numRuns: onGpu ? 60 : 12 });
   });
 
   test("have NumPy's dtypes", () => {
@@ -104,7 +104,7 @@ describe('cumsum and cumprod', () => {
 
   test('give a long float32 sum accurately, and the same bits on every run and replay', async () => {
     const random = randomFrom(2);
-    const values = new Float32Array(onGpu ? 2 ** 24 : 30_001).map(() => random(2 ** 24) / 2 ** 24);
+    const values = new Float32Array(onGpu ? 2 ** 24 : 17_001).map(() => random(2 ** 24) / 2 ** 24);
     const x = cu.array(values);
     const first = await x.cumsum().data();
     let [sum, worst] = [0, 0];

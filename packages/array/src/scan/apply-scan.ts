@@ -1,14 +1,13 @@
 // What all scans do with their arrays and options.
 
-import { cudaError } from '@cu/driver/internal';
 import { convertElement } from '../device/element.ts';
 import type { DType } from '../dtype.ts';
 import { outsOverlap } from '../elementwise/operand.ts';
 import { clobbers, overlaps } from '../elementwise/overlap.ts';
-import { castsSameKind } from '../elementwise/promotion.ts';
-import { axisOf, broadcastShapes, type Shape, sameShape, showShape, sizeOf } from '../layout.ts';
+import { axisOf, broadcastShapes, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { checkWritable, type Place } from '../place.ts';
+import type { Place } from '../place.ts';
+import { checkOut } from '../reduce/reduce-formula.ts';
 import { Temporaries } from '../temporaries.ts';
 import { runScan } from './run-scan.ts';
 import type { Scanner } from './scanner.ts';
@@ -37,23 +36,6 @@ export function applyScan(
   const results = outs ?? scanner.outputs.map((dtype) => temporaries.empty(shape, dtype));
   runScan(place, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
   return temporaries.release(results);
-}
-
-function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void {
-  checkWritable(call, out);
-  if (!sameShape(out.shape, shape)) {
-    throw cudaError(
-      'CU_SHAPE_MISMATCH',
-      `${call} has a result of shape ${showShape(shape)}, and "out" has the shape ${showShape(out.shape)}.`,
-    );
-  }
-  if (!castsSameKind(dtype, out.dtype)) {
-    throw cudaError(
-      'CU_WRONG_DTYPE',
-      `${call} cannot store its ${dtype} result in an "out" of ${out.dtype}.`,
-      'Convert the result with astype().',
-    );
-  }
 }
 
 function storingAs(scanner: Scanner, outs: readonly NDArray[]): Scanner {

@@ -6,7 +6,7 @@ import { convertElement, type Element, elementOf, partCount, partsOf, partType }
 import type { DType } from '../dtype.ts';
 import { castsSameKind } from '../elementwise/promotion.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
-import { checkArray, placeOf } from '../place.ts';
+import { placeOf } from '../place.ts';
 import {
   type Accumulator,
   apart,
@@ -61,7 +61,6 @@ export function scan<const F extends Fields, const I extends readonly DType[] = 
     const [operands, options] = [args.slice(0, types.length), args[types.length] as ScanOptions & { out?: unknown }];
     checkOptions(call, options, ['axis', 'out', 'stream']);
     const outs = options?.out === undefined ? undefined : (apart(call, 'out', names, options.out) as NDArray[]);
-    for (const out of outs ?? []) checkArray(call, out);
     const place = placeOf(call, [...operands, ...(outs ?? [])], options);
     using temporaries = new Temporaries(place);
     const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
