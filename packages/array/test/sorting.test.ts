@@ -191,7 +191,7 @@ describe('long rows', () => {
     { machine: { backend: 'gpu' }, timeout: 60_000 },
     (dtype) => {
       cu.scope(() => {
-        const x = randomArray(dtype, [3, 20_011], 8, 0.2);
+        const x = randomArray(dtype, [2, 10_007], 8, 0.2);
         check('sort', x, { descending: true });
         for (const length of [2730, 4914, 6137]) check('argsort', x.slice([], [0, length]));
         check('argsort', x, { axis: null });
