@@ -53,27 +53,27 @@ export function abs({ re, im }: Z): AnyValue {
 }
 
 /** Smith's way to divide, by the ratio of the smaller part to the larger. It squares nothing that could overflow. */
-function divisor(z: Z): { isFlat: Value<'bool'>; ratio: AnyValue; factor: AnyValue } {
+function divisor(z: Z): { isFlat: Value<'bool'>; ratio: AnyValue; length: AnyValue } {
   const isFlat = z.re.abs().ge(z.im.abs());
   const [major, minor] = [select(isFlat, z.re, z.im), select(isFlat, z.im, z.re)];
   const ratio = minor.div(major);
-  return { isFlat, ratio, factor: like(z, 1).div(major.add(minor.mul(ratio))) };
+  return { isFlat, ratio, length: major.add(minor.mul(ratio)) };
 }
 
 /** `a / b` */
 export function div(a: Z, b: Z): Z {
-  const { isFlat, ratio, factor } = divisor(b);
+  const { isFlat, ratio, length } = divisor(b);
   const flat = { re: a.re.add(a.im.mul(ratio)), im: a.im.sub(a.re.mul(ratio)) };
   const upright = { re: a.re.mul(ratio).add(a.im), im: a.im.mul(ratio).sub(a.re) };
-  const quotient = scale(choose(isFlat, flat, upright), factor);
+  const quotient = scale(choose(isFlat, flat, upright), like(a, 1).div(length));
   return choose(b.re.eq(0).and(b.im.eq(0)), scale(a, infinity), quotient);
 }
 
 /** `1 / z`, with the signs that NumPy gives to zeros. */
 export function reciprocal(z: Z): Z {
-  const { isFlat, ratio, factor } = divisor(z);
-  const lesser = ratio.mul(factor);
-  return choose(isFlat, { re: factor, im: lesser.neg() }, { re: lesser, im: factor.neg() });
+  const { isFlat, ratio, length } = divisor(z);
+  const [major, minor] = [like(z, 1).div(length), ratio.div(length)];
+  return choose(isFlat, { re: major, im: minor.neg() }, { re: minor, im: major.neg() });
 }
 
 /** `z / |z|`, or 0. */
@@ -127,7 +127,7 @@ export function log1p({ re, im }: Z): Z {
 /** `size * factor`, but with an exact 0 on either side giving 0 even against an infinity or a NaN. */
 function product(size: AnyValue, factor: AnyValue): AnyValue {
   const tame = (value: AnyValue, other: AnyValue): AnyValue =>
-    select(other.eq(0).and(value.isFinite().not()), 1, value);
+    select(other.eq(0).and(value.isFinite().not()), select(value.lt(0), -1, constant(value.type, 1)), value);
   return tame(size, factor).mul(tame(factor, size));
 }
 

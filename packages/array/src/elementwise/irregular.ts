@@ -144,13 +144,9 @@ export const complex: Operation = {
   },
 };
 
-/** Converts its operand to `dtype`, whatever is lost. */
-export function conversion(name: string, dtype: DType): Operation {
-  return { name, build: (x) => [cast(x, dtype)] };
-}
-
 /** The value that `assign` gives an element, from the old one, the new one and the mask. */
 export const assignWhere: Operation = {
   name: 'array.assign',
+  isAssignment: true,
   build: (old, value, mask) => chosen(mask, cast(value, old.type as DType), old as Term),
 };

@@ -10,7 +10,7 @@ import { fromRow, type Row } from './row.ts';
 import type { Result } from './rules.ts';
 import type { AssignOptions, Elementwise } from './signatures.ts';
 import { binaryRows, unaryRows } from './table.ts';
-import type { Operation } from './term.ts';
+import { cast, type Operation } from './term.ts';
 
 type Method = (this: NDArray, ...args: never[]) => unknown;
 
@@ -34,15 +34,15 @@ function fromRows<Name extends string>(rows: Record<Name, Row>, method: typeof u
 }
 
 /** For each dtype, what converts its operand to that, whatever is lost. */
-function converters(name: string): (dtype: DType) => Operator {
+function converters(name: string, isAssignment = false): (dtype: DType) => Operator {
   const made: Partial<Record<DType, Operator>> = {};
-  return (dtype) => (made[dtype] ??= operator(irregular.conversion(name, dtype)));
+  return (dtype) => (made[dtype] ??= operator({ name, isAssignment, build: (x) => [cast(x, dtype)] }));
 }
 
 const [astype, copy, assign, fill] = [
   converters('array.astype'),
   converters('array.copy'),
-  converters('array.assign'),
+  converters('array.assign', true),
   converters('array.fill'),
 ];
 const assignWhere = operator(irregular.assignWhere);
@@ -105,7 +105,7 @@ export function where<A extends Operand, B extends Operand, O extends DType = Re
   a: A,
   b: B,
   options?: OutOptions<NDArray<O>>,
-): NoInfer<NDArray<O>> {
+): NDArray<NoInfer<O>> {
   return choose([condition, a, b], options) as NDArray<O>;
 }
 
@@ -114,6 +114,6 @@ export function complex<
   A extends Operand,
   B extends Operand,
   O extends DType = Result<'complex', TypeOf<A>, TypeOf<B>>,
->(re: A, im: B, options?: OutOptions<NDArray<O>>): NoInfer<NDArray<O>> {
+>(re: A, im: B, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>> {
   return pair([re, im], options) as NDArray<O>;
 }

@@ -10,7 +10,7 @@ import { canBroadcast, type Shape, sameShape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { escaped, isStandIn } from './fusing.ts';
 import { castsSameKind, isWeak, type OperandType, promote } from './promotion.ts';
-import { type Argument, cast, type Term } from './term.ts';
+import { type Argument, cast, type Operation, type Term } from './term.ts';
 
 /** An array, or a host item that stands for every element. */
 export type Operand = NDArray | Item;
@@ -67,7 +67,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 /** Takes the options off the end of a call's arguments. */
 export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
   const last = args[args.length - 1];
-  return isPlainObject(last) && !isComplex(last) ? (args.pop() as OutOptions) : undefined;
+  return last === undefined || (isPlainObject(last) && !isComplex(last)) ? (args.pop() as OutOptions) : undefined;
 }
 
 /** The error for what is neither an array nor an item. */
@@ -97,11 +97,14 @@ export function declared(call: string, arg: Argument, index: number, dtype: DTyp
   );
 }
 
-/** Throws unless values of shape `from` can be written to an array of shape `to`. */
-export function checkFits(call: string, from: Shape, to: Shape): void {
+/** Throws unless an operation can write values of shape `from` to an array of shape `to`. */
+export function checkFits(
+  { name: call, isAssignment }: Pick<Operation, 'name' | 'isAssignment'>,
+  from: Shape,
+  to: Shape,
+): void {
   if (sameShape(from, to)) return;
-  // NumPy's assignment, unlike its `out`, drops leading axes of 1.
-  const extra = call === 'array.assign' ? Math.max(0, from.length - to.length) : 0;
+  const extra = isAssignment ? Math.max(0, from.length - to.length) : 0;
   if (canBroadcast(from, [...new Array<number>(extra).fill(1), ...to])) return;
   throw cudaError(
     'CU_SHAPE_MISMATCH',

@@ -115,7 +115,7 @@ function intoOut(
     if (out !== undefined) {
       checkArray(call, out);
       checkWritable(call, out);
-      checkFits(call, shape, out.shape);
+      checkFits(operation, shape, out.shape);
       if (first) checkApart(call, out, outs.slice(0, index));
       first ??= out;
     }

@@ -9,16 +9,16 @@ import type { Result, Rule } from './rules.ts';
 
 type Unary<R extends Rule, D extends DType> = <O extends DType = Result<R, D>>(
   options?: OutOptions<NDArray<O>>,
-) => NoInfer<NDArray<O>>;
+) => NDArray<NoInfer<O>>;
 
 type Binary<R extends Rule, D extends DType> = <B extends Operand, O extends DType = Result<R, D, TypeOf<B>>>(
   other: B,
   options?: OutOptions<NDArray<O>>,
-) => NoInfer<NDArray<O>>;
+) => NDArray<NoInfer<O>>;
 
 type Pair<A extends DType, B extends DType> = <O extends DType = A, P extends DType = B>(
   options?: OutOptions<readonly [NDArray<O> | undefined, NDArray<P> | undefined]>,
-) => [NoInfer<NDArray<O>>, NoInfer<NDArray<P>>];
+) => [NDArray<NoInfer<O>>, NDArray<NoInfer<P>>];
 
 /** A bound that is left out does not change the dtype, and nor does a bool. */
 type TypeOfBound<X> = X extends Operand ? TypeOf<X> : 'bool';
@@ -167,7 +167,7 @@ export interface Elementwise<D extends DType> {
   ldexp<O extends DType = Result<'inexact', D>>(
     exponent: Operand,
     options?: OutOptions<NDArray<O>>,
-  ): NoInfer<NDArray<O>>;
+  ): NDArray<NoInfer<O>>;
   /** A fraction from 0.5 up to 1, and the power of two that it is multiplied by. */
   readonly frexp: Pair<Result<'inexact', D>, 'int32'>;
   /** The fraction and the whole part. */
@@ -177,12 +177,12 @@ export interface Elementwise<D extends DType> {
     A extends Operand | null | undefined,
     B extends Operand | null | undefined = null,
     O extends DType = Promoted<D, TypeOfBound<A>, TypeOfBound<B>>,
-  >(min: A, max?: B, options?: OutOptions<NDArray<O>>): NoInfer<NDArray<O>>;
+  >(min: A, max?: B, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>>;
 
   /** A copy in another dtype. Integers wrap, a float loses its fraction, and a complex number its imaginary part. */
-  astype<E extends DType, O extends DType = E>(dtype: E, options?: OutOptions<NDArray<O>>): NoInfer<NDArray<O>>;
+  astype<E extends DType, O extends DType = E>(dtype: E, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>>;
   /** A contiguous copy. */
-  copy<O extends DType = D>(options?: OutOptions<NDArray<O>>): NoInfer<NDArray<O>>;
+  copy<O extends DType = D>(options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>>;
   /** NumPy's `this[...] = value`, which broadcasts and converts as `astype` does. The two may overlap. It returns this. */
   assign(value: Operand, options?: AssignOptions): this;
   /** Sets every element, and returns this. */

@@ -52,6 +52,8 @@ export interface Operation {
   readonly name: string;
   /** Whether its results depend on the position, and so on the shape. */
   readonly usesIndex?: boolean;
+  /** Whether it drops leading axes of 1 to fit `out`, as NumPy's assignment does and its other operations do not. */
+  readonly isAssignment?: boolean;
   /** Its results. It throws for dtypes that it does not take. */
   build(...args: Argument[]): Term[];
 }

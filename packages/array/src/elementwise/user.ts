@@ -125,8 +125,10 @@ function operationOf(definition: Definition): Operation {
   return { name, usesIndex, build };
 }
 
-function converted({ name, inputs, arity }: Definition, args: readonly Argument[]): Term[] {
-  if (inputs ? args.length !== inputs.length : args.length < arity) {
+function converted({ name, inputs, usesIndex, arity }: Definition, args: readonly Argument[]): Term[] {
+  // A function may have optional parameters, but then the index would go to the wrong one.
+  const isExact = usesIndex && arity >= 0;
+  if (inputs ? args.length !== inputs.length : args.length < arity || (isExact && args.length > arity)) {
     const count = inputs?.length ?? arity;
     throw cudaError(
       'CU_INVALID_ARGUMENT',

@@ -17,6 +17,10 @@ export type OutFor<R> = R extends NDArray ? R : { readonly [K in keyof R]?: OutF
 /** A fused function takes the arguments of the original, and then options. */
 export type Fused<Args extends readonly unknown[], R> = (...args: [...Args, options?: OutOptions<OutFor<R>>]) => R;
 
+/** The empty tuple makes the compiler take a returned list for a tuple. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a function that only updates in place returns nothing
+type Returned = object | [] | void;
+
 const call = 'cu.fuse';
 
 /** Past this many sets of shapes, or of traces, a function forgets them and starts again. */
@@ -31,7 +35,7 @@ const maxRemembered = 256;
  * const f = cu.fuse((a, b, c) => a.mul(2).add(b.mul(c)).sub(1));
  * ```
  */
-export function fuse<Args extends readonly unknown[] = NDArray[], R = unknown>(
+export function fuse<Args extends readonly unknown[] = NDArray[], R extends Returned = NDArray>(
   fn: (...args: Args) => R,
 ): Fused<Args, R>;
 export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) => unknown {

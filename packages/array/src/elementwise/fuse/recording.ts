@@ -91,7 +91,7 @@ export class Recording {
       const target = targets[index];
       if (!target) return new StandIn(this, term.type, { terms: [term], extent, countings });
       const to = extentOf(target);
-      this.#check((given) => checkFits(call, shapeIn(call, read.extent, given), shapeIn(call, to, given)));
+      this.#check((given) => checkFits(operation, shapeIn(call, read.extent, given), shapeIn(call, to, given)));
       return this.#write(target, { terms: [castForOut(call, term, target.type as DType)], extent: to, countings });
     });
     return (results.length === 1 ? results[0] : results) as unknown as NDArray;

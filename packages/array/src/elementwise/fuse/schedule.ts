@@ -127,7 +127,7 @@ function sinkOf({ content }: StandIn, slot: number, time: number | undefined, op
   let shape = shapeIn(call, content.extent, operands);
   const target = operands[slot] as NDArray | undefined;
   if (target && !content.closing) {
-    checkFits(call, shape, target.shape);
+    checkFits({ name: call }, shape, target.shape);
     [terms, shape] = [[castForOut(call, terms[0] as Term, target.dtype)], target.shape];
   }
   for (const counting of content.countings) {

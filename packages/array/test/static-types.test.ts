@@ -1,0 +1,80 @@
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import * as cu from '@cu/array';
+import { test } from '@cu/test/vitest';
+import { expect } from 'vitest';
+
+function installedTypeScript() {
+  try {
+    return createRequire(import.meta.url)('typescript');
+  } catch {
+    return undefined;
+  }
+}
+
+const ts = installedTypeScript();
+const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+const integers = [8, 16, 32, 64].flatMap((bits) => [`int${bits}`, `uint${bits}`]);
+const dtypes = ['bool', ...integers, 'float16', 'bfloat16', 'float32', 'float64', 'complex64', 'complex128'];
+const operands = [...dtypes, 'true', '2', '3n', '0.5', '1e30', '{ re: 1, im: 2 }'];
+const unary =
+  `neg abs sign square reciprocal logicalNot bitwiseNot ceil floor trunc round exp exp2 expm1 log log2 log10 log1p
+  sqrt sin cos tan asin acos atan sinh cosh tanh isNaN isInf isFinite real imag conj angle copy`.split(/\s+/);
+const binary =
+  `sub rsub mul rdiv floorDiv mod fmod rpow minimum maximum eq ne lt le gt ge logicalAnd logicalOr logicalXor
+  bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift hypot ldexp`.split(/\s+/);
+
+/** Every pair for one operation of each rule, and every other method with the dtypes that tell the rules apart. */
+const expressions = [
+  ...dtypes.flatMap((a) =>
+    operands.flatMap((b) => [
+      ...['add', 'div', 'pow', 'atan2'].map((name) => `${a}.${name}(${b})`),
+      `cu.complex(${b}, ${a})`,
+    ]),
+  ),
+  ...dtypes.flatMap((a) =>
+    ['abs()', 'angle()', 'sqrt()', 'modf()[1]', 'clip(int8, uint16)', 'clip(null, 0.5)'].map((call) => `${a}.${call}`),
+  ),
+  ...operands.map((b) => `cu.where(bool, 1, ${b})`),
+  ...['bool', 'int16', 'complex64'].flatMap((a) => [
+    ...unary.map((name) => `${a}.${name}()`),
+    ...binary.map((name) => `${a}.${name}(${a})`),
+  ]),
+];
+
+/** For each expression that is not refused, a line that compiles only if its static type is its `dtype`. */
+function claims() {
+  const arrays = dtypes.map((dtype) => cu.empty(0, dtype));
+  return expressions.flatMap((expression) => {
+    try {
+      const { dtype } = new Function('cu', ...dtypes, `return ${expression}`)(cu, ...arrays);
+      return `is<'${dtype}'>({ exactly: both(${expression}.dtype) });`;
+    } catch (error) {
+      if (!['CU_WRONG_DTYPE', 'CU_INVALID_ARGUMENT'].includes(error.code)) throw error;
+      return [];
+    }
+  });
+}
+
+test.skipIf(!ts)('static types agree with dtypes, and refuse misuse (needs TypeScript)', { timeout: 120_000 }, () => {
+  const lines = cu.scope(claims);
+  expect(lines.length).toBeGreaterThan(0.8 * expressions.length);
+  const text = [
+    "import * as cu from '@cu/array';",
+    ...dtypes.map((dtype) => `declare const ${dtype}: cu.NDArray<'${dtype}'>;`),
+    'declare function both<const T>(value: T): NoInfer<(value: T) => T>;',
+    'declare function is<T>(claim: { exactly: (value: T) => T }): void;',
+    "// @ts-expect-error: a wrong claim\nis<'int8' | 'int16'>({ exactly: both(int8.neg().dtype) });",
+    ...lines,
+  ].join('\n');
+
+  const { config } = ts.readConfigFile(pathOf('../../../tsconfig.json'), ts.sys.readFile);
+  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, pathOf('../../..'));
+  const files = ['claims', 'array-types', 'operation-types'].map((name) => pathOf(`programs/${name}.ts`));
+  const host = ts.createCompilerHost(options);
+  host.readFile = (path) => (path === files[0] ? text : ts.sys.readFile(path));
+  const program = ts.createProgram(files, options, host);
+  const problems = files.flatMap((file) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)));
+  expect(ts.formatDiagnosticsWithColorAndContext(problems.slice(0, 20), host)).toBe('');
+});
