@@ -19,6 +19,7 @@ import { cudaError } from '@cu/driver/internal';
 import type { Formula } from './device/formula.ts';
 import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from './dtype.ts';
 import { launchFormula } from './elementwise/engine.ts';
+import { cannotFuse, fusing } from './elementwise/fusing.ts';
 import { dtypeOfItems, encodeItems, flatten, type NestedInput } from './items.ts';
 import { type Shape, type ShapeLike, shapeOf } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
@@ -45,6 +46,7 @@ type DTypeOfItem<T> = T extends boolean
 
 /** Checks the element type and the options of a call that makes an array, and chooses its stream. */
 export function placeOfNew(call: string, dtype: DType, options: CreateOptions | undefined, ...keys: string[]): Place {
+  if (fusing.recording) throw cannotFuse(call);
   if (typeof dtype === 'object' || typeof dtype === 'number') {
     const remedy = 'A shape is one list, and options come after the type, which may be undefined.';
     throw invalid(call, "an element type, such as 'float32'", dtype, remedy);

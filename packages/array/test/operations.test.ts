@@ -306,6 +306,19 @@ describe('fuse', () => {
     ).toEqual(fn(...args).map(bytes));
   });
 
+  test("so do the user's own, of which a field may go unused, and those of closed-over arrays", () => {
+    const ends = cu.reduction({
+      inputs: ['float32'],
+      dtype: { low: 'float32', high: 'float32' },
+      identity: { low: Infinity, high: -Infinity },
+      map: (x) => ({ low: x, high: x }),
+      combine: (a, b) => ({ low: a.low.min(b.low), high: a.high.max(b.high) }),
+    });
+    const weights = counting([4]);
+    const results = cu.fuse((x) => [ends(x.mul(2)).high, weights.dot(x)])(counting([4]));
+    expect(results.flatMap(valuesOf)).toEqual([6, 14]);
+  });
+
   test('what cannot be fused is refused', () => {
     const x = counting([3]);
     let leaked: cu.NDArray;
@@ -316,6 +329,9 @@ describe('fuse', () => {
       [(a) => a.sub(a.mean()), /result of a reduction/],
       [(a, _, n) => a.mul(-n), /operators/],
       [(a) => a.add(x.cumsum()), /cumsum/],
+      [(a) => a.add(cu.ones(3)), /cu\.ones/],
+      [(a) => a.add(cu.random(1).uniform(3)), /uniform/],
+      [(a) => listOf(1000, (i) => i).reduce((sum, i) => sum.add(i), a), /too many arguments/],
       [async (a) => a, /async/],
       [(a) => a.add(leaked), /outside the function/],
       [(a, b) => b.mul(a.fill(1)), /overlaps/],

@@ -25,14 +25,10 @@ const binary =
   `sub rsub mul rdiv floorDiv mod fmod rpow minimum maximum eq ne lt le gt ge logicalAnd logicalOr logicalXor
   bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift hypot ldexp`.split(/\s+/);
 
-/** Every pair for one operation of each rule, and every other method with the dtypes that tell the rules apart. */
+/** Every pair for the two rules that look at each operand, and the other methods with dtypes that tell the rules apart. */
 const expressions = [
-  ...dtypes.flatMap((a) =>
-    operands.flatMap((b) => [
-      ...['add', 'div', 'pow', 'atan2'].map((name) => `${a}.${name}(${b})`),
-      `cu.complex(${b}, ${a})`,
-    ]),
-  ),
+  ...dtypes.flatMap((a) => operands.flatMap((b) => [`${a}.add(${b})`, `${a}.atan2(${b})`])),
+  ...dtypes.flatMap((a) => [`${a}.div(${a})`, `${a}.pow(${a})`, `cu.complex(1, ${a})`]),
   ...dtypes.flatMap((a) =>
     ['abs()', 'angle()', 'sqrt()', 'modf()[1]', 'clip(int8, uint16)', 'clip(null, 0.5)'].map((call) => `${a}.${call}`),
   ),

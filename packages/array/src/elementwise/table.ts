@@ -14,6 +14,7 @@ import {
 import * as complex from '../device/complex.ts';
 import { type ComplexValue, type Element, mapParts } from '../device/element.ts';
 import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../device/real.ts';
+import * as trigonometry from '../device/trigonometry.ts';
 import type { Row } from './row.ts';
 
 const same = (a: Element): Element => a;
@@ -101,15 +102,15 @@ export const unaryRows = {
   log10: analytic('log10', (z) => complex.scale(complex.log(z), Math.LOG10E)),
   log1p: analytic('log1p', complex.log1p),
   sqrt: analytic('sqrt', complex.sqrt),
-  sin: analytic('sin', complex.sin),
-  cos: analytic('cos', complex.cos),
-  tan: analytic('tan', complex.tan),
-  asin: analytic('asin', complex.asin),
-  acos: analytic('acos', complex.acos),
-  atan: analytic('atan', complex.atan),
-  sinh: analytic('sinh', complex.sinh),
-  cosh: analytic('cosh', complex.cosh),
-  tanh: analytic('tanh', complex.tanh),
+  sin: analytic('sin', trigonometry.sin),
+  cos: analytic('cos', trigonometry.cos),
+  tan: analytic('tan', trigonometry.tan),
+  asin: analytic('asin', trigonometry.asin),
+  acos: analytic('acos', trigonometry.acos),
+  atan: analytic('atan', trigonometry.atan),
+  sinh: analytic('sinh', trigonometry.sinh),
+  cosh: analytic('cosh', trigonometry.cosh),
+  tanh: analytic('tanh', trigonometry.tanh),
 
   isNaN: { rule: 'common', results: ['bool'], any: isNaNElement },
   isInf: {

@@ -2,9 +2,8 @@
 
 import type { StreamOptions } from '@cu/context';
 import { invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../../dtype.ts';
-import { broadcastShapes, type Shape, sameShape, showShape } from '../../layout.ts';
+import { type Shape, sameShape } from '../../layout.ts';
 import { isNDArray, type NDArray } from '../../ndarray.ts';
 import { checkArray } from '../../place.ts';
 import { type AnyOptions, type ClosingName, closingOf } from '../../reduce/closings.ts';
@@ -13,17 +12,9 @@ import { cannotFuse, fusing } from '../fusing.ts';
 import { castForOut, checkFits, declared, listOfOut, notAnOperand, type OutOptions, typeOfItem } from '../operand.ts';
 import { promote } from '../promotion.ts';
 import { type Argument, Expression, type Operation, type Term } from '../term.ts';
-import { type Content, type Counting, type Extent, recordingOf, StandIn } from './stand-in.ts';
+import { type Counting, checkVectors, type Extent, shapeIn } from './extent.ts';
+import { type Content, recordingOf, StandIn } from './stand-in.ts';
 import { leavesOf, mapLeaves } from './structure.ts';
-
-/** The shape of an extent, given the operands of a call by slot. */
-export function shapeIn(call: string, extent: Extent, operands: readonly unknown[]): Shape {
-  const arrays = operands.filter((_, slot) => (extent >> BigInt(slot)) & 1n) as NDArray[];
-  return broadcastShapes(
-    call,
-    arrays.map(({ shape }) => shape),
-  );
-}
 
 /** The operands of a call are numbered by slots: first its arguments, and then what the function closes over. */
 export class Recording {
@@ -257,12 +248,3 @@ function usedAfterClosing(call: string): Error {
   );
 }
 
-function checkVectors(shapes: readonly Shape[]): void {
-  const [a, b] = shapes as [Shape, Shape];
-  if (a.length <= 1 && sameShape(a, b)) return;
-  throw cudaError(
-    'CU_SHAPE_MISMATCH',
-    `array.dot can close a fused function only for vectors of one length, and was given ${shapes.map(showShape).join(' and ')}.`,
-    'For a sum of products along any axes, write a.mul(b).sum({ axis }).',
-  );
-}

@@ -1,6 +1,7 @@
 // A recording, for the shapes of one call: a kernel for each shape that it writes or reduces over.
 
-import type { DType } from '../../dtype.ts';
+import type { Formula } from '../../device/formula.ts';
+import { type DType, dtypes } from '../../dtype.ts';
 import { type Shape, sameShape, showShape, sizeOf } from '../../layout.ts';
 import type { NDArray } from '../../ndarray.ts';
 import { allocate, checkWritable, type Place } from '../../place.ts';
@@ -11,7 +12,8 @@ import { cannotFuse } from '../fusing.ts';
 import { castForOut, checkFits, outsOverlap } from '../operand.ts';
 import { clobbers, overlaps } from '../overlap.ts';
 import { Expression, type Term } from '../term.ts';
-import { type Recording, shapeIn } from './recording.ts';
+import { shapeIn } from './extent.ts';
+import type { Recording } from './recording.ts';
 import type { ArrayContent, StandIn } from './stand-in.ts';
 
 const call = 'cu.fuse';
@@ -168,7 +170,21 @@ function passOf(sinks: readonly Sink[]): Pass {
       left.delete(sink as Sink);
     }
   }
-  return { shape: (sinks[0] as Sink).shape, expression: new Expression(terms), stores, closings, reductions };
+  const expression = new Expression(terms);
+  checkArgumentBytes(expression.formula);
+  return { shape: (sinks[0] as Sink).shape, expression, stores, closings, reductions };
+}
+
+/** Of the 4 KiB that a kernel's arguments may have, this leaves a quarter for sizes and strides. */
+const maxArgumentBytes = 3072;
+
+function checkArgumentBytes({ inputs, outputs, scalars }: Formula): void {
+  const arrayCount = inputs.length + outputs.length;
+  if (scalars.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 16 * arrayCount) <= maxArgumentBytes) return;
+  throw cannotFuse(
+    `${arrayCount} arrays and ${scalars.length} numbers, which are too many arguments for one kernel`,
+    'Split the function in two.',
+  );
 }
 
 function runPass(place: Place, pass: Pass, sources: readonly NDArray[], arrays: NDArray[], made: NDArray[]): void {

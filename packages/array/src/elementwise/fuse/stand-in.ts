@@ -9,16 +9,8 @@ import type { Closing } from '../../reduce/reducer.ts';
 import { cannotFuse, escaped, fusing, standInKey } from '../fusing.ts';
 import { elementwiseMethods } from '../methods.ts';
 import type { Argument, Term } from '../term.ts';
+import type { Counting, Extent } from './extent.ts';
 import type { Recording } from './recording.ts';
-
-/** A shape that is known only at a call: what the arrays in some slots broadcast to. Each slot is a bit. */
-export type Extent = bigint;
-
-/** An operation whose result depends on its own shape, since it counts positions. */
-export interface Counting {
-  readonly call: string;
-  readonly extent: Extent;
-}
 
 /** What an array holds: a term at each position, or the result of reducing some. */
 export interface Content {
