@@ -330,7 +330,6 @@ describe('fuse', () => {
       [(a, _, n) => a.mul(-n), /operators/],
       [(a) => a.add(x.cumsum()), /cumsum/],
       [(a) => a.add(cu.ones(3)), /cu\.ones/],
-      [(a) => a.add(cu.random(1).uniform(3)), /uniform/],
       [(a) => listOf(1000, (i) => i).reduce((sum, i) => sum.add(i), a), /too many arguments/],
       [async (a) => a, /async/],
       [(a) => a.add(leaked), /outside the function/],

@@ -116,4 +116,3 @@ function atanh(z: Z): Z {
 export function atan(z: Z): Z {
   return rotated(atanh, z);
 }
-

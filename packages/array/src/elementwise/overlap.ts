@@ -55,7 +55,7 @@ export function clobbers(output: NDArray, input: NDArray): boolean {
 }
 
 /** Whether `input`, broadcast to the shape of `output`, is in the same bytes at every position. */
-export function coincide(output: NDArray, input: NDArray): boolean {
+function coincide(output: NDArray, input: NDArray): boolean {
   if (output.pointer !== input.pointer || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
   const { shape, strides } = output;
   return broadcastStrides(input, shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);

@@ -247,4 +247,3 @@ function usedAfterClosing(call: string): Error {
     'A reduction can only close a fused function. Return it or give it { out }, and pass that to another.',
   );
 }
-
