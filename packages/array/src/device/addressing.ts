@@ -21,7 +21,7 @@ export function needsWide(shape: readonly number[], stridesOfEach: readonly (rea
 }
 
 /** The arguments by which `divide` divides by `divisor`, which is at least 1: it, a multiplier and a shift. */
-export function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[] {
+function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[] {
   let shift = 0;
   while (2 ** shift < divisor) shift++;
   const excess = 2 ** shift - divisor;
@@ -32,12 +32,12 @@ export function divisorArguments(divisor: number, isWide: boolean): (number | bi
 }
 
 /** The parameters that take `divisorArguments`. */
-export function divisorParams(isWide: boolean): ParamType[] {
+function divisorParams(isWide: boolean): ParamType[] {
   return isWide ? ['uint64', 'uint64', 'uint32'] : ['uint32', 'uint32', 'uint32'];
 }
 
 /** The quotient and remainder of an unsigned value whose top bit is clear, by Granlund and Montgomery's method. */
-export function divide(value: AnyValue, divisor: readonly AnyValue[]): [quotient: AnyValue, remainder: AnyValue] {
+function divide(value: AnyValue, divisor: readonly AnyValue[]): [quotient: AnyValue, remainder: AnyValue] {
   const [length, multiplier, shift] = divisor as [AnyValue, AnyValue, Value<'uint32'>];
   const quotient: AnyValue = value.mulHigh(multiplier).add(value).shr(shift);
   return [quotient, value.sub(quotient.mul(length))];
