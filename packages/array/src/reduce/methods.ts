@@ -2,6 +2,7 @@ import type { StreamOptions } from '@cu/context';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../dtype.ts';
 import { fusing } from '../elementwise/fusing.ts';
+import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
 import type { Promoted } from '../elementwise/promotion.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -28,6 +29,12 @@ interface Reduce<R extends DType, Choices extends DType = never, Options = AxisO
   <O extends DType>(options: Options & { readonly dtype?: Choices; readonly out: NDArray<O> }): NDArray<O>;
   <E extends Choices>(options: Options & { readonly dtype: E }): NDArray<E>;
 }
+
+// As a default, the promotion is worked out only at a call. In the result, the compiler would try every pair of dtypes.
+type Dot<D extends DType> = <B extends NDArray, O extends DType = Promoted<D, TypeOf<B>>>(
+  other: B,
+  options?: OutOptions<NDArray<O>>,
+) => NDArray<NoInfer<O>>;
 
 interface SpreadOptions extends AxisOptions {
   /** The divisor is the count less this: 0 by default, and 1 for a sample's estimate. */
@@ -66,8 +73,7 @@ export interface Reductions<D extends DType> {
   /** NumPy's `linalg.norm`. */
   readonly norm: Reduce<SpreadType[D], never, NormOptions>;
   /** The sum of products along the last axis of this, and the last but one of `other`, or its only one. */
-  dot<O extends DType>(other: NDArray, options: StreamOptions & { readonly out: NDArray<O> }): NDArray<O>;
-  dot<E extends DType>(other: NDArray<E>, options?: StreamOptions): NDArray<Promoted<D, E>>;
+  readonly dot: Dot<D>;
 }
 
 type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };
