@@ -7,6 +7,7 @@ export default {
     ours: 'src/ours.ts',
     small: 'src/small/ours.ts',
     'small-worker': 'src/small/worker.ts',
+    arrays: 'src/arrays/ours.ts',
     'queue-memory': 'src/queue-memory.ts',
     sim: 'src/sim/main.ts',
     'sim-measure': 'src/sim/measure.ts',

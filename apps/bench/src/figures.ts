@@ -1,5 +1,5 @@
 /** Who is measured. */
-export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core';
+export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core' | 'PyTorch';
 
 /** One thing that is measured. */
 export interface Figure {

@@ -9,6 +9,8 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Device } from '@cu/context';
 import { backend } from '@cu/driver';
+import { arrayWorkload } from './arrays/figures.ts';
+import { arrayTable } from './arrays/table.ts';
 import { type Contender, workload } from './figures.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
@@ -29,6 +31,12 @@ function runC(name: string, ...args: unknown[]): string {
   const program = join(folder, name);
   if (!existsSync(program)) run('nvcc', '-O2', '--cudart=none', here(`../peers/${name}.c`), '-lcuda', '-o', program);
   return run(program, ...args);
+}
+
+/** Runs a program with no compiled code in the driver's cache or in CuPy's. */
+function runCold(command: string, ...args: unknown[]): string {
+  const caches = mkdtempSync(join(folder, 'cold-'));
+  return run('env', `CUDA_CACHE_PATH=${caches}/driver`, `CUPY_CACHE_DIR=${caches}/cupy`, command, ...args);
 }
 
 const basicArgs = [here('../kernels/bench.ptx'), workload.launches, workload.copyBytes, workload.samples];
@@ -54,6 +62,15 @@ const suites: Record<string, Suite> = {
       CuPy: () => run('python3', '-B', here('../peers/small.py'), ...smallArgs),
     },
     table: rateTable,
+  },
+  arrays: {
+    workload: arrayWorkload,
+    contenders: {
+      cu: () => runCold(process.execPath, here('arrays.js')),
+      CuPy: () => runCold('python3', '-B', here('../peers/arrays.py'), 'cupy', JSON.stringify(arrayWorkload)),
+      PyTorch: () => runCold('python3', '-B', here('../peers/arrays.py'), 'torch', JSON.stringify(arrayWorkload)),
+    },
+    table: arrayTable,
   },
 };
 

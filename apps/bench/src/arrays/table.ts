@@ -1,0 +1,24 @@
+import type { Contender } from '../figures.ts';
+import { markdown, median, missed, type Results } from '../table.ts';
+import { type ArrayFigure, arrayFigures } from './figures.ts';
+
+function format(microseconds: number | undefined): string {
+  return microseconds?.toLocaleString('en-US', { maximumFractionDigits: microseconds < 100 ? 1 : 0 }) ?? '';
+}
+
+/** The medians as a Markdown table, with ours held against the faster peer's. */
+export function arrayTable(results: Results): string {
+  const contenders = Object.keys(results) as Contender[];
+  const rows = Object.entries<ArrayFigure>(arrayFigures).map(([key, { title, limit, peer }]) => {
+    const timeOf = (contender: Contender): number | undefined => {
+      const samples = results[contender]?.[key];
+      return samples && median(samples);
+    };
+    const peers = peer ? [peer] : contenders.filter((contender) => contender !== 'cu');
+    const times = peers.flatMap((contender) => timeOf(contender) ?? []);
+    const ratio = (timeOf('cu') as number) / Math.min(...times);
+    const verdict = times.length > 0 ? `${ratio.toFixed(2)} (${limit})${missed(ratio <= limit)}` : 'no peer ran';
+    return [title, ...contenders.map((contender) => format(timeOf(contender))), verdict];
+  });
+  return markdown(['microseconds', ...contenders, 'our time against the faster peer (limit)'], rows);
+}
