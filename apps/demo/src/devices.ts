@@ -15,3 +15,8 @@ export function findDevices(): Device[] {
     return Device.all();
   }
 }
+
+/** Whether the work should be kept small. */
+export function areSimulated(devices: readonly Device[]): boolean {
+  return devices.some(({ name }) => /simulat/i.test(name));
+}

@@ -55,3 +55,24 @@ test('the heat sample refuses strips that are too thin', async () => {
   const { stderr, exitCode } = await runProgram(heat, { args: ['--workers', '4', '--size', '11'] });
   expect([exitCode, stderr]).toEqual([2, expect.stringContaining('--size needs a whole number from 12 up')]);
 });
+
+test('the Mandelbrot sample finds the area of the set, and draws it', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'cu-mandelbrot-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const out = join(folder, 'set.png');
+  const program = new URL('../dist/mandelbrot.js', import.meta.url);
+  const { stdout, stderr, exitCode } = await runProgram(program, { args: [out] });
+  expect({ stderr, exitCode }).toEqual({ stderr: '', exitCode: 0 });
+
+  // The area is 1.5066 (OEIS A098403). Few steps leave a rim around the set, and few points leave noise.
+  expect(Math.abs(stdout.match(/the area is (\d\.\d+)/)[1] - 1.5066)).toBeLessThan(onGpu ? 0.02 : 0.12);
+  const png = readFileSync(out);
+  const side = png.readUInt32BE(16);
+  const lines = inflateSync(png.subarray(png.indexOf('IDAT') + 4));
+  const shadeAt = (re, im) => {
+    const [x, y] = [re + 2, im + 1.25].map((offset) => Math.round(((side - 1) * offset) / 2.5));
+    return lines[y * (side + 1) + 1 + x];
+  };
+  expect([shadeAt(0, 0), shadeAt(-1, 0)]).toEqual([0, 0]);
+  expect(shadeAt(0.33, 0)).toBeGreaterThan(shadeAt(0.5, 1));
+});

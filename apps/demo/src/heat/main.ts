@@ -6,9 +6,9 @@ import { MessageChannel, Worker } from 'node:worker_threads';
 import type { Context } from '@cu/context';
 import { Module } from '@cu/module';
 import { findDevices } from '../devices.ts';
+import { pngOf } from '../png.ts';
 import type { Job, Report, Times } from './job.ts';
 import { hotPlate, largestError } from './plate.ts';
-import { pngOf } from './png.ts';
 import { readSettings } from './settings.ts';
 
 const devices = findDevices();

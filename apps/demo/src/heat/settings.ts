@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import type { Device } from '@cu/context';
+import { areSimulated } from '../devices.ts';
 
 /** What the command line chose. */
 export interface Settings {
@@ -36,7 +37,7 @@ export function readSettings(devices: readonly Device[]): Settings {
       ? value
       : refuse(`--${name} needs a whole number from ${least} up.`);
   };
-  const isSimulated = devices.some(({ name }) => /simulat/i.test(name));
+  const isSimulated = areSimulated(devices);
   const workers = count('workers', devices.length, 1);
   return {
     workers,

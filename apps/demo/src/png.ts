@@ -15,14 +15,14 @@ function chunk(type: string, data: Uint8Array): Buffer {
 /** From black through red and yellow to white: red, green and blue each rise over a third of the range. */
 const palette = Uint8ClampedArray.from({ length: 3 * 256 }, (_, i) => 3 * Math.floor(i / 3) - 255 * (i % 3));
 
-/** A picture of a square plate with temperatures from 0 to 1. Of a large one it shows every few cells. */
-export function pngOf(plate: Float32Array, size: number): Buffer {
+/** A picture of a square of values from 0 to 1. Of a large one it shows every few values. */
+export function pngOf(values: Float32Array, size: number): Buffer {
   const stride = Math.ceil(size / maxPixels);
   const side = Math.floor(size / stride);
   // Each line starts with the number of its filter, and 0 is none.
   const lines = new Uint8ClampedArray(side * (side + 1));
   for (let y = 0; y < side; y++) {
-    for (let x = 0; x < side; x++) lines[y * (side + 1) + 1 + x] = 255 * (plate[stride * (y * size + x)] as number);
+    for (let x = 0; x < side; x++) lines[y * (side + 1) + 1 + x] = 255 * (values[stride * (y * size + x)] as number);
   }
 
   const header = Buffer.alloc(13);
