@@ -23,7 +23,7 @@ export type { IndexOptions } from './indexing/methods.ts';
 export type { Nested } from './items.ts';
 export type { Shape } from './layout.ts';
 export { NDArray } from './methods.ts';
-export { load } from './npy/load.ts';
+export { type LoadOptions, load } from './npy/load.ts';
 export { save } from './npy/save.ts';
 export { type RandomGenerator, type RandomOptions, random } from './random/generator.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ranges.ts';

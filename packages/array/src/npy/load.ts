@@ -1,7 +1,8 @@
 import type { WaitOptions } from '@cu/context';
 import { borrow, checkCanWait, checkOptions, checkSignal, chosenTimeline, invalid } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
 import type { CreateOptions } from '../creation.ts';
-import { dtypes } from '../dtype.ts';
+import { checkDType, type DType, dtypes } from '../dtype.ts';
 import { contiguousStrides, showShape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, viewOf } from '../place.ts';
@@ -10,6 +11,12 @@ import { chunkBytes, pathOf } from './files.ts';
 import { type Header, readHeader } from './header.ts';
 import { fileSource, invalidFile, type Source, streamSource } from './source.ts';
 
+/** How to load an array. */
+export interface LoadOptions<D extends DType = DType> extends CreateOptions, WaitOptions {
+  /** The element type that the file must have, which is then the result's static type. */
+  readonly dtype?: D;
+}
+
 const call = 'cu.load';
 const swaps: Readonly<Record<number, 'swap16' | 'swap32' | 'swap64'>> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
 
@@ -17,11 +24,13 @@ const swaps: Readonly<Record<number, 'swap16' | 'swap32' | 'swap64'>> = { 2: 'sw
  * Reads an array from a .npy file, or from a stream of one, piece by piece, so it may be larger than a typed array.
  * As in NumPy, a file in Fortran order gives a transposed view.
  */
-export async function load(
+export function load<D extends DType = DType>(
   file: string | URL | AsyncIterable<Uint8Array>,
-  options?: CreateOptions & WaitOptions,
-): Promise<NDArray> {
-  checkOptions(call, options, ['context', 'stream', 'signal']);
+  options?: LoadOptions<D>,
+): Promise<NDArray<NoInfer<D>>>;
+export async function load(file: unknown, options?: LoadOptions): Promise<NDArray> {
+  checkOptions(call, options, ['dtype', 'context', 'stream', 'signal']);
+  if (options?.dtype !== undefined) checkDType(call, options.dtype);
   checkSignal(call, options?.signal);
   const path = pathOf(call, file);
   if (path === undefined && typeof (file as AsyncIterable<unknown>)?.[Symbol.asyncIterator] !== 'function') {
@@ -40,9 +49,13 @@ export async function load(
   }
 }
 
-async function readArray(source: Source, header: Header, options: CreateOptions & WaitOptions): Promise<NDArray> {
+async function readArray(source: Source, header: Header, options: LoadOptions): Promise<NDArray> {
   const { dtype, shape, isFortran } = header;
-  const { stream, signal } = options;
+  const { stream, signal, dtype: wanted = dtype } = options;
+  if (wanted !== dtype) {
+    const remedy = 'Load it without "dtype", and convert it with astype().';
+    throw cudaError('CU_WRONG_DTYPE', `${call} was asked for ${wanted}, and ${source.name} holds ${dtype}.`, remedy);
+  }
   const chunks = chunksOf(source, header);
   // The first chunk comes before the allocation, so that a short stream's claim of a huge shape costs nothing.
   let chunk = (await chunks.next()).value;

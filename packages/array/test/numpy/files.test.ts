@@ -81,6 +81,12 @@ describe('load', () => {
     expect(await x.toArray()).toEqual([[-1, 3]]);
   });
 
+  test('holds a file to the dtype that is asked for', async () => {
+    using x = await cu.load(Readable.from([good]), { dtype: 'int16' });
+    expect(x.dtype).toBe('int16');
+    expect((await failureOf(cu.load(Readable.from([good]), { dtype: 'int32' }))).code).toBe('CU_WRONG_DTYPE');
+  });
+
   test('reads a web stream into the context that was current at the call', async () => {
     using other = Device.get(0).createContext();
     using x = await other.activate(() => cu.load(new Blob([good]).stream()));
