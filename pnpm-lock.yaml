@@ -53,6 +53,9 @@ importers:
       '@cu/kernel':
         specifier: workspace:^
         version: link:../../packages/kernel
+      '@cu/linalg':
+        specifier: workspace:^
+        version: link:../../packages/linalg
       '@cu/module':
         specifier: workspace:^
         version: link:../../packages/module
@@ -92,6 +95,9 @@ importers:
       '@cu/module':
         specifier: workspace:^
         version: link:../../packages/module
+      '@cu/nccl':
+        specifier: workspace:^
+        version: link:../../packages/nccl
       '@cu/queue':
         specifier: workspace:^
         version: link:../../packages/queue
@@ -153,6 +159,28 @@ importers:
         specifier: workspace:^
         version: link:../sim
 
+  packages/linalg:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../driver
+      '@cu/kernel':
+        specifier: workspace:^
+        version: link:../kernel
+    devDependencies:
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../module
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../sim
+
   packages/module:
     dependencies:
       '@cu/context':
@@ -174,6 +202,25 @@ importers:
       piscina:
         specifier: ^5
         version: 5.4.0
+
+  packages/nccl:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../driver
+    devDependencies:
+      '@cu/queue':
+        specifier: workspace:^
+        version: link:../queue
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../sim
 
   packages/ptx: {}
 
