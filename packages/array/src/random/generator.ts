@@ -4,6 +4,7 @@ import { cudaError } from '@cu/driver/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
 import type { CreateOptions } from '../creation.ts';
 import { checkDType, type DType, dtypes, type Kind } from '../dtype.ts';
+import { cannotFuse, fusing } from '../elementwise/fusing.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { checkArray, checkWritable, type Place, placeOf, produce } from '../place.ts';
@@ -126,6 +127,7 @@ export class RandomGenerator {
   #draw<D extends DType>(name: keyof typeof distributions, size: ShapeLike, wanted?: D, options?: DrawOptions<D>) {
     const call = `random.${name}`;
     const { kinds, keys, sampler }: Distribution = distributions[name];
+    if (fusing.recording) throw cannotFuse(call);
     const out = options?.out;
     if (out !== undefined) checkArray(call, out);
     const dtype = wanted === undefined ? (out?.dtype ?? ((kinds[0] === 'float' ? 'float64' : 'int64') as D)) : wanted;
