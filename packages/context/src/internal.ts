@@ -19,6 +19,7 @@ export { checkOptions, invalid, notConstructible, show } from './invalid.ts';
 export { keep, stopKeeping } from './keep.ts';
 export { checkCanWait, checkNotCapturing, notCapturable } from './lane.ts';
 export { Ledger, type Row, rowBytes } from './ledger.ts';
+export { type LibraryObjectKind, libraryObjectKey } from './library-objects.ts';
 export type { Marker } from './marker.ts';
 export { Owned } from './owned.ts';
 export { canAccess } from './peers.ts';

@@ -1,1 +1,1 @@
-export {};
+export { type Engine, type EngineOptions, lastEngine } from './engine.ts';

@@ -1,0 +1,55 @@
+// The choice between NVIDIA's libraries and our kernels.
+
+import type { Place } from '@cu/array/internal';
+import type { StreamOptions } from '@cu/context';
+import { invalid } from '@cu/context/internal';
+import type { Backend } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+
+/** What does the work: cuBLAS or cuFFT, or this package's own kernels. */
+export type Engine = 'library' | 'kernels';
+
+/** What every call of this package takes. */
+export interface EngineOptions extends StreamOptions {
+  /** Insists on one. By default it is the library, if the backend has that and it can do the work. */
+  readonly engine?: Engine;
+}
+
+type LibraryName = 'cublas' | 'cufft';
+
+let last: Engine | undefined;
+
+/** The engine of this thread's last product or transform, or `undefined` before the first. */
+export function lastEngine(): Engine | undefined {
+  return last;
+}
+
+/**
+ * Chooses a call's engine, and notes it for `lastEngine`. Returns the library's functions, or `null` for our kernels.
+ * `obstacle` is a sentence on why the library cannot do this work, if it cannot.
+ */
+export function chooseLibrary<N extends LibraryName>(
+  call: string,
+  { context }: Place,
+  name: N,
+  engine: Engine | undefined,
+  obstacle?: string,
+) {
+  if (engine !== undefined && engine !== 'library' && engine !== 'kernels') {
+    throw invalid(call, `'library' or 'kernels' for "engine"`, engine);
+  }
+  const library = engine === 'kernels' || obstacle ? null : context.cu.library(name);
+  if (engine === 'library' && !library) throw obstacle ? unable(call, obstacle) : missing(call, context.cu, name);
+  last = library ? 'library' : 'kernels';
+  return library;
+}
+
+const remedy = 'Leave out "engine", and the kernels of @cu/linalg do the work.';
+
+function unable(call: string, obstacle: string) {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot use { engine: 'library' } here.`, obstacle, remedy);
+}
+
+function missing(call: string, _cu: Backend, name: LibraryName) {
+  return cudaError('CU_NO_LIBRARY', `${call} needs ${name}, which this backend does not have.`, remedy);
+}
