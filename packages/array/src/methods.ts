@@ -1,14 +1,14 @@
 // Puts each topic's methods on the class, which cannot import them, since they all import it.
 
 import { elementwiseMethods } from './elementwise/methods.ts';
+import { transfers } from './host/transfers.ts';
 import { indexing } from './indexing/methods.ts';
 import { NDArray } from './ndarray.ts';
 import { printing } from './print/inspect.ts';
 import { reductions } from './reduce/methods.ts';
 import { cumulative } from './scan/cumulative.ts';
 import { sorting } from './sort/sorting.ts';
-import { transfers } from './transfers.ts';
-import { views } from './views.ts';
+import { views } from './views/methods.ts';
 
 // biome-ignore format: so that each topic keeps its line
 const topics: object[] = [

@@ -14,6 +14,7 @@ import type { CudaError, DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { type DType, dtypes } from './dtype.ts';
 import type { Elementwise } from './elementwise/signatures.ts';
+import type { Transfers } from './host/transfers.ts';
 import type { Indexing } from './indexing/methods.ts';
 import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
 import type { Reductions } from './reduce/methods.ts';
@@ -21,8 +22,7 @@ import type { Cumulative } from './scan/cumulative.ts';
 import { joinScope, type Scope } from './scope.ts';
 import type { Sorting } from './sort/sorting.ts';
 import { Storage } from './storage.ts';
-import type { Transfers } from './transfers.ts';
-import type { Views } from './views.ts';
+import type { Views } from './views/methods.ts';
 
 /** A layout with an element type, and what follows from the two. Arrays that are alike share one. */
 export class Form<D extends DType = DType> implements Layout {

@@ -15,7 +15,7 @@ import {
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
-import { cannotFuse, fusing } from './elementwise/fusing.ts';
+import { cannotFuse, fusing } from './fuse/fusing.ts';
 import { contiguousStrides, type Layout, type Shape, showShape } from './layout.ts';
 import { Form, isNDArray, NDArray } from './ndarray.ts';
 import { Storage } from './storage.ts';

@@ -1,12 +1,12 @@
 import { cleanUp, fill, spanKey, Upload } from '@cu/context/internal';
 import type { DType } from './dtype.ts';
 import { launchFormula } from './elementwise/engine.ts';
-import { encodeItems } from './items.ts';
+import { encodeItems } from './host/items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 import { allocate, type Place, viewOf } from './place.ts';
 import { conversion } from './reduce/formulas.ts';
-import { reshaped } from './slicing.ts';
+import { reshaped } from './views/slicing.ts';
 
 const zeroByte = new Uint8Array(1);
 

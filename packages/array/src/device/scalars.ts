@@ -4,7 +4,7 @@ import { encodeHalf, invalid } from '@cu/context/internal';
 import type { ParamType } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type DType, dtypes, type Item } from '../dtype.ts';
-import { isComplex } from '../items.ts';
+import { isComplex } from '../host/items.ts';
 import { type Element, elementOf, partCount, partType } from './element.ts';
 
 /** The parameters for scalars of these dtypes. A complex one takes two. */

@@ -6,10 +6,10 @@ import type { DType, Item } from '../dtype.ts';
 import { type Shape, sameShape } from '../layout.ts';
 import type { Form, NDArray } from '../ndarray.ts';
 import { type Place, produce } from '../place.ts';
-import { elementLaunch, vectorLaunch } from './linear.ts';
+import { elementLaunch, vectorLaunch } from './kernels/linear.ts';
+import { tiledLaunch } from './kernels/tiled.ts';
+import { type Launch, skewOf, walkOf } from './kernels/walk.ts';
 import { clobbers } from './overlap.ts';
-import { tiledLaunch } from './tiled.ts';
-import { type Launch, skewOf, walkOf } from './walk.ts';
 
 /** A launch, and the layouts of the arrays that it was worked out for. */
 interface Remembered extends Launch {

@@ -5,10 +5,10 @@ import { invalid } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { DType, Item } from '../dtype.ts';
-import { isComplex } from '../items.ts';
+import { escaped, isStandIn } from '../fuse/fusing.ts';
+import { isComplex } from '../host/items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { escaped, isStandIn } from './fusing.ts';
 import { castsSameKind, isWeak, type OperandType, promote } from './promotion.ts';
 import { type Argument, cast, type Operation, type Term } from './term.ts';
 

@@ -3,11 +3,11 @@
 import { checkOptions, chosenTimeline } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../dtype.ts';
+import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { allocate, checkArray, checkWritable, placeOf } from '../place.ts';
 import { applyFormula, launchFormula } from './engine.ts';
-import { fusing } from './fusing.ts';
 import {
   castForOut,
   checkFits,

@@ -5,8 +5,8 @@ import { type ContextState, pin, warn, warnDirectly } from '@cu/context/internal
 import type { CudaError } from '@cu/driver';
 import { cudaError, singleton } from '@cu/driver/internal';
 import { fence, type Pointer, type Value, when } from '@cu/kernel';
+import { afterHostReads } from '../host/transfers.ts';
 import type { Place } from '../place.ts';
-import { afterHostReads } from '../transfers.ts';
 
 const calls = ['array.take', 'array.takeAlongAxis', 'array.put'] as const;
 

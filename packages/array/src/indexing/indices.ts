@@ -14,7 +14,7 @@ import {
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { dtypes } from '../dtype.ts';
-import { flatten, type NestedInput } from '../items.ts';
+import { flatten, type NestedInput } from '../host/items.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import type { Place } from '../place.ts';
 import type { Temporaries } from '../temporaries.ts';

@@ -1,7 +1,7 @@
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { checkOptions } from '@cu/context/internal';
 import type { DType, Item } from '../dtype.ts';
-import type { NestedInput } from '../items.ts';
+import type { NestedInput } from '../host/items.ts';
 import type { NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
 import type { IndexMode, Indices } from './indices.ts';

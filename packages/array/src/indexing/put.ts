@@ -5,7 +5,7 @@ import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../device/addressing.ts';
 import { dtypes } from '../dtype.ts';
-import { flatten } from '../items.ts';
+import { flatten } from '../host/items.ts';
 import { collapse, mayOverlap } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { checkWritable, type Place } from '../place.ts';

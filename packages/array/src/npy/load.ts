@@ -1,7 +1,7 @@
 import type { WaitOptions } from '@cu/context';
 import { borrow, checkCanWait, checkOptions, checkSignal, chosenTimeline, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import type { CreateOptions } from '../creation.ts';
+import type { CreateOptions } from '../creation/creation.ts';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
 import { contiguousStrides, showShape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';

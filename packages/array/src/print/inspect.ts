@@ -1,7 +1,7 @@
 // What `console.log` shows of an array.
 
 import { type InspectOptions, inspect } from 'node:util';
-import { decoderOf } from '../items.ts';
+import { decoderOf } from '../host/items.ts';
 import { type Layout, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { placeOf, viewOf } from '../place.ts';

@@ -1,9 +1,9 @@
 import type { StreamOptions } from '@cu/context';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from '../dtype.ts';
-import { fusing } from '../elementwise/fusing.ts';
 import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
 import type { Promoted } from '../elementwise/promotion.ts';
+import { fusing } from '../fuse/fusing.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { checkArray, placeOf, viewOf } from '../place.ts';

@@ -2,11 +2,11 @@
 
 import { checkOptions, invalid } from '@cu/context/internal';
 import type { DType } from '../dtype.ts';
-import { fusing } from '../elementwise/fusing.ts';
 import { declared, itemKeyOf, typeOfItem } from '../elementwise/operand.ts';
 import type { OperandType } from '../elementwise/promotion.ts';
 import { type Argument, Expression } from '../elementwise/term.ts';
 import { Trie } from '../elementwise/trie.ts';
+import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';

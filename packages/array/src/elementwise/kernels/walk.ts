@@ -1,10 +1,10 @@
 // The order in which a map goes through its operands, and what a kernel for that order is launched with.
 
-import type { Formula } from '../device/formula.ts';
-import { dtypes } from '../dtype.ts';
-import { broadcastStrides, collapse, contiguousStrides, type Shape } from '../layout.ts';
-import type { NDArray } from '../ndarray.ts';
-import type { LaunchSize, Program } from '../program.ts';
+import type { Formula } from '../../device/formula.ts';
+import { dtypes } from '../../dtype.ts';
+import { broadcastStrides, collapse, contiguousStrides, type Shape } from '../../layout.ts';
+import type { NDArray } from '../../ndarray.ts';
+import type { LaunchSize, Program } from '../../program.ts';
 
 /** One operand of a walk. */
 export interface Operand {

@@ -16,15 +16,15 @@ import {
   Upload,
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import type { Formula } from './device/formula.ts';
-import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from './dtype.ts';
-import { launchFormula } from './elementwise/engine.ts';
-import { cannotFuse, fusing } from './elementwise/fusing.ts';
-import { dtypeOfItems, encodeItems, flatten, type NestedInput } from './items.ts';
-import { type Shape, type ShapeLike, shapeOf } from './layout.ts';
-import { isNDArray, type NDArray } from './ndarray.ts';
-import { allocate, checkArray, type Place, placeOf, produce } from './place.ts';
-import { resolveShape } from './slicing.ts';
+import type { Formula } from '../device/formula.ts';
+import { type Complex, checkDType, type DType, dtypes, type HostData, type Item } from '../dtype.ts';
+import { launchFormula } from '../elementwise/engine.ts';
+import { cannotFuse, fusing } from '../fuse/fusing.ts';
+import { dtypeOfItems, encodeItems, flatten, type NestedInput } from '../host/items.ts';
+import { type Shape, type ShapeLike, shapeOf } from '../layout.ts';
+import { isNDArray, type NDArray } from '../ndarray.ts';
+import { allocate, checkArray, type Place, placeOf, produce } from '../place.ts';
+import { resolveShape } from '../views/slicing.ts';
 
 /** Where to make an array: in a stream's context and order, in a context, or else in the current one. */
 export interface CreateOptions extends ContextOptions, StreamOptions {}

@@ -4,15 +4,15 @@ import { invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import { convertElement } from '../device/element.ts';
+import type { Formula } from '../device/formula.ts';
+import { type DType, dtypes } from '../dtype.ts';
+import { launchFormula } from '../elementwise/engine.ts';
+import { decoderOf, encodeItems } from '../host/items.ts';
+import { shapeOf } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { type Place, produce, viewOf } from '../place.ts';
 import { type CreateOptions, fillWith, placeOfNew } from './creation.ts';
-import { convertElement } from './device/element.ts';
-import type { Formula } from './device/formula.ts';
-import { type DType, dtypes } from './dtype.ts';
-import { launchFormula } from './elementwise/engine.ts';
-import { decoderOf, encodeItems } from './items.ts';
-import { shapeOf } from './layout.ts';
-import type { NDArray } from './ndarray.ts';
-import { type Place, produce, viewOf } from './place.ts';
 
 /** How to space values. */
 export interface LinspaceOptions extends CreateOptions {

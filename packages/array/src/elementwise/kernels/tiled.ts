@@ -3,12 +3,12 @@
 
 import { barrier, blockIdx, type Pointer, range, shared, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { Addressing, needsWide, offsetAt } from '../device/addressing.ts';
-import { type Element, loadElement, partCount, partType, storeElements } from '../device/element.ts';
-import type { Formula } from '../device/formula.ts';
-import { type DType, dtypes } from '../dtype.ts';
-import { sizeOf } from '../layout.ts';
-import { program } from '../program.ts';
+import { Addressing, needsWide, offsetAt } from '../../device/addressing.ts';
+import { type Element, loadElement, partCount, partType, storeElements } from '../../device/element.ts';
+import type { Formula } from '../../device/formula.ts';
+import { type DType, dtypes } from '../../dtype.ts';
+import { sizeOf } from '../../layout.ts';
+import { program } from '../../program.ts';
 import { mapKernel, type Offsets, stepping } from './frame.ts';
 import { type Launch, pick, type Walk } from './walk.ts';
 

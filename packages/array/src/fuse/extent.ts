@@ -1,8 +1,8 @@
 // Shapes in a fused function, which is traced once for all of them.
 
 import { cudaError } from '@cu/driver/internal';
-import { broadcastShapes, type Shape, sameShape, showShape } from '../../layout.ts';
-import type { NDArray } from '../../ndarray.ts';
+import { broadcastShapes, type Shape, sameShape, showShape } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
 
 /** A shape that is known only at a call: what the arrays in some slots broadcast to. Each slot is a bit. */
 export type Extent = bigint;

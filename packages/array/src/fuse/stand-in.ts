@@ -1,15 +1,15 @@
 // What a fused function is given in place of arrays and numbers.
 
 import { inspect } from 'node:util';
-import type { DType } from '../../dtype.ts';
-import { type Shape, sizeOf } from '../../layout.ts';
-import { NDArray } from '../../methods.ts';
-import { type AnyOptions, closingNames } from '../../reduce/closings.ts';
-import type { Closing } from '../../reduce/reducer.ts';
-import { cannotFuse, escaped, fusing, standInKey } from '../fusing.ts';
-import { elementwiseMethods } from '../methods.ts';
-import type { Argument, Term } from '../term.ts';
+import type { DType } from '../dtype.ts';
+import { elementwiseMethods } from '../elementwise/methods.ts';
+import type { Argument, Term } from '../elementwise/term.ts';
+import { type Shape, sizeOf } from '../layout.ts';
+import { NDArray } from '../methods.ts';
+import { type AnyOptions, closingNames } from '../reduce/closings.ts';
+import type { Closing } from '../reduce/reducer.ts';
 import type { Counting, Extent } from './extent.ts';
+import { cannotFuse, escaped, fusing, standInKey } from './fusing.ts';
 import type { Recording } from './recording.ts';
 
 /** What an array holds: a term at each position, or the result of reducing some. */

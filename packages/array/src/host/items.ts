@@ -3,8 +3,8 @@
 import { constants } from 'node:buffer';
 import { decodeHalf, encodeHalf, invalid, isHolder, newHostArray, show } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type Complex, type DType, dtypes, type HostData, type Item } from './dtype.ts';
-import { maxAxes, type Shape, showShape, sizeOf } from './layout.ts';
+import { type Complex, type DType, dtypes, type HostData, type Item } from '../dtype.ts';
+import { maxAxes, type Shape, showShape, sizeOf } from '../layout.ts';
 
 /** A `T`, or lists of them to any depth. */
 export type Nested<T> = T | Nested<T>[];

@@ -1,8 +1,8 @@
 import type { StreamOptions } from '@cu/context';
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { checkDType, type DType, dtypes } from './dtype.ts';
-import { copyElements } from './elementwise/engine.ts';
+import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { copyElements } from '../elementwise/engine.ts';
 import {
   axesOf,
   axisOf,
@@ -13,9 +13,9 @@ import {
   type ShapeLike,
   shapeOf,
   showShape,
-} from './layout.ts';
-import type { NDArray } from './ndarray.ts';
-import { checkArray, type Place, placeOf, produce, viewOf } from './place.ts';
+} from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { checkArray, type Place, placeOf, produce, viewOf } from '../place.ts';
 import { type Index, reshaped, resolveShape, sliced } from './slicing.ts';
 
 type Axes = number | readonly number[];

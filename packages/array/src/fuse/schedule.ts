@@ -1,18 +1,18 @@
 // A recording, for the shapes of one call: a kernel for each shape that it writes or reduces over.
 
-import type { Formula } from '../../device/formula.ts';
-import { type DType, dtypes } from '../../dtype.ts';
-import { type Shape, sameShape, showShape, sizeOf } from '../../layout.ts';
-import type { NDArray } from '../../ndarray.ts';
-import { allocate, checkWritable, type Place } from '../../place.ts';
-import { reduceFormula } from '../../reduce/reduce-formula.ts';
-import type { Closing } from '../../reduce/reducer.ts';
-import { copyOf, launchFormula } from '../engine.ts';
-import { cannotFuse } from '../fusing.ts';
-import { castForOut, checkFits, outsOverlap } from '../operand.ts';
-import { clobbers, overlaps } from '../overlap.ts';
-import { Expression, type Term } from '../term.ts';
+import type { Formula } from '../device/formula.ts';
+import { type DType, dtypes } from '../dtype.ts';
+import { copyOf, launchFormula } from '../elementwise/engine.ts';
+import { castForOut, checkFits, outsOverlap } from '../elementwise/operand.ts';
+import { clobbers, overlaps } from '../elementwise/overlap.ts';
+import { Expression, type Term } from '../elementwise/term.ts';
+import { type Shape, sameShape, showShape, sizeOf } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { allocate, checkWritable, type Place } from '../place.ts';
+import { reduceFormula } from '../reduce/reduce-formula.ts';
+import type { Closing } from '../reduce/reducer.ts';
 import { shapeIn } from './extent.ts';
+import { cannotFuse } from './fusing.ts';
 import type { Recording } from './recording.ts';
 import type { ArrayContent, StandIn } from './stand-in.ts';
 

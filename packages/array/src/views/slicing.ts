@@ -12,7 +12,7 @@ import {
   shapeOf,
   showShape,
   sizeOf,
-} from './layout.ts';
+} from '../layout.ts';
 
 /** Python's `start:stop:step`. What is left out, or `null`, has its default, so `[]` is the whole axis. */
 export type Range = readonly [start?: number | null, stop?: number | null, step?: number | null];

@@ -2,10 +2,10 @@
 
 import type { ConstPointer, ParamType, Pointer, TracedKernel } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { type Element, loadElement, loadElements, partType, storeElements } from '../device/element.ts';
-import type { Formula } from '../device/formula.ts';
-import { scalarElements, scalarParams } from '../device/scalars.ts';
-import type { DType } from '../dtype.ts';
+import { type Element, loadElement, loadElements, partType, storeElements } from '../../device/element.ts';
+import type { Formula } from '../../device/formula.ts';
+import { scalarElements, scalarParams } from '../../device/scalars.ts';
+import type { DType } from '../../dtype.ts';
 
 /** A position, as its offset in each operand: the outputs, the inputs, and the flat index if the formula uses it. */
 export type Offsets = readonly AnyValue[];

@@ -1,7 +1,7 @@
 // What a fused function returns: an array, or lists and plain objects of them.
 
 import { invalid } from '@cu/context/internal';
-import { isPlainObject } from '../operand.ts';
+import { isPlainObject } from '../elementwise/operand.ts';
 
 /** The same structure with each leaf replaced, in order. */
 export function mapLeaves(value: unknown, replace: (leaf: unknown) => unknown): unknown {

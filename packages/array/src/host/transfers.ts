@@ -22,12 +22,12 @@ import {
   Upload,
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import type { DType, HostData, Item, PartOf } from './dtype.ts';
-import { copyElements } from './elementwise/engine.ts';
+import type { DType, HostData, Item, PartOf } from '../dtype.ts';
+import { copyElements } from '../elementwise/engine.ts';
+import { showShape } from '../layout.ts';
+import type { NDArray } from '../ndarray.ts';
+import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../place.ts';
 import { checkNestable, decoderOf, type Nested, nest, newHostData, partsOf } from './items.ts';
-import { showShape } from './layout.ts';
-import type { NDArray } from './ndarray.ts';
-import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from './place.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;

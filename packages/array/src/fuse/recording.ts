@@ -2,17 +2,25 @@
 
 import type { StreamOptions } from '@cu/context';
 import { invalid } from '@cu/context/internal';
-import type { DType } from '../../dtype.ts';
-import { type Shape, sameShape } from '../../layout.ts';
-import { isNDArray, type NDArray } from '../../ndarray.ts';
-import { checkArray } from '../../place.ts';
-import { type AnyOptions, type ClosingName, closingOf } from '../../reduce/closings.ts';
-import type { Closing } from '../../reduce/reducer.ts';
-import { cannotFuse, fusing } from '../fusing.ts';
-import { castForOut, checkFits, declared, listOfOut, notAnOperand, type OutOptions, typeOfItem } from '../operand.ts';
-import { promote } from '../promotion.ts';
-import { type Argument, Expression, type Operation, type Term } from '../term.ts';
+import type { DType } from '../dtype.ts';
+import {
+  castForOut,
+  checkFits,
+  declared,
+  listOfOut,
+  notAnOperand,
+  type OutOptions,
+  typeOfItem,
+} from '../elementwise/operand.ts';
+import { promote } from '../elementwise/promotion.ts';
+import { type Argument, Expression, type Operation, type Term } from '../elementwise/term.ts';
+import { type Shape, sameShape } from '../layout.ts';
+import { isNDArray, type NDArray } from '../ndarray.ts';
+import { checkArray } from '../place.ts';
+import { type AnyOptions, type ClosingName, closingOf } from '../reduce/closings.ts';
+import type { Closing } from '../reduce/reducer.ts';
 import { type Counting, checkVectors, type Extent, shapeIn } from './extent.ts';
+import { cannotFuse, fusing } from './fusing.ts';
 import { type Content, recordingOf, StandIn } from './stand-in.ts';
 import { leavesOf, mapLeaves } from './structure.ts';
 

@@ -2,7 +2,7 @@
 
 import type { CudaError } from '@cu/driver';
 import { cudaError, singleton } from '@cu/driver/internal';
-import type { Recording } from './fuse/recording.ts';
+import type { Recording } from './recording.ts';
 
 /** What records the function that this thread is fusing. */
 export const fusing = singleton('arrayFusing', (): { recording: Recording | undefined } => ({ recording: undefined }));

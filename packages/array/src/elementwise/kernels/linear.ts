@@ -2,11 +2,11 @@
 
 import { blockIdx, range, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { Addressing } from '../device/addressing.ts';
-import type { Element } from '../device/element.ts';
-import type { Formula } from '../device/formula.ts';
-import { sizeOf } from '../layout.ts';
-import { program } from '../program.ts';
+import { Addressing } from '../../device/addressing.ts';
+import type { Element } from '../../device/element.ts';
+import type { Formula } from '../../device/formula.ts';
+import { sizeOf } from '../../layout.ts';
+import { program } from '../../program.ts';
 import { mapKernel, stepping } from './frame.ts';
 import type { Launch, Operand, Walk } from './walk.ts';
 

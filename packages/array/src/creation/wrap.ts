@@ -14,11 +14,11 @@ import {
 } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
-import { checkDType, type DType, dtypes } from './dtype.ts';
-import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from './layout.ts';
-import { Form, NDArray } from './ndarray.ts';
-import { resolveShape } from './slicing.ts';
-import { Storage } from './storage.ts';
+import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from '../layout.ts';
+import { Form, NDArray } from '../ndarray.ts';
+import { Storage } from '../storage.ts';
+import { resolveShape } from '../views/slicing.ts';
 
 type AnyBuffer<D extends BufferDType = BufferDType> = DeviceBuffer<D> | ManagedBuffer<D> | PinnedBuffer<D>;
 
