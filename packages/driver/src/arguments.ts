@@ -2,7 +2,7 @@
 
 import { inspect } from 'node:util';
 import { type CudaError, cudaError } from './error.ts';
-import { type FunctionName, functions, inputsOf } from './functions.ts';
+import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import { isKernelNodeParams } from './kernel-node.ts';
 import { isLaunchConfig } from './launch-config.ts';
 import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
@@ -19,6 +19,10 @@ const isStruct = (value: unknown, param: Param): boolean => structFault(value, p
 
 const uint64: Rule = { expected: 'a whole number from 0 to 2^53 - 1', accepts: isUint64 };
 const hostMemory: Rule = { expected: 'a typed array', accepts: ArrayBuffer.isView };
+const hexadecimal = (digits: number): Rule => ({
+  expected: `${digits} hexadecimal digits`,
+  accepts: (value) => typeof value === 'string' && value.length === digits && /^[\da-f]*$/.test(value),
+});
 
 const rules: Record<Passing, Rule> = {
   int: { expected: 'a 32-bit integer', accepts: isInt },
@@ -28,6 +32,11 @@ const rules: Record<Passing, Rule> = {
     expected: 'a whole number from 0 to 65535',
     accepts: (value) => isUint(value) && (value as number) < 2 ** 16,
   },
+  int64: { expected: 'a safe integer', accepts: Number.isSafeInteger },
+  int64s: {
+    expected: 'an array of safe integers, or null',
+    accepts: (value) => value === null || (Array.isArray(value) && [...value].every(Number.isSafeInteger)),
+  },
   uint64,
   'uint64-by-reference': uint64,
   handle: { expected: 'a handle', accepts: (value) => value === null || isUint64(value) },
@@ -36,10 +45,8 @@ const rules: Record<Passing, Rule> = {
   boolean: { expected: 'a boolean', accepts: (value) => typeof value === 'boolean' },
   float: { expected: 'a number', accepts: (value) => typeof value === 'number' },
   string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },
-  'ipc-handle': {
-    expected: '128 hexadecimal digits',
-    accepts: (value) => typeof value === 'string' && /^[\da-f]{128}$/.test(value),
-  },
+  'ipc-handle': hexadecimal(128),
+  'unique-id': hexadecimal(256),
   'launch-config': { expected: 'an object with the fields of a CUlaunchConfig', accepts: isLaunchConfig },
   'kernel-node': { expected: 'an object with the fields of KernelNodeParams', accepts: isKernelNodeParams },
   'host-source': hostMemory,
@@ -83,9 +90,12 @@ const isSized = ({ passing }: Param): boolean =>
   passing.startsWith('host-') || passing === 'structs' || passing === 'handles';
 const isExtent = ({ c }: Param): boolean => c === 'size_t';
 
-/** Makes the check for the arguments of one function. */
-export function argumentCheck(name: FunctionName): (args: readonly unknown[]) => void {
-  const inputs = inputsOf(functions[name]);
+/** Makes the check for the arguments of one function, which is the driver's unless its row is given. */
+export function argumentCheck(
+  name: string,
+  row: DriverFunction = functions[name as FunctionName],
+): (args: readonly unknown[]) => void {
+  const inputs = inputsOf(row);
   const accepts = inputs.map(acceptorOf);
   const memoryIndex = inputs.findIndex(isSized);
   const extentIndex = inputs.findIndex(isExtent);
@@ -99,7 +109,7 @@ export function argumentCheck(name: FunctionName): (args: readonly unknown[]) =>
   };
 }
 
-function wrongArgument(name: FunctionName, param: Param, value: unknown): CudaError {
+function wrongArgument(name: string, param: Param, value: unknown): CudaError {
   const given = inspect(value, { depth: 1, maxArrayLength: 4, maxStringLength: 40 });
   return cudaError(
     'CU_INVALID_ARGUMENT',
@@ -108,7 +118,7 @@ function wrongArgument(name: FunctionName, param: Param, value: unknown): CudaEr
   );
 }
 
-function checkExtent(name: FunctionName, memory: unknown, extent: number): void {
+function checkExtent(name: string, memory: unknown, extent: number): void {
   const [available, unit] = Array.isArray(memory)
     ? [memory.length, 'items']
     : [(memory as ArrayBufferView).byteLength, 'bytes'];

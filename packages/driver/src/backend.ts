@@ -1,5 +1,6 @@
-import type { FunctionName, functions } from './functions.ts';
+import type { DriverFunction, FunctionName, functions } from './functions.ts';
 import type { ContextHandle, StreamHandle } from './handles.ts';
+import type { BackendLibrary, LibraryApi } from './libraries/tables.ts';
 import type { Param } from './params.ts';
 import type { SharedState } from './shared-state.ts';
 
@@ -12,14 +13,34 @@ type TypesOf<Params, Out extends boolean> = Params extends readonly [infer First
 // biome-ignore lint/suspicious/noConfusingVoidType: it becomes a function's return type
 type Result<Outputs> = Outputs extends [] ? void : Outputs extends [infer Only] ? Only : Outputs;
 
-type Table = typeof functions;
-
-/** The driver's functions, as methods. */
-export type DriverApi = {
+/** A table of functions, as methods. */
+export type Methods<Table extends Readonly<Record<string, DriverFunction>>> = {
   readonly [Name in keyof Table]: (
     ...args: TypesOf<Table[Name]['params'], false>
-  ) => Table[Name] extends { isQuery: true } ? boolean : Result<TypesOf<Table[Name]['params'], true>>;
+  ) => Table[Name] extends { isQuery: true }
+    ? boolean
+    : Table[Name] extends { returnsText: true }
+      ? string
+      : Result<TypesOf<Table[Name]['params'], true>>;
 };
+
+/** The driver's functions, as methods. */
+export type DriverApi = Methods<typeof functions>;
+
+/** A table's methods, each of which takes a context first and gives a promise. */
+export type AsyncMethods<Api> = {
+  readonly [Name in keyof Api]: Api[Name] extends (...args: infer Args) => infer Value
+    ? (context: ContextHandle, ...args: Args) => Promise<Value>
+    : never;
+};
+
+/** How a backend's search for a library ended. */
+export interface LibraryAccount {
+  /** The path or name by which the library was loaded, if it is a file. */
+  readonly path: string | null;
+  /** If the backend lacks it, why and what to do, as lines of a message. */
+  readonly whyNot: readonly string[];
+}
 
 /** What a Worker needs to reach a backend: `require(entry).connect(data)` returns it. */
 export interface BackendLocator {
@@ -45,6 +66,10 @@ export interface BackendInternals {
     name: Name,
     ...args: Parameters<DriverApi[Name]>
   ): Promise<ReturnType<DriverApi[Name]>>;
+  /** The functions of a library that the backend has, to be called as by `callAsync`, which they do not hold up. */
+  libraryAsync<Name extends BackendLibrary>(name: Name): AsyncMethods<LibraryApi<Name>>;
+  /** Looks for a library, as `library` does, and says how that went. */
+  libraryAccount(name: BackendLibrary): LibraryAccount;
   /**
    * Fixes all of a launch but the contents of its arguments, where that makes repeating it cheaper. If `context` is
    * given, it is made current around each launch. The result says whether the driver took the launch; if it did not,
@@ -74,5 +99,10 @@ export const internals: unique symbol = Symbol.for('cu.backend.internals');
  * host memory is a typed array, and a query returns a boolean. Call it, but do not implement it: it grows.
  */
 export interface Backend extends DriverApi {
+  /**
+   * The functions of cuBLAS, cuFFT or NCCL, in the manner of the driver's, or `null` if this backend lacks the library.
+   * The first call loads it.
+   */
+  library<Name extends BackendLibrary>(name: Name): LibraryApi<Name> | null;
   readonly [internals]: BackendInternals;
 }

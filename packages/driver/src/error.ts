@@ -1,7 +1,8 @@
+import type { LibraryErrorCode } from './libraries/tables.ts';
 import type { DriverErrorCode } from './results.ts';
 
-/** The driver's name for an error (`CUDA_ERROR_INVALID_HANDLE`), or one of this library's (`CU_WRONG_CONTEXT`). */
-export type CudaErrorCode = DriverErrorCode | `CU_${string}`;
+/** NVIDIA's name for an error (`CUDA_ERROR_INVALID_HANDLE`, `ncclRemoteError`), or one of ours (`CU_WRONG_CONTEXT`). */
+export type CudaErrorCode = DriverErrorCode | LibraryErrorCode | `CU_${string}`;
 
 const brand = Symbol.for('cu.CudaError');
 

@@ -1,6 +1,6 @@
 import { CudaError, type CudaErrorCode, isFatal } from './error.ts';
 import { explanations } from './explanations.ts';
-import { type FunctionName, functions, inputsOf } from './functions.ts';
+import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import type { KernelNodeParams } from './kernel-node.ts';
 import { type GivenField, mapFields, type StructLayout } from './layout.ts';
 import type { Param } from './params.ts';
@@ -20,7 +20,7 @@ export function failureDescriber(): DescribeFailure {
 
   return (name, args, code, detail) => {
     const [meaning, remedy] = explanations[code as DriverErrorCode] ?? [];
-    const call = describeCall(name, args);
+    const call = describeCall(name, functions[name], args);
     if (fault && isFatal(code)) {
       const lines = [
         `${call} failed, because an earlier kernel fault ended CUDA for this process.`,
@@ -42,14 +42,18 @@ export function failureDescriber(): DescribeFailure {
   };
 }
 
-function describeCall(name: FunctionName, args: readonly unknown[]): string {
-  const described = inputsOf(functions[name]).map((param, i) => `${param.name}: ${describeValue(param, args[i])}`);
+/** A call with its arguments, for a message. */
+export function describeCall(name: string, row: DriverFunction, args: readonly unknown[]): string {
+  const described = inputsOf(row).map((param, i) => `${param.name}: ${describeValue(param, args[i])}`);
   return `${name}(${described.join(', ')})`;
 }
 
 function describeValue({ c, passing, layout }: Param, value: unknown): string {
   if (ArrayBuffer.isView(value)) return `${value.byteLength} bytes`;
-  if (typeof value === 'number' && (passing === 'handle' || c === 'CUdeviceptr')) return `0x${value.toString(16)}`;
+  if (typeof value === 'number' && (passing === 'handle' || /^CUdeviceptr$|^(const )?void \*$/.test(c)))
+    return `0x${value.toString(16)}`;
+  // Whoever knows it can join the job, so it stays out of logs.
+  if (passing === 'unique-id') return '128 bytes';
   if (passing === 'struct') return JSON.stringify(mapFields(layout as StructLayout, value, describeField));
   if (passing === 'kernel-node') {
     const { func, params, ...sizes } = value as KernelNodeParams;

@@ -3,19 +3,22 @@ import * as c from './params.ts';
 import type { AccessDescription, PoolProperties } from './structs.ts';
 import type { ArrayDescription, ResourceDescription, TextureDescription } from './texture-structs.ts';
 
-/** One driver function. */
+/** One function of the driver, or of a library. */
 export interface DriverFunction<Params extends readonly c.Param[] = readonly c.Param[]> {
   readonly symbol: string;
   readonly params: Params;
   /** It answers true for success and false for `CUDA_ERROR_NOT_READY`. */
   readonly isQuery?: true;
+  /** It returns a C string in place of a status. */
+  readonly returnsText?: true;
   /** The CUDA version that brought it, if that is after 12.0. */
   readonly since?: string;
   /** The header that declares it, if that is not cuda.h. */
   readonly header?: string;
 }
 
-function fn<Params extends c.Param[]>(symbol: string, ...params: Params): DriverFunction<Params> {
+/** A function that returns a status. */
+export function fn<Params extends c.Param[]>(symbol: string, ...params: Params): DriverFunction<Params> {
   return { symbol, params };
 }
 

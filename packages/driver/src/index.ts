@@ -48,3 +48,4 @@ export type {
 } from './handles.ts';
 export type { KernelNodeParams } from './kernel-node.ts';
 export type { LaunchAttribute, LaunchConfig } from './launch-config.ts';
+export type { BackendLibrary, LibraryApi } from './libraries/tables.ts';

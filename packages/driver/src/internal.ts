@@ -1,7 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { argumentCheck } from './arguments.ts';
-export { type BackendInternals, type DriverApi, internals } from './backend.ts';
+export { type BackendInternals, type DriverApi, internals, type LibraryAccount } from './backend.ts';
 export { chosenLocator } from './choice.ts';
 export type { Copy2D, Copy3D, PeerCopy3D } from './copy-structs.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';
@@ -10,6 +10,12 @@ export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } 
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
 export { givenFields, mapFields, type StructLayout } from './layout.ts';
+export { asyncMethods } from './libraries/async.ts';
+export * from './libraries/cublas.ts';
+export * from './libraries/cufft.ts';
+export { codeOfStatus, libraryFailure, tableOf } from './libraries/failure.ts';
+export * from './libraries/nccl.ts';
+export { libraries } from './libraries/tables.ts';
 export { LibraryLoader, type OpenLibrary } from './library-loader.ts';
 export { searchLibrary } from './library-paths.ts';
 export { hostAddress, koffi, openForGood, viewAt } from './native.ts';

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, join } from 'node:path';
 import { type LibraryName, type LibrarySearch, overrideVariable, searchLibrary } from './library-paths.ts';
 import { type NativeLibrary, openForGood } from './native.ts';
 
@@ -5,6 +7,24 @@ import { type NativeLibrary, openForGood } from './native.ts';
 export interface OpenLibrary {
   readonly path: string;
   readonly library: NativeLibrary;
+}
+
+/**
+ * Opens a library after those that it needs and the system's loader does not find, such as libcublasLt. They lie beside
+ * it, or in the wheel of their own name.
+ */
+function openWithCompanions(path: string, opened: readonly string[] = []): NativeLibrary {
+  try {
+    return openForGood(path);
+  } catch (error) {
+    const [, file, stem] = /(lib(\w+)\.so[.\d]*): cannot open/.exec((error as Error).message) ?? [];
+    if (!file || !stem || !isAbsolute(path)) throw error;
+    const places = [join(dirname(path), file), join(dirname(path), '..', '..', stem.toLowerCase(), 'lib', file)];
+    const companion = places.find((place) => place !== path && !opened.includes(place) && existsSync(place));
+    if (!companion) throw error;
+    openWithCompanions(companion, [...opened, path]);
+    return openWithCompanions(path, [...opened, companion]);
+  }
 }
 
 /** Opens the copies of one of NVIDIA's libraries in turn, and keeps an account of the search for error messages. */
@@ -24,7 +44,7 @@ export class LibraryLoader {
     for (const path of this.#search.candidates.slice(this.#nextIndex)) {
       this.#nextIndex++;
       try {
-        return { path, library: openForGood(path) };
+        return { path, library: openWithCompanions(path) };
       } catch (error) {
         this.reject(
           path,

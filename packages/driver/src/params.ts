@@ -12,6 +12,9 @@ export type Passing =
   | 'uint8'
   | 'uint16'
   | 'uint'
+  | 'int64'
+  /** An array of them, or NULL. */
+  | 'int64s'
   | 'uint64'
   | 'uint64-by-reference'
   | 'handle'
@@ -23,6 +26,8 @@ export type Passing =
   | 'string'
   /** A struct of 64 opaque bytes, passed by value. */
   | 'ipc-handle'
+  /** The same, of 128 bytes. */
+  | 'unique-id'
   | 'launch-config'
   | 'kernel-node'
   /** Memory that the driver reads, writes or only takes the address of. */
@@ -46,7 +51,8 @@ export interface Param<T = unknown, Out extends boolean = boolean> {
   readonly type?: T;
 }
 
-function word<T>(c: string, passing: Passing, defaultName = ''): (name?: string) => Param<T, false> {
+/** Makes parameters of one C type. */
+export function word<T>(c: string, passing: Passing, defaultName = ''): (name?: string) => Param<T, false> {
   return (name = defaultName) => ({ name, c, passing, out: false });
 }
 
@@ -56,6 +62,8 @@ export const uchar = word<number>('unsigned char', 'uint8');
 export const ushort = word<number>('unsigned short', 'uint16');
 export const size = word<number>('size_t', 'uint64', 'byteCount');
 export const id = word<number>('unsigned long long', 'uint64');
+export const int64 = word<number>('long long', 'int64');
+export const int64s = word<readonly number[] | null>('long long *', 'int64s');
 export const float = word<number>('float', 'float');
 export const boolean = word<boolean>('int', 'boolean');
 export const string = word<string>('const char *', 'string');
@@ -101,6 +109,11 @@ export function enumeration(c: string, name: string): Param<number, false> {
 /** A pointer to host memory, given as its address. */
 export function address(c: string): Param<number, false> {
   return { name: 'address', c, passing: 'uint64', out: false };
+}
+
+/** A pointer to device memory, which a library declares as a pointer of C. */
+export function devicePointer(c: string, name: string): Param<handles.DevicePointer, false> {
+  return { name, c, passing: 'uint64', out: false };
 }
 
 /** A pointer to one struct. */

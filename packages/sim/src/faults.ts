@@ -26,7 +26,7 @@ export interface OccupyOptions {
 const isCount = (value: number, min: number): boolean => Number.isSafeInteger(value) && value >= min;
 
 /** Checks the arguments of `fail`. */
-export function ruleOf(name: keyof Backend & string, options: FailOptions): Rule {
+export function ruleOf(name: FunctionName, options: FailOptions): Rule {
   if (!Object.hasOwn(functions, name)) {
     invalid('The function to fail', 'a method of Backend', name, 'Those have the C names, without "_v2".');
   }

@@ -15,7 +15,7 @@ import type { Failure } from './transport/wire.ts';
 /** A simulated machine, which is a `Backend`. */
 export interface Simulator extends Backend, Disposable {
   /** Makes a coming call of a driver function throw, on whichever thread, before it has had any effect. */
-  fail(name: keyof Backend & string, options: FailOptions): void;
+  fail(name: Exclude<keyof Backend & string, 'library'>, options: FailOptions): void;
   /** Takes a device's free memory, as another process would, so that allocations run out. */
   occupyMemory(options?: OccupyOptions): void;
   /** Undoes `fail` and `occupyMemory`, but not a fatal error that has been thrown. */

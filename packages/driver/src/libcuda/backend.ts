@@ -4,11 +4,14 @@ import { CudaError, cudaError } from '../error.ts';
 import { withoutGpu } from '../explanations.ts';
 import { failureDescriber } from '../failure.ts';
 import { type FunctionName, functions } from '../functions.ts';
+import { asyncMethods } from '../libraries/async.ts';
+import type { BackendLibrary } from '../libraries/tables.ts';
 import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
 import type { SharedState } from '../shared-state.ts';
 import { bare, bind, launchNatives, type Method } from './binding.ts';
 import { bindSetKernelNode } from './graphs.ts';
 import { bindPrepareLaunch } from './launch.ts';
+import { type FoundLibrary, findLibrary } from './libraries.ts';
 import { finishAsyncCalls, offThreadCaller } from './off-thread.ts';
 
 /** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
@@ -55,10 +58,27 @@ export function openLibcuda(shared: SharedState): Backend {
     throw startFailure;
   }
 
+  const found = new Map<BackendLibrary, FoundLibrary>();
+  function find(name: BackendLibrary): FoundLibrary {
+    if (!found.has(name)) {
+      cuInit(0);
+      found.set(name, findLibrary(name, backend.cuDriverGetVersion()));
+    }
+    return found.get(name) as FoundLibrary;
+  }
+
+  // Each has a Worker of its own, since ncclCommAbort is what ends a wait for a collective that is stuck.
+  const [callDriver, callLibrary] = [offThreadCaller(() => driver.path), offThreadCaller(() => driver.path)];
+
   const details: BackendInternals = {
     description: 'libcuda',
     shared,
-    callAsync: offThreadCaller(() => driver.path),
+    callAsync: (context, name, ...args) => callDriver({ context, name, args }) as Promise<never>,
+    libraryAsync: (library) =>
+      asyncMethods(library, find(library), (context, name, args) =>
+        callLibrary({ context, name, args, library: { name: library, path: find(library).path as string } }),
+      ),
+    libraryAccount: find,
     finishAsyncCalls,
     prepareLaunch(...launch) {
       prepare ??= bindPrepareLaunch(launchNatives(driver));
@@ -69,7 +89,8 @@ export function openLibcuda(shared: SharedState): Backend {
       return setNode(exec, node, params);
     },
   };
-  const backend = { ...methodsOf(driver), [internals]: details } as Backend;
+  const library = (name: BackendLibrary) => find(name).methods;
+  const backend = { ...methodsOf(driver), library, [internals]: details } as Backend;
   return backend;
 }
 

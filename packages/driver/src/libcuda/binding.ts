@@ -80,11 +80,12 @@ export function launchNatives(driver: OpenLibrary): LaunchNatives {
  * Writes out a method for one function. With code of its own, V8 inlines the checks and encoders; one closure shared by
  * all functions costs more than the native call.
  */
-function compile(
+export function compile(
   driver: OpenLibrary,
   row: DriverFunction,
   check: (args: unknown[]) => void,
   otherwise: (result: number, args: unknown[]) => unknown,
+  alsoSuccess?: number,
 ): Method {
   const plan = planCall(row.params);
   const inputs = inputsOf(row);
@@ -101,12 +102,14 @@ function compile(
     if ('constant' in arg) return arg.constant;
     return arg.encode ? `${named(arg.encode)}(arg${arg.input}, ${named(inputs[arg.input])})` : `arg${arg.input}`;
   });
+  const succeeded = alsoSuccess === undefined ? 'result === 0' : `result === 0 || result === ${alsoSuccess}`;
+  const outcome = `${succeeded} ? ${row.isQuery ?? 'decode()'} : otherwise(result, [${args}])`;
   const source = `
     const { ${Object.keys(scope)} } = scope;
     return function ${row.symbol}(${args}) {
       if (!(${[!hasExtent(inputs), ...tests].join(' && ')})) check([${args}]);
       const result = native(${nativeArgs.join(', ')});
-      return result === 0 ? ${row.isQuery ?? 'decode()'} : otherwise(result, [${args}]);
+      return ${row.returnsText ? "result ?? ''" : outcome};
     };`;
   return new Function('scope', source)(scope);
 }
@@ -114,7 +117,7 @@ function compile(
 function lookUp({ library, path }: OpenLibrary, row: DriverFunction, plan: CallPlan): Method {
   const types = plan.args.map(({ type }) => type);
   try {
-    return library.func(row.symbol, 'int', types);
+    return library.func(row.symbol, row.returnsText ? 'const char *' : 'int', types);
   } catch {
     return () => {
       throw cudaError(

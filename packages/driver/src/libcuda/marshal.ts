@@ -8,7 +8,6 @@ import { encodeKernelNode } from './graphs.ts';
 
 const slotBytes = 256;
 const slotCount = 4;
-const ipcHandleBytes = 64;
 
 /** Memory for out-parameters. Calls are synchronous and this module is loaded once per thread, so one is enough. */
 const scratch = new DataView(new ArrayBuffer(slotBytes * slotCount));
@@ -47,11 +46,24 @@ interface Marshal {
 
 const memory: Marshal = { native: 'void *' };
 
+/** A struct of opaque bytes, which is passed by value and known to JavaScript in hexadecimal. */
+function opaque(byteCount: number): Marshal {
+  return {
+    get native() {
+      return koffi().struct({ reserved: koffi().array('uint8_t', byteCount) });
+    },
+    encode: (hex: string) => ({ reserved: Uint8Array.from(Buffer.from(hex, 'hex')) }),
+    decode: (offset) => Buffer.from(scratch.buffer, offset, byteCount).toString('hex'),
+  };
+}
+
 const marshals: Record<Passing, Marshal> = {
   int: { native: 'int', decode: (offset) => scratch.getInt32(offset, true) },
   uint: { native: 'unsigned int', decode: (offset) => scratch.getUint32(offset, true) },
   uint8: { native: 'unsigned int' },
   uint16: { native: 'unsigned int' },
+  int64: { native: 'int64_t' },
+  int64s: { ...memory, encode: (values: number[] | null) => values && BigInt64Array.from(values, BigInt) },
   uint64: { native: 'uint64_t', decode: readUint64 },
   'uint64-by-reference': { ...memory, encode: (value: number) => BigUint64Array.of(BigInt(value)) },
   handle: {
@@ -64,13 +76,8 @@ const marshals: Record<Passing, Marshal> = {
   boolean: { native: 'int', encode: Number, decode: (offset) => scratch.getInt32(offset, true) !== 0 },
   float: { native: 'float', decode: (offset) => scratch.getFloat32(offset, true) },
   string: { native: 'const char *', decode: readString },
-  'ipc-handle': {
-    get native() {
-      return koffi().struct({ reserved: koffi().array('uint8_t', ipcHandleBytes) });
-    },
-    encode: (hex: string) => ({ reserved: Uint8Array.from(Buffer.from(hex, 'hex')) }),
-    decode: (offset) => Buffer.from(scratch.buffer, offset, ipcHandleBytes).toString('hex'),
-  },
+  'ipc-handle': opaque(64),
+  'unique-id': opaque(128),
   // Written by launch.ts, beside the list of arguments.
   'launch-config': memory,
   'kernel-node': { native: 'uintptr_t', encode: encodeKernelNode },

@@ -1,19 +1,22 @@
 import { createRequire } from 'node:module';
 import { setImmediate } from 'node:timers/promises';
 import { isMainThread } from 'node:worker_threads';
-import type { Backend } from '@cu/driver';
+import type { Backend, BackendLibrary } from '@cu/driver';
 import {
   argumentCheck,
+  asyncMethods,
   type BackendInternals,
   cudaError,
   failureDescriber,
   givenFields,
   internals,
   koffi,
+  type LibraryAccount,
   mapFields,
   type Param,
   type SharedState,
   type StructLayout,
+  tableOf,
 } from '@cu/driver/internal';
 import { callSite } from '../call-site.ts';
 import type { Settings } from '../options.ts';
@@ -102,12 +105,18 @@ export function connect(address: MachineAddress): Backend {
 
   entry ??= createRequire(import.meta.url).resolve('#connect');
   const backend: Record<PropertyKey, unknown> = {
+    library: (name: BackendLibrary) => (libraryAccount(name), null),
     [internals]: {
       description: 'a simulated machine',
       locator: { entry, data: address },
       shared,
       ownsTime: true,
       callAsync: callAsync as BackendInternals['callAsync'],
+      libraryAsync: (library) =>
+        asyncMethods(library, libraryAccount(library), (context, name, args) =>
+          callAsync(context, name as Signature['name'], ...args),
+        ),
+      libraryAccount,
       declareIndependent(stream) {
         open().command({ verb: 'control', machine, name: 'declareIndependent', args: [stream] });
       },
@@ -120,6 +129,10 @@ export function connect(address: MachineAddress): Backend {
     };
   }
   return backend as unknown as Backend;
+}
+
+function libraryAccount(name: BackendLibrary): LibraryAccount {
+  return { path: null, whyNot: [`The simulator has no ${tableOf(name).title}.`] };
 }
 
 /** The host memory that `reply` asks to read or to write: an argument, or a field of the first one. */
