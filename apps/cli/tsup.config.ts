@@ -1,3 +1,3 @@
-import { program } from '../../tooling/tsup/index.ts';
+import { bundle } from '../../tooling/tsup/index.ts';
 
-export default program('main');
+export default bundle('main');

@@ -1,7 +1,7 @@
-import { program } from '../../tooling/tsup/index.ts';
+import { bundle } from '../../tooling/tsup/index.ts';
 
 export default {
-  ...program(),
+  ...bundle(),
   entry: {
     main: 'src/main.ts',
     worker: 'src/worker.ts',

@@ -1,3 +1,3 @@
-import { library } from '../../tooling/tsup/index.ts';
+import { bundle } from '../../tooling/tsup/index.ts';
 
-export default library('index', 'internal', 'off-thread-worker', 'copy-worker');
+export default bundle('index', 'internal', 'off-thread-worker', 'copy-worker');

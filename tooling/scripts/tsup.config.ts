@@ -1,3 +1,3 @@
-import { program } from '../../tooling/tsup/index.ts';
+import { bundle } from '../../tooling/tsup/index.ts';
 
-export default program('test-sim', 'test-gpu', 'record', 'bundle-gpu', 'build-binaries', 'build-ptx');
+export default bundle('test-sim', 'test-gpu', 'record', 'bundle-gpu', 'build-binaries', 'build-ptx');

@@ -1,7 +1,7 @@
 import type { Options } from 'tsup';
 
-/** Builds a program: `src/<entry>.ts` becomes `dist/<entry>.js`. */
-export function program(...entries: string[]): Options {
+/** `src/<entry>.ts` becomes `dist/<entry>.js`. Declarations are left to `tsc`, which is several times as fast at them. */
+export function bundle(...entries: string[]): Options {
   return {
     entry: Object.fromEntries(entries.map((name) => [name, `src/${name}.ts`])),
     format: 'esm',
@@ -10,9 +10,4 @@ export function program(...entries: string[]): Options {
     sourcemap: true,
     clean: true,
   };
-}
-
-/** Builds a library: a program with type declarations. */
-export function library(...entries: string[]): Options {
-  return { ...program(...entries), dts: true };
 }
