@@ -1,0 +1,85 @@
+// Transforms on cuFFT. A plan has no work area of its own, so one serves every stream and graph.
+
+import { type Place, sizeOf, Temporaries } from '@cu/array/internal';
+import { borrow, cleanUp, thread } from '@cu/context/internal';
+import type { LibraryApi } from '@cu/driver';
+import { type CufftHandle, cufftConstants, hasCode } from '@cu/driver/internal';
+import { callLibrary } from '../library-call.ts';
+import { ObjectCache } from '../object-cache.ts';
+import { halved, type Stage, type Transformer } from './stage.ts';
+
+type Cufft = LibraryApi<'cufft'>;
+
+interface Plan {
+  readonly handle: CufftHandle;
+  readonly workBytes: number;
+}
+
+const { CUFFT_: constants } = cufftConstants;
+
+const types = {
+  complex64: { fft: 'C2C', ifft: 'C2C', rfft: 'R2C', irfft: 'C2R' },
+  complex128: { fft: 'Z2Z', ifft: 'Z2Z', rfft: 'D2Z', irfft: 'Z2D' },
+} as const;
+
+const plans = new ObjectCache<Plan>({ kind: 'cuFFT plan', capacity: 32 });
+
+/** A backend's cuFFT. */
+export function onCufft(cufft: Cufft): Transformer {
+  return {
+    maxRank: 3,
+    run(place, stage, output, input) {
+      const { kind, dtype } = stage;
+      const type = types[dtype][kind];
+      const { handle, workBytes } = planFor(place, cufft, stage);
+      using temporaries = new Temporaries(place);
+      const work = temporaries.empty([workBytes], 'uint8');
+      const writes = kind === 'irfft' ? [output, work, input] : [output, work];
+      callLibrary(place, { reads: [input], writes }, (stream) => {
+        cufft.cufftSetStream(handle, stream);
+        if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.pointer);
+        if (type === 'C2C' || type === 'Z2Z') {
+          const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
+          cufft[`cufftExec${type}`](handle, input.pointer, output.pointer, direction);
+        } else cufft[`cufftExec${type}`](handle, input.pointer, output.pointer);
+      });
+    },
+  };
+}
+
+function planFor(place: Place, cufft: Cufft, stage: Stage): Plan {
+  const { kind, dtype, lengths, outer, inner } = stage;
+  const key = `${types[dtype][kind]} ${outer} [${lengths}] ${inner}`;
+  const use = (): Plan => plans.use(place, key, () => makePlan(cufft, stage));
+  try {
+    return use();
+  } catch (error) {
+    // cuFFT allocates a plan's tables itself, and cannot have what our pool holds. It reports that with either code.
+    if (thread.capture || !(hasCode(error, 'CUFFT_ALLOC_FAILED') || hasCode(error, 'CUFFT_INTERNAL_ERROR'))) throw error;
+    plans.clear(place.context);
+    borrow(place.context).trim();
+    return use();
+  }
+}
+
+function makePlan(cufft: Cufft, { kind, dtype, lengths, outer, inner }: Stage): Plan {
+  const half = lengths.with(-1, halved(lengths.at(-1) as number));
+  const layoutOf = (shape: readonly number[]) => [shape, inner, inner > 1 ? 1 : sizeOf(shape)] as const;
+  const handle = cufft.cufftCreate();
+  try {
+    cufft.cufftSetAutoAllocation(handle, false);
+    const workBytes = cufft.cufftMakePlanMany64(
+      handle,
+      lengths.length,
+      lengths,
+      ...layoutOf(kind === 'irfft' ? half : lengths),
+      ...layoutOf(kind === 'rfft' ? half : lengths),
+      constants[types[dtype][kind]],
+      outer * inner,
+    );
+    return { handle, workBytes };
+  } catch (error) {
+    cleanUp([() => cufft.cufftDestroy(handle)]);
+    throw error;
+  }
+}

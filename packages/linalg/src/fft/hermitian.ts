@@ -1,0 +1,63 @@
+import type { NDArray } from '@cu/array';
+import {
+  Addressing,
+  type ComplexValue,
+  contiguousStrides,
+  loadElement,
+  needsWide,
+  offsetAt,
+  type Place,
+  part,
+  partType,
+  sizeOf,
+  storeElements,
+  sweep,
+} from '@cu/array/internal';
+import { select, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { halved, type Stage } from './stage.ts';
+
+/**
+ * Makes the input of an `irfft` the spectrum of a real signal, in place. At frequency 0 of the last axis, and at the highest
+ * of an even length, each value must be the conjugate of its mirror image along the other axes. NumPy ignores the part that
+ * is not, and cuFFT's result is undefined.
+ */
+export function makeHermitian(place: Place, { dtype, lengths, outer, inner }: Stage, spectrum: NDArray): void {
+  const [others, length] = [lengths.slice(0, -1), lengths.at(-1) as number];
+  const shape = [outer, ...others, length % 2 === 0 ? 2 : 1, inner];
+  const strides = contiguousStrides([outer, ...others, halved(length), inner]);
+  strides[lengths.length] = (halved(length) - 1) * inner;
+  const walk = new Addressing(shape, [strides], needsWide([spectrum.size], []));
+  sweep(place, {
+    name: 'fft_hermitian',
+    count: sizeOf(shape),
+    indexType: walk.indexType,
+    parts: {
+      array: part([`${partType(dtype)}*`], [spectrum]),
+      periods: part(
+        others.map(() => walk.offsetType),
+        others,
+      ),
+      walk,
+    },
+    trace({ array: [values], periods, walk: params }, each) {
+      const steps = walk.strides(params)[0] as AnyValue[];
+      each((position) => () => {
+        const coordinates = walk.coordinates(params, position);
+        const mirrored = coordinates.map((k, axis) => {
+          const period = periods[axis - 1];
+          return period ? select(k.eq(0), k, period.sub(k)) : k;
+        });
+        const [here, there] = [offsetAt(coordinates, steps), offsetAt(mirrored, steps)];
+        when(here.le(there), () => {
+          const [a, b] = [here, there].map((at) => loadElement(values, dtype, at)) as [ComplexValue, ComplexValue];
+          const re = a.re.mul(0.5).add(b.re.mul(0.5));
+          // Not left to the difference, since an imaginary part that is ignored may be a NaN.
+          const im = select(here.eq(there), 0, a.im.mul(0.5).sub(b.im.mul(0.5)));
+          storeElements(values, dtype, there, [{ re, im: im.neg() }]);
+          storeElements(values, dtype, here, [{ re, im }]);
+        });
+      });
+    },
+  });
+}

@@ -1,0 +1,35 @@
+import type { NDArray } from '@cu/array';
+import type { Place, Shape } from '@cu/array/internal';
+
+/** The dtypes that transforms are computed in. */
+export type ComplexDType = 'complex64' | 'complex128';
+
+/** The four transforms, by the names of their calls. */
+export type Kind = 'fft' | 'ifft' | 'rfft' | 'irfft';
+
+/** Unscaled transforms over adjacent axes of a contiguous array, which is `[outer, ...lengths, inner]`. */
+export interface Stage {
+  readonly kind: Kind;
+  readonly dtype: ComplexDType;
+  /** Of the signal. The spectrum of a real signal has only `halved` of the last. */
+  readonly lengths: Shape;
+  /** At most one of these is more than 1. */
+  readonly outer: number;
+  readonly inner: number;
+}
+
+/** What computes stages: cuFFT, or our kernels. */
+export interface Transformer {
+  /** The most axes of a stage. */
+  readonly maxRank: number;
+  /**
+   * The arrays are apart, not empty, and aligned as complex numbers even if they are real. The input of `irfft` is the
+   * spectrum of a real signal, and may be overwritten.
+   */
+  run(place: Place, stage: Stage, output: NDArray, input: NDArray): void;
+}
+
+/** How many frequencies a real signal of this length has, without the negative ones. */
+export function halved(length: number): number {
+  return Math.floor(length / 2) + 1;
+}

@@ -1,0 +1,91 @@
+// Stockham's FFT, for lengths with small factors. A pass joins short transforms into longer ones, in their final order.
+
+import type { NDArray } from '@cu/array';
+import {
+  Addressing,
+  addElements,
+  type Element,
+  launchFormula,
+  loadElement,
+  mulElements,
+  needsWide,
+  type Place,
+  part,
+  partType,
+  storeElements,
+  sweep,
+  Temporaries,
+} from '@cu/array/internal';
+import type { AnyValue } from '@cu/kernel/internal';
+import { roots } from './formulas.ts';
+
+/** The shape of arrays that are transformed along their middle axis. */
+export type Lines = readonly [outer: number, length: number, inner: number];
+
+/** The sign of the exponent: -1 for a forward transform. */
+export type Sign = 1 | -1;
+
+/** The radices of the passes for a length, or nothing if it has a prime factor above 7. */
+export function radicesOf(length: number): number[] | undefined {
+  const radices: number[] = [];
+  for (const radix of [4, 2, 3, 5, 7]) for (; length % radix === 0; length /= radix) radices.push(radix);
+  return length === 1 ? radices : undefined;
+}
+
+/** Transforms `input` into `output`, which are apart, contiguous and of the shape `Lines`. The length has radices. */
+export function stockham(place: Place, sign: Sign, output: NDArray, input: NDArray): void {
+  const [, length] = input.shape as Lines;
+  const radices = length === 1 ? [1] : (radicesOf(length) as number[]);
+  using temporaries = new Temporaries(place);
+  const table = temporaries.empty([length], input.dtype);
+  launchFormula('fft', place, roots(input.dtype), [table], [], [BigInt(sign * length)]);
+  const spare = radices.length > 1 ? temporaries.empty(input.shape, input.dtype) : output;
+  let [from, span] = [input, 1];
+  for (const [index, radix] of radices.entries()) {
+    const to = (radices.length - index) % 2 === 1 ? output : spare;
+    pass(place, { radix, span, table }, to, from);
+    [from, span] = [to, span * radix];
+  }
+}
+
+interface Pass {
+  readonly radix: number;
+  /** The length of the transforms that it joins. */
+  readonly span: number;
+  /** The powers of the root of unity for the whole length. */
+  readonly table: NDArray;
+}
+
+function pass(place: Place, { radix, span, table }: Pass, to: NDArray, from: NDArray): void {
+  const { dtype, size } = from;
+  const [outer, length, inner] = from.shape as Lines;
+  const groups = length / radix / span;
+  const strides = [
+    [length * inner, span * inner, inner, 1],
+    [length * inner, radix * span * inner, inner, 1],
+    [0, 0, groups, 0],
+  ];
+  const walk = new Addressing([outer, groups, span, inner], strides, needsWide([size], []));
+  const [pointer, offset] = [`${partType(dtype)}*` as const, walk.offsetType];
+  sweep(place, {
+    name: 'fft_pass',
+    count: size / radix,
+    indexType: walk.indexType,
+    parts: {
+      arrays: part([pointer, `const ${pointer}`, `const ${pointer}`], [to, from, table], radix),
+      steps: part([offset, offset, offset], [(length / radix) * inner, span * inner, length / radix]),
+      walk,
+    },
+    trace({ arrays: [target, source, powers], steps: [loadStep, storeStep, rootStep], walk: params }, each) {
+      const terms = Array.from({ length: radix }, (_, j) => j);
+      const turn = (z: Element, step: AnyValue, times: number): Element =>
+        times === 0 ? z : mulElements(z, loadElement(powers, dtype, step.mul(times), { cache: 'readOnly' }));
+      each((position) => () => {
+        const [loadAt, storeAt, twiddle] = walk.offsets(params, position) as [AnyValue, AnyValue, AnyValue];
+        const inputs = terms.map((j) => turn(loadElement(source, dtype, loadStep.mulAdd(j, loadAt)), twiddle, j));
+        const sums = terms.map((k) => inputs.map((z, j) => turn(z, rootStep, (j * k) % radix)).reduce(addElements));
+        for (const [k, sum] of sums.entries()) storeElements(target, dtype, storeStep.mulAdd(k, storeAt), [sum]);
+      });
+    },
+  });
+}
