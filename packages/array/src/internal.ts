@@ -1,9 +1,10 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { widestAccess } from './alignment.ts';
-export { Addressing } from './device/addressing.ts';
-export { addElements, mulElements } from './device/arithmetic.ts';
+export { Addressing, needsWide, offsetAt } from './device/addressing.ts';
+export { addElements, conjugateElement, mulElements } from './device/arithmetic.ts';
 export {
+  type ComplexValue,
   constantElement,
   convertElement,
   type Element,
@@ -20,11 +21,28 @@ export {
   setElement,
   storeElements,
 } from './device/element.ts';
+export type { Formula } from './device/formula.ts';
 export { checkDType, dtypes } from './dtype.ts';
-export { applyFormula } from './elementwise/engine.ts';
+export { applyFormula, launchFormula } from './elementwise/engine.ts';
 export { overlaps } from './elementwise/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote } from './elementwise/promotion.ts';
-export { broadcastShapes, broadcastStrides, collapse, shapeOf, showShape, sizeOf } from './layout.ts';
+export { part, sweep } from './indexing/sweep.ts';
+export {
+  axesOf,
+  axisOf,
+  broadcastShapes,
+  broadcastStrides,
+  collapse,
+  contiguousStrides,
+  isContiguous,
+  type Layout,
+  mayOverlap,
+  type Shape,
+  sameShape,
+  shapeOf,
+  showShape,
+  sizeOf,
+} from './layout.ts';
 export { allocate, checkArray, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
 export { program } from './program.ts';
 export { conversion } from './reduce/formulas.ts';

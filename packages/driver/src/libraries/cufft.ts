@@ -1,5 +1,5 @@
 import { fn } from '../functions.ts';
-import type { Handle } from '../handles.ts';
+import type { Handle, StreamHandle } from '../handles.ts';
 import * as c from '../params.ts';
 import type { LibraryTable } from './library.ts';
 
@@ -7,15 +7,44 @@ import type { LibraryTable } from './library.ts';
 export type CufftHandle = Handle<'cufft'>;
 
 const plan = c.word<CufftHandle>('cufftHandle', 'int', 'plan');
+const stream = c.word<StreamHandle | null>('cudaStream_t', 'handle', 'stream');
+const direction = c.int('direction');
+const layout = (side: 'i' | 'o', embed: string) =>
+  [c.int64s(embed), c.int64(`${side}stride`), c.int64(`${side}dist`)] as const;
+const data = (input: string, output: string) =>
+  [plan(), c.devicePointer(`${input} *`, 'input'), c.devicePointer(`${output} *`, 'output')] as const;
 
 /** cuFFT's constants, by the prefix of their C names. */
-export const cufftConstants = {};
+export const cufftConstants = {
+  CUFFT_: { FORWARD: -1, INVERSE: 1, C2C: 0x29, R2C: 0x2a, C2R: 0x2c, Z2Z: 0x69, D2Z: 0x6a, Z2D: 0x6c },
+};
 
 /** cuFFT. */
 export const cufft = {
   title: 'cuFFT',
   functions: {
     cufftCreate: fn('cufftCreate', c.out(plan())),
+    cufftDestroy: fn('cufftDestroy', plan()),
+    cufftSetAutoAllocation: fn('cufftSetAutoAllocation', plan(), c.boolean('autoAllocate')),
+    cufftMakePlanMany64: fn(
+      'cufftMakePlanMany64',
+      plan(),
+      c.int('rank'),
+      c.int64s('n'),
+      ...layout('i', 'inembed'),
+      ...layout('o', 'onembed'),
+      c.enumeration('cufftType', 'type'),
+      c.int64('batch'),
+      c.out(c.size()),
+    ),
+    cufftSetStream: fn('cufftSetStream', plan(), stream()),
+    cufftSetWorkArea: fn('cufftSetWorkArea', plan(), c.devicePointer('void *', 'workArea')),
+    cufftExecC2C: fn('cufftExecC2C', ...data('cufftComplex', 'cufftComplex'), direction),
+    cufftExecR2C: fn('cufftExecR2C', ...data('cufftReal', 'cufftComplex')),
+    cufftExecC2R: fn('cufftExecC2R', ...data('cufftComplex', 'cufftReal')),
+    cufftExecZ2Z: fn('cufftExecZ2Z', ...data('cufftDoubleComplex', 'cufftDoubleComplex'), direction),
+    cufftExecD2Z: fn('cufftExecD2Z', ...data('cufftDoubleReal', 'cufftDoubleComplex')),
+    cufftExecZ2D: fn('cufftExecZ2D', ...data('cufftDoubleComplex', 'cufftDoubleReal')),
   },
   statuses: {
     CUFFT_INVALID_PLAN: [1, 'there is no such plan'],

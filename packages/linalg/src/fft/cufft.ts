@@ -55,7 +55,7 @@ function planFor(place: Place, cufft: Cufft, stage: Stage): Plan {
     return use();
   } catch (error) {
     // cuFFT allocates a plan's tables itself, and cannot have what our pool holds. It reports that with either code.
-    if (thread.capture || !(hasCode(error, 'CUFFT_ALLOC_FAILED') || hasCode(error, 'CUFFT_INTERNAL_ERROR'))) throw error;
+    if (thread.capture || !hasCode(error, 'CUFFT_ALLOC_FAILED', 'CUFFT_INTERNAL_ERROR')) throw error;
     plans.clear(place.context);
     borrow(place.context).trim();
     return use();

@@ -87,7 +87,8 @@ function runStep(place: Place, transformer: Transformer, problem: Problem, step:
   const sides = sidesOf(problem, kind);
   const others = [...source.shape.keys()].filter((axis) => !axes.includes(axis));
   const [trailing, leading] = [others.concat(axes), axes.concat(others)];
-  const order = !isContiguous(permuted(source, trailing)) && isContiguous(permuted(source, leading)) ? leading : trailing;
+  const order =
+    !isContiguous(permuted(source, trailing)) && isContiguous(permuted(source, leading)) ? leading : trailing;
   const batch = sizeOf(pick(source.shape, others));
   const stage: Stage = {
     kind,
