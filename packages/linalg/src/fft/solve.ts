@@ -89,7 +89,7 @@ function runStep(place: Place, transformer: Transformer, problem: Problem, step:
   const [trailing, leading] = [others.concat(axes), axes.concat(others)];
   const order =
     !isContiguous(permuted(source, trailing)) && isContiguous(permuted(source, leading)) ? leading : trailing;
-  const batch = sizeOf(pick(source.shape, others));
+  const batch = sizeOf(pick(sides.input.shape, others));
   const stage: Stage = {
     kind,
     dtype: problem.dtype,
