@@ -18,7 +18,7 @@ function everyStream(context: ContextState, visit: (stream: StreamHandle | null)
       context.disown(row);
     }
   };
-  return context.within(() => visit(null) && context.rows('stream').every(visitRow));
+  return context.within(() => visit(null) && context.rows('stream', 'wrappedStream').every(visitRow));
 }
 
 /** Whether the context has no work left. */

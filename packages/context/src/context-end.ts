@@ -86,8 +86,10 @@ function peersOf({ cu, id, ledger }: ContextState): ContextState[] {
 }
 
 function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[] {
-  const streams = rows.filter(({ kind }) => kind === 'stream').map(({ handle }) => handle as StreamHandle);
-  return [null, ...streams].map((stream) => () => cu.cuStreamSynchronize(stream));
+  const streams = rows.filter(({ kind }) => kind === 'stream' || kind === 'wrappedStream');
+  return [null, ...streams.map(({ handle }) => handle as StreamHandle)].map(
+    (each) => () => cu.cuStreamSynchronize(each),
+  );
 }
 
 function waitForThreads(presences: readonly Row[]): void {

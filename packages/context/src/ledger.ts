@@ -26,6 +26,7 @@ const rowKinds = [
   'managedBytes',
   'ipcMemory',
   'stream',
+  'wrappedStream',
   'event',
   'module',
   'retiredModule',

@@ -1,4 +1,5 @@
-import type { StreamHandle } from '@cu/driver';
+import { StreamFlag, type StreamHandle } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
 import type { Capture } from './capture.ts';
 import { cleanUp } from './clean-up.ts';
@@ -62,6 +63,30 @@ function create(options: NewStreamOptions | undefined): StreamShare {
   return new StreamShare(row, timeline);
 }
 
+/** The greatest of the handles that stand for default streams: NULL, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`. */
+const lastDefaultHandle = 2;
+
+function wrap(given: number | bigint, options: ContextOptions | undefined): StreamShare {
+  const call = 'Stream.wrap';
+  checkOptions(call, options, ['context']);
+  const handle = (typeof given === 'bigint' ? Number(given) : given) as StreamHandle;
+  if (!Number.isSafeInteger(handle) || handle <= lastDefaultHandle) {
+    throw invalid(call, 'the handle of a stream that was created', given, 'For the default stream, give no stream.');
+  }
+  const context = chosenContext(call, options);
+  return context.within((cu) => {
+    if (cu.cuStreamGetCtx(handle) !== context.handle) {
+      throw cudaError(
+        'CU_WRONG_CONTEXT',
+        `${call} was given a stream that does not belong to ${context.describe()}.`,
+        "Give its owner's context, as { context: Context.attach() }.",
+      );
+    }
+    const blocking = (cu.cuStreamGetFlags(handle) & StreamFlag.NON_BLOCKING) === 0;
+    return new StreamShare(context.own('wrappedStream', handle), new Timeline(context, handle, { blocking }));
+  });
+}
+
 /** A sequence of GPU work. Disposing of it does not stop the work that it has been given. */
 export class Stream extends Owned<StreamShare> {
   constructor(options?: NewStreamOptions);
@@ -73,6 +98,11 @@ export class Stream extends Owned<StreamShare> {
       share instanceof StreamShare ? share : create(options),
       share instanceof StreamShare ? origin : 'made',
     );
+  }
+
+  /** Stands for a `CUstream` or `cudaStream_t` of foreign code, which must not destroy it until this is disposed. */
+  static wrap(handle: number | bigint, options?: ContextOptions): Stream {
+    return new Stream(undefined, wrap(handle, options), 'made');
   }
 
   /** Becomes one more holder of the stream of a token from `share()` or `transfer()`, and of its context. */

@@ -58,9 +58,9 @@ export class Timeline {
     return this.#end === undefined;
   }
 
-  /** Whether it is a `Stream` that no other holder gives work to. */
+  /** Whether it is a `Stream` that no other holder, and no foreign owner, gives work to. */
   get isPrivate(): boolean {
-    return this.share?.isShared === false;
+    return this.share?.isShared === false && this.share.row.kind !== 'wrappedStream';
   }
 
   /** Whether it is known, without asking the driver, that it has no work left and will get none. */

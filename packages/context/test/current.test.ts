@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context, CudaEvent, Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { StreamFlag } from '@cu/driver';
 import { codeOf, errorOf, freshBackend, warningsOf } from '@cu/testing';
 import { expect } from 'vitest';
 import { simulated, test } from './fixture.ts';
@@ -154,6 +155,38 @@ test('attach borrows a foreign context, and wrap its memory', async ({ cu }) => 
   expect(codeOf(() => ours.dataSync())).toBe('CU_DISPOSED');
   ours.dispose();
   expect(successor.memory().liveBytes).toBe(0);
+});
+
+test("a wrapped stream carries both sides' work in order, and stays its owner's", async ({ cu, context }) => {
+  const [theirs, pointer] = context.activate(() => [cu.cuStreamCreate(StreamFlag.NON_BLOCKING), cu.cuMemAlloc(8)]);
+  const setFirst = (value) => context.activate(() => cu.cuMemsetD32Async(pointer, value, 1, theirs));
+  const stream = Stream.wrap(BigInt(theirs), { context });
+  const values = DeviceBuffer.wrap(pointer, 2, 'int32', { context });
+
+  values.fill(9, { stream });
+  setFirst(4);
+  expect([stream.handle, await values.data({ stream })]).toEqual([theirs, Int32Array.of(4, 9)]);
+  setFirst(5);
+  await context.done();
+  expect(context.activate(() => cu.cuStreamQuery(theirs))).toBe(true);
+
+  values.dispose();
+  stream.dispose();
+  context.activate(() => {
+    cu.cuStreamDestroy(theirs);
+    cu.cuMemFree(pointer);
+  });
+  await context.done();
+});
+
+test('wrap refuses default streams, and those of other contexts', ({ context }) => {
+  using other = Device.get(0).createContext();
+  using stream = new Stream({ context: other });
+
+  for (const handle of [null, 0, 1n, 2, 4.5, stream]) {
+    expect(codeOf(() => Stream.wrap(handle, { context }))).toBe('CU_INVALID_ARGUMENT');
+  }
+  expect(codeOf(() => Stream.wrap(stream.handle, { context }))).toBe('CU_WRONG_CONTEXT');
 });
 
 test('objects keep their backend, and each backend has its own stack', simulated, ({ context }) => {
