@@ -10,6 +10,7 @@ export {
   type Element,
   elementOf,
   elementVariable,
+  isComplexValue,
   loadElement,
   loadElements,
   mapParts,
@@ -20,6 +21,7 @@ export {
   selectElement,
   setElement,
   storeElements,
+  vectorLength,
 } from './device/element.ts';
 export type { Formula } from './device/formula.ts';
 export { checkDType, dtypes } from './dtype.ts';
@@ -45,6 +47,10 @@ export {
 } from './layout.ts';
 export { allocate, checkArray, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
 export { program } from './program.ts';
+export { closingWith } from './reduce/closings.ts';
 export { conversion } from './reduce/formulas.ts';
-export { checkOut } from './reduce/reduce-formula.ts';
+export { checkOut, reduceFormula } from './reduce/reduce-formula.ts';
+export type { Closing, Reducer } from './reduce/reducer.ts';
+export { dot, plain } from './reduce/reducers.ts';
+export { workingType } from './reduce/result-types.ts';
 export { Temporaries } from './temporaries.ts';

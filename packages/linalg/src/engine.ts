@@ -3,8 +3,8 @@
 import type { Place } from '@cu/array/internal';
 import type { StreamOptions } from '@cu/context';
 import { invalid } from '@cu/context/internal';
-import type { Backend } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { Backend, LibraryApi } from '@cu/driver';
+import { cudaError, internals } from '@cu/driver/internal';
 
 /** What does the work: cuBLAS or cuFFT, or this package's own kernels. */
 export type Engine = 'library' | 'kernels';
@@ -34,7 +34,7 @@ export function chooseLibrary<N extends LibraryName>(
   name: N,
   engine: Engine | undefined,
   obstacle?: string,
-) {
+): LibraryApi<N> | null {
   if (engine !== undefined && engine !== 'library' && engine !== 'kernels') {
     throw invalid(call, `'library' or 'kernels' for "engine"`, engine);
   }
@@ -50,6 +50,7 @@ function unable(call: string, obstacle: string) {
   return cudaError('CU_INVALID_ARGUMENT', `${call} cannot use { engine: 'library' } here.`, obstacle, remedy);
 }
 
-function missing(call: string, _cu: Backend, name: LibraryName) {
-  return cudaError('CU_NO_LIBRARY', `${call} needs ${name}, which this backend does not have.`, remedy);
+function missing(call: string, cu: Backend, name: LibraryName) {
+  const { whyNot } = cu[internals].libraryAccount(name);
+  return cudaError('CU_NO_LIBRARY', `${call} was given { engine: 'library' }, and has no library.`, ...whyNot, remedy);
 }

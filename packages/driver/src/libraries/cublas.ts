@@ -1,21 +1,73 @@
 import { fn } from '../functions.ts';
-import type { Handle } from '../handles.ts';
+import type { Handle, StreamHandle } from '../handles.ts';
 import * as c from '../params.ts';
 import type { LibraryTable } from './library.ts';
 
 /** A `cublasHandle_t`. */
 export type CublasHandle = Handle<'cublas'>;
 
-const handle = c.word<CublasHandle>('cublasHandle_t', 'handle', 'handle');
+/** `cudaDataType`: real and complex floats. */
+export const CudaDataType = { R_32F: 0, R_64F: 1, R_16F: 2, C_32F: 4, C_64F: 5, R_16BF: 14 } as const;
+
+/** `cublasOperation_t`: a matrix as it is, or transposed. */
+export const CublasOp = { N: 0, T: 1 } as const;
+
+/** `cublasComputeType_t`. */
+export const CublasCompute = { '32F': 68, '64F': 70 } as const;
+
+/** A flag of `cublasMath_t`. */
+export const CublasMath = { DISALLOW_REDUCED_PRECISION_REDUCTION: 16 } as const;
+
+/** `cublasGemmAlgo_t`. */
+export const CublasGemm = { DEFAULT: -1 } as const;
 
 /** cuBLAS's constants, by the prefix of their C names. */
-export const cublasConstants = {};
+export const cublasConstants = {
+  CUDA_: CudaDataType,
+  CUBLAS_OP_: CublasOp,
+  CUBLAS_COMPUTE_: CublasCompute,
+  CUBLAS_MATH_: CublasMath,
+  CUBLAS_GEMM_: CublasGemm,
+};
+
+const handle = c.word<CublasHandle>('cublasHandle_t', 'handle', 'handle');
+const stream = c.word<StreamHandle | null>('cudaStream_t', 'handle', 'stream');
+const count = c.word<number>('int64_t', 'int64');
+
+const matrices = (pointer: string, name: string) =>
+  [
+    c.devicePointer(pointer, name),
+    c.enumeration('cudaDataType', `${name}Type`),
+    count(`${name}Pitch`),
+    c.int64(`${name}Stride`),
+  ] as const;
 
 /** cuBLAS. */
 export const cublas = {
   title: 'cuBLAS',
   functions: {
     cublasCreate: fn('cublasCreate_v2', c.out(handle())),
+    cublasDestroy: fn('cublasDestroy_v2', handle()),
+    cublasSetStream: fn('cublasSetStream_v2', handle(), stream()),
+    cublasSetWorkspace: fn('cublasSetWorkspace_v2', handle(), c.devicePointer('void *', 'workspace'), c.size()),
+    cublasSetMathMode: fn('cublasSetMathMode', handle(), c.enumeration('cublasMath_t', 'mode')),
+    cublasGemmStridedBatchedEx: fn(
+      'cublasGemmStridedBatchedEx_64',
+      handle(),
+      c.enumeration('cublasOperation_t', 'aOperation'),
+      c.enumeration('cublasOperation_t', 'bOperation'),
+      count('m'),
+      count('n'),
+      count('k'),
+      c.hostSource('alpha'),
+      ...matrices('const void *', 'a'),
+      ...matrices('const void *', 'b'),
+      c.hostSource('beta'),
+      ...matrices('void *', 'c'),
+      count('batchCount'),
+      c.enumeration('cublasComputeType_t', 'computeType'),
+      c.enumeration('cublasGemmAlgo_t', 'algorithm'),
+    ),
   },
   statuses: {
     CUBLAS_STATUS_NOT_INITIALIZED: [

@@ -1,0 +1,107 @@
+// Products by cuBLAS. Its matrices are column-major, so it is asked for the transpose of a row-major result.
+
+import type { DType } from '@cu/array';
+import { dtypes, limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
+import type { LibraryApi } from '@cu/driver';
+import { CublasCompute, CublasGemm, type CublasHandle, CublasMath, CublasOp, CudaDataType } from '@cu/driver/internal';
+import { callLibrary } from '../library-call.ts';
+import { ObjectCache } from '../object-cache.ts';
+import { type Matrices, type Product, pitchOf, transpose, transposed } from './product.ts';
+
+type Cublas = LibraryApi<'cublas'>;
+
+const dataTypes: Partial<Record<DType, number>> = {
+  float16: CudaDataType.R_16F,
+  bfloat16: CudaDataType.R_16BF,
+  float32: CudaDataType.R_32F,
+  float64: CudaDataType.R_64F,
+  complex64: CudaDataType.C_32F,
+  complex128: CudaDataType.C_64F,
+};
+
+/** How products are summed, with the factors 1 and 0 in that precision. Each has an imaginary part, for complex types. */
+const precisions = {
+  single: { compute: CublasCompute['32F'], one: Float32Array.of(1, 0), zero: Float32Array.of(0, 0) },
+  double: { compute: CublasCompute['64F'], one: Float64Array.of(1, 0), zero: Float64Array.of(0, 0) },
+};
+
+// To destroy a handle waits for the whole context, which would spoil other threads' captures if it were done as a Worker ends.
+const handles = new ObjectCache<{ handle: CublasHandle }>({ kind: 'cuBLAS handle', capacity: 1, arePassedOn: true });
+
+/** Why cuBLAS cannot multiply this type, if it cannot. */
+export function cublasObstacle(dtype: DType): string | undefined {
+  return dtype in dataTypes ? undefined : `cuBLAS has no product of ${dtype}.`;
+}
+
+/** Whether cuBLAS can take these matrices where they are: each has contiguous rows or columns, in ascending order. */
+export function isReadableByCublas(x: Matrices): boolean {
+  return (pitchOf(x) ?? pitchOf(transpose(x))) !== undefined && x.batchStrides.every((stride) => stride >= 0);
+}
+
+/** Enqueues a product that is not empty, all of whose matrices are `isReadableByCublas`. */
+export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, product: Product): void {
+  const { place } = temporaries;
+  const { batch, a, b, c } = pitchOf(product.c) === undefined ? transposed(product) : product;
+  const { handle } = handles.use(place, '', (passedOn) => ({
+    handle: (passedOn as CublasHandle | undefined) ?? cublas.cublasCreate(),
+  }));
+  // The handle's own workspace would be shared by all streams and graphs. An array is ordered, and a graph keeps it.
+  const workspace = temporaries.empty([workspaceBytes(temporaries, product)], 'uint8');
+  const { compute, one, zero } = dtypes[a.array.dtype].part === 'float64' ? precisions.double : precisions.single;
+
+  // One call takes one axis of a batch, which had best be the longest.
+  const longest = batch.indexOf(Math.max(...batch));
+  const others = batch.map((length, axis) => (axis === longest ? 1 : length));
+  const argumentsOf = (x: Matrices, index: number) =>
+    [
+      x.array.pointer + offsetAt(index, others, x.batchStrides) * dtypes[x.array.dtype].bytes,
+      dataTypes[x.array.dtype] as number,
+      (pitchOf(x) ?? pitchOf(transpose(x))) as number,
+      x.batchStrides[longest] ?? 0,
+    ] as const;
+
+  callLibrary(place, { reads: [a.array, b.array], writes: [c.array, workspace] }, (stream) => {
+    cublas.cublasSetStream(handle, stream);
+    cublas.cublasSetWorkspace(handle, workspace.pointer, workspace.size);
+    // Or it may add up the parts of a split sum in 16 bits.
+    cublas.cublasSetMathMode(handle, CublasMath.DISALLOW_REDUCED_PRECISION_REDUCTION);
+    for (let index = 0; index < sizeOf(others); index++) {
+      cublas.cublasGemmStridedBatchedEx(
+        handle,
+        operationOf(b),
+        operationOf(a),
+        c.columns,
+        c.rows,
+        a.columns,
+        one,
+        ...argumentsOf(b, index),
+        ...argumentsOf(a, index),
+        zero,
+        ...argumentsOf(c, index),
+        batch[longest] ?? 1,
+        compute,
+        CublasGemm.DEFAULT,
+      );
+    }
+  });
+}
+
+function operationOf(x: Matrices): number {
+  return pitchOf(x) === undefined ? CublasOp.T : CublasOp.N;
+}
+
+/** How many elements in the position `index` of `shape` is. */
+function offsetAt(index: number, shape: readonly number[], strides: readonly number[]): number {
+  let [offset, rest] = [0, index];
+  for (const [axis, length] of shape.entries()) {
+    offset += (rest % length) * (strides[axis] as number);
+    rest = Math.floor(rest / length);
+  }
+  return offset;
+}
+
+/** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that arrays keep spares of. */
+function workspaceBytes({ place }: Temporaries, { batch, a, c }: Product): number {
+  const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 27;
+  return isLarge && limitsOf(place).architecture >= 90 ? 32 << 20 : 4 << 20;
+}

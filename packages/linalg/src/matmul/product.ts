@@ -1,0 +1,95 @@
+// A matrix product as plain numbers, which is what both engines work from. Strides count elements.
+
+import type { NDArray, Shape } from '@cu/array';
+import { broadcastShapes, broadcastStrides, collapse, shapeOf, showShape } from '@cu/array/internal';
+import { cudaError } from '@cu/driver/internal';
+
+/** A stack of matrices in an array. An axis that is broadcast, or has one element, has the stride 0. */
+export interface Matrices {
+  readonly array: NDArray;
+  readonly rows: number;
+  readonly columns: number;
+  readonly rowStride: number;
+  readonly columnStride: number;
+  readonly batchStrides: readonly number[];
+}
+
+/** `c = a b`, at each position of `batch`. That has no axis of length 1, and so none at all for a single product. */
+export interface Product {
+  readonly batch: Shape;
+  readonly a: Matrices;
+  readonly b: Matrices;
+  readonly c: Matrices;
+}
+
+/** The shape of NumPy's `a @ b`. Throws if there is none. */
+export function resultShape(call: string, a: Shape, b: Shape): Shape {
+  const refuse = (reason: string) =>
+    cudaError('CU_SHAPE_MISMATCH', `${call} cannot multiply the shapes ${showShape(a)} and ${showShape(b)}.`, reason);
+  if (a.length === 0 || b.length === 0) throw refuse('Each needs an axis. To scale an array, use x.mul(factor).');
+  const [columns, rows] = [a.at(-1), b.at(b.length > 1 ? -2 : -1)];
+  if (columns !== rows) throw refuse(`The first has rows of ${columns}, and the second has columns of ${rows}.`);
+  const batch = broadcastShapes(`${call}, for the axes before its matrices,`, [a.slice(0, -2), b.slice(0, -2)]);
+  return shapeOf(call, [...batch, ...a.slice(-2, -1), ...b.slice(1).slice(-1)]);
+}
+
+/** The product of `a` and `b` into `c`, which has their `resultShape`. A vector is a row on the left, and a column on the right. */
+export function productOf(a: NDArray, b: NDArray, c: NDArray): Product {
+  const [hasRows, hasColumns] = [a.ndim > 1, b.ndim > 1];
+  const shape = c.shape.slice(0, c.ndim - Number(hasRows) - Number(hasColumns));
+  const stacks = [stackOf(a, hasRows, true, shape), stackOf(b, true, hasColumns, shape)];
+  stacks.push(stackOf(c, hasRows, hasColumns, shape));
+  const { shape: batch, strides } = collapse(
+    shape,
+    stacks.map(({ batchStrides }) => batchStrides),
+  );
+  const at = (index: number) => ({ ...stacks[index], batchStrides: strides[index] }) as Matrices;
+  return withTallerRows({ batch, a: at(0), b: at(1), c: at(2) });
+}
+
+/** The same product with its result transposed: the transposes of `b` and `a`, in that order. */
+export function transposed({ batch, a, b, c }: Product): Product {
+  return { batch, a: transpose(b), b: transpose(a), c: transpose(c) };
+}
+
+/** Each matrix with its rows as its columns. */
+export function transpose(x: Matrices): Matrices {
+  return { ...x, rows: x.columns, columns: x.rows, rowStride: x.columnStride, columnStride: x.rowStride };
+}
+
+/** The distance between rows, if each row is contiguous and ends before the next begins. */
+export function pitchOf({ rows, columns, rowStride, columnStride }: Matrices): number | undefined {
+  if (columns > 1 && columnStride !== 1) return undefined;
+  if (rows === 1) return columns;
+  return rowStride >= columns ? rowStride : undefined;
+}
+
+function stackOf(array: NDArray, hasRows: boolean, hasColumns: boolean, batch: Shape): Matrices {
+  const [shape, strides] = [[...array.shape], [...array.strides]];
+  const take = (exists: boolean): [length: number, stride: number] => {
+    const [length, stride] = exists ? [shape.pop() as number, strides.pop() as number] : [1, 0];
+    return [length, length === 1 ? 0 : stride];
+  };
+  const [[columns, columnStride], [rows, rowStride]] = [take(hasColumns), take(hasRows)];
+  return { array, rows, columns, rowStride, columnStride, batchStrides: broadcastStrides({ shape, strides }, batch) };
+}
+
+/** A stack times one matrix is one tall matrix times that, if the stack's rows are evenly spaced. That is much faster. */
+function withTallerRows(product: Product): Product {
+  const { batch, a, b, c } = product;
+  if (b.batchStrides.at(-1) !== 0) return product;
+  const taller = (x: Matrices): Matrices | undefined => {
+    const step = x.batchStrides.at(-1) as number;
+    const rowStride = x.rows === 1 ? step : x.rowStride;
+    const tall = {
+      ...x,
+      rows: x.rows * (batch.at(-1) as number),
+      rowStride,
+      batchStrides: x.batchStrides.slice(0, -1),
+    };
+    return step === x.rows * rowStride && pitchOf(tall) !== undefined ? tall : undefined;
+  };
+  const [left, result] = [taller(a), taller(c)];
+  if (!left || !result) return product;
+  return { batch: batch.slice(0, -1), a: left, b: { ...b, batchStrides: b.batchStrides.slice(0, -1) }, c: result };
+}

@@ -1,0 +1,193 @@
+// The kernel of large products. A block computes a tile of the result, and each thread a part of that in its registers.
+// While it works on one slice of the sum in shared memory, the next is on its way from global memory.
+
+import type { DType } from '@cu/array';
+import {
+  type Addressing,
+  constantElement,
+  convertElement,
+  type Element,
+  elementVariable,
+  isComplexValue,
+  offsetElements,
+  partType,
+  setElement,
+  storeElements,
+} from '@cu/array/internal';
+import {
+  barrier,
+  blockIdx,
+  type ConstPointer,
+  loopWhile,
+  type ParamType,
+  type Pointer,
+  type TracedKernel,
+  threadIdx,
+  type Value,
+  variable,
+  when,
+} from '@cu/kernel';
+import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type Loading, TileLoader } from './tile-loader.ts';
+import { sumType, type Tiling } from './tiling.ts';
+
+/** All that the kernel's code depends on, besides its addressing. */
+export interface Variant {
+  readonly tiling: Tiling;
+  readonly input: DType;
+  readonly output: DType;
+  readonly left: Loading;
+  readonly right: Loading;
+  /** How many elements of a row of the result one store takes. */
+  readonly storeWidth: number;
+}
+
+type Long = Value<'int64'>;
+type Count = Value<'uint32'>;
+type Pair = readonly [Long, Long];
+
+/** A thread's rows of the tile, or its columns: runs that start at `first` plus each of `steps`. */
+interface Runs {
+  readonly first: Count;
+  readonly steps: readonly number[];
+}
+
+/** The terms that a thread multiplies at one step of the sum: one for each of its rows, and one for each of its columns. */
+type Factors = readonly [Element[], Element[]];
+
+/** A warp is 4 threads by 8, so that it reads few different factors, and stores whole cache lines. */
+const warpColumns = 8;
+
+/**
+ * Its parameters are c, a and b; the counts of rows, columns and terms, and the terms in a part; the row and column strides
+ * of a, of b's transpose and of c; and those of `addressing`, as `launchTiles` makes it.
+ */
+export function tileKernel(variant: Variant, addressing: Addressing): TracedKernel {
+  const { tiling, input, output } = variant;
+  const operand: ParamType = `const ${partType(input)}*`;
+  const types: ParamType[] = [
+    `${partType(output)}*`,
+    operand,
+    operand,
+    ...Array(10).fill('int64'),
+    ...addressing.params,
+  ];
+  const body = (...params: unknown[]): void => {
+    const [c, a, b] = params as [Pointer, ConstPointer, ConstPointer];
+    const [rows, columns, terms, partLength] = params.slice(3) as [...Pair, ...Pair];
+    const [aStrides, bStrides, cStrides] = [7, 9, 11].map((at) => params.slice(at)) as unknown as [Pair, Pair, Pair];
+    const offsets = addressing.offsets(params.slice(13), blockIdx.x).map((offset) => offset.to('int64'));
+    const [aStart, bStart, cStart, term, row, column] = offsets as [...Pair, ...Pair, ...Pair];
+    const rowCount = rows.sub(row).min(tiling.rows).to('uint32');
+    const columnCount = columns.sub(column).min(tiling.columns).to('uint32');
+
+    const lines = (x: ConstPointer, start: Long, [lineStride, termStride]: Pair, capacity: number, count: Count) => {
+      return { first: offsetElements(x, input, start), dtype: input, capacity, count, lineStride, termStride };
+    };
+    const left = new TileLoader(lines(a, aStart, aStrides, tiling.rows, rowCount), variant.left, tiling);
+    const right = new TileLoader(lines(b, bStart, bStrides, tiling.columns, columnCount), variant.right, tiling);
+    const runs = runsOfThread(tiling);
+    const sums = sumProducts(variant, [left, right], runs, terms.sub(term).min(partLength));
+    store(variant, offsetElements(c, output, cStart), cStrides, [rowCount, columnCount], runs, sums);
+  };
+  const options = { block: tiling.threads, blocksPerMultiprocessor: tiling.residents };
+  return libraryKernel(`matmul_${input}`, types, body, options);
+}
+
+function runsOfThread({ rows, columns, threadRows, threadColumns, run }: Tiling): [Runs, Runs] {
+  const threadsDown = rows / threadRows;
+  const inBand = threadIdx.x.div(warpColumns);
+  const runs = (position: Count, length: number, own: number): Runs => ({
+    first: position.mul(run),
+    steps: Array.from({ length: own / run }, (_, index) => (index * run * length) / own),
+  });
+  return [
+    runs(inBand.rem(threadsDown), rows, threadRows),
+    runs(inBand.div(threadsDown).mulAdd(warpColumns, threadIdx.x.rem(warpColumns)), columns, threadColumns),
+  ];
+}
+
+/** The thread's sums of `termCount` products, by row and column. */
+function sumProducts(
+  { tiling, input }: Variant,
+  loaders: readonly [TileLoader, TileLoader],
+  runs: readonly [Runs, Runs],
+  termCount: Long,
+): Element[][] {
+  const { depth, threadRows, threadColumns } = tiling;
+  const zeros = (length: number) => Array.from({ length }, () => elementVariable(constantElement(sumType(input), 0)));
+  const sums = Array.from({ length: threadRows }, () => zeros(threadColumns));
+  const slice = variable('uint32', 0);
+  const read = (term: number) =>
+    runs.map(({ first, steps }, side) => loaders[side]?.read(slice, term, first, steps)) as unknown as Factors;
+  const accumulate = ([ofRows, ofColumns]: Factors): void => {
+    for (const [i, x] of ofRows.entries()) {
+      for (const [j, y] of ofColumns.entries()) {
+        const sum = sums[i]?.[j] as Element;
+        setElement(sum, input === 'bool' ? (x as AnyValue).and(y as AnyValue).or(sum as AnyValue) : mulAdd(x, y, sum));
+      }
+    }
+  };
+
+  const last = termCount.sub(1).to('uint64');
+  for (const loader of loaders) loader.fetchFirst(last.rem(depth).to('uint32').add(1));
+  for (const loader of loaders) loader.stash(slice);
+  barrier();
+  const ahead = read(0).map((factors) => factors.map(elementVariable)) as unknown as Factors;
+  const slicesLeft = variable('int64', last.div(depth).to('int64'));
+  loopWhile(
+    () => slicesLeft.ge(0),
+    () => {
+      when(slicesLeft.gt(0), () => {
+        for (const loader of loaders) loader.fetchNext(depth);
+      });
+      // Each term is read from shared memory while the one before is multiplied, across the barrier too.
+      let factors = ahead;
+      for (let term = 1; term < depth; term++) {
+        const next = read(term);
+        accumulate(factors);
+        factors = next;
+      }
+      slice.set(slice.xor(1));
+      for (const loader of loaders) loader.stash(slice);
+      barrier();
+      const firsts = read(0).flat();
+      for (const [index, factor] of ahead.flat().entries()) setElement(factor, firsts[index] as Element);
+      accumulate(factors);
+      slicesLeft.set(slicesLeft.sub(1));
+    },
+  );
+  return sums;
+}
+
+function mulAdd(x: Element, y: Element, sum: Element): Element {
+  if (!(isComplexValue(x) && isComplexValue(y) && isComplexValue(sum))) {
+    return (x as AnyValue).mulAdd(y as AnyValue, sum as AnyValue);
+  }
+  return { re: x.im.neg().mulAdd(y.im, x.re.mulAdd(y.re, sum.re)), im: x.im.mulAdd(y.re, x.re.mulAdd(y.im, sum.im)) };
+}
+
+function store(
+  { tiling: { run }, output, storeWidth }: Variant,
+  tile: Pointer,
+  [rowStride, columnStride]: Pair,
+  [rowCount, columnCount]: readonly [Count, Count],
+  [rows, columns]: readonly [Runs, Runs],
+  sums: readonly (readonly Element[])[],
+): void {
+  const position = ({ first, steps }: Runs, index: number): Count =>
+    first.add((steps[Math.floor(index / run)] as number) + (index % run));
+  for (const [i, ofRow] of sums.entries()) {
+    const row = position(rows, i);
+    when(row.lt(rowCount), () => {
+      const start = offsetElements(tile, output, row.to('int64').mul(rowStride));
+      for (let j = 0; j < ofRow.length; j += storeWidth) {
+        const column = position(columns, j);
+        when(column.lt(columnCount), () => {
+          const results = ofRow.slice(j, j + storeWidth).map((sum) => convertElement(sum, output));
+          storeElements(start, output, column.to('int64').mul(columnStride), results);
+        });
+      }
+    });
+  }
+}

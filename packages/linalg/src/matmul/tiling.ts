@@ -1,0 +1,90 @@
+// How a product is cut into the work of blocks.
+
+import type { DType } from '@cu/array';
+import { dtypes, sizeOf, workingType } from '@cu/array/internal';
+import type { Product } from './product.ts';
+
+/** The shape of a block's work. */
+export interface Tiling {
+  /** Of the block's tile of the result. */
+  readonly rows: number;
+  readonly columns: number;
+  /** How many terms of the sum it has in shared memory at a time. */
+  readonly depth: number;
+  /** Of the part of the tile that a thread keeps in registers. */
+  readonly threadRows: number;
+  readonly threadColumns: number;
+  /** A thread's rows, and its columns, come in runs of this many, which one access to shared memory takes. */
+  readonly run: number;
+  readonly threads: number;
+  /** How many blocks should fit on a multiprocessor. */
+  readonly residents: number;
+  /** How fast it is, beside the others for its type. */
+  readonly speed: number;
+}
+
+/** A tiling of one product. */
+export interface Cut {
+  readonly tiling: Tiling;
+  /** How many blocks share each sum, and how many terms each takes. The last takes what is left, which is never nothing. */
+  readonly parts: number;
+  readonly partLength: number;
+  readonly blocks: number;
+}
+
+type Row = readonly [
+  rows: number,
+  columns: number,
+  depth: number,
+  threadRows: number,
+  threadColumns: number,
+  residents: number,
+  speed: number,
+];
+
+/** By the bytes of a sum. */
+const table: Record<number, readonly Row[]> = {
+  4: [
+    [128, 128, 8, 8, 8, 2, 1],
+    [64, 64, 16, 4, 4, 3, 0.65],
+    [32, 32, 8, 4, 4, 8, 0.5],
+  ],
+  8: [
+    [64, 64, 8, 4, 4, 2, 1],
+    [32, 32, 8, 4, 4, 8, 0.8],
+  ],
+  16: [[32, 32, 8, 2, 4, 3, 1]],
+};
+
+/** A shorter part would cost more to store and to add than to compute. */
+const minPartLength = 128;
+/** What it costs a block to start and to store its tile, in terms of the sum. */
+const overheadLength = 32;
+
+/** What products of `dtype` are summed in. Integers wrap alike at any greater width, and a bool is 0 or 1. */
+export function sumType(dtype: DType): DType {
+  const { kind, bytes } = dtypes[dtype];
+  return bytes < 4 && kind !== 'float' ? 'uint32' : workingType(dtype);
+}
+
+/** The cut that should keep the busiest multiprocessor at work for the least time. */
+export function chooseTiling({ batch, a, c }: Product, multiprocessors: number): Cut {
+  const { bytes } = dtypes[sumType(a.array.dtype)];
+  const cuts = (table[bytes] as readonly Row[]).map((row) => {
+    const tiling = tilingOf(row, bytes);
+    const { rows, columns, depth, residents, speed } = tiling;
+    const tiles = sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
+    const most = Math.max(1, Math.floor(Math.min((multiprocessors * residents) / tiles, a.columns / minPartLength)));
+    const partLength = Math.ceil(a.columns / most / depth) * depth;
+    const parts = Math.ceil(a.columns / partLength);
+    const rounds = Math.ceil((tiles * parts) / multiprocessors);
+    const cost = (rounds * rows * columns * (partLength + overheadLength)) / speed;
+    return { tiling, parts, partLength, blocks: tiles * parts, cost };
+  });
+  return cuts.reduce((best, cut) => (cut.cost < best.cost ? cut : best));
+}
+
+function tilingOf([rows, columns, depth, threadRows, threadColumns, residents, speed]: Row, sumBytes: number): Tiling {
+  const threads = (rows / threadRows) * (columns / threadColumns);
+  return { rows, columns, depth, threadRows, threadColumns, run: 16 / sumBytes, threads, residents, speed };
+}

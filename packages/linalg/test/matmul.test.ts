@@ -1,0 +1,289 @@
+import * as cu from '@cu/array';
+import { CudaEvent, Graph, Stream } from '@cu/context';
+import { lastEngine, matmul } from '@cu/linalg';
+import { onGpu } from '@cu/test';
+import { test, testWith } from '@cu/test/vitest';
+import fc from 'fast-check';
+import { describe, expect, expectTypeOf } from 'vitest';
+
+const floats = ['float16', 'bfloat16', 'float32', 'float64', 'complex64', 'complex128'];
+const wholes = ['bool', 'int8', 'uint16', 'int32', 'uint64'];
+const sizeOf = (shape) => shape.reduce((size, length) => size * length, 1);
+
+/** Whole numbers from -2 to 2, whose products and sums are exact in any order. */
+function small(shape, dtype = 'float32', seed = 1) {
+  let state = seed;
+  const next = () => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * 5) - 2;
+  };
+  const part = () => cu.array(Float32Array.from({ length: sizeOf(shape) }, next), 'float32', { shape });
+  if (dtype.startsWith('complex')) return cu.complex(part(), part()).astype(dtype);
+  return (dtype.startsWith('u') ? part().abs() : part()).astype(dtype);
+}
+
+/** The product of matrices, or of stacks of them, by the definition. It is rounded once, to `dtype`. */
+function byDefinition(a, b, batch = [], dtype = a.dtype) {
+  const [[m, k], n] = [a.shape.slice(-2), b.shape.at(-1)];
+  const isComplex = a.dtype.startsWith('complex');
+  const [x, y] = [a, b].map((each) =>
+    each
+      .broadcastTo([...batch, ...each.shape.slice(-2)])
+      .astype('complex128')
+      .dataSync(),
+  );
+  const z = new Float64Array(2 * sizeOf(batch) * m * n);
+  for (let row = 0; row < sizeOf(batch) * m; row++) {
+    for (let term = 0; term < k; term++) {
+      const [re, im] = x.subarray(2 * (row * k + term));
+      for (let column = 0, at = 2 * (Math.floor(row / m) * k + term) * n; column < n; column++, at += 2) {
+        z[2 * (row * n + column)] += re * y[at] - im * y[at + 1];
+        z[2 * (row * n + column) + 1] += re * y[at + 1] + im * y[at];
+      }
+    }
+  }
+  const exact = cu.array(z, 'complex128', { shape: [...batch, m, n] });
+  return (isComplex ? exact : exact.real().astype('int64')).astype(dtype);
+}
+
+function expectEqual(actual, expected, label?) {
+  expect([actual.dtype, actual.shape], label).toEqual([expected.dtype, expected.shape]);
+  expect(actual.eq(expected).all().itemSync(), label).toBe(true);
+}
+
+/** Ways for an array of some shape to lie in memory. Each is given a maker of contiguous arrays. */
+const layouts = {
+  contiguous: (make, shape) => make(shape),
+  transposed: (make, shape) => make([...shape.slice(0, -2), shape.at(-1), shape.at(-2)]).swapAxes(-1, -2),
+  padded: (make, shape) => make([...shape.slice(0, -1), shape.at(-1) + 4]).slice('...', [0, -4]),
+  shifted: (make, shape) => make([...shape.slice(0, -1), shape.at(-1) + 4]).slice('...', [1, -3]),
+  stepped: (make, shape) => make([...shape.slice(0, -1), 2 * shape.at(-1)]).slice('...', [null, null, 2]),
+  reversed: (make, shape) => make(shape).flip(),
+  fortran: (make, shape) => make(shape.toReversed()).T,
+};
+
+describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s', (engine) => {
+  const multiply = (a, b, options?) => matmul(a, b, { ...options, engine });
+
+  test('any shapes, types and layouts give the product', { timeout: 120_000 }, () => {
+    const side = fc.oneof(fc.integer({ min: 1, max: onGpu ? 150 : 20 }), fc.constantFrom(1, 12, 16, 36));
+    const layout = fc.constantFrom(...Object.keys(layouts));
+    const axis = fc.constantFrom([2, 2], [3, 1], [1, 2], [1, 1]);
+    const product = fc.record({
+      sides: fc.tuple(side, side, side),
+      axes: fc.array(axis, { maxLength: 2 }),
+      dtype: fc.constantFrom(...floats, ...(engine === 'kernels' ? wholes : [])),
+      ways: fc.tuple(layout, layout, layout),
+    });
+    const check = ({ sides: [m, k, n], axes, dtype, ways }) =>
+      cu.scope(() => {
+        const lay = (index, shape) => layouts[ways[index]]((each) => small(each, dtype, index + 1), shape);
+        const batch = axes.map((pair) => Math.max(...pair));
+        const a = lay(0, [...axes.map(([length]) => length), m, k]);
+        const b = lay(1, [...axes.map(([, length]) => length), k, n]);
+        expectEqual(multiply(a, b, { out: lay(2, [...batch, m, n]) }), byDefinition(a, b, batch));
+      });
+    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 60 : 16, endOnFailure: true });
+  });
+
+  // On the simulator, the card with the fewest multiprocessors takes large tiles for the least work.
+  testWith({ devices: ['sm_75'] }).for([
+    ['the largest tiles', onGpu ? [1530, 41, 1412] : [636, 9, 1020], 'float32'],
+    ['middling tiles', onGpu ? [700, 36, 700] : [316, 20, 508], 'float16'],
+    ['a sum that is cut in parts', [9, 1001, 12], 'bfloat16'],
+    ['a complex sum that is cut in parts', [12, 260, 9], 'complex64'],
+  ])('%s', ([, [m, k, n], dtype]) =>
+    cu.scope(() => {
+      const [a, b] = [small([m, k], dtype), small([k, n], dtype, 2)];
+      const expected = byDefinition(a, b);
+      expectEqual(multiply(a, b), expected);
+      if (onGpu) expectEqual(multiply(a.T.copy().T, b.T.copy().T), expected);
+    }),
+  );
+
+  test.for([1, 16])('float32 keeps all its bits, in %i rows', (rows) =>
+    cu.scope(() => {
+      const side = onGpu ? 512 : 16;
+      const x = cu.full([rows * (side / 16), side], 1 + 2 ** -23, 'float32');
+      expectEqual(multiply(x, cu.eye(side, 'float32')), x);
+    }),
+  );
+
+  test.for(['float16', 'bfloat16'])('%s is summed in float32, and can give that', (dtype) =>
+    cu.scope(() => {
+      for (const side of [1, 9]) {
+        // 2048 + 1 is 2048 in either.
+        const terms = cu.concatenate([cu.full([side, 1], 2048, dtype), cu.ones([side, 33], dtype)], { axis: 1 });
+        const ones = cu.ones([34, side], dtype);
+        const exact = cu.full([side, side], 2081, 'float32');
+        expectEqual(multiply(terms, ones), exact.astype(dtype));
+        expectEqual(multiply(terms, ones, { dtype: 'float32' }), exact);
+        expectEqual(multiply(terms, ones, { out: cu.emptyLike(exact) }), exact);
+      }
+    }),
+  );
+
+  test('a NaN reaches only its own row, and one in "out" reaches nothing', () =>
+    cu.scope(() => {
+      const a = cu.ones([10, 11], 'float32');
+      a.slice(9, 10).fill(Number.NaN);
+      const out = multiply(a, cu.ones([11, 9], 'float32'), { out: cu.full([10, 9], Number.NaN, 'float32') });
+      expect([...out.dataSync()]).toEqual([...Array(81).fill(11), ...Array(9).fill(Number.NaN)]);
+    }));
+
+  test('"out" may be an operand, or overlap one, and nothing around it changes', () =>
+    cu.scope(() => {
+      const square = small([40, 40]);
+      const squared = byDefinition(square, square);
+      expect(multiply(square, square, { out: square })).toBe(square);
+      expectEqual(square, squared);
+
+      const whole = small([14, 14]);
+      const expected = whole.copy();
+      const [a, b] = [whole.slice([0, 10], [0, 12]), small([12, 9])];
+      expected.slice([2, 12], [1, 10]).assign(byDefinition(a, b));
+      multiply(a, b, { out: whole.slice([2, 12], [1, 10]) });
+      expectEqual(whole, expected);
+    }));
+
+  test('transposed, sliced and broadcast views, and halves with a float32 result, are not copied', ({ context }) => {
+    // A graph keeps every temporary of its work.
+    const bytesKept = (a, b, out) => {
+      const before = context.memory().liveBytes;
+      using _graph = Graph.capture(() => multiply(a, b, { out }));
+      return context.memory().liveBytes - before;
+    };
+    cu.scope(() => {
+      const shape = [2, 16, 16];
+      const [x, y, out] = [small(shape), small(shape), small(shape)];
+      const workspace = bytesKept(x, y, out);
+      expect(workspace).toBe(engine === 'library' ? 4 << 20 : 0);
+      for (const name of [
+        'transposed',
+        'padded',
+        'shifted',
+        ...(engine === 'kernels' ? ['stepped', 'reversed'] : []),
+      ]) {
+        const view = () => layouts[name](small, shape);
+        expect(bytesKept(view(), view(), view()), name).toBe(workspace);
+      }
+      expect(bytesKept(x.slice(0).broadcastTo(shape), y.slice(1).T, out)).toBe(workspace);
+      expect(bytesKept(x.astype('float16'), y.astype('float16'), out)).toBe(workspace);
+      expect(bytesKept(x.astype('int8'), y, out)).toBe(workspace + x.byteLength);
+    });
+  });
+
+  test('products on different streams wait for what they read and overwrite', () => {
+    using one = new Stream({ nonBlocking: true });
+    using other = new Stream({ nonBlocking: true });
+    cu.scope(() => {
+      const side = onGpu ? 2048 : 12;
+      const twice = cu.eye(side, 'float32').mul(2);
+      const [x, y] = [small([side, side]), cu.empty([side, side], 'float32')];
+      const expected = x.mul(2 ** 6);
+      for (let round = 0; round < 3; round++) {
+        multiply(x, twice, { out: y, stream: one });
+        other.run(() => multiply(twice, y, { out: x }));
+      }
+      expectEqual(x, expected);
+    });
+  });
+
+  test('a graph records products, on branches too, and graphs run side by side', () => {
+    using one = new Stream({ nonBlocking: true });
+    using other = new Stream({ nonBlocking: true });
+    using fork = new CudaEvent();
+    cu.scope(() => {
+      // Long sums are cut in parts, which need a workspace.
+      const length = onGpu ? 2 ** 18 : 256;
+      const inputs = [0, 1].map(() => cu.empty([9, length], 'float32'));
+      const ones = cu.ones([length, 9], 'float32');
+      const graphs = inputs.map((x) =>
+        Graph.capture(() => {
+          other.waitFor(fork.record());
+          return multiply(x, ones).add(multiply(x, ones, { stream: other }));
+        }),
+      );
+      for (const value of [1, 3]) {
+        for (const [index, x] of inputs.entries()) x.fill(value + index);
+        for (const [index, stream] of [one, other].entries()) graphs[index].launch({ stream });
+        for (const [index, { result }] of graphs.entries()) {
+          expectEqual(result, cu.full([9, 9], 2 * length * (value + index), 'float32'));
+        }
+      }
+      for (const graph of graphs) graph.dispose();
+    });
+  });
+
+  test('sizes and offsets go past 2^32', { machine: { backend: 'gpu' } }, () => {
+    const wide = { dtype: 'float32' };
+    cu.scope(() => {
+      const side = 2 ** 16 + 16;
+      const [a, b] = [small([side, 16], 'float16'), small([16, side], 'float16', 2)];
+      const huge = multiply(a, b);
+      expectEqual(huge.slice([-2]), byDefinition(a.slice([-2]), b));
+      const picks = cu.eye(side, 'float16', { columns: 16, offset: 16 - side });
+      expectEqual(multiply(huge, picks), huge.slice([], [-16]));
+      expectEqual(multiply(huge.T, picks), huge.slice([-16]).T);
+    });
+    cu.scope(() => {
+      const long = cu.zeros(2 ** 32 + 8, 'float16');
+      long.slice([-3]).fill(2);
+      expect(multiply(long, long, wide).itemSync()).toBe(12);
+      const tall = multiply(long.reshape([-1, 2]), cu.ones([2, 2], 'float16'));
+      expect(tall.slice([-3]).toArraySync().flat()).toEqual([0, 0, 2, 2, 4, 4]);
+    });
+  });
+});
+
+test('the library runs where there is one that can do the work, and lastEngine says which ran', () =>
+  cu.scope(() => {
+    const [x, whole] = [small([2, 2]), small([2, 2], 'int32')];
+    const engineOf = (...args) => matmul(...args) && lastEngine();
+    expect(engineOf(x, x)).toBe(onGpu ? 'library' : 'kernels');
+    expect(engineOf(whole, whole)).toBe('kernels');
+    expect(engineOf(x, x, { engine: 'kernels' })).toBe('kernels');
+    expect(() => matmul(whole, whole, { engine: 'library' })).toThrow('cuBLAS has no product of int32');
+    if (onGpu) return;
+    const missing = { code: 'CU_NO_LIBRARY', message: expect.stringContaining('cuBLAS') };
+    expect(() => matmul(x, x, { engine: 'library' })).toThrow(expect.objectContaining(missing));
+  }));
+
+test('bad arguments are refused, and leave nothing behind', ({ context }) => {
+  using x = cu.empty([2, 3], 'float32');
+  using y = cu.empty([3, 2], 'float32');
+  using row = cu.empty([1, 2], 'float32');
+  using repeated = row.broadcastTo([2, 2]);
+  using whole = cu.empty([2, 2], 'int32');
+  using elsewhere = context.device.createContext();
+  using foreign = cu.empty([3, 2], 'float32', { context: elsewhere });
+  const gone = cu.emptyLike(y);
+  gone.dispose();
+  const cases = [
+    ['CU_SHAPE_MISMATCH', '[2, 3] and [2, 3]', x, x],
+    ['CU_SHAPE_MISMATCH', '"out" has the shape [1, 2]', x, y, { out: row }],
+    ['CU_READ_ONLY', 'broadcast view', x, y, { out: repeated }],
+    ['CU_WRONG_DTYPE', '"out" of int32', x, y, { out: whole }],
+    ['CU_WRONG_DTYPE', 'as int32', x, y, { dtype: 'int32' }],
+    ['CU_WRONG_CONTEXT', 'matmul', x, foreign],
+    ['CU_DISPOSED', 'matmul', x, gone],
+    ['CU_INVALID_ARGUMENT', 'an NDArray', x, 2],
+    ['CU_INVALID_ARGUMENT', 'an NDArray', x, y, { out: null }],
+    ['CU_INVALID_ARGUMENT', 'an element type', x, y, { dtype: 'float' }],
+    ['CU_INVALID_ARGUMENT', `'library' or 'kernels'`, x, y, { engine: 'cublas' }],
+    ['CU_INVALID_ARGUMENT', 'no option "steam"', x, y, { steam: undefined }],
+  ];
+  for (const [code, words, ...args] of cases) {
+    expect(() => matmul(...args)).toThrow(expect.objectContaining({ code, message: expect.stringContaining(words) }));
+  }
+});
+
+test('the static type of the result is its dtype', () =>
+  cu.scope(() => {
+    const [half, whole] = [cu.empty([0, 0], 'float16'), cu.empty([0, 0], 'int16')];
+    expectTypeOf(matmul(half, half)).toEqualTypeOf<cu.NDArray<'float16'>>();
+    expectTypeOf(matmul(half, whole)).toEqualTypeOf<cu.NDArray<'float32'>>();
+    expectTypeOf(matmul(half, half, { dtype: 'float64' })).toEqualTypeOf<cu.NDArray<'float64'>>();
+    expectTypeOf(matmul(whole, whole, { out: half })).toEqualTypeOf<cu.NDArray<'float16'>>();
+    expect(matmul(half, whole).dtype).toBe('float32');
+  }));
