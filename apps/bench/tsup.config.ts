@@ -8,6 +8,7 @@ export default {
     small: 'src/small/ours.ts',
     'small-worker': 'src/small/worker.ts',
     arrays: 'src/arrays/ours.ts',
+    linalg: 'src/linalg/ours.ts',
     'queue-memory': 'src/queue-memory.ts',
     sim: 'src/sim/main.ts',
     'sim-measure': 'src/sim/measure.ts',

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from measure import measure
+from measure import measure_calls
 
 work = SimpleNamespace(**json.loads(sys.argv[2]))
 
@@ -73,12 +73,7 @@ def once(operation):
 
 
 def timed(operation, count=work.repeats):
-    def sample():
-        for _ in range(count):
-            operation()
-        peer.wait()
-
-    return measure(work.samples, sample, count)
+    return measure_calls(work.samples, operation, count, peer.wait)
 
 
 def first_uses():

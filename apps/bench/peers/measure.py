@@ -13,3 +13,14 @@ def measure(samples, work, count=1):
         times.append((time.perf_counter() - start) * 1e6 / count)
         del result
     return times
+
+
+def measure_calls(samples, operation, count, wait):
+    """The microseconds of each of `count` calls, with a result that is dropped at once, and one wait at the end."""
+
+    def sample():
+        for _ in range(count):
+            operation()
+        wait()
+
+    return measure(samples, sample, count)

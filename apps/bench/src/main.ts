@@ -9,9 +9,10 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Device } from '@cu/context';
 import { backend } from '@cu/driver';
-import { arrayWorkload } from './arrays/figures.ts';
+import { arrayFigures, arrayWorkload } from './arrays/figures.ts';
 import { arrayTable } from './arrays/table.ts';
 import { type Contender, workload } from './figures.ts';
+import { linalgFigures, linalgWorkload } from './linalg/figures.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
 import { type Results, table } from './table.ts';
@@ -70,7 +71,15 @@ const suites: Record<string, Suite> = {
       CuPy: () => runCold('python3', '-B', here('../peers/arrays.py'), 'cupy', JSON.stringify(arrayWorkload)),
       PyTorch: () => runCold('python3', '-B', here('../peers/arrays.py'), 'torch', JSON.stringify(arrayWorkload)),
     },
-    table: arrayTable,
+    table: (results) => arrayTable(arrayFigures, results),
+  },
+  linalg: {
+    workload: linalgWorkload,
+    contenders: {
+      cu: () => run(process.execPath, here('linalg.js')),
+      PyTorch: () => run('python3', '-B', here('../peers/linalg.py'), JSON.stringify(linalgWorkload)),
+    },
+    table: (results) => arrayTable(linalgFigures, results),
   },
 };
 

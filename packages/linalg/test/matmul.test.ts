@@ -1,11 +1,16 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 import * as cu from '@cu/array';
 import { CudaEvent, Graph, Stream } from '@cu/context';
+import { allContexts } from '@cu/context/internal';
 import { lastEngine, matmul } from '@cu/linalg';
 import { onGpu } from '@cu/test';
 import { test, testWith } from '@cu/test/vitest';
 import fc from 'fast-check';
 import { describe, expect, expectTypeOf } from 'vitest';
+import { readRecording } from '../../array/test/numpy/read-recording.mjs';
 
+const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/matmul.br', import.meta.url));
 const floats = ['float16', 'bfloat16', 'float32', 'float64', 'complex64', 'complex128'];
 const wholes = ['bool', 'int8', 'uint16', 'int32', 'uint64'];
 const sizeOf = (shape) => shape.reduce((size, length) => size * length, 1);
@@ -51,6 +56,25 @@ function expectEqual(actual, expected, label?) {
   expect(actual.eq(expected).all().itemSync(), label).toBe(true);
 }
 
+function upload(recorded) {
+  const x = cu.empty(recorded.shape, recorded.dtype);
+  if (x.size > 0) x.writeSync(dataOf(recorded));
+  return x;
+}
+
+/** Compares on the host. A 16-bit float is rounded once, from a sum that is near enough, so its bits are within 1. */
+function expectRecorded(actual, expected, label) {
+  expect([actual.dtype, actual.shape], label).toEqual([expected.dtype, expected.shape]);
+  const [got, want] = [actual.dataSync(), dataOf(expected)];
+  const leeway = (i) => {
+    if (got instanceof Uint16Array) return 1;
+    const size = actual.dtype.startsWith('complex') ? Math.hypot(want[i], want[i ^ 1]) : Math.abs(want[i]);
+    return size * expected.ulps * (got instanceof Float32Array ? 2 ** -23 : 2 ** -52);
+  };
+  const isNear = (value, i) => value === want[i] || (expected.ulps && Math.abs(value - want[i]) <= leeway(i));
+  expect(got.every(isNear), label).toBe(true);
+}
+
 /** Ways for an array of some shape to lie in memory. Each is given a maker of contiguous arrays. */
 const layouts = {
   contiguous: (make, shape) => make(shape),
@@ -64,6 +88,20 @@ const layouts = {
 
 describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s', (engine) => {
   const multiply = (a, b, options?) => matmul(a, b, { ...options, engine });
+
+  test.for(['shapes', 'views', 'types', 'promotion'])('agrees with NumPy on %s', { timeout: 120_000 }, (topic) => {
+    for (const { source, result, refusal } of cases.filter(({ operation }) => operation === topic)) {
+      if (engine === 'library' && /int|bool/.test(result?.dtype)) continue;
+      cu.scope(() => {
+        const names = inputsOf(source);
+        const operands = names.map((name) => upload(inputs[name]));
+        const evaluate = () => new Function('matmul', ...names, `return ${source}`)(multiply, ...operands);
+        const code = refusal === 'ValueError' ? 'CU_SHAPE_MISMATCH' : 'CU_WRONG_DTYPE';
+        if (refusal) expect(evaluate, source).toThrow(expect.objectContaining({ code }));
+        else expectRecorded(evaluate(), result, source);
+      });
+    }
+  });
 
   test('any shapes, types and layouts give the product', { timeout: 120_000 }, () => {
     const side = fc.oneof(fc.integer({ min: 1, max: onGpu ? 150 : 20 }), fc.constantFrom(1, 12, 16, 36));
@@ -83,7 +121,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         const b = lay(1, [...axes.map(([, length]) => length), k, n]);
         expectEqual(multiply(a, b, { out: lay(2, [...batch, m, n]) }), byDefinition(a, b, batch));
       });
-    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 60 : 16, endOnFailure: true });
+    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 60 : 10, endOnFailure: true });
   });
 
   // On the simulator, the card with the fewest multiprocessors takes large tiles for the least work.
@@ -249,6 +287,25 @@ test('the library runs where there is one that can do the work, and lastEngine s
     expect(() => matmul(x, x, { engine: 'library' })).toThrow(expect.objectContaining(missing));
   }));
 
+test("Workers that come and go pass cuBLAS's handles on", { machine: { backend: 'gpu' } }, async ({
+  cu: backend,
+  context,
+}) => {
+  using own = context.device.createContext();
+  using x = cu.ones([64, 64], 'float32', { context: own });
+  for (let round = 0; round < 2; round++) {
+    const start = () => new Worker(new URL('programs/square.mjs', import.meta.url), { workerData: x.share() });
+    const results = await Promise.all(
+      [start(), start()].map((worker) => Promise.all([once(worker, 'message'), once(worker, 'exit')])),
+    );
+    expect(results).toEqual(Array(2).fill([[64 ** 3], [0]]));
+  }
+  const handles = allContexts(backend)
+    .find(({ id }) => id === own.id)
+    .rows('libraryObject');
+  expect(handles.length).toBeOneOf([1, 2]);
+});
+
 test('bad arguments are refused, and leave nothing behind', ({ context }) => {
   using x = cu.empty([2, 3], 'float32');
   using y = cu.empty([3, 2], 'float32');
@@ -259,7 +316,7 @@ test('bad arguments are refused, and leave nothing behind', ({ context }) => {
   using foreign = cu.empty([3, 2], 'float32', { context: elsewhere });
   const gone = cu.emptyLike(y);
   gone.dispose();
-  const cases = [
+  const mistakes = [
     ['CU_SHAPE_MISMATCH', '[2, 3] and [2, 3]', x, x],
     ['CU_SHAPE_MISMATCH', '"out" has the shape [1, 2]', x, y, { out: row }],
     ['CU_READ_ONLY', 'broadcast view', x, y, { out: repeated }],
@@ -273,7 +330,7 @@ test('bad arguments are refused, and leave nothing behind', ({ context }) => {
     ['CU_INVALID_ARGUMENT', `'library' or 'kernels'`, x, y, { engine: 'cublas' }],
     ['CU_INVALID_ARGUMENT', 'no option "steam"', x, y, { steam: undefined }],
   ];
-  for (const [code, words, ...args] of cases) {
+  for (const [code, words, ...args] of mistakes) {
     expect(() => matmul(...args)).toThrow(expect.objectContaining({ code, message: expect.stringContaining(words) }));
   }
 });

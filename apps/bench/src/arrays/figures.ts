@@ -5,6 +5,8 @@ export interface ArrayFigure {
   readonly limit: number;
   /** The one peer that the limit is about, if not both. */
   readonly peer?: 'CuPy';
+  /** The key that peers report it under, if not its own. */
+  readonly peersAs?: string;
 }
 
 const firstUse = { limit: 0.5, peer: 'CuPy' } as const;

@@ -3,23 +3,16 @@
 import { ok } from 'node:assert';
 import * as cu from '@cu/array';
 import { Device } from '@cu/context';
-import { measure } from '../measure.ts';
 import { type ArraySamples, arrayWorkload } from './figures.ts';
 import { checkSteps, gradientStep } from './gradient.ts';
+import { timeCalls } from './time.ts';
 
 type Floats = cu.NDArray<'float32'>;
 
 const { side, sortLength, repeats, smallLength, smallRepeats, unknowns, gradientSteps, samples } = arrayWorkload;
 const context = Device.get(0).primaryContext();
 
-/** The microseconds of each of `count` calls, with a result that is dropped at once, and one wait at the end. */
-function time(work: () => Disposable | undefined, count = repeats): Promise<number[]> {
-  const sample = (): void => {
-    for (let i = 0; i < count; i++) work()?.[Symbol.dispose]();
-    context.synchronize();
-  };
-  return measure(sample, count, samples);
-}
+const time = (work: () => Disposable | undefined, count = repeats) => timeCalls(context, work, count, samples);
 
 function firstUses(): ArraySamples {
   const x = cu.array(new Float32Array(smallLength ** 2).fill(1), 'float32', { shape: [smallLength, smallLength] });

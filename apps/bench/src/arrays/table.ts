@@ -1,17 +1,17 @@
 import type { Contender } from '../figures.ts';
 import { markdown, median, missed, type Results } from '../table.ts';
-import { type ArrayFigure, arrayFigures } from './figures.ts';
+import type { ArrayFigure } from './figures.ts';
 
 function format(microseconds: number | undefined): string {
   return microseconds?.toLocaleString('en-US', { maximumFractionDigits: microseconds < 100 ? 1 : 0 }) ?? '';
 }
 
 /** The medians as a Markdown table, with ours held against the faster peer's. */
-export function arrayTable(results: Results): string {
+export function arrayTable(figures: Record<string, ArrayFigure>, results: Results): string {
   const contenders = Object.keys(results) as Contender[];
-  const rows = Object.entries<ArrayFigure>(arrayFigures).map(([key, { title, limit, peer }]) => {
+  const rows = Object.entries(figures).map(([key, { title, limit, peer, peersAs = key }]) => {
     const timeOf = (contender: Contender): number | undefined => {
-      const samples = results[contender]?.[key];
+      const samples = results[contender]?.[contender === 'cu' ? key : peersAs];
       return samples && median(samples);
     };
     const peers = peer ? [peer] : contenders.filter((contender) => contender !== 'cu');

@@ -1,0 +1,35 @@
+"""Products and transforms in PyTorch.
+
+The argument is the workload as JSON. Prints each figure's samples as JSON.
+"""
+
+import json
+import sys
+import time
+from types import SimpleNamespace
+
+import torch
+
+from measure import measure_calls
+
+work = SimpleNamespace(**json.loads(sys.argv[1]))
+# True float32, and float16 summed in float32, as ours are.
+torch.set_float32_matmul_precision("highest")
+torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+
+
+def timed(name, operation):
+    torch.cuda.synchronize()
+    time.sleep(work.restMs / 1000)
+    return measure_calls(work.samples, operation, work.repeats[name], torch.cuda.synchronize)
+
+
+def uniform(*shape):
+    return 2 * torch.rand(shape, device="cuda") - 1
+
+
+a, b = uniform(work.side, work.side), uniform(work.side, work.side)
+half_a, half_b = a.half(), b.half()
+x = torch.complex(uniform(work.fftLength), uniform(work.fftLength))
+operations = {"fft": lambda: torch.fft.fft(x), "float16": lambda: half_a @ half_b, "float32": lambda: a @ b}
+print(json.dumps({name: timed(name, operation) for name, operation in operations.items()}))
