@@ -170,7 +170,7 @@ export class ContextState {
     try {
       return this.ledger.add({ kind, owner: this.row.identity, handle, size: more?.size, key: more?.key });
     } catch (error) {
-      cleanUp([() => releaseInDriver(this.cu, { kind, handle, ledger: this.ledger })]);
+      cleanUp([() => releaseInDriver(this.cu, { kind, handle, ledger: this.ledger, key: more?.key ?? 0 })]);
       throw error;
     }
   }

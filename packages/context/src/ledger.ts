@@ -37,6 +37,7 @@ const rowKinds = [
   'graphExec',
   // Not a 'stream', since to query it or to wait for it would break its capture.
   'captureStream',
+  'libraryObject',
 ] as const;
 
 /** What a row stands for. */

@@ -12,9 +12,10 @@ import type {
 import { viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
 import type { Ledger, Row, RowKind } from './ledger.ts';
+import { destroyLibraryObject } from './library-objects.ts';
 import { releaseManagedBytes } from './managed-bytes.ts';
 
-type Release = (cu: Backend, handle: number, ledger: Ledger) => void;
+type Release = (cu: Backend, handle: number, ledger: Ledger, key: number) => void;
 
 const freeMemory: Release = (cu, pointer) => {
   if (pointer !== 0) cu.cuMemFree(pointer);
@@ -55,15 +56,17 @@ const releases: Partial<Record<RowKind, Release>> = {
   retiredTexture: destroyTexture,
   surface: destroySurface,
   retiredSurface: destroySurface,
+  libraryObject: (cu, handle, _ledger, key) => destroyLibraryObject(cu, handle, key),
 };
 
 /** Gives what a row stands for back to the driver, at once. Its context must be current, and no work may be using it. */
-export function releaseInDriver(cu: Backend, { kind, handle, ledger }: Pick<Row, 'kind' | 'handle' | 'ledger'>): void {
-  releases[kind]?.(cu, handle, ledger);
+export function releaseInDriver(cu: Backend, row: Pick<Row, 'kind' | 'handle' | 'ledger' | 'key'>): void {
+  releases[row.kind]?.(cu, row.handle, row.ledger, row.key);
 }
 
 /** Releases what is left of a row after the driver destroyed its context. Pool and managed memory outlive that. */
-export function releaseRemains(cu: Backend, { kind, handle, ledger }: Row): void {
-  if (kind === 'poolMemory' || releases[kind] === letGoOfBytes) releaseInDriver(cu, { kind, handle, ledger });
+export function releaseRemains(cu: Backend, row: Row): void {
+  const { kind, handle } = row;
+  if (kind === 'poolMemory' || releases[kind] === letGoOfBytes) releaseInDriver(cu, row);
   if (releases[kind] === unregister) letGo(handle);
 }
