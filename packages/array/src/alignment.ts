@@ -9,3 +9,8 @@ export function widestAccess({ pointer, dtype }: NDArray, steps: readonly number
   while (width > 1 && starts.some((start) => start % width !== 0)) width /= 2;
   return width;
 }
+
+/** How many bytes past a multiple of 16 an array starts. */
+export function skewOf(x: NDArray): number {
+  return x.pointer & 15;
+}

@@ -4,6 +4,9 @@ import { invalid } from '@cu/context/internal';
 /** The type of an array's elements, by NumPy's name. */
 export type DType = BufferDType | 'bool' | 'complex64' | 'complex128';
 
+/** The dtypes that indices are given in. Those of `int32` are read as plain numbers. */
+export type IndexDType = 'int32' | 'int64';
+
 /** A complex number on the host. */
 export interface Complex {
   readonly re: number;
@@ -54,6 +57,33 @@ export const dtypes: {
   complex64: { kind: 'complex', bytes: 8, part: 'float32' },
   complex128: { kind: 'complex', bytes: 16, part: 'float64' },
 };
+
+/** Whether it is an integer dtype, signed or not. */
+export function isInteger(dtype: DType): boolean {
+  return dtypes[dtype].kind === 'int' || dtypes[dtype].kind === 'uint';
+}
+
+/** Whether it is one of the 16-bit floats. */
+export function isHalf(dtype: DType): dtype is 'float16' | 'bfloat16' {
+  return dtype === 'float16' || dtype === 'bfloat16';
+}
+
+/** The least value of an integer dtype, and the one past its greatest. Doubles hold both exactly. */
+export function rangeOf(dtype: DType): [least: number, end: number] {
+  const { kind, bytes } = dtypes[dtype];
+  const half = bytes === 8 ? 2 ** 63 : (1 << (8 * bytes - 1)) >>> 0;
+  return kind === 'int' ? [-half, half] : [0, 2 * half];
+}
+
+/** The dtype of the indices in an axis of this length, for the option "dtype". */
+export function indexDTypeOf(call: string, length: number, given: unknown = 'int64'): IndexDType {
+  if (given === 'int64' || (given === 'int32' && length <= 2 ** 31)) return given;
+  throw invalid(
+    call,
+    length > 2 ** 31 ? `'int64' for "dtype", to count ${length} elements` : `'int32' or 'int64' for "dtype"`,
+    given,
+  );
+}
 
 /** Throws unless `dtype` is one. */
 export function checkDType(call: string, dtype: unknown): asserts dtype is DType {

@@ -45,6 +45,11 @@ export function sameShape(a: Shape, b: Shape): boolean {
   return true;
 }
 
+/** The lengths or the strides of these axes. */
+export function pick(values: readonly number[], axes: readonly number[]): number[] {
+  return axes.map((axis) => values[axis] as number);
+}
+
 /** Checks a shape that a user gave, and returns a copy of it. */
 export function shapeOf(call: string, given: ShapeLike): Shape {
   const shape = typeof given === 'number' ? [given] : given;

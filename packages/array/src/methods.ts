@@ -10,17 +10,7 @@ import { cumulative } from './scan/cumulative.ts';
 import { sorting } from './sort/sorting.ts';
 import { views } from './views/methods.ts';
 
-// biome-ignore format: so that each topic keeps its line
-const topics: object[] = [
-  printing,
-  cumulative,
-  sorting,
-  elementwiseMethods,
-  reductions,
-  indexing,
-  transfers,
-  views,
-];
+const topics: object[] = [printing, cumulative, sorting, elementwiseMethods, reductions, indexing, transfers, views];
 
 for (const topic of topics) {
   for (const [name, value] of Reflect.ownKeys(topic).map((key) => [key, Reflect.get(topic, key)] as const)) {

@@ -58,16 +58,15 @@ export class Form<D extends DType = DType> implements Layout {
 
 type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dtype: D];
 
-// One line for each topic, whose methods are put on the prototype by methods.ts.
-// biome-ignore format: so that each topic keeps its line
-export interface NDArray<out D extends DType = DType> extends
-  Cumulative<D>,
-  Sorting<D>,
-  Elementwise<D>,
-  Reductions<D>,
-  Indexing<D>,
-  Transfers<D>,
-  Views<D> {}
+// The methods of each topic, which methods.ts puts on the prototype.
+export interface NDArray<out D extends DType = DType>
+  extends Cumulative<D>,
+    Sorting<D>,
+    Elementwise<D>,
+    Reductions<D>,
+    Indexing<D>,
+    Transfers<D>,
+    Views<D> {}
 
 /** An array on a device, of any number of axes, with NumPy's meaning. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: methods.ts implements the interface

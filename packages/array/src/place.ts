@@ -15,7 +15,7 @@ import {
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
-import { cannotFuse, fusing } from './fuse/fusing.ts';
+import { cannotFuse, escaped, fusing, isStandIn } from './fuse/fusing.ts';
 import { contiguousStrides, type Layout, type Shape, showShape } from './layout.ts';
 import { Form, isNDArray, NDArray } from './ndarray.ts';
 import { Storage } from './storage.ts';
@@ -55,8 +55,9 @@ export function placeOf(call: string, operands: readonly unknown[], options?: St
   return timelineFor(call, first[holdKey].share, stream);
 }
 
-/** Throws unless `value` is an array that can be used. */
+/** Throws unless `value` is an array that can be used, by a call that cannot be part of a fused function. */
 export function checkArray(call: string, value: unknown): asserts value is NDArray {
+  if (fusing.recording) throw cannotFuse(call);
   if (!isNDArray(value)) throw notAnArray(call, value);
   checkUsable(call, value);
 }
@@ -141,7 +142,8 @@ function contextOf(x: NDArray): ContextState {
   return x[holdKey].share.context;
 }
 
-function checkUsable(call: string, x: NDArray): void {
+/** Throws if `x` has ended. */
+export function checkUsable(call: string, x: NDArray): void {
   if (!x.disposed) return;
   const { ended } = x[holdKey];
   if (ended !== 'disposed') shareOf(x);
@@ -153,6 +155,7 @@ function checkUsable(call: string, x: NDArray): void {
 }
 
 function notAnArray(call: string, value: unknown): CudaError {
+  if (isStandIn(value)) return escaped(call);
   const remedy = tokenType(value)
     ? 'Call NDArray.adopt(token) first, and pass what that returns.'
     : 'Make one with cu.array(values), or cu.wrap(buffer).';

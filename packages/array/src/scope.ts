@@ -3,6 +3,7 @@ import { isMap, isPromise, isSet } from 'node:util/types';
 import type { Graph } from '@cu/context';
 import { cleanUp, invalid, isHolder } from '@cu/context/internal';
 import { singleton } from '@cu/driver/internal';
+import { isStandIn } from './fuse/fusing.ts';
 import type { NDArray } from './ndarray.ts';
 
 const scopes = singleton('arrayScopes', () => ({
@@ -87,7 +88,7 @@ export function scope<T>(fn: () => T): T {
 
 /** Takes an array, or those in a list or a plain object, out of every scope: it lives until it is disposed. */
 export function keep<T extends object>(arrays: T): T {
-  if (!isHolder(arrays, 'NDArray') && !contentsOf(arrays)) {
+  if (!isHolder(arrays, 'NDArray') && !isStandIn(arrays) && !contentsOf(arrays)) {
     throw invalid('cu.keep', 'an NDArray, or a list or a plain object of them', arrays);
   }
   for (const x of arraysIn(arrays)) x.scope = undefined;

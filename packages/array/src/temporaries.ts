@@ -6,6 +6,7 @@ import { broadcastStrides, type Layout, type Shape, sameShape } from './layout.t
 import type { NDArray } from './ndarray.ts';
 import { allocate, type Place, viewOf } from './place.ts';
 import { conversion } from './reduce/formulas.ts';
+import { keep } from './scope.ts';
 import { reshaped } from './views/slicing.ts';
 
 const zeroByte = new Uint8Array(1);
@@ -29,6 +30,11 @@ export class Temporaries implements Disposable {
   release(arrays: readonly NDArray[]): readonly NDArray[] {
     for (const x of arrays) this.#arrays.delete(x);
     return arrays;
+  }
+
+  /** Takes those that it has so far out of every scope, for a call that waits, and so may outlive its caller's. */
+  leaveScopes(): void {
+    keep(this.#arrays);
   }
 
   /** A contiguous array whose values are arbitrary. */

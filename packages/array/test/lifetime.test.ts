@@ -14,7 +14,7 @@ import { describe, expect, test as plainTest, vi } from 'vitest';
 
 const simulated = { machine: { backend: 'sim' } };
 const threads = new URL('programs/threads.mjs', import.meta.url);
-const make = () => cu.empty(4, 'int32');
+const make = () => cu.zeros(4, 'int32');
 const disposed = (...arrays) => arrays.map((x) => x.disposed);
 
 describe('memory', () => {
@@ -65,7 +65,7 @@ describe('memory', () => {
   });
 
   test('that is kept for reuse is bounded', simulated, ({ context, simulator }) => {
-    for (let i = 0; i < 40; i++) cu.empty((2 << 20) + i, 'uint8').dispose();
+    for (let i = 0; i < 40; i++) cu.zeros((2 << 20) + i, 'uint8').dispose();
     context.synchronize();
     expect(simulator.allocations().length).toBeLessThanOrEqual(16);
   });
@@ -77,6 +77,15 @@ describe('memory', () => {
     expect(context.memory()).toMatchObject({ liveBytes: 0, pooledBytes: 16 });
     using _x = make();
     expect(context.memory()).toMatchObject({ liveBytes: 16, pooledBytes: 0 });
+  });
+
+  plainTest('that is kept for reuse does not hide a read of an empty array from the simulator', async () => {
+    const misread = () =>
+      cu.scope(() => {
+        cu.ones(3).dispose();
+        return cu.empty(3).add(1).toArraySync();
+      });
+    await expect(withMachine({ backend: 'sim' }, misread)).rejects.toMatchObject({ code: 'CU_SIM_UNINITIALIZED' });
   });
 
   test('is not reused while a graph or a token has it', () => {
@@ -147,6 +156,18 @@ describe('a scope', () => {
     expect(() => cu.scope(fail)).toThrow('mine');
     await expect(cu.scope(() => setImmediate().then(fail))).rejects.toThrow('mine');
     expect(disposed(...made)).toEqual([true, true]);
+  });
+
+  test('may end before the calls that it began', async () => {
+    const [picked, [positions], values] = await Promise.all(
+      cu.scope(() => {
+        const x = cu.array([0, 5, 7]);
+        return [x.select(x.gt(6)), x.nonzero(), x.flip().toArray()];
+      }),
+    );
+    expect([picked.toArraySync(), positions.toArraySync(), values]).toEqual([[7], [1n, 2n], [7, 5, 0]]);
+    picked.dispose();
+    positions.dispose();
   });
 
   test('is independent of those that run beside it, and of tasks that outlive it', async () => {

@@ -319,6 +319,11 @@ describe('fuse', () => {
     expect(results.flatMap(valuesOf)).toEqual([6, 14]);
   });
 
+  test('a function that manages its memory fuses as it is', () => {
+    const f = cu.fuse((a) => cu.scope(() => cu.keep(a.add(1)).mul(2)));
+    expect(valuesOf(f(counting([3])))).toEqual([2, 4, 6]);
+  });
+
   test('what cannot be fused is refused', () => {
     const x = counting([3]);
     let leaked: cu.NDArray;
@@ -330,13 +335,25 @@ describe('fuse', () => {
       [(a, _, n) => a.mul(-n), /operators/],
       [(a) => a.add(x.cumsum()), /cumsum/],
       [(a) => a.add(cu.ones(3)), /cu\.ones/],
+      [(a) => a.add(cu.random(1).uniform(3)), /random\.uniform/],
+      [(a) => cu.concatenate([a, a]), /cu\.concatenate/],
+      [(a) => cu.zerosLike(a), /cu\.zerosLike/],
+      [(a) => a.add(x.flip()), /array\.flip/],
+      [(a) => a.add(x.copyTo(x.context)), /array\.copyTo/],
+      [(a) => a.add(cu.wrap(x.pointer, 3, x.dtype)), /cu\.wrap/],
       [(a) => listOf(1000, (i) => i).reduce((sum, i) => sum.add(i), a), /too many arguments/],
       [async (a) => a, /async/],
       [(a) => a.add(leaked), /outside the function/],
       [(a, b) => b.mul(a.fill(1)), /overlaps/],
     ];
     for (const [fn, message] of refusals) expect(() => cu.fuse(fn)(x, x, 2)).toThrow(code('CU_INVALID_TRACE', message));
-    for (const fn of [() => leaked.neg(), () => x.add(leaked), () => leaked.sum(), () => leaked.dataSync()]) {
+    for (const fn of [
+      () => leaked.neg(),
+      () => x.add(leaked),
+      () => leaked.sum(),
+      () => cu.stack([leaked]),
+      () => leaked.dataSync(),
+    ]) {
       expect(fn).toThrow(code('CU_INVALID_TRACE', /outside the function/));
     }
     expect(() => cu.fuse(() => 1)()).toThrow(code('CU_INVALID_ARGUMENT', /returns an array/));
@@ -370,6 +387,9 @@ describe('elementwise', () => {
     expect(() => cu.elementwise((a) => (a.lt(0) ? a.neg() : a))(x)).toThrow(code('CU_INVALID_TRACE', /never uses/));
     expect(() => cu.elementwise(() => 1)(x)).toThrow(code('CU_INVALID_ARGUMENT', /returns a traced value/));
     expect(() => cu.elementwise((a, b) => a.add(b))(x)).toThrow(code('CU_INVALID_ARGUMENT', /2 operands/));
+    let traceCount = 0;
+    const fickle = cu.elementwise((a) => (traceCount++ === 0 ? [a, a] : a));
+    expect(() => fickle(x)).toThrow(code('CU_INVALID_TRACE', /first traced/));
     const ofInts = cu.elementwise((a) => a.add(constant('int32', 1)), { inputs: ['int32'] });
     expect(() => ofInts(x)).toThrow(code('CU_WRONG_DTYPE', /int32 for operand 1/));
   });

@@ -199,6 +199,7 @@ describe('scan', () => {
     const refusals = [
       [() => recurrence(x), 'CU_INVALID_ARGUMENT'],
       [() => recurrence(-1, x), 'CU_INVALID_ARGUMENT'],
+      [() => recurrence(0.5, x), 'CU_WRONG_DTYPE'],
       [() => recurrence(cu.zeros(3), x), 'CU_WRONG_DTYPE'],
       [() => recurrence(cu.zeros(2, 'uint32'), x), 'CU_SHAPE_MISMATCH'],
       [() => affine('yes'), 'CU_INVALID_ARGUMENT'],

@@ -246,8 +246,8 @@ test('bad arguments are refused, and leave nothing behind', () => {
   expect(() => x.sort((a, b) => a - b)).toThrow('options such as { axis }');
   expect(() => x.sort({ descending: 'yes' })).toThrow('true or false for "descending"');
   expect(() => x.topk(1, { largest: false })).toThrow('no option "largest"');
-  expect(() => x.topk(1, { dtype: 'float32' })).toThrow(`'int64', or 'int32'`);
-  expect(() => huge.argsort({ dtype: 'int32' })).toThrow('up to 2^31 elements');
+  expect(() => x.topk(1, { dtype: 'float32' })).toThrow(`'int32' or 'int64'`);
+  expect(() => huge.argsort({ dtype: 'int32' })).toThrow("needs 'int64'");
   x.dispose();
   expect(() => x.sort()).toThrow(expect.objectContaining({ code: 'CU_DISPOSED' }));
 });

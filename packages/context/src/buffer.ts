@@ -7,7 +7,7 @@ import { DeviceMemory } from './device-memory.ts';
 import { byteLengthOf, bytesPerElement, type DType, encodeElement } from './dtype.ts';
 import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, openMemory, readIpcHandle } from './ipc.ts';
 import {
   type ContextOptions,
@@ -224,7 +224,7 @@ function create<D extends DType>(
   checkOptions(call, options, ['context', 'stream', 'ipc']);
   byteLengthOf(call, length, dtype);
   const ipc = options?.ipc ?? false;
-  if (typeof ipc !== 'boolean') throw invalid(call, 'true or false for "ipc"', ipc);
+  checkFlag(call, 'ipc', ipc);
   return initialised(chosenTimeline(call, options), length, dtype, initialise, ipc);
 }
 

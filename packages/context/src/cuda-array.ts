@@ -7,7 +7,7 @@ import type { ContextState } from './context-state.ts';
 import type { DType } from './dtype.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type ContextOptions, chosenContext, chosenTimeline } from './placement.ts';
 import { allocateWith, formatBytes } from './pool.ts';
 import { tidyBeforeGrowth } from './retirement.ts';
@@ -75,7 +75,7 @@ export class CudaArray<D extends DType = DType> extends ShapedMemory<D> {
 
 function flagsOf(call: string, shape: ArrayShape): number {
   for (const key of kindKeys) {
-    if (typeof (shape[key] ?? false) !== 'boolean') throw invalid(call, `true or false for "${key}"`, shape[key]);
+    checkFlag(call, key, shape[key] ?? false);
   }
   const { width, height, depth, layered, cubemap } = shape;
   if (cubemap && (width !== height || (layered ? (depth ?? 1) % 6 !== 0 : depth !== 6))) {

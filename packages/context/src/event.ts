@@ -3,7 +3,7 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
 import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf, shareOfArgument } from './holder.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc.ts';
 import { cannotWait, type Lane } from './lane.ts';
 import type { Marker } from './marker.ts';
@@ -77,9 +77,9 @@ function create(options: NewEventOptions | undefined): EventShare {
   const call = 'new CudaEvent';
   checkOptions(call, options, ['context', 'timing', 'ipc']);
   const { ipc = false, timing = !ipc } = options ?? {};
-  if (typeof ipc !== 'boolean') throw invalid(call, 'true or false for "ipc"', ipc);
+  checkFlag(call, 'ipc', ipc);
   if (ipc && timing) throw invalid(call, 'no timing for an event that other processes can open', options);
-  if (typeof timing !== 'boolean') throw invalid(call, 'true or false for "timing"', timing);
+  checkFlag(call, 'timing', timing);
   const context = chosenContext(call, options);
   const flags = (timing ? EventFlag.DEFAULT : EventFlag.DISABLE_TIMING) | (ipc ? EventFlag.INTERPROCESS : 0);
   return new EventShare(

@@ -15,7 +15,7 @@ export { decodeHalf, encodeHalf } from './half.ts';
 export { type Hold, Holder, holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 export { hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
 export { pin } from './host-memory.ts';
-export { checkOptions, invalid, notConstructible, show } from './invalid.ts';
+export { checkFlag, checkOptions, invalid, notConstructible, show } from './invalid.ts';
 export { keep, stopKeeping } from './keep.ts';
 export { checkCanWait, checkNotCapturing, notCapturable } from './lane.ts';
 export { Ledger, type Row, rowBytes } from './ledger.ts';

@@ -29,6 +29,11 @@ export function checkOptions(call: string, options: unknown, keys: readonly stri
   }
 }
 
+/** Throws unless the option `key` is true or false. */
+export function checkFlag(call: string, key: string, value: unknown): asserts value is boolean {
+  if (typeof value !== 'boolean') throw invalid(call, `true or false for "${key}"`, value);
+}
+
 const factories: Readonly<Record<string, string>> = {
   Device: 'Device.get(ordinal) or Device.all()',
   Context: 'device.primaryContext() or device.createContext()',

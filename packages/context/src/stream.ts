@@ -5,7 +5,7 @@ import type { Capture } from './capture.ts';
 import { cleanUp } from './clean-up.ts';
 import type { CudaEvent } from './event.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { checkCanWait, checkNotCapturing } from './lane.ts';
 import type { Row } from './ledger.ts';
 import type { Marker } from './marker.ts';
@@ -55,7 +55,7 @@ function create(options: NewStreamOptions | undefined): StreamShare {
   const call = 'new Stream';
   checkOptions(call, options, ['context', 'nonBlocking', 'priority']);
   const { nonBlocking = false, priority = 0 } = options ?? {};
-  if (typeof nonBlocking !== 'boolean') throw invalid(call, 'true or false for "nonBlocking"', nonBlocking);
+  checkFlag(call, 'nonBlocking', nonBlocking);
   if (typeof priority !== 'number' || (priority | 0) !== priority)
     throw invalid(call, 'a whole number for "priority"', priority);
   const context = chosenContext(call, options);

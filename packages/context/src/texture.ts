@@ -2,7 +2,7 @@ import { AddressMode, FilterMode, TextureFlag, type TextureHandle } from '@cu/dr
 import { cudaError, type TextureDescription } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { boxOf, isShaped } from './shaped-memory.ts';
 import { TexelView, ViewShare } from './texel-view.ts';
 import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';
@@ -54,7 +54,7 @@ function describe(options: TextureOptions, dtype: DType, is1D: boolean): Texture
     normalizedReads = false,
   } = options;
   for (const [key, value] of Object.entries({ normalizedCoordinates, normalizedReads })) {
-    if (typeof value !== 'boolean') throw invalid(call, `true or false for "${key}"`, value);
+    checkFlag(call, key, value);
   }
   const names: readonly unknown[] = Array.isArray(addressMode) ? addressMode : Array(3).fill(addressMode);
   if (names.length > 3) throw invalid(call, 'at most three axes for "addressMode"', addressMode);

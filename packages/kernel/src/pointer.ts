@@ -11,7 +11,7 @@ import {
 } from './access.ts';
 import { instruction, registerOf, valueFrom } from './instruction.ts';
 import { checkInScope, traceError } from './trace.ts';
-import { checkType, type IntegerType, isInteger, type ScalarType, scalarTypes } from './types.ts';
+import { checkType, type IntegerType, isInteger, type ScalarType, scalarTypes, type Word } from './types.ts';
 import { type AnyValue, type Operand, Value } from './value.ts';
 
 /** A count of elements: a traced integer of any type, or a constant. */
@@ -23,7 +23,6 @@ type Tuple<V, N extends number, Sofar extends V[] = []> = number extends N
     ? Sofar
     : Tuple<V, N, [...Sofar, V]>;
 
-type Word = 'int32' | 'uint32' | 'int64' | 'uint64';
 type Atomic = Word | 'float32' | 'float64';
 
 /** Offsets up to this go into the instruction that uses the address. */

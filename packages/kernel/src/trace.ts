@@ -1,7 +1,7 @@
 // A kernel's function runs once, and each call that it makes adds to the text of the trace in progress.
 
 import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, singleton } from '@cu/driver/internal';
 import type { RegisterType } from './types.ts';
 
 /** The body of a kernel, a branch or a loop. What is made in one can be used only while it is open. */
@@ -26,7 +26,8 @@ const prefixes: Readonly<Record<RegisterType, string>> = {
 /** Past this, a loop in JavaScript has almost surely been meant for the device. */
 const maxInstructions = 1_000_000;
 
-let current: Trace | undefined;
+/** Shared with other copies of the package, since a user's function may be traced into a kernel of `@cu/array`. */
+const progress = singleton('kernelTrace', (): { current: Trace | undefined } => ({ current: undefined }));
 
 /** The PTX of one kernel, as far as it has been traced. */
 export class Trace {
@@ -52,12 +53,12 @@ export class Trace {
 
   /** Runs `body` with this as the trace in progress, and returns the statements of the kernel. */
   run(body: () => unknown): string {
-    const outer = current;
-    current = this;
+    const outer = progress.current;
+    progress.current = this;
     try {
       checkSynchronous('kernel', body());
     } finally {
-      current = outer;
+      progress.current = outer;
       this.scope.isOpen = false;
     }
     for (const error of this.unused.values()) throw error;
@@ -125,7 +126,7 @@ export function traceError(...lines: string[]): CudaError {
 
 /** The trace in progress, which `call` needs. */
 export function tracing(call: string): Trace {
-  if (current) return current;
+  if (progress.current) return progress.current;
   throw traceError(
     `${call} was used outside a kernel.`,
     'Use it in the function that is given to kernel(), or in one that this calls. That function runs once, and synchronously.',
@@ -135,7 +136,7 @@ export function tracing(call: string): Trace {
 /** Throws unless something that was made in `scope` can be used here. */
 export function checkInScope(call: string, what: string, scope: Scope): void {
   const { trace, kind, isOpen } = scope;
-  if (trace !== current) {
+  if (trace !== progress.current) {
     throw traceError(
       `${call} was given ${what} of the kernel ${trace.name}, outside that kernel.`,
       'A traced value stands for a register. To get a result out, store it through a pointer.',

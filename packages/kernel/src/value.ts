@@ -3,7 +3,7 @@ import { convert, reinterpret } from './conversion.ts';
 import { FloatMethods } from './math/methods.ts';
 import { compare, countBits, operate, shift, watched } from './operators.ts';
 import { type Scope, traceError } from './trace.ts';
-import type { FloatType, IntegerType, Literal, ScalarType } from './types.ts';
+import type { FloatType, IntegerType, Literal, ScalarType, Word } from './types.ts';
 
 /** A traced value, or a constant of its type. */
 export type Operand<T extends ScalarType> = Value<T> | Literal<T>;
@@ -12,7 +12,8 @@ export type Operand<T extends ScalarType> = Value<T> | Literal<T>;
 // biome-ignore lint/suspicious/noExplicitAny: it must have the methods of every type.
 export type AnyValue = Value<any>;
 
-type Word = 'int32' | 'uint32' | 'int64' | 'uint64';
+/** What marks the values of every copy of the package. */
+const valueKey = Symbol.for('cu.value');
 
 /**
  * A number or a truth that each thread of a kernel has. Both sides of an operator have the same type, and a JavaScript
@@ -31,6 +32,16 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
     this.type = type;
     this.register = register;
     this.scope = scope;
+  }
+
+  /** @internal */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === 'object' && value !== null && valueKey in value;
+  }
+
+  /** @internal */
+  get [valueKey](): true {
+    return true;
   }
 
   /** `this + other` */

@@ -227,8 +227,8 @@ const ts = installedTypeScript();
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 test.skipIf(!ts)('wrong types in the body and in launch fail to compile (needs TypeScript)', () => {
-  const { config } = ts.readConfigFile(pathOf('../tsconfig.json'), ts.sys.readFile);
-  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, pathOf('..'));
+  const { config } = ts.readConfigFile(pathOf('../../../tsconfig.json'), ts.sys.readFile);
+  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, pathOf('../../..'));
   const file = pathOf('support/typing.ts');
   const program = ts.createProgram([file], options);
   const problems = ts.getPreEmitDiagnostics(program, program.getSourceFile(file));

@@ -1,7 +1,7 @@
 // How many threads a launch has, and why a device may refuse them.
 
 import type { Device } from '@cu/context';
-import { invalid } from '@cu/context/internal';
+import { checkFlag, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { type Capacity, type Dim3, volumeOf } from './occupancy.ts';
 
@@ -47,7 +47,7 @@ export class Dimensions {
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
-    if (typeof cooperative !== 'boolean') throw invalid(call, 'true or false for "cooperative"', cooperative);
+    checkFlag(call, 'cooperative', cooperative);
     this.sharedBytes = sharedBytes;
     this.isCooperative = cooperative;
     this.cluster = cluster === undefined ? undefined : positiveSize(call, 'cluster', cluster);

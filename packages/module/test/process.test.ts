@@ -24,7 +24,7 @@ function secondCopy(onTestFinished) {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const packages = fileURLToPath(new URL('../..', import.meta.url));
   const modules = join(folder, 'node_modules');
-  for (const name of ['ptx', 'driver', 'context', 'module']) {
+  for (const name of ['ptx', 'driver', 'context', 'module', 'kernel', 'array']) {
     for (const part of ['package.json', 'dist']) {
       cpSync(join(packages, name, part), join(modules, '@cu', name, part), { recursive: true });
     }
@@ -85,6 +85,14 @@ describe.concurrent('a process', () => {
 
     expect(stderr).toBe('');
     expect(JSON.parse(stdout)).toEqual({ areTwo: true, sameId: true, value: 3, code: 'CU_DISPOSED', isOurError: true });
+  });
+
+  test('with two copies mixes their arrays, scopes and traced values', async ({ expect, onTestFinished }) => {
+    const program = new URL('../../array/test/programs/two-copies.mjs', import.meta.url);
+    const { stdout, stderr } = await runProgram(program, { args: [secondCopy(onTestFinished)] });
+
+    expect(stderr).toBe('');
+    expect(JSON.parse(stdout)).toEqual({ areTwo: true, values: [0, 4, 6], total: 10, isDisposed: true });
   });
 
   test('with two copies that cannot agree is told so', async ({ expect, onTestFinished }) => {

@@ -1,18 +1,19 @@
 // New arrays whose values follow from their positions. Each rounds as NumPy does, step for step.
 
-import { invalid } from '@cu/context/internal';
+import { checkFlag, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { convertElement } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, isInteger } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';
 import { decoderOf, encodeItems } from '../host/items.ts';
 import { shapeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { type Place, produce, viewOf } from '../place.ts';
-import { type CreateOptions, fillWith, placeOfNew } from './creation.ts';
+import { fillWith } from './filled.ts';
+import { type CreateOptions, placeOfNew } from './options.ts';
 
 /** How to space values. */
 export interface LinspaceOptions extends CreateOptions {
@@ -79,10 +80,6 @@ function roundedTo(call: string, dtype: DType, ...values: Bound[]): Bound[] {
   const { part } = dtypes[dtype];
   const itemAt = decoderOf(call, encodeItems(call, values, part), part);
   return values.map((_, index) => itemAt(index) as Bound);
-}
-
-function isInteger(dtype: DType): boolean {
-  return dtypes[dtype].kind === 'int' || dtypes[dtype].kind === 'uint';
 }
 
 /** The whole numbers from 0 that lie before `stop`: by default as float64, or as int64 if it is a bigint. */
@@ -169,7 +166,7 @@ export function linspace(
   for (const bound of [start, stop])
     if (typeof bound !== 'number') throw invalid(call, 'numbers to start and stop at', bound);
   if (!Number.isInteger(count) || count < 0) throw invalid(call, 'a whole number for the count of values', count);
-  if (typeof endpoint !== 'boolean') throw invalid(call, 'true or false for "endpoint"', endpoint);
+  checkFlag(call, 'endpoint', endpoint);
 
   const gaps = Math.max(1, endpoint ? count - 1 : count);
   const step = (stop - start) / gaps;

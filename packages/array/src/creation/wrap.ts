@@ -15,6 +15,7 @@ import {
 import type { DevicePointer } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from '../layout.ts';
 import { Form, NDArray } from '../ndarray.ts';
 import { Storage } from '../storage.ts';
@@ -50,6 +51,7 @@ export function wrap<D extends DType>(
   options?: StridesOption & ContextOptions,
 ): NDArray<D>;
 export function wrap(memory: unknown, second?: unknown, dtype?: DType, options?: ContextOptions): NDArray {
+  if (fusing.recording) throw cannotFuse(call);
   if (typeof memory === 'number' || typeof memory === 'bigint') {
     return wrapPointer(Number(memory), second as ShapeLike, dtype as DType, options);
   }

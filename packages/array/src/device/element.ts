@@ -9,12 +9,11 @@ import {
   type ScalarType,
   type StoreOptions,
   select,
-  type Value,
   type Variable,
   variable,
 } from '@cu/kernel';
-import { type AnyValue, scalarTypes } from '@cu/kernel/internal';
-import type { DType } from '../dtype.ts';
+import { type AnyValue, scalarTypes, Value } from '@cu/kernel/internal';
+import type { DType, PartOf } from '../dtype.ts';
 
 /** A complex number in a kernel. */
 export interface ComplexValue {
@@ -24,6 +23,25 @@ export interface ComplexValue {
 
 /** An element of any dtype. */
 export type Element = AnyValue | ComplexValue;
+
+/** How an element of dtype `D` looks in a kernel: a `Value`, or for a complex dtype `{ re, im }` of them. */
+export type ValueOf<D> = D extends ScalarType
+  ? Value<D>
+  : { readonly re: Value<PartOf<D & DType>>; readonly im: Value<PartOf<D & DType>> };
+
+/** Whether what a user's function has returned is an element. */
+export function isElement(value: unknown): value is Element {
+  if (value instanceof Value) return true;
+  const { re, im, ...others } = Object(value);
+  const arePaired = re instanceof Value && im instanceof Value && re.type === im.type;
+  return arePaired && ['float32', 'float64'].includes(re.type) && Object.keys(others).length === 0;
+}
+
+/** The dtype that an element has. */
+export function dtypeOfElement(element: Element): DType {
+  if (!isComplexValue(element)) return element.type;
+  return element.re.type === 'float32' ? 'complex64' : 'complex128';
+}
 
 /** The type of the one or two values that an element of `dtype` is made of. Pointers to elements have this type. */
 export function partType(dtype: DType): ScalarType {

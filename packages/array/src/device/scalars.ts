@@ -3,7 +3,7 @@
 import { encodeHalf, invalid } from '@cu/context/internal';
 import type { ParamType } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { type DType, dtypes, type Item } from '../dtype.ts';
+import { type DType, dtypes, type Item, isHalf, rangeOf } from '../dtype.ts';
 import { isComplex } from '../host/items.ts';
 import { type Element, elementOf, partCount, partType } from './element.ts';
 
@@ -43,19 +43,12 @@ export function scalarArguments(
   return args;
 }
 
-/** The least value of an integer dtype, and the one past its greatest. Doubles hold both exactly. */
-export function rangeOf(dtype: DType): [least: number, end: number] {
-  const { kind, bytes } = dtypes[dtype];
-  const half = bytes === 8 ? 2 ** 63 : (1 << (8 * bytes - 1)) >>> 0;
-  return kind === 'int' ? [-half, half] : [0, 2 * half];
-}
-
 function converted(call: string, item: number | bigint | boolean, dtype: DType): Item {
   const number = Number(item);
   if (dtype === 'float32') return Math.fround(number);
   if (dtype === 'float64') return number;
   if (dtype === 'bool') return number !== 0;
-  if (dtype === 'float16' || dtype === 'bfloat16') {
+  if (isHalf(dtype)) {
     return encodeHalf(dtype, number) === undefined ? number * Number.POSITIVE_INFINITY : number;
   }
   const whole = typeof item === 'bigint' ? item : Math.trunc(number);

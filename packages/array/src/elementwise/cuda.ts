@@ -11,7 +11,7 @@ import { isPlainObject } from './operand.ts';
 import type { Definition } from './user.ts';
 
 /** How to make an operation of a CUDA C expression. */
-export interface CudaOptions<D extends DType = DType> {
+export interface ExpressionOptions<D extends DType = DType> {
   /** The name and the dtype of each operand, in order. A half is a `float` in the expression. */
   readonly inputs: Readonly<Record<string, DType>>;
   /** The dtype of the result. */
@@ -46,7 +46,7 @@ const cTypes: Partial<Record<DType, readonly [name: string, passed: ScalarType]>
 /** Compiles an expression, now, so that a mistake in it is reported where it was written. */
 export function fromCuda(expression: string, given: unknown): Definition {
   checkOptions(call, given, ['inputs', 'output', 'index', 'preamble', 'name']);
-  const { inputs, output, index, preamble = '', name = call } = (given ?? {}) as CudaOptions;
+  const { inputs, output, index, preamble = '', name = call } = (given ?? {}) as ExpressionOptions;
   if (!isPlainObject(inputs)) throw invalid(call, `names and dtypes for "inputs", such as { x: 'float32' }`, inputs);
   if (typeof preamble !== 'string') throw invalid(call, 'a string for "preamble"', preamble);
   if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);

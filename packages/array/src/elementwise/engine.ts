@@ -1,5 +1,6 @@
 // Runs a formula over arrays. Every elementwise operation, fused or not, ends here.
 
+import { skewOf } from '../alignment.ts';
 import type { Formula } from '../device/formula.ts';
 import { scalarArguments } from '../device/scalars.ts';
 import type { DType, Item } from '../dtype.ts';
@@ -8,7 +9,7 @@ import type { Form, NDArray } from '../ndarray.ts';
 import { type Place, produce } from '../place.ts';
 import { elementLaunch, vectorLaunch } from './kernels/linear.ts';
 import { tiledLaunch } from './kernels/tiled.ts';
-import { type Launch, skewOf, walkOf } from './kernels/walk.ts';
+import { type Launch, walkOf } from './kernels/walk.ts';
 import { clobbers } from './overlap.ts';
 
 /** A launch, and the layouts of the arrays that it was worked out for. */

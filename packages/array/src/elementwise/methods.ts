@@ -1,8 +1,10 @@
 // The elementwise operations as methods and functions. Their types and their documentation are in signatures.ts.
 
 import { checkOptions, invalid } from '@cu/context/internal';
+import type { FloatType } from '@cu/kernel';
 import { checkDType, type DType } from '../dtype.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
+import type { Alike, Plain } from './generic-floats.ts';
 import * as irregular from './irregular.ts';
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
 import { type Operator, operator } from './operate.ts';
@@ -100,13 +102,16 @@ export const elementwiseMethods: Record<keyof Elementwise<DType>, Method> = {
 const [choose, pair] = [operator(irregular.where), operator(irregular.complex)];
 
 /** `a` where `condition` is other than 0, and `b` elsewhere. All three broadcast. */
+export function where<F extends FloatType>(condition: Operand, a: NDArray<F>, b: Alike<F>, options?: Plain): NDArray<F>;
+export function where<F extends FloatType>(condition: Operand, a: number, b: NDArray<F>, options?: Plain): NDArray<F>;
 export function where<A extends Operand, B extends Operand, O extends DType = Result<'common', TypeOf<A>, TypeOf<B>>>(
   condition: Operand,
   a: A,
   b: B,
   options?: OutOptions<NDArray<O>>,
-): NDArray<NoInfer<O>> {
-  return choose([condition, a, b], options) as NDArray<O>;
+): NDArray<NoInfer<O>>;
+export function where(condition: Operand, a: Operand, b: Operand, options?: OutOptions<unknown>): NDArray {
+  return choose([condition, a, b], options) as NDArray;
 }
 
 /** The complex numbers with these real and imaginary parts. */

@@ -8,7 +8,7 @@ import type { DType, Item } from '../dtype.ts';
 import { escaped, isStandIn } from '../fuse/fusing.ts';
 import { isComplex } from '../host/items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../layout.ts';
-import type { NDArray } from '../ndarray.ts';
+import { isNDArray, type NDArray } from '../ndarray.ts';
 import { castsSameKind, isWeak, type OperandType, promote } from './promotion.ts';
 import { type Argument, cast, type Operation, type Term } from './term.ts';
 
@@ -45,6 +45,19 @@ export function typeOfItem(value: unknown): OperandType | undefined {
   if (typeof value === 'bigint') return 'int';
   if (typeof value === 'boolean') return 'bool';
   return isComplex(value) ? 'complex' : undefined;
+}
+
+/** The dtype of an array, or the type of a host item. Any other value is refused. */
+export function typeOfOperand(call: string, value: unknown): OperandType {
+  const type = isNDArray(value) ? value.dtype : typeOfItem(value);
+  if (type) return type;
+  throw notAnOperand(call, value);
+}
+
+/** An operand as operations are given it. */
+export function argumentOf(call: string, value: unknown, slot: number): Argument {
+  if (isNDArray(value)) return { kind: 'array', type: value.dtype, slot };
+  return { kind: 'item', type: typeOfOperand(call, value), slot };
 }
 
 /** Not their names, since a boolean has the type of a bool array and is not one. */
@@ -87,14 +100,20 @@ export function castForOut(call: string, result: Term, dtype: DType): Term {
   );
 }
 
-/** An operand as a user's operation has declared it: converted, but not to a lower kind. */
-export function declared(call: string, arg: Argument, index: number, dtype: DType): Term {
-  if (isWeak(arg.type) ? promote(dtype, arg.type) === dtype : castsSameKind(arg.type, dtype)) return cast(arg, dtype);
+/** Throws unless an operand can be converted to the dtype that a user's operation has declared: not to a lower kind. */
+export function checkDeclared(call: string, type: OperandType, index: number, dtype: DType): void {
+  if (isWeak(type) ? promote(dtype, type) === dtype : castsSameKind(type, dtype)) return;
   throw cudaError(
     'CU_WRONG_DTYPE',
-    `${call} takes ${dtype} for operand ${index + 1}, and was given ${arg.type}, which is of a higher kind.`,
+    `${call} takes ${dtype} for operand ${index + 1}, and was given ${type}, which is of a higher kind.`,
     'Convert it with astype().',
   );
+}
+
+/** An operand as a user's operation has declared it. */
+export function declared(call: string, arg: Argument, index: number, dtype: DType): Term {
+  checkDeclared(call, arg.type, index, dtype);
+  return cast(arg, dtype);
 }
 
 /** Throws unless an operation can write values of shape `from` to an array of shape `to`. */

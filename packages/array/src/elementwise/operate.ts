@@ -9,6 +9,7 @@ import { isNDArray, type NDArray } from '../ndarray.ts';
 import { allocate, checkArray, checkWritable, placeOf } from '../place.ts';
 import { applyFormula, launchFormula } from './engine.ts';
 import {
+  argumentOf,
   castForOut,
   checkFits,
   itemKeyOf,
@@ -16,10 +17,8 @@ import {
   type OutOptions,
   outKeys,
   outsOverlap,
-  typeOfItem,
 } from './operand.ts';
 import { overlaps } from './overlap.ts';
-import type { OperandType } from './promotion.ts';
 import { type Argument, Expression, type Operation } from './term.ts';
 import { Trie } from './trie.ts';
 
@@ -69,10 +68,7 @@ function shapeOfAll(call: string, operands: readonly unknown[]): Shape {
 }
 
 function variantOf(operation: Operation, operands: readonly unknown[]): Variant {
-  const args = operands.map((operand, slot): Argument => {
-    if (isNDArray(operand)) return { kind: 'array', type: operand.dtype, slot };
-    return { kind: 'item', type: typeOfItem(operand) as OperandType, slot };
-  });
+  const args = operands.map((operand, slot) => argumentOf(operation.name, operand, slot));
   return { args, expression: new Expression(operation.build(...args)), forOut: new Trie() };
 }
 

@@ -4,7 +4,7 @@ import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type ComplexValue, convertElement, type Element } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, isHalf } from '../dtype.ts';
 import { isWeak } from './promotion.ts';
 import { outcomes, rules } from './rules.ts';
 import { type Argument, cast, type Operation, step, type Term } from './term.ts';
@@ -76,8 +76,4 @@ function codeFor(row: Row, dtype: DType): Code<never> | undefined {
   const { kind } = dtypes[dtype];
   if (kind === 'bool') return row.bool ?? row.any;
   return row[kind === 'int' || kind === 'uint' ? 'integer' : kind] ?? row.number ?? row.any;
-}
-
-function isHalf(dtype: DType): boolean {
-  return dtype === 'float16' || dtype === 'bfloat16';
 }

@@ -1,7 +1,7 @@
 // The dtype that an operation computes in, and the dtype of its result.
 
 import { partType } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, isInteger } from '../dtype.ts';
 import { type AsDType, isWeak, type OperandType, type Promoted, promote } from './promotion.ts';
 
 /** The least float that holds each integer. */
@@ -57,11 +57,11 @@ export const outcomes = {
 
 /** Whether it is an integer dtype, signed or not. */
 export function isIntegral(type: OperandType): type is DType {
-  return !isWeak(type) && (dtypes[type].kind === 'int' || dtypes[type].kind === 'uint');
+  return !isWeak(type) && isInteger(type);
 }
 
 type FloatOf<D> = D extends Exact ? (typeof floats)[D] : D;
-type PartOf<D> = D extends 'complex64' ? 'float32' : D extends 'complex128' ? 'float64' : D;
+type RealOf<D> = D extends 'complex64' ? 'float32' : D extends 'complex128' ? 'float64' : D;
 type Inexact<A, B, Common = Promoted<A, B>> = Common extends Exact
   ? Promoted<FloatOf<A extends DType ? A : Common>, FloatOf<B extends DType ? B : Common>>
   : Common;
@@ -73,8 +73,8 @@ interface Results<A, B, Common = Promoted<A, B>> {
   quotient: Common extends Exact ? 'float64' : Common;
   inexact: Inexact<A, B>;
   bool: 'bool';
-  part: PartOf<Common>;
-  angle: PartOf<Inexact<A, 'int'>>;
+  part: RealOf<Common>;
+  angle: RealOf<Inexact<A, 'int'>>;
   complex: Promoted<Common, 'complex64'>;
 }
 

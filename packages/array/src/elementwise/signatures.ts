@@ -1,20 +1,24 @@
 // The static types of the elementwise methods. A result has the dtype of `out` if that is given.
 
 import type { StreamOptions } from '@cu/context';
+import type { FloatType } from '@cu/kernel';
 import type { DType, Item } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
+import type { Alike, KeepsFloat, KeepsFloatWith, Plain } from './generic-floats.ts';
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
 import type { Promoted } from './promotion.ts';
 import type { Result, Rule } from './rules.ts';
 
-type Unary<R extends Rule, D extends DType> = <O extends DType = Result<R, D>>(
-  options?: OutOptions<NDArray<O>>,
-) => NDArray<NoInfer<O>>;
+type Unary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloat> &
+  (<O extends DType = Result<R, D>>(options?: OutOptions<NDArray<O>>) => NDArray<NoInfer<O>>);
 
-type Binary<R extends Rule, D extends DType> = <B extends Operand, O extends DType = Result<R, D, TypeOf<B>>>(
-  other: B,
-  options?: OutOptions<NDArray<O>>,
-) => NDArray<NoInfer<O>>;
+type Binary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloatWith> &
+  (<B extends Operand, O extends DType = Result<R, D, TypeOf<B>>>(
+    other: B,
+    options?: OutOptions<NDArray<O>>,
+  ) => NDArray<NoInfer<O>>);
+
+type OfFloats<R extends Rule, Signature> = R extends 'bool' ? unknown : Signature;
 
 type Pair<A extends DType, B extends DType> = <O extends DType = A, P extends DType = B>(
   options?: OutOptions<readonly [NDArray<O> | undefined, NDArray<P> | undefined]>,
@@ -173,11 +177,21 @@ export interface Elementwise<D extends DType> {
   /** The fraction and the whole part. */
   readonly modf: Pair<Result<'inexact', D>, Result<'inexact', D>>;
   /** `this.maximum(min).minimum(max)`. Either bound may be `null`. */
-  clip<
-    A extends Operand | null | undefined,
-    B extends Operand | null | undefined = null,
-    O extends DType = Promoted<D, TypeOfBound<A>, TypeOfBound<B>>,
-  >(min: A, max?: B, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>>;
+  readonly clip: (<F extends FloatType>(
+    this: NDArray<F>,
+    min: Alike<F> | null,
+    max?: Alike<F> | null,
+    options?: Plain,
+  ) => NDArray<F>) &
+    (<
+      A extends Operand | null | undefined,
+      B extends Operand | null | undefined = null,
+      O extends DType = Promoted<D, TypeOfBound<A>, TypeOfBound<B>>,
+    >(
+      min: A,
+      max?: B,
+      options?: OutOptions<NDArray<O>>,
+    ) => NDArray<NoInfer<O>>);
 
   /** A copy in another dtype. Integers wrap, a float loses its fraction, and a complex number its imaginary part. */
   astype<E extends DType, O extends DType = E>(dtype: E, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>>;

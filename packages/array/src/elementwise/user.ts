@@ -1,24 +1,16 @@
 // The user's own elementwise operations.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import type { ScalarType } from '@cu/kernel';
-import { type AnyValue, libraryKernel, strictly, Value } from '@cu/kernel/internal';
-import { constantElement, type Element, mapParts } from '../device/element.ts';
+import { type AnyValue, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
+import { constantElement, dtypeOfElement, type Element, isElement, mapParts, type ValueOf } from '../device/element.ts';
 import { checkDType, type DType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
-import { type CudaOptions, fromCuda } from './cuda.ts';
+import { type ExpressionOptions, fromCuda } from './cuda.ts';
 import { declared, type Operand, type OutOptions, popOptions } from './operand.ts';
 import { operator } from './operate.ts';
 import { isWeak, promote } from './promotion.ts';
 import { type Argument, cast, type Operation, step, type Term } from './term.ts';
-
-/** How an element of dtype `D` looks in a kernel: a `Value`, or for a complex dtype `{ re, im }` of them. */
-export type ValueOf<D extends DType> = D extends ScalarType
-  ? Value<D>
-  : { readonly re: Value<PartOf<D>>; readonly im: Value<PartOf<D>> };
-
-type PartOf<D> = D extends 'complex64' ? 'float32' : 'float64';
 
 /** The dtype of a traced element, which is any if its own type is not known. */
 type DTypeOf<V> = V extends { readonly type: infer T }
@@ -43,7 +35,10 @@ export type UserOperation<Operands extends readonly unknown[], R> = (
 ) => ArraysOf<R>;
 
 /** How to make an operation of a function. */
-export interface ElementwiseOptions<Inputs extends readonly DType[] | undefined, HasIndex extends boolean> {
+export interface ElementwiseOptions<
+  Inputs extends readonly DType[] | undefined = undefined,
+  HasIndex extends boolean = boolean,
+> {
   /** The dtype that each operand is converted to. Without this an array keeps its own, and a host item takes theirs. */
   readonly inputs?: Inputs;
   /** Whether the function is also given the position in the result, counted in C order, as an int64. */
@@ -74,7 +69,7 @@ export function elementwise<R extends Results>(
 ): (...args: Operand[] | [...Operand[], OutOptions<OutOf<R>>]) => ArraysOf<R>;
 export function elementwise<D extends DType>(
   expression: string,
-  options: CudaOptions<D>,
+  options: ExpressionOptions<D>,
 ): (...args: Operand[] | [...Operand[], OutOptions<NDArray<D>>]) => NDArray<D>;
 export function elementwise(source: unknown, options?: unknown): unknown {
   const definition = typeof source === 'string' ? fromCuda(source, options) : fromFunction(source, options);
@@ -102,7 +97,7 @@ function fromFunction(fn: unknown, given: unknown): Definition {
   const { inputs, index = false, name = fn.name || call } = (given ?? {}) as ElementwiseOptions<DType[], boolean>;
   if (inputs !== undefined && !Array.isArray(inputs)) throw invalid(call, 'a list of dtypes for "inputs"', inputs);
   for (const dtype of inputs ?? []) checkDType(call, dtype);
-  if (typeof index !== 'boolean') throw invalid(call, 'true or false for "index"', index);
+  checkFlag(call, 'index', index);
   if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);
   const trace = (...elements: Element[]): unknown => strictly(() => fn(...elements));
   return { name, inputs: inputs && [...inputs], usesIndex: index, arity: fn.length - Number(index), trace };
@@ -119,8 +114,9 @@ function operationOf(definition: Definition): Operation {
     const terms = converted(definition, args);
     if (usesIndex) terms.push({ kind: 'index', type: 'int64' });
     const types = terms.map(({ type }) => type);
-    if (!resultTypes.has(`${types}`)) resultTypes.set(`${types}`, rehearse(evaluate, types));
-    return step(key, resultTypes.get(`${types}`) as DType[], terms, evaluate);
+    const promised = resultTypes.get(`${types}`) ?? rehearse(evaluate, types);
+    resultTypes.set(`${types}`, promised);
+    return step(key, promised, terms, (...elements) => checkSame(name, promised, evaluate(...elements)));
   };
   return { name, usesIndex, build };
 }
@@ -148,7 +144,17 @@ function rehearse(evaluate: (...elements: Element[]) => Element[], types: readon
   libraryKernel('elementwise', [], () => {
     results = evaluate(...types.map((dtype) => constantElement(dtype, 0)));
   });
-  return results.map((result) => (result instanceof Value ? result.type : promote(result.re.type, 'complex64')));
+  return results.map(dtypeOfElement);
+}
+
+function checkSame(name: string, promised: readonly DType[], results: Element[]): Element[] {
+  const types = results.map(dtypeOfElement);
+  if (`${types}` === `${promised}`) return results;
+  throw cudaError(
+    'CU_INVALID_TRACE',
+    `${name} returned ${promised.join(', ')} when it was first traced, and now ${types.join(', ')}.`,
+    'Its function is traced several times, so it must not depend on anything that changes.',
+  );
 }
 
 function resultsOf(name: string, returned: unknown): Element[] {
@@ -160,10 +166,4 @@ function resultsOf(name: string, returned: unknown): Element[] {
   }
   // A copy uses a condition, and fixes what a variable holds.
   return results.map((result) => mapParts(result, (part) => part.to(part.type)));
-}
-
-function isElement(value: unknown): value is Element {
-  if (value instanceof Value) return true;
-  const { re, im } = (value ?? {}) as { re?: unknown; im?: unknown };
-  return re instanceof Value && im instanceof Value && re.type === im.type && ['float32', 'float64'].includes(re.type);
 }

@@ -16,7 +16,7 @@ import { promote } from '../elementwise/promotion.ts';
 import { type Argument, Expression, type Operation, type Term } from '../elementwise/term.ts';
 import { type Shape, sameShape } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
-import { checkArray } from '../place.ts';
+import { checkUsable } from '../place.ts';
 import { type AnyOptions, type ClosingName, closingOf } from '../reduce/closings.ts';
 import type { Closing } from '../reduce/reducer.ts';
 import { type Counting, checkVectors, type Extent, shapeIn } from './extent.ts';
@@ -142,7 +142,7 @@ export class Recording {
   #enter(call: string, value: unknown, slot: number): StandIn {
     const countings = new Set<Counting>();
     if (isNDArray(value)) {
-      checkArray(call, value);
+      checkUsable(call, value);
       const terms: Term[] = [{ kind: 'array', type: value.dtype, slot }];
       return new StandIn(this, value.dtype, { terms, extent: 1n << BigInt(slot), countings }, slot);
     }

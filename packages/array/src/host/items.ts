@@ -3,7 +3,7 @@
 import { constants } from 'node:buffer';
 import { decodeHalf, encodeHalf, invalid, isHolder, newHostArray, show } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type Complex, type DType, dtypes, type HostData, type Item } from '../dtype.ts';
+import { type Complex, type DType, dtypes, type HostData, type Item, isHalf, isInteger, rangeOf } from '../dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from '../layout.ts';
 
 /** A `T`, or lists of them to any depth. */
@@ -13,14 +13,14 @@ export type Nested<T> = T | Nested<T>[];
 export type NestedInput<T> = T | readonly NestedInput<T>[] | (ArrayLike<T> & ArrayBufferView);
 
 /** The buffer's worth of numbers that hold `size` elements. */
-export function partsOf(dtype: DType, size: number) {
+export function bufferFormOf(dtype: DType, size: number) {
   const { kind, bytes, part } = dtypes[dtype];
   return { dtype: part, length: kind === 'complex' ? 2 * size : size, byteLength: size * bytes };
 }
 
 /** A typed array for `size` elements. */
 export function newHostData<D extends DType>(call: string, dtype: D, size: number): HostData<D, ArrayBuffer> {
-  const parts = partsOf(dtype, size);
+  const parts = bufferFormOf(dtype, size);
   if (parts.length > constants.MAX_LENGTH) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
@@ -120,12 +120,11 @@ export function encodeItems<D extends DType>(call: string, items: ArrayLike<unkn
 function encoderOf(dtype: DType): (item: number | bigint | boolean) => number | bigint | undefined {
   const { kind, bytes } = dtypes[dtype];
   if (kind === 'bool') return (item) => (Number(item) === 0 ? 0 : 1);
-  if (dtype === 'float16' || dtype === 'bfloat16') {
+  if (isHalf(dtype)) {
     return (item) => encodeHalf(dtype, Number(item)) ?? encodeHalf(dtype, Number(item) * Number.POSITIVE_INFINITY);
   }
-  if (kind !== 'int' && kind !== 'uint') return Number;
-  const end = 2 ** (8 * bytes - (kind === 'int' ? 1 : 0));
-  const least = kind === 'int' ? -end : 0;
+  if (!isInteger(dtype)) return Number;
+  const [least, end] = rangeOf(dtype);
   return (item) => {
     const whole = typeof item === 'bigint' ? item : Math.trunc(Number(item));
     if (!(whole >= least && whole < end)) return undefined;
@@ -137,7 +136,7 @@ function encoderOf(dtype: DType): (item: number | bigint | boolean) => number | 
 export function decoderOf(call: string, data: HostData, dtype: DType, asNumber = false): (index: number) => Item {
   const numbers = data as Float64Array;
   if (dtype === 'bool') return (index) => data[index] !== 0;
-  if (dtype === 'float16' || dtype === 'bfloat16') return (index) => decodeHalf(dtype, numbers[index] as number);
+  if (isHalf(dtype)) return (index) => decodeHalf(dtype, numbers[index] as number);
   if (dtypes[dtype].kind === 'complex') {
     return (index) => ({ re: numbers[2 * index] as number, im: numbers[2 * index + 1] as number });
   }

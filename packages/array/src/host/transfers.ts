@@ -23,11 +23,11 @@ import {
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { DType, HostData, Item, PartOf } from '../dtype.ts';
-import { copyElements } from '../elementwise/engine.ts';
+import { copyElements, copyOf } from '../elementwise/engine.ts';
 import { showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../place.ts';
-import { checkNestable, decoderOf, type Nested, nest, newHostData, partsOf } from './items.ts';
+import { bufferFormOf, checkNestable, decoderOf, type Nested, nest, newHostData } from './items.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
@@ -89,7 +89,7 @@ function begin(call: string, x: NDArray, options: Options | undefined, keys: rea
 }
 
 function matching(call: string, x: NDArray, host: unknown): HostData {
-  return matchingHostArray(call, host, partsOf(x.dtype, x.size));
+  return matchingHostArray(call, host, bufferFormOf(x.dtype, x.size));
 }
 
 function destination(call: string, x: NDArray, into: unknown): HostData {
@@ -98,7 +98,7 @@ function destination(call: string, x: NDArray, into: unknown): HostData {
 
 /** The elements of `x` in one run of memory, to be disposed. */
 function packed(place: Place, x: NDArray): NDArray {
-  return x.isContiguous ? viewOf(x, x) : produce(place, x.shape, x.dtype, (result) => copyElements(place, result, x));
+  return x.isContiguous ? viewOf(x, x) : copyOf(place, x);
 }
 
 /** Starts a download, which holds the memory by itself. */

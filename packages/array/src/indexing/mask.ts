@@ -5,6 +5,7 @@ import { type ConstPointer, constant, type Value, variable, warp, when } from '@
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../device/addressing.ts';
 import { convertElement, loadElement, partType } from '../device/element.ts';
+import type { IndexDType } from '../dtype.ts';
 import { collapse, contiguousStrides, type Shape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import type { Place } from '../place.ts';
@@ -104,11 +105,11 @@ export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedM
 /** Writes, to one array for each axis, the index of every position that is set in a mask of this shape. */
 export function listPositions(
   place: Place,
-  results: readonly NDArray<'int32' | 'int64'>[],
+  results: readonly NDArray<IndexDType>[],
   mask: PackedMask,
   shape: Shape,
 ): void {
-  const { dtype, size } = results[0] as NDArray<'int32' | 'int64'>;
+  const { dtype, size } = results[0] as NDArray<IndexDType>;
   if (size === 0) return;
   const walk = new Addressing(shape, []);
   sweep(place, {

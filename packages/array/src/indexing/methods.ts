@@ -1,12 +1,12 @@
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { checkOptions } from '@cu/context/internal';
-import type { DType, Item } from '../dtype.ts';
+import type { DType, IndexDType, Item } from '../dtype.ts';
 import type { NestedInput } from '../host/items.ts';
 import type { NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
 import type { IndexMode, Indices } from './indices.ts';
 import { put } from './put.ts';
-import { nonzero, type PositionType, select, settle, settleSync } from './selection.ts';
+import { nonzero, select, settle, settleSync } from './selection.ts';
 import { take, takeAlongAxis } from './take.ts';
 
 /** What becomes of an index that is out of range. */
@@ -15,11 +15,13 @@ export interface IndexOptions extends StreamOptions {
   readonly mode?: IndexMode;
 }
 
-interface TakeOptions extends IndexOptions {
+/** Which axis indices count along. */
+export interface TakeOptions extends IndexOptions {
   readonly axis?: number;
 }
 
-interface NonzeroOptions<P extends PositionType> extends StreamOptions {
+/** The options of `nonzero`. */
+export interface NonzeroOptions<P extends IndexDType = IndexDType> extends StreamOptions {
   /** `'int32'` gives indices that are read as plain numbers. */
   readonly dtype?: P;
 }
@@ -37,9 +39,9 @@ export interface Indexing<D extends DType> {
   /** As `select`, but blocks. */
   selectSync(mask: NDArray<'bool'>, options?: StreamOptions): NDArray<D>;
   /** The indices of the elements that are not zero, in C order, as one array for each axis. */
-  nonzero<P extends PositionType = 'int64'>(options?: NonzeroOptions<P> & WaitOptions): Promise<NDArray<P>[]>;
+  nonzero<P extends IndexDType = 'int64'>(options?: NonzeroOptions<P> & WaitOptions): Promise<NDArray<P>[]>;
   /** As `nonzero`, but blocks. */
-  nonzeroSync<P extends PositionType = 'int64'>(options?: NonzeroOptions<P>): NDArray<P>[];
+  nonzeroSync<P extends IndexDType = 'int64'>(options?: NonzeroOptions<P>): NDArray<P>[];
 }
 
 /** The implementation of `Indexing`. */
@@ -76,13 +78,13 @@ export const indexing = {
     return settleSync(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, false));
   },
 
-  async nonzero(this: NDArray, options?: NonzeroOptions<PositionType> & WaitOptions): Promise<NDArray[]> {
+  async nonzero(this: NDArray, options?: NonzeroOptions<IndexDType> & WaitOptions): Promise<NDArray[]> {
     const call = 'array.nonzero';
     checkOptions(call, options, ['dtype', 'stream', 'signal']);
     return settle(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
   },
 
-  nonzeroSync(this: NDArray, options?: NonzeroOptions<PositionType>): NDArray[] {
+  nonzeroSync(this: NDArray, options?: NonzeroOptions<IndexDType>): NDArray[] {
     const call = 'array.nonzeroSync';
     checkOptions(call, options, ['dtype', 'stream']);
     return settleSync(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));

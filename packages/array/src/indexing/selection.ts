@@ -1,17 +1,15 @@
 // Results whose length the device must tell the host.
 
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkCanWait, checkSignal, invalid } from '@cu/context/internal';
+import { checkCanWait, checkSignal } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { indexDTypeOf } from '../dtype.ts';
 import { copyElements } from '../elementwise/engine.ts';
 import { type Shape, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, checkArray, type Place, placeOf, produce, viewOf } from '../place.ts';
 import { Temporaries } from '../temporaries.ts';
 import { compact, listPositions, packMask } from './mask.ts';
-
-/** The dtypes that `nonzero` can give. */
-export type PositionType = 'int32' | 'int64';
 
 /** A call that has queued its work up to a count. */
 interface Pending<R> {
@@ -38,6 +36,7 @@ export async function settle<R>(
   checkSignal(call, signal);
   using temporaries = temporariesFor(call, operands, options);
   const { total, finish } = begin(temporaries);
+  temporaries.leaveScopes();
   const count = await total.item({ as: 'number', stream, signal });
   // The stream may have been disposed meanwhile.
   return finish(placeOf(call, [total], { stream }), count);
@@ -94,16 +93,8 @@ function checkMask(call: string, x: NDArray, mask: unknown): asserts mask is NDA
 }
 
 /** NumPy's `nonzero`. */
-export function nonzero(
-  call: string,
-  temporaries: Temporaries,
-  x: NDArray,
-  dtype: PositionType = 'int64',
-): Pending<NDArray[]> {
-  if (dtype !== 'int64' && dtype !== 'int32') throw invalid(call, `'int64' or 'int32' for "dtype"`, dtype);
-  if (dtype === 'int32' && x.shape.some((length) => length > 2 ** 31)) {
-    throw invalid(call, `'int64' for the indices of the shape ${showShape(x.shape)}`, dtype);
-  }
+export function nonzero(call: string, temporaries: Temporaries, x: NDArray, wanted: unknown): Pending<NDArray[]> {
+  const dtype = indexDTypeOf(call, Math.max(0, ...x.shape), wanted);
   if (x.ndim === 0) {
     throw cudaError(
       'CU_SHAPE_MISMATCH',

@@ -1,8 +1,9 @@
 import type { WaitOptions } from '@cu/context';
 import { borrow, checkCanWait, checkOptions, checkSignal, chosenTimeline, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import type { CreateOptions } from '../creation/creation.ts';
+import type { CreateOptions } from '../creation/options.ts';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { contiguousStrides, showShape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, viewOf } from '../place.ts';
@@ -29,6 +30,7 @@ export function load<D extends DType = DType>(
   options?: LoadOptions<D>,
 ): Promise<NDArray<NoInfer<D>>>;
 export async function load(file: unknown, options?: LoadOptions): Promise<NDArray> {
+  if (fusing.recording) throw cannotFuse(call);
   checkOptions(call, options, ['dtype', 'context', 'stream', 'signal']);
   if (options?.dtype !== undefined) checkDType(call, options.dtype);
   checkSignal(call, options?.signal);

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { checkOptions, chosenTimeline, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
-import type { CreateOptions } from '../creation/creation.ts';
+import type { CreateOptions } from '../creation/options.ts';
 import { checkDType, type DType, dtypes, type Kind } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../layout.ts';

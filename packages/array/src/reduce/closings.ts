@@ -1,8 +1,8 @@
 // The built-in reductions by name: the options that each takes, and what it refuses.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { checkDType, type DType, dtypes } from '../dtype.ts';
+import { checkDType, type DType, dtypes, type IndexDType, indexDTypeOf } from '../dtype.ts';
 import { Trie } from '../elementwise/trie.ts';
 import { maxAxes, showShape } from '../layout.ts';
 import type { End } from './folds.ts';
@@ -40,14 +40,11 @@ const extremeRow = (end: End): Row => ({
 
 const positionRow = (end: End): Row => ({
   keys: typedKeys,
-  variant(call, { dtype }) {
-    if (dtype === undefined || dtype === 'int32' || dtype === 'int64') return dtype;
-    throw invalid(call, `'int32' or 'int64' for "dtype"`, dtype);
-  },
-  reducer: ([input], { dtype = 'int64' }) => position(end, input, dtype as 'int32' | 'int64'),
+  variant: (call, { dtype }) => indexDTypeOf(call, 0, dtype),
+  reducer: ([input], { dtype = 'int64' }) => position(end, input, dtype as IndexDType),
   parameter(call, reduced, { dtype }) {
-    if (dtype !== 'int32' || reduced.count <= 2 ** 31) return nonEmpty(call, reduced);
-    throw invalid(call, `'int64' for "dtype", to count ${reduced.count} elements`, dtype);
+    indexDTypeOf(call, reduced.count, dtype);
+    return nonEmpty(call, reduced);
   },
 });
 
@@ -143,7 +140,7 @@ export function closingWith(
   { axis, keepDims = false }: AnyOptions,
   parameter: Closing['parameter'] = () => 0,
 ): Closing {
-  if (typeof keepDims !== 'boolean') throw invalid(call, 'true or false for "keepDims"', keepDims);
+  checkFlag(call, 'keepDims', keepDims);
   return { call, reducer, axis: Array.isArray(axis) ? [...axis] : axis, keepDims, parameter };
 }
 

@@ -1,9 +1,18 @@
 // An accumulator that a user defines, for a reduction or a scan: its types, its checks, and the tracing of its functions.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
-import { libraryKernel, strictly, Value as ValueClass, valueFrom } from '@cu/kernel/internal';
-import { constantElement, type Element, elementOf, partCount, partType } from '../device/element.ts';
+import { libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
+import {
+  constantElement,
+  dtypeOfElement,
+  type Element,
+  elementOf,
+  isElement,
+  partCount,
+  partType,
+  type ValueOf,
+} from '../device/element.ts';
 import { scalarArguments } from '../device/scalars.ts';
 import { checkDType, type DType, type Item, type PartOf } from '../dtype.ts';
 import { typeOfItem } from '../elementwise/operand.ts';
@@ -14,9 +23,6 @@ import type { Fold } from './reducer.ts';
 /** The type of an accumulator: one dtype, or one for each of some named fields. */
 export type Fields = DType | Readonly<Record<string, DType>>;
 
-type Traced<D> = D extends ScalarType
-  ? Value<D>
-  : { readonly re: Value<PartOf<D & DType>>; readonly im: Value<PartOf<D & DType>> };
 type Returned<D> = D extends ScalarType
   ? Operand<D>
   : { readonly re: Operand<PartOf<D & DType>>; readonly im: Operand<PartOf<D & DType>> };
@@ -25,9 +31,9 @@ type Returned<D> = D extends ScalarType
 export type HostItem<D> = Item<D & DType> | (D extends 'bool' ? never : number);
 
 /** An accumulator, as the user's functions get it. */
-export type Accumulator<F> = F extends DType ? Traced<F> : { readonly [K in keyof F]: Traced<F[K]> };
+export type Accumulator<F> = F extends DType ? ValueOf<F> : { readonly [K in keyof F]: ValueOf<F[K]> };
 type Made<F> = F extends DType ? Returned<F> : { readonly [K in keyof F]: Returned<F[K]> };
-type Mapped<I> = { -readonly [K in keyof I]: Traced<I[K]> };
+type Mapped<I> = { -readonly [K in keyof I]: ValueOf<I[K]> };
 
 /** What `finish` may return: an element, or some by name. */
 export type Finished = Element | Readonly<Record<string, Element>>;
@@ -39,9 +45,6 @@ export type Results<R> =
     : R extends { re: Value<infer T>; im: Value }
       ? NDArray<T extends 'float32' ? 'complex64' : 'complex128'>
       : { readonly [K in keyof R]: Results<R[K]> };
-
-/** The inputs of a definition that names none. */
-export type DefaultInputs<F> = readonly [F & DType];
 
 /** An accumulator, and the functions that make and combine it. Each is traced several times, so it must be pure. */
 export interface Definition<F extends Fields, I extends readonly DType[], R> {
@@ -91,7 +94,7 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   }
   if (!Array.isArray(listed) || listed.length === 0) throw invalid(call, 'a list of dtypes for "inputs"', listed);
   const inputs = dtypesOf(call, listed);
-  if (typeof index !== 'boolean') throw invalid(call, 'true or false for "index"', index);
+  checkFlag(call, 'index', index);
   if (!map && (inputs.length > 1 || inputs[0] !== dtype)) throw invalid(call, '"map", for these "inputs"', listed);
   for (const [name, fn] of Object.entries({ map, combine, finish })) {
     if (typeof fn !== 'function' && (fn !== undefined || name === 'combine')) {
@@ -133,16 +136,28 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     const total = steps.combine(steps.identity(), one);
     if (!finish) return;
     const result = finished(total);
-    names = dtypeOfElement(result) || typeof result !== 'object' || !result ? undefined : Object.keys(result);
+    names = isElement(result) || typeof result !== 'object' || !result ? undefined : Object.keys(result);
     const values = apart(call, 'finish', names, result);
-    if (values.length === 0 || Array.isArray(result) || !values.every(dtypeOfElement)) {
+    if (values.length === 0 || Array.isArray(result) || !values.every(isElement)) {
       throw invalid(call, 'a traced value from "finish", or an object of them', result);
     }
-    outputs = values.map((value) => dtypeOfElement(value) as DType);
+    outputs = values.map(dtypeOfElement);
     for (const [at, value] of values.entries()) asElement(call, outputs[at] as DType, value);
   });
   const key = `${call} ${++definitionCount}`;
   return { key, inputs, fields, outputs, names, usesIndex: index, ...steps, finish: finishing };
+}
+
+/** The arguments of a call of what was defined: its operands, and then its options, which are not checked. */
+export function operandsAndOptions<Options>(
+  call: string,
+  { inputs }: Defined,
+  args: readonly unknown[],
+): [unknown[], (Options & { readonly out?: unknown }) | undefined] {
+  if (args.length !== inputs.length && args.length !== inputs.length + 1) {
+    throw invalid(call, `operands of ${inputs.join(', ')}, and then at most its options`, args);
+  }
+  return [args.slice(0, inputs.length), args[inputs.length] as Options & object];
 }
 
 /** One value as it is, or some as an object with these names. */
@@ -171,11 +186,4 @@ function asElement(call: string, dtype: DType, value: unknown): Element {
   const { re, im } = Object(value);
   const parts = partCount(dtype) === 1 ? [value] : [re, im];
   return elementOf(parts.map((part) => valueFrom(call, partType(dtype), part)));
-}
-
-function dtypeOfElement(value: unknown): DType | undefined {
-  if (value instanceof ValueClass) return value.type;
-  const { re, im, ...others } = Object(value);
-  if (!(re instanceof ValueClass && im instanceof ValueClass) || Object.keys(others).length > 0) return undefined;
-  return re.type === 'float32' ? 'complex64' : 'complex128';
 }

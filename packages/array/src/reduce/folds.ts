@@ -13,8 +13,7 @@ import {
   subElements,
 } from '../device/arithmetic.ts';
 import { constantElement, type Element, mapParts, partsOf, partType, selectElement } from '../device/element.ts';
-import { rangeOf } from '../device/scalars.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, type IndexDType, rangeOf } from '../dtype.ts';
 import type { Fold } from './reducer.ts';
 
 /** Which end of the order is wanted. */
@@ -39,7 +38,7 @@ export function foldBy(name: keyof typeof operators, dtype: DType): Fold {
 }
 
 /** A value and its index. A NaN beats every number, and of two that tie, the first wins. */
-export function positionFold(end: End, dtype: DType, indexType: 'int32' | 'int64'): Fold {
+export function positionFold(end: End, dtype: DType, indexType: IndexDType): Fold {
   return {
     key: `arg${end} ${dtype} ${indexType}`,
     fields: [dtype, indexType],

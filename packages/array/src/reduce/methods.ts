@@ -1,6 +1,8 @@
 import type { StreamOptions } from '@cu/context';
 import { cudaError } from '@cu/driver/internal';
-import type { DType } from '../dtype.ts';
+import type { FloatType } from '@cu/kernel';
+import type { DType, IndexDType } from '../dtype.ts';
+import type { KeepsFloat, KeepsFloatWith } from '../elementwise/generic-floats.ts';
 import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
 import type { Promoted } from '../elementwise/promotion.ts';
 import { fusing } from '../fuse/fusing.ts';
@@ -12,8 +14,6 @@ import { conversion } from './formulas.ts';
 import { reduceFormula } from './reduce-formula.ts';
 import type { Closing } from './reducer.ts';
 import type { MeanType, SpreadType, SumType } from './result-types.ts';
-
-type Float = 'float16' | 'bfloat16' | 'float32' | 'float64';
 
 /** Which axes a reduction goes over. */
 export interface AxisOptions extends StreamOptions {
@@ -36,12 +36,14 @@ type Dot<D extends DType> = <B extends NDArray, O extends DType = Promoted<D, Ty
   options?: OutOptions<NDArray<O>>,
 ) => NDArray<NoInfer<O>>;
 
-interface SpreadOptions extends AxisOptions {
+/** The options of `var` and `std`. */
+export interface SpreadOptions extends AxisOptions {
   /** The divisor is the count less this: 0 by default, and 1 for a sample's estimate. */
   readonly ddof?: number;
 }
 
-interface NormOptions extends AxisOptions {
+/** The options of `norm`. */
+export interface NormOptions extends AxisOptions {
   /** Any number for one axis; `'fro'`, 1, -1, `Infinity` or `-Infinity` for two. By default it is Euclid's, for any. */
   readonly ord?: number | 'fro';
 }
@@ -49,11 +51,11 @@ interface NormOptions extends AxisOptions {
 /** The methods of an array that reduce it. The same call gives the same bits every time. */
 export interface Reductions<D extends DType> {
   /** The sum. Bools and integers are added in 64 bits, unless `dtype` says otherwise. */
-  readonly sum: Reduce<SumType[D], DType>;
+  readonly sum: KeepsFloat<AxisOptions> & Reduce<SumType[D], DType>;
   /** The product, with the dtype of a sum. */
-  readonly prod: Reduce<SumType[D], DType>;
+  readonly prod: KeepsFloat<AxisOptions> & Reduce<SumType[D], DType>;
   /** The mean, which is a float64 for bools and integers, and NaN for no elements. */
-  readonly mean: Reduce<MeanType[D], DType>;
+  readonly mean: KeepsFloat<AxisOptions> & Reduce<MeanType[D], DType>;
   /** The least, or NaN if there is one. */
   readonly min: Reduce<D>;
   /** The greatest, or NaN if there is one. */
@@ -63,17 +65,17 @@ export interface Reductions<D extends DType> {
   /** Whether no element is zero. */
   readonly all: Reduce<'bool'>;
   /** The variance. */
-  readonly var: Reduce<SpreadType[D], Float, SpreadOptions>;
+  readonly var: KeepsFloat<SpreadOptions> & Reduce<SpreadType[D], FloatType, SpreadOptions>;
   /** The standard deviation. */
-  readonly std: Reduce<SpreadType[D], Float, SpreadOptions>;
+  readonly std: KeepsFloat<SpreadOptions> & Reduce<SpreadType[D], FloatType, SpreadOptions>;
   /** The index of the first NaN, or else of the first least. Over several axes it counts their elements in C order. */
-  readonly argmin: Reduce<'int64', 'int32' | 'int64'>;
+  readonly argmin: Reduce<'int64', IndexDType>;
   /** The index of the first NaN, or else of the first greatest. Over several axes it counts their elements in C order. */
-  readonly argmax: Reduce<'int64', 'int32' | 'int64'>;
+  readonly argmax: Reduce<'int64', IndexDType>;
   /** NumPy's `linalg.norm`. */
-  readonly norm: Reduce<SpreadType[D], never, NormOptions>;
+  readonly norm: KeepsFloat<NormOptions> & Reduce<SpreadType[D], never, NormOptions>;
   /** The sum of products along the last axis of this, and the last but one of `other`, or its only one. */
-  readonly dot: Dot<D>;
+  readonly dot: KeepsFloatWith<never> & Dot<D>;
 }
 
 type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };

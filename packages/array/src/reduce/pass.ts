@@ -1,9 +1,9 @@
 // One launch of a reduction, worked out once for arrays of certain layouts.
 
+import { skewOf } from '../alignment.ts';
 import { Addressing, needsWide } from '../device/addressing.ts';
 import type { Formula } from '../device/formula.ts';
 import { type DType, dtypes } from '../dtype.ts';
-import { skewOf } from '../elementwise/kernels/walk.ts';
 import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../layout.ts';
 import type { Form, NDArray } from '../ndarray.ts';
 import { allocate, type Place } from '../place.ts';

@@ -4,7 +4,7 @@ import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { mulElements, subElements } from '../device/arithmetic.ts';
 import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, type IndexDType } from '../dtype.ts';
 import { promote } from '../elementwise/promotion.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
 import type { Reducer, Stage } from './reducer.ts';
@@ -55,7 +55,7 @@ export function spread(isRooted: boolean, input: DType, output: DType): Reducer 
 }
 
 /** Where the least or the greatest is. */
-export function position(end: End, input: DType, output: 'int32' | 'int64'): Reducer {
+export function position(end: End, input: DType, output: IndexDType): Reducer {
   return {
     inputs: [input],
     start: { key: 'indexed', usesIndex: true, evaluate: ([x], _, index) => [x as Element, index as AnyValue] },

@@ -1,10 +1,9 @@
 // The user's own reductions.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkOptions } from '@cu/context/internal';
 import type { DType } from '../dtype.ts';
-import { declared, itemKeyOf, typeOfItem } from '../elementwise/operand.ts';
-import type { OperandType } from '../elementwise/promotion.ts';
-import { type Argument, Expression } from '../elementwise/term.ts';
+import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
+import { Expression } from '../elementwise/term.ts';
 import { Trie } from '../elementwise/trie.ts';
 import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes } from '../layout.ts';
@@ -14,11 +13,11 @@ import { closingWith, commonKeys } from './closings.ts';
 import {
   type Accumulator,
   apart,
-  type DefaultInputs,
   type Definition,
   define,
   type Fields,
   type HostItem,
+  operandsAndOptions,
   type Results,
   together,
 } from './definition.ts';
@@ -50,7 +49,7 @@ const call = 'cu.reduction';
  */
 export function reduction<
   const F extends Fields,
-  const I extends readonly DType[] = DefaultInputs<F>,
+  const I extends readonly DType[] = readonly [F & DType],
   R = Accumulator<F>,
 >(definition: Definition<F, I, R>): Reduction<I, Results<R>> {
   const defined = define(call, definition);
@@ -65,10 +64,7 @@ export function reduction<
   const expressions = new Trie<Expression>();
 
   return (...args: unknown[]) => {
-    if (args.length !== types.length && args.length !== types.length + 1) {
-      throw invalid(call, `operands of ${types.join(', ')}, and then at most its options`, args);
-    }
-    const [operands, options] = [args.slice(0, types.length), args[types.length] as AxisOptions & { out?: unknown }];
+    const [operands, options] = operandsAndOptions<AxisOptions>(call, defined, args);
     checkOptions(call, options, commonKeys);
     const out = options?.out === undefined ? [] : (apart(call, 'out', names, options.out) as NDArray[]);
     const closing = closingWith(call, reducer, options ?? {});
@@ -90,11 +86,5 @@ export function reduction<
 
 /** What turns arrays and host items like these into elements of `types`. */
 function gathering(operands: readonly unknown[], types: readonly DType[]): Expression {
-  const terms = operands.map((operand, slot) => {
-    const arg: Argument = isNDArray(operand)
-      ? { kind: 'array', type: operand.dtype, slot }
-      : { kind: 'item', type: typeOfItem(operand) as OperandType, slot };
-    return declared(call, arg, slot, types[slot] as DType);
-  });
-  return new Expression(terms);
+  return new Expression(types.map((type, slot) => declared(call, argumentOf(call, operands[slot], slot), slot, type)));
 }

@@ -1,7 +1,7 @@
 // The dtypes that reductions give, and that they compute in. Each rule has its static twin beside it.
 
 import { partType } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, isHalf } from '../dtype.ts';
 
 type Unsigned = 'uint8' | 'uint16' | 'uint32' | 'uint64';
 type Whole = 'bool' | 'int8' | 'int16' | 'int32' | 'int64' | Unsigned;
@@ -35,7 +35,7 @@ export function spreadType(dtype: DType): DType {
 
 /** What results of `dtype` are computed in: the 16-bit floats in float32. */
 export function workingType(dtype: DType): DType {
-  return dtype === 'float16' || dtype === 'bfloat16' ? 'float32' : dtype;
+  return isHalf(dtype) ? 'float32' : dtype;
 }
 
 /** Whether it is bool or an integer type. */

@@ -1,7 +1,7 @@
 // The order in which a reduction goes through memory. With the tiling, this fixes the order of the arithmetic, so both
 // look only at shapes, strides and sizes of elements: never at an address, nor at the device.
 
-import { collapse, type Shape, sizeOf } from '../layout.ts';
+import { collapse, pick, type Shape, sizeOf } from '../layout.ts';
 
 /** Elements that a kernel goes through. */
 export interface Track {
@@ -94,11 +94,10 @@ export function walkOf(
 
 /** Some of the axes, merged where they can be. There is always one, and only one if there are no elements. */
 function gather(shape: Shape, axes: readonly number[], tracks: readonly Track[]): Axes {
-  const pick = (each: readonly number[]): number[] => axes.map((axis) => each[axis] as number);
-  const size = sizeOf(pick(shape));
+  const size = sizeOf(pick(shape, axes));
   if (size <= 1) return { shape: [size], strides: tracks.map(() => [0]) };
   return collapse(
-    pick(shape),
-    tracks.map(({ strides }) => pick(strides)),
+    pick(shape, axes),
+    tracks.map(({ strides }) => pick(strides, axes)),
   );
 }

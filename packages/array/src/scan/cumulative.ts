@@ -12,6 +12,7 @@ import {
   partType,
 } from '../device/element.ts';
 import { checkDType, type DType } from '../dtype.ts';
+import type { KeepsFloat } from '../elementwise/generic-floats.ts';
 import { promote } from '../elementwise/promotion.ts';
 import type { NDArray } from '../ndarray.ts';
 import { checkArray, placeOf } from '../place.ts';
@@ -36,9 +37,9 @@ interface Running<D extends DType> {
 /** The running totals of an array. */
 export interface Cumulative<D extends DType> {
   /** The sum of the elements up to and including each. Bools and integers give 64-bit integers unless `dtype` is set. */
-  readonly cumsum: Running<D>;
+  readonly cumsum: KeepsFloat<ScanOptions> & Running<D>;
   /** The product of the elements up to and including each, with the dtypes of `cumsum`. */
-  readonly cumprod: Running<D>;
+  readonly cumprod: KeepsFloat<ScanOptions> & Running<D>;
 }
 
 type Options = ScanOptions & { readonly dtype?: DType; readonly out?: NDArray };

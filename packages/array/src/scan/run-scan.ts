@@ -3,8 +3,7 @@
 import { widestAccess } from '../alignment.ts';
 import { Addressing } from '../device/addressing.ts';
 import { dtypes } from '../dtype.ts';
-import { pick } from '../elementwise/kernels/walk.ts';
-import { collapse, sizeOf } from '../layout.ts';
+import { collapse, pick, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { limitsOf, type Place } from '../place.ts';
 import { program } from '../program.ts';

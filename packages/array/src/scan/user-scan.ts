@@ -1,21 +1,20 @@
 // The user's own scans.
 
-import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkFlag, checkOptions } from '@cu/context/internal';
 import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../device/element.ts';
 import type { DType } from '../dtype.ts';
-import { castsSameKind } from '../elementwise/promotion.ts';
+import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
 import {
   type Accumulator,
   apart,
-  type DefaultInputs,
   type Defined,
   type Definition,
   define,
   type Fields,
   type HostItem,
+  operandsAndOptions,
   type Results,
   together,
 } from '../reduce/definition.ts';
@@ -34,7 +33,7 @@ interface Exclusion {
   readonly exclusive?: boolean;
 }
 
-const call = 'scan';
+const call = 'cu.scan';
 
 /**
  * Makes a scan from functions of `@cu/kernel` values. `combine` must be associative, as far as rounding allows. It need
@@ -46,19 +45,18 @@ const call = 'scan';
  * runningMax(prices, { axis: 1 });
  * ```
  */
-export function scan<const F extends Fields, const I extends readonly DType[] = DefaultInputs<F>, R = Accumulator<F>>(
-  definition: Definition<F, I, R> & Exclusion,
-): Scan<I, Results<R>> {
+export function scan<
+  const F extends Fields,
+  const I extends readonly DType[] = readonly [F & DType],
+  R = Accumulator<F>,
+>(definition: Definition<F, I, R> & Exclusion): Scan<I, Results<R>> {
   const defined = define(call, definition, 'exclusive');
   const { exclusive = false } = definition;
-  if (typeof exclusive !== 'boolean') throw invalid(call, 'true or false for "exclusive"', exclusive);
+  checkFlag(call, 'exclusive', exclusive);
   const { inputs: types, names } = defined;
 
   return (...args: unknown[]) => {
-    if (args.length !== types.length && args.length !== types.length + 1) {
-      throw invalid(call, `operands of ${types.join(', ')}, and then at most its options`, args);
-    }
-    const [operands, options] = [args.slice(0, types.length), args[types.length] as ScanOptions & { out?: unknown }];
+    const [operands, options] = operandsAndOptions<ScanOptions>(call, defined, args);
     checkOptions(call, options, ['axis', 'out', 'stream']);
     const outs = options?.out === undefined ? undefined : (apart(call, 'out', names, options.out) as NDArray[]);
     const place = placeOf(call, [...operands, ...(outs ?? [])], options);
@@ -74,10 +72,8 @@ export function scan<const F extends Fields, const I extends readonly DType[] = 
 }
 
 function inputOf(temporaries: Temporaries, operand: unknown, type: DType, index: number): NDArray {
-  if (!isNDArray(operand)) return temporaries.upload(call, { shape: [], items: [operand] }, type);
-  if (castsSameKind(operand.dtype, type)) return operand;
-  const problem = `${call} takes ${type} for operand ${index + 1}, and was given ${operand.dtype}.`;
-  throw cudaError('CU_WRONG_DTYPE', problem, 'Convert it with astype().');
+  checkDeclared(call, typeOfOperand(call, operand), index, type);
+  return isNDArray(operand) ? operand : temporaries.upload(call, { shape: [], items: [operand] }, type);
 }
 
 function scannerFor(defined: Defined, inputs: readonly DType[], isExclusive: boolean): Scanner {

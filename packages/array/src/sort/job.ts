@@ -1,11 +1,8 @@
 import type { ParamType } from '@cu/kernel';
 import { partType } from '../device/element.ts';
-import type { DType } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
 import type { Place } from '../place.ts';
-
-/** The types that indices can have. */
-export type IndexDType = 'int32' | 'int64';
 
 /** Rows to sort, which are the last axis of contiguous arrays. None of them is empty. */
 export interface Job {

@@ -19,9 +19,9 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { loadElement, offsetElements, storeElements } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import { type DType, dtypes, type IndexDType } from '../dtype.ts';
 import { program } from '../program.ts';
-import { type IndexDType, input, type Job, keptBy, lengthOf, output } from './job.ts';
+import { input, type Job, keptBy, lengthOf, output } from './job.ts';
 import { flipFor, keyOf, paired, precedes, selectEach } from './keys.ts';
 
 type Index = Value<'uint32'>;

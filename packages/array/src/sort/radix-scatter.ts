@@ -13,8 +13,8 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type Element, loadElement, offsetElements, partType, storeElements } from '../device/element.ts';
-import { type DType, dtypes } from '../dtype.ts';
-import { type IndexDType, input, output } from './job.ts';
+import { type DType, dtypes, type IndexDType } from '../dtype.ts';
+import { input, output } from './job.ts';
 import { blockThreads, passParams, radix, Stripe, tileOf } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
 

@@ -1,36 +1,37 @@
 import type { StreamOptions } from '@cu/context';
-import { checkOptions, invalid } from '@cu/context/internal';
-import type { DType } from '../dtype.ts';
+import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
+import { type DType, type IndexDType, indexDTypeOf } from '../dtype.ts';
 import { copyElements } from '../elementwise/engine.ts';
 import { axisOf, type Shape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, type Place, placeOf, produce, viewOf } from '../place.ts';
-import { type IndexDType, type Job, keptBy, lengthOf } from './job.ts';
+import { Temporaries } from '../temporaries.ts';
+import { type Job, keptBy, lengthOf } from './job.ts';
 import { maxMergeLength, mergeSort } from './merge.ts';
 import { radixSort } from './radix.ts';
 import { groupLength, topByGroups } from './topk.ts';
 
-interface AxisOptions extends StreamOptions {
+interface LineOptions extends StreamOptions {
   /** By default the last. With `null`, all the elements are taken as one axis. */
   readonly axis?: number | null;
 }
 
-interface IndexOptions<I extends IndexDType> {
+interface IndexDTypeOptions<I extends IndexDType> {
   /** The type of the indices, by default `int64`. */
   readonly dtype?: I;
 }
 
 /** How to sort. */
-export interface SortOptions extends AxisOptions {
+export interface SortOptions extends LineOptions {
   /** Whether the greatest come first. Equal elements keep their order either way. */
   readonly descending?: boolean;
 }
 
 /** How to sort, and what to give the order as. */
-export interface ArgsortOptions<I extends IndexDType = IndexDType> extends SortOptions, IndexOptions<I> {}
+export interface ArgsortOptions<I extends IndexDType = IndexDType> extends SortOptions, IndexDTypeOptions<I> {}
 
 /** Which elements to find, and what to give their indices as. */
-export interface TopkOptions<I extends IndexDType = IndexDType> extends AxisOptions, IndexOptions<I> {
+export interface TopkOptions<I extends IndexDType = IndexDType> extends LineOptions, IndexDTypeOptions<I> {
   /** Whether to find the least instead of the greatest. */
   readonly smallest?: boolean;
 }
@@ -64,7 +65,7 @@ export const sorting = {
     // NumPy takes an array of no axes for one of length 1 here, though not in `sort`.
     const lines = linesOf(call, this, options, this?.ndim === 0 ? [1] : undefined);
     const descending = flagOf(call, 'descending', options?.descending);
-    return produce(lines.place, lines.shape, indexTypeOf(call, lines, options?.dtype), (indices) =>
+    return produce(lines.place, lines.shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) =>
       sortLines(this, lines, descending, undefined, indices),
     );
   },
@@ -80,7 +81,7 @@ export const sorting = {
     const descending = !flagOf(call, 'smallest', options?.smallest);
     const shape = lines.shape.with(axis, Math.abs(k));
     let values!: NDArray;
-    const indices = produce(place, shape, indexTypeOf(call, lines, options?.dtype), (indices) => {
+    const indices = produce(place, shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) => {
       values = produce(place, shape, this.dtype, (values) => sortLines(this, lines, descending, values, indices));
     });
     return { values, indices };
@@ -95,7 +96,7 @@ interface Lines {
   readonly length: number;
 }
 
-function linesOf(call: string, x: NDArray, options: AxisOptions | undefined, takenAs?: Shape): Lines {
+function linesOf(call: string, x: NDArray, options: LineOptions | undefined, takenAs?: Shape): Lines {
   const place = placeOf(call, [x], options);
   const shape = options?.axis === null ? [x.size] : (takenAs ?? x.shape);
   const axis = axisOf(call, options?.axis ?? -1, shape.length);
@@ -103,13 +104,8 @@ function linesOf(call: string, x: NDArray, options: AxisOptions | undefined, tak
 }
 
 function flagOf(call: string, name: string, given: unknown = false): boolean {
-  if (typeof given === 'boolean') return given;
-  throw invalid(call, `true or false for "${name}"`, given);
-}
-
-function indexTypeOf(call: string, { length }: Lines, given: unknown = 'int64'): IndexDType {
-  if (given === 'int64' || (given === 'int32' && length <= 2 ** 31)) return given;
-  throw invalid(call, `'int64', or 'int32' for an axis of up to 2^31 elements, for "dtype"`, given);
+  checkFlag(call, name, given);
+  return given;
 }
 
 /** Sorts through contiguous copies of those arrays whose lines are not rows already. */
@@ -122,37 +118,29 @@ function sortLines(
 ): void {
   const { place, shape, axis } = lines;
   if ((values ?? indices)?.size === 0) return;
-  const temporaries: NDArray[] = [];
-  const temporary = <A extends NDArray>(array: A): A => {
-    temporaries.push(array);
-    return array;
-  };
+  using temporaries = new Temporaries(place);
   const axisLast = <D extends DType>(array: NDArray<D>): NDArray<D> =>
-    axis === shape.length - 1 ? array : temporary(array.swapAxes(axis, -1));
+    axis === shape.length - 1 ? array : temporaries.add(array.swapAxes(axis, -1));
   const dense = <D extends DType>(array: NDArray<D>): NDArray<D> =>
-    array.isContiguous ? array : temporary(allocate(place, array.shape, array.dtype));
+    array.isContiguous ? array : temporaries.empty(array.shape, array.dtype);
   const copy = (to?: NDArray, from?: NDArray): void => {
     if (to && from && to !== from) copyElements(place, to, from);
   };
-  try {
-    const given = axisLast(x);
-    const rows = dense(given);
-    copy(rows, given);
-    const source = shape === x.shape ? rows : temporary(viewOf(rows, { shape, strides: [1], offset: rows.offset }));
-    const [toValues, toIndices] = [values && axisLast(values), indices && axisLast(indices)];
-    const job = {
-      place,
-      source,
-      descending,
-      values: toValues && dense(toValues),
-      indices: toIndices && dense(toIndices),
-    };
-    sortRows(job);
-    copy(toValues, job.values);
-    copy(toIndices, job.indices);
-  } finally {
-    for (const array of temporaries) array.dispose();
-  }
+  const given = axisLast(x);
+  const rows = dense(given);
+  copy(rows, given);
+  const source = shape === x.shape ? rows : temporaries.add(viewOf(rows, { shape, strides: [1], offset: rows.offset }));
+  const [toValues, toIndices] = [values && axisLast(values), indices && axisLast(indices)];
+  const job = {
+    place,
+    source,
+    descending,
+    values: toValues && dense(toValues),
+    indices: toIndices && dense(toIndices),
+  };
+  sortRows(job);
+  copy(toValues, job.values);
+  copy(toIndices, job.indices);
 }
 
 /** Below this many elements, one launch that sorts them all is quicker than the several that avoid it. */

@@ -24,11 +24,11 @@ import {
   setElement,
   storeElements,
 } from '../device/element.ts';
-import type { DType } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate } from '../place.ts';
 import { type LaunchSize, program } from '../program.ts';
-import { type IndexDType, input, type Job, keptBy, lengthOf, output } from './job.ts';
+import { input, type Job, keptBy, lengthOf, output } from './job.ts';
 import { flipFor, keyOf, paired, precedes } from './keys.ts';
 
 const block = 256;

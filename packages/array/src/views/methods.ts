@@ -2,20 +2,21 @@ import type { StreamOptions } from '@cu/context';
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
-import { copyElements } from '../elementwise/engine.ts';
+import { copyOf } from '../elementwise/engine.ts';
 import {
   axesOf,
   axisOf,
   broadcastStrides,
   canBroadcast,
   type Layout,
+  pick,
   type Shape,
   type ShapeLike,
   shapeOf,
   showShape,
 } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
-import { checkArray, type Place, placeOf, produce, viewOf } from '../place.ts';
+import { checkArray, type Place, placeOf, viewOf } from '../place.ts';
 import { type Index, reshaped, resolveShape, sliced } from './slicing.ts';
 
 type Axes = number | readonly number[];
@@ -48,8 +49,7 @@ export interface Views<D extends DType> {
 
 /** A view with these axes of `x`, in this order. */
 function withAxes(x: NDArray, axes: readonly number[]): NDArray {
-  const pick = (values: readonly number[]): number[] => axes.map((axis) => values[axis] as number);
-  return viewOf(x, { shape: pick(x.shape), strides: pick(x.strides), offset: x.offset });
+  return viewOf(x, { shape: pick(x.shape, axes), strides: pick(x.strides, axes), offset: x.offset });
 }
 
 function reinterpreted(call: string, x: NDArray, dtype: DType): Layout {
@@ -183,6 +183,6 @@ export const views = {
 };
 
 function copyInShape(place: Place, x: NDArray, shape: Shape): NDArray {
-  using copy = produce(place, x.shape, x.dtype, (result) => copyElements(place, result, x));
+  using copy = copyOf(place, x);
   return viewOf(copy, reshaped(copy, shape) as Layout);
 }

@@ -37,3 +37,19 @@ split(floats, floats);
 // @ts-expect-error: an integer has no square root
 cu.elementwise((n) => n.sqrt(), { inputs: ['int32'] });
 cu.elementwise('x + 1', { inputs: { x: 'int32' }, output: 'uint8' })(ints) satisfies cu.NDArray<'uint8'>;
+
+export function softmax<F extends cu.FloatType>(x: cu.NDArray<F>): cu.NDArray<F> {
+  const powers = x.sub(x.max()).exp();
+  return powers.div(powers.sum({ keepDims: true }));
+}
+export const ofFloats = <F extends cu.FloatType>(x: cu.NDArray<F>): cu.NDArray<F> =>
+  cu
+    .where(x.gt(0), x.clip(0, 1), 0)
+    .cumsum()
+    .dot(x)
+    .mul(x.std({ ddof: 1 }))
+    .add(x.norm());
+export const ofAny = <D extends cu.DType>(x: cu.NDArray<D>): cu.NDArray<D> => x.mul(2).astype(x.dtype);
+softmax(floats) satisfies cu.NDArray<'float32'>;
+// @ts-expect-error: integers are no floats
+softmax(ints);

@@ -7,10 +7,10 @@ import { Addressing, needsWide, offsetAt } from '../../device/addressing.ts';
 import { type Element, loadElement, partCount, partType, storeElements } from '../../device/element.ts';
 import type { Formula } from '../../device/formula.ts';
 import { type DType, dtypes } from '../../dtype.ts';
-import { sizeOf } from '../../layout.ts';
+import { pick, sizeOf } from '../../layout.ts';
 import { program } from '../../program.ts';
 import { mapKernel, type Offsets, stepping } from './frame.ts';
-import { type Launch, pick, type Walk } from './walk.ts';
+import type { Launch, Walk } from './walk.ts';
 
 /** How many threads a tile has for each of its columns, and how many results each has in flight. */
 const [lines, batch] = [8, 4];

@@ -1,8 +1,9 @@
 // The order in which a map goes through its operands, and what a kernel for that order is launched with.
 
+import { skewOf } from '../../alignment.ts';
 import type { Formula } from '../../device/formula.ts';
 import { dtypes } from '../../dtype.ts';
-import { broadcastStrides, collapse, contiguousStrides, type Shape } from '../../layout.ts';
+import { broadcastStrides, collapse, contiguousStrides, pick, type Shape } from '../../layout.ts';
 import type { NDArray } from '../../ndarray.ts';
 import type { LaunchSize, Program } from '../../program.ts';
 
@@ -44,14 +45,4 @@ export function walkOf(formula: Formula, arrays: readonly NDArray[]): Walk {
     return { strides: isPoint ? [0] : strides, bytes: x ? dtypes[x.dtype].bytes : 0, skew: x ? skewOf(x) : 0 };
   });
   return { shape: isPoint ? [1] : collapsed.shape, operands };
-}
-
-/** How many bytes past a multiple of 16 an array starts. */
-export function skewOf(x: NDArray): number {
-  return x.pointer & 15;
-}
-
-/** The values at these axes. */
-export function pick(values: readonly number[], axes: readonly number[]): number[] {
-  return axes.map((axis) => values[axis] as number);
 }
