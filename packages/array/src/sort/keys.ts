@@ -49,14 +49,14 @@ function realKey(value: AnyValue): AnyValue {
   const sign = bytes === 8 ? 2n ** 63n : 2 ** (8 * bytes - 1);
   if (kind === 'uint') return value;
   if (kind === 'int') return value.bitsAs(type).xor(sign);
-  // Adding 0 turns -0 into 0. For a float32 it also turns every NaN into 0x7fffffff, whose key is the greatest.
+  // Adding 0 turns -0 into 0. PTX does not say which NaN it makes of a NaN, so that is given its key apart.
   const bits: AnyValue = value.add(0).bitsAs(type.slice(1) as 'int32');
   const key: AnyValue = bits
     .shr(8 * bytes - 1)
     .bitsAs(type)
     .or(sign)
     .xor(bits.bitsAs(type));
-  return value.type === 'float32' ? key : select(value.ne(value), greatest(key), key);
+  return select(value.ne(value), greatest(key), key);
 }
 
 /** Numbers come first; then those with an imaginary NaN, by their real parts; then those with a real NaN, by the other. */
