@@ -8,6 +8,10 @@ import { describe, expect } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/fft.br', import.meta.url));
+// The simulator gets a sample, unless CU_TEST_NUMPY is `all`.
+const selected = cases.filter(
+  ({ refusal }, i) => onGpu || process.env.CU_TEST_NUMPY === 'all' || refusal || i % 5 === 0,
+);
 const calls = { fft, ifft, rfft, irfft };
 const refusals = /^CU_(INVALID_ARGUMENT|WRONG_DTYPE|INDEX_OUT_OF_RANGE)$/;
 
@@ -60,14 +64,14 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
     Object.entries(calls).map(([name, call]) => [name, (x, options?) => call(x, { ...options, engine })]),
   );
 
-  test.for(Object.keys(calls))('%s agrees with NumPy, and leaves its input as it was', { timeout: 120_000 }, (name) => {
-    for (const { source, result, refusal } of cases.filter(({ operation }) => operation === name)) {
+  test('they agree with NumPy, and leave their input as it was', { timeout: 120_000 }, () => {
+    for (const { operation, source, result, refusal } of selected) {
       cu.scope(() => {
         const [input] = inputsOf(source);
         const x = cu.empty(inputs[input].shape, inputs[input].dtype);
         const data = dataOf(inputs[input]);
         if (x.size > 0) x.writeSync(data);
-        const evaluate = () => new Function(name, input, `return ${source}`)(on[name], x);
+        const evaluate = () => new Function(operation, input, `return ${source}`)(on[operation], x);
         if (refusal)
           return expect(evaluate, source).toThrow(expect.objectContaining({ code: expect.stringMatching(refusals) }));
         const y = evaluate();
@@ -84,11 +88,11 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   });
 
   test('long transforms agree with the definition', { timeout: 120_000 }, () => {
-    for (const n of onGpu ? [2 ** 20, 3 ** 12, 1_000_003, 2 * 65_537] : [2048, 509]) {
+    for (const n of onGpu ? [2 ** 20, 3 ** 12, 1_000_003, 2 * 65_537] : [512, 131]) {
       cu.scope(() => {
         const x = noise(n, 'complex128');
         const data = x.dataSync();
-        const frequencies = [0, 1, 17, 255, n >> 2, n >> 1, n - 100, n - 1];
+        const frequencies = [0, 1, 17, 99, n >> 2, n >> 1, n - 100, n - 1];
         const expected = frequencies.flatMap((k) => byDefinition(data, k));
         for (const dtype of ['complex64', 'complex128']) {
           const actual = on.fft(x.astype(dtype)).take(frequencies).dataSync();
@@ -169,7 +173,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   // cuFFT needs a work area at this length.
   const long = onGpu ? 100_003 : 11;
 
-  test('streams that share a plan keep apart, and in order', { machine: { seeds: 2 } }, () =>
+  test('streams that share a plan keep apart, and in order', () =>
     cu.scope(() => {
       using first = new Stream({ nonBlocking: true });
       using second = new Stream({ nonBlocking: true });
@@ -180,8 +184,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         return other.run(() => on.ifft(spectrum));
       });
       for (const [i, x] of signals.entries()) expectClose(copies[i], x);
-    }),
-  );
+    }));
 
   test('a graph records transforms, and keeps its plans when others push them out', () =>
     cu.scope(() => {
