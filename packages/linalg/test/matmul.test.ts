@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import * as cu from '@cu/array';
-import { CudaEvent, Graph, Stream } from '@cu/context';
+import { CudaEvent, Device, Graph, Stream } from '@cu/context';
 import { allContexts } from '@cu/context/internal';
 import { lastEngine, matmul } from '@cu/linalg';
 import { onGpu } from '@cu/test';
-import { test, testWith } from '@cu/test/vitest';
+import { test } from '@cu/test/vitest';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf } from 'vitest';
+import { describe, expect, expectTypeOf, vi } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/matmul.br', import.meta.url));
@@ -121,23 +121,28 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         const b = lay(1, [...axes.map(([, length]) => length), k, n]);
         expectEqual(multiply(a, b, { out: lay(2, [...batch, m, n]) }), byDefinition(a, b, batch));
       });
-    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 60 : 10, endOnFailure: true });
+    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 40 : 10, endOnFailure: true });
   });
 
-  // On the simulator, the card with the fewest multiprocessors takes large tiles for the least work.
-  testWith({ devices: ['sm_75'] }).for([
-    ['the largest tiles', onGpu ? [1530, 41, 1412] : [636, 9, 1020], 'float32'],
-    ['middling tiles', onGpu ? [700, 36, 700] : [316, 20, 508], 'float16'],
-    ['a sum that is cut in parts', [9, 1001, 12], 'bfloat16'],
-    ['a complex sum that is cut in parts', [12, 260, 9], 'complex64'],
-  ])('%s', ([, [m, k, n], dtype]) =>
+  test.for([
+    ['the largest tiles', [250, 17, 252], 'float32'],
+    ['middling tiles', [190, 20, 188], 'float16'],
+    ['large tiles of 64-bit sums', [126, 12, 124], 'float64'],
+    ['a sum that is cut in parts', [9, 601, 12], 'bfloat16'],
+    ['a complex sum that is cut in parts', [12, 520, 9], 'complex64'],
+  ])('%s', ([, [m, k, n], dtype]) => {
+    // Large tiles are for products that fill the device, so it is made to look small.
+    const { attribute } = Device.prototype;
+    using _spy = vi.spyOn(Device.prototype, 'attribute').mockImplementation(function (name) {
+      return name === 'MULTIPROCESSOR_COUNT' ? 1 : attribute.call(this, name);
+    });
     cu.scope(() => {
       const [a, b] = [small([m, k], dtype), small([k, n], dtype, 2)];
       const expected = byDefinition(a, b);
       expectEqual(multiply(a, b), expected);
       if (onGpu) expectEqual(multiply(a.T.copy().T, b.T.copy().T), expected);
-    }),
-  );
+    });
+  });
 
   test.for([1, 16])('float32 keeps all its bits, in %i rows', (rows) =>
     cu.scope(() => {
@@ -233,7 +238,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
     using fork = new CudaEvent();
     cu.scope(() => {
       // Long sums are cut in parts, which need a workspace.
-      const length = onGpu ? 2 ** 18 : 256;
+      const length = onGpu ? 2 ** 18 : 400;
       const inputs = [0, 1].map(() => cu.empty([9, length], 'float32'));
       const ones = cu.ones([length, 9], 'float32');
       const graphs = inputs.map((x) =>

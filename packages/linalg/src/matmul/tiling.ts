@@ -45,13 +45,13 @@ type Row = readonly [
 /** By the bytes of a sum. */
 const table: Record<number, readonly Row[]> = {
   4: [
-    [128, 128, 8, 8, 8, 2, 1],
-    [64, 64, 16, 4, 4, 3, 0.65],
-    [32, 32, 8, 4, 4, 8, 0.5],
+    [128, 128, 8, 8, 16, 2, 1],
+    [64, 64, 8, 8, 8, 4, 0.9],
+    [32, 32, 8, 4, 4, 8, 0.6],
   ],
   8: [
-    [64, 64, 8, 4, 4, 2, 1],
-    [32, 32, 8, 4, 4, 8, 0.8],
+    [64, 64, 8, 8, 4, 2, 1],
+    [32, 32, 8, 4, 4, 6, 0.75],
   ],
   16: [[32, 32, 8, 2, 4, 3, 1]],
 };
@@ -60,6 +60,10 @@ const table: Record<number, readonly Row[]> = {
 const minPartLength = 128;
 /** What it costs a block to start and to store its tile, in terms of the sum. */
 const overheadLength = 32;
+/** With fewer threads than this, a multiprocessor is idle for part of the time. */
+const busyThreads = 192;
+/** What it costs to add up parts, in one multiprocessor's multiplications: for the launch, and for each partial sum. */
+const addingCost = { launch: 750_000, each: 0.5 };
 
 /** What products of `dtype` are summed in. Integers wrap alike at any greater width, and a bool is 0 or 1. */
 export function sumType(dtype: DType): DType {
@@ -70,16 +74,20 @@ export function sumType(dtype: DType): DType {
 /** The cut that should keep the busiest multiprocessor at work for the least time. */
 export function chooseTiling({ batch, a, c }: Product, multiprocessors: number): Cut {
   const { bytes } = dtypes[sumType(a.array.dtype)];
-  const cuts = (table[bytes] as readonly Row[]).map((row) => {
+  const cuts = (table[bytes] as readonly Row[]).flatMap((row) => {
     const tiling = tilingOf(row, bytes);
-    const { rows, columns, depth, residents, speed } = tiling;
+    const { rows, columns, depth, threads, residents, speed } = tiling;
     const tiles = sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
-    const most = Math.max(1, Math.floor(Math.min((multiprocessors * residents) / tiles, a.columns / minPartLength)));
-    const partLength = Math.ceil(a.columns / most / depth) * depth;
-    const parts = Math.ceil(a.columns / partLength);
-    const rounds = Math.ceil((tiles * parts) / multiprocessors);
-    const cost = (rounds * rows * columns * (partLength + overheadLength)) / speed;
-    return { tiling, parts, partLength, blocks: tiles * parts, cost };
+    const mostParts = Math.floor(Math.min((multiprocessors * residents) / tiles, a.columns / minPartLength));
+    return (mostParts > 1 ? [1, mostParts] : [1]).map((wanted) => {
+      const partLength = Math.ceil(a.columns / wanted / depth) * depth;
+      const parts = Math.ceil(a.columns / partLength);
+      const blocks = tiles * parts;
+      const rounds = Math.max(Math.ceil(blocks / multiprocessors), busyThreads / threads);
+      const adding = parts > 1 ? addingCost.launch + addingCost.each * blocks * rows * columns : 0;
+      const cost = (rounds * rows * columns * (partLength + overheadLength)) / speed + adding;
+      return { tiling, parts, partLength, blocks, cost };
+    });
   });
   return cuts.reduce((best, cut) => (cut.cost < best.cost ? cut : best));
 }

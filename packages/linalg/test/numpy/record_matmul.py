@@ -44,6 +44,7 @@ for dtype in DTYPES:
 mixtures = [("int8", "uint8"), ("bool", "float16"), ("int32", "float32"), ("float16", "bfloat16"), ("float64", "complex64")]
 for a, b in mixtures:
     product("types", *operands([2, 3], [3, 2], a, b))
+product("types", *operands([2, 0], [0, 2], "int8", "float32"))
 for a in ["bool", "int8", "float64", "complex64"]:
     for dtype in ["uint8", "int32", "float32"]:
         product("types", *operands([2, 3], [3, 2], a, a), dtype=dtype)
