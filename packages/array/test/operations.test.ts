@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import * as cu from '@cu/array';
 import { Graph, Stream } from '@cu/context';
-import { constant, select } from '@cu/kernel';
+import { constant, exit, select } from '@cu/kernel';
 import { onGpu } from '@cu/test';
 import { test as unscoped } from '@cu/test/vitest';
 import { describe, expect, vi } from 'vitest';
@@ -387,6 +387,7 @@ describe('elementwise', () => {
     expect(() => cu.elementwise((a) => (a.lt(0) ? a.neg() : a))(x)).toThrow(code('CU_INVALID_TRACE', /never uses/));
     expect(() => cu.elementwise(() => 1)(x)).toThrow(code('CU_INVALID_ARGUMENT', /returns a traced value/));
     expect(() => cu.elementwise((a, b) => a.add(b))(x)).toThrow(code('CU_INVALID_ARGUMENT', /2 operands/));
+    expect(() => cu.elementwise((a) => exit() ?? a)(x)).toThrow(code('CU_INVALID_TRACE', /exit cannot/));
     let traceCount = 0;
     const fickle = cu.elementwise((a) => (traceCount++ === 0 ? [a, a] : a));
     expect(() => fickle(x)).toThrow(code('CU_INVALID_TRACE', /first traced/));

@@ -97,7 +97,14 @@ export function continueLoop(): void {
 
 /** Ends the thread. JavaScript's `return` only ends the function that is being traced. */
 export function exit(): void {
-  tracing('exit').emit('ret');
+  const trace = tracing('exit');
+  if (trace.isInGuest) {
+    throw traceError(
+      'exit cannot be used in an operation on arrays, whose threads have more to do.',
+      'Set a variable() in each branch, and return that.',
+    );
+  }
+  trace.emit('ret');
 }
 
 function jumpUnless(call: string, condition: unknown, label: string): void {

@@ -1,5 +1,6 @@
 // A kernel's function runs once, and each call that it makes adds to the text of the trace in progress.
 
+import { isGeneratorObject } from 'node:util/types';
 import type { CudaError } from '@cu/driver';
 import { cudaError, singleton } from '@cu/driver/internal';
 import type { RegisterType } from './types.ts';
@@ -37,7 +38,9 @@ export class Trace {
   readonly prelude = new Map<string, string>();
   /** Whether a comparison that nothing uses is an error. */
   isStrict: boolean;
-  /** Such comparisons so far, by register. Each has the error that shows where it was made. */
+  /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
+  isInGuest = false;
+  /** The comparisons that nothing has used so far, by register. Each has the error that shows where it was made. */
   readonly unused = new Map<string, CudaError>();
   /** How much memory it has declared in each space. */
   readonly declaredBytes = { shared: 0, local: 0 };
@@ -152,16 +155,19 @@ export function checkInScope(call: string, what: string, scope: Scope): void {
 /** Runs a user's function within a kernel of ours, with the checks that a user's kernel has. */
 export function strictly<R>(fn: () => R): R {
   const trace = tracing('strictly');
-  const { isStrict } = trace;
-  trace.isStrict = true;
+  const { isStrict, isInGuest } = trace;
+  trace.isStrict = trace.isInGuest = true;
   try {
     return fn();
   } finally {
     trace.isStrict = isStrict;
+    trace.isInGuest = isInGuest;
   }
 }
 
 function checkSynchronous(call: string, result: unknown): void {
+  if (isGeneratorObject(result))
+    throw traceError(`${call} was given a generator function, whose body would never run.`);
   if (!(result instanceof Promise)) return;
   // What is left of it will run outside the trace, and fail for the reason that is given here.
   result.catch(() => {});

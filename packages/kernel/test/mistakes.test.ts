@@ -46,6 +46,22 @@ function expectEach(code, cases, wrap = (fn) => fn) {
   }
 }
 
+test('a generator function is refused, since its body would never run', () => {
+  expectEach(
+    'CU_INVALID_TRACE',
+    [
+      [
+        ({ p }) =>
+          range(2, function* () {
+            yield p.set(0, 1);
+          }),
+        /generator/,
+      ],
+    ],
+    tracing,
+  );
+});
+
 test("JavaScript's operators on traced values are errors that say what to write", () => {
   expectEach(
     'CU_INVALID_TRACE',

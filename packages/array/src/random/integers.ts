@@ -1,23 +1,16 @@
 import { invalid } from '@cu/context/internal';
 import { type IntegerType, loopWhile, select, type Variable, variable } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { dtypes } from '../dtype.ts';
+import { rangeOf } from '../dtype.ts';
 import { regroup } from './philox.ts';
 import type { Sampler } from './sampler.ts';
-
-/** The least value of a dtype, and the first that is past it. */
-export function boundsOf(dtype: IntegerType | 'bool'): [bigint, bigint] {
-  const { kind, bytes } = dtypes[dtype];
-  const count = kind === 'bool' ? 2n : 1n << BigInt(8 * bytes);
-  return kind === 'int' ? [-count / 2n, count / 2n] : [0n, count];
-}
 
 /**
  * By Lemire's method: the upper half of a word times the count of values. The few words that would favour some values
  * are known by the lower half, and drawn again. The range decides the size of the words, so the dtype changes no value.
  */
 export function integers(call: string, dtype: IntegerType | 'bool', low: unknown = 0, high?: unknown): Sampler {
-  const [least, limit] = boundsOf(dtype);
+  const [least, limit] = (dtype === 'bool' ? [0, 2] : rangeOf(dtype)).map(BigInt) as [bigint, bigint];
   const [from, to] = [whole(call, 'low', low), high === undefined ? limit : whole(call, 'high', high)];
   if (!(least <= from && from < to && to <= limit)) {
     throw invalid(call, `${least} <= low < high <= ${limit} for ${dtype}`, { low, high });

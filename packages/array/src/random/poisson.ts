@@ -1,7 +1,7 @@
 import { invalid } from '@cu/context/internal';
 import { breakLoop, constant, type IntegerType, loopWhile, select, type Value, variable, when } from '@cu/kernel';
+import { rangeOf } from '../dtype.ts';
 import { unitOf } from './continuous.ts';
-import { boundsOf } from './integers.ts';
 import { regroup } from './philox.ts';
 import type { Sampler, Source } from './sampler.ts';
 import { exp, log, logOfRatio, polynomial } from './series.ts';
@@ -21,7 +21,7 @@ export function poisson(call: string, dtype: IntegerType, lambda: unknown = 1): 
     throw invalid(call, `a number from 0 to ${maxLambda.toExponential()} for "lambda"`, lambda);
   }
   // A count is past this less than once in 10^21.
-  if (lambda + 10 * Math.sqrt(lambda) + 20 >= boundsOf(dtype)[1]) {
+  if (lambda + 10 * Math.sqrt(lambda) + 20 >= rangeOf(dtype)[1]) {
     throw invalid(call, `a "lambda" whose counts ${dtype} can hold`, lambda, 'Ask for a wider dtype.');
   }
   const common = { paramType: 'float64', args: [lambda] } as const;
