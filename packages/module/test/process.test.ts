@@ -98,7 +98,9 @@ describe.concurrent('a process', () => {
   test('with two copies that cannot agree is told so', async ({ expect, onTestFinished }) => {
     const modules = secondCopy(onTestFinished);
     const dist = join(modules, '@cu/driver/dist');
-    for (const file of readdirSync(dist).map((name) => join(dist, name))) {
+    for (const file of readdirSync(dist)
+      .filter((name) => name.endsWith('.js'))
+      .map((name) => join(dist, name))) {
       writeFileSync(file, readFileSync(file, 'utf8').replace(/\bprotocol = \d+;/, 'protocol = 9999;'));
     }
 
