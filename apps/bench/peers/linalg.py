@@ -19,9 +19,11 @@ torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 
 
 def timed(name, operation):
-    torch.cuda.synchronize()
-    time.sleep(work.restMs / 1000)
-    return measure_calls(work.samples, operation, work.repeats[name], torch.cuda.synchronize)
+    times = []
+    for _ in range(work.samples):
+        time.sleep(work.restMs / 1000)
+        times += measure_calls(1, operation, work.repeats[name], torch.cuda.synchronize)
+    return times
 
 
 def uniform(*shape):

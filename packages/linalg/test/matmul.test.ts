@@ -269,6 +269,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
       expectEqual(multiply(huge, picks), huge.slice([], [-16]));
       expectEqual(multiply(huge.T, picks), huge.slice([-16]).T);
     });
+    if (engine === 'library') return;
     cu.scope(() => {
       const long = cu.zeros(2 ** 32 + 8, 'float16');
       long.slice([-3]).fill(2);

@@ -14,7 +14,7 @@ export const linalgWorkload = {
   fftLength: 2 ** 24,
   /** How many times a sample does each piece of work, before it waits. */
   repeats: { float32: 2, float16: 10, fft: 50 },
-  /** A card's clock sags under sustained matrix work, so it is left idle for this long before each figure. */
-  restMs: 300,
+  /** A card's clock sags within 50 ms of matrix work, so each sample has a rest this long, and then its own warm-up. */
+  restMs: 200,
   samples: 5,
 };

@@ -13,9 +13,12 @@ const context = Device.get(0).primaryContext();
 const library = { engine: 'library' } as const;
 
 async function time(work: () => Disposable, count: number): Promise<number[]> {
-  context.synchronize();
-  await setTimeout(restMs);
-  return timeCalls(context, work, count, samples);
+  const times: number[] = [];
+  while (times.length < samples) {
+    await setTimeout(restMs);
+    times.push(...(await timeCalls(context, work, count, 1)));
+  }
+  return times;
 }
 
 const onHost = (x: cu.NDArray): Float64Array => x.astype('float64').dataSync();

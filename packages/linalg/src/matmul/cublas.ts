@@ -102,6 +102,6 @@ function offsetAt(index: number, shape: readonly number[], strides: readonly num
 
 /** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that arrays keep spares of. */
 function workspaceBytes({ place }: Temporaries, { batch, a, c }: Product): number {
-  const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 27;
+  const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 32;
   return isLarge && limitsOf(place).architecture >= 90 ? 32 << 20 : 4 << 20;
 }
