@@ -1,7 +1,7 @@
 // The options of the faults that a test injects, and their checks.
 
-import type { Backend, CudaErrorCode } from '@cu/driver';
-import { functions, results } from '@cu/driver/internal';
+import type { CudaErrorCode } from '@cu/driver';
+import { type FunctionName, functions, results } from '@cu/driver/internal';
 import type { Rule } from './machine/injections.ts';
 import { checkKeys, invalid } from './options.ts';
 

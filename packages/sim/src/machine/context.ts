@@ -1,5 +1,6 @@
 import type { Device } from './device.ts';
 import type { Capture } from './graphs/capture.ts';
+import type { CallGroup } from './nccl/group.ts';
 import type { Group } from './races/independence.ts';
 import { hex } from './refusal.ts';
 import type { Whereabouts } from './whereabouts.ts';
@@ -17,6 +18,10 @@ export interface Caller extends Whereabouts {
   readonly stack: number[];
   /** One of `CaptureMode`, once it has been set. */
   captureMode?: number;
+  /** The group of NCCL calls that it has begun. */
+  ncclGroup?: CallGroup | undefined;
+  /** Whether its thread is known to have ended. */
+  hasEnded?(): boolean;
 }
 
 /** A `CUstream`, or a context's NULL stream. */

@@ -12,6 +12,7 @@ const kinds = [
   'graph',
   'graph node',
   'executable graph',
+  'communicator',
 ] as const;
 
 /** The handles of one kind of object. Each kind has a range of its own, so a handle of another kind is never found. */

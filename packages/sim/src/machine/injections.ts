@@ -28,7 +28,7 @@ export class Injections {
   }
 
   /** Counts a call of the program's, and refuses it if its turn has come. */
-  intercept(name: FunctionName): void {
+  intercept(name: string): void {
     let due: Rule | undefined;
     for (const rule of this.#rules) {
       if (rule.name === name && ++rule.calls >= rule.nth && rule.calls < rule.nth + rule.times) due ??= rule;

@@ -1,4 +1,3 @@
-import type { FunctionName } from '@cu/driver/internal';
 import type { Settings } from '../options.ts';
 import { Call } from './call.ts';
 import { arrayCalls } from './calls/arrays.ts';
@@ -10,7 +9,7 @@ import { deviceCalls } from './calls/devices.ts';
 import { eventCalls } from './calls/events.ts';
 import { fillCalls } from './calls/fills.ts';
 import { graphCalls } from './calls/graphs.ts';
-import type { Handlers } from './calls/handlers.ts';
+import type { CallName, Handlers, NcclHandlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
 import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
@@ -18,6 +17,7 @@ import { linkCalls } from './calls/links.ts';
 import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
+import { ncclCalls } from './calls/nccl.ts';
 import { poolCalls } from './calls/pools.ts';
 import { settingCalls } from './calls/settings.ts';
 import { stackCalls } from './calls/stack.ts';
@@ -32,7 +32,7 @@ import { State } from './state.ts';
 import type { Steps } from './steps.ts';
 import { whereabouts } from './whereabouts.ts';
 
-const handlers: Handlers = {
+const handlers: Handlers & NcclHandlers = {
   ...deviceCalls,
   ...contextCalls,
   ...stackCalls,
@@ -54,6 +54,7 @@ const handlers: Handlers = {
   ...launchCalls,
   ...captureCalls,
   ...graphCalls,
+  ...ncclCalls,
 };
 
 /** A simulated computer with its driver. It knows nothing of threads, clocks or how calls reach it. */
@@ -65,7 +66,7 @@ export class Machine {
   }
 
   /** Throws if a test has asked for this call of the program's to fail. */
-  intercept(name: FunctionName): void {
+  intercept(name: CallName): void {
     this.#state.injections.intercept(name);
   }
 
@@ -73,8 +74,8 @@ export class Machine {
     return Reflect.apply(controls[name], undefined, [this.#state, ...args]);
   }
 
-  /** Makes one driver call. */
-  *call(caller: Caller, name: FunctionName, args: readonly unknown[]): Steps<unknown> {
+  /** Makes one call of the driver or of NCCL. */
+  *call(caller: Caller, name: CallName, args: readonly unknown[]): Steps<unknown> {
     const { scheduler } = this.#state;
     const call = new Call(this.#state, caller);
     let result: unknown;
@@ -99,7 +100,7 @@ export class Machine {
     const { scheduler, settings, faultTold } = this.#state;
     scheduler.finish();
     this.#state.faultTold = scheduler.fault !== undefined;
-    const findings = scheduler.findings.tell();
+    const findings = scheduler.findings.tellRest();
     // A program that has seen a fault has no way left to learn of findings.
     if (faultTold) return undefined;
     return findings ?? (settings.checks ? scheduler.fault : undefined);

@@ -13,6 +13,7 @@ import type { Pool } from './memory/pool.ts';
 import { Registrations } from './memory/registrations.ts';
 import type { TexelStore, TexelView } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
+import type { Clique, Communicator } from './nccl/communicator.ts';
 import { Random } from './random.ts';
 import { Scheduler } from './work/scheduler.ts';
 
@@ -46,6 +47,9 @@ export class State {
   readonly graphs = new HandleTable<Graph>('graph');
   readonly graphNodes = new HandleTable<GraphNode>('graph node');
   readonly graphExecs = new HandleTable<GraphExec>('executable graph');
+  readonly communicators = new HandleTable<Communicator>('communicator');
+  /** By their unique ids. */
+  readonly cliques = new Map<string, Clique>();
 
   constructor(readonly settings: Settings) {
     this.scheduler = new Scheduler(settings, (address) => this.space.nearest(address)?.origin.kind === 'host');

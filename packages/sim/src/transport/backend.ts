@@ -7,11 +7,14 @@ import {
   asyncMethods,
   type BackendInternals,
   cudaError,
+  type FunctionName,
   failureDescriber,
   givenFields,
   internals,
   koffi,
   type LibraryAccount,
+  libraries,
+  libraryFailure,
   mapFields,
   type Param,
   type SharedState,
@@ -33,8 +36,9 @@ export interface MachineAddress {
 }
 
 const methods = new Map(
-  signatures.map((signature) => [signature.name, { signature, check: argumentCheck(signature.name) }]),
+  signatures.map((signature) => [signature.name, { signature, check: argumentCheck(signature.name, signature.row) }]),
 );
+const isOfNccl = (name: string): boolean => Object.hasOwn(libraries.nccl.functions, name);
 let entry: string | undefined;
 
 /** This thread's backend for a machine. */
@@ -65,7 +69,9 @@ export function connect(address: MachineAddress): Backend {
   ): unknown {
     if (reply !== Reply.failure) return pieces ? new Uint8Array(Buffer.concat(pieces)) : connection.result();
     const { code, detail } = connection.result() as Failure;
-    throw describe(name, args, code, detail);
+    throw isOfNccl(name)
+      ? libraryFailure('nccl', name, args, code, detail)
+      : describe(name as FunctionName, args, code, detail);
   }
 
   function call(signature: Signature, args: readonly unknown[]): unknown {
@@ -104,8 +110,9 @@ export function connect(address: MachineAddress): Backend {
   }
 
   entry ??= createRequire(import.meta.url).resolve('#connect');
+  const nccl: Record<string, unknown> = {};
   const backend: Record<PropertyKey, unknown> = {
-    library: (name: BackendLibrary) => (libraryAccount(name), null),
+    library: (name: BackendLibrary) => (libraryAccount(name).whyNot.length === 0 ? nccl : null),
     [internals]: {
       description: 'a simulated machine',
       locator: { entry, data: address },
@@ -123,7 +130,7 @@ export function connect(address: MachineAddress): Backend {
     } satisfies BackendInternals,
   };
   for (const [name, { signature, check }] of methods) {
-    backend[name] = (...args: unknown[]) => {
+    (isOfNccl(name) ? nccl : backend)[name] = (...args: unknown[]) => {
       check(args);
       return call(signature, args);
     };
@@ -131,8 +138,9 @@ export function connect(address: MachineAddress): Backend {
   return backend as unknown as Backend;
 }
 
+/** The machine stands in for NCCL alone. */
 function libraryAccount(name: BackendLibrary): LibraryAccount {
-  return { path: null, whyNot: [`The simulator has no ${tableOf(name).title}.`] };
+  return { path: null, whyNot: name === 'nccl' ? [] : [`The simulator has no ${tableOf(name).title}.`] };
 }
 
 /** The host memory that `reply` asks to read or to write: an argument, or a field of the first one. */

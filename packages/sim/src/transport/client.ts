@@ -57,6 +57,11 @@ export class Client {
     return this.#parked !== undefined;
   }
 
+  /** Whether it has nothing that another slice would take further. */
+  get isIdle(): boolean {
+    return !this.#parked || (this.#parked.need as Wait).isIdle === true;
+  }
+
   /** Takes up its request, if it has a new one. */
   attend(): void {
     if (this.#parked || !this.#mailbox.isPending) return;
@@ -131,7 +136,7 @@ export class Client {
   #meet(call: Unfinished, need: Wait | Transfer): boolean {
     const { fields, payload } = this.#mailbox;
     fields[Field.kind] = Reply.pending;
-    if (need.kind === 'wait') return need.advance();
+    if (need.kind === 'wait') return need.advance(call.ticket === 0);
 
     const { bytes, kind, hostOffset = 0 } = need;
     const arrived = call.pieceBytes;

@@ -8,6 +8,8 @@ import type { Greeting } from './wire.ts';
 /** While calls keep coming, parked calls get a slice only this often, so that a kernel does not slow every call. */
 const maxBurstMs = 2;
 const slicesPerSweep = 64;
+/** How long it sleeps while all parked calls wait for other ranks. One's slice may have freed another. */
+const idleMs = 1;
 
 /** The service's loop: it answers requests, and in between runs the work that parked calls wait for. */
 export class Host {
@@ -42,6 +44,7 @@ export class Host {
         if (!lifeline.ringsSoon(heard)) lifeline.sleepUntilRing(heard);
       } else if (!wasCalled || performance.now() - this.#lastSliceMs > maxBurstMs || !lifeline.ringsSoon(heard)) {
         this.#runSlices();
+        if (this.#clients.every(({ isIdle }) => isIdle)) lifeline.sleepUntilRing(heard, idleMs);
       }
     }
     this.#owesTurn = false;

@@ -117,8 +117,8 @@ export class Lifeline {
     return this.#spinner.sawChange(this.#words, doorbell, heard);
   }
 
-  sleepUntilRing(heard: number): void {
-    Atomics.wait(this.#words, doorbell, heard);
+  sleepUntilRing(heard: number, maxMs = Infinity): void {
+    Atomics.wait(this.#words, doorbell, heard, maxMs);
   }
 
   #enter(next: number): void {

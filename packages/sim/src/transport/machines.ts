@@ -1,8 +1,9 @@
-import type { FunctionName } from '@cu/driver/internal';
+import type { CallName } from '../machine/calls/handlers.ts';
 import type { Caller } from '../machine/context.ts';
 import { Machine } from '../machine/machine.ts';
 import { Refusal } from '../machine/refusal.ts';
 import type { Steps } from '../machine/steps.ts';
+import { hasEnded } from './threads.ts';
 import type { Command, Greeting } from './wire.ts';
 
 interface Hosted {
@@ -12,6 +13,10 @@ interface Hosted {
 }
 
 const disposed = new Refusal('CU_SIM_ENDED', 'The simulated machine was disposed of. Make a new one with simulator().');
+
+function callerOn({ threadName, task }: Greeting): Caller {
+  return { name: threadName, stack: [], hasEnded: () => hasEnded(task) };
+}
 
 /** The machines of one service. */
 export class Machines {
@@ -47,14 +52,14 @@ export class Machines {
     number: number,
     thread: Greeting,
     context: number | undefined,
-    name: FunctionName,
+    name: CallName,
     args: unknown[],
     site: string | undefined,
   ): Steps<unknown> {
     const { machine, callers } = this.requireOpen(number);
     machine.intercept(name);
     if (context !== undefined) {
-      const caller = { name: thread.threadName, stack: [], site };
+      const caller = { ...callerOn(thread), site };
       yield* machine.call(caller, 'cuCtxSetCurrent', [context]);
       try {
         return yield* machine.call(caller, name, args);
@@ -64,7 +69,7 @@ export class Machines {
     }
     let caller = callers.get(thread.threadId);
     if (!caller) {
-      caller = { name: thread.threadName, stack: [] };
+      caller = callerOn(thread);
       callers.set(thread.threadId, caller);
     }
     caller.site = site;

@@ -3,14 +3,16 @@
 
 import type { CudaErrorCode, KernelNodeParams } from '@cu/driver';
 import {
-  type FunctionName,
+  type DriverFunction,
   functions,
   hostAddress,
   inputsOf,
+  libraries,
   mapFields,
   type Param,
   type StructLayout,
 } from '@cu/driver/internal';
+import type { CallName } from '../machine/calls/handlers.ts';
 import type { ControlName } from '../machine/controls.ts';
 import type { HostArray } from '../machine/steps.ts';
 import type { Settings } from '../options.ts';
@@ -63,7 +65,8 @@ export const Reply = { nothing: 0, number: 1, json: 2, failure: 3, pending: 4, u
 
 /** How the calls of one function cross. */
 export interface Signature {
-  readonly name: FunctionName;
+  readonly name: CallName;
+  readonly row: DriverFunction;
   readonly index: number;
   readonly inputs: readonly Param[];
   /** Which argument is host memory, or -1. */
@@ -76,14 +79,17 @@ export interface Signature {
 
 /** The functions whose calls a message may have to point to: they make or free memory, or give work. */
 const sited =
-  /^cu(Mem(Alloc|Free|Host(Un)?[rR]egister|cpy|set)|Array(3DCreate|Destroy)|Module(Load|Unload)|Launch|Graph(Launch|Add|ExecKernel))/;
+  /^nccl(All|Reduce|Broadcast|Send|Recv|Comm(Abort|Destroy))|^cu(Mem(Alloc|Free|Host(Un)?[rR]egister|cpy|set)|Array(3DCreate|Destroy)|Module(Load|Unload)|Launch|Graph(Launch|Add|ExecKernel))/;
 
-/** Every function of the driver. */
-export const signatures: readonly Signature[] = (Object.keys(functions) as FunctionName[]).map((name, index) => {
-  const inputs = inputsOf(functions[name]);
-  const returnsImage = functions[name].params.some(({ out, passing }) => out && passing === 'bytes');
+const rows = Object.entries({ ...functions, ...libraries.nccl.functions }) as [CallName, DriverFunction][];
+
+/** Every function of the driver and of NCCL. */
+export const signatures: readonly Signature[] = rows.map(([name, row], index) => {
+  const inputs = inputsOf(row);
+  const returnsImage = row.params.some(({ out, passing }) => out && passing === 'bytes');
   return {
     name,
+    row,
     index,
     inputs,
     returnsImage,

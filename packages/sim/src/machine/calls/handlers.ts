@@ -1,3 +1,4 @@
+import type { LibraryApi } from '@cu/driver';
 import type { DriverApi, FunctionName } from '@cu/driver/internal';
 import type { Call } from '../call.ts';
 import type { HostArray, Steps } from '../steps.ts';
@@ -12,3 +13,9 @@ type Handler<Method> = Method extends (...args: infer Args) => infer Result
 
 /** What the machine does for each function of the driver. A function without a handler does not compile. */
 export type Handlers = { readonly [Name in FunctionName]: Handler<DriverApi[Name]> };
+
+/** The same for NCCL, which the machine stands in for. */
+export type NcclHandlers = { readonly [Name in keyof LibraryApi<'nccl'>]: Handler<LibraryApi<'nccl'>[Name]> };
+
+/** The name of any function that the machine answers. */
+export type CallName = FunctionName | keyof NcclHandlers;

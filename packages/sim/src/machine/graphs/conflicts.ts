@@ -9,7 +9,7 @@ import { refuse } from '../refusal.ts';
 import { type Capture, spoil } from './capture.ts';
 
 /** The calls that the driver counts as "potentially unsafe". So are allocations and frees on a stream that is not captured. */
-const unsafe: ReadonlySet<FunctionName> = new Set<FunctionName>([
+const unsafe: ReadonlySet<string> = new Set<FunctionName>([
   'cuArray3DCreate',
   'cuArrayDestroy',
   'cuCtxSetCacheConfig',
@@ -38,7 +38,7 @@ const unsafe: ReadonlySet<FunctionName> = new Set<FunctionName>([
 ]);
 
 /** Refuses a function that is always unsafe, where `requireLenience` would. */
-export function checkSafety(call: Call, name: FunctionName): void {
+export function checkSafety(call: Call, name: string): void {
   if (unsafe.has(name)) requireLenience(call);
 }
 

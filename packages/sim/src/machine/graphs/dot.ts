@@ -3,6 +3,7 @@ import type { Graph } from './graph.ts';
 
 const looks = {
   launch: { shape: 'octagon', title: '' },
+  collective: { shape: 'octagon', title: 'NCCL' },
   copy: { shape: 'trapezium', title: 'MEMCPY' },
   fill: { shape: 'invtrapezium', title: 'MEMSET' },
   allocation: { shape: 'rectangle', title: 'MEM_ALLOC' },

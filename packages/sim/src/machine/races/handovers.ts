@@ -18,7 +18,7 @@ function isOnlyWrite(use: Use): boolean {
   return isFlag(use) && use.party.activity.touches.filter(({ footprint }) => footprint.writes).length === 1;
 }
 
-/** The order that kernels make for themselves, with flags and locks in memory. */
+/** The order that kernels make for themselves, with flags and locks in memory or with collectives. */
 export class Handovers {
   readonly #recent: Handover[] = [];
 
@@ -33,6 +33,11 @@ export class Handovers {
     if (sharesLock || polls(first, second))
       this.#recent.push({ from: b, to: a, vouchesForItself: isFenced || isOnlyWrite(second) });
     return this.#recent.length > count;
+  }
+
+  /** Notes that one operation has waited for the data of another. */
+  add(from: Point, to: Point): void {
+    this.#recent.push({ from, to, vouchesForItself: true });
   }
 
   /** Whether signals may have put one of the two after the other. */

@@ -51,7 +51,8 @@ function describeBytes(allocation: Allocation, { start, end }: { start: number; 
 function describeUse({ party, footprint }: Use, offset: number, kind: Span['kind']): string {
   const { activity } = party;
   const site = footprint.siteAt?.(offset, kind);
-  const who = site ? describeSite(site) : `A ${activity.kind} of ${activity.details.bytes} bytes`;
+  const what = activity.kind === 'collective' ? activity.name : `A ${activity.kind}`;
+  const who = site ? describeSite(site) : `${what} of ${activity.details.bytes} bytes`;
   return `${who} ${verbs[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
 }
 

@@ -3,7 +3,7 @@
 
 import type { Allocation } from '../memory/allocation.ts';
 import { type Findings, noFindings } from '../work/findings.ts';
-import { precedes } from '../work/order.ts';
+import { type Point, precedes } from '../work/order.ts';
 import { Handovers } from './handovers.ts';
 import { History } from './history.ts';
 import { Independence } from './independence.ts';
@@ -12,6 +12,9 @@ import { conflict } from './overlap.ts';
 import type { Party, RaceCode, Use } from './party.ts';
 
 const everything = { start: 0, end: Number.MAX_SAFE_INTEGER, writes: true };
+
+const isKernel = ({ party: { activity } }: Use): boolean =>
+  activity.kind === 'launch' || activity.kind === 'collective';
 
 /** Finds races between streams, with copies and fills, and with allocations and frees. */
 export class Races {
@@ -31,6 +34,12 @@ export class Races {
     const allocation = allocations[0] as Allocation;
     allocation.lifetime[kind] = party;
     for (const use of this.history.rivals(allocation, party.point, everything)) this.#checkLifetime(use, party);
+  }
+
+  /** Notes that each of the operations at `receivers` has waited for the data of all those at `senders`. */
+  handOver(senders: readonly Point[], receivers: readonly Point[]): void {
+    for (const from of senders) for (const to of receivers) if (from !== to) this.#handovers.add(from, to);
+    this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
   }
 
   /** Checks an operation that has run, and remembers it. */
@@ -71,8 +80,7 @@ export class Races {
   }
 
   #checkPair(use: Use, rival: Use): void {
-    const areLaunches = use.party.activity.kind === 'launch' && rival.party.activity.kind === 'launch';
-    const code = areLaunches ? 'CU_SIM_STREAM_RACE' : 'CU_SIM_COPY_RACE';
+    const code = isKernel(use) && isKernel(rival) ? 'CU_SIM_STREAM_RACE' : 'CU_SIM_COPY_RACE';
     const overlap = this.#isNews(code, use.party) && conflict(use, rival);
     if (overlap) this.#report(code, use.party, rival.party, () => describeConflict(use, rival, overlap));
   }

@@ -18,7 +18,7 @@ export interface GraphLaunch {
 
 /** What an operation is, to the checks and to the timeline. */
 export interface Activity {
-  readonly kind: 'launch' | 'copy' | 'fill' | 'allocation' | 'free';
+  readonly kind: 'launch' | 'collective' | 'copy' | 'fill' | 'allocation' | 'free';
   /** What the timeline calls it. For a launch, the kernel's demangled name. */
   readonly name: string;
   /** Who queued it: "the main thread at app.js:3:7". */

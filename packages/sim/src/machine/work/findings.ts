@@ -24,6 +24,7 @@ const raceCodes: readonly CudaErrorCode[] = ['CU_SIM_FREE_RACE', 'CU_SIM_STREAM_
 const maxUntold = 100;
 const maxShown = 3;
 
+const isOfAllRanks = ({ code }: Finding): boolean => code.startsWith('CU_SIM_COLLECTIVE_');
 const isRace = ({ code }: Finding): boolean => raceCodes.includes(code);
 const rank = (finding: Finding): number => (isRace(finding) ? raceCodes.indexOf(finding.code) : raceCodes.length);
 
@@ -32,6 +33,8 @@ export class Findings {
   readonly #order: Order;
   readonly #untold = new Set<Finding>();
   readonly #counts = new Map<CudaErrorCode, number>();
+  /** The messages that some rank of a collective has been told. Every rank has a finding of its own. */
+  readonly #toldToARank = new Set<string>();
   /** The newest point when a race was last told. That race explains what work up to there found unwritten. */
   #explainedId = 0;
 
@@ -70,21 +73,28 @@ export class Findings {
   }
 
   /** One refusal for all of `findings` that are still untold, if any are. */
-  tell(findings: Iterable<Finding> = this.#untold): Refusal | undefined {
+  tell(findings: Iterable<Finding>): Refusal | undefined {
     const untold = [...findings].filter(({ told }) => !told);
     if (untold.some(isRace)) {
       this.#explainedId = this.#order.lastId;
       for (const finding of this.#untold) if (this.#isExplained(finding)) this.#settle(finding);
     }
     const news = untold.filter((finding) => this.#settle(finding)).sort((a, b) => rank(a) - rank(b));
-    const [first, ...rest] = news;
+    const [first, ...others] = news;
     if (!first) return undefined;
+    for (const finding of news) if (isOfAllRanks(finding)) this.#toldToARank.add(finding.message);
+    const rest = others.filter((finding) => !isOfAllRanks(finding) || finding.message !== first.message);
     const lines = [
       first.message,
       ...rest.slice(0, maxShown - 1).map(({ code, message }) => `Also ${code}: ${message}`),
     ];
-    if (news.length > maxShown) lines.push(`And ${news.length - maxShown} more.`);
+    if (rest.length >= maxShown) lines.push(`And ${rest.length + 1 - maxShown} more.`);
     return new Refusal(first.code, lines.join('\n'));
+  }
+
+  /** One refusal for all that nobody has been told of, if there is any. */
+  tellRest(): Refusal | undefined {
+    return this.tell([...this.#untold].filter(({ message }) => !this.#toldToARank.has(message)));
   }
 
   #isExplained({ code, points }: Finding): boolean {

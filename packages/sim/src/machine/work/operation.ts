@@ -5,9 +5,16 @@ import type { Activity } from './activity.ts';
 import { type Finding, merged, noFindings } from './findings.ts';
 import type { Point } from './order.ts';
 import type { Queue } from './queue.ts';
+import type { Rendezvous } from './rendezvous.ts';
 
 /** Notes a finding against the operation that is running. */
 export type Report = (code: CudaErrorCode, message: string) => void;
+
+/** An operation that has started. */
+export interface Progress extends Execution {
+  /** Set while it can do nothing but wait for other ranks. */
+  readonly rendezvous?: Rendezvous | undefined;
+}
 
 /** What an operation does. */
 export interface Task {
@@ -15,15 +22,16 @@ export interface Task {
   readonly weight?: number;
   /** Absent for the driver's own chores. */
   readonly activity?: Activity;
+  onQueued?(operation: Operation): void;
   /** Called when its turn comes. Returns what is left to run, if anything is. */
-  start(startNs: number, report: Report, point: Point): Execution | undefined;
+  start(startNs: number, report: Report, point: Point): Progress | undefined;
 }
 
 /** One entry of a queue: a launch, a copy, a free, or a bare point in the order such as an event's record. */
 export class Operation {
   /** The next in its queue. */
   next: Operation | undefined;
-  execution: Execution | undefined;
+  execution: Progress | undefined;
   /** What the search for races knows it as, until it has run. */
   party: Party | undefined;
   /** How many instructions' worth of slices it has had. */

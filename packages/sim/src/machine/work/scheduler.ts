@@ -8,8 +8,9 @@ import { asRefusal, type Refusal } from '../refusal.ts';
 import type { Activity } from './activity.ts';
 import { Findings } from './findings.ts';
 import { Operation, type Path, type Report, runnable, type Task } from './operation.ts';
-import { Order, precedes } from './order.ts';
+import { Order, type Point, precedes } from './order.ts';
 import type { Queue } from './queue.ts';
+import { giveUp, nextFor } from './rendezvous.ts';
 import { Timeline } from './timeline.ts';
 
 // Effort is counted in instructions and never by the clock, which keeps runs repeatable.
@@ -32,8 +33,10 @@ const enqueueNs = 1000;
 /** A wait under way. */
 export interface Wait {
   readonly kind: 'wait';
-  /** Runs one slice of what it waits for, and says whether it is over. */
-  advance(): boolean;
+  /** Whether its last slice found nothing to do until some thread makes another call. */
+  readonly isIdle?: boolean;
+  /** Runs one slice of what it waits for, and says whether it is over. `holdsThread` is false for an async call. */
+  advance(holdsThread: boolean): boolean;
 }
 
 /** Owns order and time. */
@@ -76,6 +79,11 @@ export class Scheduler {
     return this.#weight > queueCapacity;
   }
 
+  /** Whether no other host thread than the caller is known of. */
+  get hasOneThread(): boolean {
+    return this.#onlyThread !== null;
+  }
+
   /** Notes which host thread is making a call. */
   noteThread(name: string): void {
     this.#onlyThread = this.#onlyThread === undefined || this.#onlyThread === name ? name : null;
@@ -109,7 +117,13 @@ export class Scheduler {
       this.#races.expect(operation.party);
       this.#suspects.add(operation, task.activity.allocations);
     }
+    task?.onQueued?.(operation);
     return operation;
+  }
+
+  /** Notes the order that a collective has made between streams, which is not known when they are queued. */
+  handOver(senders: readonly Point[], receivers: readonly Point[]): void {
+    this.#races?.handOver(senders, receivers);
   }
 
   /** Notes a free that takes effect at once, in no stream's order. */
@@ -172,15 +186,43 @@ export class Scheduler {
       effort += this.#giveTurn();
       if (this.#busy.length > 0 && this.#onlyThread !== null) this.#endIfStuck(runnable(this.#anyPath()), true);
     }
+    for (const { first } of this.fault ? [] : [...this.#busy]) {
+      const rendezvous = first?.execution?.rendezvous;
+      if (!rendezvous || rendezvous.latecomer() || rendezvous.hasLostRank()) continue;
+      giveUp([rendezvous], 'Every rank must make the same calls.');
+      this.#step([first], stepEffort);
+    }
   }
 
   #block(path: Path, detours: boolean, isOver: () => boolean): Wait {
-    return { kind: 'wait', advance: () => this.#advance(path, detours, isOver, true) };
+    const wait = {
+      kind: 'wait' as const,
+      isIdle: false,
+      advance: (holdsThread: boolean): boolean => {
+        if (this.#advance(path, detours, isOver, true)) return true;
+        const rendezvous = this.#nextOn(path)?.execution?.rendezvous;
+        wait.isIdle = rendezvous !== undefined;
+        if (rendezvous && holdsThread && this.hasOneThread) {
+          giveUp(
+            [rendezvous],
+            "The program's only thread waits for it. Make every rank's call before waiting for any.",
+          );
+        }
+        return false;
+      },
+    };
+    return wait;
+  }
+
+  /** What the last operation of `path` needs to have run. */
+  #nextOn(path: Path): Operation | undefined {
+    const last = path.at(-1);
+    return last && nextFor(last);
   }
 
   #advance(path: Path, detours: boolean, isOver: () => boolean, blocks: boolean): boolean {
     if (this.#slice(path, detours, isOver)) return true;
-    this.#endIfStuck(path.at(-1), blocks);
+    this.#endIfStuck(this.#nextOn(path), blocks);
     return false;
   }
 
@@ -191,10 +233,11 @@ export class Scheduler {
         continue;
       }
       effort += this.#step(path, detours ? interleavedEffort : sliceEffort - effort);
-      const running = path.at(-1);
+      const running = this.#nextOn(path);
       if (running && running.spent > patienceEffort && !this.fault) effort += this.#giveTurn(running);
     }
-    if (path.at(-1)?.execution?.stuck && !isOver()) this.#giveTurn(path.at(-1));
+    const next = this.#nextOn(path);
+    if (next?.execution?.stuck && !isOver()) this.#giveTurn(next);
     return this.fault !== undefined || isOver();
   }
 
@@ -220,6 +263,7 @@ export class Scheduler {
     const stuck = !operation?.hasRun && operation?.execution?.stuck;
     const isHopeless = ({ first }: Queue): boolean =>
       first?.blocker() !== undefined ||
+      first?.execution?.rendezvous !== undefined ||
       (!first?.hasRun && first?.execution?.stuck?.addresses.some(this.#isHostMemory) === false);
     if (!stuck || !this.#busy.every(isHopeless)) return;
     if (!(blocks && this.#onlyThread !== null) && ++this.#hopelessSlices < maxHopelessSlices) return;
@@ -231,7 +275,7 @@ export class Scheduler {
   *#runAhead(targets: readonly Operation[], isThorough: boolean): Generator<void> {
     const limit = isThorough ? finishingEffort : patienceEffort;
     const mayRun = (next: Operation): boolean =>
-      next.spent <= limit && (isThorough || !next.showsToHost) && !next.execution?.stuck;
+      next.spent <= limit && (isThorough || !next.showsToHost) && !next.execution?.stuck && !next.execution?.rendezvous;
     const heldUp = new Set<Operation>();
     let [effort, pauseAt] = [0, sliceEffort];
     for (const target of targets) {
@@ -257,6 +301,9 @@ export class Scheduler {
   #step(path: Path, budget: number): number {
     const operation = runnable(path);
     if (!operation) return stepEffort;
+    const next = nextFor(operation);
+    if (next.execution?.rendezvous) return Math.max(budget, stepEffort);
+    if (next !== operation) return this.#step([next], budget);
     const effort = operation.hasRun ? stepEffort : this.#run(operation, budget);
     if (operation.hasRun) {
       this.#complete(operation);
@@ -271,6 +318,7 @@ export class Scheduler {
       this.#noteEnd(operation);
       return stepEffort + (operation.execution?.instructions ?? 0) - before;
     }
+    if (operation.execution?.rendezvous) return stepEffort;
     operation.spent += budget;
     return budget;
   }

@@ -13,7 +13,7 @@ export interface TraceEvent {
   readonly tid: number;
   readonly ts: number;
   readonly dur?: number;
-  /** `launch`, `copy`, `fill`, `allocation` or `free`; `wait` for an arrow. */
+  /** `launch`, `collective`, `copy`, `fill`, `allocation` or `free`; `wait` for an arrow. */
   readonly cat?: string;
   /** Pairs the ends of an arrow. */
   readonly id?: number;
