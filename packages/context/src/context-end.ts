@@ -2,6 +2,7 @@ import type { DeviceHandle, StreamHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
+import { blockUntil, endCommunicator } from './communicators.ts';
 import { join } from './context-start.ts';
 import { type ContextState, slowCallWeight } from './context-state.ts';
 import type { Row } from './ledger.ts';
@@ -14,6 +15,8 @@ const gracePeriodMs = 200;
 const slowGracePeriodMs = 5000;
 /** Threads note their calls without a memory barrier, so one that has just begun a call may not show at once. */
 const settlingMs = 2;
+/** How long collectives get to finish, since the ranks that they wait for may never come. */
+const collectivesGraceMs = 2000;
 
 /** Stops holding a context, and ends it if no holder is left. */
 export function releaseContext(context: ContextState): void {
@@ -45,10 +48,23 @@ function* steps(context: ContextState): Generator<() => void> {
     };
   }
 
+  const communicators = isCurrent ? context.rows('communicator') : [];
+  let isSpoilt = false;
+  if (communicators.length > 0) {
+    yield () => {
+      const isIdle = (): boolean => streamsOf(context.rows()).every((stream) => cu.cuStreamQuery(stream));
+      isSpoilt = !blockUntil(isIdle, collectivesGraceMs) || communicators.some(({ link }) => link !== 0);
+    };
+    // NCCL does not let go of a communicator while a graph has any of its work.
+    waitForThreads(context);
+    for (const graph of seizeRows(context.rows('graph', 'graphExec'))) yield () => releaseInDriver(cu, graph);
+    for (const communicator of communicators) yield () => endCommunicator(context, communicator, 'ncclCommAbort');
+  }
+
   // Threads that are blocked on the context's work come out when it is done, and may have added rows meanwhile.
   const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence'));
   if (isCurrent) yield* waitForWork(context, rows);
-  waitForThreads(context.rows('presence').filter(({ index }) => index !== context.presence.index));
+  waitForThreads(context);
   cu[internals].finishAsyncCalls?.(handle);
   const lateRows = seizeRows(context.rows());
   if (isCurrent) {
@@ -56,7 +72,7 @@ function* steps(context: ContextState): Generator<() => void> {
     yield () => {
       // It throws after a kernel fault, and then pending waits must not resolve.
       cu.cuStreamSynchronize(null);
-      context.isDrained = true;
+      context.isDrained = !isSpoilt;
     };
   }
 
@@ -85,14 +101,17 @@ function peersOf({ cu, id, ledger }: ContextState): ContextState[] {
     .map((row) => join(cu, row));
 }
 
-function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[] {
+function streamsOf(rows: readonly Row[]): (StreamHandle | null)[] {
   const streams = rows.filter(({ kind }) => kind === 'stream' || kind === 'wrappedStream');
-  return [null, ...streams.map(({ handle }) => handle as StreamHandle)].map(
-    (each) => () => cu.cuStreamSynchronize(each),
-  );
+  return [null, ...streams.map(({ handle }) => handle as StreamHandle)];
 }
 
-function waitForThreads(presences: readonly Row[]): void {
+function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[] {
+  return streamsOf(rows).map((stream) => () => cu.cuStreamSynchronize(stream));
+}
+
+function waitForThreads(context: ContextState): void {
+  const presences = context.rows('presence').filter(({ index }) => index !== context.presence.index);
   if (presences.length === 0) return;
   const startedAt = performance.now();
   const isInside = ({ counter }: Row): boolean =>

@@ -3,6 +3,7 @@ import { backend, type ContextHandle, Limit } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
 import { markAll, synchronizeAll } from './all-streams.ts';
+import { checkUnspoilt } from './communicators.ts';
 import { endContext, releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { Device } from './device.ts';
@@ -134,6 +135,7 @@ export class Context extends Holder<ContextShare> {
     checkNoCaptureIn(context, 'context.synchronize');
     for (const copy of context.unfinished) copy.finish();
     synchronizeAll(context);
+    checkUnspoilt(context);
     tidy(context);
   }
 

@@ -1,6 +1,7 @@
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
+import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
@@ -159,14 +160,17 @@ export class CudaEvent extends Owned<EventShare> {
 
   /** Blocks until its stream has got to it. */
   synchronize(): void {
-    shareOf(this)
-      .checkCanWait('event.synchronize')
-      .ask((cu, event) => cu.cuEventSynchronize(event));
+    const event = shareOf(this).checkCanWait('event.synchronize');
+    event.ask((cu, handle) => cu.cuEventSynchronize(handle));
+    checkUnspoilt(event.context);
   }
 
   /** Whether its stream has got to it. */
   isDone(): boolean {
-    return shareOf(this).checkCanWait('event.isDone').ask(query);
+    const event = shareOf(this).checkCanWait('event.isDone');
+    const isDone = event.ask(query);
+    checkUnspoilt(event.context);
+    return isDone;
   }
 
   /** The device's time from this event to `end`. Both must be done. */

@@ -1,12 +1,13 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { checkSignal, onAbort, unlessAborted } from './abort.ts';
-export { markAll } from './all-streams.ts';
+export { isIdle, markAll } from './all-streams.ts';
 export { Allocation } from './allocation.ts';
 export { cleanUp } from './clean-up.ts';
+export { blockUntil, checkUnspoilt, endCommunicator, enterCommunicator, type Spoiler, spoil } from './communicators.ts';
 export { borrow } from './context.ts';
 export { releaseContext } from './context-end.ts';
-export { allContexts, knownContexts } from './context-start.ts';
+export { allContexts, join as joinContext, knownContexts } from './context-start.ts';
 export type { ContextState } from './context-state.ts';
 export { copy, fill } from './device-copy.ts';
 export { Download } from './download.ts';

@@ -43,6 +43,7 @@ const factories: Readonly<Record<string, string>> = {
   CudaArray: 'CudaArray.alloc(shape, dtype) or CudaArray.from(typedArray, shape)',
   ManagedBuffer: 'ManagedBuffer.alloc(length, dtype)',
   NDArray: 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)',
+  Communicator: 'Communicator.forDevices(), Communicator.join(id, { rank, size }) or Communicator.fromEnvironment()',
   Graph: 'Graph.capture(fn)',
   Kernel: 'module.kernel(name)',
   Module: 'Module.fromFile(path) or Module.fromPtx(text)',

@@ -4,6 +4,7 @@
 
 import { cudaError, type SharedState } from '@cu/driver/internal';
 
+// At most 32, since `rows` looks for them by a mask.
 const rowKinds = [
   'createdContext',
   'primaryContext',
@@ -32,6 +33,7 @@ const rowKinds = [
   'retiredModule',
   'peerGrant',
   'visit',
+  'communicator',
   'code',
   'graph',
   'graphExec',

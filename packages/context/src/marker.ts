@@ -1,4 +1,5 @@
 import { EventFlag, type EventHandle } from '@cu/driver';
+import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -38,6 +39,7 @@ export class Marker {
   /** Blocks until the stream has got this far. */
   synchronize(): void {
     this.#ask(true);
+    checkUnspoilt(this.timeline.context);
   }
 
   #ask(block: boolean): boolean {

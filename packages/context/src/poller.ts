@@ -2,6 +2,7 @@
 
 import { singleton } from '@cu/driver/internal';
 import { onAbort } from './abort.ts';
+import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
 
 /** How to wait. */
@@ -116,11 +117,19 @@ const poller = singleton('poller', () => new Poller());
  * which they began. `expectedMs` is how long the work should take, where that is known.
  */
 export function poll(
-  { ownsTime }: Pick<ContextState, 'ownsTime'>,
+  context: ContextState | Pick<ContextState, 'ownsTime'>,
   queueKey: object,
   isDone: () => boolean,
   signal?: AbortSignal,
   expectedMs = 0,
 ): Promise<void> {
-  return poller.wait(queueKey, isDone, signal, ownsTime ? Infinity : defaultEagerMs + expectedMs);
+  const eagerMs = context.ownsTime ? Infinity : defaultEagerMs + expectedMs;
+  if (!('row' in context)) return poller.wait(queueKey, isDone, signal, eagerMs);
+  const since = context.row.counter;
+  const isDoneWell = (): boolean => {
+    const answer = isDone();
+    checkUnspoilt(context, since);
+    return answer;
+  };
+  return poller.wait(queueKey, isDoneWell, signal, eagerMs);
 }

@@ -3,6 +3,7 @@ import { cudaError } from '@cu/driver/internal';
 import { checkSignal } from './abort.ts';
 import type { Capture } from './capture.ts';
 import { cleanUp } from './clean-up.ts';
+import { checkUnspoilt } from './communicators.ts';
 import type { CudaEvent } from './event.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
@@ -155,6 +156,7 @@ export class Stream extends Owned<StreamShare> {
     checkCanWait('stream.synchronize', inEffect(timeline));
     for (const copy of timeline.unfinishedCopies()) copy.finish();
     timeline.synchronize();
+    checkUnspoilt(context);
     if (context.hasRetired) tidy(context);
   }
 
@@ -162,7 +164,9 @@ export class Stream extends Owned<StreamShare> {
   isDone(): boolean {
     const { timeline } = shareOf(this);
     checkCanWait('stream.isDone', inEffect(timeline));
-    return timeline.unfinishedCopies().length === 0 && timeline.isIdle();
+    const isDone = timeline.unfinishedCopies().length === 0 && timeline.isIdle();
+    checkUnspoilt(timeline.context);
+    return isDone;
   }
 
   /**

@@ -8,6 +8,7 @@ import {
   checkCanWait,
   checkOptions,
   checkSignal,
+  checkUnspoilt,
   chosenContext,
   chosenTimeline,
   currentContext,
@@ -130,6 +131,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       const timeline = this.#launchWith(standIns, { ...options }, args);
       for (const { buffer, into } of standIns.outputs) buffer.dataSync({ into, stream: options.stream });
       timeline.synchronize();
+      checkUnspoilt(timeline.context);
     } finally {
       standIns.dispose();
     }
