@@ -1,0 +1,33 @@
+import { cleanUp, thread, warn, warnDirectly } from '@cu/context/internal';
+import type { Rank } from './rank.ts';
+
+/** How long collectives get to finish, since the ranks that they wait for may never come. */
+const graceMs = 2000;
+
+let isWatching = false;
+
+/** Has this thread's communicators ended when it ends. The main thread's too: peers may still need what they are sending. */
+export function endAtExit(): void {
+  // Ahead of the context's own handler, which would wait for collectives for as long as their timeout.
+  if (!isWatching) process.prependListener('exit', onExit);
+  isWatching = true;
+}
+
+function onExit(): void {
+  const ranks = [...thread.shares].filter(({ row }) => row.kind === 'communicator') as Rank[];
+  const graphs = [...thread.shares].filter(
+    ({ row, context }) => row.kind === 'graphExec' && ranks.some((rank) => rank.context === context),
+  );
+  const until = performance.now() + graceMs;
+  try {
+    cleanUp([
+      ...ranks.map((rank) => () => rank.hurry(until - performance.now())),
+      // NCCL does not let go of a communicator while a graph has any of its work.
+      ...[...graphs, ...ranks].map((share) => () => share.giveUp()),
+    ]);
+  } catch (error) {
+    warnDirectly();
+    warn('CU_NCCL_UNFINISHED', 'A thread ended with collectives that had not finished.', (error as Error).message);
+    process.exitCode ||= 1;
+  }
+}

@@ -1,0 +1,123 @@
+// Calls wait in JavaScript until their group ends. So a mistake in one leaves NCCL with none, and all can be compared.
+
+import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
+import type { Place } from '@cu/array/internal';
+import { blockUntil, cleanUp, invalid, notCapturable, thread } from '@cu/context/internal';
+import { cudaError } from '@cu/driver/internal';
+import { checkMatching } from './matching.ts';
+import type { Operation } from './operation.ts';
+import type { Rank } from './rank.ts';
+import { Cause } from './vitals.ts';
+
+let open: { readonly operations: Operation[]; readonly capture: unknown } | undefined;
+
+/**
+ * Runs a synchronous `fn`, and then enqueues the collectives, sends and receives that it called, as one. Sends and
+ * receives that depend on each other need that, and so does a thread with several ranks. Other work that `fn` gives
+ * comes before them. If it throws, none is enqueued. Groups nest.
+ */
+export function group<T>(fn: () => T): T {
+  const remedy = 'Await what it needs before the group, and its results after.';
+  if (typeof fn !== 'function') throw invalid('group', 'a function', fn);
+  if (isAsyncFunction(fn) || isGeneratorFunction(fn)) throw invalid('group', 'a synchronous function', fn, remedy);
+  const outer = open;
+  open ??= { operations: [], capture: thread.capture };
+  const { operations } = open;
+  const first = operations.length;
+  let result: T;
+  try {
+    result = fn();
+    if (isPromise(result)) throw invalid('group', 'a function that returns no promise', fn, remedy);
+  } catch (error) {
+    end(operations.splice(first), { failed: true });
+    throw error;
+  } finally {
+    open = outer;
+  }
+  if (!outer) issue(operations);
+  return result;
+}
+
+/** Takes over an operation: adds it to the open group, or enqueues it alone. */
+export function submit(operation: Operation): void {
+  if (!open) issue([operation]);
+  else if (open.capture === thread.capture) open.operations.push(operation);
+  else {
+    operation.end({ failed: true });
+    throw notCapturable(operation.call, 'its group began outside the capture', 'Begin the group inside it.');
+  }
+}
+
+function issue(operations: readonly Operation[]): void {
+  let failed = true;
+  try {
+    const places = placesOf(operations);
+    checkMatching(operations);
+    for (const operation of operations) operation.stage();
+    if (places.size > 0) enqueue(operations, places);
+    for (const operation of operations) operation.deliver();
+    failed = false;
+  } finally {
+    end(operations, { failed });
+  }
+}
+
+/** The stream of each rank. */
+function placesOf(operations: readonly Operation[]): Map<Rank, Place> {
+  const places = new Map<Rank, Place>();
+  for (const { call, rank, place } of operations) {
+    if (rank.hold?.ended || !place.isOpen) {
+      throw cudaError('CU_DISPOSED', `The communicator or the stream of ${call} was disposed before its group ended.`);
+    }
+    rank.checkOpen();
+    if ((places.get(rank) ?? place) !== place) {
+      throw cudaError(
+        'CU_INVALID_ARGUMENT',
+        `${call} is on another stream than an earlier call of rank ${rank.rank} in its group.`,
+        "A rank's calls in a group run as one. Give them one stream, or use two groups.",
+      );
+    }
+    if (place.capture && rank.team.length > 1) {
+      throw notCapturable(call, 'this thread has several ranks, and a graph has one', 'Give each rank a Worker.');
+    }
+    places.set(rank, place);
+  }
+  return places;
+}
+
+function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Place>): void {
+  const ranks = [...places.keys()];
+  const { nccl } = ranks[0] as Rank;
+  const callNccl = (): void => {
+    nccl.ncclGroupStart();
+    cleanUp([
+      () => {
+        for (const operation of operations) operation.rank.context.within(() => operation.enqueue());
+      },
+      () => nccl.ncclGroupEnd(),
+    ]);
+  };
+  try {
+    for (const [rank, place] of places) {
+      rank.pulse.start(place);
+      place.capture?.holdings.add(rank);
+      place.capture?.holdings.beforeEachLaunch(() => rank.checkOpen());
+    }
+    ranks.reduce((calls, rank) => () => rank.use(calls), callNccl)();
+    // NCCL launches from a thread of its own, and nothing else may be given to the streams until it has.
+    for (const rank of ranks) {
+      if (blockUntil(() => rank.isSettled(), rank.timeoutMs[0] as number)) continue;
+      rank.abort(Cause.TimedOut);
+      throw rank.failure();
+    }
+  } catch (error) {
+    // Some of the work may have been launched, and the ranks are out of step.
+    cleanUp(ranks.map((rank) => () => rank.abort(Cause.Aborted)));
+    throw error;
+  }
+  for (const [rank, place] of places) rank.pulse.stop(place);
+}
+
+function end(operations: readonly Operation[], outcome: { failed: boolean }): void {
+  cleanUp(operations.map((operation) => () => operation.end(outcome)));
+}

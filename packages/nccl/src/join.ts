@@ -1,0 +1,129 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { type Context, Device } from '@cu/context';
+import { cleanUp, invalid, shareOf } from '@cu/context/internal';
+import { backend } from '@cu/driver';
+import { cudaError, internals } from '@cu/driver/internal';
+import type { Deadline } from './deadline.ts';
+import { configure, ncclOf } from './library.ts';
+import { endingMs, Rank, type Seat } from './rank.ts';
+import { badLaunch, readJob } from './launcher.ts';
+import { fetchId } from './rendezvous/guest.ts';
+import { handOutId } from './rendezvous/host.ts';
+import { makeId, readId } from './unique-id.ts';
+import { Cause } from './vitals.ts';
+import { Watchdog } from './watchdog.ts';
+
+/** Makes a communicator whose ranks are all this thread's. */
+export function joinDevices(call: string, devices: readonly Device[], deadline: Deadline): Promise<Rank[]> {
+  if (!Array.isArray(devices) || devices.length === 0 || ![...devices].every(isDevice)) {
+    throw invalid(call, 'a list of devices, such as Device.all()', devices);
+  }
+  if (new Set(devices.map(({ ordinal }) => ordinal)).size < devices.length) {
+    throw cudaError('CU_INVALID_ARGUMENT', `${call} was given a device twice.`, 'NCCL needs a device for each rank.');
+  }
+  const cu = backend();
+  const getId = (): string => makeId(call, cu, { isLocal: true });
+  return joinHolding(call, devices, { rank: 0, size: devices.length }, deadline, getId);
+}
+
+/** Joins the job of this process's launcher. */
+export async function joinJob(call: string, device: Device | undefined, deadline: Deadline): Promise<Rank> {
+  if (device !== undefined && !isDevice(device)) throw invalid(call, 'a Device for "device"', device);
+  const job = readJob(call);
+  const cu = backend();
+  const getId = (): Promise<string> =>
+    job.rank === 0 ? handOutId(job, deadline, () => makeId(call, cu, job)) : fetchId(job, deadline);
+  const [rank] = await joinHolding(call, [device ?? deviceOf(job.localRank)], job, deadline, getId);
+  return rank as Rank;
+}
+
+/** Devices of another copy of the package count too. */
+function isDevice(value: unknown): value is Device {
+  return typeof (value as Partial<Device> | null)?.primaryContext === 'function';
+}
+
+function deviceOf(localRank: number): Device {
+  const devices = Device.all();
+  // A launcher may show each rank only its own device.
+  if (devices.length <= 1) return Device.get(0);
+  const device = devices[localRank];
+  if (device) return device;
+  throw badLaunch(
+    `Local rank ${localRank} has no device: this process sees ${devices.length}.`,
+    'Start at most one rank for each GPU, or choose with { device }.',
+  );
+}
+
+/** Joins consecutive ranks, from `rank` on, each of which is a holder of its device's primary context. */
+async function joinHolding(
+  call: string,
+  devices: readonly Device[],
+  { rank, size }: Omit<Seat, 'context'>,
+  deadline: Deadline,
+  getId: () => string | Promise<string>,
+): Promise<Rank[]> {
+  const holders: Context[] = [];
+  try {
+    for (const device of devices) holders.push(device.primaryContext());
+    const seats = holders.map((holder, index) => ({ context: shareOf(holder).context, rank: rank + index, size }));
+    const ranks = await joinRanks(call, seats, deadline, getId);
+    for (const each of ranks) each.holdsContext = each.context.row.acquire();
+    return ranks;
+  } finally {
+    cleanUp(holders.map((holder) => () => holder.dispose()));
+  }
+}
+
+/** Joins this thread's ranks of one communicator. `getId` is called once NCCL is loaded. If it fails, nothing is left. */
+export async function joinRanks(
+  call: string,
+  seats: readonly Seat[],
+  deadline: Deadline,
+  getId: () => string | Promise<string>,
+): Promise<Rank[]> {
+  for (const seat of seats) checkContext(call, seat);
+  const cu = backend();
+  const watchdog = new Watchdog();
+  const ranks: Rank[] = [];
+  try {
+    await watchdog.ready(call, deadline);
+    const nccl = ncclOf(call, cu);
+    const { digits, isLocal } = readId(call, await getId());
+    configure(call, { isLocal });
+    for (const seat of seats) ranks.push(new Rank(nccl, digits, seat, watchdog, deadline.timeoutMs));
+    await deadline.until(
+      () => ranks.filter((rank) => !rank.isSettled()).length === 0,
+      () =>
+        cudaError(
+          'CU_NCCL_TIMEOUT',
+          `${call} gave up after ${deadline.timeoutMs} ms: not all ${seats[0]?.size} ranks have joined.`,
+          'Each must join with the same id and size, and a rank of its own. If one is only slow, raise timeoutMs.',
+        ),
+    );
+    return ranks;
+  } catch (error) {
+    await withdraw(ranks, watchdog);
+    throw error;
+  }
+}
+
+function checkContext(call: string, { context }: Seat): void {
+  if (context.machine !== backend()[internals].shared.machine) {
+    throw cudaError('CU_WRONG_BACKEND', `${call} needs a context of the current backend, unlike ${context.describe()}.`);
+  }
+  if (context.row.kind === 'createdContext') {
+    throw cudaError(
+      'CU_WRONG_CONTEXT',
+      `${call} cannot use ${context.describe()}: NCCL's own threads work in a device's primary context.`,
+      'Use device.primaryContext().',
+    );
+  }
+}
+
+async function withdraw(ranks: readonly Rank[], watchdog: Watchdog): Promise<void> {
+  for (const rank of ranks) rank.abort(Cause.Aborted);
+  watchdog.wake();
+  const until = performance.now() + endingMs;
+  while (!ranks.every((rank) => rank.hasEnded) && performance.now() < until) await pause(2);
+  cleanUp(ranks.map((rank) => () => rank.giveUp()));
+}

@@ -1,0 +1,52 @@
+// NCCL itself, and the settings that it reads from the environment.
+
+import { isMainThread } from 'node:worker_threads';
+import type { Backend, LibraryApi } from '@cu/driver';
+import { cudaError, internals, koffi } from '@cu/driver/internal';
+
+/** NCCL's functions. */
+export type Nccl = LibraryApi<'nccl'>;
+
+/** The backend's NCCL. Throws `CU_NO_LIBRARY` if it has none. */
+export function ncclOf(call: string, cu: Backend): Nccl {
+  const nccl = cu.library('nccl');
+  if (nccl) return nccl;
+  throw cudaError('CU_NO_LIBRARY', `${call} needs NCCL.`, ...cu[internals].libraryAccount('nccl').whyNot);
+}
+
+/** NCCL's way to name exactly the loopback interface. */
+const loopbackOnly = '=lo';
+
+const defaults = {
+  // Its monitoring service would listen on two more ports, for the life of the process.
+  NCCL_RAS_ENABLE: '0',
+  // Otherwise ranks connect at their first collective, which then blocks its thread until the others have called it.
+  NCCL_RUNTIME_CONNECT: '0',
+};
+
+/** Gives NCCL's variables our defaults, where the user has set none. NCCL reads them once for the process. */
+export function configure(call: string, { isLocal }: { isLocal: boolean }): void {
+  if (!isLocal && variable('NCCL_SOCKET_IFNAME') === loopbackOnly) {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot reach other machines: NCCL is confined to loopback in this process.`,
+      'A communicator for one machine does that, for good. Set NCCL_SOCKET_IFNAME, or make this one first.',
+    );
+  }
+  for (const [name, value] of Object.entries(isLocal ? { ...defaults, NCCL_SOCKET_IFNAME: loopbackOnly } : defaults)) {
+    if (!variable(name)) setVariable(name, value);
+  }
+}
+
+// A Worker's `process.env` is a copy, which native code does not see. NCCL exists only on Linux.
+const seesEnvironment = isMainThread || process.platform !== 'linux';
+
+function variable(name: string): string | undefined {
+  if (seesEnvironment) return process.env[name];
+  return koffi().load(null).func('const char *getenv(const char *)')(name) ?? undefined;
+}
+
+function setVariable(name: string, value: string): void {
+  if (seesEnvironment) process.env[name] = value;
+  else koffi().load(null).func('int setenv(const char *, const char *, int)')(name, value, 1);
+}

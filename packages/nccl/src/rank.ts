@@ -1,0 +1,223 @@
+// The life of one rank: its communicator in NCCL, its failure and its end.
+
+import {
+  blockUntil,
+  type ContextState,
+  cleanUp,
+  endCommunicator,
+  enterCommunicator,
+  Resource,
+  type Spoiler,
+  spoil,
+} from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
+import { type CommHandle, codeOfStatus, cudaError, hasCode, NcclState, ncclConfig } from '@cu/driver/internal';
+import { endAtExit } from './exit.ts';
+import type { Nccl } from './library.ts';
+import { Pulse } from './pulse.ts';
+import { Cause, Phase } from './vitals.ts';
+import type { Watchdog } from './watchdog.ts';
+
+/** Who a rank is. */
+export interface Seat {
+  readonly context: ContextState;
+  readonly rank: number;
+  readonly size: number;
+}
+
+/** How long this thread waits for NCCL to end a communicator. After that the watchdog waits alone. */
+export const endingMs = 5000;
+
+/** This thread's ranks, by the ids of their communicators. One that has ended stays while any of the others lives. */
+const teams = new Map<string, Rank[]>();
+
+/** The holder's share of a communicator. */
+export class Rank extends Resource implements Spoiler {
+  readonly nccl: Nccl;
+  readonly handle: CommHandle;
+  readonly rank: number;
+  readonly size: number;
+  /** The ranks of its communicator that this thread drives, itself included. */
+  readonly team: Rank[];
+  readonly timeoutMs = new Float64Array(new SharedArrayBuffer(8));
+  readonly pulse: Pulse;
+  readonly #id: string;
+  readonly #phase = new Int32Array(new SharedArrayBuffer(4));
+  readonly #watchdog: Watchdog;
+  #failure: CudaError | undefined;
+  /** Whether the program has been given its failure, or asked for it. */
+  #isTold = false;
+  #isOver = false;
+
+  /** Begins to join. NCCL goes on in the background, until `isSettled`. */
+  constructor(nccl: Nccl, id: string, { context, rank, size }: Seat, watchdog: Watchdog, timeoutMs: number) {
+    super(
+      context.withinSlow(() =>
+        context.own('communicator', nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
+      ),
+      context,
+    );
+    try {
+      this.pulse = new Pulse(context);
+    } catch (error) {
+      cleanUp([() => context.within(() => endCommunicator(context, this.row, 'ncclCommAbort')), () => super.release()]);
+      throw error;
+    }
+    this.nccl = nccl;
+    this.handle = this.row.handle as CommHandle;
+    this.rank = rank;
+    this.size = size;
+    this.timeoutMs[0] = timeoutMs;
+    this.#id = id;
+    this.#watchdog = watchdog;
+    this.team = teams.get(id) ?? [];
+    this.team.push(this);
+    teams.set(id, this.team);
+    watchdog.watch(
+      {
+        shared: context.ledger.shared,
+        context: context.row.identity,
+        row: this.row.identity,
+        pulse: this.pulse.word,
+        phase: this.#phase,
+        timeoutMs: this.timeoutMs,
+      },
+      (error) => this.#outliveWatchdog(error),
+    );
+    this.track();
+    endAtExit();
+  }
+
+  describe(): string {
+    return `The communicator (rank ${this.rank} of ${this.size})`;
+  }
+
+  /** Whether NCCL has let go of it. */
+  get hasEnded(): boolean {
+    return Atomics.load(this.#phase, 0) === Phase.Ended || !this.row.isLive || !this.#watchdog.isAlive;
+  }
+
+  /** Throws if it has failed or been aborted. */
+  checkOpen(): void {
+    if (Atomics.load(this.#phase, 0) !== Phase.Open) throw this.failure();
+  }
+
+  /** Makes calls that name it, which no other thread may end it under. */
+  use<T>(calls: () => T): T {
+    return this.context.withinSlow(() => {
+      this.checkOpen();
+      if (!enterCommunicator(this.row)) throw this.failure();
+      try {
+        return calls();
+      } finally {
+        this.row.count(-1);
+      }
+    });
+  }
+
+  /** Whether NCCL has done its part of the last call. Throws if that failed. */
+  isSettled(): boolean {
+    const state = this.use(() => this.nccl.ncclCommGetAsyncError(this.handle));
+    if (state === NcclState.Success || state === NcclState.InProgress) return state === NcclState.Success;
+    this.abort(state);
+    throw this.failure();
+  }
+
+  /** Has the watchdog abort it. If that cuts work short, waits in its context fail until it is disposed. */
+  abort(cause: number): void {
+    if (Atomics.load(this.#phase, 0) !== Phase.Open) return;
+    this.#failure ??= this.#explain(cause);
+    this.#isTold = true;
+    cleanUp([() => this.#isIdle() || spoil(this.context, this.row, cause), () => this.#ask(Phase.ToAbort)]);
+  }
+
+  /** Why it has stopped working. */
+  failure(): CudaError {
+    this.#isTold = true;
+    this.#failure ??= this.#explain(this.row.link || Cause.Aborted);
+    return this.#failure;
+  }
+
+  /** Gives its collectives a little time, and then aborts them. */
+  hurry(limitMs: number): void {
+    if (blockUntil(() => this.row.link !== 0 || this.#isIdle(), limitMs)) return;
+    this.abort(Cause.Aborted);
+    this.#isTold = false;
+  }
+
+  override afterContextEnd(): void {
+    this.#leaveTeam();
+  }
+
+  protected override release(): void {
+    const { context, row } = this;
+    let isSpoilt = false;
+    cleanUp([
+      () => this.#leaveTeam(),
+      () => this.#finishWork(),
+      () => {
+        this.#ask(Phase.ToDestroy);
+        blockUntil(() => this.hasEnded, endingMs);
+        context.withinSlow(() => endCommunicator(context, row, 'ncclCommAbort'));
+      },
+      () => {
+        isSpoilt = row.isLive && row.link !== 0;
+        if (isSpoilt && !this.#isTold) throw this.failure();
+      },
+      // The count fails the waits that are pending, which would otherwise find nothing wrong from now on.
+      () => isSpoilt && context.row.count(1),
+      () => super.release(),
+      () => this.pulse.dispose(),
+    ]);
+  }
+
+  #isIdle(): boolean {
+    return this.pulse.end?.query() ?? true;
+  }
+
+  #finishWork(): void {
+    if (Atomics.load(this.#phase, 0) !== Phase.Open) return;
+    try {
+      this.pulse.end?.synchronize();
+    } catch (error) {
+      // The wait also fails for another communicator of the context, whose own disposal says so.
+      if (this.row.link !== 0 || !hasCode(error, 'CU_NCCL_ABORTED', 'CU_NCCL_TIMEOUT', 'CU_NCCL_FAILED')) throw error;
+    }
+  }
+
+  #ask(phase: Phase): void {
+    Atomics.compareExchange(this.#phase, 0, Phase.Open, phase);
+    this.#watchdog.wake();
+  }
+
+  /** Nothing would end a stuck collective any more. */
+  #outliveWatchdog(error: Error): void {
+    const { context, row } = this;
+    if (!row.isLive) return;
+    this.#failure ??= cudaError('CU_NCCL_FAILED', `${this.describe()} has lost its watchdog thread.`, error.message);
+    Atomics.store(this.#phase, 0, Phase.Ended);
+    spoil(context, row, Cause.Aborted);
+  }
+
+  #leaveTeam(): void {
+    this.#isOver = true;
+    if (this.team.every((rank) => rank.#isOver)) teams.delete(this.#id);
+  }
+
+  #explain(cause: number): CudaError {
+    const aftermath = 'The results of its unfinished work are arbitrary. Dispose of it; to go on, join a new one.';
+    if (cause === Cause.Aborted) return cudaError('CU_NCCL_ABORTED', `${this.describe()} was aborted.`, aftermath);
+    if (cause === Cause.TimedOut) {
+      return cudaError(
+        'CU_NCCL_TIMEOUT',
+        `${this.describe()} was aborted after waiting ${this.timeoutMs[0]} ms for other ranks.`,
+        'One has ended, has stalled, or has made a different call. If it is only slow, raise timeoutMs.',
+        aftermath,
+      );
+    }
+    const code = codeOfStatus('nccl', cause);
+    const meaning = code === 'ncclRemoteError' ? ': another rank has ended, or the network has failed' : '';
+    const detail = this.nccl.ncclGetLastError(null) || 'NCCL_DEBUG=WARN shows more.';
+    return cudaError('CU_NCCL_FAILED', `${this.describe()} has failed with ${code}${meaning}.`, detail, aftermath);
+  }
+}

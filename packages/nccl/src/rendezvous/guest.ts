@@ -1,0 +1,62 @@
+// The side of every rank but 0.
+
+import { connect, type Socket } from 'node:net';
+import type { Deadline } from '../deadline.ts';
+import { badLaunch, type Meeting } from '../launcher.ts';
+import { isId } from '../unique-id.ts';
+import { type Absence, missingRanks, receive, send } from './wire.ts';
+
+const retryMs = 100;
+const rankZero: Absence = { count: 1, ranks: [0] };
+
+/** Asks rank 0 for the id, again and again until it listens. */
+export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<string> {
+  const { host, port, job, rank, size } = meeting;
+  let socket: Socket | undefined;
+  let retryAt = 0;
+  let id: string | undefined;
+  let failure: Error | undefined;
+  /** Set once rank 0 has let this rank in. */
+  let absence: Absence | undefined;
+  let obstacle = 'Nothing there has answered.';
+
+  const hear = (answer: Record<string, unknown>): void => {
+    if (isId(answer.id)) id = answer.id;
+    else if (isAbsence(answer.missing)) absence = answer.missing;
+    else if (answer.refused === 'size') failure = badLaunch(`Rank ${rank} has a size of ${size}, and rank 0 another.`);
+    else if (answer.refused === 'rank') failure = badLaunch(`Two processes of this job both have rank ${rank}.`);
+    // That job may soon be done with the port.
+    else if (answer.refused === 'job') obstacle = 'Another job has that port: give this one its own, as CU_NCCL_PORT.';
+  };
+  const knock = (): Socket => {
+    const attempt = connect({ host, port, noDelay: true }, () => send(attempt, { job, rank, size }));
+    receive(attempt, hear);
+    attempt.on('error', ({ code }: NodeJS.ErrnoException) => {
+      obstacle = `The last attempt to connect ended in ${code}.`;
+    });
+    return attempt.on('close', () => {
+      if (absence) failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
+      socket = undefined;
+      retryAt = performance.now() + retryMs;
+    });
+  };
+  const hasId = (): boolean => {
+    if (id) return true;
+    if (failure) throw failure;
+    if (performance.now() >= retryAt) socket ??= knock();
+    return false;
+  };
+  try {
+    await deadline.until(hasId, () =>
+      absence?.count ? missingRanks(meeting, absence) : missingRanks(meeting, rankZero, obstacle),
+    );
+    return id as string;
+  } finally {
+    socket?.destroy();
+  }
+}
+
+function isAbsence(value: unknown): value is Absence {
+  const { count, ranks } = (value ?? {}) as Partial<Absence>;
+  return Number.isInteger(count) && Array.isArray(ranks) && ranks.every(Number.isInteger);
+}

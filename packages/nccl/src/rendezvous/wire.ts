@@ -1,0 +1,64 @@
+// The rendezvous speaks in lines of JSON. A guest says who it is; rank 0 tells it who is missing, and at last the id.
+
+import type { Socket } from 'node:net';
+import type { CudaError } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import type { Meeting } from '../launcher.ts';
+
+/** All that a guest sends. */
+export type Hello = Pick<Meeting, 'job' | 'rank' | 'size'>;
+
+/** The ranks that have not come: how many, and the first few. */
+export interface Absence {
+  readonly count: number;
+  readonly ranks: readonly number[];
+}
+
+/** What rank 0 sends. */
+export type Answer =
+  | { readonly missing: Absence }
+  | { readonly id: string }
+  | { readonly refused: 'job' | 'size' | 'rank' };
+
+const maxLineLength = 1024;
+
+/** Sends one message. */
+export function send(socket: Socket, message: Hello | Answer): void {
+  socket.write(`${JSON.stringify(message)}\n`);
+}
+
+/** Passes on each message, whose fields could be anything. A peer that sends something else is cut off. */
+export function receive(socket: Socket, onMessage: (message: Record<string, unknown>) => void): void {
+  let rest = '';
+  socket.setEncoding('latin1').on('data', (chunk: string) => {
+    const lines = (rest + chunk).split('\n');
+    rest = lines.pop() as string;
+    if (rest.length > maxLineLength) socket.destroy();
+    for (const line of lines) {
+      if (socket.destroyed) return;
+      const message = parse(line);
+      if (message) onMessage(message);
+      else socket.destroy();
+    }
+  });
+}
+
+function parse(line: string): Record<string, unknown> | undefined {
+  try {
+    const value = line.length <= maxLineLength && JSON.parse(line);
+    return typeof value === 'object' && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The error for ranks that have not come. */
+export function missingRanks({ host, port, size }: Meeting, { count, ranks }: Absence, ...more: string[]): CudaError {
+  const names = `${count === 1 ? 'Rank' : 'Ranks'} ${ranks.join(', ')}${count > ranks.length ? ` and ${count - ranks.length} more` : ''}`;
+  return cudaError(
+    'CU_NCCL_TIMEOUT',
+    `${names} of ${size} did not join at ${host}, port ${port}.`,
+    ...more,
+    'See whether every rank has started and can reach that port, or raise timeoutMs.',
+  );
+}

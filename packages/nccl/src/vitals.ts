@@ -1,0 +1,36 @@
+// What a rank's thread and its watchdog share. Either may be blocked, so it is all in shared memory.
+
+import type { SharedState } from '@cu/driver/internal';
+
+/** The values of a rank's pulse. */
+export enum Beat {
+  Idle,
+  Running,
+  /** The watchdog has seen it running. While it stays so, that is still the same collective. */
+  Seen,
+}
+
+/** How far a communicator is from its end. The rank's thread asks for one, and the watchdog brings it about. */
+export enum Phase {
+  Open,
+  ToDestroy,
+  ToAbort,
+  Ended,
+}
+
+/** Why a communicator's work was cut short, as the `link` of its row. Smaller values are NCCL's own statuses. */
+export enum Cause {
+  Aborted = 100,
+  TimedOut,
+}
+
+/** What the watchdog is told of a rank. */
+export interface Vitals {
+  readonly shared: SharedState;
+  /** The identities of the rows of its context and of its communicator. */
+  readonly context: number;
+  readonly row: number;
+  readonly pulse: Int32Array;
+  readonly phase: Int32Array;
+  readonly timeoutMs: Float64Array;
+}

@@ -1,0 +1,92 @@
+// The thread that aborts collectives which wait too long, since the ranks' own thread may be blocked behind them. It also
+// makes the slow calls that load NCCL and that end a communicator.
+
+import { parentPort } from 'node:worker_threads';
+import {
+  type ContextState,
+  cleanUp,
+  endCommunicator,
+  enterCommunicator,
+  isIdle,
+  joinContext,
+  Ledger,
+  type Row,
+  spoil,
+} from '@cu/context/internal';
+import { backend } from '@cu/driver';
+import { type CommHandle, hasCode, NcclState } from '@cu/driver/internal';
+import { Beat, Cause, Phase, type Vitals } from './vitals.ts';
+
+interface Watched extends Omit<Vitals, 'context' | 'row'> {
+  readonly context: ContextState;
+  readonly row: Row;
+  /** When the collective that is running was first seen. */
+  seenAt: number;
+}
+
+const periodMs = 50;
+/** More than a backend that owns time needs to be asked before it runs what can run. */
+const nudgeCount = 64;
+
+const port = parentPort as NonNullable<typeof parentPort>;
+const cu = backend();
+cu.cuInit(0);
+const nccl = cu.library('nccl');
+const ranks = new Set<Watched>();
+let timer: NodeJS.Timeout | undefined;
+
+port.on('message', (vitals: Vitals | 'look') => {
+  if (vitals !== 'look') {
+    const ledger = new Ledger(vitals.shared);
+    const context = joinContext(cu, ledger.identified(vitals.context));
+    ranks.add({ ...vitals, context, row: ledger.identified(vitals.row), seenAt: 0 });
+    timer ??= setInterval(look, periodMs);
+  }
+  look();
+});
+port.postMessage('ready');
+
+function look(): void {
+  // Ranks of one thread cannot go on without each other, so one's failure is the failure of all.
+  const cause = [...ranks].map(troubleOf).find(Boolean);
+  if (cause) {
+    for (const { context, row, phase } of ranks) {
+      if (Atomics.compareExchange(phase, 0, Phase.Open, Phase.ToAbort) === Phase.Open) spoil(context, row, cause);
+    }
+  }
+  for (const rank of ranks) if (Atomics.load(rank.phase, 0) !== Phase.Open || !rank.row.isLive) end(rank);
+  if (ranks.size > 0) return;
+  clearInterval(timer);
+  port.close();
+}
+
+function troubleOf(rank: Watched): number | undefined {
+  const { context, row, pulse } = rank;
+  const beat = Atomics.compareExchange(pulse, 0, Beat.Running, Beat.Seen);
+  if (beat === Beat.Running) rank.seenAt = performance.now();
+  if (beat !== Beat.Seen || !enterCommunicator(row)) return undefined;
+  try {
+    const state = nccl?.ncclCommGetAsyncError(row.handle as CommHandle);
+    if (state !== NcclState.Success && state !== NcclState.InProgress) return state;
+    if (performance.now() - rank.seenAt < (rank.timeoutMs[0] as number)) return undefined;
+    // There, a collective that has ended may only look stuck, because nobody has asked about its stream.
+    if (context.ownsTime) for (let count = 0; count < nudgeCount && !isIdle(context); count++);
+    return Atomics.load(pulse, 0) === Beat.Seen ? Cause.TimedOut : undefined;
+  } catch (error) {
+    if (hasCode(error, 'CU_DISPOSED', 'CU_SIM_ENDED')) return undefined;
+    throw error;
+  } finally {
+    row.count(-1);
+  }
+}
+
+function end(rank: Watched): void {
+  const { context, row, phase } = rank;
+  const how = Atomics.load(phase, 0) === Phase.ToDestroy ? 'ncclCommDestroy' : 'ncclCommAbort';
+  ranks.delete(rank);
+  try {
+    cleanUp([() => context.withinSlow(() => endCommunicator(context, row, how))]);
+  } finally {
+    Atomics.store(phase, 0, Phase.Ended);
+  }
+}

@@ -1,0 +1,49 @@
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
+import { cudaError } from '@cu/driver/internal';
+import type { Deadline } from './deadline.ts';
+import type { Vitals } from './vitals.ts';
+
+/** The Worker that watches the ranks of one join. It ends with the last of them, and keeps no process alive. */
+export class Watchdog {
+  readonly #worker = new Worker(createRequire(import.meta.url).resolve('#watchdog-worker'), { execArgv: [] });
+  readonly #onDeath: ((error: Error) => void)[] = [];
+  #isReady = false;
+  #death: Error | undefined;
+
+  constructor() {
+    this.#worker.once('message', () => {
+      this.#isReady = true;
+    });
+    this.#worker.on('error', (error: Error) => {
+      this.#death = error;
+      for (const listener of this.#onDeath) listener(error);
+    });
+    this.#worker.unref();
+  }
+
+  get isAlive(): boolean {
+    return this.#death === undefined;
+  }
+
+  /** Resolves when it has loaded NCCL, after which that is quick on this thread. */
+  ready(call: string, deadline: Deadline): Promise<void> {
+    const isReady = (): boolean => {
+      if (this.#death) throw this.#death;
+      return this.#isReady;
+    };
+    return deadline.until(isReady, () =>
+      cudaError('CU_NCCL_TIMEOUT', `${call} could not load NCCL within ${deadline.timeoutMs} ms.`, 'Raise timeoutMs.'),
+    );
+  }
+
+  watch(vitals: Vitals, onDeath: (error: Error) => void): void {
+    this.#onDeath.push(onDeath);
+    this.#worker.postMessage(vitals);
+  }
+
+  /** Has it look at its ranks now. */
+  wake(): void {
+    this.#worker.postMessage('look');
+  }
+}
