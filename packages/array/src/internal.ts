@@ -43,7 +43,7 @@ export {
   showShape,
   sizeOf,
 } from './layout.ts';
-export { allocate, checkArray, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
+export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
 export { program } from './program.ts';
 export { closingWith } from './reduce/closings.ts';
 export { conversion } from './reduce/formulas.ts';

@@ -4,7 +4,6 @@
 
 import { cudaError, type SharedState } from '@cu/driver/internal';
 
-// At most 32, since `rows` looks for them by a mask.
 const rowKinds = [
   'createdContext',
   'primaryContext',
@@ -248,16 +247,16 @@ export class Ledger {
 
   /** The live rows of an owner: all of them, or those of some kinds. */
   rows(owner: number, ...kinds: RowKind[]): Row[] {
-    const wanted = kinds.length > 0 ? kinds.reduce((mask, kind) => mask | (1 << rowKinds.indexOf(kind)), 0) : -1;
+    const wanted = rowKinds.map((kind) => kinds.length === 0 || kinds.includes(kind));
     const found: Row[] = [];
     for (let index = this.#rowsUsed(); index > 0; index--) {
       if (this.floats[index * floats.stride + floats.owner] !== owner) continue;
-      if (!((wanted >> (this.ints[index * ints.stride + ints.kind] as number)) & 1)) continue;
+      if (!wanted[this.ints[index * ints.stride + ints.kind] as number]) continue;
       const generation = Atomics.load(this.ints, index * ints.stride + ints.generation);
       if (Atomics.load(this.ints, index * ints.stride + ints.holders) <= 0) continue;
       // Fields that were read within one generation belong together.
       const row = new Row(this, index, generation);
-      if (row.isLive && row.owner === owner && (wanted >> rowKinds.indexOf(row.kind)) & 1) found.push(row);
+      if (row.isLive && row.owner === owner && wanted[rowKinds.indexOf(row.kind)]) found.push(row);
     }
     return found;
   }
