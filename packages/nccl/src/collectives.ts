@@ -99,7 +99,13 @@ const collectives = {
 } satisfies Record<string, Collective>;
 
 /** Checks a call and enqueues it, or adds it to the open group. Returns what holds its result. */
-export function perform(name: keyof typeof collectives, rank: Rank, data: Data, options?: Options, peer?: number): Data {
+export function perform(
+  name: keyof typeof collectives,
+  rank: Rank,
+  data: Data,
+  options?: Options,
+  peer?: number,
+): Data {
   const call = `communicator.${name}`;
   const collective: Collective = collectives[name];
   checkOptions(call, options, collective.options);

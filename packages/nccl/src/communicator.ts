@@ -1,11 +1,5 @@
 import type { NDArray } from '@cu/array';
-import {
-  type ContextOptions,
-  Device,
-  type DeviceBuffer,
-  type StreamOptions,
-  type WaitOptions,
-} from '@cu/context';
+import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
 import {
   checkOptions,
   checkSignal,
@@ -58,7 +52,11 @@ interface RootOption {
 }
 
 /** The type of a new result: an array for an array, and else a `DeviceBuffer`. */
-type Fresh<X extends Data> = X extends NDArray ? X : X extends { dtype: infer D extends DeviceBuffer['dtype'] } ? DeviceBuffer<D> : never;
+type Fresh<X extends Data> = X extends NDArray
+  ? X
+  : X extends { dtype: infer D extends DeviceBuffer['dtype'] }
+    ? DeviceBuffer<D>
+    : never;
 
 /**
  * One rank of a group of GPUs that work together. Every rank must call the same collectives, in the same order. They are
@@ -113,7 +111,8 @@ export class Communicator extends Owned<Rank> {
     readId(call, id);
     checkOptions(call, options ?? null, ['rank', 'size', 'context', 'signal', 'timeoutMs']);
     const { size } = options;
-    if (!Number.isInteger(size) || size < 1 || size > maxSize) throw invalid(call, 'a number of ranks for "size"', size);
+    if (!Number.isInteger(size) || size < 1 || size > maxSize)
+      throw invalid(call, 'a number of ranks for "size"', size);
     const seat = { rank: checkRank(call, 'rank', options.rank, size), size, context: chosenContext(call, options) };
     const [rank] = await joinRanks(call, [seat], new Deadline(call, options), () => id);
     return new Communicator(rank as Rank, 'kept');

@@ -4,9 +4,9 @@ import { cleanUp, invalid, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { cudaError, internals } from '@cu/driver/internal';
 import type { Deadline } from './deadline.ts';
+import { badLaunch, readJob } from './launcher.ts';
 import { configure, ncclOf } from './library.ts';
 import { endingMs, Rank, type Seat } from './rank.ts';
-import { badLaunch, readJob } from './launcher.ts';
 import { fetchId } from './rendezvous/guest.ts';
 import { handOutId } from './rendezvous/host.ts';
 import { makeId, readId } from './unique-id.ts';
@@ -109,7 +109,10 @@ export async function joinRanks(
 
 function checkContext(call: string, { context }: Seat): void {
   if (context.machine !== backend()[internals].shared.machine) {
-    throw cudaError('CU_WRONG_BACKEND', `${call} needs a context of the current backend, unlike ${context.describe()}.`);
+    throw cudaError(
+      'CU_WRONG_BACKEND',
+      `${call} needs a context of the current backend, unlike ${context.describe()}.`,
+    );
   }
   if (context.row.kind === 'createdContext') {
     throw cudaError(

@@ -157,7 +157,9 @@ function whole({ name: launcherName, sign }: Dialect, name: string, min: number,
   if (!text) throw badLaunch(`${sign} is set, as by ${launcherName}, but ${name} is not.`, `Set ${name} too.`);
   const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
   if (value >= min && value <= max) return value;
-  throw badLaunch(`${name} is ${show(text)}, and must be a whole number from ${min} to ${max}${why ? `, since ${why}` : ''}.`);
+  throw badLaunch(
+    `${name} is ${show(text)}, and must be a whole number from ${min} to ${max}${why ? `, since ${why}` : ''}.`,
+  );
 }
 
 /** The error for a launcher's variables that are missing, or that disagree. */

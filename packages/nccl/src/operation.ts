@@ -1,7 +1,7 @@
 // One rank's part in a collective, a send or a receive, from the user's call until it is enqueued.
 
 import { type DType, keep, type NDArray, wrap } from '@cu/array';
-import { applyFormula, conversion, checkArray, type Place, placeOf, Temporaries, viewOf } from '@cu/array/internal';
+import { applyFormula, checkArray, conversion, type Place, placeOf, Temporaries, viewOf } from '@cu/array/internal';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
 import { Access, cleanUp, holdKey, invalid, isHolder, type Share, tokenType } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';

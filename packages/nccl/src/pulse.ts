@@ -1,11 +1,4 @@
-import {
-  Access,
-  Allocation,
-  type ContextState,
-  type Marker,
-  pin,
-  type Timeline,
-} from '@cu/context/internal';
+import { Access, Allocation, type ContextState, type Marker, pin, type Timeline } from '@cu/context/internal';
 import { Beat } from './vitals.ts';
 
 /**

@@ -11,7 +11,7 @@ import { exercise, exerciseOrder } from './programs/exercise.mjs';
 const oneGpu = { NCCL_IB_DISABLE: '1', CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] ?? '0' };
 const hasTorchrun = onGpu && spawnSync('which', ['torchrun']).status === 0;
 
-describe.runIf(onGpu)('on NCCL', { timeout: 120_000 }, () => {
+describe.runIf(onGpu)('on NCCL', { timeout: 25_000 }, () => {
   test('two processes agree with host arithmetic on every collective', async () => {
     const job = await jobOf(2, { ...oneGpu, PART: 'exercise hard' });
     const ends = await Promise.all([0, 1].map((rank) => startProcess(job(rank)).ended));
@@ -23,7 +23,10 @@ describe.runIf(onGpu)('on NCCL', { timeout: 120_000 }, () => {
     const [survivor, victim] = [0, 1].map((rank) => startProcess(job(rank)));
     await Promise.all([survivor.running, victim.running]);
     victim.kill();
-    expect(await survivor.ended).toMatchObject({ status: 0, code: expect.stringMatching(/^CU_NCCL_(FAILED|TIMEOUT)$/) });
+    expect(await survivor.ended).toMatchObject({
+      status: 0,
+      code: expect.stringMatching(/^CU_NCCL_(FAILED|TIMEOUT)$/),
+    });
   });
 
   test('a rank that is stopped times the other out', async () => {
@@ -42,7 +45,12 @@ describe.runIf(onGpu)('on NCCL', { timeout: 120_000 }, () => {
   });
 
   test.runIf(hasTorchrun)('a job starts under torchrun', async () => {
-    const options = ['--no-python', '--nproc-per-node=2', '--master-addr=127.0.0.1', `--master-port=${await freePort(2)}`];
+    const options = [
+      '--no-python',
+      '--nproc-per-node=2',
+      '--master-addr=127.0.0.1',
+      `--master-port=${await freePort(2)}`,
+    ];
     const command = ['torchrun', ...options, process.execPath, program];
     const { status, reports } = await startProcess({ ...oneGpu, PART: 'exercise' }, command).ended;
     expect(reports.sort((a, b) => a.rank - b.rank)).toEqual([0, 1].map((rank) => ({ rank, size: 2, device: 0 })));

@@ -35,7 +35,8 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
       obstacle = `The last attempt to connect ended in ${code}.`;
     });
     return attempt.on('close', () => {
-      if (absence) failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
+      if (absence)
+        failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
       socket = undefined;
       retryAt = performance.now() + retryMs;
     });

@@ -16,9 +16,7 @@ export interface Absence {
 
 /** What rank 0 sends. */
 export type Answer =
-  | { readonly missing: Absence }
-  | { readonly id: string }
-  | { readonly refused: 'job' | 'size' | 'rank' };
+  { readonly missing: Absence } | { readonly id: string } | { readonly refused: 'job' | 'size' | 'rank' };
 
 const maxLineLength = 1024;
 

@@ -8,7 +8,7 @@ import { Queue } from '@cu/queue';
 
 export const range = (count, fn) => Array.from({ length: count }, (_, index) => fn(index));
 /** Small enough that every dtype holds the sums and products of four ranks. */
-const valueOf = (rank, index) => 1 + ((rank * rank + index) % 3);
+const itemOf = (rank, index) => 1 + ((rank * rank + index) % 3);
 const combine = {
   sum: (values) => values.reduce((a, b) => a + b),
   prod: (values) => values.reduce((a, b) => a * b),
@@ -19,8 +19,8 @@ const combine = {
 
 export async function exercise(ranks, { length = 8, dtypes = ['float32'] } = {}) {
   const [{ size }] = ranks;
-  const of = (rank) => range(length, (index) => valueOf(rank, index));
-  const reduced = (op) => range(length, (index) => combine[op](range(size, (rank) => valueOf(rank, index))));
+  const of = (rank) => range(length, (index) => itemOf(rank, index));
+  const reduced = (op) => range(length, (index) => combine[op](range(size, (rank) => itemOf(rank, index))));
   const last = size - 1;
   const part = length / size;
 
@@ -29,25 +29,40 @@ export async function exercise(ranks, { length = 8, dtypes = ['float32'] } = {})
       const inputs = ranks.map(({ rank, context }) => cu.array(of(rank), dtype, { context }));
       const results = group(() => ranks.map((comm, index) => call(comm, inputs[index])));
       for (const [index, { rank }] of ranks.entries()) {
-        assert.deepEqual(await results[index].toArray({ as: 'number' }), expected(rank), `${name}, ${dtype}, rank ${rank}`);
+        assert.deepEqual(
+          await results[index].toArray({ as: 'number' }),
+          expected(rank),
+          `${name}, ${dtype}, rank ${rank}`,
+        );
       }
     });
 
   for (const dtype of dtypes) {
     for (const op of Object.keys(combine).filter((op) => op !== 'mean' || dtype.includes('float'))) {
-      await check(`allReduce ${op}`, dtype, (comm, x) => comm.allReduce(x, { op }), () => reduced(op));
+      await check(
+        `allReduce ${op}`,
+        dtype,
+        (comm, x) => comm.allReduce(x, { op }),
+        () => reduced(op),
+      );
     }
     const cases = {
       'allReduce to out': [(comm, x) => comm.allReduce(x, { out: cu.emptyLike(x) }), () => reduced('sum')],
       'allReduce of a reversed view': [(comm, x) => comm.allReduce(x.flip()), () => reduced('sum').reverse()],
-      reduce: [(comm, x) => comm.reduce(x, { root: last, op: 'max' }), (rank) => (rank === last ? reduced('max') : of(rank))],
+      reduce: [
+        (comm, x) => comm.reduce(x, { root: last, op: 'max' }),
+        (rank) => (rank === last ? reduced('max') : of(rank)),
+      ],
       broadcast: [(comm, x) => comm.broadcast(x, { root: last }), () => of(last)],
       allGather: [(comm, x) => comm.allGather(x), () => range(size, of).flat()],
       'allGather in place': [
         (comm, x) => comm.allGather(x.slice([comm.rank * part, (comm.rank + 1) * part]), { out: x }),
-        () => range(length, (index) => valueOf(Math.floor(index / part), index)),
+        () => range(length, (index) => itemOf(Math.floor(index / part), index)),
       ],
-      reduceScatter: [(comm, x) => comm.reduceScatter(x), (rank) => reduced('sum').slice(rank * part, (rank + 1) * part)],
+      reduceScatter: [
+        (comm, x) => comm.reduceScatter(x),
+        (rank) => reduced('sum').slice(rank * part, (rank + 1) * part),
+      ],
       'reduceScatter over its own operand': [
         (comm, x) => comm.reduceScatter(x, { out: x.slice([1, 1 + part]) }),
         (rank) => reduced('sum').slice(rank * part, (rank + 1) * part),
@@ -80,7 +95,12 @@ export function exerciseOrder(comm) {
     let expected = total + size;
     const queue = new Queue();
     queue.submit(step);
-    queue.host(async () => assert.deepEqual(await x.toArray(), range(4, () => expected)));
+    queue.host(async () =>
+      assert.deepEqual(
+        await x.toArray(),
+        range(4, () => expected),
+      ),
+    );
     await queue.done();
     queue.dispose();
 
@@ -90,7 +110,10 @@ export function exerciseOrder(comm) {
       expected = (expected + 1) * size;
     }
     await comm.done();
-    assert.deepEqual(x.toArraySync(), range(4, () => expected));
+    assert.deepEqual(
+      x.toArraySync(),
+      range(4, () => expected),
+    );
     graph.dispose();
     x.dispose();
   });
