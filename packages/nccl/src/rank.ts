@@ -11,7 +11,7 @@ import {
   spoil,
 } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
-import { type CommHandle, codeOfStatus, cudaError, hasCode, NcclState, ncclConfig } from '@cu/driver/internal';
+import { type CommHandle, codeOfStatus, cudaError, NcclState, ncclConfig } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
 import type { Nccl } from './library.ts';
 import { Pulse } from './pulse.ts';
@@ -99,7 +99,7 @@ export class Rank extends Resource implements Spoiler {
 
   /** Throws if it has failed or been aborted. */
   checkOpen(): void {
-    if (Atomics.load(this.#phase, 0) !== Phase.Open) throw this.failure();
+    if (!this.#isOpen) throw this.failure();
   }
 
   /** Makes calls that name it, which no other thread may end it under. */
@@ -125,7 +125,7 @@ export class Rank extends Resource implements Spoiler {
 
   /** Has the watchdog abort it. If that cuts work short, waits in its context fail until it is disposed. */
   abort(cause: number): void {
-    if (Atomics.load(this.#phase, 0) !== Phase.Open) return;
+    if (!this.#isOpen) return;
     this.#failure ??= this.#explain(cause);
     this.#isTold = true;
     cleanUp([() => this.#isIdle() || spoil(this.context, this.row, cause), () => this.#ask(Phase.ToAbort)]);
@@ -140,7 +140,7 @@ export class Rank extends Resource implements Spoiler {
 
   /** Gives its collectives a little time, and then aborts them. */
   hurry(limitMs: number): void {
-    if (blockUntil(() => this.row.link !== 0 || this.#isIdle(), limitMs)) return;
+    if (this.#finishWork(limitMs)) return;
     this.abort(Cause.Aborted);
     this.#isTold = false;
   }
@@ -154,7 +154,7 @@ export class Rank extends Resource implements Spoiler {
     let isSpoilt = false;
     cleanUp([
       () => this.#leaveTeam(),
-      () => this.#finishWork(),
+      () => this.#finishWork(Infinity),
       () => {
         this.#ask(Phase.ToDestroy);
         blockUntil(() => this.hasEnded, endingMs);
@@ -171,18 +171,17 @@ export class Rank extends Resource implements Spoiler {
     ]);
   }
 
+  get #isOpen(): boolean {
+    return Atomics.load(this.#phase, 0) === Phase.Open;
+  }
+
   #isIdle(): boolean {
     return this.pulse.end?.query() ?? true;
   }
 
-  #finishWork(): void {
-    if (Atomics.load(this.#phase, 0) !== Phase.Open) return;
-    try {
-      this.pulse.end?.synchronize();
-    } catch (error) {
-      // The wait also fails for another communicator of the context, whose own disposal says so.
-      if (this.row.link !== 0 || !hasCode(error, 'CU_NCCL_ABORTED', 'CU_NCCL_TIMEOUT', 'CU_NCCL_FAILED')) throw error;
-    }
+  /** Blocks until its work has ended, well or not, and says whether it has. */
+  #finishWork(limitMs: number): boolean {
+    return blockUntil(() => !this.#isOpen || this.#isIdle(), limitMs);
   }
 
   #ask(phase: Phase): void {

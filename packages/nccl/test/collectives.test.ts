@@ -40,7 +40,9 @@ const codeOf = (fn) => {
 describe('four ranks', () => {
   test('on one thread agree with host arithmetic', async () => {
     using ranks = await team();
-    expect(ranks.map(({ rank, size, context }) => [rank, size, context.device.ordinal])).toEqual(range(4, (i) => [i, 4, i]));
+    expect(ranks.map(({ rank, size, context }) => [rank, size, context.device.ordinal])).toEqual(
+      range(4, (i) => [i, 4, i]),
+    );
     await exercise(ranks, { dtypes: ['float32', 'int64', 'bfloat16'] });
   });
 
@@ -68,7 +70,9 @@ describe('four ranks', () => {
     });
   });
 
-  test('are ordered with work on other streams, and keep what is disposed in a group', { machine: { seeds: 2 } }, async () => {
+  test('are ordered with work on other streams, and keep what is disposed in a group', {
+    machine: { seeds: 2 },
+  }, async () => {
     using ranks = await team();
     const streams = ranks.each(() => new Stream({ nonBlocking: true }));
     const sums = ranks.each(() => cu.zeros(4, 'int32'));
@@ -147,13 +151,15 @@ describe('mistakes', () => {
   test('between threads are found by the simulator', async ({ simulator }) => {
     const { comm } = await besideWorker('await');
     comm.broadcast(cu.ones(16, 'int32'));
-    const peerFirst = comm.done().catch((error) => error);
-    expect((await peerFirst)?.code).toBe('CU_SIM_COLLECTIVE_MISMATCH');
+    await expect(comm.done()).rejects.toMatchObject({ code: 'CU_SIM_COLLECTIVE_MISMATCH' });
     simulator.dispose();
   });
 });
 
 describe('a rank that is missing', () => {
+  // The Worker that stalls still has its rank when the test ends.
+  const test = testWith({ devices: 3, backend: 'sim', leakCheck: false });
+
   test('ends a join at its timeout or its signal, while timers run', async () => {
     const late = Communicator.join(Communicator.uniqueId(), { rank: 0, size: 2, timeoutMs: 1500 });
     const signal = AbortSignal.timeout(1000);
@@ -176,8 +182,14 @@ describe('a rank that is missing', () => {
     queue.submit(() => void x.add(1, { out: x }));
     const waits = [x.data(), stream.done(), event.done(), queue.done(), comm.done(), context.done()];
     const settled = Promise.allSettled(waits);
-    const blocking = [() => x.dataSync(), () => stream.synchronize(), () => event.synchronize(), () => context.synchronize()];
-    for (const call of [...blocking, () => stream.isDone(), () => comm.allReduce(x)]) expect(codeOf(call)).toBe('CU_NCCL_TIMEOUT');
+    const blocking = [
+      () => x.dataSync(),
+      () => stream.synchronize(),
+      () => event.synchronize(),
+      () => context.synchronize(),
+    ];
+    for (const call of [...blocking, () => stream.isDone(), () => comm.allReduce(x)])
+      expect(codeOf(call)).toBe('CU_NCCL_TIMEOUT');
     comm.dispose();
     for (const { reason } of await settled) expect(reason?.code).toMatch(/^CU_NCCL_/);
     expect(await other.item()).toBe(1);
@@ -217,7 +229,7 @@ describe('a rank that is missing', () => {
     expect((await leaver.ended).stderr).toContain('CU_NCCL_UNFINISHED');
   });
 
-  test.for(['await', 'block'])('since it was terminated fails the other (%s)', { machine: { leakCheck: false } }, async (PART, { simulator }) => {
+  test.for(['await', 'block'])('since it was terminated fails the other (%s)', async (PART, { simulator }) => {
     const job = await jobOf(2, { PART, ID: Communicator.uniqueId(), STALL_MS: 60_000 });
     const [survivor, victim] = range(2, (rank) => startWorker(job(rank)));
     await victim.running;
@@ -226,4 +238,3 @@ describe('a rank that is missing', () => {
     simulator.dispose();
   });
 });
-

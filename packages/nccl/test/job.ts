@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { onTestFinished } from 'vitest';
@@ -53,7 +54,7 @@ export function startWorker(env) {
 }
 
 export function startProcess(env, [command, ...args] = [process.execPath, program]) {
-  const child = spawn(command, args, { env: { ...process.env, ...env } });
+  const child = spawn(command, args, { cwd: dirname(program), env: { ...process.env, ...env } });
   onTestFinished(() => void child.kill(command === process.execPath ? 'SIGKILL' : 'SIGTERM'));
   let [stdout, stderr] = ['', ''];
   child.stdout.on('data', (chunk) => (stdout += chunk));
