@@ -48,18 +48,7 @@ function* steps(context: ContextState): Generator<() => void> {
     };
   }
 
-  const communicators = isCurrent ? context.rows('communicator') : [];
-  let isSpoilt = false;
-  if (communicators.length > 0) {
-    yield () => {
-      const isIdle = (): boolean => streamsOf(context.rows()).every((stream) => cu.cuStreamQuery(stream));
-      isSpoilt = !blockUntil(isIdle, collectivesGraceMs) || communicators.some(({ link }) => link !== 0);
-    };
-    // NCCL does not let go of a communicator while a graph has any of its work.
-    waitForThreads(context);
-    for (const graph of seizeRows(context.rows('graph', 'graphExec'))) yield () => releaseInDriver(cu, graph);
-    for (const communicator of communicators) yield () => endCommunicator(context, communicator, 'ncclCommAbort');
-  }
+  const isSound = !isCurrent || (yield* abortCommunicators(context));
 
   // Threads that are blocked on the context's work come out when it is done, and may have added rows meanwhile.
   const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence'));
@@ -72,7 +61,7 @@ function* steps(context: ContextState): Generator<() => void> {
     yield () => {
       // It throws after a kernel fault, and then pending waits must not resolve.
       cu.cuStreamSynchronize(null);
-      context.isDrained = !isSpoilt;
+      context.isDrained = isSound;
     };
   }
 
@@ -83,6 +72,23 @@ function* steps(context: ContextState): Generator<() => void> {
   yield () => cu.cuCtxPopCurrent();
   if (row.kind === 'createdContext') yield () => cu.cuCtxDestroy(handle);
   if (row.kind === 'primaryContext') yield () => cu.cuDevicePrimaryCtxRelease(row.device as DeviceHandle);
+}
+
+/** Returns whether all their collectives had finished. */
+function* abortCommunicators(context: ContextState): Generator<() => void, boolean> {
+  const { cu } = context;
+  const communicators = context.rows('communicator');
+  if (communicators.length === 0) return true;
+  waitForThreads(context);
+  const streams = streamsOf(context.rows());
+  let isIdle = false;
+  yield () => {
+    isIdle = blockUntil(() => streams.every((stream) => cu.cuStreamQuery(stream)), collectivesGraceMs);
+  };
+  // NCCL does not let go of a communicator while a graph has any of its work.
+  for (const graph of seizeRows(context.rows('graph', 'graphExec'))) yield () => releaseInDriver(cu, graph);
+  for (const communicator of communicators) yield () => endCommunicator(context, communicator, 'ncclCommAbort');
+  return isIdle && communicators.every(({ link }) => link === 0);
 }
 
 function seizeRows(live: readonly Row[]): Row[] {

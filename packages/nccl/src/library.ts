@@ -30,7 +30,7 @@ export function configure(call: string, { isLocal }: { isLocal: boolean }): void
     throw cudaError(
       'CU_INVALID_ARGUMENT',
       `${call} cannot reach other machines: NCCL is confined to loopback in this process.`,
-      'A communicator for one machine does that, for good. Set NCCL_SOCKET_IFNAME, or make this one first.',
+      'A communicator for one machine does that, for good. To have both kinds, set NCCL_SOCKET_IFNAME yourself.',
     );
   }
   for (const [name, value] of Object.entries(isLocal ? { ...defaults, NCCL_SOCKET_IFNAME: loopbackOnly } : defaults)) {

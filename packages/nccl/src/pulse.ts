@@ -20,8 +20,8 @@ export class Pulse {
 
   /** The point after all the collectives so far, if there have been any. */
   get end(): Marker | undefined {
-    const end = this.#end;
-    return end && 'mark' in end ? end.mark() : end;
+    if (this.#end && 'mark' in this.#end) this.#end = this.#end.mark();
+    return this.#end;
   }
 
   /** Comes before a group's calls of NCCL. */

@@ -51,7 +51,9 @@ function look(): void {
   const cause = [...ranks].map(troubleOf).find(Boolean);
   if (cause) {
     for (const { context, row, phase } of ranks) {
-      if (Atomics.compareExchange(phase, 0, Phase.Open, Phase.ToAbort) === Phase.Open) spoil(context, row, cause);
+      if (Atomics.load(phase, 0) !== Phase.Open) continue;
+      spoil(context, row, cause);
+      Atomics.store(phase, 0, Phase.ToAbort);
     }
   }
   for (const rank of ranks) if (Atomics.load(rank.phase, 0) !== Phase.Open || !rank.row.isLive) end(rank);

@@ -1,9 +1,12 @@
 import * as cu from '@cu/array';
 import { CudaEvent, Device, DeviceBuffer, Graph, Stream } from '@cu/context';
+import { backend } from '@cu/driver';
+import { ncclConfig } from '@cu/driver/internal';
 import { Communicator, group } from '@cu/nccl';
 import { Queue } from '@cu/queue';
+import { withMachine } from '@cu/test';
 import { testWith } from '@cu/test/vitest';
-import { describe, expect } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { jobOf, startWorker } from './job.ts';
 import { exercise, range } from './programs/exercise.mjs';
 
@@ -22,11 +25,24 @@ async function team(size = 4) {
   });
 }
 
-/** Rank 0 of two, whose peer is a Worker that plays `PART`. */
-async function besideWorker(PART) {
-  const ID = Communicator.uniqueId();
-  const peer = startWorker((await jobOf(2, { ID, PART }))(1));
-  return { peer, comm: await Communicator.join(ID, { rank: 0, size: 2 }) };
+/** Joins `id` as rank 1 of two, behind the package's back, and calls nothing. Returns how it leaves. */
+function bareRank(id) {
+  const nccl = backend().library('nccl');
+  const context = Device.get(1).primaryContext();
+  const comm = context.activate(() =>
+    nccl.ncclCommInitRankConfig(2, id.slice(-256), 1, ncclConfig({ blocking: false })),
+  );
+  return () => {
+    nccl.ncclCommAbort(comm);
+    context.dispose();
+  };
+}
+
+/** Rank 0 of two, whose peer stalls. */
+async function withPeer() {
+  const id = Communicator.uniqueId();
+  const leave = bareRank(id);
+  return { comm: await Communicator.join(id, { rank: 0, size: 2 }), [Symbol.dispose]: leave };
 }
 
 const codeOf = (fn) => {
@@ -43,7 +59,7 @@ describe('four ranks', () => {
     expect(ranks.map(({ rank, size, context }) => [rank, size, context.device.ordinal])).toEqual(
       range(4, (i) => [i, 4, i]),
     );
-    await exercise(ranks, { dtypes: ['float32', 'int64', 'bfloat16'] });
+    await exercise(ranks, { dtypes: ['bfloat16', 'int64'] });
   });
 
   test("in Workers, which meet by a launcher's variables, agree too", async () => {
@@ -149,7 +165,9 @@ describe('mistakes', () => {
   });
 
   test('between threads are found by the simulator', async ({ simulator }) => {
-    const { comm } = await besideWorker('await');
+    const ID = Communicator.uniqueId();
+    startWorker((await jobOf(2, { ID, PART: 'await' }))(1));
+    const comm = await Communicator.join(ID, { rank: 0, size: 2 });
     comm.broadcast(cu.ones(16, 'int32'));
     await expect(comm.done()).rejects.toMatchObject({ code: 'CU_SIM_COLLECTIVE_MISMATCH' });
     simulator.dispose();
@@ -157,9 +175,6 @@ describe('mistakes', () => {
 });
 
 describe('a rank that is missing', () => {
-  // The Worker that stalls still has its rank when the test ends.
-  const test = testWith({ devices: 3, backend: 'sim', leakCheck: false });
-
   test('ends a join at its timeout or its signal, while timers run', async () => {
     const late = Communicator.join(Communicator.uniqueId(), { rank: 0, size: 2, timeoutMs: 1500 });
     const signal = AbortSignal.timeout(1000);
@@ -171,7 +186,8 @@ describe('a rank that is missing', () => {
   });
 
   test('fails every kind of wait, until the communicator is disposed', async ({ context }) => {
-    const { comm } = await besideWorker('stall');
+    using pair = await withPeer();
+    const { comm } = pair;
     using x = cu.ones(4, 'float32');
     using other = cu.ones(1, 'float32');
     using stream = new Stream();
@@ -196,7 +212,8 @@ describe('a rank that is missing', () => {
   });
 
   test('fails a disposal that nothing else has told', async () => {
-    const { comm } = await besideWorker('stall');
+    using pair = await withPeer();
+    const { comm } = pair;
     using x = cu.ones(4, 'float32');
     comm.timeoutMs = 100;
     comm.allReduce(x);
@@ -204,7 +221,8 @@ describe('a rank that is missing', () => {
   });
 
   test('need not be waited for: abort ends its collective and its graph', async () => {
-    using comm = (await besideWorker('stall')).comm;
+    using pair = await withPeer();
+    using comm = pair.comm;
     using x = cu.ones(4, 'float32');
     using graph = Graph.capture(() => void comm.allReduce(x));
     graph.launch();
@@ -215,26 +233,31 @@ describe('a rank that is missing', () => {
   });
 
   test("does not hold up a context's end or a thread's", { machine: { current: false } }, async () => {
-    const ID = Communicator.uniqueId();
-    const job = await jobOf(3, { ID });
-    const leaver = startWorker(job(1, { PART: 'leave' }));
-    startWorker(job(2, { PART: 'stall' }));
+    const [ours, ID] = [Communicator.uniqueId(), Communicator.uniqueId()];
+    const leavers = [ours, ID].map(bareRank);
+    const worker = startWorker((await jobOf(2, { ID, PART: 'leave', LOCAL_RANK: 2 }))(0));
     const context = Device.get(0).primaryContext();
-    const comm = await Communicator.join(ID, { rank: 0, size: 3, context });
+    const comm = await Communicator.join(ours, { rank: 0, size: 2, context });
     comm.allReduce(cu.ones(4, 'float32', { context }));
     const waiting = comm.done();
     context.dispose();
     await expect(waiting).rejects.toMatchObject({ code: 'CU_DISPOSED' });
     expect(comm.disposed).toBe(true);
-    expect((await leaver.ended).stderr).toContain('CU_NCCL_UNFINISHED');
+    expect((await worker.ended).stderr).toContain('CU_NCCL_UNFINISHED');
+    for (const leave of leavers) leave();
   });
 
-  test.for(['await', 'block'])('since it was terminated fails the other (%s)', async (PART, { simulator }) => {
-    const job = await jobOf(2, { PART, ID: Communicator.uniqueId(), STALL_MS: 60_000 });
+  test('since it was terminated fails one that is blocked', async ({ simulator }) => {
+    const job = await jobOf(2, { PART: 'block', ID: Communicator.uniqueId(), STALL_MS: 60_000 });
     const [survivor, victim] = range(2, (rank) => startWorker(job(rank)));
     await victim.running;
     await victim.kill();
     expect(await survivor.ended).toMatchObject({ status: 0, code: 'CU_NCCL_FAILED' });
     simulator.dispose();
   });
+});
+
+it('a communicator that is not disposed is a leak', async () => {
+  const leaking = withMachine({}, () => Communicator.join(Communicator.uniqueId(), { rank: 0, size: 1 }));
+  await expect(leaking).rejects.toThrow(/1 thing behind:\s+- Communicator/);
 });

@@ -11,7 +11,7 @@ import { exercise, exerciseOrder } from './programs/exercise.mjs';
 const oneGpu = { NCCL_IB_DISABLE: '1', CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] ?? '0' };
 const hasTorchrun = onGpu && spawnSync('which', ['torchrun']).status === 0;
 
-describe.runIf(onGpu)('on NCCL', { timeout: 25_000 }, () => {
+describe.runIf(onGpu)('on NCCL', () => {
   test('two processes agree with host arithmetic on every collective', async () => {
     const job = await jobOf(2, { ...oneGpu, PART: 'exercise hard' });
     const ends = await Promise.all([0, 1].map((rank) => startProcess(job(rank)).ended));

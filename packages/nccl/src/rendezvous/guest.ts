@@ -29,7 +29,11 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
     else if (answer.refused === 'job') obstacle = 'Another job has that port: give this one its own, as CU_NCCL_PORT.';
   };
   const knock = (): Socket => {
-    const attempt = connect({ host, port, noDelay: true }, () => send(attempt, { job, rank, size }));
+    const attempt = connect({ host, port, noDelay: true }, () => {
+      // While nothing listens, TCP can connect a socket to itself, which would keep rank 0 from the port.
+      if (attempt.localPort === port && attempt.localAddress === attempt.remoteAddress) attempt.resetAndDestroy();
+      else send(attempt, { job, rank, size });
+    });
     receive(attempt, hear);
     attempt.on('error', ({ code }: NodeJS.ErrnoException) => {
       obstacle = `The last attempt to connect ended in ${code}.`;
