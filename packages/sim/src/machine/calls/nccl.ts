@@ -9,9 +9,13 @@ import type { Steps } from '../steps.ts';
 import { whereabouts } from '../whereabouts.ts';
 import type { NcclHandlers } from './handlers.ts';
 
-/** The first that had every type that is simulated. */
+/** 2.24.3, which has every type that is simulated. */
 const version = 22403;
 const statuses: Readonly<Record<string, readonly [number, ...unknown[]]>> = libraries.nccl.statuses;
+const inProgress = new Refusal(
+  'ncclInvalidArgument',
+  'Its last call is in progress. Poll ncclCommGetAsyncError first.',
+);
 
 function commOf({ state }: Call, handle: number): Communicator {
   const comm = state.communicators.get(handle);
@@ -23,9 +27,9 @@ function commOf({ state }: Call, handle: number): Communicator {
 function readyComm(call: Call, handle: number): Communicator {
   const comm = commOf(call, handle);
   if (comm.failure) throw comm.failure;
+  if (comm.background) throw inProgress;
   if (comm.isFinalized) throw new Refusal('ncclInvalidArgument', 'The communicator has been finalized.');
-  if (!comm.background) return comm;
-  throw new Refusal('ncclInvalidArgument', 'Its last call is still in progress. Poll ncclCommGetAsyncError first.');
+  return comm;
 }
 
 /** NCCL turns to the communicator's device, so the NULL stream is that of its context. */
@@ -121,7 +125,7 @@ export const ncclCalls: NcclHandlers = {
   *ncclCommDestroy(call, handle) {
     if (handle === 0) return;
     const comm = commOf(call, handle);
-    if (comm.background && !comm.failure) readyComm(call, handle);
+    if (comm.background && !comm.failure) throw inProgress;
     yield* drain(call, comm);
     comm.end ??= { how: 'destroyed', by: whereabouts(call.caller) };
   },
