@@ -1,8 +1,8 @@
 // What `cu doctor` finds out, as plain data.
 
 import { Device, DeviceBuffer } from '@cu/context';
-import { backend, CudaError } from '@cu/driver';
-import { internals, LibraryLoader } from '@cu/driver/internal';
+import { type BackendLibrary, backend, CudaError } from '@cu/driver';
+import { cudaError, internals, LibraryLoader } from '@cu/driver/internal';
 import { Module } from '@cu/module';
 import { type CompilerInfo, chosenCache, installAdvice, surveyCompilers } from '@cu/module/internal';
 
@@ -34,7 +34,12 @@ export interface Report {
   readonly problems: readonly Problem[];
 }
 
-const libraryNames = ['cuda', 'nvrtc', 'cublas', 'cufft', 'nccl'] as const;
+/** What the lack of each library means. */
+const withoutLibrary: Record<BackendLibrary, string> = {
+  cublas: 'Matrix products will use slower kernels.',
+  cufft: 'FFTs will use slower kernels.',
+  nccl: '@cu/nccl will not work.',
+};
 const oldestDriver = 12000;
 const threadCount = 32;
 
@@ -77,6 +82,13 @@ export function examine(): Report {
   }));
   const driver = devices.length > 0 ? attempt('error', describeDriver) : undefined;
 
+  const pathOf = (name: 'cuda' | 'nvrtc' | BackendLibrary) => new LibraryLoader(name).next()?.path ?? null;
+  const libraries: Record<string, string | null> = { cuda: pathOf('cuda'), nvrtc: pathOf('nvrtc') };
+  for (const name of Object.keys(withoutLibrary) as BackendLibrary[]) {
+    // Whether a copy is of use depends on the driver.
+    libraries[name] = driver ? (attempt('note', () => findLibrary(name)) ?? null) : pathOf(name);
+  }
+
   const survey = surveyCompilers();
   const compilers = survey.compilers.map((info) => ({ ...info, works: attempt('note', () => tryOut(info)) ?? false }));
   if (compilers.length === 0) {
@@ -90,7 +102,7 @@ export function examine(): Report {
     node: `${process.version} ${process.platform} ${process.arch}`,
     driver: driver ?? null,
     devices,
-    libraries: Object.fromEntries(libraryNames.map((name) => [name, new LibraryLoader(name).next()?.path ?? null])),
+    libraries,
     compilers,
     headers: survey.headers ?? null,
     cache: cache?.folder ?? null,
@@ -106,6 +118,13 @@ function describeDriver(): Report['driver'] {
     'CU_DRIVER_TOO_OLD',
     `The driver is for CUDA ${cudaVersion}. Update it to one for 12.0 or later.`,
   );
+}
+
+function findLibrary(name: BackendLibrary): string {
+  const { description, libraryAccount } = backend()[internals];
+  const { path, whyNot } = libraryAccount(name);
+  if (whyNot.length === 0) return path ?? `part of ${description}`;
+  throw cudaError('CU_NO_LIBRARY', ...whyNot, withoutLibrary[name]);
 }
 
 function runKernel(device: Device): true {

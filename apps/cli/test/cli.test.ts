@@ -28,10 +28,12 @@ describe('cu doctor', () => {
       { CU_SIM_DEVICES: '2', CU_NVCC: '/nowhere' },
       !onGpu,
     );
-    const { ok, driver, devices, compilers } = JSON.parse(stdout);
+    const { ok, driver, devices, compilers, libraries, problems } = JSON.parse(stdout);
     expect({ exitCode, ok }, stdout + stderr).toEqual({ exitCode: 0, ok: true });
     expect(driver.cudaVersion).toMatch(/^1\d\.\d+$/);
     expect(devices).toMatchObject(Array(onGpu ? Math.max(1, devices.length) : 2).fill({ ranKernel: true }));
+    const lacking = ['cublas', 'cufft', 'nccl'].filter((name) => libraries[name] === null);
+    expect(problems.filter(({ code }) => code === 'CU_NO_LIBRARY')).toHaveLength(lacking.length);
     expect(compilers).toMatchObject(missing.nvrtc ? [] : [{ name: 'NVRTC', works: true }]);
   });
 
