@@ -7,6 +7,7 @@ import type { LibraryTable } from '../libraries/library.ts';
 import type { BackendLibrary } from '../libraries/tables.ts';
 import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
 import { compile, type Method } from './binding.ts';
+import { clearFirstOutput } from './marshal.ts';
 
 /** The end of a search for a library. */
 export interface FoundLibrary extends LibraryAccount {
@@ -56,7 +57,17 @@ function bindLibrary(library: BackendLibrary, copy: OpenLibrary): Record<string,
       ];
       throw libraryFailure(library, name, args, code, details.filter(Boolean).join('\n'));
     };
-    methods[name] = compile(copy, row, argumentCheck(name, row), fail, inProgress);
+    const method = compile(copy, row, argumentCheck(name, row), fail, inProgress);
+    const makesHandle = row.params.some(({ out, passing }) => out && passing === 'handle');
+    methods[name] = makesHandle ? startingFromNull(method) : method;
   }
   return Object.freeze(methods);
+}
+
+/** A library that fails before it has made a handle may take what the last call left there for one. */
+function startingFromNull(method: Method): Method {
+  return (...args) => {
+    clearFirstOutput();
+    return method(...args);
+  };
 }

@@ -15,6 +15,11 @@ const scratch = new DataView(new ArrayBuffer(slotBytes * slotCount));
 const readUint64 = (offset: number): number =>
   scratch.getUint32(offset + 4, true) * 2 ** 32 + scratch.getUint32(offset, true);
 
+/** Makes the first out-parameter of the next call start as NULL. */
+export function clearFirstOutput(): void {
+  scratch.setBigUint64(0, 0n);
+}
+
 /** Some attributes fill only 32 of their 64 bits, so they have the last slot to themselves, and leave it clean. */
 const attributeOffset = slotBytes * (slotCount - 1);
 

@@ -24,6 +24,7 @@ const readAs: Partial<Record<Passing, string>> = {
   handle: 'uint64_t',
   float: 'float',
   'ipc-handle': 'struct { char bytes[64]; }',
+  'unique-id': 'struct { char bytes[128]; }',
 };
 
 const cTypesOf = (params: readonly Param[]): string[] => params.flatMap(({ c }) => c.split(', '));

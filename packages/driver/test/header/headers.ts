@@ -5,6 +5,8 @@ import { delimiter, join } from 'node:path';
 export interface Header {
   readonly path: string;
   readonly text: string;
+  /** The folder of the headers that it includes, if they are not beside it. */
+  readonly includes?: string;
 }
 
 /** Every copy of a header: in the folders that CU_TEST_HEADERS lists, which must exist, and in installed toolkits. */

@@ -19,7 +19,8 @@ export function falseClaims(header: Header, claims: readonly Claim[], defines: r
     ]),
   ].join('\n');
   const flags = ['-fsyntax-only', '-w', '-std=gnu11', ...defines.map((name) => `-D${name}`), '-include', header.path];
-  const { status, stderr } = spawnSync(compiler, [...flags, '-I', dirname(header.path), '-xc', '-'], {
+  const folders = [dirname(header.path), header.includes ?? []].flat().map((folder) => `-I${folder}`);
+  const { status, stderr } = spawnSync(compiler, [...flags, ...folders, '-xc', '-'], {
     input: source,
     encoding: 'utf8',
   });

@@ -1,0 +1,79 @@
+// The binding of libraries, on small ones that are written out here.
+
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { afterEach, expect, test, vi } from 'vitest';
+import { findLibrary } from '../src/libcuda/libraries.ts';
+import { tableOf } from '../src/libraries/failure.ts';
+import { ncclConfig } from '../src/libraries/nccl.ts';
+import { emptyFolder, missingForFakes } from './fakes/build.ts';
+import { compiler, describeUnless } from './tools.ts';
+
+function build(folder, file, source, ...flags) {
+  const args = ['-shared', '-fPIC', '-w', '-o', join(folder, file), '-xc', '-', `-L${folder}`, ...flags];
+  execFileSync(compiler, args, { input: source });
+}
+
+/** A folder with a copy of a library. The functions that `source` leaves out succeed, but for `without`. */
+function copyOf(library, source, { without = '', folder = emptyFolder(), flags = [] } = {}) {
+  const rest = Object.values(tableOf(library).functions)
+    .filter(({ symbol }) => symbol !== without && !source.includes(`${symbol}(`))
+    .map(({ symbol }) => `int ${symbol}() { return 0; }`);
+  build(folder, `lib${library}.so.99`, [source, ...rest].join('\n'), ...flags);
+  return folder;
+}
+
+const cublasOf = (major) => `int cublasGetProperty(int which, int *value) { *value = ${major}; return 0; }`;
+
+afterEach(() => {
+  vi.unstubAllEnvs();
+});
+
+describeUnless(missingForFakes, 'a library', () => {
+  test('gives way to the next copy if it is for a newer CUDA, or lacks a function', () => {
+    const tooNew = copyOf('cublas', cublasOf(13));
+    const lacking = copyOf('cublas', cublasOf(12), { without: 'cublasCreate_v2' });
+    const good = copyOf('cublas', cublasOf(12));
+    vi.stubEnv('CU_CUBLAS_LIBRARY', '');
+    vi.stubEnv('LD_LIBRARY_PATH', [tooNew, lacking, good].join(':'));
+    expect(findLibrary('cublas', 12040).path).toBe(join(good, 'libcublas.so.99'));
+    expect(findLibrary('cublas', 13000).path).toBe(join(tooNew, 'libcublas.so.99'));
+
+    vi.stubEnv('CU_CUBLAS_LIBRARY', tooNew);
+    const { methods, whyNot } = findLibrary('cublas', 12040);
+    expect(methods).toBeNull();
+    expect(whyNot.join('\n')).toMatch(/it is for CUDA 13, and the driver is for CUDA 12[\s\S]*Install/);
+  });
+
+  test("finds a companion beside it that the system's loader does not", () => {
+    const folder = emptyFolder();
+    build(folder, 'libcompanion.so.1', 'int major(void) { return 12; }', '-Wl,-soname,libcompanion.so.1');
+    copyOf('cublas', `int major(void); ${cublasOf('major()')}`, { folder, flags: ['-l:libcompanion.so.1'] });
+    vi.stubEnv('CU_CUBLAS_LIBRARY', folder);
+    expect(findLibrary('cublas', 12000).whyNot).toEqual([]);
+  });
+
+  test('passes an id and a config, takes "in progress" for success, and explains a status', () => {
+    const source = `
+      typedef struct { unsigned char bytes[128]; } Id;
+      int ncclGetUniqueId(Id *id) { for (int i = 0; i < 128; i++) id->bytes[i] = i; return 0; }
+      int ncclCommInitRankConfig(long *comm, int count, Id id, int rank, int *config) {
+        *comm = 10000 * count + 10 * id.bytes[127] + rank;
+        return config[4] ? 5 : 7;
+      }
+      int ncclGroupEnd(void) { return 99; }
+      const char *ncclGetLastError(void *comm) { return "Duplicate GPU detected"; }`;
+    vi.stubEnv('CU_NCCL_LIBRARY', copyOf('nccl', source));
+    const nccl = findLibrary('nccl', 12000).methods;
+    const id = nccl.ncclGetUniqueId();
+    expect(nccl.ncclCommInitRankConfig(4, id, 3, ncclConfig({ blocking: false }))).toBe(41273);
+    expect(() => nccl.ncclCommInitRankConfig(4, id, 3, ncclConfig({ blocking: true }))).toThrow(
+      expect.objectContaining({
+        code: 'ncclInvalidUsage',
+        message: expect.stringMatching(/rankCount: 4, id: 128 bytes, rank: 3.*\n {2}Duplicate GPU/),
+      }),
+    );
+    expect(() => nccl.ncclGroupEnd()).toThrow(/Its status was 99/);
+    expect(() => nccl.ncclCommInitRankConfig(4, id.slice(2), 3, {})).toThrow(/needs 256 hexadecimal digits/);
+  });
+});
