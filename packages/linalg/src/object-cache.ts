@@ -92,6 +92,11 @@ export class ObjectCache<T extends Made> {
     return entry.made;
   }
 
+  /** Whether `use` would find an object, and make none. */
+  has(context: ContextState, key: string): boolean {
+    return this.#entries.get(context)?.has(key) === true;
+  }
+
   /** Pushes out all of a context's objects, as when its memory has run out. */
   clear(context: ContextState): void {
     if (!thread.capture) this.#shrink(this.#entriesIn(context), 0);

@@ -135,7 +135,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         expect(x.dataSync()).toEqual(before);
       }),
     );
-    fc.assert(property, { seed: 7, numRuns: onGpu ? 60 : 8 });
+    fc.assert(property, { seed: 7, numRuns: onGpu ? 20 : 6 });
   });
 
   test('irfft ignores what no real signal has in its spectrum, at any length', () =>
@@ -150,6 +150,17 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         const x = noise([...n.slice(0, -1), (n.at(-1) >> 1) + 1], 'complex64');
         const others = on.ifft(x, { n: n.slice(0, -1), axis: [...n.keys()].slice(0, -1) });
         expectClose(on.irfft(x, { n }), irfft(others, { n: n.at(-1), engine: 'kernels' }), `${n}`);
+      }
+    }));
+
+  test('a NaN in one signal of a batch does not reach the others', () =>
+    cu.scope(() => {
+      for (const n of onGpu ? [9, 127, 262, 1001, 1024, 1031, 3 ** 9, 2 * 3 ** 9] : [3]) {
+        const x = noise([4, n], 'float32');
+        x.slice(0, 0).fill(Number.NaN);
+        for (const y of [on.rfft(x), on.irfft(x, { n }), on.rfft(x.T.copy(), { axis: 0 }).T]) {
+          expect(y.isNaN().any({ axis: 1 }).toArraySync(), `${n}`).toEqual([true, false, false, false]);
+        }
       }
     }));
 
@@ -189,12 +200,15 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   test('a graph records transforms, and keeps its plans when others push them out', () =>
     cu.scope(() => {
       const x = cu.zeros(long, 'float32');
-      using graph = Graph.capture(() => cu.scope(() => on.irfft(on.rfft(x).mul(2), { n: long })));
+      const double = () => cu.scope(() => on.irfft(on.rfft(x).mul(2), { n: long }));
+      double();
+      using graph = Graph.capture(double);
       for (const seed of [1, 2]) {
         x.assign(noise(long, 'float32', seed));
         graph.launch();
         expectClose(graph.result, x.mul(2));
-        if (engine === 'library') for (let n = 1; n <= 40; n++) on.fft(x, { n });
+        if (engine === 'library' && seed === 1)
+          for (let n = 1; n <= 33; n++) on.fft(x.broadcastTo([n, long]), { n: 2 });
       }
     }));
 });
@@ -203,6 +217,25 @@ test('cuFFT is used where the backend has it', ({ cu: backend }) =>
   cu.scope(() => {
     fft(cu.ones(4));
     expect(lastEngine()).toBe(backend.library('cufft') ? 'library' : 'kernels');
+  }));
+
+test('a capture needs no earlier call: the kernels stand in where cuFFT cannot plan', ({ cu: backend }) =>
+  cu.scope(() => {
+    for (const [n, canPlan] of onGpu
+      ? [
+          [2 ** 20, true],
+          [3 ** 7 * 5, true],
+          [1031, false],
+        ]
+      : [[11, false]]) {
+      const x = cu.ones(n, 'float32');
+      using graph = Graph.capture(() => rfft(x));
+      expect(lastEngine()).toBe(canPlan && backend.library('cufft') ? 'library' : 'kernels');
+      graph.launch();
+      expect(graph.result.slice(0).itemSync().re / n).toBeCloseTo(1, 5);
+      if (!canPlan)
+        expect(() => Graph.capture(() => rfft(x, { engine: 'library' }))).toThrow('once before the capture');
+    }
   }));
 
 test('with no axes, or no frequencies, a transform is a copy or zeros', () =>

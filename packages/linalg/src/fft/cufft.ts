@@ -1,12 +1,15 @@
 // Transforms on cuFFT. A plan has no work area of its own, so one serves every stream and graph.
 
-import { type Place, sizeOf, Temporaries } from '@cu/array/internal';
+import { allocate, type Place, sizeOf } from '@cu/array/internal';
 import { borrow, cleanUp, thread } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
 import { type CufftHandle, cufftConstants, hasCode } from '@cu/driver/internal';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
+import type { Problem } from './problem.ts';
+import { viaComplex } from './real.ts';
 import { halved, type Stage, type Transformer } from './stage.ts';
+import { radicesOf } from './stockham.ts';
 
 type Cufft = LibraryApi<'cufft'>;
 
@@ -24,33 +27,44 @@ const types = {
 
 const plans = new ObjectCache<Plan>({ kind: 'cuFFT plan', capacity: 32 });
 
-/** A backend's cuFFT. */
-export function onCufft(cufft: Cufft): Transformer {
-  return {
-    maxRank: 3,
-    run(place, stage, output, input) {
-      const { kind, dtype } = stage;
-      const type = types[dtype][kind];
-      const { handle, workBytes } = planFor(place, cufft, stage);
-      using temporaries = new Temporaries(place);
-      const work = temporaries.empty([workBytes], 'uint8');
-      const writes = kind === 'irfft' ? [output, work, input] : [output, work];
-      callLibrary(place, { reads: [input], writes }, (stream) => {
-        cufft.cufftSetStream(handle, stream);
-        if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.pointer);
-        if (type === 'C2C' || type === 'Z2Z') {
-          const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
-          cufft[`cufftExec${type}`](handle, input.pointer, output.pointer, direction);
-        } else cufft[`cufftExec${type}`](handle, input.pointer, output.pointer);
-      });
-    },
-  };
+const direct: Transformer = {
+  maxRank: 3,
+  // Making a plan for a length with a large prime factor waits for the whole device.
+  canRecord: ({ context }, stage) => stage.lengths.every(radicesOf) || plans.has(context, keyOf(stage)),
+  run(place, stage, output, input) {
+    const { kind, dtype } = stage;
+    const type = types[dtype][kind];
+    const cufft = place.context.cu.library('cufft') as Cufft;
+    const { handle, workBytes } = planFor(place, cufft, stage);
+    using work = allocate(place, [workBytes], 'uint8');
+    const writes = kind === 'irfft' ? [output, work, input] : [output, work];
+    callLibrary(place, { reads: [input], writes }, (stream) => {
+      cufft.cufftSetStream(handle, stream);
+      if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.pointer);
+      if (type === 'C2C' || type === 'Z2Z') {
+        const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
+        cufft[`cufftExec${type}`](handle, input.pointer, output.pointer, direction);
+      } else cufft[`cufftExec${type}`](handle, input.pointer, output.pointer);
+    });
+  },
+};
+
+const unpaired = viaComplex(direct);
+
+/** cuFFT, for this problem. It can run only on a backend that has the library. */
+export function cufftFor({ kind, axes, signal }: Problem): Transformer {
+  if (kind === 'fft' || kind === 'ifft') return direct;
+  // At such lengths cuFFT packs two real signals into a complex one, so that a NaN or a huge value in one spoils the other.
+  const isBatch = signal.some((length, axis) => length > 1 && !axes.includes(axis));
+  return isBatch && !radicesOf(signal[axes.at(-1) as number] as number) ? unpaired : direct;
+}
+
+function keyOf({ kind, dtype, lengths, outer, inner }: Stage): string {
+  return `${types[dtype][kind]} ${outer} [${lengths}] ${inner}`;
 }
 
 function planFor(place: Place, cufft: Cufft, stage: Stage): Plan {
-  const { kind, dtype, lengths, outer, inner } = stage;
-  const key = `${types[dtype][kind]} ${outer} [${lengths}] ${inner}`;
-  const use = (): Plan => plans.use(place, key, () => makePlan(cufft, stage));
+  const use = (): Plan => plans.use(place, keyOf(stage), () => makePlan(cufft, stage));
   try {
     return use();
   } catch (error) {

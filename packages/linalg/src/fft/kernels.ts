@@ -1,44 +1,22 @@
-// Transforms without cuFFT, one axis at a time. A real transform is a complex one of the same length.
+// Transforms without cuFFT, one axis at a time.
 
 import type { NDArray } from '@cu/array';
-import { conversion, launchFormula, type Place, Temporaries } from '@cu/array/internal';
-import { chirp, conjugate, product } from './formulas.ts';
-import { halved, type Transformer } from './stage.ts';
-import { type Lines, radicesOf, type Sign, stockham } from './stockham.ts';
+import { launchFormula, type Place, Temporaries } from '@cu/array/internal';
+import { chirp, product } from './formulas.ts';
+import { viaComplex } from './real.ts';
+import { type Lines, linesOf, type Transformer } from './stage.ts';
+import { radicesOf, type Sign, stockham } from './stockham.ts';
 
 /** Our own kernels. */
-export const kernels: Transformer = {
-  maxRank: 1,
-  run(place, { kind, dtype, lengths, outer, inner }, output, input) {
-    using temporaries = new Temporaries(place);
-    const length = lengths[0] as number;
-    const linesOf = (x: NDArray): NDArray => temporaries.reshaped(x, [outer, x.size / outer / inner, inner]);
-    const [to, from] = [linesOf(output), linesOf(input)];
-    if (kind === 'fft' || kind === 'ifft') return transformLines(place, kind === 'fft' ? -1 : 1, to, from);
-
-    const newLines = (): NDArray => temporaries.empty([outer, length, inner], dtype);
-    const copy = (target: NDArray, source: NDArray): void =>
-      launchFormula(kind, place, conversion([source.dtype], [target.dtype]), [target], [source]);
-    const [signal, spectrum] = [newLines(), newLines()];
-    using positive = spectrum.slice([], [0, halved(length)]);
-    if (kind === 'rfft') {
-      copy(signal, from);
-      transformLines(place, -1, spectrum, signal);
-      copy(to, positive);
-    } else {
-      using negative = spectrum.slice([], [halved(length)]);
-      using mirrored = from.slice([], [length - halved(length), 0, -1]);
-      copy(positive, from);
-      launchFormula(kind, place, conjugate(dtype), [negative], [mirrored]);
-      transformLines(place, 1, signal, spectrum);
-      copy(to, signal);
-    }
+export const kernels: Transformer = viaComplex({
+  canRecord: () => true,
+  run(place, stage, output, input) {
+    using to = linesOf(stage, output);
+    using from = linesOf(stage, input);
+    const algorithm = radicesOf(stage.lengths[0] as number) ? stockham : bluestein;
+    algorithm(place, stage.kind === 'fft' ? -1 : 1, to, from);
   },
-};
-
-function transformLines(place: Place, sign: Sign, output: NDArray, input: NDArray): void {
-  (radicesOf((input.shape as Lines)[1]) ? stockham : bluestein)(place, sign, output, input);
-}
+});
 
 /** Any length. Since 2jk = j² + k² - (k - j)², a transform is a convolution with a chirp, which can be padded. */
 function bluestein(place: Place, sign: Sign, output: NDArray, input: NDArray): void {

@@ -22,6 +22,8 @@ export interface Stage {
 export interface Transformer {
   /** The most axes of a stage. */
   readonly maxRank: number;
+  /** Whether it can run this stage without spoiling a capture. */
+  canRecord(place: Place, stage: Stage): boolean;
   /**
    * The arrays are apart, not empty, and aligned as complex numbers even if they are real. The input of `irfft` is the
    * spectrum of a real signal, and may be overwritten.
@@ -32,4 +34,12 @@ export interface Transformer {
 /** How many frequencies a real signal of this length has, without the negative ones. */
 export function halved(length: number): number {
   return Math.floor(length / 2) + 1;
+}
+
+/** The shape of arrays that are transformed along their middle axis. */
+export type Lines = readonly [outer: number, length: number, inner: number];
+
+/** A view, as `Lines`, of what a stage of one axis takes or gives. */
+export function linesOf({ outer, inner }: Stage, x: NDArray): NDArray {
+  return x.reshape([outer, -1, inner]);
 }

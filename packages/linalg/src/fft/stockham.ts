@@ -18,9 +18,7 @@ import {
 } from '@cu/array/internal';
 import type { AnyValue } from '@cu/kernel/internal';
 import { roots } from './formulas.ts';
-
-/** The shape of arrays that are transformed along their middle axis. */
-export type Lines = readonly [outer: number, length: number, inner: number];
+import type { Lines } from './stage.ts';
 
 /** The sign of the exponent: -1 for a forward transform. */
 export type Sign = 1 | -1;

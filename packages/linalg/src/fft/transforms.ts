@@ -1,12 +1,13 @@
 import type { DType, NDArray } from '@cu/array';
-import { checkArray, checkOut, placeOf, produce } from '@cu/array/internal';
-import { checkOptions } from '@cu/context/internal';
-import { chooseLibrary, type EngineOptions } from '../engine.ts';
-import { onCufft } from './cufft.ts';
+import { checkArray, checkOut, type Place, placeOf, produce } from '@cu/array/internal';
+import { checkOptions, thread } from '@cu/context/internal';
+import { chooseLibrary, type Engine, type EngineOptions } from '../engine.ts';
+import { cufftFor } from './cufft.ts';
 import { kernels } from './kernels.ts';
-import { type ProblemOptions, problemOf, type Single } from './problem.ts';
-import { sidesOf, solve } from './solve.ts';
-import type { ComplexDType, Kind } from './stage.ts';
+import { type Problem, type ProblemOptions, problemOf, type Single } from './problem.ts';
+import { solve } from './solve.ts';
+import type { ComplexDType, Kind, Transformer } from './stage.ts';
+import { sidesOf, stepsOf } from './steps.ts';
 
 /** What `fft`, `ifft`, `rfft` and `irfft` take. */
 export interface FftOptions<Out extends DType = DType> extends ProblemOptions, EngineOptions {
@@ -59,11 +60,20 @@ function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptio
   const out = options?.out;
   if (out !== undefined) checkOut(kind, out, shape, dtype);
   const place = placeOf(kind, [x, out], options);
-  const cufft = chooseLibrary(kind, place, 'cufft', options?.engine);
+  const transformer = choose(place, problem, x, options?.engine);
   const write = (result: NDArray): void => {
-    if (result.size > 0) solve(place, cufft ? onCufft(cufft) : kernels, problem, result, x);
+    if (result.size > 0) solve(place, transformer, problem, result, x);
   };
   if (out === undefined) return produce(place, shape, dtype as Out, write);
   write(out);
   return out;
+}
+
+function choose(place: Place, problem: Problem, x: NDArray, engine: Engine | undefined): Transformer {
+  const cufft = cufftFor(problem);
+  const obstacle =
+    thread.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(place, stage))
+      ? 'cuFFT cannot make a plan for these lengths inside Graph.capture. Run the same transform once before the capture.'
+      : undefined;
+  return chooseLibrary(problem.kind, place, 'cufft', engine, obstacle) ? cufft : kernels;
 }
