@@ -155,7 +155,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
 
   test('a NaN in one signal of a batch does not reach the others', () =>
     cu.scope(() => {
-      for (const n of onGpu ? [9, 127, 262, 1001, 1024, 1031, 3 ** 9, 2 * 3 ** 9] : [3]) {
+      for (const n of onGpu ? [9, 262, 1001, 1024, 1031, 3 ** 9, 2 * 3 ** 9, 2 * 65_537] : [3]) {
         const x = noise([4, n], 'float32');
         x.slice(0, 0).fill(Number.NaN);
         for (const y of [on.rfft(x), on.irfft(x, { n }), on.rfft(x.T.copy(), { axis: 0 }).T]) {

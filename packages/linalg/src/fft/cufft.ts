@@ -29,7 +29,7 @@ const plans = new ObjectCache<Plan>({ kind: 'cuFFT plan', capacity: 32 });
 
 const direct: Transformer = {
   maxRank: 3,
-  // Making a plan for a length with a large prime factor waits for the whole device.
+  // Planning a length with a large prime factor fails during a capture, and spoils it. How large is up to cuFFT's version.
   canRecord: ({ context }, stage) => stage.lengths.every(radicesOf) || plans.has(context, keyOf(stage)),
   run(place, stage, output, input) {
     const { kind, dtype } = stage;
@@ -54,9 +54,9 @@ const unpaired = viaComplex(direct);
 /** cuFFT, for this problem. It can run only on a backend that has the library. */
 export function cufftFor({ kind, axes, signal }: Problem): Transformer {
   if (kind === 'fft' || kind === 'ifft') return direct;
-  // At such lengths cuFFT packs two real signals into a complex one, so that a NaN or a huge value in one spoils the other.
+  // At odd lengths cuFFT may treat two real signals as one, so that a NaN in one spoils the other.
   const isBatch = signal.some((length, axis) => length > 1 && !axes.includes(axis));
-  return isBatch && !radicesOf(signal[axes.at(-1) as number] as number) ? unpaired : direct;
+  return isBatch && (signal[axes.at(-1) as number] as number) % 2 === 1 ? unpaired : direct;
 }
 
 function keyOf({ kind, dtype, lengths, outer, inner }: Stage): string {
