@@ -92,6 +92,9 @@ importers:
       '@cu/kernel':
         specifier: workspace:^
         version: link:../../packages/kernel
+      '@cu/linalg':
+        specifier: workspace:^
+        version: link:../../packages/linalg
       '@cu/module':
         specifier: workspace:^
         version: link:../../packages/module
