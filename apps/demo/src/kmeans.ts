@@ -12,7 +12,7 @@ type Floats = cu.NDArray<'float32'>;
 interface Part {
   readonly comm: Communicator;
   readonly points: Floats;
-  /** The same on every rank. */
+  /** The same on every rank, once rank 0 has sent its own. */
   readonly centres: Floats;
 }
 
@@ -25,11 +25,12 @@ function trueCentres(): Floats {
   return cu.random(0).uniform([clusters, dimensions], 'float32', { low: -6, high: 6 });
 }
 
-/** Scatters points around the true centres, and takes one of each cluster for a first guess. */
+/** Scatters points around the true centres, and makes a poor first guess at those. */
 function makePart(comm: Communicator): Part {
-  const noise = cu.random(1, { substream: comm.rank }).normal([pointsPerCluster, clusters, dimensions], 'float32');
-  const points = noise.add(trueCentres()).reshape([-1, dimensions]);
-  return { comm, points, centres: points.slice([0, clusters]).copy() };
+  const rng = cu.random(1, { substream: comm.rank });
+  const centres = rng.normal([clusters, dimensions], 'float32', { std: 5 }).add(trueCentres());
+  const noise = rng.normal([pointsPerCluster, clusters, dimensions], 'float32');
+  return { comm, centres, points: noise.add(trueCentres()).reshape([-1, dimensions]) };
 }
 
 /** For each centre, the sum of this rank's points that are nearest to it, and then their count. */

@@ -76,3 +76,15 @@ test('the Mandelbrot sample finds the area of the set, and draws it', async () =
   expect([shadeAt(0, 0), shadeAt(-1, 0)]).toEqual([0, 0]);
   expect(shadeAt(0.33, 0)).toBeGreaterThan(shadeAt(0.5, 1));
 });
+
+const kmeans = new URL('../dist/kmeans.js', import.meta.url);
+
+/** How far the k-means sample said that its centres were from the true ones, at each step. */
+const errorsIn = (stdout) => Array.from(stdout.matchAll(/within (\S+)/g), ([, error]) => Number(error));
+
+test('the k-means sample finds the centres with a rank for each device', async () => {
+  const { stdout, stderr, exitCode } = await runProgram(kmeans, { env: { CU_SIM_DEVICES: '4' } });
+  expect({ stderr, exitCode }).toEqual({ stderr: '', exitCode: 0 });
+  if (!onGpu) expect(stdout).toContain('1024 points on 4 ranks');
+  expect(errorsIn(stdout).at(-1)).toBeLessThan(errorsIn(stdout)[0] / 2);
+});
