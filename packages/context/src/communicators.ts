@@ -55,8 +55,8 @@ export function spoil(context: ContextState, row: Row, reason: number): void {
 
 /** Throws if work that a wait has just seen the end of may have been aborted. `since` is the context's `counter` at its start. */
 export function checkUnspoilt(context: ContextState, since?: number): void {
-  const { counter, isLive } = context.row;
-  if (counter === 0 || !isLive) return;
+  const counter = context.row.isLive ? context.row.counter : context.finalCounter;
+  if (!counter) return;
   const row = context.rows('communicator').find(({ link }) => link !== 0);
   if (!row && (since === undefined || since === counter)) return;
   const share = [...thread.shares].find((each) => each.context === context && each.row.identity === row?.identity);

@@ -31,6 +31,7 @@ export function endContext(context: ContextState): void {
   try {
     cleanUp([() => cleanUp(steps(context)), ...shares.map((share) => () => share.afterContextEnd())]);
   } finally {
+    context.finalCounter = context.row.counter;
     context.row.recycle();
   }
 }

@@ -65,6 +65,8 @@ export class ContextState {
   hasRetired = false;
   /** Whether this thread has ended it, and saw all its work finish first. */
   isDrained = false;
+  /** Its row's `counter`, of collectives that were aborted and cleared away, when this thread ended it. */
+  finalCounter: number | undefined;
   staging: Staging | undefined;
   borrowed: Context | undefined;
   device: Device | undefined;

@@ -123,7 +123,7 @@ export class Row implements RowFields {
     return this.#read(ints.generation) === this.generation;
   }
 
-  /** A count that is the row's to use: the calls that a thread is inside, or the hand-overs of a buffer. */
+  /** A count that is the row's to use: calls that threads are inside, a buffer's hand-overs, or a context's aborts. */
   get counter(): number {
     return this.#read(ints.counter);
   }

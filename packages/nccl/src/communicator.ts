@@ -1,6 +1,7 @@
 import type { NDArray } from '@cu/array';
 import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
 import {
+  checkFlag,
   checkOptions,
   checkSignal,
   chosenContext,
@@ -101,7 +102,7 @@ export class Communicator extends Owned<Rank> {
     const call = 'Communicator.uniqueId';
     checkOptions(call, options, ['network']);
     const { network = false } = options ?? {};
-    if (typeof network !== 'boolean') throw invalid(call, 'true or false for "network"', network);
+    checkFlag(call, 'network', network);
     return makeId(call, backend(), { isLocal: !network });
   }
 

@@ -232,6 +232,16 @@ describe('a rank that is missing', () => {
     expect(codeOf(() => graph.launch())).toBe('CU_NCCL_ABORTED');
   });
 
+  test('fails a read that outlasts the communicator and its context', { machine: { current: false } }, async () => {
+    const context = Device.get(0).primaryContext();
+    using pair = await context.run(withPeer);
+    const reading = pair.comm.allReduce(cu.ones(4, 'float32', { context })).data();
+    pair.comm.abort();
+    pair.comm.dispose();
+    context.dispose();
+    await expect(reading).rejects.toMatchObject({ code: 'CU_NCCL_ABORTED' });
+  });
+
   test("does not hold up a context's end or a thread's", { machine: { current: false } }, async () => {
     const [ours, ID] = [Communicator.uniqueId(), Communicator.uniqueId()];
     const leavers = [ours, ID].map(bareRank);

@@ -5,7 +5,7 @@ import { Communicator } from '@cu/nccl';
 import { onGpu } from '@cu/test';
 import { testWith } from '@cu/test/vitest';
 import { describe, expect, test } from 'vitest';
-import { freePort, jobOf, program, startProcess } from './job.ts';
+import { freePort, jobOf, program, startProcess, startWorker } from './job.ts';
 import { exercise, exerciseOrder } from './programs/exercise.mjs';
 
 const oneGpu = { NCCL_IB_DISABLE: '1', CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] ?? '0' };
@@ -42,6 +42,20 @@ describe.runIf(onGpu)('on NCCL', () => {
     startProcess(job(1, { PART: 'stall' }));
     const { status, stderr } = await startProcess(job(0, { PART: 'leave' })).ended;
     expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining('CU_NCCL_UNFINISHED') });
+  });
+
+  test.for([
+    ['destroy', { code: 'CU_DISPOSED' }],
+    ['recover', { rank: 0 }],
+  ])('a rank can give up on one that stalls (%s)', async ([PART, outcome]) => {
+    const job = await jobOf(2, oneGpu);
+    startProcess(job(1, { PART: 'stall' }));
+    expect(await startProcess(job(0, { PART })).ended).toMatchObject({ status: 0, stderr: '', ...outcome });
+  });
+
+  test('a rank can be a Worker', async () => {
+    const job = await jobOf(1, { PART: 'exercise' });
+    expect(await startWorker(job(0)).ended).toEqual({ status: 0, stderr: '', rank: 0, size: 1, device: 0 });
   });
 
   test.runIf(hasTorchrun)('a job starts under torchrun', async () => {

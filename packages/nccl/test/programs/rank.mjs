@@ -1,6 +1,7 @@
 // One rank of a job, as a Worker or as a process. It joins by the launcher's variables, or by ID, plays the part that PART
 // names, and reports in a line of JSON.
 
+import assert from 'node:assert/strict';
 import { isMainThread, parentPort } from 'node:worker_threads';
 import * as cu from '@cu/array';
 import { Device, Graph } from '@cu/context';
@@ -43,6 +44,26 @@ const parts = {
   replay: (comm) => sumForEver(comm, (x) => x.dataSync(), true),
   /** Stays, and calls nothing. */
   stall: () => new Promise(() => setInterval(() => {}, 1000)),
+  /** Ends its context under a graph whose collective no other rank will answer. */
+  destroy(comm) {
+    const x = cu.ones(4, 'float32', { context: comm.context });
+    Graph.capture(() => comm.allReduce(x), { context: comm.context }).launch();
+    const reading = x.data();
+    comm.context.destroy();
+    return reading;
+  },
+  /** Aborts such a collective, and goes on alone in the same context. */
+  async recover(comm) {
+    const { context } = comm;
+    // A holder of its own, or the context would end with the communicator.
+    context.device.primaryContext();
+    const reading = comm.allReduce(cu.ones(4, 'float32', { context })).data();
+    comm.abort();
+    await assert.rejects(reading, { code: 'CU_NCCL_ABORTED' });
+    comm.dispose();
+    const [alone] = await Communicator.forDevices([context.device]);
+    await exerciseOrder(alone);
+  },
   /** Ends with a collective that no other rank will answer. */
   leave(comm) {
     comm.allReduce(cu.ones(4, 'float32', { context: comm.context }));
@@ -57,8 +78,8 @@ try {
   comm = await (ID
     ? Communicator.join(ID, { rank, size, timeoutMs, context: Device.get(Number(LOCAL_RANK)).primaryContext() })
     : Communicator.fromEnvironment({ timeoutMs }));
-  await parts[PART](comm);
   const outcome = { rank: comm.rank, size: comm.size, device: comm.context.device.ordinal };
+  await parts[PART](comm);
   comm.dispose();
   report(outcome);
 } catch (error) {
