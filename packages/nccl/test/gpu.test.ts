@@ -76,6 +76,6 @@ describe.runIf(onGpu)('on NCCL', () => {
     await expect(lonely).rejects.toMatchObject({ code: 'CU_NCCL_TIMEOUT' });
     using comm = await Communicator.join(Communicator.uniqueId(), { rank: 0, size: 1 });
     await exerciseOrder(comm);
-    await exercise([comm], { length: 1, dtypes: [] });
+    await exercise([comm]);
   });
 });

@@ -113,7 +113,7 @@ describe('the rendezvous', () => {
     const early = [start(1), start(1), start(0)];
     expect(await Promise.race(early)).toMatch(/both have rank 1/);
     expect(await start(2, 20_000, { size: 3 })).toMatch(/has a size of 3/);
-    expect(await start(2, 300, { job: 'theirs' })).toMatch(/Another job has that port/);
+    expect(await start(2, 1000, { job: 'theirs' })).toMatch(/Another job has that port/);
     const call = (text) => {
       const socket = connect(port, '127.0.0.1', () => socket.write(text));
       return new Promise((resolve) =>
@@ -138,8 +138,8 @@ describe('the rendezvous', () => {
   test('names the ranks that are missing, to those that give up sooner or later than rank 0', async () => {
     const start = starter(await freePort());
     const size = { size: 5 };
-    const [host, patient] = [start(0, 1500, size), start(1, 20_000, size)];
-    expect(await start(3, 700, size)).toMatch(/^Ranks 2, 4 of 5 did not join at 127.0.0.1/);
+    const [host, patient] = [start(0, 2400, size), start(1, 20_000, size)];
+    expect(await start(3, 1200, size)).toMatch(/^Ranks 2, 4 of 5 did not join at 127.0.0.1/);
     expect(await host).toMatch(/^Ranks 2, 3, 4 of 5/);
     expect(await patient).toMatch(/^Ranks 2, 3, 4 of 5.*Rank 0 has given up/s);
   });

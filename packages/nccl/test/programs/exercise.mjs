@@ -64,7 +64,7 @@ export async function exercise(ranks, { length = 8, dtypes = ['float32'] } = {})
         (rank) => reduced('sum').slice(rank * part, (rank + 1) * part),
       ],
       'reduceScatter over its own operand': [
-        (comm, x) => comm.reduceScatter(x, { out: x.slice([1, 1 + part]) }),
+        (comm, x) => comm.reduceScatter(x, { out: x.slice([Math.sign(last), Math.sign(last) + part]) }),
         (rank) => reduced('sum').slice(rank * part, (rank + 1) * part),
       ],
       'a ring of sends': [
