@@ -269,6 +269,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
       expectEqual(multiply(huge, picks), huge.slice([], [-16]));
       expectEqual(multiply(huge.T, picks), huge.slice([-16]).T);
     });
+    // Sides this long are left to our kernels.
     if (engine === 'library') return;
     cu.scope(() => {
       const long = cu.zeros(2 ** 32 + 8, 'float16');
@@ -288,6 +289,8 @@ test('the library runs where there is one that can do the work, and lastEngine s
     expect(engineOf(whole, whole)).toBe('kernels');
     expect(engineOf(x, x, { engine: 'kernels' })).toBe('kernels');
     expect(() => matmul(whole, whole, { engine: 'library' })).toThrow('cuBLAS has no product of int32');
+    const long = x.slice(0, 0).broadcastTo([2 ** 30 + 1]);
+    expect(() => matmul(long, long, { engine: 'library' })).toThrow('at most 2^30');
     if (onGpu) return;
     const missing = { code: 'CU_NO_LIBRARY', message: expect.stringContaining('cuBLAS') };
     expect(() => matmul(x, x, { engine: 'library' })).toThrow(expect.objectContaining(missing));

@@ -1,6 +1,6 @@
 // Products by cuBLAS. Its matrices are column-major, so it is asked for the transpose of a row-major result.
 
-import type { DType } from '@cu/array';
+import type { DType, Shape } from '@cu/array';
 import { dtypes, limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
 import type { LibraryApi } from '@cu/driver';
 import { CublasCompute, CublasGemm, type CublasHandle, CublasMath, CublasOp, CudaDataType } from '@cu/driver/internal';
@@ -28,14 +28,21 @@ const precisions = {
 // To destroy a handle waits for the whole context, which would spoil other threads' captures if it were done as a Worker ends.
 const handles = new ObjectCache<{ handle: CublasHandle }>({ kind: 'cuBLAS handle', capacity: 1, arePassedOn: true });
 
-/** Why cuBLAS cannot multiply this type, if it cannot. */
-export function cublasObstacle(dtype: DType): string | undefined {
-  return dtype in dataTypes ? undefined : `cuBLAS has no product of ${dtype}.`;
+// Its 64-bit interface takes more, but cuBLAS 13 does not finish a sum of 2^32 terms in any useful time. What has a side this
+// long is thin, so our kernels lose little on it.
+const maxSide = 2 ** 30;
+
+/** Why cuBLAS cannot make a result of this shape from sums of `terms` products of `dtype`, if it cannot. */
+export function cublasObstacle(dtype: DType, shape: Shape, terms: number): string | undefined {
+  if (!(dtype in dataTypes)) return `cuBLAS has no product of ${dtype}.`;
+  if (Math.max(sizeOf(shape.slice(0, -1)), shape.at(-1) ?? 1, terms) <= maxSide) return undefined;
+  return 'cuBLAS is given at most 2^30 columns, terms of a sum, and rows in the whole batch.';
 }
 
 /** Whether cuBLAS can take these matrices where they are: each has contiguous rows or columns, in ascending order. */
 export function isReadableByCublas(x: Matrices): boolean {
-  return (pitchOf(x) ?? pitchOf(transpose(x))) !== undefined && x.batchStrides.every((stride) => stride >= 0);
+  const pitch = leadingDimension(x);
+  return pitch !== undefined && pitch <= maxSide && x.batchStrides.every((stride) => stride >= 0);
 }
 
 /** Enqueues a product that is not empty, all of whose matrices are `isReadableByCublas`. */
@@ -56,7 +63,7 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
     [
       x.array.pointer + offsetAt(index, others, x.batchStrides) * dtypes[x.array.dtype].bytes,
       dataTypes[x.array.dtype] as number,
-      (pitchOf(x) ?? pitchOf(transpose(x))) as number,
+      leadingDimension(x) as number,
       x.batchStrides[longest] ?? 0,
     ] as const;
 
@@ -86,11 +93,15 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
   });
 }
 
+function leadingDimension(x: Matrices): number | undefined {
+  return pitchOf(x) ?? pitchOf(transpose(x));
+}
+
 function operationOf(x: Matrices): number {
   return pitchOf(x) === undefined ? CublasOp.T : CublasOp.N;
 }
 
-/** How many elements in the position `index` of `shape` is. */
+/** The offset, in elements, of the position `index` in `shape`. */
 function offsetAt(index: number, shape: readonly number[], strides: readonly number[]): number {
   let [offset, rest] = [0, index];
   for (const [axis, length] of shape.entries()) {

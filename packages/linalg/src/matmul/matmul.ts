@@ -61,7 +61,7 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const shape = resultShape(call, a.shape, b.shape);
   const { input, output } = typesOf(a, b, dtype, out);
   if (out !== undefined) checkOut(call, out, shape, output);
-  const cublas = chooseLibrary(call, place, 'cublas', engine, cublasObstacle(input));
+  const cublas = chooseLibrary(call, place, 'cublas', engine, cublasObstacle(input, shape, a.shape.at(-1) as number));
 
   using temporaries = new Temporaries(place);
   const result = out ?? temporaries.empty(shape, output);

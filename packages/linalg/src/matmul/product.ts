@@ -33,7 +33,7 @@ export function resultShape(call: string, a: Shape, b: Shape): Shape {
   return shapeOf(call, [...batch, ...a.slice(-2, -1), ...b.slice(1).slice(-1)]);
 }
 
-/** The product of `a` and `b` into `c`, which has their `resultShape`. A vector is a row on the left, and a column on the right. */
+/** `a b` into `c`, which has their `resultShape`. A vector is a row on the left, and a column on the right. */
 export function productOf(a: NDArray, b: NDArray, c: NDArray): Product {
   const [hasRows, hasColumns] = [a.ndim > 1, b.ndim > 1];
   const shape = c.shape.slice(0, c.ndim - Number(hasRows) - Number(hasColumns));
