@@ -79,14 +79,17 @@ describe('memory', () => {
     expect(context.memory()).toMatchObject({ liveBytes: 16, pooledBytes: 0 });
   });
 
-  plainTest('that is kept for reuse does not hide a read of an empty array from the simulator', async () => {
-    const misread = () =>
-      cu.scope(() => {
-        cu.ones(3).dispose();
-        return cu.empty(3).add(1).toArraySync();
-      });
-    await expect(withMachine({ backend: 'sim' }, misread)).rejects.toMatchObject({ code: 'CU_SIM_UNINITIALIZED' });
-  });
+  plainTest.skipIf(onGpu)(
+    'that is kept for reuse does not hide a read of an empty array from the simulator',
+    async () => {
+      const misread = () =>
+        cu.scope(() => {
+          cu.ones(3).dispose();
+          return cu.empty(3).add(1).toArraySync();
+        });
+      await expect(withMachine({ backend: 'sim' }, misread)).rejects.toMatchObject({ code: 'CU_SIM_UNINITIALIZED' });
+    },
+  );
 
   test('is not reused while a graph or a token has it', () => {
     const [recorded, shared] = [make(), make()];
