@@ -9,6 +9,7 @@ export default {
     'small-worker': 'src/small/worker.ts',
     arrays: 'src/arrays/ours.ts',
     linalg: 'src/linalg/ours.ts',
+    chart: 'src/chart/main.ts',
     'queue-memory': 'src/queue-memory.ts',
     sim: 'src/sim/main.ts',
     'sim-measure': 'src/sim/measure.ts',
