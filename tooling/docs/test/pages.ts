@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 /** The root of the checkout. */
@@ -32,14 +32,36 @@ export function isExample({ language, title }: Block): boolean {
   return !title && (language === 'js' || language === 'ts');
 }
 
-/** Every page whose examples must run. It does not ask git, which the GPU bundle lacks. */
-export function readPages(): { path: string; blocks: Block[] }[] {
-  const paths = [
-    'README.md',
-    ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`),
-    ...readdirSync(join(root, 'packages')).map((name) => `packages/${name}/README.md`),
-  ];
-  return paths
-    .filter((path) => path.endsWith('.md') && existsSync(join(root, path)))
-    .map((path) => ({ path, blocks: blocksOf(readFileSync(join(root, path), 'utf8')) }));
+/** What is installed or built, and the release notes, whose links and examples are of their time. */
+const notOurs = /^(\.|(node_modules|dist|CHANGELOG\.md)$)/;
+
+/** The files under a folder, as paths from the root. It does not ask git, which the GPU bundle lacks. */
+export function filesUnder(folder: string): string[] {
+  return readdirSync(join(root, folder), { withFileTypes: true })
+    .filter(({ name }) => !notOurs.test(name))
+    .flatMap((entry) => {
+      const path = posix.join(folder, entry.name);
+      return entry.isDirectory() ? filesUnder(path) : [path];
+    });
+}
+
+/** The text of a file, by its path from the root. */
+export function read(path: string): string {
+  return readFileSync(join(root, path), 'utf8');
+}
+
+/** A Markdown file. */
+export interface Page {
+  readonly path: string;
+  readonly blocks: readonly Block[];
+  /** All that is outside its blocks. */
+  readonly prose: string;
+}
+
+/** Every Markdown file of the repository. */
+export function readPages(): Page[] {
+  const folders = ['docs', 'packages', 'apps', 'examples', 'tooling'].filter((name) => existsSync(join(root, name)));
+  return [...readdirSync(root), ...folders.flatMap(filesUnder)]
+    .filter((path) => path.endsWith('.md'))
+    .map((path) => ({ path, blocks: blocksOf(read(path)), prose: read(path).replace(fenced, '') }));
 }
