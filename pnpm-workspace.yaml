@@ -1,6 +1,7 @@
 packages:
   - packages/*
   - apps/*
+  - examples/*
   - tooling/*
 
 # Both ship their binaries as packages, so neither needs its install script.

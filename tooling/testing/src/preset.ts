@@ -17,7 +17,7 @@ export const preset: ViteUserConfig = {
   // Node 20 has no `using`, so it must be compiled away.
   oxc: { target: 'node20' },
   test: {
-    include: ['{packages,apps,tooling}/*/{src,test}/**/*.test.ts'],
+    include: ['{packages,apps,examples,tooling}/*/{src,test}/**/*.test.ts'],
     // A kernel fault ends CUDA for its process, so each file gets a process of its own.
     pool: 'forks',
     // vitest would leave a core to itself, which on two cores is half of them.
