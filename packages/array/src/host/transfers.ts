@@ -42,7 +42,15 @@ interface AsNumber extends StreamOptions {
   readonly as: 'number';
 }
 
+interface Axes<N extends number> extends StreamOptions {
+  /** How many axes the array must have. It gives the lists their static type: `number[][]` for 2. */
+  readonly ndim?: N;
+}
+
 type NumberItem<D extends DType> = D extends 'int64' | 'uint64' ? number : Item<D>;
+
+/** Lists of `T` that are `N` deep. Past four, or if `N` is not known, they may be of any depth. */
+type Lists<T, N> = N extends 0 | 1 | 2 | 3 | 4 ? [T, T[], T[][], T[][][], T[][][][]][N] : Nested<T>;
 
 /** The methods of an array that copy it to and from the host, or to another device. */
 export interface Transfers<D extends DType> {
@@ -53,11 +61,11 @@ export interface Transfers<D extends DType> {
   dataSync(options?: StreamOptions & { into?: undefined }): HostData<D, ArrayBuffer>;
   dataSync(options?: Into<D>): HostData<D>;
   /** Downloads the elements as nested lists. An array without axes gives its one item. */
-  toArray(options: AsNumber & WaitOptions): Promise<Nested<NumberItem<D>>>;
-  toArray(options?: StreamOptions & WaitOptions): Promise<Nested<Item<D>>>;
+  toArray<N extends number = number>(options: Axes<N> & AsNumber & WaitOptions): Promise<Lists<NumberItem<D>, N>>;
+  toArray<N extends number = number>(options?: Axes<N> & WaitOptions): Promise<Lists<Item<D>, N>>;
   /** As `toArray`, but blocks. */
-  toArraySync(options: AsNumber): Nested<NumberItem<D>>;
-  toArraySync(options?: StreamOptions): Nested<Item<D>>;
+  toArraySync<N extends number = number>(options: Axes<N> & AsNumber): Lists<NumberItem<D>, N>;
+  toArraySync<N extends number = number>(options?: Axes<N>): Lists<Item<D>, N>;
   /** Downloads the element of an array that has just one. */
   item(options: AsNumber & WaitOptions): Promise<NumberItem<D>>;
   item(options?: StreamOptions & WaitOptions): Promise<Item<D>>;
@@ -72,7 +80,7 @@ export interface Transfers<D extends DType> {
   copyTo(context: Context, options?: StreamOptions): NDArray<D>;
 }
 
-type Options = Into<DType> & WaitOptions & Partial<AsNumber>;
+type Options = Into<DType> & WaitOptions & Partial<AsNumber> & Axes<number>;
 
 const readChecks: ((context: ContextState) => void)[] = [];
 
@@ -127,6 +135,18 @@ function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostD
   return data;
 }
 
+function checkLists(call: string, { shape }: NDArray, ndim: number = shape.length): void {
+  if (!Number.isInteger(ndim) || ndim < 0) throw invalid(call, 'a count of axes for "ndim"', ndim);
+  if (ndim !== shape.length) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} was given an "ndim" of ${ndim}, and the array has the shape ${showShape(shape)}.`,
+      'Reshape it first, or leave "ndim" out.',
+    );
+  }
+  checkNestable(call, shape);
+}
+
 function checkOneElement(call: string, { size, shape }: NDArray): void {
   if (size === 1) return;
   throw cudaError(
@@ -161,15 +181,15 @@ export const transfers = {
 
   async toArray(this: NDArray, options?: Options): Promise<Nested<Item>> {
     const call = 'array.toArray';
-    const place = begin(call, this, options, ['as', 'stream', 'signal']);
-    checkNestable(call, this.shape);
+    const place = begin(call, this, options, ['as', 'ndim', 'stream', 'signal']);
+    checkLists(call, this, options?.ndim);
     return nest(this.shape, decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as));
   },
 
   toArraySync(this: NDArray, options?: Options): Nested<Item> {
     const call = 'array.toArraySync';
-    const place = begin(call, this, options, ['as', 'stream']);
-    checkNestable(call, this.shape);
+    const place = begin(call, this, options, ['as', 'ndim', 'stream']);
+    checkLists(call, this, options?.ndim);
     return nest(this.shape, decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as));
   },
 

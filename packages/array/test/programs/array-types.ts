@@ -20,6 +20,10 @@ cu.wrap(DeviceBuffer.alloc(1, 'uint8'), { dtype: 'bool' }) satisfies cu.NDArray<
 cu.NDArray.adopt(pairs.share()).dataSync() satisfies Float32Array;
 longs.itemSync() satisfies bigint;
 longs.itemSync({ as: 'number' }) satisfies number;
+longs.toArraySync({ ndim: 0 }) satisfies bigint;
+longs.toArray({ ndim: 2, as: 'number' }) satisfies Promise<number[][]>;
+// @ts-expect-error: only "ndim" says how deep the lists are
+export const rows: number[][] = floats.toArraySync();
 // @ts-expect-error: the type that is wanted does not change the default
 cu.zeros(1) satisfies cu.NDArray<'float32'>;
 // @ts-expect-error: nor does it here
