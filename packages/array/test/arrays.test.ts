@@ -5,10 +5,11 @@ import * as cu from '@cu/array';
 import { Device, DeviceBuffer, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { globalIndex, kernel } from '@cu/kernel';
 import { Batch } from '@cu/queue';
+import { withMachine } from '@cu/test';
 import { test as plainTest } from '@cu/test/vitest';
 import { codeOf, errorOf, onGpu } from '@cu/testing';
 import fc from 'fast-check';
-import { describe, expect } from 'vitest';
+import { test as bareTest, describe, expect } from 'vitest';
 
 const test = (name, fn, machine = {}) => plainTest(name, { machine }, ({ context }) => cu.scope(() => fn({ context })));
 const count = (length, first = 0) => Array.from({ length }, (_, i) => first + i);
@@ -127,6 +128,8 @@ describe('making an array', () => {
       [() => x.slice([], [1]).view('int64'), 'CU_NOT_CONTIGUOUS', 'copy()'],
       [() => x.broadcastTo([2, 2, 3]).writeSync(new Int32Array(12)), 'CU_READ_ONLY', 'broadcast'],
       [() => x.writeSync(new Float32Array(6)), 'CU_INVALID_ARGUMENT', '6 int32'],
+      [() => x.toArraySync({ ndim: 1 }), 'CU_SHAPE_MISMATCH', /"ndim" of 1.*\[2, 3\]/],
+      [() => x.toArraySync({ ndim: '2' }), 'CU_INVALID_ARGUMENT', 'a count of axes'],
       [() => x.itemSync(), 'CU_SHAPE_MISMATCH', '[2, 3]'],
       [() => cu.array(2n ** 53n).itemSync({ as: 'number' }), 'CU_INVALID_ARGUMENT', '2^53'],
       [
@@ -277,7 +280,7 @@ describe('a view', () => {
       ],
       [3, 1, 4, 2],
     ]);
-    expect(await cu.array([1n, -2n]).flip().toArray({ as: 'number' })).toEqual([-2, 1]);
+    expect(await cu.array([1n, -2n]).flip().toArray({ as: 'number', ndim: 1 })).toEqual([-2, 1]);
   });
 
   test(
@@ -409,4 +412,30 @@ describe('a kernel', () => {
     expect(z.itemSync()).toEqual({ re: 2, im: 1 });
     expect(codeOf(() => swap.launch(two, cu.zeros(2, 'complex128')))).toBe('CU_INVALID_ARGUMENT');
   });
+});
+
+describe('an assertion about device memory', () => {
+  test('says to read the values first', () => {
+    using buffer = DeviceBuffer.zeros(1, 'float32');
+    using array = cu.ones(1);
+    expect(() => expect(buffer).toEqual(Float32Array.of(0))).toThrow('expect(await x.data())');
+    expect(() => expect({ x: [1] }).toEqual({ x: array })).toThrow('expect(await x.toArray())');
+    expect([buffer, array]).toEqual([buffer, array]);
+  });
+
+  test('has little to print when it fails', () => {
+    using array = cu.ones(1);
+    const reached = new Set<object>([array]);
+    for (const value of reached) {
+      if (ArrayBuffer.isView(value)) expect(value.byteLength).toBeLessThan(1 << 16);
+      else
+        for (const key of Reflect.ownKeys(value))
+          if (value[key] && typeof value[key] === 'object') reached.add(value[key]);
+    }
+    expect(reached.size).toBeGreaterThan(10);
+  });
+});
+
+bareTest('the leak check points to cu.scope for the arrays in between', async () => {
+  await expect(withMachine({}, () => cu.ones(1).neg().dispose())).rejects.toThrow(/1 thing.*cu\.scope/s);
 });

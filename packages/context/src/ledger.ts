@@ -200,44 +200,62 @@ export class Row implements RowFields {
 
 /** This thread's view of a ledger. */
 export class Ledger {
-  readonly shared: SharedState;
-  readonly ints: Int32Array;
-  readonly floats: Float64Array;
-  readonly words: BigInt64Array;
+  // Every public object leads here. A test runner prints all the fields that it can reach from a value that fails an
+  // assertion, and would run out of memory on these.
+  readonly #shared: SharedState;
+  readonly #ints: Int32Array;
+  readonly #floats: Float64Array;
+  readonly #words: BigInt64Array;
   readonly #capacity: number;
   /** Rows that this thread freed. Another may have taken them since. */
   readonly #hints: number[] = [];
   #cursor = 0;
 
   constructor(shared: SharedState) {
-    this.shared = shared;
-    this.ints = new Int32Array(shared.memory);
-    this.floats = new Float64Array(shared.memory);
-    this.words = new BigInt64Array(shared.memory);
+    this.#shared = shared;
+    this.#ints = new Int32Array(shared.memory);
+    this.#floats = new Float64Array(shared.memory);
+    this.#words = new BigInt64Array(shared.memory);
     this.#capacity = Math.min(shared.memory.byteLength / rowBytes, rowLimit) - 1;
+  }
+
+  get shared(): SharedState {
+    return this.#shared;
+  }
+
+  get ints(): Int32Array {
+    return this.#ints;
+  }
+
+  get floats(): Float64Array {
+    return this.#floats;
+  }
+
+  get words(): BigInt64Array {
+    return this.#words;
   }
 
   /** Adds a row with one holder. */
   add({ kind, owner = 0, handle = 0, size = 0, key = 0, device = 0 }: Partial<RowFields> & { kind: RowKind }): Row {
     const index = this.#claim();
     const base = index * ints.stride;
-    this.ints[base + ints.kind] = rowKinds.indexOf(kind);
-    this.ints[base + ints.device] = device;
-    this.ints[base + ints.ticket] = this.ints[base + ints.counter] = this.ints[base + ints.link] = 0;
-    this.ints[base + ints.spare] = 0;
+    this.#ints[base + ints.kind] = rowKinds.indexOf(kind);
+    this.#ints[base + ints.device] = device;
+    this.#ints[base + ints.ticket] = this.#ints[base + ints.counter] = this.#ints[base + ints.link] = 0;
+    this.#ints[base + ints.spare] = 0;
     const floatBase = index * floats.stride;
-    this.floats[floatBase + floats.owner] = owner;
-    this.floats[floatBase + floats.handle] = handle;
-    this.floats[floatBase + floats.size] = size;
-    this.floats[floatBase + floats.key] = key;
+    this.#floats[floatBase + floats.owner] = owner;
+    this.#floats[floatBase + floats.handle] = handle;
+    this.#floats[floatBase + floats.size] = size;
+    this.#floats[floatBase + floats.key] = key;
     const row = this.at(index);
-    Atomics.store(this.ints, base + ints.holders, 1);
+    Atomics.store(this.#ints, base + ints.holders, 1);
     return row;
   }
 
   /** The row at `index` in its present life. */
   at(index: number): Row {
-    return new Row(this, index, Atomics.load(this.ints, index * ints.stride + ints.generation));
+    return new Row(this, index, Atomics.load(this.#ints, index * ints.stride + ints.generation));
   }
 
   /** The row with this `identity`, which may have ended. */
@@ -250,10 +268,10 @@ export class Ledger {
     const wanted = rowKinds.map((kind) => kinds.length === 0 || kinds.includes(kind));
     const found: Row[] = [];
     for (let index = this.#rowsUsed(); index > 0; index--) {
-      if (this.floats[index * floats.stride + floats.owner] !== owner) continue;
-      if (!wanted[this.ints[index * ints.stride + ints.kind] as number]) continue;
-      const generation = Atomics.load(this.ints, index * ints.stride + ints.generation);
-      if (Atomics.load(this.ints, index * ints.stride + ints.holders) <= 0) continue;
+      if (this.#floats[index * floats.stride + floats.owner] !== owner) continue;
+      if (!wanted[this.#ints[index * ints.stride + ints.kind] as number]) continue;
+      const generation = Atomics.load(this.#ints, index * ints.stride + ints.generation);
+      if (Atomics.load(this.#ints, index * ints.stride + ints.holders) <= 0) continue;
       // Fields that were read within one generation belong together.
       const row = new Row(this, index, generation);
       if (row.isLive && row.owner === owner && wanted[rowKinds.indexOf(row.kind)]) found.push(row);
@@ -279,11 +297,11 @@ export class Ledger {
   }
 
   #rowsUsed(): number {
-    return Math.min(Atomics.load(this.ints, header.rowsUsed), this.#capacity);
+    return Math.min(Atomics.load(this.#ints, header.rowsUsed), this.#capacity);
   }
 
   #tryClaim(index: number): boolean {
-    return Atomics.compareExchange(this.ints, index * ints.stride + ints.holders, 0, busy) === 0;
+    return Atomics.compareExchange(this.#ints, index * ints.stride + ints.holders, 0, busy) === 0;
   }
 
   #claim(): number {
@@ -304,7 +322,7 @@ export class Ledger {
           'Dispose of some, or use views into fewer, larger buffers.',
         );
       }
-      const fresh = Atomics.add(this.ints, header.rowsUsed, 1) + 1;
+      const fresh = Atomics.add(this.#ints, header.rowsUsed, 1) + 1;
       if (fresh <= this.#capacity && this.#tryClaim(fresh)) return fresh;
     }
   }

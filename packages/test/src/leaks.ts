@@ -104,6 +104,9 @@ function allocatedOn(simulator: Simulator, contexts: readonly ContextState[]): L
     .map(({ kind, byteLength, site }) => ({ what: `${byteLength} bytes of ${kind} memory`, site }));
 }
 
+const scopeRemedy =
+  'Each operation makes an array. `cu.scope(fn)` disposes of all that `fn` makes, and it may be async.';
+
 function leakError(leaks: readonly Leak[]): Error {
   const counts = new Map<string, number>();
   for (const { what, site } of leaks) {
@@ -117,5 +120,6 @@ function leakError(leaks: readonly Leak[]): Error {
     ...lines.slice(0, maxShown),
     ...(lines.length > maxShown ? ['- and more'] : []),
     'Dispose of each, as `using` does, or give the test the option `leakCheck: false`.',
+    ...(leaks.some(({ what }) => what.startsWith('NDArray')) ? [scopeRemedy] : []),
   );
 }

@@ -1,6 +1,7 @@
 // The fixture for vitest.
 
-import { test as base, type TestAPI, type TestFunction, type TestOptions, TestRunner } from 'vitest';
+import { test as base, expect, type TestAPI, type TestFunction, type TestOptions, TestRunner } from 'vitest';
+import { refuseUnread } from './comparing.ts';
 import { type MachineOptions, merged, noteSeed, type Plan, plansOf, titleOf } from './plan.ts';
 import { concurrencyError, type Machine, Trial } from './trial.ts';
 
@@ -10,6 +11,8 @@ declare module 'vitest' {
     machine?: MachineOptions;
   }
 }
+
+expect.addEqualityTesters([refuseUnread]);
 
 /** How a test's plan gets from its declaration to its fixtures. */
 interface Meta {
