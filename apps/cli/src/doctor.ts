@@ -31,6 +31,8 @@ function describe({ ok, node, driver, devices, libraries, compilers, headers, ca
   return [
     table.join('\n'),
     ...problems.map(({ level, code, message }) => `${level === 'error' ? 'To fix' : 'Note'} (${code}): ${message}`),
-    ok ? 'Kernels run on this machine.' : 'Kernels do not run on every device yet.',
+    ok
+      ? 'Kernels run on this machine.'
+      : `Kernels do not run on ${devices.length > 0 ? 'every device' : 'this machine'} yet.`,
   ].join('\n\n');
 }

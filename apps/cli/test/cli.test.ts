@@ -43,6 +43,7 @@ describe('cu doctor', () => {
     expect(stdout).toMatch(
       /To fix \(CU_NO_DRIVER\)[\s\S]*Install the NVIDIA driver[\s\S]*Note \(CU_NO_COMPILER\)[\s\S]*conda/,
     );
+    expect(stdout).toContain('Kernels do not run on this machine yet.');
   });
 });
 
