@@ -108,6 +108,51 @@ importers:
         specifier: workspace:^
         version: link:../../packages/sim
 
+  examples/monte-carlo:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../../packages/context
+    devDependencies:
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../../packages/sim
+
+  examples/nbody:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../../packages/context
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../../packages/module
+    devDependencies:
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../../packages/sim
+
+  examples/nearest-neighbours:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../../packages/context
+      '@cu/linalg':
+        specifier: workspace:^
+        version: link:../../packages/linalg
+    devDependencies:
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../../packages/sim
+
   packages/array:
     dependencies:
       '@cu/context':

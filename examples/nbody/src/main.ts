@@ -1,0 +1,20 @@
+import '@cu/context/autoinit';
+import { parseArgs } from 'node:util';
+import { cloud, energyOf, step } from './system.ts';
+
+const { values } = parseArgs({
+  options: { bodies: { type: 'string', default: '200' }, steps: { type: 'string', default: '10' } },
+});
+const [count, steps] = [Number(values.bodies), Number(values.steps)];
+
+const system = cloud(count);
+const before = await energyOf(system);
+
+const start = performance.now();
+for (let i = 0; i < steps; i++) step(system, 0.01);
+await system.bodies.context.done();
+const seconds = (performance.now() - start) / 1000;
+
+const after = await energyOf(system);
+console.log(`${steps} steps of ${count} bodies: ${((steps * count ** 2) / seconds).toPrecision(3)} pairs a second`);
+console.log(`The energy went from ${before.toFixed(6)} to ${after.toFixed(6)}`);

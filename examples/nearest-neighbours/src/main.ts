@@ -1,0 +1,30 @@
+import '@cu/context/autoinit';
+import { parseArgs } from 'node:util';
+import * as cu from '@cu/array';
+import { search } from './search.ts';
+
+const { values } = parseArgs({
+  options: {
+    file: { type: 'string' },
+    rows: { type: 'string', default: '1000' },
+    width: { type: 'string', default: '32' },
+    queries: { type: 'string', default: '4' },
+    k: { type: 'string', default: '3' },
+    batch: { type: 'string', default: '400' },
+  },
+});
+
+using corpus = values.file
+  ? await cu.load(values.file, { dtype: 'float32' })
+  : cu.random(1).normal([Number(values.rows), Number(values.width)], 'float32');
+// The last rows are the queries, so each should find itself first.
+using queries = corpus.slice([-Number(values.queries)]);
+
+const found = search(corpus, queries, Number(values.k), Number(values.batch));
+const scores = await found.scores.toArray({ ndim: 2 });
+const rows = await found.rows.toArray({ ndim: 2, as: 'number' });
+
+console.log(`The nearest of ${corpus.shape.join(' x ')} embeddings, to the last ${rows.length}:`);
+for (const [query, nearest] of rows.entries()) {
+  console.log(nearest.map((row, rank) => `${row} (${scores[query]?.[rank]?.toFixed(3)})`).join(', '));
+}
