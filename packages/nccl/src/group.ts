@@ -4,6 +4,7 @@ import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types
 import type { Place } from '@cu/array/internal';
 import { blockUntil, cleanUp, invalid, notCapturable, thread } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { checkIndependent } from './independence.ts';
 import { checkMatching } from './matching.ts';
 import type { Operation } from './operation.ts';
 import type { Rank } from './rank.ts';
@@ -14,7 +15,7 @@ let open: { readonly operations: Operation[]; readonly capture: unknown } | unde
 /**
  * Runs a synchronous `fn`, and then enqueues the collectives, sends and receives that it called, as one. Sends and
  * receives that depend on each other need that, and so does a thread with several ranks. Other work that `fn` gives
- * comes before them. If it throws, none is enqueued. Groups nest.
+ * comes before them, and none may use memory that another writes. If it throws, none is enqueued. Groups nest.
  */
 export function group<T>(fn: () => T): T {
   const remedy = 'Await what it needs before the group, and its results after.';
@@ -53,6 +54,7 @@ function issue(operations: readonly Operation[]): void {
   try {
     const places = placesOf(operations);
     checkMatching(operations);
+    checkIndependent(operations);
     for (const operation of operations) operation.stage();
     if (places.size > 0) enqueue(operations, places);
     for (const operation of operations) operation.deliver();

@@ -126,7 +126,7 @@ export class Operation {
 }
 
 /** Unlike `x.pointer`, it is good for a buffer that has been disposed since the call. */
-function addressOf(x: NDArray): DevicePointer {
+export function addressOf(x: NDArray): DevicePointer {
   return x[holdKey].share.pointer + x.form.byteOffset;
 }
 
