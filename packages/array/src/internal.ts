@@ -37,6 +37,7 @@ export {
   isContiguous,
   type Layout,
   mayOverlap,
+  pick,
   type Shape,
   sameShape,
   shapeOf,

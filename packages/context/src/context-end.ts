@@ -16,7 +16,7 @@ const slowGracePeriodMs = 5000;
 /** Threads note their calls without a memory barrier, so one that has just begun a call may not show at once. */
 const settlingMs = 2;
 /** How long collectives get to finish, since the ranks that they wait for may never come. */
-const collectivesGraceMs = 2000;
+export const collectivesGraceMs = 2000;
 
 /** Stops holding a context, and ends it if no holder is left. */
 export function releaseContext(context: ContextState): void {

@@ -29,6 +29,12 @@ export function checkOptions(call: string, options: unknown, keys: readonly stri
   }
 }
 
+/** As `checkOptions`, for a call that cannot do without them. */
+export function requireOptions(call: string, options: unknown, keys: readonly string[]): void {
+  if (options === undefined) throw invalid(call, `options such as { ${keys[0]} }`, options);
+  checkOptions(call, options, keys);
+}
+
 /** Throws unless the option `key` is true or false. */
 export function checkFlag(call: string, key: string, value: unknown): asserts value is boolean {
   if (typeof value !== 'boolean') throw invalid(call, `true or false for "${key}"`, value);

@@ -4,7 +4,7 @@ import { ArrayFormat } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { Triple } from './box.ts';
 import { bytesPerElement, type DType } from './dtype.ts';
-import { checkOptions, invalid } from './invalid.ts';
+import { invalid, requireOptions } from './invalid.ts';
 
 /** A size in texels. A texel is `channels` elements that lie side by side, as those of a `float4` do. */
 export interface Shape {
@@ -63,7 +63,7 @@ function checkWhole(call: string, key: string, value: number, min: number, max =
 
 /** The size of a box that holds a shape, after checking it. `moreKeys` are the caller's to check. */
 export function boxSizeOf(call: string, shape: Shape, dtype: DType, moreKeys: readonly string[] = []): Triple {
-  checkOptions(call, shape ?? null, ['width', 'height', 'depth', 'channels', ...moreKeys]);
+  requireOptions(call, shape, ['width', 'height', 'depth', 'channels', ...moreKeys]);
   const { width, height = 1, depth = 1, channels = 1 } = shape;
   for (const [key, length] of Object.entries({ width, height, depth })) checkWhole(call, key, length, 1);
   checkChannels(call, channels);
@@ -74,7 +74,7 @@ export function boxSizeOf(call: string, shape: Shape, dtype: DType, moreKeys: re
 
 /** The origin and the size of a region of a shape, in texels, after checking it. */
 export function boundsOf(call: string, region: Region, whole: Required<Shape>): [origin: Triple, size: Triple] {
-  checkOptions(call, region ?? null, ['x', 'y', 'z', 'width', 'height', 'depth']);
+  requireOptions(call, region, ['x', 'y', 'z', 'width', 'height', 'depth']);
   const along = (axis: 'x' | 'y' | 'z', extent: 'width' | 'height' | 'depth'): [number, number] => {
     const { [axis]: first = 0, [extent]: length = whole[extent] - first } = region;
     checkWhole(call, axis, first, 0, whole[extent] - 1);

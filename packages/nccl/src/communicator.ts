@@ -10,6 +10,7 @@ import {
   type Origin,
   Owned,
   reach,
+  requireOptions,
   shareOf,
 } from '@cu/context/internal';
 import { backend } from '@cu/driver';
@@ -110,7 +111,7 @@ export class Communicator extends Owned<Rank> {
   static async join(id: string, options: RankOptions): Promise<Communicator> {
     const call = 'Communicator.join';
     readId(call, id);
-    checkOptions(call, options ?? null, ['rank', 'size', 'context', 'signal', 'timeoutMs']);
+    requireOptions(call, options, ['rank', 'size', 'context', 'signal', 'timeoutMs']);
     const { size } = options;
     if (!Number.isInteger(size) || size < 1 || size > maxSize)
       throw invalid(call, 'a number of ranks for "size"', size);

@@ -1,8 +1,5 @@
-import { cleanUp, thread, warn, warnDirectly } from '@cu/context/internal';
+import { cleanUp, collectivesGraceMs, thread, warn, warnDirectly } from '@cu/context/internal';
 import type { Rank } from './rank.ts';
-
-/** How long collectives get to finish, since the ranks that they wait for may never come. */
-const graceMs = 2000;
 
 let isWatching = false;
 
@@ -18,7 +15,7 @@ function onExit(): void {
   const graphs = [...thread.shares].filter(
     ({ row, context }) => row.kind === 'graphExec' && ranks.some((rank) => rank.context === context),
   );
-  const until = performance.now() + graceMs;
+  const until = performance.now() + collectivesGraceMs;
   try {
     cleanUp([
       ...ranks.map((rank) => () => rank.hurry(until - performance.now())),

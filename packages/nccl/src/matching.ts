@@ -40,6 +40,13 @@ function compare([one, ofOne]: Side, [other, ofOther]: Side): void {
 }
 
 function unanswered({ call, rank }: Operation, absent: Rank): CudaError {
+  if (absent === rank) {
+    return cudaError(
+      'CU_NCCL_NEEDS_GROUP',
+      `${call} of rank ${rank.rank} has that same rank as its peer, and would wait for itself.`,
+      'Name another rank, or make the send and its receive in one group.',
+    );
+  }
   if (absent.hold?.ended || !absent.context.isLive) {
     return cudaError('CU_DISPOSED', `${call} would wait for rank ${absent.rank}, which has been disposed.`);
   }

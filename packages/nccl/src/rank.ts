@@ -11,7 +11,7 @@ import {
   spoil,
 } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
-import { type CommHandle, codeOfStatus, cudaError, NcclState, ncclConfig } from '@cu/driver/internal';
+import { type CommHandle, codeOfStatus, cudaError, NcclState, ncclConfig, tableOf } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
 import type { Nccl } from './library.ts';
 import { Pulse } from './pulse.ts';
@@ -47,6 +47,7 @@ export class Rank extends Resource implements Spoiler {
   #failure: CudaError | undefined;
   /** Whether the program has been given its failure, or asked for it. */
   #isTold = false;
+  #hasJoined = false;
   #isOver = false;
 
   /** Begins to join. NCCL goes on in the background, until `isSettled`. */
@@ -118,6 +119,7 @@ export class Rank extends Resource implements Spoiler {
   /** Whether NCCL has done its part of the last call. Throws if that failed. */
   isSettled(): boolean {
     const state = this.use(() => this.nccl.ncclCommGetAsyncError(this.handle));
+    if (state === NcclState.Success) this.#hasJoined = true;
     if (state === NcclState.Success || state === NcclState.InProgress) return state === NcclState.Success;
     this.abort(state);
     throw this.failure();
@@ -204,7 +206,9 @@ export class Rank extends Resource implements Spoiler {
   }
 
   #explain(cause: number): CudaError {
-    const aftermath = 'The results of its unfinished work are arbitrary. Dispose of it; to go on, join a new one.';
+    const aftermath = this.#hasJoined
+      ? 'The results of its unfinished work are arbitrary. Dispose of it; to go on, join a new one.'
+      : 'Every rank must join with the same id and size, and with a rank and a device of its own. An id is good once.';
     if (cause === Cause.Aborted) return cudaError('CU_NCCL_ABORTED', `${this.describe()} was aborted.`, aftermath);
     if (cause === Cause.TimedOut) {
       return cudaError(
@@ -215,8 +219,9 @@ export class Rank extends Resource implements Spoiler {
       );
     }
     const code = codeOfStatus('nccl', cause);
-    const meaning = code === 'ncclRemoteError' ? ': another rank has ended, or the network has failed' : '';
+    const [, meaning] = tableOf('nccl').statuses[code] ?? [];
+    const what = `${this.#hasJoined ? 'has failed' : 'could not join, and failed'} with ${code}${meaning ? `: ${meaning}` : ''}`;
     const detail = this.nccl.ncclGetLastError(null) || 'NCCL_DEBUG=WARN shows more.';
-    return cudaError('CU_NCCL_FAILED', `${this.describe()} has failed with ${code}${meaning}.`, detail, aftermath);
+    return cudaError('CU_NCCL_FAILED', `${this.describe()} ${what}.`, detail, aftermath);
   }
 }

@@ -135,6 +135,8 @@ describe('mistakes', () => {
         ['CU_INVALID_ARGUMENT', () => first.send(x)],
         ['CU_INVALID_ARGUMENT', () => group(async () => {})],
         ['CU_INVALID_ARGUMENT', () => group(() => [first.allReduce(x), first.allReduce(x, { stream })])],
+        ['CU_INVALID_ARGUMENT', () => ranks.together((comm, i) => comm.allGather(comm.allReduce(xs[i])))],
+        ['CU_INVALID_ARGUMENT', () => ranks.together((comm, i) => comm.send(comm.receive(xs[i], 1 - i), 1 - i))],
         ['CU_INVALID_ARGUMENT', () => first.share()],
         ['CU_INVALID_ARGUMENT', () => (first.timeoutMs = 0)],
         ['CU_NOT_CAPTURABLE', () => Graph.capture(() => ranks.together((comm, i) => comm.allReduce(xs[i])))],
@@ -142,7 +144,11 @@ describe('mistakes', () => {
       ];
       expect(cases.map(([, fn]) => `${codeOf(fn)} ${fn}`)).toEqual(cases.map(([code, fn]) => `${code} ${fn}`));
     });
-    ranks.together((comm, i) => comm.allReduce(xs[i]));
+    expect(() => first.send(x, 0)).toThrow(/would wait for itself/);
+    // The elements of these views are apart, though their addresses interleave.
+    cu.scope(() => {
+      ranks.together((comm, i) => [comm.allReduce(xs[i].slice([0, 3, 2])), comm.allReduce(xs[i].slice([1, 2]))]);
+    });
     expect(await y.toArray()).toEqual([2, 2, 2]);
     second.dispose();
     expect(() => first.allReduce(x)).toThrow(/rank 1, which has been disposed/);
@@ -153,7 +159,7 @@ describe('mistakes', () => {
     using created = Device.get(0).createContext();
     const cases = [
       [/needs the string/, () => Communicator.join(id.slice(1), { rank: 0, size: 1 })],
-      [/needs options/, () => Communicator.join(id)],
+      [/needs options.*given undefined/, () => Communicator.join(id)],
       [/from 0 to 1 for "rank"/, () => Communicator.join(id, { rank: 2, size: 2 })],
       [/"size"/, () => Communicator.join(id, { rank: 0, size: '2' })],
       [/"timeoutMs"/, () => Communicator.join(id, { rank: 0, size: 1, timeoutMs: Number.NaN })],
@@ -162,6 +168,8 @@ describe('mistakes', () => {
       [/a list of devices/, () => Communicator.forDevices([0, 1])],
     ];
     for (const [message, join] of cases) await expect(join()).rejects.toThrow(message);
+    const twins = await Promise.allSettled([0, 0].map((rank) => Communicator.join(id, { rank, size: 2 })));
+    for (const { reason } of twins) expect(reason.message).toMatch(/could not join.*Every rank must/s);
   });
 
   test('between threads are found by the simulator', async ({ simulator }) => {

@@ -1,6 +1,6 @@
 // An accumulator that a user defines, for a reduction or a scan: its types, its checks, and the tracing of its functions.
 
-import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
+import { checkFlag, invalid, requireOptions } from '@cu/context/internal';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
 import { libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
 import {
@@ -84,7 +84,7 @@ let definitionCount = 0;
 
 /** Checks a definition, which may also have `moreKeys`, and traces its functions once so that mistakes show now. */
 export function define(call: string, definition: unknown, ...moreKeys: string[]): Defined {
-  checkOptions(call, definition ?? null, [...keys, ...moreKeys]);
+  requireOptions(call, definition, [...keys, ...moreKeys]);
   const { dtype, identity, inputs: listed = [dtype], index = false, map, combine, finish } = definition as Loose;
   const fieldNames = typeof dtype === 'object' && dtype !== null ? Object.keys(dtype) : undefined;
   if (fieldNames?.length === 0 || Array.isArray(dtype)) throw invalid(call, 'a dtype, or some by name', dtype);

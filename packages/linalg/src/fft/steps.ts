@@ -1,7 +1,7 @@
 // Divides a transform over any axes of any view into stages, and chooses the order of the axes in memory for each.
 
 import type { DType } from '@cu/array';
-import { contiguousStrides, dtypes, isContiguous, type Layout, type Shape, sizeOf } from '@cu/array/internal';
+import { contiguousStrides, dtypes, isContiguous, type Layout, pick, type Shape, sizeOf } from '@cu/array/internal';
 import type { Problem } from './problem.ts';
 import type { Kind, Stage } from './stage.ts';
 
@@ -67,9 +67,4 @@ function stepOf(problem: Problem, source: Layout, kind: Kind, axes: readonly num
 /** A layout with its axes in another order. */
 export function permuted({ shape, strides, offset }: Layout, order: readonly number[]): Layout {
   return { shape: pick(shape, order), strides: pick(strides, order), offset };
-}
-
-/** The lengths or strides of these axes. */
-export function pick(values: readonly number[], axes: readonly number[]): number[] {
-  return axes.map((axis) => values[axis] as number);
 }
