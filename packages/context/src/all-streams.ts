@@ -3,7 +3,7 @@
 
 import type { StreamHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { Timeline } from './timeline.ts';
 

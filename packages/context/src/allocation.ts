@@ -1,10 +1,11 @@
 import type { DevicePointer } from '@cu/driver';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { noteVisit } from './peers.ts';
-import { allocate, formatBytes, free } from './pool.ts';
+import { allocate, free } from './pool.ts';
+import { formatBytes } from './format-bytes.ts';
 import { reclaimCollected } from './reclaim.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
 import { Resource } from './share.ts';

@@ -8,7 +8,7 @@ import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { Holdings } from './holdings.ts';
 import { Lane } from './lane.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { type Scope, timelineOfScope } from './stack.ts';
 import { thread } from './thread.ts';

@@ -5,7 +5,7 @@
 import type { CudaError } from '@cu/driver';
 import { type CommHandle, cudaError } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
 

@@ -7,7 +7,8 @@ import { cleanUp } from './clean-up.ts';
 import { endContext } from './context-end.ts';
 import { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
-import { Ledger, type Row, type RowKind } from './ledger.ts';
+import { Ledger } from './ledger.ts';
+import { type Row, type RowKind } from './row.ts';
 import { createPool } from './pool.ts';
 import { thread } from './thread.ts';
 

@@ -1,4 +1,4 @@
-import { ints, type Row } from './ledger.ts';
+import { ints, type Row } from './row.ts';
 
 const counterStep = ints.counter - ints.generation;
 

@@ -8,7 +8,7 @@ import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { checkOptions } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
 import { discard, type Recording, record } from './recording.ts';

@@ -6,7 +6,7 @@ import { isHolder, shareOf } from './holder.ts';
 import { invalid } from './invalid.ts';
 import type { ManagedBuffer } from './managed.ts';
 import type { HostShare, PinnedBuffer } from './pinned.ts';
-import { formatBytes } from './pool.ts';
+import { formatBytes } from './format-bytes.ts';
 
 /** Host memory with elements of type `D`. */
 export type Host<D extends DType> =

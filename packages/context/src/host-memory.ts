@@ -3,8 +3,8 @@ import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/intern
 import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
 import { keep, letGo } from './keeper.ts';
-import type { Row } from './ledger.ts';
-import { formatBytes } from './pool.ts';
+import type { Row } from './row.ts';
+import { formatBytes } from './format-bytes.ts';
 import { reclaimNow } from './reclaim.ts';
 import { tidy, tidyBeforeGrowth } from './retirement.ts';
 

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Ledger, rowBytes } from './ledger.ts';
+import { Ledger } from './ledger.ts';
+import { rowBytes } from './row.ts';
 
 const shared = (rows) => ({ id: 'a', machine: 'a', memory: new SharedArrayBuffer((rows + 1) * rowBytes) });
 

@@ -5,7 +5,7 @@
 import { AttachFlag, type Backend, type ContextHandle, type DeviceHandle } from '@cu/driver';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 
 /** The owner of rows that no context owns, and that are not contexts. */
 const nobody = -1;

@@ -7,12 +7,12 @@ import { byteLengthOf, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs
 import { type Origin, shareOf } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { allocateManagedBytes, releaseManagedBytes } from './managed-bytes.ts';
 import { Owned } from './owned.ts';
 import { HostShare } from './pinned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
-import { formatBytes } from './pool.ts';
+import { formatBytes } from './format-bytes.ts';
 import { tidyBeforeGrowth } from './retirement.ts';
 import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';

@@ -3,7 +3,7 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 
 /** Whether kernels in `context` may use the memory of `owner`. The grant may have been made on any thread. */
 export function canAccess(context: ContextState, owner: ContextState): boolean {

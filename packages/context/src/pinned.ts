@@ -7,10 +7,10 @@ import { byteLengthOf, checkHostLength, type DType, type DTypeOf, dtypeOf, type 
 import { type Origin, shareOf } from './holder.ts';
 import { type Pinned, pin, pinExisting } from './host-memory.ts';
 import { checkOptions, invalid } from './invalid.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext } from './placement.ts';
-import { formatBytes } from './pool.ts';
+import { formatBytes } from './format-bytes.ts';
 import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';
 

@@ -12,7 +12,8 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row, RowKind } from './ledger.ts';
+import { formatBytes } from './format-bytes.ts';
+import type { Row, RowKind } from './row.ts';
 import { reclaimNow } from './reclaim.ts';
 import { releaseInDriver } from './releases.ts';
 import { releaseRetiredArrays } from './retirement.ts';
@@ -140,11 +141,4 @@ export function reportMemory(context: ContextState): MemoryReport {
       totalBytes,
     };
   });
-}
-
-/** A size as people write it: "8 MiB". */
-export function formatBytes(byteCount: number): string {
-  const units = ['bytes', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
-  const power = Math.min(Math.floor(Math.log2(Math.max(byteCount, 1)) / 10), units.length - 1);
-  return `${Number((byteCount / 1024 ** power).toFixed(1))} ${units[power]}`;
 }

@@ -7,7 +7,7 @@ import { holdKey } from './holder.ts';
 import type { Holdings } from './holdings.ts';
 import { invalid } from './invalid.ts';
 import { notCapturable } from './lane.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { runIn } from './run.ts';
 import { borrowStream, type Stream } from './stream.ts';
 import { thread } from './thread.ts';

@@ -11,7 +11,8 @@ import type {
 } from '@cu/driver';
 import { viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
-import type { Ledger, Row, RowKind } from './ledger.ts';
+import type { Ledger } from './ledger.ts';
+import type { Row, RowKind } from './row.ts';
 import { destroyLibraryObject } from './library-objects.ts';
 import { releaseManagedBytes } from './managed-bytes.ts';
 

@@ -5,7 +5,7 @@ import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
 import type { Hold } from './holder.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { thread } from './thread.ts';
 
 /** One holder's claim on something. */

@@ -5,7 +5,7 @@ import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { bytesOf } from './dtype.ts';
 import { allocatePages, pin } from './host-memory.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { releaseOrRetire } from './retirement.ts';
 

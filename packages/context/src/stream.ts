@@ -8,7 +8,7 @@ import type { CudaEvent } from './event.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { checkCanWait, checkNotCapturing } from './lane.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, checkSameBackend, chosenContext, inEffect, wrongStream } from './placement.ts';

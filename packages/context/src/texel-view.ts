@@ -1,7 +1,7 @@
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import type { Origin } from './holder.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { retire, tidyBeforeGrowth } from './retirement.ts';
 import { Span, spanKey } from './span.ts';

@@ -1,6 +1,6 @@
 import type { StreamHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './ledger.ts';
+import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { Timeline } from './timeline.ts';
 
