@@ -3,8 +3,8 @@
 
 import type { StreamHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
+import type { Row } from './row.ts';
 import { Timeline } from './timeline.ts';
 
 /** Visits the context's streams, whichever threads made them, until `visit` returns false. */

@@ -1,13 +1,13 @@
 import type { DevicePointer } from '@cu/driver';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './row.ts';
+import { formatBytes } from './format-bytes.ts';
 import type { Marker } from './marker.ts';
 import { noteVisit } from './peers.ts';
 import { allocate, free } from './pool.ts';
-import { formatBytes } from './format-bytes.ts';
 import { reclaimCollected } from './reclaim.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
+import type { Row } from './row.ts';
 import { Resource } from './share.ts';
 import { thread } from './thread.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';

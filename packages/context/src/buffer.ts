@@ -2,20 +2,19 @@ import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { Context } from './context.ts';
-import { copy, fill } from './device-copy.ts';
+import { copy, fill, overlapping } from './device-copy.ts';
 import { DeviceMemory } from './device-memory.ts';
 import { byteLengthOf, bytesPerElement, type DType, encodeElement } from './dtype.ts';
-import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
+import { holdKey, isHolder, type Origin, shareOf } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, openMemory, readIpcHandle } from './ipc.ts';
 import {
   type ContextOptions,
-  checkSameBackend,
   chosenContext,
   chosenTimeline,
   type StreamOptions,
-  timelineFor,
+  timelineForCopy,
 } from './placement.ts';
 import type { Resource } from './share.ts';
 import { Span, spanKey } from './span.ts';
@@ -169,13 +168,7 @@ export class DeviceBuffer<D extends DType = DType> extends DeviceMemory<D> {
     if (!isNew && !isHolder<DeviceBuffer<D>>(target, 'DeviceBuffer'))
       throw invalid(call, 'a DeviceBuffer or a Context', target);
     const holder = shareOf<Resource>(target);
-    checkSameBackend(call, from.allocation.context, holder.context);
-    const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
-    const timeline = timelineFor(
-      call,
-      named?.context.is(from.allocation.context) ? from.allocation : holder,
-      options?.stream,
-    );
+    const timeline = timelineForCopy(call, holder, from.allocation, options?.stream);
 
     if (isNew) {
       const place = timeline.context.is(holder.context) ? timeline : currentTimelineIn(holder.context);
@@ -259,11 +252,5 @@ function checkCopyTarget(call: string, source: DeviceBuffer, target: DeviceBuffe
       'Types and lengths must be equal. For a part of a buffer, use subarray().',
     );
   }
-  if (Math.abs(target.pointer - source.pointer) < source.byteLength) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot copy between views that overlap.`,
-      'Copy through a third buffer.',
-    );
-  }
+  if (Math.abs(target.pointer - source.pointer) < source.byteLength) throw overlapping(call);
 }

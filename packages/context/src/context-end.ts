@@ -5,8 +5,8 @@ import { cleanUp } from './clean-up.ts';
 import { blockUntil, endCommunicator } from './communicators.ts';
 import { join } from './context-start.ts';
 import { type ContextState, slowCallWeight } from './context-state.ts';
-import type { Row } from './row.ts';
 import { releaseInDriver, releaseRemains } from './releases.ts';
+import type { Row } from './row.ts';
 import { dropEnded } from './stack.ts';
 import { thread } from './thread.ts';
 

@@ -8,8 +8,8 @@ import { endContext } from './context-end.ts';
 import { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
 import { Ledger } from './ledger.ts';
-import { type Row, type RowKind } from './row.ts';
 import { createPool } from './pool.ts';
+import type { Row, RowKind } from './row.ts';
 import { thread } from './thread.ts';
 
 const ledgers = singleton('ledgers', () => new WeakMap<object, Ledger>());

@@ -1,6 +1,7 @@
 // Fills and copies that stay on the devices.
 
 import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
 import { checkNotCapturing } from './lane.ts';
 import type { Span } from './span.ts';
 import { currentTimelineIn } from './stack.ts';
@@ -73,4 +74,13 @@ export function orderCopy(
   visited.whileOpen(() => timeline.enqueue((cu, stream) => enqueue(cu, stream, isLocal)));
   source.afterCopy(timeline, { wrote: false });
   target.afterCopy(timeline, { wrote: true });
+}
+
+/** The error for a copy whose ends share memory. */
+export function overlapping(call: string): Error {
+  return cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} cannot copy between views that overlap.`,
+    'Copy through a third buffer.',
+  );
 }

@@ -3,6 +3,7 @@ import { cudaError } from '@cu/driver/internal';
 import { type Context, hold } from './context.ts';
 import { createContext, holdPrimaryContext } from './context-start.ts';
 import { checkOptions, invalid, notConstructible } from './invalid.ts';
+import { named } from './settings.ts';
 
 const schedules = {
   auto: ContextFlag.SCHED_AUTO,
@@ -99,10 +100,7 @@ export class Device {
   createContext(options?: CreateContextOptions): Context {
     const call = 'device.createContext';
     checkOptions(call, options, ['schedule']);
-    const schedule = options?.schedule ?? 'auto';
-    if (!Object.hasOwn(schedules, schedule)) {
-      throw invalid(call, `a schedule (${Object.keys(schedules).join(', ')})`, schedule);
-    }
-    return hold(createContext(this.#cu, this.handle, schedules[schedule]), 'kept');
+    const flags = named(call, schedules, options?.schedule ?? 'auto', 'schedule');
+    return hold(createContext(this.#cu, this.handle, flags), 'kept');
   }
 }

@@ -8,10 +8,10 @@ import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { checkOptions } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
-import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
 import { discard, type Recording, record } from './recording.ts';
+import type { Row } from './row.ts';
 import { Resource } from './share.ts';
 import type { Stream } from './stream.ts';
 

@@ -2,11 +2,11 @@
 
 import { cudaError, expectWrites } from '@cu/driver/internal';
 import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, hostDType, viewAs } from './dtype.ts';
+import { formatBytes } from './format-bytes.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { invalid } from './invalid.ts';
 import type { ManagedBuffer } from './managed.ts';
 import type { HostShare, PinnedBuffer } from './pinned.ts';
-import { formatBytes } from './format-bytes.ts';
 
 /** Host memory with elements of type `D`. */
 export type Host<D extends DType> =

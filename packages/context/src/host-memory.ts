@@ -2,11 +2,11 @@ import { HostRegisterFlag } from '@cu/driver';
 import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
-import { keep, letGo } from './keeper.ts';
-import type { Row } from './row.ts';
 import { formatBytes } from './format-bytes.ts';
+import { keepRegistered, letGo } from './keeper.ts';
 import { reclaimNow } from './reclaim.ts';
 import { tidy, tidyBeforeGrowth } from './retirement.ts';
+import type { Row } from './row.ts';
 
 /** Registered host memory. It is shared memory, so no array over it can outlive its bytes. */
 export interface Pinned {
@@ -96,7 +96,7 @@ function register(
 ): Pinned {
   const { buffer: memory, byteOffset } = host;
   const address = hostAddress(host);
-  keep(address, memory);
+  keepRegistered(address, memory);
   return context.withinSlow((cu) => {
     cu.cuMemHostRegister(host, host.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
     return { row: context.own(kind, address, { size }), memory, byteOffset };

@@ -43,7 +43,7 @@ function becomeKeeper(): (notice: Notice) => void {
 }
 
 /** Has memory kept that is about to be registered at `address`. */
-export function keep(address: number, memory: SharedArrayBuffer): void {
+export function keepRegistered(address: number, memory: SharedArrayBuffer): void {
   send({ address, memory });
 }
 

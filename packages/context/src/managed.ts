@@ -4,16 +4,16 @@ import { cleanUp } from './clean-up.ts';
 import { borrow } from './context.ts';
 import type { ContextState } from './context-state.ts';
 import { byteLengthOf, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { formatBytes } from './format-bytes.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
-import type { Row } from './row.ts';
 import { allocateManagedBytes, releaseManagedBytes } from './managed-bytes.ts';
 import { Owned } from './owned.ts';
 import { HostShare } from './pinned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
-import { formatBytes } from './format-bytes.ts';
 import { tidyBeforeGrowth } from './retirement.ts';
+import type { Row } from './row.ts';
 import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';
 

@@ -4,13 +4,13 @@ import { singleton } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import { byteLengthOf, checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
+import { formatBytes } from './format-bytes.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { type Pinned, pin, pinExisting } from './host-memory.ts';
 import { checkOptions, invalid } from './invalid.ts';
-import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext } from './placement.ts';
-import { formatBytes } from './format-bytes.ts';
+import type { Row } from './row.ts';
 import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';
 

@@ -59,6 +59,13 @@ export function timelineFor(call: string, resource: Resource, stream: Stream | u
   throw wrongStream(call, timeline, `${resource.describe().replace('The', 'the')} belongs to`, resource.context);
 }
 
+/** The stream for a copy: one of either end's context if the call names it, and else the target's current one. */
+export function timelineForCopy(call: string, to: Resource, from: Resource, stream: Stream | undefined): Timeline {
+  checkSameBackend(call, from.context, to.context);
+  const named = stream && shareOfArgument(call, stream, 'Stream');
+  return timelineFor(call, named?.context.is(from.context) ? from : to, stream);
+}
+
 /** The error for a stream of the wrong context. */
 export function wrongStream(call: string, timeline: Timeline, clause: string, context: ContextState): CudaError {
   return cudaError(

@@ -13,10 +13,10 @@ import { cleanUp } from './clean-up.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { formatBytes } from './format-bytes.ts';
-import type { Row, RowKind } from './row.ts';
 import { reclaimNow } from './reclaim.ts';
 import { releaseInDriver } from './releases.ts';
 import { releaseRetiredArrays } from './retirement.ts';
+import type { Row, RowKind } from './row.ts';
 import type { Timeline } from './timeline.ts';
 
 /** What a context's memory is doing, over all threads. */

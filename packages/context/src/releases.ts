@@ -12,9 +12,9 @@ import type {
 import { viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
 import type { Ledger } from './ledger.ts';
-import type { Row, RowKind } from './row.ts';
 import { destroyLibraryObject } from './library-objects.ts';
 import { releaseManagedBytes } from './managed-bytes.ts';
+import type { Row, RowKind } from './row.ts';
 
 type Release = (cu: Backend, handle: number, ledger: Ledger, key: number) => void;
 

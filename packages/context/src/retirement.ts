@@ -5,8 +5,8 @@
 import { isIdle, synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row, RowKind } from './row.ts';
 import { releaseInDriver } from './releases.ts';
+import type { Row, RowKind } from './row.ts';
 
 // Past these, a context that is never idle is waited for, so that what is retired stays bounded.
 const maxRetiredBytes = 256 << 20;

@@ -2,18 +2,19 @@ import { cudaError } from '@cu/driver/internal';
 import { Box } from './box.ts';
 import { copyBox, fillBox } from './box-copy.ts';
 import type { DeviceBuffer } from './buffer.ts';
+import { overlapping } from './device-copy.ts';
 import { DeviceMemory } from './device-memory.ts';
 import { bytesPerElement, type DType, encodeElement, type HostArray } from './dtype.ts';
-import { holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
+import { holdKey, isHolder, type Origin, shareOf } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
-import { checkSameBackend, type StreamOptions, timelineFor } from './placement.ts';
+import { type StreamOptions, timelineForCopy } from './placement.ts';
 import { boundsOf, describeShape, type Region } from './shape.ts';
 import { spanKey } from './span.ts';
 import type { Timeline } from './timeline.ts';
 import { Upload } from './upload.ts';
 
 /** The key of the `Box` of a `PitchedBuffer` or a `CudaArray`. */
-export const boxKey: unique symbol = Symbol.for('cu.box');
+const boxKey: unique symbol = Symbol.for('cu.box');
 
 /** What a texel is. */
 export interface Texel<D extends DType> {
@@ -156,15 +157,7 @@ function describeMemory(memory: ShapedMemory): string {
 
 function copy(call: string, to: Box, from: Box, options: StreamOptions | undefined): void {
   checkOptions(call, options, ['stream']);
-  const [target, source] = [to.allocation, from.allocation];
-  checkSameBackend(call, source.context, target.context);
-  if (to.overlaps(from)) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot copy between views that overlap.`,
-      'Copy through a third buffer.',
-    );
-  }
-  const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
-  copyBox(to, from, timelineFor(call, named?.context.is(source.context) ? source : target, options?.stream));
+  const timeline = timelineForCopy(call, to.allocation, from.allocation, options?.stream);
+  if (to.overlaps(from)) throw overlapping(call);
+  copyBox(to, from, timeline);
 }

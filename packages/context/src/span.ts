@@ -3,7 +3,7 @@ import type { Allocation } from './allocation.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 
-/** The key of a `DeviceBuffer`'s span. */
+/** The key of the span of anything that a kernel can be given. */
 export const spanKey: unique symbol = Symbol.for('cu.span');
 
 /** A run of bytes of an allocation. */

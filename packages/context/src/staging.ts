@@ -5,9 +5,9 @@ import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { bytesOf } from './dtype.ts';
 import { allocatePages, pin } from './host-memory.ts';
-import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { releaseOrRetire } from './retirement.ts';
+import type { Row } from './row.ts';
 
 interface Slab {
   readonly row: Row;

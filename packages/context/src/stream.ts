@@ -8,13 +8,14 @@ import type { CudaEvent } from './event.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { checkCanWait, checkNotCapturing } from './lane.ts';
-import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, checkSameBackend, chosenContext, inEffect, wrongStream } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
 import { tidy } from './retirement.ts';
+import type { Row } from './row.ts';
 import { runIn } from './run.ts';
+import { checkPriority } from './settings.ts';
 import { Resource } from './share.ts';
 import { Timeline } from './timeline.ts';
 import { redeem, type Token } from './token.ts';
@@ -57,8 +58,7 @@ function create(options: NewStreamOptions | undefined): StreamShare {
   checkOptions(call, options, ['context', 'nonBlocking', 'priority']);
   const { nonBlocking = false, priority = 0 } = options ?? {};
   checkFlag(call, 'nonBlocking', nonBlocking);
-  if (typeof priority !== 'number' || (priority | 0) !== priority)
-    throw invalid(call, 'a whole number for "priority"', priority);
+  checkPriority(call, priority);
   const context = chosenContext(call, options);
   const { row, timeline } = context.within(() => Timeline.create(context, { blocking: !nonBlocking, priority }));
   return new StreamShare(row, timeline);

@@ -1,9 +1,9 @@
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import type { Origin } from './holder.ts';
-import type { Row } from './row.ts';
 import { Owned } from './owned.ts';
 import { retire, tidyBeforeGrowth } from './retirement.ts';
+import type { Row } from './row.ts';
 import { Span, spanKey } from './span.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { redeem } from './token.ts';

@@ -3,6 +3,7 @@ import { cudaError, type TextureDescription } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
+import { named } from './settings.ts';
 import { boxOf, isShaped } from './shaped-memory.ts';
 import { TexelView, ViewShare } from './texel-view.ts';
 import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';
@@ -35,11 +36,6 @@ export interface TextureOptions extends TexelOptions {
 const call = 'new Texture';
 const coordinateKeys = ['addressMode', 'borderColor', 'filter', 'normalizedCoordinates'] as const;
 
-function chosen(key: string, table: Readonly<Record<string, number>>, name: unknown): number {
-  if (typeof name === 'string' && Object.hasOwn(table, name)) return table[name] as number;
-  throw invalid(call, `one of ${Object.keys(table).join(', ')} for "${key}"`, name);
-}
-
 function conflict(problem: string, remedy: string): Error {
   return cudaError('CU_INVALID_ARGUMENT', `${call} cannot ${problem}.`, remedy);
 }
@@ -58,11 +54,11 @@ function describe(options: TextureOptions, dtype: DType, is1D: boolean): Texture
   }
   const names: readonly unknown[] = Array.isArray(addressMode) ? addressMode : Array(3).fill(addressMode);
   if (names.length > 3) throw invalid(call, 'at most three axes for "addressMode"', addressMode);
-  const modes = [0, 1, 2].map((axis) => chosen('addressMode', addressModes, names[axis] ?? 'clamp'));
+  const modes = [0, 1, 2].map((axis) => named(call, addressModes, names[axis] ?? 'clamp', 'addressMode'));
   if (!Array.isArray(borderColor) || borderColor.length > 4 || borderColor.some((value) => typeof value !== 'number')) {
     throw invalid(call, 'up to four numbers for "borderColor"', borderColor);
   }
-  const filterMode = chosen('filter', filterModes, filter);
+  const filterMode = named(call, filterModes, filter, 'filter');
 
   const givesFloats = dtype.startsWith('float') || normalizedReads;
   if (normalizedReads && !/int(8|16)$/.test(dtype)) {

@@ -1,8 +1,8 @@
 import { type Backend, type EventHandle, StreamFlag, type StreamHandle } from '@cu/driver';
 import type { Capture } from './capture.ts';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './row.ts';
 import { Marker } from './marker.ts';
+import type { Row } from './row.ts';
 import type { Share } from './share.ts';
 
 /** An async copy that has not ended. */

@@ -5,8 +5,8 @@ import { join } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { invalid } from './invalid.ts';
 import { Ledger } from './ledger.ts';
-import { type Row } from './row.ts';
 import { unwatchReach } from './reclaim.ts';
+import type { Row } from './row.ts';
 import type { Share } from './share.ts';
 import { describeThread } from './thread.ts';
 
@@ -97,14 +97,17 @@ function read(type: string, token: unknown): TokenData {
   }
   const data = token as TokenData;
   checkProtocol(data.protocol, 'tokens');
-  if (!(data.shared?.memory instanceof SharedArrayBuffer)) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${type}.adopt was given a token that has lost its shared memory.`,
-      'Send tokens by postMessage or workerData. They do not survive JSON, or the way to another process.',
-    );
-  }
+  if (!(data.shared?.memory instanceof SharedArrayBuffer)) throw lostItsMemory(`${type}.adopt`);
   return data;
+}
+
+/** The error for a token that was copied in a way that does not share memory. */
+export function lostItsMemory(call: string): Error {
+  return cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} was given a token that has lost its shared memory.`,
+    'Send tokens by postMessage or workerData. They do not survive JSON, or the way to another process.',
+  );
 }
 
 function take(type: string, { taken }: TokenData, row: Row): boolean {

@@ -1,7 +1,7 @@
 import type { StreamHandle } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
-import type { Row } from './row.ts';
 import type { Marker } from './marker.ts';
+import type { Row } from './row.ts';
 import { Timeline } from './timeline.ts';
 
 /** What work does with memory. Each is a bit, so that they make sets. */

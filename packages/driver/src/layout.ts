@@ -50,7 +50,7 @@ export function fieldBytes(kind: FieldKind): number {
 }
 
 /** The value at a path such as `location.id`. */
-export function fieldOf(struct: unknown, path: string): unknown {
+function fieldOf(struct: unknown, path: string): unknown {
   return path.split('.').reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], struct);
 }
 

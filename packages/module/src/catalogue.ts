@@ -2,7 +2,7 @@
 
 import { cudaError } from '@cu/driver/internal';
 import { demangle } from '@cu/ptx/internal';
-import type { Layout, Param } from './images/image.ts';
+import { type Layout, layoutsOf, type Param } from './images/image.ts';
 import { type Named, Names } from './names/lookup.ts';
 import { declarable, describeParam, disagreement, type Parameters } from './params/agreement.ts';
 import type { Source } from './source.ts';
@@ -24,13 +24,9 @@ export interface KernelInfo {
 /** All that is known of a kernel. */
 export interface KernelEntry extends Named, Parameters {}
 
-/** The kernels of all the images. PTX says more of a parameter than a cubin does, so its word is taken first. */
+/** The kernels of all the images. */
 export function kernelsOf(source: Source): Names<KernelEntry> {
-  const layouts = new Map<string, Layout>();
-  for (const image of source.images.toSorted((a, b) => Number(b.kind === 'ptx') - Number(a.kind === 'ptx'))) {
-    for (const layout of image.kernels) if (!layouts.has(layout.name)) layouts.set(layout.name, layout);
-  }
-  const entries = [...layouts.values()].map((layout) => entryOf(source, layout));
+  const entries = layoutsOf(source.images).map((layout) => entryOf(source, layout));
   return new Names('kernel', source.name, entries, source.aliases);
 }
 

@@ -18,15 +18,16 @@ import { cudaError } from '@cu/driver/internal';
 import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
 import { Code } from './code.ts';
 import { type CompileInput, compile, compileSync } from './compile/compile.ts';
-import { type Archive, linkedSource, readArchive } from './compile/link.ts';
+import { type Archive, linkedSource, readArchive } from './compile/link-inputs.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
+import { pathOf, readCode } from './files.ts';
 import { architectureName } from './images/image.ts';
 import { Kernel } from './kernel.ts';
 import type { Named, Names } from './names/lookup.ts';
 import { checkSignature, checkSignatureForm, disagreement } from './params/agreement.ts';
 import type { ArgumentsOf } from './params/signature.ts';
-import { decode, pathOf, readCode } from './ptx-text.ts';
+import { decode } from './ptx-text.ts';
 import { type Extras, type Source, sourceOf, sourceOfPtx } from './source.ts';
 
 /** What goes with the images of a module. */

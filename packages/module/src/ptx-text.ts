@@ -1,42 +1,8 @@
 // PTX as editors and shells save it, turned into the plain ASCII that the driver takes. Lines keep their numbers.
 
-import { readFileSync, statSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { maxImageBytes } from './images/image.ts';
 
 const binaryFormats = new Map(Object.entries({ '7f454c46': 'cubin', '50ed55ba': 'fatbin' } as const));
-
-/** The path that a user gave as a string, a file URL or the text of one. */
-export function pathOf(call: string, file: string | URL): string {
-  const isUrl = file instanceof URL ? file.protocol === 'file:' : typeof file === 'string' && file.startsWith('file:');
-  try {
-    if (isUrl) return fileURLToPath(file);
-  } catch (error) {
-    throw invalid(call, 'the URL of a local file', String(file), `${(error as Error).message}.`);
-  }
-  if (typeof file === 'string' && file !== '') return file;
-  throw invalid(call, 'a path or a file URL', file instanceof URL ? file.href : file);
-}
-
-/** The bytes of a file of code. */
-export function readCode(path: string): Uint8Array {
-  try {
-    const { size } = statSync(path);
-    if (size <= maxImageBytes) return readFileSync(path);
-  } catch (error) {
-    throw cudaError(
-      'CUDA_ERROR_FILE_NOT_FOUND',
-      `Cannot read ${path}: ${(error as Error).message}.`,
-      "A relative path starts from the working directory. For a file beside your code, pass new URL('x.ptx', import.meta.url).",
-    );
-  }
-  throw cudaError(
-    'CUDA_ERROR_INVALID_IMAGE',
-    `${path} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
-  );
-}
 
 /** What the first bytes of an image say that it is, unless it is text. */
 export function binaryFormatOf(bytes: Uint8Array): 'cubin' | 'fatbin' | undefined {

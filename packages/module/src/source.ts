@@ -1,9 +1,8 @@
 import { bytesOf, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import type { LinkInputs } from './compile/link.ts';
+import type { LinkInputs } from './compile/link-inputs.ts';
 import { readCubin } from './images/cubin.ts';
 import { readFatbin } from './images/fatbin.ts';
-import { type Image, maxImageBytes } from './images/image.ts';
+import { type Image, maxImageBytes, tooLarge } from './images/image.ts';
 import { readPtx } from './images/ptx.ts';
 import { binaryFormatOf, decode } from './ptx-text.ts';
 
@@ -49,12 +48,7 @@ export function sourceOfPtx(name: string, text: string): Source {
 }
 
 function readImages(name: string, bytes: Uint8Array): Image[] {
-  if (bytes.length > maxImageBytes) {
-    throw cudaError(
-      'CUDA_ERROR_INVALID_IMAGE',
-      `${name} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
-    );
-  }
+  if (bytes.length > maxImageBytes) throw tooLarge(name);
   const format = binaryFormatOf(bytes);
   if (format === 'fatbin') return readFatbin(name, bytes);
   // A copy, since what has been checked must not change before the driver gets it.

@@ -3,6 +3,7 @@ import { type Context, type ContextOptions, Stream, type Token, type WaitOptions
 import {
   borrow,
   checkOptions,
+  checkPriority,
   checkSignal,
   chosenTimeline,
   cleanUp,
@@ -58,8 +59,7 @@ export class Queue implements Disposable {
     const call = 'new Queue';
     checkOptions(call, options, ['context', 'priority', 'signal', 'highWaterMark']);
     const { context, priority = 0, signal, highWaterMark = 1024 } = options ?? {};
-    if (typeof priority !== 'number' || (priority | 0) !== priority)
-      throw invalid(call, 'a whole number for "priority"', priority);
+    checkPriority(call, priority);
     if (!Number.isSafeInteger(highWaterMark) || highWaterMark < 1)
       throw invalid(call, 'a whole number from 1 up for "highWaterMark"', highWaterMark);
     checkSignal(call, signal);

@@ -2,7 +2,17 @@
 // an event cannot say that, since one that has not been recorded counts as done.
 
 import { CudaEvent, type Stream, type Token } from '@cu/context';
-import { borrow, cleanUp, describeThread, type Marker, poll, reach, shareOf, tokenType } from '@cu/context/internal';
+import {
+  borrow,
+  cleanUp,
+  describeThread,
+  lostItsMemory,
+  type Marker,
+  poll,
+  reach,
+  shareOf,
+  tokenType,
+} from '@cu/context/internal';
 import { checkProtocol, cudaError, hasCode, protocol } from '@cu/driver/internal';
 import type { Item } from './item.ts';
 import type { Line } from './line.ts';
@@ -97,11 +107,7 @@ export function readToken(value: unknown): PointToken | undefined {
   const token = value as PointToken;
   checkProtocol(token.protocol, 'tokens');
   if (token.cell?.buffer instanceof SharedArrayBuffer) return token;
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    'queue.waitFor was given a token that has lost its shared memory.',
-    'Send tokens by postMessage or workerData. They do not survive JSON, or the way to another process.',
-  );
+  throw lostItsMemory('queue.waitFor');
 }
 
 /** Adds a wait for a shared point: in JavaScript until the point is in its stream, and then on the device. */

@@ -1,9 +1,10 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { cudaError, koffi, type OpenLibrary, openForGood } from '@cu/driver/internal';
+import { isFile } from '../files.ts';
 import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
 import { NvrtcResult, nvrtcFunctions, passedAs } from './nvrtc-functions.ts';
-import { isFile, mainFile } from './sources.ts';
+import { mainFile } from './sources.ts';
 import { toolchain } from './toolchain.ts';
 
 type Name = keyof typeof nvrtcFunctions;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { pathOf } from '../ptx-text.ts';
+import { pathOf } from '../files.ts';
 
 /** How to compile CUDA C++. */
 export interface CompileOptions {
@@ -46,7 +46,7 @@ const lists = ['includePaths', 'instantiate', 'flags', 'architectures'] as const
 const records = ['defines', 'headers'] as const;
 
 /** The names of `CompileOptions`. */
-export const compileOptionNames: readonly string[] = [...records, ...lists, ...Object.keys(types), 'compiler'];
+const compileOptionNames: readonly string[] = [...records, ...lists, ...Object.keys(types), 'compiler'];
 
 /** Flags that would change what is read or built without the cache knowing, and what does their job. */
 const ownedFlags: readonly (readonly [RegExp, string])[] = [

@@ -1,10 +1,11 @@
 // NVRTC does not say which files it read. So the headers are found here and handed to the compiler as text: the cache's
 // key is then made of exactly what was compiled, and a header may be saved in any way that a source may.
 
-import { realpathSync, statSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, posix, resolve, sep } from 'node:path';
 import { cudaError } from '@cu/driver/internal';
-import { decode, normalize, readCode } from '../ptx-text.ts';
+import { isFile, readCode } from '../files.ts';
+import { decode, normalize } from '../ptx-text.ts';
 import type { Settings } from './options.ts';
 
 /** A source or a header. */
@@ -144,13 +145,4 @@ export function stage({ files }: Sources, { defines }: Settings, epilogue = ''):
       staged === mainFile ? macros + marked(file) + epilogue : marked(file),
     ]),
   );
-}
-
-/** Whether there is a file at `path` that can be reached. */
-export function isFile(path: string): boolean {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
-  } catch {
-    return false;
-  }
 }

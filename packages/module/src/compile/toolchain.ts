@@ -3,7 +3,8 @@
 import { realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { searchLibrary } from '@cu/driver/internal';
-import { isFile, isToolkitFolder } from './sources.ts';
+import { isFile } from '../files.ts';
+import { isToolkitFolder } from './sources.ts';
 
 /** What this machine has for compiling. */
 export interface Toolchain {

@@ -4,6 +4,14 @@ import { cudaError } from '@cu/driver/internal';
 /** The most bytes that a file may have, and that a fatbin's entries may unpack to. */
 export const maxImageBytes = 256 << 20;
 
+/** The error for a file or an image of more than `maxImageBytes`. */
+export function tooLarge(name: string): CudaError {
+  return cudaError(
+    'CUDA_ERROR_INVALID_IMAGE',
+    `${name} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
+  );
+}
+
 /** A parameter as an image declares it. A cubin gives only its place. */
 export interface Param {
   readonly offset: number;
@@ -34,6 +42,15 @@ export interface Image {
   readonly bytes: Uint8Array;
   readonly kernels: readonly Layout[];
   readonly variables: readonly string[];
+}
+
+/** Each kernel of these images, once. PTX says more of a parameter than a cubin does, so its word is taken first. */
+export function layoutsOf(images: readonly Image[]): Layout[] {
+  const layouts = new Map<string, Layout>();
+  for (const image of images.toSorted((a, b) => Number(b.kind === 'ptx') - Number(a.kind === 'ptx'))) {
+    for (const layout of image.kernels) if (!layouts.has(layout.name)) layouts.set(layout.name, layout);
+  }
+  return [...layouts.values()];
 }
 
 /** Such as `sm_90a`. */

@@ -1,0 +1,73 @@
+// A linked module keeps its inputs, and each context links them as it loads. So it too belongs to no device.
+
+import { join } from 'node:path';
+import { JitInputType } from '@cu/driver';
+import { cudaError } from '@cu/driver/internal';
+import { isFile, readCode } from '../files.ts';
+import { type Image, layoutsOf } from '../images/image.ts';
+import type { Source } from '../source.ts';
+import { toolchain } from './toolchain.ts';
+
+/** A host object or an archive of them, with device code inside that only the driver reads. */
+export interface Archive {
+  readonly name: string;
+  readonly type: number;
+  readonly bytes: Uint8Array;
+}
+
+/** The inputs of a linked module. */
+export interface LinkInputs {
+  readonly parts: readonly Source[];
+  readonly archives: readonly Archive[];
+}
+
+const deviceRuntime = process.platform === 'win32' ? 'cudadevrt.lib' : 'libcudadevrt.a';
+const deviceRuntimeMarks = ['__cudaCDP', 'cudaLaunchDevice'];
+
+/** Reads a file for the linker, if its name is that of an object or a library. */
+export function readArchive(path: string): Archive | undefined {
+  const [, object, library] = /\.(?:(o|obj)|(a|lib))$/i.exec(path) ?? [];
+  if (!object && !library) return undefined;
+  return { name: path, type: object ? JitInputType.OBJECT : JitInputType.LIBRARY, bytes: readCode(path) };
+}
+
+/** The source of a module that is linked from these. Its one image has no bytes, and says what the result will hold. */
+export function linkedSource(inputs: readonly (Source | Archive)[]): Source {
+  const parts = inputs.flatMap((input) => ('images' in input ? (input.link?.parts ?? input) : []));
+  const archives = inputs.flatMap((input) => ('images' in input ? (input.link?.archives ?? []) : input));
+  const images = parts.flatMap((part) => part.images);
+  if (images.some(launchesKernels) && !archives.some(({ name }) => name.endsWith(deviceRuntime))) {
+    archives.push(findDeviceRuntime());
+  }
+  const whole: Image = {
+    kind: 'ptx',
+    architecture: 0,
+    suffix: '',
+    bytes: new Uint8Array(),
+    kernels: layoutsOf(images),
+    variables: images.flatMap(({ variables }) => variables),
+  };
+  return {
+    name: inputs.map(({ name }) => name).join(' + '),
+    images: [whole],
+    mangled: new Map(parts.flatMap(({ mangled }) => [...mangled])),
+    aliases: new Map(parts.flatMap(({ aliases }) => [...aliases])),
+    link: { parts, archives },
+  };
+}
+
+function launchesKernels({ bytes: { buffer, byteOffset, byteLength } }: Image): boolean {
+  return deviceRuntimeMarks.some((mark) => Buffer.from(buffer, byteOffset, byteLength).includes(mark));
+}
+
+function findDeviceRuntime(): Archive {
+  const path = toolchain()
+    .libraryFolders.map((folder) => join(folder, deviceRuntime))
+    .find(isFile);
+  if (path) return readArchive(path) as Archive;
+  throw cudaError(
+    'CUDA_ERROR_FILE_NOT_FOUND',
+    `Code that launches kernels from the device needs ${deviceRuntime}, which was not found.`,
+    'It comes with the CUDA Toolkit. Set CUDA_HOME, or give Module.link its path as one more input.',
+  );
+}
