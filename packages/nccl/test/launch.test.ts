@@ -152,7 +152,7 @@ describe('the rendezvous', () => {
     onTestFinished(() => void server.close());
     await once(server, 'listening');
     const start = starter(server.address().port);
-    expect(await start(1, 200)).toMatch(/^Rank 0 of 4 did not join/);
+    expect(await start(1, 200)).toMatch(/^Rank 0 of 4 did not join.*does not answer as rank 0/s);
     expect(await start(0)).toMatch(/cannot listen.*EADDRINUSE.*CU_NCCL_PORT/s);
     expect(await start(1, 20_000, { signal: AbortSignal.timeout(20) })).toMatch(/aborted/);
   });

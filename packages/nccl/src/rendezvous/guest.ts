@@ -7,6 +7,8 @@ import { isId } from '../unique-id.ts';
 import { type Absence, missingRanks, receive, send } from './wire.ts';
 
 const retryMs = 100;
+const otherJob = 'Another job has that port: give this one its own, as CU_NCCL_PORT.';
+const otherProgram = 'What listens there does not answer as rank 0. Give the job a free port, as CU_NCCL_PORT.';
 const rankZero: Absence = { count: 1, ranks: [0] };
 
 /** Asks rank 0 for the id, again and again until it listens. */
@@ -26,13 +28,16 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
     else if (answer.refused === 'size') failure = badLaunch(`Rank ${rank} has a size of ${size}, and rank 0 another.`);
     else if (answer.refused === 'rank') failure = badLaunch(`Two processes of this job both have rank ${rank}.`);
     // That job may soon be done with the port.
-    else if (answer.refused === 'job') obstacle = 'Another job has that port: give this one its own, as CU_NCCL_PORT.';
+    else if (answer.refused === 'job') obstacle = otherJob;
   };
   const knock = (): Socket => {
     const attempt = connect({ host, port, noDelay: true }, () => {
       // While nothing listens, TCP can connect a socket to itself, which would keep rank 0 from the port.
       if (attempt.localPort === port && attempt.localAddress === attempt.remoteAddress) attempt.resetAndDestroy();
-      else send(attempt, { job, rank, size });
+      else {
+        if (obstacle !== otherJob) obstacle = otherProgram;
+        send(attempt, { job, rank, size });
+      }
     });
     receive(attempt, hear);
     attempt.on('error', ({ code }: NodeJS.ErrnoException) => {
