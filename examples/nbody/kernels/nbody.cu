@@ -40,9 +40,9 @@ __global__ void kick(float3 *velocities, const float4 *bodies, unsigned count, f
 __global__ void drift(float4 *bodies, const float3 *velocities, unsigned count, float dt) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
-  bodies[i].x += velocities[i].x * dt;
-  bodies[i].y += velocities[i].y * dt;
-  bodies[i].z += velocities[i].z * dt;
+  const float4 own = bodies[i];
+  const float3 v = velocities[i];
+  bodies[i] = {own.x + v.x * dt, own.y + v.y * dt, own.z + v.z * dt, own.w};
 }
 
 // Each body's kinetic energy, and its half of the potential energy of each pair that it is in.
