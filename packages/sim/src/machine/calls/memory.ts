@@ -1,4 +1,3 @@
-import { constants } from 'node:buffer';
 import type { Call } from '../call.ts';
 import type { Context, Stream } from '../context.ts';
 import type { Device } from '../device.ts';
@@ -16,6 +15,9 @@ import type { Task } from '../work/operation.ts';
 import { knows } from '../work/order.ts';
 import type { Work } from '../work/work.ts';
 import type { Handlers } from './handlers.ts';
+
+/** The length of Node 20's largest typed array. Later releases allow more, but answers must not depend on the release. */
+const maxAllocationBytes = 2 ** 32;
 
 /** Gives an allocation its address. One from a pool is made in the order of `stream`. */
 export function place(call: Call, byteCount: number, origin: Origin, context: Context, stream?: Stream): Allocation {
@@ -47,7 +49,7 @@ export function ownedByContext({ state }: Call, allocation: Allocation): Allocat
 export function allocateIn(call: Call, context: Context, byteCount: number, origin: Origin): Allocation {
   const { device } = context;
   const bytes = footprint(byteCount);
-  if (bytes > device.freeBytes || byteCount > constants.MAX_LENGTH) outOfMemory(device, byteCount);
+  if (bytes > device.freeBytes || byteCount > maxAllocationBytes) outOfMemory(device, byteCount);
   const allocation = place(call, byteCount, origin, context);
   device.takenBytes += bytes;
   allocation.onRelease = () => {
@@ -66,8 +68,8 @@ export function requireKnown(allocation: Allocation, context: Context, code: 'IN
 export function outOfMemory(device: Device, byteCount: number): never {
   refuse(
     'OUT_OF_MEMORY',
-    byteCount <= device.freeBytes && byteCount > constants.MAX_LENGTH
-      ? `One simulated allocation holds at most ${constants.MAX_LENGTH} bytes, as a typed array does.`
+    byteCount <= device.freeBytes && byteCount > maxAllocationBytes
+      ? `One simulated allocation holds at most ${maxAllocationBytes} bytes, as a typed array does on Node 20.`
       : `Simulated ${device} has ${device.freeBytes} of its ${device.totalBytes} bytes free (memoryBytes sets the size).`,
   );
 }
@@ -117,7 +119,7 @@ function freeInCapture(call: Call, capture: Capture, allocation: Allocation, str
 
 function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream): Steps<number> {
   if (byteCount === 0) return 0;
-  if (byteCount > constants.MAX_LENGTH) outOfMemory(pool.device, byteCount);
+  if (byteCount > maxAllocationBytes) outOfMemory(pool.device, byteCount);
   if (stream.capture) {
     const memory = new GraphMemory(call.state.space, byteCount, stream.context, { ...call.caller });
     call.submit(stream, memoryWork(call, 'allocation', memory));
