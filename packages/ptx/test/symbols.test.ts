@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { kernelSignatures, moduleVariables, parse } from '../src/index.ts';
+import { parse } from '../src/index.ts';
+import { kernelSignatures, moduleVariables } from '../src/internal.ts';
 import { COMPILED, HEADER } from './samples.ts';
 
 test('parameters lie where C would put them, with no padding after the last', () => {

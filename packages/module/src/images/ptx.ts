@@ -1,5 +1,6 @@
 import { CudaError } from '@cu/driver';
-import { kernelSignatures, moduleVariables, type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
+import { type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
+import { kernelSignatures, moduleVariables } from '@cu/ptx/internal';
 import { imageOf, normalize, notPtx } from '../ptx-text.ts';
 import type { Image } from './image.ts';
 

@@ -1,6 +1,7 @@
 // Joins modules of PTX into one. Names with linkage are shared; all others belong to their own module.
 
-import { type ModuleItem, type PtxFunction, type PtxModule, type Variable, variableLayout } from '@cu/ptx';
+import type { ModuleItem, PtxFunction, PtxModule, Variable } from '@cu/ptx';
+import { variableLayout } from '@cu/ptx/internal';
 import { isSystemCall } from '../executor/runtime/system-calls.ts';
 import { refuse } from './refusal.ts';
 

@@ -1,5 +1,4 @@
-import type { KernelSignature } from '@cu/ptx';
-import { shortName } from '@cu/ptx/internal';
+import { type KernelSignature, shortName } from '@cu/ptx/internal';
 import { WINDOWS } from '../address-space.ts';
 import { Sites } from '../checks/sites.ts';
 import { compileRoutine } from '../compile/compile.ts';

@@ -1,4 +1,5 @@
-import { kernelSignatures, type PtxFunction, type PtxModule, type Variable, variableLayout } from '@cu/ptx';
+import type { PtxFunction, PtxModule, Variable } from '@cu/ptx';
+import { kernelSignatures, variableLayout } from '@cu/ptx/internal';
 import { invalidPtx } from '../errors.ts';
 import type { LoadOptions, PlaceVariable, Program, Region } from '../interface.ts';
 import { initialize } from './initializer.ts';

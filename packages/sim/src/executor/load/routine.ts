@@ -1,4 +1,5 @@
-import { type Instruction, type PtxFunction, type Statement, type Variable, variableLayout } from '@cu/ptx';
+import type { Instruction, PtxFunction, Statement, Variable } from '@cu/ptx';
+import { variableLayout } from '@cu/ptx/internal';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import { isSpecialRegister } from '../compile/special-registers.ts';
 import { invalidPtx } from '../errors.ts';

@@ -1,4 +1,5 @@
-import type { PtxFunction, TargetList, Variable, VariableLayout } from '@cu/ptx';
+import type { PtxFunction, TargetList, Variable } from '@cu/ptx';
+import type { VariableLayout } from '@cu/ptx/internal';
 import { invalidPtx } from '../errors.ts';
 
 /** A register. The object is its identity, since nested scopes reuse names. */
