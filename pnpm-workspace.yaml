@@ -8,3 +8,10 @@ packages:
 ignoredBuiltDependencies:
   - esbuild
   - koffi
+
+# Every suite may import these. They are not in package.json, since npm reads that to install from git, and knows no `workspace:`.
+packageExtensions:
+  cu:
+    dependencies:
+      "@cu/test": workspace:*
+      "@cu/testing": workspace:*

@@ -16,11 +16,16 @@ jobs:
   simulator:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        # The oldest that the packages support, and every LTS release.
+        node: [20, 22, 24, 26]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
+          node-version: ${{ matrix.node }}
           package-manager-cache: false
       - uses: mamba-org/setup-micromamba@v2
         with:

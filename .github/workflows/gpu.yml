@@ -22,16 +22,10 @@ jobs:
         with:
           node-version: 20
           package-manager-cache: false
-      # This also holds the GPU to the recordings. If it disagrees, its raw outputs say where.
-      - run: CU_TEST_DUMP="$RUNNER_TEMP/outputs" npm run test:gpu
+      - run: npm run nightly -- --out "$RUNNER_TEMP/nightly" --limit-seconds 3300
       - uses: actions/upload-artifact@v4
-        if: failure()
+        if: ${{ !cancelled() }}
         with:
-          name: outputs
-          path: ${{ runner.temp }}/outputs
-      - run: npm run bench -- --json "$RUNNER_TEMP/bench.json"
-      - uses: actions/upload-artifact@v4
-        with:
-          name: bench
-          path: ${{ runner.temp }}/bench.json
+          name: nightly
+          path: ${{ runner.temp }}/nightly
           if-no-files-found: error

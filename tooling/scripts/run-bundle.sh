@@ -4,6 +4,7 @@
 #   run test [VITEST ARGUMENTS]    the suites, on the GPU (the default)
 #   run record FOLDER [ARGUMENTS]  records the differential suites, and leaves recordings/ and raw outputs in FOLDER
 #   run bench [ARGUMENTS]          the benchmarks
+#   run nightly [ARGUMENTS]        the nightly run, which writes nightly/ in the current folder; see its --help
 #   run demo                       the demo
 #   run heat [ARGUMENTS]           the heat sample, which writes heat.png in the current folder
 #   run COMMAND...                 any command, with the bundle's Node on the PATH
@@ -33,6 +34,7 @@ case "${1:-test}" in
     exit $status
     ;;
   bench) node apps/bench/dist/main.js "${@:2}" ;;
+  nightly) cd "$caller" && node "$work/cu/tooling/scripts/dist/nightly.js" "${@:2}" ;;
   demo) node apps/demo/dist/main.js ;;
   heat) cd "$caller" && node "$work/cu/apps/demo/dist/heat.js" "${@:2}" ;;
   *) "$@" ;;

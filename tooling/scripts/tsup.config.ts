@@ -1,3 +1,19 @@
 import { bundle } from '../../tooling/tsup/index.ts';
 
-export default bundle('test-sim', 'test-gpu', 'record', 'bundle-gpu', 'build-binaries', 'build-ptx');
+export default {
+  ...bundle(
+    'test-sim',
+    'test-gpu',
+    'record',
+    'bundle-gpu',
+    'build-binaries',
+    'build-ptx',
+    'nightly',
+    'kernel-tour',
+    'api-report',
+    'check-imports',
+    'check-install',
+  ),
+  // The root installs these.
+  external: ['typescript', '@microsoft/api-extractor'],
+};

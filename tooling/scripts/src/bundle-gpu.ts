@@ -10,8 +10,9 @@ const folder = join(root, '.gpu');
 
 /** The names' beginnings of packages that build or check the code, which the GPU host has no use for. */
 const leftOut =
-  'turbo @turbo+ @biomejs+ typescript@ @changesets+ prettier@ @types+ tsup@ esbuild@ @esbuild+ rollup@ @rollup+'
-    .split(' ')
+  `turbo @turbo+ @biomejs+ typescript@ @changesets+ prettier@ @types+ tsup@ esbuild@ @esbuild+ rollup@ @rollup+
+  @microsoft+ @rushstack+ publint@ @publint+`
+    .split(/\s+/)
     .map((prefix) => `--exclude=node_modules/.pnpm/${prefix}*`);
 
 function pack(name: string, from: string, paths: readonly string[], options: readonly string[] = []): void {

@@ -1,0 +1,1 @@
+export default { oxc: { target: 'node20' } };

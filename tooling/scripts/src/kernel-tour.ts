@@ -1,0 +1,69 @@
+// Launches every family of the kernels in @cu/array and @cu/linalg, for compute-sanitizer to watch. The suites check their
+// results. Sizes are odd, so that last tiles are ragged, and just large enough to need several blocks or passes.
+
+import * as cu from '@cu/array';
+import { Device, Graph } from '@cu/context';
+import { fft, irfft, matmul, rfft } from '@cu/linalg';
+
+const generator = cu.random(1);
+const floats = (...shape: number[]) => generator.uniform(shape, 'float32');
+const indices = (high: number, ...shape: number[]) => generator.integers(shape, 'int64', { high });
+const kernels = { engine: 'kernels' } as const;
+
+const tour: Record<string, () => unknown> = {
+  'map of vectors': () => floats(5003).mul(2).astype('float16'),
+  'map of elements': () => floats(7, 33).flip(1).add(cu.arange(33)),
+  'map of tiles': () => floats(67, 131).transpose().add(floats(131, 67)),
+  'fused map and reduction': () => cu.fuse((x, y) => x.mul(y).sin().sum())(floats(1031), floats(1031)),
+
+  'reduction in passes': () => floats(40_003).sum(),
+  'reduction along rows': () => floats(37, 301).argmax({ axis: 1 }),
+  'reduction down columns': () => floats(1301, 37).var({ axis: 0 }),
+
+  'scan that looks back': () => floats(20_011).cumsum(),
+  'scan of short rows': () => indices(9, 67, 13).cumsum({ axis: 1 }),
+  'scan down columns': () => floats(301, 37).cumprod({ axis: 0 }),
+
+  'merge sort': () => floats(3, 1031).argsort(),
+  'radix sort': () => floats(9001).sort(),
+  'radix sort with indices': () => indices(99, 2, 7001).astype('uint8').argsort(),
+  topk: () => floats(2, 9001).topk(5),
+
+  take: () => floats(37, 67).take(indices(37, 45), { axis: 0 }),
+  put: () => floats(1031).put(indices(1031, 2003), floats(2003)),
+  select: () => floats(3001).select(floats(3001).lt(0.5)),
+  nonzero: () => floats(37, 67).lt(0.5).nonzero(),
+  concatenate: () => cu.concatenate([floats(5, 33), floats(5, 7)], { axis: 1 }),
+
+  normal: () => generator.normal([1031]),
+  poisson: () => [3, 300].map((lambda) => generator.poisson([1031], 'int32', { lambda })),
+  'draw in a graph': async () => {
+    const own = cu.random(2);
+    using graph = Graph.capture(() => void own.uniform([1031]));
+    graph.launch();
+    await floats(1).data();
+  },
+
+  product: () => matmul(floats(2, 67, 35), floats(131, 35).transpose(), kernels),
+  'product with a split sum': () => matmul(floats(9, 2003), floats(2003, 11), kernels),
+  'product of other widths': () =>
+    (['float16', 'float64', 'complex128'] as const).map((dtype) =>
+      matmul(floats(35, 19).astype(dtype), floats(19, 37).astype(dtype), kernels),
+    ),
+
+  'transform of each radix': () => fft(floats(3, 840), kernels),
+  'transform of a prime length': () => fft(floats(37, 5), { ...kernels, axis: 0 }),
+  'real transforms': () => [30, 35].map((n) => irfft(rfft(floats(3, n), kernels), { ...kernels, n })),
+};
+
+using context = Device.get(0).primaryContext();
+await context.run(async () => {
+  for (const [name, visit] of Object.entries(tour)) {
+    console.log(name);
+    await cu.scope(async () => {
+      await visit();
+      await context.done();
+    });
+  }
+});
+console.log(`Ran ${Object.keys(tour).length} groups of kernels.`);
