@@ -3,21 +3,14 @@ import { libcuda } from './choice.ts';
 import type { CudaError } from './error.ts';
 import type { Method } from './libcuda/binding.ts';
 import { countCall, type OffThreadAnswer, type OffThreadCall } from './libcuda/off-thread.ts';
-import { overrideVariable } from './library-paths.ts';
 
 const cu = libcuda();
 
-function methodsOf(library: OffThreadCall['library']): object | null {
-  if (!library) return cu;
-  process.env[overrideVariable(library.name)] = library.path;
-  return cu.library(library.name);
-}
-
-function answer({ context, library, name, args }: OffThreadCall): OffThreadAnswer {
+function answer({ context, name, args }: OffThreadCall): OffThreadAnswer {
   try {
     cu.cuCtxPushCurrent(context);
     try {
-      return { value: ((methodsOf(library) as Record<string, Method>)[name] as Method)(...args) };
+      return { value: (cu[name] as Method)(...args) };
     } finally {
       cu.cuCtxPopCurrent();
     }

@@ -1,7 +1,7 @@
 // NumPy's order of each dtype, as the order of unsigned integers. Keys are computed wherever they are needed and only
 // elements are moved, so zeros and NaNs keep their bits although they tie.
 
-import { constant, select, type Value } from '@cu/kernel';
+import { constant, type FloatType, select, type Value } from '@cu/kernel';
 import { type AnyValue, fromWords, scalarTypes, toWords, unsignedOf } from '@cu/kernel/internal';
 import { type Element, isComplexValue } from '../device/element.ts';
 
@@ -42,6 +42,8 @@ export function selectEach(
   return ifTrue.map((value, index) => select(condition, value, ifFalse[index] as AnyValue));
 }
 
+const fractionBits = { float16: 10n, bfloat16: 7n, float32: 23n, float64: 52n };
+
 function realKey(value: AnyValue): AnyValue {
   const { kind, bytes } = scalarTypes[(value as Value).type];
   if (kind === 'bool') return value.to('uint32');
@@ -49,22 +51,23 @@ function realKey(value: AnyValue): AnyValue {
   const sign = bytes === 8 ? 2n ** 63n : 2 ** (8 * bytes - 1);
   if (kind === 'uint') return value;
   if (kind === 'int') return value.bitsAs(type).xor(sign);
-  // Adding 0 turns -0 into 0. PTX does not say which NaN it makes of a NaN, so that is given its key apart.
+  // Adding 0 turns -0 into 0.
   const bits: AnyValue = value.add(0).bitsAs(type.slice(1) as 'int32');
   const key: AnyValue = bits
     .shr(8 * bytes - 1)
     .bitsAs(type)
     .or(sign)
     .xor(bits.bitsAs(type));
-  return select(value.ne(value), greatest(key), key);
+  // The NaNs lie below -Infinity and above Infinity. Counting from -Infinity wraps them all to the top, where they are
+  // clamped to one key. A test for NaN would make the whole sort a third slower.
+  const least = 2n ** fractionBits[value.type as FloatType] - 1n;
+  return key.sub(least).min(2n ** BigInt(8 * bytes) - 2n * least);
 }
 
 /** Numbers come first; then those with an imaginary NaN, by their real parts; then those with a real NaN, by the other. */
 function complexKey(re: AnyValue, im: AnyValue): AnyValue[] {
   const [high, low] = [realKey(re), realKey(im)];
-  return selectEach(im.ne(im), [high.max(greatest(high).sub(1)), high], [high, low]);
-}
-
-function greatest(key: AnyValue): AnyValue {
-  return constant(key.type, 0).not();
+  const greatest: AnyValue = constant(high.type, 0).not();
+  const [first, second] = selectEach(im.ne(im), [greatest.sub(1), high], [high, low]) as [AnyValue, AnyValue];
+  return [select(re.ne(re), greatest, first), second];
 }

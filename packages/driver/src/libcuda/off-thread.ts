@@ -3,18 +3,17 @@
 
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
+import type { BackendInternals } from '../backend.ts';
 import { CudaError, type CudaErrorCode } from '../error.ts';
+import type { FunctionName } from '../functions.ts';
 import type { ContextHandle } from '../handles.ts';
-import type { BackendLibrary } from '../libraries/tables.ts';
 import { overrideVariable } from '../library-paths.ts';
 import { bequeath, inherited } from '../singleton.ts';
 
 /** A call for the Worker to make. */
 export interface OffThreadCall {
   readonly context: ContextHandle;
-  /** Whose function it is, if not the driver's. */
-  readonly library?: { readonly name: BackendLibrary; readonly path: string };
-  readonly name: string;
+  readonly name: FunctionName;
   readonly args: readonly unknown[];
 }
 
@@ -41,8 +40,8 @@ export function finishAsyncCalls(context: ContextHandle): void {
   }
 }
 
-/** Makes calls, one after another, on the driver at `libraryPath()`. Memory that a call writes must be shared memory. */
-export function offThreadCaller(libraryPath: () => string): (call: OffThreadCall) => Promise<unknown> {
+/** Makes `callAsync` for the driver at `libraryPath()`. Memory that a call writes must be shared memory. */
+export function offThreadCaller(libraryPath: () => string): BackendInternals['callAsync'] {
   const waiting: { resolve(value: unknown): void; reject(error: Error): void }[] = [];
   let worker: Worker | undefined;
 
@@ -67,12 +66,12 @@ export function offThreadCaller(libraryPath: () => string): (call: OffThreadCall
     return started;
   }
 
-  return (call) =>
+  return (context, name, ...args) =>
     new Promise((resolve, reject) => {
       worker ??= start();
       worker.ref();
-      countCall(call.context, 1);
-      worker.postMessage(call);
+      countCall(context, 1);
+      worker.postMessage({ context, name, args } satisfies OffThreadCall);
       waiting.push({ resolve, reject });
     });
 }
