@@ -27,13 +27,6 @@ export type Methods<Table extends Readonly<Record<string, DriverFunction>>> = {
 /** The driver's functions, as methods. */
 export type DriverApi = Methods<typeof functions>;
 
-/** A table's methods, each of which takes a context first and gives a promise. */
-export type AsyncMethods<Api> = {
-  readonly [Name in keyof Api]: Api[Name] extends (...args: infer Args) => infer Value
-    ? (context: ContextHandle, ...args: Args) => Promise<Value>
-    : never;
-};
-
 /** How a backend's search for a library ended. */
 export interface LibraryAccount {
   /** The path or name by which the library was loaded, if it is a file. */
@@ -66,8 +59,6 @@ export interface BackendInternals {
     name: Name,
     ...args: Parameters<DriverApi[Name]>
   ): Promise<ReturnType<DriverApi[Name]>>;
-  /** The functions of a library that the backend has, to be called as by `callAsync`, which they do not hold up. */
-  libraryAsync<Name extends BackendLibrary>(name: Name): AsyncMethods<LibraryApi<Name>>;
   /** Looks for a library, as `library` does, and says how that went. */
   libraryAccount(name: BackendLibrary): LibraryAccount;
   /**

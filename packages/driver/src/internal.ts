@@ -10,7 +10,6 @@ export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } 
 export { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 export { copyHost, copyHostSync, expectWrites, touch } from './host-copy.ts';
 export { givenFields, mapFields, type StructLayout } from './layout.ts';
-export { asyncMethods } from './libraries/async.ts';
 export * from './libraries/cublas.ts';
 export * from './libraries/cufft.ts';
 export { codeOfStatus, libraryFailure, tableOf } from './libraries/failure.ts';

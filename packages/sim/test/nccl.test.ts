@@ -53,7 +53,6 @@ test('the simulator has NCCL, and says that it lacks the other libraries', () =>
   const { cu } = devices(1);
   expect([cu.library('cublas'), cu.library('cufft')]).toEqual([null, null]);
   expect(cu[internals].libraryAccount('cufft').whyNot).toEqual(['The simulator has no cuFFT.']);
-  expect(answer(() => cu[internals].libraryAsync('cublas'))).toBe('CU_NO_LIBRARY');
   expect(answer(() => cu.library('toString'))).toBe('CU_INVALID_ARGUMENT');
 });
 
@@ -253,7 +252,7 @@ describe('a lost rank', () => {
     expect(Array.from({ length: 20 }, () => cu.cuStreamQuery(a.stream))).not.toContain(true);
     expect(nccl.ncclCommGetAsyncError(a.comm)).toBe(remoteError);
     expect(nccl.ncclGetLastError(a.comm)).toMatch(/^Rank 1 was aborted on the main thread at .*nccl.test.ts/);
-    await cu[internals].libraryAsync('nccl').ncclCommAbort(a.rig.context, a.comm);
+    nccl.ncclCommAbort(a.comm);
     await waiting;
   });
 

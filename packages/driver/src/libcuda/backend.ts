@@ -4,7 +4,6 @@ import { CudaError, cudaError } from '../error.ts';
 import { withoutGpu } from '../explanations.ts';
 import { failureDescriber } from '../failure.ts';
 import { type FunctionName, functions } from '../functions.ts';
-import { asyncMethods } from '../libraries/async.ts';
 import type { BackendLibrary } from '../libraries/tables.ts';
 import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
 import type { SharedState } from '../shared-state.ts';
@@ -67,17 +66,10 @@ export function openLibcuda(shared: SharedState): Backend {
     return found.get(name) as FoundLibrary;
   }
 
-  // Each has a Worker of its own, since ncclCommAbort is what ends a wait for a collective that is stuck.
-  const [callDriver, callLibrary] = [offThreadCaller(() => driver.path), offThreadCaller(() => driver.path)];
-
   const details: BackendInternals = {
     description: 'libcuda',
     shared,
-    callAsync: (context, name, ...args) => callDriver({ context, name, args }) as Promise<never>,
-    libraryAsync: (library) =>
-      asyncMethods(library, find(library), (context, name, args) =>
-        callLibrary({ context, name, args, library: { name: library, path: find(library).path as string } }),
-      ),
+    callAsync: offThreadCaller(() => driver.path),
     libraryAccount: find,
     finishAsyncCalls,
     prepareLaunch(...launch) {

@@ -4,7 +4,6 @@ import { isMainThread } from 'node:worker_threads';
 import type { Backend, BackendLibrary } from '@cu/driver';
 import {
   argumentCheck,
-  asyncMethods,
   type BackendInternals,
   cudaError,
   type FunctionName,
@@ -119,10 +118,6 @@ export function connect(address: MachineAddress): Backend {
       shared,
       ownsTime: true,
       callAsync: callAsync as BackendInternals['callAsync'],
-      libraryAsync: (library) =>
-        asyncMethods(library, libraryAccount(library), (context, name, args) =>
-          callAsync(context, name as Signature['name'], ...args),
-        ),
       libraryAccount,
       declareIndependent(stream) {
         open().command({ verb: 'control', machine, name: 'declareIndependent', args: [stream] });
