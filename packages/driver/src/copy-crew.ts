@@ -1,10 +1,9 @@
 // A blocking copy cannot use libuv's threads, whose results arrive through the event loop. So it has a crew of Workers,
 // which take blocks of the copy as they are able. The caller takes blocks too, and so never waits for one to start.
 
-import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
-import { libcFunction } from './native.ts';
+import { startHelper } from './helper.ts';
+import { libc } from './native.ts';
 
 const blockBytes = 256 << 10;
 const crewSize = Math.min(3, availableParallelism() - 1);
@@ -22,7 +21,7 @@ export class CopyBoard {
   readonly memory: SharedArrayBuffer;
   readonly #counts: Int32Array;
   readonly #job: Float64Array;
-  readonly #memcpy = libcFunction('void memcpy(uintptr_t, uintptr_t, size_t)');
+  readonly #memcpy = libc().memcpyAt;
 
   constructor(memory: SharedArrayBuffer = new SharedArrayBuffer(40)) {
     this.memory = memory;
@@ -35,8 +34,9 @@ export class CopyBoard {
     while (Atomics.load(this.#counts, counts.crew) < crewSize) {
       Atomics.add(this.#counts, counts.crew, 1);
       try {
-        const entry = createRequire(import.meta.url).resolve('#copy-worker');
-        new Worker(entry, { execArgv: [], env: {}, workerData: this.memory }).on('error', () => {}).unref();
+        startHelper('#copy-worker', {}, this.memory)
+          .on('error', () => {})
+          .unref();
       } catch {}
     }
   }

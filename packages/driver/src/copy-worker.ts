@@ -1,4 +1,4 @@
-import { workerData } from 'node:worker_threads';
 import { CopyBoard } from './copy-crew.ts';
+import { setUpHelper } from './helper.ts';
 
-new CopyBoard(workerData).serve();
+setUpHelper((memory: SharedArrayBuffer) => new CopyBoard(memory)).serve();

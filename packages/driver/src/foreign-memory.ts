@@ -1,23 +1,18 @@
 // Host memory that V8 does not own. A buffer over it must be detached before the memory is freed.
 
-import { koffi, libcFunction } from './native.ts';
+import { koffi, libc } from './native.ts';
 
 /** V8 aborts the process when it is asked for a larger buffer over foreign memory. */
 export const maxForeignBytes = 2 ** 32;
 
-let calloc: ReturnType<typeof libcFunction> | undefined;
-let free: ReturnType<typeof libcFunction> | undefined;
-
 /** Zeroed memory that lasts until `freeForeign`, whichever threads end. Its address is 0 if the host has none. */
 export function allocateForeign(byteLength: number): number {
-  calloc ??= libcFunction('uintptr_t calloc(size_t, size_t)');
-  return Number(calloc(byteLength, 1));
+  return Number(libc().calloc(byteLength, 1));
 }
 
 /** Frees memory from `allocateForeign`. */
 export function freeForeign(address: number): void {
-  free ??= libcFunction('void free(uintptr_t)');
-  free(address);
+  libc().free(address);
 }
 
 /** A buffer over the memory at `address`, of 1 to `maxForeignBytes` bytes. */

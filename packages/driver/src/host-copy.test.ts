@@ -1,8 +1,8 @@
 import { randomFillSync } from 'node:crypto';
 import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
 import { describe, expect, test } from 'vitest';
 import { CopyBoard } from './copy-crew.ts';
+import { startHelper } from './helper.ts';
 import { copyHost, copyHostSync } from './host-copy.ts';
 import { hostAddress } from './native.ts';
 
@@ -37,8 +37,7 @@ test('more copies at once than koffi has async calls all finish', async () => {
 
 test('copies that follow one another closely are exact while Workers take blocks of them', async () => {
   const board = new CopyBoard();
-  const entry = new URL('../dist/copy-worker.js', import.meta.url);
-  const crew = [0, 1].map(() => new Worker(entry, { execArgv: [], workerData: board.memory }));
+  const crew = [0, 1].map(() => startHelper('#copy-worker', {}, board.memory));
   try {
     await Promise.all(crew.map((worker) => once(worker, 'online')));
     const copy = (to: Uint8Array, from: Uint8Array) => board.copy(hostAddress(to), hostAddress(from), from.length);

@@ -2,9 +2,7 @@
 // core cannot keep up with the bus, so large copies are split among threads.
 
 import { CopyBoard } from './copy-crew.ts';
-import { hostAddress, libcFunction } from './native.ts';
-
-type NativeFunction = ReturnType<typeof libcFunction>;
+import { hostAddress, libc, type NativeFunction } from './native.ts';
 
 /** Below this, handing work to another thread costs more than it saves. */
 const minPartBytes = 256 << 10;
@@ -18,9 +16,6 @@ const hugePageBytes = 2 << 20;
 const MADV_HUGEPAGE = 14;
 
 let board: CopyBoard | undefined;
-let memcpy: NativeFunction | undefined;
-let memset: NativeFunction | undefined;
-let madvise: NativeFunction | undefined;
 let callsInFlight = 0;
 
 /** Copies `source` to the start of `destination`. */
@@ -42,7 +37,7 @@ export async function copyHost(destination: Uint8Array, source: Uint8Array): Pro
   if (length <= minPartBytes || destination.length < length || mayShrink || callsInFlight >= maxCallsInFlight) {
     return copyHostSync(destination, source);
   }
-  memcpy ??= libcFunction('void memcpy(void *, const void *, size_t)');
+  const { memcpy } = libc();
   const partBytes = Math.max(minPartBytes, Math.ceil(length / partCount));
   const parts: Promise<void>[] = [];
   for (let start = 0; start < length; start += partBytes) {
@@ -54,8 +49,7 @@ export async function copyHost(destination: Uint8Array, source: Uint8Array): Pro
 
 /** Takes a new array's page faults on another thread. */
 export async function touch(array: Uint8Array): Promise<void> {
-  memset ??= libcFunction('void memset(void *, int, size_t)');
-  if (callsInFlight < maxCallsInFlight) await offThread(memset, array, 0, array.length);
+  if (callsInFlight < maxCallsInFlight) await offThread(libc().memset, array, 0, array.length);
 }
 
 function offThread(native: NativeFunction, ...args: unknown[]): Promise<void> {
@@ -70,10 +64,9 @@ function offThread(native: NativeFunction, ...args: unknown[]): Promise<void> {
 
 /** Asks Linux for huge pages behind a new array that is about to be filled: small pages' faults cost more than the copy. */
 export function expectWrites(array: ArrayBufferView): void {
-  if (process.platform !== 'linux' || array.byteLength < 2 * hugePageBytes) return;
-  madvise ??= libcFunction('int madvise(uintptr_t, size_t, int)');
+  if (array.byteLength < 2 * hugePageBytes) return;
   const address = hostAddress(array);
   const start = Math.ceil(address / hugePageBytes) * hugePageBytes;
   const end = Math.floor((address + array.byteLength) / hugePageBytes) * hugePageBytes;
-  madvise(start, end - start, MADV_HUGEPAGE);
+  libc().madvise?.(start, end - start, MADV_HUGEPAGE);
 }

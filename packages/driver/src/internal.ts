@@ -17,7 +17,7 @@ export * from './libraries/nccl.ts';
 export { libraries } from './libraries/tables.ts';
 export { LibraryLoader, type OpenLibrary } from './library-loader.ts';
 export { searchLibrary } from './library-paths.ts';
-export { hostAddress, koffi, openForGood, viewAt } from './native.ts';
+export { hostAddress, koffi, libc, openForGood, viewAt } from './native.ts';
 export type { Param } from './params.ts';
 export { results } from './results.ts';
 export { createSharedState, type SharedState } from './shared-state.ts';

@@ -22,11 +22,34 @@ export function viewAt(address: number): Uint8Array {
   return new Uint8Array(koffi().view(BigInt(address), 1));
 }
 
-/** Binds a function of the C library, which the process has already loaded. */
-export function libcFunction(prototype: string): ReturnType<NativeLibrary['func']> {
-  return koffi()
-    .load(process.platform === 'win32' ? 'msvcrt.dll' : null)
-    .func(prototype);
+const libcPrototypes = {
+  calloc: 'uintptr_t calloc(size_t, size_t)',
+  free: 'void free(uintptr_t)',
+  memcpy: 'void memcpy(void *, const void *, size_t)',
+  memcpyAt: 'void memcpy(uintptr_t, uintptr_t, size_t)',
+  memset: 'void memset(void *, int, size_t)',
+  ...(process.platform !== 'win32' && { dlopen: 'void *dlopen(const char *, int)' }),
+  ...(process.platform === 'linux' && { madvise: 'int madvise(uintptr_t, size_t, int)' }),
+};
+
+/** A C function, as koffi binds it. */
+export type NativeFunction = ReturnType<NativeLibrary['func']>;
+
+type Libc = { readonly [Name in keyof typeof libcPrototypes]: NativeFunction };
+
+let boundLibc: Libc | undefined;
+
+/**
+ * The functions of the C library that we use. koffi aborts the process if a Worker is terminated while it loads or
+ * binds a function, so all are bound at once, in the thread's first use of CUDA.
+ */
+export function libc(): Libc {
+  if (!boundLibc) {
+    const library = koffi().load(process.platform === 'win32' ? 'msvcrt.dll' : null);
+    const entries = Object.entries(libcPrototypes).map(([name, prototype]) => [name, library.func(prototype)]);
+    boundLibc = Object.fromEntries(entries) as Libc;
+  }
+  return boundLibc;
 }
 
 const RTLD_NOW_NODELETE = 0x1002;
@@ -38,11 +61,12 @@ const GET_MODULE_HANDLE_EX_FLAG_PIN = 1;
  */
 export function openForGood(path: string): NativeLibrary {
   const library = koffi().load(path);
-  if (process.platform === 'win32') {
+  const { dlopen } = libc();
+  if (dlopen) {
+    dlopen(path, RTLD_NOW_NODELETE);
+  } else {
     const pin = koffi().load('kernel32.dll').func('int GetModuleHandleExW(uint32_t, const char16_t *, void *)');
     pin(GET_MODULE_HANDLE_EX_FLAG_PIN, path, new BigUint64Array(1));
-  } else {
-    libcFunction('void *dlopen(const char *, int)')(path, RTLD_NOW_NODELETE);
   }
   return library;
 }

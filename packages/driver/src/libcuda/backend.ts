@@ -19,8 +19,7 @@ export function openLibcuda(shared: SharedState): Backend {
   const describe = failureDescriber();
   const checkInit = argumentCheck('cuInit');
   let driver = loader.next() ?? noDriver(loader);
-  let prepare: BackendInternals['prepareLaunch'];
-  let setNode: BackendInternals['setKernelNode'];
+  let shortcuts = bindShortcuts(driver);
   let started = false;
   let startFailure: CudaError | undefined;
 
@@ -45,7 +44,10 @@ export function openLibcuda(shared: SharedState): Backend {
         loader.reject(candidate.path, (error as CudaError).code);
         continue;
       }
-      if (candidate !== driver) Object.assign(backend, methodsOf(candidate));
+      if (candidate !== driver) {
+        Object.assign(backend, methodsOf(candidate));
+        shortcuts = bindShortcuts(candidate);
+      }
       driver = candidate;
       started = true;
       return;
@@ -72,18 +74,20 @@ export function openLibcuda(shared: SharedState): Backend {
     callAsync: offThreadCaller(() => driver.path),
     libraryAccount: find,
     finishAsyncCalls,
-    prepareLaunch(...launch) {
-      prepare ??= bindPrepareLaunch(launchNatives(driver));
-      return prepare(...launch);
-    },
-    setKernelNode(exec, node, params) {
-      setNode ??= bindSetKernelNode(bare(driver, functions.cuGraphExecKernelNodeSetParams));
-      return setNode(exec, node, params);
-    },
+    prepareLaunch: (...launch) => shortcuts.prepareLaunch(...launch),
+    setKernelNode: (exec, node, params) => shortcuts.setKernelNode(exec, node, params),
   };
   const library = (name: BackendLibrary) => find(name).methods;
   const backend = { ...methodsOf(driver), library, [internals]: details } as Backend;
   return backend;
+}
+
+/** They are bound with the rest, since koffi aborts the process if a Worker is terminated while it binds a function. */
+function bindShortcuts(driver: OpenLibrary): Required<Pick<BackendInternals, 'prepareLaunch' | 'setKernelNode'>> {
+  return {
+    prepareLaunch: bindPrepareLaunch(launchNatives(driver)),
+    setKernelNode: bindSetKernelNode(bare(driver, functions.cuGraphExecKernelNodeSetParams)),
+  };
 }
 
 function noDriver(loader: LibraryLoader): never {

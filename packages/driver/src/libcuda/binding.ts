@@ -21,12 +21,11 @@ const ignore = (): void => {};
 export function bind(driver: OpenLibrary, name: FunctionName, describe: DescribeFailure): Method {
   const row: DriverFunction = functions[name];
   const check = argumentCheck(name);
+  const logOf = name === 'cuModuleLoadData' && bindCompilerLog(driver);
   const otherwise = (result: number, args: unknown[]): boolean => {
     if (row.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
     const code = nameOfResult(result);
-    if (name === 'cuModuleLoadData' && code.includes('PTX')) {
-      throw describe(name, args, code, compilerLog(driver, args[0] as Uint8Array));
-    }
+    if (logOf && code.includes('PTX')) throw describe(name, args, code, logOf(args[0] as Uint8Array));
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
   };
   if (name === 'cuLaunchKernel') return bindLaunch(launchNatives(driver), check, otherwise) as Method;
@@ -129,11 +128,14 @@ function lookUp({ library, path }: OpenLibrary, row: DriverFunction, plan: CallP
   }
 }
 
-/** What the driver's compiler says about an image that has just been refused. */
-function compilerLog(driver: OpenLibrary, image: Uint8Array): string {
-  const log = Buffer.alloc(8192);
-  const options = Int32Array.of(JitOption.ERROR_LOG_BUFFER, JitOption.ERROR_LOG_BUFFER_SIZE_BYTES);
-  const values = BigUint64Array.of(BigInt(hostAddress(log)), BigInt(log.length - 1));
-  compile(driver, bindingFunctions.cuModuleLoadDataEx, ignore, ignore)(image, options.length, options, values);
-  return log.toString('utf8', 0, log.indexOf(0)).trim();
+/** Makes a function that gives what the driver's compiler says about an image that has just been refused. */
+function bindCompilerLog(driver: OpenLibrary): (image: Uint8Array) => string {
+  const load = compile(driver, bindingFunctions.cuModuleLoadDataEx, ignore, ignore);
+  return (image) => {
+    const log = Buffer.alloc(8192);
+    const options = Int32Array.of(JitOption.ERROR_LOG_BUFFER, JitOption.ERROR_LOG_BUFFER_SIZE_BYTES);
+    const values = BigUint64Array.of(BigInt(hostAddress(log)), BigInt(log.length - 1));
+    load(image, options.length, options, values);
+    return log.toString('utf8', 0, log.indexOf(0)).trim();
+  };
 }

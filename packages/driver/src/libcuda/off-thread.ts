@@ -1,12 +1,12 @@
 // koffi's own async calls run on libuv's pool, where no context is current and a long wait starves file reads.
 // So calls that may wait go to a Worker, which starts when it is first needed.
 
-import { createRequire } from 'node:module';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import type { BackendInternals } from '../backend.ts';
 import { CudaError, type CudaErrorCode } from '../error.ts';
 import type { FunctionName } from '../functions.ts';
 import type { ContextHandle } from '../handles.ts';
+import { startHelper } from '../helper.ts';
 import { overrideVariable } from '../library-paths.ts';
 import { bequeath, inherited } from '../singleton.ts';
 
@@ -46,8 +46,7 @@ export function offThreadCaller(libraryPath: () => string): BackendInternals['ca
   let worker: Worker | undefined;
 
   function start(): Worker {
-    const entry = createRequire(import.meta.url).resolve('#off-thread-worker');
-    const started = new Worker(entry, { execArgv: [], env: { [overrideVariable('cuda')]: libraryPath() } });
+    const started = startHelper('#off-thread-worker', { [overrideVariable('cuda')]: libraryPath() });
     started.on('message', (answer: OffThreadAnswer) => {
       const call = waiting.shift();
       if (waiting.length === 0) started.unref();

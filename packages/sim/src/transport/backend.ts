@@ -10,8 +10,8 @@ import {
   failureDescriber,
   givenFields,
   internals,
-  koffi,
   type LibraryAccount,
+  libc,
   libraries,
   libraryFailure,
   mapFields,
@@ -43,9 +43,8 @@ let entry: string | undefined;
 /** This thread's backend for a machine. */
 export function connect(address: MachineAddress): Backend {
   const { service, machine, settings, shared } = address;
-  // koffi aborts the process if a Worker is terminated while it loads. That is over now, as on libcuda, and not in some
-  // later copy that needs an array's address.
-  if (!isMainThread) koffi();
+  // A Worker must not be terminated inside this. That is over now, as on libcuda, and not in some later copy.
+  if (!isMainThread) libc();
   const describe = failureDescriber();
   let opened: Connection | undefined;
 
