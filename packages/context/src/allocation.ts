@@ -99,9 +99,7 @@ export class Allocation extends Resource {
     const isContested = this.#usageFor(timeline, access, start, end).beforeKernel(timeline, access, start, end);
     // Launches on other streams, which do not ask again until the version changes, have to come after this.
     if (isContested && access !== Access.Launch) this.version++;
-    if (!this.isPortable || timeline.context.is(this.context)) return;
-    this.#isVisited = true;
-    noteVisit(timeline.context, this.context);
+    this.#admit(timeline);
   }
 
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
@@ -109,6 +107,7 @@ export class Allocation extends Resource {
     const usage = this.#usageFor(timeline, Access.Launch, start, end);
     this.version++;
     usage.beforeCopy(timeline, start, end);
+    this.#admit(timeline);
   }
 
   /** Notes that the copy or fill has been enqueued. */
@@ -138,6 +137,14 @@ export class Allocation extends Resource {
     if (capture) return capture.memory.use(this, access, start, end);
     this.#catchUp();
     return this.#usage;
+  }
+
+  /** Lets another context's stream use host memory. This context's end then waits for that one, unless it has begun. */
+  #admit({ context }: Timeline): void {
+    if (!this.isPortable || context.is(this.context)) return;
+    this.#isVisited = true;
+    noteVisit(context, this.context);
+    if (!this.context.row.isLive) throw this.context.ended(this.describe());
   }
 
   #flushUnfinished(): void {

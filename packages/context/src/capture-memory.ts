@@ -4,6 +4,7 @@
 import { hasCode } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { Capture } from './capture.ts';
+import { unlessRefused } from './clean-up.ts';
 import type { Marker } from './marker.ts';
 import type { Timeline } from './timeline.ts';
 import { type Access, Usage } from './usage.ts';
@@ -49,8 +50,13 @@ export class CaptureMemory {
   /** Takes note that nothing but graphs has `allocation` now. */
   offer(allocation: Allocation): void {
     if (!this.#made.delete(allocation) || !allocation.isUntouched) return;
+    const ends = unlessRefused(
+      () => this.usageOf(allocation).ends(),
+      () => undefined,
+    );
+    if (!ends) return;
     const spares = this.#spares.get(allocation.row.size) ?? [];
-    spares.push({ allocation, ends: this.usageOf(allocation).ends() });
+    spares.push({ allocation, ends });
     this.#spares.set(allocation.row.size, spares);
   }
 

@@ -19,3 +19,16 @@ export function cleanUp(steps: Iterable<() => void>): void {
   }
   if (errors.length > 0) throw errors[0];
 }
+
+/**
+ * Tries what takes streams or events, and does the other thing if the driver refuses those. Letting go of something
+ * must not fail for want of them.
+ */
+export function unlessRefused<T>(attempt: () => T, otherwise: () => T): T {
+  try {
+    return attempt();
+  } catch (error) {
+    if (isMoot(error) || !(error instanceof CudaError && error.code.startsWith('CUDA_ERROR_'))) throw error;
+    return otherwise();
+  }
+}

@@ -5,6 +5,7 @@ import { cleanUp } from './clean-up.ts';
 import { blockUntil, endCommunicator } from './communicators.ts';
 import { join } from './context-start.ts';
 import { type ContextState, slowCallWeight } from './context-state.ts';
+import { letGoOfAll } from './keeper.ts';
 import { releaseInDriver, releaseRemains } from './releases.ts';
 import type { Row } from './row.ts';
 import { dropEnded } from './stack.ts';
@@ -39,7 +40,6 @@ export function endContext(context: ContextState): void {
 function* steps(context: ContextState): Generator<() => void> {
   const { cu, handle, pool, row } = context;
   yield dropEnded;
-  yield* peersOf(context).map((peer) => () => synchronizeAll(peer));
 
   let isCurrent = false;
   if (context.existsInDriver()) {
@@ -56,6 +56,11 @@ function* steps(context: ContextState): Generator<() => void> {
   if (isCurrent) yield* waitForWork(context, rows);
   waitForThreads(context);
   cu[internals].finishAsyncCalls?.(handle);
+  for (const peer of peersOf(context)) {
+    // A launch there may have found this context live, and not have reached the driver yet.
+    waitForThreads(peer, gracePeriodMs);
+    yield () => synchronizeAll(peer);
+  }
   const lateRows = seizeRows(context.rows());
   if (isCurrent) {
     yield* waitForWork(context, lateRows);
@@ -67,12 +72,15 @@ function* steps(context: ContextState): Generator<() => void> {
   }
 
   for (const owned of [...rows, ...lateRows]) yield () => (isCurrent ? releaseInDriver : releaseRemains)(cu, owned);
+  // A buffer that a terminated Worker was allocating or freeing has no row, and keeps the pool from being destroyed.
+  if (pool && isCurrent) yield () => cu.cuMemPoolTrimTo(pool, 0);
   if (pool) yield () => cu.cuMemPoolDestroy(pool);
   if (!isCurrent) return;
 
   yield () => cu.cuCtxPopCurrent();
   if (row.kind === 'createdContext') yield () => cu.cuCtxDestroy(handle);
   if (row.kind === 'primaryContext') yield () => cu.cuDevicePrimaryCtxRelease(row.device as DeviceHandle);
+  if (row.kind === 'createdContext' || !context.existsInDriver()) yield () => letGoOfAll(context);
 }
 
 /** Returns whether all their collectives had finished. */
@@ -117,12 +125,12 @@ function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[]
   return streamsOf(rows).map((stream) => () => cu.cuStreamSynchronize(stream));
 }
 
-function waitForThreads(context: ContextState): void {
+function waitForThreads(context: ContextState, slowMs = slowGracePeriodMs): void {
   const presences = context.rows('presence').filter(({ index }) => index !== context.presence.index);
   if (presences.length === 0) return;
   const startedAt = performance.now();
   const isInside = ({ counter }: Row): boolean =>
-    counter > 0 && performance.now() - startedAt < (counter >= slowCallWeight ? slowGracePeriodMs : gracePeriodMs);
+    counter > 0 && performance.now() - startedAt < (counter >= slowCallWeight ? slowMs : gracePeriodMs);
   const nothing = new Int32Array(new SharedArrayBuffer(4));
   do Atomics.wait(nothing, 0, 0, settlingMs);
   while (presences.some(isInside));

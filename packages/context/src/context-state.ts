@@ -62,6 +62,8 @@ export class ContextState {
   readonly peers = new Map<number, Row>();
   /** Ids of contexts whose pinned or managed memory this thread has given to work here. */
   readonly visited = new Set<number>();
+  /** How many of its holders are this thread's leases. */
+  leaseCount = 0;
   /** Whether this thread has retired something that still waits to be given back. */
   hasRetired = false;
   /** Whether this thread has ended it, and saw all its work finish first. */

@@ -1,4 +1,5 @@
 import { cleanUp } from './clean-up.ts';
+import { endLease } from './lease.ts';
 import { releaseOrRetire } from './retirement.ts';
 import { dropEnded, takeOff } from './stack.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
@@ -38,6 +39,7 @@ function onExit(): void {
 function* giveEverythingBack(): Generator<() => void> {
   for (const entry of thread.pushes.toReversed()) yield () => takeOff(entry);
   for (const share of [...thread.shares].reverse()) yield () => share.giveUp();
+  for (const context of [...thread.contexts]) while (context.leaseCount > 0) yield () => endLease(context);
   // Retiring asks about markers, in any context, so all of it comes before their events go.
   for (const context of thread.contexts) {
     const slabs = [...context.fixtures].filter(({ kind }) => kind === 'stagingMemory');

@@ -96,7 +96,7 @@ function register(
 ): Pinned {
   const { buffer: memory, byteOffset } = host;
   const address = hostAddress(host);
-  keepRegistered(address, memory);
+  keepRegistered(address, memory, context);
   return context.withinSlow((cu) => {
     cu.cuMemHostRegister(host, host.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
     return { row: context.own(kind, address, { size }), memory, byteOffset };

@@ -3,7 +3,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { copyHost, copyHostSync, cudaError } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
-import { releaseContext } from './context-end.ts';
+import { endLease, lease } from './lease.ts';
 import { pinnedSpanOf } from './pinned.ts';
 import type { Span } from './span.ts';
 import { type Piece, Staging } from './staging.ts';
@@ -84,14 +84,14 @@ export abstract class HostTransfer implements UnfinishedCopy {
     const { timeline } = this;
     const { allocation } = this.span;
     const { context, unfinished } = allocation;
-    const holdsContext = context.row.acquire();
+    const holdsContext = lease(context);
     const shares = timeline.share ? [allocation, timeline.share] : [allocation];
     for (const share of shares) share.retain();
 
     const done = copy().finally(() => {
       timeline.context.unfinished.delete(this);
       if (unfinished.includes(this)) unfinished.splice(unfinished.indexOf(this), 1);
-      cleanUp([...shares.map((share) => () => share.end()), () => holdsContext && releaseContext(context)]);
+      cleanUp([...shares.map((share) => () => share.end()), () => holdsContext && endLease(context)]);
     });
     this.settled = done.catch(() => {});
     timeline.context.unfinished.add(this);

@@ -5,12 +5,17 @@
 
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { bequeath, inherited, singleton } from '@cu/driver/internal';
+import type { ContextState } from './context-state.ts';
 
-interface Notice {
-  readonly address: number;
-  /** Absent when the memory has been unregistered. */
-  readonly memory?: SharedArrayBuffer;
-}
+type Notice =
+  | { readonly address: number; readonly memory: SharedArrayBuffer; readonly context: string }
+  | { readonly unregistered: number }
+  | { readonly destroyed: string };
+
+/** A context, on any thread. */
+type Owner = Pick<ContextState, 'machine' | 'id'>;
+
+const nameOf = ({ machine, id }: Owner): string => `${machine} ${id}`;
 
 const channelName = 'cu.keeper';
 
@@ -28,8 +33,19 @@ function broadcast(notice: Notice): void {
 }
 
 function becomeKeeper(): (notice: Notice) => void {
-  const kept = new Map<number, SharedArrayBuffer>();
-  const heed = ({ address, memory }: Notice): unknown => (memory ? kept.set(address, memory) : kept.delete(address));
+  const kept = new Map<number, { readonly memory: SharedArrayBuffer; readonly contexts: Set<string> }>();
+  function heed(notice: Notice): void {
+    if ('memory' in notice) {
+      const { address, memory, context } = notice;
+      kept.set(address, { memory, contexts: new Set(kept.get(address)?.contexts).add(context) });
+    } else if ('unregistered' in notice) {
+      kept.delete(notice.unregistered);
+    } else {
+      for (const [address, { contexts }] of kept) {
+        if (contexts.delete(notice.destroyed) && contexts.size === 0) kept.delete(address);
+      }
+    }
+  }
   const channel = new BroadcastChannel(channelName);
   channel.onmessage = (event) => heed((event as MessageEvent).data);
   channel.unref();
@@ -43,11 +59,16 @@ function becomeKeeper(): (notice: Notice) => void {
 }
 
 /** Has memory kept that is about to be registered at `address`. */
-export function keepRegistered(address: number, memory: SharedArrayBuffer): void {
-  send({ address, memory });
+export function keepRegistered(address: number, memory: SharedArrayBuffer, context: Owner): void {
+  send({ address, memory, context: nameOf(context) });
 }
 
 /** Says that the memory at `address` is no longer registered. */
 export function letGo(address: number): void {
-  send({ address });
+  send({ unregistered: address });
+}
+
+/** Says that the driver has destroyed a context. That ends even what a terminated Worker was registering, with no row. */
+export function letGoOfAll(context: Owner): void {
+  send({ destroyed: nameOf(context) });
 }

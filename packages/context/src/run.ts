@@ -1,8 +1,8 @@
 import { isPromise } from 'node:util/types';
 import { cleanUp } from './clean-up.ts';
-import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { invalid } from './invalid.ts';
+import { endLease, lease } from './lease.ts';
 import { timelineOfScope } from './stack.ts';
 import { thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
@@ -12,10 +12,10 @@ export function runIn<T>(call: string, context: ContextState, stream: Timeline |
   if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
   const outer = timelineOfScope();
   const timeline = stream ?? (outer?.isOpen && outer.context.is(context) ? outer : undefined);
-  if (!context.row.acquire()) throw context.ended();
+  if (!lease(context)) throw context.ended();
   if (timeline) thread.hasRunAStream = true;
   timeline?.share?.retain();
-  const letGo = (): void => cleanUp([() => timeline?.share?.end(), () => releaseContext(context)]);
+  const letGo = (): void => cleanUp([() => timeline?.share?.end(), () => endLease(context)]);
 
   const scope = { context, timeline };
   thread.capture?.enter(scope);

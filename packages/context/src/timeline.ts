@@ -1,5 +1,6 @@
 import { type Backend, type EventHandle, StreamFlag, type StreamHandle } from '@cu/driver';
 import type { Capture } from './capture.ts';
+import { unlessRefused } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { Marker } from './marker.ts';
 import type { Row } from './row.ts';
@@ -147,7 +148,11 @@ export class Timeline {
   close(): void {
     const end = this.mark();
     try {
-      if (!this.queryEnd(end)) this.context.drain.waitFor(end);
+      if (this.queryEnd(end)) return;
+      unlessRefused(
+        () => this.context.drain.waitFor(end),
+        () => this.synchronize(),
+      );
     } finally {
       // If it could not be recorded, it must not be later, on a stream that has been destroyed.
       if (this.#unrecorded) this.reached(end);

@@ -1,4 +1,5 @@
 import type { StreamHandle } from '@cu/driver';
+import { unlessRefused } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import type { Marker } from './marker.ts';
 import type { Row } from './row.ts';
@@ -85,7 +86,7 @@ export class Usage {
     if (!use) return;
     use.tail = timeline.mark();
     if (wrote) setMark(use, Access.Write, use.tail);
-    if (!timeline.context.is(this.#context)) this.#context.drain.waitFor(use.tail);
+    if (!timeline.context.is(this.#context)) putAfter([use], () => this.#context.drain);
   }
 
   /** Whether other holders have handed work over since the last `receive`. */
@@ -100,8 +101,11 @@ export class Usage {
     const fence = this.#fenceUse();
     fence.tail = fence.timeline.mark();
     setMark(fence, Access.Write, fence.tail);
-    fence.timeline.beforeWork();
     if (!this.#uses.includes(fence)) this.#uses.push(fence);
+    unlessRefused(
+      () => fence.timeline.beforeWork(),
+      () => fence.timeline.synchronize(),
+    );
   }
 
   /** Orders this holder's work before whatever others do next. */
@@ -110,8 +114,7 @@ export class Usage {
       (use) => use !== this.#fence && !(use.tail?.isReached || use.timeline.isIdle()),
     );
     if (unfinished.length === 0) return;
-    const { timeline } = this.#fenceUse();
-    for (const use of unfinished) waitForUse(timeline, use);
+    if (!putAfter(unfinished, () => this.#fenceUse().timeline)) return;
     // Its own work is not news to this holder.
     if (this.#row.count(1) === this.#handOversSeen) this.#handOversSeen++;
   }
@@ -124,9 +127,7 @@ export class Usage {
     const last = work.findLast(isAfterAll)?.timeline;
     if (last) return last;
 
-    const { housekeeping } = this.#context;
-    for (const use of work) waitForUse(housekeeping, use);
-    return housekeeping;
+    return putAfter(work, () => this.#context.housekeeping) ?? this.#context.defaultTimeline;
   }
 
   /** Whether any stream has been given the allocation. */
@@ -226,4 +227,19 @@ function isAfterUse(timeline: Timeline, use: Use): boolean {
 
 function waitForUse(timeline: Timeline, use: Use): void {
   if (!isAfterUse(timeline, use)) timeline.waitFor(use.tail ?? use.timeline.mark());
+}
+
+/** Makes a stream of the library's own wait for `uses`, and returns it. Failing that, it blocks until they are done. */
+function putAfter(uses: readonly Use[], stream: () => Timeline): Timeline | undefined {
+  return unlessRefused<Timeline | undefined>(
+    () => {
+      const timeline = stream();
+      for (const use of uses) waitForUse(timeline, use);
+      return timeline;
+    },
+    () => {
+      for (const { timeline } of uses) if (!timeline.isOver) timeline.synchronize();
+      return undefined;
+    },
+  );
 }

@@ -3,12 +3,13 @@ import {
   Allocation,
   type ContextState,
   cleanUp,
+  endLease,
   knownContexts,
   Ledger,
+  lease,
   markAll,
   type Row,
   reach,
-  releaseContext,
   releaseOrRetire,
   rowBytes,
   Share,
@@ -147,7 +148,7 @@ export class Code extends Share {
   }
 
   async #loadOffThread(context: ContextState): Promise<void> {
-    if (!context.row.acquire()) throw context.ended();
+    if (!lease(context)) throw context.ended();
     this.retain();
     const { callAsync } = context.cu[internals];
     try {
@@ -161,7 +162,7 @@ export class Code extends Share {
     } catch (error) {
       throw this.#explain(error, context);
     } finally {
-      cleanUp([() => this.end(), () => releaseContext(context)]);
+      cleanUp([() => this.end(), () => endLease(context)]);
     }
   }
 

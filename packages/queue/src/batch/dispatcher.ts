@@ -5,11 +5,12 @@ import {
   type ContextState,
   cleanUp,
   currentTimelineIn,
+  endLease,
+  lease,
   type Marker,
   Resource,
   type Row,
   reach,
-  releaseContext,
   Timeline,
   thread,
   type UnfinishedCopy,
@@ -115,7 +116,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
       throw error;
     } finally {
       backlog.clear();
-      cleanUp([() => this.#graphs.tidy(), () => releaseContext(context)]);
+      cleanUp([() => this.#graphs.tidy(), () => endLease(context)]);
     }
   }
 
@@ -200,7 +201,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     const { context } = this;
     this.#beginRound();
     // A context's end waits for its work, and cannot see this.
-    if (!context.row.acquire()) throw context.ended();
+    if (!lease(context)) throw context.ended();
     context.unfinished.add(this);
     this.#waitingSince = performance.now();
     if (this.#isTurnComing) return;
