@@ -123,6 +123,27 @@ importers:
         specifier: workspace:^
         version: link:../../packages/sim
 
+  apps/soak:
+    dependencies:
+      '@cu/array':
+        specifier: workspace:^
+        version: link:../../packages/array
+      '@cu/context':
+        specifier: workspace:^
+        version: link:../../packages/context
+      '@cu/driver':
+        specifier: workspace:^
+        version: link:../../packages/driver
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../../packages/module
+      '@cu/sim':
+        specifier: workspace:^
+        version: link:../../packages/sim
+      koffi:
+        specifier: ^3.3.6
+        version: 3.3.6
+
   examples/blur-service:
     dependencies:
       '@cu/context':

@@ -1,0 +1,25 @@
+import { parseArgs } from 'node:util';
+
+const defaults = { seconds: 10, seed: 1, workers: 3, patience: 60 };
+
+const usage = `Usage: node apps/soak/dist/main.js [options]
+  --seconds ${defaults.seconds}   How long it runs. It finishes three rounds in any case.
+  --seed ${defaults.seed}       Picks the moves. The order of threads is still the operating system's.
+  --workers ${defaults.workers}    How many run at once.
+  --patience ${defaults.patience}  After how many seconds in one step a thread counts as stuck.`;
+
+/** The command line. If that is wrong, it says so and exits. */
+export function readOptions(): typeof defaults {
+  try {
+    const options = Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: 'string' } as const]));
+    const given = Object.entries(parseArgs({ options }).values).map(([name, text]) => {
+      const least = name === 'seed' ? 0 : 1;
+      if (/^\d{1,9}$/.test(String(text)) && Number(text) >= least) return [name, Number(text)];
+      throw new Error(`--${name} needs a whole number from ${least} on, and was given "${text}".`);
+    });
+    return { ...defaults, ...Object.fromEntries(given) };
+  } catch (error) {
+    console.error(`${(error as Error).message}\n${usage}`);
+    return process.exit(2);
+  }
+}
