@@ -3,6 +3,7 @@
 import type { WrittenBytes } from './checks/written.ts';
 import type { Services } from './services.ts';
 
+/** A size or a place in a grid or a block. */
 export type Dim3 = readonly [x: number, y: number, z: number];
 
 /** A run of addresses that a kernel may touch: an allocation, or a module's variable. */
@@ -96,6 +97,13 @@ export interface Launch {
   readonly report?: (code: `CU_SIM_${string}`, message: string) => void;
 }
 
+/** A finding about a launch that spins, and the addresses that it spins on. */
+export interface Stuck {
+  readonly code: `CU_SIM_${string}`;
+  readonly message: string;
+  readonly addresses: readonly number[];
+}
+
 /** A launch under way. */
 export interface Execution {
   /** The simulated time that it has taken so far. */
@@ -106,11 +114,7 @@ export interface Execution {
    * Set while all its threads go round loops that change nothing, so that only a write from outside can end them.
    * It is the finding to end the launch with, if no such write can come.
    */
-  readonly stuck?: {
-    readonly code: `CU_SIM_${string}`;
-    readonly message: string;
-    readonly addresses: readonly number[];
-  };
+  readonly stuck?: Stuck;
   /**
    * Runs one slice of about `budget` instructions, and says whether the launch has ended. Throws a `CudaError` with the
    * driver's code where the GPU would fault, or with a `CU_SIM_` code where the launch cannot go on.

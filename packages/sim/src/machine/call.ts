@@ -40,7 +40,7 @@ export class Call {
   /** Refuses if no work can be done: before `cuInit`, or after a kernel's fault. */
   requireHealth(): void {
     this.requireInit();
-    const { fault } = this.state.scheduler;
+    const { fault } = this.state.backlog;
     if (!fault) return;
     this.state.faultTold = true;
     throw fault;
@@ -191,13 +191,13 @@ export class Call {
 
   /** Notes that the caller has seen `work` end. */
   *observe(work: Operation): Steps<void> {
-    const { scheduler } = this.state;
-    scheduler.observe(work);
+    const { backlog, scheduler } = this.state;
+    backlog.observe(work);
     this.findings = merged(this.findings, work.findings);
     // Memory is often unwritten only because its writer is still queued, and then the bug to tell of is the race.
     const ahead = scheduler.lookAhead(this.findings.some(({ code, told }) => code === uninitialized && !told));
     if (ahead) yield ahead;
-    this.findings = merged(this.findings, scheduler.findings.racesSeen());
+    this.findings = merged(this.findings, backlog.findings.racesSeen());
   }
 
   #found<T>(table: HandleTable<T>, handle: number): T {

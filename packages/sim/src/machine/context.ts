@@ -4,10 +4,10 @@ import type { CallGroup } from './nccl/group.ts';
 import type { Group } from './races/independence.ts';
 import { hex } from './refusal.ts';
 import type { Whereabouts } from './whereabouts.ts';
+import type { Backlog } from './work/backlog.ts';
 import { Frontier } from './work/frontier.ts';
 import type { Operation, Task } from './work/operation.ts';
 import { Queue } from './work/queue.ts';
-import type { Scheduler } from './work/scheduler.ts';
 
 /** `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`. */
 export const [legacyStream, perThreadStream] = [1, 2];
@@ -72,7 +72,7 @@ export class Context {
   /** Whether the driver would have freed it: it is destroyed, and has left every stack. */
   freed = false;
 
-  readonly #scheduler: Scheduler;
+  readonly #backlog: Backlog;
   readonly #all: Frontier;
   /** The work that the NULL stream's next operation comes after. */
   readonly #blocking: Frontier;
@@ -83,11 +83,11 @@ export class Context {
     readonly device: Device,
     public flags: number,
     readonly madeBy: string,
-    scheduler: Scheduler,
+    backlog: Backlog,
   ) {
-    this.#scheduler = scheduler;
-    this.#all = new Frontier(scheduler);
-    this.#blocking = new Frontier(scheduler);
+    this.#backlog = backlog;
+    this.#all = new Frontier(backlog);
+    this.#blocking = new Frontier(backlog);
   }
 
   get isPrimary(): boolean {
@@ -120,7 +120,7 @@ export class Context {
   enqueue(stream: Stream, task?: Task, after: (Operation | undefined)[] = []): Operation {
     const isNull = stream === this.nullStream;
     if (stream.blocking) after.push(isNull ? this.#blocking.join() : this.nullStream.queue.last);
-    const operation = this.#scheduler.enqueue(stream.queue, task, after);
+    const operation = this.#backlog.enqueue(stream.queue, task, after);
     this.#all.add(stream.queue);
     if (isNull) this.#blocking.coverWith(operation);
     else if (stream.blocking) this.#blocking.add(stream.queue);

@@ -11,7 +11,7 @@ export const controls = {
     injections.occupy(devices[ordinal] as Device, leaveBytes),
   restore: ({ injections }: State) => injections.clear(),
   allocations: inventoryOf,
-  trace: ({ scheduler }: State) => scheduler.timeline?.toTrace(),
+  trace: ({ backlog }: State) => backlog.timeline?.toTrace(),
   expectThread: ({ scheduler }: State) => scheduler.expectThread(),
   declareIndependent: ({ streams }: State, handle: number) => {
     const stream = streams.get(handle);

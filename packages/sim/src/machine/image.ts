@@ -1,6 +1,7 @@
 // What the driver makes of the bytes that it is given as a module.
 
 import { type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
+import { recentTrees } from './recent-trees.ts';
 import { refuse } from './refusal.ts';
 
 /** The CUDA version of the simulated driver. */
@@ -30,7 +31,8 @@ export function readImage(image: Uint8Array, architecture: number): { ptx: PtxMo
   if (foreign >= 0) {
     refuse('INVALID_PTX', `Line ${text.slice(0, foreign).split('\n').length} has a character that is not ASCII.`);
   }
-  const ptx = parseOrRefuse(text);
+  const ptx = recentTrees.get(text) ?? parseOrRefuse(text);
+  recentTrees.keep(text, ptx);
   if (ptx.addressSize !== 64) refuse('INVALID_PTX', 'The driver takes only PTX with ".address_size 64".');
   return { ptx, target: targetOf(ptx, architecture) };
 }

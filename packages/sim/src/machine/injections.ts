@@ -36,7 +36,7 @@ export class Injections {
     if (!due) return;
     const refusal = new Refusal(due.code, `This was injected, by fail('${name}').`);
     if (isFatal(due.code)) {
-      this.#state.scheduler.fault ??= refusal;
+      this.#state.backlog.fault ??= refusal;
       this.#state.faultTold = true;
     }
     throw refusal;

@@ -76,7 +76,7 @@ export class Machine {
 
   /** Makes one call of the driver or of NCCL. */
   *call(caller: Caller, name: CallName, args: readonly unknown[]): Steps<unknown> {
-    const { scheduler } = this.#state;
+    const { backlog, scheduler } = this.#state;
     const call = new Call(this.#state, caller);
     let result: unknown;
     try {
@@ -89,21 +89,21 @@ export class Machine {
       }
       throw thrown;
     }
-    if (call.queued && scheduler.isFull) yield scheduler.waitForRoom(call.queued);
-    const refusal = call.findings.length > 0 && scheduler.findings.tell(call.findings);
+    if (call.queued && backlog.isFull) yield scheduler.waitForRoom(call.queued);
+    const refusal = call.findings.length > 0 && backlog.findings.tell(call.findings);
     if (refusal) throw refusal;
     return result;
   }
 
   /** Runs what is still queued, within a bound, and returns what went wrong without anybody being told. */
   finish(): Refusal | undefined {
-    const { scheduler, settings, faultTold } = this.#state;
+    const { backlog, scheduler, settings, faultTold } = this.#state;
     scheduler.finish();
-    this.#state.faultTold = scheduler.fault !== undefined;
-    const findings = scheduler.findings.tellRest();
+    this.#state.faultTold = backlog.fault !== undefined;
+    const findings = backlog.findings.tellRest();
     // A program that has seen a fault has no way left to learn of findings.
     if (faultTold) return undefined;
-    return findings ?? (settings.checks ? scheduler.fault : undefined);
+    return findings ?? (settings.checks ? backlog.fault : undefined);
   }
 }
 

@@ -15,17 +15,19 @@ import type { TexelStore, TexelView } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
 import type { Clique, Communicator } from './nccl/communicator.ts';
 import { Random } from './random.ts';
+import { Backlog } from './work/backlog.ts';
 import { Scheduler } from './work/scheduler.ts';
 
 /** Everything that a machine remembers. */
 export class State {
   /** Whether `cuInit` has been called. */
   started = false;
-  /** Whether any call has failed with the scheduler's fault. */
+  /** Whether any call has failed with the backlog's fault. */
   faultTold = false;
   lastContextId = 0;
 
   readonly devices: readonly Device[];
+  readonly backlog: Backlog;
   readonly scheduler: Scheduler;
   readonly launchSeeds: Random;
   readonly space = new AddressSpace();
@@ -52,7 +54,9 @@ export class State {
   readonly cliques = new Map<string, Clique>();
 
   constructor(readonly settings: Settings) {
-    this.scheduler = new Scheduler(settings, (address) => this.space.nearest(address)?.origin.kind === 'host');
+    const isHostMemory = (address: number): boolean => this.space.nearest(address)?.origin.kind === 'host';
+    this.backlog = new Backlog(settings);
+    this.scheduler = new Scheduler(this.backlog, settings.seed, isHostMemory);
     this.launchSeeds = new Random(settings.seed);
     this.devices = settings.devices.map((device, ordinal) => new Device(ordinal, device, settings.memoryBytes));
   }

@@ -1,7 +1,14 @@
 // A call that cannot be answered at once is a generator. It yields what it needs, and whoever hosts the machine sees
 // to that, and may answer other calls meanwhile.
 
-import type { Wait } from './work/scheduler.ts';
+/** A wait under way. */
+export interface Wait {
+  readonly kind: 'wait';
+  /** Whether its last slice found nothing to do until some thread makes another call. */
+  readonly isIdle?: boolean;
+  /** Runs one slice of what it waits for, and says whether it is over. `holdsThread` is false for an async call. */
+  advance(holdsThread: boolean): boolean;
+}
 
 /** The host memory of a call. The machine knows where it is, and must ask for its bytes. */
 export interface HostArray {

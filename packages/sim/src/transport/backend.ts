@@ -27,7 +27,7 @@ import type { ServiceAddress } from './lifeline.ts';
 import { bytesOf, type Failure, isShared, Reply, type Signature, signatures } from './wire.ts';
 
 /** All that a thread needs to reach a machine. It survives structured clone. */
-export interface MachineAddress {
+interface MachineAddress {
   readonly service: ServiceAddress;
   readonly machine: number;
   readonly settings: Settings;

@@ -1,6 +1,5 @@
 import { asRefusal } from '../machine/refusal.ts';
-import type { Steps, Transfer } from '../machine/steps.ts';
-import type { Wait } from '../machine/work/scheduler.ts';
+import type { Steps, Transfer, Wait } from '../machine/steps.ts';
 import { Inbox } from './inbox.ts';
 import type { Machines } from './machines.ts';
 import { Mailbox, payloadBytes } from './mailbox.ts';

@@ -14,7 +14,7 @@ import type { AccessSite } from './sites.ts';
 const MAX_DOUBTS = 1 << 14;
 
 /** A read of memory that was never written. */
-export interface BlankRead {
+interface BlankRead {
   readonly site: AccessSite;
   readonly shadow: Shadow;
   readonly offset: number;

@@ -8,7 +8,7 @@ const OPEN_PAGES = 128;
 const MAX_OPENINGS = 2;
 
 /** The memory that a shadow is of. */
-export interface Subject {
+interface Subject {
   readonly bytes: Uint8Array;
   readonly written: WrittenBytes;
   /** Absent for shared memory. */

@@ -1,5 +1,5 @@
 import { describeSite } from '../errors.ts';
-import type { Execution, Site } from '../interface.ts';
+import type { Site, Stuck } from '../interface.ts';
 import type { Block } from '../runtime/block.ts';
 import type { Frame, Thread } from '../runtime/thread.ts';
 import type { Warp } from '../runtime/warp.ts';
@@ -57,7 +57,7 @@ export class StallProbe {
   }
 
   /** The finding, if it is proved of all the blocks that are running. */
-  verdict(blocks: readonly Block[], waitingBlocks: number): Execution['stuck'] {
+  verdict(blocks: readonly Block[], waitingBlocks: number): Stuck | undefined {
     if (this.hasFailed || this.#unreturned > 0 || this.#warps.size === 0) return undefined;
     if (blocks.some(({ warps }) => warps.some((warp) => warp.ready !== 0 && !this.#warps.has(warp)))) return undefined;
     const places = [...this.#places.values()].flatMap((each) => [...each.values()]);

@@ -4,7 +4,7 @@ import type { Inspector } from './inspector.ts';
 import type { ThreadOrder } from './order.ts';
 import { PAGE_SHIFT, Page, type Plane } from './page.ts';
 import type { Shadow } from './shadow.ts';
-import { type AccessSite, Reach, timeIn } from './sites.ts';
+import { type AccessSite, Reach, type Sites, timeIn } from './sites.ts';
 
 const PAGE_MASK = (1 << PAGE_SHIFT) - 1;
 const NO_PAGE = new Page(-1, 0);
@@ -34,9 +34,11 @@ export class Watch {
   readonly #manner: Manner;
   readonly #isStrong: boolean;
   readonly #isRead: boolean;
+  /** Those that `#site` is among. Each load of a kernel has its own, though they share this code. */
+  #sites: Sites | undefined;
+  #site!: AccessSite;
   // These last until the slice ends.
   #inspector!: Inspector;
-  #site!: AccessSite;
   #shadow: Shadow | undefined;
   #bits: Uint8Array | undefined;
   #page = NO_PAGE;
@@ -169,7 +171,8 @@ export class Watch {
     if (!this.#shadow) {
       const { inspector, caching } = thread.block.grid;
       this.#inspector = inspector as Inspector;
-      this.#site ??= this.#variant(this.#manner.reach, false);
+      if (this.#sites !== this.#inspector.sites) this.#site = this.#variant(this.#manner.reach, false);
+      this.#sites = this.#inspector.sites;
       this.#siteId = this.#site.id;
       this.#quickShift = this.#isStrong ? -1 : this.#shift;
       caching.push(this);

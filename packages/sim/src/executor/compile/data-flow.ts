@@ -27,7 +27,7 @@ function hasResult({ opcode, modifiers, operands: [first] }: Instruction): boole
 }
 
 /** What an instruction writes and reads, its guard aside. */
-export interface Flow {
+interface Flow {
   readonly results: readonly Register[];
   readonly sources: readonly Register[];
   /** Those of its sources whose doubts it passes on, to its results or to memory. */

@@ -17,7 +17,7 @@ import type { Sources } from './sources.ts';
 const MAX_STATIC_SHARED_BYTES = 227 << 10;
 
 /** What the kernels of a module have in common. */
-export interface Parent {
+interface Parent {
   /** By id. */
   readonly callables: readonly Callable[];
   /** Of those that the module defines. */
@@ -27,7 +27,7 @@ export interface Parent {
 }
 
 /** A kernel. It has its own copy of each function that it calls, since it decides where shared variables lie. */
-export class LoadedKernel implements Kernel, Linker {
+export class LoadedKernel implements Linker {
   readonly name: string;
   readonly params: KernelSignature['params'];
   readonly paramBytes: number;
@@ -40,9 +40,8 @@ export class LoadedKernel implements Kernel, Linker {
   readonly #entry: Routine;
   readonly #parent: Parent;
   readonly #compiled = new Map<Routine, Code>();
-  #ready: CompiledKernel | undefined;
 
-  constructor({ name, params, paramBytes }: KernelSignature, entry: Routine, parent: Parent) {
+  constructor({ name, params, paramBytes, requiredBlock }: KernelSignature, entry: Routine, parent: Parent) {
     this.name = name;
     this.params = params;
     this.paramBytes = paramBytes;
@@ -50,8 +49,9 @@ export class LoadedKernel implements Kernel, Linker {
     this.#parent = parent;
     this.checks = parent.checks;
     this.localBytes = entry.localBytes;
-    this.requiredBlock = this.#dimensions('reqntid');
-    this.maxThreads = (this.requiredBlock ?? this.#dimensions('maxntid'))?.reduce((a, b) => a * b);
+    this.requiredBlock = requiredBlock;
+    const limit = entry.declaration.directives.find((each) => each.kind === 'directive' && each.name === 'maxntid');
+    this.maxThreads = (requiredBlock ?? limit?.values.map(Number))?.reduce((a, b) => a * b, 1);
 
     const reachable = this.#reachable(true);
     const variables = new Set(reachable.flatMap((routine) => [...routine.sharedVariables]));
@@ -64,18 +64,13 @@ export class LoadedKernel implements Kernel, Linker {
     }
   }
 
-  // What is called only through a pointer is compiled when it is called: it may well belong to another kernel.
-  prepare(): CompiledKernel {
-    if (this.#ready) return this.#ready;
-    for (const routine of this.#reachable(false)) this.#compile(routine);
-    const { name, shared } = this;
-    const code = this.#compile(this.#entry);
-    this.#ready = { name: () => shortName(name), code, shared, sites: new Sites(), sources: this.#parent.sources };
-    return this.#ready;
-  }
-
-  start(launch: Launch): Execution {
-    return new Grid(this.prepare(), launch);
+  /** The kernel for one more load of its module: the same code, and nothing that the checks have learned. */
+  instantiate(): Kernel {
+    const { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock } = this;
+    let ready: CompiledKernel | undefined;
+    const prepare = (): CompiledKernel => (ready ??= this.#prepare());
+    const start = (launch: Launch): Execution => new Grid(prepare(), launch);
+    return { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock, prepare, start };
   }
 
   codeOf(callable: Callable, line: number): Code {
@@ -88,6 +83,14 @@ export class LoadedKernel implements Kernel, Linker {
   functionAt(lo: number, hi: number): Callable | undefined {
     const callable = hi === WINDOWS.code ? this.#parent.callables[lo] : undefined;
     return callable?.addressIsTaken && callable.declaration.kind === 'func' ? callable : undefined;
+  }
+
+  // What is called only through a pointer is compiled when it is called: it may well belong to another kernel.
+  #prepare(): CompiledKernel {
+    for (const routine of this.#reachable(false)) this.#compile(routine);
+    const { name, shared } = this;
+    const code = this.#compile(this.#entry);
+    return { name: () => shortName(name), code, shared, sites: new Sites(), sources: this.#parent.sources };
   }
 
   #compile(routine: Routine): Code {
@@ -108,14 +111,5 @@ export class LoadedKernel implements Kernel, Linker {
       if (throughPointers && callsIndirectly) callables.filter((each) => each.addressIsTaken).forEach(add);
     }
     return [...found];
-  }
-
-  #dimensions(name: string): Dim3 | undefined {
-    const directive = this.#entry.declaration.directives.find(
-      (each) => each.kind === 'directive' && each.name === name,
-    );
-    if (!directive) return undefined;
-    const [x = 1, y = 1, z = 1] = directive.values.map(Number);
-    return [x, y, z];
   }
 }

@@ -11,13 +11,20 @@ import { Sources } from './sources.ts';
 const MAX_CONSTANT_BYTES = 64 << 10;
 
 /**
+ * The kernels of modules that have no variable's address in their code, which therefore serves any context of any
+ * machine. Making it, and V8's optimising it, is most of what a short test costs.
+ */
+const reusable = new WeakMap<PtxModule, { readonly checks: boolean; readonly kernels: readonly LoadedKernel[] }>();
+
+/**
  * Checks a module's names and opcodes, and places and initialises its variables. Nothing is compiled until a kernel is
  * prepared or started.
  *
  * @throws {CudaError} `CUDA_ERROR_INVALID_PTX` for what ptxas would refuse.
  */
 export function loadProgram(ptx: PtxModule, place: PlaceVariable, { checks }: LoadOptions): Program {
-  if (ptx.addressSize !== 64) throw invalidPtx(1, 'it lacks ".address_size 64", and CUDA 12 has no 32-bit addresses');
+  const known = reusable.get(ptx);
+  if (known?.checks === checks) return programOf(known.kernels, new Map());
   const scope = new Scope();
   const callables = declareFunctions(ptx, scope);
   const globals = declareVariables(ptx, scope);
@@ -35,12 +42,17 @@ export function loadProgram(ptx: PtxModule, place: PlaceVariable, { checks }: Lo
   const variables = new Map(globals.map(({ declaration }, index) => [declaration.name, regions[index] as Region]));
 
   const parent = { callables, routines, checks, sources: new Sources(ptx) };
-  const kernels = new Map<string, LoadedKernel>();
+  const kernels: LoadedKernel[] = [];
   for (const routine of routines.values()) {
     const signature = signatures.get(routine.declaration.name);
-    if (signature) kernels.set(signature.name, new LoadedKernel(signature, routine, parent));
+    if (signature) kernels.push(new LoadedKernel(signature, routine, parent));
   }
-  return { kernels, variables };
+  if (regions.length === 0) reusable.set(ptx, { checks, kernels });
+  return programOf(kernels, variables);
+}
+
+function programOf(kernels: readonly LoadedKernel[], variables: Program['variables']): Program {
+  return { kernels: new Map(kernels.map((kernel) => [kernel.name, kernel.instantiate()])), variables };
 }
 
 function placeVariables(variables: readonly MemoryVariable[], scope: Scope, place: PlaceVariable): Region[] {

@@ -2,7 +2,7 @@ import { CudaError } from '@cu/driver';
 import { Inspector } from '../checks/inspector.ts';
 import { StallProbe } from '../checks/stall.ts';
 import { describeSite } from '../errors.ts';
-import type { Execution, Launch } from '../interface.ts';
+import type { Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, readsPerDoubling } from './clock.ts';
 import type { CompiledKernel } from './code.ts';
@@ -65,7 +65,7 @@ export class Grid implements Execution {
     return Math.ceil(Math.max(this.#latestNs, this.instructions / INSTRUCTIONS_PER_NS));
   }
 
-  get stuck(): Execution['stuck'] {
+  get stuck(): Stuck | undefined {
     const running = [...this.#paused, ...(this.#current ? [this.#current] : [])];
     const waiting = this.#blockCount - this.#started;
     if (waiting > 0 && running.length < this.#seatCount) return undefined;

@@ -4,7 +4,7 @@
 import { asDouble, asWords, doubleOf } from '../numbers/scratch.ts';
 
 /** The arguments of one call, which are taken in order. */
-export interface PrintArguments {
+interface PrintArguments {
   /** The bits of the next one. */
   next(byteCount: 4 | 8): bigint;
   /** The C string at an address, up to `maxBytes` of it. */
@@ -150,7 +150,7 @@ const CONVERTERS: Record<string, Converter> = {
 };
 
 /** The outcome of one call. */
-export interface Printed {
+interface Printed {
   readonly text: string;
   readonly argumentCount: number;
   /** Says what in the format would make a GPU print garbage, if anything would. `text` is then what C would print. */

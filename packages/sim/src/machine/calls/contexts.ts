@@ -18,7 +18,7 @@ function checkFlags(flags: number, allowed: number): void {
 }
 
 function create({ state, caller }: Call, handle: number, device: Device, flags: number): Context {
-  return new Context(handle, ++state.lastContextId, device, flags, caller.name, state.scheduler);
+  return new Context(handle, ++state.lastContextId, device, flags, caller.name, state.backlog);
 }
 
 function* destroy(call: Call, context: Context): Steps<void> {

@@ -16,7 +16,7 @@ const { HOST, DEVICE } = MemoryType;
 const directions = { upload: [HOST, DEVICE], download: [DEVICE, HOST], within: [DEVICE, DEVICE] } as const;
 
 /** Where and how a copy is queued. */
-export interface Route {
+interface Route {
   readonly stream: Stream;
   /** Whether the call returns only when the copy is done. */
   readonly waits: boolean;

@@ -21,12 +21,12 @@ const maxAllocationBytes = 2 ** 32;
 
 /** Gives an allocation its address. One from a pool is made in the order of `stream`. */
 export function place(call: Call, byteCount: number, origin: Origin, context: Context, stream?: Stream): Allocation {
-  const { space, scheduler } = call.state;
+  const { space, backlog } = call.state;
   const make = (base: number): Allocation => new Allocation(base, byteCount, origin, context, { ...call.caller });
   const predecessor = stream && origin.kind === 'pool' ? origin.pool.predecessor(byteCount, stream) : undefined;
   // Whether a free has run is up to the seed, so a stale pointer must not find new memory on the strength of that alone.
   const isOver = ({ lifetime: { free } }: Allocation): boolean =>
-    !free?.stream || free.stream === stream || knows(scheduler.order.host, free.point);
+    !free?.stream || free.stream === stream || knows(backlog.order.host, free.point);
   return space.place(byteCount, make, predecessor, isOver);
 }
 
@@ -34,9 +34,9 @@ function activityOf(kind: 'allocation' | 'free', allocation: Allocation, by: str
   return { kind, name: kind, by, details: { bytes: allocation.byteCount }, allocations: [allocation], touches: [] };
 }
 
-function freeNow({ scheduler, space }: State, allocation: Allocation, by: string): void {
+function freeNow({ backlog, space }: State, allocation: Allocation, by: string): void {
   allocation.freedBy = by;
-  scheduler.freeNow(activityOf('free', allocation, by));
+  backlog.freeNow(activityOf('free', allocation, by));
   space.release(allocation);
 }
 
@@ -132,11 +132,11 @@ function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream
   }
   const allocation = place(call, byteCount, { kind: 'pool', pool }, stream.context, stream);
   const activity = activityOf('allocation', allocation, whereabouts(call.caller));
-  const { scheduler } = call.state;
+  const { backlog } = call.state;
   const operation = call.enqueue(stream, { activity, start: () => undefined });
   // It has a place in the order, but is no work: an idle stream stays idle. With nothing to wait for, it cannot be given
   // memory that is still in use, and so it is as good as made when the call returns.
-  if (scheduler.pass(operation) && operation.point.isUnhindered) scheduler.order.observe(operation.point);
+  if (backlog.pass(operation) && operation.point.isUnhindered) backlog.order.observe(operation.point);
   return allocation.address;
 }
 

@@ -15,7 +15,7 @@ export function pop(call: Call): Context {
   call.caller.stack.pop();
   context.stackCount--;
   if (context.freed && call.state.settings.checks) {
-    call.findings = call.state.scheduler.findings.add(
+    call.findings = call.state.backlog.findings.add(
       call.findings,
       'CU_SIM_USE_AFTER_FREE',
       `The stack held ${context}, which was pushed after it had been destroyed on ${context.destroyedBy}.\n` +

@@ -100,6 +100,6 @@ export const streamCalls = {
     if (stream.capture || event.captured) return waitInCapture(stream, event);
     if (!mark) return;
     const wait = call.enqueue(stream, undefined, [mark]);
-    call.state.scheduler.timeline?.link(wait, mark);
+    call.state.backlog.timeline?.link(wait, mark);
   },
 } satisfies Partial<Handlers>;

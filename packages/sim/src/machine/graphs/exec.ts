@@ -101,7 +101,7 @@ export class GraphExec {
 
   /** Queues the nodes as they are now, between two operations of `stream`. Nothing but their edges orders them. */
   launch(call: Call, stream: Stream): void {
-    const { scheduler } = call.state;
+    const { backlog } = call.state;
     const launch: GraphLaunch = { name: `graph ${hex(this.handle)}`, by: whereabouts(call.caller) };
     const start = this.follow(call, stream);
     const queues: Queue[] = [];
@@ -118,7 +118,7 @@ export class GraphExec {
       const after = isRoot ? [start] : node.dependencies.map(({ index }) => ends[index]);
       for (const task of isEnabled ? work.tasks(call) : [undefined]) {
         if (task?.activity) task.activity.node = { launch, index: node.index };
-        scheduler.enqueue(queue, task, after, 0);
+        backlog.enqueue(queue, task, after, 0);
       }
       ends.push(queue.last as Operation);
     }

@@ -4,7 +4,7 @@ import type { Allocation } from './allocation.ts';
 const hostPageBytes = 4096;
 
 /** A range of host addresses that `cuMemHostRegister` has pinned. */
-export interface Registration {
+interface Registration {
   readonly address: number;
   readonly byteCount: number;
   readonly context: Context;

@@ -16,7 +16,7 @@ const formats: Readonly<Record<number, ChannelFormat>> = {
 };
 
 /** What one texel is. */
-export interface TexelType {
+interface TexelType {
   readonly format: ChannelFormat;
   readonly channels: number;
   readonly texelBytes: number;
@@ -37,7 +37,7 @@ export function checkSize(size: Dim3, limits: Dim3): void {
 }
 
 /** Where texels are, and how they are arranged. */
-export interface TexelLayout {
+interface TexelLayout {
   readonly geometry: Geometry;
   readonly size: Dim3;
   readonly address: number;

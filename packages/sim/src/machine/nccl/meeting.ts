@@ -59,7 +59,7 @@ export class Meeting {
   }
 
   /** Notes that a rank's stream has reached it. The last to come moves everybody's data. */
-  arrive(part: Part, timeNs: number, { scheduler, settings }: State): void {
+  arrive(part: Part, timeNs: number, { backlog, settings }: State): void {
     part.hasArrived = true;
     this.timeNs = Math.max(this.timeNs, timeNs);
     if (this.isOver || !this.#parts.every((each) => each?.hasArrived && !each.request.comm.end)) return;
@@ -81,7 +81,7 @@ export class Meeting {
     // A GPU promises order only along the way that data goes: the root of a broadcast need wait for nobody.
     const points = (side: 'reads' | 'writes') =>
       parts.filter(({ request }) => request[side]).map(({ operation }) => operation.point);
-    scheduler.handOver(points('reads'), points('writes'));
+    backlog.handOver(points('reads'), points('writes'));
   }
 
   /** Ends it for every rank, present or to come, with a finding. */

@@ -9,7 +9,7 @@ import type { Communicator } from './communicator.ts';
 import { elementBytes } from './reduction.ts';
 
 /** The functions that move data. */
-export type Kind = `nccl${'AllReduce' | 'Reduce' | 'Broadcast' | 'AllGather' | 'ReduceScatter' | 'Send' | 'Recv'}`;
+type Kind = `nccl${'AllReduce' | 'Reduce' | 'Broadcast' | 'AllGather' | 'ReduceScatter' | 'Send' | 'Recv'}`;
 
 /** The arguments of such a function, but for its communicator and stream. */
 export interface Arguments {

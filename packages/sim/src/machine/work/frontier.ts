@@ -1,20 +1,20 @@
+import type { Backlog } from './backlog.ts';
 import type { Operation } from './operation.ts';
 import { Queue } from './queue.ts';
-import type { Scheduler } from './scheduler.ts';
 
 /** Destroyed streams stay among the changed until the next join, so one is made before they pile up. */
 const maxChanged = 4096;
 
 /** All the work given so far to a group of queues. Its cost follows the queues that changed, not the size of the group. */
 export class Frontier {
-  readonly #scheduler: Scheduler;
+  readonly #backlog: Backlog;
   readonly #joins = new Queue();
   /** The queues with work that `#cover` does not come after. */
   readonly #changed = new Set<Queue>();
   #cover: Operation | undefined;
 
-  constructor(scheduler: Scheduler) {
-    this.#scheduler = scheduler;
+  constructor(backlog: Backlog) {
+    this.#backlog = backlog;
   }
 
   /** Notes that `queue` has been given work. */
@@ -32,10 +32,10 @@ export class Frontier {
   join(): Operation | undefined {
     if (this.#changed.size > 0) {
       const ends = [this.#cover, ...Array.from(this.#changed, ({ last }) => last)];
-      this.coverWith(this.#scheduler.enqueue(this.#joins, undefined, ends));
+      this.coverWith(this.#backlog.enqueue(this.#joins, undefined, ends));
     }
     // A join is no work of its own: a query must find it done as soon as what it joins is.
-    while (this.#scheduler.pass(this.#joins.first));
+    while (this.#backlog.pass(this.#joins.first));
     return this.#cover;
   }
 }

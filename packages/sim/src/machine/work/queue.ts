@@ -7,7 +7,7 @@ export class Queue {
   first: Operation | undefined;
   /** The newest, done or not. */
   last: Operation | undefined;
-  /** Its place in the scheduler's list, while it has work. */
+  /** Its place in the backlog's list, while it has work. */
   busyIndex = -1;
   /** How many more queries are answered "not ready" before one runs any of it. */
   idleQueries: number | undefined;
