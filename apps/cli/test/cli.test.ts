@@ -2,9 +2,10 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onGpu, runProgram } from '@cu/testing';
+import { onGpu, runProgram, thorough } from '@cu/testing';
 import { missing, withoutCompilers } from '@cu/testing/compilers';
 import { describeUnless } from '@cu/testing/tools';
+import { hasTypeScript, typeErrorsIn } from '@cu/testing/types';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { compile } from '../../../tooling/docs/test/compile.ts';
 
@@ -119,16 +120,8 @@ describeUnless(missing.compiler, 'cu build', () => {
     expect(stdout, stderr).toBe('[223,225,7]\n');
   });
 
-  const tsc = here('../../../node_modules/typescript/bin/tsc');
-  describeUnless(fs.existsSync(tsc) ? undefined : 'TypeScript', "the types of cu build's output", () => {
-    test('right arguments pass tsc, and wrong ones do not', async () => {
-      const types = ['--types', 'node', '--typeRoots', here('../../../node_modules/@types')];
-      const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', '--lib', 'esnext', ...types];
-      expect(await runProgram(tsc, { args: [...flags, app], simulated: false })).toMatchObject({
-        exitCode: 0,
-        stdout: '',
-      });
-    });
+  test.runIf(thorough && hasTypeScript)('right arguments pass tsc, and wrong ones do not', () => {
+    expect(typeErrorsIn([app, join(folder, 'kernels.ts')])).toBe('');
   });
 
   test('--check needs no compiler, and sees a changed header or option but not changed line ends', async () => {

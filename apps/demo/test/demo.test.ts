@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
-import { onGpu, runProgram } from '@cu/testing';
+import { onGpu, runProgram, thorough } from '@cu/testing';
 import { expect, onTestFinished, test } from 'vitest';
 
 const main = new URL('../dist/main.js', import.meta.url);
@@ -83,8 +83,9 @@ const kmeans = new URL('../dist/kmeans.js', import.meta.url);
 const errorsIn = (stdout) => Array.from(stdout.matchAll(/within (\S+)/g), ([, error]) => Number(error));
 
 test('the k-means sample finds the centres with a rank for each device', async () => {
-  const { stdout, stderr, exitCode } = await runProgram(kmeans, { env: { CU_SIM_DEVICES: '4' } });
+  const ranks = thorough ? 4 : 2;
+  const { stdout, stderr, exitCode } = await runProgram(kmeans, { env: { CU_SIM_DEVICES: String(ranks) } });
   expect({ stderr, exitCode }).toEqual({ stderr: '', exitCode: 0 });
-  if (!onGpu) expect(stdout).toContain('1024 points on 4 ranks');
+  if (!onGpu) expect(stdout).toContain(`${256 * ranks} points on ${ranks} ranks`);
   expect(errorsIn(stdout).at(-1)).toBeLessThan(errorsIn(stdout)[0] / 2);
 });

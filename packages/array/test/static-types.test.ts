@@ -1,19 +1,18 @@
-import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import * as cu from '@cu/array';
 import { test } from '@cu/test/vitest';
+import { hasTypeScript, typeErrorsIn } from '@cu/testing/types';
 import { expect } from 'vitest';
 
-function installedTypeScript() {
-  try {
-    return createRequire(import.meta.url)('typescript');
-  } catch {
-    return undefined;
-  }
-}
-
-const ts = installedTypeScript();
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** Those of the packages below are checked here too, since starting the compiler is most of the cost. */
+const misuses = [
+  'programs/array-types.ts',
+  'programs/operation-types.ts',
+  '../../kernel/test/support/typing.ts',
+  '../../module/test/programs/typing.ts',
+];
 
 const integers = [8, 16, 32, 64].flatMap((bits) => [`int${bits}`, `uint${bits}`]);
 const dtypes = ['bool', ...integers, 'float16', 'bfloat16', 'float32', 'float64', 'complex64', 'complex128'];
@@ -53,7 +52,7 @@ function claims() {
   });
 }
 
-test.skipIf(!ts)('static types agree with dtypes, and refuse misuse (needs TypeScript)', { timeout: 120_000 }, () => {
+test.runIf(hasTypeScript)('static types agree with dtypes, and refuse misuse', () => {
   const lines = cu.scope(claims);
   expect(lines.length).toBeGreaterThan(0.8 * expressions.length);
   const text = [
@@ -65,12 +64,6 @@ test.skipIf(!ts)('static types agree with dtypes, and refuse misuse (needs TypeS
     ...lines,
   ].join('\n');
 
-  const { config } = ts.readConfigFile(pathOf('../../../tsconfig.json'), ts.sys.readFile);
-  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, pathOf('../../..'));
-  const files = ['claims', 'array-types', 'operation-types'].map((name) => pathOf(`programs/${name}.ts`));
-  const host = ts.createCompilerHost(options);
-  host.readFile = (path) => (path === files[0] ? text : ts.sys.readFile(path));
-  const program = ts.createProgram(files, options, host);
-  const problems = files.flatMap((file) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)));
-  expect(ts.formatDiagnosticsWithColorAndContext(problems.slice(0, 20), host)).toBe('');
+  const claimsPath = pathOf('programs/claims.ts');
+  expect(typeErrorsIn([claimsPath, ...misuses.map(pathOf)], { [claimsPath]: text })).toBe('');
 });

@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 import { Device, DeviceBuffer, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { DeviceAttribute, setBackend } from '@cu/driver';
 import { testWith } from '@cu/test/vitest';
-import { codeOf, errorOf } from '@cu/testing';
+import { codeOf, errorOf, thorough } from '@cu/testing';
 import { expect } from 'vitest';
 
 // These tests drop memory on purpose.
@@ -38,12 +38,12 @@ test('a request for more than the device has is refused, and harms nothing', ({ 
   expect(DeviceBuffer.zeros(2, 'int8', { context }).dataSync()).toEqual(new Int8Array(2));
 });
 
-test('1,000 buffers of 8 MiB, dropped in a synchronous loop, fit a 64 MiB device', onSmallDevice, () => {
+test('any number of buffers of 8 MiB, dropped in a synchronous loop, fit a 64 MiB device', onSmallDevice, () => {
   using context = Device.get(0).createContext();
   const view = DeviceBuffer.from(Int32Array.of(1, 2), { context }).subarray(1);
   const token = DeviceBuffer.from(Int32Array.of(3), { context }).share();
 
-  for (let i = 0; i < 1000; i++) DeviceBuffer.alloc(8 * MiB, 'uint8', { context });
+  for (let i = 0; i < (thorough ? 1000 : 100); i++) DeviceBuffer.alloc(8 * MiB, 'uint8', { context });
 
   expect([view.dataSync()[0], DeviceBuffer.adopt(token).dataSync()[0]]).toEqual([2, 3]);
 });

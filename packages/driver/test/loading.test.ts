@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { runProgram } from '@cu/testing';
+import { runProgram, thorough } from '@cu/testing';
 import { beforeAll, expect, test } from 'vitest';
 import { buildFake, missingForFakes } from './fakes/build.ts';
 import { describeUnless } from './tools.ts';
@@ -17,35 +17,33 @@ const entries = readdirSync(packages).flatMap((folder) => {
   return subpaths.map((subpath) => ({ manifest, specifier: name + subpath.slice(1) }));
 });
 const withEffects = ['@cu/context/autoinit', '@cu/sim/register'];
+const inert = entries.filter(({ specifier }) => !withEffects.includes(specifier));
 
-test.each(entries)('require loads $specifier', async ({ manifest, specifier }) => {
-  const options = specifier === '@cu/context/autoinit' ? {} : { simulated: false };
-  const outcome = await runProgram(program, { args: ['require', manifest, specifier], ...options });
+async function driversAfter(how, some, options): Promise<string[]> {
+  const outcome = await runProgram(program, { args: [how, JSON.stringify(some)], ...options });
   expect(outcome).toMatchObject({ exitCode: 0, stderr: '' });
-});
+  return JSON.parse(outcome.stdout);
+}
+
+test('require loads all entries that have no effects', () => driversAfter('require', inert, { simulated: false }));
+
+test.each(entries.filter((entry) => thorough || !inert.includes(entry)))('require loads $specifier alone', (entry) =>
+  driversAfter('require', [entry], entry.specifier === '@cu/context/autoinit' ? {} : { simulated: false }),
+);
 
 describeUnless(missingForFakes, 'with a driver installed', () => {
   let driver: string;
   beforeAll(() => {
     driver = buildFake('minimal.c');
   });
+  const importing = (some) => driversAfter('import', some, { env: { CU_CUDA_LIBRARY: driver }, simulated: false });
 
-  async function driversAfter(...args: string[]): Promise<string[]> {
-    const outcome = await runProgram(program, { args, env: { CU_CUDA_LIBRARY: driver }, simulated: false });
-    expect(outcome).toMatchObject({ exitCode: 0, stderr: '' });
-    return JSON.parse(outcome.stdout);
-  }
-
-  test.each(entries.filter(({ specifier }) => !withEffects.includes(specifier)))(
-    'importing $specifier loads no libcuda',
-    async ({ manifest, specifier }) => {
-      expect(await driversAfter('import', manifest, specifier)).toEqual([]);
-    },
-  );
+  test('importing the packages loads no libcuda', async () => {
+    expect(await importing(inert)).toEqual([]);
+  });
 
   test('asking for the backend loads it', async () => {
-    expect(await driversAfter('import', join(packages, 'driver/package.json'), '@cu/driver', 'backend')).toEqual([
-      driver,
-    ]);
+    const entry = entries.find(({ specifier }) => specifier === '@cu/driver');
+    expect(await importing([{ ...entry, call: 'backend' }])).toEqual([driver]);
   });
 });

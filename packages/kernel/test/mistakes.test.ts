@@ -1,5 +1,3 @@
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import {
   barrier,
@@ -229,25 +227,4 @@ test('a failed trace leaves nothing behind, and traced things can be logged', ()
   expect(errorOf(breakLoop).message).toMatch(/outside a kernel/);
   expect(trace().ptx).toBe(before);
   expect(logged[0]).toBe('[ Pointer <float32, global>, Value <float32> ]');
-});
-
-function installedTypeScript() {
-  try {
-    return createRequire(import.meta.url)('typescript');
-  } catch {
-    return undefined;
-  }
-}
-
-const ts = installedTypeScript();
-const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-
-test.skipIf(!ts)('wrong types in the body and in launch fail to compile (needs TypeScript)', () => {
-  const { config } = ts.readConfigFile(pathOf('../../../tsconfig.json'), ts.sys.readFile);
-  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, pathOf('../../..'));
-  const file = pathOf('support/typing.ts');
-  const program = ts.createProgram([file], options);
-  const problems = ts.getPreEmitDiagnostics(program, program.getSourceFile(file));
-
-  expect(ts.formatDiagnostics(problems, ts.createCompilerHost(options))).toBe('');
 });

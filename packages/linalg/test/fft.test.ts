@@ -3,6 +3,7 @@ import { Graph, Stream } from '@cu/context';
 import { fft, ifft, irfft, lastEngine, rfft } from '@cu/linalg';
 import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
+import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
@@ -10,7 +11,7 @@ import { readRecording } from '../../array/test/numpy/read-recording.mjs';
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/fft.br', import.meta.url));
 // The simulator gets a sample, unless CU_TEST_NUMPY is `all`.
 const selected = cases.filter(
-  ({ refusal }, i) => onGpu || process.env.CU_TEST_NUMPY === 'all' || refusal || i % 5 === 0,
+  ({ refusal }, i) => onGpu || process.env.CU_TEST_NUMPY === 'all' || refusal || i % (thorough ? 5 : 15) === 0,
 );
 const calls = { fft, ifft, rfft, irfft };
 const refusals = /^CU_(INVALID_ARGUMENT|WRONG_DTYPE|INDEX_OUT_OF_RANGE)$/;

@@ -6,6 +6,7 @@ import { allContexts } from '@cu/context/internal';
 import { lastEngine, matmul } from '@cu/linalg';
 import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
+import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, expectTypeOf, vi } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
@@ -90,7 +91,8 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   const multiply = (a, b, options?) => matmul(a, b, { ...options, engine });
 
   test.for(['shapes', 'views', 'types', 'promotion'])('agrees with NumPy on %s', { timeout: 120_000 }, (topic) => {
-    for (const { source, result, refusal } of cases.filter(({ operation }) => operation === topic)) {
+    const own = cases.filter(({ operation }) => operation === topic);
+    for (const { source, result, refusal } of own.filter(({ refusal }, i) => thorough || refusal || i % 3 === 0)) {
       if (engine === 'library' && /int|bool/.test(result?.dtype)) continue;
       cu.scope(() => {
         const names = inputsOf(source);

@@ -1,5 +1,5 @@
 import { CudaEvent, Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
-import { codeOf, errorOf, freshBackend } from '@cu/testing';
+import { codeOf, errorOf, freshBackend, thorough } from '@cu/testing';
 import { expect } from 'vitest';
 import { holdUp, module, one, simulated, slowMs, twoContexts } from './fixture.ts';
 
@@ -163,13 +163,14 @@ test('events that cannot be recorded or timed say why', ({ context, other }) => 
 test('a long run of short-lived buffers across two streams stays in order', ({ context }) => {
   const sum = DeviceBuffer.zeros(1, 'int32', { context });
   const [stream] = streams(context, 1);
-  for (let i = 0; i < 2000; i++) {
+  const count = thorough ? 2000 : 200;
+  for (let i = 0; i < count; i++) {
     using scratch = DeviceBuffer.zeros(1, 'int32', { context });
     add.launch({ ...one, stream }, scratch, sum, 1, 1);
     add.launch({ ...one, stream }, sum, scratch, 0, 1);
   }
 
-  expect(sum.dataSync()[0]).toBe(2000);
+  expect(sum.dataSync()[0]).toBe(count);
 });
 
 test("a copy to pinned memory that is given before its transfer is ordered before the adopter's", async ({

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Context, Device, DeviceBuffer, PinnedBuffer } from '@cu/context';
 import { Module } from '@cu/module';
-import { codeOf, inWorker, startWorker, warningsOf } from '@cu/testing';
+import { codeOf, inWorker, startWorker, thorough, warningsOf } from '@cu/testing';
 import { Piscina } from 'piscina';
 import { expect } from 'vitest';
 import { module, one, ptxUrl, simulated, test } from './fixture.ts';
@@ -204,7 +204,7 @@ test('eight Workers share a buffer, and seven finish when one is terminated in a
     return { done: data.copying ? undefined : once(worker, 'exit'), terminate: () => worker.terminate() };
   }));
 
-test('the same holds inside a piscina pool', async ({ context }) => {
+test.runIf(thorough)('the same holds inside a piscina pool', async ({ context }) => {
   const pool = new Piscina({ filename: tasks.href, name: 'workOnPart', minThreads: 8, maxThreads: 8, execArgv: [] });
   try {
     await eightWorkers(context, (data) => {

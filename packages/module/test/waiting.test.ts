@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CudaEvent, DeviceBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
-import { warningsOf } from '@cu/testing';
+import { thorough, warningsOf } from '@cu/testing';
 import { expect, vi } from 'vitest';
 import { holdUp, module, one, ptxUrl, twoContexts } from './fixture.ts';
 
@@ -97,10 +97,10 @@ test('a wait outlives its stream, and its context', async ({ context }) => {
   expect(await Promise.all(waits)).toEqual([undefined, undefined, Int32Array.of(0)]);
 });
 
-test('2,000 waits for a whole context settle', async ({ context }) => {
+test('many waits for a whole context settle', async ({ context }) => {
   const stream = new Stream({ context, nonBlocking: true });
   const release = holdUp(stream);
-  const waits = Array.from({ length: 2000 }, () => context.done());
+  const waits = Array.from({ length: thorough ? 2000 : 300 }, () => context.done());
   release();
   await Promise.all(waits);
 

@@ -6,7 +6,7 @@ import { Module } from '@cu/module';
 import { Queue } from '@cu/queue';
 import { withMachine } from '@cu/test';
 import { test } from '@cu/test/vitest';
-import { codeOf, onGpu, runProgram, startWorker } from '@cu/testing';
+import { codeOf, onGpu, runProgram, startWorker, thorough } from '@cu/testing';
 import { beforeAll, describe, expect, test as plainTest } from 'vitest';
 
 const module = Module.fromFile(new URL('kernels/queue.ptx', import.meta.url));
@@ -45,8 +45,8 @@ async function isPending(promise) {
 }
 
 describe('order', () => {
-  plainTest('kernels, host functions and two queues keep their order under 100 seeds', async () => {
-    for (let seed = 0; seed < 100; seed++) {
+  plainTest('kernels, host functions and two queues keep their order under many seeds', async () => {
+    for (let seed = 0; seed < (thorough ? 100 : 15); seed++) {
       let state = seed + 1;
       const pick = (count) => {
         state = (state * 48271) % 0x7fffffff;

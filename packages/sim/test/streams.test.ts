@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { ArrayFormat, MemoryType, ResourceType } from '@cu/driver';
 import { type SimulatorOptions, simulator } from '@cu/sim';
+import { thorough } from '@cu/testing';
 import { afterAll, describe, expect, test } from 'vitest';
 import { answer, errorOf, sharedInts } from './rig.mjs';
 
 const ptx = readFileSync(new URL('./kernels/streams.ptx', import.meta.url));
-const seeds = Array.from({ length: 21 }, (_, seed) => seed);
+const seeds = Array.from({ length: thorough ? 21 : 6 }, (_, seed) => seed);
 const [blocking, nonBlocking] = [0, 1];
 
 /** A machine with a current context, and short ways to say what these tests do. */

@@ -4,6 +4,9 @@ import { type SimulatorOptions, simulator } from '@cu/sim';
 /** True under `npm run test:gpu`, where the suites run on libcuda. */
 export const onGpu = process.env.CU_TEST_BACKEND === 'gpu';
 
+/** Whether to take all the seeds and cases of which `npm test` takes a sample: in CI, and on a GPU. */
+export const thorough = onGpu || Boolean(process.env.CU_TEST_THOROUGH);
+
 /** Chooses and returns the backend for one test: a new simulated machine, or libcuda. */
 export function freshBackend(options?: SimulatorOptions): Backend {
   const backend = onGpu ? libcuda() : simulator(options);

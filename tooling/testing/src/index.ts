@@ -1,4 +1,4 @@
-export { freshBackend, onGpu } from './backend.ts';
+export { freshBackend, onGpu, thorough } from './backend.ts';
 export { codeOf, errorOf, warningsOf } from './errors.ts';
 export { type Outcome, runProgram } from './program.ts';
 export { inWorker, startWorker } from './worker.ts';

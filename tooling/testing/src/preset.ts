@@ -12,13 +12,48 @@ const reportPath = process.env.CU_TEST_REPORT;
 const cacheFolder = join(tmpdir(), `cu-test-cache-${process.pid}`);
 process.on('exit', () => rmSync(cacheFolder, { recursive: true, force: true }));
 
+const programFiles = '{apps,examples,tooling}/*/{src,test}/**/*.test.ts';
+const packageFiles = 'packages/*/{src,test}/**/*.test.ts';
+
+/** These look at the process itself: its heap, its warnings, or what it has loaded and chosen. */
+const loners = [
+  'packages/driver/test/{binding,choice,libraries}.test.ts',
+  'packages/context/test/{current,memory}.test.ts',
+  'packages/module/test/{threads,waiting}.test.ts',
+  'packages/sim/test/memory.test.ts',
+  'packages/test/test/fixture.test.ts',
+];
+
+/** Node 20's V8 optimises code so soon that a third of a run goes into compiling what is about to be dropped. */
+const patientCompiler = process.versions.node.startsWith('20.') ? ['--interrupt-budget=600000'] : [];
+
+/** Most files share processes, and so the simulator's thread, with the code that V8 has optimised there. */
+const onSimulator: ViteUserConfig['test'] = {
+  execArgv: ['--min-semi-space-size=16', ...patientCompiler],
+  projects: [
+    { extends: true, test: { name: 'alone', include: [programFiles, ...loners] } },
+    {
+      extends: true,
+      test: {
+        name: 'shared',
+        include: [packageFiles],
+        exclude: loners,
+        isolate: false,
+        setupFiles: ['tooling/testing/src/next-file.ts'],
+      },
+    },
+  ],
+};
+
+/** A kernel fault ends CUDA for its process, so each file gets a process of its own. */
+const onGpu: ViteUserConfig['test'] = { include: [packageFiles, programFiles] };
+
 /** The vitest settings of every suite. */
 export const preset: ViteUserConfig = {
   // Node 20 has no `using`, so it must be compiled away.
   oxc: { target: 'node20' },
   test: {
-    include: ['{packages,apps,examples,tooling}/*/{src,test}/**/*.test.ts'],
-    // A kernel fault ends CUDA for its process, so each file gets a process of its own.
+    ...(process.env.CU_TEST_BACKEND === 'gpu' ? onGpu : onSimulator),
     pool: 'forks',
     // vitest would leave a core to itself, which on two cores is half of them.
     maxWorkers: availableParallelism(),
