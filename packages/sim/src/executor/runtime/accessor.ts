@@ -5,6 +5,7 @@ import { type Manner, Watch } from '../checks/watch.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
 import type { Slot } from './code.ts';
+import { numberOf } from './pointer.ts';
 import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';
 
@@ -165,7 +166,7 @@ export class Accessor {
   #findRegion(thread: Thread, lo: number, hi: number): number {
     const { launch, inspector } = thread.block.grid;
     const { kind, byteCount, displacement } = this;
-    const address = (hi >>> 0) * 2 ** 32 + (lo >>> 0) + displacement;
+    const address = numberOf(lo, hi) + displacement;
     const holding = (region: Region | undefined) =>
       region && address + byteCount <= region.address + region.bytes.length ? region : undefined;
     if ((lo + displacement) & this.#alignMask) {

@@ -2,15 +2,12 @@ import { ArrayFlag } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
 import { alignUp } from '../../executor/address-space.ts';
 import type { Dim3, Geometry } from '../../executor/index.ts';
-import type { Call } from '../call.ts';
 import type { Context } from '../context.ts';
-import { type Allocation, footprint } from '../memory/allocation.ts';
+import { allocatePlain } from '../memory/allocating.ts';
 import { checkSize, TexelStore, texelTypeOf } from '../memory/texel-store.ts';
 import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
 import { whereabouts } from '../whereabouts.ts';
 import type { Handlers } from './handlers.ts';
-import { allocateIn, reclaim } from './memory.ts';
 
 type ArrayGeometry = Exclude<Geometry, 'linear'>;
 
@@ -50,12 +47,6 @@ function maxSizeOf({ device }: Context, geometry: ArrayGeometry, size: Dim3, fla
   return geometry === '3d' && size[2] > maxSizes['3d'][2] ? maxDeepSize : maxSizes[geometry];
 }
 
-function* allocate(call: Call, byteCount: number): Steps<Allocation> {
-  const { device } = call.current();
-  if (footprint(byteCount) > device.freeBytes) yield* reclaim(call, device, footprint(byteCount));
-  return allocateIn(call, call.current(), byteCount, { kind: 'plain' });
-}
-
 /** Memory with rows: pitched allocations and arrays. */
 export const arrayCalls = {
   *cuMemAllocPitch(call, rowBytes, height, elementBytes) {
@@ -63,7 +54,7 @@ export const arrayCalls = {
     if (![4, 8, 16].includes(elementBytes)) refuse('INVALID_VALUE', 'The size of an element must be 4, 8 or 16.');
     if (rowBytes * height === 0) refuse('INVALID_VALUE', 'cuMemAllocPitch needs at least one byte.');
     const pitch = alignUp(rowBytes, attributes.TEXTURE_ALIGNMENT);
-    return [(yield* allocate(call, pitch * height)).address, pitch];
+    return [(yield* allocatePlain(call, pitch * height)).address, pitch];
   },
 
   *cuArray3DCreate(call, description) {
@@ -75,16 +66,12 @@ export const arrayCalls = {
     checkSize(size, maxSizeOf(context, geometry, size, Flags));
 
     const pitch = Width * type.texelBytes;
-    const allocation = yield* allocate(call, pitch * size[1] * size[2]);
+    const allocation = yield* allocatePlain(call, pitch * size[1] * size[2]);
     const { arrays } = call.state;
     const array = new TexelStore(allocation, type, { geometry, size, address: allocation.address, pitch });
-    let made = 0;
-    arrays.add((handle) => {
-      made = handle;
-      return array;
-    });
-    context.own(array, () => arrays.delete(made));
-    return made;
+    const handle = arrays.register(array);
+    context.own(array, () => arrays.delete(handle));
+    return handle;
   },
 
   *cuArrayDestroy(call, handle) {

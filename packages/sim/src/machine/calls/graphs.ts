@@ -4,11 +4,11 @@ import type { Call } from '../call.ts';
 import { toDot } from '../graphs/dot.ts';
 import { GraphExec, type Step } from '../graphs/exec.ts';
 import { Graph } from '../graphs/graph.ts';
+import { memoryWork, outOfMemory, reclaim } from '../memory/allocating.ts';
 import { refuse } from '../refusal.ts';
 import type { Work } from '../work/work.ts';
 import type { Handlers } from './handlers.ts';
 import { nodeWork } from './launch.ts';
-import { memoryWork, outOfMemory, reclaim } from './memory.ts';
 
 const { AUTO_FREE_ON_LAUNCH } = GraphInstantiateFlag;
 /** Only a hint on a GPU. */

@@ -1,8 +1,8 @@
 import { HostRegisterFlag } from '@cu/driver';
+import { ownedByContext, place } from '../memory/allocating.ts';
 import { Refusal, refuse } from '../refusal.ts';
 import { whereabouts } from '../whereabouts.ts';
 import type { Handlers } from './handlers.ts';
-import { ownedByContext, place } from './memory.ts';
 
 const { PORTABLE, DEVICEMAP, READ_ONLY } = HostRegisterFlag;
 

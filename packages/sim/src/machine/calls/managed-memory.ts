@@ -1,9 +1,10 @@
 import { AttachFlag, PointerAttribute } from '@cu/driver';
 import { allocateForeign, detach, foreignBuffer, freeForeign, hostAddress, maxForeignBytes } from '@cu/driver/internal';
 import type { Call } from '../call.ts';
+import { ownedByContext, place } from '../memory/allocating.ts';
 import { refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
-import { ownedByContext, place, requireKnown } from './memory.ts';
+import { requireKnown } from './memory.ts';
 
 const hostDevice = -1;
 

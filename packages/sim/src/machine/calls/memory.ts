@@ -1,111 +1,30 @@
 import type { Call } from '../call.ts';
 import type { Context, Stream } from '../context.ts';
-import type { Device } from '../device.ts';
 import type { Capture } from '../graphs/capture.ts';
 import { requireLenience } from '../graphs/conflicts.ts';
-import { Allocation, footprint, type Origin } from '../memory/allocation.ts';
+import {
+  activityOf,
+  allocatePlain,
+  freeNow,
+  freeTask,
+  maxAllocationBytes,
+  memoryWork,
+  outOfMemory,
+  place,
+  reclaim,
+} from '../memory/allocating.ts';
+import { type Allocation, footprint } from '../memory/allocation.ts';
 import { GraphMemory } from '../memory/graph-memory.ts';
 import type { Pool } from '../memory/pool.ts';
 import { refuse } from '../refusal.ts';
-import type { State } from '../state.ts';
 import type { Steps } from '../steps.ts';
 import { whereabouts } from '../whereabouts.ts';
-import type { Activity } from '../work/activity.ts';
-import type { Task } from '../work/operation.ts';
-import { knows } from '../work/order.ts';
-import type { Work } from '../work/work.ts';
 import type { Handlers } from './handlers.ts';
-
-/** The length of Node 20's largest typed array. Later releases allow more, but answers must not depend on the release. */
-const maxAllocationBytes = 2 ** 32;
-
-/** Gives an allocation its address. One from a pool is made in the order of `stream`. */
-export function place(call: Call, byteCount: number, origin: Origin, context: Context, stream?: Stream): Allocation {
-  const { space, backlog } = call.state;
-  const make = (base: number): Allocation => new Allocation(base, byteCount, origin, context, { ...call.caller });
-  const predecessor = stream && origin.kind === 'pool' ? origin.pool.predecessor(byteCount, stream) : undefined;
-  // Whether a free has run is up to the seed, so a stale pointer must not find new memory on the strength of that alone.
-  const isOver = ({ lifetime: { free } }: Allocation): boolean =>
-    !free?.stream || free.stream === stream || knows(backlog.order.host, free.point);
-  return space.place(byteCount, make, predecessor, isOver);
-}
-
-function activityOf(kind: 'allocation' | 'free', allocation: Allocation, by: string): Activity {
-  return { kind, name: kind, by, details: { bytes: allocation.byteCount }, allocations: [allocation], touches: [] };
-}
-
-function freeNow({ backlog, space }: State, allocation: Allocation, by: string): void {
-  allocation.freedBy = by;
-  backlog.freeNow(activityOf('free', allocation, by));
-  space.release(allocation);
-}
-
-/** Makes an allocation end with its context. */
-export function ownedByContext({ state }: Call, allocation: Allocation): Allocation {
-  return allocation.context.own(allocation, (by) => freeNow(state, allocation, by));
-}
-
-/** Allocates memory that belongs to a context and counts against its device. */
-export function allocateIn(call: Call, context: Context, byteCount: number, origin: Origin): Allocation {
-  const { device } = context;
-  const bytes = footprint(byteCount);
-  if (bytes > device.freeBytes || byteCount > maxAllocationBytes) outOfMemory(device, byteCount);
-  const allocation = place(call, byteCount, origin, context);
-  device.takenBytes += bytes;
-  allocation.onRelease = () => {
-    device.takenBytes -= bytes;
-  };
-  return ownedByContext(call, allocation);
-}
 
 /** Copies find a module's variable from any context. Fills and questions about an address do so only from its own. */
 export function requireKnown(allocation: Allocation, context: Context, code: 'INVALID_VALUE' | 'NOT_FOUND'): void {
   if (allocation.origin.kind !== 'variable' || allocation.context === context) return;
   refuse(code, `That is ${allocation}, which is not known in ${context}.`);
-}
-
-/** Refuses an allocation that is too large. */
-export function outOfMemory(device: Device, byteCount: number): never {
-  refuse(
-    'OUT_OF_MEMORY',
-    byteCount <= device.freeBytes && byteCount > maxAllocationBytes
-      ? `One simulated allocation holds at most ${maxAllocationBytes} bytes, as a typed array does on Node 20.`
-      : `Simulated ${device} has ${device.freeBytes} of its ${device.totalBytes} bytes free (memoryBytes sets the size).`,
-  );
-}
-
-/** Takes back what pools can spare. A GPU would have run the queued frees by now, so lateness must not fail a call. */
-export function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
-  const pools = [...device.slackPools];
-  for (const pool of pools) pool.trimTo(0);
-  if (device.freeBytes >= neededBytes) return;
-  if (pools.reduce((bytes, pool) => bytes + pool.slackBytes, device.freeBytes) < neededBytes) return;
-  for (const pool of pools) {
-    for (const free of pool.queuedFrees()) if (free) yield state.scheduler.wait(free, false);
-    pool.trimTo(0);
-  }
-}
-
-function freeTask({ space }: State, allocation: Allocation, by: string): Task {
-  allocation.freedBy = by;
-  if (allocation.origin.kind === 'graph') allocation.origin.memory.noteFree();
-  return { activity: activityOf('free', allocation, by), start: () => void space.release(allocation) };
-}
-
-/** The node that allocates or frees a graph's memory. */
-export function memoryWork(call: Call, kind: 'allocation' | 'free', memory: GraphMemory): Work {
-  const by = whereabouts(call.caller);
-  return {
-    kind,
-    by,
-    memory,
-    describeSize: () => `${memory.life.byteCount} bytes`,
-    tasks: ({ state }) => [
-      kind === 'free'
-        ? freeTask(state, memory.life, by)
-        : { activity: activityOf(kind, memory.renew(), by), start: () => undefined },
-    ],
-  };
 }
 
 function freeInCapture(call: Call, capture: Capture, allocation: Allocation, stream: Stream): void {
@@ -170,10 +89,9 @@ export const memoryCalls = {
   },
 
   *cuMemAlloc(call, byteCount) {
-    const { device } = call.current();
+    call.current();
     if (byteCount === 0) refuse('INVALID_VALUE', 'cuMemAlloc needs at least one byte.');
-    if (footprint(byteCount) > device.freeBytes) yield* reclaim(call, device, footprint(byteCount));
-    return allocateIn(call, call.current(), byteCount, { kind: 'plain' }).address;
+    return (yield* allocatePlain(call, byteCount)).address;
   },
 
   *cuMemFree(call, pointer) {

@@ -4,6 +4,7 @@ import { loadProgram } from '../../executor/index.ts';
 import type { PlaceVariable, Program } from '../../executor/interface.ts';
 import type { Call } from '../call.ts';
 import { readImage } from '../image.ts';
+import { allocateIn } from '../memory/allocating.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { type LoadedFunction, type Module, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
 import { architectureOf } from '../profile.ts';
@@ -11,7 +12,6 @@ import { refuse } from '../refusal.ts';
 import type { Steps } from '../steps.ts';
 import { whereabouts } from '../whereabouts.ts';
 import type { Handlers } from './handlers.ts';
-import { allocateIn } from './memory.ts';
 
 const lastAttribute = 15;
 

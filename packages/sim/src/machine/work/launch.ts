@@ -1,7 +1,7 @@
 import { shortName } from '@cu/ptx/internal';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
 import type { Call } from '../call.ts';
-import { place } from '../calls/memory.ts';
+import { place } from '../memory/allocating.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
 import { KernelMemory } from '../memory/kernel-memory.ts';
