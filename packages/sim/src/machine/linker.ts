@@ -32,7 +32,9 @@ export class Link {
   ) {}
 
   add(name: string, image: Omit<Input, 'name'>): void {
-    const shared = image.ptx.items.filter(isNamed).filter((item) => item.linkage && isDefinition(item));
+    // Items are told apart by identity, and text that is given twice has one tree.
+    const ptx = { ...image.ptx, items: image.ptx.items.map((item) => ({ ...item })) };
+    const shared = ptx.items.filter(isNamed).filter((item) => item.linkage && isDefinition(item));
     const rival = shared.find((item) => isStrong(item) && this.#isTaken(item.name));
     if (rival) {
       const first = this.#definitions.get(rival.name)?.input;
@@ -41,7 +43,7 @@ export class Link {
     for (const item of shared) {
       if (isStrong(item) || !this.#definitions.has(item.name)) this.#definitions.set(item.name, { item, input: name });
     }
-    this.#inputs.push({ name, ...image });
+    this.#inputs.push({ name, ptx, target: image.target });
   }
 
   complete(): PtxModule {

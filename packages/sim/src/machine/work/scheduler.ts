@@ -89,11 +89,14 @@ export class Scheduler {
 
   /** Runs what is still queued, but only so much that an endless kernel cannot keep the program from ending. */
   finish(): void {
-    for (let effort = 0; effort < finishingEffort && this.#backlog.busy.length > 0 && !this.#backlog.fault; ) {
+    const { busy } = this.#backlog;
+    for (let effort = 0; effort < finishingEffort && busy.length > 0 && !this.#backlog.fault; ) {
       effort += this.#giveTurn();
-      if (this.#backlog.busy.length > 0 && this.hasOneThread) this.#endIfStuck(runnable(this.#anyPath()), true);
+      if (busy.length > 0 && this.hasOneThread) this.#endIfStuck(runnable(this.#anyPath()), true);
+      // Another thread might have freed these, so they are no finding.
+      else if (busy.every(({ first }) => !first?.hasRun && first?.execution?.stuck)) break;
     }
-    for (const { first } of this.#backlog.fault ? [] : [...this.#backlog.busy]) {
+    for (const { first } of this.#backlog.fault ? [] : [...busy]) {
       const rendezvous = first?.execution?.rendezvous;
       if (!rendezvous || rendezvous.latecomer() || rendezvous.hasLostRank()) continue;
       giveUp([rendezvous], 'Every rank must make the same calls.');
