@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { thorough } from '@cu/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { type PtxModule, parse, print } from '../src/index.ts';
 import { COMPILED, HEADER, RARE } from './samples.ts';
@@ -37,10 +38,9 @@ test('2 MB are parsed whole', () => {
   expect(parse(HEADER + items.repeat(count)).items).toHaveLength(count * parse(HEADER + items).items.length);
 });
 
-test.runIf(hasNvcc).each([
-  ['sm_80', '-G'],
-  ['sm_100', '-lineinfo'],
-])('ptxas takes the print of what nvcc makes for %s with %s', (architecture, flag) => {
+const builds = [['sm_100', '-lineinfo'], ...(thorough ? [['sm_80', '-G']] : [])];
+
+test.runIf(hasNvcc).each(builds)('ptxas takes the print of what nvcc makes for %s with %s', (architecture, flag) => {
   const folder = mkdtempSync(join(tmpdir(), 'cu-ptx-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const path = join(folder, 'syntax.ptx');

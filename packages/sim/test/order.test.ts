@@ -1,3 +1,4 @@
+import { thorough } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
 import { machine, seeds } from './machine.ts';
 
@@ -106,9 +107,9 @@ test('a full queue makes the caller wait for the oldest work', () => {
   expect(out[0]).toBe(17_000 - 16_384);
 });
 
-test('a wait for the context covers thousands of streams, events and allocations', () => {
+test('a wait for the context covers any number of streams, events and allocations', () => {
   const { cu } = machine();
-  const events = Array.from({ length: 5000 }, () => {
+  const events = Array.from({ length: thorough ? 5000 : 300 }, () => {
     const [stream, event] = [cu.cuStreamCreate(0), cu.cuEventCreate(0)];
     cu.cuMemAllocAsync(4, stream);
     cu.cuEventRecord(event, stream);

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { internals } from '@cu/driver/internal';
-import { runProgram } from '@cu/testing';
+import { runProgram, thorough } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
 import { machine } from './machine.ts';
 import { answer, errorOf, sharedInts } from './rig.mjs';
@@ -70,7 +70,9 @@ test('callAsync refuses to write to memory that another thread could not reach',
 
 describe('a Worker that is terminated harms nobody', () => {
   test('at the start of its first copy', async () => {
-    const outcome = await runProgram(new URL('programs/terminate-early.mjs', import.meta.url));
+    const outcome = await runProgram(new URL('programs/terminate-early.mjs', import.meta.url), {
+      args: [thorough ? '0.75' : '3'],
+    });
     expect(outcome).toMatchObject({ exitCode: 0, signal: null, stderr: '' });
   });
 

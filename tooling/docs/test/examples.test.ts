@@ -1,3 +1,4 @@
+import { thorough } from '@cu/testing';
 import { missing } from '@cu/testing/compilers';
 import { describeUnless } from '@cu/testing/tools';
 import { expect, test } from 'vitest';
@@ -6,16 +7,18 @@ import { runExample } from './project.ts';
 
 const compiles = /Module\.compile|\.cu['"`]/;
 
-for (const { path, blocks } of readPages()) {
-  for (const example of blocks.filter(isExample)) {
-    const imported = blocks.filter(({ title }) => title && example.code.includes(title));
-    const lack = [example, ...imported].some(({ code }) => compiles.test(code)) ? missing.compiler : undefined;
-    describeUnless(lack, `the example at ${path}:${example.line}`, () => {
-      test('runs without a warning', async () => {
-        const { exitCode, signal, stderr } = await runExample(example, blocks);
-        expect({ exitCode, signal }, stderr).toEqual({ exitCode: 0, signal: null });
-        expect(stderr).not.toMatch(/warning/i);
-      });
+const examples = readPages().flatMap((page) => page.blocks.filter(isExample).map((example) => ({ ...page, example })));
+// Each costs a process, so only CI and GPU runs take them all.
+const selected = examples.filter(({ path }, index) => thorough || path === 'README.md' || index % 6 === 0);
+
+for (const { path, blocks, example } of selected) {
+  const imported = blocks.filter(({ title }) => title && example.code.includes(title));
+  const lack = [example, ...imported].some(({ code }) => compiles.test(code)) ? missing.compiler : undefined;
+  describeUnless(lack, `the example at ${path}:${example.line}`, () => {
+    test('runs without a warning', async () => {
+      const { exitCode, signal, stderr } = await runExample(example, blocks);
+      expect({ exitCode, signal }, stderr).toEqual({ exitCode: 0, signal: null });
+      expect(stderr).not.toMatch(/warning/i);
     });
-  }
+  });
 }

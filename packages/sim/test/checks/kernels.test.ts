@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { errorOf, onGpu } from '@cu/testing';
+import { errorOf, onGpu, thorough } from '@cu/testing';
 import { afterAll, describe, expect, test } from 'vitest';
 import { archivedBuilds, Rig, range } from '../executor/rig.ts';
 
@@ -7,7 +7,7 @@ const read = (name: string) => readFileSync(new URL(name, import.meta.url), 'utf
 const [bugs, bugsSource] = ['bugs.ptx', 'bugs.cu'].map(read);
 const idiomBuilds = archivedBuilds(new URL('idioms.ptx.br', import.meta.url));
 
-const machines = range(onGpu ? 1 : 12).map((seed) => {
+const machines = range(onGpu ? 1 : thorough ? 12 : idiomBuilds.length).map((seed) => {
   const rig = new Rig({ seed, instructionBudget: 2e7 });
   return { rig, seed, bugs: rig.load(bugs), idioms: rig.load(idiomBuilds[seed % idiomBuilds.length][1]) };
 });

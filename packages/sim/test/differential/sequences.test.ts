@@ -3,14 +3,15 @@
 
 import { setBackend } from '@cu/driver';
 import { simulator } from '@cu/sim';
-import { onGpu, runProgram } from '@cu/testing';
+import { onGpu, runProgram, thorough } from '@cu/testing';
 import { expect, test } from 'vitest';
 import { recording } from './recording.ts';
 import { play } from './sequences/play.mjs';
 
 const check = recording('sequences');
 const recordedSeeds = 4;
-const seeds = Array.from({ length: Number(process.env.CU_TEST_SEQUENCES ?? recordedSeeds) }, (_, i) => i + 1);
+const seedCount = Number(process.env.CU_TEST_SEQUENCES ?? (thorough ? recordedSeeds : 2));
+const seeds = Array.from({ length: seedCount }, (_, i) => i + 1);
 const length = 1200;
 /** Each stretch of this many calls has a digest, so that even without a GPU a difference is found to within one. */
 const stretch = 40;
