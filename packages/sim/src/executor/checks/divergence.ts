@@ -24,7 +24,6 @@ interface Absence {
 }
 
 const orderOf = (thread: Thread) => thread.order as ThreadOrder;
-const threadsOf = (warp: Warp, lanes: number) => warp.threads.filter(({ lane }) => (lanes >> lane) & 1);
 
 /** Finds the barriers and warp collectives of one block that not all their threads reach. */
 export class Divergence {
@@ -50,8 +49,8 @@ export class Divergence {
 
   /** A barrier of the whole block is opening, and some threads have exited since the last. */
   checkBarrier(block: Block): void {
-    const waiters = block.warps.flatMap((warp) => threadsOf(warp, warp.live));
-    const absent = block.warps.flatMap((warp) => threadsOf(warp, ~warp.live));
+    const waiters = block.warps.flatMap((warp) => warp.threadsOf(warp.live));
+    const absent = block.warps.flatMap((warp) => warp.threadsOf(~warp.live));
     if (waiters[0]) this.#checkAbsent(absent, waiters, orderOf(waiters[0]).block.floor, true);
   }
 
@@ -69,8 +68,8 @@ export class Divergence {
     }
     const { block, floor } = orderOf(warp.first(met)).warp;
     const since = Math.max(block.floor, floor);
-    const absent = threadsOf(warp, members & ~met).filter((thread) => storedSince(thread, since));
-    if (absent.length > 0) this.#checkAbsent(absent, threadsOf(warp, met), since, false);
+    const absent = warp.threadsOf(members & ~met).filter((thread) => storedSince(thread, since));
+    if (absent.length > 0) this.#checkAbsent(absent, warp.threadsOf(met), since, false);
   }
 
   /** The block has ended. */

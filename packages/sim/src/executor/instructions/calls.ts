@@ -4,6 +4,7 @@ import type { Operand, Variable } from '@cu/ptx';
 import { type Linker, named, type Operation } from '../compile/operation.ts';
 import { TYPES, type Type, U64 } from '../compile/types.ts';
 import type { CallSite, Code, Slot } from '../runtime/code.ts';
+import { numberOf } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
 import { inFrame, load, store } from './location.ts';
 import { type Row, row } from './row.ts';
@@ -63,7 +64,7 @@ function slotsOf(op: Operation, list: Operand | undefined, firstSpill: number, f
 function codeAt(thread: Thread, linker: Linker, line: number, lo: number, hi: number): Code {
   const callable = linker.functionAt(lo, hi);
   if (callable) return linker.codeOf(callable, line);
-  const address = ((hi >>> 0) * 2 ** 32 + (lo >>> 0)).toString(16);
+  const address = numberOf(lo, hi).toString(16);
   const deed = `called 0x${address}, which is no function of its module.\n  Check the pointer, or the object's type.`;
   return thread.fail('CUDA_ERROR_INVALID_PC', line, deed);
 }

@@ -120,7 +120,7 @@ export class Block {
   }
 
   #deadlock(): CudaError {
-    const waiting = this.warps.flatMap(({ threads, live }) => threads.filter(({ lane }) => (live >> lane) & 1));
+    const waiting = this.warps.flatMap((warp) => warp.threadsOf(warp.live));
     const groups = new Map<string, Thread[]>();
     for (const thread of waiting) {
       const key = `${thread.waitLine} ${thread.members}`;

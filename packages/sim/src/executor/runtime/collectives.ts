@@ -81,7 +81,7 @@ export const MATCHES = {
 
 function reduction(mode: string, combine: (a: number, b: number) => number): Collective {
   return uniform(`redux.sync.${mode}`, (warp, lanes) => {
-    const values = warp.threads.filter(({ lane }) => (lanes >> lane) & 1).map(({ a }) => a);
+    const values = warp.threadsOf(lanes).map(({ a }) => a);
     return values.reduce((a, b) => combine(a, b) | 0);
   });
 }

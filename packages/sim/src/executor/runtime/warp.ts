@@ -59,6 +59,11 @@ export class Warp {
     return this.threads[lowestBit(lanes)] as Thread;
   }
 
+  /** The threads of these lanes. */
+  threadsOf(lanes: number): Thread[] {
+    return this.threads.filter(({ lane }) => (lanes >> lane) & 1);
+  }
+
   /** Lets these lanes run again. */
   wake(lanes: number): void {
     this.ready |= lanes;
