@@ -100,3 +100,19 @@ test.each([
 ])('the idiom %s is no finding in any build, and gives %i', (name, result) => {
   for (const { rig, idioms } of machines) expect(run(rig, idioms, name, 4)[0]).toBe(result);
 });
+
+test.skipIf(onGpu)('machines that load the same text are each checked as if no other had', () => {
+  // Thread 0 reads what thread 32 changes. That is no race if it is a guess, which an atomic operation follows.
+  const body = `
+    .reg .pred isReader, changes; .reg .u32 id, isGuess, seen;
+    mov.u32 id, %tid.x; ld.global.u32 isGuess, [data+4];
+    setp.eq.u32 isReader, id, 0; setp.ne.and.u32 changes, isGuess, 0, isReader; setp.eq.or.u32 changes, id, 32, changes;
+    @isReader ld.global.u32 seen, [data]; @isReader st.global.u32 [data+8], seen;
+    @changes red.global.add.u32 [data], 1;`;
+  const countWith = (options, isGuess: number) => {
+    using rig = new Rig(options);
+    return rig.runBody(body, { block: 64 }, [0, isGuess, 0])[0];
+  };
+  expect([countWith({ checks: false }, 0), countWith({}, 1)]).toEqual([1, 2]);
+  expect(() => countWith({}, 0)).toThrow(/nothing orders the two/);
+});
