@@ -6,7 +6,7 @@ import { compile } from './compile.ts';
 import { type Block, root } from './pages.ts';
 
 /** Installed packages would be left to Node without being told. These are links. */
-const vitestConfig = { oxc: { target: 'node20' }, test: { server: { deps: { external: ['/dist/'] } } } };
+const vitestConfig = { test: { server: { deps: { external: ['/dist/'] } } } };
 
 /** Runs an example as a user would: in a project of its own, with the files of docs/examples and of its page. */
 export async function runExample(example: Block, page: readonly Block[]): Promise<Outcome> {
