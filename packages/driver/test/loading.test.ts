@@ -12,8 +12,8 @@ const program = new URL('programs/load.mjs', import.meta.url);
 const entries = readdirSync(packages).flatMap((folder) => {
   const manifest = join(packages, folder, 'package.json');
   const { name, exports } = JSON.parse(readFileSync(manifest, 'utf8'));
-  // vitest lets its tests be declared only under its own runner.
-  const subpaths = Object.keys(exports).filter((subpath) => subpath !== './vitest');
+  // vitest lets its tests be declared only under its own runner, and a manifest is no code.
+  const subpaths = Object.keys(exports).filter((subpath) => !['./vitest', './package.json'].includes(subpath));
   return subpaths.map((subpath) => ({ manifest, specifier: name + subpath.slice(1) }));
 });
 const withEffects = ['@cu/context/autoinit', '@cu/sim/register'];
