@@ -18,7 +18,7 @@ test('the demo splits its job among two Workers and checks it', async () => {
   expect(stdout).toMatch(/All \d+ values match the host/);
 });
 
-test.skipIf(onGpu)('the demo gives each of four devices a Worker', async () => {
+test.runIf(thorough && !onGpu)('the demo gives each of four devices a Worker', async () => {
   const { stdout } = await runProgram(main, { env: { CU_SIM_DEVICES: '4' } });
 
   expect(stdout.match(/device \d/g)).toEqual(['device 0', 'device 1', 'device 2', 'device 3']);

@@ -8,7 +8,7 @@ import { globalIndex, kernel } from '@cu/kernel';
 import { Queue } from '@cu/queue';
 import { withMachine } from '@cu/test';
 import { test } from '@cu/test/vitest';
-import { codeOf, inWorker, onGpu, startWorker } from '@cu/testing';
+import { codeOf, inWorker, onGpu, startWorker, thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, test as plainTest, vi } from 'vitest';
 
@@ -246,7 +246,7 @@ describe('order', () => {
       for (const each of [...streams, ...arrays]) each.dispose();
     };
     const programs = fc.array(action, { minLength: 16, maxLength: 24 });
-    fc.assert(fc.property(programs, check), { seed, numRuns: onGpu ? 200 : 5, endOnFailure: true });
+    fc.assert(fc.property(programs, check), { seed, numRuns: onGpu ? 200 : thorough ? 5 : 3, endOnFailure: true });
   }
 
   test('across streams is that of the program', { machine: { seeds: 3 } }, ({ seed }) => {

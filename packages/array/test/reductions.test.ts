@@ -3,6 +3,7 @@ import { Graph, Stream } from '@cu/context';
 import { select } from '@cu/kernel';
 import { onGpu } from '@cu/test';
 import { test as unscoped } from '@cu/test/vitest';
+import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, expectTypeOf } from 'vitest';
 
@@ -90,7 +91,7 @@ describe('built-in reductions', () => {
         const tolerance = name === 'var' ? 1e-5 : 0;
         expect(got.findIndex((value, i) => !(Math.abs(value - expected[i]) <= tolerance * expected[i]))).toBe(-1);
       });
-      fc.assert(property, { seed: 6, numRuns: onGpu ? 150 : 20, endOnFailure: true });
+      fc.assert(property, { seed: 6, numRuns: onGpu ? 150 : thorough ? 20 : 10, endOnFailure: true });
     },
     { timeout: 60_000 },
   );

@@ -2,6 +2,7 @@ import * as cu from '@cu/array';
 import { Graph, Stream } from '@cu/context';
 import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
+import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, expectTypeOf } from 'vitest';
 
@@ -165,7 +166,7 @@ describe('long rows', () => {
   test.for([
     ['sort', 'float32', [6138], {}],
     ['argsort', 'int8', [2, 11_264], {}],
-    ['argsort', 'complex64', [5000], {}],
+    ...(thorough ? [['argsort', 'complex64', [5000], {}]] : []),
     ['topk', 'int8', [6200], { k: 1000, descending: true }],
   ])('%s of %s %j', { machine: { devices: ['sm_75'], seed: 5 } }, ([method, dtype, shape, options]) => {
     cu.scope(() => check(method, randomArray(dtype, shape, 6), options));

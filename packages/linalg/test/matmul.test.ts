@@ -123,7 +123,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
         const b = lay(1, [...axes.map(([, length]) => length), k, n]);
         expectEqual(multiply(a, b, { out: lay(2, [...batch, m, n]) }), byDefinition(a, b, batch));
       });
-    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 40 : 10, endOnFailure: true });
+    fc.assert(fc.property(product, check), { seed: 7, numRuns: onGpu ? 40 : thorough ? 10 : 5, endOnFailure: true });
   });
 
   test.for([

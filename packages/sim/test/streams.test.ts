@@ -537,7 +537,7 @@ describe('a kernel that spins', () => {
     expect(answer(() => b.cu.cuCtxSynchronize())).toBe('SUCCESS');
   });
 
-  test('is a deadlock once queries have gone on for long with nothing more queued', () => {
+  test.runIf(thorough)('is a deadlock once queries have gone on for long with nothing more queued', () => {
     const [b] = benches;
     const stream = b.stream();
     spin(b, stream);
