@@ -5,6 +5,7 @@ import { cleanUp } from './clean-up.ts';
 import { blockUntil, endCommunicator } from './communicators.ts';
 import { join } from './context-start.ts';
 import { type ContextState, slowCallWeight } from './context-state.ts';
+import { awaitDraining, beginDraining, endDraining } from './draining.ts';
 import { letGoOfAll } from './keeper.ts';
 import { releaseInDriver, releaseRemains } from './releases.ts';
 import type { Row } from './row.ts';
@@ -39,6 +40,10 @@ export function endContext(context: ContextState): void {
 
 function* steps(context: ContextState): Generator<() => void> {
   const { cu, handle, pool, row } = context;
+  let draining: Row | undefined;
+  yield () => {
+    draining = beginDraining(context);
+  };
   yield dropEnded;
 
   let isCurrent = false;
@@ -70,6 +75,9 @@ function* steps(context: ContextState): Generator<() => void> {
       context.isDrained = isSound;
     };
   }
+
+  endDraining(draining);
+  awaitDraining(context);
 
   for (const owned of [...rows, ...lateRows]) yield () => (isCurrent ? releaseInDriver : releaseRemains)(cu, owned);
   // A buffer that a terminated Worker was allocating or freeing has no row, and keeps the pool from being destroyed.

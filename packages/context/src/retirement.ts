@@ -5,6 +5,7 @@
 import { isIdle, synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
+import { awaitDraining, isAnyDraining } from './draining.ts';
 import { releaseInDriver } from './releases.ts';
 import type { Row, RowKind } from './row.ts';
 
@@ -57,8 +58,12 @@ function releaseRetired(context: ContextState, mayWait: boolean): void {
   if (retired.length === 0) return;
 
   const bytes = retired.reduce((sum, { size }) => sum + size, 0);
-  if (mayWait && (bytes > maxRetiredBytes || retired.length > maxRetiredCount)) synchronizeAll(context);
-  else if (!isIdle(context)) return;
+  if (mayWait && (bytes > maxRetiredBytes || retired.length > maxRetiredCount)) {
+    synchronizeAll(context);
+    awaitDraining(context);
+  } else if (!isIdle(context) || isAnyDraining(context)) {
+    return;
+  }
 
   context.hasRetired = false;
   for (const row of retired) {

@@ -38,6 +38,7 @@ export const rowKinds = [
   // Not a 'stream', since to query it or to wait for it would break its capture.
   'captureStream',
   'libraryObject',
+  'draining',
 ] as const;
 
 /** What a row stands for. */

@@ -2,10 +2,11 @@
 
 import { Context, Device, DeviceBuffer, Graph, PinnedBuffer, Stream } from '@cu/context';
 import { codeOf, inWorker } from '@cu/testing';
-import { expect } from 'vitest';
-import { module, one, twoContexts } from './fixture.ts';
+import { expect, vi } from 'vitest';
+import { holdUp, module, one, twoContexts } from './fixture.ts';
 
 const test = twoContexts({ backend: 'sim' });
+const program = new URL('programs/setbacks.mjs', import.meta.url);
 const add = module.kernel('add');
 const always = { code: 'CUDA_ERROR_OUT_OF_MEMORY', times: Number.POSITIVE_INFINITY } as const;
 const refusable = ['cuStreamCreate', 'cuEventRecord', 'cuStreamWaitEvent'] as const;
@@ -21,7 +22,6 @@ function busyBuffer(context) {
 test('a Worker that exits in the middle of a run, a copy and a load gives up its context', async () => {
   const context = Device.get(0).createContext();
   const token = context.share();
-  const program = new URL('programs/exit-midway.mjs', import.meta.url);
   await inWorker(program, 'exitMidway', { context: token, module: module.share() });
 
   context.dispose();
@@ -78,4 +78,18 @@ test('a capture can dispose of a temporary with no event to spare', async ({ con
   graph.launch();
 
   expect(await buffer.data()).toEqual(Int32Array.of(7));
+});
+
+test('pinned memory outlasts the work of a context that another thread is ending', async ({ context, other }) => {
+  const pinned = PinnedBuffer.alloc(1, 'int32', { context });
+  const stream = new Stream({ context: other });
+  const open = holdUp(stream);
+  add.launch({ ...one, stream }, pinned, pinned, 6, 1);
+  const ended = inWorker(program, 'destroy', other.share());
+  await vi.waitUntil(() => other.disposed, { timeout: 30_000 });
+
+  pinned.dispose();
+  open();
+  await ended;
+  expect(pinned.array[0]).toBe(6);
 });
