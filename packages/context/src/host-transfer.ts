@@ -1,7 +1,7 @@
 // What uploads and downloads have in common.
 
 import { setImmediate } from 'node:timers/promises';
-import { copyHost, copyHostSync, cudaError } from '@cu/driver/internal';
+import { copyHost, cudaError } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { endLease, lease } from './lease.ts';
 import { pinnedSpanOf } from './pinned.ts';
@@ -65,7 +65,7 @@ export abstract class HostTransfer implements UnfinishedCopy {
   /** Copies between the host array and staging, and lets the event loop go on. */
   protected copyOnHost(destination: Uint8Array, source: Uint8Array): Promise<void> {
     if (!this.timeline.context.ownsTime) return copyHost(destination, source);
-    copyHostSync(destination, source);
+    destination.set(source);
     return setImmediate();
   }
 
