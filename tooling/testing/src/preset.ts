@@ -17,7 +17,7 @@ const packageFiles = 'packages/*/{src,test}/**/*.test.ts';
 
 /** These look at the process itself: its heap, its warnings, or what it has loaded and chosen. */
 const loners = [
-  'packages/driver/test/{binding,choice,libraries}.test.ts',
+  'packages/driver/test/{binding,choice,libraries,termination}.test.ts',
   'packages/context/test/{current,memory}.test.ts',
   'packages/module/test/{threads,waiting}.test.ts',
   'packages/sim/test/memory.test.ts',
