@@ -3,6 +3,8 @@ import { type Gauge, hostMiB, steadyHostMemory } from './gauges.ts';
 
 /** Heaps and the driver's caches go on growing a little after the first rounds. */
 const hostSlackMiB = 128;
+/** A single reading can be off by as much, with the simulator's garbage. */
+const minReadingCount = 2;
 
 /** The checks that memory ends where it began. */
 export class Audit {
@@ -40,7 +42,9 @@ export class Audit {
     // A leak lifts every later reading, and a heap that happens to be full only some.
     const third = Math.ceil(this.#hostMiB.length / 3);
     const [early, late] = [Math.max(...this.#hostMiB.slice(0, third)), Math.min(...this.#hostMiB.slice(-third))];
-    if (late - early > hostSlackMiB) throw new Error(`The host's memory has grown from ${early} to ${late} MiB.`);
+    if (third >= minReadingCount && late - early > hostSlackMiB) {
+      throw new Error(`The host's memory has grown from ${early} to ${late} MiB.`);
+    }
 
     const [first, last] = [this.#device[0], this.#device.at(-1)];
     const own = first === undefined ? 'not known for this process' : `${first} to ${last} ${this.#gauge.unit}`;
