@@ -13,6 +13,7 @@ const long = 'x'.repeat(100);
 
 test.for([
   ['a template', '_ZN2ns5scaleIfEEvPT_i', 'ns::scale<float>'],
+  ['a constructor of a standard class', '_ZNSaIcEC1Ev', 'std::allocator<char>::allocator'],
   ['a plain name', 'add_six', 'add_six'],
   ['a damaged name', '_Z9f', '_Z9f'],
   ['a variable of a function', '_ZZ6reduceE4tile', 'reduce::tile'],

@@ -211,6 +211,7 @@ export class Parser extends Cursor {
   #substitution(): Node {
     this.expect('S');
     const standard = standardNames.get(this.match(/[absiod]/y));
+    if (standard) this.#lastIdentifier = standard.replace(/^std::|<.*/g, '');
     const node = standard ? name(standard) : this.#seen[this.index(36)];
     if (!node) throw new Unreadable();
     return node;
