@@ -145,7 +145,8 @@ export function optionsFromEnvironment(env: NodeJS.ProcessEnv): SimulatorOptions
   const entries = Object.entries(options).flatMap(([name, { variable, expected, hint, accepts, parse }]) => {
     const text = variable && env[variable]?.trim();
     if (!variable || !text) return [];
-    return [[name, accepts(parse(text)) ? parse(text) : invalid(variable, expected, text, hint)]];
+    const value = parse(text);
+    return [[name, accepts(value) ? value : invalid(variable, expected, text, hint)]];
   });
   return Object.fromEntries(entries);
 }

@@ -143,9 +143,9 @@ export function writeArguments(
     if (typeof value === 'number' || value === null) {
       field = value ?? 0;
     } else if (passing === 'struct') {
-      post(mapFields(inputs[i]?.layout as StructLayout, value, (field) => fieldForMachine(field.value)));
+      post(mapFields(inputs[i]?.layout as StructLayout, value, (member) => fieldForMachine(member.value)));
     } else if (!ArrayBuffer.isView(value)) {
-      // A struct may come with more than its fields, such as methods, which structured clone refuses.
+      // A string, a list or a launch's configuration. An object may come with methods, which structured clone refuses.
       post(JSON.parse(JSON.stringify(value)));
     } else if (passing !== 'bytes' && passing !== 'kernel-node') {
       const address = addressOf(value);

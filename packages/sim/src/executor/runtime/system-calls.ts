@@ -70,6 +70,9 @@ function stringAt(thread: Thread, address: bigint, maxBytes = Infinity): string 
   return text;
 }
 
+/** The thread, at the line where it made the call. */
+const callerOf = (thread: Thread) => thread.siteAt(thread.frame.site.line);
+
 const print: Step = (thread, format, list) => {
   if (format === 0n) return -1n;
   let end = 0;
@@ -88,7 +91,7 @@ const print: Step = (thread, format, list) => {
     inspector?.note(
       'CU_SIM_BAD_FORMAT',
       () =>
-        `${describeSite(thread.siteAt(thread.frame.site.line))} called printf with ${flaw}, for which a GPU prints garbage.\n` +
+        `${describeSite(callerOf(thread))} called printf with ${flaw}, for which a GPU prints garbage.\n` +
         'It knows the sizes h, l and ll (use %llu for a size_t), no * as a precision, and at most 32 arguments.',
     );
   }
@@ -97,19 +100,19 @@ const print: Step = (thread, format, list) => {
 
 const allocate: Step = (thread, byteCount) => {
   const { heap } = thread.block.grid.launch.services;
-  return BigInt(heap.allocate(Number(byteCount), thread.siteAt(thread.frame.site.line)));
+  return BigInt(heap.allocate(Number(byteCount), callerOf(thread)));
 };
 
 const free: Step = (thread, address): undefined => {
   const { launch, caching, inspector } = thread.block.grid;
   if (address === 0n) return;
-  const region = launch.services.heap.free(Number(address), thread.siteAt(thread.frame.site.line));
+  const region = launch.services.heap.free(Number(address), callerOf(thread));
   if (region) inspector?.release(region);
   for (const accessor of caching.splice(0)) accessor.forget();
 };
 
 const printAssertion: Step = (thread, condition, file, line, within): undefined => {
-  const { block, thread: index } = thread.siteAt(thread.frame.site.line);
+  const { block, thread: index } = callerOf(thread);
   const place = `${stringAt(thread, file)}:${wordsOf(line)[0]}: ${stringAt(thread, within)}`;
   const text = `${place}: block: [${block}], thread: [${index}] Assertion \`${stringAt(thread, condition)}\` failed.\n`;
   thread.block.grid.launch.services.print('stderr', text);

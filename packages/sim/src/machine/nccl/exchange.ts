@@ -11,7 +11,7 @@ export function exchange(requests: readonly Request[], checks: boolean): void {
   const { kind, dataType, op, shareBytes } = requests[0] as Request;
   const sources = requests.flatMap(({ reads }) => reads ?? []);
   const targets = requests.flatMap(({ writes }) => writes ?? []);
-  // That is a race with the free, which is found like any other.
+  // Memory that is gone was in a race with its free, which is found like any other.
   if (shareBytes === 0 || [...sources, ...targets].some(({ allocation }) => allocation.released)) return;
 
   if (op !== undefined) {

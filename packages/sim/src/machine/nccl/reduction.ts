@@ -8,7 +8,7 @@ type Elements<T> = { [index: number]: T; readonly length: number };
 /** How the elements of one type are stored and combined. */
 interface Arithmetic<T> {
   readonly Storage: { new (buffer: ArrayBuffer): Elements<T>; readonly BYTES_PER_ELEMENT: number };
-  /** By `NcclRedOp`, but for the average. */
+  /** Indexed by `NcclRedOp`. The average has no entry: it is a sum, scaled. */
   readonly combine: readonly ((a: T, b: T) => T)[];
   /** An average scales floats before the sum, and integers after it. */
   scaleInput?(value: T, rankCount: number): T;

@@ -37,6 +37,7 @@ export class Independence {
       this.#copyIds.set(allocation, Math.max(party.point.id, this.#copyIds.get(allocation) ?? 0));
     } else if (party.group) {
       const { history } = party.group;
+      // A copy, since each history counts a use's `coverings` for itself.
       history.add({ ...use });
       if (history.isFull) history.prune(emptyClock);
     }

@@ -39,7 +39,7 @@ export class Races {
   /** Notes that each of the operations at `receivers` has waited for the data of all those at `senders`. */
   handOver(senders: readonly Point[], receivers: readonly Point[]): void {
     for (const from of senders) for (const to of receivers) if (from !== to) this.#handovers.add(from, to);
-    this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
+    this.#withdrawExcused();
   }
 
   /** Checks an operation that has run, and remembers it. */
@@ -62,7 +62,7 @@ export class Races {
 
     // A signal in one allocation excuses what is done to another, so all signals come first.
     const hasSignals = pairs.filter((pair) => this.#handovers.note(...pair)).length > 0;
-    if (hasSignals) this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
+    if (hasSignals) this.#withdrawExcused();
     for (const use of uses) {
       const { allocation, free } = use.allocation.lifetime;
       if (allocation && !precedes(allocation.point, party.point)) this.#checkLifetime(use, allocation);
@@ -72,6 +72,11 @@ export class Races {
     for (const use of uses) for (const rival of this.#independence.rivals(use)) this.#checkPair(use, rival);
     this.#handovers.trim();
     return uses;
+  }
+
+  /** A signal may come to light only after the race that it excuses has been found. */
+  #withdrawExcused(): void {
+    this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
   }
 
   #checkLifetime(use: Use, end: Party): void {

@@ -58,6 +58,9 @@ function setPredicate(op: Operation, type: Type): void {
   op.write(q, PRED, join(type.half ? `(${outcomes}>>16)` : `(${outcomes}^1)`));
 }
 
+/** What `set` writes for true, where its result is a float. */
+const ONE = { kind: 'float', width: 32, bits: 0x3f800000n } as const;
+
 function setRegister(op: Operation, type: Type): void {
   const target = op.otherType();
   const compare = takeComparison(op, type);
@@ -69,8 +72,6 @@ function setRegister(op: Operation, type: Type): void {
   }));
   op.write(0, target, result);
 }
-
-const ONE = { kind: 'float', width: 32, bits: 0x3f800000n } as const;
 
 /** The classes that `testp` knows, from a magnitude and the smallest one that is normal. Zero counts as normal. */
 const CLASSES: Record<string, (size: string, smallest: number) => string> = {

@@ -58,7 +58,7 @@ function floatToFloat(op: Operation, whole: Type, wholeSource: Type): Value {
     if (to.name === 'f32' && from.name === 'bf16') return narrow(to, `(${op.word(1, from)}<<16)`);
   }
   const mode = takeFloatMode(op);
-  const toWhole = op.option(['rni', 'rzi', 'rmi', 'rpi']);
+  const toWhole = op.option(Object.keys(TO_WHOLE) as (keyof typeof TO_WHOLE)[]);
   const largest = op.flag('satfinite') ? to.format?.largest : undefined;
   if (to.bits === 8 && !largest) op.invalid('needs .satfinite');
   const keepsPayload = !mode.clamp && (from.bits === 64 || to.bits === 64 || mode.rounding === 'rna');

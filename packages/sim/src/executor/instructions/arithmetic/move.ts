@@ -50,6 +50,7 @@ function convertAddress(op: Operation): void {
 }
 
 function isInSpace(op: Operation): void {
+  // Constants lie in global memory here, so an address cannot tell the two apart.
   const space = op.modifiers.includes('const') ? undefined : takeSpace(op);
   const { hi } = op.read(1, U64);
   const test = space === 'global' ? `${hi}>>>16===0` : `${hi}===${WINDOWS[space ?? op.unsupported()]}`;

@@ -1,6 +1,6 @@
 import type { Operand } from '@cu/ptx';
 import { named, type Operation } from '../../compile/operation.ts';
-import { type Type, typeNamed, U32, U64 } from '../../compile/types.ts';
+import { PRED, type Type, U32, U64 } from '../../compile/types.ts';
 import { sampled } from '../../numbers/sampling.ts';
 import { carried, SurfaceAccess } from '../../runtime/surface-access.ts';
 import { TextureFetch } from '../../runtime/texture-fetch.ts';
@@ -64,7 +64,7 @@ function fetchTexels(op: Operation, coordinateType: Type, gatheredChannel?: numb
   for (const [channel, part] of op.elements(result, 4).entries()) {
     op.write(part, type, `${op.code.bind(sampled)}[${channel}]`);
   }
-  op.write(isResident, typeNamed('pred'), '1');
+  op.write(isResident, PRED, '1');
 }
 
 function surface(kind: 'read' | 'write'): Row['emit'] {
