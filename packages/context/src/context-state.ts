@@ -190,13 +190,17 @@ export class ContextState {
 
   /** Gives back the streams and events that this thread made for the library's own use, as the thread ends. */
   dropFixtures(): void {
-    this.markerEvents.abandon();
-    this.freedOn.clear();
-    this.#housekeeping = this.staging = undefined;
-    this.within(() => {
-      for (const row of this.fixtures) this.disown(row);
-    });
-    this.disown(this.presence);
+    const drop = (): void => {
+      this.markerEvents.abandon();
+      this.freedOn.clear();
+      this.#housekeeping = this.staging = undefined;
+      this.within(() => {
+        for (const row of this.fixtures) this.disown(row);
+      });
+      this.disown(this.presence);
+    };
+    // Closing puts its pending frees behind the drain, where other threads can wait for them.
+    cleanUp([() => this.#housekeeping?.close(), drop]);
   }
 
   /** The live rows of this context, of these kinds. */

@@ -67,6 +67,14 @@ test("context.done covers the work of a Worker's disposed stream", async ({ cu, 
   expect([host, buffer.disposed]).toEqual([Int32Array.of(1, 1), false]);
 });
 
+test('context.synchronize covers the frees that a Worker left pending', async ({ context }) => {
+  await inWorker(tasks, 'freeBehindTwoStreams', { context: context.share(), module: module.share() });
+
+  context.synchronize();
+  context.trim();
+  expect(context.memory()).toMatchObject({ liveBytes: 0, pooledBytes: 0 });
+});
+
 test("a context's end waits for a peer's kernels that a Worker launched", simulated, async ({ context, other }) => {
   const buffer = DeviceBuffer.zeros(2, 'int32', { context });
   await buffer.data();

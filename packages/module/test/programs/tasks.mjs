@@ -62,6 +62,16 @@ export function launchAndGo({ context, module, pointer }) {
   stream.dispose();
 }
 
+export function freeBehindTwoStreams(tokens) {
+  const context = Context.adopt(tokens.context);
+  const slowAdd = Module.adopt(tokens.module).kernel('slow_add');
+  const buffer = DeviceBuffer.alloc(4, 'int32', { context }).fill(0);
+  for (const part of [buffer.subarray(0, 2), buffer.subarray(2)]) {
+    slowAdd.launch({ ...one, stream: new Stream({ context, nonBlocking: true }) }, part, part, 1, 2, 200);
+  }
+  buffer.dispose();
+}
+
 export function takePrimaryOften() {
   return Array.from({ length: 4 }, () => {
     const context = Device.get(0).primaryContext();
