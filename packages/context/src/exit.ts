@@ -1,9 +1,9 @@
+import { warn, warnDirectly } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { endLease } from './lease.ts';
 import { releaseOrRetire } from './retirement.ts';
 import { dropEnded, takeOff } from './stack.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
-import { warn, warnDirectly } from './warnings.ts';
 
 /** Sees to this thread's end. */
 export function watchExit(): void {

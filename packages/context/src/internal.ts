@@ -40,4 +40,3 @@ export { lostItsMemory, redeem, redeemFree, tokenType } from './token.ts';
 export { Upload } from './upload.ts';
 export { Access } from './usage.ts';
 export { reach } from './waiting.ts';
-export { warn, warnDirectly } from './warnings.ts';

@@ -2,9 +2,9 @@
 
 import { setFlagsFromString } from 'node:v8';
 import { createContext, runInContext, runInNewContext } from 'node:vm';
+import { warn } from '@cu/driver/internal';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
-import { warn } from './warnings.ts';
 
 const finalizers = new FinalizationRegistry<Share>((share) => {
   try {

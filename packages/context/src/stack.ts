@@ -2,13 +2,12 @@
 // remembers which entries are ours. Async tasks have scopes instead, because a stack cannot follow an `await`.
 
 import { type Backend, backend, type ContextHandle, type CudaError } from '@cu/driver';
-import { cudaError, hasCode, internals } from '@cu/driver/internal';
+import { cudaError, hasCode, internals, warn } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { contextOnTop } from './context-start.ts';
 import { type ContextState, idOf } from './context-state.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
-import { warn } from './warnings.ts';
 
 /** One call of `run`. */
 export interface Scope {

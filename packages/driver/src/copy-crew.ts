@@ -7,8 +7,8 @@ import { libc } from './native.ts';
 
 const blockBytes = 256 << 10;
 const crewSize = Math.min(3, availableParallelism() - 1);
-/** A Worker that has had nothing to do for this long ends. */
-const idleMs = 5000;
+/** A Worker of the first crew that has had nothing to do for this long ends. */
+const firstIdleMs = 5000;
 /** How long a Worker stays awake for the next chunk, since waking it takes as long as copying a few blocks. */
 const alertMs = 0.5;
 /** A block that takes this long was taken by a Worker that has died. */
@@ -16,12 +16,28 @@ const lostMs = 5000;
 
 const counts = { untaken: 0, uncopied: 1, crew: 2 };
 
+/** What a Worker of the crew is started with. */
+export interface CrewOrders {
+  readonly memory: SharedArrayBuffer;
+  readonly idleMs: number;
+}
+
+/** Without the Worker a copy is only slower, so its failures pass. */
+function startCopier(orders: CrewOrders): void {
+  try {
+    startHelper('#copy-worker', {}, orders)
+      .on('error', () => {})
+      .unref();
+  } catch {}
+}
+
 /** One copy at a time, in shared memory. Its addresses are good for as long as a block is uncopied. */
 export class CopyBoard {
   readonly memory: SharedArrayBuffer;
   readonly #counts: Int32Array;
   readonly #job: Float64Array;
   readonly #memcpy = libc().memcpyAt;
+  #startedCount = 0;
 
   constructor(memory: SharedArrayBuffer = new SharedArrayBuffer(40)) {
     this.memory = memory;
@@ -29,15 +45,12 @@ export class CopyBoard {
     this.#job = new Float64Array(memory, 16, 3);
   }
 
-  /** Starts Workers until there is a full crew. Without them the copy is only slower, so their failures pass. */
-  muster(): void {
+  /** Starts Workers until there is a full crew. */
+  muster(start: (orders: CrewOrders) => void = startCopier): void {
     while (Atomics.load(this.#counts, counts.crew) < crewSize) {
       Atomics.add(this.#counts, counts.crew, 1);
-      try {
-        startHelper('#copy-worker', {}, this.memory)
-          .on('error', () => {})
-          .unref();
-      } catch {}
+      // koffi keeps some memory of every thread for good, so each crew waits twice as long as the last, and crews are few.
+      start({ memory: this.memory, idleMs: firstIdleMs * 2 ** Math.floor(this.#startedCount++ / crewSize) });
     }
   }
 
@@ -59,7 +72,7 @@ export class CopyBoard {
   }
 
   /** A Worker's whole life. */
-  serve(): void {
+  serve(idleMs: number): void {
     while (Atomics.wait(this.#counts, counts.untaken, 0, idleMs) !== 'timed-out') {
       for (let until = performance.now() + alertMs; performance.now() < until; ) {
         if (this.#takeBlocks()) until = performance.now() + alertMs;

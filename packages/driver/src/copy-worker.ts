@@ -1,4 +1,5 @@
-import { CopyBoard } from './copy-crew.ts';
+import { CopyBoard, type CrewOrders } from './copy-crew.ts';
 import { setUpHelper } from './helper.ts';
 
-setUpHelper((memory: SharedArrayBuffer) => new CopyBoard(memory)).serve();
+const { board, idleMs } = setUpHelper(({ memory, idleMs }: CrewOrders) => ({ board: new CopyBoard(memory), idleMs }));
+board.serve(idleMs);

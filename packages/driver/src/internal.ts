@@ -23,3 +23,4 @@ export { results } from './results.ts';
 export { createSharedState, type SharedState } from './shared-state.ts';
 export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
 export type { ArrayDescription, ResourceDescription, TextureDescription } from './texture-structs.ts';
+export { warn, warnDirectly } from './warnings.ts';

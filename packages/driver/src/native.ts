@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import type * as Koffi from 'koffi';
+import { checkMappings } from './mappings.ts';
 
 /** A native library that has been opened. */
 export type NativeLibrary = Koffi.LibraryHandle;
@@ -8,7 +9,10 @@ let loaded: typeof Koffi | undefined;
 
 /** koffi, loaded on first use. Its settings and type names are left alone, because the program may use it too. */
 export function koffi(): typeof Koffi {
-  loaded ??= createRequire(import.meta.url)('koffi') as typeof Koffi;
+  if (!loaded) {
+    checkMappings();
+    loaded = createRequire(import.meta.url)('koffi') as typeof Koffi;
+  }
   return loaded;
 }
 

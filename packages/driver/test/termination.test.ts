@@ -21,7 +21,7 @@ describeUnless(missingForFakes, 'with a driver installed', () => {
 
 test("a thread's exit waits until its helpers have started", async () => {
   const others = process.listeners('exit');
-  const helper = startHelper('#copy-worker', {}, new SharedArrayBuffer(40));
+  const helper = startHelper('#copy-worker', {}, { memory: new SharedArrayBuffer(40), idleMs: 5000 });
   const wait = vi.spyOn(Atomics, 'wait');
   onTestFinished(() => wait.mockRestore());
 

@@ -1,4 +1,5 @@
-import { cleanUp, collectivesGraceMs, thread, warn, warnDirectly } from '@cu/context/internal';
+import { cleanUp, collectivesGraceMs, thread } from '@cu/context/internal';
+import { warn, warnDirectly } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
 
 let isWatching = false;

@@ -2,8 +2,8 @@
 // awaited long after its queue was disposed, so the warning is given only when that can no longer happen.
 
 import { inspect } from 'node:util';
-import { warn, warnDirectly } from '@cu/context/internal';
 import { CudaError } from '@cu/driver';
+import { warn, warnDirectly } from '@cu/driver/internal';
 
 /** A failure as text, since the error itself could keep its queue from being collected. */
 interface Report {

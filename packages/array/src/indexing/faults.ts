@@ -1,9 +1,9 @@
 // How a kernel says that it met an index out of range. It writes to pinned memory, which the host looks at after each
 // read, so neither the operation nor the read waits for anything more.
 
-import { type ContextState, pin, warn, warnDirectly } from '@cu/context/internal';
+import { type ContextState, pin } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
-import { cudaError, singleton } from '@cu/driver/internal';
+import { cudaError, singleton, warn, warnDirectly } from '@cu/driver/internal';
 import { fence, type Pointer, type Value, when } from '@cu/kernel';
 import { afterHostReads } from '../host/transfers.ts';
 import type { Place } from '../place.ts';
