@@ -1,10 +1,6 @@
 import type { Context, Device } from '@cu/context';
-import { type Gauge, hostMiB, steadyHostMemory } from './gauges.ts';
-
-/** Heaps and the driver's caches go on growing a little after the first rounds. */
-const hostSlackMiB = 128;
-/** A single reading can be off by as much, with the simulator's garbage. */
-const minReadingCount = 2;
+import { type Gauge, hostMiB, steadyHostMemory, threadCount } from './gauges.ts';
+import { checkGrowth, type HostReading } from './growth.ts';
 
 /** The checks that memory ends where it began. */
 export class Audit {
@@ -13,7 +9,7 @@ export class Audit {
   readonly #anchors: Context[];
   readonly #firstFreeMiB: number;
   readonly #device: (number | undefined)[];
-  readonly #hostMiB: number[] = [];
+  readonly #host: HostReading[] = [];
 
   constructor(devices: readonly Device[], gauge: Gauge) {
     steadyHostMemory();
@@ -32,25 +28,20 @@ export class Audit {
       throw new Error(`The round has left ${now - before} ${unit} on the devices, and may leave ${allowed}.`);
     }
     this.#device.push(now);
-    this.#hostMiB.push(await hostMiB());
+    const host = { threadCount: await threadCount(), mib: await hostMiB() };
+    this.#host.push(host);
     const own = now === undefined ? '' : `, devices ${now} ${unit}`;
-    return `${terminatedCount} terminated, host ${this.#hostMiB.at(-1)} MiB${own}, ${this.#freeMiB()} MiB free`;
+    return `${terminatedCount} terminated, host ${host.mib} MiB${own}, ${this.#freeMiB()} MiB free`;
   }
 
   /** Gives the figures of the whole run. It throws if the host's memory has grown. */
   close(): string {
-    // A leak lifts every later reading, and a heap that happens to be full only some.
-    const third = Math.ceil(this.#hostMiB.length / 3);
-    const [early, late] = [Math.max(...this.#hostMiB.slice(0, third)), Math.min(...this.#hostMiB.slice(-third))];
-    if (third >= minReadingCount && late - early > hostSlackMiB) {
-      throw new Error(`The host's memory has grown from ${early} to ${late} MiB.`);
-    }
-
+    const host = checkGrowth(this.#host, this.#gauge.hostSlackMiB);
     const [first, last] = [this.#device[0], this.#device.at(-1)];
     const own = first === undefined ? 'not known for this process' : `${first} to ${last} ${this.#gauge.unit}`;
     const free = `${this.#firstFreeMiB} to ${this.#freeMiB()} MiB free`;
     for (const anchor of this.#anchors) anchor.dispose();
-    return `host ${early} to ${late} MiB; devices ${own}, ${free}`;
+    return `host ${host}; devices ${own}, ${free}`;
   }
 
   #freeMiB(): number {

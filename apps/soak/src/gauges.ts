@@ -2,6 +2,7 @@
 
 import { spawnSync } from 'node:child_process';
 import { setTimeout } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
 import type { Simulator } from '@cu/sim';
 import koffi from 'koffi';
 import { collectGarbage } from './garbage.ts';
@@ -15,15 +16,23 @@ export interface Gauge {
   readonly slack: number;
   /** What it shows of the one buffer that a terminated Worker may have been allocating or freeing. */
   readonly perTermination: number;
+  /** How far the host's memory may rise in a run beside it, as caches fill and heaps are collected or not. */
+  readonly hostSlackMiB: number;
 }
 
 /** Counts a simulated machine's allocations, pinned ones too. */
 export function simulatorGauge(machine: Simulator): Gauge {
-  return { unit: 'allocations', read: () => machine.allocations().length, slack: 0, perTermination: 1 };
+  return {
+    unit: 'allocations',
+    read: () => machine.allocations().length,
+    slack: 0,
+    perTermination: 1,
+    hostSlackMiB: 64,
+  };
 }
 
 /** Asks the driver what this process has on all GPUs. A pool takes memory 32 MiB at a time, and a buffer can span two. */
-export const gpuGauge: Gauge = { unit: 'MiB', read: ownGpuMiB, slack: 16, perTermination: 64 };
+export const gpuGauge: Gauge = { unit: 'MiB', read: ownGpuMiB, slack: 16, perTermination: 64, hostSlackMiB: 8 };
 
 function ownGpuMiB(): number | undefined {
   const query = ['--query-compute-apps=pid,used_memory', '--format=csv,noheader,nounits'];
@@ -42,6 +51,16 @@ export async function hostMiB(): Promise<number> {
   }
   callGlibc('int malloc_trim(size_t)', 0);
   return Math.round(process.memoryUsage.rss() / 2 ** 20);
+}
+
+let probeCount = 0;
+
+/** How many threads Node has started, the library's own among them. */
+export async function threadCount(): Promise<number> {
+  const probe = new Worker('', { eval: true });
+  const { threadId } = probe;
+  await probe.terminate();
+  return threadId - ++probeCount;
 }
 
 const M_MMAP_THRESHOLD = -3;
