@@ -23,9 +23,11 @@ const module = Module.fromFile(settings.kernels);
 await module.load(context);
 
 const workerData = { context: context.share(), module: module.share() };
+// A lane's garbage is nearly all in buffers, so a young generation that grows only puts off freeing them.
+const resourceLimits = { maxYoungGenerationSizeMb: 6 };
 const lanes = Array.from(
   { length: settings.lanes },
-  () => new Worker(new URL('lane.js', import.meta.url), { workerData }),
+  () => new Worker(new URL('lane.js', import.meta.url), { workerData, resourceLimits }),
 );
 await Promise.all(
   lanes.map(async (worker, lane) => {

@@ -67,6 +67,9 @@ export class Gpu extends EventEmitter<{ change: [] }> {
   #start(): void {
     const child = fork(new URL('gpu-process.js', import.meta.url), [String(this.device)], {
       serialization: 'advanced',
+      execArgv: [...process.execArgv, '--expose-gc'],
+      // Left to choose this threshold, glibc keeps the freed buffers of large images, for each thread.
+      env: { MALLOC_MMAP_THRESHOLD_: String(128 << 10), ...process.env },
     });
     this.#child = child;
     this.#exited = new Promise((resolve) => child.once('close', resolve));

@@ -9,6 +9,9 @@ import { decode, encode, type Image } from './png.ts';
 import { settings } from './settings.ts';
 
 const { maxSide, maxPixels, kernelTimeoutMs } = settings;
+/** Past this, an image leaves garbage of several times its size, which takes less time to collect than it did to make. */
+const largeImageBytes = 1 << 20;
+
 const tokens: { context: Token<Context>; module: Token<Module> } = workerData;
 const context = Context.adopt(tokens.context);
 const module = Module.adopt(tokens.module);
@@ -41,8 +44,10 @@ async function run({ png, sigma }: Job): Promise<Outcome> {
   // A signal ends the wait and not the kernel. Only the end of the process does that.
   const hung = new AbortController();
   let timer: NodeJS.Timeout | undefined;
+  let isLarge = false;
   try {
     const image = decode(png);
+    isLarge = image.data.length > largeImageBytes;
     timer = setTimeout(() => hung.abort(new Error(`A kernel ran for over ${kernelTimeoutMs} ms.`)), kernelTimeoutMs);
     return { png: encode(await blur(image, sigma, hung.signal)) };
   } catch (error) {
@@ -50,6 +55,7 @@ async function run({ png, sigma }: Job): Promise<Outcome> {
     throw error;
   } finally {
     clearTimeout(timer);
+    if (isLarge) setImmediate(() => globalThis.gc?.());
   }
 }
 
