@@ -87,6 +87,8 @@ export interface Launch {
   readonly services: Services;
   /** How many the device has. */
   readonly multiprocessors: number;
+  /** How many of its blocks each of them holds at once. */
+  readonly blocksPerMultiprocessor: number;
   /** How many instructions its threads may run between them. */
   readonly instructionBudget: number;
   /** Picks among the orders in which blocks and warps may run. */

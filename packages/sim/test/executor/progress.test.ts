@@ -1,4 +1,4 @@
-import { HostRegisterFlag } from '@cu/driver';
+import { DeviceAttribute, HostRegisterFlag } from '@cu/driver';
 import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
 import { entry, Rig, range, type Shape, sharedRig } from './rig.ts';
@@ -84,6 +84,14 @@ describe('time', () => {
   test.skipIf(onGpu)('passes in nanosleep, and more blocks than fit take turns', () => {
     expect(deviceMs('nanosleep.u32 1000000;', { grid: 100, block: 64 })).toBeCloseTo(1, 1);
     expect(deviceMs('nanosleep.u32 1000000;', { grid: 3 * 132 * 32 })).toBeCloseTo(3, 1);
+  });
+
+  test('passes once for each set of blocks whose shared memory fits', () => {
+    const { cu } = rig();
+    const [sharedBytes, multiprocessors] = [48 << 10, cu.cuDeviceGetAttribute(DeviceAttribute.MULTIPROCESSOR_COUNT, 0)];
+    const fitting = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(rig().kernel(entry('')), 1, sharedBytes);
+    const ms = deviceMs(waitFor(20e6), { grid: fitting * multiprocessors + 1, sharedBytes });
+    expect(ms).toBeGreaterThanOrEqual(39);
   });
 });
 

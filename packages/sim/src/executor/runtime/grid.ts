@@ -55,7 +55,7 @@ export class Grid implements Execution {
     this.blockThreads = block[0] * block[1] * block[2];
     this.#blockCount = grid[0] * grid[1] * grid[2];
     this.inspector = launch.report && new Inspector(kernel, launch);
-    this.#seatCount = launch.multiprocessors * Math.min(Math.floor(2048 / this.blockThreads), 32);
+    this.#seatCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
     this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
     this.#randomState = seed | 0;
   }

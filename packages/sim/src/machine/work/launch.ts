@@ -5,7 +5,7 @@ import { place } from '../memory/allocating.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
 import { KernelMemory } from '../memory/kernel-memory.ts';
-import type { LoadedFunction } from '../module.ts';
+import { blocksPerMultiprocessor, type LoadedFunction } from '../module.ts';
 import { KernelServices } from '../services/kernel-services.ts';
 import type { State } from '../state.ts';
 import { whereabouts } from '../whereabouts.ts';
@@ -48,6 +48,7 @@ export class Launch implements Work {
   readonly by: string;
   readonly #sizes: { readonly grid: Dim3; readonly block: Dim3; readonly dynamicSharedBytes: number };
   readonly #isCooperative: boolean;
+  readonly #blocksPerMultiprocessor: number;
   readonly #params: Uint8Array;
   /** What its arguments pointed to when it was made, whatever has those addresses when a graph runs it. */
   readonly #allocations: readonly Allocation[];
@@ -65,6 +66,10 @@ export class Launch implements Work {
     this.by = whereabouts(call.caller);
     this.#sizes = { grid, block, dynamicSharedBytes: sharedBytes };
     this.#isCooperative = isCooperative;
+    this.#blocksPerMultiprocessor = Math.max(
+      1,
+      blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], sharedBytes),
+    );
     this.#allocations = call.state.settings.checks ? pointedTo(call.state, this.#params) : [];
   }
 
@@ -116,6 +121,7 @@ export class Launch implements Work {
         gridWorkspace,
         services,
         multiprocessors: context.device.profile.attributes.MULTIPROCESSOR_COUNT,
+        blocksPerMultiprocessor: this.#blocksPerMultiprocessor,
         instructionBudget: settings.instructionBudget,
         seed,
         startNs,
