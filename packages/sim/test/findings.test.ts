@@ -53,6 +53,16 @@ describe('use after free', () => {
     },
   );
 
+  test("says where the memory's context was destroyed", () => {
+    const { cu, a } = machine();
+    const doomed = cu.cuCtxCreate(0, 0);
+    const pointer = cu.cuMemAlloc(4);
+    cu.cuCtxDestroy(doomed);
+    a.launch('store', {}, pointer, 1);
+    const { message } = errorOf(() => cu.cuCtxSynchronize());
+    expect(message).toMatch(/freed on the main thread at .*findings\.test\.ts:\d+/);
+  });
+
   test('is found for a context that is pushed after its end', () => {
     const { cu, a } = machine();
     cu.cuCtxDestroy(a.context);

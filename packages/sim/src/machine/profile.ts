@@ -124,6 +124,7 @@ export const profiles: Readonly<Record<ProfileName, Profile>> = {
 };
 
 const names = new Map(Object.entries(DeviceAttribute).map(([name, attribute]) => [attribute as number, name]));
+/** The last `CUdevice_attribute` of CUDA 13.0. */
 const lastAttribute = 147;
 
 /** The value of a `CUdevice_attribute`, if there is such an attribute. Those without a name here are features it lacks. */

@@ -79,7 +79,7 @@ export interface Signature {
 
 /** The functions whose calls a message may have to point to: they make or free memory, or give work. */
 const sited =
-  /^nccl(All|Reduce|Broadcast|Send|Recv|Comm(Abort|Destroy))|^cu(Mem(Alloc|Free|Host(Un)?[rR]egister|cpy|set)|Array(3DCreate|Destroy)|Module(Load|Unload)|Launch|Graph(Launch|Add|ExecKernel))/;
+  /^nccl(All|Reduce|Broadcast|Send|Recv|Comm(Abort|Destroy))|^cu(Mem(Alloc|Free|Host(Un)?[rR]egister|cpy|set)|Array(3DCreate|Destroy)|Module(Load|Unload)|CtxDestroy|DevicePrimaryCtxRe(lease|set)|Launch|Graph(Launch|Add|ExecKernel))/;
 
 const rows = Object.entries({ ...functions, ...libraries.nccl.functions }) as [CallName, DriverFunction][];
 

@@ -5,6 +5,7 @@ import type { Device } from '../device.ts';
 import { requireNoCaptureIn } from '../graphs/conflicts.ts';
 import { refuse } from '../refusal.ts';
 import type { Steps } from '../steps.ts';
+import { whereabouts } from '../whereabouts.ts';
 import type { Handlers } from './handlers.ts';
 import { freeIfUnused, pop, push } from './stack.ts';
 import { synchronize } from './streams.ts';
@@ -25,7 +26,7 @@ function* destroy(call: Call, context: Context): Steps<void> {
   // It is closed before the wait, or other callers could keep that going for ever.
   context.destroyedBy = call.caller.name;
   yield* call.outlast(context.allWork());
-  context.endAll(call.caller.name);
+  context.endAll(whereabouts(call.caller));
 }
 
 function* resetPrimary(call: Call, { primary }: Device): Steps<void> {

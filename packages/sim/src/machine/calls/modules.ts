@@ -13,6 +13,7 @@ import type { Steps } from '../steps.ts';
 import { whereabouts } from '../whereabouts.ts';
 import type { Handlers } from './handlers.ts';
 
+/** The last `CUfunction_attribute` of CUDA 13.0. */
 const lastAttribute = 15;
 
 const attributes: Readonly<Record<number, (fn: LoadedFunction) => number>> = {
