@@ -1,10 +1,12 @@
 // The 16-bit floats, which the host holds as their bits because Node 20 has no typed array of them.
 
-const formats = { float16: { fractionBits: 10, bias: 15 }, bfloat16: { fractionBits: 7, bias: 127 } };
+import { floatFormats } from './float-formats.ts';
+
+type Half = 'float16' | 'bfloat16';
 
 /** The bits of the nearest half, or the even one of two; nothing for a finite number that would round to infinity. */
-export function encodeHalf(dtype: keyof typeof formats, value: number): number | undefined {
-  const { fractionBits, bias } = formats[dtype];
+export function encodeHalf(dtype: Half, value: number): number | undefined {
+  const { fractionBits, bias } = floatFormats[dtype];
   const infinity = (2 * bias + 1) << fractionBits;
   if (Number.isNaN(value)) return 0x7fff;
   const sign = value < 0 || Object.is(value, -0) ? 0x8000 : 0;
@@ -22,8 +24,8 @@ export function encodeHalf(dtype: keyof typeof formats, value: number): number |
 }
 
 /** The number that a half's bits stand for. */
-export function decodeHalf(dtype: keyof typeof formats, bits: number): number {
-  const { fractionBits, bias } = formats[dtype];
+export function decodeHalf(dtype: Half, bits: number): number {
+  const { fractionBits, bias } = floatFormats[dtype];
   const sign = bits & 0x8000 ? -1 : 1;
   const exponent = (bits & 0x7fff) >> fractionBits;
   const fraction = (bits & ((1 << fractionBits) - 1)) / (1 << fractionBits);

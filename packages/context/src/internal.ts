@@ -12,6 +12,7 @@ export type { ContextState } from './context-state.ts';
 export { copy, fill } from './device-copy.ts';
 export { Download } from './download.ts';
 export { bytesOf, bytesPerElement, checkDType, type DTypeOf, dtypeOf, hostDType } from './dtype.ts';
+export { floatFormats } from './float-formats.ts';
 export { decodeHalf, encodeHalf } from './half.ts';
 export { type Hold, Holder, holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 export { hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';

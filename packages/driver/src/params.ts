@@ -56,6 +56,7 @@ export function word<T>(c: string, passing: Passing, defaultName = ''): (name?: 
   return (name = defaultName) => ({ name, c, passing, out: false });
 }
 
+// Numbers and text.
 export const int = word<number>('int', 'int');
 export const uint = word<number>('unsigned int', 'uint');
 export const uchar = word<number>('unsigned char', 'uint8');
@@ -69,6 +70,7 @@ export const boolean = word<boolean>('int', 'boolean');
 export const string = word<string>('const char *', 'string');
 export const pointer = word<handles.DevicePointer>('CUdeviceptr', 'uint64', 'pointer');
 
+// Handles.
 export const device = word<handles.DeviceHandle>('CUdevice', 'int', 'device');
 export const context = word<handles.ContextHandle>('CUcontext', 'handle', 'context');
 export const stream = word<handles.StreamHandle>('CUstream', 'handle', 'stream');
@@ -86,6 +88,7 @@ export const graphNodes = word<readonly handles.GraphNodeHandle[]>('const CUgrap
 export const graphExec = word<handles.GraphExecHandle>('CUgraphExec', 'handle', 'exec');
 export const noResourceView = word<null>('const CUDA_RESOURCE_VIEW_DESC *', 'null', 'view');
 
+// What crosses by its address, or as a struct.
 export const hostSource = word<ArrayBufferView>('const void *', 'host-source', 'source');
 export const hostDestination = word<ArrayBufferView>('void *', 'host-destination', 'destination');
 export const hostAddress = word<ArrayBufferView>('void *', 'host-address', 'host');
@@ -97,6 +100,7 @@ export const ipcMemory = word<string>('CUipcMemHandle', 'ipc-handle', 'handle');
 export const ipcEvent = word<string>('CUipcEventHandle', 'ipc-handle', 'handle');
 export const attributeValue = word<number>('void *', 'uint64-by-reference', 'value');
 
+// Results that `out` cannot make of another word.
 export const outAttributeValue: Param<number, true> = { name: '', c: 'void *', passing: 'uint64', out: true };
 export const outImage: Param<Uint8Array, true> = { name: '', c: 'void **, size_t *', passing: 'bytes', out: true };
 export const outString: Param<string, true> = { name: '', c: 'char *, int', passing: 'string', out: true };

@@ -19,7 +19,9 @@ function build(source: string): void {
   const save = (ptx: string): void =>
     writeFileSync(target, `// Generated from ${basename(source)} by \`npm run build:ptx\`. Do not edit.\n${ptx}`);
   save(compiled.replace(/^\.version .*/m, portableVersion));
-  if (!assembles(target, /^\.target (\w+)/m.exec(compiled)?.[1])) save(compiled);
+  if (assembles(target, /^\.target (\w+)/m.exec(compiled)?.[1])) return;
+  save(compiled);
+  console.warn(`${target} keeps nvcc's PTX version, so a CUDA 12.0 driver will refuse it.`);
 }
 
 function assembles(ptx: string, architecture = 'sm_75'): boolean {

@@ -1,6 +1,7 @@
 // A product of floats, kept as a fraction and a power of two. A scan multiplies later elements with each other before it
 // knows the earlier ones: as plain floats they could overflow, and after a zero that would give NaN for NumPy's zero.
 
+import { floatFormats } from '@cu/context/internal';
 import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { equalElements, mulElements } from '../device/arithmetic.ts';
@@ -17,8 +18,8 @@ import type { DType } from '../dtype.ts';
 import type { State } from './scanner.ts';
 
 const formats = {
-  float32: { bits: 'int32', fractionBits: 23, bias: 127 },
-  float64: { bits: 'int64', fractionBits: 52, bias: 1023 },
+  float32: { bits: 'int32', ...floatFormats.float32 },
+  float64: { bits: 'int64', ...floatFormats.float64 },
 } as const;
 
 type Float = keyof typeof formats;

@@ -1,6 +1,7 @@
 // NumPy's order of each dtype, as the order of unsigned integers. Keys are computed wherever they are needed and only
 // elements are moved, so zeros and NaNs keep their bits although they tie.
 
+import { floatFormats } from '@cu/context/internal';
 import { constant, type FloatType, select, type Value } from '@cu/kernel';
 import { type AnyValue, fromWords, scalarTypes, toWords, unsignedOf } from '@cu/kernel/internal';
 import { type Element, isComplexValue } from '../device/element.ts';
@@ -42,8 +43,6 @@ export function selectEach(
   return ifTrue.map((value, index) => select(condition, value, ifFalse[index] as AnyValue));
 }
 
-const fractionBits = { float16: 10n, bfloat16: 7n, float32: 23n, float64: 52n };
-
 function realKey(value: AnyValue): AnyValue {
   const { kind, bytes } = scalarTypes[(value as Value).type];
   if (kind === 'bool') return value.to('uint32');
@@ -60,7 +59,7 @@ function realKey(value: AnyValue): AnyValue {
     .xor(bits.bitsAs(type));
   // The NaNs lie below -Infinity and above Infinity. Counting from -Infinity wraps them all to the top, where they are
   // clamped to one key. A test for NaN would make the whole sort a third slower.
-  const least = 2n ** fractionBits[value.type as FloatType] - 1n;
+  const least = 2n ** BigInt(floatFormats[value.type as FloatType].fractionBits) - 1n;
   return key.sub(least).min(2n ** BigInt(8 * bytes) - 2n * least);
 }
 
