@@ -20,14 +20,14 @@ export interface Gauge {
   readonly hostSlackMiB: number;
 }
 
-/** Counts a simulated machine's allocations, pinned ones too. */
+/** Counts a simulated machine's allocations, pinned ones too. Its thread has up to 100 MiB of garbage at a reading. */
 export function simulatorGauge(machine: Simulator): Gauge {
   return {
     unit: 'allocations',
     read: () => machine.allocations().length,
     slack: 0,
     perTermination: 1,
-    hostSlackMiB: 64,
+    hostSlackMiB: 128,
   };
 }
 

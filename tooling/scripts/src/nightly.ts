@@ -70,7 +70,7 @@ const steps: Record<string, Command> = {
     argv: [node, 'apps/soak/dist/main.js', '--seconds', options['soak-seconds']],
     env: { CU_TEST_BACKEND: 'gpu' },
   },
-  service: { argv: [node, 'examples/blur-service/dist/load/main.js', '--seconds', '2'] },
+  service: { argv: [node, 'examples/blur-service/dist/load/main.js', '--seconds', '10', '--rounds', '12'] },
   bench: {
     argv: [node, 'apps/bench/dist/main.js', '--json', join(out, 'bench.json'), ...words(options['bench-args'])],
   },
@@ -116,7 +116,7 @@ async function runStep(step: string, signal: AbortSignal): Promise<Result> {
   const lines = readFileSync(logPath, 'utf8').trimEnd().split('\n');
   console.log(`${step} ${verdict}`);
   if (verdict !== 'passed') console.log(lines.slice(-20).join('\n'));
-  const gist = lines.findLast((line) => /^\s*Tests |SUMMARY|^Error/.test(line)) ?? lines.at(-1) ?? '';
+  const gist = lines.findLast((line) => /^\s*Tests |SUMMARY|^Error\b/.test(line)) ?? lines.at(-1) ?? '';
   return { step, verdict, seconds, gist: gist.trim() };
 }
 
