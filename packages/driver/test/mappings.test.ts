@@ -1,9 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { runProgram } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
 
 const program = new URL('programs/many-threads.mjs', import.meta.url);
-const limit = process.platform === 'linux' ? Number(readFileSync('/proc/sys/vm/max_map_count', 'utf8')) : Infinity;
+const sysctl = '/proc/sys/vm/max_map_count';
+const limit = existsSync(sysctl) ? Number(readFileSync(sysctl, 'utf8')) : Infinity;
 
 describe.runIf(limit <= 2 ** 20)('a program that starts many Workers', () => {
   const run = (share) => runProgram(program, { args: [String(share)], simulated: false });
