@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { bytesOf, checkCanWait, checkOptions, checkSignal, invalid } from '@cu/context/internal';
+import { replaceFile } from '@cu/driver/internal';
 import { dtypes } from '../dtype.ts';
 import { collapse, isContiguous, type Layout, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -8,7 +9,6 @@ import { checkArray, placeOf, viewOf } from '../place.ts';
 import { keep } from '../scope.ts';
 import { chunkBytes, fileError, pathOf } from './files.ts';
 import { encodeHeader } from './header.ts';
-import { replaceFile } from './replace.ts';
 
 const call = 'cu.save';
 
