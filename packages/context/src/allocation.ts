@@ -5,16 +5,18 @@ import { formatBytes } from './format-bytes.ts';
 import type { Marker } from './marker.ts';
 import { noteVisit } from './peers.ts';
 import { allocate, free } from './pool.ts';
-import { reclaimCollected } from './reclaim.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
-import type { Row } from './row.ts';
+import type { Row, RowKind } from './row.ts';
 import { Resource } from './share.ts';
 import { thread } from './thread.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
-import { Access, Usage } from './usage.ts';
+import { Access, type CopyAccess, Usage } from './usage.ts';
 
 /** The driver shares whole blocks of this size, so a smaller allocation would show its neighbours to the other process. */
 const ipcGranuleBytes = 2 << 20;
+
+/** The kinds of memory that count against a context's limit. */
+const chargedKinds: readonly RowKind[] = ['poolMemory', 'plainMemory', 'array'];
 
 /** A holder's share of memory that streams work on. */
 export class Allocation extends Resource {
@@ -33,17 +35,16 @@ export class Allocation extends Resource {
     this.#usage = new Usage(context, row, born);
   }
 
-  /** Allocates in a stream's order. */
-  static create(timeline: Timeline, byteLength: number): Allocation {
+  /** Allocates in a stream's order. `isBlank` says that the program gets the memory before anything has written all of it. */
+  static create(timeline: Timeline, byteLength: number, isBlank = false): Allocation {
     const { context, capture } = timeline;
-    if (capture) return capture.memory.allocate(timeline, byteLength);
+    if (capture) return capture.memory.allocate(timeline, byteLength, isBlank);
     return new Allocation(allocateRow(timeline, byteLength), context, timeline.mark());
   }
 
   /** As `create`, for memory that `timeline` is about to write. It saves an event, and other streams may wait longer. */
-  static createForResult(timeline: Timeline, byteLength: number): Allocation {
-    if (timeline.capture) return Allocation.create(timeline, byteLength);
-    reclaimCollected();
+  static createForResult(timeline: Timeline, byteLength: number, isBlank = false): Allocation {
+    if (timeline.capture) return Allocation.create(timeline, byteLength, isBlank);
     const allocation = new Allocation(allocateRow(timeline, byteLength), timeline.context);
     allocation.beforeKernel(timeline, Access.Write, 0, byteLength);
     return allocation;
@@ -54,7 +55,7 @@ export class Allocation extends Resource {
     const { context } = timeline;
     const size = Math.max(1, Math.ceil(byteLength / ipcGranuleBytes)) * ipcGranuleBytes;
     return new Allocation(
-      context.within(() => context.own('plainMemory', allocate(timeline, size, 'plainMemory'), { size })),
+      context.within(() => allocate(timeline, size, 'plainMemory')),
       context,
     );
   }
@@ -103,8 +104,8 @@ export class Allocation extends Resource {
   }
 
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
-  beforeCopy(timeline: Timeline, start: number, end: number): void {
-    const usage = this.#usageFor(timeline, Access.Launch, start, end);
+  beforeCopy(timeline: Timeline, access: CopyAccess, start: number, end: number): void {
+    const usage = this.#usageFor(timeline, access, start, end);
     this.version++;
     usage.beforeCopy(timeline, start, end);
     this.#admit(timeline);
@@ -134,7 +135,12 @@ export class Allocation extends Resource {
 
   /** Recorded work is ordered only with the rest of its capture. It meets real work when the graph is launched. */
   #usageFor({ capture }: Timeline, access: Access, start: number, end: number): Usage {
-    if (capture) return capture.memory.use(this, access, start, end);
+    if (capture) {
+      // A repeated launch on a stream outside the capture has to be checked against this.
+      this.version++;
+      return capture.memory.use(this, access, start, end);
+    }
+    thread.capture?.holdings.checkIndependent(this, access, start, end);
     this.#catchUp();
     return this.#usage;
   }
@@ -164,6 +170,7 @@ export class Allocation extends Resource {
       // Before letting go, since which holder is the last is known only afterwards.
       if (this.isShared) this.#usage.handOver();
       if (!row.release()) return;
+      if (chargedKinds.includes(row.kind)) context.account.refund(row.size);
       try {
         if (this.isShared) this.#usage.receive();
         // What is retired waits for its own context only, so that must wait for the others.
@@ -182,5 +189,5 @@ export class Allocation extends Resource {
 function allocateRow(timeline: Timeline, byteLength: number): Row {
   const { context } = timeline;
   const kind = context.pool ? 'poolMemory' : 'plainMemory';
-  return context.within(() => context.own(kind, allocate(timeline, byteLength, kind), { size: byteLength }));
+  return context.within(() => allocate(timeline, byteLength, kind));
 }

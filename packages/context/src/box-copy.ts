@@ -6,6 +6,7 @@ import type { Box } from './box.ts';
 import { fill, orderCopy } from './device-copy.ts';
 import { Span } from './span.ts';
 import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 
 /** What the driver cannot fill is copied from a filled buffer of at most this size. */
 const maxPatternBytes = 4 << 20;
@@ -14,7 +15,7 @@ const maxPatternBytes = 4 << 20;
 export function fillBox(box: Box, element: Uint8Array, timeline: Timeline): void {
   const { allocation, start, end } = box;
   const unit = Buffer.from(element.every((byte) => byte === element[0]) ? element.subarray(0, 1) : element);
-  allocation.beforeCopy(timeline, start, end);
+  allocation.beforeCopy(timeline, Access.Write, start, end);
   if (box.isArray || unit.length > 4) copyPattern(box, unit, timeline);
   else timeline.enqueue((cu, stream) => fillRows(cu, stream, box, unit));
   allocation.afterCopy(timeline, { wrote: true });
@@ -43,7 +44,7 @@ function copyPattern(box: Box, unit: Uint8Array, timeline: Timeline): void {
   const pattern = Allocation.create(timeline, patternBytes).track();
   try {
     fill(new Span(pattern, 0, patternBytes), unit, timeline);
-    pattern.beforeCopy(timeline, 0, patternBytes);
+    pattern.beforeCopy(timeline, Access.Read, 0, patternBytes);
     timeline.enqueue((cu, stream) => {
       for (let offset = 0; offset < byteLength; offset += patternBytes) {
         box.unpack(cu, stream, offset, pattern.pointer, Math.min(patternBytes, byteLength - offset));

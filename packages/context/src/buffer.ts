@@ -229,7 +229,7 @@ function initialised<D extends DType>(
   ipc = false,
 ): DeviceBuffer<D> {
   const buffer = new DeviceBuffer(
-    (ipc ? Allocation.createForIpc : Allocation.create)(timeline, length * bytesPerElement(dtype)),
+    (ipc ? Allocation.createForIpc : Allocation.create)(timeline, length * bytesPerElement(dtype), !initialise),
     0,
     length,
     dtype,

@@ -1,11 +1,19 @@
 // Memory that is allocated inside a capture is ordinary memory, which the graph holds. The driver's own memory nodes would
 // not do: a graph that leaves one unfreed cannot be launched twice.
+//
+// A temporary's memory is reused for what is written whole as it is made, such as an operation's result. Nobody can tell,
+// since each launch writes that again after the temporary's last use. Blank memory, from `alloc` or `empty`, may turn out to
+// be the graph's input, which the temporary's work would overwrite. So it is new, unless too much would lie unused.
 
+import type { DeviceHandle } from '@cu/driver';
 import { hasCode } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { Capture } from './capture.ts';
 import { unlessRefused } from './clean-up.ts';
+import { formatBytes } from './format-bytes.ts';
+import { notCapturable } from './lane.ts';
 import type { Marker } from './marker.ts';
+import { collectAll } from './pacing.ts';
 import type { Timeline } from './timeline.ts';
 import { type Access, Usage } from './usage.ts';
 
@@ -16,14 +24,21 @@ interface Spare {
   readonly ends: readonly Marker[];
 }
 
+/** Blank memory is new until a capture's unused temporaries take this part of the device. */
+const maxSpareShare = 1 / 16;
+
 /** The order of a capture's work on memory, and the reuse of its temporaries. */
 export class CaptureMemory {
   readonly #capture: Capture;
   readonly #usages = new Map<Allocation, Usage>();
   /** What has been allocated in the capture, and is still the program's. */
   readonly #made = new Set<Allocation>();
+  /** Those of them that are blank, and were temporaries before. */
+  readonly #reusedBlanks = new Set<Allocation>();
   /** By size. */
   readonly #spares = new Map<number, Spare[]>();
+  #spareBytes = 0;
+  #maxSpareBytes: number | undefined;
 
   constructor(capture: Capture) {
     this.#capture = capture;
@@ -41,14 +56,30 @@ export class CaptureMemory {
   }
 
   /** Allocates in a lane's order. */
-  allocate(lane: Timeline, byteLength: number): Allocation {
-    const allocation = this.#reuse(lane, byteLength) ?? this.#allocateAnew(lane, byteLength);
+  allocate(lane: Timeline, byteLength: number, isBlank: boolean): Allocation {
+    const mayReuse = !isBlank || this.#hasTooManySpares();
+    const allocation = (mayReuse && this.#reuse(lane, byteLength)) || this.#allocateAnew(lane, byteLength);
     this.#made.add(allocation);
+    if (isBlank && this.#usages.has(allocation)) this.#reusedBlanks.add(allocation);
     return allocation;
+  }
+
+  /** Throws if blank memory that a temporary has used is about to outlive the capture. */
+  checkSurvivors(): void {
+    // It may only have been dropped.
+    if (this.#reusedBlanks.size > 0) collectAll();
+    const [survivor] = this.#reusedBlanks;
+    if (!survivor) return;
+    throw notCapturable(
+      `Uninitialised memory of ${formatBytes(survivor.row.size)} that outlives the capture`,
+      'the capture has so many temporaries that this had to take the memory of one, whose work would overwrite it',
+      'Allocate it before the capture, or allocate the temporaries once and use them again.',
+    );
   }
 
   /** Takes note that nothing but graphs has `allocation` now. */
   offer(allocation: Allocation): void {
+    this.#reusedBlanks.delete(allocation);
     if (!this.#made.delete(allocation) || !allocation.isUntouched) return;
     const ends = unlessRefused(
       () => this.usageOf(allocation).ends(),
@@ -58,12 +89,20 @@ export class CaptureMemory {
     const spares = this.#spares.get(allocation.row.size) ?? [];
     spares.push({ allocation, ends });
     this.#spares.set(allocation.row.size, spares);
+    this.#spareBytes += allocation.row.size;
   }
 
   clear(): void {
     this.#usages.clear();
     this.#made.clear();
+    this.#reusedBlanks.clear();
     this.#spares.clear();
+  }
+
+  #hasTooManySpares(): boolean {
+    const { cu, row } = this.#capture.context;
+    this.#maxSpareBytes ??= cu.cuDeviceTotalMem(row.device as DeviceHandle) * maxSpareShare;
+    return this.#spareBytes > this.#maxSpareBytes;
   }
 
   #follow(allocation: Allocation, born?: Marker): Usage {
@@ -88,6 +127,7 @@ export class CaptureMemory {
 
   #take(lane: Timeline, spares: Spare[], index: number): Allocation {
     const [{ allocation, ends }] = spares.splice(index, 1) as [Spare];
+    this.#spareBytes -= allocation.row.size;
     for (const end of ends) lane.waitFor(end);
     this.#follow(allocation, lane.mark());
     allocation.retain();

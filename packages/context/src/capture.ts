@@ -9,6 +9,7 @@ import type { ContextState } from './context-state.ts';
 import { Holdings } from './holdings.ts';
 import { Lane } from './lane.ts';
 import type { Marker } from './marker.ts';
+import { withReclaim } from './out-of-memory.ts';
 import type { Row } from './row.ts';
 import { type Scope, timelineOfScope } from './stack.ts';
 import { thread } from './thread.ts';
@@ -115,7 +116,7 @@ export class Capture {
 
   #newLane(): Lane {
     return this.context.within((cu) => {
-      const handle = cu.cuStreamCreate(StreamFlag.NON_BLOCKING);
+      const handle = withReclaim(this.context, () => cu.cuStreamCreate(StreamFlag.NON_BLOCKING));
       this.own('captureStream', handle);
       return new Lane(this, handle);
     });

@@ -3,7 +3,7 @@
 // the host's waits must be told otherwise.
 
 import type { CudaError } from '@cu/driver';
-import { type CommHandle, cudaError } from '@cu/driver/internal';
+import { type CommHandle, cudaError, now } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
 import type { Row } from './row.ts';
 import type { Share } from './share.ts';
@@ -21,10 +21,10 @@ const leavingMs = 1000;
 
 /** Blocks until `isOver()`, for at most `limitMs`, and says whether it was. */
 export function blockUntil(isOver: () => boolean, limitMs: number): boolean {
-  const startedAt = performance.now();
+  const startedAt = now();
   let nothing: Int32Array | undefined;
   while (!isOver()) {
-    const waitedMs = performance.now() - startedAt;
+    const waitedMs = now() - startedAt;
     if (waitedMs >= limitMs) return false;
     if (waitedMs < 2) continue;
     nothing ??= new Int32Array(new SharedArrayBuffer(4));

@@ -1,5 +1,5 @@
 import type { DeviceHandle, StreamHandle } from '@cu/driver';
-import { internals } from '@cu/driver/internal';
+import { internals, now } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import { cleanUp } from './clean-up.ts';
 import { blockUntil, endCommunicator } from './communicators.ts';
@@ -57,7 +57,7 @@ function* steps(context: ContextState): Generator<() => void> {
   const isSound = !isCurrent || (yield* abortCommunicators(context));
 
   // Threads that are blocked on the context's work come out when it is done, and may have added rows meanwhile.
-  const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence'));
+  const rows = seizeRows(context.rows().filter(({ kind }) => kind !== 'presence' && kind !== 'memoryAccount'));
   if (isCurrent) yield* waitForWork(context, rows);
   waitForThreads(context);
   cu[internals].finishAsyncCalls?.(handle);
@@ -136,9 +136,9 @@ function waitForWork({ cu }: ContextState, rows: readonly Row[]): (() => void)[]
 function waitForThreads(context: ContextState, slowMs = slowGracePeriodMs): void {
   const presences = context.rows('presence').filter(({ index }) => index !== context.presence.index);
   if (presences.length === 0) return;
-  const startedAt = performance.now();
+  const startedAt = now();
   const isInside = ({ counter }: Row): boolean =>
-    counter > 0 && performance.now() - startedAt < (counter >= slowCallWeight ? slowMs : gracePeriodMs);
+    counter > 0 && now() - startedAt < (counter >= slowCallWeight ? slowMs : gracePeriodMs);
   const nothing = new Int32Array(new SharedArrayBuffer(4));
   do Atomics.wait(nothing, 0, 0, settlingMs);
   while (presences.some(isInside));

@@ -8,6 +8,8 @@ import { endContext } from './context-end.ts';
 import { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
 import { Ledger } from './ledger.ts';
+import { listenForRequests } from './memory-requests.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { createPool } from './pool.ts';
 import type { Row, RowKind } from './row.ts';
 import { thread } from './thread.ts';
@@ -34,6 +36,7 @@ export function join(cu: Backend, row: Row): ContextState {
     known.identity === row.identity && known.ledger.shared.id === row.ledger.shared.id;
   const context = knownContexts().find(isIt) ?? new ContextState(cu, row);
   thread.contexts.add(context);
+  listenForRequests(context.ledger);
   watchExit();
   return context;
 }
@@ -60,7 +63,7 @@ function enrol(cu: Backend, kind: RowKind, handle: ContextHandle, device: Device
 
 /** Makes a context, of which the caller is the one holder. */
 export function createContext(cu: Backend, device: DeviceHandle, flags: number): ContextState {
-  const handle = cu.cuCtxCreate(flags, device);
+  const handle = withReclaim({ cu, row: { device } }, () => cu.cuCtxCreate(flags, device));
   try {
     cu.cuCtxPopCurrent();
     return join(cu, enrol(cu, 'createdContext', handle, device));
@@ -95,7 +98,7 @@ function holdOnlyRow(
 
 /** Makes the caller one more holder of a device's primary context. The row has one retain, whatever its holders. */
 export function holdPrimaryContext(cu: Backend, device: DeviceHandle): ContextState {
-  const handle = cu.cuDevicePrimaryCtxRetain(device);
+  const handle = withReclaim({ cu, row: { device } }, () => cu.cuDevicePrimaryCtxRetain(device));
   let keepsRetain = false;
   try {
     const { row, isNew } = holdOnlyRow(cu, 'primaryContext', handle, device);

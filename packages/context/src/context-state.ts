@@ -13,6 +13,7 @@ import type { Device } from './device.ts';
 import { Gate } from './gate.ts';
 import type { Ledger } from './ledger.ts';
 import { MarkerEvents } from './marker.ts';
+import { MemoryAccount } from './memory-limit.ts';
 import { releaseInDriver } from './releases.ts';
 import type { Row, RowFields, RowKind } from './row.ts';
 import { Spares } from './spares.ts';
@@ -78,6 +79,7 @@ export class ContextState {
   readonly #madeBy: number;
   #housekeeping: Timeline | undefined;
   #drain: Timeline | undefined;
+  #account: MemoryAccount | undefined;
 
   constructor(cu: Backend, row: Row) {
     this.cu = cu;
@@ -201,6 +203,12 @@ export class ContextState {
     };
     // Closing puts its pending frees behind the drain, where other threads can wait for them.
     cleanUp([() => this.#housekeeping?.close(), drop]);
+  }
+
+  /** What its device memory counts against. Use it while the context is open. */
+  get account(): MemoryAccount {
+    this.#account ??= new MemoryAccount(this);
+    return this.#account;
   }
 
   /** The live rows of this context, of these kinds. */

@@ -10,10 +10,11 @@ import { Device } from './device.ts';
 import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import { cannotWait } from './lane.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { disablePeerAccess, enablePeerAccess } from './peers.ts';
 import { checkSameBackend } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
-import { type MemoryReport, reportMemory, trim } from './pool.ts';
+import { type MemoryReport, reportMemory, setMemoryLimit, trim } from './pool.ts';
 import { tidy } from './retirement.ts';
 import { runIn } from './run.ts';
 import { type CacheConfig, cacheConfigs, named } from './settings.ts';
@@ -149,6 +150,17 @@ export class Context extends Holder<ContextShare> {
     trim(shareOf(this).context);
   }
 
+  /**
+   * Limits the device memory that its buffers and arrays may have at once, on all threads. An allocation that would pass the
+   * limit is treated as one on a full device. `Infinity` removes the limit.
+   */
+  setMemoryLimit(byteLength: number): void {
+    if (byteLength !== Number.POSITIVE_INFINITY && !(Number.isSafeInteger(byteLength) && byteLength >= 0)) {
+      throw invalid('context.setMemoryLimit', 'a whole number of bytes, or Infinity', byteLength);
+    }
+    setMemoryLimit(shareOf(this).context, byteLength);
+  }
+
   /** Lets kernels in this context use the buffers of `peer`, which is on another device. It holds for all threads. */
   enablePeerAccess(peer: Context): void {
     const call = 'context.enablePeerAccess';
@@ -176,7 +188,8 @@ export class Context extends Holder<ContextShare> {
     const call = 'context.setLimit';
     const limit = named(call, Limit, name);
     if (!Number.isSafeInteger(value) || value < 0) throw invalid(call, `a whole number for ${name}`, value);
-    shareOf(this).context.withinSlow((cu) => cu.cuCtxSetLimit(limit, value));
+    const { context } = shareOf(this);
+    withReclaim(context, () => context.withinSlow((cu) => cu.cuCtxSetLimit(limit, value)));
   }
 
   /** The preference of kernels that have none of their own. */

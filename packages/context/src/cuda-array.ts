@@ -106,10 +106,9 @@ function create<D extends DType>(call: string, shape: ArrayShape, dtype: D, cont
 
   tidyBeforeGrowth(context);
   try {
-    const row = context.withinSlow((cu) => {
-      const handle = allocateWith(context, byteLength, () => createInDriver(cu, description));
-      return context.own('array', handle, { size: byteLength });
-    });
+    const row = context.withinSlow((cu) =>
+      allocateWith(context, 'array', byteLength, () => createInDriver(cu, description)),
+    );
     const { allocation, placement } = Box.whole(new ArrayShare(row, context), 0, size);
     const box = new Box(allocation, { ...placement, is1D: Height === undefined && Depth === undefined });
     return new CudaArray(box, { dtype, channels }, 'made');

@@ -7,11 +7,12 @@ import type { Span } from './span.ts';
 import { currentTimelineIn } from './stack.ts';
 import { thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 
 /** Sets every element of a span to these bytes. */
 export function fill({ allocation, start, end }: Span, element: Uint8Array, timeline: Timeline): void {
   if (start === end) return;
-  allocation.beforeCopy(timeline, start, end);
+  allocation.beforeCopy(timeline, Access.Write, start, end);
   timeline.enqueue((cu, stream) =>
     enqueueFill(cu, stream, allocation.pointer + start, end - start, Buffer.from(element)),
   );
@@ -68,8 +69,8 @@ export function orderCopy(
       'Make it outside the capture.',
     );
   }
-  source.beforeCopy(timeline, from.start, from.end);
-  target.beforeCopy(timeline, to.start, to.end);
+  source.beforeCopy(timeline, Access.Read, from.start, from.end);
+  target.beforeCopy(timeline, Access.Write, to.start, to.end);
   const visited = timeline.context.is(source.context) ? target.context : source.context;
   visited.whileOpen(() => timeline.enqueue((cu, stream) => enqueue(cu, stream, isLocal)));
   source.afterCopy(timeline, { wrote: false });

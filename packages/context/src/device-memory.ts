@@ -57,7 +57,9 @@ export abstract class DeviceMemory<D extends DType> extends Owned<Allocation> {
       const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
       throw notCapturable(call, 'a graph can write only to host memory that is pinned', remedy);
     }
-    await new Download(this.place(), array, timeline).run(options?.signal);
+    await new Download(this.place(), array, timeline).run(options?.signal, {
+      isHostPrivate: options?.into === undefined,
+    });
     return array;
   }
 

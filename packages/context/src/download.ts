@@ -1,7 +1,10 @@
 import { copyHostSync } from '@cu/driver/internal';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
+import type { Span } from './span.ts';
 import type { Piece } from './staging.ts';
+import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
 import { reach } from './waiting.ts';
 
 /** A chunk on its way to staging. */
@@ -21,9 +24,14 @@ export class Download extends HostTransfer {
   /** Oldest first. The next chunk is on its way while the host copies one. */
   readonly #arrivals: Arrival[] = [];
 
+  constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
+    super(span, host, timeline, Access.Read);
+  }
+
   /** Copies what has not been enqueued straight to the host array, and blocks until it is there. */
   flush(): void {
-    while (!this.isEnqueued) this.#enqueue(this.enqueuedBytes === 0 ? this.host : this.nextChunk()).synchronize();
+    while (!this.isEnqueued)
+      this.#enqueue(this.enqueuedBytes === 0 ? this.wholeHost() : this.nextChunk()).synchronize();
   }
 
   override finish(): void {
@@ -51,7 +59,8 @@ export class Download extends HostTransfer {
   }
 
   /** Copies, and resolves when the host array has the data. */
-  run(signal: AbortSignal | undefined): Promise<void> {
+  run(signal: AbortSignal | undefined, { isHostPrivate }: { isHostPrivate: boolean }): Promise<void> {
+    this.isHostPrivate = isHostPrivate;
     if (this.byteLength === 0) return Promise.resolve();
     if (!this.pinned) return this.holding(() => this.#pump(signal));
     const marker = this.#enqueue(this.host);
@@ -72,8 +81,7 @@ export class Download extends HostTransfer {
         // The first wait goes through the event loop even if it need not, so that a loop of reads starves nothing.
         if (next.offset === 0 || !next.marker.query()) await reach(next.marker, signal);
         signal?.throwIfAborted();
-        if (!next.isCopied)
-          await this.copyOnHost(this.hostBytes(next.offset, next.piece.bytes.length), next.piece.bytes);
+        if (!next.isCopied) await this.copyOnHost('toHost', next.offset, next.piece.bytes);
         this.#giveBack(1);
       }
     } finally {
@@ -110,7 +118,7 @@ export class Download extends HostTransfer {
 
   #enqueue(destination: ArrayBufferView): Marker {
     const { timeline, span, enqueuedBytes, pinned } = this;
-    pinned?.allocation.beforeCopy(timeline, pinned.start, pinned.end);
+    pinned?.allocation.beforeCopy(timeline, Access.Write, pinned.start, pinned.end);
     timeline.enqueue((cu, stream) => span.download(cu, stream, enqueuedBytes, destination));
     this.enqueuedBytes += destination.byteLength;
     span.allocation.afterCopy(timeline, { wrote: false });

@@ -8,9 +8,12 @@ import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc.ts';
 import { cannotWait, type Lane } from './lane.ts';
 import type { Marker } from './marker.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext, timelineFor } from './placement.ts';
 import { poll, type WaitOptions } from './poller.ts';
+import { flushPrintf } from './printf.ts';
+import type { Row } from './row.ts';
 import { Resource } from './share.ts';
 import type { Stream } from './stream.ts';
 import { thread } from './thread.ts';
@@ -83,8 +86,9 @@ function create(options: NewEventOptions | undefined): EventShare {
   checkFlag(call, 'timing', timing);
   const context = chosenContext(call, options);
   const flags = (timing ? EventFlag.DEFAULT : EventFlag.DISABLE_TIMING) | (ipc ? EventFlag.INTERPROCESS : 0);
+  const make = (cu: Backend): Row => context.own('event', cu.cuEventCreate(flags), { key: ipc ? ipcKey : 0 });
   return new EventShare(
-    context.within((cu) => context.own('event', cu.cuEventCreate(flags), { key: ipc ? ipcKey : 0 })),
+    withReclaim(context, () => context.within(make)),
     context,
   );
 }
@@ -170,6 +174,7 @@ export class CudaEvent extends Owned<EventShare> {
     const event = shareOf(this).checkCanWait('event.isDone');
     const isDone = event.ask(query);
     checkUnspoilt(event.context);
+    if (isDone) flushPrintf(event.context);
     return isDone;
   }
 

@@ -1,17 +1,26 @@
 import { warn, warnDirectly } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
+import { isReleaseDue } from './idle.ts';
 import { endLease } from './lease.ts';
+import { ringBell } from './memory-requests.ts';
+import { flushPrintfAtExit } from './printf.ts';
 import { releaseOrRetire } from './retirement.ts';
 import { dropEnded, takeOff } from './stack.ts';
 import { describeThread, inWorker, thread } from './thread.ts';
+
+/** How long `process.exit()` and an uncaught error wait for kernels that may print. A normal end waits for all of them. */
+const abruptExitMs = 500;
 
 /** Sees to this thread's end. */
 export function watchExit(): void {
   if (thread.watchesExit) return;
   thread.watchesExit = true;
   process.on('exit', onExit);
-  // Goes to the back of the line, so that the program's own handlers can still pop and dispose.
-  process.on('beforeExit', () => process.off('exit', onExit).on('exit', onExit));
+  process.on('beforeExit', () => {
+    if (!inWorker) flushPrintfAtExit(Number.POSITIVE_INFINITY);
+    // Goes to the back of the line, so that the program's own handlers can still pop and dispose.
+    process.off('exit', onExit).on('exit', onExit);
+  });
 }
 
 function onExit(): void {
@@ -27,7 +36,10 @@ function onExit(): void {
   }
 
   // When the process ends the driver frees everything, and sooner than we could.
-  if (!inWorker) return;
+  if (!inWorker) {
+    flushPrintfAtExit(abruptExitMs);
+    return;
+  }
   try {
     cleanUp(giveEverythingBack());
   } catch (error) {
@@ -46,4 +58,6 @@ function* giveEverythingBack(): Generator<() => void> {
     for (const row of slabs) yield () => context.within(() => releaseOrRetire(context, row));
   }
   for (const context of thread.contexts) yield () => context.dropFixtures();
+  // What it has freed is in pools that live on, and it will not be there to trim them.
+  if (isReleaseDue()) for (const { ledger } of thread.contexts) yield () => ringBell(ledger);
 }

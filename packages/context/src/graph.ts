@@ -1,13 +1,14 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { GraphExecHandle, GraphHandle } from '@cu/driver';
+import type { Backend, GraphExecHandle, GraphHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { checkOptions } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
 import { discard, type Recording, record } from './recording.ts';
@@ -60,9 +61,9 @@ class GraphShare extends Resource {
 }
 
 function instantiate(context: ContextState, { row }: Recording): Row {
-  return context.withinSlow((cu) =>
-    context.own('graphExec', cu.cuGraphInstantiateWithFlags(row.handle as GraphHandle, 0)),
-  );
+  const make = (cu: Backend): Row =>
+    context.own('graphExec', cu.cuGraphInstantiateWithFlags(row.handle as GraphHandle, 0));
+  return withReclaim(context, () => context.withinSlow(make));
 }
 
 /**
@@ -107,7 +108,8 @@ export class Graph<T = unknown> extends Owned<GraphShare> {
     const timeline = timelineFor(call, graph, options?.stream);
     checkNotCapturing(call, timeline, 'graphs do not nest', 'Call the function that it was captured from instead.');
     graph.recording.holdings.makeReadyOn(timeline);
-    timeline.enqueue((cu, stream) => cu.cuGraphLaunch(graph.row.handle as GraphExecHandle, stream));
+    const exec = graph.row.handle as GraphExecHandle;
+    withReclaim(graph.context, () => timeline.enqueue((cu, stream) => cu.cuGraphLaunch(exec, stream)));
   }
 
   /**

@@ -1,7 +1,10 @@
 import { inspect } from 'node:util';
 import { cudaError } from '@cu/driver/internal';
 import { invalid, notConstructible } from './invalid.ts';
-import { unwatchReach, watchReach } from './reclaim.ts';
+import { answerRequests } from './memory-requests.ts';
+import { collectIfDue } from './pacing.ts';
+import { type Tether, unwatchReach, watchReach } from './reclaim.ts';
+import { MemoryRequest } from './row.ts';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
 import { mint, type Token, tokenType } from './token.ts';
@@ -39,9 +42,12 @@ export type Origin =
 /** What all the objects that hold something have in common. */
 export abstract class Holder<S extends Share = Share> implements Disposable {
   declare readonly [holdKey]: Hold<S>;
+  // biome-ignore lint/correctness/noUnusedPrivateClassMembers: it only has to be reachable for as long as this is
+  readonly #tether: Tether | undefined;
 
   protected constructor(type: string, share: S, origin: Origin) {
     if (origin === undefined) throw notConstructible(type);
+    if (origin === 'made') makeRoom(share);
     const parent = typeof origin === 'object' ? origin : undefined;
     const owns = !parent && origin !== 'borrowed';
     this[holdKey] = { type, share, parent, owns, ended: undefined };
@@ -49,7 +55,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
       share.track().hold = this[holdKey];
       thread.watcher?.held(share);
     }
-    if (origin === 'made') watchReach(this, share);
+    if (origin === 'made') this.#tether = watchReach(share);
     if (origin === 'adopted') {
       share.isShared = true;
       share.holdsContext = share.context?.row !== share.row;
@@ -98,6 +104,12 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     const { type, share } = this[holdKey];
     return `${type} <${share.describe().replace(/^The /, '')}${this.disposed ? ', disposed' : ''}>`;
   }
+}
+
+/** Garbage grows only as things are made, so that is when a busy thread looks for it. */
+function makeRoom({ context }: Share): void {
+  if (context?.presence.request === MemoryRequest.Asked) answerRequests();
+  collectIfDue();
 }
 
 function endHold(hold: Hold, how: 'disposed' | 'transferred'): void {

@@ -2,11 +2,12 @@ import { cudaError } from '@cu/driver/internal';
 import type { Allocation } from './allocation.ts';
 import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
+import { notCapturable } from './lane.ts';
 import { canAccess } from './peers.ts';
 import type { Share } from './share.ts';
 import { Span } from './span.ts';
 import type { Timeline } from './timeline.ts';
-import { Access } from './usage.ts';
+import { Access, areOrdered } from './usage.ts';
 
 /** The variables of a module that the program has asked for. The list may grow after the capture. */
 type Variables = readonly { readonly span: Span }[];
@@ -39,6 +40,19 @@ export class Holdings {
       allocation,
       new Span(allocation, Math.min(start, hull?.start ?? start), Math.max(end, hull?.end ?? end)),
     );
+  }
+
+  /** Refuses work that would run now, if the program means it to come after work that has only been recorded. */
+  checkIndependent(allocation: Allocation, access: Access, start: number, end: number): void {
+    for (const recorded of [Access.Launch, Access.Read, Access.Write]) {
+      const hull = this.#spans[recorded].get(allocation);
+      if (!hull || hull.start >= end || start >= hull.end || !areOrdered(recorded, access)) continue;
+      throw notCapturable(
+        'A stream that has not joined',
+        `its work would run now, before the recorded work that ${recorded === Access.Read ? 'reads' : 'may write'} the same memory`,
+        'Have the stream join first, with stream.waitFor(event.record()), or give it this work after graph.launch().',
+      );
+    }
   }
 
   /** Keeps a module's code alive, and orders launches with its variables. */

@@ -1,10 +1,11 @@
-import { HostRegisterFlag } from '@cu/driver';
+import { type Backend, HostRegisterFlag } from '@cu/driver';
 import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
 import { formatBytes } from './format-bytes.ts';
 import { keepRegistered, letGo } from './keeper.ts';
-import { reclaimNow } from './reclaim.ts';
+import { withReclaim } from './out-of-memory.ts';
+import { collectIfDue } from './pacing.ts';
 import { tidy, tidyBeforeGrowth } from './retirement.ts';
 import type { Row } from './row.ts';
 
@@ -23,6 +24,7 @@ const plugs: SharedArrayBuffer[] = [];
 
 /** Zeroed host memory that has whole pages to itself, since the driver pins by the page. */
 export function allocatePages(byteLength: number): Float64Array<SharedArrayBuffer> {
+  collectIfDue();
   const pagesBytes = Math.max(1, Math.ceil(byteLength / pageBytes)) * pageBytes;
   let memory: SharedArrayBuffer;
   try {
@@ -56,9 +58,8 @@ export function pin(
       letGo(hostAddress(pages));
       // Left by a terminated Worker whose memory nothing kept.
       const isStale = hasCode(error, 'CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED');
-      if (isStale && attempts < maxAttempts) plugs.push(pages.buffer);
-      else if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY') && attempts === 1) reclaimNow();
-      else throw error;
+      if (!isStale || attempts === maxAttempts) throw error;
+      plugs.push(pages.buffer);
     }
   }
 }
@@ -97,8 +98,9 @@ function register(
   const { buffer: memory, byteOffset } = host;
   const address = hostAddress(host);
   keepRegistered(address, memory, context);
-  return context.withinSlow((cu) => {
+  const make = (cu: Backend): Row => {
     cu.cuMemHostRegister(host, host.byteLength, HostRegisterFlag.PORTABLE | HostRegisterFlag.DEVICEMAP);
-    return { row: context.own(kind, address, { size }), memory, byteOffset };
-  });
+    return context.own(kind, address, { size });
+  };
+  return { row: withReclaim(context, () => context.withinSlow(make)), memory, byteOffset };
 }

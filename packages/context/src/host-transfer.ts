@@ -1,16 +1,21 @@
 // What uploads and downloads have in common.
 
-import { setImmediate } from 'node:timers/promises';
-import { copyHost, cudaError } from '@cu/driver/internal';
+import { isSharedArrayBuffer } from 'node:util/types';
+import { copyHost, copyHostSync, cudaError, nextTurn } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import { endLease, lease } from './lease.ts';
 import { pinnedSpanOf } from './pinned.ts';
 import type { Span } from './span.ts';
 import { type Piece, Staging } from './staging.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
+import type { CopyAccess } from './usage.ts';
 
 /** Pageable memory goes through staging in chunks of this size, two at a time, so that the host and the bus overlap. */
 const chunkBytes = 16 << 20;
+/** How much is copied in one turn of the event loop, where the copy cannot go on between turns. */
+const sliceBytes = 8 << 20;
+/** Up to this size, a copy to or from staging is too quick to be worth a turn of the event loop. */
+export const promptBytes = 256 << 10;
 
 /** How long a pinned copy may be expected to take, on a slow bus. */
 export function expectedCopyMs(byteLength: number): number {
@@ -27,14 +32,16 @@ export abstract class HostTransfer implements UnfinishedCopy {
   /** The host's side, if the device can copy it directly. */
   protected readonly pinned: Span | undefined;
   protected enqueuedBytes = 0;
+  /** Whether the host array is new, and the program gets it only when the copy has ended. */
+  protected isHostPrivate = false;
 
-  constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
+  constructor(span: Span, host: ArrayBufferView, timeline: Timeline, access: CopyAccess) {
     this.span = span;
     this.host = host;
     this.timeline = timeline;
     this.byteLength = span.byteLength;
     this.pinned = pinnedSpanOf(host, timeline.context);
-    span.allocation.beforeCopy(timeline, span.start, span.end);
+    span.allocation.beforeCopy(timeline, access, span.start, span.end);
   }
 
   abstract flush(): void;
@@ -62,16 +69,39 @@ export abstract class HostTransfer implements UnfinishedCopy {
     return this.staging.takeSoon(this.nextChunk().length, () => !this.isEnqueued);
   }
 
-  /** Copies between the host array and staging, and lets the event loop go on. */
-  protected copyOnHost(destination: Uint8Array, source: Uint8Array): Promise<void> {
-    if (!this.timeline.context.ownsTime) return copyHost(destination, source);
-    destination.set(source);
-    return setImmediate();
+  /**
+   * Copies between staging and the host array's bytes from `offset` on, and lets the event loop go on. The program can
+   * transfer its array at any turn, and then the bytes may be freed. So other threads copy between turns only if it cannot.
+   */
+  protected async copyOnHost(direction: 'toHost' | 'fromHost', offset: number, staged: Uint8Array): Promise<void> {
+    const endsOf = (start: number, length: number): [Uint8Array, Uint8Array] => {
+      const [host, stage] = [this.hostBytes(offset + start, length), staged.subarray(start, start + length)];
+      return direction === 'toHost' ? [host, stage] : [stage, host];
+    };
+    const { ownsTime } = this.timeline.context;
+    if (!ownsTime && (isSharedArrayBuffer(this.host.buffer) || this.isHostPrivate)) {
+      return copyHost(...endsOf(0, staged.length));
+    }
+    for (let start = 0; start < staged.length; start += sliceBytes) {
+      const [destination, source] = endsOf(start, Math.min(sliceBytes, staged.length - start));
+      if (ownsTime) destination.set(source);
+      else copyHostSync(destination, source);
+      if (ownsTime || staged.length > promptBytes) await nextTurn();
+    }
+  }
+
+  protected wholeHost(): ArrayBufferView {
+    this.#checkHostHas(this.byteLength);
+    return this.host;
   }
 
   protected hostBytes(offset: number, byteLength: number): Uint8Array {
-    const { buffer, byteOffset, byteLength: available } = this.host;
-    if (available >= offset + byteLength) return new Uint8Array(buffer, byteOffset + offset, byteLength);
+    this.#checkHostHas(offset + byteLength);
+    return new Uint8Array(this.host.buffer, this.host.byteOffset + offset, byteLength);
+  }
+
+  #checkHostHas(byteLength: number): void {
+    if (this.host.byteLength >= byteLength) return;
     throw cudaError(
       'CU_INVALID_ARGUMENT',
       'The host array was transferred or resized in the middle of a copy.',

@@ -5,6 +5,7 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import { invalid } from './invalid.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { tokenType } from './token.ts';
 
 declare const standsFor: unique symbol;
@@ -37,7 +38,7 @@ export function readIpcHandle<Details>(type: string, handle: unknown): HandleDat
 /** Makes the driver calls that open a handle, and says why they may have been refused. */
 export function opening<T>(type: string, context: ContextState, open: () => T): T {
   try {
-    return context.withinSlow(open);
+    return withReclaim(context, () => context.withinSlow(open));
   } catch (error) {
     const codes = ['CUDA_ERROR_INVALID_CONTEXT', 'CUDA_ERROR_INVALID_HANDLE', 'CUDA_ERROR_INVALID_VALUE'] as const;
     if (!hasCode(error, ...codes, 'CUDA_ERROR_MAP_FAILED')) throw error;

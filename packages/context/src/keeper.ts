@@ -6,6 +6,7 @@
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { bequeath, inherited, singleton } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
+import { collectIfDue, countUnpinned } from './pacing.ts';
 
 type Notice =
   | { readonly address: number; readonly memory: SharedArrayBuffer; readonly context: string }
@@ -26,6 +27,8 @@ const send = singleton('keeper', (): ((notice: Notice) => void) => {
 });
 
 function broadcast(notice: Notice): void {
+  // This thread does not learn when the memory is unregistered.
+  if ('memory' in notice) countUnpinned(notice.memory.byteLength);
   // A channel that stayed open would collect every other thread's notices.
   const channel = new BroadcastChannel(channelName);
   channel.postMessage(notice);
@@ -34,20 +37,27 @@ function broadcast(notice: Notice): void {
 
 function becomeKeeper(): (notice: Notice) => void {
   const kept = new Map<number, { readonly memory: SharedArrayBuffer; readonly contexts: Set<string> }>();
+  function forget(address: number): void {
+    countUnpinned(kept.get(address)?.memory.byteLength ?? 0);
+    kept.delete(address);
+  }
   function heed(notice: Notice): void {
     if ('memory' in notice) {
       const { address, memory, context } = notice;
       kept.set(address, { memory, contexts: new Set(kept.get(address)?.contexts).add(context) });
     } else if ('unregistered' in notice) {
-      kept.delete(notice.unregistered);
+      forget(notice.unregistered);
     } else {
       for (const [address, { contexts }] of kept) {
-        if (contexts.delete(notice.destroyed) && contexts.size === 0) kept.delete(address);
+        if (contexts.delete(notice.destroyed) && contexts.size === 0) forget(address);
       }
     }
   }
   const channel = new BroadcastChannel(channelName);
-  channel.onmessage = (event) => heed((event as MessageEvent).data);
+  channel.onmessage = (event) => {
+    heed((event as MessageEvent).data);
+    collectIfDue();
+  };
   channel.unref();
 
   return (notice) => {

@@ -9,8 +9,9 @@ import { type Origin, shareOf } from './holder.ts';
 import { checkOptions, invalid } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
 import { allocateManagedBytes, releaseManagedBytes } from './managed-bytes.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';
-import { HostShare } from './pinned.ts';
+import { HostShare, keepReachable } from './pinned.ts';
 import { type ContextOptions, chosenContext, type StreamOptions, timelineFor } from './placement.ts';
 import { tidyBeforeGrowth } from './retirement.ts';
 import type { Row } from './row.ts';
@@ -20,20 +21,45 @@ import { redeem, type Token } from './token.ts';
 /** `CU_DEVICE_CPU`. */
 const hostDevice = -1;
 
-/** A holder's share of managed memory, and its own view of the bytes, which it holds until that is detached. */
-class ManagedShare extends HostShare<ArrayBuffer> {
+/** A holder's share of managed memory, and its own view of the bytes, which it holds until that is detached or collected. */
+class ManagedShare extends HostShare {
   #bytes: Row | undefined;
+  /** It keeps the `ManagedBuffer` reachable, as any array over it then does. */
+  #memory: ArrayBuffer | undefined;
+  #weakMemory: WeakRef<ArrayBuffer> | undefined;
 
   constructor(row: Row, context: ContextState) {
     const bytes = context.ledger.identified(row.handle);
     if (!bytes.acquire()) throw context.ended();
     const address = context.cu.cuPointerGetAttribute(PointerAttribute.HOST_POINTER, bytes.key);
-    super(row, context, bytes.key, foreignBuffer(address, bytes.size), 0);
+    const memory = foreignBuffer(address, bytes.size);
+    super(row, context, bytes.key, memory, 0);
     this.#bytes = bytes;
+    this.#memory = memory;
+  }
+
+  /** Only while its holder can be reached. */
+  get memory(): ArrayBuffer {
+    return this.#memory as ArrayBuffer;
   }
 
   override describe(): string {
     return `The managed buffer of ${formatBytes(this.row.size)}`;
+  }
+
+  /**
+   * A buffer can be moved, as by a byte stream, and then the bytes have a view that we cannot see. Only the old buffer shows
+   * that, by being empty. So it is held weakly only during our own collections, when no code of the program's runs.
+   */
+  override holdWeakly(): boolean {
+    if (!this.#memory?.byteLength) return false;
+    this.#weakMemory = new WeakRef(this.#memory);
+    this.#memory = undefined;
+    return true;
+  }
+
+  override holdStrongly(): void {
+    this.#memory = this.#weakMemory?.deref();
   }
 
   override forget(): void {
@@ -53,7 +79,7 @@ class ManagedShare extends HostShare<ArrayBuffer> {
   #dropView(): void {
     const bytes = this.#bytes;
     this.#bytes = undefined;
-    if (bytes && detach(this.memory)) releaseManagedBytes(this.context.cu, bytes);
+    if (bytes && (!this.#memory || detach(this.#memory))) releaseManagedBytes(this.context.cu, bytes);
   }
 }
 
@@ -73,15 +99,16 @@ function create(call: string, length: number, dtype: DType, options: ContextOpti
     );
   }
   tidyBeforeGrowth(context);
-  const row = context.withinSlow(() =>
-    context.own('managedMemory', allocateManagedBytes(context, size).identity, { size }),
+  const make = (): Row => context.own('managedMemory', allocateManagedBytes(context, size).identity, { size });
+  return new ManagedShare(
+    withReclaim(context, () => context.withinSlow(make)),
+    context,
   );
-  return new ManagedShare(row, context);
 }
 
 /**
  * Memory that the host and every context's kernels use at once, whose pages move to whoever touches them. It lasts until
- * `dispose()` or its context's end, and is never collected: some array over it may still be in use.
+ * `dispose()` or its context's end, or until the program can reach neither it nor any array over it.
  */
 export class ManagedBuffer<D extends DType = DType> extends Owned<ManagedShare> {
   /**
@@ -101,11 +128,12 @@ export class ManagedBuffer<D extends DType = DType> extends Owned<ManagedShare> 
     this.dtype = dtype;
     this.byteLength = this.array.byteLength;
     this[spanKey] = new Span(share, 0, this.byteLength);
+    keepReachable(this, share.memory);
   }
 
   /** Allocates `length` elements, whose values are arbitrary. */
   static alloc<D extends DType>(length: number, dtype: D, options?: ContextOptions): ManagedBuffer<D> {
-    return new ManagedBuffer(create('ManagedBuffer.alloc', length, dtype, options), length, dtype, 'kept');
+    return new ManagedBuffer(create('ManagedBuffer.alloc', length, dtype, options), length, dtype, 'made');
   }
 
   /** Allocates a copy of a typed array. */
@@ -114,7 +142,7 @@ export class ManagedBuffer<D extends DType = DType> extends Owned<ManagedShare> 
     const call = 'ManagedBuffer.from';
     const dtype = dtypeOf(array);
     if (!dtype) throw invalid(call, 'a typed array', array);
-    const buffer = new ManagedBuffer(create(call, array.length, dtype, options), array.length, dtype, 'kept');
+    const buffer = new ManagedBuffer(create(call, array.length, dtype, options), array.length, dtype, 'made');
     if (array.length > 0) buffer.array.set(array as never);
     return buffer;
   }

@@ -67,6 +67,7 @@ export class MarkerEvents {
   readonly #spare: EventHandle[] = [];
   #count = 0;
   #sweepAt = minSweepCount;
+  #neverRecorded: EventHandle | undefined;
 
   constructor(context: ContextState) {
     this.#context = context;
@@ -81,6 +82,12 @@ export class MarkerEvents {
     return this.#spare.pop() ?? this.#create();
   }
 
+  /** An event to wait for without waiting for any work. Ask for it within the context. */
+  get neverRecorded(): EventHandle {
+    this.#neverRecorded ??= this.#create();
+    return this.#neverRecorded;
+  }
+
   giveBack(event: EventHandle): void {
     this.#spare.push(event);
   }
@@ -89,6 +96,7 @@ export class MarkerEvents {
   abandon(): void {
     for (const timeline of this.users) timeline.abandonMarkers();
     this.#spare.length = 0;
+    this.#neverRecorded = undefined;
   }
 
   #create(): EventHandle {

@@ -3,7 +3,11 @@ import { cudaError, hasCode } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
+import { withReclaim } from './out-of-memory.ts';
 import type { Row } from './row.ts';
+
+/** The `size` of the row of a grant that the driver already had. */
+const wasForeign = 1;
 
 /** Whether kernels in `context` may use the memory of `owner`. The grant may have been made on any thread. */
 export function canAccess(context: ContextState, owner: ContextState): boolean {
@@ -39,23 +43,29 @@ export function enablePeerAccess(context: ContextState, owner: ContextState): vo
         : 'These devices have no direct path to each other. Copy with buffer.copyTo().',
     );
   }
-  owner.whileOpen(() => grant(context, owner));
+  withReclaim(context, () => owner.whileOpen(() => grant(context, owner)));
 }
 
 function grant(context: ContextState, owner: ContextState): void {
   context.within((cu) => {
+    // Pool memory is not covered by the context's grant.
+    setPoolAccess(context, owner, MemoryConstant.ACCESS_FLAGS_PROT_READWRITE);
+    let size = 0;
     try {
       cu.cuCtxEnablePeerAccess(owner.handle, 0);
     } catch (error) {
       if (!hasCode(error, 'CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED')) throw error;
+      size = wasForeign;
     }
-    // Pool memory is not covered by the context's grant.
-    setPoolAccess(context, owner, MemoryConstant.ACCESS_FLAGS_PROT_READWRITE);
-    context.own('peerGrant', owner.handle, { key: owner.id });
+    context.own('peerGrant', owner.handle, { key: owner.id, size });
   });
 }
 
-/** Undoes `enablePeerAccess`, after the work that `context` has been given, which may be using the memory. */
+/**
+ * Undoes `enablePeerAccess`, after the work that `context` has been given, which may be using the memory. The driver does not
+ * count grants, and another library may rely on the same one, whether it asked first or later. So in a context that other
+ * libraries can be in, only the access to our own pool is withdrawn.
+ */
 export function disablePeerAccess(context: ContextState, owner: ContextState): void {
   const grants = grantsOf(context, owner).filter((row) => row.seize());
   if (grants.length === 0) return;
@@ -63,7 +73,9 @@ export function disablePeerAccess(context: ContextState, owner: ContextState): v
   synchronizeAll(context);
   owner.whileOpen(() =>
     context.within((cu) => {
-      cu.cuCtxDisablePeerAccess(owner.handle);
+      if (context.row.kind === 'createdContext' && !grants.some(({ size }) => size === wasForeign)) {
+        cu.cuCtxDisablePeerAccess(owner.handle);
+      }
       // A pool grants access to a device, and so to all the contexts on it.
       const isNeeded = contextsOn(cu, context.row.device).some((other) => canAccess(other, owner));
       if (!isNeeded) setPoolAccess(context, owner, MemoryConstant.ACCESS_FLAGS_PROT_NONE);

@@ -14,30 +14,36 @@ import type { Row } from './row.ts';
 import { Span, spanKey } from './span.ts';
 import { redeem, type Token } from './token.ts';
 
-/** The share behind each pinned buffer's memory, and the holder behind each array, which the array keeps reachable. */
 const known = singleton('pinned', () => ({
+  /** The share behind each pinned or managed buffer's memory. */
   shares: new WeakMap<ArrayBufferLike, HostShare>(),
-  holders: new WeakMap<ArrayBufferView, PinnedBuffer>(),
+  holders: new WeakMap<object, Owned>(),
 }));
 
+/** Keeps `holder` from being collected for as long as `memory` can be reached. */
+export function keepReachable(holder: Owned, memory: ArrayBufferView | ArrayBuffer): void {
+  known.holders.set(memory, holder);
+}
+
 /** A holder's share of memory that both the host and the devices reach. */
-export abstract class HostShare<Memory extends ArrayBufferLike = ArrayBufferLike> extends Allocation {
-  readonly memory: Memory;
-  /** Where in `memory` it starts. */
+export abstract class HostShare extends Allocation {
+  /** Where it starts in its `ArrayBuffer`. */
   readonly byteOffset: number;
 
-  constructor(row: Row, context: ContextState, pointer: DevicePointer, memory: Memory, byteOffset: number) {
+  constructor(row: Row, context: ContextState, pointer: DevicePointer, memory: ArrayBufferLike, byteOffset: number) {
     super(row, context, undefined, pointer);
-    this.memory = memory;
     this.byteOffset = byteOffset;
     known.shares.set(memory, this);
   }
 }
 
-class PinnedShare extends HostShare<SharedArrayBuffer> {
+class PinnedShare extends HostShare {
+  readonly memory: SharedArrayBuffer;
+
   constructor({ row, memory, byteOffset }: Pinned, context: ContextState) {
     const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
     super(row, context, pointer, memory, byteOffset);
+    this.memory = memory;
   }
 
   override describe(): string {
@@ -81,7 +87,7 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
     this.dtype = dtype;
     const start = array.byteOffset - share.byteOffset;
     this[spanKey] = new Span(share, start, start + array.byteLength);
-    known.holders.set(this.array, this);
+    keepReachable(this, array);
   }
 
   /** Allocates `length` zeroed elements. Pinning is slow, so make these once and reuse them. */

@@ -42,6 +42,7 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
       boxSizeOf(call, shape, dtype),
       { dtype, channels: shape.channels ?? 1 },
       chosenTimeline(call, options),
+      { isBlank: true },
     );
   }
 
@@ -54,7 +55,11 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
     const size = boxSizeOf(call, shape, dtype);
     checkHostFits(call, array, size);
     const timeline = chosenTimeline(call, options);
-    return uploaded(create(size, { dtype, channels: shape.channels ?? 1 }, timeline), array, timeline);
+    return uploaded(
+      create(size, { dtype, channels: shape.channels ?? 1 }, timeline, { isBlank: false }),
+      array,
+      timeline,
+    );
   }
 
   /**
@@ -96,10 +101,15 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
 }
 
 /** The pitch is that of `cuMemAllocPitch`, and the memory is the pool's, so that freeing it waits for nothing. */
-function create<D extends DType>(size: Triple, texel: Texel<D>, timeline: Timeline): PitchedBuffer<D> {
+function create<D extends DType>(
+  size: Triple,
+  texel: Texel<D>,
+  timeline: Timeline,
+  { isBlank }: { isBlank: boolean },
+): PitchedBuffer<D> {
   const { cu, row } = timeline.context;
   const alignment = cu.cuDeviceGetAttribute(DeviceAttribute.TEXTURE_ALIGNMENT, row.device as DeviceHandle);
   const pitch = Math.ceil(size[0] / alignment) * alignment;
-  const allocation = Allocation.create(timeline, pitch * size[1] * size[2]);
+  const allocation = Allocation.create(timeline, pitch * size[1] * size[2], isBlank);
   return new PitchedBuffer(Box.whole(allocation, 0, size, pitch), texel, 'made');
 }

@@ -1,9 +1,10 @@
 // Every `await` of the GPU is a query that is repeated from the event loop.
 
-import { singleton } from '@cu/driver/internal';
+import { nextTurn, now, pause, singleton } from '@cu/driver/internal';
 import { onAbort } from './abort.ts';
 import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
+import { flushPrintf } from './printf.ts';
 
 /** How to wait. */
 export interface WaitOptions {
@@ -36,7 +37,8 @@ class Poller {
   readonly #queues = new Map<object, Wait[]>();
   readonly #poll = (): void => this.#turn();
   #eagerUntil = 0;
-  #timer: NodeJS.Timeout | undefined;
+  /** Counts the turns, so that a pause which a turn has overtaken does not begin another. */
+  #turnCount = 0;
   #isTurnComing = false;
 
   wait(queueKey: object, isDone: () => boolean, signal: AbortSignal | undefined, eagerMs: number): Promise<void> {
@@ -54,21 +56,20 @@ class Poller {
       const queue = this.#queues.get(queueKey);
       if (queue) queue.push(wait);
       else this.#queues.set(queueKey, [wait]);
-      if (!wait.neverPauses) this.#eagerUntil = Math.max(this.#eagerUntil, performance.now() + eagerMs);
+      if (!wait.neverPauses) this.#eagerUntil = Math.max(this.#eagerUntil, now() + eagerMs);
       this.#turnSoon();
     });
   }
 
   #turnSoon(): void {
     if (this.#isTurnComing) return;
-    clearTimeout(this.#timer);
     this.#isTurnComing = true;
-    setImmediate(this.#poll);
+    nextTurn().then(this.#poll);
   }
 
   #turn(): void {
     this.#isTurnComing = false;
-    this.#timer = undefined;
+    this.#turnCount++;
     const queues = this.#queues;
     const rotates = queues.size > maxQueuesPerTurn;
     let visits = 0;
@@ -88,9 +89,14 @@ class Poller {
     }
     if (queues.size === 0) return;
 
-    const lateMs = performance.now() - this.#eagerUntil;
+    const lateMs = now() - this.#eagerUntil;
     if (lateMs < 0 || !mayPause) this.#turnSoon();
-    else this.#timer = setTimeout(this.#poll, Math.min(1 + Math.floor(lateMs * delayShare), maxDelayMs));
+    else this.#turnAfter(Math.min(1 + Math.floor(lateMs * delayShare), maxDelayMs));
+  }
+
+  #turnAfter(delayMs: number): void {
+    const turnCount = this.#turnCount;
+    pause(delayMs).then(() => turnCount === this.#turnCount && !this.#isTurnComing && this.#turn());
   }
 }
 
@@ -129,6 +135,7 @@ export function poll(
   const isDoneWell = (): boolean => {
     const answer = isDone();
     checkUnspoilt(context, since);
+    if (answer) flushPrintf(context);
     return answer;
   };
   return poller.wait(queueKey, isDoneWell, signal, eagerMs);

@@ -1,21 +1,12 @@
 // Where device memory comes from, and what is done when there is none.
 
-import {
-  type Backend,
-  DeviceAttribute,
-  type DeviceHandle,
-  type DevicePointer,
-  MemoryConstant,
-  PoolAttribute,
-} from '@cu/driver';
+import { type Backend, DeviceAttribute, type DeviceHandle, MemoryConstant, PoolAttribute } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
-import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { formatBytes } from './format-bytes.ts';
-import { reclaimNow } from './reclaim.ts';
+import { retryAfterReclaim } from './out-of-memory.ts';
 import { releaseInDriver } from './releases.ts';
-import { releaseRetiredArrays } from './retirement.ts';
+import { releaseRetiredArrays, tidy } from './retirement.ts';
 import type { Row, RowKind } from './row.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -23,7 +14,9 @@ import type { Timeline } from './timeline.ts';
 export interface MemoryReport {
   /** In buffers and arrays that have not been freed. */
   readonly liveBytes: number;
-  /** Kept for the next buffers and arrays. `context.trim()` gives it back to the device. */
+  /** The most that `liveBytes` may become: `Infinity`, unless `context.setMemoryLimit()` has been called. */
+  readonly limitBytes: number;
+  /** Kept for the next buffers and arrays. It goes back to the device when the program is idle, or by `context.trim()`. */
   readonly pooledBytes: number;
   /** Host memory in `PinnedBuffer`s. */
   readonly pinnedBytes: number;
@@ -54,48 +47,79 @@ export function createPool(cu: Backend, device: DeviceHandle): number {
 }
 
 /** Allocates in the order of `timeline`, whose context must be current. */
-export function allocate(timeline: Timeline, byteLength: number, kind: DeviceMemoryKind): DevicePointer {
-  if (byteLength === 0) return 0;
+export function allocate(timeline: Timeline, byteLength: number, kind: DeviceMemoryKind): Row {
   const { context, handle } = timeline;
   const { cu, pool } = context;
-  return allocateWith(context, byteLength, () =>
-    pool && kind === 'poolMemory' ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle) : cu.cuMemAlloc(byteLength),
-  );
+  return allocateWith(context, kind, byteLength, () => {
+    if (byteLength === 0) return 0;
+    return pool && kind === 'poolMemory'
+      ? cu.cuMemAllocFromPoolAsync(byteLength, pool, handle)
+      : cu.cuMemAlloc(byteLength);
+  });
 }
 
-/** Makes a call that takes device memory, and makes room if there is none. The context must be current. */
-export function allocateWith<T extends number>(context: ContextState, byteLength: number, take: () => T): T {
-  const first = attempt(take);
-  if (first) return first;
-
-  if (byteLength <= context.cu.cuMemGetInfo()[1]) {
-    reclaimNow();
-    context.spares.clear();
-    const afterReclaiming = attempt(take);
-    if (afterReclaiming) return afterReclaiming;
-    cleanUp(contextsOn(context.cu, context.row.device).map((other) => () => trim(other)));
-    const afterWaiting = attempt(take);
-    if (afterWaiting) return afterWaiting;
+/** Makes a call that takes device memory, within the context's limit, and makes room if need be. The context must be current. */
+export function allocateWith(
+  context: ContextState,
+  kind: DeviceMemoryKind | 'array',
+  byteLength: number,
+  take: () => number,
+): Row {
+  const { account } = context;
+  const attempt = (): Row => {
+    if (byteLength > 0 && !account.tryCharge(byteLength)) throw outOfMemory(context, byteLength);
+    try {
+      return context.own(kind, take(), { size: byteLength });
+    } catch (error) {
+      account.refund(byteLength);
+      throw error;
+    }
+  };
+  try {
+    return attempt();
+  } catch (first) {
+    return allocateAfter(first, context, byteLength, attempt);
   }
+}
 
-  // A failed request leaves the pool holding all that it could get.
-  if (context.pool) context.cu.cuMemPoolTrimTo(context.pool, 0);
-  const { liveBytes, freeBytes, totalBytes } = reportMemory(context);
-  throw cudaError(
+function allocateAfter(first: unknown, context: ContextState, byteLength: number, attempt: () => Row): Row {
+  const { cu, pool, account } = context;
+  try {
+    const isHopeless = isOutOfMemory(first) && byteLength > Math.min(cu.cuMemGetInfo()[1], account.limitBytes);
+    if (isHopeless) throw first;
+    return retryAfterReclaim(context, first, attempt);
+  } catch (error) {
+    if (!isOutOfMemory(error)) throw error;
+    // A failed request leaves the pool holding all that it could get.
+    if (pool) cu.cuMemPoolTrimTo(pool, 0);
+    throw outOfMemory(context, byteLength);
+  }
+}
+
+function isOutOfMemory(error: unknown): boolean {
+  return hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY');
+}
+
+function outOfMemory(context: ContextState, byteLength: number): Error {
+  const { liveBytes, limitBytes, freeBytes, totalBytes } = reportMemory(context);
+  const isOverLimit = liveBytes + byteLength > limitBytes;
+  return cudaError(
     'CUDA_ERROR_OUT_OF_MEMORY',
     `Cannot allocate ${formatBytes(byteLength)} in ${context.describe()}.`,
     `Requested: ${byteLength} bytes. Live in this context: ${liveBytes} bytes. Free on the device: ${freeBytes} of ${totalBytes} bytes.`,
+    ...(isOverLimit ? [`That would pass the limit of ${limitBytes} bytes that context.setMemoryLimit() has set.`] : []),
     'Unreachable buffers have been reclaimed already. Dispose of others, or work in smaller parts.',
   );
 }
 
-function attempt<T>(take: () => T): T | undefined {
-  try {
-    return take();
-  } catch (error) {
-    if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) return undefined;
-    throw error;
-  }
+/** Limits the device memory of a context's buffers and arrays. */
+export function setMemoryLimit(context: ContextState, limitBytes: number): void {
+  context.within((cu) => {
+    context.account.limitBytes = limitBytes;
+    // The pool gives back what it has beyond this whenever the host waits.
+    const threshold = Math.min(limitBytes, Number.MAX_SAFE_INTEGER);
+    if (context.pool) cu.cuMemPoolSetAttribute(context.pool, PoolAttribute.RELEASE_THRESHOLD, threshold);
+  });
 }
 
 /** Frees device memory, after the work that `timeline` has been given. Its context must be current. */
@@ -119,7 +143,16 @@ export function trim(context: ContextState): void {
   for (const timeline of freedOn) timeline.synchronize();
   freedOn.clear();
   releaseRetiredArrays(context);
+  if (context.hasRetired) tidy(context);
   if (pool) context.within((cu) => cu.cuMemPoolTrimTo(pool, 0));
+}
+
+/** What the pool has taken from the device and no allocation is using. */
+export function pooledBytesOf(context: ContextState): number {
+  const { pool } = context;
+  if (!pool) return 0;
+  const read = (attribute: number): number => context.within((cu) => cu.cuMemPoolGetAttribute(pool, attribute));
+  return read(PoolAttribute.RESERVED_MEM_CURRENT) - read(PoolAttribute.USED_MEM_CURRENT);
 }
 
 /** Measures a context's memory. */
@@ -133,6 +166,7 @@ export function reportMemory(context: ContextState): MemoryReport {
     const liveInPool = bytesIn('poolMemory');
     return {
       liveBytes: liveInPool + bytesIn('plainMemory') + bytesIn('array'),
+      limitBytes: context.account.limitBytes,
       pooledBytes: Math.max(0, reservedBytes - liveInPool) + plainSpares,
       pinnedBytes: bytesIn('pinnedMemory'),
       managedBytes: bytesIn('managedMemory'),

@@ -34,6 +34,7 @@ export function record<T>(call: string, context: ContextState, fn: (stream: Stre
     try {
       const result = runIn(call, context, capture.origin, () => fn(stream));
       if (isPromise(result)) throw refusePromise(call, result);
+      capture.memory.checkSurvivors();
       return [{ row: capture.end(), holdings: capture.holdings }, result];
     } catch (error) {
       abandon(capture);

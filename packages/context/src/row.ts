@@ -39,6 +39,7 @@ export const rowKinds = [
   'captureStream',
   'libraryObject',
   'draining',
+  'memoryAccount',
 ] as const;
 
 /** What a row stands for. */
@@ -77,7 +78,14 @@ export const ints = {
 /** Offsets into a row, as 64-bit floats. */
 export const floats = { owner: 4, handle: 5, size: 6, key: 7, stride: 8 } as const;
 /** Offsets into the header. */
-export const header = { rowsUsed: 0, tickets: 1 } as const;
+export const header = { rowsUsed: 0, tickets: 1, bell: 2, usesPrintf: 3 } as const;
+
+/** How far a thread has got with another thread's request for memory. */
+export enum MemoryRequest {
+  None,
+  Asked,
+  Answering,
+}
 
 /** In place of a count of holders: the row is being filled in or torn down, and is neither live nor free. */
 export const busy = -1;
@@ -151,6 +159,16 @@ export class Row implements RowFields {
 
   set isSpare(isSpare: boolean) {
     this.#ints[this.#base + ints.spare] = isSpare ? 1 : 0;
+  }
+
+  /** For a thread's presence in a context: whether another thread wants its unused memory there. */
+  get request(): MemoryRequest {
+    return this.isLive ? Atomics.load(this.#ints, this.#base + ints.spare) : MemoryRequest.None;
+  }
+
+  /** Changes `request`, if it is `from`. */
+  moveRequest(from: MemoryRequest, to: MemoryRequest): boolean {
+    return this.isLive && Atomics.compareExchange(this.#ints, this.#base + ints.spare, from, to) === from;
   }
 
   /** Becomes one more holder, unless the row has ended. */

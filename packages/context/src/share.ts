@@ -5,8 +5,23 @@ import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';
 import type { Hold } from './holder.ts';
-import type { Row } from './row.ts';
+import { countTurnover } from './idle.ts';
+import { countShare } from './pacing.ts';
+import { unwatchReach } from './reclaim.ts';
+import type { Row, RowKind } from './row.ts';
 import { thread } from './thread.ts';
+
+/** The bytes that a thing keeps from others: its row's `size`, or for a stream, a graph and a module roughly this many. */
+const weights: Partial<Record<RowKind, 'size' | number>> = {
+  poolMemory: 'size',
+  plainMemory: 'size',
+  pinnedMemory: 'size',
+  managedMemory: 'size',
+  array: 'size',
+  stream: 512 << 10,
+  graphExec: 1 << 20,
+  code: 1 << 20,
+};
 
 /** One holder's claim on something. */
 export abstract class Share {
@@ -19,8 +34,6 @@ export abstract class Share {
   holdsContext = false;
   /** The inside of the public object that it belongs to. */
   hold: Hold | undefined;
-  /** The public object, if the share is to be given up when that can no longer be reached. */
-  owner: WeakRef<object> | undefined;
   /** Goes up when anything happens that a check made earlier could have missed. */
   version = 0;
   /** The holder's own use, and each operation that outlasts the call that began it. */
@@ -38,6 +51,7 @@ export abstract class Share {
 
   /** Has the share given up when this thread ends, if not before. */
   track(): this {
+    if (!thread.shares.has(this)) this.#count(1);
     thread.shares.add(this);
     watchExit();
     return this;
@@ -45,7 +59,7 @@ export abstract class Share {
 
   /** Stops tracking it, since there is nothing left to give up. */
   forget(): void {
-    thread.shares.delete(this);
+    this.#untrack();
   }
 
   /** Whether a graph, or an operation that has not ended, uses it besides its holder. */
@@ -78,7 +92,7 @@ export abstract class Share {
 
   /** Gives up the share now, whatever still uses it. */
   giveUp(): void {
-    if (!thread.shares.delete(this)) return;
+    if (!this.#untrack()) return;
     const { context, hold } = this;
     if (hold) hold.ended ??= 'disposed';
     this.version++;
@@ -91,6 +105,12 @@ export abstract class Share {
   /** Lets go of what it holds outside its context, once that has ended on this thread and its work is done. */
   afterContextEnd(): void {}
 
+  /** For a share that refers to something which keeps its public object reachable: lets go of that, if it safely can. */
+  holdWeakly?(): boolean;
+
+  /** Undoes `holdWeakly`, as far as the collection since has left anything. */
+  holdStrongly?(): void;
+
   /** Does what the holder's `dispose` promises even while graphs keep the thing. */
   protected leftToGraphs(): void {
     if (this.isShared) this.handOver();
@@ -98,6 +118,20 @@ export abstract class Share {
 
   /** Stops holding the row, and frees the thing if no holder is left. */
   protected abstract release(): void;
+
+  #untrack(): boolean {
+    if (!thread.shares.delete(this)) return false;
+    unwatchReach(this);
+    this.#count(-1);
+    return true;
+  }
+
+  #count(sign: 1 | -1): void {
+    const weight = weights[this.row.kind] ?? 0;
+    const weightBytes = weight === 'size' ? this.row.size : weight;
+    countShare(weightBytes, sign);
+    countTurnover(weightBytes);
+  }
 }
 
 /** A claim on something that a context owns. */

@@ -9,9 +9,11 @@ import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
 import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { checkCanWait, checkNotCapturing } from './lane.ts';
 import type { Marker } from './marker.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, checkSameBackend, chosenContext, inEffect, wrongStream } from './placement.ts';
 import type { WaitOptions } from './poller.ts';
+import { flushPrintf } from './printf.ts';
 import { tidy } from './retirement.ts';
 import type { Row } from './row.ts';
 import { runIn } from './run.ts';
@@ -60,7 +62,9 @@ function create(options: NewStreamOptions | undefined): StreamShare {
   checkFlag(call, 'nonBlocking', nonBlocking);
   checkPriority(call, priority);
   const context = chosenContext(call, options);
-  const { row, timeline } = context.within(() => Timeline.create(context, { blocking: !nonBlocking, priority }));
+  const { row, timeline } = withReclaim(context, () =>
+    context.within(() => Timeline.create(context, { blocking: !nonBlocking, priority })),
+  );
   return new StreamShare(row, timeline);
 }
 
@@ -166,6 +170,7 @@ export class Stream extends Owned<StreamShare> {
     checkCanWait('stream.isDone', inEffect(timeline));
     const isDone = timeline.unfinishedCopies().length === 0 && timeline.isIdle();
     checkUnspoilt(timeline.context);
+    if (isDone) flushPrintf(timeline.context);
     return isDone;
   }
 

@@ -1,6 +1,7 @@
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
 import type { Origin } from './holder.ts';
+import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';
 import { retire, tidyBeforeGrowth } from './retirement.ts';
 import type { Row } from './row.ts';
@@ -29,7 +30,8 @@ export class ViewShare extends Allocation {
     const { allocation } = memory;
     const { context } = allocation;
     tidyBeforeGrowth(context);
-    const row = context.within(() => context.own(kind, make(context), { key: allocation.row.identity }));
+    const create = (): Row => context.own(kind, make(context), { key: allocation.row.identity });
+    const row = withReclaim(context, () => context.within(create));
     allocation.row.acquire();
     allocation.retain();
     return new ViewShare(row, memory);

@@ -24,6 +24,9 @@ export const thread = singleton('thread', () => ({
   watcher: undefined as { held(share: Share): void; reclaimed(share: Share): void } | undefined,
 }));
 
+/** Calls a function outside the async task that is running, so that what it starts keeps nothing of that task alive. */
+export const inBackground = AsyncLocalStorage.snapshot();
+
 /** A thread's name in messages. */
 export function describeThread(id: number = threadId): string {
   return id === 0 ? 'the main thread' : `Worker ${id}`;

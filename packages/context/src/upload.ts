@@ -1,7 +1,7 @@
 import { copyHostSync } from '@cu/driver/internal';
 import { unlessAborted } from './abort.ts';
 import { Allocation } from './allocation.ts';
-import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
+import { expectedCopyMs, HostTransfer, promptBytes } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import { Span } from './span.ts';
 import type { Piece } from './staging.ts';
@@ -11,13 +11,15 @@ import { reach } from './waiting.ts';
 
 /** The driver puts a copy of up to this size in the stream itself, and does not wait. */
 const inlineBytes = 4 << 10;
-/** Up to this size, a copy to staging is too quick to hand to another thread. */
-const promptBytes = 256 << 10;
 
 /** A copy from the host to the device. */
 export class Upload extends HostTransfer {
   /** The point after what has been enqueued. */
   #tail: Marker | undefined;
+
+  constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
+    super(span, host, timeline, Access.Write);
+  }
 
   /** Enqueues all that is left. Pageable memory has been read when it returns; pinned memory is read in stream order. */
   flush({ mayBlock } = { mayBlock: true }): void {
@@ -75,7 +77,7 @@ export class Upload extends HostTransfer {
       if (!piece) return;
       let isWanted = false;
       try {
-        if (!this.isEnqueued) await this.copyOnHost(piece.bytes, this.nextChunk());
+        if (!this.isEnqueued) await this.copyOnHost('fromHost', this.enqueuedBytes, piece.bytes);
         isWanted = !this.isEnqueued;
       } finally {
         if (!isWanted) this.staging.giveBack(piece);

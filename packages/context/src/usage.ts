@@ -15,11 +15,19 @@ export enum Access {
   Write = 4,
 }
 
+/** What a copy or a fill does with one of its ends. */
+export type CopyAccess = Access.Read | Access.Write;
+
 /** What an access comes after, on other streams. A write comes after everything. */
 const conflicts = {
   [Access.Launch]: [Access.Read, Access.Write],
   [Access.Read]: [Access.Launch, Access.Write],
 };
+
+/** Whether the library keeps these two accesses to the same bytes in order. */
+export function areOrdered(one: Access, other: Access): boolean {
+  return one === Access.Write || conflicts[one].includes(other);
+}
 
 /** What one stream has been given of an allocation. */
 interface Use {
@@ -66,9 +74,10 @@ export class Usage {
     if (this.#uses.length === 1) return false;
     for (const use of this.#uses) {
       if (use === own || use.start >= end || start >= use.end) continue;
-      if (access === Access.Write) waitForUse(timeline, use);
+      if (access === Access.Write) waitForEnd(timeline, use);
       else for (const earlier of conflicts[access]) waitForAccess(timeline, use, earlier);
     }
+    if (access === Access.Write) this.#forgetUsesBefore(own);
     return true;
   }
 
@@ -76,7 +85,7 @@ export class Usage {
   beforeCopy(timeline: Timeline, start: number, end: number): void {
     const own = this.#note(timeline, start, end);
     for (const use of this.#uses) {
-      if (use !== own && use.start < end && start < use.end) waitForUse(timeline, use);
+      if (use !== own && use.start < end && start < use.end) waitForEnd(timeline, use);
     }
   }
 
@@ -86,6 +95,7 @@ export class Usage {
     if (!use) return;
     use.tail = timeline.mark();
     if (wrote) setMark(use, Access.Write, use.tail);
+    if (wrote && this.#uses.length > 1) this.#forgetUsesBefore(use);
     if (!timeline.context.is(this.#context)) putAfter([use], () => this.#context.drain);
   }
 
@@ -159,6 +169,13 @@ export class Usage {
     return [{ ...newUse(born.timeline, 0, 0), tail: born }];
   }
 
+  /** All later work on a writer's bytes waits for the writer, and so for the uses that it has waited for. */
+  #forgetUsesBefore(writer: Use): void {
+    const isCovered = (use: Use): boolean =>
+      use !== writer && writer.start <= use.start && use.end <= writer.end && isAfterUse(writer.timeline, use);
+    this.#uses = this.#uses.filter((use) => !isCovered(use));
+  }
+
   #note(timeline: Timeline, start: number, end: number): Use {
     const uses = this.#uses;
     for (let i = uses.length - 1; i >= 0; i--) {
@@ -227,6 +244,16 @@ function isAfterUse(timeline: Timeline, use: Use): boolean {
 
 function waitForUse(timeline: Timeline, use: Use): void {
   if (!isAfterUse(timeline, use)) timeline.waitFor(use.tail ?? use.timeline.mark());
+}
+
+/**
+ * As `waitForUse`, and remembers the point, so that a second wait costs nothing. The caller must change the allocation's
+ * version, or a repeated launch on the other stream would not reset the point.
+ */
+function waitForEnd(timeline: Timeline, use: Use): void {
+  if (isAfterUse(timeline, use)) return;
+  use.tail ??= use.timeline.mark();
+  timeline.waitFor(use.tail);
 }
 
 /** Makes a stream of the library's own wait for `uses`, and returns it. Failing that, it blocks until they are done. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { Device, DeviceBuffer, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
+import { CudaArray, CudaEvent, Device, DeviceBuffer, Graph, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { DeviceAttribute, setBackend } from '@cu/driver';
 import { testWith } from '@cu/test/vitest';
 import { codeOf, errorOf, thorough } from '@cu/testing';
@@ -145,3 +145,55 @@ test('many small copies share their staging memory', async ({ context }) => {
   expect(buffer.dataSync().at(-1)).toBe(300);
   expect(context.memory().stagingBytes).toBeLessThanOrEqual(2 * MiB);
 });
+
+test('a limit counts buffers and CUDA arrays, and garbage does not count against it', ({ context }) => {
+  context.setMemoryLimit(10 * MiB);
+  using _array = CudaArray.alloc({ width: 1024, height: 1024 }, 'float32', { context });
+  for (let i = 0; i < 5; i++) (() => void DeviceBuffer.alloc(4 * MiB, 'uint8', { context }))();
+  const buffer = DeviceBuffer.alloc(6 * MiB, 'uint8', { context });
+
+  const error = errorOf(() => DeviceBuffer.alloc(1, 'uint8', { context }));
+  expect(error).toMatchObject({ code: 'CUDA_ERROR_OUT_OF_MEMORY', message: expect.stringContaining('setMemoryLimit') });
+  expect(context.memory()).toMatchObject({ liveBytes: 10 * MiB, limitBytes: 10 * MiB });
+
+  buffer.dispose();
+  DeviceBuffer.alloc(6 * MiB, 'uint8', { context }).dispose();
+  context.setMemoryLimit(Number.POSITIVE_INFINITY);
+  DeviceBuffer.alloc(20 * MiB, 'uint8', { context }).dispose();
+  expect([-1, 0.5, Number.NaN, '1'].map((bad) => codeOf(() => context.setMemoryLimit(bad)))).toEqual(
+    Array(4).fill('CU_INVALID_ARGUMENT'),
+  );
+});
+
+test('managed memory is not collected while a view of it lives, even one that it was moved to', async ({ context }) => {
+  const make = () => ManagedBuffer.from(Uint8Array.of(1, 2), { context }).array;
+  const view = make().subarray(1);
+  const stream = new ReadableStream({ type: 'bytes', start: (controller) => controller.enqueue(make()) });
+  const { value: moved } = await stream.getReader().read();
+  make();
+
+  context.setMemoryLimit(1);
+  using _full = DeviceBuffer.alloc(1, 'uint8', { context });
+  errorOf(() => DeviceBuffer.alloc(1, 'uint8', { context }));
+
+  expect([[...view], [...moved], context.memory().managedBytes]).toEqual([[2], [1, 2], 4]);
+});
+
+for (const [name, make] of Object.entries({
+  cuStreamCreate: (context) => new Stream({ context }),
+  cuEventCreate: (context) => new CudaEvent({ context }),
+  cuCtxCreate: () => Device.get(0).createContext(),
+  cuDevicePrimaryCtxRetain: () => Device.get(0).primaryContext(),
+  cuMemHostRegister: (context) => PinnedBuffer.alloc(1, 'uint8', { context }),
+  cuMemAllocManaged: (context) => ManagedBuffer.alloc(1, 'uint8', { context }),
+  cuGraphInstantiateWithFlags: (context) => Graph.capture(() => {}, { context }),
+})) {
+  test(`${name} is tried again once garbage and the pool have gone back`, onSmallDevice, ({ context, simulator }) => {
+    (() => void DeviceBuffer.alloc(8 * MiB, 'uint8', { context }))();
+    simulator.fail(name, { code: 'CUDA_ERROR_OUT_OF_MEMORY', times: 2 });
+
+    make(context).dispose();
+
+    expect(context.memory()).toMatchObject({ liveBytes: 0, pooledBytes: 0 });
+  });
+}

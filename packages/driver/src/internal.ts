@@ -3,6 +3,7 @@
 export { argumentCheck } from './arguments.ts';
 export { type BackendInternals, type DriverApi, internals, type LibraryAccount } from './backend.ts';
 export { chosenLocator } from './choice.ts';
+export { nextTurn, now, pause } from './clock.ts';
 export type { Copy2D, Copy3D, PeerCopy3D } from './copy-structs.ts';
 export { environment, homeFolder } from './environment.ts';
 export { cudaError, hasCode, isFatal } from './error.ts';

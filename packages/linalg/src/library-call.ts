@@ -1,7 +1,18 @@
 import type { NDArray } from '@cu/array';
 import type { Place } from '@cu/array/internal';
-import { Access, holdKey } from '@cu/context/internal';
-import type { StreamHandle } from '@cu/driver';
+import { Access, holdKey, withReclaim } from '@cu/context/internal';
+import type { CudaErrorCode, StreamHandle } from '@cu/driver';
+
+/** A library allocates its tables and loads its kernels itself. It may report a full device with any of these. */
+export const exhaustionCodes: readonly CudaErrorCode[] = [
+  'CUBLAS_STATUS_ALLOC_FAILED',
+  'CUBLAS_STATUS_EXECUTION_FAILED',
+  'CUBLAS_STATUS_INTERNAL_ERROR',
+  'CUBLAS_STATUS_NOT_INITIALIZED',
+  'CUFFT_ALLOC_FAILED',
+  'CUFFT_EXEC_FAILED',
+  'CUFFT_INTERNAL_ERROR',
+];
 
 /** The arrays that a library is given. Its workspace is one that it writes. */
 export interface Accesses {
@@ -22,5 +33,8 @@ export function callLibrary(
   for (const x of writes) x[holdKey].share.beforeKernel(place, Access.Write, x.form.start, x.form.end);
   place.beforeWork();
   // A library loads each of its kernels at the first call that needs it.
-  place.context.withinSlow(() => calls(place.handle));
+  const attempt = (): void => place.context.withinSlow(() => calls(place.handle));
+  // Work that overwrites its input cannot be begun again.
+  if (reads.some((x) => writes.includes(x))) attempt();
+  else withReclaim(place.context, attempt, { codes: exhaustionCodes });
 }

@@ -9,7 +9,9 @@ import {
   Resource,
   type Row,
   thread,
+  withReclaim,
 } from '@cu/context/internal';
+import { exhaustionCodes } from './library-call.ts';
 
 /** What is kept of an object: its library's handle, and anything else that its maker wants. */
 export interface Made {
@@ -103,7 +105,9 @@ export class ObjectCache<T extends Made> {
   }
 
   #make(context: ContextState, make: (passedOn: number | undefined) => T): Entry<T> {
-    return context.withinSlow(() => new Entry(context, make(this.#takeOver(context)), this.#options).track());
+    const attempt = (): Entry<T> =>
+      context.withinSlow(() => new Entry(context, make(this.#takeOver(context)), this.#options).track());
+    return withReclaim(context, attempt, { codes: exhaustionCodes, clearCache: () => this.clear(context) });
   }
 
   #takeOver(context: ContextState): number | undefined {

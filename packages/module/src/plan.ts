@@ -1,7 +1,17 @@
 // Each driver call leaves the processor's caches cold, so what a launch costs us is how much code and data it touches.
 // Most launches of a kernel have the size and stream of the one before, and reuse its plan.
 
-import { borrow, type ContextState, type Hold, holdKey, isPushed, type Timeline, thread } from '@cu/context/internal';
+import {
+  borrow,
+  type ContextState,
+  type Hold,
+  holdKey,
+  isPushed,
+  retryAfterReclaim,
+  type Timeline,
+  thread,
+  withReclaim,
+} from '@cu/context/internal';
 import {
   type Backend,
   CudaError,
@@ -169,8 +179,10 @@ export class Plan extends Dimensions {
 
   #recover(error: unknown, packed: Uint8Array): void {
     try {
-      if (!hasCode(error, ...notCurrentCodes)) throw error;
-      this.#pushAndCall(packed);
+      const again = (): void => this.#pushAndCall(packed);
+      // A kernel's local memory is allocated at its first launch.
+      if (hasCode(error, ...notCurrentCodes)) withReclaim(this.#context, again);
+      else retryAfterReclaim(this.#context, error, again);
     } catch (final) {
       throw hasCode(final, ...refusalCodes) ? this.#explain(final) : final;
     }

@@ -31,7 +31,7 @@ function add(out, input, addend, stream?) {
 
 /** A new buffer, as array code would make it. */
 function plus(input, addend, stream?) {
-  const out = DeviceBuffer.alloc(input.length, 'int32', { stream });
+  const out = DeviceBuffer.zeros(input.length, 'int32', { stream });
   add(out, input, addend, stream);
   return out;
 }
@@ -165,15 +165,41 @@ describe('a capture', () => {
   });
 
   test('leaves a stream that has not joined to run as usual', () => {
-    using values = ints(1);
+    using values = ints(1, 2);
+    using constant = ints(3);
     using other = new Stream();
+    const [recorded, rest] = [values.subarray(0, 1), values.subarray(1)];
     using graph = Graph.capture(() => {
-      add(values, values, 10);
-      add(values, values, 1, other);
-      return values.dataSync({ stream: other })[0];
+      constant.copyTo(recorded);
+      add(rest, rest, 5, other);
+      return [rest.dataSync({ stream: other })[0], constant.dataSync({ stream: other })[0]];
     });
     graph.launch();
-    expect([graph.result, read(values)]).toEqual([2, [12]]);
+    expect([graph.result, read(values)]).toEqual([
+      [7, 3],
+      [3, 7],
+    ]);
+  });
+
+  test('refuses work on another stream that would overtake what it has recorded', () => {
+    using values = ints(1);
+    using source = ints(5);
+    using other = new Stream();
+    const late = { stream: other };
+    // The next launch would repeat this one without a look at its buffers.
+    add(values, values, 0, other);
+    using graph = Graph.capture(() => {
+      source.copyTo(values);
+      const attempts = [
+        () => values.dataSync(late),
+        () => add(values, values, 0, other),
+        () => values.fill(9, late),
+        () => source.fill(9, late),
+      ];
+      return attempts.map(codeOf);
+    });
+    graph.launch();
+    expect([graph.result, read(values)]).toEqual([Array(4).fill('CU_NOT_CAPTURABLE'), [5]]);
   });
 
   test('is not where the tasks that it starts give their work', async () => {
@@ -327,6 +353,43 @@ describe('memory in a capture', () => {
     }
     graph.dispose();
     expect([read(result), context.memory().liveBytes]).toEqual([[320], 2 * 4]);
+  });
+
+  test.for([
+    ['a buffer', () => DeviceBuffer.alloc(128, 'int32')],
+    ['pitched memory', () => PitchedBuffer.alloc({ width: 128, height: 1 }, 'int32')],
+  ])('%s that is made after a temporary can be the input', ([, make]) => {
+    using output = DeviceBuffer.zeros(1, 'int32');
+    using graph = Graph.capture(() => {
+      DeviceBuffer.alloc(128, 'int32').fill(-1).dispose();
+      const input = make();
+      add(output, input, 1);
+      return input;
+    });
+    using input = graph.result;
+    input.fill(41);
+    graph.launch();
+    expect([read(output), read(input)[0]]).toEqual([[42], 41]);
+  });
+
+  test('uninitialised temporaries are reused past a sixteenth of the device, but cannot then outlive it', {
+    machine: { backend: 'sim', memoryBytes: 64 << 20 },
+  }, ({ context }) => {
+    const temporaries = () => {
+      for (let i = 0; i < 40; i++) DeviceBuffer.alloc(1 << 20, 'uint8').dispose();
+    };
+    using _graph = Graph.capture(temporaries);
+    expect(context.memory().liveBytes).toBe(5 << 20);
+
+    let input: DeviceBuffer;
+    const error = errorOf(() =>
+      Graph.capture(() => {
+        temporaries();
+        input = DeviceBuffer.alloc(1 << 20, 'uint8');
+      }),
+    );
+    input.dispose();
+    expect(error).toMatchObject({ code: 'CU_NOT_CAPTURABLE', message: expect.stringContaining('before the capture') });
   });
 
   test('a branch takes a temporary only after a join', { machine: { seeds: 3 } }, ({ context }) => {
@@ -525,14 +588,17 @@ describe('a graph', () => {
     expect(() => graph.update(() => JSON.parse('{'))).toThrow(SyntaxError);
     graph.launch({ stream });
     open();
-    expect([read(values), graph.result, edgesOf(graph)]).toEqual([[611], 100, 4]);
+    expect([read(values), graph.result, edgesOf(graph)]).toEqual([[611], 100, 5]);
     expect(context.memory().liveBytes).toBe(2 * 4);
   });
 
   test('is not rebuilt for new arguments', simulated, ({ simulator }) => {
     using values = ints(0);
     using graph = Graph.capture(() => add(values, values, 1));
-    simulator.fail('cuGraphInstantiateWithFlags', { code: 'CUDA_ERROR_OUT_OF_MEMORY' });
+    simulator.fail('cuGraphInstantiateWithFlags', {
+      code: 'CUDA_ERROR_OUT_OF_MEMORY',
+      times: Number.POSITIVE_INFINITY,
+    });
     graph.update(() => add(values, values, 2));
     expect(codeOf(() => graph.update(() => plus(values.fill(0), 1).dispose()))).toBe('CUDA_ERROR_OUT_OF_MEMORY');
     graph.launch();

@@ -112,7 +112,7 @@ function packed(place: Place, x: NDArray): NDArray {
 /** Starts a download, which holds the memory by itself. */
 function startDownload(place: Place, x: NDArray, data: HostData, signal: AbortSignal | undefined): Promise<void> {
   using source = packed(place, x);
-  return new Download(source[spanKey], data, place).run(signal);
+  return new Download(source[spanKey], data, place).run(signal, { isHostPrivate: false });
 }
 
 async function read(call: string, place: Place, x: NDArray, options: Options | undefined): Promise<HostData> {

@@ -1,9 +1,9 @@
 // Transforms on cuFFT. A plan has no work area of its own, so one serves every stream and graph.
 
-import { allocate, type Place, sizeOf } from '@cu/array/internal';
-import { borrow, cleanUp, thread } from '@cu/context/internal';
+import { allocate, sizeOf } from '@cu/array/internal';
+import { cleanUp } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
-import { type CufftHandle, cufftConstants, hasCode } from '@cu/driver/internal';
+import { type CufftHandle, cufftConstants } from '@cu/driver/internal';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import type { Problem } from './problem.ts';
@@ -35,7 +35,7 @@ const direct: Transformer = {
     const { kind, dtype } = stage;
     const type = types[dtype][kind];
     const cufft = place.context.cu.library('cufft') as Cufft;
-    const { handle, workBytes } = planFor(place, cufft, stage);
+    const { handle, workBytes } = plans.use(place, keyOf(stage), () => makePlan(cufft, stage));
     using work = allocate(place, [workBytes], 'uint8');
     const writes = kind === 'irfft' ? [output, work, input] : [output, work];
     callLibrary(place, { reads: [input], writes }, (stream) => {
@@ -61,19 +61,6 @@ export function cufftFor({ kind, axes, signal }: Problem): Transformer {
 
 function keyOf({ kind, dtype, lengths, outer, inner }: Stage): string {
   return `${types[dtype][kind]} ${outer} [${lengths}] ${inner}`;
-}
-
-function planFor(place: Place, cufft: Cufft, stage: Stage): Plan {
-  const use = (): Plan => plans.use(place, keyOf(stage), () => makePlan(cufft, stage));
-  try {
-    return use();
-  } catch (error) {
-    // cuFFT allocates a plan's tables itself, and cannot have what our pool holds. It reports that with either code.
-    if (thread.capture || !hasCode(error, 'CUFFT_ALLOC_FAILED', 'CUFFT_INTERNAL_ERROR')) throw error;
-    plans.clear(place.context);
-    borrow(place.context).trim();
-    return use();
-  }
 }
 
 function makePlan(cufft: Cufft, { kind, dtype, lengths, outer, inner }: Stage): Plan {

@@ -178,9 +178,9 @@ export class Call {
 
   /** Waits for `work`, or for a fault. Only with `detours` may the seed run unrelated work meanwhile. */
   *outlast(work: Operation | undefined, { detours = false } = {}): Steps<void> {
-    if (!work) return;
-    if (!work.done) yield this.state.scheduler.wait(work, detours);
-    yield* this.observe(work);
+    if (work && !work.done) yield this.state.scheduler.wait(work, detours);
+    this.state.unprinted.flush();
+    if (work) yield* this.observe(work);
   }
 
   /** Like `outlast`, but a fault fails the call. */

@@ -84,6 +84,8 @@ export class Machine {
       const outcome = (handlers[name] as (call: Call, ...args: readonly unknown[]) => unknown)(call, ...args);
       result = isSteps(outcome) ? yield* outcome : outcome;
     } catch (thrown) {
+      // What a kernel printed before it went wrong is how it is debugged.
+      this.#state.unprinted.flush();
       for (const capture of thrown instanceof Conflict ? thrown.captures : []) {
         capture.spoiledBy ??= `${name}, which failed on ${whereabouts(caller)}`;
       }
@@ -91,14 +93,16 @@ export class Machine {
     }
     if (call.queued && backlog.isFull) yield scheduler.waitForRoom(call.queued);
     const refusal = call.findings.length > 0 && backlog.findings.tell(call.findings);
-    if (refusal) throw refusal;
-    return result;
+    if (!refusal) return result;
+    this.#state.unprinted.flush();
+    throw refusal;
   }
 
   /** Runs what is still queued, within a bound, and returns what went wrong without anybody being told. */
   finish(): Refusal | undefined {
     const { backlog, scheduler, settings, faultTold } = this.#state;
     scheduler.finish();
+    this.#state.unprinted.flush();
     this.#state.faultTold = backlog.fault !== undefined;
     const findings = backlog.findings.tellRest();
     // A program that has seen a fault has no way left to learn of findings.

@@ -15,6 +15,7 @@ import type { TexelStore, TexelView } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
 import type { Clique, Communicator } from './nccl/communicator.ts';
 import { Random } from './random.ts';
+import { Unprinted } from './services/printout.ts';
 import { Backlog } from './work/backlog.ts';
 import { Scheduler } from './work/scheduler.ts';
 
@@ -30,6 +31,7 @@ export class State {
   readonly backlog: Backlog;
   readonly scheduler: Scheduler;
   readonly launchSeeds: Random;
+  readonly unprinted = new Unprinted();
   readonly space = new AddressSpace();
   readonly registrations = new Registrations();
   readonly injections: Injections = new Injections(this);

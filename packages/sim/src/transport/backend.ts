@@ -1,5 +1,4 @@
 import { createRequire } from 'node:module';
-import { setImmediate } from 'node:timers/promises';
 import { isMainThread } from 'node:worker_threads';
 import type { Backend, BackendLibrary } from '@cu/driver';
 import {
@@ -15,6 +14,7 @@ import {
   libraries,
   libraryFailure,
   mapFields,
+  nextTurn,
   type Param,
   type SharedState,
   type StructLayout,
@@ -88,7 +88,7 @@ export function connect(address: MachineAddress): Backend {
     check(given);
     const args = signature.inputs.map((param, i) => forOtherThread(name, param, given[i]));
     const site = siteOf(signature);
-    await setImmediate();
+    await nextTurn();
 
     const connection = open();
     const ticket = connection.newTicket();
@@ -96,7 +96,7 @@ export function connect(address: MachineAddress): Backend {
     const pieces = signature.returnsImage ? [] : undefined;
     while (reply >= Reply.pending) {
       if (reply === Reply.pending) {
-        await setImmediate();
+        await nextTurn();
         reply = connection.resume(ticket);
       } else {
         reply = pieces

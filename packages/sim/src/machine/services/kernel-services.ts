@@ -6,7 +6,7 @@ import type { State } from '../state.ts';
 import type { Report } from '../work/operation.ts';
 import { KernelHeap } from './kernel-heap.ts';
 import { KernelTextures } from './kernel-textures.ts';
-import { Printout } from './printout.ts';
+import { Printout, type Unprinted } from './printout.ts';
 
 const descriptors = { stdout: 1, stderr: 2 } as const;
 const launchCounts = new WeakMap<Context, number>();
@@ -18,6 +18,7 @@ export class KernelServices implements Services {
   readonly gridId: number;
   readonly warpsPerMultiprocessor: number;
   readonly #context: Context;
+  readonly #unprinted: Unprinted;
   readonly #printouts: { stdout?: Printout; stderr?: Printout } = {};
 
   /** `report` is absent when checks are off. */
@@ -28,6 +29,7 @@ export class KernelServices implements Services {
     this.gridId = (launchCounts.get(context) ?? 0) + 1;
     this.warpsPerMultiprocessor = attributes.MAX_THREADS_PER_MULTIPROCESSOR / attributes.WARP_SIZE;
     this.#context = context;
+    this.#unprinted = state.unprinted;
     launchCounts.set(context, this.gridId);
   }
 
@@ -37,7 +39,7 @@ export class KernelServices implements Services {
   }
 
   end(): void {
-    this.#printouts.stdout?.flush();
+    if (this.#printouts.stdout) this.#unprinted.add(this.#printouts.stdout);
     this.#printouts.stderr?.flush();
   }
 }

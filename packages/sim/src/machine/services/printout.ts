@@ -1,6 +1,8 @@
 import { writeSync } from 'node:fs';
 
 const retryMs = 1;
+/** The driver also prints by itself now and then. */
+const maxUnprinted = 64;
 
 /** What one launch prints to one of the process's outputs. Like the driver's buffer, a full one drops the oldest. */
 export class Printout {
@@ -40,5 +42,18 @@ export class Printout {
     const excess = this.#text.length - this.#maxBytes;
     if (excess > 0)
       this.#text = this.#text.slice(Math.max(this.#text.slice(0, -1).indexOf('\n', excess - 1) + 1, excess));
+  }
+}
+
+/** What launches that have ended have printed. As on a GPU, a wait prints it and a query does not. */
+export class Unprinted {
+  readonly #printouts: Printout[] = [];
+
+  add(printout: Printout): void {
+    if (this.#printouts.push(printout) > maxUnprinted) this.flush();
+  }
+
+  flush(): void {
+    for (let next = this.#printouts.shift(); next; next = this.#printouts.shift()) next.flush();
   }
 }

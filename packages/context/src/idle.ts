@@ -1,0 +1,67 @@
+// A pool keeps what is freed, since growing it costs about 10 ms a gigabyte. But other processes cannot have that memory,
+// so a thread that has moved much of it gives it back once it has been quiet for a while.
+
+import { pause, singleton, warn } from '@cu/driver/internal';
+import { isIdle, synchronizeAll } from './all-streams.ts';
+import { cleanUp } from './clean-up.ts';
+import { knownContexts } from './context-start.ts';
+import type { ContextState } from './context-state.ts';
+import { collectAll, takeUndisposedBytes } from './pacing.ts';
+import { pooledBytesOf, trim } from './pool.ts';
+import { inBackground } from './thread.ts';
+
+const periodMs = 1000;
+/** Less than this is not worth a collection or a trim, and a period in which less is made and freed is quiet. */
+const notableBytes = 64 << 20;
+
+const activity = singleton('idle', () => ({ turnoverBytes: 0, isWatching: false }));
+
+/** Counts bytes that this thread has come to hold, or has let go of. */
+export function countTurnover(byteLength: number): void {
+  activity.turnoverBytes += byteLength;
+  if (activity.turnoverBytes >= notableBytes) releaseWhenIdle();
+}
+
+/** Whether this thread has memory to give back once it is quiet. */
+export function isReleaseDue(): boolean {
+  return activity.isWatching;
+}
+
+/** Has garbage collected and pools trimmed, once this thread is quiet. That does not keep the thread from ending. */
+export function releaseWhenIdle(): void {
+  if (activity.isWatching) return;
+  activity.isWatching = true;
+  inBackground(watch).catch((error: Error) =>
+    warn('CU_RECLAIM_FAILED', 'Idle memory could not be given back to the device.', error.message),
+  );
+}
+
+async function watch(): Promise<void> {
+  try {
+    do {
+      activity.turnoverBytes = 0;
+      await pause(periodMs, { ref: false });
+    } while (activity.turnoverBytes >= notableBytes || !release());
+  } finally {
+    activity.turnoverBytes = 0;
+    activity.isWatching = false;
+  }
+}
+
+/** Says whether it is done. A context that still has work is left for the next period, since trimming would wait for that. */
+function release(): boolean {
+  if (takeUndisposedBytes() >= notableBytes) collectAll();
+  let isDone = true;
+  const releaseIn = (context: ContextState) => (): void => {
+    if (!context.hasRetired && pooledBytesOf(context) < notableBytes) return;
+    if (!isIdle(context)) {
+      isDone = false;
+      return;
+    }
+    // The driver trims only what it has seen freed, and sees that when the host waits for the stream.
+    synchronizeAll(context);
+    trim(context);
+  };
+  cleanUp(knownContexts().map(releaseIn));
+  return isDone;
+}

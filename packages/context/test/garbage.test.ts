@@ -1,0 +1,41 @@
+// A program that never disposes of anything stays small, and leaves the device to others when it is idle.
+
+import { runProgram } from '@cu/testing';
+import { expect, test } from 'vitest';
+
+async function run(name: string) {
+  const env = { CU_SIM_MEMORY_BYTES: String(2 ** 36) };
+  const { stdout, stderr } = await runProgram(new URL('programs/garbage.mjs', import.meta.url), { args: [name], env });
+  expect(stderr).toBe('');
+  return JSON.parse(stdout);
+}
+
+// The first four bounds are three times what is reachable, plus 1 GiB. Host memory also has the process's own.
+test.for([
+  ['device memory', 'buffers', 3 * 64 + 1024],
+  ['memory that has grown old', 'ring', 3 * 640 + 1024],
+  ['memory that graphs hold', 'graphs', 3 * 64 + 1024],
+  ['managed memory', 'managed', 3 * 64 + 1024],
+  ['pinned memory', 'pinned', 2000],
+  ['pinned memory that was disposed of', 'unpinned', 1200],
+  ['events', 'events', 2500],
+  ['streams', 'streams', 1500],
+])('a loop that drops %s stays bounded, whether it awaits or not', async ([, name, bound]) => {
+  expect(Math.max(...(await run(name)))).toBeLessThan(bound);
+});
+
+test('an idle program gives its garbage and its pool back to the device', async () => {
+  expect(await run('idle')).toEqual([true, 0]);
+});
+
+test('what a Worker has left in the pool goes back too', async () => {
+  expect(await run('afterWorker')).toBe(0);
+});
+
+test("a thread that runs out has an idle Worker's garbage collected", async () => {
+  expect(await run('idleWorker')).toBe(40);
+});
+
+test('collecting leaves no global gc, here or in later Workers', async () => {
+  expect(await run('noTrace')).toEqual(['undefined', 'undefined']);
+});

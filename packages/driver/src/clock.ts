@@ -1,0 +1,23 @@
+// Time and timers that a test's fake timers do not reach. vitest, Jest and node:test replace the globals and the exports of
+// node:timers, perhaps before this package is imported. A wait for the GPU that used those would never end.
+
+import { performance } from 'node:perf_hooks';
+import { scheduler } from 'node:timers/promises';
+
+// node:test puts its own `wait` on the object, and leaves the prototype alone.
+const real = Object.getPrototypeOf(scheduler) as typeof scheduler;
+
+/** Milliseconds since the thread began. */
+export function now(): number {
+  return performance.now();
+}
+
+/** Resolves on the next turn of the event loop, as `setImmediate` would. */
+export function nextTurn(): Promise<void> {
+  return real.yield.call(scheduler);
+}
+
+/** Resolves after `delayMs`. With `ref: false` it does not keep the thread from ending. */
+export function pause(delayMs: number, options?: { readonly ref: boolean }): Promise<void> {
+  return real.wait.call(scheduler, delayMs, options as { signal?: AbortSignal });
+}
