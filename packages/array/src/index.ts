@@ -2,7 +2,7 @@ export type { FloatType, IntegerType } from '@cu/kernel';
 export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './creation/filled.ts';
 export type { CreateOptions } from './creation/options.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './creation/ranges.ts';
-export { type ArrayOptions, array } from './creation/upload.ts';
+export { type ArrayOptions, array, fromBytes } from './creation/upload.ts';
 export { type WrapOptions, wrap } from './creation/wrap.ts';
 export type { ValueOf } from './device/element.ts';
 export type { Complex, DType, HostData, IndexDType, Item } from './dtype.ts';

@@ -12,6 +12,7 @@ import {
 } from '@cu/context/internal';
 import type { CudaError, DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
+import { checkOneArgument } from './arguments.ts';
 import { type DType, dtypes } from './dtype.ts';
 import type { Elementwise } from './elementwise/signatures.ts';
 import type { Transfers } from './host/transfers.ts';
@@ -71,7 +72,7 @@ export interface NDArray<out D extends DType = DType>
 /** An array on a device, of any number of axes, with NumPy's meaning. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: methods.ts implements the interface
 export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
-  // Only declared, since each operation makes an array and would store them twice.
+  // Only declared, since each operation makes an array and would store them twice. subscripts.ts lists them too.
   declare readonly dtype: D;
   /** The length of each axis. */
   declare readonly shape: Shape;
@@ -96,7 +97,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   }
 
   /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
-  static adopt<D extends DType>(token: Token<NDArray<D>>): NDArray<D> {
+  static adopt<D extends DType>(token: Token<NDArray<D>>): NDArray<D>;
+  static adopt<D extends DType>(token: Token<NDArray<D>>, ...extra: []): NDArray<D> {
+    checkOneArgument('NDArray.adopt', token, extra);
     const { row, context, details } = redeem<TokenDetails<D>>('NDArray', token);
     const [pointer, layout, dtype] = details;
     const storage = new Storage(new Allocation(row, context, undefined, pointer), 'adopted');

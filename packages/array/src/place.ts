@@ -15,6 +15,7 @@ import {
 import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
+import { overlapsItself } from './elementwise/overlap.ts';
 import { cannotFuse, escaped, fusing, isStandIn } from './fuse/fusing.ts';
 import { contiguousStrides, type Layout, type Shape, showShape } from './layout.ts';
 import { Form, isNDArray, NDArray } from './ndarray.ts';
@@ -110,10 +111,11 @@ export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDAr
 
 /** Throws if several elements of `x` are one in memory, as in a broadcast view. */
 export function checkWritable(call: string, x: NDArray): void {
-  if (x.isContiguous || !x.strides.some((stride, axis) => stride === 0 && (x.shape[axis] as number) > 1)) return;
+  if (x.isContiguous || !overlapsItself(x)) return;
+  const isBroadcast = x.strides.some((stride, axis) => stride === 0 && (x.shape[axis] as number) > 1);
   throw cudaError(
     'CU_READ_ONLY',
-    `${call} cannot write to a broadcast view (shape ${showShape(x.shape)}, strides ${showShape(x.strides)}).`,
+    `${call} cannot write to ${isBroadcast ? 'a broadcast view' : 'a view whose strides overlap'} (shape ${showShape(x.shape)}, strides ${showShape(x.strides)}).`,
     'Several of its elements are one in memory. Write to the array that it is a view of, or to a copy().',
   );
 }

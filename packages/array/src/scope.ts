@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { isMap, isPromise, isSet } from 'node:util/types';
-import type { Graph } from '@cu/context';
+import { isPromise } from 'node:util/types';
 import { cleanUp, invalid, isHolder } from '@cu/context/internal';
 import { singleton } from '@cu/driver/internal';
+import { checkOneArgument } from './arguments.ts';
 import { isStandIn } from './fuse/fusing.ts';
 import type { NDArray } from './ndarray.ts';
+import { arraysIn, contentsOf } from './search.ts';
 
 const scopes = singleton('arrayScopes', () => ({
   /** The innermost scope of each async task. */
@@ -35,16 +36,31 @@ export class Scope {
   close(result: unknown): void {
     const heir = nearestOpen(this.outer);
     this.outer = heir;
-    for (const x of arraysIn(result)) {
-      if (x.scope !== this) continue;
-      x.scope = heir;
-      heir?.add(x);
+    try {
+      for (const x of this.#ownIn(result)) {
+        x.scope = heir;
+        heir?.add(x);
+      }
+    } finally {
+      const arrays = this.#own();
+      this.#arrays = [];
+      this.isOpen = false;
+      scopes.openCount--;
+      cleanUp(arrays.map((x) => () => x.dispose()));
     }
-    const arrays = this.#own();
-    this.#arrays = [];
-    this.isOpen = false;
-    scopes.openCount--;
-    cleanUp(arrays.map((x) => () => x.dispose()));
+  }
+
+  /** Its arrays that are in `result`. The search ends once none is left to find. */
+  #ownIn(result: unknown): Iterable<NDArray> {
+    if (typeof result !== 'object') return [];
+    if (isHolder<NDArray>(result, 'NDArray')) return result.scope === this ? [result] : [];
+    const found = new Set<NDArray>();
+    const count = this.#own().length;
+    if (count === 0) return found;
+    for (const x of arraysIn('cu.scope', result)) {
+      if (x.scope === this && x.storage && found.add(x).size === count) break;
+    }
+    return found;
   }
 
   #own(): NDArray[] {
@@ -65,7 +81,9 @@ export function joinScope(x: NDArray): Scope | undefined {
  * it returns, also inside lists, plain objects, Maps, Sets and a Graph's result, which pass to the scope around it; and
  * those given to `keep`.
  */
-export function scope<T>(fn: () => T): T {
+export function scope<T>(fn: () => T): T;
+export function scope<T>(fn: () => T, ...extra: []): T {
+  checkOneArgument('cu.scope', fn, extra);
   if (typeof fn !== 'function') throw invalid('cu.scope', 'a function', fn);
   const opened = new Scope();
   const succeed = <R>(result: R): R => {
@@ -87,11 +105,14 @@ export function scope<T>(fn: () => T): T {
 }
 
 /** Takes an array, or those in a list or a plain object, out of every scope: it lives until it is disposed. */
-export function keep<T extends object>(arrays: T): T {
-  if (!isHolder(arrays, 'NDArray') && !isStandIn(arrays) && !contentsOf(arrays)) {
+export function keep<T extends object>(arrays: T): T;
+export function keep<T extends object>(arrays: T, ...extra: []): T {
+  checkOneArgument('cu.keep', arrays, extra);
+  const isArray = isHolder(arrays, 'NDArray');
+  if (!isArray && !isStandIn(arrays) && !contentsOf(arrays)) {
     throw invalid('cu.keep', 'an NDArray, or a list or a plain object of them', arrays);
   }
-  for (const x of arraysIn(arrays)) x.scope = undefined;
+  for (const x of isArray ? [arrays as unknown as NDArray] : new Set(arraysIn('cu.keep', arrays))) x.scope = undefined;
   return arrays;
 }
 
@@ -99,27 +120,4 @@ function nearestOpen(innermost: Scope | undefined): Scope | undefined {
   let found = innermost;
   while (found && !found.isOpen) found = found.outer;
   return found;
-}
-
-function arraysIn(root: unknown): NDArray[] {
-  if (isHolder<NDArray>(root, 'NDArray')) return [root];
-  const arrays: NDArray[] = [];
-  // A Set's iterator reaches what is added meanwhile, and each thing once, so neither depth nor cycles matter.
-  const found = new Set([root]);
-  for (const value of found) {
-    if (isHolder<NDArray>(value, 'NDArray')) arrays.push(value);
-    else for (const inner of contentsOf(value) ?? []) if (typeof inner === 'object') found.add(inner);
-  }
-  return arrays;
-}
-
-/** What a container holds. Getters are not called, since they could throw, or make new arrays. */
-function contentsOf(value: unknown): Iterable<unknown> | undefined {
-  if (typeof value !== 'object' || value === null) return undefined;
-  if (Array.isArray(value) || isSet(value)) return value;
-  if (isHolder<Graph>(value, 'Graph')) return [value.result];
-  if (isMap(value)) return [...value.keys(), ...value.values()];
-  const prototype = Object.getPrototypeOf(value);
-  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return undefined;
-  return Reflect.ownKeys(value).map((key) => Object.getOwnPropertyDescriptor(value, key)?.value);
 }

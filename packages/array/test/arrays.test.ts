@@ -33,7 +33,7 @@ describe('making an array', () => {
     for (const [dtype, items] of Object.entries(cases)) {
       const x = cu.array([items], dtype);
       expect([x.dtype, x.shape, await x.toArray()]).toEqual([dtype, [1, items.length], [items]]);
-      expect(cu.array(await x.data(), dtype).toArraySync()).toEqual(items);
+      expect(cu.fromBytes(await x.data(), dtype).toArraySync()).toEqual(items);
       expect(cu.full(5, items.at(-1), dtype).toArraySync()).toEqual(Array(5).fill(items.at(-1)));
     }
   });

@@ -125,7 +125,7 @@ describe('the stream', () => {
       const room = cu.zeros([9, 12], dtype);
       const views = [room.ravel().slice([1, 36]), room.slice([7, 0, -1], [1, 11, 2]).T, room.ravel().slice([0, 35])];
       for (const out of views) {
-        room.writeSync(cu.zerosLike(room).dataSync());
+        room.fill(0);
         expect(draw(cu.random(4), out.shape, { out })).toBe(out);
         expect(itemsOf(out)).toEqual(wanted);
         expect(itemsOf(room).filter(Boolean)).toHaveLength(wanted.filter(Boolean).length);

@@ -39,6 +39,6 @@ export function scattered(values, shape, dtype, random) {
     .slice(...cuts.map(({ start }) => [start]))
     .slice(...cuts.map(({ step }) => [null, null, step]))
     .transpose(shape.map((_, axis) => order.indexOf(axis)));
-  view.writeSync(cu.array(values, dtype).dataSync());
+  view.assign(cu.array(values, dtype, { shape }));
   return view;
 }

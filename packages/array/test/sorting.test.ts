@@ -55,7 +55,7 @@ function randomArray(dtype, shape, seed, extremes = 0.5) {
     if (width > 1) bytes[start + width - 2] = top;
     bytes[start + width - 1] = top >> 8;
   }
-  return cu.array(data, dtype, { shape });
+  return cu.fromBytes(data, dtype, { shape });
 }
 
 /** For each element, numbers whose lexicographic order is NumPy's. */

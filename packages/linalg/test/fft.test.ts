@@ -69,9 +69,8 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
     for (const { operation, source, result, refusal } of selected) {
       cu.scope(() => {
         const [input] = inputsOf(source);
-        const x = cu.empty(inputs[input].shape, inputs[input].dtype);
         const data = dataOf(inputs[input]);
-        if (x.size > 0) x.writeSync(data);
+        const x = cu.fromBytes(data, inputs[input].dtype, { shape: inputs[input].shape });
         const evaluate = () => new Function(operation, input, `return ${source}`)(on[operation], x);
         if (refusal)
           return expect(evaluate, source).toThrow(expect.objectContaining({ code: expect.stringMatching(refusals) }));

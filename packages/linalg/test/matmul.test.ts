@@ -48,7 +48,7 @@ function byDefinition(a, b, batch = [], dtype = a.dtype) {
       }
     }
   }
-  const exact = cu.array(z, 'complex128', { shape: [...batch, m, n] });
+  const exact = cu.fromBytes(z, 'complex128', { shape: [...batch, m, n] });
   return (isComplex ? exact : exact.real().astype('int64')).astype(dtype);
 }
 
@@ -58,9 +58,7 @@ function expectEqual(actual, expected, label?) {
 }
 
 function upload(recorded) {
-  const x = cu.empty(recorded.shape, recorded.dtype);
-  if (x.size > 0) x.writeSync(dataOf(recorded));
-  return x;
+  return cu.fromBytes(dataOf(recorded), recorded.dtype, { shape: recorded.shape });
 }
 
 /** Compares on the host. A 16-bit float is rounded once, from a sum that is near enough, so its bits are within 1. */

@@ -1,4 +1,5 @@
 import { bytesOf, checkOptions, fill, spanKey, thread } from '@cu/context/internal';
+import { checkNoExtra } from '../arguments.ts';
 import type { Formula } from '../device/formula.ts';
 import { checkDType, type DType, type Item } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';
@@ -53,8 +54,9 @@ export function empty<D extends DType = 'float64'>(
   dtype?: D,
   options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
-export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
+export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.empty';
+  checkNoExtra(call, extra);
   return unwritten(placeOfNew(call, dtype, options), shapeOf(call, shape), dtype);
 }
 
@@ -64,8 +66,9 @@ export function zeros<D extends DType = 'float64'>(
   dtype?: D,
   options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
-export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
+export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.zeros';
+  checkNoExtra(call, extra);
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
 }
 
@@ -75,8 +78,9 @@ export function ones<D extends DType = 'float64'>(
   dtype?: D,
   options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
-export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions): NDArray {
+export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.ones';
+  checkNoExtra(call, extra);
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 1, dtype);
 }
 
@@ -87,8 +91,15 @@ export function full<T extends Item, D extends DType = DTypeOfItem<T>>(
   dtype?: D,
   options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
-export function full(shape: ShapeLike, value: Item, dtype = dtypeOfItems([value]), options?: CreateOptions): NDArray {
+export function full(
+  shape: ShapeLike,
+  value: Item,
+  dtype = dtypeOfItems([value]),
+  options?: CreateOptions,
+  ...extra: []
+): NDArray {
   const call = 'cu.full';
+  checkNoExtra(call, extra);
   return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), value, dtype);
 }
 
@@ -113,7 +124,8 @@ export function emptyLike<X extends DType, D extends DType = X>(
   dtype?: D,
   options?: CreateOptions,
 ): NDArray<NoInfer<D>>;
-export function emptyLike(x: NDArray, wanted?: DType, options?: CreateOptions): NDArray {
+export function emptyLike(x: NDArray, wanted?: DType, options?: CreateOptions, ...extra: []): NDArray {
+  checkNoExtra('cu.emptyLike', extra);
   const [place, dtype] = like('cu.emptyLike', x, wanted, options);
   return unwritten(place, x.shape, dtype);
 }
@@ -123,7 +135,9 @@ export function zerosLike<X extends DType, D extends DType = X>(
   x: NDArray<X>,
   dtype?: D,
   options?: CreateOptions,
+  ...extra: []
 ): NDArray<NoInfer<D>> {
+  checkNoExtra('cu.zerosLike', extra);
   return filledLike('cu.zerosLike', x, 0, dtype, options) as NDArray<D>;
 }
 
@@ -132,7 +146,9 @@ export function onesLike<X extends DType, D extends DType = X>(
   x: NDArray<X>,
   dtype?: D,
   options?: CreateOptions,
+  ...extra: []
 ): NDArray<NoInfer<D>> {
+  checkNoExtra('cu.onesLike', extra);
   return filledLike('cu.onesLike', x, 1, dtype, options) as NDArray<D>;
 }
 
@@ -142,6 +158,8 @@ export function fullLike<X extends DType, D extends DType = X>(
   value: Item,
   dtype?: D,
   options?: CreateOptions,
+  ...extra: []
 ): NDArray<NoInfer<D>> {
+  checkNoExtra('cu.fullLike', extra);
   return filledLike('cu.fullLike', x, value, dtype, options) as NDArray<D>;
 }

@@ -4,6 +4,7 @@ import { checkFlag, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import { checkNoExtra } from '../arguments.ts';
 import { convertElement } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
 import { type DType, dtypes, isInteger } from '../dtype.ts';
@@ -113,7 +114,8 @@ export function arange(...args: unknown[]): NDArray {
     (bound) => typeof bound === 'number' && !(areBig ? Number.isInteger : Number.isFinite)(bound),
   );
   if (misfit !== undefined) throw invalid(call, areBig ? 'whole numbers beside bigints' : 'finite numbers', misfit);
-  const [dtype = areBig ? 'int64' : 'float64', options] = args as [DType?, CreateOptions?];
+  const [dtype = areBig ? 'int64' : 'float64', options, ...extra] = args as [DType?, CreateOptions?];
+  checkNoExtra(call, extra);
   const place = placeOfNew(call, dtype, options);
   if (dtype === 'bool') throw cudaError('CU_WRONG_DTYPE', `${call} cannot count in bools.`, 'Choose a type of number.');
 
@@ -159,8 +161,10 @@ export function linspace(
   count: number,
   dtype: DType = 'float64',
   options?: LinspaceOptions,
+  ...extra: []
 ): NDArray {
   const call = 'cu.linspace';
+  checkNoExtra(call, extra);
   const place = placeOfNew(call, dtype, options, 'endpoint');
   const { endpoint = true } = options ?? {};
   for (const bound of [start, stop])
@@ -182,8 +186,9 @@ export function linspace(
 
 /** A matrix of zeros with ones on a diagonal. */
 export function eye<D extends DType = 'float64'>(rows: number, dtype?: D, options?: EyeOptions): NDArray<NoInfer<D>>;
-export function eye(rows: number, dtype: DType = 'float64', options?: EyeOptions): NDArray {
+export function eye(rows: number, dtype: DType = 'float64', options?: EyeOptions, ...extra: []): NDArray {
   const call = 'cu.eye';
+  checkNoExtra(call, extra);
   const place = placeOfNew(call, dtype, options, 'columns', 'offset');
   const { columns = rows, offset = 0 } = options ?? {};
   if (!Number.isInteger(offset)) throw invalid(call, 'a whole number for "offset"', offset);

@@ -1,22 +1,27 @@
 // New arrays of the host's values.
 
+import { isAnyArrayBuffer } from 'node:util/types';
 import type { DType as BufferDType, ManagedBuffer, PinnedBuffer } from '@cu/context';
 import {
+  bytesOf,
   type DTypeOf,
+  decodeHalf,
   dtypeOf,
   hostArrayOf,
-  hostDType,
   invalid,
   isHolder,
+  pinnedSpanOf,
   spanKey,
   Upload,
 } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type Complex, type DType, dtypes, type HostData, type Item } from '../dtype.ts';
+import { checkNoExtra } from '../arguments.ts';
+import { type Complex, type DType, dtypes, type HostData, type Item, isHalf } from '../dtype.ts';
+import { checkUnambiguous } from '../host/flat.ts';
 import { dtypeOfItems, encodeItems, flatten, type NestedInput } from '../host/items.ts';
 import type { Shape, ShapeLike } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
-import { produce } from '../place.ts';
+import { type Place, produce } from '../place.ts';
 import { resolveShape } from '../views/slicing.ts';
 import { type CreateOptions, placeOfNew } from './options.ts';
 
@@ -27,7 +32,7 @@ export interface ArrayOptions extends CreateOptions {
 }
 
 /**
- * Uploads an item, nested lists, or a typed array, which may be changed as soon as this returns unless it is pinned.
+ * Uploads an item, nested lists, or a typed array, which may be changed as soon as this returns.
  * Without a `dtype`, a typed array keeps its type, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
  */
 export function array<A extends HostData | Uint8ClampedArray>(
@@ -49,8 +54,9 @@ export function array<D extends DType = DType>(
   dtype?: D,
   options?: ArrayOptions,
 ): NDArray<NoInfer<D>>;
-export function array(values: unknown, dtype?: DType, options?: ArrayOptions): NDArray {
+export function array(values: unknown, dtype?: DType, options?: ArrayOptions, ...extra: []): NDArray {
   const call = 'cu.array';
+  checkNoExtra(call, extra);
   const place = placeOfNew(call, dtype === undefined ? 'float64' : dtype, options, 'shape');
   if (isNDArray(values) || isHolder(values, 'DeviceBuffer')) {
     throw cudaError(
@@ -59,10 +65,55 @@ export function array(values: unknown, dtype?: DType, options?: ArrayOptions): N
       'Use x.copy() or x.astype(dtype) for an array, and cu.wrap(buffer) for a buffer.',
     );
   }
-  const isFlat = dtypeOf(values) || isHolder(values, 'PinnedBuffer') || isHolder(values, 'ManagedBuffer');
-  const host = isFlat ? fromFlat(call, values, dtype) : fromNested(call, values, dtype);
-  const shape = options?.shape === undefined ? host.shape : resolveShape(call, host.shape, options.shape);
-  return produce(place, shape, host.dtype, (result) => new Upload(result[spanKey], host.data, place).flush());
+  const host =
+    dtypeOf(values) || isHostBuffer(values) ? fromFlat(call, values, dtype) : fromNested(call, values, dtype);
+  return upload(call, place, host, options?.shape);
+}
+
+/**
+ * Uploads raw bytes as elements of `dtype`, with no conversion. Whatever the dtype,
+ * `fromBytes(await x.data(), x.dtype, { shape: x.shape })` has the values of `x`.
+ */
+export function fromBytes<D extends DType>(
+  bytes: ArrayBufferLike | ArrayBufferView | PinnedBuffer | ManagedBuffer,
+  dtype: D,
+  options?: ArrayOptions,
+): NDArray<D>;
+export function fromBytes(bytes: unknown, dtype: DType, options?: ArrayOptions, ...extra: []): NDArray {
+  const call = 'cu.fromBytes';
+  checkNoExtra(call, extra);
+  const place = placeOfNew(call, dtype, options, 'shape');
+  const data = rawBytes(call, bytes);
+  const width = dtypes[dtype].bytes;
+  if (data.length % width !== 0) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} cannot read ${data.length} bytes as ${dtype}, whose elements have ${width} bytes each.`,
+      'Give it whole elements, as with subarray().',
+    );
+  }
+  return upload(call, place, { data, shape: [data.length / width], dtype }, options?.shape);
+}
+
+function rawBytes(call: string, given: unknown): Uint8Array {
+  if (ArrayBuffer.isView(given)) return bytesOf(given);
+  if (isAnyArrayBuffer(given)) return given.byteLength === 0 ? new Uint8Array(0) : new Uint8Array(given);
+  if (isHostBuffer(given)) return bytesOf(hostArrayOf(call, given).array);
+  const remedy = 'For a list of values use cu.array, and for an array on a device, x.view(dtype).';
+  throw invalid(call, 'an ArrayBuffer, a typed array, a DataView or a PinnedBuffer', given, remedy);
+}
+
+function isHostBuffer(value: unknown): boolean {
+  return isHolder(value, 'PinnedBuffer') || isHolder(value, 'ManagedBuffer');
+}
+
+function upload(call: string, place: Place, { data, shape, dtype }: OnHost, wanted: ShapeLike | undefined): NDArray {
+  return produce(place, wanted === undefined ? shape : resolveShape(call, shape, wanted), dtype, (result) => {
+    const transfer = new Upload(result[spanKey], data, place);
+    // The device reads pinned memory later, and the caller has no promise to say when that may be changed again.
+    if (!place.capture && pinnedSpanOf(data, place.context)) transfer.runSync();
+    else transfer.flush();
+  });
 }
 
 interface OnHost {
@@ -77,16 +128,14 @@ function fromNested(call: string, values: unknown, wanted: DType | undefined): O
   return { data: encodeItems(call, items, dtype), shape, dtype };
 }
 
-/** A typed array of the kind that `data()` gives for the type is read as that; any other is converted by value. */
+/** Flat data of another type is converted by value. */
 function fromFlat(call: string, values: unknown, wanted: DType | undefined): OnHost {
   const { array: data, dtype: own } = hostArrayOf(call, values);
   const dtype = wanted ?? own;
-  const { kind, part } = dtypes[dtype];
-  if (kind === 'bool' || (own !== part && own !== hostDType(part))) {
-    return { data: encodeItems(call, data, dtype), shape: [data.length], dtype };
-  }
-  const size = kind === 'complex' ? data.length / 2 : data.length;
-  if (!Number.isInteger(size))
-    throw invalid(call, `an even count of numbers for ${dtype}: re, im, re, im`, data.length);
-  return { data, shape: [size], dtype };
+  const shape = [data.length];
+  if (dtype === own) return { data, shape, dtype };
+  checkUnambiguous(call, values, dtype);
+  // A pinned or managed buffer of halves holds their bits.
+  const items = isHalf(own) ? new Float32Array(data as Uint16Array).map((bits) => decodeHalf(own, bits)) : data;
+  return { data: encodeItems(call, items, dtype), shape, dtype };
 }

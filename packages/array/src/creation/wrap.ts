@@ -14,6 +14,7 @@ import {
 } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
+import { checkNoExtra } from '../arguments.ts';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from '../layout.ts';
@@ -50,12 +51,20 @@ export function wrap<D extends DType>(
   dtype: D,
   options?: StridesOption & ContextOptions,
 ): NDArray<D>;
-export function wrap(memory: unknown, second?: unknown, dtype?: DType, options?: ContextOptions): NDArray {
+export function wrap(
+  memory: unknown,
+  second?: unknown,
+  dtype?: DType,
+  options?: ContextOptions,
+  ...extra: []
+): NDArray {
+  checkNoExtra(call, extra);
   if (fusing.recording) throw cannotFuse(call);
   if (typeof memory === 'number' || typeof memory === 'bigint') {
     return wrapPointer(Number(memory), second as ShapeLike, dtype as DType, options);
   }
   if (['DeviceBuffer', 'ManagedBuffer', 'PinnedBuffer'].some((type) => isHolder(memory, type))) {
+    checkNoExtra(call, [dtype, options]);
     return wrapBuffer(memory as AnyBuffer, second as WrapOptions | undefined);
   }
   const expected = 'a DeviceBuffer, a ManagedBuffer, a PinnedBuffer or a device address';

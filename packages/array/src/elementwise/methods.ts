@@ -2,6 +2,7 @@
 
 import { checkOptions, invalid } from '@cu/context/internal';
 import type { FloatType } from '@cu/kernel';
+import { checkNoExtra } from '../arguments.ts';
 import { checkDType, type DType } from '../dtype.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import type { Alike, Plain } from './generic-floats.ts';
@@ -110,7 +111,14 @@ export function where<A extends Operand, B extends Operand, O extends DType = Re
   b: B,
   options?: OutOptions<NDArray<O>>,
 ): NDArray<NoInfer<O>>;
-export function where(condition: Operand, a: Operand, b: Operand, options?: OutOptions<unknown>): NDArray {
+export function where(
+  condition: Operand,
+  a: Operand,
+  b: Operand,
+  options?: OutOptions<unknown>,
+  ...extra: []
+): NDArray {
+  checkNoExtra('cu.where', extra);
   return choose([condition, a, b], options) as NDArray;
 }
 
@@ -119,6 +127,7 @@ export function complex<
   A extends Operand,
   B extends Operand,
   O extends DType = Result<'complex', TypeOf<A>, TypeOf<B>>,
->(re: A, im: B, options?: OutOptions<NDArray<O>>): NDArray<NoInfer<O>> {
+>(re: A, im: B, options?: OutOptions<NDArray<O>>, ...extra: []): NDArray<NoInfer<O>> {
+  checkNoExtra('cu.complex', extra);
   return pair([re, im], options) as NDArray<O>;
 }

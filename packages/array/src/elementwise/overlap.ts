@@ -1,7 +1,7 @@
 // Whether arrays have memory in common.
 
 import { dtypes } from '../dtype.ts';
-import { broadcastStrides, extentOf, mayOverlap } from '../layout.ts';
+import { broadcastStrides, extentOf, mayOverlap, type Shape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 
 /** The search for a common byte is exponential at worst. After this many steps there is taken to be one. */
@@ -26,6 +26,38 @@ export function overlaps(a: NDArray, b: NDArray): boolean {
     [...counts].sort(([one], [other]) => other - one),
     last - first,
   );
+}
+
+/** Whether two positions of `x` are one element in memory. */
+export function overlapsItself({ shape, strides, size }: NDArray): boolean {
+  if (size === 0 || isNested(shape, strides)) return false;
+  const axes = shape
+    .map((length, axis) => [Math.abs(strides[axis] as number), length - 1] as const)
+    .filter(([, count]) => count > 0)
+    .sort(([one], [other]) => other - one);
+  if (axes.some(([step]) => step === 0)) return true;
+  // Take the first axis on which the two positions differ: one or more steps along it are undone by the later axes,
+  // each of which may go either way. Starting those from their far ends makes all the counts positive.
+  return axes.some(([step, count], index) => {
+    const later = axes.slice(index + 1);
+    const reach = later.reduce((sum, [each, most]) => sum + each * most, 0);
+    return canSum([[step, count - 1], ...later.map(([each, most]) => [each, 2 * most] as const)], reach - step);
+  });
+}
+
+/** Whether each stride is longer than all the shorter ones can reach, as in every slice and transpose. */
+function isNested(shape: Shape, strides: readonly number[]): boolean {
+  for (let axis = 0; axis < shape.length; axis++) {
+    if (shape[axis] === 1) continue;
+    const step = Math.abs(strides[axis] as number);
+    let reach = 0;
+    for (let other = 0; other < shape.length; other++) {
+      const otherStep = Math.abs(strides[other] as number);
+      if (other !== axis && otherStep <= step) reach += otherStep * ((shape[other] as number) - 1);
+    }
+    if (step <= reach) return false;
+  }
+  return true;
 }
 
 /** Whether `total` is a sum of steps, the longest first, each taken at most its count of times. */

@@ -5,6 +5,7 @@ import { decodeHalf, encodeHalf, invalid, isHolder, newHostArray, show } from '@
 import { cudaError } from '@cu/driver/internal';
 import { type Complex, type DType, dtypes, type HostData, type Item, isHalf, isInteger, rangeOf } from '../dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from '../layout.ts';
+import { checkFlattenable } from './nesting-limit.ts';
 
 /** A `T`, or lists of them to any depth. */
 export type Nested<T> = T | Nested<T>[];
@@ -43,18 +44,21 @@ function isList(value: unknown): value is ArrayLike<unknown> {
 /** The shape of nested lists, and their items in logical order. */
 export function flatten(call: string, nested: unknown): { shape: Shape; items: ArrayLike<unknown> } {
   const shape: number[] = [];
-  for (let first = nested; isList(first); first = first[0]) {
+  let first = nested;
+  for (; isList(first); first = first[0]) {
     if (shape.push(first.length) > maxAxes) throw invalid(call, `lists that nest at most ${maxAxes} deep`, nested);
   }
-  checkNestable(call, shape);
-  const items: unknown[] = [];
+  if (shape.length === 1 && ArrayBuffer.isView(nested)) return { shape, items: nested as Uint8Array };
+  checkFlattenable(call, shape, first);
+  const items = new Array<unknown>(sizeOf(shape));
+  let count = 0;
   const path: number[] = [];
   const visit = (value: unknown, axis: number): void => {
     const length = isList(value) ? value.length : undefined;
     if (length !== shape[axis]) throw ragged(call, shape, path.slice(0, axis), length);
     if (length === undefined) {
       if (value === undefined) throw notAnItem(call, value);
-      items.push(value);
+      items[count++] = value;
       return;
     }
     for (let index = 0; index < length; index++) {
@@ -157,17 +161,4 @@ export function nest<T>(shape: Shape, itemAt: (index: number) => T): Nested<T> {
   const build = (axis: number): Nested<T> =>
     axis === shape.length ? itemAt(next++) : Array.from({ length: shape[axis] as number }, () => build(axis + 1));
   return build(0);
-}
-
-/** More than this in nested lists would exhaust V8's heap, which ends the process. */
-const maxNestedCount = 2 ** 25;
-
-/** Throws unless nested lists of this shape fit in JavaScript. */
-export function checkNestable(call: string, shape: Shape): void {
-  if (sizeOf(shape.includes(0) ? shape.slice(0, shape.indexOf(0)) : shape) <= maxNestedCount) return;
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    `${call} cannot handle lists of shape ${showShape(shape)}: that is more than ${maxNestedCount} items.`,
-    'Use a typed array, as data() gives and cu.array takes, or work on slices.',
-  );
 }

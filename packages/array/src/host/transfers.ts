@@ -27,7 +27,9 @@ import { copyElements, copyOf } from '../elementwise/engine.ts';
 import { showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../place.ts';
-import { bufferFormOf, checkNestable, decoderOf, type Nested, nest, newHostData } from './items.ts';
+import { checkUnambiguous } from './flat.ts';
+import { bufferFormOf, decoderOf, type Nested, nest, newHostData } from './items.ts';
+import { checkNestable } from './nesting-limit.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
@@ -72,7 +74,10 @@ export interface Transfers<D extends DType> {
   /** As `item`, but blocks. */
   itemSync(options: AsNumber): NumberItem<D>;
   itemSync(options?: StreamOptions): Item<D>;
-  /** Uploads flat data, as `data` gives it. Leave that memory alone until the promise resolves. */
+  /**
+   * Uploads flat data of the array's type. Leave that memory alone until the promise resolves. No typed array has the
+   * type of halves or complex numbers: for those, `assign` what `fromBytes` or `astype` gives.
+   */
   write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void>;
   /** As `write`, but blocks until the device has the data. */
   writeSync(host: Host<D>, options?: StreamOptions): void;
@@ -135,7 +140,7 @@ function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostD
   return data;
 }
 
-function checkLists(call: string, { shape }: NDArray, ndim: number = shape.length): void {
+function checkLists(call: string, { shape, dtype }: NDArray, ndim: number = shape.length): void {
   if (!Number.isInteger(ndim) || ndim < 0) throw invalid(call, 'a count of axes for "ndim"', ndim);
   if (ndim !== shape.length) {
     throw cudaError(
@@ -144,7 +149,7 @@ function checkLists(call: string, { shape }: NDArray, ndim: number = shape.lengt
       'Reshape it first, or leave "ndim" out.',
     );
   }
-  checkNestable(call, shape);
+  checkNestable(call, shape, dtype);
 }
 
 function checkOneElement(call: string, { size, shape }: NDArray): void {
@@ -159,6 +164,7 @@ function checkOneElement(call: string, { size, shape }: NDArray): void {
 /** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
 function upload<T>(call: string, place: Place, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
   checkWritable(call, x);
+  checkUnambiguous(call, host, x.dtype);
   const data = matching(call, x, host);
   if (x.isContiguous) return send(new Upload(x[spanKey], data, place));
   using flat = allocate(place, x.shape, x.dtype);

@@ -14,7 +14,7 @@ import {
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { dtypes } from '../dtype.ts';
-import { flatten, type NestedInput } from '../host/items.ts';
+import { flatten, type NestedInput, newHostData } from '../host/items.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import type { Place } from '../place.ts';
 import type { Temporaries } from '../temporaries.ts';
@@ -113,7 +113,8 @@ function ofIntegers(call: string, indices: NDArray): NDArray {
 
 function uploaded(call: string, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode): NDArray {
   const { shape, items } = flatten(call, given);
-  const resolved = Array.from(items, (item) => resolve(call, item, size, mode));
+  const resolved = newHostData(call, 'float64', items.length);
+  for (let index = 0; index < items.length; index++) resolved[index] = resolve(call, items[index], size, mode);
   return temporaries.upload(call, { shape, items: resolved }, size <= 2 ** 32 ? 'uint32' : 'uint64');
 }
 

@@ -3,6 +3,7 @@
 import type { StreamOptions } from '@cu/context';
 import { checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { checkNoExtra } from '../arguments.ts';
 import type { DType } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';
 import { type Promoted, promote } from '../elementwise/promotion.ts';
@@ -26,8 +27,9 @@ export function concatenate<A extends DType, B extends DType>(
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
 export function concatenate<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
-export function concatenate(arrays: readonly NDArray[], options?: JoinOptions): NDArray {
+export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.concatenate';
+  checkNoExtra(call, extra);
   const { place, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim);
   checkShapes(call, arrays, `Only axis ${axis} may differ.`, (shape) =>
@@ -48,8 +50,9 @@ export function stack<A extends DType, B extends DType>(
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
 export function stack<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
-export function stack(arrays: readonly NDArray[], options?: JoinOptions): NDArray {
+export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.stack';
+  checkNoExtra(call, extra);
   const { place, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim + 1);
   checkShapes(call, arrays, 'They must be equal.', (shape) => shape);

@@ -1,10 +1,12 @@
 // Stores by index. Of the values for one element NumPy keeps the last, and threads run in any order. So a first kernel
 // has each position bid for its element, and a second stores the value of the highest bidder.
 
+import { dtypeOf } from '@cu/context/internal';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../device/addressing.ts';
 import { dtypes } from '../dtype.ts';
+import { checkUnambiguous } from '../host/flat.ts';
 import { flatten } from '../host/items.ts';
 import { collapse, mayOverlap } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
@@ -46,6 +48,7 @@ export function put(place: Place, x: NDArray, given: unknown, values: unknown, m
 
 /** The values as a contiguous array with the dtype of `x`, and none of its memory. */
 function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: unknown): NDArray {
+  if (dtypeOf(values)) checkUnambiguous(call, values, x.dtype);
   if (!isNDArray(values)) return temporaries.upload(call, flatten(call, values), x.dtype);
   const isUsable = values.dtype === x.dtype && values.isContiguous && !mayOverlap(values, x);
   return isUsable ? values : temporaries.copy(values, x.dtype);

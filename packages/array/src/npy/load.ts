@@ -1,6 +1,7 @@
 import type { WaitOptions } from '@cu/context';
 import { borrow, checkCanWait, checkOptions, checkSignal, chosenTimeline, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
+import { checkNoExtra } from '../arguments.ts';
 import type { CreateOptions } from '../creation/options.ts';
 import { checkDType, type DType, dtypes } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
@@ -29,7 +30,8 @@ export function load<D extends DType = DType>(
   file: string | URL | AsyncIterable<Uint8Array>,
   options?: LoadOptions<D>,
 ): Promise<NDArray<NoInfer<D>>>;
-export async function load(file: unknown, options?: LoadOptions): Promise<NDArray> {
+export async function load(file: unknown, options?: LoadOptions, ...extra: []): Promise<NDArray> {
+  checkNoExtra(call, extra);
   if (fusing.recording) throw cannotFuse(call);
   checkOptions(call, options, ['dtype', 'context', 'stream', 'signal']);
   if (options?.dtype !== undefined) checkDType(call, options.dtype);

@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { checkOptions, chosenTimeline, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
+import { checkNoExtra } from '../arguments.ts';
 import type { CreateOptions } from '../creation/options.ts';
 import { checkDType, type DType, dtypes, type Kind } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
@@ -91,23 +92,43 @@ export class RandomGenerator {
   }
 
   /** Floats of at least `low` (0) and less than `high` (1). */
-  uniform<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: RangeOptions<D>): NDArray<D> {
-    return this.#draw('uniform', shape, dtype, options);
+  uniform<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: RangeOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('uniform', shape, dtype, options, extra);
   }
 
   /** Floats with a normal distribution. */
-  normal<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: NormalOptions<D>): NDArray<D> {
-    return this.#draw('normal', shape, dtype, options);
+  normal<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: NormalOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('normal', shape, dtype, options, extra);
   }
 
   /** Floats whose logarithms have a normal distribution, with this `mean` and `std`. */
-  logNormal<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: NormalOptions<D>): NDArray<D> {
-    return this.#draw('logNormal', shape, dtype, options);
+  logNormal<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: NormalOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('logNormal', shape, dtype, options, extra);
   }
 
   /** Counts with a Poisson distribution. */
-  poisson<D extends IntegerType = 'int64'>(shape: ShapeLike, dtype?: D, options?: PoissonOptions<D>): NDArray<D> {
-    return this.#draw('poisson', shape, dtype, options);
+  poisson<D extends IntegerType = 'int64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: PoissonOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('poisson', shape, dtype, options, extra);
   }
 
   /** Integers of at least `low` (0) and less than `high` (one past the dtype's greatest), all equally likely. */
@@ -115,8 +136,9 @@ export class RandomGenerator {
     shape: ShapeLike,
     dtype?: D,
     options?: RangeOptions<D, number | bigint>,
+    ...extra: []
   ): NDArray<D> {
-    return this.#draw('integers', shape, dtype, options);
+    return this.#draw('integers', shape, dtype, options, extra);
   }
 
   /** @internal */
@@ -124,8 +146,15 @@ export class RandomGenerator {
     return `RandomGenerator ${inspect({ seed: this.seed, substream: this.substream, position: this.position })}`;
   }
 
-  #draw<D extends DType>(name: keyof typeof distributions, size: ShapeLike, wanted?: D, options?: DrawOptions<D>) {
+  #draw<D extends DType>(
+    name: keyof typeof distributions,
+    size: ShapeLike,
+    wanted: D | undefined,
+    options: DrawOptions<D> | undefined,
+    extra: readonly unknown[],
+  ) {
     const call = `random.${name}`;
+    checkNoExtra(call, extra);
     const { kinds, keys, sampler }: Distribution = distributions[name];
     if (fusing.recording) throw cannotFuse(call);
     const out = options?.out;
@@ -143,8 +172,9 @@ export class RandomGenerator {
 }
 
 /** A generator of Philox4x32-10. The same seed gives the same numbers on every device; without one, the system chooses. */
-export function random(seed?: number | bigint, options?: RandomOptions): RandomGenerator {
+export function random(seed?: number | bigint, options?: RandomOptions, ...extra: []): RandomGenerator {
   const call = 'cu.random';
+  checkNoExtra(call, extra);
   checkOptions(call, options, ['substream', 'position']);
   const { substream = 0, position = 0 } = options ?? {};
   const key = unsigned(

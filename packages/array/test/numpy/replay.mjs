@@ -33,9 +33,7 @@ const environment = {
 };
 
 function upload(input) {
-  const x = cu.empty(input.shape, input.dtype);
-  if (x.size > 0) x.writeSync(dataOf(input));
-  return x;
+  return cu.fromBytes(dataOf(input), input.dtype, { shape: input.shape });
 }
 
 async function replay({ source, result, refusal }) {
