@@ -5,7 +5,7 @@ import { singleton } from '@cu/driver/internal';
 import { checkOneArgument } from './arguments.ts';
 import { isStandIn } from './fuse/fusing.ts';
 import type { NDArray } from './ndarray.ts';
-import { arraysIn, contentsOf } from './search.ts';
+import { contentsOf, findArrays } from './search.ts';
 
 const scopes = singleton('arrayScopes', () => ({
   /** The innermost scope of each async task. */
@@ -32,35 +32,29 @@ export class Scope {
     this.#arrays.push(x);
   }
 
-  /** Hands the arrays in `result` to the scope around it, and disposes of the others. */
+  /** Hands the arrays in `result` to the scope around it, and disposes of the others. If the search fails, of all. */
   close(result: unknown): void {
     const heir = nearestOpen(this.outer);
     this.outer = heir;
+    const arrays = this.#own();
+    let spared = 0;
+    let isSearched = false;
     try {
-      for (const x of this.#ownIn(result)) {
-        x.scope = heir;
-        heir?.add(x);
+      if (arrays.length > 0) {
+        findArrays('cu.scope', result, (x) => {
+          if (x.scope !== this || !x.storage) return false;
+          x.scope = heir;
+          heir?.add(x);
+          return ++spared === arrays.length;
+        });
       }
+      isSearched = true;
     } finally {
-      const arrays = this.#own();
       this.#arrays = [];
       this.isOpen = false;
       scopes.openCount--;
-      cleanUp(arrays.map((x) => () => x.dispose()));
+      cleanUp(arrays.map((x) => () => (x.scope === this || !isSearched) && x.dispose()));
     }
-  }
-
-  /** Its arrays that are in `result`. The search ends once none is left to find. */
-  #ownIn(result: unknown): Iterable<NDArray> {
-    if (typeof result !== 'object') return [];
-    if (isHolder<NDArray>(result, 'NDArray')) return result.scope === this ? [result] : [];
-    const found = new Set<NDArray>();
-    const count = this.#own().length;
-    if (count === 0) return found;
-    for (const x of arraysIn('cu.scope', result)) {
-      if (x.scope === this && x.storage && found.add(x).size === count) break;
-    }
-    return found;
   }
 
   #own(): NDArray[] {
@@ -108,11 +102,13 @@ export function scope<T>(fn: () => T, ...extra: []): T {
 export function keep<T extends object>(arrays: T): T;
 export function keep<T extends object>(arrays: T, ...extra: []): T {
   checkOneArgument('cu.keep', arrays, extra);
-  const isArray = isHolder(arrays, 'NDArray');
-  if (!isArray && !isStandIn(arrays) && !contentsOf(arrays)) {
+  if (!isHolder(arrays, 'NDArray') && !isStandIn(arrays) && !contentsOf(arrays)) {
     throw invalid('cu.keep', 'an NDArray, or a list or a plain object of them', arrays);
   }
-  for (const x of isArray ? [arrays as unknown as NDArray] : new Set(arraysIn('cu.keep', arrays))) x.scope = undefined;
+  findArrays('cu.keep', arrays, (x) => {
+    x.scope = undefined;
+    return false;
+  });
   return arrays;
 }
 

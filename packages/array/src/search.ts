@@ -15,15 +15,17 @@ const maxLeafSize = 16;
 /** V8 keeps `new Array(length)` past this length as a table of the indices in use, which may be very few. */
 const maxDenseLength = 2 ** 25;
 
-/** The arrays in `root`, at any depth. It is searched only as far as the caller iterates, and an array may come twice. */
-export function* arraysIn(call: string, root: unknown): Generator<NDArray> {
+/** Calls `visit` with the arrays in `root`, at any depth, until it returns true. An array may come twice. */
+export function findArrays(call: string, root: unknown, visit: (x: NDArray) => boolean): void {
+  if (isHolder<NDArray>(root, 'NDArray')) return void visit(root);
   // A Set's iterator reaches what is added meanwhile, and each thing once, so neither depth nor cycles matter.
-  const containers = new Set<unknown>([[root]]);
+  const containers = new Set<unknown>().add(root);
   for (const container of containers) {
     for (const value of contentsOf(container) ?? []) {
       if (!isObject(value)) continue;
-      if (isHolder<NDArray>(value, 'NDArray')) yield value;
-      else if (!containers.has(value) && !isLeaf(value)) {
+      if (isHolder<NDArray>(value, 'NDArray')) {
+        if (visit(value)) return;
+      } else if (!containers.has(value) && !isLeaf(value)) {
         if (containers.size === maxContainers) throw tooManyContainers(call);
         containers.add(value);
       }
