@@ -1,5 +1,6 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
+export { type Accesses, declareAccesses } from './accesses.ts';
 export { widestAccess } from './alignment.ts';
 export { Addressing, needsWide, offsetAt } from './device/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './device/arithmetic.ts';

@@ -78,10 +78,13 @@ function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
   return form;
 }
 
-/** A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. */
-export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D): NDArray<D> {
+/**
+ * A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. `isBlank`
+ * says that the program gets it unwritten.
+ */
+export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
   const form = contiguousForm(shape, dtype);
-  return new NDArray(Storage.allocate(place, form.byteLength), form);
+  return new NDArray(Storage.allocate(place, form.byteLength, isBlank), form);
 }
 
 /** Allocates an array and has `write` give it its values. If that throws, nothing is left. */

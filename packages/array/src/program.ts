@@ -1,8 +1,10 @@
 // The library's own kernels. They skip what `kernel.launch` checks for users, and know what they read and write.
 
-import { Access, holdKey, shareOf } from '@cu/context/internal';
+import { Access, holdKey, newReport, noteFlow, type Report, shareOf } from '@cu/context/internal';
 import type { TracedKernel } from '@cu/kernel';
 import { type Extent, type Launcher, launcherOf, Plan, type Slot } from '@cu/module/internal';
+import { CheckArgument } from './device-check.ts';
+import { regionOf } from './elementwise/overlap.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
 import type { Place } from './place.ts';
 
@@ -11,6 +13,12 @@ export interface LaunchSize {
   readonly grid: Extent;
   readonly block: Extent;
   readonly sharedBytes?: number;
+}
+
+/** What a kernel does that its parameters do not say. */
+interface Traits {
+  /** Whether it reads arrays that are not `const`, or writes only some of their elements. By default it overwrites them. */
+  readonly updates?: boolean | undefined;
 }
 
 const maxPrograms = 1024;
@@ -26,7 +34,10 @@ export class Program {
   /** Those of recent launches, the newest first. */
   readonly #plans: Plan[] = [];
 
-  constructor(kernel: TracedKernel) {
+  readonly #updates: boolean;
+
+  constructor(kernel: TracedKernel, traits?: Traits) {
+    this.#updates = traits?.updates ?? false;
     this.kernel = kernel;
     this.#launcher = launcherOf(kernel) as Launcher;
     this.#view = new DataView(this.#launcher.packer.bytes.buffer);
@@ -35,7 +46,7 @@ export class Program {
 
   /**
    * Enqueues it, after the work on other streams that its arrays need. An array passes the address of its element
-   * [0, 0, ...], whatever its strides and type, and must have been checked by `placeOf`.
+   * [0, 0, ...], whatever its strides and type, and must have been checked by `placeOf`. One argument may be a `CheckArgument`.
    */
   launch(place: Place, size: LaunchSize, ...args: readonly unknown[]): void {
     const plan = this.#planFor(place, size);
@@ -43,18 +54,40 @@ export class Program {
     const { slots } = packer;
     const view = this.#view;
     if (args.length !== slots.length) packer.pack(args);
+    let report: Report | undefined;
+    let hasFlow = place.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
+      if (typeof value === 'object' && value instanceof CheckArgument) {
+        report = newReport(place, value.describe);
+        packer.packOne(index, report.pointer);
+        continue;
+      }
       if (typeof value !== 'object' || !isNDArray(value)) {
         packer.packOne(index, value);
         continue;
       }
       const { offset } = slots[index] as Slot;
       const pointer = order(place, value, this.#accesses[index] as Access);
+      if (value[holdKey].share.taints) hasFlow = true;
       view.setInt32(offset, pointer | 0, true);
       view.setInt32(offset + 4, (pointer / 2 ** 32) | 0, true);
     }
     plan.launch(packer.bytes);
+    if (hasFlow || report) this.#noteFlow(place, args, report);
+  }
+
+  #noteFlow(place: Place, args: readonly unknown[], report: Report | undefined): void {
+    const regions = (access: Access) =>
+      args
+        .filter((value, index) => this.#accesses[index] === access && isNDArray(value))
+        .map((x) => regionOf(x as NDArray));
+    const [reads, writes] = [regions(Access.Read), regions(Access.Write)];
+    noteFlow(
+      place,
+      { reads: this.#updates ? [...reads, ...writes] : reads, writes, overwrites: !this.#updates },
+      report,
+    );
   }
 
   /** How many of its blocks the whole device runs at once. */
@@ -98,10 +131,10 @@ function isExtent(extent: Extent, x: number, y: number, z: number): boolean {
 const programs = new Map<string, Program>();
 
 /** The program with this key, which is traced at its first use on this thread. */
-export function program(key: string, trace: () => TracedKernel): Program {
+export function program(key: string, trace: () => TracedKernel, traits?: Traits): Program {
   let found = programs.get(key);
   if (!found) {
-    found = new Program(trace());
+    found = new Program(trace(), traits);
     // The oldest is only dropped, since a caller may still have it. Its module goes when nothing can reach it.
     if (programs.size === maxPrograms) programs.delete(programs.keys().next().value as string);
     programs.set(key, found);

@@ -15,9 +15,9 @@ export class Storage extends Holder<Allocation> {
   }
 
   /** Memory that `timeline` is about to write. */
-  static allocate(timeline: Timeline, byteLength: number): Storage {
+  static allocate(timeline: Timeline, byteLength: number, isBlank: boolean): Storage {
     const spare = timeline.context.spares.take(timeline, byteLength) as Storage | undefined;
-    return spare ?? new Storage(Allocation.createForResult(timeline, byteLength), 'made');
+    return spare ?? new Storage(Allocation.createForResult(timeline, byteLength, isBlank), 'made');
   }
 
   /** Counts one more array. */

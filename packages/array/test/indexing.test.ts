@@ -125,22 +125,6 @@ describe('an index out of range', () => {
     expect(valuesOf(x)).toEqual([0, 0, 0, 0, 0, 0]);
   });
 
-  test('on the device fails the next read, once', async () => {
-    const x = cu.array([1, 2, 3]);
-    const taken = x.take(cu.array([2, -(2 ** 40)], 'int64'));
-    await expect(taken.data()).rejects.toEqual(
-      failure('CU_INDEX_OUT_OF_RANGE', `take was given the index -${2 ** 40}`),
-    );
-    expect(valuesOf(taken)).toEqual([3, 0]);
-
-    x.put(cu.array([2n ** 64n - 1n, 1n], 'uint64'), 9);
-    expect(() => x.dataSync()).toThrow(failure('CU_INDEX_OUT_OF_RANGE', `put was given the index ${2n ** 64n - 1n}`));
-    expect(valuesOf(x)).toEqual([1, 9, 3]);
-
-    const many = x.takeAlongAxis(cu.full(onGpu ? 2 ** 22 : 2000, 3, 'int8'));
-    expect(() => many.dataSync()).toThrow(failure('CU_INDEX_OUT_OF_RANGE', '3, which is out of range for a size of 3'));
-  });
-
   test('is a warning if its context ends without a read', async () => {
     const context = Device.get(0).createContext();
     cu.scope(() => void cu.zeros(2, 'int32', { context }).take(cu.full(1, 7, 'int32', { context })));

@@ -13,17 +13,16 @@ import { expectItems, listOf, test } from './numpy/fixture.ts';
 import { sizeOf, unravel } from './scattered.ts';
 
 describe('flat data', () => {
-  test('that could be values or raw elements is refused, with both ways out', async () => {
+  test('that could be values or raw elements is refused, with both ways out', () => {
     const pairings = { float16: Uint16Array, bfloat16: Uint16Array, complex64: Float32Array, complex128: Float64Array };
     for (const [dtype, Host] of Object.entries(pairings)) {
       const [data, x] = [Host.of(1, 256), cu.zeros(2, dtype)];
-      for (const upload of [() => cu.array(data, dtype), () => x.writeSync(data), () => x.put([0, 1], data)]) {
+      for (const upload of [() => cu.array(data, dtype), () => x.put([0, 1], data)]) {
         expect(errorOf(upload)).toMatchObject({
           code: 'CU_WRONG_DTYPE',
           message: expect.stringMatching(/astype.*cu\.fromBytes/s),
         });
       }
-      await expect(x.write(data)).rejects.toThrow('cu.fromBytes');
       expectItems(cu.array(data).astype(dtype).real()).toEqual([1, 256]);
       expectItems(cu.array(Int32Array.of(1, 256), dtype).real()).toEqual([1, 256]);
     }

@@ -8,6 +8,8 @@ import { allocate, free } from './pool.ts';
 import { releaseOrRetire, retire } from './retirement.ts';
 import type { Row, RowKind } from './row.ts';
 import { Resource } from './share.ts';
+import { SharedTaints } from './shared-taints.ts';
+import type { Region, Taint } from './taint.ts';
 import { thread } from './thread.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { Access, type CopyAccess, Usage } from './usage.ts';
@@ -25,7 +27,10 @@ export class Allocation extends Resource {
   readonly unfinished: UnfinishedCopy[] = [];
   /** Whether the host has it too, which makes it good in every context of its backend. */
   readonly isPortable: boolean;
+  /** The bytes that depend on device checks, if any do. */
+  taints: readonly Taint[] | undefined = undefined;
   readonly #usage: Usage;
+  #sharedTaints: SharedTaints | undefined;
   #isVisited = false;
 
   constructor(row: Row, context: ContextState, born?: Marker, pointer = row.handle) {
@@ -71,6 +76,17 @@ export class Allocation extends Resource {
 
   describe(): string {
     return `The buffer of ${formatBytes(this.row.size)}`;
+  }
+
+  /** Replaces `taints`. The next launch of a user's kernel that is given it then passes them on. */
+  setTaints(taints: readonly Taint[]): void {
+    this.taints = taints.length > 0 ? taints : undefined;
+    this.version++;
+  }
+
+  /** The memory that a kernel reaches when it is given `span` of this. */
+  memoryBehind(span: Region): Region {
+    return span;
   }
 
   /** Whether nothing has happened to it, on any thread, since its `version` was this. */
@@ -119,7 +135,7 @@ export class Allocation extends Resource {
 
   override handOver(): void {
     this.#catchUp();
-    this.#usage.handOver();
+    this.#handOver();
   }
 
   /** A batch's launches wait in JavaScript and do not retain the memory, so they are enqueued before it goes. */
@@ -162,17 +178,29 @@ export class Allocation extends Resource {
     if (!this.isShared || !this.#usage.hasNews) return;
     this.version++;
     this.#usage.receive();
+    if (SharedTaints.mayExist(this)) this.#exchange.receive();
+  }
+
+  #handOver(): void {
+    const hasNewTaints = (this.taints !== undefined || this.#sharedTaints !== undefined) && this.#exchange.publish();
+    this.#usage.handOver({ hasOtherNews: hasNewTaints });
+  }
+
+  get #exchange(): SharedTaints {
+    this.#sharedTaints ??= new SharedTaints(this);
+    return this.#sharedTaints;
   }
 
   protected override release(): void {
     const { context, row } = this;
     context.within(() => {
       // Before letting go, since which holder is the last is known only afterwards.
-      if (this.isShared) this.#usage.handOver();
+      if (this.isShared) this.#handOver();
       if (!row.release()) return;
       if (chargedKinds.includes(row.kind)) context.account.refund(row.size);
       try {
         if (this.isShared) this.#usage.receive();
+        if (this.isShared && SharedTaints.mayExist(this)) this.#exchange.removeAll();
         // What is retired waits for its own context only, so that must wait for the others.
         if (this.#isVisited) this.#usage.afterAll();
         if (this.isPortable || row.kind === 'array') retire(context, row);

@@ -5,6 +5,7 @@ import { Allocation } from './allocation.ts';
 import type { Box } from './box.ts';
 import { fill, orderCopy } from './device-copy.ts';
 import { Span } from './span.ts';
+import { noteCopy } from './taint.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 
@@ -19,6 +20,7 @@ export function fillBox(box: Box, element: Uint8Array, timeline: Timeline): void
   if (box.isArray || unit.length > 4) copyPattern(box, unit, timeline);
   else timeline.enqueue((cu, stream) => fillRows(cu, stream, box, unit));
   allocation.afterCopy(timeline, { wrote: true });
+  noteCopy(timeline, box);
 }
 
 function fillRows(cu: Backend, stream: StreamHandle | null, { pointer, placement }: Box, unit: Buffer): void {

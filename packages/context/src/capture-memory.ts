@@ -14,6 +14,8 @@ import { formatBytes } from './format-bytes.ts';
 import { notCapturable } from './lane.ts';
 import type { Marker } from './marker.ts';
 import { collectAll } from './pacing.ts';
+import { Span } from './span.ts';
+import { noteCopy } from './taint.ts';
 import type { Timeline } from './timeline.ts';
 import { type Access, Usage } from './usage.ts';
 
@@ -131,6 +133,8 @@ export class CaptureMemory {
     for (const end of ends) lane.waitFor(end);
     this.#follow(allocation, lane.mark());
     allocation.retain();
+    // What it is about to hold has nothing to do with the temporary.
+    noteCopy(lane, new Span(allocation, 0, allocation.row.size));
     return allocation;
   }
 

@@ -10,6 +10,7 @@ import { cudaError, hasCode, internals } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
 import type { Context } from './context.ts';
 import type { Device } from './device.ts';
+import type { CheckPool } from './device-checks.ts';
 import { Gate } from './gate.ts';
 import type { Ledger } from './ledger.ts';
 import { MarkerEvents } from './marker.ts';
@@ -72,6 +73,7 @@ export class ContextState {
   /** Its row's `counter`, of collectives that were aborted and cleared away, when this thread ended it. */
   finalCounter: number | undefined;
   staging: Staging | undefined;
+  checks: CheckPool | undefined;
   borrowed: Context | undefined;
   device: Device | undefined;
   readonly #gate: Gate;

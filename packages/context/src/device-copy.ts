@@ -5,18 +5,21 @@ import { cudaError } from '@cu/driver/internal';
 import { checkNotCapturing } from './lane.ts';
 import type { Span } from './span.ts';
 import { currentTimelineIn } from './stack.ts';
+import { noteCopy } from './taint.ts';
 import { thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 
 /** Sets every element of a span to these bytes. */
-export function fill({ allocation, start, end }: Span, element: Uint8Array, timeline: Timeline): void {
+export function fill(span: Span, element: Uint8Array, timeline: Timeline): void {
+  const { allocation, start, end } = span;
   if (start === end) return;
   allocation.beforeCopy(timeline, Access.Write, start, end);
   timeline.enqueue((cu, stream) =>
     enqueueFill(cu, stream, allocation.pointer + start, end - start, Buffer.from(element)),
   );
   allocation.afterCopy(timeline, { wrote: true });
+  noteCopy(timeline, span);
 }
 
 function enqueueFill(
@@ -75,6 +78,7 @@ export function orderCopy(
   visited.whileOpen(() => timeline.enqueue((cu, stream) => enqueue(cu, stream, isLocal)));
   source.afterCopy(timeline, { wrote: false });
   target.afterCopy(timeline, { wrote: true });
+  noteCopy(timeline, to, from);
 }
 
 /** The error for a copy whose ends share memory. */

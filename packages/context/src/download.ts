@@ -1,8 +1,10 @@
 import { copyHostSync } from '@cu/driver/internal';
+import { type DeviceCheck, throwIfFailed } from './device-checks.ts';
 import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import type { Span } from './span.ts';
 import type { Piece } from './staging.ts';
+import { checksOn } from './taint.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 import { reach } from './waiting.ts';
@@ -23,9 +25,12 @@ const directBytes = 32 << 20;
 export class Download extends HostTransfer {
   /** Oldest first. The next chunk is on its way while the host copies one. */
   readonly #arrivals: Arrival[] = [];
+  /** What the bytes depend on, as they are at the call. */
+  readonly #checks: readonly DeviceCheck[];
 
   constructor(span: Span, host: ArrayBufferView, timeline: Timeline) {
     super(span, host, timeline, Access.Read);
+    this.#checks = checksOn(span);
   }
 
   /** Copies what has not been enqueued straight to the host array, and blocks until it is there. */
@@ -41,10 +46,12 @@ export class Download extends HostTransfer {
 
   /** Copies, and blocks until the host array has the data. */
   runSync(): void {
-    if (this.pinned || this.byteLength <= directBytes) {
-      this.flush();
-      return;
-    }
+    if (this.pinned || this.byteLength <= directBytes) this.flush();
+    else this.#pumpSync();
+    throwIfFailed(this.#checks);
+  }
+
+  #pumpSync(): void {
     try {
       for (;;) {
         while (this.#wantsMore) this.#request(this.staging.take(this.nextChunk().length, { mayBlock: false }));
@@ -61,6 +68,11 @@ export class Download extends HostTransfer {
   /** Copies, and resolves when the host array has the data. */
   run(signal: AbortSignal | undefined, { isHostPrivate }: { isHostPrivate: boolean }): Promise<void> {
     this.isHostPrivate = isHostPrivate;
+    const copy = this.#start(signal);
+    return this.#checks.length === 0 || this.timeline.capture ? copy : copy.then(() => throwIfFailed(this.#checks));
+  }
+
+  #start(signal: AbortSignal | undefined): Promise<void> {
     if (this.byteLength === 0) return Promise.resolve();
     if (!this.pinned) return this.holding(() => this.#pump(signal));
     const marker = this.#enqueue(this.host);

@@ -1,5 +1,6 @@
 import { warn, warnDirectly } from '@cu/driver/internal';
 import { cleanUp } from './clean-up.ts';
+import { warnOfUnreadFailures } from './device-checks.ts';
 import { isReleaseDue } from './idle.ts';
 import { endLease } from './lease.ts';
 import { ringBell } from './memory-requests.ts';
@@ -36,10 +37,12 @@ function onExit(): void {
   }
 
   // When the process ends the driver frees everything, and sooner than we could.
-  if (!inWorker) {
-    flushPrintfAtExit(abruptExitMs);
-    return;
-  }
+  if (inWorker) cleanUpAfterWorker();
+  else flushPrintfAtExit(abruptExitMs);
+  warnOfUnreadFailures();
+}
+
+function cleanUpAfterWorker(): void {
   try {
     cleanUp(giveEverythingBack());
   } catch (error) {

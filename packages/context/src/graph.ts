@@ -110,6 +110,7 @@ export class Graph<T = unknown> extends Owned<GraphShare> {
     graph.recording.holdings.makeReadyOn(timeline);
     const exec = graph.row.handle as GraphExecHandle;
     withReclaim(graph.context, () => timeline.enqueue((cu, stream) => cu.cuGraphLaunch(exec, stream)));
+    graph.recording.holdings.flows.afterLaunch(timeline);
   }
 
   /**

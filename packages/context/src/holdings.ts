@@ -4,6 +4,7 @@ import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { notCapturable } from './lane.ts';
 import { canAccess } from './peers.ts';
+import { RecordedFlows } from './recorded-flows.ts';
 import type { Share } from './share.ts';
 import { Span } from './span.ts';
 import type { Timeline } from './timeline.ts';
@@ -14,6 +15,7 @@ type Variables = readonly { readonly span: Span }[];
 
 /** What a graph's work uses: it is kept alive, and each launch of the graph is ordered with it. */
 export class Holdings {
+  readonly flows = new RecordedFlows();
   readonly #shares = new Set<Share>();
   /** For each kind of access, the hull of the bytes that are used of each allocation. */
   readonly #spans = {
@@ -87,6 +89,7 @@ export class Holdings {
     this.#shares.clear();
     for (const spans of Object.values(this.#spans)) spans.clear();
     this.#variables.clear();
+    this.flows.clear();
     this.#preparations.length = 0;
     cleanUp(steps);
   }

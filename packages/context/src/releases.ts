@@ -9,7 +9,7 @@ import type {
   SurfaceHandle,
   TextureHandle,
 } from '@cu/driver';
-import { viewAt } from '@cu/driver/internal';
+import { freeForeign, viewAt } from '@cu/driver/internal';
 import { letGo } from './keeper.ts';
 import type { Ledger } from './ledger.ts';
 import { destroyLibraryObject } from './library-objects.ts';
@@ -57,6 +57,7 @@ const releases: Partial<Record<RowKind, Release>> = {
   retiredTexture: destroyTexture,
   surface: destroySurface,
   retiredSurface: destroySurface,
+  taint: (_cu, address) => freeForeign(address),
   libraryObject: (cu, handle, _ledger, key) => destroyLibraryObject(cu, handle, key),
 };
 
@@ -68,6 +69,6 @@ export function releaseInDriver(cu: Backend, row: Pick<Row, 'kind' | 'handle' | 
 /** Releases what is left of a row after the driver destroyed its context. Pool and managed memory outlive that. */
 export function releaseRemains(cu: Backend, row: Row): void {
   const { kind, handle } = row;
-  if (kind === 'poolMemory' || releases[kind] === letGoOfBytes) releaseInDriver(cu, row);
+  if (kind === 'poolMemory' || kind === 'taint' || releases[kind] === letGoOfBytes) releaseInDriver(cu, row);
   if (releases[kind] === unregister) letGo(handle);
 }

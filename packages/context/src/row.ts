@@ -40,6 +40,7 @@ export const rowKinds = [
   'libraryObject',
   'draining',
   'memoryAccount',
+  'taint',
 ] as const;
 
 /** What a row stands for. */
@@ -78,7 +79,7 @@ export const ints = {
 /** Offsets into a row, as 64-bit floats. */
 export const floats = { owner: 4, handle: 5, size: 6, key: 7, stride: 8 } as const;
 /** Offsets into the header. */
-export const header = { rowsUsed: 0, tickets: 1, bell: 2, usesPrintf: 3 } as const;
+export const header = { rowsUsed: 0, tickets: 1, bell: 2, usesPrintf: 3, sharesTaints: 4 } as const;
 
 /** How far a thread has got with another thread's request for memory. */
 export enum MemoryRequest {

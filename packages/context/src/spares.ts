@@ -53,6 +53,7 @@ export class Spares {
       this.#byteCount -= byteLength;
       this.#count--;
       allocation.row.isSpare = false;
+      allocation.taints = undefined;
       thread.watcher?.held(allocation);
       return holder;
     }

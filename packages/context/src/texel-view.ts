@@ -51,6 +51,10 @@ export class ViewShare extends Allocation {
     return `The ${this.row.kind}`;
   }
 
+  override memoryBehind(): Span {
+    return this.memory;
+  }
+
   override isUnchangedSince(version: number): boolean {
     return this.version === version && this.memory.allocation.isUnchangedSince(this.#memoryVersion);
   }

@@ -5,6 +5,7 @@ import { expectedCopyMs, HostTransfer, promptBytes } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import { Span } from './span.ts';
 import type { Piece } from './staging.ts';
+import { noteCopy } from './taint.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 import { reach } from './waiting.ts';
@@ -66,6 +67,7 @@ export class Upload extends HostTransfer {
       timeline.enqueue((cu, stream) => span.unpack(cu, stream, 0, snapshot.pointer, byteLength));
       this.enqueuedBytes = byteLength;
       span.allocation.afterCopy(timeline, { wrote: true });
+      noteCopy(timeline, span);
     } finally {
       snapshot.allocation.end();
     }
@@ -106,5 +108,6 @@ export class Upload extends HostTransfer {
     span.allocation.afterCopy(timeline, { wrote: true });
     pinned?.allocation.afterCopy(timeline, { wrote: false });
     this.#tail = timeline.mark();
+    if (this.isEnqueued) noteCopy(timeline, span);
   }
 }

@@ -118,13 +118,13 @@ export class Usage {
     );
   }
 
-  /** Orders this holder's work before whatever others do next. */
-  handOver(): void {
+  /** Orders this holder's work before whatever others do next. With `hasOtherNews`, they take notice even if it has none. */
+  handOver({ hasOtherNews }: { hasOtherNews: boolean }): void {
     const unfinished = this.#work().filter(
       (use) => use !== this.#fence && !(use.tail?.isReached || use.timeline.isIdle()),
     );
-    if (unfinished.length === 0) return;
-    if (!putAfter(unfinished, () => this.#fenceUse().timeline)) return;
+    const isFenced = unfinished.length > 0 && putAfter(unfinished, () => this.#fenceUse().timeline);
+    if (!isFenced && !hasOtherNews) return;
     // Its own work is not news to this holder.
     if (this.#row.count(1) === this.#handOversSeen) this.#handOversSeen++;
   }

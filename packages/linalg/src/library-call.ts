@@ -1,6 +1,5 @@
-import type { NDArray } from '@cu/array';
-import type { Place } from '@cu/array/internal';
-import { Access, holdKey, withReclaim } from '@cu/context/internal';
+import { type Accesses, declareAccesses, type Place } from '@cu/array/internal';
+import { withReclaim } from '@cu/context/internal';
 import type { CudaErrorCode, StreamHandle } from '@cu/driver';
 
 /** A library allocates its tables and loads its kernels itself. It may report a full device with any of these. */
@@ -14,12 +13,6 @@ export const exhaustionCodes: readonly CudaErrorCode[] = [
   'CUFFT_INTERNAL_ERROR',
 ];
 
-/** The arrays that a library is given. Its workspace is one that it writes. */
-export interface Accesses {
-  readonly reads: readonly NDArray[];
-  readonly writes: readonly NDArray[];
-}
-
 /**
  * Has a library give `place` work, ordered with other work on its arrays as an operation on them is, and recorded if that is
  * a capture's. `calls` runs with the context current, and must set the library's stream. `placeOf` has checked the arrays.
@@ -29,8 +22,7 @@ export function callLibrary(
   { reads, writes }: Accesses,
   calls: (stream: StreamHandle | null) => void,
 ): void {
-  for (const x of reads) x[holdKey].share.beforeKernel(place, Access.Read, x.form.start, x.form.end);
-  for (const x of writes) x[holdKey].share.beforeKernel(place, Access.Write, x.form.start, x.form.end);
+  declareAccesses(place, { reads, writes });
   place.beforeWork();
   // A library loads each of its kernels at the first call that needs it.
   const attempt = (): void => place.context.withinSlow(() => calls(place.handle));

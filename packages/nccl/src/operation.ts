@@ -1,9 +1,18 @@
 // One rank's part in a collective, a send or a receive, from the user's call until it is enqueued.
 
 import { type DType, keep, type NDArray, wrap } from '@cu/array';
-import { applyFormula, checkArray, conversion, type Place, placeOf, Temporaries, viewOf } from '@cu/array/internal';
+import {
+  applyFormula,
+  checkArray,
+  conversion,
+  declareAccesses,
+  type Place,
+  placeOf,
+  Temporaries,
+  viewOf,
+} from '@cu/array/internal';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
-import { Access, cleanUp, holdKey, invalid, isHolder, type Share, tokenType } from '@cu/context/internal';
+import { cleanUp, holdKey, invalid, isHolder, type Share, tokenType } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
@@ -91,8 +100,7 @@ export class Operation {
       target?.isContiguous === true && addressOf(from) !== addressOf(target) + inPlaceOffset && collide(from, target);
     const from = source && (source.isContiguous && !collides(source) ? source : temporaries.copy(source));
     const to = target && (target.isContiguous ? target : temporaries.empty(target.shape, target.dtype));
-    from?.[holdKey].share.beforeKernel(this.place, Access.Read, from.form.start, from.form.end);
-    to?.[holdKey].share.beforeKernel(this.place, Access.Write, to.form.start, to.form.end);
+    declareAccesses(this.place, { reads: from ? [from] : [], writes: to ? [to] : [] });
     this.#from = from;
     this.#to = to;
   }

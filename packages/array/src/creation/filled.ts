@@ -45,7 +45,7 @@ function filled<D extends DType>(call: string, place: Place, shape: Shape, value
 /** In a test it takes no spare memory, which has been written, and so would hide a read of it from the simulator. */
 function unwritten(place: Place, shape: Shape, dtype: DType): NDArray {
   if (thread.watcher && !place.capture) place.context.spares.clear();
-  return allocate(place, shape, dtype);
+  return allocate(place, shape, dtype, true);
 }
 
 /** An array whose values are arbitrary. */

@@ -1,6 +1,7 @@
 // The operations whose operands are not simply converted to one dtype.
 
 import { invalid } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { compareElements, equalElements } from '../device/arithmetic.ts';
@@ -63,17 +64,18 @@ export function reflected({ name, build }: Operation): Operation {
   return { name, build: (a, b) => build(b, a) };
 }
 
+/** The error for an integer to a negative power. */
+export function negativePower(call: string, exponent: Item, ...more: string[]): CudaError {
+  const remedy = "Convert them first, as with astype('float64').";
+  return invalid(call, 'an exponent of 0 or more for integers', exponent, ...more, remedy);
+}
+
 /** A power, which refuses a negative host item as the exponent of an integer, as NumPy does. */
 export function power(name: string): Operation {
   const { build } = fromRow(name, { rule: 'numeric', integer: integerPow, float: floatPow, complex: pow });
   const adapt = (item: Item): Item => {
     if (!((item as number) < 0)) return item;
-    throw invalid(
-      name,
-      'an exponent of 0 or more for integers',
-      item,
-      "Convert them first, as with astype('float64').",
-    );
+    throw negativePower(name, item);
   };
   return {
     name,

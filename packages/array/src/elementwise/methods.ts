@@ -5,6 +5,7 @@ import type { FloatType } from '@cu/kernel';
 import { checkNoExtra } from '../arguments.ts';
 import { checkDType, type DType } from '../dtype.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
+import { powerOperator } from './exponent.ts';
 import type { Alike, Plain } from './generic-floats.ts';
 import * as irregular from './irregular.ts';
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
@@ -48,6 +49,7 @@ const [astype, copy, assign, fill] = [
   converters('array.assign', true),
   converters('array.fill'),
 ];
+const [pow, rpow] = [powerOperator('array.pow'), powerOperator('array.rpow')];
 const assignWhere = operator(irregular.assignWhere);
 const [clipBoth, clipBelow, clipAbove] = [
   operator(irregular.clipping('maximum', 'minimum')),
@@ -59,8 +61,12 @@ const [clipBoth, clipBelow, clipAbove] = [
 export const elementwiseMethods: Record<keyof Elementwise<DType>, Method> = {
   ...fromRows(unaryRows, unary),
   ...fromRows(binaryRows, binary),
-  pow: binary(irregular.power('array.pow')),
-  rpow: binary(irregular.reflected(irregular.power('array.rpow'))),
+  pow(exponent: unknown, options?: OutOptions) {
+    return pow([this, exponent], options);
+  },
+  rpow(base: unknown, options?: OutOptions) {
+    return rpow([base, this], options);
+  },
   rsub: binary(irregular.reflected(fromRow('array.rsub', binaryRows.sub))),
   rdiv: binary(irregular.reflected(fromRow('array.rdiv', binaryRows.div))),
   eq: binary(irregular.comparison('eq')),

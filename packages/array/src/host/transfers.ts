@@ -27,7 +27,6 @@ import { copyElements, copyOf } from '../elementwise/engine.ts';
 import { showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../place.ts';
-import { checkUnambiguous } from './flat.ts';
 import { bufferFormOf, decoderOf, type Nested, nest, newHostData } from './items.ts';
 import { checkNestable } from './nesting-limit.ts';
 
@@ -74,10 +73,7 @@ export interface Transfers<D extends DType> {
   /** As `item`, but blocks. */
   itemSync(options: AsNumber): NumberItem<D>;
   itemSync(options?: StreamOptions): Item<D>;
-  /**
-   * Uploads flat data of the array's type. Leave that memory alone until the promise resolves. No typed array has the
-   * type of halves or complex numbers: for those, `assign` what `fromBytes` or `astype` gives.
-   */
+  /** Uploads flat data as `data` gives it, and converts nothing. Leave that memory alone until the promise resolves. */
   write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void>;
   /** As `write`, but blocks until the device has the data. */
   writeSync(host: Host<D>, options?: StreamOptions): void;
@@ -86,13 +82,6 @@ export interface Transfers<D extends DType> {
 }
 
 type Options = Into<DType> & WaitOptions & Partial<AsNumber> & Axes<number>;
-
-const readChecks: ((context: ContextState) => void)[] = [];
-
-/** Has `check` called whenever values have reached the host. It throws what a kernel before them could only flag. */
-export function afterHostReads(check: (context: ContextState) => void): void {
-  readChecks.push(check);
-}
 
 function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): Place {
   checkOptions(call, options, keys);
@@ -115,9 +104,11 @@ function packed(place: Place, x: NDArray): NDArray {
 }
 
 /** Starts a download, which holds the memory by itself. */
-function startDownload(place: Place, x: NDArray, data: HostData, signal: AbortSignal | undefined): Promise<void> {
+function startDownload(place: Place, x: NDArray, data: HostData, options: Options | undefined): Promise<void> {
   using source = packed(place, x);
-  return new Download(source[spanKey], data, place).run(signal, { isHostPrivate: false });
+  return new Download(source[spanKey], data, place).run(options?.signal, {
+    isHostPrivate: options?.into === undefined,
+  });
 }
 
 async function read(call: string, place: Place, x: NDArray, options: Options | undefined): Promise<HostData> {
@@ -126,8 +117,7 @@ async function read(call: string, place: Place, x: NDArray, options: Options | u
     const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
     throw notCapturable(call, 'a graph can write only to host memory that is pinned', remedy);
   }
-  await startDownload(place, x, data, options?.signal);
-  if (!place.capture) for (const check of readChecks) check(place.context);
+  await startDownload(place, x, data, options);
   return data;
 }
 
@@ -136,7 +126,6 @@ function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostD
   const data = destination(call, x, into);
   using source = packed(place, x);
   new Download(source[spanKey], data, place).runSync();
-  for (const check of readChecks) check(place.context);
   return data;
 }
 
@@ -164,7 +153,6 @@ function checkOneElement(call: string, { size, shape }: NDArray): void {
 /** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
 function upload<T>(call: string, place: Place, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
   checkWritable(call, x);
-  checkUnambiguous(call, host, x.dtype);
   const data = matching(call, x, host);
   if (x.isContiguous) return send(new Upload(x[spanKey], data, place));
   using flat = allocate(place, x.shape, x.dtype);

@@ -1,6 +1,7 @@
 // The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
 
 import { invalid } from '@cu/context/internal';
+import type { CudaError } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import {
   type ConstPointer,
@@ -13,12 +14,11 @@ import {
   when,
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import { CheckArgument, foundLate, reportBadValue } from '../device-check.ts';
 import { dtypes } from '../dtype.ts';
 import { flatten, type NestedInput, newHostData } from '../host/items.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
-import type { Place } from '../place.ts';
 import type { Temporaries } from '../temporaries.ts';
-import { faultArguments, type IndexingCall, outOfRange, reportFault } from './faults.ts';
 
 /** An array of integers, or whole numbers on the host: one, nested lists, or a typed array. */
 export type Indices = NDArray<IntegerType> | NestedInput<number | bigint>;
@@ -38,17 +38,15 @@ export interface SafeIndex {
 /** Indices on the device, into `size` elements. A kernel takes `params`, is launched with `args`, and calls `read`. */
 export class IndexList {
   readonly array: NDArray;
-  readonly #call: IndexingCall;
-  readonly #place: Place;
+  readonly #call: string;
   readonly #size: number;
   readonly #mode: IndexMode;
 
-  constructor(call: IndexingCall, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode = 'raise') {
+  constructor(call: string, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode = 'raise') {
     if (!modes.includes(mode)) throw invalid(call, `'raise', 'wrap' or 'clip' for "mode"`, mode);
     const isOnDevice = isNDArray(given);
     this.array = isOnDevice ? ofIntegers(call, given) : uploaded(call, temporaries, given, size, mode);
     this.#call = call;
-    this.#place = temporaries.place;
     this.#size = size;
     // Those from the host are in range by now, and clipping is the cheapest way to leave them so.
     this.#mode = isOnDevice ? mode : 'clip';
@@ -60,15 +58,13 @@ export class IndexList {
   }
 
   get params(): ParamType[] {
-    return [`const ${this.array.dtype as IntegerType}*`, 'uint64', 'uint64*', 'uint64'];
+    return [`const ${this.array.dtype as IntegerType}*`, 'uint64', 'uint64*'];
   }
 
   /** The arguments for `params`. Ask for them only if some index will be used. */
   get args(): unknown[] {
     if (this.#size === 0) throw nothingToIndex(this.#call);
-    const fault =
-      this.#mode === 'raise' ? faultArguments(this.#place, this.#call, this.#size, this.#isSigned) : [null, 0];
-    return [this.array, this.#size, ...fault];
+    return [this.array, this.#size, this.#mode === 'raise' ? rangeCheck(this.#call, this.#size, this.#isSigned) : null];
   }
 
   get #isSigned(): boolean {
@@ -77,7 +73,7 @@ export class IndexList {
 
   /** In a kernel, with the traced `params`: runs `body`, which can load indices, and then reports one that was bad. */
   read(params: readonly unknown[], body: (indexAt: (offset: AnyValue) => SafeIndex) => void): void {
-    const [indices, size, report, tag] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>, Value<'uint64'>];
+    const [indices, size, report] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>];
     // No index that is out of range is 0.
     const fault = variable('uint64', 0);
     body((offset) => {
@@ -87,7 +83,7 @@ export class IndexList {
       if (this.#mode === 'raise') fault.set(select(isValid, fault, given.to('uint64')));
       return { index: select(isValid, index, 0), isValid };
     });
-    if (this.#mode === 'raise') when(fault.ne(0), () => reportFault(report, tag, fault));
+    if (this.#mode === 'raise') when(fault.ne(0), () => reportBadValue(report, fault));
   }
 }
 
@@ -126,6 +122,19 @@ function resolve(call: string, item: unknown, size: number, mode: IndexMode): nu
   if (mode === 'raise' && (given < -size || given >= size)) throw outOfRange(call, given, size);
   const index = typeof given === 'bigint' ? Number(given % BigInt(size)) : given % size;
   return index < 0 ? index + size : index;
+}
+
+function outOfRange(call: string, index: number | bigint, size: number, ...more: string[]): CudaError {
+  return cudaError(
+    'CU_INDEX_OUT_OF_RANGE',
+    `${call} was given the index ${index}, which is out of range for a size of ${size}.`,
+    ...more,
+    `Indices go from ${-size} to ${size - 1}, unless "mode" is 'wrap' or 'clip'.`,
+  );
+}
+
+function rangeCheck(call: string, size: number, isSigned: boolean): CheckArgument {
+  return new CheckArgument((bits) => outOfRange(call, isSigned ? BigInt.asIntN(64, bits) : bits, size, foundLate));
 }
 
 function nothingToIndex(call: string): Error {

@@ -1,0 +1,26 @@
+// How a kernel refuses a value that only the device has seen. The error goes with what the kernel writes: every read of that,
+// or of what is computed from it, throws.
+
+import type { DescribeBadValue } from '@cu/context/internal';
+import { type Pointer, type Value, when } from '@cu/kernel';
+
+/** The argument of a `uint64*` parameter that a kernel gives to `reportBadValue`. */
+export class CheckArgument {
+  readonly describe: DescribeBadValue;
+
+  constructor(describe: DescribeBadValue) {
+    this.describe = describe;
+  }
+}
+
+/** In a kernel: reports a bad value. The slot is in host memory, so a thread does this at most once. */
+export function reportBadValue(slot: Pointer<'uint64'>, bits: Value<'uint64'>): void {
+  when(slot.at(0, { order: 'relaxed' }).eq(0), () => {
+    slot.set(1, bits, { order: 'relaxed' });
+    slot.set(0, 1, { order: 'relaxed' });
+  });
+}
+
+/** The line of such an error that says why it comes from a read. */
+export const foundLate =
+  'That was on the device, so this is thrown by each read of the result, or of what was computed from it.';

@@ -1,0 +1,81 @@
+// A graph's work is recorded once and runs at each launch, so taints have to follow it then.
+
+import type { DevicePointer } from '@cu/driver';
+import { Allocation } from './allocation.ts';
+import type { Capture } from './capture.ts';
+import { CheckPool, type DescribeBadValue, type DeviceCheck, slotBytes, slotsPerPage } from './device-checks.ts';
+import { fill } from './device-copy.ts';
+import { Span } from './span.ts';
+import { applyFlow, type DataFlow } from './taint.ts';
+import type { Timeline } from './timeline.ts';
+import { Access } from './usage.ts';
+
+const blockBytes = slotBytes * slotsPerPage;
+
+/** The slots that a graph's kernels write. Each launch has checks of its own, so they are copied out and cleared after it. */
+interface Block {
+  readonly pointer: DevicePointer;
+  readonly describers: DescribeBadValue[];
+}
+
+/** The data flows and the device checks of a graph's work. */
+export class RecordedFlows {
+  readonly #steps: { readonly flow: DataFlow; readonly slot: number | undefined }[] = [];
+  readonly #allocations = new Set<Allocation>();
+  readonly #blocks: Block[] = [];
+  #slotCount = 0;
+
+  /** A slot for a kernel that is about to be recorded: its number, and its address. */
+  takeSlot(capture: Capture, describe: DescribeBadValue): { readonly slot: number; readonly pointer: DevicePointer } {
+    if (this.#slotCount % slotsPerPage === 0) this.#addBlock(capture);
+    const { pointer, describers } = this.#blocks.at(-1) as Block;
+    return { slot: this.#slotCount++, pointer: pointer + slotBytes * (describers.push(describe) - 1) };
+  }
+
+  add(flow: DataFlow, slot: number | undefined): void {
+    this.#steps.push({ flow, slot });
+    for (const { allocation } of [...flow.reads, ...flow.writes]) {
+      this.#allocations.add(allocation);
+      // A launch that repeats the last would not be noted.
+      allocation.version++;
+    }
+  }
+
+  /** Call it right after a launch of the graph. Its work on the host is then hidden behind the device's. */
+  afterLaunch(timeline: Timeline): void {
+    if (this.#slotCount === 0 && !this.#isTainted()) return;
+    const checks = this.#blocks.flatMap((block) => collect(block, timeline));
+    for (const { flow, slot } of this.#steps) applyFlow(flow, slot === undefined ? undefined : checks[slot]);
+    if (this.#slotCount === 0) timeline.context.checks?.settleFinished();
+  }
+
+  clear(): void {
+    this.#steps.length = this.#blocks.length = this.#slotCount = 0;
+    this.#allocations.clear();
+  }
+
+  #isTainted(): boolean {
+    for (const { taints } of this.#allocations) if (taints) return true;
+    return false;
+  }
+
+  #addBlock({ outside, holdings }: Capture): void {
+    const allocation = Allocation.create(outside, blockBytes).track();
+    try {
+      fill(new Span(allocation, 0, blockBytes), new Uint8Array(1), outside);
+      holdings.addBytes(allocation, Access.Write, 0, blockBytes);
+      this.#blocks.push({ pointer: allocation.pointer, describers: [] });
+    } finally {
+      allocation.end();
+    }
+  }
+}
+
+function collect({ pointer, describers }: Block, timeline: Timeline): readonly DeviceCheck[] {
+  const { checks, words } = CheckPool.of(timeline.context).take(timeline, describers);
+  timeline.enqueue((cu, stream) => {
+    cu.cuMemcpyDtoHAsync(words, pointer, words.byteLength, stream);
+    cu.cuMemsetD8Async(pointer, 0, words.byteLength, stream);
+  });
+  return checks;
+}
