@@ -76,12 +76,11 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   declare readonly dtype: D;
   /** The length of each axis. */
   declare readonly shape: Shape;
-  /** @internal */
-  declare readonly form: Form<D>;
-  /** @internal Unset once it is disposed, so that it does not keep reachable what another array has been given. */
-  declare storage: Storage | undefined;
-  /** @internal The scope that will dispose of it. */
-  declare scope: Scope | undefined;
+  // Private, or a failed assertion would print them.
+  readonly #form: Form<D>;
+  /** Unset once it is disposed, so that it does not keep reachable what another array has been given. */
+  #storage: Storage | undefined;
+  #scope: Scope | undefined;
   #span: Span | undefined;
 
   /** Not for users: see `array`, `zeros` and `wrap`. */
@@ -90,9 +89,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     super('NDArray', storage.allocation, storage[holdKey].parent ?? 'borrowed');
     this.dtype = form.dtype;
     this.shape = form.shape;
-    this.form = form;
-    this.storage = storage;
-    this.scope = joinScope(this);
+    this.#form = form;
+    this.#storage = storage;
+    this.#scope = joinScope(this);
     storage.acquire();
   }
 
@@ -106,14 +105,33 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return new NDArray(storage, new Form(layout, dtype));
   }
 
+  /** @internal */
+  get form(): Form<D> {
+    return this.#form;
+  }
+
+  /** @internal */
+  get storage(): Storage | undefined {
+    return this.#storage;
+  }
+
+  /** @internal The scope that will dispose of it. */
+  get scope(): Scope | undefined {
+    return this.#scope;
+  }
+
+  set scope(scope: Scope | undefined) {
+    this.#scope = scope;
+  }
+
   /** For each axis, how many elements apart its neighbours are in memory. NumPy counts these in bytes. */
   get strides(): readonly number[] {
-    return this.form.strides;
+    return this.#form.strides;
   }
 
   /** @internal */
   get offset(): number {
-    return this.form.offset;
+    return this.#form.offset;
   }
 
   /** The number of axes. */
@@ -123,29 +141,29 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
 
   /** The number of elements. */
   get size(): number {
-    return this.form.size;
+    return this.#form.size;
   }
 
   /** The bytes that a contiguous copy would take. */
   get byteLength(): number {
-    return this.form.byteLength;
+    return this.#form.byteLength;
   }
 
   /** Whether its elements follow each other in memory, in logical order. Only then can a kernel be given it. */
   get isContiguous(): boolean {
-    return this.form.isContiguous;
+    return this.#form.isContiguous;
   }
 
   /** The device address of element [0, 0, ...]. It does not keep the array alive, and work done through it is not seen. */
   get pointer(): DevicePointer {
-    return shareOf(this).pointer + this.form.byteOffset;
+    return shareOf(this).pointer + this.#form.byteOffset;
   }
 
   /** What kernels and copies know it by. A strided view is refused here, which no shortcut of a launch can get around. */
   get [spanKey](): Span {
     if (this.#span) return this.#span;
     if (!this.isContiguous) throw notContiguous(this);
-    this.#span = new Span(this[holdKey].share, this.form.start, this.form.end);
+    this.#span = new Span(this[holdKey].share, this.#form.start, this.#form.end);
     return this.#span;
   }
 
@@ -187,9 +205,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   }
 
   #end(how: 'disposed' | 'transferred'): void {
-    const { storage } = this;
+    const storage = this.#storage;
     if (!storage) return;
-    this.storage = undefined;
+    this.#storage = undefined;
     this[holdKey].ended = how;
     // A kernel that has been given it does not check it again until the version changes.
     if (this.#span) storage.allocation.version++;

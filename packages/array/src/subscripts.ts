@@ -8,7 +8,7 @@ import { cudaError } from '@cu/driver/internal';
 const subscript = /^(-?\d|-?Infinity$|NaN$|NDArray<|:|\.\.\.)/;
 
 /** The properties that each array is given as it is made. */
-const fields = [holdKey, 'dtype', 'shape', 'form', 'storage', 'scope'];
+const fields = [holdKey, 'contents', 'dtype', 'shape'];
 
 /**
  * Only a proxy sees every index. It goes behind the prototype, which is given all that arrays inherit and a slot for

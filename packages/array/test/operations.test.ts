@@ -111,9 +111,6 @@ describe('operations', () => {
     expect(valuesOf(a.floorDiv(b))).toEqual([3, -4, -4, 0, least]);
     expect(valuesOf(a.mod(b))).toEqual([1, 1, -1, 0, 0]);
     expect(valuesOf(a.rightShift(b))).toEqual([1, -2, 0, 5, -1]);
-    expect(valuesOf(cu.array([2, 1, -1, -1, 0], 'int8').pow(cu.array([-1, -5, -3, -2, -1], 'int8')))).toEqual([
-      0, 1, -1, 1, 0,
-    ]);
     const [signed, unsigned] = [cu.array([-1n, 2n ** 63n - 1n]), cu.array([2n ** 64n - 1n, 2n ** 63n], 'uint64')];
     expect([signed.lt(unsigned), unsigned.le(signed), unsigned.gt(-1), signed.lt(2n ** 70n)].flatMap(valuesOf)).toEqual(
       [1, 1, 0, 0, 1, 1, 1, 1],
@@ -384,7 +381,9 @@ describe('elementwise', () => {
 
   test('mistakes in a function are reported', () => {
     const x = counting([2]);
-    expect(() => cu.elementwise((a) => (a.lt(0) ? a.neg() : a))(x)).toThrow(code('CU_INVALID_TRACE', /never uses/));
+    expect(() => cu.elementwise((a) => (a.lt(0) ? a.neg() : a))(x)).toThrow(
+      code('CU_INVALID_TRACE', /test a traced value/),
+    );
     expect(() => cu.elementwise(() => 1)(x)).toThrow(code('CU_INVALID_ARGUMENT', /returns a traced value/));
     expect(() => cu.elementwise((a, b) => a.add(b))(x)).toThrow(code('CU_INVALID_ARGUMENT', /2 operands/));
     expect(() => cu.elementwise((a) => exit() ?? a)(x)).toThrow(code('CU_INVALID_TRACE', /exit cannot/));

@@ -335,7 +335,7 @@ describe("the user's reductions", () => {
       [{ dtype: { a: 'int32' }, inputs: ['int32'], map: (x) => x }, 'CU_INVALID_ARGUMENT', /\{ a \} from "identity"/],
       [{ finish: () => 1 }, 'CU_INVALID_ARGUMENT', /finish/],
       [{ combine: (a) => a.to('float32') }, 'CU_INVALID_TRACE', /combine needs a value of type int32/],
-      [{ combine: (a, b) => (a.lt(b) ? a : b) }, 'CU_INVALID_TRACE', /never uses/],
+      [{ combine: (a, b) => (a.lt(b) ? a : b) }, 'CU_INVALID_TRACE', /test a traced value/],
     ]) {
       expect(() => cu.reduction({ ...good, ...change })).toThrow(code(name, message));
     }

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
@@ -22,6 +23,9 @@ import { currentTimelineIn } from './stack.ts';
 import type { Timeline } from './timeline.ts';
 import { redeem, type Token } from './token.ts';
 import { Upload } from './upload.ts';
+
+/** How many elements a failed assertion shows. */
+const maxShownLength = 16;
 
 /** Where to make a buffer: in a stream's context and order, in a context, or else in the current one. */
 export interface AllocOptions extends ContextOptions, StreamOptions {
@@ -177,6 +181,15 @@ export class DeviceBuffer<D extends DType = DType> extends DeviceMemory<D> {
     checkCopyTarget(call, this, target);
     copy(spanOf(target), from, timeline);
     return target;
+  }
+
+  /** @internal */
+  override showContents(): string {
+    const shown = inspect(this.subarray(0, maxShownLength).dataSync(), {
+      breakLength: Number.POSITIVE_INFINITY,
+      compact: true,
+    });
+    return this.length > maxShownLength ? `${shown} and ${this.length - maxShownLength} more` : shown;
   }
 
   /** @internal */

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { cudaError } from '@cu/driver/internal';
+import { Contents } from './contents.ts';
 import { invalid, notConstructible } from './invalid.ts';
 import { answerRequests } from './memory-requests.ts';
 import { collectIfDue } from './pacing.ts';
@@ -9,18 +10,37 @@ import type { Share } from './share.ts';
 import { thread } from './thread.ts';
 import { mint, type Token, tokenType } from './token.ts';
 
-/** What a public object is on the inside. It is under a registered symbol, so that other copies of the package see it. */
-export interface Hold<S extends Share = Share> {
+/**
+ * What a public object is on the inside. It is under a registered symbol, so that other copies of the package see it. What
+ * leads further is private, for the reason that contents.ts gives.
+ */
+export class Hold<S extends Share = Share> {
   /** The name of the public class. */
-  readonly type: string;
-  readonly share: S;
-  /** The object that it is a view of, which this keeps reachable. */
-  readonly parent: Holder | undefined;
+  declare readonly type: string;
   /** Whether the share is its own to end. */
-  readonly owns: boolean;
-  ended: 'disposed' | 'transferred' | undefined;
+  declare readonly owns: boolean;
+  declare ended: 'disposed' | 'transferred' | undefined;
   /** Set while `dispose()` is being put off: see `keep`. */
-  kept?: { count: number; isDisposalDue: boolean };
+  declare kept?: { count: number; isDisposalDue: boolean };
+  readonly #share: S;
+  readonly #parent: Holder | undefined;
+
+  constructor(type: string, share: S, parent: Holder | undefined, owns: boolean) {
+    this.#share = share;
+    this.#parent = parent;
+    this.type = type;
+    this.owns = owns;
+    this.ended = undefined;
+  }
+
+  get share(): S {
+    return this.#share;
+  }
+
+  /** The object that it is a view of, which this keeps reachable. */
+  get parent(): Holder | undefined {
+    return this.#parent;
+  }
 }
 
 /** The key of a public object's `Hold`. */
@@ -42,6 +62,8 @@ export type Origin =
 /** What all the objects that hold something have in common. */
 export abstract class Holder<S extends Share = Share> implements Disposable {
   declare readonly [holdKey]: Hold<S>;
+  /** @internal */
+  declare readonly contents: Contents;
   // biome-ignore lint/correctness/noUnusedPrivateClassMembers: it only has to be reachable for as long as this is
   readonly #tether: Tether | undefined;
 
@@ -50,7 +72,8 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     if (origin === 'made') makeRoom(share);
     const parent = typeof origin === 'object' ? origin : undefined;
     const owns = !parent && origin !== 'borrowed';
-    this[holdKey] = { type, share, parent, owns, ended: undefined };
+    this[holdKey] = new Hold(type, share, parent, owns);
+    this.contents = new Contents(this);
     if (owns) {
       share.track().hold = this[holdKey];
       thread.watcher?.held(share);
@@ -99,6 +122,11 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
     return undefined;
   }
 
+  /** @internal What a failed assertion shows of it. */
+  showContents(): string {
+    return inspect(this);
+  }
+
   /** @internal */
   [inspect.custom](): string {
     const { type, share } = this[holdKey];
@@ -140,7 +168,8 @@ export function shareOf<S extends Share>(holder: Holder<S>): S {
 
 /** Gives an object that has no views a new `Hold`, so that nothing which knows it by the old one recognises it. */
 export function renewHold(holder: Holder): void {
-  const hold = { ...holder[holdKey] };
+  const { type, share, parent, owns, ended, kept } = holder[holdKey];
+  const hold = Object.assign(new Hold(type, share, parent, owns), { ended }, kept && { kept });
   Object.assign(holder, { [holdKey]: hold });
   hold.share.hold = hold;
 }
@@ -160,10 +189,5 @@ export function shareOfArgument<S extends Share>(call: string, value: Holder<S>,
       `Call ${type}.adopt(token) first, and pass what that returns.`,
     );
   }
-  // What is left of an object after postMessage has only its plain fields.
-  const mayBeClone = (value as object | undefined)?.constructor === Object && !('context' in value);
-  const remedy = mayBeClone
-    ? [`To use one from another thread, send its share(), and call ${type}.adopt(token) here.`]
-    : [];
-  throw invalid(call, `a ${type}`, value, ...remedy);
+  throw invalid(call, `a ${type}`, value);
 }

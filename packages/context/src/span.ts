@@ -9,21 +9,26 @@ export const spanKey: unique symbol = Symbol.for('cu.span');
 /** A run of bytes of an allocation. */
 export class Span {
   // Only declared, since each view has a span and would store them twice.
-  declare readonly allocation: Allocation;
   declare readonly start: number;
   declare readonly end: number;
   /** The halves of `pointer`, as a launch packs them. */
   declare readonly low: number;
   declare readonly high: number;
+  /** Private, for the reason that contents.ts gives. */
+  readonly #allocation: Allocation;
   #readyOn: Timeline | undefined = undefined;
   #readyAtVersion = 0;
 
   constructor(allocation: Allocation, start: number, end: number) {
-    this.allocation = allocation;
+    this.#allocation = allocation;
     this.start = start;
     this.end = end;
     this.low = this.pointer | 0;
     this.high = (this.pointer / 2 ** 32) | 0;
+  }
+
+  get allocation(): Allocation {
+    return this.#allocation;
   }
 
   get pointer(): DevicePointer {
@@ -56,7 +61,7 @@ export class Span {
 
   /** Whether it was made ready for a launch on `timeline`, and nothing has happened to the allocation since. */
   isReadyOn(timeline: Timeline): boolean {
-    return this.#readyOn === timeline && this.allocation.isUnchangedSince(this.#readyAtVersion);
+    return this.#readyOn === timeline && this.#allocation.isUnchangedSince(this.#readyAtVersion);
   }
 
   /** Orders a launch on `timeline` that is given these bytes. */

@@ -49,7 +49,8 @@ describe.for(kinds)('a $name', ({ name, Class, make, use }) => {
     const Other = Class === Stream ? CudaEvent : Stream;
 
     expect(errorOf(() => Other.adopt(thing.share())).message).toContain(`Use ${name}.adopt`);
-    expect(errorOf(() => Class.adopt(structuredClone(thing))).message).toContain('share()');
+    expect(errorOf(() => structuredClone(thing)).message).toContain('share()');
+    expect(errorOf(() => Class.adopt({})).message).toContain('share()');
     expect(errorOf(() => Class.adopt(JSON.parse(JSON.stringify(thing.share())))).message).toContain('JSON');
   });
 });
