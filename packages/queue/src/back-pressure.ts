@@ -19,6 +19,15 @@ export class BackPressure {
 
   /** Resolves when fewer than `limit` items are not done. */
   async ready(signal: AbortSignal | undefined): Promise<void> {
+    try {
+      await this.#wait(signal);
+    } catch (error) {
+      this.#line.alarm.heard(error);
+      throw error;
+    }
+  }
+
+  async #wait(signal: AbortSignal | undefined): Promise<void> {
     const [line, checkpoints] = [this.#line, this.#checkpoints];
     for (;;) {
       if (line.failure) {
@@ -27,7 +36,7 @@ export class BackPressure {
       }
       while (checkpoints[0] && checkpoints[0].place <= line.doneCount) checkpoints.shift();
       if (line.addedCount - (checkpoints.at(-1)?.place ?? line.doneCount) >= this.#limit / 2) {
-        checkpoints.push(line.add<void>({ kind: 'watch', run: (item) => line.reach(item) }));
+        checkpoints.push(line.add<void>({ kind: 'watch', isPrivate: true, run: (item) => line.reach(item) }));
       }
       if (line.addedCount - line.doneCount < this.#limit) return;
       await unlessAborted((checkpoints[0] as Item<void>).promise, signal);

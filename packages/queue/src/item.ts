@@ -15,6 +15,8 @@ export interface Work<T> {
   readonly signal?: AbortSignal;
   /** Whether it also waits for what the items ahead of it go on to add. */
   readonly goesLast?: boolean;
+  /** Whether only the queue awaits it, and says itself when it passes a failure on. */
+  readonly isPrivate?: boolean;
 }
 
 /** How an item ended. */
@@ -34,6 +36,7 @@ export class Item<T = unknown> {
   outcome: Outcome<T> | undefined;
   /** Whether it is a host function that has been called and has not ended. */
   isHosting = false;
+  readonly #isPrivate: boolean;
   #isWatched = false;
   #kept: readonly Holder[] | undefined;
   #caller: AsyncResource | undefined;
@@ -47,6 +50,7 @@ export class Item<T = unknown> {
     this.work = work;
     this.place = place;
     this.root = root;
+    this.#isPrivate = work.isPrivate ?? false;
     this.#kept = work.keep;
     work.keep?.forEach(keep);
     if (work.signal) this.#stopListening = onAbort(work.signal, (reason) => line.abort(this, reason));
@@ -60,6 +64,11 @@ export class Item<T = unknown> {
     this.#result = ItemPromise.of(this);
     if (outcome) this.#result.settle(outcome);
     return this.#result.promise;
+  }
+
+  /** The same, for the queues' own use: to subscribe to this is not to hear of a failure. */
+  unwatched(): Promise<T> {
+    return new Promise((resolve, reject) => Promise.prototype.then.call(this.promise, resolve, reject));
   }
 
   /** Aborts if it is rejected from outside while it runs. */
@@ -97,6 +106,7 @@ export class Item<T = unknown> {
 
   /** Notes that something has subscribed to its promise, and so will hear of a failure. */
   watch(): void {
+    if (this.#isPrivate) return;
     this.#isWatched = true;
     if (this.outcome && 'error' in this.outcome) this.line.alarm.heard(this.outcome.error);
   }

@@ -69,7 +69,7 @@ export class Line {
 
   /** The promises of the steps that have started and are still to settle. */
   openSteps(): Promise<unknown>[] {
-    return [...this.#unsettled].filter(({ kind }) => kind === 'step').map(({ promise }) => promise);
+    return [...this.#unsettled].filter(({ kind }) => kind === 'step').map((item) => item.unwatched());
   }
 
   /** Orders its stream's later work after what `other` has been given. */
@@ -80,14 +80,19 @@ export class Line {
 
   /** What an item's own signal does. */
   abort(item: Item, reason: unknown): void {
-    this.alarm.heard(reason);
-    if (item.kind !== 'watch') this.fail(reason, item.place);
+    if (item.kind !== 'watch') this.abortFrom(item.place, reason);
     item.cancel(reason);
+  }
+
+  /** As `fail`, for what the program has asked for, and so need not be told. */
+  abortFrom(place: number, reason: unknown): void {
+    this.alarm.excuse(reason);
+    this.fail(reason, place);
   }
 
   /** Rejects the items from `place` on, and all that are added later. Those ahead go on. */
   fail(error: unknown, place: number): void {
-    if (!this.failure) this.alarm.set(error);
+    this.alarm.set(error);
     this.failure ??= { error };
     const failed = [...this.#unsettled].filter((item) => item.place >= place);
     if (this.#current && this.#current.place >= place) failed.push(this.#current);

@@ -18,7 +18,7 @@ export class QueuePoint {
       this.#shared?.record(marker);
       return marker;
     };
-    this.#item = line.add({ kind: 'step', run });
+    this.#item = line.add({ kind: 'step', isPrivate: true, run });
   }
 
   /** A value for `postMessage` or `workerData`, which queues of any thread can `waitFor`, any number of times. */
@@ -36,13 +36,23 @@ export class QueuePoint {
 /** Adds a wait for a point of this thread: in JavaScript until the point is in its stream, and then on the device. */
 export function addWait(line: Line, point: Item<Marker>, signal: AbortSignal | undefined): Item<void> {
   checkSameBackend('queue.waitFor', line.timeline.context, point.line.timeline.context);
+  const { alarm } = point.line;
   const run: Work<void>['run'] = (item) => {
     const wait = (marker: Marker): void => {
       if (!item.outcome) line.timeline.waitFor(marker);
     };
-    return point.outcome && 'value' in point.outcome ? wait(point.outcome.value) : point.promise.then(wait);
+    const fail = (error: unknown): never => {
+      if (!item.outcome) line.alarm.inherit(alarm, error);
+      throw error;
+    };
+    return point.outcome && 'value' in point.outcome ? wait(point.outcome.value) : point.promise.then(wait, fail);
   };
   const item = line.add({ kind: 'barrier', run, signal });
-  if (!item.outcome) noteWait(item, point);
+  if (item.outcome) return item;
+  noteWait(item, point);
+  // A failure of the point's queue may yet be heard of through this one.
+  alarm.hold();
+  const release = (): void => alarm.release();
+  item.unwatched().then(release, release);
   return item;
 }

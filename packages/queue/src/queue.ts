@@ -45,7 +45,7 @@ export interface ItemOptions {
 /**
  * GPU work and host functions, in order. It owns a non-blocking stream, and starts after the work that the current
  * stream has been given by its first item. After an item fails, every later one fails with the same error; only `done()`
- * needs handling.
+ * needs handling. A failure that nothing awaits is an unhandled rejection, once the queue is disposed or the program ends.
  */
 export class Queue implements Disposable {
   readonly #line: Line;
@@ -75,11 +75,7 @@ export class Queue implements Disposable {
     }
     this.#line = line;
     this.#backPressure = new BackPressure(line, highWaterMark);
-    const abort = (reason: unknown): void => {
-      line.alarm.heard(reason);
-      line.fail(reason, 0);
-    };
-    this.#stopListening = signal && onAbort(signal, abort);
+    this.#stopListening = signal && onAbort(signal, (reason) => line.abortFrom(0, reason));
   }
 
   /** Its stream, which is the queue's to dispose of. Work that is given to it directly passes the items that wait. */
@@ -184,6 +180,7 @@ export class Queue implements Disposable {
   dispose(): void {
     if (this.#isDisposed) return;
     this.#isDisposed = true;
+    this.#line.alarm.release();
     this.#line.whenEmpty(() => {
       this.#stopListening?.();
       this.#line.stream.dispose();

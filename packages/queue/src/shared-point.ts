@@ -26,7 +26,7 @@ export interface PointToken {
   readonly cuToken: 'QueuePoint';
   readonly protocol: number;
   readonly thread: string;
-  /** A `State`, and the length of `reason`. */
+  /** A `State`, the length of `reason`, and whether any queue has been told to wait for it. */
   readonly cell: Int32Array;
   readonly reason: Uint8Array;
   /** Lives until the point is reached or has failed. Absent if it had failed when it was shared. */
@@ -57,13 +57,13 @@ export class SharedPoint {
     const { line, outcome } = point;
     const isLost = outcome && 'error' in outcome;
     const event = isLost ? undefined : new CudaEvent({ context: borrow(line.timeline.context), timing: false });
-    const memory = new SharedArrayBuffer(8 + maxReasonBytes);
+    const memory = new SharedArrayBuffer(12 + maxReasonBytes);
     const token: PointToken = {
       cuToken: 'QueuePoint',
       protocol,
       thread: describeThread(),
-      cell: new Int32Array(memory, 0, 2),
-      reason: new Uint8Array(memory, 8),
+      cell: new Int32Array(memory, 0, 3),
+      reason: new Uint8Array(memory, 12),
       event: event?.share(),
     };
     this.#token = token;
@@ -79,6 +79,8 @@ export class SharedPoint {
     const onError = (error: unknown): void => {
       // A finding is thrown once, and this wait may be the one that got it.
       line.fail(error, point.place);
+      // The queues that wait for it will fail, and tell of that in their turn.
+      if (token.cell[2]) line.alarm.heard(error);
       end(error instanceof Error ? String(error) : 'An item threw something that is not an Error.');
     };
     const isPlaced = outcome && 'value' in outcome;
@@ -112,6 +114,7 @@ export function readToken(value: unknown): PointToken | undefined {
 
 /** Adds a wait for a shared point: in JavaScript until the point is in its stream, and then on the device. */
 export function addSharedWait(line: Line, token: PointToken, signal: AbortSignal | undefined): Item<void> {
+  token.cell[2] = 1;
   const isPublished = (): boolean => {
     shareOf(line.stream);
     return Atomics.load(token.cell, 0) !== State.queued;

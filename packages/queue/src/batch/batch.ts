@@ -90,7 +90,7 @@ export class Batch implements Disposable {
     const join = (): void => {
       if (!this.disposed) this.#dispatcher.join();
     };
-    cleanUp([join, () => this.#holder.dispose()]);
+    cleanUp([join, () => this.#holder.dispose(), () => this.#dispatcher.tellFailure()]);
   }
 
   [Symbol.dispose](): void {

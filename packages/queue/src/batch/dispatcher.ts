@@ -18,6 +18,7 @@ import {
 import { CudaError, type StreamHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Geometry } from '@cu/module/internal';
+import { Alarm } from '../alarm.ts';
 import { Backlog, maxLaunches } from './backlog.ts';
 import { EarlierWork } from './earlier-work.ts';
 import { Graphs } from './graphs.ts';
@@ -52,7 +53,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   readonly #milestones: Marker[] = [];
   #countSinceMilestone = 0;
   /** The first thing that went wrong since `done` last told of one. */
-  #failure: { readonly error: unknown } | undefined;
+  #failure: { readonly error: unknown; readonly alarm: Alarm } | undefined;
 
   private constructor(row: Row, timeline: Timeline) {
     super(row, timeline.context);
@@ -112,7 +113,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
       this.#graphs.launch(backlog, timeline, this.#chainCount());
       this.#noteSent(backlog.count);
     } catch (error) {
-      this.#failure ??= { error };
+      this.#failure ??= { error, alarm: new Alarm() };
       throw error;
     } finally {
       backlog.clear();
@@ -142,7 +143,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     this.#roundEnd = end;
     cleanUp([() => this.#holdUpScope(end)]);
     await reach(end, signal);
-    this.#tellFailure();
+    this.tellFailure();
   }
 
   /** Has the current stream's later work wait for all that has been added, since nothing else could from now on. */
@@ -152,17 +153,25 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     currentTimelineIn(this.context).waitFor(this.timeline.mark());
   }
 
+  /** Throws the first thing that went wrong since it last did. */
+  tellFailure(): void {
+    const failure = this.#failure;
+    this.#failure = undefined;
+    if (!failure) return;
+    failure.alarm.heard(failure.error);
+    throw failure.error;
+  }
+
   override afterContextEnd(): void {
     cleanUp([() => this.flush(), () => this.#graphs.clear()]);
   }
 
   protected override release(): void {
     cleanUp([
-      () => this.flush(),
+      () => this.#attempt(() => this.flush()),
       () => this.#graphs.clear(),
       () => this.timeline.close(),
       () => super.release(),
-      () => this.#tellFailure(),
     ]);
   }
 
@@ -186,8 +195,8 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
       } else if (this.#isOverdue()) this.flush();
       while (this.#milestones.length > maxGraphsAhead) this.#milestones.shift()?.synchronize();
     } catch (error) {
-      this.#failure ??= { error };
-      if ((error instanceof CudaError && error.fatal) || !this.context.isLive) throw error;
+      this.#noteUntold(error);
+      if (this.#isLasting(error)) throw error;
     }
   }
 
@@ -214,7 +223,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     try {
       if (this.#backlog.count > 0 && this.#endBeforeLast) await reach(this.#endBeforeLast);
     } catch (error) {
-      this.#failure ??= { error };
+      this.#noteUntold(error);
     }
     this.#isTurnComing = false;
     this.#attempt(() => this.flush());
@@ -243,13 +252,18 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     try {
       step();
     } catch (error) {
-      this.#failure ??= { error };
+      this.#noteUntold(error);
     }
   }
 
-  #tellFailure(): void {
-    const failure = this.#failure;
-    this.#failure = undefined;
-    if (failure) throw failure.error;
+  /** Whether every later use of the context tells of it too. */
+  #isLasting(error: unknown): boolean {
+    return (error instanceof CudaError && error.fatal) || !this.context.isLive;
+  }
+
+  /** Keeps a failure that no caller is given, for `done` or `dispose`, or else for an unhandled rejection. */
+  #noteUntold(error: unknown): void {
+    this.#failure ??= { error, alarm: new Alarm() };
+    if (!this.#isLasting(error)) this.#failure.alarm.set(this.#failure.error);
   }
 }
