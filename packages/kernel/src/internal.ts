@@ -3,6 +3,7 @@
 export { callFunction } from './call.ts';
 export { instruction, statement, valueFrom } from './instruction.ts';
 export { libraryKernel } from './kernel.ts';
+export { checked } from './source/check.ts';
 export { strictly } from './trace.ts';
 export { scalarTypes, unsignedOf } from './types.ts';
 export { type AnyValue, Value } from './value.ts';

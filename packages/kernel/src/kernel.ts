@@ -1,6 +1,7 @@
 import { checkOptions, invalid } from '@cu/context/internal';
 import { type Kernel, Module } from '@cu/module';
 import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './params.ts';
+import { checked } from './source/check.ts';
 import { Trace } from './trace.ts';
 
 /** What a kernel promises the driver's compiler. */
@@ -48,7 +49,7 @@ export function kernel<const P extends readonly ParamType[]>(
   return build(true, name, params, body, options);
 }
 
-/** As `kernel`, for code that is generated from tables, and so may compute a condition that it then does not need. */
+/** As `kernel`, without reading the function's source, which would slow the first use of each operation on arrays. */
 export function libraryKernel<const P extends readonly ParamType[]>(
   name: string,
   params: P,
@@ -59,7 +60,7 @@ export function libraryKernel<const P extends readonly ParamType[]>(
 }
 
 function build<P extends readonly ParamType[]>(
-  isStrict: boolean,
+  isChecked: boolean,
   name: string,
   types: P,
   body: Body<P>,
@@ -79,8 +80,9 @@ function build<P extends readonly ParamType[]>(
   }
   const directives = directivesOf(options);
 
-  const trace = new Trace(name, isStrict);
-  const statements = trace.run(() => body(...(params.map((param) => param.read()) as TracedParams<P>)));
+  const trace = new Trace(name);
+  const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
+  const statements = trace.run(() => traced(...(params.map((param) => param.read()) as TracedParams<P>)));
   const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
   const entry = [`.visible .entry ${name}(${declarations}\n)`, ...directives, '{', statements, '}'].join('\n');
   const ptx = `${[header, ...trace.prelude.values(), entry].join('\n\n')}\n`;

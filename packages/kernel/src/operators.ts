@@ -89,12 +89,12 @@ export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, if
 }
 
 /**
- * JavaScript takes any object for true, and says nothing. So the one sign of `if (i.lt(n))` is a condition that the
- * kernel never uses.
+ * JavaScript takes any object for true, and says nothing. Where the source cannot be followed, the one sign of
+ * `if (i.lt(n))` is a condition that the kernel never uses.
  */
 export function watched<V extends Value>(call: string, value: V): V {
   const { trace } = value.scope;
-  if (!trace.isStrict || value.type !== 'bool' || trace.unused.size === maxWatched) return value;
+  if (!trace.isWatching || value.type !== 'bool' || trace.unused.size === maxWatched) return value;
   const error = traceError(
     `The kernel ${trace.name} never uses the result of this ${call}().`,
     "JavaScript's if, while, ?:, && and || take any traced value for true. Use when(), loopWhile(), select(), .and() and .or().",

@@ -180,8 +180,17 @@ for (const name of Object.getOwnPropertyNames(Pointer.prototype)) {
   Object.defineProperty(ConstPointer.prototype, name, { value: refuse });
 }
 
-// And `p[0] = 1` would do nothing. Only a property that a pointer lacks gets as far as this.
-const refuseIndex = (key: string | symbol): void => {
+/** What code that takes a pointer for a list or a buffer asks of it. */
+const sizeKeys: readonly (string | symbol)[] = ['length', 'size', 'byteLength', 'shape', Symbol.iterator];
+
+// And `p[0] = 1` would do nothing, and `k < p.length` be false. Only a property that a pointer lacks gets as far as this.
+const refuseListKey = (key: string | symbol): void => {
+  if (sizeKeys.includes(key)) {
+    throw traceError(
+      `A pointer has no ${typeof key === 'string' ? key : 'elements to iterate over'}: it is only an address.`,
+      "Pass the count as a parameter, such as a 'uint32', and loop with range(count, (i) => ...).",
+    );
+  }
   if (typeof key === 'symbol' || !/^-?\d/.test(key)) return;
   throw traceError('A pointer cannot be indexed with brackets.', `Write p.at(${key}), or p.set(${key}, value).`);
 };
@@ -191,11 +200,11 @@ Object.setPrototypeOf(
     {},
     {
       get(target, key, receiver) {
-        refuseIndex(key);
+        refuseListKey(key);
         return Reflect.get(target, key, receiver);
       },
       set(target, key, value, receiver) {
-        refuseIndex(key);
+        refuseListKey(key);
         return Reflect.set(target, key, value, receiver);
       },
     },

@@ -36,8 +36,8 @@ export class Trace {
   scope: Scope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
   /** What goes before the kernel, by name: the functions that it calls, and their tables. */
   readonly prelude = new Map<string, string>();
-  /** Whether a comparison that nothing uses is an error. */
-  isStrict: boolean;
+  /** Whether a comparison that nothing uses is an error, because JavaScript may have tested it unseen. */
+  isWatching = false;
   /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
   isInGuest = false;
   /** The comparisons that nothing has used so far, by register. Each has the error that shows where it was made. */
@@ -49,9 +49,8 @@ export class Trace {
   readonly #lines: string[] = [];
   #nameCount = 0;
 
-  constructor(name: string, isStrict: boolean) {
+  constructor(name: string) {
     this.name = name;
-    this.isStrict = isStrict;
   }
 
   /** Runs `body` with this as the trace in progress, and returns the statements of the kernel. */
@@ -78,6 +77,17 @@ export class Trace {
     } finally {
       this.scope.isOpen = false;
       this.scope = parent;
+    }
+  }
+
+  /** Runs `body` with `isWatching` set or cleared. */
+  watching<R>(isWatching: boolean, body: () => R): R {
+    const outer = this.isWatching;
+    this.isWatching = isWatching;
+    try {
+      return body();
+    } finally {
+      this.isWatching = outer;
     }
   }
 
@@ -152,15 +162,14 @@ export function checkInScope(call: string, what: string, scope: Scope): void {
   );
 }
 
-/** Runs a user's function within a kernel of ours, with the checks that a user's kernel has. */
+/** Runs a user's function within a kernel of ours, whose threads it must not end. */
 export function strictly<R>(fn: () => R): R {
   const trace = tracing('strictly');
-  const { isStrict, isInGuest } = trace;
-  trace.isStrict = trace.isInGuest = true;
+  const { isInGuest } = trace;
+  trace.isInGuest = true;
   try {
     return fn();
   } finally {
-    trace.isStrict = isStrict;
     trace.isInGuest = isInGuest;
   }
 }

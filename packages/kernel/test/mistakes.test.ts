@@ -72,10 +72,10 @@ test("JavaScript's operators on traced values are errors that say what to write"
       [({ c }) => c[0], /p\.at\(0\)/],
       [({ p, x }) => Object.assign(p, { 3: x }), /p\.set\(3, value\)/],
       [({ p }) => p + 1, /p\.offset\(i\)/],
-      [({ p, n }) => (n.lt(4) ? p.set(0, 1) : 0), /never uses the result of this lt\(\).*when\(\)/s],
-      [({ n }) => when(n.gt(1) && n.lt(4), exit), /this gt\(\).*\.and\(\)/s],
-      [({ x }) => x.isNaN() || exit(), /this isNaN\(\)/],
-      [({ n }) => warp.any(n.eq(0)) && exit(), /this warp\.any\(\)/],
+      [({ p, n }) => (n.lt(4) ? p.set(0, 1) : 0), /n\.lt\(4\) \?.*select\(/s],
+      [({ n }) => when(n.gt(1) && n.lt(4), exit), /n\.gt\(1\) &&.*a\.and\(b\)/s],
+      [({ x }) => x.isNaN() || exit(), /a\.or\(b\)/],
+      [({ n }) => warp.any(n.eq(0)) && exit(), /warp\.any\(/],
       [
         () => {
           for (;;) barrier();
@@ -87,9 +87,9 @@ test("JavaScript's operators on traced values are errors that say what to write"
   );
 });
 
-test('the error for an unused condition points at the line that made it', () => {
+test('the error for an unused condition, where the source cannot be read, points at the line that made it', () => {
   const isSmall = (n) => n.lt(4);
-  expect(errorOf(tracing(({ n }) => isSmall(n))).stack).toContain('isSmall');
+  expect(errorOf(tracing(new Proxy(({ n }) => isSmall(n) && exit(), {}))).stack).toContain('isSmall');
 });
 
 test('a value cannot be used outside its kernel, branch or loop', () => {

@@ -2,7 +2,7 @@
 
 import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
-import { type AnyValue, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
+import { type AnyValue, checked, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
 import { constantElement, dtypeOfElement, type Element, isElement, mapParts, type ValueOf } from '../device/element.ts';
 import { checkDType, type DType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -99,7 +99,8 @@ function fromFunction(fn: unknown, given: unknown): Definition {
   for (const dtype of inputs ?? []) checkDType(call, dtype);
   checkFlag(call, 'index', index);
   if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);
-  const trace = (...elements: Element[]): unknown => strictly(() => fn(...elements));
+  const checkedFn = checked(`The function of ${name}`, fn as Definition['trace']);
+  const trace = (...elements: Element[]): unknown => strictly(() => checkedFn(...elements));
   return { name, inputs: inputs && [...inputs], usesIndex: index, arity: fn.length - Number(index), trace };
 }
 

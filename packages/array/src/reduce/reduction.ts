@@ -9,6 +9,7 @@ import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
+import { withCheckedFunctions } from './checked-functions.ts';
 import { closingWith, commonKeys } from './closings.ts';
 import {
   type Accumulator,
@@ -52,7 +53,7 @@ export function reduction<
   const I extends readonly DType[] = readonly [F & DType],
   R = Accumulator<F>,
 >(definition: Definition<F, I, R>): Reduction<I, Results<R>> {
-  const defined = define(call, definition);
+  const defined = define(call, withCheckedFunctions(call, definition));
   const { key, inputs: types, outputs, names, usesIndex } = defined;
   const reducer: Reducer = {
     inputs: types,

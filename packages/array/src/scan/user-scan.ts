@@ -6,6 +6,7 @@ import type { DType } from '../dtype.ts';
 import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
+import { withCheckedFunctions } from '../reduce/checked-functions.ts';
 import {
   type Accumulator,
   apart,
@@ -50,7 +51,7 @@ export function scan<
   const I extends readonly DType[] = readonly [F & DType],
   R = Accumulator<F>,
 >(definition: Definition<F, I, R> & Exclusion): Scan<I, Results<R>> {
-  const defined = define(call, definition, 'exclusive');
+  const defined = define(call, withCheckedFunctions(call, definition), 'exclusive');
   const { exclusive = false } = definition;
   checkFlag(call, 'exclusive', exclusive);
   const { inputs: types, names } = defined;

@@ -1,0 +1,74 @@
+// JavaScript takes any object for true, and tells no one, so a trace cannot see `if (flag)` or `i === 0`. They are found
+// in the source of the user's function.
+
+import { traceError, tracing } from '../trace.ts';
+import { type Abstract, only, union } from './abstract.ts';
+import { enterReal } from './calls.ts';
+import { atomOf, tracedOf } from './heap.ts';
+import { Reading, Unreadable } from './reading.ts';
+import { sourceOf } from './syntax.ts';
+
+type UserFunction = (...args: never[]) => unknown;
+
+/** What the source of a function shows. Each message lacks its subject. */
+interface Verdict {
+  readonly mistake?: readonly string[];
+  readonly drop?: readonly string[];
+  readonly hasBlindSpot: boolean;
+}
+
+/**
+ * Returns `fn` with checks for JavaScript that would silently trace another program. `subject` starts their messages.
+ * `result` says whether anything takes what it returns.
+ */
+export function checked<F extends UserFunction>(subject: string, fn: F, result: 'used' | 'dropped' = 'used'): F {
+  const verdicts = new Map<number, Verdict>();
+  const refuse = (message: readonly string[] | undefined): void => {
+    if (message) throw traceError(`${subject} ${message[0]}`, ...message.slice(1));
+  };
+  const call = (...args: never[]): unknown => {
+    const verdict = verdicts.get(args.length) ?? judge(fn, args, result);
+    verdicts.set(args.length, verdict);
+    // This comes first, since `while (flag)` would never return.
+    refuse(verdict.mistake);
+    const returned = tracing(subject).watching(verdict.hasBlindSpot, () => fn(...args));
+    // This comes last, since what the call itself throws says more.
+    refuse(verdict.drop);
+    return returned;
+  };
+  return call as F;
+}
+
+function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dropped'): Verdict {
+  const reading = new Reading();
+  const { mistakes } = reading;
+  try {
+    const given = args.map((arg) => argumentOf(reading, fn, arg));
+    const how = { hasFixedArguments: true, result: result === 'dropped' ? result : undefined };
+    const returned = enterReal(fn, given, reading, how);
+    if (!returned) return { hasBlindSpot: true };
+    mistakes.use(partsOf(returned));
+  } catch (error) {
+    // A source that is nested deeply enough overflows the stack.
+    if (error instanceof Unreadable || error instanceof RangeError) return { hasBlindSpot: true };
+    throw error;
+  }
+  return { mistake: mistakes.first(), drop: mistakes.firstDrop(), hasBlindSpot: mistakes.hasBlindSpot };
+}
+
+/** An argument is traced, or else an object of such things: a complex number, or the fields of an accumulator. */
+function argumentOf(reading: Reading, fn: UserFunction, arg: unknown): Abstract {
+  const traced = tracedOf(arg);
+  if (traced) return [traced];
+  if (typeof arg !== 'object' || arg === null) return [atomOf(reading, arg)];
+  const object = reading.compound(sourceOf(fn)?.node);
+  for (const [key, part] of Object.entries(arg)) object.cells.set(key, reading.cell(argumentOf(reading, fn, part)));
+  return [object];
+}
+
+/** A result, and what it holds down to the parts of a complex field. */
+function partsOf(value: Abstract, depth = 2): Abstract {
+  if (depth === 0) return value;
+  const cells = only('compound', value).flatMap(({ cells, rest }) => [rest, ...cells.values()]);
+  return union(value, ...cells.map((cell) => partsOf(cell.value, depth - 1)));
+}

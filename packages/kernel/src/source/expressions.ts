@@ -1,0 +1,229 @@
+// Reads expressions, and notes each that JavaScript tests, compares or drops.
+
+import type * as Acorn from 'acorn';
+import {
+  type Abstract,
+  computed,
+  computedFrom,
+  nothing,
+  only,
+  pastTheEnd,
+  type Site,
+  union,
+  unknown,
+} from './abstract.ts';
+import { callUnknown, escapeInto, readArguments, readCall } from './calls.ts';
+import { atomOf, contentsOf, type Key, keyOf, orUnknown, readProperty } from './heap.ts';
+import type { Test } from './mistakes.ts';
+import { bind } from './patterns.ts';
+import { Unreadable } from './reading.ts';
+import type { Scope } from './scope.ts';
+
+type Expression = Acorn.Expression | Acorn.Super | Acorn.PrivateIdentifier;
+
+/** What an expression might be. */
+export function evaluate(node: Expression, scope: Scope): Abstract {
+  const { reading } = scope;
+  reading.step();
+  switch (node.type) {
+    case 'Literal':
+      return [node.regex ? unknown : atomOf(reading, node.value)];
+    case 'Identifier':
+      return readName(node.name, scope);
+    case 'ThisExpression':
+      return readName('this', scope);
+    case 'TemplateLiteral':
+      return computedFrom(...node.expressions.map((each) => evaluate(each, scope)));
+    case 'FunctionExpression':
+    case 'ArrowFunctionExpression':
+      return [{ kind: 'closure', node, scope }];
+    case 'ArrayExpression': {
+      const { items, more } = readArguments(node.elements, scope);
+      const { node: owner } = scope.frame;
+      return [more ? reading.listOf(owner, union(more, ...items)) : reading.compound(owner, items)];
+    }
+    case 'ObjectExpression':
+      return readObject(node, scope);
+    case 'MemberExpression':
+      return readMember(node, scope);
+    case 'ChainExpression':
+      return union(evaluate(node.expression, scope), [nothing]);
+    case 'CallExpression':
+      return readCall(node, scope, false);
+    case 'NewExpression': {
+      const { items, more = [] } = readArguments(node.arguments, scope);
+      const isList = node.callee.type === 'Identifier' && node.callee.name === 'Array' && items.length === 1;
+      return isList ? [reading.listOf(scope.frame.node, [pastTheEnd])] : callUnknown([...items, more], scope);
+    }
+    case 'TaggedTemplateExpression':
+      return callUnknown(readArguments([node.tag, ...node.quasi.expressions], scope).items, scope);
+    case 'UnaryExpression':
+      return readUnary(node, scope);
+    case 'BinaryExpression':
+      return readBinary(node, scope);
+    case 'UpdateExpression':
+    case 'AssignmentExpression':
+      return readAssignment(node, scope);
+    case 'LogicalExpression':
+    case 'ConditionalExpression':
+    case 'SequenceExpression':
+      return choose(node, scope, (result) => evaluate(result, scope));
+    case 'ClassExpression':
+      throw new Unreadable();
+    default:
+      return [unknown];
+  }
+}
+
+/** Reads an expression that JavaScript takes for true or false. */
+export function test(node: Acorn.Expression, form: Test, site: Site): Abstract {
+  const { scope } = site;
+  // In `if (isChecked && i.lt(n))`, the mistake is plain only in the second part.
+  if (isChoice(node) && (node as Acorn.LogicalExpression).operator !== '??') {
+    return choose(node, scope, (result) => test(result, form, site));
+  }
+  const value = evaluate(node, scope);
+  scope.reading.mistakes.test(node, value, form, site);
+  return value;
+}
+
+/** Reads an expression whose result nothing takes. */
+export function drop(node: Acorn.Expression, scope: Scope): Abstract {
+  if (isChoice(node)) return choose(node, scope, (result) => drop(result, scope));
+  return node.type === 'CallExpression' ? readCall(node, scope, true) : evaluate(node, scope);
+}
+
+/** Reads the branches that depend on `condition`. If they add to the kernel, then that depends on it too. */
+export function branchOn<R>(condition: Abstract, { reading }: Scope, branches: readonly (() => R)[]): R[] {
+  const before = reading.kernelCalls;
+  const results = branches.map((branch) => reading.maybe(branch));
+  if (reading.kernelCalls > before) reading.mistakes.use(only('stale', condition));
+  return results;
+}
+
+/** The key of a property, as it is written after a dot or in brackets. */
+export function keyAt(node: Expression, isComputed: boolean, scope: Scope): Key {
+  if (node.type === 'PrivateIdentifier') return `#${node.name}`;
+  return !isComputed && node.type === 'Identifier' ? node.name : keyOf(evaluate(node, scope));
+}
+
+type Choice = Acorn.LogicalExpression | Acorn.ConditionalExpression | Acorn.SequenceExpression;
+
+function isChoice(node: Acorn.Expression): node is Choice {
+  return ['LogicalExpression', 'ConditionalExpression', 'SequenceExpression'].includes(node.type);
+}
+
+/** Reads an expression that gives one of its parts. `readResult` reads those that nothing else is done with. */
+function choose(node: Choice, scope: Scope, readResult: (result: Acorn.Expression) => Abstract): Abstract {
+  const site = { node, scope };
+  if (node.type === 'SequenceExpression') {
+    for (const each of node.expressions.slice(0, -1)) drop(each, scope);
+    return readResult(node.expressions.at(-1) as Acorn.Expression);
+  }
+  if (node.type === 'ConditionalExpression') {
+    const condition = test(node.test, '?:', site);
+    const results = branchOn(condition, scope, [() => readResult(node.consequent), () => readResult(node.alternate)]);
+    return union(only('stale', condition), ...results);
+  }
+  const left = node.operator === '??' ? readNullable(node, scope) : test(node.left, node.operator, site);
+  return union(left, ...branchOn(left, scope, [() => readResult(node.right)]));
+}
+
+/** `x ?? y` gives x if that is traced, which is right. Only `p.at(i) ?? y` expects what no pointer does. */
+function readNullable(node: Acorn.LogicalExpression, scope: Scope): Abstract {
+  const { left } = node;
+  const value = evaluate(left, scope);
+  const callee = left.type === 'CallExpression' && left.callee.type === 'MemberExpression' ? left.callee : undefined;
+  const isLoad = (callee?.property as Acorn.Identifier | undefined)?.name === 'at';
+  if (isLoad && value.every((atom) => atom === scope.reading.resultAt(left, 'number', false))) {
+    const remedy = 'A pointer has no end, so at() never gives undefined. Load inside when(i.lt(n), () => { ... }).';
+    scope.reading.mistakes.report({ node, scope }, 'expects a load to be missing', remedy);
+  }
+  return value;
+}
+
+function readName(name: string, scope: Scope): Abstract {
+  if (name === 'eval') throw new Unreadable();
+  const { value } = scope.lookUp(name);
+  // A helper that counts its own calls, as an allocator does, means to count those of the trace.
+  const isOwnCount = (atom: Abstract[number]): boolean => atom.kind === 'stale' && atom.helper === scope.frame.node;
+  return orUnknown(value.some(isOwnCount) ? value.filter((atom) => !isOwnCount(atom)) : value);
+}
+
+function readMember(node: Acorn.MemberExpression, scope: Scope): Abstract {
+  const object = evaluate(node.object, scope);
+  if (!node.computed) {
+    const key = keyAt(node.property, false, scope);
+    return key?.startsWith('#') ? [unknown] : readProperty(object, key, scope);
+  }
+  const index = evaluate(node.property, scope);
+  return union(readProperty(object, keyOf(index), scope), only('stale', index));
+}
+
+function readObject(node: Acorn.ObjectExpression, scope: Scope): Abstract {
+  const { reading } = scope;
+  const object = reading.compound(scope.frame.node);
+  for (const property of node.properties) {
+    if (property.type === 'SpreadElement') {
+      for (const atom of evaluate(property.argument, scope)) {
+        reading.widen(object.rest, atom.kind === 'compound' ? union(contentsOf(atom, scope), [nothing]) : [unknown]);
+      }
+      continue;
+    }
+    const key = keyAt(property.key, property.computed, scope);
+    const value = evaluate(property.value, scope);
+    if (property.kind !== 'init') escapeInto(value, scope);
+    if (key === undefined) reading.widen(object.rest, value);
+    else object.cells.set(key, reading.cell(property.kind === 'init' ? value : [unknown]));
+  }
+  return [object];
+}
+
+function readUnary(node: Acorn.UnaryExpression, scope: Scope): Abstract {
+  const { operator, argument } = node;
+  if (operator === '!') return computedFrom(test(argument, '!', { node, scope }));
+  if (operator === 'delete' && argument.type === 'MemberExpression') {
+    bind(argument, [nothing], { node, scope, operator });
+    return [computed];
+  }
+  const value = evaluate(argument, scope);
+  if (operator === 'typeof') guard(value);
+  return operator === 'void' ? [nothing] : computedFrom(value);
+}
+
+function readBinary(node: Acorn.BinaryExpression, scope: Scope): Abstract {
+  const [left, right] = [evaluate(node.left, scope), evaluate(node.right, scope)];
+  const { mistakes } = scope.reading;
+  if (node.operator === 'instanceof') guard(left);
+  if (/^[=!]==?$/.test(node.operator)) {
+    // `x !== x` is the test for NaN, and no question of identity.
+    const isSelf = node.left.type === 'Identifier' && node.left.name === (node.right as Acorn.Identifier).name;
+    mistakes.compare(node.left, left, isSelf ? [computed] : right, '===', { node, scope });
+    mistakes.compare(node.right, right, left, '===', { node, scope });
+  }
+  return computedFrom(left, right);
+}
+
+function readAssignment(node: Acorn.AssignmentExpression | Acorn.UpdateExpression, scope: Scope): Abstract {
+  const { operator } = node;
+  const [target, source] = node.type === 'UpdateExpression' ? [node.argument] : [node.left, node.right];
+  const isWorkedOut = /^(Call|New|Array|Object|Logical)Expression$/.test(source?.type ?? '');
+  const write = { node, scope, operator, isWorkedOut };
+  const { kernelCalls } = scope.reading;
+  const assign = (value: Abstract): Abstract => {
+    bind(target as Acorn.Pattern, value, { ...write, isNewlyTraced: scope.reading.kernelCalls > kernelCalls });
+    return value;
+  };
+  const readSource = (): Abstract => (source ? evaluate(source, scope) : []);
+  if (operator === '=') return assign(readSource());
+  const isTest = operator === '&&=' || operator === '||=';
+  const operand = target as Acorn.Expression;
+  const old = isTest ? test(operand, operator === '&&=' ? '&&' : '||', write) : evaluate(operand, scope);
+  if (!isTest && operator !== '??=') return assign(computedFrom(old, readSource()));
+  const assigned = scope.reading.maybe(() => assign(readSource()));
+  return union(old, assigned);
+}
+
+function guard(value: Abstract): void {
+  for (const traced of only('traced', value)) traced.isGuarded = true;
+}

@@ -1,0 +1,183 @@
+// Objects and lists. Those that were there before the trace are looked at, but no getter or proxy of theirs is run.
+
+import { isProxy } from 'node:util/types';
+import { ConstPointer } from '../pointer.ts';
+import { Value } from '../value.ts';
+import {
+  type Abstract,
+  type Atom,
+  type Cell,
+  type Compound,
+  computed,
+  computedFrom,
+  handOver,
+  nothing,
+  only,
+  pastTheEnd,
+  Traced,
+  union,
+  unknown,
+  unmarked,
+} from './abstract.ts';
+import { callFunction, escapeInto } from './calls.ts';
+import { kernelProperty } from './kernel-api.ts';
+import type { Reading, Write } from './reading.ts';
+import type { Scope } from './scope.ts';
+
+/** The name of a property, or `undefined` if it is not known. */
+export type Key = string | undefined;
+
+/** Of a longer list or table, nothing is assumed about an entry whose key is not known. */
+const maxEntries = 32;
+
+/** A variable or property that was there before the trace. Code that is not read may assign it too. */
+export function outerCell(value: Abstract): Cell {
+  return { value, serial: 0 };
+}
+
+/** The atom for a real traced value or pointer. */
+export function tracedOf(value: unknown): Traced | undefined {
+  if (isProxy(value)) return undefined;
+  if (value instanceof Value) return new Traced(value.type === 'bool' ? 'condition' : 'number');
+  return value instanceof ConstPointer ? new Traced('pointer') : undefined;
+}
+
+/** The atom for something that was there before the trace. */
+export function atomOf(reading: Reading, value: unknown): Atom {
+  const atom = reading.atoms.get(value) ?? newAtom(value);
+  reading.atoms.set(value, atom);
+  return atom;
+}
+
+function newAtom(value: unknown): Atom {
+  if (value === undefined) return nothing;
+  if (Object(value) !== value) return { kind: 'literal', value };
+  if (isProxy(value) || tracedOf(value)) return unknown;
+  const isList = Array.isArray(value);
+  return { kind: 'compound', real: value as object, isList, cells: new Map(), rest: outerCell([]) };
+}
+
+/** The key that a value in brackets stands for. */
+export function keyOf(value: Abstract): Key {
+  const [atom] = value;
+  return value.length === 1 && atom?.kind === 'literal' && typeof atom.value !== 'symbol' ? `${atom.value}` : undefined;
+}
+
+/** `object[key]` */
+export function readProperty(object: Abstract, key: Key, scope: Scope): Abstract {
+  const values = object.map((atom): Abstract => {
+    if (atom.kind === 'compound') return readCompound(atom, key, scope);
+    if (atom.kind === 'stale') return [atom];
+    if (atom.kind === 'literal') return typeof atom.value === 'string' ? [computed] : [];
+    if (atom.kind === 'computed' || (atom.kind === 'traced' && key === 'type')) return [computed];
+    if (atom.kind === 'traced') scope.reading.mistakes.loseSightOf(atom);
+    return [unknown];
+  });
+  return orUnknown(union(...values));
+}
+
+/** What a loop over `list` is given. */
+export function elementsOf(list: Abstract, scope: Scope): Abstract {
+  const values = list.map((atom): Abstract => {
+    if (atom.kind === 'compound' && atom.isList) return seenFrom(scope, atom, contentsOf(atom, scope));
+    if (atom.kind === 'stale') return [atom];
+    escapeInto([atom], scope);
+    return [unknown];
+  });
+  return union(...values);
+}
+
+/** The elements of a list one by one, if their count is known. */
+export function itemsOf(list: Abstract, scope: Scope): Abstract[] | undefined {
+  const [atom] = list;
+  if (list.length !== 1 || atom?.kind !== 'compound' || atom.length === undefined) return undefined;
+  return Array.from({ length: atom.length }, (_, index) => readCompound(atom, `${index}`, scope));
+}
+
+/** `object[key] = value` */
+export function writeProperty(object: Abstract, key: Key, value: Abstract, write: Write): void {
+  const { scope } = write;
+  for (const atom of unmarked(object)) {
+    if (atom.kind !== 'compound') {
+      escapeInto(value, scope);
+      continue;
+    }
+    const cell = key === undefined ? undefined : cellOf(atom, key, scope);
+    if (cell) scope.reading.assign(cell, value, write, object.length === 1);
+    else if (key === undefined || (atom.isList && key === 'length')) {
+      for (const each of atom.cells.values()) each.value = unmarked(each.value);
+      atom.length = undefined;
+      scope.reading.assign(atom.rest, key ? [nothing] : value, write, false);
+    } else {
+      const added = { value: [nothing], serial: atom.rest.serial, region: atom.rest.region };
+      atom.cells.set(key, added);
+      atom.length = undefined;
+      scope.reading.assign(added, value, write, object.length === 1);
+    }
+  }
+}
+
+/** Forgets which element of a list is where. */
+export function shuffle(list: Compound, scope: Scope): void {
+  scope.reading.widen(list.rest, contentsOf(list, scope));
+  list.cells.clear();
+  list.length = undefined;
+}
+
+/** All that an object or a list holds. */
+export function contentsOf(compound: Compound, scope: Scope): Abstract {
+  const { real, cells, rest } = compound;
+  const isLarge = real && (ArrayBuffer.isView(real) || (Array.isArray(real) && real.length > maxEntries));
+  const keys = real && !isLarge ? Object.keys(real) : [];
+  if (keys.length <= maxEntries) for (const key of keys) cellOf(compound, key, scope);
+  const unseen = isLarge || keys.length > maxEntries ? [unknown] : [];
+  return union(unseen, rest.value, ...Array.from(cells.values(), ({ value }) => value));
+}
+
+/** An expression that can give nothing is in code that is not run this time, and may be anything another time. */
+export function orUnknown(value: Abstract): Abstract {
+  return unmarked(value).length > 0 ? value : [...value, unknown];
+}
+
+function readCompound(compound: Compound, key: Key, scope: Scope): Abstract {
+  if (compound.isList && key === 'length') return computedFrom(only('stale', compound.rest.value));
+  const cell = key === undefined ? undefined : cellOf(compound, key, scope);
+  if (cell && compound.real && kernelProperty(compound.real)) return cell.value;
+  if (cell) return seenFrom(scope, compound, union(cell.value, unmarked(compound.rest.value)));
+  const others = key === undefined ? contentsOf(compound, scope) : compound.rest.value;
+  return seenFrom(scope, compound, union(others, [compound.isList ? pastTheEnd : nothing]));
+}
+
+/** What another function has put in an object is handed over, as an argument is. */
+function seenFrom(scope: Scope, compound: Compound, value: Abstract): Abstract {
+  return compound.owner && scope.isWithin(compound.owner) ? value : handOver(value, compound.owner ?? compound);
+}
+
+function cellOf(compound: Compound, key: string, scope: Scope): Cell | undefined {
+  const known = compound.cells.get(key);
+  if (known || !compound.real) return known;
+  const found = describe(compound.real, key);
+  if (!found) return undefined;
+  const cell = outerCell([unknown]);
+  compound.cells.set(key, cell);
+  const { reading } = scope;
+  const register = found.get && kernelProperty(compound.real);
+  if (register) cell.value = [register];
+  // Transpiled modules export through getters. The cell is there first, in case the getter reads itself.
+  else if (found.get)
+    cell.value = orUnknown(callFunction([atomOf(reading, found.get)], [], scope, { self: [compound] }));
+  else if ('value' in found) cell.value = [atomOf(reading, found.value)];
+  return cell;
+}
+
+/** An own or inherited property. The descriptor is empty for one that cannot be looked at. */
+function describe(object: object | null, key: string): PropertyDescriptor | undefined {
+  if (object === null) return undefined;
+  if (isProxy(object)) return {};
+  try {
+    return Object.getOwnPropertyDescriptor(object, key) ?? describe(Object.getPrototypeOf(object), key);
+  } catch {
+    // A module's export that has not been initialised throws.
+    return {};
+  }
+}

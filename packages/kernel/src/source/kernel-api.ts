@@ -1,0 +1,126 @@
+// What the functions and methods of this package do, as far as a reading needs to know.
+
+import { breakLoop, continueLoop, exit, loopWhile, range, when } from '../control.ts';
+import { local, shared } from '../memory.ts';
+import { Pointer } from '../pointer.ts';
+import { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, threadIdx } from '../threads.ts';
+import { constant, select, Variable, variable } from '../variable.ts';
+import { warp } from '../warp.ts';
+import { type Abstract, nothing, only, Traced, union } from './abstract.ts';
+import { type Call, callFunction } from './calls.ts';
+import { contentsOf, type Key, keyOf } from './heap.ts';
+import { soleStatement } from './syntax.ts';
+
+/** Reads a call of a function whose meaning is known. */
+export type Model = (call: Call) => Abstract;
+
+/** `pure` only makes its result, `read` may be wanted without it, and `effect` changes something. */
+type Purity = 'pure' | 'read' | 'effect';
+
+const conditions = new Set('eq ne lt le gt ge and or xor not isNaN isInf isFinite'.split(' '));
+const maxKnownLength = 256;
+
+function giving(sort: Traced['sort'] | undefined, purity: Purity): Model {
+  return ({ node, args, more = [], scope }) => {
+    const { reading } = scope;
+    const given = union(more, ...args);
+    // A vector's values and a mask are inside a list and an object.
+    reading.mistakes.use(union(given, ...only('compound', given).map((each) => contentsOf(each, scope))));
+    reading.kernelCalls++;
+    if (purity === 'effect') reading.effects++;
+    return [sort ? reading.resultAt(node, sort, purity === 'pure') : nothing];
+  };
+}
+
+const statement = giving(undefined, 'effect');
+
+/** Its length is JavaScript's to work out, wherever it does that. */
+const memory: Model = (call) => giving('pointer', 'read')({ ...call, args: [] });
+
+const branch: Model = (call) => {
+  const { node, args, scope } = call;
+  statement({ ...call, args: args.slice(0, 1) });
+  for (const body of args.slice(1)) {
+    refuseBareReturn(body, call);
+    scope.reading.onDevice('when', body, () => callFunction(body, [], scope, { node, result: 'dropped' }));
+  }
+  return [nothing];
+};
+
+const countedLoop: Model = (call) => {
+  const { node, args, more, scope } = call;
+  const body = more ?? args.at(-1) ?? [];
+  statement({ ...call, args: more ? args : args.slice(0, -1) });
+  const index = [scope.reading.resultAt(node, 'number', false)];
+  const how = { node, result: 'dropped', hasFixedArguments: true } as const;
+  scope.reading.onDevice('range', body, () => callFunction(body, [index], scope, how));
+  return [nothing];
+};
+
+const conditionalLoop: Model = (call) => {
+  const { node, args, scope } = call;
+  const [condition = [], body = []] = args;
+  scope.reading.onDevice('loopWhile', union(condition, body), () => {
+    statement({ ...call, args: [callFunction(condition, [], scope, { node })] });
+    callFunction(body, [], scope, { node, result: 'dropped' });
+  });
+  return [nothing];
+};
+
+function refuseBareReturn(body: Abstract, { node, scope }: Call): void {
+  const [closure] = only('closure', body);
+  const sole = closure && body.length === 1 ? soleStatement(closure.node.body) : undefined;
+  if (sole?.type !== 'ReturnStatement' || sole.argument) return;
+  const remedy = "JavaScript's return ends only that function. Write exit(), breakLoop() or continueLoop().";
+  scope.reading.mistakes.report({ node, scope }, 'has a branch that only returns', remedy);
+}
+
+let functions: Map<unknown, Model> | undefined;
+
+/** The model of a function of this package. */
+export function kernelFunction(fn: object): Model | undefined {
+  const rows = (model: Model, ...all: unknown[]) => all.map((each) => [each, model] as const);
+  functions ??= new Map([
+    ...rows(branch, when),
+    ...rows(countedLoop, range),
+    ...rows(conditionalLoop, loopWhile),
+    ...rows(statement, breakLoop, continueLoop, exit, barrier, fence, warp.sync),
+    ...rows(memory, shared, local),
+    ...rows(giving('number', 'pure'), select),
+    ...rows(giving('number', 'read'), constant, variable, globalIndex, globalSize),
+    ...rows(giving('number', 'effect'), warp.shuffle, warp.shuffleUp, warp.shuffleDown, warp.shuffleXor, warp.ballot),
+    ...rows(giving('condition', 'effect'), warp.all, warp.any),
+  ]);
+  return functions.get(fn);
+}
+
+/** What a getter of `threadIdx` or its like gives, if `object` is one of those. */
+export function kernelProperty(object: object): Traced | undefined {
+  const hasRegisters = [threadIdx, blockIdx, blockDim, gridDim, warp].some((each) => each === object);
+  return hasRegisters ? new Traced('number') : undefined;
+}
+
+/** Taken now, since a method that a user adds later may do anything. */
+const [valueMethods, pointerMethods] = [methodsOf(Variable.prototype, 3), methodsOf(Pointer.prototype, 2)];
+
+function methodsOf(prototype: object, depth: number): string[] {
+  const own = Object.getOwnPropertyNames(prototype).filter((name) => name !== 'constructor');
+  return depth === 1 ? own : [...own, ...methodsOf(Object.getPrototypeOf(prototype), depth - 1)];
+}
+
+/** Reads a call of a method of a traced value or a pointer, if it has that method. */
+export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | undefined {
+  if (name === undefined || !(self.sort === 'pointer' ? pointerMethods : valueMethods).includes(name)) return undefined;
+  const { reading, frame } = call.scope;
+  if (name === 'set' || name === 'store') return statement(call);
+  if (name === 'offset' || name === 'cast') return giving('pointer', 'pure')(call);
+  if (name === 'load' || name === 'frexp') {
+    const element = giving('number', name === 'load' ? 'effect' : 'pure')(call);
+    const length = name === 'load' ? Number(keyOf(call.args[1] ?? [])) : 2;
+    if (!(length <= maxKnownLength)) return [reading.listOf(frame.node, element)];
+    const items = Array.from({ length }, () => element);
+    return [reading.compound(frame.node, items)];
+  }
+  if (self.sort === 'pointer') return giving('number', name === 'at' && call.args.length < 2 ? 'read' : 'effect')(call);
+  return giving(conditions.has(name) ? 'condition' : 'number', 'pure')(call);
+}

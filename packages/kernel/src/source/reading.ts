@@ -1,0 +1,192 @@
+// The state of one reading of a user's function: an abstract interpretation, which runs none of the user's code.
+
+import type { Node } from 'acorn';
+import {
+  type Abstract,
+  type Atom,
+  type Cell,
+  type Compound,
+  only,
+  type Site,
+  type Stale,
+  Traced,
+  union,
+  unknown,
+  unmarked,
+} from './abstract.ts';
+import { Mistakes } from './mistakes.ts';
+import type { FunctionNode } from './syntax.ts';
+
+/** Thrown for code that cannot be followed. Nothing is then concluded from the source. */
+export class Unreadable extends Error {}
+
+/** An assignment. */
+export interface Write extends Site {
+  /** `=`, `+=`, `++` and so on, or `push`. */
+  readonly operator: string;
+  /** Whether the assignment works its value out, and does not just name it. */
+  readonly isWorkedOut?: boolean;
+  /** Whether it does so with a call of `@cu/kernel`. */
+  readonly isNewlyTraced?: boolean;
+}
+
+/** A branch or loop of the kernel that is being read, and what it assigns outside itself. */
+interface DeviceBody {
+  readonly firstSerial: number;
+  readonly branchDepth: number;
+  readonly writes: Map<Cell, { readonly before: Abstract; readonly all: Write[]; last: Abstract }>;
+}
+
+/** These keep a reading to a fraction of a second. */
+const [maxSteps, maxPasses, maxAtoms] = [400_000, 8, 64];
+
+export class Reading {
+  readonly mistakes = new Mistakes();
+  /** The functions that are being read, outermost first. */
+  readonly stack: FunctionNode[] = [];
+  /** The atom of each primitive and each object that was there before the trace. */
+  readonly atoms = new Map<unknown, Atom>();
+  /** Counts of what has been read: calls of `@cu/kernel`, and anything that does more than give a result. */
+  kernelCalls = 0;
+  effects = 0;
+  /** How many `try` statements are around the code, which may make a value just to see whether that throws. */
+  tryDepth = 0;
+  /** The stretch of straight-line code that is being read. */
+  region: object = {};
+  #branchDepth = 0;
+  #serial = 1;
+  #steps = 0;
+  #oldestChanged = Infinity;
+  readonly #bodies: DeviceBody[] = [];
+  readonly #results = new Map<Node, Map<string, Traced>>();
+
+  /** Whether so much has been read that further helpers are better left unread. */
+  get isLong(): boolean {
+    return this.#steps > maxSteps / 4;
+  }
+
+  step(): void {
+    if (++this.#steps > maxSteps) throw new Unreadable();
+  }
+
+  cell(value: Abstract): Cell {
+    return { value, serial: this.#serial++, region: this.region };
+  }
+
+  /** A new object, or with `items` a new list. */
+  compound(owner: FunctionNode | undefined, items?: readonly Abstract[]): Compound {
+    const cells = new Map(items?.map((item, index) => [`${index}`, this.cell(item)]));
+    return { kind: 'compound', owner, isList: Boolean(items), length: items?.length, cells, rest: this.cell([]) };
+  }
+
+  /** A new list of any length. */
+  listOf(owner: FunctionNode, element: Abstract): Compound {
+    return { kind: 'compound', owner, isList: true, cells: new Map(), rest: this.cell(element) };
+  }
+
+  /** The traced result of the call at `node`, which is the same atom each time that it is read. */
+  resultAt(node: Node, sort: Traced['sort'], isPure: boolean): Traced {
+    const bySort = this.#results.get(node) ?? new Map<string, Traced>();
+    const result = bySort.get(sort) ?? new Traced(sort, isPure);
+    this.#results.set(node, bySort.set(sort, result));
+    return result;
+  }
+
+  /** Reads the body of a function. */
+  inRegion<R>(read: () => R): R {
+    const outer = this.region;
+    this.region = {};
+    const result = read();
+    this.region = outer;
+    return result;
+  }
+
+  /** Reads code that JavaScript may skip. */
+  maybe<R>(read: () => R): R {
+    this.#branchDepth++;
+    const result = this.inRegion(read);
+    this.#branchDepth--;
+    return result;
+  }
+
+  /** Reads code that JavaScript may run any number of times, until no variable outside it gains a new kind of value. */
+  repeatedly(read: () => void): void {
+    const firstSerial = this.#serial;
+    let oldest = this.#oldestChanged;
+    for (let pass = 0; pass === 0 || this.#oldestChanged < firstSerial; pass++) {
+      if (pass === maxPasses) throw new Unreadable();
+      this.#oldestChanged = Infinity;
+      this.maybe(read);
+      oldest = Math.min(oldest, this.#oldestChanged);
+    }
+    this.#oldestChanged = oldest;
+  }
+
+  /** Adds to what a cell may hold. */
+  widen(cell: Cell, value: Abstract): void {
+    const kinds = new Set(cell.value.map(({ kind }) => kind));
+    if (unmarked(value).some(({ kind }) => !kinds.has(kind))) {
+      this.#oldestChanged = Math.min(this.#oldestChanged, cell.serial);
+    }
+    const all = union(unmarked(cell.value), value);
+    if (all.length <= maxAtoms) cell.value = all;
+    else {
+      for (const traced of only('traced', all)) this.mistakes.loseSightOf(traced);
+      cell.value = [unknown];
+    }
+  }
+
+  /** Carries out an assignment. Unless `isExact`, the cell stands for several places, of which one is assigned. */
+  assign(cell: Cell, value: Abstract, write: Write, isExact = true): void {
+    this.effects++;
+    const body = this.#bodies.at(-1);
+    if (body && cell.serial < body.firstSerial && !this.#isHarmless(body, cell, write, isExact)) {
+      const record = body.writes.get(cell) ?? { before: cell.value, all: [], last: value };
+      record.all.push(write);
+      record.last = value;
+      body.writes.set(cell, record);
+    }
+    if (isExact && cell.region === this.region) cell.value = value;
+    else this.widen(cell, value);
+  }
+
+  /** Reads the body of a `when`, `range` or `loopWhile`, and marks what it leaves in variables outside it as stale. */
+  onDevice(call: string, functions: Abstract, read: () => void): void {
+    const body: DeviceBody = { firstSerial: this.#serial, branchDepth: this.#branchDepth, writes: new Map() };
+    this.#bodies.push(body);
+    read();
+    const marks = staleMarks(call, functions, body);
+    if (call !== 'when' && marks.length > 0) {
+      // The device goes round again, and expects what the last round assigned.
+      for (const [cell, mark] of marks) cell.value = union(cell.value, [mark]);
+      read();
+    }
+    this.#bodies.pop();
+    for (const [cell, mark] of marks) {
+      // The trace itself refuses a later use of a value that was made inside, and knows better whether there is one.
+      const isMadeInside = (mark.write as Write).isNewlyTraced;
+      cell.value = isMadeInside ? unmarked(cell.value) : union(cell.value, [mark]);
+    }
+  }
+
+  /** Whether an assignment fills a cache on first use, or puts a new value in a place that cannot be told. */
+  #isHarmless(body: DeviceBody, cell: Cell, { isWorkedOut, operator }: Write, isExact: boolean): boolean {
+    if (!isWorkedOut || operator === 'push') return false;
+    const isFirstUse = this.#branchDepth > body.branchDepth && cell.value.some(({ kind }) => kind === 'literal');
+    return !isExact || isFirstUse;
+  }
+}
+
+function staleMarks(call: string, functions: Abstract, { writes }: DeviceBody): [Cell, Stale][] {
+  const bodies = only('closure', functions);
+  return [...writes].flatMap(([cell, { before, all, last }]): [Cell, Stale][] => {
+    const has = (operators: RegExp): boolean => all.some(({ operator }) => operators.test(operator));
+    const isRestored = last === before || (has(/^(\+|push)/) && has(/^(-|pop)/)) || (has(/^\*/) && has(/^\//));
+    const write = all[0] as Write;
+    // A helper from elsewhere keeps its own books, as an allocator does.
+    const isForeign = bodies.length > 0 && bodies.every(({ scope }) => scope.source !== write.scope.source);
+    if (isRestored || isForeign) return [];
+    const isInside = bodies.length === 0 || bodies.some(({ node }) => write.scope.isWithin(node));
+    return [[cell, { kind: 'stale', write, call, helper: isInside ? undefined : write.scope.frame.node }]];
+  });
+}

@@ -1,0 +1,97 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { exit, kernel, when } from '@cu/kernel';
+import { errorOf, onGpu } from '@cu/testing';
+import { beforeAll, describe, expect, test } from 'vitest';
+import * as asTestsLoadIt from './support/programs.js';
+
+const path = fileURLToPath(new URL('support/programs.js', import.meta.url));
+const require = createRequire(import.meta.url);
+
+/** The programs, as they are after a build with these options. */
+async function compiled(options) {
+  const { build } = await import('tsup');
+  const outDir = mkdtempSync(join(tmpdir(), 'cu-programs-'));
+  try {
+    mkdirSync(join(outDir, 'node_modules/@cu'), { recursive: true });
+    symlinkSync(fileURLToPath(new URL('..', import.meta.url)), join(outDir, 'node_modules/@cu/kernel'), 'junction');
+    const js = options.format === 'cjs' ? '.cjs' : '.mjs';
+    const common = { entry: { programs: path }, outDir, external: ['@cu/kernel'], config: false, silent: true };
+    await build({ ...common, ...options, outExtension: () => ({ js }) });
+    return require(join(outDir, `programs${js}`));
+  } finally {
+    rmSync(outDir, { recursive: true });
+  }
+}
+
+// These use no device, and the bundle for a GPU's host has no compiler.
+const builds = [
+  ['minified', () => compiled({ format: 'esm', minify: true, target: 'node20' })],
+  ['as older CommonJS', () => compiled({ format: 'cjs', keepNames: true, target: 'es2020' })],
+];
+
+describe.for([
+  ['as it is written', () => require(path)],
+  ['as vitest loads it', () => asTestsLoadIt],
+  ...(onGpu ? [] : builds),
+])('source %s', ([, load]) => {
+  let programs = asTestsLoadIt;
+  beforeAll(async () => {
+    programs = await load();
+  });
+
+  test('that JavaScript would silently turn into another program is refused', () => {
+    for (const [message, bodies] of Object.entries(programs.wrong)) {
+      for (const body of bodies) {
+        expect
+          .soft(() => kernel('wrong', programs.params, body), `${body}`)
+          .toThrow(expect.objectContaining({ code: 'CU_INVALID_TRACE', message: expect.stringContaining(message) }));
+      }
+    }
+  });
+
+  test("that uses JavaScript's control flow on JavaScript's values is traced", () => {
+    for (const body of programs.correct) {
+      expect.soft(() => kernel('correct', programs.params, body), `${body}`).not.toThrow();
+    }
+  });
+});
+
+test('the error quotes the mistake, names its function, and says what to write', () => {
+  const either = (a, b) => a.eq(0) || b;
+  const { message } = errorOf(() => kernel('k', ['int32', 'bool'], (a, b) => when(either(a, b), exit)));
+  expect(message).toMatch(/^The kernel k .*`a\.eq\(0\) \|\| b`, in either\..*a\.or\(b\)/s);
+});
+
+test('a branch that only returns is refused, since the thread would go on', () => {
+  const body = (flag) =>
+    when(flag, () => {
+      return;
+    });
+  expect(errorOf(() => kernel('k', ['bool'], body)).message).toMatch(/only returns.*exit\(\)/s);
+});
+
+test("reading a kernel's source runs none of its code", () => {
+  const calls = [];
+  const counted = (name) => calls.push(name);
+  const settings = {
+    get size() {
+      return counted('getter');
+    },
+  };
+  const proxy = new Proxy({}, { get: () => counted('proxy') });
+  const globals = Reflect.ownKeys(globalThis);
+  kernel('k', ['int32*'], (p) => p.set(counted('helper'), settings.size + proxy.size));
+  expect(calls).toEqual(['helper', 'getter', 'proxy']);
+  expect(Reflect.ownKeys(globalThis)).toEqual(globals);
+});
+
+test('a source that is too long or too deep to follow is still traced', () => {
+  const loops = 'for (let k = 0; k < 1; k++) '.repeat(40);
+  for (const source of [`${loops} p.set(0, 1)`, `p.set(0, 0${' + 0'.repeat(20_000)})`]) {
+    expect(kernel('k', ['int32*'], new Function('p', source)).ptx).toContain('st.global');
+  }
+});
