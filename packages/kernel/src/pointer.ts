@@ -180,19 +180,19 @@ for (const name of Object.getOwnPropertyNames(Pointer.prototype)) {
   Object.defineProperty(ConstPointer.prototype, name, { value: refuse });
 }
 
-/** What code that takes a pointer for a list or a buffer asks of it. */
-const sizeKeys: readonly (string | symbol)[] = ['length', 'size', 'byteLength', 'shape', Symbol.iterator];
-
-// And `p[0] = 1` would do nothing, and `k < p.length` be false. Only a property that a pointer lacks gets as far as this.
-const refuseListKey = (key: string | symbol): void => {
-  if (sizeKeys.includes(key)) {
-    throw traceError(
-      `A pointer has no ${typeof key === 'string' ? key : 'elements to iterate over'}: it is only an address.`,
-      "Pass the count as a parameter, such as a 'uint32', and loop with range(count, (i) => ...).",
-    );
-  }
+// And `p[0] = 1` would do nothing. Only a property that a pointer lacks gets as far as this.
+const refuseIndex = (key: string | symbol): void => {
   if (typeof key === 'symbol' || !/^-?\d/.test(key)) return;
   throw traceError('A pointer cannot be indexed with brackets.', `Write p.at(${key}), or p.set(${key}, value).`);
+};
+// `k < p.length` would be false, and `Array.from(p)` empty.
+const sizeKeys: readonly (string | symbol)[] = ['length', 'size', 'byteLength', Symbol.iterator];
+const refuseSize = (key: string | symbol): void => {
+  if (!sizeKeys.includes(key)) return;
+  throw traceError(
+    `A pointer has no ${typeof key === 'string' ? key : 'elements to iterate over'}: it is only an address.`,
+    "Pass the count as a parameter, such as a 'uint32', and loop with range(count, (i) => ...).",
+  );
 };
 Object.setPrototypeOf(
   ConstPointer.prototype,
@@ -200,11 +200,12 @@ Object.setPrototypeOf(
     {},
     {
       get(target, key, receiver) {
-        refuseListKey(key);
+        refuseIndex(key);
+        refuseSize(key);
         return Reflect.get(target, key, receiver);
       },
       set(target, key, value, receiver) {
-        refuseListKey(key);
+        refuseIndex(key);
         return Reflect.set(target, key, value, receiver);
       },
     },

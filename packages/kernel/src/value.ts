@@ -180,11 +180,6 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
     return reinterpret(this, type);
   }
 
-  /** @internal Other libraries' variables are assigned like this, which here would only add a property. */
-  set value(_: unknown) {
-    throw traceError('A traced value has no "value" to assign.', 'Make it with variable(), and write v.set(x).');
-  }
-
   /** @internal */
   [Symbol.toPrimitive](): never {
     throw traceError(

@@ -111,7 +111,9 @@ export const pastTheEnd: Literal = { kind: 'literal', value: undefined };
 
 /** What is one of these or another. */
 export function union(...values: Abstract[]): Abstract {
-  return [...new Set(values.flat())];
+  const atoms = new Set<Atom>();
+  for (const value of values) for (const atom of value) atoms.add(atom);
+  return [...atoms];
 }
 
 /** The atoms of one kind. */

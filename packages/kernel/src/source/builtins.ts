@@ -76,7 +76,8 @@ export function listMethod(list: Compound, name: Key, call: Call): Abstract | un
     case 'flatMap':
       return newList(flattened(visit(), call), call);
     case 'filter':
-      visit('tested');
+      // `filter(Boolean)` is the usual way to leave out what is missing.
+      if (!only('compound', first).some(({ real }) => real === Boolean)) visit('tested');
       return newList(element, call);
     case 'find':
     case 'findLast':

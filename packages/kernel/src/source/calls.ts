@@ -5,7 +5,6 @@ import {
   type Abstract,
   type Atom,
   type Compound,
-  computedFrom,
   handOver,
   nothing,
   only,
@@ -22,7 +21,7 @@ import { bind } from './patterns.ts';
 import type { Reading } from './reading.ts';
 import { Scope, Surroundings } from './scope.ts';
 import { readBlock, readResult } from './statements.ts';
-import { alwaysLeaves, type FunctionNode, nameOf, namesIn, sourceOf, varNamesOf } from './syntax.ts';
+import { alwaysLeaves, type FunctionNode, isBound, isNative, namesIn, sourceOf, varNamesOf } from './syntax.ts';
 
 /** How a function is called, beside its arguments. */
 export interface CallOptions {
@@ -96,7 +95,7 @@ export function callFunction(callee: Abstract, args: readonly Abstract[], scope:
 /** Reads a call of code that is not read, which may do anything with what it is given. */
 export function callUnknown(given: readonly Abstract[], scope: Scope): Abstract {
   escapeInto(union(...given), scope);
-  return [unknown];
+  return [unknown, ...only('stale', union(...given))];
 }
 
 /** Notes that code which is not read has `value`: it may use it, change it, or call it any number of times. */
@@ -131,7 +130,7 @@ export function enterReal(
 ): Abstract | undefined {
   const source = sourceOf(fn);
   if (source) return enter(source.node, surroundingsOf(reading, fn, source), args, how);
-  const { bound } = nameOf(fn).startsWith('bound ') ? internalsOf(fn) : {};
+  const { bound } = isBound(fn) ? internalsOf(fn) : {};
   if (!bound) return undefined;
   const [self, ...first] = [bound.self, ...bound.args].map((value) => [atomOf(reading, value)]);
   return enterReal(bound.target as object, [...first, ...args], reading, { ...how, self });
@@ -177,6 +176,11 @@ function callReal(fn: object, args: readonly Abstract[], scope: Scope, how: Call
   const { reading } = scope;
   const model = kernelFunction(fn) ?? builtinFunction(fn);
   if (model && how.node) return model({ ...how, node: how.node, args, scope });
+  // One of JavaScript's own functions makes no condition, so it hides only those that it is given.
+  if (isNative(fn)) {
+    const self = how.self?.filter((atom) => atom.kind !== 'compound' || !isNative(atom.real)) ?? [];
+    return callUnknown([self, ...args, how.more ?? []], scope);
+  }
   const result = model || reading.isLong ? undefined : enterReal(fn, args, reading, how);
   if (!result) return callUnread([how.self ?? []], args, scope, how);
   // A function that was chosen for this kernel may stand in for one that returns nothing.
@@ -190,7 +194,7 @@ function isFixedHelper(callee: Acorn.CallExpression['callee'], fn: object, scope
 
 function callUnread(own: readonly Abstract[], args: readonly Abstract[], scope: Scope, how: CallOptions): Abstract {
   scope.reading.mistakes.hasBlindSpot = true;
-  return union(callUnknown([...own, ...args, how.more ?? []], scope), only('stale', computedFrom(...args)));
+  return callUnknown([...own, ...args, how.more ?? []], scope);
 }
 
 /** Reads the body of a function. Gives nothing for one that runs later, or that is being read already. */

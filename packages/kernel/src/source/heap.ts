@@ -97,6 +97,15 @@ export function itemsOf(list: Abstract, scope: Scope): Abstract[] | undefined {
 /** `object[key] = value` */
 export function writeProperty(object: Abstract, key: Key, value: Abstract, write: Write): void {
   const { scope } = write;
+  // Other libraries' variables are assigned like this. Here it would only add a property.
+  if (
+    /^(value|\d+)$/.test(key ?? '') &&
+    object.length > 0 &&
+    object.every((atom) => atom.kind === 'traced' && atom.sort !== 'pointer')
+  ) {
+    const remedy = 'Make it with variable(), and write v.set(x).';
+    scope.reading.mistakes.report(write, 'assigns a property of a traced value', remedy);
+  }
   for (const atom of unmarked(object)) {
     if (atom.kind !== 'compound') {
       escapeInto(value, scope);

@@ -37,8 +37,8 @@ interface DeviceBody {
   readonly writes: Map<Cell, { readonly before: Abstract; readonly all: Write[]; last: Abstract }>;
 }
 
-/** These keep a reading to a fraction of a second. */
-const [maxSteps, maxPasses, maxAtoms] = [400_000, 8, 64];
+/** These bound the time that a reading takes. */
+const [maxSteps, maxPasses, maxAtoms] = [200_000, 8, 64];
 
 export class Reading {
   readonly mistakes = new Mistakes();

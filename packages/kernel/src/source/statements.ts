@@ -2,7 +2,7 @@
 // known for an optional value even where `hasBias` is true.
 
 import type * as Acorn from 'acorn';
-import { type Abstract, computed, nothing, union, unknown } from './abstract.ts';
+import { type Abstract, computed, nothing, only, type Site, union, unknown } from './abstract.ts';
 import { escapeInto } from './calls.ts';
 import { branchOn, drop, evaluate, test } from './expressions.ts';
 import { elementsOf } from './heap.ts';
@@ -86,11 +86,26 @@ function readReturn({ argument }: Acorn.ReturnStatement, scope: Scope): void {
 }
 
 function readIf(node: Acorn.IfStatement, scope: Scope): void {
-  // `if (!x) throw` asks whether x is there.
-  const isAssertion = node.test.type === 'UnaryExpression' && soleStatement(node.consequent)?.type === 'ThrowStatement';
-  const operand = isAssertion ? (node.test as Acorn.UnaryExpression).argument : undefined;
-  const condition = operand ? evaluate(operand, scope) : test(node.test, 'if', { node, scope });
+  const site = { node, scope };
+  const isAssertion = soleStatement(node.consequent)?.type === 'ThrowStatement';
+  const condition = isAssertion ? readAssertion(node.test, site) : test(node.test, 'if', site);
   branchOn(condition, scope, [() => read(node.consequent, scope), () => read(node.alternate, scope)]);
+}
+
+/** `if (!x || !y) throw` asks whether they are there, unless one is a condition that the device was meant to check. */
+function readAssertion(node: Acorn.Expression, site: Site): Abstract {
+  const { scope } = site;
+  if (node.type === 'LogicalExpression' && node.operator === '||') {
+    return union(
+      readAssertion(node.left, site),
+      scope.reading.maybe(() => readAssertion(node.right, site)),
+    );
+  }
+  if (node.type !== 'UnaryExpression' || node.operator !== '!') return test(node, 'if', site);
+  const value = evaluate(node.argument, scope);
+  const isCondition = only('traced', value).some(({ sort }) => sort === 'condition');
+  if (isCondition) scope.reading.mistakes.test(node, value, 'if', site);
+  return value;
 }
 
 function readLoop(node: Acorn.ForStatement | Acorn.WhileStatement | Acorn.DoWhileStatement, scope: Scope): void {

@@ -42,6 +42,16 @@ export function nameOf(fn: object): string {
   return typeof name === 'string' ? name : '';
 }
 
+/** Whether `bind` made it. */
+export function isBound(fn: object): boolean {
+  return nameOf(fn).startsWith('bound ');
+}
+
+/** Whether it is a function that is built into the runtime. */
+export function isNative(fn: unknown): boolean {
+  return typeof fn === 'function' && !isBound(fn) && Function.prototype.toString.call(fn).endsWith('[native code] }');
+}
+
 function parse(text: string): Source | undefined {
   acorn ??= load<typeof Acorn>('acorn');
   try {

@@ -114,6 +114,9 @@ export const wrong = {
     (p, x, _n, flag) => p.set(0, pick(flag, x, 1)),
     (p, x) => p.set(0, pick(p.at(1), x, 1)),
     (p, x) => repeat(2, (k) => x && p.set(k, x)),
+    (_p, _x, n) => {
+      if (!n.lt(4)) throw new Error('too many');
+    },
     layer.wrong.bind(layer),
     (p, x, n, flag) => layer.wrong(p, x, n, flag),
     (p, x, n, flag) => layer.wrong.call(layer, p, x, n, flag),
@@ -261,7 +264,13 @@ export const wrong = {
     },
   ],
   'A pointer has no elements': [(p) => Array.from(p)],
-  'no "value" to assign': [(_p, x) => Object.assign(variable('float32', 0), { value: x })],
+  'assigns a property': [
+    (p, x) => {
+      const sum = variable('float32', 0);
+      sum.value = x;
+      p.set(0, sum);
+    },
+  ],
   'never uses the result of this lt': [
     (p, _x, n) => {
       const conditions = new Map([['small', n.lt(4)]]);
@@ -298,6 +307,8 @@ export const correct = [
   },
   (p, x) => p.set(0, typeof x === 'number' && x === 0 ? 1 : x),
   (p, x) => {
+    if (!p || !x) throw new Error('missing');
+    for (const each of [x, p.at(0)].filter(Boolean)) p.set(0, each);
     required(x);
     stored(p, x);
     p.atomicAdd(1, power(x, 3));
@@ -328,7 +339,7 @@ export const correct = [
     const isInside = n.lt(4);
     const unneeded = x.mul(2);
     if (options.isChecked) when(isInside, () => p.set(1, unneeded));
-    p.set(addWithCarry(n, n).sum, x);
+    p.set(addWithCarry(n, n).sum.add(Object.keys(options).length), x);
   },
   (p, x, n, flag) => {
     let scratch;
