@@ -185,6 +185,15 @@ const refuseIndex = (key: string | symbol): void => {
   if (typeof key === 'symbol' || !/^-?\d/.test(key)) return;
   throw traceError('A pointer cannot be indexed with brackets.', `Write p.at(${key}), or p.set(${key}, value).`);
 };
+// `k < p.length` would be false, and `Array.from(p)` empty.
+const sizeKeys: readonly (string | symbol)[] = ['length', 'size', 'byteLength', Symbol.iterator];
+const refuseSize = (key: string | symbol): void => {
+  if (!sizeKeys.includes(key)) return;
+  throw traceError(
+    `A pointer has no ${typeof key === 'string' ? key : 'elements to iterate over'}: it is only an address.`,
+    "Pass the count as a parameter, such as a 'uint32', and loop with range(count, (i) => ...).",
+  );
+};
 Object.setPrototypeOf(
   ConstPointer.prototype,
   new Proxy(
@@ -192,6 +201,7 @@ Object.setPrototypeOf(
     {
       get(target, key, receiver) {
         refuseIndex(key);
+        refuseSize(key);
         return Reflect.get(target, key, receiver);
       },
       set(target, key, value, receiver) {
