@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import type { DevicePointer } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
+import { showContents } from './contents.ts';
 import type { Context } from './context.ts';
 import { copy, fill, overlapping } from './device-copy.ts';
 import { DeviceMemory } from './device-memory.ts';
@@ -184,7 +185,7 @@ export class DeviceBuffer<D extends DType = DType> extends DeviceMemory<D> {
   }
 
   /** @internal */
-  override showContents(): string {
+  override [showContents](): string {
     const shown = inspect(this.subarray(0, maxShownLength).dataSync(), {
       breakLength: Number.POSITIVE_INFINITY,
       compact: true,

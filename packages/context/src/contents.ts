@@ -1,9 +1,11 @@
 // What code that walks an object's own properties finds in a public object: `assert`, deep equality and `structuredClone`. None
 // of them calls `inspect.custom`, and the internals that they would otherwise reach are a graph large enough to abort V8.
 
-/** What can say what it holds. */
-export interface Showable {
-  showContents(): string;
+/** The key of the method by which a public object says what it holds. */
+export const showContents: unique symbol = Symbol('showContents');
+
+interface Showable {
+  [showContents](): string;
 }
 
 // `structuredClone` and `postMessage` refuse a symbol, and quote it in their error.
@@ -27,7 +29,7 @@ export class Contents {
   /** `assert` prints this beside the name of the class. */
   get [Symbol.toStringTag](): string {
     try {
-      return this.#owner.showContents();
+      return this.#owner[showContents]();
     } catch (error) {
       return (error as Error).message.split('\n')[0] as string;
     }

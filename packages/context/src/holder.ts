@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { cudaError } from '@cu/driver/internal';
-import { Contents } from './contents.ts';
+import { Contents, showContents } from './contents.ts';
 import { invalid, notConstructible } from './invalid.ts';
 import { answerRequests } from './memory-requests.ts';
 import { collectIfDue } from './pacing.ts';
@@ -123,7 +123,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
   }
 
   /** @internal What a failed assertion shows of it. */
-  showContents(): string {
+  [showContents](): string {
     return inspect(this);
   }
 

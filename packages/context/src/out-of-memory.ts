@@ -19,6 +19,8 @@ export interface ReclaimOptions {
   readonly codes?: readonly CudaErrorCode[];
   /** Frees what the caller keeps for reuse, if collecting garbage was not enough. */
   readonly clearCache?: () => void;
+  /** Whether the call uses memory that the program may have dropped, so that this thread's garbage must stay. */
+  readonly usesGarbage?: boolean;
 }
 
 const exhaustedCodes: readonly CudaErrorCode[] = ['CUDA_ERROR_OUT_OF_MEMORY', 'CU_TOO_MANY_RESOURCES'];
@@ -82,5 +84,6 @@ function remedies(cu: Backend, device: number, options: ReclaimOptions | undefin
     });
     return hadUnused;
   };
-  return [collect, emptyPools, () => askOtherThreads(contextsOn(cu, device))];
+  // A thread that waits for others answers their requests, and so collects too.
+  return options?.usesGarbage ? [emptyPools] : [collect, emptyPools, () => askOtherThreads(contextsOn(cu, device))];
 }

@@ -1,7 +1,7 @@
 // One failure rejects many of a queue's promises, and `done()` may be awaited long after it. So those promises count as
 // handled, and the failure becomes one unhandled rejection when the program can no longer be expected to ask for it.
 
-import { setImmediate } from 'node:timers';
+import { nextTurn } from '@cu/driver/internal';
 
 /** A failure that the program has not been given. */
 interface Report {
@@ -23,7 +23,7 @@ function raise(report: Report): void {
 
 /** The turn lets an `await` that is about to happen hear of the failure first. */
 function raiseSoon(report: Report): void {
-  setImmediate(raise, report);
+  nextTurn().then(() => raise(report));
 }
 
 function raiseAll(): void {

@@ -1,7 +1,7 @@
-import { setImmediate } from 'node:timers/promises';
 import { isPromise } from 'node:util/types';
 import type { Stream } from '@cu/context';
 import { shareOf, type Timeline } from '@cu/context/internal';
+import { nextTurn, now } from '@cu/driver/internal';
 import { Alarm } from './alarm.ts';
 import { currentHost } from './deadlock.ts';
 import { Item, type Work } from './item.ts';
@@ -125,7 +125,7 @@ export class Line {
   }
 
   nextTurn(): Promise<void> {
-    this.#nextTurn ??= setImmediate().then(() => {
+    this.#nextTurn ??= nextTurn().then(() => {
       this.#nextTurn = undefined;
       this.#startedThisTurn = 0;
     });
@@ -163,7 +163,7 @@ export class Line {
       if (!this.#first) break;
 
       // A simulated run must not depend on the clock.
-      const nowMs = this.timeline.context.ownsTime ? 0 : performance.now();
+      const nowMs = this.timeline.context.ownsTime ? 0 : now();
       endMs ??= nowMs + maxTurnMs;
       if (this.isTurnUsedUp || nowMs > endMs) {
         this.#pause();

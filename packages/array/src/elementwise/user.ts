@@ -3,6 +3,7 @@
 import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import { type AnyValue, checked, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
+import { checkNoExtra } from '../arguments.ts';
 import { constantElement, dtypeOfElement, type Element, isElement, mapParts, type ValueOf } from '../device/element.ts';
 import { checkDType, type DType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -71,7 +72,8 @@ export function elementwise<D extends DType>(
   expression: string,
   options: ExpressionOptions<D>,
 ): (...args: Operand[] | [...Operand[], OutOptions<NDArray<D>>]) => NDArray<D>;
-export function elementwise(source: unknown, options?: unknown): unknown {
+export function elementwise(source: unknown, options?: unknown, ...extra: []): unknown {
+  checkNoExtra('cu.elementwise', extra);
   const definition = typeof source === 'string' ? fromCuda(source, options) : fromFunction(source, options);
   const apply = operator(operationOf(definition));
   return (...operands: unknown[]) => {

@@ -2,7 +2,7 @@
 
 import { checkFlag, invalid, requireOptions } from '@cu/context/internal';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
-import { libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
+import { checked, libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
 import {
   constantElement,
   dtypeOfElement,
@@ -85,7 +85,8 @@ let definitionCount = 0;
 /** Checks a definition, which may also have `moreKeys`, and traces its functions once so that mistakes show now. */
 export function define(call: string, definition: unknown, ...moreKeys: string[]): Defined {
   requireOptions(call, definition, [...keys, ...moreKeys]);
-  const { dtype, identity, inputs: listed = [dtype], index = false, map, combine, finish } = definition as Loose;
+  const { dtype, identity, inputs: listed = [dtype], index = false } = definition as Loose;
+  const [map, combine, finish] = functionNames.map((name) => functionOf(call, name, (definition as Loose)[name]));
   const fieldNames = typeof dtype === 'object' && dtype !== null ? Object.keys(dtype) : undefined;
   if (fieldNames?.length === 0 || Array.isArray(dtype)) throw invalid(call, 'a dtype, or some by name', dtype);
   const fields = dtypesOf(call, apart(call, 'dtype', fieldNames, dtype));
@@ -96,18 +97,13 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   const inputs = dtypesOf(call, listed);
   checkFlag(call, 'index', index);
   if (!map && (inputs.length > 1 || inputs[0] !== dtype)) throw invalid(call, '"map", for these "inputs"', listed);
-  for (const [name, fn] of Object.entries({ map, combine, finish })) {
-    if (typeof fn !== 'function' && (fn !== undefined || name === 'combine')) {
-      throw invalid(call, `a function for "${name}"`, fn);
-    }
-  }
   const constants = apart(call, 'identity', fieldNames, identity).map((item, at) => {
     const [type, field] = [typeOfItem(item), fields[at] as DType];
     if (!type || promote(field, type) !== field) throw invalid(call, `a value of ${field} for "identity"`, item);
     return scalarArguments(call, [field], [item as Item]) as number[];
   });
 
-  const checked = (source: string, make: () => unknown): Element[] =>
+  const traced = (source: string, make: () => unknown): Element[] =>
     apart(call, source, fieldNames, strictly(make)).map((value, at) =>
       asElement(`${call}'s ${source}`, fields[at] as DType, value),
     );
@@ -115,9 +111,9 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     identity: () =>
       constants.map((parts, at) => elementOf(parts.map((part) => constant(partType(fields[at] as DType), part)))),
     map: (elements: readonly Element[], position?: Value<'int64'>) =>
-      map ? checked('map', () => map(...elements, ...(index ? [position] : []))) : [...elements],
+      map ? traced('map', () => map(...elements, ...(index ? [position] : []))) : [...elements],
     combine: (a: readonly Element[], b: readonly Element[]) =>
-      checked('combine', () => combine?.(together(fieldNames, a), together(fieldNames, b))),
+      traced('combine', () => combine?.(together(fieldNames, a), together(fieldNames, b))),
   };
   const finished = (total: readonly Element[]): unknown => strictly(() => finish?.(together(fieldNames, total)));
 
@@ -186,4 +182,15 @@ function asElement(call: string, dtype: DType, value: unknown): Element {
   const { re, im } = Object(value);
   const parts = partCount(dtype) === 1 ? [value] : [re, im];
   return elementOf(parts.map((part) => valueFrom(call, partType(dtype), part)));
+}
+
+const functionNames = ['map', 'combine', 'finish'] as const;
+
+type UserFunction = (...args: unknown[]) => unknown;
+
+/** One of a definition's functions, with the checks that a user's kernel has. Only `combine` is needed. */
+function functionOf(call: string, name: (typeof functionNames)[number], fn: unknown): UserFunction | undefined {
+  if (typeof fn === 'function') return checked(`${call}'s ${name}`, fn as UserFunction);
+  if (fn === undefined && name !== 'combine') return undefined;
+  throw invalid(call, `a function for "${name}"`, fn);
 }

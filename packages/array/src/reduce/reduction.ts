@@ -1,6 +1,7 @@
 // The user's own reductions.
 
 import { checkOptions } from '@cu/context/internal';
+import { checkNoExtra } from '../arguments.ts';
 import type { DType } from '../dtype.ts';
 import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
 import { Expression } from '../elementwise/term.ts';
@@ -9,7 +10,6 @@ import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes } from '../layout.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
-import { withCheckedFunctions } from './checked-functions.ts';
 import { closingWith, commonKeys } from './closings.ts';
 import {
   type Accumulator,
@@ -52,8 +52,9 @@ export function reduction<
   const F extends Fields,
   const I extends readonly DType[] = readonly [F & DType],
   R = Accumulator<F>,
->(definition: Definition<F, I, R>): Reduction<I, Results<R>> {
-  const defined = define(call, withCheckedFunctions(call, definition));
+>(definition: Definition<F, I, R>, ...extra: []): Reduction<I, Results<R>> {
+  checkNoExtra(call, extra);
+  const defined = define(call, definition);
   const { key, inputs: types, outputs, names, usesIndex } = defined;
   const reducer: Reducer = {
     inputs: types,

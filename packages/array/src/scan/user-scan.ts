@@ -1,12 +1,12 @@
 // The user's own scans.
 
 import { checkFlag, checkOptions } from '@cu/context/internal';
+import { checkNoExtra } from '../arguments.ts';
 import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../device/element.ts';
 import type { DType } from '../dtype.ts';
 import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { placeOf } from '../place.ts';
-import { withCheckedFunctions } from '../reduce/checked-functions.ts';
 import {
   type Accumulator,
   apart,
@@ -50,8 +50,9 @@ export function scan<
   const F extends Fields,
   const I extends readonly DType[] = readonly [F & DType],
   R = Accumulator<F>,
->(definition: Definition<F, I, R> & Exclusion): Scan<I, Results<R>> {
-  const defined = define(call, withCheckedFunctions(call, definition), 'exclusive');
+>(definition: Definition<F, I, R> & Exclusion, ...extra: []): Scan<I, Results<R>> {
+  checkNoExtra(call, extra);
+  const defined = define(call, definition, 'exclusive');
   const { exclusive = false } = definition;
   checkFlag(call, 'exclusive', exclusive);
   const { inputs: types, names } = defined;

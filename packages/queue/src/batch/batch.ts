@@ -104,11 +104,11 @@ export class Batch implements Disposable {
     const known = member.knownShape(options);
     if (!known) checkSize(options);
     member.packer.pack(args);
-    const isLocal = this.#checkBuffers(member, args);
+    const canWait = this.#checkBuffers(member, args);
     const shape = known ?? member.newShape('batch.add', options);
     if (shape.isEmpty) return;
 
-    if (shape.isOrdinary && isLocal) dispatcher.push(shape, args);
+    if (shape.isOrdinary && canWait) dispatcher.push(shape, args);
     // This is also how a size that breaks a limit gets the driver's own refusal.
     else member.launcher.launchOn(dispatcher.direct(), options, args);
   }
@@ -124,17 +124,20 @@ export class Batch implements Disposable {
     return member;
   }
 
-  /** Returns whether all are of the batch's context. Another could end, or take its grant back, while a launch waits. */
+  /**
+   * Returns whether the launch can wait in the backlog. Another context could end meanwhile, or take its grant back. And only
+   * a launch of its own passes taints on.
+   */
   #checkBuffers({ launcher }: Member, args: readonly unknown[]): boolean {
     const { context } = this.#dispatcher;
-    let isLocal = true;
+    let canWait = true;
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (!span) continue;
       launcher.checkBuffer(index, args[index] as DeviceBuffer, context);
-      isLocal &&= span.allocation.context.is(context);
+      canWait &&= span.allocation.context.is(context) && !span.allocation.memoryBehind(span).allocation.taints;
     }
-    return isLocal;
+    return canWait;
   }
 }
 

@@ -14,9 +14,10 @@ import {
   Timeline,
   thread,
   type UnfinishedCopy,
+  withReclaim,
 } from '@cu/context/internal';
 import { CudaError, type StreamHandle } from '@cu/driver';
-import { internals } from '@cu/driver/internal';
+import { internals, nextTurn, now } from '@cu/driver/internal';
 import type { Geometry } from '@cu/module/internal';
 import { Alarm } from '../alarm.ts';
 import { Backlog, maxLaunches } from './backlog.ts';
@@ -64,7 +65,9 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   static create(context: ContextState): Dispatcher {
-    const { row, timeline } = context.within(() => Timeline.create(context, { blocking: false }));
+    const { row, timeline } = withReclaim(context, () =>
+      context.within(() => Timeline.create(context, { blocking: false })),
+    );
     return new Dispatcher(row, timeline);
   }
 
@@ -110,7 +113,8 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     try {
       this.#earlier.wait();
       orderAfterMemory(timeline);
-      this.#graphs.launch(backlog, timeline, this.#chainCount());
+      const chainCount = this.#chainCount();
+      withReclaim(context, () => this.#graphs.launch(backlog, timeline, chainCount), { usesGarbage: true });
       this.#noteSent(backlog.count);
     } catch (error) {
       this.#failure ??= { error, alarm: new Alarm() };
@@ -212,10 +216,10 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     // A context's end waits for its work, and cannot see this.
     if (!lease(context)) throw context.ended();
     context.unfinished.add(this);
-    this.#waitingSince = performance.now();
+    this.#waitingSince = now();
     if (this.#isTurnComing) return;
     this.#isTurnComing = true;
-    setImmediate(() => void this.#sendWhenWanted());
+    nextTurn().then(() => this.#sendWhenWanted());
   }
 
   /** Graphs run one after another. So while the device has two, a trickle does better to gather and run side by side. */
@@ -230,7 +234,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   #isOverdue(): boolean {
-    if (this.context.ownsTime || performance.now() - this.#waitingSince < patienceMs) return false;
+    if (this.context.ownsTime || now() - this.#waitingSince < patienceMs) return false;
     return this.#endBeforeLast?.query() ?? true;
   }
 
