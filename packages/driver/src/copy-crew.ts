@@ -7,8 +7,8 @@ import { libc } from './native.ts';
 
 const blockBytes = 256 << 10;
 const crewSize = Math.min(3, availableParallelism() - 1);
-/** A Worker of the first crew that has had nothing to do for this long ends. */
-const firstIdleMs = 5000;
+/** A Worker that has had nothing to do for this long ends. */
+const idleMs = 5000;
 /** How long a Worker stays awake for the next chunk, since waking it takes as long as copying a few blocks. */
 const alertMs = 0.5;
 /** A block that takes this long was taken by a Worker that has died. */
@@ -16,16 +16,10 @@ const lostMs = 5000;
 
 const counts = { untaken: 0, uncopied: 1, crew: 2 };
 
-/** What a Worker of the crew is started with. */
-export interface CrewOrders {
-  readonly memory: SharedArrayBuffer;
-  readonly idleMs: number;
-}
-
 /** Without the Worker a copy is only slower, so its failures pass. */
-function startCopier(orders: CrewOrders): void {
+function startCopier(memory: SharedArrayBuffer): void {
   try {
-    startHelper('#copy-worker', {}, orders)
+    startHelper('#copy-worker', {}, memory)
       .on('error', () => {})
       .unref();
   } catch {}
@@ -37,7 +31,6 @@ export class CopyBoard {
   readonly #counts: Int32Array;
   readonly #job: Float64Array;
   readonly #memcpy = libc().memcpyAt;
-  #startedCount = 0;
 
   constructor(memory: SharedArrayBuffer = new SharedArrayBuffer(40)) {
     this.memory = memory;
@@ -46,11 +39,10 @@ export class CopyBoard {
   }
 
   /** Starts Workers until there is a full crew. */
-  muster(start: (orders: CrewOrders) => void = startCopier): void {
+  muster(): void {
     while (Atomics.load(this.#counts, counts.crew) < crewSize) {
       Atomics.add(this.#counts, counts.crew, 1);
-      // koffi keeps some memory of every thread for good, so each crew waits twice as long as the last, and crews are few.
-      start({ memory: this.memory, idleMs: firstIdleMs * 2 ** Math.floor(this.#startedCount++ / crewSize) });
+      startCopier(this.memory);
     }
   }
 
@@ -72,7 +64,7 @@ export class CopyBoard {
   }
 
   /** A Worker's whole life. */
-  serve(idleMs: number): void {
+  serve(): void {
     while (Atomics.wait(this.#counts, counts.untaken, 0, idleMs) !== 'timed-out') {
       for (let until = performance.now() + alertMs; performance.now() < until; ) {
         if (this.#takeBlocks()) until = performance.now() + alertMs;

@@ -1,5 +1,4 @@
-import { CopyBoard, type CrewOrders } from './copy-crew.ts';
-import { setUpHelper } from './helper.ts';
+import { workerData } from 'node:worker_threads';
+import { CopyBoard } from './copy-crew.ts';
 
-const { board, idleMs } = setUpHelper(({ memory, idleMs }: CrewOrders) => ({ board: new CopyBoard(memory), idleMs }));
-board.serve(idleMs);
+new CopyBoard(workerData).serve();

@@ -1,6 +1,5 @@
 import { randomFillSync } from 'node:crypto';
 import { once } from 'node:events';
-import { availableParallelism } from 'node:os';
 import { describe, expect, test } from 'vitest';
 import { CopyBoard } from './copy-crew.ts';
 import { startHelper } from './helper.ts';
@@ -38,7 +37,7 @@ test('more copies at once than koffi has async calls all finish', async () => {
 
 test('copies that follow one another closely are exact while Workers take blocks of them', async () => {
   const board = new CopyBoard();
-  const crew = [0, 1].map(() => startHelper('#copy-worker', {}, { memory: board.memory, idleMs: 5000 }));
+  const crew = [0, 1].map(() => startHelper('#copy-worker', {}, board.memory));
   try {
     await Promise.all(crew.map((worker) => once(worker, 'online')));
     const copy = (to: Uint8Array, from: Uint8Array) => board.copy(hostAddress(to), hostAddress(from), from.length);
@@ -49,17 +48,4 @@ test('copies that follow one another closely are exact while Workers take blocks
   } finally {
     await Promise.all(crew.map((worker) => worker.terminate()));
   }
-});
-
-test.runIf(availableParallelism() > 1)('a large copy every minute for a day starts only five crews', () => {
-  const board = new CopyBoard();
-  let crewCount = 0;
-  for (let minute = 0; minute < 24 * 60; minute++) {
-    const idleMs: number[] = [];
-    board.muster((orders) => idleMs.push(orders.idleMs));
-    if (idleMs.length > 0) crewCount++;
-    // Serving with no patience ends a Worker's part at once.
-    for (const ms of idleMs) if (ms < 60_000) board.serve(0);
-  }
-  expect(crewCount).toBe(5);
 });

@@ -1,8 +1,8 @@
 // The one place that knows where NVIDIA's libraries are installed.
 
 import { readdirSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { posix, win32 } from 'node:path';
+import { environment, homeFolder } from './environment.ts';
 
 /** The file names of a library: its name on Windows, and the major versions to ask the system's loader for. */
 const libraries = {
@@ -20,7 +20,7 @@ export type LibraryName = keyof typeof libraries;
 export interface Host {
   readonly platform: NodeJS.Platform;
   readonly env: Readonly<Record<string, string | undefined>>;
-  readonly home: string;
+  readonly home: string | undefined;
   /** The names in a folder, or `undefined` if it is not one. */
   list(folder: string): readonly string[] | undefined;
 }
@@ -39,7 +39,8 @@ export function overrideVariable(name: LibraryName): string {
 }
 
 /** Lists the places that may hold a library. */
-export function searchLibrary(name: LibraryName, host: Host = thisHost()): LibrarySearch {
+export function searchLibrary(name: LibraryName, given: Host = thisHost()): LibrarySearch {
+  const host = { ...given, env: environment(given.platform, given.env) };
   const { join } = pathsOf(host);
   const filesIn = (folders: readonly string[], pattern: RegExp): string[] =>
     folders.flatMap((folder) => newestFirst(host, folder, pattern).map((file) => join(folder, file)));
@@ -67,11 +68,11 @@ export function searchLibrary(name: LibraryName, host: Host = thisHost()): Libra
 /** The folders that the environment asks for, which come before the system's. */
 function chosenFolders(host: Host): string[] {
   const { join, delimiter } = pathsOf(host);
-  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX, VIRTUAL_ENV, LD_LIBRARY_PATH, PATH, SystemRoot } = host.env;
+  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX, VIRTUAL_ENV, LD_LIBRARY_PATH, PATH, SYSTEMROOT } = host.env;
   const windows = host.platform === 'win32';
   return [
     // Under WSL only the Windows driver's libcuda works, though packages often install a Linux one as well.
-    windows ? join(SystemRoot ?? 'C:\\Windows', 'System32') : '/usr/lib/wsl/lib',
+    windows ? join(SYSTEMROOT ?? 'C:\\Windows', 'System32') : '/usr/lib/wsl/lib',
     ...present((windows ? PATH : LD_LIBRARY_PATH)?.split(delimiter) ?? []),
     ...present([CUDA_HOME, CUDA_PATH, CONDA_PREFIX]).flatMap((root) => toolkitFolders(host, root)),
     ...present([VIRTUAL_ENV, CONDA_PREFIX]).flatMap((root) => pipFolders(host, root)),
@@ -80,7 +81,7 @@ function chosenFolders(host: Host): string[] {
 
 function systemFolders(host: Host): string[] {
   if (host.platform === 'win32') {
-    const root = win32.join(host.env.ProgramFiles ?? 'C:\\Program Files', 'NVIDIA GPU Computing Toolkit', 'CUDA');
+    const root = win32.join(host.env.PROGRAMFILES ?? 'C:\\Program Files', 'NVIDIA GPU Computing Toolkit', 'CUDA');
     return subfolders(host, root, /^v\d/).flatMap((toolkit) => toolkitFolders(host, toolkit));
   }
   const toolkits = ['/usr/local/cuda', ...subfolders(host, '/usr/local', /^cuda-\d/), '/opt/cuda'];
@@ -88,7 +89,7 @@ function systemFolders(host: Host): string[] {
     ...subfolders(host, '/usr/lib', /-linux-gnu$/),
     ...['/usr/lib64', '/usr/lib', '/usr/local/nvidia/lib64', '/run/opengl-driver/lib'],
     ...toolkits.flatMap((toolkit) => toolkitFolders(host, toolkit)),
-    ...[posix.join(host.home, '.local'), '/usr/local'].flatMap((root) => pipFolders(host, root)),
+    ...present([host.home && posix.join(host.home, '.local'), '/usr/local']).flatMap((root) => pipFolders(host, root)),
   ];
 }
 
@@ -142,5 +143,5 @@ function thisHost(): Host {
     }
     return listed.get(folder);
   };
-  return { platform: process.platform, env: process.env, home: homedir(), list };
+  return { platform: process.platform, env: process.env, home: homeFolder(), list };
 }

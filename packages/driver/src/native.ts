@@ -1,19 +1,52 @@
 import { createRequire } from 'node:module';
 import type * as Koffi from 'koffi';
-import { checkMappings } from './mappings.ts';
+import { uninterrupted } from './termination.ts';
 
 /** A native library that has been opened. */
-export type NativeLibrary = Koffi.LibraryHandle;
+export type NativeLibrary = Pick<Koffi.LibraryHandle, 'func'>;
 
-let loaded: typeof Koffi | undefined;
+/** The functions of koffi that a thread can be stopped in. */
+const interruptible = ['address', 'view', 'alloc', 'free', 'decode'] as const;
+/** Those in which that would abort the process. So it would in `load`, and in a library's `func`. */
+const fragile = ['array', 'config', 'struct', 'type'] as const;
 
-/** koffi, loaded on first use. Its settings and type names are left alone, because the program may use it too. */
-export function koffi(): typeof Koffi {
-  if (!loaded) {
-    checkMappings();
-    loaded = createRequire(import.meta.url)('koffi') as typeof Koffi;
-  }
+/** The part of koffi that these packages use. A thread may be terminated at any moment while it uses this. */
+export interface SafeKoffi extends Pick<typeof Koffi, (typeof interruptible | typeof fragile)[number]> {
+  load(path: string | null): NativeLibrary;
+}
+
+type AnyFunction = (...args: unknown[]) => unknown;
+
+let loaded: SafeKoffi | undefined;
+
+/** koffi, loaded on first use. Its exports, settings and type names are left alone, because the program may use it too. */
+export function koffi(): SafeKoffi {
+  loaded ??= loadKoffi();
   return loaded;
+}
+
+function loadKoffi(): SafeKoffi {
+  const raw = uninterrupted(() => createRequire(import.meta.url)('koffi') as typeof Koffi);
+  return Object.fromEntries([
+    ...interruptible.map((name) => [name, raw[name]]),
+    ...fragile.map((name) => [name, guarded(raw[name] as AnyFunction)]),
+    ['load', (path: string | null) => guardedLibrary(uninterrupted(() => raw.load(path)))],
+  ]);
+}
+
+function guarded(native: AnyFunction): AnyFunction {
+  return (...args) => uninterrupted(() => native(...args));
+}
+
+function guardedLibrary(library: Koffi.LibraryHandle): NativeLibrary {
+  const bind = guarded(library.func.bind(library) as AnyFunction);
+  const func: AnyFunction = (...declaration) => {
+    const native = bind(...declaration) as AnyFunction;
+    // Plain types are given by name. A call that passes only those is safe, and pays nothing.
+    const passesStruct = declaration.flat().some((type) => typeof type === 'object');
+    return passesStruct ? guarded(native) : native;
+  };
+  return { func } as NativeLibrary;
 }
 
 /** The address of a typed array's first byte. It stays good for as long as the array's buffer does. */
@@ -43,10 +76,7 @@ type Libc = { readonly [Name in keyof typeof libcPrototypes]: NativeFunction };
 
 let boundLibc: Libc | undefined;
 
-/**
- * The functions of the C library that we use. koffi aborts the process if a Worker is terminated while it loads or
- * binds a function, so all are bound at once, in the thread's first use of CUDA.
- */
+/** The functions of the C library that we use. */
 export function libc(): Libc {
   if (!boundLibc) {
     const library = koffi().load(process.platform === 'win32' ? 'msvcrt.dll' : null);

@@ -1,11 +1,10 @@
 import { parentPort } from 'node:worker_threads';
 import { libcuda } from './choice.ts';
 import type { CudaError } from './error.ts';
-import { setUpHelper } from './helper.ts';
 import type { Method } from './libcuda/binding.ts';
 import { countCall, type OffThreadAnswer, type OffThreadCall } from './libcuda/off-thread.ts';
 
-const cu = setUpHelper(libcuda);
+const cu = libcuda();
 
 function answer({ context, name, args }: OffThreadCall): OffThreadAnswer {
   try {

@@ -1,33 +1,43 @@
-// koffi aborts the process if a Worker is terminated while it loads, or binds a function.
+// Left to itself, koffi aborts the process in each of these.
 
-import { runProgram } from '@cu/testing';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { startHelper } from '../src/helper.ts';
-import { buildFake, missingForFakes } from './fakes/build.ts';
-import { describeUnless } from './tools.ts';
+import { runProgram, thorough } from '@cu/testing';
+import { describe, expect, test } from 'vitest';
 
-describeUnless(missingForFakes, 'with a driver installed', () => {
-  test("nothing is bound after a thread's first use of CUDA", async () => {
-    const program = new URL('programs/late-binding.mjs', import.meta.url);
-    const { stdout, stderr } = await runProgram(program, {
-      env: { CU_CUDA_LIBRARY: buildFake('minimal.c') },
-      simulated: false,
-    });
+const program = new URL('programs/stop-threads.mjs', import.meta.url);
 
-    expect(stderr).toBe('');
-    expect(JSON.parse(stdout)).toEqual({ isWatching: true, late: [] });
+async function outputOf(way: string, count = thorough ? 15 : 4): Promise<string> {
+  const { stdout, ...end } = await runProgram(program, { args: [way, String(count)], simulated: false });
+  expect(end).toEqual({ exitCode: 0, signal: null, stderr: '' });
+  return stdout.trim();
+}
+
+describe.skipIf(process.platform === 'win32')('the process ends cleanly', () => {
+  test.each([
+    'while it binds functions',
+    'while it makes types',
+    'while it passes structs',
+    'while its own Worker binds',
+    'while its own Worker binds, though it has not imported the package',
+  ])('when a Worker is terminated %s', async (way) => {
+    expect(await outputOf(way)).toBe('1');
   });
-});
 
-test("a thread's exit waits until its helpers have started", async () => {
-  const others = process.listeners('exit');
-  const helper = startHelper('#copy-worker', {}, { memory: new SharedArrayBuffer(40), idleMs: 5000 });
-  const wait = vi.spyOn(Atomics, 'wait');
-  onTestFinished(() => wait.mockRestore());
+  test.each(['terminates its Worker', 'runs out of work', 'calls exit'])(
+    'when a Worker whose own Worker is binding %s',
+    async (way) => {
+      expect(await outputOf(way)).toBe('0');
+    },
+  );
 
-  for (const listener of process.listeners('exit')) if (!others.includes(listener)) listener(0);
+  test('when the main thread exits while Workers bind', async () => {
+    expect(await outputOf('main thread exits')).toBe('');
+  });
 
-  expect(wait.mock.results.map(({ value }) => value)).toEqual([expect.stringMatching(/^(ok|not-equal)$/)]);
-  await helper.terminate();
-  expect(process.listeners('exit')).toEqual(others);
+  test('when a thread terminates one Worker, and then blocks until another has bound', async () => {
+    expect(await outputOf('another binds meanwhile')).toBe('1');
+  });
+
+  test("when an 'exit' listener waits for a Worker that has yet to bind", async () => {
+    expect(await outputOf('an exit listener needs a Worker')).toBe('bound');
+  });
 });

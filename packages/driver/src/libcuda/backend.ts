@@ -82,7 +82,6 @@ export function openLibcuda(shared: SharedState): Backend {
   return backend;
 }
 
-/** They are bound with the rest, since koffi aborts the process if a Worker is terminated while it binds a function. */
 function bindShortcuts(driver: OpenLibrary): Required<Pick<BackendInternals, 'prepareLaunch' | 'setKernelNode'>> {
   return {
     prepareLaunch: bindPrepareLaunch(launchNatives(driver)),
