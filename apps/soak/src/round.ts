@@ -8,6 +8,7 @@ import { Custody } from './custody.ts';
 import type { Dice } from './dice.ts';
 import { fail } from './fail.ts';
 import { inject, isInjected } from './injection.ts';
+import { chooseMoment } from './moment.ts';
 import {
   type FromWorker,
   type Hazards,
@@ -83,7 +84,7 @@ export class Round {
       tally,
       contextsLeft: this.#contextsLeft,
     };
-    seat.reset();
+    seat.unshield();
     const worker = new Worker(new URL('worker.js', import.meta.url), { workerData: orders });
     const name = `Worker ${worker.threadId}`;
     seat.announce(`${name}: starting`);
@@ -91,13 +92,9 @@ export class Round {
     worker.on('message', (message) => this.#hear(worker, message));
     worker.on('error', (error) => error.message === partingWords || fail(name, error));
 
-    const startBeats = seat.beats;
     const isDoomed = this.#hazards.terminations && !dice.oneIn(3);
-    const fatalBeats = startBeats + dice.below(orders.moveCount);
-    // It goes by the Worker's progress, so that a busy machine does not terminate them all at their start.
-    const reaper = isDoomed
-      ? setInterval(() => seat.beats > fatalBeats && this.#terminate(worker, seat), 1)
-      : undefined;
+    const isDue = isDoomed && chooseMoment(dice, seat, orders.moveCount);
+    const reaper = isDue ? setInterval(() => isDue() && this.#terminate(worker, seat), 1) : undefined;
     await new Promise((resolve) => worker.on('exit', resolve));
     clearInterval(reaper);
     this.#listeners.delete(worker);

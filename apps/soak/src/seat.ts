@@ -32,11 +32,7 @@ export class Seat {
     return Atomics.load(this.#cells, cells.beats);
   }
 
-  /** Makes it ready for a new Worker, which is shielded until it calls `unshield`. */
-  reset(): void {
-    Atomics.store(this.#cells, cells.guard, guards.shielded);
-  }
-
+  /** Lets its Worker be terminated, or makes it ready for a new one. */
   unshield(): void {
     Atomics.store(this.#cells, cells.guard, guards.open);
   }

@@ -39,9 +39,8 @@ async function restock(): Promise<void> {
   if (stock.all('module').length === 0) await player.attempt('make module', moves['make module'].play);
 }
 
-// A thread's first use of CUDA loads koffi, which aborts the process if the thread is terminated meanwhile.
+seat.announce(`Worker ${threadId}: first use of CUDA`);
 Device.all();
-seat.unshield();
 
 while (movesLeft-- > 0) {
   await adoptParcels();

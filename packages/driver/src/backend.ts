@@ -33,6 +33,8 @@ export interface LibraryAccount {
   readonly path: string | null;
   /** If the backend lacks it, why and what to do, as lines of a message. */
   readonly whyNot: readonly string[];
+  /** If the copy runs on only some of the devices, the oldest architecture that it runs on, as in 75 for sm_75. */
+  readonly minArchitecture?: number;
 }
 
 /** What a Worker needs to reach a backend: `require(entry).connect(data)` returns it. */

@@ -2,7 +2,7 @@
 // core cannot keep up with the bus, so large copies are split among threads.
 
 import { CopyBoard } from './copy-crew.ts';
-import { hostAddress, libc, type NativeFunction } from './native.ts';
+import { hostAddress, hostPageBytes, libc, type NativeFunction } from './native.ts';
 
 /** Below this, handing work to another thread costs more than it saves. */
 const minPartBytes = 256 << 10;
@@ -12,7 +12,8 @@ const partCount = 4;
 /** koffi allows 256 async calls at once, and the program may want some. */
 const maxCallsInFlight = 64;
 
-const hugePageBytes = 2 << 20;
+/** No host's huge pages are so small that a shorter array is sure to hold one. */
+const minHugeBytes = 4 << 20;
 const MADV_HUGEPAGE = 14;
 
 let board: CopyBoard | undefined;
@@ -64,9 +65,11 @@ function offThread(native: NativeFunction, ...args: unknown[]): Promise<void> {
 
 /** Asks Linux for huge pages behind a new array that is about to be filled: small pages' faults cost more than the copy. */
 export function expectWrites(array: ArrayBufferView): void {
-  if (array.byteLength < 2 * hugePageBytes) return;
+  if (array.byteLength < minHugeBytes) return;
+  // A huge page takes the place of one page table, which is a page of 8-byte entries.
+  const hugePageBytes = hostPageBytes() ** 2 / 8;
   const address = hostAddress(array);
   const start = Math.ceil(address / hugePageBytes) * hugePageBytes;
   const end = Math.floor((address + array.byteLength) / hugePageBytes) * hugePageBytes;
-  libc().madvise?.(start, end - start, MADV_HUGEPAGE);
+  if (end > start) libc().madvise?.(start, end - start, MADV_HUGEPAGE);
 }

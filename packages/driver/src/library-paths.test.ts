@@ -77,6 +77,8 @@ describe('on Windows', () => {
     ['System32', 'cuda', 'C:\\Windows\\System32\\nvcuda.dll'],
     ['another system root', 'cuda', 'D:\\Win\\System32\\NVCUDA.DLL', { SystemRoot: 'D:\\Win' }],
     ['PATH', 'cublas', 'D:\\b\\cublas64_12.dll', { PATH: 'D:\\a;D:\\b' }],
+    ["a Worker's Path", 'cublas', 'D:\\b\\cublas64_12.dll', { Path: 'D:\\b' }],
+    ['an override in lower case', 'cublas', 'D:\\b\\cublas64_12.dll', { cu_cublas_library: 'D:\\b' }],
     ['a CUDA 12 toolkit', 'nvrtc', `${toolkits}\\v12.4\\bin\\nvrtc64_120_0.dll`],
     ['a CUDA 13 toolkit', 'nvrtc', `${toolkits}\\v13.0\\bin\\x64\\nvrtc64_130_0.dll`],
     ['CUDA_PATH', 'cufft', 'D:\\sdk\\bin\\cufft64_11.dll', { CUDA_PATH: 'D:\\sdk' }],

@@ -65,7 +65,13 @@ const libcPrototypes = {
   memcpy: 'void memcpy(void *, const void *, size_t)',
   memcpyAt: 'void memcpy(uintptr_t, uintptr_t, size_t)',
   memset: 'void memset(void *, int, size_t)',
-  ...(process.platform !== 'win32' && { dlopen: 'void *dlopen(const char *, int)' }),
+  getenv: 'const char *getenv(const char *)',
+  ...(process.platform === 'win32' && { putenv: 'int _putenv_s(const char *, const char *)' }),
+  ...(process.platform !== 'win32' && {
+    dlopen: 'void *dlopen(const char *, int)',
+    getpagesize: 'int getpagesize(void)',
+    setenv: 'int setenv(const char *, const char *, int)',
+  }),
   ...(process.platform === 'linux' && { madvise: 'int madvise(uintptr_t, size_t, int)' }),
 };
 
@@ -84,6 +90,11 @@ export function libc(): Libc {
     boundLibc = Object.fromEntries(entries) as Libc;
   }
   return boundLibc;
+}
+
+/** The size of the host's pages: 4 KiB on x64 and on Windows, and often 16 or 64 KiB on ARM. */
+export function hostPageBytes(): number {
+  return libc().getpagesize?.() ?? 4096;
 }
 
 const RTLD_NOW_NODELETE = 0x1002;

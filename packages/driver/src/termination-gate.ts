@@ -10,7 +10,7 @@ const maxInsideMs = 30_000;
 
 /** Node has had it since version 16, and the types of ES2023 lack it. */
 const { waitAsync } = Atomics as unknown as {
-  waitAsync(...args: Parameters<typeof Atomics.wait>): { value: string | Promise<string> };
+  waitAsync(array: Int32Array, index: number, value: number, timeoutMs: number): { value: string | Promise<string> };
 };
 
 /**

@@ -40,6 +40,12 @@ test('without libcuda, the error says where it looked and what to install', asyn
   );
 });
 
+test.skipIf(missingForFakes)('a user who has no home folder finds the driver', async () => {
+  const program = new URL('programs/homeless.mjs', import.meta.url);
+  const { stdout } = await runProgram(program, { env: onPath(working()), simulated: false });
+  expect(JSON.parse(stdout)).toEqual({ devices: 77 });
+});
+
 test.each([
   ['is not there', () => join(emptyFolder(), 'libcuda.so.1')],
   ['is no library', corrupt],

@@ -36,13 +36,35 @@ describeUnless(missingForFakes, 'a library', () => {
     const good = copyOf('cublas', cublasOf(12));
     vi.stubEnv('CU_CUBLAS_LIBRARY', '');
     vi.stubEnv('LD_LIBRARY_PATH', [tooNew, lacking, good].join(':'));
-    expect(findLibrary('cublas', 12040).path).toBe(join(good, 'libcublas.so.99'));
-    expect(findLibrary('cublas', 13000).path).toBe(join(tooNew, 'libcublas.so.99'));
+    expect(findLibrary('cublas', 12040, [90]).path).toBe(join(good, 'libcublas.so.99'));
+    expect(findLibrary('cublas', 13000, [90]).path).toBe(join(tooNew, 'libcublas.so.99'));
 
     vi.stubEnv('CU_CUBLAS_LIBRARY', tooNew);
-    const { methods, whyNot } = findLibrary('cublas', 12040);
+    const { methods, whyNot } = findLibrary('cublas', 12040, [90]);
     expect(methods).toBeNull();
     expect(whyNot.join('\n')).toMatch(/it is for CUDA 13, and the driver is for CUDA 12[\s\S]*Install/);
+  });
+
+  test.each([
+    ['cublas', cublasOf],
+    ['cufft', (cuda) => cublasOf(cuda - 1).replace('cublas', 'cufft')],
+  ])("of CUDA 13 gives way on Volta to CUDA 12's, or else is kept from it: %s", (name, sourceFor) => {
+    const [cuda13, cuda12] = [13, 12].map((cuda) => copyOf(name, sourceFor(cuda)));
+    const found = (...architectures) => findLibrary(name, 13000, architectures);
+    const [newer, older] = [cuda13, cuda12].map((folder) => join(folder, `lib${name}.so.99`));
+    vi.stubEnv(`CU_${name.toUpperCase()}_LIBRARY`, '');
+    vi.stubEnv('LD_LIBRARY_PATH', `${cuda13}:${cuda12}`);
+    expect([found(70), found(90, 72), found(75), found(61, 90)].map(({ path }) => path)).toEqual([
+      older,
+      older,
+      newer,
+      newer,
+    ]);
+
+    vi.stubEnv(`CU_${name.toUpperCase()}_LIBRARY`, cuda13);
+    expect(found(70).methods).toBeNull();
+    expect(found(70).whyNot.join()).toContain('it is for CUDA 13, which does not run on sm_70');
+    expect(found(70, 90)).toMatchObject({ path: newer, minArchitecture: 75 });
   });
 
   test("finds a companion beside it that the system's loader does not", () => {
@@ -50,7 +72,7 @@ describeUnless(missingForFakes, 'a library', () => {
     build(folder, 'libcompanion.so.1', 'int major(void) { return 12; }', '-Wl,-soname,libcompanion.so.1');
     copyOf('cublas', `int major(void); ${cublasOf('major()')}`, { folder, flags: ['-l:libcompanion.so.1'] });
     vi.stubEnv('CU_CUBLAS_LIBRARY', folder);
-    expect(findLibrary('cublas', 12000).whyNot).toEqual([]);
+    expect(findLibrary('cublas', 12000, [90]).whyNot).toEqual([]);
   });
 
   test('passes an id and a config, takes "in progress" for success, and explains a status', () => {
@@ -64,7 +86,7 @@ describeUnless(missingForFakes, 'a library', () => {
       int ncclGroupEnd(void) { return 99; }
       const char *ncclGetLastError(void *comm) { return "Duplicate GPU detected"; }`;
     vi.stubEnv('CU_NCCL_LIBRARY', copyOf('nccl', source));
-    const nccl = findLibrary('nccl', 12000).methods;
+    const nccl = findLibrary('nccl', 12000, [90]).methods;
     const id = nccl.ncclGetUniqueId();
     expect(nccl.ncclCommInitRankConfig(4, id, 3, ncclConfig({ blocking: false }))).toBe(41273);
     expect(() => nccl.ncclCommInitRankConfig(4, id, 3, ncclConfig({ blocking: true }))).toThrow(

@@ -1,6 +1,6 @@
 // The choice between NVIDIA's libraries and our kernels.
 
-import type { Place } from '@cu/array/internal';
+import { limitsOf, type Place } from '@cu/array/internal';
 import type { StreamOptions } from '@cu/context';
 import { invalid } from '@cu/context/internal';
 import type { Backend, LibraryApi } from '@cu/driver';
@@ -30,7 +30,7 @@ export function lastEngine(): Engine | undefined {
  */
 export function chooseLibrary<N extends LibraryName>(
   call: string,
-  { context }: Place,
+  place: Place,
   name: N,
   engine: Engine | undefined,
   obstacle?: string,
@@ -38,10 +38,19 @@ export function chooseLibrary<N extends LibraryName>(
   if (engine !== undefined && engine !== 'library' && engine !== 'kernels') {
     throw invalid(call, `'library' or 'kernels' for "engine"`, engine);
   }
-  const library = engine === 'kernels' || obstacle ? null : context.cu.library(name);
-  if (engine === 'library' && !library) throw obstacle ? unable(call, obstacle) : missing(call, context.cu, name);
+  const { cu } = place.context;
+  const why = engine === 'kernels' ? undefined : (obstacle ?? deviceObstacle(place, name));
+  const library = engine === 'kernels' || why ? null : cu.library(name);
+  if (engine === 'library' && !library) throw why ? unable(call, why) : missing(call, cu, name);
   last = library ? 'library' : 'kernels';
   return library;
+}
+
+/** Where old and new devices are mixed, the copy that was found may run only on the new ones. */
+function deviceObstacle(place: Place, name: LibraryName): string | undefined {
+  const { path, minArchitecture } = place.context.cu[internals].libraryAccount(name);
+  if (minArchitecture === undefined || limitsOf(place).architecture >= minArchitecture) return undefined;
+  return `${path} needs sm_${minArchitecture} or later, and the device is sm_${limitsOf(place).architecture}. CUDA 12's library runs on it.`;
 }
 
 const remedy = 'Leave out "engine", and the kernels of @cu/linalg do the work.';

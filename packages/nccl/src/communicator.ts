@@ -116,7 +116,7 @@ export class Communicator extends Owned<Rank> {
     if (!Number.isInteger(size) || size < 1 || size > maxSize)
       throw invalid(call, 'a number of ranks for "size"', size);
     const seat = { rank: checkRank(call, 'rank', options.rank, size), size, context: chosenContext(call, options) };
-    const [rank] = await joinRanks(call, [seat], new Deadline(call, options), () => id);
+    const [rank] = await joinRanks(call, [seat], new Deadline(call, options), id);
     return new Communicator(rank as Rank, 'kept');
   }
 

@@ -4,9 +4,10 @@ import { cleanUp, invalid, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { cudaError, internals } from '@cu/driver/internal';
 import type { Deadline } from './deadline.ts';
+import { type Init, initInGroup } from './init-group.ts';
 import { badLaunch, readJob } from './launcher.ts';
 import { configure, ncclOf } from './library.ts';
-import { endingMs, Rank, type Seat } from './rank.ts';
+import { endingMs, isJoining, Rank, type Seat } from './rank.ts';
 import { fetchId } from './rendezvous/guest.ts';
 import { handOutId } from './rendezvous/host.ts';
 import { makeId, readId } from './unique-id.ts';
@@ -74,23 +75,33 @@ async function joinHolding(
   }
 }
 
-/** Joins this thread's ranks of one communicator. `getId` is called once NCCL is loaded. If it fails, nothing is left. */
+/**
+ * Joins this thread's ranks of one communicator. `id` is its id, or a function that gives one once NCCL is loaded. If it
+ * fails, nothing is left.
+ */
 export async function joinRanks(
   call: string,
   seats: readonly Seat[],
   deadline: Deadline,
-  getId: () => string | Promise<string>,
+  id: string | (() => string | Promise<string>),
 ): Promise<Rank[]> {
   for (const seat of seats) checkContext(call, seat);
   const cu = backend();
   const watchdog = new Watchdog();
   const ranks: Rank[] = [];
-  try {
+  const prepare = async (): Promise<Init> => {
     await watchdog.ready(call, deadline);
     const nccl = ncclOf(call, cu);
-    const { digits, isLocal } = readId(call, await getId());
+    const { digits, isLocal } = readId(call, typeof id === 'string' ? id : await id());
+    if (isJoining(digits)) throw joinedApart(call);
     configure(call, { isLocal });
-    for (const seat of seats) ranks.push(new Rank(nccl, digits, seat, watchdog, deadline.timeoutMs));
+    const run = (): void => {
+      for (const seat of seats) ranks.push(new Rank(nccl, digits, seat, watchdog, deadline.timeoutMs));
+    };
+    return { nccl, context: (seats[0] as Seat).context, run };
+  };
+  try {
+    await initInGroup(typeof id === 'string' ? id : undefined, prepare());
     await deadline.until(
       () => ranks.filter((rank) => !rank.isSettled()).length === 0,
       () =>
@@ -105,6 +116,14 @@ export async function joinRanks(
     await withdraw(ranks, watchdog);
     throw error;
   }
+}
+
+function joinedApart(call: string): Error {
+  return cudaError(
+    'CU_NCCL_NEEDS_GROUP',
+    `${call} comes too late: another rank of this thread is already joining with that id, and NCCL needs them to start as one.`,
+    'Start all of them at once, as in Promise.all(ranks.map(join)), or use Communicator.forDevices().',
+  );
 }
 
 function checkContext(call: string, { context }: Seat): void {

@@ -1,9 +1,9 @@
 // What launchers tell a process about its job.
 
-import { createHash } from 'node:crypto';
 import { show } from '@cu/context/internal';
 import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, environment } from '@cu/driver/internal';
+import { digestOf, launcherProcess } from './job-key.ts';
 
 /** This process's place in the job of a launcher. */
 export interface Launcher {
@@ -20,8 +20,8 @@ export interface Meeting extends Pick<Launcher, 'rank' | 'size'> {
   /** Rank 0's machine. */
   readonly host: string;
   readonly port: number;
-  /** Tells the job from others. It is no secret. */
-  readonly job: string;
+  /** What the ranks of the job have, and no others, in hexadecimal. It is never sent. */
+  readonly key: string;
   /** Whether all ranks are on one machine. */
   readonly isLocal: boolean;
 }
@@ -36,8 +36,10 @@ interface Dialect {
   readonly localRank: string;
   readonly localSize?: string;
   readonly machineCount?: string;
-  /** Together they name the job. */
-  readonly job: readonly string[];
+  /** Any one of them is an id of the job. */
+  readonly ids: readonly string[];
+  /** Whether each job has a process of the launcher's to itself on each machine, which can stand in for an id. */
+  readonly hasOwnProcess?: true;
 }
 
 // The innermost launcher comes first: torchrun and mpirun are often started by Slurm, whose variables they pass on.
@@ -49,7 +51,8 @@ const dialects: readonly Dialect[] = [
     size: 'WORLD_SIZE',
     localRank: 'LOCAL_RANK',
     localSize: 'LOCAL_WORLD_SIZE',
-    job: ['TORCHELASTIC_RUN_ID', 'MASTER_PORT'],
+    // The id is often "none", but torchrun's agent holds MASTER_PORT, so no other job on the machine has that port.
+    ids: ['TORCHELASTIC_RUN_ID'],
   },
   {
     name: 'Open MPI',
@@ -58,7 +61,7 @@ const dialects: readonly Dialect[] = [
     size: 'OMPI_COMM_WORLD_SIZE',
     localRank: 'OMPI_COMM_WORLD_LOCAL_RANK',
     localSize: 'OMPI_COMM_WORLD_LOCAL_SIZE',
-    job: ['PMIX_NAMESPACE', 'OMPI_MCA_ess_base_jobid'],
+    ids: ['PMIX_NAMESPACE', 'OMPI_MCA_ess_base_jobid'],
   },
   {
     name: 'MPICH',
@@ -68,7 +71,8 @@ const dialects: readonly Dialect[] = [
     size: 'PMI_SIZE',
     localRank: 'MPI_LOCALRANKID',
     localSize: 'MPI_LOCALNRANKS',
-    job: ['PMI_KVSNAME', 'SLURM_JOB_ID'],
+    ids: ['PMI_KVSNAME'],
+    hasOwnProcess: true,
   },
   {
     name: 'srun',
@@ -78,13 +82,14 @@ const dialects: readonly Dialect[] = [
     size: 'SLURM_STEP_NUM_TASKS',
     localRank: 'SLURM_LOCALID',
     machineCount: 'SLURM_STEP_NUM_NODES',
-    job: ['SLURM_JOB_ID', 'SLURM_STEP_ID'],
+    ids: ['SLURM_JOB_ID', 'SLURM_STEP_ID'],
   },
 ];
 
 /** Ports for jobs that name none: below those that Linux hands out by itself, and below torchrun's. */
 const derivedPorts = { first: 20000, count: 9000 };
 const maxPort = 65535;
+const minSecretLength = 16;
 /** The most ranks that a communicator can be asked for. */
 export const maxSize = 1 << 20;
 
@@ -100,19 +105,45 @@ export function readJob(call: string): Launcher & Meeting {
   if (!dialect) {
     throw badLaunch(
       `${call} found no launcher: none of ${dialects.map(({ sign }) => sign).join(', ')} is set.`,
-      'Start the program with torchrun --no-python, srun or mpirun, or set RANK, WORLD_SIZE, LOCAL_RANK and MASTER_ADDR.',
+      'Start the program with torchrun --no-python, srun or mpirun, or set RANK, WORLD_SIZE, LOCAL_RANK, MASTER_ADDR and CU_NCCL_JOB.',
       'launcher() says whether there is one; without, use Communicator.forDevices().',
     );
   }
   const place = placeIn(dialect);
-  const names = [...dialect.job, 'CU_NCCL_JOB'].map((name) => process.env[name]);
-  const job = createHash('sha256').update(JSON.stringify(names)).digest('hex');
   const host = isOnOneMachine(dialect, place) ? '127.0.0.1' : firstMachine(dialect);
-  return { ...place, host, port: portOf(dialect, job), job, isLocal: /^(localhost|127(\.\d+){3}|::1)$/.test(host) };
+  const isLocal = /^(localhost|127(\.\d+){3}|::1)$/.test(host);
+  const secret = secretOf(host, isLocal);
+  const name = nameOf(dialect, place, secret !== undefined);
+  // A port can be seen by anyone, so it says nothing of the secret.
+  return { ...place, host, port: portOf(dialect, digestOf(name)), key: digestOf([...name, secret]), isLocal };
+}
+
+function secretOf(host: string, isLocal: boolean): string | undefined {
+  const secret = environment().CU_NCCL_SECRET || undefined;
+  if (secret === undefined ? isLocal : secret.length >= minSecretLength) return secret;
+  throw badLaunch(
+    secret === undefined
+      ? `The ranks of this job meet at ${host}, which other machines may reach, and CU_NCCL_SECRET is not set.`
+      : `CU_NCCL_SECRET has ${secret.length} characters, and needs at least ${minSecretLength}.`,
+    'Make one for the job, as `openssl rand -hex 16` does, and give every rank the same.',
+  );
+}
+
+/** What the ranks of this job have in common, and those of other jobs do not. A secret is enough by itself. */
+function nameOf({ ids, sign, hasOwnProcess }: Dialect, { size }: Launcher, hasSecret: boolean): (string | undefined)[] {
+  const env = environment();
+  const given = [...ids, 'CU_NCCL_JOB'].map((name) => env[name] || undefined);
+  const name = [...given, env.MASTER_PORT, env.SLURM_JOB_ID];
+  if (size === 1 || hasSecret || given.some(Boolean)) return name;
+  if (hasOwnProcess) return [...name, launcherProcess(sign)];
+  throw badLaunch(
+    `${sign} is set, but no id of the job, so its ranks cannot be told from those of another job on the same port.`,
+    'Give every rank the same CU_NCCL_JOB, and each job another. In a shell script: export CU_NCCL_JOB=$(uuidgen)',
+  );
 }
 
 function dialectInUse(): Dialect | undefined {
-  return dialects.find(({ sign }) => process.env[sign]);
+  return dialects.find(({ sign }) => environment()[sign]);
 }
 
 function placeIn(dialect: Dialect): Launcher {
@@ -124,15 +155,15 @@ function placeIn(dialect: Dialect): Launcher {
 
 function isOnOneMachine(dialect: Dialect, { size, localRank }: Launcher): boolean {
   const { localSize, machineCount, localRank: localName } = dialect;
-  if (localSize && process.env[localSize]) {
+  if (localSize && environment()[localSize]) {
     const limits = `${localName} is ${localRank} and ${dialect.size} is ${size}`;
     return whole(dialect, localSize, localRank + 1, size, limits) === size;
   }
-  return size === 1 || (machineCount !== undefined && process.env[machineCount] === '1');
+  return size === 1 || (machineCount !== undefined && environment()[machineCount] === '1');
 }
 
 function firstMachine({ name }: Dialect): string {
-  const { MASTER_ADDR, SLURM_STEP_NODELIST } = process.env;
+  const { MASTER_ADDR, SLURM_STEP_NODELIST } = environment();
   if (MASTER_ADDR) return MASTER_ADDR;
   // As in "gpu[07-09,12],big1". Slurm puts rank 0 on the first.
   const first = name === 'srun' && SLURM_STEP_NODELIST?.replace(/\[(\d+)[^\]]*\]/g, '$1').split(',')[0];
@@ -143,17 +174,18 @@ function firstMachine({ name }: Dialect): string {
   );
 }
 
-function portOf(dialect: Dialect, job: string): number {
-  if (process.env.CU_NCCL_PORT) return whole(dialect, 'CU_NCCL_PORT', 1, maxPort);
-  if (!process.env.MASTER_PORT) return derivedPorts.first + (Number.parseInt(job.slice(0, 8), 16) % derivedPorts.count);
+function portOf(dialect: Dialect, digest: string): number {
+  if (environment().CU_NCCL_PORT) return whole(dialect, 'CU_NCCL_PORT', 1, maxPort);
+  if (!environment().MASTER_PORT)
+    return derivedPorts.first + (Number.parseInt(digest.slice(0, 8), 16) % derivedPorts.count);
   const port = whole(dialect, 'MASTER_PORT', 1, maxPort);
   // torchrun's agent listens there itself.
-  if (!process.env.TORCHELASTIC_RUN_ID) return port;
+  if (!environment().TORCHELASTIC_RUN_ID) return port;
   return port === maxPort ? port - 1 : port + 1;
 }
 
 function whole({ name: launcherName, sign }: Dialect, name: string, min: number, max: number, why?: string): number {
-  const text = process.env[name];
+  const text = environment()[name];
   if (!text) throw badLaunch(`${sign} is set, as by ${launcherName}, but ${name} is not.`, `Set ${name} too.`);
   const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
   if (value >= min && value <= max) return value;

@@ -1,8 +1,7 @@
 // NCCL itself, and the settings that it reads from the environment.
 
-import { isMainThread } from 'node:worker_threads';
 import type { Backend, LibraryApi } from '@cu/driver';
-import { cudaError, internals, koffi } from '@cu/driver/internal';
+import { cudaError, internals, nativeVariable, setNativeVariable } from '@cu/driver/internal';
 
 /** NCCL's functions. */
 export type Nccl = LibraryApi<'nccl'>;
@@ -22,11 +21,13 @@ const defaults = {
   NCCL_RAS_ENABLE: '0',
   // Otherwise ranks connect at their first collective, which then blocks its thread until the others have called it.
   NCCL_RUNTIME_CONNECT: '0',
+  // Before 2.23, ranks of one process would use each other's arrays directly, and a pool's memory is closed to peers.
+  NCCL_P2P_DIRECT_DISABLE: '1',
 };
 
 /** Gives NCCL's variables our defaults, where the user has set none. NCCL reads them once for the process. */
 export function configure(call: string, { isLocal }: { isLocal: boolean }): void {
-  if (!isLocal && variable('NCCL_SOCKET_IFNAME') === loopbackOnly) {
+  if (!isLocal && nativeVariable('NCCL_SOCKET_IFNAME') === loopbackOnly) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
       `${call} cannot reach other machines: NCCL is confined to loopback in this process.`,
@@ -34,19 +35,6 @@ export function configure(call: string, { isLocal }: { isLocal: boolean }): void
     );
   }
   for (const [name, value] of Object.entries(isLocal ? { ...defaults, NCCL_SOCKET_IFNAME: loopbackOnly } : defaults)) {
-    if (!variable(name)) setVariable(name, value);
+    if (!nativeVariable(name)) setNativeVariable(name, value);
   }
-}
-
-// A Worker's `process.env` is a copy, which native code does not see. NCCL exists only on Linux.
-const seesEnvironment = isMainThread || process.platform !== 'linux';
-
-function variable(name: string): string | undefined {
-  if (seesEnvironment) return process.env[name];
-  return koffi().load(null).func('const char *getenv(const char *)')(name) ?? undefined;
-}
-
-function setVariable(name: string, value: string): void {
-  if (seesEnvironment) process.env[name] = value;
-  else koffi().load(null).func('int setenv(const char *, const char *, int)')(name, value, 1);
 }

@@ -7,6 +7,7 @@ import {
   endCommunicator,
   enterCommunicator,
   Resource,
+  type Row,
   type Spoiler,
   spoil,
 } from '@cu/context/internal';
@@ -31,6 +32,11 @@ export const endingMs = 5000;
 /** This thread's ranks, by the ids of their communicators. One that has ended stays while any of the others lives. */
 const teams = new Map<string, Rank[]>();
 
+/** Whether a rank of this thread has begun to join the communicator of this id, and has not finished. */
+export function isJoining(id: string): boolean {
+  return teams.get(id)?.some((rank) => rank.isJoining) ?? false;
+}
+
 /** The holder's share of a communicator. */
 export class Rank extends Resource implements Spoiler {
   readonly nccl: Nccl;
@@ -50,20 +56,21 @@ export class Rank extends Resource implements Spoiler {
   #hasJoined = false;
   #isOver = false;
 
-  /** Begins to join. NCCL goes on in the background, until `isSettled`. */
+  /** Begins to join, inside a group of NCCL's. After the group's end NCCL goes on in the background, until `isSettled`. */
   constructor(nccl: Nccl, id: string, { context, rank, size }: Seat, watchdog: Watchdog, timeoutMs: number) {
-    super(
-      context.withinSlow(() =>
-        context.own('communicator', nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
-      ),
-      context,
-    );
+    // The pulse comes first, because a communicator cannot be aborted while its group is open.
+    const pulse = new Pulse(context);
+    let row: Row;
     try {
-      this.pulse = new Pulse(context);
+      row = context.withinSlow(() =>
+        context.own('communicator', nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
+      );
     } catch (error) {
-      cleanUp([() => context.within(() => endCommunicator(context, this.row, 'ncclCommAbort')), () => super.release()]);
+      cleanUp([() => pulse.dispose()]);
       throw error;
     }
+    super(row, context);
+    this.pulse = pulse;
     this.nccl = nccl;
     this.handle = this.row.handle as CommHandle;
     this.rank = rank;
@@ -91,6 +98,10 @@ export class Rank extends Resource implements Spoiler {
 
   describe(): string {
     return `The communicator (rank ${this.rank} of ${this.size})`;
+  }
+
+  get isJoining(): boolean {
+    return !this.#hasJoined && this.#isOpen;
   }
 
   /** Whether NCCL has let go of it. */

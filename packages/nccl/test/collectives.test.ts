@@ -1,12 +1,13 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 import * as cu from '@cu/array';
 import { CudaEvent, Device, DeviceBuffer, Graph, Stream } from '@cu/context';
 import { backend } from '@cu/driver';
-import { ncclConfig } from '@cu/driver/internal';
 import { Communicator, group } from '@cu/nccl';
 import { Queue } from '@cu/queue';
 import { withMachine } from '@cu/test';
 import { testWith } from '@cu/test/vitest';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { jobOf, startWorker } from './job.ts';
 import { exercise, range } from './programs/exercise.mjs';
 
@@ -25,15 +26,15 @@ async function team(size = 4) {
   });
 }
 
-/** Joins `id` as rank 1 of two, behind the package's back, and calls nothing. Returns how it leaves. */
-function bareRank(id) {
-  const nccl = backend().library('nccl');
+/** Has a Worker join `id` as rank 1 of two, and call nothing. Returns how it leaves. */
+async function bareRank(id) {
   const context = Device.get(1).primaryContext();
-  const comm = context.activate(() =>
-    nccl.ncclCommInitRankConfig(2, id.slice(-256), 1, ncclConfig({ blocking: false })),
-  );
+  const workerData = { id, context: context.handle };
+  const worker = new Worker(new URL('programs/bare-rank.mjs', import.meta.url), { workerData, execArgv: [] });
+  onTestFinished(() => worker.terminate());
+  const [comm] = await once(worker, 'message');
   return () => {
-    nccl.ncclCommAbort(comm);
+    backend().library('nccl').ncclCommAbort(comm);
     context.dispose();
   };
 }
@@ -41,7 +42,7 @@ function bareRank(id) {
 /** Rank 0 of two, whose peer stalls. */
 async function withPeer() {
   const id = Communicator.uniqueId();
-  const leave = bareRank(id);
+  const leave = await bareRank(id);
   return { comm: await Communicator.join(id, { rank: 0, size: 2 }), [Symbol.dispose]: leave };
 }
 
@@ -54,6 +55,16 @@ const codeOf = (fn) => {
 };
 
 describe('four ranks', () => {
+  test('of one thread can join by an id, if they start together', async () => {
+    const id = Communicator.uniqueId();
+    const contexts = Device.all().map((device) => device.primaryContext());
+    const ranks = await Promise.all(contexts.map((context, rank) => Communicator.join(id, { rank, size: 4, context })));
+    const parts = contexts.map((context, rank) => cu.full(1, rank, 'int32', { context }));
+    group(() => ranks.map((rank, i) => rank.allReduce(parts[i])));
+    expect(await parts[3].toArray()).toEqual([6]);
+    for (const thing of [...parts, ...ranks, ...contexts]) thing.dispose();
+  });
+
   test('on one thread agree with host arithmetic', async () => {
     using ranks = await team();
     expect(ranks.map(({ rank, size, context }) => [rank, size, context.device.ordinal])).toEqual(
@@ -172,6 +183,19 @@ describe('mistakes', () => {
     for (const { reason } of twins) expect(reason.message).toMatch(/could not join.*Every rank must/s);
   });
 
+  test('in joining two ranks of one thread apart are refused', async ({ context }) => {
+    const id = Communicator.uniqueId();
+    using other = Device.get(1).primaryContext();
+    const init = vi.spyOn(backend().library('nccl'), 'ncclCommInitRankConfig');
+    const stop = new AbortController();
+    const first = Communicator.join(id, { rank: 0, size: 2, context, signal: stop.signal });
+    await vi.waitFor(() => expect(init).toHaveBeenCalled(), 30_000);
+    const late = Communicator.join(id, { rank: 1, size: 2, context: other });
+    await expect(late).rejects.toMatchObject({ code: 'CU_NCCL_NEEDS_GROUP' });
+    stop.abort();
+    await expect(first).rejects.toMatchObject({ name: 'AbortError' });
+  });
+
   test('between threads are found by the simulator', async ({ simulator }) => {
     const ID = Communicator.uniqueId();
     startWorker((await jobOf(2, { ID, PART: 'await' }))(1));
@@ -252,7 +276,7 @@ describe('a rank that is missing', () => {
 
   test("does not hold up a context's end or a thread's", { machine: { current: false } }, async () => {
     const [ours, ID] = [Communicator.uniqueId(), Communicator.uniqueId()];
-    const leavers = [ours, ID].map(bareRank);
+    const leavers = await Promise.all([ours, ID].map(bareRank));
     const worker = startWorker((await jobOf(2, { ID, PART: 'leave', LOCAL_RANK: 2 }))(0));
     const context = Device.get(0).primaryContext();
     const comm = await Communicator.join(ours, { rank: 0, size: 2, context });

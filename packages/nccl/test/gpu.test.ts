@@ -71,6 +71,12 @@ describe.runIf(onGpu)('on NCCL', () => {
     expect(status).toBe(0);
   });
 
+  testWith({})('two ranks of one thread start in a group, and fail together on one GPU', async () => {
+    const id = Communicator.uniqueId();
+    const joins = [0, 1].map((rank) => Communicator.join(id, { rank, size: 2, timeoutMs: 20_000 }));
+    for (const { reason } of await Promise.allSettled(joins)) expect(reason).toMatchObject({ code: 'CU_NCCL_FAILED' });
+  });
+
   testWith({})('a join gives up on a rank that never comes, and the next one works', async () => {
     const lonely = Communicator.join(Communicator.uniqueId(), { rank: 0, size: 2, timeoutMs: 1500 });
     await expect(lonely).rejects.toMatchObject({ code: 'CU_NCCL_TIMEOUT' });

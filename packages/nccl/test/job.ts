@@ -1,6 +1,7 @@
 // Starts the ranks of programs/rank.mjs, and ends them with the test.
 
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
@@ -31,9 +32,16 @@ export async function freePort(count = 1) {
 
 /** The variables of a job on one machine, for each of its ranks. */
 export async function jobOf(size, shared = {}) {
-  const port = await freePort();
+  const [port, name] = [await freePort(), randomUUID()];
   return (rank, own = {}) => {
-    const all = { RANK: rank, LOCAL_RANK: rank, WORLD_SIZE: size, LOCAL_WORLD_SIZE: size, MASTER_PORT: port };
+    const all = {
+      RANK: rank,
+      LOCAL_RANK: rank,
+      WORLD_SIZE: size,
+      LOCAL_WORLD_SIZE: size,
+      MASTER_PORT: port,
+      CU_NCCL_JOB: name,
+    };
     return Object.fromEntries(Object.entries({ ...all, ...shared, ...own }).map(([name, value]) => [name, `${value}`]));
   };
 }

@@ -31,6 +31,8 @@ export interface SimulatorOptions {
   readonly instructionBudget?: number;
   /** Whether it records what runs on its streams, for `trace()`. Default: false. */
   readonly trace?: boolean;
+  /** Whether `CUDA_VISIBLE_DEVICES` hides and orders its devices. Default: false, but true under `@cu/sim/register`. */
+  readonly obeyVisibleDevices?: boolean;
 }
 
 /** A device's options, checked and complete. */
@@ -90,6 +92,7 @@ const options: { readonly [Name in keyof Settings]: Option<SimulatorOptions[Name
   instructionBudget: wholeNumber('CU_SIM_INSTRUCTION_BUDGET', 1e10, 1, Number.MAX_SAFE_INTEGER),
   // Its variable names a file, which is for `register` to write.
   trace: flag(undefined, false),
+  obeyVisibleDevices: flag(undefined, false),
   checks: flag('CU_SIM_CHECKS', true),
 };
 
@@ -140,7 +143,7 @@ export function settingsOf(given: SimulatorOptions): Settings {
   return { ...rest, devices: Array.from(list, deviceSettingsOf) };
 }
 
-/** The options that the `CU_SIM_*` variables ask for. One that is empty counts as unset. */
+/** The options of a machine that the environment describes. A `CU_SIM_*` variable that is empty counts as unset. */
 export function optionsFromEnvironment(env: NodeJS.ProcessEnv): SimulatorOptions {
   const entries = Object.entries(options).flatMap(([name, { variable, expected, hint, accepts, parse }]) => {
     const text = variable && env[variable]?.trim();
@@ -148,5 +151,5 @@ export function optionsFromEnvironment(env: NodeJS.ProcessEnv): SimulatorOptions
     const value = parse(text);
     return [[name, accepts(value) ? value : invalid(variable, expected, text, hint)]];
   });
-  return Object.fromEntries(entries);
+  return { ...Object.fromEntries(entries), obeyVisibleDevices: true };
 }

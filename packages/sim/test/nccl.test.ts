@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setBackend } from '@cu/driver';
 import { internals, NcclState, ncclConfig, NcclRedOp as Op, NcclDataType as Type } from '@cu/driver/internal';
 import { simulator } from '@cu/sim';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { seeds } from './machine.ts';
 import { answer, errorOf, Rig } from './rig.mjs';
 import { onThread, startThread } from './thread.mjs';
@@ -187,14 +187,23 @@ describe('data', () => {
 describe('joining', () => {
   const settle = (nccl, comm) => Array.from({ length: 3 }, () => nccl.ncclCommGetAsyncError(comm)).at(-1);
 
-  test('a non-blocking communicator is in progress until all have come, and after each call until it is polled', () => {
-    const { cu, nccl, rigs, join } = devices(2);
+  test('a non-blocking communicator is in progress until all have come, and after each call until it is polled', async () => {
+    const { cu, nccl, rigs, id, join } = devices(2);
     const data = rigs.map((rig) => rig.ints([4]));
     const sum = (comm, rank) => nccl.ncclAllReduce(data[rank], data[rank], 1, Type.Int32, Op.Sum, comm, null);
     const comms = [join(0, nonBlocking)];
     expect(settle(nccl, comms[0])).toBe(NcclState.InProgress);
     expect(answer(() => sum(comms[0], 0))).toBe('ncclInvalidArgument');
-    comms.push(join(1, nonBlocking));
+    const peer = startThread(
+      (cu, _, { id, context, config }) => {
+        setInterval(() => {}, 1000);
+        cu.cuCtxPushCurrent(context);
+        return cu.library('nccl').ncclCommInitRankConfig(2, id, 1, config);
+      },
+      { id, context: rigs[1].context, config: nonBlocking },
+    );
+    onTestFinished(() => peer.terminate());
+    comms.push(...(await once(peer, 'message')));
     expect(comms.map((comm) => settle(nccl, comm))).toEqual([0, 0]);
 
     comms.forEach(sum);
@@ -211,10 +220,35 @@ describe('joining', () => {
   });
 
   test('two ranks on one device are refused', () => {
-    const { nccl, rigs, join } = devices(2);
-    const comms = [0, 1].map((rank) => join(rank, nonBlocking, rigs[0]));
+    const { nccl, rigs, join, group } = devices(2);
+    const comms = group(() => [0, 1].map((rank) => join(rank, nonBlocking, rigs[0])));
     expect(comms.map((comm) => settle(nccl, comm))).toEqual([invalidUsage, invalidUsage]);
     expect(nccl.ncclGetLastError(comms[0])).toMatch(/Duplicate GPU detected: rank 0 and rank 1 are both on device 0/);
+  });
+
+  test('two ranks of one thread are refused outside a group', () => {
+    const { join } = devices(2);
+    join(0, nonBlocking);
+    expect(errorOf(() => join(1, nonBlocking))).toMatchObject({
+      code: 'ncclInvalidUsage',
+      message: expect.stringMatching(/already begun to join as rank 0.*ncclGroupStart/s),
+    });
+  });
+
+  test.each([
+    ['', {}, 'CU_SIM_WRONG_CONTEXT'],
+    ['1', {}, 'SUCCESS'],
+    ['', { devices: [{ peerAccess: false }, {}] }, 'SUCCESS'],
+  ])("a pool's memory, with NCCL_P2P_DIRECT_DISABLE=%j on %j, is %s", (value, options, expected) => {
+    vi.stubEnv('NCCL_P2P_DIRECT_DISABLE', value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { cu, ranks } = job(2, options);
+    const answers = ranks.map(({ rig, stream, sum }) => {
+      const data = rig.inside(() => cu.cuMemAllocAsync(4, stream));
+      cu.cuMemsetD32Async(data, 1, 1, stream);
+      return answer(() => sum(data));
+    });
+    expect(answers).toEqual([expected, expected]);
   });
 
   test('what could only hang is refused', () => {

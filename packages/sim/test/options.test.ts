@@ -1,11 +1,14 @@
 import { simulator } from '@cu/sim';
 import { runProgram } from '@cu/testing';
-import { expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { machine } from './machine.ts';
 import { answer, errorOf } from './rig.mjs';
 
 const describeMachine = (env: Record<string, string>) =>
-  runProgram(new URL('./programs/describe.mjs', import.meta.url), { simulated: true, env });
+  runProgram(new URL('./programs/describe.mjs', import.meta.url), {
+    simulated: true,
+    env: { CUDA_VISIBLE_DEVICES: undefined, ...env },
+  });
 
 test('the default machine has one device of 4 GiB', () => {
   const { cu } = machine();
@@ -79,4 +82,45 @@ test.concurrent('register names a variable that makes no sense', async () => {
   const { exitCode, stderr } = await describeMachine({ CU_SIM_CHECKS: 'perhaps' });
   expect(exitCode).toBe(1);
   expect(stderr).toContain("CU_SIM_CHECKS must be true or false, not 'perhaps'");
+});
+
+describe('CUDA_VISIBLE_DEVICES', () => {
+  /** The places in a machine of four of the devices that it shows, or why it does not start. */
+  function visibleUnder(value: string, options = { obeyVisibleDevices: true }) {
+    using cu = simulator({ devices: 4, ...options });
+    // As with the driver, it is not too late for this until cuInit.
+    vi.stubEnv('CUDA_VISIBLE_DEVICES', value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    try {
+      cu.cuInit(0);
+    } catch (error) {
+      return error.code;
+    }
+    return Array.from({ length: cu.cuDeviceGetCount() }, (_, i) => Number(cu.cuDeviceGetPCIBusId(i).split(':')[1]) - 1);
+  }
+
+  test.each([
+    ['2,1', [2, 1]],
+    ['0,2,-1,1', [0, 2]],
+    ['3,4,0', [3]],
+    ['1, 2,', [1, 2]],
+    ['GPU-00000003,GPU-00000001-0000', [3, 1]],
+    ['GPU-00000002,GPU-0000', [2]],
+    ['', 'CUDA_ERROR_NO_DEVICE'],
+    ['-1', 'CUDA_ERROR_NO_DEVICE'],
+    ['none,0', 'CUDA_ERROR_NO_DEVICE'],
+    ['GPU-8932f937', 'CUDA_ERROR_NO_DEVICE'],
+    ['1,1', 'CUDA_ERROR_INVALID_DEVICE'],
+  ])('of "%s" gives %j', (value, expected) => {
+    expect(visibleUnder(value)).toEqual(expected);
+  });
+
+  test('does not change a machine that a program describes itself', () => {
+    expect(visibleUnder('', {})).toEqual([0, 1, 2, 3]);
+  });
+
+  test('is obeyed under register', async () => {
+    const { stdout } = await describeMachine({ CU_SIM_DEVICES: '4', CUDA_VISIBLE_DEVICES: '3,0' });
+    expect(JSON.parse(stdout)).toMatchObject({ devices: 2, workerSeesContext: true });
+  });
 });

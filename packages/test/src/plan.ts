@@ -1,5 +1,6 @@
 // From a test's options and the environment to the runs that it gets.
 
+import { environment } from '@cu/driver/internal';
 import type { SimulatorOptions } from '@cu/sim';
 import { checkKeys, invalid, optionNames, optionsFromEnvironment, settingsOf } from '@cu/sim/internal';
 
@@ -32,7 +33,7 @@ function checkBackend(what: string, name: unknown): unknown {
   return name === 'sim' || name === 'gpu' ? name : invalid(what, "'sim' or 'gpu'", name);
 }
 
-const chosen = checkBackend('CU_TEST_BACKEND', process.env.CU_TEST_BACKEND?.trim() || 'sim');
+const chosen = checkBackend('CU_TEST_BACKEND', environment().CU_TEST_BACKEND?.trim() || 'sim');
 
 /** Whether tests run on a real GPU, as they do with `CU_TEST_BACKEND=gpu`, and not on the simulator. */
 export const onGpu: boolean = chosen === 'gpu';
@@ -60,7 +61,12 @@ export function plansOf(options: MachineOptions): Plan[] {
   if (backend !== chosen) return [];
   if (onGpu) return [{ isSeeded: false, leakCheck, current }];
   const defined = Object.entries(given).filter(([, value]) => value !== undefined);
-  const simulated: SimulatorOptions = { ...optionsFromEnvironment(process.env), ...Object.fromEntries(defined) };
+  const simulated: SimulatorOptions = {
+    ...optionsFromEnvironment(environment()),
+    // Where CUDA_VISIBLE_DEVICES is set, it is about the host's real GPUs, and a test must get the devices that it asks for.
+    obeyVisibleDevices: false,
+    ...Object.fromEntries(defined),
+  };
   const chosenSeeds = listed && simulated.seed === undefined ? listed : [simulated.seed ?? 0];
   return chosenSeeds.map((seed) => ({ simulated: { ...simulated, seed }, isSeeded: !!listed, leakCheck, current }));
 }

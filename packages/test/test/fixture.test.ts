@@ -44,6 +44,13 @@ describe('a test', () => {
     expect([backend(), Context.current().id, cu.cuCtxGetCurrent()]).toEqual([cu, context.id, context.handle]);
   });
 
+  simulated("gets the devices that it asks for, whichever of the host's GPUs are visible", async () => {
+    vi.stubEnv('CUDA_VISIBLE_DEVICES', '1');
+    onTestFinished(() => void vi.unstubAllEnvs());
+    await withMachine({ devices: 3 }, () => expect(Device.all()).toHaveLength(3));
+    await withMachine({ devices: 3, obeyVisibleDevices: true }, () => expect(Device.all()).toHaveLength(1));
+  });
+
   test('can do without a current context', { machine: { current: false } }, () => {
     expect(Context.current()).toBeUndefined();
   });

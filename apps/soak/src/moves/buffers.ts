@@ -150,12 +150,10 @@ export const bufferMoves = {
 
   'large round trip': {
     weight: 0.2,
-    async play({ stock, dice, orders }) {
+    async play({ stock, dice }) {
       const [context, pattern] = [stock.pick('context').thing, randomPattern(dice)];
-      // A blocking copy starts threads that load koffi, and terminating this Worker would terminate them.
-      const mayBlock = !orders.hazards.terminations;
       using buffer = DeviceBuffer.alloc(largeLength, 'uint32', { context });
-      await buffer[mayBlock && dice.oneIn(2) ? 'writeSync' : 'write'](paint(new Uint32Array(largeLength), pattern));
+      await buffer[dice.oneIn(2) ? 'writeSync' : 'write'](paint(new Uint32Array(largeLength), pattern));
       verify(await buffer.data(), pattern, largeLength);
     },
   },

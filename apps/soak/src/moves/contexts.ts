@@ -1,6 +1,7 @@
-// Moves on contexts, modules, streams and events.
+// Moves on contexts, modules, libraries, streams and events.
 
 import { Context, CudaEvent, Device, Stream } from '@cu/context';
+import { backend } from '@cu/driver';
 import { Module } from '@cu/module';
 import type { Move, Player } from '../player.ts';
 import { nothingSuitable } from '../stock.ts';
@@ -17,8 +18,6 @@ function takeContext(player: Player, take: (device: Device) => Context): Promise
     player.tell({ context: Context.adopt(context.share()).transfer() });
   });
 }
-
-let hasLoadingThread = false;
 
 /** The moves. */
 export const contextMoves = {
@@ -58,14 +57,15 @@ export const contextMoves = {
 
   'load module': {
     weight: 0.5,
-    async play(player) {
+    play(player) {
       const [module, context] = [player.stock.pick('module').thing, player.stock.pick('context').thing];
-      if (hasLoadingThread) return player.meanwhile(module.load(context));
-      // The first load starts a thread that loads koffi, and terminating this Worker would terminate that.
-      using fresh = Module.fromFile(ptx);
-      await player.seat.shielded(() => fresh.load(context));
-      hasLoadingThread = true;
+      player.meanwhile(module.load(context));
     },
+  },
+
+  'load library': {
+    weight: 1,
+    play: ({ dice }) => backend().library(dice.pick(['cublas', 'cufft', 'nccl'] as const)),
   },
 
   'make stream': {

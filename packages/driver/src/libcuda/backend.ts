@@ -10,7 +10,7 @@ import type { SharedState } from '../shared-state.ts';
 import { bare, bind, launchNatives, type Method } from './binding.ts';
 import { bindSetKernelNode } from './graphs.ts';
 import { bindPrepareLaunch } from './launch.ts';
-import { type FoundLibrary, findLibrary } from './libraries.ts';
+import { architecturesOf, type FoundLibrary, findLibrary } from './libraries.ts';
 import { finishAsyncCalls, offThreadCaller } from './off-thread.ts';
 
 /** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
@@ -63,7 +63,7 @@ export function openLibcuda(shared: SharedState): Backend {
   function find(name: BackendLibrary): FoundLibrary {
     if (!found.has(name)) {
       cuInit(0);
-      found.set(name, findLibrary(name, backend.cuDriverGetVersion()));
+      found.set(name, findLibrary(name, backend.cuDriverGetVersion(), architecturesOf(backend)));
     }
     return found.get(name) as FoundLibrary;
   }

@@ -1,7 +1,8 @@
 // Finds and binds the libraries that share the driver's contexts.
 
 import { argumentCheck } from '../arguments.ts';
-import type { LibraryAccount } from '../backend.ts';
+import type { DriverApi, LibraryAccount } from '../backend.ts';
+import { DeviceAttribute } from '../constants.ts';
 import { codeOfStatus, libraryFailure, tableOf } from '../libraries/failure.ts';
 import type { LibraryTable } from '../libraries/library.ts';
 import type { BackendLibrary } from '../libraries/tables.ts';
@@ -16,33 +17,67 @@ export interface FoundLibrary extends LibraryAccount {
 
 const MAJOR_VERSION = 0;
 
-/** Binds the first copy of a library that is of use with a driver of this version. */
-export function findLibrary(name: BackendLibrary, driverVersion: number): FoundLibrary {
+/** The oldest architecture that the libraries of each CUDA run on. CUDA 13 dropped Maxwell, Pascal and Volta. */
+const minArchitectureOf = (cuda: number): number => (cuda >= 13 ? 75 : 50);
+/** Arrays need this architecture, so an older card, which may only drive a display, has no say in the choice of a copy. */
+const minArrayArchitecture = 70;
+
+/**
+ * Binds the first copy of a library that works with a driver of this version, on all devices. Failing that, it binds the
+ * first that works on some. `architectures` are the devices' compute capabilities, as in 70 for 7.0.
+ */
+export function findLibrary(
+  name: BackendLibrary,
+  driverVersion: number,
+  architectures: readonly number[],
+): FoundLibrary {
   const table = tableOf(name);
   const loader = new LibraryLoader(name);
+  const oldest = Math.min(...architectures.filter((architecture) => architecture >= minArrayArchitecture));
+  let partial: { copy: OpenLibrary; minArchitecture: number } | undefined;
   for (let copy = loader.next(); copy; copy = loader.next()) {
-    const flaw = flawOf(copy, table, Math.floor(driverVersion / 1000));
-    if (!flaw) return { methods: bindLibrary(name, copy), path: copy.path, whyNot: [] };
-    loader.reject(copy.path, flaw);
+    const { flaw, cuda } = examine(copy, table, Math.floor(driverVersion / 1000));
+    const minArchitecture = cuda === undefined ? 0 : minArchitectureOf(cuda);
+    if (!flaw && oldest >= minArchitecture) return { methods: bindLibrary(name, copy), path: copy.path, whyNot: [] };
+    if (!flaw && Math.max(...architectures) >= minArchitecture) partial ??= { copy, minArchitecture };
+    loader.reject(copy.path, flaw ?? `it is for CUDA ${cuda}, which does not run on sm_${oldest}; CUDA 12 does`);
+  }
+  if (partial) {
+    const { copy, minArchitecture } = partial;
+    return { methods: bindLibrary(name, copy), path: copy.path, whyNot: [], minArchitecture };
   }
   const whyNot = [`No usable ${table.title} was found.`, ...loader.account(), table.advice];
   return { methods: null, path: null, whyNot };
 }
 
-function flawOf({ library }: OpenLibrary, { functions, major }: LibraryTable, driverMajor: number): string | undefined {
+/** Why a copy is of no use with this driver, or else the major version of the CUDA that it is for, if it tells. */
+function examine(
+  { library }: OpenLibrary,
+  { functions, major }: LibraryTable,
+  driverMajor: number,
+): { flaw?: string; cuda?: number } {
   for (const { symbol } of [...Object.values(functions), ...(major ? [major] : [])]) {
     try {
       library.func(symbol, 'int', []);
     } catch {
-      return `it has no ${symbol}`;
+      return { flaw: `it has no ${symbol}` };
     }
   }
-  if (!major) return undefined;
+  if (!major) return {};
   const version = new Int32Array(1);
   library.func(major.symbol, 'int', ['int', 'void *'])(MAJOR_VERSION, version);
   const cuda = (version[0] as number) - major.aheadOfCuda;
-  if (cuda > driverMajor) return `it is for CUDA ${cuda}, and the driver is for CUDA ${driverMajor}`;
-  return cuda < 12 ? `it is for CUDA ${cuda}, and 12 is the oldest that is supported` : undefined;
+  if (cuda > driverMajor) return { flaw: `it is for CUDA ${cuda}, and the driver is for CUDA ${driverMajor}` };
+  return cuda < 12 ? { flaw: `it is for CUDA ${cuda}, and 12 is the oldest that is supported` } : { cuda };
+}
+
+/** The compute capability of each device, as in 70 for 7.0. */
+export function architecturesOf(cu: DriverApi): number[] {
+  return Array.from({ length: cu.cuDeviceGetCount() }, (_, ordinal) => {
+    const device = cu.cuDeviceGet(ordinal);
+    const major = cu.cuDeviceGetAttribute(DeviceAttribute.COMPUTE_CAPABILITY_MAJOR, device);
+    return 10 * major + cu.cuDeviceGetAttribute(DeviceAttribute.COMPUTE_CAPABILITY_MINOR, device);
+  });
 }
 
 function bindLibrary(library: BackendLibrary, copy: OpenLibrary): Record<string, Method> {

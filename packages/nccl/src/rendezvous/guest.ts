@@ -4,16 +4,18 @@ import { connect, type Socket } from 'node:net';
 import type { Deadline } from '../deadline.ts';
 import { badLaunch, type Meeting } from '../launcher.ts';
 import { isId } from '../unique-id.ts';
+import { isWrongKey, secure } from './channel.ts';
 import { type Absence, missingRanks, receive, send } from './wire.ts';
 
 const retryMs = 100;
-const otherJob = 'Another job has that port: give this one its own, as CU_NCCL_PORT.';
+const otherJob =
+  'Another job has that port: give this one its own, as CU_NCCL_PORT. If it is the same job, its ranks differ in CU_NCCL_JOB or CU_NCCL_SECRET.';
 const otherProgram = 'What listens there does not answer as rank 0. Give the job a free port, as CU_NCCL_PORT.';
 const rankZero: Absence = { count: 1, ranks: [0] };
 
 /** Asks rank 0 for the id, again and again until it listens. */
 export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<string> {
-  const { host, port, job, rank, size } = meeting;
+  const { host, port, rank, size } = meeting;
   let socket: Socket | undefined;
   let retryAt = 0;
   let id: string | undefined;
@@ -27,28 +29,34 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
     else if (isAbsence(answer.missing)) absence = answer.missing;
     else if (answer.refused === 'size') failure = badLaunch(`Rank ${rank} has a size of ${size}, and rank 0 another.`);
     else if (answer.refused === 'rank') failure = badLaunch(`Two processes of this job both have rank ${rank}.`);
-    // That job may soon be done with the port.
-    else if (answer.refused === 'job') obstacle = otherJob;
+  };
+  const part = (): void => {
+    if (absence)
+      failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
+    socket = undefined;
+    retryAt = performance.now() + retryMs;
+  };
+  const greet = (connection: Socket): Socket => {
+    if (obstacle !== otherJob) obstacle = otherProgram;
+    const channel = secure(connection, meeting);
+    channel.on('secureConnect', () => send(channel, { rank, size }));
+    receive(channel, hear);
+    // This rank keeps trying, because the other job may soon be done with the port.
+    channel.on('error', (error) => {
+      if (isWrongKey(error)) obstacle = otherJob;
+    });
+    return channel.on('close', part);
   };
   const knock = (): Socket => {
     const attempt = connect({ host, port, noDelay: true }, () => {
       // While nothing listens, TCP can connect a socket to itself, which would keep rank 0 from the port.
       if (attempt.localPort === port && attempt.localAddress === attempt.remoteAddress) attempt.resetAndDestroy();
-      else {
-        if (obstacle !== otherJob) obstacle = otherProgram;
-        send(attempt, { job, rank, size });
-      }
+      else socket = greet(attempt.off('close', part));
     });
-    receive(attempt, hear);
     attempt.on('error', ({ code }: NodeJS.ErrnoException) => {
       obstacle = `The last attempt to connect ended in ${code}.`;
     });
-    return attempt.on('close', () => {
-      if (absence)
-        failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
-      socket = undefined;
-      retryAt = performance.now() + retryMs;
-    });
+    return attempt.on('close', part);
   };
   const hasId = (): boolean => {
     if (id) return true;

@@ -1,18 +1,22 @@
 // Rank 0's side. It listens on one address, and only until all ranks have come.
 
-import { createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { Deadline } from '../deadline.ts';
 import { badLaunch, type Meeting } from '../launcher.ts';
+import { createJobServer } from './channel.ts';
 import { type Absence, type Answer, missingRanks, receive, send } from './wire.ts';
 
 /** Beyond the job's own size, the oldest connection that has not said who it is makes way for a new one. */
 const maxStrangers = 64;
 const maxNamed = 16;
 
+const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
+
 class Lobby {
   readonly #meeting: Meeting;
   readonly #guests = new Map<number, Socket>();
-  readonly #strangers = new Set<Socket>();
+  /** The TCP connections that have not said who they are, by their peers' addresses. */
+  readonly #strangers = new Map<string, Socket>();
   #hasNews = false;
 
   constructor(meeting: Meeting) {
@@ -26,15 +30,23 @@ class Lobby {
     return { count: size - 1 - this.#guests.size, ranks };
   }
 
+  /** Takes note of a TCP connection, which may be anybody's. */
   accept(socket: Socket): void {
-    const strangers = this.#strangers.add(socket);
-    if (strangers.size > this.#meeting.size + maxStrangers) {
-      const [oldest] = strangers;
-      strangers.delete(oldest as Socket);
-      oldest?.destroy();
+    const peer = peerOf(socket);
+    const strangers = this.#strangers.set(peer, socket);
+    for (const [oldestPeer, oldest] of strangers) {
+      if (strangers.size <= this.#meeting.size + maxStrangers) break;
+      strangers.delete(oldestPeer);
+      oldest.destroy();
     }
-    socket.on('error', () => {}).on('close', () => strangers.delete(socket));
-    receive(socket, (hello) => (strangers.delete(socket) ? this.#admit(socket, hello) : socket.destroy()));
+    socket.on('close', () => strangers.get(peer) === socket && strangers.delete(peer));
+  }
+
+  /** Listens to a caller that has shown the job's key. */
+  hear(socket: Socket): void {
+    const peer = peerOf(socket);
+    socket.on('error', () => {});
+    receive(socket, (hello) => (this.#strangers.delete(peer) ? this.#admit(socket, hello) : socket.destroy()));
   }
 
   /** Tells the guests who is missing, so that each can say so when its own time is up. */
@@ -48,16 +60,16 @@ class Lobby {
   }
 
   close(): void {
-    for (const socket of this.#strangers) socket.destroy();
+    for (const socket of this.#strangers.values()) socket.destroy();
     for (const socket of this.#guests.values()) socket.unref().destroySoon();
   }
 
-  #admit(socket: Socket, { job, size, rank }: Record<string, unknown>): void {
+  #admit(socket: Socket, { size, rank }: Record<string, unknown>): void {
     const meeting = this.#meeting;
     const isFree = (rank: unknown): rank is number =>
       typeof rank === 'number' && Number.isInteger(rank) && rank > 0 && rank < meeting.size && !this.#guests.has(rank);
-    if (job !== meeting.job || size !== meeting.size || !isFree(rank)) {
-      send(socket, { refused: job !== meeting.job ? 'job' : size !== meeting.size ? 'size' : 'rank' });
+    if (size !== meeting.size || !isFree(rank)) {
+      send(socket, { refused: size !== meeting.size ? 'size' : 'rank' });
       socket.destroySoon();
       return;
     }
@@ -76,7 +88,9 @@ export async function handOutId(meeting: Meeting, deadline: Deadline, makeId: ()
   if (size === 1) return makeId();
   const lobby = new Lobby(meeting);
   let failure: Error | undefined;
-  const server = createServer({ noDelay: true }, (socket) => lobby.accept(socket));
+  const server = createJobServer(meeting)
+    .on('connection', (socket) => lobby.accept(socket as Socket))
+    .on('secureConnection', (socket) => lobby.hear(socket));
   server.on('error', (error) => {
     failure = error;
   });

@@ -6,7 +6,7 @@ import { cudaError } from '@cu/driver/internal';
 import type { Meeting } from '../launcher.ts';
 
 /** All that a guest sends. */
-export type Hello = Pick<Meeting, 'job' | 'rank' | 'size'>;
+export type Hello = Pick<Meeting, 'rank' | 'size'>;
 
 /** The ranks that have not come: how many, and the first few. */
 export interface Absence {
@@ -15,8 +15,7 @@ export interface Absence {
 }
 
 /** What rank 0 sends. */
-export type Answer =
-  { readonly missing: Absence } | { readonly id: string } | { readonly refused: 'job' | 'size' | 'rank' };
+export type Answer = { readonly missing: Absence } | { readonly id: string } | { readonly refused: 'size' | 'rank' };
 
 const maxLineLength = 1024;
 

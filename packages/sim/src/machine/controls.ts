@@ -1,14 +1,14 @@
-import type { Device } from './device.ts';
 import type { Rule } from './injections.ts';
 import { inventoryOf } from './inventory.ts';
 import { Group } from './races/independence.ts';
+import { refuse } from './refusal.ts';
 import type { State } from './state.ts';
 
 /** What can be asked of a machine besides the driver's calls. Arguments and results survive structured clone. */
 export const controls = {
   fail: ({ injections }: State, rule: Rule) => injections.add(rule),
   occupyMemory: ({ injections, devices }: State, ordinal: number, leaveBytes: number) =>
-    injections.occupy(devices[ordinal] as Device, leaveBytes),
+    injections.occupy(devices[ordinal] ?? refuse('INVALID_DEVICE', `Device ${ordinal} is not visible.`), leaveBytes),
   restore: ({ injections }: State) => injections.clear(),
   allocations: inventoryOf,
   trace: ({ backlog }: State) => backlog.timeline?.toTrace(),

@@ -20,11 +20,13 @@ export class Device {
 
   constructor(
     readonly ordinal: number,
+    /** Its place in the machine, where some devices may be hidden. */
+    slot: number,
     { profile, memoryPools, peerAccess }: DeviceSettings,
     readonly totalBytes: number,
   ) {
     const model = profiles[profile];
-    const own = { PCI_BUS_ID: ordinal + 1, MEMORY_POOLS_SUPPORTED: Number(memoryPools) };
+    const own = { PCI_BUS_ID: slot + 1, MEMORY_POOLS_SUPPORTED: Number(memoryPools) };
     this.profile = { ...model, attributes: { ...model.attributes, ...own } };
     this.#hasPeers = peerAccess;
   }

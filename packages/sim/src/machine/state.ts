@@ -1,6 +1,6 @@
 import type { Settings } from '../options.ts';
 import type { Context, Stream } from './context.ts';
-import { Device } from './device.ts';
+import type { Device } from './device.ts';
 import type { Event } from './event.ts';
 import type { Capture } from './graphs/capture.ts';
 import type { GraphExec } from './graphs/exec.ts';
@@ -15,6 +15,7 @@ import type { TexelStore, TexelView } from './memory/texel-store.ts';
 import type { LoadedFunction, Module } from './module.ts';
 import type { Clique, Communicator } from './nccl/communicator.ts';
 import { Random } from './random.ts';
+import { visibleDevices } from './visible-devices.ts';
 import { Backlog } from './work/backlog.ts';
 import { Scheduler } from './work/scheduler.ts';
 
@@ -26,7 +27,7 @@ export class State {
   faultTold = false;
   lastContextId = 0;
 
-  readonly devices: readonly Device[];
+  #devices: readonly Device[] | undefined;
   readonly backlog: Backlog;
   readonly scheduler: Scheduler;
   readonly launchSeeds: Random;
@@ -58,6 +59,11 @@ export class State {
     this.backlog = new Backlog(settings);
     this.scheduler = new Scheduler(this.backlog, settings.seed, isHostMemory);
     this.launchSeeds = new Random(settings.seed);
-    this.devices = settings.devices.map((device, ordinal) => new Device(ordinal, device, settings.memoryBytes));
+  }
+
+  /** The visible devices. The driver reads its variable when it starts, so a program may set that until then. */
+  get devices(): readonly Device[] {
+    this.#devices ??= visibleDevices(this.settings);
+    return this.#devices;
   }
 }

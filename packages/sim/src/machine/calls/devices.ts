@@ -14,7 +14,8 @@ function pciNumbers({ profile: { attributes } }: Device): [domain: number, bus: 
 export const deviceCalls = {
   cuInit({ state }, flags) {
     if (flags !== 0) refuse('INVALID_VALUE', 'The flags must be 0.');
-    state.started = true;
+    // Asking for the devices refuses if none is visible.
+    state.started = state.devices.length > 0;
   },
 
   cuDriverGetVersion: () => driverVersion,

@@ -62,6 +62,17 @@ function* inGroup<T>(call: Call, add: (group: CallGroup) => T): Steps<T> {
   return result;
 }
 
+/** `nccl.h` forbids this, and versions before 2.27 break on it. */
+function checkJoinsTogether({ caller }: Call, clique: Clique, group: CallGroup): void {
+  const earlier = [...clique.members.values()].find((member) => member.maker === caller && !group.joins(member));
+  if (!earlier || clique.isSettled()) return;
+  throw new Refusal(
+    'ncclInvalidUsage',
+    `This thread has already begun to join as rank ${earlier.rank}.\n` +
+      'The ranks of one thread must all join between one ncclGroupStart and its ncclGroupEnd.',
+  );
+}
+
 function request(call: Call, handle: number, stream: number, args: Arguments): Steps<void> {
   return inGroup(call, (group) => {
     const comm = readyComm(call, handle);
@@ -97,6 +108,7 @@ export const ncclCalls: NcclHandlers = {
             'Run the ranks in one process, on one thread or on Workers.',
         );
       }
+      checkJoinsTogether(call, clique, group);
       const comm = new Communicator(clique, rank, call.current(), call.caller, blocking !== 0);
       clique.admit(comm, size);
       comm.background = afterOnePoll(() => clique.isSettled());

@@ -1,3 +1,4 @@
+import { nativeVariable } from '@cu/driver/internal';
 import type { Call } from '../call.ts';
 import type { Caller, Context } from '../context.ts';
 import { Refusal } from '../refusal.ts';
@@ -50,6 +51,8 @@ export type Background = (poll: Call) => boolean;
 
 /** An `ncclComm_t`: one rank of a clique. */
 export class Communicator {
+  /** Whether other ranks use its buffers directly, as those of one process do before NCCL 2.23. */
+  readonly isDirect = !Number(nativeVariable('NCCL_P2P_DIRECT_DISABLE'));
   /** Its calls that are queued and have not ended. */
   readonly parts = new Set<Part>();
   background: Background | undefined;

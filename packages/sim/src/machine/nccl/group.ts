@@ -18,6 +18,10 @@ export class CallGroup {
     this.#joining.push(comm);
   }
 
+  joins(comm: Communicator): boolean {
+    return this.#joining.includes(comm);
+  }
+
   addRequest(stream: Stream, request: Request): void {
     const requests = this.#requests.get(stream) ?? [];
     requests.push(request);

@@ -54,6 +54,7 @@ export function requestOf(call: Call, comm: Communicator, args: Arguments): Requ
       : rangeAt(call, comm, address, shareBytes * (kind === whole ? clique.size : 1));
   const reads = range(source, 'ncclReduceScatter', 'ncclBroadcast');
   const writes = range(destination, 'ncclAllGather', 'ncclReduce');
+  for (const range of [reads, writes]) if (range && comm.isDirect) checkDirectAccess(comm, range.allocation);
   if (reads && writes && call.state.settings.checks) checkOverlap(reads, writes, rank * shareBytes);
   return { ...args, comm, by: whereabouts(call.caller), shareBytes, reads, writes };
 }
@@ -99,6 +100,22 @@ function rangeAt({ state }: Call, { context, rank }: Communicator, address: numb
     throw new Refusal('CU_SIM_WRONG_CONTEXT', `Rank ${rank} is on ${context.device}, and was given ${allocation}.`);
   }
   return { allocation, address, byteCount };
+}
+
+/** A grant of peer access, which NCCL makes for itself, does not cover the memory of pools. */
+function checkDirectAccess({ clique, context: { device }, rank }: Communicator, allocation: Allocation): void {
+  const { origin } = allocation;
+  if (origin.kind !== 'pool') return;
+  const barred = [...clique.members.values()].find(
+    ({ context: { device: peer } }) => peer.canAccess(device) && !origin.pool.grants.has(peer),
+  );
+  if (!barred) return;
+  throw new Refusal(
+    'CU_SIM_WRONG_CONTEXT',
+    `Rank ${rank} was given ${allocation}, from a pool to which ${barred.context.device} has no access.\n` +
+      `Before NCCL 2.23, rank ${barred.rank} would use that memory directly, and fault.\n` +
+      'Set NCCL_P2P_DIRECT_DISABLE=1 before joining, or grant access with cuMemPoolSetAccess.',
+  );
 }
 
 /** In place, the two are the same, or the smaller is the rank's own share of the larger. */
