@@ -10,7 +10,7 @@ import { threadId, Worker } from 'node:worker_threads';
 import { bequeath, inherited } from './singleton.ts';
 import { TerminationGate } from './termination-gate.ts';
 
-/** The words of the gates, as a thread leaves them for the next Worker that it starts. */
+/** The words of the gates, nearest first, as a thread leaves them for the next Worker that it starts. */
 interface Lineage {
   readonly threadId: number;
   /** The gates that the thread itself must enter. */
@@ -19,6 +19,10 @@ interface Lineage {
   readonly added: readonly Int32Array[];
 }
 
+/**
+ * A thread enters its nearest gate first, and leaves it last. So a thread that is stopped halfway through is counted only
+ * in gates of threads that are stopped with it, and nobody is left waiting for it.
+ */
 const gates = setUp().map((word) => new TerminationGate(word));
 
 /** Makes a call of koffi's during which this thread is not stopped. `call` must not itself use this function. */
@@ -27,7 +31,7 @@ export function uninterrupted<T>(call: () => T): T {
   try {
     return call();
   } finally {
-    for (const gate of gates) gate.leave();
+    leave(gates);
     // The program has already called `terminate()` if a gate is closed, and expects no more of its code to run here.
     waitWhileClosed();
   }
@@ -35,9 +39,12 @@ export function uninterrupted<T>(call: () => T): T {
 
 function enterAll(): boolean {
   const closedIndex = gates.findIndex((gate) => !gate.tryEnter());
-  if (closedIndex === -1) return true;
-  for (const gate of gates.slice(0, closedIndex)) gate.leave();
-  return false;
+  if (closedIndex !== -1) leave(gates.slice(0, closedIndex));
+  return closedIndex === -1;
+}
+
+function leave(entered: readonly TerminationGate[]): void {
+  for (const gate of entered.toReversed()) gate.leave();
 }
 
 function waitWhileClosed(): void {
@@ -48,7 +55,7 @@ function waitWhileClosed(): void {
 function setUp(): readonly Int32Array[] {
   const lineage = inherited<Lineage>('gates');
   if (lineage?.threadId === threadId) return lineage.own;
-  const own = lineage ? [...lineage.own, ...lineage.added] : [];
+  const own = lineage ? [...lineage.added, ...lineage.own] : [];
   guardWorkers(own);
   return own;
 }
@@ -59,7 +66,7 @@ function guardWorkers(own: readonly Int32Array[]): void {
   const gateOf = new WeakMap<Worker, TerminationGate>();
   const prepareGate = (): TerminationGate => {
     const gate = new TerminationGate();
-    bequeath<Lineage>('gates', { threadId, own, added: [exitGate.word, gate.word] });
+    bequeath<Lineage>('gates', { threadId, own, added: [gate.word, exitGate.word] });
     return gate;
   };
 
@@ -75,12 +82,16 @@ function guardWorkers(own: readonly Int32Array[]): void {
   Worker.prototype.terminate = function terminate(this: Worker, ...args) {
     const gate = gateOf.get(this);
     const emptied = gate?.close();
-    if (!emptied || gate?.isEmpty) return terminateNow.apply(this, args);
+    if (!emptied || gate?.isEmpty || hasExited(this)) return terminateNow.apply(this, args);
     // As in Node's own method, the process must live until the Worker has ended.
     this.ref();
-    const exited = new Promise<number>((resolve) => this.once('exit', resolve));
-    return emptied.then(() => terminateNow.apply(this, args)).then(() => exited);
+    void emptied.then(() => terminateNow.apply(this, args));
+    return new Promise((resolve) => this.once('exit', resolve));
   };
+}
+
+function hasExited(worker: Worker): boolean {
+  return worker.threadId === -1;
 }
 
 /**

@@ -1,9 +1,10 @@
 // Stops Workers that do nothing but the calls in which koffi cannot be stopped, and prints their exit codes.
 //   node stop-threads.mjs WAY COUNT
 
+import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { koffi, libc } from '@cu/driver/internal';
+import { inherited, koffi, libc } from '@cu/driver/internal';
 
 const self = new URL(import.meta.url);
 const start = (role) => new Worker(self, { workerData: role, execArgv: [] });
@@ -95,6 +96,9 @@ if (isMainThread) {
   const codes = new Set();
   for (let i = 0; i < Number(count); i++) codes.add(await ways[way]());
   console.log([...codes].join());
+  // A thread that was stopped while it was counted in this gate would hold up the exit.
+  const exitGate = inherited('gates').added.at(-1);
+  assert.equal(exitGate[0], 0);
 } else {
   await roles[workerData]();
 }

@@ -40,10 +40,9 @@ function visibleIndices(value: string | undefined, deviceCount: number): number[
   );
 }
 
-function hasUuid(index: number, prefix: string): boolean {
-  return (
-    prefix.length > 'GPU-'.length &&
-    uuidOf(index).startsWith(`GPU-${prefix.slice(4).toLowerCase()}`) &&
-    prefix.startsWith('GPU-')
-  );
+/** The driver ignores dashes, the case of digits, and whatever follows the last digit of a whole UUID. */
+function hasUuid(index: number, entry: string): boolean {
+  const digitsOf = (uuid: string): string => uuid.slice('GPU-'.length).replaceAll('-', '').toLowerCase().slice(0, 32);
+  const prefix = digitsOf(entry);
+  return entry.startsWith('GPU-') && prefix !== '' && digitsOf(uuidOf(index)).startsWith(prefix);
 }
