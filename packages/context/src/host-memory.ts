@@ -1,5 +1,5 @@
 import { type Backend, HostRegisterFlag } from '@cu/driver';
-import { cudaError, expectWrites, hasCode, hostAddress } from '@cu/driver/internal';
+import { cudaError, expectWrites, hasCode, hostAddress, hostPageBytes } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
 import { formatBytes } from './format-bytes.ts';
@@ -16,7 +16,6 @@ export interface Pinned {
   readonly byteOffset: number;
 }
 
-const pageBytes = 4096;
 const maxAttempts = 8;
 
 /** Memory at addresses that the driver takes for registered, which is kept so that they are not handed out again. */
@@ -25,6 +24,7 @@ const plugs: SharedArrayBuffer[] = [];
 /** Zeroed host memory that has whole pages to itself, since the driver pins by the page. */
 export function allocatePages(byteLength: number): Float64Array<SharedArrayBuffer> {
   collectIfDue();
+  const pageBytes = hostPageBytes();
   const pagesBytes = Math.max(1, Math.ceil(byteLength / pageBytes)) * pageBytes;
   let memory: SharedArrayBuffer;
   try {

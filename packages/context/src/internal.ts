@@ -25,7 +25,7 @@ export { endLease, lease } from './lease.ts';
 export { Ledger } from './ledger.ts';
 export { type LibraryObjectKind, libraryObjectKey } from './library-objects.ts';
 export type { Marker } from './marker.ts';
-export { retryAfterReclaim, withReclaim } from './out-of-memory.ts';
+export { reclaimAhead, retryAfterReclaim, withReclaim } from './out-of-memory.ts';
 export { Owned } from './owned.ts';
 export { canAccess } from './peers.ts';
 export { pinnedSpanOf } from './pinned.ts';

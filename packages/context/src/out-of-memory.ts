@@ -60,6 +60,15 @@ export function retryAfterReclaim<T>(where: Where, error: unknown, attempt: () =
   throw last;
 }
 
+/** For a call that cannot be made a second time: makes room beforehand, if the device has less than `byteLength` free. */
+export function reclaimAhead(context: ContextState, byteLength: number): void {
+  for (const makeRoom of remedies(context.cu, context.row.device, undefined)) {
+    const [freeBytes, totalBytes] = context.within((cu) => cu.cuMemGetInfo());
+    if (freeBytes >= Math.min(byteLength, totalBytes / 8)) return;
+    makeRoom();
+  }
+}
+
 function isExhaustion(error: unknown, options: ReclaimOptions | undefined): boolean {
   return error instanceof CudaError && [...exhaustedCodes, ...(options?.codes ?? [])].includes(error.code);
 }

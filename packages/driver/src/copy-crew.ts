@@ -2,6 +2,7 @@
 // which take blocks of the copy as they are able. The caller takes blocks too, and so never waits for one to start.
 
 import { availableParallelism } from 'node:os';
+import { now } from './clock.ts';
 import { startHelper } from './helper.ts';
 import { libc } from './native.ts';
 
@@ -55,9 +56,9 @@ export class CopyBoard {
     Atomics.notify(this.#counts, counts.untaken);
     this.#takeBlocks();
 
-    const deadline = performance.now() + lostMs;
+    const deadline = now() + lostMs;
     while (Atomics.load(this.#counts, counts.uncopied) > 0) {
-      if (performance.now() < deadline) continue;
+      if (now() < deadline) continue;
       this.#memcpy(destination, source, byteCount);
       return;
     }
@@ -66,8 +67,8 @@ export class CopyBoard {
   /** A Worker's whole life. */
   serve(): void {
     while (Atomics.wait(this.#counts, counts.untaken, 0, idleMs) !== 'timed-out') {
-      for (let until = performance.now() + alertMs; performance.now() < until; ) {
-        if (this.#takeBlocks()) until = performance.now() + alertMs;
+      for (let until = now() + alertMs; now() < until; ) {
+        if (this.#takeBlocks()) until = now() + alertMs;
       }
     }
     Atomics.sub(this.#counts, counts.crew, 1);

@@ -1,4 +1,5 @@
 import { checkSignal, invalid } from '@cu/context/internal';
+import { now, pause } from '@cu/driver/internal';
 
 /** How long to wait for other ranks. */
 export interface JoinOptions {
@@ -21,7 +22,7 @@ export function checkTimeout(call: string, timeoutMs: unknown): void {
 export class Deadline {
   readonly timeoutMs: number;
   readonly #signal: AbortSignal | undefined;
-  readonly #startedAt = performance.now();
+  readonly #startedAt = now();
 
   constructor(call: string, { signal, timeoutMs = defaultTimeoutMs }: JoinOptions = {}) {
     checkTimeout(call, timeoutMs);
@@ -35,8 +36,8 @@ export class Deadline {
     for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs + 1, 20)) {
       this.#signal?.throwIfAborted();
       if (isDone()) return;
-      if (performance.now() - this.#startedAt >= this.timeoutMs) throw late();
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      if (now() - this.#startedAt >= this.timeoutMs) throw late();
+      await pause(pauseMs);
     }
   }
 }

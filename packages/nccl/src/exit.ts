@@ -1,5 +1,5 @@
 import { cleanUp, collectivesGraceMs, thread } from '@cu/context/internal';
-import { warn, warnDirectly } from '@cu/driver/internal';
+import { now, warn, warnDirectly } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
 
 let isWatching = false;
@@ -16,10 +16,10 @@ function onExit(): void {
   const graphs = [...thread.shares].filter(
     ({ row, context }) => row.kind === 'graphExec' && ranks.some((rank) => rank.context === context),
   );
-  const until = performance.now() + collectivesGraceMs;
+  const until = now() + collectivesGraceMs;
   try {
     cleanUp([
-      ...ranks.map((rank) => () => rank.hurry(until - performance.now())),
+      ...ranks.map((rank) => () => rank.hurry(until - now())),
       // NCCL does not let go of a communicator while a graph has any of its work.
       ...[...graphs, ...ranks].map((share) => () => share.giveUp()),
     ]);

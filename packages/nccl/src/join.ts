@@ -1,8 +1,7 @@
-import { setTimeout as pause } from 'node:timers/promises';
 import { type Context, Device } from '@cu/context';
-import { cleanUp, invalid, shareOf } from '@cu/context/internal';
+import { cleanUp, invalid, reclaimAhead, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { cudaError, internals } from '@cu/driver/internal';
+import { cudaError, internals, now, pause } from '@cu/driver/internal';
 import type { Deadline } from './deadline.ts';
 import { type Init, initInGroup } from './init-group.ts';
 import { badLaunch, readJob } from './launcher.ts';
@@ -13,6 +12,9 @@ import { handOutId } from './rendezvous/host.ts';
 import { makeId, readId } from './unique-id.ts';
 import { Cause } from './vitals.ts';
 import { Watchdog } from './watchdog.ts';
+
+/** More than NCCL allocates for a rank. A rank that ran out could not try again without all the others. */
+const joiningBytes = 2 ** 31;
 
 /** Makes a communicator whose ranks are all this thread's. */
 export function joinDevices(call: string, devices: readonly Device[], deadline: Deadline): Promise<Rank[]> {
@@ -95,6 +97,7 @@ export async function joinRanks(
     const { digits, isLocal } = readId(call, typeof id === 'string' ? id : await id());
     if (isJoining(digits)) throw joinedApart(call);
     configure(call, { isLocal });
+    for (const { context } of seats) reclaimAhead(context, joiningBytes);
     const run = (): void => {
       for (const seat of seats) ranks.push(new Rank(nccl, digits, seat, watchdog, deadline.timeoutMs));
     };
@@ -145,7 +148,7 @@ function checkContext(call: string, { context }: Seat): void {
 async function withdraw(ranks: readonly Rank[], watchdog: Watchdog): Promise<void> {
   for (const rank of ranks) rank.abort(Cause.Aborted);
   watchdog.wake();
-  const until = performance.now() + endingMs;
-  while (!ranks.every((rank) => rank.hasEnded) && performance.now() < until) await pause(2);
+  const until = now() + endingMs;
+  while (!ranks.every((rank) => rank.hasEnded) && now() < until) await pause(2);
   cleanUp(ranks.map((rank) => () => rank.giveUp()));
 }

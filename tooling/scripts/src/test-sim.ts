@@ -2,4 +2,4 @@
 
 import { runSuites } from './vitest.ts';
 
-runSuites({ CU_TEST_BACKEND: 'sim' });
+runSuites({ CU_TEST_BACKEND: 'sim', CUDA_VISIBLE_DEVICES: undefined });

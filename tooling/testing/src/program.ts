@@ -26,7 +26,7 @@ export function runProgram(file: URL | string, options: ProgramOptions = {}): Pr
   const register = new URL('../node_modules/@cu/sim/dist/register.js', import.meta.url);
   const path = typeof file === 'string' ? file : fileURLToPath(file);
   const child = spawn(process.execPath, [...(simulated ? ['--import', register.href] : []), path, ...args], {
-    env: { ...process.env, ...env },
+    env: { ...process.env, ...(simulated && { CUDA_VISIBLE_DEVICES: undefined }), ...env },
     timeout: timeoutMs,
     killSignal: 'SIGKILL',
   });

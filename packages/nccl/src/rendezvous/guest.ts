@@ -1,6 +1,7 @@
 // The side of every rank but 0.
 
 import { connect, type Socket } from 'node:net';
+import { now } from '@cu/driver/internal';
 import type { Deadline } from '../deadline.ts';
 import { badLaunch, type Meeting } from '../launcher.ts';
 import { isId } from '../unique-id.ts';
@@ -34,7 +35,7 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
     if (absence)
       failure = missingRanks(meeting, absence.count > 0 ? absence : rankZero, 'Rank 0 has given up, or ended.');
     socket = undefined;
-    retryAt = performance.now() + retryMs;
+    retryAt = now() + retryMs;
   };
   const greet = (connection: Socket): Socket => {
     if (obstacle !== otherJob) obstacle = otherProgram;
@@ -61,7 +62,7 @@ export async function fetchId(meeting: Meeting, deadline: Deadline): Promise<str
   const hasId = (): boolean => {
     if (id) return true;
     if (failure) throw failure;
-    if (performance.now() >= retryAt) socket ??= knock();
+    if (now() >= retryAt) socket ??= knock();
     return false;
   };
   try {

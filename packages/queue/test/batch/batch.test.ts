@@ -322,7 +322,7 @@ describe('the end of a batch', () => {
   test('is not brought by a refused graph, of which done tells once', simulated, async ({ simulator }) => {
     using out = DeviceBuffer.zeros(1, 'int32');
     using batch = new Batch();
-    simulator.fail('cuGraphInstantiateWithFlags', { code: 'CUDA_ERROR_OUT_OF_MEMORY' });
+    simulator.fail('cuGraphInstantiateWithFlags', { code: 'CUDA_ERROR_OUT_OF_MEMORY', times: 2 });
     batch.add(put, one, out, 1);
     await setImmediate();
     await expect(batch.done()).rejects.toMatchObject({ code: 'CUDA_ERROR_OUT_OF_MEMORY' });

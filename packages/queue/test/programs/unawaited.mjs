@@ -25,7 +25,7 @@ async function failBatch() {
   const append = Module.fromFile(new URL('../kernels/queue.ptx', import.meta.url)).kernel('append');
   globalThis.batch = new Batch({ context });
   globalThis.log = DeviceBuffer.zeros(4, 'int32', { context });
-  machine.fail('cuGraphInstantiateWithFlags', { code: 'CUDA_ERROR_OUT_OF_MEMORY' });
+  machine.fail('cuGraphInstantiateWithFlags', { code: 'CUDA_ERROR_OUT_OF_MEMORY', times: 2 });
   batch.add(append, { grid: 1, block: 1 }, log, 1);
   await nextTurn();
 }

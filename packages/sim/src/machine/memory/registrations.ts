@@ -1,7 +1,6 @@
+import { hostPageBytes } from '@cu/driver/internal';
 import type { Context } from '../context.ts';
 import type { Allocation } from './allocation.ts';
-
-const hostPageBytes = 4096;
 
 /** A range of host addresses that `cuMemHostRegister` has pinned. */
 interface Registration {
@@ -32,7 +31,7 @@ export class Registrations {
 
   /** The nearest registration on either side of an unregistered range, where it lies in a page of that range. */
   sharingPages(address: number, byteCount: number): Registration[] {
-    const pageOf = (at: number): number => Math.floor(at / hostPageBytes);
+    const pageOf = (at: number): number => Math.floor(at / hostPageBytes());
     const next = this.#firstEndingAfter(address);
     const [below, above] = [this.#sorted[next - 1], this.#sorted[next]];
     return [
