@@ -10,6 +10,7 @@ export default {
     arrays: 'src/arrays/ours.ts',
     linalg: 'src/linalg/ours.ts',
     chart: 'src/chart/main.ts',
+    garbage: 'src/garbage.ts',
     'queue-memory': 'src/queue-memory.ts',
     sim: 'src/sim/main.ts',
     'sim-measure': 'src/sim/measure.ts',

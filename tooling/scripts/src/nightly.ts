@@ -9,10 +9,11 @@ import { type Command, runLogged, type Verdict } from './logged-run.ts';
 const usage = `Usage: nightly [OPTIONS] [STAGE...]
 
 Stages run in turn. Each is a step, or several joined by +, which run side by side.
-The default is: suites sanitizer soak service bench
+The default is: suites full sanitizer soak service bench
 
 Steps:
   suites     every suite, which also holds the GPU to the simulator's recordings
+  full       the tests that fill the device, beside which nothing else can run
   sanitizer  memcheck+racecheck+synccheck+initcheck, of compute-sanitizer, over the library's kernels
   soak       the soak test
   service    the example of a service, under load
@@ -65,6 +66,7 @@ const steps: Record<string, Command> = {
     argv: [node, 'tooling/scripts/dist/test-gpu.js', ...words(options['suites-args'])],
     env: { CU_TEST_REPORT: join(out, 'suites.json'), CU_TEST_DUMP: rawOutputs },
   },
+  full: { argv: [node, 'tooling/scripts/dist/test-gpu.js', 'full-device'], env: { CU_TEST_EXCLUSIVE: '1' } },
   ...Object.fromEntries(sanitizerTools.map((tool) => [tool, sanitize(tool)])),
   soak: {
     argv: [node, 'apps/soak/dist/main.js', '--seconds', options['soak-seconds']],
@@ -82,9 +84,9 @@ function refuse(problem: string): never {
 }
 
 function chosenStages(): string[][] {
-  const stages = (positionals.length > 0 ? positionals : ['suites', 'sanitizer', 'soak', 'service', 'bench']).map(
-    (stage) => stage.split('+').flatMap((name) => (name === 'sanitizer' ? sanitizerTools : name)),
-  );
+  const stages = (
+    positionals.length > 0 ? positionals : ['suites', 'full', 'sanitizer', 'soak', 'service', 'bench']
+  ).map((stage) => stage.split('+').flatMap((name) => (name === 'sanitizer' ? sanitizerTools : name)));
   for (const [index, name] of stages.flat().entries()) {
     if (!Object.hasOwn(steps, name)) refuse(`There is no step "${name}".`);
     if (stages.flat().indexOf(name) < index) refuse(`The step "${name}" is given twice.`);
