@@ -39,6 +39,11 @@ class Meter {
     return excess > growth * this.#survived || now() - this.#collectedAtMs > recheckMs;
   }
 
+  /** Whether most of the slack has been used. */
+  get wantsYoungSoon(): boolean {
+    return this.held - 0.6 * this.#youngSlack > growth * this.#survived;
+  }
+
   /** Asked after a collection of the young generation. */
   get wantsFull(): boolean {
     return this.held - this.#oldSlack > growth * this.#survivedFull;
@@ -83,11 +88,18 @@ export function takeUndisposedBytes(): number {
 /** Collects, if that is due. Call it only where anything that the program has dropped can be freed. */
 export function collectIfDue(): void {
   const { bytes, count } = pacer;
-  if (bytes.wantsYoung || count.wantsYoung) {
-    collect({ isFull: false });
-    if (bytes.wantsFull || count.wantsFull) collectAll();
-  }
+  if (bytes.wantsYoung || count.wantsYoung) collectYoung();
   if (pacer.unpinnedBytes > maxUnpinnedBytes) collectAll();
+}
+
+/** Collects early, for a thread that is waiting for the device. Later, the device would wait for the collection. */
+export function collectWhileWaiting(): void {
+  if (pacer.bytes.wantsYoungSoon) collectYoung();
+}
+
+function collectYoung(): void {
+  collect({ isFull: false });
+  if (pacer.bytes.wantsFull || pacer.count.wantsFull) collectAll();
 }
 
 /** Gives up all that the program can no longer reach. */

@@ -4,6 +4,7 @@ import { nextTurn, now, pause, singleton } from '@cu/driver/internal';
 import { onAbort } from './abort.ts';
 import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
+import { collectWhileWaiting } from './pacing.ts';
 import { flushPrintf } from './printf.ts';
 
 /** How to wait. */
@@ -88,6 +89,7 @@ class Poller {
       if (queue.length > 0 && rotates) queues.set(key, queue);
     }
     if (queues.size === 0) return;
+    collectWhileWaiting();
 
     const lateMs = now() - this.#eagerUntil;
     if (lateMs < 0 || !mayPause) this.#turnSoon();

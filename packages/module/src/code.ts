@@ -4,6 +4,7 @@ import {
   type ContextState,
   cleanUp,
   endLease,
+  expectPrintf,
   knownContexts,
   Ledger,
   lease,
@@ -11,10 +12,12 @@ import {
   type Row,
   reach,
   releaseOrRetire,
+  retryAfterReclaim,
   rowBytes,
   Share,
   Span,
   tidyBeforeGrowth,
+  withReclaim,
 } from '@cu/context/internal';
 import { CudaError, type ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
@@ -63,7 +66,7 @@ export class Code extends Share {
       const choice = new Choice(this.source, context, this.source.link && linkSync(this.source.link, context));
       for (const offer of choice) {
         try {
-          return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(offer.bytes), offer));
+          return withReclaim(context, () => this.#loadImage(context, offer));
         } catch (error) {
           choice.refused(error);
         }
@@ -138,8 +141,13 @@ export class Code extends Share {
     return context.ledger.find(context.row.identity, 'module', this.row.key);
   }
 
+  #loadImage(context: ContextState, offer: Offer): Row {
+    return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(offer.bytes), offer));
+  }
+
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
-  #enrol(context: ContextState, handle: ModuleHandle, { index }: Offer): Row {
+  #enrol(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): Row {
+    if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) expectPrintf(context);
     const mine = context.own('module', handle, { key: this.row.key, size: index });
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
     this.#loads.set(context, loaded);
@@ -156,8 +164,11 @@ export class Code extends Share {
       await Promise.all(markAll(context).map((marker) => reach(marker)));
       const loaded = await this.#loadBestImage(context);
       // The driver loads each kernel lazily, and that can wait for running kernels too.
+      const module = loaded.handle as ModuleHandle;
       const loadKernel = ({ name }: Layout): unknown =>
-        callAsync(context.handle, 'cuModuleGetFunction', loaded.handle as ModuleHandle, name);
+        callAsync(context.handle, 'cuModuleGetFunction', module, name).catch((error) =>
+          retryAfterReclaim(context, error, () => context.within((cu) => cu.cuModuleGetFunction(module, name))),
+        );
       await Promise.all(context.whileOpen(() => this.imageOf(loaded).kernels.map(loadKernel)));
     } catch (error) {
       throw this.#explain(error, context);
@@ -171,8 +182,11 @@ export class Code extends Share {
     const choice = new Choice(this.source, context, this.source.link && (await link(this.source.link, context)));
     for (const offer of choice) {
       try {
-        const handle = await context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
-        return context.within(() => this.#enrol(context, handle, offer));
+        const loading = context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
+        return await loading.then(
+          (handle) => context.within(() => this.#enrol(context, handle, offer)),
+          (error) => retryAfterReclaim(context, error, () => this.#loadImage(context, offer)),
+        );
       } catch (error) {
         choice.refused(error);
       }

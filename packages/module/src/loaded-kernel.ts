@@ -1,4 +1,4 @@
-import type { ContextState } from '@cu/context/internal';
+import { type ContextState, withReclaim } from '@cu/context/internal';
 import type { Backend, FunctionHandle, ModuleHandle } from '@cu/driver';
 import { cudaError, hasCode } from '@cu/driver/internal';
 import type { KernelEntry } from './catalogue.ts';
@@ -24,7 +24,7 @@ export function loadKernel(code: Code, { name, layout }: KernelEntry, context: C
   const image = code.imageOf(module);
   const own = layoutIn(image, layout, name, code);
   return context.within((cu) => {
-    const handle = cu.cuModuleGetFunction(module.handle as ModuleHandle, layout.name);
+    const handle = withReclaim(context, () => cu.cuModuleGetFunction(module.handle as ModuleHandle, layout.name));
     return {
       name,
       code,
