@@ -8,6 +8,8 @@ export default {
     'bundle-gpu',
     'build-binaries',
     'build-ptx',
+    'fuzz-cubins',
+    'fuzz-cubins-loader',
     'nightly',
     'kernel-tour',
     'api-report',

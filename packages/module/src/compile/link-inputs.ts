@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { JitInputType } from '@cu/driver';
 import { cudaError } from '@cu/driver/internal';
 import { isFile, readCode } from '../files.ts';
+import { checkArchive } from '../images/archive.ts';
 import { type Image, layoutsOf } from '../images/image.ts';
 import type { Source } from '../source.ts';
 import { toolchain } from './toolchain.ts';
@@ -24,11 +25,13 @@ export interface LinkInputs {
 const deviceRuntime = process.platform === 'win32' ? 'cudadevrt.lib' : 'libcudadevrt.a';
 const deviceRuntimeMarks = ['__cudaCDP', 'cudaLaunchDevice'];
 
-/** Reads a file for the linker, if its name is that of an object or a library. */
+/** Reads and checks a file for the linker, if its name is that of an object or a library. */
 export function readArchive(path: string): Archive | undefined {
   const [, object, library] = /\.(?:(o|obj)|(a|lib))$/i.exec(path) ?? [];
   if (!object && !library) return undefined;
-  return { name: path, type: object ? JitInputType.OBJECT : JitInputType.LIBRARY, bytes: readCode(path) };
+  const bytes = readCode(path);
+  checkArchive(path, bytes);
+  return { name: path, type: object ? JitInputType.OBJECT : JitInputType.LIBRARY, bytes };
 }
 
 /** The source of a module that is linked from these. Its one image has no bytes, and says what the result will hold. */
@@ -64,7 +67,8 @@ function findDeviceRuntime(): Archive {
   const path = toolchain()
     .libraryFolders.map((folder) => join(folder, deviceRuntime))
     .find(isFile);
-  if (path) return readArchive(path) as Archive;
+  // It is part of the toolkit, and unpacking its cubins for every architecture would slow each link down.
+  if (path) return { name: path, type: JitInputType.LIBRARY, bytes: readCode(path) };
   throw cudaError(
     'CUDA_ERROR_FILE_NOT_FOUND',
     `Code that launches kernels from the device needs ${deviceRuntime}, which was not found.`,

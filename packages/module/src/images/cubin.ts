@@ -1,76 +1,61 @@
-// What a cubin says about its kernels. NVIDIA publishes no description, so the numbers are those that ptxas writes.
+// What a cubin says about its kernels.
 
-import { type ElfSymbol, readElf, type Section } from './elf.ts';
+import { AttributeId, attributesOf, checkAttributes } from './attributes.ts';
+import { checkNotes } from './checks/notes.ts';
+import { checkRelocations } from './checks/relocations.ts';
+import { checkSections } from './checks/sections.ts';
+import { checkSymbols, isKernel } from './checks/symbols.ts';
+import { type Elf, type ElfSymbol, readElf, type Section, SymbolType } from './elf.ts';
 import { type Image, type Layout, type Param, Reader } from './image.ts';
 
-const [objectSymbol, functionSymbol, relocatableObjectSymbol] = [1, 2, 13];
-const entryMark = 0x10;
-const attributes = { architectureOnly: 0x09, requiredBlock: 0x10, param: 0x17, paramBytes: 0x19, largeParam: 0x45 };
+const checks = [checkSections, checkSymbols, checkRelocations, checkNotes, checkAttributes];
+/** An attribute of the section `.nv.compat`, which numbers them in its own way. */
+const architectureOnly = 0x09;
 const maxParamBytes = 32764;
-
-/** An attribute, with its value or else where its payload lies. */
-interface Attribute {
-  readonly id: number;
-  readonly value: number;
-  readonly payloadAt: number | undefined;
-}
 
 /** Checks a cubin, and reads its kernels and variables. */
 export function readCubin(name: string, bytes: Uint8Array): Image {
-  const file = new Reader(name, 'cubin', bytes);
-  const { sections, symbols } = readElf(file);
-  const byName = new Map(sections.map((section) => [section.name, section]));
-  const entries = symbols.filter(({ type, other, section }) => type === functionSymbol && other & entryMark && section);
-  const kernels = [...new Set(entries.map((symbol) => symbol.name))].map((symbol) =>
-    layoutOf(file, symbol, byName.get(`.nv.info.${symbol}`)),
+  const elf = readElf(new Reader(name, 'cubin', bytes));
+  for (const check of checks) check(elf);
+  const byName = new Map(elf.sections.map((section) => [section.name, section]));
+  const kernels = [...new Set(elf.symbols.filter(isKernel).map((symbol) => symbol.name))].map((symbol) =>
+    layoutOf(elf, symbol, byName.get(`.nv.info.${symbol}`)),
   );
-  const variables = symbols.filter(isVariable).map((symbol) => symbol.name);
-  return { kind: 'cubin', ...targetOf(file, byName.get('.nv.compat')), bytes, kernels, variables };
+  const variables = elf.symbols.filter(isVariable).map((symbol) => symbol.name);
+  return { kind: 'cubin', ...targetOf(elf, byName.get('.nv.compat')), bytes, kernels, variables };
 }
 
 function isVariable({ type, section }: ElfSymbol): boolean {
-  const isObject = type === objectSymbol || type === relocatableObjectSymbol;
+  const isObject = type === SymbolType.object || type === SymbolType.relocatableObject;
   return isObject && /^\.nv\.(global(\.init)?|constant3)$/.test(section?.name ?? '');
 }
 
 /** The flags were laid out anew in version 8 of the ABI, and CUDA 13 moved the mark of `sm_90a` out of them. */
-function targetOf(file: Reader, compatibility: Section | undefined): Pick<Image, 'architecture' | 'suffix'> {
+function targetOf(elf: Elf, compatibility: Section | undefined): Pick<Image, 'architecture' | 'suffix'> {
+  const { file, isOld } = elf;
   const flags = file.uint(48, 4);
-  const isOld = file.uint(8, 1) < 8;
   const architecture = (isOld ? flags : flags >> 8) & 0xff;
   file.check(architecture >= 10, 'it names no architecture');
-  const marks = compatibility ? attributesOf(file, compatibility) : [];
-  const isOnly =
-    flags & (isOld ? 0x800 : 0x8) || marks.some(({ id, value }) => id === attributes.architectureOnly && value);
+  const marks = compatibility ? attributesOf(elf, compatibility) : [];
+  const isOnly = flags & (isOld ? 0x800 : 0x8) || marks.some(({ id, value }) => id === architectureOnly && value);
   return { architecture, suffix: isOnly ? 'a' : '' };
 }
 
-function attributesOf(file: Reader, { name, offset, size }: Section): Attribute[] {
-  const found: Attribute[] = [];
-  for (let at = offset; at < offset + size; ) {
-    const [format, id, value] = [file.uint(at, 1), file.uint(at + 1, 1), file.uint(at + 2, 2)];
-    const hasPayload = format === 4;
-    found.push({ id, value, payloadAt: hasPayload ? at + 4 : undefined });
-    at += hasPayload ? 4 + value : 4;
-    file.check(format >= 1 && format <= 4 && at <= offset + size, `its section ${name} is damaged`);
-  }
-  return found;
-}
-
-function layoutOf(file: Reader, name: string, info: Section | undefined): Layout {
+function layoutOf(elf: Elf, name: string, info: Section | undefined): Layout {
+  const file: Reader = elf.file;
   file.check(info, `the kernel ${name} has no description`);
   const damage = `the parameters of ${name} are damaged`;
   const found: (Param & { index: number })[] = [];
   let paramBytes = 0;
   let requiredBlock: Layout['requiredBlock'];
-  for (const { id, value, payloadAt } of attributesOf(file, info)) {
-    if (id === attributes.paramBytes) paramBytes = value;
-    if (id === attributes.requiredBlock && payloadAt !== undefined && value >= 12) {
+  for (const { id, value, payloadAt } of attributesOf(elf, info)) {
+    if (id === AttributeId.paramBytes) paramBytes = value;
+    if (payloadAt === undefined) continue;
+    if (id === AttributeId.requiredBlock) {
       requiredBlock = [file.uint(payloadAt, 4), file.uint(payloadAt + 4, 4), file.uint(payloadAt + 8, 4)];
     }
-    if (id !== attributes.param && id !== attributes.largeParam) continue;
-    file.check(payloadAt !== undefined && value >= 12, damage);
-    const size = id === attributes.param ? file.uint(payloadAt + 8, 4) >>> 18 : file.uint(payloadAt + 8, 2);
+    if (id !== AttributeId.param && id !== AttributeId.largeParam) continue;
+    const size = id === AttributeId.param ? file.uint(payloadAt + 8, 4) >>> 18 : file.uint(payloadAt + 8, 2);
     found.push({ index: file.uint(payloadAt + 4, 2), offset: file.uint(payloadAt + 6, 2), size });
   }
 

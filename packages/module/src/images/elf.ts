@@ -2,62 +2,133 @@
 
 import type { Reader } from './image.ts';
 
-/** A section. Those that take no room in the file have no bytes. */
+/** A row of the section table. */
 export interface Section {
+  readonly index: number;
   readonly name: string;
   readonly type: number;
+  readonly flags: number;
+  readonly address: number;
   readonly offset: number;
+  /** Its size in memory. */
   readonly size: number;
+  /** Its size in the file, which is 0 for variables without initialisers. */
+  readonly storedSize: number;
   readonly link: number;
   readonly info: number;
+  readonly align: number;
+  readonly rowSize: number;
 }
 
-/** An entry of the symbol table. */
+/** A row of the symbol table. */
 export interface ElfSymbol {
   readonly name: string;
   readonly type: number;
+  readonly binding: number;
   readonly other: number;
   readonly section: Section | undefined;
+  readonly value: number;
+  readonly size: number;
 }
+
+/** Some bytes of a file. */
+export interface Extent {
+  readonly offset: number;
+  readonly storedSize: number;
+}
+
+/** A cubin whose tables lie inside it. */
+export interface Elf {
+  readonly file: Reader;
+  readonly isRelocatable: boolean;
+  /** Whether it is from before version 8 of NVIDIA's ABI. */
+  readonly isOld: boolean;
+  /** Where the header, the section table and the segment table are. */
+  readonly tables: readonly Extent[];
+  readonly sections: readonly Section[];
+  readonly symbolTable: Section;
+  readonly symbols: readonly ElfSymbol[];
+}
+
+/** The types of section. Relocatable code has NVIDIA's own for its variables, and one for each constant bank. */
+export const SectionType = {
+  none: 0,
+  bits: 1,
+  symbols: 2,
+  strings: 3,
+  relocationsWithAddends: 4,
+  notes: 7,
+  noBits: 8,
+  relocations: 9,
+  attributes: 0x70000000,
+  callGraph: 0x70000001,
+  prototypes: 0x70000002,
+  global: 0x70000007,
+  initialisedGlobal: 0x70000008,
+  local: 0x70000009,
+  shared: 0x7000000a,
+  relocationActions: 0x7000000b,
+  reservedShared: 0x70000015,
+  firstConstantBank: 0x70000064,
+  compatibility: 0x70000086,
+} as const;
+
+/** The types of symbol. */
+export const SymbolType = { none: 0, object: 1, function: 2, section: 3, texture: 10, relocatableObject: 13 } as const;
 
 const machineCuda = 190;
 const [headerBytes, segmentBytes, sectionBytes, symbolBytes] = [64, 56, 64, 24];
-const [symbolTable, stringTable, relocationsWithAddends, noBits, relocations] = [2, 3, 4, 8, 9];
-/** Relocatable code has types of its own for variables without initialisers. */
-const emptyTypes = new Set([0, noBits, 0x70000007, 0x70000009, 0x7000000a]);
+const { none, noBits, global, local, shared, reservedShared } = SectionType;
+const unstoredTypes = new Set<number>([none, noBits, global, local, shared, reservedShared]);
 const firstReservedIndex = 0xff00;
+const [absoluteIndex, commonIndex] = [0xfff1, 0xfff2];
 /** Names can overlap, so a small table could otherwise cost without end. */
 const maxNameBytes = 64 << 20;
 
 /** Reads the sections and symbols of a cubin. */
-export function readElf(file: Reader): { sections: Section[]; symbols: ElfSymbol[] } {
+export function readElf(file: Reader): Elf {
   file.checkRange(0, headerBytes, 'the header');
   file.check(file.uint(18, 2) === machineCuda, 'it is an ELF file for the host, not for a GPU');
   file.check(file.uint(4, 2) === 0x0102, 'it is not 64-bit and little-endian');
   file.check([1, 2].includes(file.uint(16, 2)) && file.uint(52, 2) === headerBytes, 'its header is damaged');
-  for (const at of rows(file, file.uint(32, 8), file.uint(56, 2), file.uint(54, 2), segmentBytes, 'segment')) {
-    file.checkRange(file.uint(at + 8, 8), file.uint(at + 32, 8), 'a segment');
-  }
+  const segments = rows(file, file.uint(32, 8), file.uint(56, 2), file.uint(54, 2), segmentBytes, 'segment');
+  for (const at of segments) file.checkRange(file.uint(at + 8, 8), file.uint(at + 32, 8), 'a segment');
 
   const nameIn = nameReader(file);
   const sections = readSections(file, nameIn);
-  const table = sections.find(({ type }) => type === symbolTable);
-  file.check(table && table.size % symbolBytes === 0, 'it has no whole symbol table');
-  const symbols = rows(file, table.offset, table.size / symbolBytes, symbolBytes, symbolBytes, 'symbol').map((at) => {
-    const index = file.uint(at + 6, 2);
-    file.check(index < sections.length || index >= firstReservedIndex, 'a symbol is in a section that is not there');
+  const symbolTable = sections.find(({ type }) => type === SectionType.symbols);
+  file.check(symbolTable && symbolTable.size % symbolBytes === 0, 'it has no whole symbol table');
+  const symbols = rowsOf(symbolTable, symbolBytes).map((at): ElfSymbol => {
+    const [info, index] = [file.uint(at + 4, 1), file.uint(at + 6, 2)];
+    const isPlaced = index < sections.length || index === absoluteIndex || index === commonIndex;
+    file.check(isPlaced, 'a symbol is in a section that is not there');
     return {
-      name: nameIn(sections[table.link], file.uint(at, 4)),
-      type: file.uint(at + 4, 1) & 15,
+      name: nameIn(sections[symbolTable.link], file.uint(at, 4)),
+      type: info & 15,
+      binding: info >> 4,
       other: file.uint(at + 5, 1),
       section: index === 0 ? undefined : sections[index],
+      value: file.uint(at + 8, 8),
+      size: file.uint(at + 16, 8),
     };
   });
-  for (const section of sections) checkRelocations(file, section, sections.length, symbols.length);
-  return { sections, symbols };
+  const tables = [
+    { offset: 0, storedSize: headerBytes },
+    { offset: file.uint(40, 8), storedSize: sections.length * sectionBytes },
+    { offset: file.uint(32, 8), storedSize: segments.length * segmentBytes },
+  ];
+  const [isRelocatable, isOld] = [file.uint(16, 2) === 1, file.uint(8, 1) < 8];
+  return { file, isRelocatable, isOld, tables, sections, symbolTable, symbols };
 }
 
-type NameReader = (table: Omit<Section, 'name'> | undefined, at: number) => string;
+/** Where each row of a section starts. */
+export function rowsOf({ offset, storedSize }: Extent, rowSize: number): number[] {
+  const starts: number[] = [];
+  for (let at = offset; at + rowSize <= offset + storedSize; at += rowSize) starts.push(at);
+  return starts;
+}
+
+type NameReader = (table: Section | undefined, at: number) => string;
 
 function readSections(file: Reader, nameIn: NameReader): Section[] {
   const headers = rows(file, file.uint(40, 8), file.uint(60, 2), file.uint(58, 2), sectionBytes, 'section');
@@ -65,32 +136,35 @@ function readSections(file: Reader, nameIn: NameReader): Section[] {
     headers.length > 0 && headers.length < firstReservedIndex,
     `it has no sections, or over the limit of ${firstReservedIndex - 1}`,
   );
-  let contentBytes = 0;
-  const sections = headers.map((at) => {
-    const [type, offset, link] = [file.uint(at + 4, 4), file.uint(at + 24, 8), file.uint(at + 40, 4)];
-    const size = emptyTypes.has(type) ? 0 : file.uint(at + 32, 8);
-    if (size > 0) file.checkRange(offset, size, 'a section');
-    contentBytes += size;
+  const sections = headers.map((at, index) => {
+    const [type, offset, size] = [file.uint(at + 4, 4), file.uint(at + 24, 8), file.uint(at + 32, 8)];
+    const storedSize = unstoredTypes.has(type) ? 0 : size;
+    file.checkRange(unstoredTypes.has(type) ? 0 : offset, storedSize, 'a section');
+    const [flags, address] = [file.uint(at + 8, 8), file.uint(at + 16, 8)];
+    const [link, info] = [file.uint(at + 40, 4), file.uint(at + 44, 4)];
+    const [align, rowSize] = [file.uint(at + 48, 8), file.uint(at + 56, 8)];
     file.check(link < headers.length, 'a section refers to one that is not there');
-    return { nameAt: file.uint(at, 4), type, offset, size, link, info: file.uint(at + 44, 4) };
+    return { index, name: '', type, flags, address, offset, size, storedSize, link, info, align, rowSize };
   });
   // From sm_100 on, some sections are listed twice.
-  file.check(contentBytes <= 2 * file.bytes.length, 'its sections overlap');
+  const storedBytes = sections.reduce((sum, { storedSize }) => sum + storedSize, 0);
+  file.check(storedBytes <= 2 * file.bytes.length, 'its sections overlap');
   const names = sections[file.uint(62, 2)];
-  return sections.map(({ nameAt, ...section }) => ({ ...section, name: nameIn(names, nameAt) }));
+  for (const section of sections) section.name = nameIn(names, file.uint(headers[section.index] as number, 4));
+  return sections;
 }
 
 /** Where each row of a table starts. */
-function rows(file: Reader, start: number, count: number, size: number, rightSize: number, what: string): number[] {
+function rows(file: Reader, offset: number, count: number, size: number, rightSize: number, what: string): number[] {
   file.check(count === 0 || size === rightSize, `its ${what} table has rows of ${size} bytes`);
-  file.checkRange(start, count * size, `the ${what} table`);
-  return Array.from({ length: count }, (_, index) => start + index * size);
+  file.checkRange(offset, count * size, `the ${what} table`);
+  return rowsOf({ offset, storedSize: count * rightSize }, rightSize);
 }
 
 function nameReader(file: Reader): NameReader {
   let total = 0;
   return (table, at) => {
-    file.check(table?.type === stringTable && at < table.size, 'a name is outside its table');
+    file.check(table?.type === SectionType.strings && at < table.size, 'a name is outside its table');
     const start = table.offset + at;
     const end = file.bytes.indexOf(0, start);
     file.check(end >= 0 && end < table.offset + table.size, 'a name has no end');
@@ -98,13 +172,4 @@ function nameReader(file: Reader): NameReader {
     file.check(total <= maxNameBytes, `its names are over the limit of ${maxNameBytes >> 20} MiB`);
     return file.bytes.toString('utf8', start, end);
   };
-}
-
-function checkRelocations(file: Reader, section: Section, sectionCount: number, symbolCount: number): void {
-  if (section.type !== relocations && section.type !== relocationsWithAddends) return;
-  const size = section.type === relocations ? 16 : 24;
-  file.check(section.size % size === 0 && section.info < sectionCount, 'a table of relocations is damaged');
-  for (let at = section.offset; at < section.offset + section.size; at += size) {
-    file.check(file.uint(at + 12, 4) < symbolCount, 'a relocation refers to a symbol that is not there');
-  }
 }

@@ -23,8 +23,7 @@ export function readFatbin(name: string, bytes: Uint8Array): Image[] {
   const file: Reader = new Reader(name, 'fatbin', bytes);
   const entries = entriesOf(file).filter(({ kind }) => kind === ptxKind || kind === cubinKind);
   file.check(entries.length > 0, 'it has neither PTX nor a cubin');
-  const total = entries.reduce((sum, { byteCount }) => sum + byteCount, 0);
-  file.check(total <= maxImageBytes, `it unpacks to more than the limit of ${maxImageBytes >> 20} MiB`);
+  checkSize(file, entries);
 
   return entries.map((entry, index) => {
     const entryName = `entry ${index + 1} of ${name}`;
@@ -35,10 +34,28 @@ export function readFatbin(name: string, bytes: Uint8Array): Image[] {
   });
 }
 
+/** Checks the cubins of the fatbin that `bytes` start with, and returns its size. */
+export function checkCubinsOf(name: string, bytes: Uint8Array): number {
+  const file = new Reader(name, 'fatbin', bytes);
+  const entries = entriesOf(file).filter(({ kind }) => kind === cubinKind);
+  checkSize(file, entries);
+  for (const entry of entries) readCubin(`an entry of ${name}`, unpack(file, entry));
+  return endOf(file);
+}
+
+function checkSize(file: Reader, entries: readonly Entry[]): void {
+  const total = entries.reduce((sum, { byteCount }) => sum + byteCount, 0);
+  file.check(total <= maxImageBytes, `it unpacks to more than the limit of ${maxImageBytes >> 20} MiB`);
+}
+
+function endOf(file: Reader): number {
+  return file.uint(6, 2) + file.uint(8, 8);
+}
+
 function entriesOf(file: Reader): Entry[] {
   const start = file.uint(6, 2);
   file.check(file.uint(4, 2) === 1 && start >= 16, 'its header is damaged');
-  const end = start + file.uint(8, 8);
+  const end = endOf(file);
   file.checkRange(0, end, 'its last entry');
 
   const entries: Entry[] = [];

@@ -69,7 +69,7 @@ export class Reader {
   readonly #name: string;
   readonly #format: string;
 
-  constructor(name: string, format: 'cubin' | 'fatbin', { buffer, byteOffset, byteLength }: Uint8Array) {
+  constructor(name: string, format: 'cubin' | 'fatbin' | 'linker input', { buffer, byteOffset, byteLength }: Uint8Array) {
     this.bytes = Buffer.from(buffer, byteOffset, byteLength);
     this.#name = name;
     this.#format = format;
@@ -77,8 +77,10 @@ export class Reader {
 
   /** A number of 1, 2, 4 or 8 bytes. One too large to be exact is too large for any check that it meets. */
   uint(offset: number, size: 1 | 2 | 4 | 8): number {
+    const { bytes } = this;
     this.checkRange(offset, size, 'a header');
-    return size === 8 ? Number(this.bytes.readBigUInt64LE(offset)) : this.bytes.readUIntLE(offset, size);
+    if (size < 8) return bytes.readUIntLE(offset, size);
+    return bytes.readUInt32LE(offset) + 2 ** 32 * bytes.readUInt32LE(offset + 4);
   }
 
   slice(offset: number, size: number, what: string): Buffer {
