@@ -1,8 +1,9 @@
 // For `node --import @cu/sim/register`: runs the program on a machine described by the CU_SIM_* variables.
 
-import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, realpathSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { setBackend } from '@cu/driver';
-import { chosenLocator, cudaError, hasCode } from '@cu/driver/internal';
+import { chosenLocator, cudaError, hasCode, replaceFile } from '@cu/driver/internal';
 import { optionsFromEnvironment } from './options.ts';
 import { type Simulator, simulator } from './simulator.ts';
 
@@ -11,27 +12,29 @@ if (!chosenLocator()) {
   const tracePath = process.env.CU_SIM_TRACE?.trim();
   const machine = simulator({ ...optionsFromEnvironment(process.env), trace: Boolean(tracePath) });
   setBackend(machine);
-  if (tracePath) saveTraceAtExit(machine, tracePath);
+  if (tracePath) saveTraceAtExit(machine, resolve(tracePath));
 }
 
 function saveTraceAtExit(machine: Simulator, path: string): void {
-  const file = openTrace(path);
+  checkWritable(path);
   // The simulator's own handler comes first, and runs what is still queued.
   process.on('exit', () => {
     try {
-      writeFileSync(file, JSON.stringify(machine.trace()));
+      replaceFile.sync(path, Buffer.from(JSON.stringify(machine.trace())));
     } catch (error) {
       if (!hasCode(error, 'CU_SIM_ENDED')) throw error;
-    } finally {
-      closeSync(file);
     }
   });
 }
 
-/** It is opened at the start, so that a bad path does not cost a whole run. */
-function openTrace(path: string): number {
+/** It is checked at the start, so that a bad path does not cost a whole run. */
+function checkWritable(path: string): void {
   try {
-    return openSync(path, 'w');
+    const old = statSync(path, { throwIfNoEntry: false });
+    if (old?.isDirectory()) throw new Error(`${path} is a folder.`);
+    if (old) accessSync(path, constants.W_OK);
+    // A file is replaced by a new one beside it.
+    if (!old || old.isFile()) accessSync(dirname(old ? realpathSync(path) : path), constants.W_OK);
   } catch (error) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
