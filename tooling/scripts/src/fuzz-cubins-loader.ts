@@ -6,11 +6,10 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Device } from '@cu/context';
 import { CudaError } from '@cu/driver';
-import type * as Modules from '../../../packages/module/src/index.ts';
 import { bytesOf, type Mutant, mutantsOf, outcomes } from './cubin-mutants.ts';
 import { root } from './repository.ts';
 
-const { Module }: typeof Modules = await import(pathToFileURL(join(root, 'packages/module/dist/index.js')).href);
+const { Module } = await import(pathToFileURL(join(root, 'packages/module/dist/index.js')).href);
 
 const [first, step, ...paths] = process.argv.slice(2);
 const mutants = mutantsOf(paths);

@@ -17,6 +17,8 @@ export const AttributeId = {
   requiredBlock: 0x10,
   frameSize: 0x11,
   minStackSize: 0x12,
+  unnormalisedSampler: 0x13,
+  bindlessImages: 0x14,
   param: 0x17,
   paramBytes: 0x19,
   exits: 0x1c,
@@ -30,29 +32,55 @@ export const AttributeId = {
 type Rule = (words: readonly number[], elf: Elf, section: Section) => boolean;
 
 const threeWords: Rule = (words) => words.length === 3;
+/** The first word is a symbol, or else 0 or -1. */
+const isParam: Rule = ([symbol = 0, ...place], { symbols }) =>
+  (symbol < symbols.length || symbol === 0xffffffff) && place.length === 2;
+const ofImage: Rule = ([symbol = 0], { symbols }) => (symbols[symbol]?.type ?? 0) >= SymbolType.texture;
 const ofFunction: Rule = ([symbol = 0, ...values], { symbols }) =>
   symbols[symbol]?.type === SymbolType.function && values.length === 1;
+
+/** The linker reads a payload after each of these too, whether or not it has one. */
+const othersWithPayload = [0x0d, 0x1e, 0x26, 0x3b, 0x4f];
+/** The slot, place, size and sampling of a texture or a surface, each of which starts with a symbol. */
+const imageAttributes = [0x02, 0x06, 0x07, 0x08, 0x09];
 
 const rules = new Map<number, Rule>([
   [AttributeId.maxThreads, threeWords],
   [AttributeId.requiredBlock, threeWords],
-  [AttributeId.param, threeWords],
-  [AttributeId.largeParam, threeWords],
+  [AttributeId.param, isParam],
+  [AttributeId.largeParam, isParam],
+  [AttributeId.unnormalisedSampler, ofImage],
+  [AttributeId.bindlessImages, ofImage],
+  ...othersWithPayload.map((id): [number, Rule] => [id, (words) => words.length > 0]),
+  ...imageAttributes.map((id): [number, Rule] => [id, ([symbol = -1], { symbols }) => symbol in symbols]),
   [AttributeId.frameSize, ofFunction],
   [AttributeId.minStackSize, ofFunction],
   [AttributeId.maxStackSize, ofFunction],
   [AttributeId.registerCount, ofFunction],
-  [AttributeId.externs, (words, { symbols }) => words.every((symbol) => symbols[symbol]?.name)],
+  [AttributeId.externs, areExterns],
   [AttributeId.exits, (words, { sections }, { info }) => words.every((at) => at < (sections[info]?.size ?? 0))],
   [AttributeId.paramBank, isParamBank],
   [AttributeId.indirectBranches, areBranches],
 ]);
 
 /** The symbol of the function's constant bank, and then the place and the size of the parameters in it. */
-function isParamBank([symbol = 0, range = 0, ...more]: readonly number[], { symbols }: Elf, { info }: Section): boolean {
-  const bank = symbols[symbol]?.section;
-  if (!bank?.name.startsWith('.nv.constant0.') || bank.info !== info) return false;
+function isParamBank(
+  [symbol = 0, range = 0, ...more]: readonly number[],
+  { symbols }: Elf,
+  { info }: Section,
+): boolean {
+  const { section: bank, name = '' } = symbols[symbol] ?? {};
+  // Relocatable code may leave the bank for the linker to find by its name.
+  if (!bank) return name.startsWith('.nv.constant0.');
+  if (!bank.name.startsWith('.nv.constant0.') || bank.info !== info) return false;
   return (range & 0xffff) + (range >>> 16) <= bank.size && more.length === 0;
+}
+
+/** What linked code still needs from outside is the driver's, which has no textures or surfaces to give. */
+function areExterns(words: readonly number[], { symbols, isRelocatable }: Elf): boolean {
+  return words
+    .map((index) => symbols[index])
+    .every((symbol) => symbol?.name && (isRelocatable || symbol.type < SymbolType.texture));
 }
 
 /** Each branch has its place, a word of flags, a count of targets, and those targets. */

@@ -32,7 +32,8 @@ function isVariable({ type, section }: ElfSymbol): boolean {
 
 /** The flags were laid out anew in version 8 of the ABI, and CUDA 13 moved the mark of `sm_90a` out of them. */
 function targetOf(elf: Elf, compatibility: Section | undefined): Pick<Image, 'architecture' | 'suffix'> {
-  const { file, isOld } = elf;
+  const file: Reader = elf.file;
+  const { isOld } = elf;
   const flags = file.uint(48, 4);
   const architecture = (isOld ? flags : flags >> 8) & 0xff;
   file.check(architecture >= 10, 'it names no architecture');

@@ -20,7 +20,7 @@ export function checkNotes(elf: Elf): void {
   }
 }
 
-function areWhole(elf: Elf, { name, offset, size, info }: Section): boolean {
+function areWhole(elf: Elf, { name, offset, size }: Section): boolean {
   const { file } = elf;
   const wanted = noteTypes.get(name);
   for (let at = offset; at < offset + size; ) {
@@ -29,10 +29,10 @@ function areWhole(elf: Elf, { name, offset, size, info }: Section): boolean {
     const by = file.bytes.toString('latin1', at + headerBytes, at + headerBytes + Math.min(nameBytes, 64));
     at = content + padded(contentBytes);
     if (at > offset + size) return false;
-    if (wanted && (type !== wanted || by !== owner || contentBytes < 8)) return false;
+    if (wanted && (type !== wanted || by !== owner || contentBytes < 6)) return false;
     if (wanted === toolNote && !hasToolStrings(elf, content, contentBytes)) return false;
   }
-  return info < elf.sections.length && (size > 0 || !wanted);
+  return size > 0 || !wanted;
 }
 
 function hasToolStrings({ file }: Elf, content: number, size: number): boolean {

@@ -2,6 +2,7 @@
 // and by another there, so they must agree. A section of which neither the name nor the type is known is let through.
 
 import { type Elf, type Extent, type Section, SectionType, SymbolType } from '../elf.ts';
+import type { Reader } from '../image.ts';
 
 /** What the sections with some name must be like. */
 interface Kind {
@@ -23,6 +24,7 @@ const [constant, variable, code] = [2, 3, 6];
 const freeFlags = 0x07f00040;
 /** From sm_100 on, a second form of the code has sections of its own, which share bytes with the first's. */
 const secondFormFlag = 0x10000000;
+const noSection = 0xffffffff;
 const maxAlign = 1 << 24;
 const banks = [T.bits, ...Array.from({ length: 18 }, (_, bank) => T.firstConstantBank + bank)];
 
@@ -34,8 +36,19 @@ const kinds: readonly Kind[] = [
   { name: /^\.nv\.constant\d+$/, types: banks, access: constant },
   { name: /^\.rela\./, types: [T.relocationsWithAddends], rowSize: 24, usesSymbols: true },
   { name: /^\.rel\./, types: [T.relocations], rowSize: 16, usesSymbols: true },
-  { name: /^\.nv\.shared\.reserved\./, types: [T.noBits, T.shared, T.reservedShared], access: variable, maxSize: 1 << 24 },
-  { name: /^\.nv\.shared\./, types: [T.noBits, T.shared], access: variable, maxSize: 1 << 24, isOfFunction: true },
+  {
+    name: /^\.nv\.shared\.reserved\./,
+    types: [T.noBits, T.shared, T.reservedShared],
+    access: variable,
+    maxSize: 1 << 24,
+  },
+  {
+    name: /^\.nv\.shared\./,
+    types: [T.noBits, T.shared, T.bits],
+    access: variable,
+    maxSize: 1 << 24,
+    isOfFunction: true,
+  },
   { name: /^\.nv_debug\.shared$/, types: [T.noBits, T.shared], access: variable, maxSize: 1 << 24 },
   { name: /^\.nv\.local\./, types: [T.noBits, T.local], access: variable, maxSize: 1 << 24, isOfFunction: true },
   { name: /^\.nv\.global$/, types: [T.noBits, T.global], access: variable, maxSize: 2 ** 48 },
@@ -55,19 +68,36 @@ const knownTypes = new Set(kinds.flatMap(({ types }) => types).filter((type) => 
 
 /** Checks the section table. */
 export function checkSections(elf: Elf): void {
-  const { file, sections, tables } = elf;
+  const file: Reader = elf.file;
+  const { sections, tables } = elf;
   const [first, ...rest] = sections as [Section, ...Section[]];
   file.check(!Object.values(first).some(Boolean), 'its section table does not start with an empty row');
   for (const section of rest) {
-    if (!isPlaced(section) || !(section.flags & secondFormFlag ? isSecondForm(section) : fitsItsKind(elf, section))) {
+    if (
+      !isPlaced(elf, section) ||
+      !(section.flags & secondFormFlag ? isSecondForm(section) : fitsItsKind(elf, section))
+    ) {
       throw file.damaged(`the row of its section ${section.name} is damaged`);
     }
   }
+  file.check(fitsTheHeader(elf), 'its header is damaged');
   file.check(!overlap([...tables, ...rest.filter(({ flags }) => !(flags & secondFormFlag))]), 'its sections overlap');
 }
 
-function isPlaced({ name, type, flags, address, offset, storedSize, align }: Section): boolean {
+function fitsTheHeader({ file, isOld, sections }: Elf): boolean {
+  const flags = file.uint(48, 4);
+  // The top byte is the index of a section of notes, if it is not 0 or too large to fit.
+  const notes = isOld ? 0 : flags >>> 24;
+  if (notes !== 0 && notes !== 0xff && sections[notes]?.type !== T.notes) return false;
+  // One flag sends the driver looking for code in the second form.
+  const needsSecondForm = (isOld ? flags >>> 31 : flags & 1) === 1;
+  return !needsSecondForm || sections.some((section) => section.flags & secondFormFlag);
+}
+
+function isPlaced({ isRelocatable }: Elf, { name, type, flags, address, offset, storedSize, align }: Section): boolean {
   const isAligned = align <= maxAlign && (align & (align - 1)) === 0 && (!storedSize || offset % (align || 1) === 0);
+  // The linker divides by the alignment.
+  if (isRelocatable && align === 0 && type !== T.strings) return false;
   return name !== '' && type !== T.none && flags < 2 ** 32 && address === 0 && isAligned;
 }
 
@@ -78,6 +108,9 @@ function isSecondForm({ name }: Section): boolean {
 function fitsItsKind(elf: Elf, section: Section): boolean {
   const { name, type, flags, size, link, rowSize } = section;
   const kind = kinds.find((each) => each.name.test(name));
+  const infoIsSection =
+    type !== T.symbols && kind?.access !== code && !(type === T.notes && section.info === noSection);
+  if (kind && infoIsSection && section.info >= elf.sections.length) return false;
   if (!kind) return !knownTypes.has(type) && name.startsWith('.');
   const { types, access = 0, maxSize = size, usesSymbols, isOfFunction } = kind;
   return (
@@ -86,7 +119,7 @@ function fitsItsKind(elf: Elf, section: Section): boolean {
     size <= maxSize &&
     (!kind.rowSize || (rowSize === kind.rowSize && size % rowSize === 0)) &&
     // The assembler of CUDA 12.0 can give another section here, in code that the driver takes.
-    (!usesSymbols || elf.isOld || link === elf.symbolTable.index) &&
+    (!usesSymbols || elf.isOld || link === 0 || link === elf.symbolTable.index) &&
     (!isOfFunction || elf.sections[section.info]?.name === name.replace(kind.name, '.text.')) &&
     (access !== code || hasItsFunction(elf, section))
   );
