@@ -6,6 +6,7 @@ import { cudaError } from '@cu/driver/internal';
 import { isHostArgument } from './host-arguments.ts';
 import type { Layout } from './images/image.ts';
 import { float32Limit } from './params/elements.ts';
+import type { Elements } from './params/pointees.ts';
 import type { DeviceMemory } from './params/signature.ts';
 import { Shortcut, type Slot, slotOf, spanOf } from './params/slots.ts';
 import type { Plan } from './plan.ts';
@@ -21,11 +22,16 @@ export class ArgumentPacker {
   readonly #layout: Layout;
   readonly #view: DataView;
 
-  /** `types` are the parameters' C++ types. */
-  constructor(name: string, layout: Layout, types: readonly string[] | undefined) {
+  /** `types` are the parameters' C++ types. `elements` stand in for them where they are unknown. */
+  constructor(
+    name: string,
+    layout: Layout,
+    types: readonly string[] | undefined,
+    elements: readonly (Elements | undefined)[],
+  ) {
     this.#name = name;
     this.#layout = layout;
-    this.slots = layout.params.map((param, index) => slotOf(param, types?.[index]));
+    this.slots = layout.params.map((param, index) => slotOf(param, types?.[index], elements[index]));
     this.words = new Int32Array(new ArrayBuffer(4 * Math.ceil(layout.paramBytes / 4)));
     this.bytes = new Uint8Array(this.words.buffer, 0, layout.paramBytes);
     this.#view = new DataView(this.bytes.buffer);

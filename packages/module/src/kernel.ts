@@ -36,6 +36,7 @@ import { type Launcher, launcherKey } from './launcher.ts';
 import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
 import { type Occupancy, volumeOf } from './occupancy.ts';
+import { elementsOf } from './params/pointees.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
 import { Plan } from './plan.ts';
@@ -90,7 +91,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#entry = entry;
     this.#moduleHold = module[holdKey];
     this.#call = `${entry.name}.launch`;
-    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types);
+    const elements = entry.types ? [] : elementsOf(shareOf(module).source, entry.symbol);
+    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, elements);
   }
 
   /**

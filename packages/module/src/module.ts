@@ -77,7 +77,7 @@ export class Module extends Holder<Code> {
   }
 
   /**
-   * Compiles CUDA C++ for the devices of this machine, on another thread, with NVRTC or else nvcc. The source is text,
+   * Compiles CUDA C++ for the devices of this machine, in another process, with NVRTC or else nvcc. The source is text,
    * the bytes of a file, or a file's URL. The result is kept in a disk cache.
    */
   static async compile(source: CompileInput, options?: CompileOptions & WaitOptions): Promise<Module> {
@@ -152,7 +152,7 @@ export class Module extends Holder<Code> {
     let kernel = this.#found.get(key);
     if (!kernel) {
       const entry = names.find(name, signature && ((each) => !disagreement(signature, each)));
-      if (signature) checkSignature(signature, entry);
+      if (signature) checkSignature(signature, entry, shareOf(this).source);
       kernel = new Kernel(this, { ...entry, types: signature ?? entry.types });
       this.#found.set(key, kernel);
     }

@@ -234,6 +234,25 @@ test('sizes and nesting over the limits are refused at once', () => {
   expect(errorOf(() => Module.fromPtx(braces)).message).toContain('limit of 64 MiB');
 });
 
+test('PTX that is nested 10,000 deep is refused, and a long sum is not', () => {
+  const start = '.version 8.0\n.target sm_75\n.address_size 64\n';
+  const storing = (value) =>
+    `${start}.entry f(.param .u64 p) { .reg .b64 a; ld.param.u64 a, [p]; st.u32 [a], ${value}; ret; }`;
+  const calling = (callee) =>
+    start + Array.from({ length: 10_000 }, (_, i) => `.func f${i}() { { call f${callee(i)}; } }`).join('\n');
+  using out = DeviceBuffer.zeros(1, 'int32', { context: context() });
+  Module.fromPtx(storing(`0${'+1'.repeat(10_000)}`))
+    .kernel('f')
+    .launch(one, out);
+
+  expect([out.dataSync()[0], Module.fromPtx(calling(() => 0)).kernels]).toEqual([10_000, []]);
+  expect(errorOf(() => Module.fromPtx(calling((i) => Math.max(0, i - 1)))).message).toContain(
+    'limit of 4096 functions',
+  );
+  for (const deep of [`${'('.repeat(10_000)}1`, `${'~'.repeat(10_000)}1`, `1; ${'{'.repeat(10_000)}`])
+    expect(errorOf(() => Module.fromPtx(storing(deep))).message).toContain('256');
+});
+
 test('what is no image is refused for what it is', () => {
   const forHost = bytesOf('sm_90.cubin');
   forHost.writeUInt16LE(62, 18);

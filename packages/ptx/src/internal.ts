@@ -1,6 +1,9 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
+export { callDepthOf } from './call-depth.ts';
+export { type FloatType, type Pointee, pointeesOf } from './dataflow/pointees.ts';
 export { type VariableLayout, variableLayout } from './layout.ts';
 export { demangle } from './names/demangle.ts';
 export { shortName } from './names/short-name.ts';
+export { parseFunctionAt } from './parse.ts';
 export { type KernelSignature, kernelSignatures, moduleVariables } from './symbols.ts';

@@ -38,6 +38,11 @@ export function parse(text: string): PtxModule {
   return { version, target, addressSize, items };
 }
 
+/** Parses the one function whose `.entry` or `.func` is at `offset`. Its lines are counted from there. */
+export function parseFunctionAt(text: string, offset: number): PtxFunction {
+  return parseFunction(new Lexer(text.slice(offset)), undefined);
+}
+
 function parseVersion(lexer: Lexer): PtxModule['version'] {
   if (!lexer.accept('.version')) lexer.expected('".version", with which PTX starts');
   const match = /^(\d{1,4})\.(\d{1,4})$/.exec(lexer.text) ?? lexer.expected('a version, such as 8.0');

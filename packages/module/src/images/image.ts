@@ -30,6 +30,8 @@ export interface Layout {
   readonly params: readonly Param[];
   /** The only block that it can be launched with, if it has `.reqntid`. */
   readonly requiredBlock?: readonly [x: number, y: number, z: number];
+  /** The bytes of a PTX image that hold its code. They start a line, and may hold more. */
+  readonly textRange?: readonly [start: number, end: number];
 }
 
 /** One build of a module's code, which can be given to the driver as it is. */
@@ -69,7 +71,11 @@ export class Reader {
   readonly #name: string;
   readonly #format: string;
 
-  constructor(name: string, format: 'cubin' | 'fatbin' | 'linker input', { buffer, byteOffset, byteLength }: Uint8Array) {
+  constructor(
+    name: string,
+    format: 'cubin' | 'fatbin' | 'linker input',
+    { buffer, byteOffset, byteLength }: Uint8Array,
+  ) {
     this.bytes = Buffer.from(buffer, byteOffset, byteLength);
     this.#name = name;
     this.#format = format;

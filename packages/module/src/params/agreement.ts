@@ -3,7 +3,9 @@
 import { bytesPerElement, invalid } from '@cu/context/internal';
 import { cudaError } from '@cu/driver/internal';
 import type { Layout, Param } from '../images/image.ts';
+import type { Source } from '../source.ts';
 import { baseOf, type CType, cTypeOf, identityOf } from './c-type.ts';
+import { elementsOf } from './pointees.ts';
 
 /** What is known of a kernel's parameters. */
 export interface Parameters {
@@ -78,14 +80,28 @@ export function checkSignatureForm(signature: readonly string[]): void {
 }
 
 /** Throws unless a user's signature can be the kernel's. */
-export function checkSignature(signature: readonly string[], kernel: Parameters): void {
-  const reason = disagreement(signature, kernel) ?? (kernel.types ? undefined : signature.map(doubt).find(Boolean));
+export function checkSignature(signature: readonly string[], kernel: Parameters, source: Source): void {
+  const reason =
+    disagreement(signature, kernel) ??
+    (kernel.types ? undefined : (signature.map(doubt).find(Boolean) ?? misreading(signature, kernel.layout, source)));
   if (reason)
     throw cudaError(
       'CU_WRONG_SIGNATURE',
       `${kernel.declaration} does not have the signature (${signature.join(', ')}).`,
       reason,
     );
+}
+
+/** Why the kernel's code would misread what one of the declared pointers points to, if it would. */
+function misreading(signature: readonly string[], { name }: Layout, source: Source): string | undefined {
+  const dtypes = signature
+    .map(cTypeOf)
+    .map((type) => (type.kind === 'pointer' && type.target.kind === 'numbers' ? type.target.dtype : ''));
+  for (const [index, elements] of elementsOf(source, name, dtypes).entries()) {
+    if (!elements?.refused.includes(dtypes[index] as string)) continue;
+    return `Parameter ${index + 1} is declared as ${signature[index]}, and the kernel's code takes its memory for ${elements.dtype}.`;
+  }
+  return undefined;
 }
 
 /** A misspelt type would pass for a struct, and turn its checks off. */

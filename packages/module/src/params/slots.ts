@@ -6,6 +6,7 @@ import type { Param } from '../images/image.ts';
 import { describeParam } from './agreement.ts';
 import { type CType, cTypeOf, type Numbers } from './c-type.ts';
 import { booleans, type Element, elementOf, integers } from './elements.ts';
+import type { Elements } from './pointees.ts';
 import type { DeviceMemory } from './signature.ts';
 
 /** The arguments that a launch writes without calling a slot's `write`. */
@@ -54,9 +55,9 @@ export function spanOf(value: unknown): Span | undefined {
   return typeof value === 'object' && value !== null ? (value as DeviceMemory)[spanKey] : undefined;
 }
 
-/** The slot of a parameter, whose C++ type is `written`. */
-export function slotOf(param: Param, written: string | undefined): Slot {
-  const rule = written === undefined ? ruleOfImage(param) : ruleOfType(cTypeOf(written), param);
+/** The slot of a parameter, whose C++ type is `written`. Without one, its code may have shown its `elements`. */
+export function slotOf(param: Param, written: string | undefined, elements?: Elements): Slot {
+  const rule = written === undefined ? narrowed(ruleOfImage(param), elements) : ruleOfType(cTypeOf(written), param);
   const { takes, write, shortcut = Shortcut.None, dtype, isUntyped } = rule;
   // One shape for all, so that the launch path sees one kind of object.
   return { shortcut, offset: param.offset, dtype, write, takes, isUntyped, declared: written ?? describeParam(param) };
@@ -106,6 +107,21 @@ function ruleOfImage({ type = 'b', isArray, isPointer, size }: Param): Rule {
   if (size === 1) return either(whole, booleans);
   const rule = either(whole, arrays(size === 4 ? 'int32' : 'int16', 1));
   return { ...rule, takes: whole.takes, shortcut: size === 4 ? Shortcut.Int32 : Shortcut.None };
+}
+
+/** Takes what `rule` does, but for memory that the kernel would misread. */
+function narrowed(rule: Rule, elements: Elements | undefined): Rule {
+  if (!elements?.refused.length || rule.shortcut === undefined) return rule;
+  const { dtype, refused } = elements;
+  const misreads = (value: unknown): boolean =>
+    spanOf(value) !== undefined && refused.includes((value as DeviceMemory).dtype);
+  return {
+    ...rule,
+    takes: `${rule.takes}, but no buffer of other floats than ${dtype}, which the kernel's code takes its memory for`,
+    write: (view, offset, value) => !misreads(value) && rule.write(view, offset, value),
+    shortcut: Shortcut.Memory,
+    dtype,
+  };
 }
 
 /** Takes what any of the rules takes, with the shortcut of the first. */

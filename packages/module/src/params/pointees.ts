@@ -1,0 +1,66 @@
+// The element types that a kernel's PTX rules out for its pointers, where no C++ type says what they take.
+
+import { PtxSyntaxError } from '@cu/ptx';
+import { type FloatType, type Pointee, parseFunctionAt, pointeesOf } from '@cu/ptx/internal';
+import type { Source } from '../source.ts';
+
+/** What a kernel's code takes a pointer's memory for. */
+export interface Elements {
+  readonly dtype: string;
+  /** The element types that would be misread. */
+  readonly refused: readonly string[];
+}
+
+const [halves, singles, doubles] = [
+  ['float16', 'bfloat16'],
+  ['float32', 'complex64'],
+  ['float64', 'complex128'],
+];
+
+/**
+ * What each type misreads, in arithmetic and in plain moves. Integers are never among them: a compiler turns a cast of
+ * bits into a load of the other type. Nor is float32 for bfloat16, which is its upper half.
+ */
+const misread: Record<FloatType, { dtype: string; computed: string[]; moved: string[] }> = {
+  f16: { dtype: 'float16', computed: ['bfloat16', ...singles, ...doubles], moved: [] },
+  bf16: { dtype: 'bfloat16', computed: ['float16', ...doubles], moved: [] },
+  f32: { dtype: 'float32', computed: [...halves, ...doubles], moved: doubles },
+  f64: { dtype: 'float64', computed: [...halves, ...singles], moved: [] },
+};
+
+/** The elements of each parameter of a kernel, where its PTX proves them. Only that kernel is parsed again. */
+export function elementsOf(source: Source, symbol: string, given?: readonly string[]): (Elements | undefined)[] {
+  const text = textOf(source, symbol);
+  // A kernel that names no type which misreads what it will be given needs no closer look.
+  const misreads = ([type, { computed }]: [string, { computed: string[] }]): boolean =>
+    (given?.some((dtype) => computed.includes(dtype)) ?? true) && text.includes(`.${type}`);
+  if (!Object.entries(misread).some(misreads)) return [];
+  return pointeesIn(text, symbol).map((pointee) => {
+    if (!pointee) return undefined;
+    const { dtype, computed, moved } = misread[pointee.type];
+    return { dtype, refused: pointee.isComputed ? computed : moved };
+  });
+}
+
+function pointeesIn(text: string, symbol: string): (Pointee | undefined)[] {
+  for (const { index, 1: name } of text.matchAll(/\.entry\s+([\w$%]+)/g)) {
+    if (name !== symbol) continue;
+    try {
+      const kernel = parseFunctionAt(text, index);
+      if (kernel.body) return pointeesOf(kernel);
+    } catch (error) {
+      // The module has been parsed, so this was in a comment.
+      if (!(error instanceof PtxSyntaxError)) throw error;
+    }
+  }
+  return [];
+}
+
+/** The lines that hold a kernel, in the first PTX that has it. */
+function textOf(source: Source, symbol: string): string {
+  for (const { bytes, kernels } of (source.link?.parts ?? [source]).flatMap(({ images }) => images)) {
+    const range = kernels.find(({ name }) => name === symbol)?.textRange;
+    if (range) return new TextDecoder().decode(bytes.subarray(...range));
+  }
+  return '';
+}

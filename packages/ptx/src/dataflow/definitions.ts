@@ -1,0 +1,91 @@
+// Which instructions may have written each register that an instruction reads. Between two labels that is known exactly.
+// Past a label it is taken to be any of the register's writers, which is exact for the many registers that have only one.
+
+import type { Instruction, Operand, PtxFunction, Statement } from '../tree.ts';
+
+/** A value: the result of an instruction, or the merge of all that one register is given. */
+export interface Value {
+  /** Absent from a merge. */
+  readonly instruction?: Instruction;
+  /** For an instruction, the values that each operand reads. For a merge, one list of its writers. */
+  readonly inputs: Value[][];
+  readonly users: Value[];
+}
+
+/** The instructions that read their first operand. That of a store is an address, which is never written. */
+const withoutResult = new Set(['bra', 'brx', 'call', 'nanosleep', 'stackrestore']);
+
+/** The registers in an operand, with any other names that it has. */
+function namesIn(operand: Operand): string[] {
+  switch (operand.kind) {
+    case 'name':
+    case 'sum':
+    case 'element':
+      return [operand.name];
+    case 'not':
+    case 'negate':
+      return namesIn(operand.operand);
+    case 'pair':
+      return [operand.first, operand.second].flatMap(namesIn);
+    case 'vector':
+    case 'arguments':
+      return operand.elements.flatMap(namesIn);
+    case 'address':
+      return [...(operand.base ? [operand.base] : []), ...operand.rest.flatMap(namesIn)];
+    default:
+      return [];
+  }
+}
+
+/** The values of a function, with its instructions in the order written. */
+export function valuesOf({ body = [] }: PtxFunction): Value[] {
+  const values: Value[] = [];
+  const merges = new Map<string, Value>();
+  const latest = new Map<string, Value>();
+
+  function mergeOf(name: string): Value {
+    if (!merges.has(name)) merges.set(name, { inputs: [[]], users: [] });
+    return merges.get(name) as Value;
+  }
+
+  function add(instruction: Instruction): void {
+    const { opcode, operands, guard } = instruction;
+    const [first] = operands;
+    const hasResult = first !== undefined && first.kind !== 'address' && !withoutResult.has(opcode);
+    const inputs = operands.map((operand, index) =>
+      index === 0 && hasResult ? [] : namesIn(operand).map((name) => latest.get(name) ?? mergeOf(name)),
+    );
+    const value: Value = { instruction, inputs, users: [] };
+    values.push(value);
+    const isCallWithResult = opcode === 'call' && first?.kind === 'arguments';
+    for (const name of hasResult || isCallWithResult ? namesIn(first as Operand) : []) {
+      mergeOf(name).inputs[0]?.push(value);
+      if (guard) latest.delete(name);
+      else latest.set(name, value);
+    }
+  }
+
+  function visit(statements: readonly Statement[]): void {
+    for (const statement of statements) {
+      if (statement.kind === 'instruction') add(statement);
+      else if (statement.kind === 'label') latest.clear();
+      else if (statement.kind === 'block') {
+        // A register that the block declares may hide another of its name.
+        visit(statement.body);
+        if (statement.body.some(({ kind }) => kind === 'variable')) latest.clear();
+      }
+    }
+  }
+
+  visit(body);
+  const only = (value: Value): Value => {
+    const [writers = []] = value.inputs;
+    return !value.instruction && writers.length === 1 ? (writers[0] as Value) : value;
+  };
+  for (const merge of merges.values()) if (only(merge) === merge) values.push(merge);
+  for (const value of values) {
+    for (const [index, list] of value.inputs.entries()) value.inputs[index] = list.map(only);
+    for (const input of value.inputs.flat()) input.users.push(value);
+  }
+  return values;
+}
