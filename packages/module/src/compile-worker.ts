@@ -1,1 +1,3 @@
-export { answer } from './compile/worker.ts';
+import { serve } from './compile/worker.ts';
+
+serve();

@@ -35,9 +35,14 @@ export function readCode(path: string): Uint8Array {
 
 /** Whether there is a file at `path` that can be reached. */
 export function isFile(path: string): boolean {
+  return attempt(() => statSync(path, { throwIfNoEntry: false })?.isFile()) ?? false;
+}
+
+/** The result of some work on files, unless it fails. */
+export function attempt<T>(work: () => T): T | undefined {
   try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+    return work();
   } catch {
-    return false;
+    return undefined;
   }
 }

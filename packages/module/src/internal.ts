@@ -1,7 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export type { Code } from './code.ts';
-export { chosenCache } from './compile/cache.ts';
+export { chosenCache, isExposed } from './compile/cache.ts';
 export { installAdvice } from './compile/choice.ts';
 export { compile, compileSync, fingerprintOf } from './compile/compile.ts';
 export type { CompilerInfo } from './compile/compiler.ts';

@@ -1,13 +1,16 @@
+import { attempt } from '../files.ts';
 import { type Source, sourceOf } from '../source.ts';
 import { type Cache, writeEntry } from './cache.ts';
 import { choose } from './choice.ts';
-import type { Output } from './compiler.ts';
+import type { Output, Reads } from './compiler.ts';
+import { type Dependencies, dependenciesOf } from './dependencies.ts';
 import { compileError } from './failure.ts';
+import { checkNesting } from './nesting.ts';
 import type { Settings } from './options.ts';
 import { ask, plainKernels, symbolOf, typesOf } from './probe.ts';
 import { mainFile, type Sources, type SourceText, stage } from './sources.ts';
 
-/** A compilation, as plain data for the compiler's thread. */
+/** A compilation, as plain data for the compiler's process. */
 export interface Job {
   readonly sources: Sources;
   readonly settings: Settings;
@@ -21,12 +24,16 @@ export interface Build {
   /** It has the PTX of every target, and the cubins of those that have one. They are parsed, so a cache hit need not. */
   readonly source: Source;
   readonly log: string;
+  /** Absent if it is not to be used again. */
+  readonly dependencies: Dependencies | undefined;
 }
 
 const textOf = (bytes: Uint8Array | undefined): string | undefined => bytes && new TextDecoder().decode(bytes);
 
 /** Does a job. It blocks for as long as the compiler takes. */
 export function build({ sources, settings, architectures, entry }: Job): Build {
+  const startMs = Date.now() + 1;
+  for (const file of sources.files.values()) checkNesting(file);
   const [compiler, targets] = choose(architectures, settings);
   const { instantiate } = settings;
   const { name } = sources.files.get(mainFile) as SourceText;
@@ -62,15 +69,25 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
 
   const images = outputs.flatMap(({ cubin, ptx }) => [cubin ?? [], ptx ?? []].flat());
   const warnings = plain.filter((_, i) => !answers[i]).map(untypedWarning);
+  const reads = entry && readsOfAll(outputs);
   const built: Build = {
     source: sourceOf(name, images, {
       mangled: paired(plain, answers),
       aliases: paired(instantiate, symbols ?? answers.slice(plain.length)),
     }),
+    dependencies: reads && attempt(() => dependenciesOf(texts, reads, startMs)),
     log: [...new Set(outputs.map(({ log }) => log.trim())), ...warnings].join('\n').trim(),
   };
-  if (entry) writeEntry(entry.cache, entry.key, built);
+  if (entry && built.dependencies) writeEntry(entry.cache, entry.key, built);
   return built;
+}
+
+/** Each target may include other headers, from the same folders. */
+function readsOfAll(outputs: readonly Output[]): Reads | undefined {
+  const all = outputs.flatMap(({ reads }) => reads ?? []);
+  const [first] = all;
+  if (!first || all.length < outputs.length) return undefined;
+  return { folders: first.folders, files: first.files && all.flatMap(({ files = [] }) => files) };
 }
 
 function paired(keys: readonly string[], values: readonly (string | undefined)[]): Record<string, string> {

@@ -1,12 +1,14 @@
 // The disk cache. An entry is one file, which appears by a rename and starts with the hash of its key and contents, so
 // writers need no lock and a damaged entry is a miss. A cache that cannot be used costs time, and is never an error.
+// An entry is code that will run, so neither a folder nor an entry is trusted if another user can write to it.
 
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
-import { homedir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, environment, homeFolder, replaceFile } from '@cu/driver/internal';
+import { attempt } from '../files.ts';
 
 /** Where the cache is, and how large it may grow. */
 export interface Cache {
@@ -17,25 +19,54 @@ export interface Cache {
 const defaultMaxBytes = 256 << 20;
 const checksumBytes = 32;
 /** The folder may be one that the user has other things in, and only these are ever removed. */
-const ownFile = /^[0-9a-f]{64}\.build(\.[0-9a-f-]{36})?$/;
+const ownFile = /^[0-9a-f]{64}\.build(\.[0-9a-f-]+)?$/;
 
 /** The cache that the environment asks for. */
 export function chosenCache(): Cache {
-  const { CU_CACHE_DIR, CU_CACHE_MAX_BYTES } = process.env;
+  const { CU_CACHE_DIR, CU_CACHE_MAX_BYTES } = environment();
   if (CU_CACHE_MAX_BYTES && !/^\d+$/.test(CU_CACHE_MAX_BYTES)) {
     throw cudaError('CU_INVALID_ARGUMENT', `CU_CACHE_MAX_BYTES needs a number of bytes, not "${CU_CACHE_MAX_BYTES}".`);
   }
   return {
-    folder: resolve(CU_CACHE_DIR || join(platformFolder(), 'cu')),
+    folder: resolve(CU_CACHE_DIR || defaultFolder()),
     maxBytes: Number(CU_CACHE_MAX_BYTES || defaultMaxBytes),
   };
 }
 
-function platformFolder(): string {
-  const { LOCALAPPDATA, XDG_CACHE_HOME } = process.env;
-  if (process.platform === 'win32') return LOCALAPPDATA || join(homedir(), 'AppData', 'Local');
-  if (process.platform === 'darwin') return join(homedir(), 'Library', 'Caches');
-  return XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : join(homedir(), '.cache');
+function defaultFolder(): string {
+  const folder = platformFolder();
+  return folder ? join(folder, 'cu') : join(tmpdir(), `cu-cache-${process.geteuid?.() ?? 'user'}`);
+}
+
+/** Where the system keeps a user's caches. It has no such place for a user without a home. */
+function platformFolder(): string | undefined {
+  const { LOCALAPPDATA, XDG_CACHE_HOME } = environment();
+  const home = homeFolder();
+  if (process.platform === 'win32') return LOCALAPPDATA || (home && join(home, 'AppData', 'Local'));
+  if (process.platform === 'darwin') return home && join(home, 'Library', 'Caches');
+  return XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : home && join(home, '.cache');
+}
+
+/** Whether the cache's folder is there, and another user can write to it. It is then neither read nor written. */
+export function isExposed({ folder }: Cache): boolean {
+  const stats = attempt(() => fs.statSync(folder, { throwIfNoEntry: false }));
+  return stats !== undefined && !isPrivate(stats);
+}
+
+/** Whether only this user and root can write to it. Windows has neither owners nor permissions of this kind. */
+function isPrivate({ uid, mode }: fs.Stats): boolean {
+  const user = process.geteuid?.();
+  return user === undefined || ((uid === user || uid === 0) && (mode & 0o022) === 0);
+}
+
+/** The open file is asked for its owner, since its name could be given to another after a check. */
+function readPrivate(path: string): Buffer | undefined {
+  const file = fs.openSync(path, 'r');
+  try {
+    return isPrivate(fs.fstatSync(file)) ? fs.readFileSync(file) : undefined;
+  } finally {
+    fs.closeSync(file);
+  }
 }
 
 /** The hash of plain data, which may hold Maps. */
@@ -45,10 +76,11 @@ export function digestOf(value: unknown): string {
 }
 
 /** What was stored under `key`, if it is there and whole. */
-export function readEntry<T>({ folder }: Cache, key: string): T | undefined {
-  const path = join(folder, `${key}.build`);
+export function readEntry<T>(cache: Cache, key: string): T | undefined {
+  const path = join(cache.folder, `${key}.build`);
   return attempt(() => {
-    const entry = fs.readFileSync(path);
+    const entry = isExposed(cache) ? undefined : readPrivate(path);
+    if (!entry) return undefined;
     const contents = entry.subarray(checksumBytes);
     if (!checksumOf(key, contents).equals(entry.subarray(0, checksumBytes))) return undefined;
     attempt(() => fs.utimesSync(path, new Date(), new Date()));
@@ -60,14 +92,14 @@ export function readEntry<T>({ folder }: Cache, key: string): T | undefined {
 export function writeEntry(cache: Cache, key: string, value: unknown): void {
   const contents = serialize(value);
   const path = join(cache.folder, `${key}.build`);
-  const draft = `${path}.${randomUUID()}`;
+  if (isExposed(cache)) return;
   if (checksumBytes + contents.length <= cache.maxBytes) {
     attempt(() => {
       fs.mkdirSync(cache.folder, { recursive: true, mode: 0o700 });
-      fs.writeFileSync(draft, Buffer.concat([checksumOf(key, contents), contents]));
-      fs.renameSync(draft, path);
+      // An entry that is replaced would pass on its owner and its permissions.
+      if (attempt(() => !isPrivate(fs.statSync(path)))) fs.rmSync(path);
+      replaceFile.sync(path, Buffer.concat([checksumOf(key, contents), contents]));
     });
-    attempt(() => fs.rmSync(draft, { force: true }));
   }
   attempt(() => trim(cache));
 }
@@ -88,12 +120,4 @@ function trim({ folder, maxBytes }: Cache): void {
 
 function checksumOf(key: string, contents: Uint8Array): Buffer {
   return createHash('sha256').update(key).update(contents).digest();
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

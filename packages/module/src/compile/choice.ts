@@ -1,6 +1,6 @@
 // Which compiler to use, and what to have it build.
 
-import { cudaError, LibraryLoader } from '@cu/driver/internal';
+import { cudaError, environment, LibraryLoader } from '@cu/driver/internal';
 import type { Compiler, CompilerInfo } from './compiler.ts';
 import { Nvcc } from './nvcc.ts';
 import { Nvrtc } from './nvrtc.ts';
@@ -37,7 +37,7 @@ export function* compilers(only: Settings['compiler'], account: string[]): Gener
   }
   if (only !== 'nvrtc') {
     const { nvcc } = toolchain();
-    const { CU_NVCC } = process.env;
+    const { CU_NVCC } = environment();
     if (nvcc) yield* open(nvcc, () => new Nvcc(nvcc));
     else if (CU_NVCC) account.push(`CU_NVCC names ${CU_NVCC}, which is not a file.`);
     else account.push('nvcc is not on the PATH, nor under CUDA_HOME. CU_NVCC names the file to use.');

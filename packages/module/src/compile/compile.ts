@@ -8,10 +8,11 @@ import { decode } from '../ptx-text.ts';
 import type { Source } from '../source.ts';
 import type { Build, Job } from './build.ts';
 import { chosenCache, digestOf, readEntry } from './cache.ts';
+import { areUnchanged } from './dependencies.ts';
 import { type CompileOptions, type Settings, settingsOf } from './options.ts';
+import { inProcess, inProcessSync, workerDigest } from './processes.ts';
 import { gather, readSource, type SourceText } from './sources.ts';
-import { onThread, onThreadSync, workerDigest } from './threads.ts';
-import { stampOf, toolchain } from './toolchain.ts';
+import { foldersOfVariables, stampOf, toolchain } from './toolchain.ts';
 
 /** CUDA C++ as text, as the bytes of a file, or as the URL of a file. */
 export type CompileInput = string | Uint8Array | URL;
@@ -24,10 +25,10 @@ const defaultBackend = {};
 export function compileSync(call: string, input: CompileInput, options?: CompileOptions): Source {
   const settings = settingsOf(call, options);
   const job = jobOf(sourceTextOf(call, input, options), settings, options);
-  return finish(cached(job) ?? onThreadSync('build', job), options);
+  return finish(cached(job) ?? inProcessSync('build', job), options);
 }
 
-/** Compiles on another thread, or reads the cache. Equal compilations that overlap are done once. */
+/** Compiles in another process, or reads the cache. Equal compilations that overlap are done once. */
 export async function compile(
   call: string,
   input: CompileInput,
@@ -42,7 +43,8 @@ export async function compile(
 /** The hash of all that goes into compiling a file but the compiler and where things lie. It needs no compiler. */
 export function fingerprintOf(call: string, path: string, options: CompileOptions): string | undefined {
   const settings = settingsOf(call, options);
-  const { files, isComplete } = gather(readSource(path), settings);
+  const includePaths = [...settings.includePaths, ...(settings.compiler === 'nvrtc' ? [] : foldersOfVariables())];
+  const { files, isComplete } = gather(readSource(path), { ...settings, includePaths });
   const texts = Array.from(files.values(), ({ text }) => text);
   return isComplete ? digestOf([texts, { ...settings, includePaths: undefined, compiler: undefined }]) : undefined;
 }
@@ -69,13 +71,21 @@ function jobOf(source: SourceText, settings: Settings, options: CompileOptions |
 }
 
 function cached({ entry }: Job): Build | undefined {
-  return entry && readEntry<Build>(entry.cache, entry.key);
+  const build = entry && readEntry<Build>(entry.cache, entry.key);
+  return build && isCurrent(build) ? build : undefined;
+}
+
+function isCurrent({ dependencies }: Build): boolean {
+  return dependencies !== undefined && areUnchanged(dependencies);
 }
 
 function started(job: Job): Promise<Build> {
-  if (!job.entry) return onThread('build', job);
+  if (!job.entry) return inProcess('build', job);
   const { key } = job.entry;
-  const work = underWay.get(key) ?? onThread('build', job).finally(() => underWay.delete(key));
+  // A header may have been edited since the compilation that is under way read it.
+  const joined = underWay.get(key)?.then((build) => (isCurrent(build) ? build : started(job)));
+  if (joined) return joined;
+  const work = inProcess('build', job).finally(() => underWay.delete(key));
   underWay.set(key, work);
   return work;
 }

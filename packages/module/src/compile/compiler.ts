@@ -13,9 +13,18 @@ export interface Run {
   readonly instantiate: readonly string[];
 }
 
+/** What a compiler has read by itself. */
+export interface Reads {
+  /** The folders that it searches for headers, in order. */
+  readonly folders: readonly string[];
+  /** The files, if it tells. */
+  readonly files?: readonly string[];
+}
+
 /** What a run made. It has no PTX if the compiler refused. */
 export interface Output {
   readonly log: string;
+  readonly reads?: Reads;
   readonly ptx?: Uint8Array;
   readonly cubin?: Uint8Array;
   /** The symbol of each of `instantiate`, if the compiler can tell. */

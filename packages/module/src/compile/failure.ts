@@ -11,6 +11,10 @@ const headerAdvice = {
   NVRTC: `Add the header's folder to "includePaths". NVRTC has none of the host's headers: <cuda/std/...> or { compiler: 'nvcc' } gives those.`,
 };
 
+/** What to do about a compiler that has overflowed its stack. */
+export const nestingAdvice =
+  'It does that when code is nested past the limit of its stack, which holds 1,000 levels. Split the deepest expression into statements, or write a loop.';
+
 /** The error for source that a compiler has refused. */
 export function compileError(
   sources: Sources,
@@ -32,6 +36,7 @@ export function compileError(
     `${name} ${version} cannot compile ${sources.files.get(mainFile)?.name} for ${target}.`,
     ...shown.map((line) => line.slice(0, maxLineLength)),
     ...(lines.length > maxLogLines ? [`The log has ${lines.length - maxLogLines} more lines.`] : []),
+    ...(/Segmentation fault|SIGSEGV|ACCESS_VIOLATION|due to signal 11/.test(log) ? ['It crashed.', nestingAdvice] : []),
     ...(lacksHeader ? [headerAdvice[name]] : []),
   );
 }

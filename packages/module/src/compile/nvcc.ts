@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cudaError } from '@cu/driver/internal';
 import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
+import { readsOf, reportingFlags, withoutSearchList } from './nvcc-reads.ts';
 import { mainFile } from './sources.ts';
 
 /** One copy of nvcc. */
@@ -43,12 +44,14 @@ export class Nvcc implements Compiler {
       const isReal = target.startsWith('sm_');
       const mode = isReal ? ['--cubin', '--keep'] : ['--ptx'];
       const args = [...mode, `--gpu-architecture=${target}`, '-Ifiles', ...links, ...flags, `files/${mainFile}`];
-      const { succeeded, log } = execute(this.info.path, args, folder);
+      const { succeeded, log: printed } = execute(this.info.path, [...reportingFlags, ...args], folder);
+      const log = withoutSearchList(printed);
       const read = (ending: string): Uint8Array | undefined => {
         const name = fs.readdirSync(folder).findLast((file) => file.endsWith(ending));
         return name === undefined ? undefined : fs.readFileSync(join(folder, name));
       };
-      return succeeded ? { log, ptx: read('.ptx'), cubin: read('.cubin') } : { log };
+      if (!succeeded) return { log };
+      return { log, reads: readsOf(folder, printed, includePaths), ptx: read('.ptx'), cubin: read('.cubin') };
     } finally {
       fs.rmSync(folder, { recursive: true, force: true });
     }
@@ -56,6 +59,13 @@ export class Nvcc implements Compiler {
 }
 
 function execute(path: string, args: readonly string[], cwd?: string): { succeeded: boolean; log: string } {
-  const { status, error, stdout, stderr } = spawnSync(path, args, { cwd, encoding: 'utf8', maxBuffer: 64 << 20 });
-  return { succeeded: status === 0, log: error ? error.message : stdout + stderr };
+  // What the host's compiler prints is read here, so it must not be translated.
+  const env = { ...process.env, LANGUAGE: 'en' };
+  const { status, signal, error, stdout, stderr } = spawnSync(path, args, {
+    cwd,
+    env,
+    encoding: 'utf8',
+    maxBuffer: 64 << 20,
+  });
+  return { succeeded: status === 0, log: error ? error.message : stdout + stderr + (signal ?? '') };
 }

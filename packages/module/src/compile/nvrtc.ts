@@ -10,7 +10,7 @@ import { toolchain } from './toolchain.ts';
 type Name = keyof typeof nvrtcFunctions;
 type Functions = Record<Name, (...args: unknown[]) => number>;
 
-/** One copy of NVRTC. It recurses deeply, so it is for the compiler's thread alone, which has the stack for it. */
+/** One copy of NVRTC. It recurses deeply, so it is for the compiler's process alone. */
 export class Nvrtc implements Compiler {
   readonly info: CompilerInfo;
   readonly #functions: Functions;
@@ -39,10 +39,11 @@ export class Nvrtc implements Compiler {
   run({ files, includePaths, isComplete, target, flags, instantiate }: Run): Output {
     const names = [...files.keys()].filter((name) => name !== mainFile);
     const headers = names.map((name) => files.get(name));
-    const folders = [...includePaths, ...toolchain().includePaths].map((folder) => `--include-path=${folder}`);
+    const folders = [...includePaths, ...toolchain().includePaths];
+    const searched = folders.map((folder) => `--include-path=${folder}`);
     // Without this it looks beside each file, and so in the working directory, which the cache knows nothing of.
     const confined = isComplete ? ['--no-source-include'] : [];
-    const options = [`--gpu-architecture=${target}`, ...confined, ...folders, ...flags];
+    const options = [`--gpu-architecture=${target}`, ...confined, ...searched, ...flags];
 
     const handle = new BigUint64Array(1);
     this.#call('nvrtcCreateProgram', handle, files.get(mainFile), mainFile, names.length, headers, names);
@@ -55,6 +56,7 @@ export class Nvrtc implements Compiler {
       if (result !== NvrtcResult.SUCCESS) return { log: log || `nvrtcCompileProgram failed with result ${result}.` };
       return {
         log,
+        reads: { folders },
         ptx: this.#read('nvrtcGetPTX', program).subarray(0, -1),
         cubin: target.startsWith('sm_') ? this.#read('nvrtcGetCUBIN', program) : undefined,
         symbols: instantiate.map((name) => this.#symbolOf(program, name)),

@@ -39,6 +39,14 @@ const include = new RegExp(
   'gm',
 );
 
+/** The headers that a text names, also under an `#if` that is false. */
+export function includesOf(text: string): { name: string; isQuoted: boolean; isNext: boolean }[] {
+  return Array.from(normalize(text).matchAll(include)).flatMap(([, , next, operand = '']) => {
+    const name = operand.slice(1, -1).replaceAll('\\\n', '');
+    return /^\w/.test(operand) ? [] : { name, isQuoted: operand.startsWith('"'), isNext: next !== undefined };
+  });
+}
+
 /** Whether a path is that of CUDA C++. */
 export function isSource(path: string): boolean {
   return /\.cu$/i.test(path);
@@ -54,7 +62,7 @@ export function isToolkitFolder(folder: string): boolean {
   return isFile(join(folder, 'cuda_fp16.h'));
 }
 
-/** NVIDIA's own headers count as part of the compiler. Their folder may have the user's too, as a conda prefix does. */
+/** The compiler reads NVIDIA's own headers by itself. Their folder may have the user's too, as a conda prefix does. */
 function isToolkitHeader(folder: string, { text }: SourceText): boolean {
   return isToolkitFolder(folder) && /NVIDIA|LLVM Project/.test(text.slice(0, 2000));
 }

@@ -1,5 +1,5 @@
 import type { CompilerInfo } from './compiler.ts';
-import { onThreadSync } from './threads.ts';
+import { inProcessSync } from './processes.ts';
 import { toolchain } from './toolchain.ts';
 
 /** What this machine has for compiling. */
@@ -12,5 +12,5 @@ export interface Survey {
 
 /** Loads or runs each compiler, to see which work. */
 export function surveyCompilers(): Survey {
-  return { compilers: onThreadSync('survey', undefined), headers: toolchain().includePaths[0] };
+  return { compilers: inProcessSync('survey', undefined), headers: toolchain().includePaths[0] };
 }

@@ -2,7 +2,7 @@
 
 import { realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { searchLibrary } from '@cu/driver/internal';
+import { environment, searchLibrary } from '@cu/driver/internal';
 import { isFile } from '../files.ts';
 import { isToolkitFolder } from './sources.ts';
 
@@ -17,8 +17,15 @@ export interface Toolchain {
   readonly stamp: string;
 }
 
-const variables =
-  'CU_NVRTC_LIBRARY CU_NVCC CUDA_HOME CUDA_PATH CONDA_PREFIX VIRTUAL_ENV LD_LIBRARY_PATH PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN';
+/** The variables that decide which compilers are found. */
+const searchVariables = 'CU_NVRTC_LIBRARY CU_NVCC CUDA_HOME CUDA_PATH CONDA_PREFIX VIRTUAL_ENV LD_LIBRARY_PATH PATH';
+
+/** The variables from which nvcc, its profile and the host's compiler take flags, folders of headers, or their parts. */
+const compilerVariables = `NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS
+  CPATH CPLUS_INCLUDE_PATH C_INCLUDE_PATH GCC_EXEC_PREFIX COMPILER_PATH CCC_OVERRIDE_OPTIONS SOURCE_DATE_EPOCH
+  INCLUDE EXTERNAL_INCLUDE CL _CL_`;
+
+const isWindows = process.platform === 'win32';
 
 const usualToolkits = ['/usr/local/cuda', '/opt/cuda'];
 const toolkitLibraries = ['lib64', 'lib', 'lib/x64', 'targets/x86_64-linux/lib', 'targets/sbsa-linux/lib'];
@@ -26,13 +33,25 @@ const toolkitLibraries = ['lib64', 'lib', 'lib/x64', 'targets/x86_64-linux/lib',
 /** It decides which file a library's bare name stands for. */
 const loaderCache = '/etc/ld.so.cache';
 
-let last: { readonly environment: string; readonly toolchain: Toolchain } | undefined;
+let last: { readonly state: string; readonly toolchain: Toolchain } | undefined;
 
 /** Looks once for each state of the environment. */
 export function toolchain(): Toolchain {
-  const environment = JSON.stringify(variables.split(' ').map((name) => process.env[name]));
-  if (last?.environment !== environment) last = { environment, toolchain: search() };
+  const state = JSON.stringify(valuesOf(`${searchVariables} ${compilerVariables}`));
+  if (last?.state !== state) last = { state, toolchain: search() };
   return last.toolchain;
+}
+
+/** The folders of the user's own headers that the environment adds to nvcc's search. */
+export function foldersOfVariables(): string[] {
+  return valuesOf('CPATH CPLUS_INCLUDE_PATH')
+    .flatMap((value) => value?.split(delimiter) ?? [])
+    .filter((folder) => isAbsolute(folder) && !isToolkitFolder(dirname(folder)));
+}
+
+function valuesOf(names: string): (string | undefined)[] {
+  const variables = environment();
+  return names.split(/\s+/).map((name) => variables[name]);
 }
 
 /** What tells one version of a file from another. */
@@ -53,32 +72,40 @@ function search(): Toolchain {
     .flatMap((folder) => [join(folder, '../include'), join(folder, '../../include')])
     .find(isToolkitFolder);
 
-  const { NVCC_PREPEND_FLAGS, NVCC_APPEND_FLAGS, NVCC_CCBIN } = process.env;
   const files = [
     ...candidates,
     candidates.every(isAbsolute) ? '' : loaderCache,
     nvcc ?? '',
+    (nvcc && findProgram(isWindows ? 'cl' : 'gcc', pathFolders())) ?? '',
     headers ? join(headers, 'cuda_fp16.h') : '',
   ];
   return {
     nvcc,
     libraryFolders,
     includePaths: headers ? [headers, join(headers, 'cccl')] : [],
-    stamp: JSON.stringify([files.map(stampOf), NVCC_PREPEND_FLAGS, NVCC_APPEND_FLAGS, NVCC_CCBIN]),
+    stamp: JSON.stringify([files.map(stampOf), valuesOf(compilerVariables)]),
   };
 }
 
 function namedToolkits(): string[] {
-  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
+  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = environment();
   return [CUDA_HOME, CUDA_PATH, CONDA_PREFIX].flatMap((root) => root || []);
 }
 
 function findNvcc(): string | undefined {
-  const { CU_NVCC, PATH = '' } = process.env;
+  const { CU_NVCC } = environment();
   if (CU_NVCC) return isFile(CU_NVCC) ? resolve(CU_NVCC) : undefined;
   const bin = (root: string): string => join(root, 'bin');
-  return [...namedToolkits().map(bin), ...PATH.split(delimiter), ...usualToolkits.map(bin)]
+  return findProgram('nvcc', [...namedToolkits().map(bin), ...pathFolders(), ...usualToolkits.map(bin)]);
+}
+
+function pathFolders(): string[] {
+  return (environment().PATH ?? '').split(delimiter);
+}
+
+function findProgram(name: string, folders: readonly string[]): string | undefined {
+  return folders
     .filter(isAbsolute)
-    .map((folder) => join(folder, process.platform === 'win32' ? 'nvcc.exe' : 'nvcc'))
+    .map((folder) => join(folder, isWindows ? `${name}.exe` : name))
     .find(isFile);
 }

@@ -1,5 +1,6 @@
+import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { type CompileOptions, Module } from '@cu/module';
 import { missing } from '@cu/testing/compilers';
 import { describeUnless } from '@cu/testing/tools';
@@ -151,6 +152,44 @@ describeUnless(missing.nvrtc, 'the disk cache', () => {
     expect(compiled(storing(3)).value).toBe(3);
   });
 
+  test("an edit to one of the toolkit's headers, or to what that includes, is compiled again", () => {
+    const folder = folderWith({
+      'cuda_fp16.h': '// NVIDIA\n#include "deep/v.h"\n#define U 10',
+      'deep/v.h': '#define V 1',
+    });
+    const again = () => compiled(storing('U + V', '#include <cuda_fp16.h>'), { includePaths: [folder] });
+    expect([again().value, again().isHit]).toEqual([11, true]);
+    fs.writeFileSync(join(folder, 'deep/v.h'), '#define V 2');
+    expect(again().value).toBe(12);
+  });
+
+  test
+    .skipIf(process.platform === 'win32')
+    .for<[string, (entry: string) => void]>([
+      ['a folder that anyone can write', () => fs.chmodSync(cache, 0o1777)],
+      ['a folder that its group can write', () => fs.chmodSync(cache, 0o770)],
+      ['an entry that others can write', (entry) => fs.chmodSync(entry, 0o666)],
+      ...(process.getuid?.() === 0 ? [["another user's folder", () => fs.chownSync(cache, 1234, 1234)] as never] : []),
+    ])('code is not loaded from %s', ([, expose]) => {
+    // An entry starts with the hash of its name and its contents, which anyone can work out.
+    compiled(storing(1));
+    const [target] = entries();
+    compiled(storing(2));
+    const planted = fs.readFileSync(entries().find((path) => path !== target)).subarray(32);
+    const checksum = createHash('sha256').update(basename(target, '.build')).update(planted).digest();
+    fs.writeFileSync(target, Buffer.concat([checksum, planted]));
+    expect(compiled(storing(1)).value).toBe(2);
+    expose(target);
+    expect(compiled(storing(1)).value).toBe(1);
+  });
+
+  test.runIf(process.platform === 'linux')('without a home folder it is among the temporary files', async () => {
+    const temporary = folderWith();
+    const env = { HOME: '', XDG_CACHE_HOME: '', CU_CACHE_DIR: '', TMPDIR: temporary };
+    expect(await inProcess(env, { architectures: ['sm_80'] })).toEqual({ kernel: 'nothing' });
+    expect(fs.readdirSync(join(temporary, `cu-cache-${process.geteuid()}`))).toHaveLength(1);
+  });
+
   test('past its size it drops what was used longest ago, and nothing that is not its own', () => {
     compiled(storing(1));
     vi.stubEnv('CU_CACHE_MAX_BYTES', String(Math.round(2.5 * fs.statSync(entries()[0]).size)));
@@ -172,5 +211,30 @@ describeUnless(missing.nvrtc, 'the disk cache', () => {
     const outcomes = await Promise.all(Array.from({ length: 8 }, () => inProcess(env, { architectures: ['sm_80'] })));
     expect(outcomes).toEqual(Array(8).fill({ kernel: 'nothing' }));
     expect(fs.readdirSync(join(home, 'cu'))).toHaveLength(1);
+  });
+});
+
+describeUnless(missing.nvcc, 'the disk cache, with nvcc', () => {
+  const again = () => compiled(storing('V', '#include <lib/v.h>'), { compiler: 'nvcc', onLog: expect.unreachable });
+
+  test('a header that CPATH leads to is compiled again when it is edited, hidden or another', () => {
+    const folder = folderWith({ 'late/lib/v.h': '#define V 1', 'other/lib/v.h': '#define V 4' });
+    vi.stubEnv('CPATH', ['early', 'late'].map((name) => join(folder, name)).join(delimiter));
+    expect([again().value, again().isHit]).toEqual([1, true]);
+    fs.writeFileSync(join(folder, 'late/lib/v.h'), '#define V 2');
+    expect(again().value).toBe(2);
+    fs.mkdirSync(join(folder, 'early/lib'), { recursive: true });
+    fs.writeFileSync(join(folder, 'early/lib/v.h'), '#define V 3');
+    expect(again().value).toBe(3);
+    vi.stubEnv('CPATH', join(folder, 'other'));
+    expect(again().value).toBe(4);
+  });
+
+  test('so is one that a header of the environment names by a macro', () => {
+    const folder = folderWith({ 'lib/v.h': '#define NAME "w.h"\n#include NAME', 'lib/w.h': '#define V 1' });
+    vi.stubEnv('CPLUS_INCLUDE_PATH', folder);
+    expect([again().value, again().isHit]).toEqual([1, true]);
+    fs.writeFileSync(join(folder, 'lib/w.h'), '#define V 2');
+    expect(again().value).toBe(2);
   });
 });

@@ -98,6 +98,31 @@ describeUnless(missing.nvrtc, 'Module.compile', () => {
     expect(stored(Module.compileSync(storing(nested)))).toBe(1000);
   });
 
+  test.for([
+    ['parentheses', storing(`${'(1 + '.repeat(50_000)}0${')'.repeat(50_000)}`)],
+    ['branches', storing(`0; ${'if (*out) { out++;'.repeat(10_000)}${'}'.repeat(10_000)}`)],
+    ['alternatives', storing(`0; ${'if (*out) out++; else '.repeat(10_000)}`)],
+    ['operators', storing(`${'~'.repeat(50_000)}0`)],
+    [
+      'macros',
+      storing(
+        'M0',
+        `${Array.from({ length: 10_000 }, (_, i) => `#define M${i} (1 + M${i + 1})\n`).join('')}#define M10000 0`,
+      ),
+    ],
+  ])('%s nested past the limit are refused, and the next source compiles', ([, source]) => {
+    expect(errorOf(() => Module.compileSync(source))).toMatchObject({
+      code: 'CU_COMPILE_FAILED',
+      message: expect.stringContaining('nested past the limit'),
+    });
+    expect(stored(Module.compileSync(storing(9), { cache: false }))).toBe(9);
+  });
+
+  test('branches that follow each other are not nested', () => {
+    const flat = `5; ${'if (0) { out++; } else if (0) out++; out += 0 ? 1 : 0;'.repeat(5000)}`;
+    expect(stored(Module.compileSync(storing(flat)))).toBe(5);
+  });
+
   test('warnings are given to onLog, also from the cache', () => {
     const logs: string[] = [];
     const options = { name: 'mine.cu', onLog: (log: string) => logs.push(log) };
