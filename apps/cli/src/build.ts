@@ -1,10 +1,12 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { replaceFile } from '@cu/driver/internal';
 import type { CompileOptions } from '@cu/module';
 import { compile, fingerprintOf, isSource } from '@cu/module/internal';
 import { compileOptionsOf, parse, sourceOptions, UsageError } from './command-line.ts';
-import { generate, stampIn, stampOf } from './generate.ts';
+import { isDamaged } from './damage.ts';
+import { contentsOf, generate, stampIn, stampOf } from './generate.ts';
 
 const buildOptions = {
   ...sourceOptions,
@@ -46,14 +48,17 @@ export async function build(args: string[]): Promise<boolean> {
     if (existingStamp !== stamp) {
       return failed(`${out} is stale: ${file}, a header or an option has changed. Run cu build without --check.`);
     }
+    if (isDamaged(existing, stamp)) {
+      return failed(`${out} is damaged: it has been cut short or edited. Run cu build without --check.`);
+    }
     console.log(`${out} is up to date.`);
     return true;
   }
 
-  const { text, kernelCount } = generate(await compile('cu build', pathToFileURL(file), options), stamp);
+  const { text, kernelCount } = generate(contentsOf(await compile('cu build', pathToFileURL(file), options)), stamp);
   if (kernelCount === 0) return failed(`${file} has no kernels. For a template, add --instantiate 'name<type>'.`);
   mkdirSync(dirname(out), { recursive: true });
-  if (text !== existing) writeFileSync(out, text);
+  if (text !== existing) await replaceFile(out, [Buffer.from(text)]);
   console.log(`${out}: ${kernelCount} kernel${kernelCount === 1 ? '' : 's'}.`);
   return true;
 }

@@ -4,7 +4,7 @@ import { Device, DeviceBuffer } from '@cu/context';
 import { type BackendLibrary, backend, CudaError } from '@cu/driver';
 import { cudaError, internals, LibraryLoader } from '@cu/driver/internal';
 import { Module } from '@cu/module';
-import { type CompilerInfo, chosenCache, installAdvice, surveyCompilers } from '@cu/module/internal';
+import { type CompilerInfo, chosenCache, installAdvice, isExposed, surveyCompilers } from '@cu/module/internal';
 
 /** Something to fix. Its message has the way out. */
 export interface Problem {
@@ -96,6 +96,10 @@ export function examine(): Report {
     problems.push({ level: 'note', code: 'CU_NO_COMPILER', message });
   }
   const cache = attempt('note', chosenCache);
+  if (cache && isExposed(cache)) {
+    const message = `Another user can write to ${cache.folder}, so compiled code is not cached there.\n  Make it yours alone (chmod go-w), or set CU_CACHE_DIR.`;
+    problems.push({ level: 'note', code: 'CU_CACHE_NOT_TRUSTED', message });
+  }
 
   return {
     ok: !problems.some(({ level }) => level === 'error'),

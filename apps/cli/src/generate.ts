@@ -1,7 +1,7 @@
 // The text of the module that `cu build` writes. All that comes from the user goes into it as string literals.
 
-import { deflateSync } from 'node:zlib';
-import { type KernelInfo, Module } from '@cu/module';
+import { deflateSync, inflateSync } from 'node:zlib';
+import { type ImageOptions, type KernelInfo, Module } from '@cu/module';
 import type { Source } from '@cu/module/internal';
 
 /** Raise it whenever the output changes its shape, so that older output counts as stale. */
@@ -20,12 +20,27 @@ export function stampIn(text: string): string | undefined {
   return /^\/\/ cu build inputs: (\S+)/m.exec(text)?.[1];
 }
 
-/** The module of a build. */
-export function generate(source: Source, stamp: string): { text: string; kernelCount: number } {
-  const { name } = source;
-  const images = source.images.map(({ bytes }) => bytes);
-  const [mangled, aliases] = [Object.fromEntries(source.mangled), Object.fromEntries(source.aliases)];
-  const { kernels } = Module.fromImages(images, { name, mangled, aliases });
+/** What output embeds. The rest of its text follows from this. */
+export interface Contents extends Required<ImageOptions> {
+  /** Each is deflated, and in base64. */
+  readonly images: readonly string[];
+}
+
+/** What the output of a build embeds. */
+export function contentsOf({ name, images, mangled, aliases }: Source): Contents {
+  return {
+    images: images.map(({ bytes }) => deflateSync(bytes).toString('base64')),
+    name,
+    mangled: Object.fromEntries(mangled),
+    aliases: Object.fromEntries(aliases),
+  };
+}
+
+/** The text of a module. */
+export function generate(contents: Contents, stamp: string): { text: string; kernelCount: number } {
+  const { images, name, mangled, aliases } = contents;
+  const inflated = images.map((image) => inflateSync(Buffer.from(image, 'base64')));
+  const { kernels } = Module.fromImages(inflated, { name, mangled, aliases });
   const entries = kernels.map((kernel) => {
     const { symbol, signature, declaration } = kernel;
     const args = signature ? [symbol, signature] : [symbol];
@@ -43,7 +58,7 @@ import { inflateSync } from "node:zlib";
 import { Module } from "@cu/module";
 
 const images = [
-${images.map((image) => `  ${literal(deflateSync(image).toString('base64'))},`).join('\n')}
+${images.map((image) => `  ${literal(image)},`).join('\n')}
 ];
 
 const code = Module.fromImages(

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -133,6 +134,43 @@ describeUnless(missing.compiler, 'cu build', () => {
     const otherHeader = await check();
     expect([same, otherOption, otherHeader].map(({ exitCode }) => exitCode)).toEqual([0, 1, 1]);
     expect(otherHeader.stderr).toContain('kernels.ts is stale');
+  });
+
+  test('--check sees output that is cut short or edited, but not one that is formatted', async () => {
+    write('step.h', '#define STEP 10');
+    const text = fs.readFileSync(join(folder, 'kernels.ts'), 'utf8');
+    const variants = [
+      text.replaceAll('"', "'").replace("'add':", 'add:').replaceAll(';\n', '\r\n'),
+      text.slice(0, text.length >> 1),
+      text.slice(0, -12),
+      text.replace(/(?<="eJ.{40})./, (letter) => (letter === 'A' ? 'B' : 'A')),
+      text.replace(/^ {2}"add".*\n/m, ''),
+    ];
+    const [formatted, ...damaged] = await Promise.all(variants.map((each, i) => check('-o', write(`v${i}.ts`, each))));
+    expect(formatted).toMatchObject({ exitCode: 0 });
+    expect(damaged).toMatchObject(Array(4).fill({ exitCode: 1, stderr: expect.stringContaining('is damaged') }));
+  });
+
+  test.skipIf(process.platform === 'win32')('a build that runs out of room leaves the old output', () => {
+    const before = fs.readFileSync(join(folder, 'kernels.ts'), 'utf8');
+    // A copy with another stamp, so that the build is a hit in the cache and only the output is written.
+    const stale = write('stale.ts', before.replace(/inputs: .*/, 'inputs: 1-old'));
+    const command = [process.execPath, here('../dist/main.js'), ...args, '-o', stale];
+    write('step.h', '#define STEP 10');
+    const { status, stderr } = spawnSync('sh', ['-c', 'ulimit -f 1; exec "$@"', 'sh', ...command], {
+      encoding: 'utf8',
+    });
+    expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining('EFBIG') });
+    expect(fs.readFileSync(stale, 'utf8')).toBe(before.replace(/inputs: .*/, 'inputs: 1-old'));
+  });
+
+  test('--check sees a changed header that CPATH leads to', async () => {
+    const [plain, env] = [write('plain.cu', '#include <far.h>\n__global__ void k() {}'), { CPATH: folder }];
+    write('far.h', '// one');
+    await cu(['build', plain, '-I', folder], env);
+    const same = await cu(['build', plain, '--check'], env);
+    write('far.h', '// two');
+    expect([same, await cu(['build', plain, '--check'], env)]).toMatchObject([{ exitCode: 0 }, { exitCode: 1 }]);
   });
 
   test('it never overwrites a file that it did not write', async () => {
