@@ -436,6 +436,9 @@ importers:
       '@cu/linalg':
         specifier: workspace:^
         version: link:../../packages/linalg
+      '@cu/module':
+        specifier: workspace:^
+        version: link:../../packages/module
 
   tooling/testing:
     dependencies:

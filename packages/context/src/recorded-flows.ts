@@ -34,11 +34,7 @@ export class RecordedFlows {
 
   add(flow: DataFlow, slot: number | undefined): void {
     this.#steps.push({ flow, slot });
-    for (const { allocation } of [...flow.reads, ...flow.writes]) {
-      this.#allocations.add(allocation);
-      // A launch that repeats the last would not be noted.
-      allocation.version++;
-    }
+    for (const { allocation } of [...flow.reads, ...flow.writes]) this.#allocations.add(allocation);
   }
 
   /** Call it right after a launch of the graph. Its work on the host is then hidden behind the device's. */

@@ -19,6 +19,8 @@ import {
   named,
   namedTimeline,
   notConstructible,
+  noteFlow,
+  type Region,
   reach,
   scopedTimeline,
   shareOf,
@@ -36,7 +38,7 @@ import { type Launcher, launcherKey } from './launcher.ts';
 import { type Loaded, loadKernel } from './loaded-kernel.ts';
 import type { Module } from './module.ts';
 import { type Occupancy, volumeOf } from './occupancy.ts';
-import { elementsOf } from './params/pointees.ts';
+import { elementsOf, mayStoreTo } from './params/pointees.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
 import { Plan } from './plan.ts';
@@ -82,6 +84,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   readonly #moduleHold: Hold<Code>;
   readonly #loaded = new WeakMap<ContextState, Loaded>();
   #lastPlan: Plan | undefined;
+  #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
   constructor(module: Module, entry: KernelEntry) {
@@ -222,14 +225,30 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
 
   #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
     const { context } = timeline;
+    let hasFlow = timeline.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (!span || span.isReadyOn(timeline)) continue;
       this.#checkBuffer(index, args[index] as DeviceBuffer, context);
       span.makeReadyOn(timeline);
+      if (span.allocation.memoryBehind(span).allocation.taints) hasFlow = true;
     }
     const plan = new Plan(this.#call, options, this.#loadedIn(this.#moduleHold.share, context), timeline);
-    return plan.isEmpty ? undefined : plan;
+    if (plan.isEmpty) return undefined;
+    if (hasFlow) this.#noteFlow(timeline, args);
+    return plan;
+  }
+
+  /** The kernel may read any argument, and may leave any part of those that it stores to as it was. */
+  #noteFlow(timeline: Timeline, args: readonly unknown[]): void {
+    const regions = args.map(spanOf).map((span): Region | undefined => span?.allocation.memoryBehind(span));
+    const reads = regions.filter((region) => region !== undefined);
+    // A launch that repeats this one would not come here.
+    for (const { allocation } of reads) allocation.version++;
+    const { source } = this.#moduleHold.share;
+    this.#mayStoreTo ??= mayStoreTo(source, this.#entry);
+    const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Region[];
+    noteFlow(timeline, { reads, writes, overwrites: false });
   }
 
   #timelineFor(options: LaunchOptions, args: readonly unknown[]): Timeline {

@@ -2,14 +2,10 @@
 // each. Kernels are looked up and never launched.
 
 import { writeSync } from 'node:fs';
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { Device } from '@cu/context';
 import { CudaError } from '@cu/driver';
+import { Module } from '@cu/module';
 import { bytesOf, type Mutant, mutantsOf, outcomes } from './cubin-mutants.ts';
-import { root } from './repository.ts';
-
-const { Module } = await import(pathToFileURL(join(root, 'packages/module/dist/index.js')).href);
 
 const [first, step, ...paths] = process.argv.slice(2);
 const mutants = mutantsOf(paths);

@@ -1,7 +1,8 @@
-// The element types that a kernel's PTX rules out for its pointers, where no C++ type says what they take.
+// What a kernel's PTX shows of its pointers: the element types that it rules out, and whether it stores through them.
 
-import { PtxSyntaxError } from '@cu/ptx';
-import { type FloatType, type Pointee, parseFunctionAt, pointeesOf } from '@cu/ptx/internal';
+import { type PtxFunction, PtxSyntaxError } from '@cu/ptx';
+import { type FloatType, parseFunctionAt, pointeesOf, storesOf } from '@cu/ptx/internal';
+import type { KernelEntry } from '../catalogue.ts';
 import type { Source } from '../source.ts';
 
 /** What a kernel's code takes a pointer's memory for. */
@@ -35,25 +36,34 @@ export function elementsOf(source: Source, symbol: string, given?: readonly stri
   const misreads = ([type, { computed }]: [string, { computed: string[] }]): boolean =>
     (given?.some((dtype) => computed.includes(dtype)) ?? true) && text.includes(`.${type}`);
   if (!Object.entries(misread).some(misreads)) return [];
-  return pointeesIn(text, symbol).map((pointee) => {
+  const kernel = kernelIn(text, symbol);
+  return (kernel ? pointeesOf(kernel) : []).map((pointee) => {
     if (!pointee) return undefined;
     const { dtype, computed, moved } = misread[pointee.type];
     return { dtype, refused: pointee.isComputed ? computed : moved };
   });
 }
 
-function pointeesIn(text: string, symbol: string): (Pointee | undefined)[] {
+/** For each parameter of a kernel, whether it may store through it. Without PTX, only a `const` in its type rules that out. */
+export function mayStoreTo(source: Source, { symbol, layout, types }: KernelEntry): boolean[] {
+  const kernel = kernelIn(textOf(source, symbol), symbol);
+  return kernel
+    ? storesOf(kernel)
+    : layout.params.map((_, index) => !/\bconst\b[^*]*\*[^*]*$/.test(types?.[index] ?? ''));
+}
+
+function kernelIn(text: string, symbol: string): PtxFunction | undefined {
   for (const { index, 1: name } of text.matchAll(/\.entry\s+([\w$%]+)/g)) {
     if (name !== symbol) continue;
     try {
       const kernel = parseFunctionAt(text, index);
-      if (kernel.body) return pointeesOf(kernel);
+      if (kernel.body) return kernel;
     } catch (error) {
       // The module has been parsed, so this was in a comment.
       if (!(error instanceof PtxSyntaxError)) throw error;
     }
   }
-  return [];
+  return undefined;
 }
 
 /** The lines that hold a kernel, in the first PTX that has it. */
