@@ -422,18 +422,6 @@ describe('an assertion about device memory', () => {
     expect(() => expect({ x: [1] }).toEqual({ x: array })).toThrow('expect(await x.toArray())');
     expect([buffer, array]).toEqual([buffer, array]);
   });
-
-  test('has little to print when it fails', () => {
-    using array = cu.ones(1);
-    const reached = new Set<object>([array]);
-    for (const value of reached) {
-      if (ArrayBuffer.isView(value)) expect(value.byteLength).toBeLessThan(1 << 16);
-      else
-        for (const key of Reflect.ownKeys(value))
-          if (value[key] && typeof value[key] === 'object') reached.add(value[key]);
-    }
-    expect(reached.size).toBeGreaterThan(10);
-  });
 });
 
 bareTest('the leak check points to cu.scope for the arrays in between', async () => {

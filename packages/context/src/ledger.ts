@@ -10,8 +10,6 @@ const maxHints = 1024;
 
 /** This thread's view of a ledger. */
 export class Ledger {
-  // Every public object leads here. A test runner prints all the fields that it can reach from a value that fails an
-  // assertion, and would run out of memory on these.
   readonly #shared: SharedState;
   readonly #ints: Int32Array;
   readonly #floats: Float64Array;

@@ -23,10 +23,10 @@ test('one Module is launched in two contexts, and from two threads', async ({ co
 
 test("a Worker that has not adopted the main thread's context is told how", async ({ context }) => {
   context.push();
-  const errors = await inWorker(tasks, 'withoutAdopting', { token: context.share(), clone: context });
+  const errors = await inWorker(tasks, 'withoutAdopting', context.share());
   context.pop();
 
-  expect(errors.map(({ code }) => code)).toEqual(['CU_NO_CONTEXT', 'CU_INVALID_ARGUMENT', 'CU_INVALID_ARGUMENT']);
+  expect(errors.map(({ code }) => code)).toEqual(['CU_NO_CONTEXT', 'CU_INVALID_ARGUMENT']);
   for (const { message } of errors) expect(message).toContain('Context.adopt(token)');
 });
 

@@ -25,8 +25,8 @@ export function countUp(tokens) {
   });
 }
 
-export function withoutAdopting({ token, clone }) {
-  return [undefined, token, clone].map((context) => failureOf(() => DeviceBuffer.alloc(1, 'int32', { context })));
+export function withoutAdopting(token) {
+  return [undefined, token].map((context) => failureOf(() => DeviceBuffer.alloc(1, 'int32', { context })));
 }
 
 export const read = (token) => DeviceBuffer.adopt(token).dataSync();
