@@ -58,13 +58,13 @@ export class Program {
     let hasFlow = place.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
-      if (typeof value === 'object' && value instanceof CheckArgument) {
-        report = newReport(place, value.describe);
-        packer.packOne(index, report.pointer);
+      if (typeof value !== 'object') {
+        packer.packOne(index, value);
         continue;
       }
-      if (typeof value !== 'object' || !isNDArray(value)) {
-        packer.packOne(index, value);
+      if (!isNDArray(value)) {
+        if (value instanceof CheckArgument) report = newReport(place, value.describe);
+        packer.packOne(index, value instanceof CheckArgument ? report?.pointer : value);
         continue;
       }
       const { offset } = slots[index] as Slot;
