@@ -316,6 +316,9 @@ importers:
       '@cu/module':
         specifier: workspace:^
         version: link:../module
+      '@cu/queue':
+        specifier: workspace:^
+        version: link:../queue
       '@cu/sim':
         specifier: workspace:^
         version: link:../sim

@@ -13,5 +13,5 @@ export interface Accesses {
 export function declareAccesses(place: Place, { reads, writes }: Accesses): void {
   for (const x of reads) x[holdKey].share.beforeKernel(place, Access.Read, x.form.start, x.form.end);
   for (const x of writes) x[holdKey].share.beforeKernel(place, Access.Write, x.form.start, x.form.end);
-  noteFlow(place, { reads: reads.map(regionOf), writes: writes.map(regionOf), overwrites: true });
+  noteFlow(place, { reads: reads.map(regionOf), writes: writes.map(regionOf) });
 }

@@ -46,7 +46,7 @@ export {
   sizeOf,
 } from './layout.ts';
 export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
-export { program } from './program.ts';
+export { overwritingProgram, program } from './program.ts';
 export { closingWith } from './reduce/closings.ts';
 export { conversion } from './reduce/formulas.ts';
 export { checkOut, reduceFormula } from './reduce/reduce-formula.ts';

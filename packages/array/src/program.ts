@@ -15,12 +15,6 @@ export interface LaunchSize {
   readonly sharedBytes?: number;
 }
 
-/** What a kernel does that its parameters do not say. */
-interface Traits {
-  /** Whether it reads arrays that are not `const`, or writes only some of their elements. By default it overwrites them. */
-  readonly updates?: boolean | undefined;
-}
-
 const maxPrograms = 1024;
 const maxPlans = 4;
 
@@ -34,10 +28,10 @@ export class Program {
   /** Those of recent launches, the newest first. */
   readonly #plans: Plan[] = [];
 
-  readonly #updates: boolean;
+  readonly #overwrites: boolean;
 
-  constructor(kernel: TracedKernel, traits?: Traits) {
-    this.#updates = traits?.updates ?? false;
+  constructor(kernel: TracedKernel, overwrites: boolean) {
+    this.#overwrites = overwrites;
     this.kernel = kernel;
     this.#launcher = launcherOf(kernel) as Launcher;
     this.#view = new DataView(this.#launcher.packer.bytes.buffer);
@@ -83,11 +77,7 @@ export class Program {
         .filter((value, index) => this.#accesses[index] === access && isNDArray(value))
         .map((x) => regionOf(x as NDArray));
     const [reads, writes] = [regions(Access.Read), regions(Access.Write)];
-    noteFlow(
-      place,
-      { reads: this.#updates ? [...reads, ...writes] : reads, writes, overwrites: !this.#updates },
-      report,
-    );
+    noteFlow(place, { reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
   }
 
   /** How many of its blocks the whole device runs at once. */
@@ -131,13 +121,18 @@ function isExtent(extent: Extent, x: number, y: number, z: number): boolean {
 const programs = new Map<string, Program>();
 
 /** The program with this key, which is traced at its first use on this thread. */
-export function program(key: string, trace: () => TracedKernel, traits?: Traits): Program {
+export function program(key: string, trace: () => TracedKernel, overwrites = false): Program {
   let found = programs.get(key);
   if (!found) {
-    found = new Program(trace(), traits);
+    found = new Program(trace(), overwrites);
     // The oldest is only dropped, since a caller may still have it. Its module goes when nothing can reach it.
     if (programs.size === maxPrograms) programs.delete(programs.keys().next().value as string);
     programs.set(key, found);
   }
   return found;
+}
+
+/** As `program`, for a kernel that writes every element of its outputs and reads none, which ends any errors that they had. */
+export function overwritingProgram(key: string, trace: () => TracedKernel): Program {
+  return program(key, trace, true);
 }

@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as cu from '@cu/array';
-import { DeviceBuffer, Graph, Stream } from '@cu/context';
+import { DeviceBuffer, Graph, PinnedBuffer, Stream } from '@cu/context';
 import { globalIndex, kernel } from '@cu/kernel';
 import { onGpu, testWith } from '@cu/test/vitest';
 import { errorOf, inWorker } from '@cu/testing';
@@ -128,6 +128,39 @@ describe('a bad index', () => {
     expect(read(byColumn.slice(1))).toEqual([3, 0]);
   });
 
+  test('ends once every element has been overwritten, by rows or by columns', () => {
+    const [whole, column] = [cu.zeros([2, 2], 'int32'), cu.zeros([2, 2], 'int32')];
+    whole.put(ids(9), 1);
+    column.slice([], 0).put(ids(9), 1);
+    whole.slice([], 0).fill(1);
+    column.slice(0).fill(1);
+    expect([whole.slice([], 0), whole, column.slice(0), column].map(read)).toEqual([[1, 1], failed, [1, 1], failed]);
+    whole.slice([], 1).fill(1);
+    column.slice(1).fill(1);
+    expect([whole.sum(), column.sum()].map(read)).toEqual([4n, 4n]);
+  });
+
+  test('is not forgotten by a read that did not wait for its kernel', { machine: { seeds: 4 } }, () => {
+    const first = kernel('first', ['int32*', 'int32*'], (out, x) => out.set(0, x.at(0)));
+    const [one, other] = [new Stream({ nonBlocking: true }), new Stream({ nonBlocking: true })];
+    const [x, out, source, indices] = [cu.zeros(2, 'int32'), cu.zeros(1, 'int32'), table(), ids(7)];
+    // A first launch loads its kernel, which waits for all work.
+    first.launch({ grid: 1, block: 1 }, out, source.take(ids(0)));
+    const taken = source.take(indices, { stream: one });
+    first.launch({ grid: 1, block: 1, stream: one }, x.slice([1]), taken);
+    first.launch({ grid: 1, block: 1, stream: other }, out, x);
+    other.run(() => read(out));
+    expect(read(taken)).toBe(failed);
+  });
+
+  test('is not left in pinned memory by a good download', async () => {
+    const first = kernel('first', ['int32*', 'int32*'], (out, x) => out.set(0, x.at(0)));
+    const pinned = PinnedBuffer.alloc(1, 'int32');
+    first.launch({ grid: 1, block: 1 }, pinned, bad());
+    await ids(5).data({ into: pinned });
+    expect(read(cu.wrap(pinned))).toEqual([5]);
+  });
+
   test('does not outlive its result in memory that is used again', () => {
     const taken = bad();
     expect(read(taken)).toBe(failed);
@@ -165,6 +198,13 @@ describe('a bad index', () => {
       [failed, others],
       [[62], others],
     ]);
+  });
+
+  test('keeps to its own column in another holder', () => {
+    const x = cu.zeros([4, 2], 'int32');
+    x.slice([], 0).assign(bad());
+    const adopted = cu.NDArray.adopt(x.share());
+    expect([adopted.slice([], 0), adopted.slice([], 1)].map(read)).toEqual([failed, [0, 0, 0, 0]]);
   });
 
   test('goes to other threads and comes back from them, until one overwrites it', async () => {

@@ -9,7 +9,8 @@ import { releaseOrRetire, retire } from './retirement.ts';
 import type { Row, RowKind } from './row.ts';
 import { Resource } from './share.ts';
 import { SharedTaints } from './shared-taints.ts';
-import type { Region, Taint } from './taint.ts';
+import type { Region } from './taint.ts';
+import type { TaintList } from './taint-list.ts';
 import { thread } from './thread.ts';
 import type { Timeline, UnfinishedCopy } from './timeline.ts';
 import { Access, type CopyAccess, Usage } from './usage.ts';
@@ -28,7 +29,7 @@ export class Allocation extends Resource {
   /** Whether the host has it too, which makes it good in every context of its backend. */
   readonly isPortable: boolean;
   /** The bytes that depend on device checks, if any do. */
-  taints: readonly Taint[] | undefined = undefined;
+  taints: TaintList | undefined = undefined;
   readonly #usage: Usage;
   #sharedTaints: SharedTaints | undefined;
   #isVisited = false;
@@ -79,9 +80,14 @@ export class Allocation extends Resource {
   }
 
   /** Replaces `taints`. The next launch of a user's kernel that is given it then passes them on. */
-  setTaints(taints: readonly Taint[]): void {
-    this.taints = taints.length > 0 ? taints : undefined;
+  setTaints(taints: TaintList | undefined): void {
+    this.taints = taints?.isEmpty ? undefined : taints;
     this.version++;
+  }
+
+  /** Whether it has taints, or another holder may have handed some over. */
+  get mayBeTainted(): boolean {
+    return this.taints !== undefined || (this.isShared && this.#usage.hasNews && SharedTaints.mayExist(this));
   }
 
   /** The memory that a kernel reaches when it is given `span` of this. */

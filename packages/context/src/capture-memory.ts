@@ -62,7 +62,10 @@ export class CaptureMemory {
     const mayReuse = !isBlank || this.#hasTooManySpares();
     const allocation = (mayReuse && this.#reuse(lane, byteLength)) || this.#allocateAnew(lane, byteLength);
     this.#made.add(allocation);
-    if (isBlank && this.#usages.has(allocation)) this.#reusedBlanks.add(allocation);
+    const isReused = this.#usages.has(allocation);
+    if (isBlank && isReused) this.#reusedBlanks.add(allocation);
+    // It starts without the errors of an earlier launch, or of a temporary.
+    if (!isBlank || isReused) noteCopy(lane, new Span(allocation, 0, allocation.row.size));
     return allocation;
   }
 
@@ -133,8 +136,6 @@ export class CaptureMemory {
     for (const end of ends) lane.waitFor(end);
     this.#follow(allocation, lane.mark());
     allocation.retain();
-    // What it is about to hold has nothing to do with the temporary.
-    noteCopy(lane, new Span(allocation, 0, allocation.row.size));
     return allocation;
   }
 

@@ -31,9 +31,20 @@ export function releaseWeakTargets(): void {
   runInContext('0', realm);
 }
 
-/** Calls the `inspect.custom` method of each member of `set`. Only `inspect` can list a `WeakSet`. */
-export function visitMembers(set: WeakSet<object>): void {
-  inspect(set, { showHidden: true, customInspect: true, depth: 1, maxArrayLength: null, compact: true });
+/**
+ * Calls the `inspect.custom` method of each member of `set`, which must return ''. Only `inspect` can list a `WeakSet`.
+ * Returns false if it was cut short: `inspect` takes a stack overflow for a reason to stop, and says so only in its text.
+ */
+export function visitMembers(set: WeakSet<object>): boolean {
+  const options = {
+    showHidden: true,
+    customInspect: true,
+    depth: 1,
+    maxArrayLength: null,
+    compact: true,
+    colors: false,
+  };
+  return /^WeakSet \{[\s,]*\}$/.test(inspect(set, options));
 }
 
 /** The flag is the process's: while it is set, each new Worker gets a global `gc`. Another thread may clear it too soon. */

@@ -74,16 +74,31 @@ export class DeviceCheck {
     this.settle();
   }
 
-  /** The error of a check that has failed, for the program to be given. */
+  /**
+   * Settles it after a read on `reader` that depends on it. Two users' kernels on different streams need not be in order, so
+   * a check of another stream may not have run yet. It then stays open, unless it has failed.
+   */
+  settleAfterRead(reader: Timeline): void {
+    if (!this.#slot) return;
+    const { page, index } = this.#slot;
+    if (reader.follows(page.timeline as Timeline) || Atomics.load(page.words, 2 * index) !== 0n) this.settle();
+  }
+
+  /** The error of a check that has failed. */
+  error(): CudaError {
+    return this.#describe(this.#badValue as bigint);
+  }
+
+  /** As `error`, for the program to be given. */
   report(): CudaError {
     this.#unreported?.delete(this);
-    return this.#describe(this.#badValue as bigint);
+    return this.error();
   }
 }
 
-/** Throws the error of the first of `checks` that has failed. Their kernels must have ended. */
-export function throwIfFailed(checks: readonly DeviceCheck[]): void {
-  for (const check of checks) check.settle();
+/** Throws the error of the first of `checks` that has failed, after a read on `reader` that depends on them. */
+export function throwIfFailed(checks: readonly DeviceCheck[], reader: Timeline): void {
+  for (const check of checks) check.settleAfterRead(reader);
   const failed = checks.find(({ hasFailed }) => hasFailed);
   if (failed) throw failed.report();
 }

@@ -4,7 +4,7 @@ import { expectedCopyMs, HostTransfer } from './host-transfer.ts';
 import type { Marker } from './marker.ts';
 import type { Span } from './span.ts';
 import type { Piece } from './staging.ts';
-import { checksOn } from './taint.ts';
+import { checksOn, noteCopy } from './taint.ts';
 import type { Timeline } from './timeline.ts';
 import { Access } from './usage.ts';
 import { reach } from './waiting.ts';
@@ -48,7 +48,7 @@ export class Download extends HostTransfer {
   runSync(): void {
     if (this.pinned || this.byteLength <= directBytes) this.flush();
     else this.#pumpSync();
-    throwIfFailed(this.#checks);
+    throwIfFailed(this.#checks, this.timeline);
   }
 
   #pumpSync(): void {
@@ -69,7 +69,9 @@ export class Download extends HostTransfer {
   run(signal: AbortSignal | undefined, { isHostPrivate }: { isHostPrivate: boolean }): Promise<void> {
     this.isHostPrivate = isHostPrivate;
     const copy = this.#start(signal);
-    return this.#checks.length === 0 || this.timeline.capture ? copy : copy.then(() => throwIfFailed(this.#checks));
+    return this.#checks.length === 0 || this.timeline.capture
+      ? copy
+      : copy.then(() => throwIfFailed(this.#checks, this.timeline));
   }
 
   #start(signal: AbortSignal | undefined): Promise<void> {
@@ -135,6 +137,8 @@ export class Download extends HostTransfer {
     this.enqueuedBytes += destination.byteLength;
     span.allocation.afterCopy(timeline, { wrote: false });
     pinned?.allocation.afterCopy(timeline, { wrote: true });
+    // The read itself throws. The host may refill the memory unseen, so that must not keep the error.
+    if (pinned) noteCopy(timeline, pinned);
     return timeline.mark();
   }
 }

@@ -70,7 +70,8 @@ function becomeKeeper(): (notice: Notice) => void {
 
 /** Has memory kept that is about to be registered at `address`. */
 export function keepRegistered(address: number, memory: SharedArrayBuffer, context: Owner): void {
-  send({ address, memory, context: nameOf(context) });
+  // Under another object, since the program's own keeps its `PinnedBuffer` from being collected.
+  send({ address, memory: structuredClone(memory), context: nameOf(context) });
 }
 
 /** Says that the memory at `address` is no longer registered. */

@@ -21,7 +21,7 @@ const known = singleton('pinned', () => ({
 }));
 
 /** Keeps `holder` from being collected for as long as `memory` can be reached. */
-export function keepReachable(holder: Owned, memory: ArrayBufferView | ArrayBuffer): void {
+export function keepReachable(holder: Owned, memory: ArrayBufferLike): void {
   known.holders.set(memory, holder);
 }
 
@@ -38,12 +38,13 @@ export abstract class HostShare extends Allocation {
 }
 
 class PinnedShare extends HostShare {
+  /** The same bytes under another object, since the program's own keeps the `PinnedBuffer` reachable. */
   readonly memory: SharedArrayBuffer;
 
   constructor({ row, memory, byteOffset }: Pinned, context: ContextState) {
     const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
     super(row, context, pointer, memory, byteOffset);
-    this.memory = memory;
+    this.memory = structuredClone(memory);
   }
 
   override describe(): string {
@@ -87,7 +88,7 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
     this.dtype = dtype;
     const start = array.byteOffset - share.byteOffset;
     this[spanKey] = new Span(share, start, start + array.byteLength);
-    keepReachable(this, array);
+    keepReachable(this, array.buffer);
   }
 
   /** Allocates `length` zeroed elements. Pinning is slow, so make these once and reuse them. */
@@ -97,8 +98,9 @@ export class PinnedBuffer<D extends DType = DType> extends Owned<PinnedShare> {
     const byteLength = byteLengthOf(call, length, dtype);
     checkHostLength(call, length);
     const context = chosenContext(call, options);
-    const share = new PinnedShare(pin(context, 'pinnedMemory', byteLength), context);
-    return new PinnedBuffer(share, viewAs(dtype, share.memory, share.byteOffset, length), dtype, 'made');
+    const pinned = pin(context, 'pinnedMemory', byteLength);
+    const array = viewAs(dtype, pinned.memory, pinned.byteOffset, length);
+    return new PinnedBuffer(new PinnedShare(pinned, context), array, dtype, 'made');
   }
 
   /** Pins memory that the program already has: the whole `SharedArrayBuffer` behind `array`, which becomes `.array`. */

@@ -89,9 +89,9 @@ function afterCollection(): void {
 /** Gives up the young shares whose tethers have been collected, and promotes those that have grown old. */
 function takeCensus(): void {
   const { youngTethers, youngShares, control } = watched;
-  visitMembers(youngTethers);
+  const isWhole = visitMembers(youngTethers);
   const seen = watched.seen.splice(0);
-  if (!seen.includes(control)) return;
+  if (!isWhole || !seen.includes(control)) return;
 
   const alive = new Set(seen.map(({ share }) => share));
   const dead = [...youngShares].filter((share) => !alive.has(share));

@@ -5,10 +5,11 @@ import type { CudaErrorCode } from '@cu/driver';
 import { allocateForeign, cudaError, foreignBuffer } from '@cu/driver/internal';
 import type { Allocation } from './allocation.ts';
 import { DeviceCheck } from './device-checks.ts';
+import type { Extent } from './extent.ts';
 import { header, type Row } from './row.ts';
-import type { Taint } from './taint.ts';
+import { type Taint, TaintList } from './taint-list.ts';
 
-type Published = [start: number, end: number, code: CudaErrorCode, message: string];
+type Published = [extent: Extent, code: CudaErrorCode, message: string];
 
 /** One holder's side of that exchange. */
 export class SharedTaints {
@@ -28,12 +29,12 @@ export class SharedTaints {
   /** Adds this holder's new failures to the ledger, and removes those that it has overwritten. Says if there were any. */
   publish(): boolean {
     const allocation = this.#allocation;
-    const failed = (allocation.taints ?? []).flatMap((taint) => {
+    const failed = (allocation.taints?.all ?? []).flatMap((taint) => {
       for (const check of taint.checks) check.settleSync();
       const check = taint.checks.find(({ hasFailed }) => hasFailed);
       return check ? [{ ...taint, checks: [check], row: taint.row ?? this.#add(taint, check) }] : [];
     });
-    allocation.setTaints(failed);
+    allocation.setTaints(listOf(failed));
     const rows = failed.map(({ row }) => row);
     const stale = this.#rows.filter((row) => !rows.includes(row));
     const hasChanged = stale.length > 0 || rows.length !== this.#rows.length;
@@ -45,10 +46,10 @@ export class SharedTaints {
   /** Takes in what other holders have added and removed. */
   receive(): void {
     const allocation = this.#allocation;
-    const kept = (allocation.taints ?? []).filter(({ row }) => !row || row.isLive);
+    const kept = (allocation.taints?.all ?? []).filter(({ row }) => !row || row.isLive);
     const news = this.#published().filter(({ identity }) => !this.#rows.some((row) => row.identity === identity));
     this.#rows = [...this.#rows.filter(({ isLive }) => isLive), ...news];
-    allocation.setTaints([...kept, ...news.flatMap((row) => this.#read(row))]);
+    allocation.setTaints(listOf([...kept, ...news.flatMap((row) => this.#read(row))]));
   }
 
   /** For the last holder. */
@@ -61,10 +62,10 @@ export class SharedTaints {
     return context.rows('taint').filter(({ key }) => key === row.identity);
   }
 
-  #add({ start, end }: Taint, check: DeviceCheck): Row {
+  #add({ start, end, steps }: Taint, check: DeviceCheck): Row {
     const { context, row } = this.#allocation;
-    const { code, message } = check.report();
-    const text = Buffer.from(JSON.stringify([start, end, code, message] satisfies Published));
+    const { code, message } = check.error();
+    const text = Buffer.from(JSON.stringify([{ start, end, steps }, code, message] satisfies Published));
     const address = allocateForeign(text.length);
     new Uint8Array(foreignBuffer(address, text.length)).set(text);
     Atomics.store(row.ledger.ints, header.sharesTaints, 1);
@@ -84,8 +85,14 @@ export class SharedTaints {
       if (!row.acquire()) return [];
       const text = Buffer.from(foreignBuffer(row.handle, row.size)).toString();
       context.disown(row);
-      const [start, end, code, message] = JSON.parse(text) as Published;
-      return [{ start, end, checks: [new DeviceCheck(() => cudaError(code, message))], row }];
+      const [extent, code, message] = JSON.parse(text) as Published;
+      return [{ ...extent, checks: [new DeviceCheck(() => cudaError(code, message))], row }];
     });
   }
+}
+
+function listOf(taints: readonly Taint[]): TaintList {
+  const list = new TaintList();
+  for (const taint of taints) list.write(taint);
+  return list;
 }

@@ -165,6 +165,17 @@ test('a limit counts buffers and CUDA arrays, and garbage does not count against
   );
 });
 
+test('memory stays pinned while any array over it can be reached', ({ context }) => {
+  const view = (() => PinnedBuffer.alloc(4, 'float32', { context }).array.subarray(2))();
+  (() => void PinnedBuffer.alloc(100, 'float32', { context }))();
+
+  context.setMemoryLimit(1);
+  using _full = DeviceBuffer.alloc(1, 'uint8', { context });
+  errorOf(() => DeviceBuffer.alloc(1, 'uint8', { context }));
+
+  expect([view.length, context.memory().pinnedBytes]).toEqual([2, 16]);
+});
+
 test('managed memory is not collected while a view of it lives, even one that it was moved to', async ({ context }) => {
   const make = () => ManagedBuffer.from(Uint8Array.of(1, 2), { context }).array;
   const view = make().subarray(1);

@@ -248,7 +248,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     const { source } = this.#moduleHold.share;
     this.#mayStoreTo ??= mayStoreTo(source, this.#entry);
     const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Region[];
-    noteFlow(timeline, { reads, writes, overwrites: false });
+    noteFlow(timeline, { reads, writes });
   }
 
   #timelineFor(options: LaunchOptions, args: readonly unknown[]): Timeline {

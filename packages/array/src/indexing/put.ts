@@ -66,7 +66,6 @@ function bid(place: Place, indices: IndexList, bids: Bids, isWide: boolean): voi
     count: indices.array.size,
     indexType: walk.indexType,
     parts: { bids, indices, walk },
-    updates: true,
     trace(params, each) {
       const [table, slotCount] = params.bids;
       indices.read(params.indices, (indexAt) =>
@@ -103,7 +102,6 @@ function storeWinners(place: Place, x: NDArray, source: NDArray, bids: Bids, isW
     count: bids.slotCount,
     indexType: walk.indexType,
     parts: { arrays, bids, walk },
-    updates: true,
     trace(params, each) {
       const [[target, values, valueCount], [table]] = [params.arrays, params.bids];
       each((slot) => {

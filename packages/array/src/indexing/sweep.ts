@@ -32,8 +32,6 @@ export interface Sweep<Name extends string> {
   readonly count: number;
   readonly indexType: 'uint32' | 'uint64';
   readonly parts: Readonly<Record<Name, Part>>;
-  /** Whether it reads arrays that are not `const`, or writes only some of their elements. */
-  readonly updates?: boolean;
   /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the parts. */
   trace(params: Record<Name, AnyParams>, each: (visit: Visit) => void): void;
 }
@@ -47,18 +45,14 @@ export function part(params: readonly ParamType[], args: readonly unknown[], mor
 }
 
 /** Launches a sweep over at least one position. */
-export function sweep<Name extends string>(place: Place, work: Sweep<Name>): void {
-  const { name, count, indexType, parts, updates, trace } = work;
+export function sweep<Name extends string>(place: Place, { name, count, indexType, parts, trace }: Sweep<Name>): void {
   const entries = Object.entries<Part>(parts);
   const key = `${name} ${indexType} ${entries.map(([, each]) => each.key).join(';')}`;
-  const found = program(
-    key,
-    () =>
-      libraryKernel(name, [indexType, ...entries.flatMap(([, { params }]) => params)], (end, ...rest) => {
-        const params = entries.map(([partName, { params }]) => [partName, rest.splice(0, params.length)]);
-        trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
-      }),
-    { updates },
+  const found = program(key, () =>
+    libraryKernel(name, [indexType, ...entries.flatMap(([, { params }]) => params)], (end, ...rest) => {
+      const params = entries.map(([partName, { params }]) => [partName, rest.splice(0, params.length)]);
+      trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
+    }),
   );
   const grid = Math.min(Math.ceil(count / blockPositions), limitsOf(place).multiprocessors * blocksPerMultiprocessor);
   found.launch(place, { grid, block: blockThreads }, count, ...entries.flatMap(([, { args }]) => args));

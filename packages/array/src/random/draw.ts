@@ -21,7 +21,7 @@ import { dtypes } from '../dtype.ts';
 import { collapse } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { limitsOf, type Place } from '../place.ts';
-import { program } from '../program.ts';
+import { overwritingProgram } from '../program.ts';
 import { philox, type Word } from './philox.ts';
 import type { Sampler, Source } from './sampler.ts';
 import type { Sequence } from './sequence.ts';
@@ -46,7 +46,7 @@ export function draw(place: Place, out: NDArray, sequence: Sequence, sampler: Sa
   const perThread = Math.min(sampler.count, vectorLength(out.dtype));
   const addressing = addressingOf(out, perThread);
   const isCaptured = place.capture !== undefined;
-  const drawing = program(`random ${sampler.key} ${out.dtype} ${addressing?.key} ${isCaptured}`, () =>
+  const drawing = overwritingProgram(`random ${sampler.key} ${out.dtype} ${addressing?.key} ${isCaptured}`, () =>
     trace(out.dtype as ScalarType, sampler, perThread, addressing, isCaptured),
   );
   const grid = Math.min(

@@ -7,7 +7,7 @@ import { type DType, dtypes } from '../dtype.ts';
 import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../layout.ts';
 import type { Form, NDArray } from '../ndarray.ts';
 import { allocate, type Place } from '../place.ts';
-import { type LaunchSize, type Program, program } from '../program.ts';
+import { type LaunchSize, overwritingProgram, type Program } from '../program.ts';
 import { conversion } from './formulas.ts';
 import { type Design, keyOfDesign, reductionKernel, sizeNames } from './kernel.ts';
 import { type Reducer, resumed, unfinished } from './reducer.ts';
@@ -97,7 +97,7 @@ class Pass {
     };
     const [width, depth] = [sizeOf(walk.kept.shape), sizeOf(walk.reduced.shape)];
     const sizes = { ...tiling, width, depth, tailLength: walk.tailLength, splitStride };
-    this.#program = program(keyOfDesign(design), () => reductionKernel(design));
+    this.#program = overwritingProgram(keyOfDesign(design), () => reductionKernel(design));
     this.#size = { grid: [tiling.tiles, splits], block: 2 ** tiling.blockBits };
     this.#args = [
       ...sizeNames.map((name) => sizes[name]),

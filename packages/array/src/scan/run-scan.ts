@@ -6,7 +6,7 @@ import { dtypes } from '../dtype.ts';
 import { collapse, pick, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { limitsOf, type Place } from '../place.ts';
-import { program } from '../program.ts';
+import { overwritingProgram } from '../program.ts';
 import { Temporaries } from '../temporaries.ts';
 import { boardLength } from './look-back.ts';
 import { scanKernel } from './scan-kernel.ts';
@@ -38,7 +38,7 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
   using temporaries = new Temporaries(place);
   const board = tiles > 1 ? temporaries.zeros([boardLength(scanner, tiling, bands, tiles)], 'uint64') : null;
   const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key} ${areUniform}`;
-  program(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
+  overwritingProgram(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
     place,
     { grid: bands * tiles, block: blockThreads },
     ...[board, bands, tiles, tilesAhead(place, scanner, tiling, bands), length, lineCount],

@@ -4,6 +4,7 @@ import type { DType, NDArray } from '@cu/array';
 import {
   applyFormula,
   conversion,
+  declareAccesses,
   dtypes,
   isContiguous,
   launchFormula,
@@ -72,6 +73,8 @@ function runStep(place: Place, transformer: Transformer, step: Step, { source, i
       ? inOrder(target)
       : temporaries.empty(pick(step.output.shape, order), step.output.dtype);
   if (stage.kind === 'irfft') makeHermitian(place, stage, input);
+  // Our kernels each write a part of it, so none of them would end an error that it had.
+  declareAccesses(place, { reads: [], writes: [output] });
   transformer.run(place, stage, output, input);
   return viewOf(output, permuted(output, step.back));
 }

@@ -8,8 +8,8 @@ import {
   conversion,
   dot,
   limitsOf,
+  overwritingProgram,
   plain,
-  program,
   type Reducer,
   reduceFormula,
   type Temporaries,
@@ -104,7 +104,7 @@ function launchTiles({ place }: Temporaries, { batch, a, b, c }: Product, cut: C
   const key = `matmul ${addressing.key} ${JSON.stringify(variant)}`;
   const sizes = [c.rows, c.columns, a.columns, partLength];
   const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
-  program(key, () => tileKernel(variant, addressing)).launch(
+  overwritingProgram(key, () => tileKernel(variant, addressing)).launch(
     place,
     { grid: blocks, block: tiling.threads },
     c.array,

@@ -135,7 +135,7 @@ export class Batch implements Disposable {
       const span = spanOf(args[index]);
       if (!span) continue;
       launcher.checkBuffer(index, args[index] as DeviceBuffer, context);
-      canWait &&= span.allocation.context.is(context) && !span.allocation.memoryBehind(span).allocation.taints;
+      canWait &&= span.allocation.context.is(context) && !span.allocation.memoryBehind(span).allocation.mayBeTainted;
     }
     return canWait;
   }

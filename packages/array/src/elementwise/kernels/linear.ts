@@ -6,7 +6,7 @@ import { Addressing } from '../../device/addressing.ts';
 import type { Element } from '../../device/element.ts';
 import type { Formula } from '../../device/formula.ts';
 import { sizeOf } from '../../layout.ts';
-import { program } from '../../program.ts';
+import { overwritingProgram } from '../../program.ts';
 import { mapKernel, stepping } from './frame.ts';
 import type { Launch, Operand, Walk } from './walk.ts';
 
@@ -31,7 +31,7 @@ export function vectorLaunch(formula: Formula, { shape, operands }: Walk): Launc
   if (accesses.slice(0, formula.outputs.length).some((access) => access !== 'vector')) return undefined;
   const addressing = addressingOf({ shape, operands });
   return {
-    program: program(`map vector ${width} ${addressing.key} ${accesses} ${formula.key}`, () =>
+    program: overwritingProgram(`map vector ${width} ${addressing.key} ${accesses} ${formula.key}`, () =>
       vectorKernel(formula, addressing, width, accesses, shape.length === 1),
     ),
     size: { grid: Math.ceil((size + head) / (block * width)), block },
@@ -46,7 +46,7 @@ export function elementLaunch(formula: Formula, walk: Walk): Launch {
   const depth = size <= smallSize ? 1 : Math.min(8, 16 / bytes);
   const addressing = addressingOf(walk);
   return {
-    program: program(`map element ${depth} ${addressing.key} ${formula.key}`, () =>
+    program: overwritingProgram(`map element ${depth} ${addressing.key} ${formula.key}`, () =>
       elementKernel(formula, addressing, depth),
     ),
     size: { grid: Math.ceil(size / (block * depth)), block },

@@ -8,7 +8,7 @@ import { type Element, loadElement, partCount, partType, storeElements } from '.
 import type { Formula } from '../../device/formula.ts';
 import { type DType, dtypes } from '../../dtype.ts';
 import { pick, sizeOf } from '../../layout.ts';
-import { program } from '../../program.ts';
+import { overwritingProgram } from '../../program.ts';
 import { mapKernel, type Offsets, stepping } from './frame.ts';
 import type { Launch, Walk } from './walk.ts';
 
@@ -50,7 +50,7 @@ export function tiledLaunch(formula: Formula, { shape, operands }: Walk): Launch
     needsWide(shape, stridesOfEach),
   );
   return {
-    program: program(`map tiled ${side} ${addressing.key} ${staged} ${formula.key}`, () =>
+    program: overwritingProgram(`map tiled ${side} ${addressing.key} ${staged} ${formula.key}`, () =>
       tiledKernel(formula, addressing, side, staged),
     ),
     size: { grid: sizeOf(tiles), block: lines * side },
