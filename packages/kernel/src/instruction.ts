@@ -9,7 +9,6 @@ import { type AnyValue, Value } from './value.ts';
 export function registerOf(call: string, value: Value): string {
   const { scope, register } = value;
   checkInScope(call, 'a value', scope);
-  scope.trace.unused.delete(register);
   return register;
 }
 

@@ -36,9 +36,6 @@ const operators = {
   round: { float: 'cvt.rni.$.$' },
 } satisfies Record<string, Row>;
 
-/** Each costs a stack trace, and `while (i.lt(n))` makes conditions without end. */
-const maxWatched = 1000;
-
 /** Applies an operator to a value and to more operands of its type. */
 export function operate(name: keyof typeof operators, first: Value, ...others: unknown[]): AnyValue {
   const { type } = first;
@@ -86,21 +83,6 @@ export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, if
   const [a, b] = [operandText('select', type, ifTrue), operandText('select', type, ifFalse)];
   if (type !== 'bool') return instruction(type, `selp.${scalarTypes[type].register}`, a, b, test);
   return instruction(type, 'and.pred', test, a).or(instruction(type, 'and.pred', test.not(), b));
-}
-
-/**
- * JavaScript takes any object for true, and says nothing. Where the source cannot be followed, the one sign of
- * `if (i.lt(n))` is a condition that the kernel never uses.
- */
-export function watched<V extends Value>(call: string, value: V): V {
-  const { trace } = value.scope;
-  if (!trace.isWatching || value.type !== 'bool' || trace.unused.size === maxWatched) return value;
-  const error = traceError(
-    `The kernel ${trace.name} never uses the result of this ${call}().`,
-    "JavaScript's if, while, ?:, && and || take any traced value for true. Use when(), loopWhile(), select(), .and() and .or().",
-  );
-  trace.unused.set(value.register, error);
-  return value;
 }
 
 /** The error for an operator that a type does not have. */

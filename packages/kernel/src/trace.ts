@@ -36,12 +36,8 @@ export class Trace {
   scope: Scope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
   /** What goes before the kernel, by name: the functions that it calls, and their tables. */
   readonly prelude = new Map<string, string>();
-  /** Whether a comparison that nothing uses is an error, because JavaScript may have tested it unseen. */
-  isWatching = false;
   /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
   isInGuest = false;
-  /** The comparisons that nothing has used so far, by register. Each has the error that shows where it was made. */
-  readonly unused = new Map<string, CudaError>();
   /** How much memory it has declared in each space. */
   readonly declaredBytes = { shared: 0, local: 0 };
   readonly #registerCounts = new Map<RegisterType, number>();
@@ -63,7 +59,6 @@ export class Trace {
       progress.current = outer;
       this.scope.isOpen = false;
     }
-    for (const error of this.unused.values()) throw error;
     const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
     return `  ${[...registers, ...this.#declarations, ...this.#lines, 'ret;'].join('\n  ')}`;
   }
@@ -77,17 +72,6 @@ export class Trace {
     } finally {
       this.scope.isOpen = false;
       this.scope = parent;
-    }
-  }
-
-  /** Runs `body` with `isWatching` set or cleared. */
-  watching<R>(isWatching: boolean, body: () => R): R {
-    const outer = this.isWatching;
-    this.isWatching = isWatching;
-    try {
-      return body();
-    } finally {
-      this.isWatching = outer;
     }
   }
 

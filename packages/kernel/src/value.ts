@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { convert, reinterpret } from './conversion.ts';
 import { FloatMethods } from './math/methods.ts';
-import { compare, countBits, operate, shift, watched } from './operators.ts';
+import { compare, countBits, operate, shift } from './operators.ts';
 import { type Scope, traceError } from './trace.ts';
 import type { FloatType, IntegerType, Literal, ScalarType, Word } from './types.ts';
 
@@ -102,22 +102,22 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
 
   /** `this & other`. Of two conditions, both are evaluated. */
   and(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return watched('and', operate('and', this, other));
+    return operate('and', this, other);
   }
 
   /** `this | other`. Of two conditions, both are evaluated. */
   or(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return watched('or', operate('or', this, other));
+    return operate('or', this, other);
   }
 
   /** `this ^ other` */
   xor(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return watched('xor', operate('xor', this, other));
+    return operate('xor', this, other);
   }
 
   /** `~this`, or `!this` for a condition. */
   not(this: Value<IntegerType | 'bool'>): Value<T> {
-    return watched('not', operate('not', this));
+    return operate('not', this);
   }
 
   /** `this << count`. A count past the width gives 0. */
@@ -142,32 +142,32 @@ export class Value<T extends ScalarType = ScalarType> extends FloatMethods<T> {
 
   /** `this == other` */
   eq(other: Operand<T>): Value<'bool'> {
-    return watched('eq', compare('eq', this, other));
+    return compare('eq', this, other);
   }
 
   /** `this != other` */
   ne(other: Operand<T>): Value<'bool'> {
-    return watched('ne', compare('ne', this, other));
+    return compare('ne', this, other);
   }
 
   /** `this < other` */
   lt(other: Operand<T>): Value<'bool'> {
-    return watched('lt', compare('lt', this, other));
+    return compare('lt', this, other);
   }
 
   /** `this <= other` */
   le(other: Operand<T>): Value<'bool'> {
-    return watched('le', compare('le', this, other));
+    return compare('le', this, other);
   }
 
   /** `this > other` */
   gt(other: Operand<T>): Value<'bool'> {
-    return watched('gt', compare('gt', this, other));
+    return compare('gt', this, other);
   }
 
   /** `this >= other` */
   ge(other: Operand<T>): Value<'bool'> {
-    return watched('ge', compare('ge', this, other));
+    return compare('ge', this, other);
   }
 
   /** Converts it. Integers wrap; a float becomes an integer towards zero, and another float to the nearest. */

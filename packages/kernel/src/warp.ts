@@ -2,7 +2,6 @@
 
 import { checkOptions, invalid } from '@cu/context/internal';
 import { instruction, operandText, statement } from './instruction.ts';
-import { watched } from './operators.ts';
 import { special } from './threads.ts';
 import { tracing } from './trace.ts';
 import type { ScalarType } from './types.ts';
@@ -82,7 +81,7 @@ function vote<T extends 'uint32' | 'bool'>(mode: string, type: T, condition: unk
   const call = `warp.${mode}`;
   const mask = maskOf(call, options, ['mask']);
   const opcode = `vote.sync.${mode}.${type === 'bool' ? 'pred' : 'b32'}`;
-  return watched(call, instruction(type, opcode, operandText(call, 'bool', condition), mask));
+  return instruction(type, opcode, operandText(call, 'bool', condition), mask);
 }
 
 function maskOf(call: string, options: LaneOptions | undefined, keys: readonly string[]): string {

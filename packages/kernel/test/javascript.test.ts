@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -37,7 +38,7 @@ describe.for([
   ['as it is written', () => require(path)],
   ['as vitest loads it', () => asTestsLoadIt],
   ...(onGpu ? [] : builds),
-])('source %s', ([, load]) => {
+])('source %s', ([name, load]) => {
   let programs = asTestsLoadIt;
   beforeAll(async () => {
     programs = await load();
@@ -53,9 +54,23 @@ describe.for([
     }
   });
 
+  test('that drops the result of any call is refused, unless a minifier may have dropped it', () => {
+    for (const body of programs.wrongUnlessMinified) {
+      const trace = expect.soft(() => kernel('wrong', programs.params, body), `${body}`);
+      if (name === 'minified') trace.not.toThrow();
+      else trace.toThrow('drops the result');
+    }
+  });
+
   test("that uses JavaScript's control flow on JavaScript's values is traced", () => {
     for (const body of programs.correct) {
       expect.soft(() => kernel('correct', programs.params, body), `${body}`).not.toThrow();
+    }
+  });
+
+  test('is traced in whatever style it is written', () => {
+    for (const [style, body] of Object.entries(programs.styles)) {
+      expect.soft(() => kernel('correct', programs.params, body), style).not.toThrow();
     }
   });
 });
@@ -89,9 +104,40 @@ test("reading a kernel's source runs none of its code", () => {
   expect(Reflect.ownKeys(globalThis)).toEqual(globals);
 });
 
+test("reading a kernel's source runs no trap or getter of what is around it", () => {
+  const calls = [];
+  const traps = new Proxy({}, { get: (_, trap) => void calls.push(trap) });
+  const heir = Object.create(new Proxy({}, traps));
+  const store = (p) => p.set(0, 1);
+  const bound = new Proxy(store, traps).bind(undefined);
+  const within = new Function('scope', 'with (scope) return (p) => p.type === 0 && unseen')(new Proxy({}, traps));
+  calls.length = 0;
+  kernel('k', ['int32*'], (p) => calls.length > 0 && bound(p, heir.size));
+  kernel('k', ['int32*'], within);
+  expect(calls).toEqual([]);
+});
+
+// The bundle for a GPU's host has no package to import.
+test.skipIf(onGpu)("correct kernels are traced under Node's permission model, and parameters are still checked", () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const program = `
+    import { kernel } from '@cu/kernel';
+    import { correct, params, styles, wrong } from './support/programs.js';
+    for (const body of [...correct, ...Object.values(styles)]) kernel('correct', params, body);
+    try {
+      kernel('wrong', params, wrong['test a traced value'][0]);
+    } catch (error) {
+      console.log(error.code);
+    }`;
+  const args = [flag, '--allow-fs-read=*', '--allow-addons', '--no-warnings', '--input-type=module', '-e', program];
+  const cwd = fileURLToPath(new URL('.', import.meta.url));
+  expect(execFileSync(process.execPath, args, { cwd, encoding: 'utf8' }).trim()).toBe('CU_INVALID_TRACE');
+});
+
 test('a source that is too long or too deep to follow is still traced', () => {
   const loops = 'for (let k = 0; k < 1; k++) '.repeat(40);
-  for (const source of [`${loops} p.set(0, 1)`, `p.set(0, 0${' + 0'.repeat(20_000)})`]) {
+  const doubled = `let list = [0]; if (!p.type) { list = [0]; ${'list = [...list, ...list];'.repeat(40)} }`;
+  for (const source of [`${loops} p.set(0, 1)`, `${doubled} p.set(0, 1)`, `p.set(0, 0${' + 0'.repeat(20_000)})`]) {
     expect(kernel('k', ['int32*'], new Function('p', source)).ptx).toContain('st.global');
   }
 });

@@ -87,11 +87,6 @@ test("JavaScript's operators on traced values are errors that say what to write"
   );
 });
 
-test('the error for an unused condition, where the source cannot be read, points at the line that made it', () => {
-  const isSmall = (n) => n.lt(4);
-  expect(errorOf(tracing(new Proxy(({ n }) => isSmall(n) && exit(), {}))).stack).toContain('isSmall');
-});
-
 test('a value cannot be used outside its kernel, branch or loop', () => {
   const ended = /inside a branch which has ended.*variable\(\)/s;
   expectEach(

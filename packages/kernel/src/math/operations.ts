@@ -1,7 +1,7 @@
 // The operations on floats that are more than a row of operators.ts. The 16-bit floats go through float32.
 
 import { instruction, registerOf, valueFrom } from '../instruction.ts';
-import { noOperator, watched } from '../operators.ts';
+import { noOperator } from '../operators.ts';
 import { isHalf, scalarTypes, unsignedOf } from '../types.ts';
 import type { AnyValue, Value } from '../value.ts';
 import { callLibrary } from './library.ts';
@@ -40,7 +40,7 @@ export function copySign(value: Value, sign: unknown): AnyValue {
 /** Whether a float is of a class. */
 export function classify(name: keyof typeof classes, value: Value): Value<'bool'> {
   const x = widened(name, value);
-  return watched(name, instruction('bool', `testp.${classes[name]}.${scalarTypes[x.type].arithmetic}`, x));
+  return instruction('bool', `testp.${classes[name]}.${scalarTypes[x.type].arithmetic}`, x);
 }
 
 function widened(call: string, value: Value): Value {

@@ -58,7 +58,9 @@ export interface Cell {
   /** Cells are numbered as they are made, so one from outside a loop has a lower number than any from inside. */
   readonly serial: number;
   /** The stretch of straight-line code that made it. Only an assignment there is sure to replace its value. */
-  readonly region?: object;
+  region?: object;
+  /** Whether it is a property with a getter or a setter, which an assignment does not simply replace. */
+  isAccessor?: boolean;
 }
 
 /** A traced value or a pointer. */
@@ -75,8 +77,14 @@ export class Traced {
   isGuarded = false;
   /** Whether the function that was handed it calls a method of it in any case, and so takes nothing else in its place. */
   isRequired = false;
+  /** Whether it is a parameter of the traced function that another caller could leave out. */
+  mayBeLeftOut = false;
+  /** Whether `variable()` made it. */
+  isVariable = false;
   /** What it was handed over by: a function that takes it, or the call that returned it. */
   readonly route: object | undefined;
+  /** This, and what it was in each function before. */
+  readonly lineage: readonly Traced[];
   readonly #children = new Map<object, Traced>();
 
   constructor(sort: Traced['sort'], isPure = false, parent?: Traced, route?: object) {
@@ -84,11 +92,7 @@ export class Traced {
     this.isPure = isPure;
     this.parent = parent;
     this.route = route;
-  }
-
-  /** This, and what it was in each function before. */
-  get lineage(): Traced[] {
-    return [this, ...(this.parent?.lineage ?? [])];
+    this.lineage = [this, ...(parent?.lineage ?? [])];
   }
 
   /** The value as another function sees it. There it may stand for an optional argument, or for a number. */

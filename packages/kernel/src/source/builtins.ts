@@ -115,6 +115,9 @@ export function listMethod(list: Compound, name: Key, call: Call): Abstract | un
       shuffle(list, scope);
       reading.assign(list.rest, union(more, ...args), { node, scope, operator: 'push' }, false);
       return name === 'fill' ? [list] : [computed];
+    case 'splice':
+      reading.assign(list.rest, [], { node, scope, operator: 'pop' }, false);
+      return undefined;
     case 'pop':
     case 'shift':
       shuffle(list, scope);

@@ -1,5 +1,6 @@
 // Reads calls, and follows them into the user's helpers.
 
+import { isProxy } from 'node:util/types';
 import type * as Acorn from 'acorn';
 import {
   type Abstract,
@@ -21,7 +22,7 @@ import { bind } from './patterns.ts';
 import type { Reading } from './reading.ts';
 import { Scope, Surroundings } from './scope.ts';
 import { readBlock, readResult } from './statements.ts';
-import { alwaysLeaves, type FunctionNode, isBound, isNative, namesIn, sourceOf, varNamesOf } from './syntax.ts';
+import { alwaysLeaves, type FunctionNode, isBound, nameOf, namesIn, sourceOf, varNamesOf } from './syntax.ts';
 
 /** How a function is called, beside its arguments. */
 export interface CallOptions {
@@ -73,9 +74,13 @@ export function readCall(node: Acorn.CallExpression, scope: Scope, isDropped: bo
   const { effects, kernelCalls } = reading;
   const call = { node, args, more, scope };
   const result = member ? callMethod(target, key, call) : callFunction(target, args, scope, call);
-  if (isDropped && reading.tryDepth === 0) {
+  // A minifier turns `const unused = x.sqrt()` into a bare call, so there only a call on a variable shows a mistake.
+  const isOnVariable = only('traced', target).some(({ lineage }) => lineage.at(-1)?.isVariable);
+  if (isDropped && reading.tryDepth === 0 && (isOnVariable || !scope.source.isMinified)) {
     const made = unmarked(result).flatMap((atom) => (isNewList(atom) ? contentsOf(atom, scope) : [atom]));
-    const isPure = made.length > 0 && made.every((atom) => atom.kind === 'traced' && atom.isPure);
+    // A hook that was chosen for this kernel is called for what another might do.
+    const isPure =
+      made.length > 0 && made.every((atom) => atom.kind === 'traced' && atom.isPure && atom.route !== node);
     reading.mistakes.drop({ node, scope }, isPure && reading.effects === effects && reading.kernelCalls > kernelCalls);
   }
   return orUnknown(result);
@@ -95,21 +100,23 @@ export function callFunction(callee: Abstract, args: readonly Abstract[], scope:
 /** Reads a call of code that is not read, which may do anything with what it is given. */
 export function callUnknown(given: readonly Abstract[], scope: Scope): Abstract {
   escapeInto(union(...given), scope);
-  return [unknown, ...only('stale', union(...given))];
+  return [unknown];
 }
 
 /** Notes that code which is not read has `value`: it may use it, change it, or call it any number of times. */
 export function escapeInto(value: Abstract, scope: Scope, seen = new Set<Atom>()): void {
   const { reading } = scope;
   reading.effects++;
+  reading.step(value.length);
   for (const atom of value) {
     if (seen.has(atom)) continue;
     seen.add(atom);
-    if (atom.kind === 'traced') reading.mistakes.loseSightOf(atom);
+    if (atom.kind === 'traced') reading.mistakes.use([atom]);
     else if (atom.kind === 'closure') {
-      reading.repeatedly(() => escapeInto(enter(atom.node, atom.scope, [], { more: [unknown] }) ?? [], scope, seen));
+      reading.atAnyTime(() =>
+        escapeInto(enter(atom.node, atom.scope, [], { more: [unknown] }, true) ?? [], scope, seen),
+      );
     } else if (atom.kind === 'compound') {
-      reading.mistakes.hasBlindSpot ||= typeof atom.real === 'function';
       for (const cell of [atom.rest, ...atom.cells.values()]) {
         // What was there before the trace holds only such things, unless the trace has added to it.
         const held = atom.real ? cell.value.filter((each) => each.kind !== 'compound' || !each.real) : cell.value;
@@ -128,9 +135,10 @@ export function enterReal(
   reading: Reading,
   how: CallOptions,
 ): Abstract | undefined {
-  const source = sourceOf(fn);
+  if (isProxy(fn)) return undefined;
+  const source = sourceOf(fn, reading);
   if (source) return enter(source.node, surroundingsOf(reading, fn, source), args, how);
-  const { bound } = isBound(fn) ? internalsOf(fn) : {};
+  const { bound } = isBound(fn) ? internalsOf(fn, reading) : {};
   if (!bound) return undefined;
   const [self, ...first] = [bound.self, ...bound.args].map((value) => [atomOf(reading, value)]);
   return enterReal(bound.target as object, [...first, ...args], reading, { ...how, self });
@@ -145,7 +153,9 @@ function surroundingsOf(reading: Reading, fn: object, source: Scope['source']): 
   return found;
 }
 
-function noteRequired([atom, ...others]: Abstract, { frame, reading }: Scope): void {
+function noteRequired(value: Abstract, { frame, reading }: Scope): void {
+  reading.require(value);
+  const [atom, ...others] = value;
   const isParameter = atom?.kind === 'traced' && others.length === 0 && atom.route === frame.node;
   if (isParameter && frame.straightRegion === reading.region) atom.isRequired = true;
 }
@@ -176,11 +186,6 @@ function callReal(fn: object, args: readonly Abstract[], scope: Scope, how: Call
   const { reading } = scope;
   const model = kernelFunction(fn) ?? builtinFunction(fn);
   if (model && how.node) return model({ ...how, node: how.node, args, scope });
-  // One of JavaScript's own functions makes no condition, so it hides only those that it is given.
-  if (isNative(fn)) {
-    const self = how.self?.filter((atom) => atom.kind !== 'compound' || !isNative(atom.real)) ?? [];
-    return callUnknown([self, ...args, how.more ?? []], scope);
-  }
   const result = model || reading.isLong ? undefined : enterReal(fn, args, reading, how);
   if (!result) return callUnread([how.self ?? []], args, scope, how);
   // A function that was chosen for this kernel may stand in for one that returns nothing.
@@ -189,23 +194,26 @@ function callReal(fn: object, args: readonly Abstract[], scope: Scope, how: Call
 
 function isFixedHelper(callee: Acorn.CallExpression['callee'], fn: object, scope: Scope): boolean {
   if (callee.type !== 'Identifier' || scope.local(callee.name)) return false;
-  return sourceOf(fn)?.node.id?.name === callee.name || scope.surroundings.isTopLevel(callee.name);
+  if (sourceOf(fn, scope.reading)?.node.id?.name === callee.name) return true;
+  return nameOf(fn) === callee.name && scope.surroundings.isTopLevel(callee.name);
 }
 
 function callUnread(own: readonly Abstract[], args: readonly Abstract[], scope: Scope, how: CallOptions): Abstract {
-  scope.reading.mistakes.hasBlindSpot = true;
   return callUnknown([...own, ...args, how.more ?? []], scope);
 }
 
-/** Reads the body of a function. Gives nothing for one that runs later, or that is being read already. */
+/** Reads the body of a function. Gives nothing for one that is too deep, or that runs later unless it may. */
 function enter(
   node: FunctionNode,
   outer: Scope | Surroundings,
   args: readonly Abstract[],
   { self = [unknown], more, hasFixedArguments, result }: CallOptions,
+  mayRunLater = false,
 ): Abstract | undefined {
   const { reading } = outer;
-  if (node.async || node.generator || reading.stack.includes(node) || reading.stack.length > maxDepth) return undefined;
+  // The first recursive call is read too, since it may leave out an argument.
+  const isTooDeep = reading.stack.length > maxDepth || reading.stack.indexOf(node) !== reading.stack.lastIndexOf(node);
+  if (isTooDeep || ((node.async || node.generator) && !mayRunLater)) return undefined;
   const frame = {
     node,
     dropsResult: result === 'dropped',

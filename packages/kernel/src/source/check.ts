@@ -1,11 +1,11 @@
 // JavaScript takes any object for true, and tells no one, so a trace cannot see `if (flag)` or `i === 0`. They are found
 // in the source of the user's function.
 
-import { traceError, tracing } from '../trace.ts';
+import { traceError } from '../trace.ts';
 import { type Abstract, only, union } from './abstract.ts';
 import { enterReal } from './calls.ts';
 import { atomOf, tracedOf } from './heap.ts';
-import { Reading, Unreadable } from './reading.ts';
+import { Reading } from './reading.ts';
 import { sourceOf } from './syntax.ts';
 
 type UserFunction = (...args: never[]) => unknown;
@@ -14,7 +14,6 @@ type UserFunction = (...args: never[]) => unknown;
 interface Verdict {
   readonly mistake?: readonly string[];
   readonly drop?: readonly string[];
-  readonly hasBlindSpot: boolean;
 }
 
 /**
@@ -31,7 +30,7 @@ export function checked<F extends UserFunction>(subject: string, fn: F, result: 
     verdicts.set(args.length, verdict);
     // This comes first, since `while (flag)` would never return.
     refuse(verdict.mistake);
-    const returned = tracing(subject).watching(verdict.hasBlindSpot, () => fn(...args));
+    const returned = fn(...args);
     // This comes last, since what the call itself throws says more.
     refuse(verdict.drop);
     return returned;
@@ -44,16 +43,19 @@ function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dro
   const { mistakes } = reading;
   try {
     const given = args.map((arg) => argumentOf(reading, fn, arg));
+    for (const [index, traced] of given.map((arg) => only('traced', arg)[0]).entries()) {
+      // A function whose first number is missing has nothing to work on.
+      if (traced) traced.mayBeLeftOut = traced.sort === 'pointer' || (traced.sort === 'number' && index > 0);
+    }
     const how = { hasFixedArguments: true, result: result === 'dropped' ? result : undefined };
     const returned = enterReal(fn, given, reading, how);
-    if (!returned) return { hasBlindSpot: true };
+    if (!returned) return {};
     mistakes.use(partsOf(returned));
-  } catch (error) {
-    // A source that is nested deeply enough overflows the stack.
-    if (error instanceof Unreadable || error instanceof RangeError) return { hasBlindSpot: true };
-    throw error;
+    return { mistake: mistakes.first(), drop: mistakes.firstDrop() };
+  } catch {
+    // A source that cannot be followed proves nothing, whether it is too long, overflows the stack or has odd objects.
+    return {};
   }
-  return { mistake: mistakes.first(), drop: mistakes.firstDrop(), hasBlindSpot: mistakes.hasBlindSpot };
 }
 
 /** An argument is traced, or else an object of such things: a complex number, or the fields of an accumulator. */
@@ -61,7 +63,7 @@ function argumentOf(reading: Reading, fn: UserFunction, arg: unknown): Abstract 
   const traced = tracedOf(arg);
   if (traced) return [traced];
   if (typeof arg !== 'object' || arg === null) return [atomOf(reading, arg)];
-  const object = reading.compound(sourceOf(fn)?.node);
+  const object = reading.compound(sourceOf(fn, reading)?.node);
   for (const [key, part] of Object.entries(arg)) object.cells.set(key, reading.cell(argumentOf(reading, fn, part)));
   return [object];
 }

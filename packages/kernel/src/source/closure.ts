@@ -3,6 +3,7 @@
 
 import type { Session } from 'node:inspector';
 import { runInThisContext } from 'node:vm';
+import type { Reading } from './reading.ts';
 
 /** The hidden parts of a function. */
 export interface Internals {
@@ -15,6 +16,8 @@ export interface Internals {
 /** The inspector reaches objects only through the main global object, which has this property during a look. */
 const slotName = 'cu.inspected';
 
+const stepsPerLook = 250;
+
 interface Slot {
   fn: object;
   parts: Record<string, unknown>;
@@ -26,12 +29,17 @@ interface Reply {
 }
 
 /** Looks into `fn`. Gives nothing where the runtime has no inspector, or forbids it. */
-export function internalsOf(fn: object): Internals {
+export function internalsOf(fn: object, reading: Reading): Internals {
+  reading.step(stepsPerLook);
   const { '[[Scopes]]': scopes, '[[TargetFunction]]': target, ...rest } = partsOf(fn);
   if (target) return { bound: { target, self: rest['[[BoundThis]]'], args: rest['[[BoundArgs]]'] as unknown[] } };
   if (!scopes) return {};
   const listed = Array.from(scopes as { description: string; object: Record<string, unknown> }[]);
-  return { scopes: listed.filter(({ description }) => description !== 'Global').map(({ object }) => object) };
+  // The scope of a `with` is the user's own object, which may be a proxy or have getters.
+  if (listed.some(({ description }) => description.startsWith('With'))) return {};
+  const copies = listed.filter(({ description }) => description !== 'Global').map(({ object }) => object);
+  for (const copy of copies) reading.step(Object.keys(copy).length / 2);
+  return { scopes: copies };
 }
 
 function partsOf(fn: object): Slot['parts'] {

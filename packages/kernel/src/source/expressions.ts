@@ -18,6 +18,7 @@ import type { Test } from './mistakes.ts';
 import { bind } from './patterns.ts';
 import { Unreadable } from './reading.ts';
 import type { Scope } from './scope.ts';
+import { excerpt, namesIn, soleStatement } from './syntax.ts';
 
 type Expression = Acorn.Expression | Acorn.Super | Acorn.PrivateIdentifier;
 
@@ -33,7 +34,8 @@ export function evaluate(node: Expression, scope: Scope): Abstract {
     case 'ThisExpression':
       return readName('this', scope);
     case 'TemplateLiteral':
-      return computedFrom(...node.expressions.map((each) => evaluate(each, scope)));
+      for (const each of node.expressions) evaluate(each, scope);
+      return [computed];
     case 'FunctionExpression':
     case 'ArrowFunctionExpression':
       return [{ kind: 'closure', node, scope }];
@@ -53,7 +55,9 @@ export function evaluate(node: Expression, scope: Scope): Abstract {
     case 'NewExpression': {
       const { items, more = [] } = readArguments(node.arguments, scope);
       const isList = node.callee.type === 'Identifier' && node.callee.name === 'Array' && items.length === 1;
-      return isList ? [reading.listOf(scope.frame.node, [pastTheEnd])] : callUnknown([...items, more], scope);
+      return isList
+        ? [reading.listOf(scope.frame.node, [pastTheEnd])]
+        : callUnknown([evaluate(node.callee, scope), ...items, more], scope);
     }
     case 'TaggedTemplateExpression':
       return callUnknown(readArguments([node.tag, ...node.quasi.expressions], scope).items, scope);
@@ -69,7 +73,10 @@ export function evaluate(node: Expression, scope: Scope): Abstract {
     case 'SequenceExpression':
       return choose(node, scope, (result) => evaluate(result, scope));
     case 'ClassExpression':
-      throw new Unreadable();
+      return readClass(node, scope);
+    case 'YieldExpression':
+    case 'AwaitExpression':
+      return callUnknown(node.argument ? [evaluate(node.argument, scope)] : [], scope);
     default:
       return [unknown];
   }
@@ -101,6 +108,20 @@ export function branchOn<R>(condition: Abstract, { reading }: Scope, branches: r
   return results;
 }
 
+/** Reads a class. Its instances are not followed, so any of its members may run at any time. */
+export function readClass(node: Acorn.Class, outer: Scope): Abstract {
+  const scope = outer.nested();
+  for (const name of ['this', ...namesIn(node.id ?? null)]) scope.declare(name, [unknown]);
+  const parts = node.body.body.flatMap((member) => {
+    if (member.type === 'StaticBlock') throw new Unreadable();
+    return [member.computed ? member.key : undefined, member.value];
+  });
+  for (const part of [node.superClass, ...parts]) {
+    if (part) scope.reading.atAnyTime(() => escapeInto(evaluate(part, scope), scope));
+  }
+  return [unknown];
+}
+
 /** The key of a property, as it is written after a dot or in brackets. */
 export function keyAt(node: Expression, isComputed: boolean, scope: Scope): Key {
   if (node.type === 'PrivateIdentifier') return `#${node.name}`;
@@ -125,7 +146,8 @@ function choose(node: Choice, scope: Scope, readResult: (result: Acorn.Expressio
     const results = branchOn(condition, scope, [() => readResult(node.consequent), () => readResult(node.alternate)]);
     return union(only('stale', condition), ...results);
   }
-  const left = node.operator === '??' ? readNullable(node, scope) : test(node.left, node.operator, site);
+  const isNullTest = node.operator === '??' || (node.operator === '&&' && asksForType(node, scope));
+  const left = isNullTest ? readNullable(node, scope) : test(node.left, node.operator as Test, site);
   return union(left, ...branchOn(left, scope, [() => readResult(node.right)]));
 }
 
@@ -174,34 +196,40 @@ function readObject(node: Acorn.ObjectExpression, scope: Scope): Abstract {
     const value = evaluate(property.value, scope);
     if (property.kind !== 'init') escapeInto(value, scope);
     if (key === undefined) reading.widen(object.rest, value);
-    else object.cells.set(key, reading.cell(property.kind === 'init' ? value : [unknown]));
+    else if (property.kind === 'init') object.cells.set(key, reading.cell(value));
+    else object.cells.set(key, { ...reading.cell([unknown]), isAccessor: true });
   }
   return [object];
 }
 
 function readUnary(node: Acorn.UnaryExpression, scope: Scope): Abstract {
   const { operator, argument } = node;
+  // Minifiers write `true` as `!0`.
+  if (operator === '!' && argument.type === 'Literal') return [atomOf(scope.reading, !argument.value)];
   if (operator === '!') return computedFrom(test(argument, '!', { node, scope }));
   if (operator === 'delete' && argument.type === 'MemberExpression') {
     bind(argument, [nothing], { node, scope, operator });
     return [computed];
   }
   const value = evaluate(argument, scope);
-  if (operator === 'typeof') guard(value);
+  if (operator === 'typeof') guard(value, scope);
   return operator === 'void' ? [nothing] : computedFrom(value);
 }
 
 function readBinary(node: Acorn.BinaryExpression, scope: Scope): Abstract {
   const [left, right] = [evaluate(node.left, scope), evaluate(node.right, scope)];
   const { mistakes } = scope.reading;
-  if (node.operator === 'instanceof') guard(left);
+  if (node.operator === 'instanceof') guard(left, scope);
   if (/^[=!]==?$/.test(node.operator)) {
     // `x !== x` is the test for NaN, and no question of identity.
     const isSelf = node.left.type === 'Identifier' && node.left.name === (node.right as Acorn.Identifier).name;
     mistakes.compare(node.left, left, isSelf ? [computed] : right, '===', { node, scope });
     mistakes.compare(node.right, right, left, '===', { node, scope });
   }
-  return computedFrom(left, right);
+  // A count that goes into a name, here or in a template, is meant to be that of the trace.
+  const isName =
+    node.operator === '+' && only('literal', union(left, right)).some(({ value }) => typeof value === 'string');
+  return isName ? [computed] : computedFrom(left, right);
 }
 
 function readAssignment(node: Acorn.AssignmentExpression | Acorn.UpdateExpression, scope: Scope): Abstract {
@@ -224,6 +252,15 @@ function readAssignment(node: Acorn.AssignmentExpression | Acorn.UpdateExpressio
   return union(old, assigned);
 }
 
-function guard(value: Abstract): void {
-  for (const traced of only('traced', value)) traced.isGuarded = true;
+function guard(value: Abstract, { frame }: Scope): void {
+  // A predicate such as `(x) => typeof x === 'number'` asks on behalf of its caller.
+  const sole = soleStatement(frame.node.body);
+  const answer = sole?.type === 'ReturnStatement' ? sole.argument : sole;
+  const depth = answer?.type === 'BinaryExpression' ? 2 : 1;
+  for (const traced of only('traced', value)) for (const each of traced.lineage.slice(0, depth)) each.isGuarded = true;
+}
+
+/** Whether it starts as `x && x.type` does, which is the older way to write `x?.type`. */
+function asksForType({ left, right }: Acorn.LogicalExpression, { source }: Scope): boolean {
+  return excerpt(source, right).startsWith(`${excerpt(source, left)}.type`);
 }

@@ -27,7 +27,7 @@ import type { Scope } from './scope.ts';
 /** The name of a property, or `undefined` if it is not known. */
 export type Key = string | undefined;
 
-/** Of a longer list or table, nothing is assumed about an entry whose key is not known. */
+/** Of a longer list, nothing is assumed about an entry whose key is not known. */
 const maxEntries = 32;
 
 /** A variable or property that was there before the trace. Code that is not read may assign it too. */
@@ -37,9 +37,15 @@ export function outerCell(value: Abstract): Cell {
 
 /** The atom for a real traced value or pointer. */
 export function tracedOf(value: unknown): Traced | undefined {
-  if (isProxy(value)) return undefined;
+  if (hasProxy(value)) return undefined;
   if (value instanceof Value) return new Traced(value.type === 'bool' ? 'condition' : 'number');
   return value instanceof ConstPointer ? new Traced('pointer') : undefined;
+}
+
+/** Whether it is a proxy or inherits from one, whose traps `instanceof` would run. That of pointers is ours. */
+function hasProxy(value: unknown): boolean {
+  if (Object(value) !== value || value === ConstPointer.prototype) return false;
+  return isProxy(value) || hasProxy(Object.getPrototypeOf(value));
 }
 
 /** The atom for something that was there before the trace. */
@@ -52,7 +58,7 @@ export function atomOf(reading: Reading, value: unknown): Atom {
 function newAtom(value: unknown): Atom {
   if (value === undefined) return nothing;
   if (Object(value) !== value) return { kind: 'literal', value };
-  if (isProxy(value) || tracedOf(value)) return unknown;
+  if (hasProxy(value) || tracedOf(value)) return unknown;
   const isList = Array.isArray(value);
   return { kind: 'compound', real: value as object, isList, cells: new Map(), rest: outerCell([]) };
 }
@@ -70,7 +76,7 @@ export function readProperty(object: Abstract, key: Key, scope: Scope): Abstract
     if (atom.kind === 'stale') return [atom];
     if (atom.kind === 'literal') return typeof atom.value === 'string' ? [computed] : [];
     if (atom.kind === 'computed' || (atom.kind === 'traced' && key === 'type')) return [computed];
-    if (atom.kind === 'traced') scope.reading.mistakes.loseSightOf(atom);
+    if (atom.kind === 'traced') scope.reading.mistakes.use([atom]);
     return [unknown];
   });
   return orUnknown(union(...values));
@@ -112,11 +118,14 @@ export function writeProperty(object: Abstract, key: Key, value: Abstract, write
       continue;
     }
     const cell = key === undefined ? undefined : cellOf(atom, key, scope);
-    if (cell) scope.reading.assign(cell, value, write, object.length === 1);
+    if (cell?.isAccessor) escapeInto(value, scope);
+    else if (cell) scope.reading.assign(cell, value, write, object.length === 1);
     else if (key === undefined || (atom.isList && key === 'length')) {
       for (const each of atom.cells.values()) each.value = unmarked(each.value);
       atom.length = undefined;
-      scope.reading.assign(atom.rest, key ? [nothing] : value, write, false);
+      // A new length takes elements away, and a new index may leave holes.
+      if (key) scope.reading.assign(atom.rest, [nothing], { ...write, operator: 'pop' }, false);
+      else scope.reading.assign(atom.rest, atom.isList ? union(value, [pastTheEnd]) : value, write, false);
     } else {
       const added = { value: [nothing], serial: atom.rest.serial, region: atom.rest.region };
       atom.cells.set(key, added);
@@ -136,10 +145,11 @@ export function shuffle(list: Compound, scope: Scope): void {
 /** All that an object or a list holds. */
 export function contentsOf(compound: Compound, scope: Scope): Abstract {
   const { real, cells, rest } = compound;
-  const isLarge = real && (ArrayBuffer.isView(real) || (Array.isArray(real) && real.length > maxEntries));
-  const keys = real && !isLarge ? Object.keys(real) : [];
-  if (keys.length <= maxEntries) for (const key of keys) cellOf(compound, key, scope);
-  const unseen = isLarge || keys.length > maxEntries ? [unknown] : [];
+  // Merely listing the keys of a large table is slow.
+  const isShortList = Array.isArray(real) && real.length <= maxEntries;
+  if (isShortList) for (let index = 0; index < real.length; index++) cellOf(compound, `${index}`, scope);
+  scope.reading.step(cells.size);
+  const unseen = real && !isShortList ? [unknown] : [];
   return union(unseen, rest.value, ...Array.from(cells.values(), ({ value }) => value));
 }
 
@@ -167,7 +177,7 @@ function cellOf(compound: Compound, key: string, scope: Scope): Cell | undefined
   if (known || !compound.real) return known;
   const found = describe(compound.real, key);
   if (!found) return undefined;
-  const cell = outerCell([unknown]);
+  const cell = { ...outerCell([unknown]), isAccessor: !('value' in found) };
   compound.cells.set(key, cell);
   const { reading } = scope;
   const register = found.get && kernelProperty(compound.real);
@@ -182,7 +192,6 @@ function cellOf(compound: Compound, key: string, scope: Scope): Cell | undefined
 /** An own or inherited property. The descriptor is empty for one that cannot be looked at. */
 function describe(object: object | null, key: string): PropertyDescriptor | undefined {
   if (object === null) return undefined;
-  if (isProxy(object)) return {};
   try {
     return Object.getOwnPropertyDescriptor(object, key) ?? describe(Object.getPrototypeOf(object), key);
   } catch {

@@ -26,6 +26,7 @@ function giving(sort: Traced['sort'] | undefined, purity: Purity): Model {
     const given = union(more, ...args);
     // A vector's values and a mask are inside a list and an object.
     reading.mistakes.use(union(given, ...only('compound', given).map((each) => contentsOf(each, scope))));
+    for (const arg of args) reading.require(arg);
     reading.kernelCalls++;
     if (purity === 'effect') reading.effects++;
     return [sort ? reading.resultAt(node, sort, purity === 'pure') : nothing];
@@ -37,11 +38,16 @@ const statement = giving(undefined, 'effect');
 /** Its length is JavaScript's to work out, wherever it does that. */
 const memory: Model = (call) => giving('pointer', 'read')({ ...call, args: [] });
 
+const newVariable: Model = (call) => {
+  call.scope.reading.resultAt(call.node, 'number', false).isVariable = true;
+  return giving('number', 'read')(call);
+};
+
 const branch: Model = (call) => {
   const { node, args, scope } = call;
   statement({ ...call, args: args.slice(0, 1) });
   for (const body of args.slice(1)) {
-    refuseBareReturn(body, call);
+    if (args.length === 2) refuseBareReturn(body, call);
     scope.reading.onDevice('when', body, () => callFunction(body, [], scope, { node, result: 'dropped' }));
   }
   return [nothing];
@@ -87,7 +93,8 @@ export function kernelFunction(fn: object): Model | undefined {
     ...rows(statement, breakLoop, continueLoop, exit, barrier, fence, warp.sync),
     ...rows(memory, shared, local),
     ...rows(giving('number', 'pure'), select),
-    ...rows(giving('number', 'read'), constant, variable, globalIndex, globalSize),
+    ...rows(giving('number', 'read'), constant, globalIndex, globalSize),
+    ...rows(newVariable, variable),
     ...rows(giving('number', 'effect'), warp.shuffle, warp.shuffleUp, warp.shuffleDown, warp.shuffleXor, warp.ballot),
     ...rows(giving('condition', 'effect'), warp.all, warp.any),
   ]);

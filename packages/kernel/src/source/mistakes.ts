@@ -37,8 +37,6 @@ interface Seen<Form> {
 
 /** The evidence that a reading gathers. */
 export class Mistakes {
-  /** Whether JavaScript may have tested a condition in a way that the reading could not judge. */
-  hasBlindSpot = false;
   readonly #certain: string[][] = [];
   readonly #tests = new Map<Node, Seen<Test>>();
   readonly #comparisons = new Map<Node, Seen<Comparison>>();
@@ -55,12 +53,6 @@ export class Mistakes {
         `Make a variable() before the ${call}(), and set() it inside.`,
       );
     }
-  }
-
-  /** Notes that a value goes where the reading cannot follow it. */
-  loseSightOf(traced: Traced): void {
-    this.use([traced]);
-    this.hasBlindSpot ||= traced.sort === 'condition';
   }
 
   /** Notes that the expression `operand` is taken for true or false. */
@@ -109,7 +101,6 @@ export class Mistakes {
 
   #note<Form>(all: Map<Node, Seen<Form>>, operand: Node, seen: Seen<Form>): void {
     const earlier = all.get(operand);
-    this.hasBlindSpot ||= only('traced', seen.value).some(({ sort }) => sort === 'condition');
     const [value, other] = [union(earlier?.value ?? [], seen.value), union(earlier?.other ?? [], seen.other)];
     all.set(operand, { ...seen, value: unmarked(value), other: unmarked(other) });
   }
@@ -136,7 +127,9 @@ function isWronglyTested(value: Abstract): boolean {
   if (!isAlwaysTraced(present)) return false;
   // The test may ask only whether there is a value, but nobody makes one for that alone.
   const isWasted = (traced: Traced): boolean => !traced.lineage.some(({ isUsed }) => isUsed);
-  if (present.length < value.length) return present.every(isWasted);
+  // So may a test of a parameter, as in `(x, bias) => (bias ? x.add(bias) : x)`.
+  const mayBeMissing = present.length < value.length || present.some(({ mayBeLeftOut }) => mayBeLeftOut);
+  if (mayBeMissing) return present.every(isWasted);
   return present.every(
     (traced) => !traced.parent || traced.isRequired || traced.sort === 'condition' || isWasted(traced),
   );

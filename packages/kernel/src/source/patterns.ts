@@ -2,6 +2,7 @@
 
 import type { Pattern } from 'acorn';
 import { type Abstract, nothing, union } from './abstract.ts';
+import { callUnknown } from './calls.ts';
 import { evaluate, keyAt } from './expressions.ts';
 import { elementsOf, readProperty, writeProperty } from './heap.ts';
 import type { Write } from './reading.ts';
@@ -36,7 +37,7 @@ export function bind(target: Pattern, value: Abstract, write: Write): void {
       break;
     case 'ObjectPattern':
       for (const each of target.properties) {
-        if (each.type === 'RestElement') bind(each.argument, value, write);
+        if (each.type === 'RestElement') bind(each.argument, callUnknown([value], scope), write);
         else bind(each.value, readProperty(value, keyAt(each.key, each.computed, scope), scope), write);
       }
       break;

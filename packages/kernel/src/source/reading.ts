@@ -37,8 +37,8 @@ interface DeviceBody {
   readonly writes: Map<Cell, { readonly before: Abstract; readonly all: Write[]; last: Abstract }>;
 }
 
-/** These bound the time that a reading takes. */
-const [maxSteps, maxPasses, maxAtoms] = [200_000, 8, 64];
+/** These bound the time that a reading takes. Steps are counted, not timed, so a busy machine gives the same verdict. */
+const [maxSteps, maxPasses, maxAtoms] = [25_000, 8, 64];
 
 export class Reading {
   readonly mistakes = new Mistakes();
@@ -46,6 +46,8 @@ export class Reading {
   readonly stack: FunctionNode[] = [];
   /** The atom of each primitive and each object that was there before the trace. */
   readonly atoms = new Map<unknown, Atom>();
+  /** The functions whose source has been counted as work. */
+  readonly parsed = new Set<object>();
   /** Counts of what has been read: calls of `@cu/kernel`, and anything that does more than give a result. */
   kernelCalls = 0;
   effects = 0;
@@ -54,7 +56,9 @@ export class Reading {
   /** The stretch of straight-line code that is being read. */
   region: object = {};
   #branchDepth = 0;
+  #mayHaveReturned = false;
   #serial = 1;
+  #escapedSerial = 0;
   #steps = 0;
   #oldestChanged = Infinity;
   readonly #bodies: DeviceBody[] = [];
@@ -62,14 +66,28 @@ export class Reading {
 
   /** Whether so much has been read that further helpers are better left unread. */
   get isLong(): boolean {
-    return this.#steps > maxSteps / 4;
+    return this.#steps > maxSteps / 2;
   }
 
-  step(): void {
-    if (++this.#steps > maxSteps) throw new Unreadable();
+  /** Counts work, in units of about one node of syntax. */
+  step(count = 1): void {
+    this.#steps += count;
+    if (this.#steps > maxSteps) throw new Unreadable();
+  }
+
+  /** Notes that the kernel is given `value`. No caller can leave out a parameter that it is given in any case. */
+  require([atom, ...others]: Abstract): void {
+    if (atom?.kind !== 'traced' || others.length > 0 || this.#branchDepth > 0 || this.#mayHaveReturned) return;
+    for (const each of atom.lineage) each.mayBeLeftOut = false;
+  }
+
+  /** Notes a `return`, which may skip what is read after it. */
+  noteReturn(): void {
+    this.#mayHaveReturned ||= this.#branchDepth > 0;
   }
 
   cell(value: Abstract): Cell {
+    this.step();
     return { value, serial: this.#serial++, region: this.region };
   }
 
@@ -122,6 +140,14 @@ export class Reading {
     this.#oldestChanged = oldest;
   }
 
+  /** Reads a function that unread code may call at any time, so that no later assignment undoes what it assigns. */
+  atAnyTime(read: () => void): void {
+    const outer = this.#escapedSerial;
+    this.#escapedSerial = this.#serial;
+    this.repeatedly(read);
+    this.#escapedSerial = outer;
+  }
+
   /** Adds to what a cell may hold. */
   widen(cell: Cell, value: Abstract): void {
     const kinds = new Set(cell.value.map(({ kind }) => kind));
@@ -131,7 +157,7 @@ export class Reading {
     const all = union(unmarked(cell.value), value);
     if (all.length <= maxAtoms) cell.value = all;
     else {
-      for (const traced of only('traced', all)) this.mistakes.loseSightOf(traced);
+      this.mistakes.use(only('traced', all));
       cell.value = [unknown];
     }
   }
@@ -146,6 +172,7 @@ export class Reading {
       record.last = value;
       body.writes.set(cell, record);
     }
+    if (cell.serial < this.#escapedSerial) cell.region = undefined;
     if (isExact && cell.region === this.region) cell.value = value;
     else this.widen(cell, value);
   }
@@ -177,11 +204,19 @@ export class Reading {
   }
 }
 
+function overlaps(value: Abstract, other: Abstract): boolean {
+  const originOf = (atom: Atom): Atom | undefined => (atom.kind === 'traced' ? atom.lineage.at(-1) : atom);
+  return value.some((atom) => other.map(originOf).includes(originOf(atom)));
+}
+
 function staleMarks(call: string, functions: Abstract, { writes }: DeviceBody): [Cell, Stale][] {
   const bodies = only('closure', functions);
   return [...writes].flatMap(([cell, { before, all, last }]): [Cell, Stale][] => {
     const has = (operators: RegExp): boolean => all.some(({ operator }) => operators.test(operator));
-    const isRestored = last === before || (has(/^(\+|push)/) && has(/^(-|pop)/)) || (has(/^\*/) && has(/^\//));
+    const isPutBack =
+      all.at(-1)?.operator === '=' && all.some(({ node }) => node !== all[0]?.node) && overlaps(last, before);
+    const isRestored =
+      last === before || isPutBack || (has(/^(\+|push)/) && has(/^(-|pop)/)) || (has(/^\*/) && has(/^\//));
     const write = all[0] as Write;
     // A helper from elsewhere keeps its own books, as an allocator does.
     const isForeign = bodies.length > 0 && bodies.every(({ scope }) => scope.source !== write.scope.source);

@@ -91,7 +91,7 @@ export class Surroundings {
   #valueOf(name: string, scope: Scope): Abstract {
     if (name === 'undefined') return [atomOf(this.reading, undefined)];
     if (name === 'this') return [unknown];
-    this.#internals ??= internalsOf(this.#fn);
+    this.#internals ??= internalsOf(this.#fn, this.reading);
     const { scopes } = this.#internals;
     if (!scopes) return [unknown];
     const holder = scopes.find((each) => name in each);

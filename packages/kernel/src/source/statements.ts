@@ -4,7 +4,7 @@
 import type * as Acorn from 'acorn';
 import { type Abstract, computed, nothing, only, type Site, union, unknown } from './abstract.ts';
 import { escapeInto } from './calls.ts';
-import { branchOn, drop, evaluate, test } from './expressions.ts';
+import { branchOn, drop, evaluate, readClass, test } from './expressions.ts';
 import { elementsOf } from './heap.ts';
 import { bind } from './patterns.ts';
 import { Unreadable } from './reading.ts';
@@ -65,6 +65,7 @@ function read(node: Acorn.Statement | null | undefined, scope: Scope): unknown {
     case 'ThrowStatement':
       return escapeInto(evaluate(node.argument, scope), scope);
     case 'ClassDeclaration':
+      return readClass(node, scope);
     case 'WithStatement':
       throw new Unreadable();
     default:
@@ -83,6 +84,7 @@ function readReturn({ argument }: Acorn.ReturnStatement, scope: Scope): void {
   if (argument) readResult(argument, scope);
   else scope.frame.results.push([nothing]);
   scope.frame.straightRegion = undefined;
+  scope.reading.noteReturn();
 }
 
 function readIf(node: Acorn.IfStatement, scope: Scope): void {

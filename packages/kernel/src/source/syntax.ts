@@ -3,6 +3,7 @@
 import { createRequire } from 'node:module';
 import type * as Acorn from 'acorn';
 import type * as Walk from 'acorn-walk';
+import type { Reading } from './reading.ts';
 
 /** A function of any form. */
 export type FunctionNode = Acorn.Function;
@@ -11,6 +12,8 @@ export type FunctionNode = Acorn.Function;
 export interface Source {
   readonly node: FunctionNode;
   readonly text: string;
+  /** Whether it has none of the spacing that a person would write. */
+  readonly isMinified: boolean;
 }
 
 const load = <Module>(name: string): Module => createRequire(import.meta.url)(name);
@@ -25,14 +28,17 @@ const options: Acorn.Options = {
   checkPrivateFields: false,
 };
 
+const [maxSourceLength, charactersPerStep] = [50_000, 4];
+
 const sources = new WeakMap<object, Source | undefined>();
 
-/** The source of `fn`, unless it is native, bound or a class, or its syntax is newer than the parser. */
-export function sourceOf(fn: object): Source | undefined {
-  if (!sources.has(fn)) {
-    const text = Function.prototype.toString.call(fn);
-    sources.set(fn, parse(`(${text})`) ?? parse(`(class { ${text} })`));
-  }
+/** The source of `fn`, unless it is native, bound, a class or very long, or its syntax is newer than the parser. */
+export function sourceOf(fn: object, reading: Reading): Source | undefined {
+  const text = Function.prototype.toString.call(fn);
+  if (text.length > maxSourceLength || text.endsWith('[native code] }')) return undefined;
+  if (!reading.parsed.has(fn)) reading.step(text.length / charactersPerStep);
+  reading.parsed.add(fn);
+  if (!sources.has(fn)) sources.set(fn, parse(`(${text})`) ?? parse(`(class { ${text} })`));
   return sources.get(fn);
 }
 
@@ -47,18 +53,14 @@ export function isBound(fn: object): boolean {
   return nameOf(fn).startsWith('bound ');
 }
 
-/** Whether it is a function that is built into the runtime. */
-export function isNative(fn: unknown): boolean {
-  return typeof fn === 'function' && !isBound(fn) && Function.prototype.toString.call(fn).endsWith('[native code] }');
-}
-
 function parse(text: string): Source | undefined {
   acorn ??= load<typeof Acorn>('acorn');
   try {
     const parsed = acorn.parseExpressionAt(text, 0, options);
     const isMethod = text.startsWith('(class { ') && parsed.type === 'ClassExpression';
     const node = isMethod ? (parsed.body.body[0] as Acorn.MethodDefinition).value : parsed;
-    return node.type === 'FunctionExpression' || node.type === 'ArrowFunctionExpression' ? { node, text } : undefined;
+    if (node.type !== 'FunctionExpression' && node.type !== 'ArrowFunctionExpression') return undefined;
+    return { node, text, isMinified: !/[,;>{]\s/.test(text.slice(node.start, node.end)) };
   } catch {
     return undefined;
   }

@@ -4,6 +4,8 @@
 import * as api from '@cu/kernel';
 import { constant, exit, globalIndex, when as inCase, loopWhile, range, select, shared } from '@cu/kernel';
 
+export { styles } from './styles.js';
+
 const { threadIdx, variable, warp, when } = api;
 
 /** Each body takes some of these. */
@@ -65,14 +67,33 @@ export const wrong = {
       const loaded = p.at(0);
       if (loaded) p.set(1, loaded);
     },
-    (p) => {
-      if (p) p.set(0, 1);
+    (p, _x, n) => {
+      if (n) when(globalIndex().lt(n), () => p.set(0, 1));
+      p.set(n, 2);
+    },
+    (p, _x, n) => when(globalIndex().lt(n), () => n && p.set(n, 1)),
+    (p, x, _n, flag) => {
+      if (flag) p.set(0, select(flag, x, 0));
+    },
+    (p, _x, n) => {
+      class Tile {
+        store() {
+          if (n.lt(4)) p.set(0, 1);
+        }
+      }
+      new Tile().store();
+    },
+    (p, _x, n) => {
+      function* indices() {
+        if (n.gt(0)) yield 0;
+      }
+      for (const k of indices()) p.set(k, 1);
     },
     (p, x, n) => p.set(0, n ? x : 1),
     (p, _x, n, flag) => when(n.eq(0) || flag, () => p.set(0, 1)),
     (p, _x, n, flag) => when(flag && n.eq(0), () => p.set(0, 1)),
     (p, _x, _n, flag) => when(!flag, () => p.set(0, 1)),
-    (p, x) => p.set(0, x || 1),
+    (p, x) => p.set(0, x.abs() || 1),
     (p, x) => when(Boolean(x), () => p.set(0, 1)),
     (p, _x, n) => {
       const isSmall = n.lt(4);
@@ -113,7 +134,7 @@ export const wrong = {
       ),
     (p, x, _n, flag) => p.set(0, pick(flag, x, 1)),
     (p, x) => p.set(0, pick(p.at(1), x, 1)),
-    (p, x) => repeat(2, (k) => x && p.set(k, x)),
+    (p, x) => repeat(2, (k) => x.abs() && p.set(k, x)),
     (_p, _x, n) => {
       if (!n.lt(4)) throw new Error('too many');
     },
@@ -166,24 +187,6 @@ export const wrong = {
       range(n, (i) => sum.add(p.at(i)));
       p.set(0, sum);
     },
-    (p, x) => {
-      // biome-ignore lint/suspicious/useIterableCallbackReturn: it is the mistake.
-      p.load(0, 2).forEach((each) => x.add(each));
-      p.set(0, x);
-    },
-    (p, x) => {
-      doubled(x);
-      p.set(0, x);
-    },
-    (p, x, n) => {
-      p.offset(n);
-      p.set(0, x);
-    },
-    (p, x, _n, flag) => {
-      select(flag, x, 0);
-      p.set(0, x);
-    },
-    (_p, x) => x.mul(2),
   ],
   'changes a JavaScript variable or list': [
     (p, x, _n, flag) => {
@@ -271,13 +274,29 @@ export const wrong = {
       p.set(0, sum);
     },
   ],
-  'never uses the result of this lt': [
-    (p, _x, n) => {
-      const conditions = new Map([['small', n.lt(4)]]);
-      if (conditions.get('small')) p.set(0, 1);
-    },
-  ],
 };
+
+/** These drop a result too. Once minified, they look like kernels that keep it in an unused constant. */
+export const wrongUnlessMinified = [
+  (p, x) => {
+    // biome-ignore lint/suspicious/useIterableCallbackReturn: it is the mistake.
+    p.load(0, 2).forEach((each) => x.add(each));
+    p.set(0, x);
+  },
+  (p, x) => {
+    doubled(x);
+    p.set(0, x);
+  },
+  (p, x, n) => {
+    p.offset(n);
+    p.set(0, x);
+  },
+  (p, x, _n, flag) => {
+    select(flag, x, 0);
+    p.set(0, x);
+  },
+  (_p, x) => x.mul(2),
+];
 
 export const correct = [
   (p, x) => {
