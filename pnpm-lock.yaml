@@ -95,6 +95,9 @@ importers:
 
   apps/cli:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../../packages/base
       '@cu/context':
         specifier: workspace:*
         version: link:../../packages/context
@@ -222,6 +225,9 @@ importers:
 
   packages/array:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -245,8 +251,20 @@ importers:
         specifier: workspace:^
         version: link:../sim
 
+  packages/base:
+    dependencies:
+      '@types/node':
+        specifier: '>=20.19'
+        version: 20.19.43
+      write-file-atomic:
+        specifier: ^7.0.1
+        version: 7.0.1
+
   packages/context:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/driver':
         specifier: workspace:*
         version: link:../driver
@@ -260,18 +278,21 @@ importers:
 
   packages/driver:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@types/node':
         specifier: '>=20.19'
         version: 20.19.43
       koffi:
         specifier: ^3.5.0
         version: 3.5.0
-      write-file-atomic:
-        specifier: ^7.0.1
-        version: 7.0.1
 
   packages/kernel:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -300,6 +321,9 @@ importers:
       '@cu/array':
         specifier: workspace:*
         version: link:../array
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -325,6 +349,9 @@ importers:
 
   packages/module:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -353,6 +380,9 @@ importers:
       '@cu/array':
         specifier: workspace:*
         version: link:../array
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -374,6 +404,9 @@ importers:
 
   packages/queue:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context
@@ -393,6 +426,9 @@ importers:
 
   packages/sim:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/driver':
         specifier: workspace:*
         version: link:../driver
@@ -405,6 +441,9 @@ importers:
 
   packages/test:
     dependencies:
+      '@cu/base':
+        specifier: workspace:*
+        version: link:../base
       '@cu/context':
         specifier: workspace:*
         version: link:../context

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { replaceFile } from '@cu/driver/internal';
+import { replaceFile } from '@cu/base';
 import type { CompileOptions } from '@cu/module';
 import { compile, fingerprintOf, isSource } from '@cu/module/internal';
 import { compileOptionsOf, parse, sourceOptions, UsageError } from './command-line.ts';

@@ -1,8 +1,9 @@
 // What `cu doctor` finds out, as plain data.
 
+import { cudaError } from '@cu/base';
 import { Device, DeviceBuffer } from '@cu/context';
 import { type BackendLibrary, backend, CudaError } from '@cu/driver';
-import { cudaError, internals, LibraryLoader } from '@cu/driver/internal';
+import { internals, LibraryLoader } from '@cu/driver/internal';
 import { Module } from '@cu/module';
 import { type CompilerInfo, chosenCache, installAdvice, isExposed, surveyCompilers } from '@cu/module/internal';
 

@@ -1,4 +1,4 @@
-import { dtypes } from './dtype.ts';
+import { dtypes } from '@cu/base';
 import type { NDArray } from './ndarray.ts';
 
 /** How many elements one aligned load can take from the start of `x`, and from any sum of `steps` past it. */

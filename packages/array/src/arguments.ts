@@ -1,8 +1,7 @@
 // JavaScript drops the arguments that a function has no parameter for, so `x.flip(0, 1)` would flip one axis.
 
 import { isAsyncFunction } from 'node:util/types';
-import { show } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, show } from '@cu/base';
 
 /** Throws if `extra`, the arguments past a call's last parameter, has anything but `undefined`. */
 export function checkNoExtra(call: string, extra: readonly unknown[]): void {

@@ -23,7 +23,6 @@ export {
   vectorLength,
 } from './device/element.ts';
 export type { Formula } from './device/formula.ts';
-export { checkDType, dtypes } from './dtype.ts';
 export { applyFormula, launchFormula } from './elementwise/engine.ts';
 export { overlaps } from './elementwise/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote } from './elementwise/promotion.ts';

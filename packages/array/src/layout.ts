@@ -1,7 +1,6 @@
 // Shapes and strides, as plain arithmetic. Strides and offsets count elements.
 
-import { invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, invalid } from '@cu/base';
 
 /** The length of each axis. */
 export type Shape = readonly number[];

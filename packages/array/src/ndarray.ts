@@ -1,3 +1,5 @@
+import type { CudaError } from '@cu/base';
+import { cudaError, dtypes } from '@cu/base';
 import type { Token } from '@cu/context';
 import {
   Allocation,
@@ -10,10 +12,9 @@ import {
   shareOf,
   spanKey,
 } from '@cu/context/internal';
-import type { CudaError, DevicePointer } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { DevicePointer } from '@cu/driver';
 import { checkOneArgument } from './arguments.ts';
-import { type DType, dtypes } from './dtype.ts';
+import type { DType } from './dtype.ts';
 import type { Elementwise } from './elementwise/signatures.ts';
 import type { Transfers } from './host/transfers.ts';
 import type { Indexing } from './indexing/methods.ts';

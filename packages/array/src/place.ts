@@ -1,19 +1,18 @@
 // Where an operation runs, and the arrays that it makes there.
 
+import type { CudaError } from '@cu/base';
+import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import {
   borrow,
   type ContextState,
   holdKey,
-  invalid,
   shareOf,
   type Timeline,
   thread,
   timelineFor,
   tokenType,
 } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { DType } from './dtype.ts';
 import { overlapsItself } from './elementwise/overlap.ts';
 import { cannotFuse, escaped, fusing, isStandIn } from './fuse/fusing.ts';

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isPromise } from 'node:util/types';
-import { cleanUp, invalid, isHolder } from '@cu/context/internal';
-import { singleton } from '@cu/driver/internal';
+import { cleanUp, invalid, singleton } from '@cu/base';
+import { isHolder } from '@cu/context/internal';
 import { checkOneArgument } from './arguments.ts';
 import { isStandIn } from './fuse/fusing.ts';
 import type { NDArray } from './ndarray.ts';

@@ -1,9 +1,9 @@
 // Finds the arrays in what a scope returns, or `keep` is given.
 
 import { isMap, isSet } from 'node:util/types';
+import { cudaError } from '@cu/base';
 import type { Graph } from '@cu/context';
 import { isHolder } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import type { NDArray } from './ndarray.ts';
 
 /** The most that a Set holds. */

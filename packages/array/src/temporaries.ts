@@ -1,4 +1,5 @@
-import { cleanUp, fill, spanKey, Upload } from '@cu/context/internal';
+import { cleanUp } from '@cu/base';
+import { fill, spanKey, Upload } from '@cu/context/internal';
 import type { DType } from './dtype.ts';
 import { launchFormula } from './elementwise/engine.ts';
 import { encodeItems } from './host/items.ts';

@@ -1,7 +1,6 @@
+import { cleanUp, formatBytes } from '@cu/base';
 import type { DevicePointer } from '@cu/driver';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import { formatBytes } from './format-bytes.ts';
 import type { Marker } from './marker.ts';
 import { noteVisit } from './peers.ts';
 import { allocate, free } from './pool.ts';

@@ -1,8 +1,7 @@
 // Importing this makes a primary context current on this thread, for good: that of the device in CUDA_DEVICE, or else of
 // the first device that works.
 
-import { CudaError } from '@cu/driver';
-import { cudaError, singleton } from '@cu/driver/internal';
+import { CudaError, cudaError, singleton } from '@cu/base';
 import { borrow, type Context } from './context.ts';
 import { Device } from './device.ts';
 import { shareOf } from './holder.ts';

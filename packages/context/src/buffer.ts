@@ -1,15 +1,14 @@
 import { inspect } from 'node:util';
+import type { BufferDType as DType } from '@cu/base';
+import { byteLengthOf, bytesPerElement, checkFlag, checkOptions, cudaError, encodeElement, invalid } from '@cu/base';
 import type { DevicePointer } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import { showContents } from './contents.ts';
 import type { Context } from './context.ts';
 import { copy, fill, overlapping } from './device-copy.ts';
 import { DeviceMemory } from './device-memory.ts';
-import { byteLengthOf, bytesPerElement, type DType, encodeElement } from './dtype.ts';
 import { holdKey, isHolder, type Origin, shareOf } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
-import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, openMemory, readIpcHandle } from './ipc.ts';
 import {
   type ContextOptions,

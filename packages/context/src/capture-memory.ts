@@ -5,12 +5,10 @@
 // since each launch writes that again after the temporary's last use. Blank memory, from `alloc` or `empty`, may turn out to
 // be the graph's input, which the temporary's work would overwrite. So it is new, unless too much would lie unused.
 
+import { formatBytes, hasCode, unlessRefused } from '@cu/base';
 import type { DeviceHandle } from '@cu/driver';
-import { hasCode } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { Capture } from './capture.ts';
-import { unlessRefused } from './clean-up.ts';
-import { formatBytes } from './format-bytes.ts';
 import { notCapturable } from './lane.ts';
 import type { Marker } from './marker.ts';
 import { collectAll } from './pacing.ts';

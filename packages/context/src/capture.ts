@@ -2,9 +2,9 @@
 // that stands in for it, and its events stand for markers of lanes. So whatever else uses the real ones meanwhile, such as
 // another thread, a finalizer or the default stream, neither sees the capture nor breaks it.
 
+import { cleanUp } from '@cu/base';
 import { CaptureMode, type GraphHandle, StreamFlag } from '@cu/driver';
 import { CaptureMemory } from './capture-memory.ts';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { Holdings } from './holdings.ts';
 import { Lane } from './lane.ts';

@@ -2,8 +2,9 @@
 // ranks, so a context cannot end until it is aborted. And after an abort its stream goes on as if it had succeeded, so
 // the host's waits must be told otherwise.
 
-import type { CudaError } from '@cu/driver';
-import { type CommHandle, cudaError, now } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, now } from '@cu/base';
+import type { CommHandle } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
 import type { Row } from './row.ts';
 import type { Share } from './share.ts';

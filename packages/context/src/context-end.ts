@@ -1,7 +1,7 @@
+import { cleanUp, now } from '@cu/base';
 import type { DeviceHandle, StreamHandle } from '@cu/driver';
-import { internals, now } from '@cu/driver/internal';
+import { internals } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
-import { cleanUp } from './clean-up.ts';
 import { blockUntil, endCommunicator } from './communicators.ts';
 import { join } from './context-start.ts';
 import { type ContextState, slowCallWeight } from './context-state.ts';

@@ -1,9 +1,9 @@
 // How a thread comes by its view of a context: by making the context, or by joining one that exists.
 
 import { threadId } from 'node:worker_threads';
+import { cleanUp, singleton } from '@cu/base';
 import type { Backend, ContextHandle, DeviceHandle, PoolHandle } from '@cu/driver';
-import { internals, singleton } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { internals } from '@cu/driver/internal';
 import { endContext } from './context-end.ts';
 import { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';

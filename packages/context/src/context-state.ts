@@ -1,13 +1,6 @@
-import {
-  type Backend,
-  type ContextHandle,
-  type CudaError,
-  type PoolHandle,
-  StreamFlag,
-  type StreamHandle,
-} from '@cu/driver';
-import { cudaError, hasCode, internals } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { type CudaError, cleanUp, cudaError, hasCode } from '@cu/base';
+import { type Backend, type ContextHandle, type PoolHandle, StreamFlag, type StreamHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
 import type { Context } from './context.ts';
 import type { Device } from './device.ts';
 import type { CheckPool } from './device-checks.ts';

@@ -1,14 +1,13 @@
+import type { BufferDType as DType } from '@cu/base';
+import { checkFlag, checkOptions, cudaError, formatBytes, hasCode, invalid } from '@cu/base';
 import { ArrayFlag, type ArrayHandle, type Backend } from '@cu/driver';
-import { type ArrayDescription, cudaError, hasCode } from '@cu/driver/internal';
+import type { ArrayDescription } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import { Box, type Placement } from './box.ts';
 import type { AllocOptions } from './buffer.ts';
 import type { ContextState } from './context-state.ts';
-import type { DType } from './dtype.ts';
-import { formatBytes } from './format-bytes.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
-import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type ContextOptions, chosenContext, chosenTimeline } from './placement.ts';
 import { allocateWith } from './pool.ts';
 import { tidyBeforeGrowth } from './retirement.ts';

@@ -1,8 +1,9 @@
 // A kernel can meet bad data, such as an index out of range, long after its call has returned. It then writes a flag and the
 // value to a slot of pinned memory. The host looks there when it reads what the kernel computed, which waits for nothing more.
 
-import type { CudaError, DevicePointer } from '@cu/driver';
-import { singleton, warn } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { singleton, warn } from '@cu/base';
+import type { DevicePointer } from '@cu/driver';
 import type { ContextState } from './context-state.ts';
 import { pin } from './host-memory.ts';
 import type { Marker } from './marker.ts';

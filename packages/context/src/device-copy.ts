@@ -1,7 +1,7 @@
 // Fills and copies that stay on the devices.
 
+import { cudaError } from '@cu/base';
 import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import { checkNotCapturing } from './lane.ts';
 import type { Span } from './span.ts';
 import { currentTimelineIn } from './stack.ts';

@@ -1,10 +1,9 @@
-import { checkSignal } from './abort.ts';
+import type { BufferDType as DType, HostArray } from '@cu/base';
+import { checkOptions, checkSignal } from '@cu/base';
 import type { Allocation } from './allocation.ts';
 import { Download } from './download.ts';
-import type { DType, HostArray } from './dtype.ts';
 import { shareOf } from './holder.ts';
 import { type Host, matchingHostArray, newHostArray } from './host-array.ts';
-import { checkOptions } from './invalid.ts';
 import { checkCanWait, checkNotCapturing, notCapturable } from './lane.ts';
 import { Owned } from './owned.ts';
 import { pinnedSpanOf } from './pinned.ts';

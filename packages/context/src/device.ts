@@ -1,9 +1,8 @@
+import { checkOptions, cudaError, invalid, named } from '@cu/base';
 import { type Backend, backend, ContextFlag, DeviceAttribute, type DeviceHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { notConstructible } from './constructors.ts';
 import { type Context, hold } from './context.ts';
 import { createContext, holdPrimaryContext } from './context-start.ts';
-import { checkOptions, invalid, notConstructible } from './invalid.ts';
-import { named } from './settings.ts';
 
 const schedules = {
   auto: ContextFlag.SCHED_AUTO,

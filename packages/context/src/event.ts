@@ -1,10 +1,8 @@
+import { checkFlag, checkOptions, checkSignal, cudaError, hasCode, invalid } from '@cu/base';
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
-import { checkSignal } from './abort.ts';
 import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf, shareOfArgument } from './holder.ts';
-import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc.ts';
 import { cannotWait, type Lane } from './lane.ts';
 import type { Marker } from './marker.ts';

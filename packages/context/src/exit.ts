@@ -1,5 +1,4 @@
-import { warn, warnDirectly } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { cleanUp, warn, warnDirectly } from '@cu/base';
 import { warnOfUnreadFailures } from './device-checks.ts';
 import { isReleaseDue } from './idle.ts';
 import { endLease } from './lease.ts';

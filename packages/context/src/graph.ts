@@ -1,12 +1,10 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { checkOptions, cleanUp, cudaError, hasCode } from '@cu/base';
 import type { Backend, GraphExecHandle, GraphHandle } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { type Origin, shareOf } from './holder.ts';
-import { checkOptions } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
 import { withReclaim } from './out-of-memory.ts';
 import { Owned } from './owned.ts';

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, invalid } from '@cu/base';
+import { notConstructible } from './constructors.ts';
 import { Contents, showContents } from './contents.ts';
-import { invalid, notConstructible } from './invalid.ts';
 import { answerRequests } from './memory-requests.ts';
 import { collectIfDue } from './pacing.ts';
 import { type Tether, unwatchReach, watchReach } from './reclaim.ts';

@@ -1,6 +1,5 @@
-import { cudaError } from '@cu/driver/internal';
+import { cleanUp, cudaError } from '@cu/base';
 import type { Allocation } from './allocation.ts';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { notCapturable } from './lane.ts';
 import { canAccess } from './peers.ts';

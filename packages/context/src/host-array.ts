@@ -1,10 +1,19 @@
 // The host's side of a copy, as users give it.
 
-import { cudaError, expectWrites } from '@cu/driver/internal';
-import { checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, hostDType, viewAs } from './dtype.ts';
-import { formatBytes } from './format-bytes.ts';
+import type { BufferDType as DType } from '@cu/base';
+import {
+  checkHostLength,
+  cudaError,
+  type DTypeOf,
+  dtypeOf,
+  formatBytes,
+  type HostArray,
+  hostDType,
+  invalid,
+  viewAs,
+} from '@cu/base';
+import { expectWrites } from '@cu/driver/internal';
 import { isHolder, shareOf } from './holder.ts';
-import { invalid } from './invalid.ts';
 import type { ManagedBuffer } from './managed.ts';
 import type { HostShare, PinnedBuffer } from './pinned.ts';
 

@@ -1,8 +1,8 @@
+import { cudaError, formatBytes, hasCode } from '@cu/base';
 import { type Backend, HostRegisterFlag } from '@cu/driver';
-import { cudaError, expectWrites, hasCode, hostAddress, hostPageBytes } from '@cu/driver/internal';
+import { expectWrites, hostAddress, hostPageBytes } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import type { ContextState } from './context-state.ts';
-import { formatBytes } from './format-bytes.ts';
 import { keepRegistered, letGo } from './keeper.ts';
 import { withReclaim } from './out-of-memory.ts';
 import { collectIfDue } from './pacing.ts';

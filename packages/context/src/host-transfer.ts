@@ -1,8 +1,8 @@
 // What uploads and downloads have in common.
 
 import { isSharedArrayBuffer } from 'node:util/types';
-import { copyHost, copyHostSync, cudaError, nextTurn } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { cleanUp, cudaError, nextTurn } from '@cu/base';
+import { copyHost, copyHostSync } from '@cu/driver/internal';
 import { endLease, lease } from './lease.ts';
 import { pinnedSpanOf } from './pinned.ts';
 import type { Span } from './span.ts';

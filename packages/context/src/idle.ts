@@ -1,9 +1,8 @@
 // A pool keeps what is freed, since growing it costs about 10 ms a gigabyte. But other processes cannot have that memory,
 // so a thread that has moved much of it gives it back once it has been quiet for a while.
 
-import { pause, singleton, warn } from '@cu/driver/internal';
+import { cleanUp, pause, singleton, warn } from '@cu/base';
 import { isIdle, synchronizeAll } from './all-streams.ts';
-import { cleanUp } from './clean-up.ts';
 import { knownContexts } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { collectAll, takeUndisposedBytes } from './pacing.ts';

@@ -1,9 +1,9 @@
+export type { BufferDType as DType, HostArray } from '@cu/base';
 export { type AllocOptions, DeviceBuffer } from './buffer.ts';
 export { Context } from './context.ts';
 export { type ArrayShape, CudaArray } from './cuda-array.ts';
 export { type CreateContextOptions, Device } from './device.ts';
 export type { ReadOptions } from './device-memory.ts';
-export type { DType, HostArray } from './dtype.ts';
 export { CudaEvent, type NewEventOptions } from './event.ts';
 export { Graph } from './graph.ts';
 export type { IpcHandle } from './ipc.ts';

@@ -1,10 +1,9 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { checkSignal, onAbort, unlessAborted } from './abort.ts';
 export { isIdle, markAll } from './all-streams.ts';
 export { Allocation } from './allocation.ts';
-export { cleanUp } from './clean-up.ts';
 export { blockUntil, checkUnspoilt, endCommunicator, enterCommunicator, type Spoiler, spoil } from './communicators.ts';
+export { notConstructible } from './constructors.ts';
 export { borrow } from './context.ts';
 export { collectivesGraceMs } from './context-end.ts';
 export { allContexts, join as joinContext, knownContexts } from './context-start.ts';
@@ -12,14 +11,10 @@ export type { ContextState } from './context-state.ts';
 export type { DescribeBadValue } from './device-checks.ts';
 export { copy, fill } from './device-copy.ts';
 export { Download } from './download.ts';
-export { bytesOf, bytesPerElement, checkDType, type DTypeOf, dtypeOf, hostDType } from './dtype.ts';
 export { canSum, type Extent, extentsMeet } from './extent.ts';
-export { floatFormats } from './float-formats.ts';
-export { decodeHalf, encodeHalf } from './half.ts';
 export { type Hold, Holder, holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
 export { hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
 export { pin } from './host-memory.ts';
-export { checkFlag, checkOptions, invalid, notConstructible, requireOptions, show } from './invalid.ts';
 export { keep, stopKeeping } from './keep.ts';
 export { checkCanWait, checkNotCapturing, notCapturable } from './lane.ts';
 export { endLease, lease } from './lease.ts';
@@ -35,7 +30,7 @@ export { poll } from './poller.ts';
 export { expectPrintf } from './printf.ts';
 export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
 export { type Row, rowBytes } from './row.ts';
-export { cacheConfigs, checkPriority, named } from './settings.ts';
+export { cacheConfigs, checkPriority } from './settings.ts';
 export { Resource, Share } from './share.ts';
 export { Span, spanKey } from './span.ts';
 export { currentContext, currentTimelineIn, isPushed, scopedTimeline, takeOff } from './stack.ts';

@@ -1,10 +1,9 @@
 // Memory and events cross to other processes as plain values, which survive JSON.
 
+import { cudaError, hasCode, invalid } from '@cu/base';
 import { IpcFlag } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
-import { invalid } from './invalid.ts';
 import { withReclaim } from './out-of-memory.ts';
 import { tokenType } from './token.ts';
 

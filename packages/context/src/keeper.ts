@@ -4,7 +4,7 @@
 // so it does not matter if that thread is busy.
 
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
-import { bequeath, inherited, singleton } from '@cu/driver/internal';
+import { bequeath, inherited, singleton } from '@cu/base';
 import type { ContextState } from './context-state.ts';
 import { collectIfDue, countUnpinned } from './pacing.ts';
 

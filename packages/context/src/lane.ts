@@ -1,5 +1,5 @@
-import { type CudaError, EventFlag, type StreamHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { type CudaError, cudaError } from '@cu/base';
+import { EventFlag, type StreamHandle } from '@cu/driver';
 import type { Capture } from './capture.ts';
 import { Marker } from './marker.ts';
 import { Timeline } from './timeline.ts';

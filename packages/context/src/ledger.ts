@@ -2,7 +2,8 @@
 // threads agree on who holds what, and how ending a context finds what other threads made, terminated ones too.
 // It uses atomics and no locks, because a Worker can be terminated between any two instructions.
 
-import { cudaError, type SharedState } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
+import type { SharedState } from '@cu/driver/internal';
 import { busy, floats, header, ints, Row, type RowFields, type RowKind, rowBytes, rowKinds, rowLimit } from './row.ts';
 
 const probeCount = 8;

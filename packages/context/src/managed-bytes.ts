@@ -2,8 +2,8 @@
 // the context's: they are allocated in the device's primary context, which they retain, and have a row of their own.
 // Its holders are the context and each array, and the last one frees them.
 
+import { cleanUp } from '@cu/base';
 import { AttachFlag, type Backend, type ContextHandle, type DeviceHandle } from '@cu/driver';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import type { Row } from './row.ts';
 

@@ -1,12 +1,21 @@
+import type { BufferDType as DType } from '@cu/base';
+import {
+  byteLengthOf,
+  checkOptions,
+  cleanUp,
+  cudaError,
+  type DTypeOf,
+  dtypeOf,
+  formatBytes,
+  type HostArray,
+  invalid,
+  viewAs,
+} from '@cu/base';
 import { type DeviceHandle, PointerAttribute } from '@cu/driver';
-import { cudaError, detach, foreignBuffer, maxForeignBytes } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { detach, foreignBuffer, maxForeignBytes } from '@cu/driver/internal';
 import { borrow } from './context.ts';
 import type { ContextState } from './context-state.ts';
-import { byteLengthOf, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
-import { formatBytes } from './format-bytes.ts';
 import { type Origin, shareOf } from './holder.ts';
-import { checkOptions, invalid } from './invalid.ts';
 import { checkNotCapturing } from './lane.ts';
 import { allocateManagedBytes, releaseManagedBytes } from './managed-bytes.ts';
 import { withReclaim } from './out-of-memory.ts';

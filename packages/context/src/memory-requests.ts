@@ -2,8 +2,7 @@
 // others' rows of presence, and rings a bell in the ledger. An idle thread hears that in its event loop, and a busy one when
 // it next makes something.
 
-import { now, singleton, warn } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { cleanUp, now, singleton, warn } from '@cu/base';
 import { blockUntil } from './communicators.ts';
 import { knownContexts } from './context-start.ts';
 import type { ContextState } from './context-state.ts';

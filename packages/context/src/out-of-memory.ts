@@ -1,8 +1,7 @@
 // What every call that can run out of memory does about that.
 
-import { type Backend, CudaError, type CudaErrorCode } from '@cu/driver';
-import { singleton } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { CudaError, type CudaErrorCode, cleanUp, singleton } from '@cu/base';
+import type { Backend } from '@cu/driver';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
 import { askOtherThreads } from './memory-requests.ts';

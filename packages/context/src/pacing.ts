@@ -2,7 +2,7 @@
 // let garbage fill the device. Here a collection is due when what the thread holds has grown by half, plus some slack.
 // That keeps the total under 2.25 times what is reachable, plus 832 MiB.
 
-import { now, singleton } from '@cu/driver/internal';
+import { now, singleton } from '@cu/base';
 import { reclaimAll, reclaimYoung } from './reclaim.ts';
 
 const MiB = 2 ** 20;

@@ -1,5 +1,5 @@
+import { cudaError, hasCode } from '@cu/base';
 import { type DeviceHandle, MemoryConstant } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import { synchronizeAll } from './all-streams.ts';
 import { contextsOn } from './context-start.ts';
 import type { ContextState } from './context-state.ts';

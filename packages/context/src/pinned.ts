@@ -1,13 +1,22 @@
 import { isSharedArrayBuffer } from 'node:util/types';
+import type { BufferDType as DType } from '@cu/base';
+import {
+  byteLengthOf,
+  checkHostLength,
+  checkOptions,
+  type DTypeOf,
+  dtypeOf,
+  formatBytes,
+  type HostArray,
+  invalid,
+  singleton,
+  viewAs,
+} from '@cu/base';
 import type { DevicePointer } from '@cu/driver';
-import { singleton } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import type { ContextState } from './context-state.ts';
-import { byteLengthOf, checkHostLength, type DType, type DTypeOf, dtypeOf, type HostArray, viewAs } from './dtype.ts';
-import { formatBytes } from './format-bytes.ts';
 import { type Origin, shareOf } from './holder.ts';
 import { type Pinned, pin, pinExisting } from './host-memory.ts';
-import { checkOptions, invalid } from './invalid.ts';
 import { Owned } from './owned.ts';
 import { type ContextOptions, chosenContext } from './placement.ts';
 import type { Row } from './row.ts';

@@ -1,12 +1,11 @@
+import type { BufferDType as DType } from '@cu/base';
+import { bytesPerElement, checkBufferDType, checkOptions, cudaError, invalid } from '@cu/base';
 import { DeviceAttribute, type DeviceHandle, type DevicePointer } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import { Allocation } from './allocation.ts';
 import { Box, type Placement, type Triple } from './box.ts';
 import type { AllocOptions, DeviceBuffer } from './buffer.ts';
-import { bytesPerElement, checkDType, type DType } from './dtype.ts';
 import { holdKey, type Origin, shareOfArgument } from './holder.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from './host-array.ts';
-import { checkOptions, invalid } from './invalid.ts';
 import { chosenTimeline } from './placement.ts';
 import { boxSizeOf, describeShape, type Shape } from './shape.ts';
 import { boxOf, checkHostFits, ShapedMemory, type Texel, uploaded } from './shaped-memory.ts';
@@ -37,7 +36,7 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
   static alloc<D extends DType>(shape: Shape, dtype: D, options?: AllocOptions): PitchedBuffer<D> {
     const call = 'PitchedBuffer.alloc';
     checkOptions(call, options, ['context', 'stream']);
-    checkDType(call, dtype);
+    checkBufferDType(call, dtype);
     return create(
       boxSizeOf(call, shape, dtype),
       { dtype, channels: shape.channels ?? 1 },

@@ -1,7 +1,7 @@
 // Which context and stream a call means.
 
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import type { Context } from './context.ts';
 import type { ContextState } from './context-state.ts';
 import { shareOfArgument } from './holder.ts';

@@ -1,7 +1,6 @@
 // Every `await` of the GPU is a query that is repeated from the event loop.
 
-import { nextTurn, now, pause, singleton } from '@cu/driver/internal';
-import { onAbort } from './abort.ts';
+import { nextTurn, now, onAbort, pause, singleton } from '@cu/base';
 import { checkUnspoilt } from './communicators.ts';
 import type { ContextState } from './context-state.ts';
 import { collectWhileWaiting } from './pacing.ts';

@@ -1,9 +1,8 @@
 // Where device memory comes from, and what is done when there is none.
 
+import { cudaError, formatBytes, hasCode } from '@cu/base';
 import { type Backend, DeviceAttribute, type DeviceHandle, MemoryConstant, PoolAttribute } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import type { ContextState } from './context-state.ts';
-import { formatBytes } from './format-bytes.ts';
 import { retryAfterReclaim } from './out-of-memory.ts';
 import { releaseInDriver } from './releases.ts';
 import { releaseRetiredArrays, tidy } from './retirement.ts';

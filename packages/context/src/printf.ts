@@ -1,8 +1,7 @@
 // What a kernel prints waits in a buffer of the driver's. A blocking wait empties that buffer; the queries behind an `await`
 // do not, and nor does the end of the process.
 
-import { CudaError } from '@cu/driver';
-import { hasCode, warn } from '@cu/driver/internal';
+import { CudaError, hasCode, warn } from '@cu/base';
 import { isIdle } from './all-streams.ts';
 import { blockUntil } from './communicators.ts';
 import type { ContextState } from './context-state.ts';

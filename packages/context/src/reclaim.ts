@@ -5,7 +5,7 @@
 // new object is only in such a set, and gets a `WeakRef` and a finalizer once it has grown old.
 
 import { inspect } from 'node:util';
-import { singleton, warn } from '@cu/driver/internal';
+import { singleton, warn } from '@cu/base';
 import { collectAllObjects, collectYoungObjects, releaseWeakTargets, visitMembers } from './collector.ts';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';

@@ -1,11 +1,9 @@
 import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
-import { cudaError } from '@cu/driver/internal';
+import { cleanUp, cudaError, invalid } from '@cu/base';
 import { Capture } from './capture.ts';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { holdKey } from './holder.ts';
 import type { Holdings } from './holdings.ts';
-import { invalid } from './invalid.ts';
 import { notCapturable } from './lane.ts';
 import type { Row } from './row.ts';
 import { runIn } from './run.ts';

@@ -2,8 +2,8 @@
 // meanwhile. So such things are retired instead: they stay in the ledger until some thread finds the context idle.
 // Arrays, textures and surfaces are retired too, since the driver cannot destroy them in a stream's order.
 
+import { cleanUp } from '@cu/base';
 import { isIdle, synchronizeAll } from './all-streams.ts';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { awaitDraining, isAnyDraining } from './draining.ts';
 import { releaseInDriver } from './releases.ts';

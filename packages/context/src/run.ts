@@ -1,7 +1,6 @@
 import { isPromise } from 'node:util/types';
-import { cleanUp } from './clean-up.ts';
+import { cleanUp, invalid } from '@cu/base';
 import type { ContextState } from './context-state.ts';
-import { invalid } from './invalid.ts';
 import { endLease, lease } from './lease.ts';
 import { timelineOfScope } from './stack.ts';
 import { thread } from './thread.ts';

@@ -1,10 +1,9 @@
 // Shapes and types of texel, as users give them.
 
+import type { BufferDType as DType } from '@cu/base';
+import { bytesPerElement, cudaError, invalid, requireOptions } from '@cu/base';
 import { ArrayFormat } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { Triple } from './box.ts';
-import { bytesPerElement, type DType } from './dtype.ts';
-import { invalid, requireOptions } from './invalid.ts';
 
 /** A size in texels. A texel is `channels` elements that lie side by side, as those of a `float4` do. */
 export interface Shape {

@@ -1,12 +1,11 @@
-import { cudaError } from '@cu/driver/internal';
+import type { BufferDType as DType } from '@cu/base';
+import { bytesPerElement, checkOptions, cudaError, encodeElement, type HostArray, invalid } from '@cu/base';
 import { Box } from './box.ts';
 import { copyBox, fillBox } from './box-copy.ts';
 import type { DeviceBuffer } from './buffer.ts';
 import { overlapping } from './device-copy.ts';
 import { DeviceMemory } from './device-memory.ts';
-import { bytesPerElement, type DType, encodeElement, type HostArray } from './dtype.ts';
 import { holdKey, isHolder, type Origin, shareOf } from './holder.ts';
-import { checkOptions, invalid } from './invalid.ts';
 import { type StreamOptions, timelineForCopy } from './placement.ts';
 import { boundsOf, describeShape, type Region } from './shape.ts';
 import { spanKey } from './span.ts';

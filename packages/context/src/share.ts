@@ -1,6 +1,6 @@
 // Ownership, written once. A share is one holder's claim on a row; each kind of thing adds only its own driver calls.
 
-import { cleanUp } from './clean-up.ts';
+import { cleanUp } from '@cu/base';
 import { releaseContext } from './context-end.ts';
 import type { ContextState } from './context-state.ts';
 import { watchExit } from './exit.ts';

@@ -1,8 +1,9 @@
 // How taints go from one holder of an allocation to the others. Only failures do, each as a row of the ledger that points to
 // some JSON, so a holder first waits for the checks that have not ended.
 
-import type { CudaErrorCode } from '@cu/driver';
-import { allocateForeign, cudaError, foreignBuffer } from '@cu/driver/internal';
+import type { CudaErrorCode } from '@cu/base';
+import { cudaError } from '@cu/base';
+import { allocateForeign, foreignBuffer } from '@cu/driver/internal';
 import type { Allocation } from './allocation.ts';
 import { DeviceCheck } from './device-checks.ts';
 import type { Extent } from './extent.ts';

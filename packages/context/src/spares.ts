@@ -1,8 +1,8 @@
 // A small operation on arrays costs less than asking the driver for its result's memory, freeing that, and entering it in
 // the ledger. So small memory that arrays are done with is kept as it is, holder and all, for the same stream's next result.
 
+import { cleanUp } from '@cu/base';
 import type { Allocation } from './allocation.ts';
-import { cleanUp } from './clean-up.ts';
 import { type Holder, holdKey } from './holder.ts';
 import { thread } from './thread.ts';
 import type { Timeline } from './timeline.ts';

@@ -1,9 +1,9 @@
 // Which context is current. The driver's stack is the truth, since foreign code works it too; `thread.pushes` only
 // remembers which entries are ours. Async tasks have scopes instead, because a stack cannot follow an `await`.
 
-import { type Backend, backend, type ContextHandle, type CudaError } from '@cu/driver';
-import { cudaError, hasCode, internals, warn } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
+import { type CudaError, cleanUp, cudaError, hasCode, warn } from '@cu/base';
+import { type Backend, backend, type ContextHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
 import { contextOnTop } from './context-start.ts';
 import { type ContextState, idOf } from './context-state.ts';
 import { describeThread, inWorker, thread } from './thread.ts';

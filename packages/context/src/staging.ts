@@ -1,9 +1,8 @@
 // The driver copies pageable memory only while the caller waits. Copies that must not block go through these slabs.
 
+import { bytesOf, cleanUp } from '@cu/base';
 import { touch } from '@cu/driver/internal';
-import { cleanUp } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
-import { bytesOf } from './dtype.ts';
 import { allocatePages, pin } from './host-memory.ts';
 import type { Marker } from './marker.ts';
 import { releaseOrRetire } from './retirement.ts';

@@ -1,12 +1,9 @@
+import { checkFlag, checkOptions, checkSignal, cleanUp, cudaError, invalid } from '@cu/base';
 import { StreamFlag, type StreamHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
-import { checkSignal } from './abort.ts';
 import type { Capture } from './capture.ts';
-import { cleanUp } from './clean-up.ts';
 import { checkUnspoilt } from './communicators.ts';
 import type { CudaEvent } from './event.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from './holder.ts';
-import { checkFlag, checkOptions, invalid } from './invalid.ts';
 import { checkCanWait, checkNotCapturing } from './lane.ts';
 import type { Marker } from './marker.ts';
 import { withReclaim } from './out-of-memory.ts';

@@ -1,5 +1,5 @@
+import { cudaError } from '@cu/base';
 import { DeviceAttribute, type DeviceHandle, type SurfaceHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { CudaArray } from './cuda-array.ts';
 import { shareOf, shareOfArgument } from './holder.ts';
 import { boxOf } from './shaped-memory.ts';

@@ -1,12 +1,12 @@
 // The memory behind a texture or a surface, as the driver wants it described.
 
+import type { BufferDType as DType } from '@cu/base';
+import { bytesPerElement, cudaError, invalid } from '@cu/base';
 import { DeviceAttribute, type DeviceHandle, ResourceType } from '@cu/driver';
-import { cudaError, type ResourceDescription } from '@cu/driver/internal';
+import type { ResourceDescription } from '@cu/driver/internal';
 import type { DeviceBuffer } from './buffer.ts';
 import type { CudaArray } from './cuda-array.ts';
-import { bytesPerElement, type DType } from './dtype.ts';
 import { isHolder, shareOf } from './holder.ts';
-import { invalid } from './invalid.ts';
 import type { PitchedBuffer } from './pitched.ts';
 import { checkChannels, formatCodeOf, type TexelDType } from './shape.ts';
 import { boxOf } from './shaped-memory.ts';

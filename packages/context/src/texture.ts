@@ -1,9 +1,8 @@
+import type { BufferDType as DType } from '@cu/base';
+import { checkFlag, checkOptions, cudaError, invalid, named } from '@cu/base';
 import { AddressMode, FilterMode, TextureFlag, type TextureHandle } from '@cu/driver';
-import { cudaError, type TextureDescription } from '@cu/driver/internal';
-import type { DType } from './dtype.ts';
+import type { TextureDescription } from '@cu/driver/internal';
 import { isHolder, shareOf } from './holder.ts';
-import { checkFlag, checkOptions, invalid } from './invalid.ts';
-import { named } from './settings.ts';
 import { boxOf, isShaped } from './shaped-memory.ts';
 import { TexelView, ViewShare } from './texel-view.ts';
 import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';

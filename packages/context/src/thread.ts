@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isMainThread, threadId } from 'node:worker_threads';
-import { singleton } from '@cu/driver/internal';
+import { singleton } from '@cu/base';
 import type { Capture } from './capture.ts';
 import type { ContextState } from './context-state.ts';
 import type { Share } from './share.ts';

@@ -1,6 +1,6 @@
+import { unlessRefused } from '@cu/base';
 import { type Backend, type EventHandle, StreamFlag, type StreamHandle } from '@cu/driver';
 import type { Capture } from './capture.ts';
-import { unlessRefused } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import { Marker } from './marker.ts';
 import type { Row } from './row.ts';

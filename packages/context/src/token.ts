@@ -1,9 +1,9 @@
+import { checkProtocol, cudaError, hasCode, invalid, protocol } from '@cu/base';
 import { type Backend, backend } from '@cu/driver';
-import { checkProtocol, cudaError, hasCode, internals, protocol, type SharedState } from '@cu/driver/internal';
+import { internals, type SharedState } from '@cu/driver/internal';
 import { releaseContext } from './context-end.ts';
 import { join } from './context-start.ts';
 import type { ContextState } from './context-state.ts';
-import { invalid } from './invalid.ts';
 import { Ledger } from './ledger.ts';
 import { unwatchReach } from './reclaim.ts';
 import type { Row } from './row.ts';

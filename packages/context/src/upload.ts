@@ -1,5 +1,5 @@
+import { unlessAborted } from '@cu/base';
 import { copyHostSync } from '@cu/driver/internal';
-import { unlessAborted } from './abort.ts';
 import { Allocation } from './allocation.ts';
 import { expectedCopyMs, HostTransfer, promptBytes } from './host-transfer.ts';
 import type { Marker } from './marker.ts';

@@ -1,5 +1,5 @@
+import { unlessRefused } from '@cu/base';
 import type { StreamHandle } from '@cu/driver';
-import { unlessRefused } from './clean-up.ts';
 import type { ContextState } from './context-state.ts';
 import type { Marker } from './marker.ts';
 import type { Row } from './row.ts';

@@ -1,4 +1,4 @@
-import { unlessAborted } from './abort.ts';
+import { unlessAborted } from '@cu/base';
 import { checkCanWait } from './lane.ts';
 import type { Marker } from './marker.ts';
 import { poll } from './poller.ts';

@@ -1,7 +1,7 @@
 // C trusts its caller. These checks come first on every backend, so that a wrong argument is an error and not a crash.
 
 import { inspect } from 'node:util';
-import { type CudaError, cudaError } from './error.ts';
+import { type CudaError, cudaError } from '@cu/base';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import { isKernelNodeParams } from './kernel-node.ts';
 import { isLaunchConfig } from './launch-config.ts';

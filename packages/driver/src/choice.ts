@@ -1,9 +1,8 @@
 import { createRequire } from 'node:module';
+import { bequeath, cudaError, inherited, singleton } from '@cu/base';
 import { type Backend, type BackendLocator, internals } from './backend.ts';
-import { cudaError } from './error.ts';
 import { openLibcuda } from './libcuda/backend.ts';
 import { createSharedState, type SharedState } from './shared-state.ts';
-import { bequeath, inherited, singleton } from './singleton.ts';
 
 const choice = singleton<{ chosen?: Backend; libcuda?: Backend }>('backend', () => ({}));
 

@@ -2,7 +2,7 @@
 // which take blocks of the copy as they are able. The caller takes blocks too, and so never waits for one to start.
 
 import { availableParallelism } from 'node:os';
-import { now } from './clock.ts';
+import { now } from '@cu/base';
 import { startHelper } from './helper.ts';
 import { libc } from './native.ts';
 

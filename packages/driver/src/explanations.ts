@@ -1,4 +1,4 @@
-import type { DriverErrorCode } from './results.ts';
+import type { DriverErrorCode } from '@cu/base';
 
 type Explanation = readonly [meaning: string, remedy?: string];
 

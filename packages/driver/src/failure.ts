@@ -1,10 +1,10 @@
-import { CudaError, type CudaErrorCode, isFatal } from './error.ts';
+import type { DriverErrorCode } from '@cu/base';
+import { CudaError, type CudaErrorCode, isFatal } from '@cu/base';
 import { explanations } from './explanations.ts';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import type { KernelNodeParams } from './kernel-node.ts';
 import { type GivenField, mapFields, type StructLayout } from './layout.ts';
 import type { Param } from './params.ts';
-import type { DriverErrorCode } from './results.ts';
 
 /** Turns a failed call into its error. `detail` is whatever more the backend knows. */
 export type DescribeFailure = (

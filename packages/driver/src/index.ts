@@ -1,3 +1,4 @@
+export { CudaError, type CudaErrorCode } from '@cu/base';
 export type { Backend } from './backend.ts';
 export { backend, libcuda, setBackend } from './choice.ts';
 export {
@@ -28,7 +29,6 @@ export {
   StreamFlag,
   TextureFlag,
 } from './constants.ts';
-export { CudaError, type CudaErrorCode } from './error.ts';
 export type {
   ArrayHandle,
   ContextHandle,

@@ -2,7 +2,7 @@
 
 import { readdirSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
-import { environment, homeFolder } from './environment.ts';
+import { environment, homeFolder } from '@cu/base';
 
 /** The file names of a library: its name on Windows, and the major versions to ask the system's loader for. */
 const libraries = {

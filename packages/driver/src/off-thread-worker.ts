@@ -1,6 +1,6 @@
 import { parentPort } from 'node:worker_threads';
+import type { CudaError } from '@cu/base';
 import { libcuda } from './choice.ts';
-import type { CudaError } from './error.ts';
 import type { Method } from './libcuda/binding.ts';
 import { countCall, type OffThreadAnswer, type OffThreadCall } from './libcuda/off-thread.ts';
 

@@ -7,7 +7,7 @@
 
 import { subscribe } from 'node:diagnostics_channel';
 import { threadId, Worker } from 'node:worker_threads';
-import { bequeath, inherited } from './singleton.ts';
+import { bequeath, inherited } from '@cu/base';
 import { TerminationGate } from './termination-gate.ts';
 
 /** The words of the gates, nearest first, as a thread leaves them for the next Worker that it starts. */

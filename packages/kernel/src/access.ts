@@ -1,6 +1,6 @@
 // Loads, stores and atomics at an address, as PTX.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkOptions, invalid } from '@cu/base';
 import { bitsOf, instruction, statement } from './instruction.ts';
 import { noOperator } from './operators.ts';
 import { isInteger, type ScalarType, scalarTypes } from './types.ts';

@@ -1,6 +1,6 @@
 // Branches and loops. Each body is traced once, whichever way the threads will go.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import { operandText, statement, valueFrom } from './instruction.ts';
 import { type Scope, traceError, tracing } from './trace.ts';
 import { type IntegerType, isInteger, unsignedOf } from './types.ts';

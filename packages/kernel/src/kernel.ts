@@ -1,4 +1,4 @@
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkOptions, invalid } from '@cu/base';
 import { type Kernel, Module } from '@cu/module';
 import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './params.ts';
 import { checked } from './source/check.ts';

@@ -1,6 +1,6 @@
 // Host values as PTX constants.
 
-import { encodeHalf, invalid } from '@cu/context/internal';
+import { encodeHalf, invalid } from '@cu/base';
 import { isHalf, type ScalarType, scalarTypes } from './types.ts';
 
 const scratch = new DataView(new ArrayBuffer(8));

@@ -1,6 +1,6 @@
 // Memory that a kernel declares.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import { move } from './instruction.ts';
 import { Pointer } from './pointer.ts';
 import { tracing } from './trace.ts';

@@ -1,6 +1,6 @@
 // One list of parameters gives the PTX, the checks of the arguments, and the types of both the body and `launch`.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import type { ArgumentsOf } from '@cu/module';
 import { instruction } from './instruction.ts';
 import { ConstPointer, Pointer } from './pointer.ts';

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import {
   type Address,
   type AtomicOptions,

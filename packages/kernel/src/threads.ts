@@ -1,6 +1,6 @@
 // Where a thread is in its launch, and how it meets the others of its block.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import { instruction } from './instruction.ts';
 import { tracing } from './trace.ts';
 import type { Value } from './value.ts';

@@ -1,8 +1,8 @@
 // A kernel's function runs once, and each call that it makes adds to the text of the trace in progress.
 
 import { isGeneratorObject } from 'node:util/types';
-import type { CudaError } from '@cu/driver';
-import { cudaError, singleton } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, singleton } from '@cu/base';
 import type { RegisterType } from './types.ts';
 
 /** The body of a kernel, a branch or a loop. What is made in one can be used only while it is open. */

@@ -1,6 +1,6 @@
 // The types of a kernel's values, and how PTX holds and spells each.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 
 /** The integer types. */
 export type IntegerType = 'int8' | 'uint8' | 'int16' | 'uint16' | 'int32' | 'uint32' | 'int64' | 'uint64';

@@ -1,6 +1,6 @@
 // Making values: constants, variables and choices.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import { move, operandText, registerOf, statement } from './instruction.ts';
 import { choose } from './operators.ts';
 import { tracing } from './trace.ts';

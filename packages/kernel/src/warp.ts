@@ -1,6 +1,6 @@
 // What the 32 threads of a warp do together.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkOptions, invalid } from '@cu/base';
 import { instruction, operandText, statement } from './instruction.ts';
 import { special } from './threads.ts';
 import { tracing } from './trace.ts';

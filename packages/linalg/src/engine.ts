@@ -1,10 +1,10 @@
 // The choice between NVIDIA's libraries and our kernels.
 
 import { limitsOf, type Place } from '@cu/array/internal';
+import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { invalid } from '@cu/context/internal';
 import type { Backend, LibraryApi } from '@cu/driver';
-import { cudaError, internals } from '@cu/driver/internal';
+import { internals } from '@cu/driver/internal';
 
 /** What does the work: cuBLAS or cuFFT, or this package's own kernels. */
 export type Engine = 'library' | 'kernels';

@@ -1,6 +1,7 @@
 import { type Accesses, declareAccesses, type Place } from '@cu/array/internal';
+import type { CudaErrorCode } from '@cu/base';
 import { withReclaim } from '@cu/context/internal';
-import type { CudaErrorCode, StreamHandle } from '@cu/driver';
+import type { StreamHandle } from '@cu/driver';
 
 /** A library allocates its tables and loads its kernels itself. It may report a full device with any of these. */
 export const exhaustionCodes: readonly CudaErrorCode[] = [

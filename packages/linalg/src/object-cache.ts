@@ -1,9 +1,9 @@
 // A library's handles and plans. Each belongs to one context, and one thread at a time uses it.
 
 import type { Place } from '@cu/array/internal';
+import { cleanUp } from '@cu/base';
 import {
   type ContextState,
-  cleanUp,
   type LibraryObjectKind,
   libraryObjectKey,
   Resource,

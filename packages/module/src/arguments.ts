@@ -1,8 +1,8 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import { isHolder, type Span, show, tokenType } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, show } from '@cu/base';
+import { isHolder, type Span, tokenType } from '@cu/context/internal';
 import { isHostArgument } from './host-arguments.ts';
 import type { Layout } from './images/image.ts';
 import { float32Limit } from './params/elements.ts';

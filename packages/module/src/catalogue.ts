@@ -1,6 +1,6 @@
 // What a module's images offer, by the names and with the types that their author wrote.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { demangle } from '@cu/ptx/internal';
 import { type Layout, layoutsOf, type Param } from './images/image.ts';
 import { type Named, Names } from './names/lookup.ts';

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
+import { CudaError, cleanUp } from '@cu/base';
 import {
   Allocation,
   type ContextState,
-  cleanUp,
   endLease,
   expectPrintf,
   knownContexts,
@@ -19,7 +19,7 @@ import {
   tidyBeforeGrowth,
   withReclaim,
 } from '@cu/context/internal';
-import { CudaError, type ModuleHandle } from '@cu/driver';
+import type { ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { link, linkSync } from './compile/link.ts';
 import { Choice, type Offer } from './images/choice.ts';

@@ -2,8 +2,7 @@
 
 import { readFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, invalid } from '@cu/base';
 import { maxImageBytes, tooLarge } from './images/image.ts';
 
 /** The path that a user gave as a string, a file URL or the text of one. */

@@ -1,8 +1,7 @@
 // How many threads a launch has, and why a device may refuse them.
 
+import { checkFlag, cudaError, invalid } from '@cu/base';
 import type { Device } from '@cu/context';
-import { checkFlag, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import { type Capacity, type Dim3, volumeOf } from './occupancy.ts';
 
 /** A size in up to three dimensions. Those left out are 1. */

@@ -1,7 +1,8 @@
 // Host arrays as arguments, for first programs and one-off calls. Each call pays for an allocation and its copies.
 
+import { cleanUp, type DTypeOf, dtypeOf, hostDType, invalid } from '@cu/base';
 import { type AllocOptions, DeviceBuffer, type DType, type HostArray } from '@cu/context';
-import { cleanUp, type DTypeOf, dtypeOf, hostDType, invalid, shareOf } from '@cu/context/internal';
+import { shareOf } from '@cu/context/internal';
 import type { DeviceMemory } from './params/signature.ts';
 import type { Slot } from './params/slots.ts';
 

@@ -1,3 +1,4 @@
+import { type CudaError, checkOptions, checkSignal, cudaError, invalid, named } from '@cu/base';
 import type { CacheConfig, ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type Allocation,
@@ -6,17 +7,13 @@ import {
   cacheConfigs,
   canAccess,
   checkCanWait,
-  checkOptions,
-  checkSignal,
   checkUnspoilt,
   chosenContext,
   chosenTimeline,
   currentContext,
   type Hold,
   holdKey,
-  invalid,
   isHolder,
-  named,
   namedTimeline,
   notConstructible,
   noteFlow,
@@ -27,8 +24,7 @@ import {
   spanKey,
   type Timeline,
 } from '@cu/context/internal';
-import { type CudaError, FunctionAttribute } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { FunctionAttribute } from '@cu/driver';
 import { ArgumentPacker } from './arguments.ts';
 import type { KernelEntry } from './catalogue.ts';
 import type { Code } from './code.ts';

@@ -1,6 +1,6 @@
+import { cudaError, hasCode } from '@cu/base';
 import { type ContextState, withReclaim } from '@cu/context/internal';
 import type { Backend, FunctionHandle, ModuleHandle } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import type { KernelEntry } from './catalogue.ts';
 import type { Code, Global } from './code.ts';
 import { describeImage, type Image, type Layout, type Param } from './images/image.ts';

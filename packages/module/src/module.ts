@@ -1,20 +1,15 @@
 import { pathToFileURL } from 'node:url';
-import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
 import {
   bytesPerElement,
-  checkDType,
+  checkBufferDType,
   checkOptions,
   checkSignal,
-  chosenContext,
-  Holder,
+  cudaError,
   invalid,
-  isHolder,
-  type Origin,
-  redeemFree,
-  shareOf,
   unlessAborted,
-} from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+} from '@cu/base';
+import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
+import { chosenContext, Holder, isHolder, type Origin, redeemFree, shareOf } from '@cu/context/internal';
 import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
 import { Code } from './code.ts';
 import { type CompileInput, compile, compileSync } from './compile/compile.ts';
@@ -167,7 +162,7 @@ export class Module extends Holder<Code> {
   global<D extends DType>(name: string, dtype: D, options?: ContextOptions): DeviceBuffer<D>;
   global(name: string, dtype: DType = 'uint8', options?: ContextOptions): DeviceBuffer {
     const call = 'module.global';
-    checkDType(call, dtype);
+    checkBufferDType(call, dtype);
     checkOptions(call, options, ['context']);
     const code = shareOf(this);
     if (typeof name !== 'string') throw invalid(call, 'a name', name);

@@ -1,6 +1,7 @@
 // Each driver call leaves the processor's caches cold, so what a launch costs us is how much code and data it touches.
 // Most launches of a kernel have the size and stream of the one before, and reuse its plan.
 
+import { CudaError, hasCode } from '@cu/base';
 import {
   borrow,
   type ContextState,
@@ -14,13 +15,12 @@ import {
 } from '@cu/context/internal';
 import {
   type Backend,
-  CudaError,
   type FunctionHandle,
   type LaunchAttribute,
   LaunchAttributeId,
   type StreamHandle,
 } from '@cu/driver';
-import { hasCode, internals } from '@cu/driver/internal';
+import { internals } from '@cu/driver/internal';
 import { Dimensions } from './geometry.ts';
 import type { LaunchOptions } from './kernel.ts';
 import type { Loaded } from './loaded-kernel.ts';

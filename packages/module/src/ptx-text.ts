@@ -1,6 +1,6 @@
 // PTX as editors and shells save it, turned into the plain ASCII that the driver takes. Lines keep their numbers.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 
 const binaryFormats = new Map(Object.entries({ '7f454c46': 'cubin', '50ed55ba': 'fatbin' } as const));
 

@@ -1,4 +1,4 @@
-import { bytesOf, invalid } from '@cu/context/internal';
+import { bytesOf, invalid } from '@cu/base';
 import type { LinkInputs } from './compile/link-inputs.ts';
 import { readCubin } from './images/cubin.ts';
 import { readFatbin } from './images/fatbin.ts';

@@ -2,9 +2,9 @@
 
 import type { NDArray, Shape } from '@cu/array';
 import { allocate, checkWritable, sameShape, showShape, sizeOf } from '@cu/array/internal';
+import { checkOptions, cudaError, invalid } from '@cu/base';
 import { DeviceBuffer, type StreamOptions } from '@cu/context';
-import { borrow, checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { borrow } from '@cu/context/internal';
 import { elementTypes, operatorOf, type ReduceOp } from './elements.ts';
 import { submit } from './group.ts';
 import { type Data, isBuffer, Operation, type Task } from './operation.ts';

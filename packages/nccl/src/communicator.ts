@@ -1,20 +1,8 @@
 import type { NDArray } from '@cu/array';
+import { checkFlag, checkOptions, checkSignal, cudaError, invalid, requireOptions } from '@cu/base';
 import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
-import {
-  checkFlag,
-  checkOptions,
-  checkSignal,
-  chosenContext,
-  holdKey,
-  invalid,
-  type Origin,
-  Owned,
-  reach,
-  requireOptions,
-  shareOf,
-} from '@cu/context/internal';
+import { chosenContext, holdKey, type Origin, Owned, reach, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import { checkRank, perform } from './collectives.ts';
 import { checkTimeout, Deadline, type JoinOptions } from './deadline.ts';
 import type { ReduceOp } from './elements.ts';

@@ -1,5 +1,4 @@
-import { checkSignal, invalid } from '@cu/context/internal';
-import { now, pause } from '@cu/driver/internal';
+import { checkSignal, invalid, now, pause } from '@cu/base';
 
 /** How long to wait for other ranks. */
 export interface JoinOptions {

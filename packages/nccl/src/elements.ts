@@ -1,9 +1,8 @@
 // How each dtype is put to NCCL.
 
 import type { DType } from '@cu/array';
-import { dtypes } from '@cu/array/internal';
-import { invalid } from '@cu/context/internal';
-import { cudaError, NcclDataType, NcclRedOp } from '@cu/driver/internal';
+import { cudaError, dtypes, invalid } from '@cu/base';
+import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
 
 /** How the ranks' values are combined. */
 export type ReduceOp = 'sum' | 'prod' | 'min' | 'max' | 'mean';

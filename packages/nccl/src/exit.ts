@@ -1,5 +1,5 @@
-import { cleanUp, collectivesGraceMs, thread } from '@cu/context/internal';
-import { now, warn, warnDirectly } from '@cu/driver/internal';
+import { cleanUp, now, warn, warnDirectly } from '@cu/base';
+import { collectivesGraceMs, thread } from '@cu/context/internal';
 import type { Rank } from './rank.ts';
 
 let isWatching = false;

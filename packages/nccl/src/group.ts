@@ -2,8 +2,8 @@
 
 import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
 import type { Place } from '@cu/array/internal';
-import { blockUntil, cleanUp, invalid, notCapturable, thread } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cleanUp, cudaError, invalid } from '@cu/base';
+import { blockUntil, notCapturable, thread } from '@cu/context/internal';
 import { checkIndependent } from './independence.ts';
 import { checkMatching } from './matching.ts';
 import type { Operation } from './operation.ts';

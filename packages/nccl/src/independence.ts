@@ -2,7 +2,7 @@
 
 import type { NDArray } from '@cu/array';
 import { overlaps } from '@cu/array/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { addressOf, type Operation } from './operation.ts';
 
 /** What a call gives or gets, and the hull of its addresses. */

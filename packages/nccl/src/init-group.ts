@@ -1,6 +1,7 @@
 // NCCL allows a thread to initialise several ranks of a communicator only between one ncclGroupStart and its ncclGroupEnd.
 
-import { type ContextState, cleanUp } from '@cu/context/internal';
+import { cleanUp } from '@cu/base';
+import type { ContextState } from '@cu/context/internal';
 import type { Nccl } from './library.ts';
 
 /** One join's calls of `ncclCommInitRankConfig`. */

@@ -1,7 +1,8 @@
+import { cleanUp, cudaError, invalid, now, pause } from '@cu/base';
 import { type Context, Device } from '@cu/context';
-import { cleanUp, invalid, reclaimAhead, shareOf } from '@cu/context/internal';
+import { reclaimAhead, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { cudaError, internals, now, pause } from '@cu/driver/internal';
+import { internals } from '@cu/driver/internal';
 import type { Deadline } from './deadline.ts';
 import { type Init, initInGroup } from './init-group.ts';
 import { badLaunch, readJob } from './launcher.ts';

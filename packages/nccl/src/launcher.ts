@@ -1,8 +1,7 @@
 // What launchers tell a process about its job.
 
-import { show } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError, environment } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, environment, show } from '@cu/base';
 import { digestOf, launcherProcess } from './job-key.ts';
 
 /** This process's place in the job of a launcher. */

@@ -1,7 +1,8 @@
 // NCCL itself, and the settings that it reads from the environment.
 
+import { cudaError } from '@cu/base';
 import type { Backend, LibraryApi } from '@cu/driver';
-import { cudaError, internals, nativeVariable, setNativeVariable } from '@cu/driver/internal';
+import { internals, nativeVariable, setNativeVariable } from '@cu/driver/internal';
 
 /** NCCL's functions. */
 export type Nccl = LibraryApi<'nccl'>;

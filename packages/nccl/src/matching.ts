@@ -1,8 +1,8 @@
 // A rank's work waits on its device for the other ranks'. If those are this thread's too, and it makes any call that waits
 // for the device before it has given them theirs, it deadlocks. So their calls must come together, and can be compared.
 
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import type { Operation } from './operation.ts';
 import type { Rank } from './rank.ts';
 

@@ -11,10 +11,10 @@ import {
   Temporaries,
   viewOf,
 } from '@cu/array/internal';
+import { cleanUp, cudaError, invalid } from '@cu/base';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
-import { cleanUp, holdKey, invalid, isHolder, type Share, tokenType } from '@cu/context/internal';
+import { holdKey, isHolder, type Share, tokenType } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
 
 /** What a collective works on. */

@@ -1,9 +1,10 @@
 // The life of one rank: its communicator in NCCL, its failure and its end.
 
+import type { CudaError } from '@cu/base';
+import { cleanUp, cudaError } from '@cu/base';
 import {
   blockUntil,
   type ContextState,
-  cleanUp,
   endCommunicator,
   enterCommunicator,
   Resource,
@@ -11,8 +12,7 @@ import {
   type Spoiler,
   spoil,
 } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { type CommHandle, codeOfStatus, cudaError, NcclState, ncclConfig, tableOf } from '@cu/driver/internal';
+import { type CommHandle, codeOfStatus, NcclState, ncclConfig, tableOf } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
 import type { Nccl } from './library.ts';
 import { Pulse } from './pulse.ts';

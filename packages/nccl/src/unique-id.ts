@@ -1,4 +1,4 @@
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import type { Backend } from '@cu/driver';
 import { configure, ncclOf } from './library.ts';
 

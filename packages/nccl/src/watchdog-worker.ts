@@ -2,9 +2,9 @@
 // makes the slow calls that load NCCL and that end a communicator.
 
 import { parentPort } from 'node:worker_threads';
+import { cleanUp, hasCode } from '@cu/base';
 import {
   type ContextState,
-  cleanUp,
   endCommunicator,
   enterCommunicator,
   isIdle,
@@ -14,7 +14,7 @@ import {
   spoil,
 } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { type CommHandle, hasCode, NcclState } from '@cu/driver/internal';
+import { type CommHandle, NcclState } from '@cu/driver/internal';
 import { Beat, Cause, Phase, type Vitals } from './vitals.ts';
 
 interface Watched extends Omit<Vitals, 'context' | 'row'> {

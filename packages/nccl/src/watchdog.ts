@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import type { Deadline } from './deadline.ts';
 import type { Vitals } from './vitals.ts';
 

@@ -1,7 +1,7 @@
 // One failure rejects many of a queue's promises, and `done()` may be awaited long after it. So those promises count as
 // handled, and the failure becomes one unhandled rejection when the program can no longer be expected to ask for it.
 
-import { nextTurn } from '@cu/driver/internal';
+import { nextTurn } from '@cu/base';
 
 /** A failure that the program has not been given. */
 interface Report {

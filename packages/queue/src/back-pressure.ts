@@ -1,4 +1,4 @@
-import { unlessAborted } from '@cu/context/internal';
+import { unlessAborted } from '@cu/base';
 import type { Item } from './item.ts';
 import type { Line } from './line.ts';
 

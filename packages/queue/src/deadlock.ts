@@ -2,8 +2,8 @@
 // function can close a cycle.
 
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import type { Item } from './item.ts';
 import type { Line } from './line.ts';
 

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import { cleanUp, type Holder, keep, onAbort, stopKeeping } from '@cu/context/internal';
+import { cleanUp, onAbort } from '@cu/base';
+import { type Holder, keep, stopKeeping } from '@cu/context/internal';
 import { ItemPromise, type Settleable } from './item-promise.ts';
 import type { Line } from './line.ts';
 

@@ -1,7 +1,7 @@
 import { isPromise } from 'node:util/types';
+import { nextTurn, now } from '@cu/base';
 import type { Stream } from '@cu/context';
 import { shareOf, type Timeline } from '@cu/context/internal';
-import { nextTurn, now } from '@cu/driver/internal';
 import { Alarm } from './alarm.ts';
 import { currentHost } from './deadlock.ts';
 import { Item, type Work } from './item.ts';

@@ -1,22 +1,17 @@
 import { isAsyncFunction } from 'node:util/types';
+import { checkOptions, checkSignal, cleanUp, cudaError, invalid, onAbort } from '@cu/base';
 import { type Context, type ContextOptions, Stream, type Token, type WaitOptions } from '@cu/context';
 import {
   borrow,
-  checkOptions,
   checkPriority,
-  checkSignal,
   chosenTimeline,
-  cleanUp,
   currentTimelineIn,
   type Holder,
   holdKey,
-  invalid,
   notCapturable,
-  onAbort,
   shareOf,
   thread,
 } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import { BackPressure } from './back-pressure.ts';
 import { callAsHost, callAsStep, isInStepOf } from './deadlock.ts';
 import type { Item } from './item.ts';

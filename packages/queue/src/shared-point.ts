@@ -1,10 +1,10 @@
 // A point across threads. Its token has a cell of shared memory, in which the point's own thread says how far it is:
 // an event cannot say that, since one that has not been recorded counts as done.
 
+import { checkProtocol, cleanUp, cudaError, hasCode, protocol } from '@cu/base';
 import { CudaEvent, type Stream, type Token } from '@cu/context';
 import {
   borrow,
-  cleanUp,
   describeThread,
   lostItsMemory,
   type Marker,
@@ -13,7 +13,6 @@ import {
   shareOf,
   tokenType,
 } from '@cu/context/internal';
-import { checkProtocol, cudaError, hasCode, protocol } from '@cu/driver/internal';
 import type { Item } from './item.ts';
 import type { Line } from './line.ts';
 import type { QueuePoint } from './point.ts';

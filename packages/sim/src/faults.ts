@@ -1,7 +1,8 @@
 // The options of the faults that a test injects, and their checks.
 
-import type { CudaErrorCode } from '@cu/driver';
-import { type FunctionName, functions, results } from '@cu/driver/internal';
+import type { CudaErrorCode } from '@cu/base';
+import { results } from '@cu/base';
+import { type FunctionName, functions } from '@cu/driver/internal';
 import type { Rule } from './machine/injections.ts';
 import { checkKeys, invalid } from './options.ts';
 

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 
 const profileNames = ['sm_75', 'sm_80', 'sm_90', 'sm_100'] as const;
 const maxDevices = 64;

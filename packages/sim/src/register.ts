@@ -2,8 +2,9 @@
 
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { cudaError, hasCode, replaceFile } from '@cu/base';
 import { setBackend } from '@cu/driver';
-import { chosenLocator, cudaError, hasCode, replaceFile } from '@cu/driver/internal';
+import { chosenLocator } from '@cu/driver/internal';
 import { optionsFromEnvironment } from './options.ts';
 import { type Simulator, simulator } from './simulator.ts';
 

@@ -1,7 +1,8 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { writeSync } from 'node:fs';
+import { cudaError, hasCode } from '@cu/base';
 import type { Backend } from '@cu/driver';
-import { createSharedState, cudaError, hasCode } from '@cu/driver/internal';
+import { createSharedState } from '@cu/driver/internal';
 import { type FailOptions, type OccupyOptions, occupationOf, ruleOf } from './faults.ts';
 import type { Control } from './machine/controls.ts';
 import type { LiveAllocation } from './machine/inventory.ts';

@@ -1,7 +1,7 @@
 // What `toEqual` does with memory on a device, whose values it cannot see.
 
+import { cudaError } from '@cu/base';
 import { isHolder } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 
 const typeOnDevice = (value: unknown): string | undefined =>
   ['DeviceBuffer', 'NDArray'].find((type) => isHolder(value, type));

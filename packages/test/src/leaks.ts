@@ -1,9 +1,9 @@
 // What a test left behind. The library knows the objects that this thread holds; the memory of other threads is in its
 // ledger, and that of raw driver calls is known to a simulated machine only.
 
-import { allContexts, borrow, type ContextState, cleanUp, type Row, type Share, thread } from '@cu/context/internal';
+import { cleanUp, cudaError } from '@cu/base';
+import { allContexts, borrow, type ContextState, type Row, type Share, thread } from '@cu/context/internal';
 import type { Backend } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { LiveAllocation, Simulator } from '@cu/sim';
 import { callSite } from '@cu/sim/internal';
 

@@ -1,6 +1,6 @@
 // From a test's options and the environment to the runs that it gets.
 
-import { environment } from '@cu/driver/internal';
+import { environment } from '@cu/base';
 import type { SimulatorOptions } from '@cu/sim';
 import { checkKeys, invalid, optionNames, optionsFromEnvironment, settingsOf } from '@cu/sim/internal';
 

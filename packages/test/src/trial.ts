@@ -1,9 +1,10 @@
 // One run of a test, from its fresh machine to the checks at its end. The runners' entries only say when each is.
 
+import { CudaError, cleanUp, cudaError, hasCode } from '@cu/base';
 import { type Context, Device } from '@cu/context';
-import { allContexts, borrow, cleanUp, shareOf, takeOff, thread } from '@cu/context/internal';
-import { type Backend, backend, CudaError, libcuda, setBackend } from '@cu/driver';
-import { chosenLocator, cudaError, hasCode } from '@cu/driver/internal';
+import { allContexts, borrow, shareOf, takeOff, thread } from '@cu/context/internal';
+import { type Backend, backend, libcuda, setBackend } from '@cu/driver';
+import { chosenLocator } from '@cu/driver/internal';
 import { type Simulator, simulator } from '@cu/sim';
 import { LeakCheck } from './leaks.ts';
 import type { Plan } from './plan.ts';

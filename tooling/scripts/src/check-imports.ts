@@ -9,7 +9,7 @@ import { type Manifest, manifestOf, workspacePackages } from './workspace.ts';
 
 /** From the bottom up. Apps, examples and tooling are above them all. */
 const rows = [
-  ['@cu/ptx'],
+  ['@cu/base', '@cu/ptx'],
   ['@cu/driver'],
   ['@cu/sim'],
   ['@cu/context'],

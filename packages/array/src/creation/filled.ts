@@ -1,7 +1,8 @@
-import { bytesOf, checkOptions, fill, spanKey, thread } from '@cu/context/internal';
+import { bytesOf, checkDType, checkOptions } from '@cu/base';
+import { fill, spanKey, thread } from '@cu/context/internal';
 import { checkNoExtra } from '../arguments.ts';
 import type { Formula } from '../device/formula.ts';
-import { checkDType, type DType, type Item } from '../dtype.ts';
+import type { DType, Item } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';
 import { dtypeOfItems, encodeItems } from '../host/items.ts';
 import { type Shape, type ShapeLike, shapeOf } from '../layout.ts';

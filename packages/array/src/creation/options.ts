@@ -1,6 +1,7 @@
+import { checkDType, checkOptions, invalid } from '@cu/base';
 import type { ContextOptions, StreamOptions } from '@cu/context';
-import { checkOptions, chosenTimeline, invalid } from '@cu/context/internal';
-import { checkDType, type DType } from '../dtype.ts';
+import { chosenTimeline } from '@cu/context/internal';
+import type { DType } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import type { Place } from '../place.ts';
 

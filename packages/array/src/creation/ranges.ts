@@ -1,13 +1,12 @@
 // New arrays whose values follow from their positions. Each rounds as NumPy does, step for step.
 
-import { checkFlag, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkFlag, cudaError, dtypes, invalid, isInteger } from '@cu/base';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { checkNoExtra } from '../arguments.ts';
 import { convertElement } from '../device/element.ts';
 import type { Formula } from '../device/formula.ts';
-import { type DType, dtypes, isInteger } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';
 import { decoderOf, encodeItems } from '../host/items.ts';
 import { shapeOf } from '../layout.ts';

@@ -1,22 +1,11 @@
 // New arrays of the host's values.
 
 import { isAnyArrayBuffer } from 'node:util/types';
+import { bytesOf, cudaError, type DTypeOf, decodeHalf, dtypeOf, dtypes, invalid, isHalf } from '@cu/base';
 import type { DType as BufferDType, ManagedBuffer, PinnedBuffer } from '@cu/context';
-import {
-  bytesOf,
-  type DTypeOf,
-  decodeHalf,
-  dtypeOf,
-  hostArrayOf,
-  invalid,
-  isHolder,
-  pinnedSpanOf,
-  spanKey,
-  Upload,
-} from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { hostArrayOf, isHolder, pinnedSpanOf, spanKey, Upload } from '@cu/context/internal';
 import { checkNoExtra } from '../arguments.ts';
-import { type Complex, type DType, dtypes, type HostData, type Item, isHalf } from '../dtype.ts';
+import type { Complex, DType, HostData, Item } from '../dtype.ts';
 import { checkUnambiguous } from '../host/flat.ts';
 import { dtypeOfItems, encodeItems, flatten, type NestedInput } from '../host/items.ts';
 import type { Shape, ShapeLike } from '../layout.ts';

@@ -1,21 +1,19 @@
 // Arrays over memory that exists already.
 
+import { checkDType, checkOptions, cudaError, dtypes, hasCode, invalid } from '@cu/base';
 import type { DType as BufferDType, ContextOptions, DeviceBuffer, ManagedBuffer, PinnedBuffer } from '@cu/context';
 import {
   Allocation,
   type ContextState,
-  checkOptions,
   chosenContext,
   holdKey,
-  invalid,
   isHolder,
   shareOf,
   spanKey,
 } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import { checkNoExtra } from '../arguments.ts';
-import { checkDType, type DType, dtypes } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from '../layout.ts';
 import { Form, NDArray } from '../ndarray.ts';

@@ -1,9 +1,9 @@
 // Host items as arguments of a kernel, so that a new value compiles nothing.
 
-import { encodeHalf, invalid } from '@cu/context/internal';
+import { dtypes, encodeHalf, invalid, isHalf, rangeOf } from '@cu/base';
 import type { ParamType } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { type DType, dtypes, type Item, isHalf, rangeOf } from '../dtype.ts';
+import type { DType, Item } from '../dtype.ts';
 import { isComplex } from '../host/items.ts';
 import { type Element, elementOf, partCount, partType } from './element.ts';
 

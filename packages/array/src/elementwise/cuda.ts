@@ -1,12 +1,11 @@
 // An operation from a CUDA C expression. It is compiled as a device function, which our own kernels call.
 
 import { createHash } from 'node:crypto';
-import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkDType, checkOptions, cudaError, invalid } from '@cu/base';
 import type { ScalarType } from '@cu/kernel';
 import { type AnyValue, callFunction } from '@cu/kernel/internal';
 import { compileSync } from '@cu/module/internal';
-import { checkDType, type DType } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { isPlainObject } from './operand.ts';
 import type { Definition } from './user.ts';
 

@@ -1,10 +1,10 @@
 // NumPy refuses an integer to a negative power. An exponent that is an array is on the device, so a kernel checks it.
 
+import { dtypes } from '@cu/base';
 import { type IntegerType, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../device/addressing.ts';
 import { CheckArgument, foundLate, reportBadValue } from '../device-check.ts';
-import { dtypes } from '../dtype.ts';
 import { fusing } from '../fuse/fusing.ts';
 import { part, sweep } from '../indexing/sweep.ts';
 import { collapse } from '../layout.ts';

@@ -1,14 +1,14 @@
 // The operations whose operands are not simply converted to one dtype.
 
-import { invalid } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
+import type { CudaError } from '@cu/base';
+import { dtypes, invalid, rangeOf } from '@cu/base';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { compareElements, equalElements } from '../device/arithmetic.ts';
 import { pow } from '../device/complex.ts';
 import { type Element, partType, selectElement } from '../device/element.ts';
 import { floatPow, integerPow } from '../device/real.ts';
-import { type DType, dtypes, type Item, rangeOf } from '../dtype.ts';
+import type { DType, Item } from '../dtype.ts';
 import { promote } from './promotion.ts';
 import { computed, fromRow, wrongDTypes } from './row.ts';
 import { isIntegral, rules } from './rules.ts';

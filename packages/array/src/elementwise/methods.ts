@@ -1,9 +1,9 @@
 // The elementwise operations as methods and functions. Their types and their documentation are in signatures.ts.
 
-import { checkOptions, invalid } from '@cu/context/internal';
+import { checkDType, checkOptions, invalid } from '@cu/base';
 import type { FloatType } from '@cu/kernel';
 import { checkNoExtra } from '../arguments.ts';
-import { checkDType, type DType } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import { powerOperator } from './exponent.ts';
 import type { Alike, Plain } from './generic-floats.ts';

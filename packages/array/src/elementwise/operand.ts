@@ -1,9 +1,8 @@
 // What an elementwise operation is given, and the checks of it that plain and fused calls share.
 
+import type { CudaError } from '@cu/base';
+import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { invalid } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import type { DType, Item } from '../dtype.ts';
 import { escaped, isStandIn } from '../fuse/fusing.ts';
 import { isComplex } from '../host/items.ts';

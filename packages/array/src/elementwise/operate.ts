@@ -1,7 +1,7 @@
 // A call of an operation: it is run at once, unless a function is being fused.
 
-import { checkOptions, chosenTimeline } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkOptions, cudaError } from '@cu/base';
+import { chosenTimeline } from '@cu/context/internal';
 import type { DType } from '../dtype.ts';
 import { fusing } from '../fuse/fusing.ts';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../layout.ts';

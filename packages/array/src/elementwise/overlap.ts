@@ -1,7 +1,7 @@
 // Whether arrays have memory in common.
 
+import { dtypes } from '@cu/base';
 import { canSum, type Extent, extentsMeet, holdKey, type Region } from '@cu/context/internal';
-import { dtypes } from '../dtype.ts';
 import { broadcastStrides, mayOverlap, type Shape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 

@@ -1,6 +1,7 @@
 // Which dtype mixed operands give. The rules at run time and the static types read the same tables.
 
-import { type DType, dtypes } from '../dtype.ts';
+import { dtypes } from '@cu/base';
+import type { DType } from '../dtype.ts';
 
 /** Every dtype, before all those that can hold it, with the next that can. As in NumPy, float64 "holds" an int64. */
 const ladder = [

@@ -1,10 +1,10 @@
 // From a row of the table of operations to an operation.
 
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, dtypes, isHalf } from '@cu/base';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type ComplexValue, convertElement, type Element } from '../device/element.ts';
-import { type DType, dtypes, isHalf } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { isWeak } from './promotion.ts';
 import { outcomes, rules } from './rules.ts';
 import { type Argument, cast, type Operation, step, type Term } from './term.ts';

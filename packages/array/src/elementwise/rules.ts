@@ -1,7 +1,8 @@
 // The dtype that an operation computes in, and the dtype of its result.
 
+import { isInteger } from '@cu/base';
 import { partType } from '../device/element.ts';
-import { type DType, isInteger } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { type AsDType, isWeak, type OperandType, type Promoted, promote } from './promotion.ts';
 
 /** The least float that holds each integer. */

@@ -1,11 +1,10 @@
 // The user's own elementwise operations.
 
-import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkDType, checkFlag, checkOptions, cudaError, invalid } from '@cu/base';
 import { type AnyValue, checked, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
 import { checkNoExtra } from '../arguments.ts';
 import { constantElement, dtypeOfElement, type Element, isElement, mapParts, type ValueOf } from '../device/element.ts';
-import { checkDType, type DType } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
 import { type ExpressionOptions, fromCuda } from './cuda.ts';
 import { declared, type Operand, type OutOptions, popOptions } from './operand.ts';

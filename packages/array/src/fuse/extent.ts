@@ -1,6 +1,6 @@
 // Shapes in a fused function, which is traced once for all of them.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 

@@ -1,4 +1,5 @@
-import { checkOptions, chosenTimeline, invalid } from '@cu/context/internal';
+import { checkOptions, invalid } from '@cu/base';
+import { chosenTimeline } from '@cu/context/internal';
 import { itemKeyOf, type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
 import { operator } from '../elementwise/operate.ts';
 import { promote } from '../elementwise/promotion.ts';

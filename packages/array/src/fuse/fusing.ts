@@ -1,7 +1,7 @@
 // Whether a function is being fused. While one is, operations are recorded, and nothing may be launched.
 
-import type { CudaError } from '@cu/driver';
-import { cudaError, singleton } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, singleton } from '@cu/base';
 import type { Recording } from './recording.ts';
 
 /** What records the function that this thread is fusing. */

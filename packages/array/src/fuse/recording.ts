@@ -1,7 +1,7 @@
 // One trace of a fused function: what it computes, what it writes, and which calls it holds for.
 
+import { invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { invalid } from '@cu/context/internal';
 import type { DType } from '../dtype.ts';
 import {
   castForOut,

@@ -1,7 +1,8 @@
 // A recording, for the shapes of one call: a kernel for each shape that it writes or reduces over.
 
+import { dtypes } from '@cu/base';
 import type { Formula } from '../device/formula.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { copyOf, launchFormula } from '../elementwise/engine.ts';
 import { castForOut, checkFits, outsOverlap } from '../elementwise/operand.ts';
 import { clobbers, overlaps } from '../elementwise/overlap.ts';

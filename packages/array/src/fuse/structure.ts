@@ -1,6 +1,6 @@
 // What a fused function returns: an array, or lists and plain objects of them.
 
-import { invalid } from '@cu/context/internal';
+import { invalid } from '@cu/base';
 import { isPlainObject } from '../elementwise/operand.ts';
 
 /** The same structure with each leaf replaced, in order. */

@@ -1,8 +1,8 @@
 // Flat memory on the host: typed arrays, and pinned and managed buffers.
 
-import { hostArrayOf, hostDType } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import { type DType, dtypes, isHalf } from '../dtype.ts';
+import { cudaError, dtypes, hostDType, isHalf } from '@cu/base';
+import { hostArrayOf } from '@cu/context/internal';
+import type { DType } from '../dtype.ts';
 
 /**
  * Throws if `host` could be meant either as values to convert to `dtype` or as its raw elements: 16-bit integers for a

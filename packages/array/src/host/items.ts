@@ -1,9 +1,9 @@
 // Elements on the host: between JavaScript's values, nested or not, and the typed arrays that are copied.
 
 import { constants } from 'node:buffer';
-import { decodeHalf, encodeHalf, invalid, isHolder, newHostArray, show } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import { type Complex, type DType, dtypes, type HostData, type Item, isHalf, isInteger, rangeOf } from '../dtype.ts';
+import { cudaError, decodeHalf, dtypes, encodeHalf, invalid, isHalf, isInteger, rangeOf, show } from '@cu/base';
+import { isHolder, newHostArray } from '@cu/context/internal';
+import type { Complex, DType, HostData, Item } from '../dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from '../layout.ts';
 import { checkFlattenable } from './nesting-limit.ts';
 

@@ -1,17 +1,15 @@
 // Copies of any view to and from the host, and to other devices, in logical order.
 
+import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
 import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
   checkCanWait,
   checkNotCapturing,
-  checkOptions,
   checkSameBackend,
-  checkSignal,
   copy,
   currentTimelineIn,
   Download,
-  invalid,
   matchingHostArray,
   notCapturable,
   pinnedSpanOf,
@@ -21,7 +19,6 @@ import {
   timelineFor,
   Upload,
 } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import type { DType, HostData, Item, PartOf } from '../dtype.ts';
 import { copyElements, copyOf } from '../elementwise/engine.ts';
 import { showShape } from '../layout.ts';

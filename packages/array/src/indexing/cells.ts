@@ -1,10 +1,10 @@
 // Indexing moves elements without looking at them, so its kernels know only a size. Where whole rows move, that is the
 // size of several elements.
 
+import { dtypes } from '@cu/base';
 import type { ConstPointer, Pointer } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { widestAccess } from '../alignment.ts';
-import { dtypes } from '../dtype.ts';
 import { collapse, type Shape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 

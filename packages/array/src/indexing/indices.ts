@@ -1,8 +1,7 @@
 // The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
 
-import { invalid } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError, dtypes, invalid } from '@cu/base';
 import {
   type ConstPointer,
   type IntegerType,
@@ -15,7 +14,6 @@ import {
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { CheckArgument, foundLate, reportBadValue } from '../device-check.ts';
-import { dtypes } from '../dtype.ts';
 import { flatten, type NestedInput, newHostData } from '../host/items.ts';
 import { isNDArray, type NDArray } from '../ndarray.ts';
 import type { Temporaries } from '../temporaries.ts';

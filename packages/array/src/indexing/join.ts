@@ -1,8 +1,7 @@
 // One array of several.
 
+import { checkOptions, cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
 import { checkNoExtra } from '../arguments.ts';
 import type { DType } from '../dtype.ts';
 import { launchFormula } from '../elementwise/engine.ts';

@@ -1,5 +1,5 @@
+import { checkOptions } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkOptions } from '@cu/context/internal';
 import type { DType, IndexDType, Item } from '../dtype.ts';
 import type { NestedInput } from '../host/items.ts';
 import type { NDArray } from '../ndarray.ts';

@@ -1,11 +1,10 @@
 // Stores by index. Of the values for one element NumPy keeps the last, and threads run in any order. So a first kernel
 // has each position bid for its element, and a second stores the value of the highest bidder.
 
-import { dtypeOf } from '@cu/context/internal';
+import { dtypeOf, dtypes } from '@cu/base';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../device/addressing.ts';
-import { dtypes } from '../dtype.ts';
 import { checkUnambiguous } from '../host/flat.ts';
 import { flatten } from '../host/items.ts';
 import { collapse, mayOverlap } from '../layout.ts';

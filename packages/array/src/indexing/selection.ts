@@ -1,8 +1,8 @@
 // Results whose length the device must tell the host.
 
+import { checkSignal, cudaError } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkCanWait, checkSignal } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkCanWait } from '@cu/context/internal';
 import { indexDTypeOf } from '../dtype.ts';
 import { copyElements } from '../elementwise/engine.ts';
 import { type Shape, sameShape, shapeOf, showShape } from '../layout.ts';

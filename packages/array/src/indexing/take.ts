@@ -1,6 +1,6 @@
 // Elements by index.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../device/addressing.ts';

@@ -1,8 +1,7 @@
 // What loading and saving have in common.
 
 import { fileURLToPath } from 'node:url';
-import { invalid } from '@cu/context/internal';
-import { CudaError } from '@cu/driver';
+import { CudaError, invalid } from '@cu/base';
 
 /** Files pass through the host in pieces of at most this size, which is a multiple of every element's. */
 export const chunkBytes = 8 << 20;

@@ -1,7 +1,7 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary as text.
 
-import { show } from '@cu/context/internal';
-import { type DType, dtypes } from '../dtype.ts';
+import { dtypes, show } from '@cu/base';
+import type { DType } from '../dtype.ts';
 import { maxAxes } from '../layout.ts';
 import { tupleOf } from '../print/lines.ts';
 import { invalidFile, type Source } from './source.ts';

@@ -1,9 +1,9 @@
+import { checkDType, checkOptions, checkSignal, cudaError, dtypes, invalid } from '@cu/base';
 import type { WaitOptions } from '@cu/context';
-import { borrow, checkCanWait, checkOptions, checkSignal, chosenTimeline, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { borrow, checkCanWait, chosenTimeline } from '@cu/context/internal';
 import { checkNoExtra } from '../arguments.ts';
 import type { CreateOptions } from '../creation/options.ts';
-import { checkDType, type DType, dtypes } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { contiguousStrides, showShape, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';

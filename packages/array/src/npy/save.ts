@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
+import { checkOptions, checkSignal, invalid, replaceFile } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkCanWait, checkOptions, checkSignal, invalid } from '@cu/context/internal';
-import { replaceFile } from '@cu/driver/internal';
+import { checkCanWait } from '@cu/context/internal';
 import { checkNoExtra } from '../arguments.ts';
 import { isContiguous, type Layout } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';

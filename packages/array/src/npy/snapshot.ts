@@ -1,9 +1,8 @@
 // The values that an array has when `save` is called, which are read long after that.
 
+import { bytesOf, dtypes, hasCode } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { type Allocation, bytesOf, shareOf, type UnfinishedCopy } from '@cu/context/internal';
-import { hasCode } from '@cu/driver/internal';
-import { dtypes } from '../dtype.ts';
+import { type Allocation, shareOf, type UnfinishedCopy } from '@cu/context/internal';
 import { copyOf } from '../elementwise/engine.ts';
 import { broadcastStrides, collapse, extentOf, type Layout, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';

@@ -1,9 +1,8 @@
 // Where `load` gets its bytes: a file or a stream.
 
 import { open } from 'node:fs/promises';
-import { bytesOf, show, unlessAborted } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { bytesOf, cudaError, show, unlessAborted } from '@cu/base';
 import { fileError } from './files.ts';
 
 /** Bytes that are read once, in order. */

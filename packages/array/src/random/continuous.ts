@@ -1,6 +1,6 @@
 // The distributions of floats. The 16-bit ones are drawn as float32, and rounded.
 
-import { decodeHalf, encodeHalf, invalid } from '@cu/context/internal';
+import { decodeHalf, encodeHalf, invalid } from '@cu/base';
 import { type FloatType, select } from '@cu/kernel';
 import { type AnyValue, instruction, scalarTypes } from '@cu/kernel/internal';
 import { regroup } from './philox.ts';

@@ -1,5 +1,6 @@
 // The kernel that fills an array. Each element's value follows from its place in C order, not from the thread that makes it.
 
+import { dtypes } from '@cu/base';
 import {
   blockIdx,
   type ConstPointer,
@@ -17,7 +18,6 @@ import {
 import { type AnyValue, libraryKernel, toWords, valueFrom } from '@cu/kernel/internal';
 import { Addressing } from '../device/addressing.ts';
 import { vectorLength } from '../device/element.ts';
-import { dtypes } from '../dtype.ts';
 import { collapse } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { limitsOf, type Place } from '../place.ts';

@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import { checkOptions, chosenTimeline, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkDType, checkOptions, cudaError, type DTypeKind, dtypes, invalid } from '@cu/base';
+import { chosenTimeline } from '@cu/context/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
 import { checkNoExtra } from '../arguments.ts';
 import type { CreateOptions } from '../creation/options.ts';
-import { checkDType, type DType, dtypes, type Kind } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { cannotFuse, fusing } from '../fuse/fusing.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
@@ -49,7 +49,7 @@ export interface PoissonOptions<D extends DType> extends DrawOptions<D> {
 
 interface Distribution {
   /** The kinds of dtype that it has. */
-  readonly kinds: readonly Kind[];
+  readonly kinds: readonly DTypeKind[];
   /** The options that `sampler` takes, in order. */
   readonly keys: readonly string[];
   sampler(call: string, dtype: DType, ...options: unknown[]): Sampler;
@@ -194,7 +194,7 @@ function unsigned(call: string, what: string, value: unknown, bits: number): big
   throw invalid(call, `a safe integer or a bigint from 0 to 2^${bits} - 1 for ${what}`, value);
 }
 
-function checkKind(call: string, dtype: DType, kinds: readonly Kind[]): void {
+function checkKind(call: string, dtype: DType, kinds: readonly DTypeKind[]): void {
   checkDType(call, dtype);
   if (kinds.includes(dtypes[dtype].kind)) return;
   const possible = Object.keys(dtypes).filter((name) => kinds.includes(dtypes[name as DType].kind));

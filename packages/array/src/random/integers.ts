@@ -1,7 +1,6 @@
-import { invalid } from '@cu/context/internal';
+import { invalid, rangeOf } from '@cu/base';
 import { type IntegerType, loopWhile, select, type Variable, variable } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { rangeOf } from '../dtype.ts';
 import { regroup } from './philox.ts';
 import type { Sampler } from './sampler.ts';
 

@@ -1,6 +1,5 @@
-import { invalid } from '@cu/context/internal';
+import { invalid, rangeOf } from '@cu/base';
 import { breakLoop, constant, type IntegerType, loopWhile, select, type Value, variable, when } from '@cu/kernel';
-import { rangeOf } from '../dtype.ts';
 import { unitOf } from './continuous.ts';
 import { regroup } from './philox.ts';
 import type { Sampler, Source } from './sampler.ts';

@@ -1,8 +1,7 @@
 // The built-in reductions by name: the options that each takes, and what it refuses.
 
-import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import { checkDType, type DType, dtypes, type IndexDType, indexDTypeOf } from '../dtype.ts';
+import { checkDType, checkFlag, checkOptions, cudaError, dtypes, invalid } from '@cu/base';
+import { type DType, type IndexDType, indexDTypeOf } from '../dtype.ts';
 import { Trie } from '../elementwise/trie.ts';
 import { maxAxes, showShape } from '../layout.ts';
 import type { End } from './folds.ts';

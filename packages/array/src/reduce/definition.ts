@@ -1,6 +1,6 @@
 // An accumulator that a user defines, for a reduction or a scan: its types, its checks, and the tracing of its functions.
 
-import { checkFlag, invalid, requireOptions } from '@cu/context/internal';
+import { checkDType, checkFlag, invalid, requireOptions } from '@cu/base';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
 import { checked, libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
 import {
@@ -14,7 +14,7 @@ import {
   type ValueOf,
 } from '../device/element.ts';
 import { scalarArguments } from '../device/scalars.ts';
-import { checkDType, type DType, type Item, type PartOf } from '../dtype.ts';
+import type { DType, Item, PartOf } from '../dtype.ts';
 import { typeOfItem } from '../elementwise/operand.ts';
 import { promote } from '../elementwise/promotion.ts';
 import type { NDArray } from '../ndarray.ts';

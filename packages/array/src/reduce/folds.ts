@@ -1,5 +1,6 @@
 // The accumulators of NumPy's reductions.
 
+import { dtypes, rangeOf } from '@cu/base';
 import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import {
@@ -13,7 +14,7 @@ import {
   subElements,
 } from '../device/arithmetic.ts';
 import { constantElement, type Element, mapParts, partsOf, partType, selectElement } from '../device/element.ts';
-import { type DType, dtypes, type IndexDType, rangeOf } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import type { Fold } from './reducer.ts';
 
 /** Which end of the order is wanted. */

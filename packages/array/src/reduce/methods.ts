@@ -1,5 +1,5 @@
+import { cudaError } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { cudaError } from '@cu/driver/internal';
 import type { FloatType } from '@cu/kernel';
 import type { DType, IndexDType } from '../dtype.ts';
 import type { KeepsFloat, KeepsFloatWith } from '../elementwise/generic-floats.ts';

@@ -1,9 +1,10 @@
 // One launch of a reduction, worked out once for arrays of certain layouts.
 
+import { dtypes } from '@cu/base';
 import { skewOf } from '../alignment.ts';
 import { Addressing, needsWide } from '../device/addressing.ts';
 import type { Formula } from '../device/formula.ts';
-import { type DType, dtypes } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../layout.ts';
 import type { Form, NDArray } from '../ndarray.ts';
 import { allocate, type Place } from '../place.ts';
@@ -147,7 +148,7 @@ export function sameItems(a: readonly object[], b: readonly object[]): boolean {
 }
 
 function tracksOf({ formula, reducers, shape, axes }: Task, operands: Arrays): Track[] {
-  const tracks = operands.map((x) => ({ strides: broadcastStrides(x, shape), bytes: dtypes[x.dtype].bytes }));
+  const tracks: Track[] = operands.map((x) => ({ strides: broadcastStrides(x, shape), bytes: dtypes[x.dtype].bytes }));
   if (formula.usesIndex) tracks.push({ strides: contiguousStrides(shape), bytes: 0 });
   if (reducers.some(({ start }) => start?.usesIndex)) {
     tracks.push({ strides: stridesOver(shape, (axis) => axes.includes(axis)), bytes: 0 });

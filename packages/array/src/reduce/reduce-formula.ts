@@ -1,6 +1,6 @@
 // Runs reductions of a formula's outputs. Every reduction, fused or not, ends here.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import type { Formula } from '../device/formula.ts';
 import { scalarArguments } from '../device/scalars.ts';
 import type { DType, Item } from '../dtype.ts';

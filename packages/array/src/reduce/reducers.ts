@@ -1,10 +1,11 @@
 // NumPy's reductions, each for the dtypes that it is given.
 
+import { dtypes } from '@cu/base';
 import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { mulElements, subElements } from '../device/arithmetic.ts';
 import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../device/element.ts';
-import { type DType, dtypes, type IndexDType } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import { promote } from '../elementwise/promotion.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
 import type { Reducer, Stage } from './reducer.ts';

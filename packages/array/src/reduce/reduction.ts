@@ -1,6 +1,6 @@
 // The user's own reductions.
 
-import { checkOptions } from '@cu/context/internal';
+import { checkOptions } from '@cu/base';
 import { checkNoExtra } from '../arguments.ts';
 import type { DType } from '../dtype.ts';
 import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';

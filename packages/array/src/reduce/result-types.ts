@@ -1,7 +1,8 @@
 // The dtypes that reductions give, and that they compute in. Each rule has its static twin beside it.
 
+import { dtypes, isHalf } from '@cu/base';
 import { partType } from '../device/element.ts';
-import { type DType, dtypes, isHalf } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 
 type Unsigned = 'uint8' | 'uint16' | 'uint32' | 'uint64';
 type Whole = 'bool' | 'int8' | 'int16' | 'int32' | 'int64' | Unsigned;

@@ -1,5 +1,5 @@
+import { checkDType, checkOptions } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkOptions } from '@cu/context/internal';
 import { addElements, mulElements } from '../device/arithmetic.ts';
 import {
   constantElement,
@@ -11,7 +11,7 @@ import {
   partsOf,
   partType,
 } from '../device/element.ts';
-import { checkDType, type DType } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import type { KeepsFloat } from '../elementwise/generic-floats.ts';
 import { promote } from '../elementwise/promotion.ts';
 import type { NDArray } from '../ndarray.ts';

@@ -1,8 +1,8 @@
 // From arrays to a launch of the scan kernel.
 
+import { dtypes } from '@cu/base';
 import { widestAccess } from '../alignment.ts';
 import { Addressing } from '../device/addressing.ts';
-import { dtypes } from '../dtype.ts';
 import { collapse, pick, sizeOf } from '../layout.ts';
 import type { NDArray } from '../ndarray.ts';
 import { limitsOf, type Place } from '../place.ts';

@@ -1,6 +1,6 @@
 // The user's own scans.
 
-import { checkFlag, checkOptions } from '@cu/context/internal';
+import { checkFlag, checkOptions } from '@cu/base';
 import { checkNoExtra } from '../arguments.ts';
 import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../device/element.ts';
 import type { DType } from '../dtype.ts';

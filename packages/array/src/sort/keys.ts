@@ -1,7 +1,7 @@
 // NumPy's order of each dtype, as the order of unsigned integers. Keys are computed wherever they are needed and only
 // elements are moved, so zeros and NaNs keep their bits although they tie.
 
-import { floatFormats } from '@cu/context/internal';
+import { floatFormats } from '@cu/base';
 import { constant, type FloatType, select, type Value } from '@cu/kernel';
 import { type AnyValue, fromWords, scalarTypes, toWords, unsignedOf } from '@cu/kernel/internal';
 import { type Element, isComplexValue } from '../device/element.ts';

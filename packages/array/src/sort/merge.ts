@@ -1,6 +1,7 @@
 // Short rows: a merge sort in shared memory, in one launch. A block takes one row or many.
 // What is sorted are records of a key and an index. No two are equal, so any way to sort them is stable.
 
+import { dtypes } from '@cu/base';
 import {
   barrier,
   blockDim,
@@ -19,7 +20,7 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { loadElement, offsetElements, storeElements } from '../device/element.ts';
-import { type DType, dtypes, type IndexDType } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import { program } from '../program.ts';
 import { input, type Job, keptBy, lengthOf, output } from './job.ts';
 import { flipFor, keyOf, paired, precedes, selectEach } from './keys.ts';

@@ -1,5 +1,6 @@
 // The second kernel of a radix pass. Each tile is put in order in shared memory first, so that its stores are runs.
 
+import { dtypes } from '@cu/base';
 import {
   barrier,
   type Pointer,
@@ -13,7 +14,7 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type Element, loadElement, offsetElements, partType, storeElements } from '../device/element.ts';
-import { type DType, dtypes, type IndexDType } from '../dtype.ts';
+import type { DType, IndexDType } from '../dtype.ts';
 import { input, output } from './job.ts';
 import { blockThreads, passParams, radix, Stripe, tileOf } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';

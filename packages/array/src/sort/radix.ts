@@ -1,7 +1,8 @@
 // Long rows: a radix sort, a byte of the key at a time, from the lowest. A row is cut into tiles. A pass counts the
 // digits of each tile, sums the counts, and scatters the tiles, so no block of these kernels waits for another.
 
-import { type DType, dtypes } from '../dtype.ts';
+import { dtypes } from '@cu/base';
+import type { DType } from '../dtype.ts';
 import type { NDArray } from '../ndarray.ts';
 import { allocate } from '../place.ts';
 import { program } from '../program.ts';

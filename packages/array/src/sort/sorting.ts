@@ -1,5 +1,5 @@
+import { checkFlag, checkOptions, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkFlag, checkOptions, invalid } from '@cu/context/internal';
 import { type DType, type IndexDType, indexDTypeOf } from '../dtype.ts';
 import { copyElements } from '../elementwise/engine.ts';
 import { axisOf, type Shape, showShape } from '../layout.ts';

@@ -1,7 +1,6 @@
+import { checkDType, checkOptions, cudaError, dtypes, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
-import { checkDType, type DType, dtypes } from '../dtype.ts';
+import type { DType } from '../dtype.ts';
 import { copyOf } from '../elementwise/engine.ts';
 import {
   axesOf,

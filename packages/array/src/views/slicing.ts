@@ -1,7 +1,6 @@
 // The layouts of slices and of reshaped arrays.
 
-import { invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError, invalid } from '@cu/base';
 import {
   collapse,
   contiguousStrides,

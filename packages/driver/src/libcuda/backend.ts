@@ -1,6 +1,6 @@
+import { CudaError, cudaError } from '@cu/base';
 import { argumentCheck } from '../arguments.ts';
 import { type Backend, type BackendInternals, internals } from '../backend.ts';
-import { CudaError, cudaError } from '../error.ts';
 import { withoutGpu } from '../explanations.ts';
 import { failureDescriber } from '../failure.ts';
 import { type FunctionName, functions } from '../functions.ts';

@@ -1,11 +1,10 @@
+import { cudaError, nameOfResult, results } from '@cu/base';
 import { acceptorOf, argumentCheck, hasExtent } from '../arguments.ts';
 import { JitOption } from '../constants.ts';
-import { cudaError } from '../error.ts';
 import type { DescribeFailure } from '../failure.ts';
 import { bindingFunctions, type DriverFunction, type FunctionName, functions, inputsOf } from '../functions.ts';
 import type { OpenLibrary } from '../library-loader.ts';
 import { hostAddress } from '../native.ts';
-import { nameOfResult, results } from '../results.ts';
 import { bindPointerList } from './cooperative.ts';
 import { newUpdateInfo, updateRefusal } from './graphs.ts';
 import { bindLaunch, bindLaunchEx, type LaunchNatives } from './launch.ts';

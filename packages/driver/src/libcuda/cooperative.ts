@@ -1,8 +1,8 @@
 // A graph's cooperative kernel takes its arguments only as a list of pointers, and not packed.
 
+import { hasCode } from '@cu/base';
 import type { DriverApi } from '../backend.ts';
 import { CaptureStatus, LaunchAttributeId } from '../constants.ts';
-import { hasCode } from '../error.ts';
 import { hostAddress } from '../native.ts';
 
 /** The `kernelParams` of a launch, if it needs them. */

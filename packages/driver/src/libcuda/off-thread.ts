@@ -2,13 +2,12 @@
 // So calls that may wait go to a Worker, which starts when it is first needed.
 
 import type { Worker } from 'node:worker_threads';
+import { bequeath, CudaError, type CudaErrorCode, inherited } from '@cu/base';
 import type { BackendInternals } from '../backend.ts';
-import { CudaError, type CudaErrorCode } from '../error.ts';
 import type { FunctionName } from '../functions.ts';
 import type { ContextHandle } from '../handles.ts';
 import { startHelper } from '../helper.ts';
 import { overrideVariable } from '../library-paths.ts';
-import { bequeath, inherited } from '../singleton.ts';
 
 /** A call for the Worker to make. */
 export interface OffThreadCall {

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { type CudaError, type CudaErrorCode, cudaError } from '../error.ts';
+import { type CudaError, type CudaErrorCode, cudaError } from '@cu/base';
 import { describeCall } from '../failure.ts';
 import type { DriverFunction } from '../functions.ts';
 import type { LibraryTable } from './library.ts';

@@ -4,7 +4,8 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { inherited, koffi, libc } from '@cu/driver/internal';
+import { inherited } from '@cu/base';
+import { koffi, libc } from '@cu/driver/internal';
 
 const self = new URL(import.meta.url);
 const start = (role) => new Worker(self, { workerData: role, execArgv: [] });

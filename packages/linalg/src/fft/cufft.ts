@@ -1,7 +1,7 @@
 // Transforms on cuFFT. A plan has no work area of its own, so one serves every stream and graph.
 
 import { allocate, sizeOf } from '@cu/array/internal';
-import { cleanUp } from '@cu/context/internal';
+import { cleanUp } from '@cu/base';
 import type { LibraryApi } from '@cu/driver';
 import { type CufftHandle, cufftConstants } from '@cu/driver/internal';
 import { callLibrary } from '../library-call.ts';

@@ -1,9 +1,8 @@
 // From what a user asks for to what is computed, by NumPy's rules.
 
 import type { DType, NDArray } from '@cu/array';
-import { axesOf, axisOf, dtypes, type Shape, shapeOf, showShape, sizeOf } from '@cu/array/internal';
-import { invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { axesOf, axisOf, type Shape, shapeOf, showShape, sizeOf } from '@cu/array/internal';
+import { cudaError, dtypes, invalid } from '@cu/base';
 import { type ComplexDType, halved, type Kind } from './stage.ts';
 
 /** Which direction of a transform is divided by its count of points. With `ortho`, both are, by the square root. */

@@ -5,7 +5,6 @@ import {
   applyFormula,
   conversion,
   declareAccesses,
-  dtypes,
   isContiguous,
   launchFormula,
   mayOverlap,
@@ -16,6 +15,7 @@ import {
   Temporaries,
   viewOf,
 } from '@cu/array/internal';
+import { dtypes } from '@cu/base';
 import { scaled } from './formulas.ts';
 import { makeHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';

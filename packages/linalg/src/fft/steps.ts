@@ -1,7 +1,8 @@
 // Divides a transform over any axes of any view into stages, and chooses the order of the axes in memory for each.
 
 import type { DType } from '@cu/array';
-import { contiguousStrides, dtypes, isContiguous, type Layout, pick, type Shape, sizeOf } from '@cu/array/internal';
+import { contiguousStrides, isContiguous, type Layout, pick, type Shape, sizeOf } from '@cu/array/internal';
+import { dtypes } from '@cu/base';
 import type { Problem } from './problem.ts';
 import type { Kind, Stage } from './stage.ts';
 

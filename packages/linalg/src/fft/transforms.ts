@@ -1,6 +1,7 @@
 import type { DType, NDArray } from '@cu/array';
 import { checkArray, checkOut, type Place, placeOf, produce } from '@cu/array/internal';
-import { checkOptions, thread } from '@cu/context/internal';
+import { checkOptions } from '@cu/base';
+import { thread } from '@cu/context/internal';
 import { chooseLibrary, type Engine, type EngineOptions } from '../engine.ts';
 import { cufftFor } from './cufft.ts';
 import { kernels } from './kernels.ts';

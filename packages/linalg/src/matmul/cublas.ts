@@ -1,7 +1,8 @@
 // Products by cuBLAS. Its matrices are column-major, so it is asked for the transpose of a row-major result.
 
 import type { DType, Shape } from '@cu/array';
-import { dtypes, limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
+import { limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
+import { dtypes } from '@cu/base';
 import type { LibraryApi } from '@cu/driver';
 import { CublasCompute, CublasGemm, type CublasHandle, CublasMath, CublasOp, CudaDataType } from '@cu/driver/internal';
 import { callLibrary } from '../library-call.ts';

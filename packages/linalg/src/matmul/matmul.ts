@@ -4,7 +4,6 @@ import {
   applyFormula,
   castsSameKind,
   checkArray,
-  checkDType,
   checkOut,
   conversion,
   overlaps,
@@ -15,8 +14,7 @@ import {
   viewOf,
   workingType,
 } from '@cu/array/internal';
-import { checkOptions } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkDType, checkOptions, cudaError } from '@cu/base';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
 import { cublasObstacle, isReadableByCublas, multiplyByCublas } from './cublas.ts';
 import { multiplyByKernels } from './kernels.ts';

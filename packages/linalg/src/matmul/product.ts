@@ -2,7 +2,7 @@
 
 import type { NDArray, Shape } from '@cu/array';
 import { broadcastShapes, broadcastStrides, collapse, shapeOf, showShape } from '@cu/array/internal';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 
 /** A stack of matrices in an array. An axis that is broadcast, or has one element, has the stride 0. */
 export interface Matrices {

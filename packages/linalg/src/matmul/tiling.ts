@@ -1,7 +1,8 @@
 // How a product is cut into the work of blocks.
 
 import type { DType } from '@cu/array';
-import { dtypes, sizeOf, workingType } from '@cu/array/internal';
+import { sizeOf, workingType } from '@cu/array/internal';
+import { dtypes } from '@cu/base';
 import type { Product } from './product.ts';
 
 /** The shape of a block's work. */

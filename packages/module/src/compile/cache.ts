@@ -7,7 +7,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
-import { cudaError, environment, homeFolder, replaceFile } from '@cu/driver/internal';
+import { cudaError, environment, homeFolder, replaceFile } from '@cu/base';
 import { attempt } from '../files.ts';
 
 /** Where the cache is, and how large it may grow. */

@@ -1,6 +1,7 @@
 // Which compiler to use, and what to have it build.
 
-import { cudaError, environment, LibraryLoader } from '@cu/driver/internal';
+import { cudaError, environment } from '@cu/base';
+import { LibraryLoader } from '@cu/driver/internal';
 import type { Compiler, CompilerInfo } from './compiler.ts';
 import { Nvcc } from './nvcc.ts';
 import { Nvrtc } from './nvrtc.ts';

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
+import { CudaError, checkSignal, invalid, unlessAborted } from '@cu/base';
 import { Device, type WaitOptions } from '@cu/context';
-import { checkSignal, invalid, unlessAborted } from '@cu/context/internal';
-import { CudaError } from '@cu/driver';
 import { chosenLocator } from '@cu/driver/internal';
 import { pathOf } from '../files.ts';
 import { decode } from '../ptx-text.ts';

@@ -1,5 +1,5 @@
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import type { CompilerInfo } from './compiler.ts';
 import { mainFile, type Sources } from './sources.ts';
 

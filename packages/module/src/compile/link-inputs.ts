@@ -1,8 +1,8 @@
 // A linked module keeps its inputs, and each context links them as it loads. So it too belongs to no device.
 
 import { join } from 'node:path';
+import { cudaError } from '@cu/base';
 import { JitInputType } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
 import { isFile, readCode } from '../files.ts';
 import { checkArchive } from '../images/archive.ts';
 import { type Image, layoutsOf } from '../images/image.ts';

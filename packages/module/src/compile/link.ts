@@ -1,8 +1,9 @@
 // Has the driver link the inputs of a module for one device, with the best image of each that it takes.
 
+import { cudaError } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
 import { JitInputType, type LinkHandle } from '@cu/driver';
-import { cudaError, type DriverApi, internals } from '@cu/driver/internal';
+import { type DriverApi, internals } from '@cu/driver/internal';
 import { Choice, type Offer } from '../images/choice.ts';
 import type { Source } from '../source.ts';
 import type { Archive, LinkInputs } from './link-inputs.ts';

@@ -1,7 +1,7 @@
 // A compiler's time grows much faster than the depth of the branches that it is given, so that ten thousand of them, each
 // inside the last, take it many minutes. Such source is refused before it starts.
 
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import type { SourceText } from './sources.ts';
 
 const maxDepth = 4096;

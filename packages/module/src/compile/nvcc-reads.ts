@@ -2,7 +2,7 @@
 
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, isAbsolute, join, sep } from 'node:path';
-import { environment } from '@cu/driver/internal';
+import { environment } from '@cu/base';
 import { attempt } from '../files.ts';
 import type { Reads } from './compiler.ts';
 

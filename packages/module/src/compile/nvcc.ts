@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
 import { readsOf, reportingFlags, withoutSearchList } from './nvcc-reads.ts';
 import { mainFile } from './sources.ts';

@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { cudaError, koffi, type OpenLibrary, openForGood } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
+import { koffi, type OpenLibrary, openForGood } from '@cu/driver/internal';
 import { isFile } from '../files.ts';
 import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
 import { NvrtcResult, nvrtcFunctions, passedAs } from './nvrtc-functions.ts';

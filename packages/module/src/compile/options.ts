@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
-import { checkOptions, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { checkOptions, cudaError, invalid } from '@cu/base';
 import { pathOf } from '../files.ts';
 
 /** How to compile CUDA C++. */

@@ -3,7 +3,7 @@
 
 import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, posix, resolve, sep } from 'node:path';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { isFile, readCode } from '../files.ts';
 import { decode, normalize } from '../ptx-text.ts';
 import type { Settings } from './options.ts';

@@ -2,7 +2,8 @@
 
 import { realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { environment, searchLibrary } from '@cu/driver/internal';
+import { environment } from '@cu/base';
+import { searchLibrary } from '@cu/driver/internal';
 import { isFile } from '../files.ts';
 import { isToolkitFolder } from './sources.ts';
 

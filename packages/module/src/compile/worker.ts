@@ -1,7 +1,7 @@
 // The code of a compiler's process.
 
 import { tmpdir } from 'node:os';
-import { CudaError, type CudaErrorCode } from '@cu/driver';
+import { CudaError, type CudaErrorCode } from '@cu/base';
 import { koffi } from '@cu/driver/internal';
 import { attempt } from '../files.ts';
 import { build } from './build.ts';

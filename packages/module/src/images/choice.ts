@@ -1,8 +1,8 @@
 // Which of a module's images a device is offered, in what order, and what to say when it takes none.
 
+import type { CudaError } from '@cu/base';
+import { cudaError, hasCode } from '@cu/base';
 import { borrow, type ContextState } from '@cu/context/internal';
-import type { CudaError } from '@cu/driver';
-import { cudaError, hasCode } from '@cu/driver/internal';
 import type { Source } from '../source.ts';
 import { describeImage, type Image } from './image.ts';
 import { versionOf } from './ptx.ts';

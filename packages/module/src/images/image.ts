@@ -1,5 +1,5 @@
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 
 /** The most bytes that a file may have, and that a fatbin's entries may unpack to. */
 export const maxImageBytes = 256 << 20;

@@ -1,5 +1,4 @@
-import { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import { CudaError, cudaError } from '@cu/base';
 import { type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
 import { callDepthOf, kernelSignatures, moduleVariables } from '@cu/ptx/internal';
 import { imageOf, normalize, notPtx } from '../ptx-text.ts';

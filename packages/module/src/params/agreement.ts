@@ -1,7 +1,6 @@
 // Whether C++ types can be those of a kernel's parameters.
 
-import { bytesPerElement, invalid } from '@cu/context/internal';
-import { cudaError } from '@cu/driver/internal';
+import { bytesPerElement, cudaError, invalid } from '@cu/base';
 import type { Layout, Param } from '../images/image.ts';
 import type { Source } from '../source.ts';
 import { baseOf, type CType, cTypeOf, identityOf } from './c-type.ts';

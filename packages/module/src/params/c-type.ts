@@ -1,7 +1,7 @@
 // What a C++ type means for a launch. Declared signatures and demangled names both come here as text.
 
+import { bytesPerElement } from '@cu/base';
 import type { DType } from '@cu/context';
-import { bytesPerElement } from '@cu/context/internal';
 import { spelling } from '../names/spelling.ts';
 
 const isWindows = process.platform === 'win32';

@@ -1,7 +1,7 @@
 // How one number is checked and written.
 
+import { bytesPerElement, encodeHalf } from '@cu/base';
 import type { DType } from '@cu/context';
-import { bytesPerElement, encodeHalf } from '@cu/context/internal';
 
 /** A kind of value. `write` returns false for one that does not fit. */
 export interface Element {

@@ -1,7 +1,8 @@
 // What each parameter takes: by its C++ type where that is known, and else by what its image says.
 
+import { bytesOf, bytesPerElement, dtypeOf, hostDType } from '@cu/base';
 import type { DType } from '@cu/context';
-import { bytesOf, bytesPerElement, dtypeOf, hostDType, type Span, spanKey } from '@cu/context/internal';
+import { type Span, spanKey } from '@cu/context/internal';
 import type { Param } from '../images/image.ts';
 import { describeParam } from './agreement.ts';
 import { type CType, cTypeOf, type Numbers } from './c-type.ts';

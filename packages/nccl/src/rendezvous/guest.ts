@@ -1,7 +1,7 @@
 // The side of every rank but 0.
 
 import { connect, type Socket } from 'node:net';
-import { now } from '@cu/driver/internal';
+import { now } from '@cu/base';
 import type { Deadline } from '../deadline.ts';
 import { badLaunch, type Meeting } from '../launcher.ts';
 import { isId } from '../unique-id.ts';

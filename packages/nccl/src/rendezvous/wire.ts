@@ -1,8 +1,8 @@
 // The rendezvous speaks in lines of JSON. A guest says who it is; rank 0 tells it who is missing, and at last the id.
 
 import type { Socket } from 'node:net';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import type { Meeting } from '../launcher.ts';
 
 /** All that a guest sends. */

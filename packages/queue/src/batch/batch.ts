@@ -1,16 +1,6 @@
+import { checkOptions, checkSignal, cleanUp, invalid } from '@cu/base';
 import type { Context, ContextOptions, DeviceBuffer, WaitOptions } from '@cu/context';
-import {
-  borrow,
-  checkOptions,
-  checkSignal,
-  chosenContext,
-  cleanUp,
-  Holder,
-  invalid,
-  notCapturable,
-  shareOf,
-  thread,
-} from '@cu/context/internal';
+import { borrow, chosenContext, Holder, notCapturable, shareOf, thread } from '@cu/context/internal';
 import type { Kernel } from '@cu/module';
 import { type Geometry, launcherOf, spanOf } from '@cu/module/internal';
 import { Dispatcher } from './dispatcher.ts';

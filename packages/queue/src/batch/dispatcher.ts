@@ -1,9 +1,9 @@
 // When a batch's launches go to the driver. They wait in JavaScript until there are enough for a graph, until they have
 // waited long enough, or until something needs them to have been enqueued.
 
+import { CudaError, cleanUp, nextTurn, now } from '@cu/base';
 import {
   type ContextState,
-  cleanUp,
   currentTimelineIn,
   endLease,
   lease,
@@ -16,8 +16,8 @@ import {
   type UnfinishedCopy,
   withReclaim,
 } from '@cu/context/internal';
-import { CudaError, type StreamHandle } from '@cu/driver';
-import { internals, nextTurn, now } from '@cu/driver/internal';
+import type { StreamHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
 import type { Geometry } from '@cu/module/internal';
 import { Alarm } from '../alarm.ts';
 import { Backlog, maxLaunches } from './backlog.ts';

@@ -1,4 +1,5 @@
-import { type ContextState, cleanUp, type Row, type Timeline } from '@cu/context/internal';
+import { cleanUp } from '@cu/base';
+import type { ContextState, Row, Timeline } from '@cu/context/internal';
 import type { Backend, GraphExecHandle, GraphNodeHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Code } from '@cu/module/internal';

@@ -1,4 +1,4 @@
-import { CudaError } from '@cu/driver';
+import { CudaError } from '@cu/base';
 import { shortName } from '@cu/ptx/internal';
 import type { Site } from './interface.ts';
 

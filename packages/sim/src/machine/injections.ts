@@ -1,5 +1,6 @@
-import type { CudaErrorCode } from '@cu/driver';
-import { type FunctionName, isFatal } from '@cu/driver/internal';
+import type { CudaErrorCode } from '@cu/base';
+import { isFatal } from '@cu/base';
+import type { FunctionName } from '@cu/driver/internal';
 import type { Device } from './device.ts';
 import { Refusal } from './refusal.ts';
 import type { State } from './state.ts';

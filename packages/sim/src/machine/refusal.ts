@@ -1,4 +1,4 @@
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 
 /** Why a call failed. It is no `Error`, because the only stack worth having is the caller's, on another thread. */
 export class Refusal {

@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import { isMainThread } from 'node:worker_threads';
+import { cudaError, nextTurn } from '@cu/base';
 import type { Backend, BackendLibrary } from '@cu/driver';
 import {
   argumentCheck,
   type BackendInternals,
-  cudaError,
   type FunctionName,
   failureDescriber,
   givenFields,
@@ -14,7 +14,6 @@ import {
   libraries,
   libraryFailure,
   mapFields,
-  nextTurn,
   type Param,
   type SharedState,
   type StructLayout,

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads';
-import { cudaError } from '@cu/driver/internal';
+import { cudaError } from '@cu/base';
 import { checkIntervalMs, Lifeline, type ServiceAddress } from './lifeline.ts';
 import { Mailbox } from './mailbox.ts';
 import { ownTask, threadName } from './threads.ts';

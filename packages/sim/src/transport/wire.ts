@@ -1,7 +1,8 @@
 // What is written in a mailbox. Numbers and a launch's arguments go there; what is rare or large is posted on the
 // connection's channel just before. Host arrays go as addresses, and their bytes follow in pieces if the machine asks.
 
-import type { CudaErrorCode, KernelNodeParams } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
+import type { KernelNodeParams } from '@cu/driver';
 import {
   type DriverFunction,
   functions,

@@ -1,12 +1,13 @@
 // The kernel for inputs whose memory runs along another axis than the outputs'. A block reads a square of each along
 // the input's axis into shared memory, and writes the results along the outputs'.
 
+import { dtypes } from '@cu/base';
 import { barrier, blockIdx, type Pointer, range, shared, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide, offsetAt } from '../../device/addressing.ts';
 import { type Element, loadElement, partCount, partType, storeElements } from '../../device/element.ts';
 import type { Formula } from '../../device/formula.ts';
-import { type DType, dtypes } from '../../dtype.ts';
+import type { DType } from '../../dtype.ts';
 import { pick, sizeOf } from '../../layout.ts';
 import { overwritingProgram } from '../../program.ts';
 import { mapKernel, type Offsets, stepping } from './frame.ts';

@@ -1,8 +1,8 @@
 // The order in which a map goes through its operands, and what a kernel for that order is launched with.
 
+import { dtypes } from '@cu/base';
 import { skewOf } from '../../alignment.ts';
 import type { Formula } from '../../device/formula.ts';
-import { dtypes } from '../../dtype.ts';
 import { broadcastStrides, collapse, contiguousStrides, pick, type Shape } from '../../layout.ts';
 import type { NDArray } from '../../ndarray.ts';
 import type { LaunchSize, Program } from '../../program.ts';

@@ -1,4 +1,4 @@
-import { CudaError } from '@cu/driver';
+import { CudaError } from '@cu/base';
 import { Divergence } from '../checks/divergence.ts';
 import { BlockOrder } from '../checks/order.ts';
 import type { Shadow } from '../checks/shadow.ts';

@@ -1,4 +1,4 @@
-import { CudaError } from '@cu/driver';
+import { CudaError } from '@cu/base';
 import { Inspector } from '../checks/inspector.ts';
 import { StallProbe } from '../checks/stall.ts';
 import { describeSite } from '../errors.ts';

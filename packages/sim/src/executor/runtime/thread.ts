@@ -1,4 +1,4 @@
-import { CudaError } from '@cu/driver';
+import { CudaError } from '@cu/base';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import type { LocalDoubts } from '../checks/local-doubts.ts';
 import type { ThreadOrder } from '../checks/order.ts';

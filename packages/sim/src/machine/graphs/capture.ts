@@ -1,4 +1,4 @@
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 import type { Caller, Stream } from '../context.ts';
 import { Refusal, refuse, type ShortName } from '../refusal.ts';
 import type { Work } from '../work/work.ts';

@@ -1,6 +1,6 @@
 // NCCL pairs calls by their order alone: each rank's nth collective, and the nth send and receive between two ranks.
 
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 import type { State } from '../state.ts';
 import { bytesPerNs } from '../work/byte-task.ts';
 import type { Operation } from '../work/operation.ts';

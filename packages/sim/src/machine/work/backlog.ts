@@ -1,4 +1,4 @@
-import { isFatal } from '@cu/driver/internal';
+import { isFatal } from '@cu/base';
 import type { Stuck } from '../../executor/interface.ts';
 import { Races } from '../races/races.ts';
 import { Suspects } from '../races/suspects.ts';

@@ -1,4 +1,4 @@
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 import { Refusal } from '../refusal.ts';
 import { knows, type Order, type Point } from './order.ts';
 

@@ -1,4 +1,4 @@
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 import type { Execution } from '../../executor/interface.ts';
 import type { Party } from '../races/party.ts';
 import type { Activity } from './activity.ts';

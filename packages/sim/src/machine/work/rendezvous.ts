@@ -1,6 +1,6 @@
 // A collective waits for other streams, and unlike all else, for work that may be queued later than itself, or never.
 
-import type { CudaErrorCode } from '@cu/driver';
+import type { CudaErrorCode } from '@cu/base';
 import { type Operation, runnable } from './operation.ts';
 
 /** What the scheduler needs of an operation that waits for other ranks. */

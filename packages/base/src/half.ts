@@ -1,6 +1,6 @@
 // The 16-bit floats, which the host holds as their bits because Node 20 has no typed array of them.
 
-import { floatFormats } from './float-formats.ts';
+import { floatFormats } from './dtype.ts';
 
 type Half = 'float16' | 'bfloat16';
 

@@ -1,7 +1,7 @@
 // Gets a signal that it has a listener for, in the middle of replacing a file.
 
 import { once } from 'node:events';
-import { replaceFile } from '@cu/driver/internal';
+import { replaceFile } from '@cu/base';
 
 const signalled = once(process, 'SIGTERM');
 // Waiting for a signal does not keep a process alive.

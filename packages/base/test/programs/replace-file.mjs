@@ -1,6 +1,6 @@
 // Replaces a file with some copies of "new ", as another user if one is given, and prints the code of any error.
 
-import { replaceFile } from '@cu/driver/internal';
+import { replaceFile } from '@cu/base';
 
 const [path, count, how, user] = process.argv.slice(2);
 const bytes = Buffer.from('new '.repeat(Number(count)));

@@ -1,4 +1,4 @@
-import { CudaError as BuiltCudaError } from '@cu/driver';
+import { CudaError as BuiltCudaError } from '@cu/base';
 import { expect, test } from 'vitest';
 import { CudaError, cudaError, hasCode } from './error.ts';
 

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import type { CudaError } from '@cu/driver';
-import { cudaError } from '@cu/driver/internal';
+import type { CudaError } from './error.ts';
+import { cudaError } from './error.ts';
 
 /** A value that a user gave, short enough for a message. */
 export function show(value: unknown): string {
@@ -40,22 +40,8 @@ export function checkFlag(call: string, key: string, value: unknown): asserts va
   if (typeof value !== 'boolean') throw invalid(call, `true or false for "${key}"`, value);
 }
 
-const factories: Readonly<Record<string, string>> = {
-  Device: 'Device.get(ordinal) or Device.all()',
-  Context: 'device.primaryContext() or device.createContext()',
-  DeviceBuffer: 'DeviceBuffer.alloc(length, dtype) or DeviceBuffer.from(typedArray)',
-  PinnedBuffer: 'PinnedBuffer.alloc(length, dtype)',
-  PitchedBuffer: 'PitchedBuffer.alloc(shape, dtype) or PitchedBuffer.from(typedArray, shape)',
-  CudaArray: 'CudaArray.alloc(shape, dtype) or CudaArray.from(typedArray, shape)',
-  ManagedBuffer: 'ManagedBuffer.alloc(length, dtype)',
-  NDArray: 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)',
-  Communicator: 'Communicator.forDevices(), Communicator.join(id, { rank, size }) or Communicator.fromEnvironment()',
-  Graph: 'Graph.capture(fn)',
-  Kernel: 'module.kernel(name)',
-  Module: 'Module.fromFile(path) or Module.fromPtx(text)',
-};
-
-/** The error for `new` on a class whose objects come from elsewhere. */
-export function notConstructible(type: string): CudaError {
-  return cudaError('CU_INVALID_ARGUMENT', `A ${type} is not made with \`new\`.`, `Use ${factories[type]}.`);
+/** The value that `name` has in `table`. If it has none, the error lists the names, for the option `key` if any. */
+export function named(call: string, table: Readonly<Record<string, number>>, name: unknown, key?: string): number {
+  if (typeof name === 'string' && Object.hasOwn(table, name)) return table[name] as number;
+  throw invalid(call, `one of ${Object.keys(table).join(', ')}${key ? ` for "${key}"` : ''}`, name);
 }

@@ -1,5 +1,4 @@
-import { CudaError } from '@cu/driver';
-import { hasCode } from '@cu/driver/internal';
+import { CudaError, hasCode } from './error.ts';
 
 /** Whether an error only says that there is nothing left to clean up. */
 function isMoot(error: unknown): boolean {

@@ -1,5 +1,7 @@
-import type { LibraryErrorCode } from './libraries/tables.ts';
 import type { DriverErrorCode } from './results.ts';
+
+/** Most of NVIDIA's libraries name their errors as cuBLAS does. */
+type LibraryErrorCode = `${string}_STATUS_${string}` | `CUFFT_${string}` | `nccl${string}`;
 
 /** NVIDIA's name for an error (`CUDA_ERROR_INVALID_HANDLE`, `ncclRemoteError`), or one of ours (`CU_WRONG_CONTEXT`). */
 export type CudaErrorCode = DriverErrorCode | LibraryErrorCode | `CU_${string}`;

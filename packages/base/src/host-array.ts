@@ -1,21 +1,9 @@
-import { constants } from 'node:buffer';
-import { encodeHalf } from './half.ts';
-import { invalid } from './invalid.ts';
+// Typed arrays, by the dtypes that they hold.
 
-const arrayTypes = {
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int16: Int16Array,
-  uint16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  int64: BigInt64Array,
-  uint64: BigUint64Array,
-  float16: Uint16Array,
-  bfloat16: Uint16Array,
-  float32: Float32Array,
-  float64: Float64Array,
-};
+import { constants } from 'node:buffer';
+import { invalid } from './checks.ts';
+import { bufferDTypes, bytesPerElement, checkBufferDType, type BufferDType as DType, dtypes, isHalf } from './dtype.ts';
+import { encodeHalf } from './half.ts';
 
 interface HostArrays<B extends ArrayBufferLike = ArrayBufferLike> {
   int8: Int8Array<B>;
@@ -32,9 +20,6 @@ interface HostArrays<B extends ArrayBufferLike = ArrayBufferLike> {
   float64: Float64Array<B>;
 }
 
-/** The type of a buffer's elements, by NumPy's name. The host holds `float16` and `bfloat16` as bits, in a `Uint16Array`. */
-export type DType = keyof HostArrays;
-
 /** The typed array that holds elements of type `D` on the host. */
 export type HostArray<D extends DType = DType, B extends ArrayBufferLike = ArrayBufferLike> = HostArrays<B>[D];
 
@@ -47,13 +32,13 @@ type ArrayType<D extends DType> = new (buffer: ArrayBufferLike, byteOffset: numb
 
 // By name, so that arrays of other realms are recognised too.
 const dtypesByClass = new Map<string, string>([
-  ...Object.entries(arrayTypes).map(([dtype, { name }]) => [name, hostDType(dtype as DType)] as const),
+  ...bufferDTypes.map((dtype) => [dtypes[dtype].array.name, hostDType(dtype)] as const),
   [Uint8ClampedArray.name, 'uint8'],
 ]);
 
 /** The element type of the typed array that holds `dtype`. */
 export function hostDType(dtype: DType): DType {
-  return dtype === 'float16' || dtype === 'bfloat16' ? 'uint16' : dtype;
+  return isHalf(dtype) ? 'uint16' : dtype;
 }
 
 /** The element type of `value`, if it is a typed array. */
@@ -62,21 +47,9 @@ export function dtypeOf(value: unknown): DType | undefined {
   return dtypesByClass.get((value as HostArray)[Symbol.toStringTag]) as DType | undefined;
 }
 
-/** The size of one element. */
-export function bytesPerElement(dtype: DType): number {
-  return arrayTypes[dtype].BYTES_PER_ELEMENT;
-}
-
-/** Throws unless `dtype` is one. */
-export function checkDType(call: string, dtype: DType): void {
-  if (typeof dtype !== 'string' || !Object.hasOwn(arrayTypes, dtype)) {
-    throw invalid(call, `an element type (${Object.keys(arrayTypes).join(', ')})`, dtype);
-  }
-}
-
 /** The size of `length` elements, after checking both arguments. */
 export function byteLengthOf(call: string, length: number, dtype: DType): number {
-  checkDType(call, dtype);
+  checkBufferDType(call, dtype);
   const byteLength = Number.isInteger(length) ? length * bytesPerElement(dtype) : Number.NaN;
   if (!Number.isSafeInteger(byteLength) || length < 0) throw invalid(call, 'a whole number of elements', length);
   return byteLength;
@@ -89,7 +62,7 @@ export function viewAs<D extends DType>(
   byteOffset: number,
   length: number,
 ): HostArray<D> {
-  return new (arrayTypes[dtype] as unknown as ArrayType<D>)(memory, byteOffset, length);
+  return new (dtypes[dtype].array as unknown as ArrayType<D>)(memory, byteOffset, length);
 }
 
 /** The bytes of a typed array, not copied. */
@@ -99,7 +72,7 @@ export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Ui
 
 /** One element's bytes. A float is rounded; a value that the type cannot hold is refused. */
 export function encodeElement(call: string, dtype: DType, value: number | bigint): Uint8Array {
-  if (dtype === 'float16' || dtype === 'bfloat16') {
+  if (isHalf(dtype)) {
     const bits = typeof value === 'number' ? encodeHalf(dtype, value) : undefined;
     if (bits === undefined) throw invalid(call, `a value that ${dtype} can hold`, value);
     return bytesOf(Uint16Array.of(bits));

@@ -1,4 +1,4 @@
-import { invalid } from './invalid.ts';
+import { invalid } from './checks.ts';
 
 const listeners = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
 

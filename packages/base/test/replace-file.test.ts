@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { replaceFile } from '@cu/driver/internal';
+import { replaceFile } from '@cu/base';
 import { describe, expect, onTestFinished, test } from 'vitest';
 
 const program = fileURLToPath(new URL('programs/replace-file.mjs', import.meta.url));

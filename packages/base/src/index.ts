@@ -1,0 +1,40 @@
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { BoundedCache } from './bounded-cache.ts';
+export { checkFlag, checkOptions, invalid, named, requireOptions, show } from './checks.ts';
+export { cleanUp, unlessRefused } from './clean-up.ts';
+export { nextTurn, now, pause } from './clock.ts';
+export {
+  type BufferDType,
+  bufferDTypes,
+  bytesPerElement,
+  checkBufferDType,
+  checkDType,
+  type DType,
+  type DTypeKind,
+  dtypes,
+  floatFormats,
+  isHalf,
+  isInteger,
+  rangeOf,
+} from './dtype.ts';
+export { environment, homeFolder } from './environment.ts';
+export { CudaError, type CudaErrorCode, cudaError, hasCode, isFatal } from './error.ts';
+export { formatBytes } from './format-bytes.ts';
+export { decodeHalf, encodeHalf } from './half.ts';
+export {
+  byteLengthOf,
+  bytesOf,
+  checkHostLength,
+  type DTypeOf,
+  dtypeOf,
+  encodeElement,
+  type HostArray,
+  hostDType,
+  viewAs,
+} from './host-array.ts';
+export { replaceFile } from './replace-file.ts';
+export { type DriverErrorCode, nameOfResult, results } from './results.ts';
+export { checkSignal, onAbort, unlessAborted } from './signal.ts';
+export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
+export { warn, warnDirectly } from './warnings.ts';
