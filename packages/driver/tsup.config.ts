@@ -1,3 +1,3 @@
 import { bundle } from '../../tooling/tsup/index.ts';
 
-export default bundle('index', 'internal', 'off-thread-worker', 'copy-worker');
+export default bundle('index', 'internal', 'off-thread-worker', 'host-memory/copy-worker');

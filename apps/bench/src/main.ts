@@ -11,11 +11,11 @@ import { Device } from '@cu/context';
 import { backend } from '@cu/driver';
 import { arrayFigures, arrayWorkload } from './arrays/figures.ts';
 import { arrayTable } from './arrays/table.ts';
-import { type Contender, workload } from './figures.ts';
+import { type Contender, workload } from './common/figures.ts';
+import { type Results, table } from './common/table.ts';
 import { linalgFigures, linalgWorkload } from './linalg/figures.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
-import { type Results, table } from './table.ts';
 
 /** The benchmarks of one table. A contender prints its samples as JSON. */
 interface Suite {

@@ -5,8 +5,8 @@ import { readFileSync } from 'node:fs';
 import { Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { CudaError } from '@cu/driver';
 import { Module } from '@cu/module';
-import { type Samples, workload } from './figures.ts';
-import { measure } from './measure.ts';
+import { type Samples, workload } from './common/figures.ts';
+import { measure } from './common/measure.ts';
 
 const { launches, copyBytes, samples } = workload;
 const threads = 256;

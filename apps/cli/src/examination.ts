@@ -2,8 +2,9 @@
 
 import { cudaError } from '@cu/base';
 import { Device, DeviceBuffer } from '@cu/context';
-import { type BackendLibrary, backend, CudaError } from '@cu/driver';
-import { internals, LibraryLoader } from '@cu/driver/internal';
+import { backend, CudaError } from '@cu/driver';
+import { internals, type LibraryDescriptor, LibraryLoader, ncclLibrary } from '@cu/driver/internal';
+import { cublasLibrary, cufftLibrary } from '@cu/linalg/internal';
 import { Module } from '@cu/module';
 import { type CompilerInfo, chosenCache, installAdvice, isExposed, surveyCompilers } from '@cu/module/internal';
 
@@ -35,12 +36,12 @@ export interface Report {
   readonly problems: readonly Problem[];
 }
 
-/** What the lack of each library means. */
-const withoutLibrary: Record<BackendLibrary, string> = {
-  cublas: 'Matrix products will use slower kernels.',
-  cufft: 'FFTs will use slower kernels.',
-  nccl: '@cu/nccl will not work.',
-};
+/** Each library that a package can use, and what the lack of it means. */
+const optionalLibraries = [
+  [cublasLibrary, 'Matrix products will use slower kernels.'],
+  [cufftLibrary, 'FFTs will use slower kernels.'],
+  [ncclLibrary, '@cu/nccl will not work.'],
+] as const;
 const oldestDriver = 12000;
 const threadCount = 32;
 
@@ -83,11 +84,13 @@ export function examine(): Report {
   }));
   const driver = devices.length > 0 ? attempt('error', describeDriver) : undefined;
 
-  const pathOf = (name: 'cuda' | 'nvrtc' | BackendLibrary) => new LibraryLoader(name).next()?.path ?? null;
+  const pathOf = (library: 'cuda' | 'nvrtc' | LibraryDescriptor) => new LibraryLoader(library).next()?.path ?? null;
   const libraries: Record<string, string | null> = { cuda: pathOf('cuda'), nvrtc: pathOf('nvrtc') };
-  for (const name of Object.keys(withoutLibrary) as BackendLibrary[]) {
+  for (const [library, ifMissing] of optionalLibraries) {
     // Whether a copy is of use depends on the driver.
-    libraries[name] = driver ? (attempt('note', () => findLibrary(name)) ?? null) : pathOf(name);
+    libraries[library.name] = driver
+      ? (attempt('note', () => findLibrary(library, ifMissing)) ?? null)
+      : pathOf(library);
   }
 
   const survey = surveyCompilers();
@@ -125,11 +128,11 @@ function describeDriver(): Report['driver'] {
   );
 }
 
-function findLibrary(name: BackendLibrary): string {
+function findLibrary(library: LibraryDescriptor, ifMissing: string): string {
   const { description, libraryAccount } = backend()[internals];
-  const { path, whyNot } = libraryAccount(name);
+  const { path, whyNot } = libraryAccount(library);
   if (whyNot.length === 0) return path ?? `part of ${description}`;
-  throw cudaError('CU_NO_LIBRARY', ...whyNot, withoutLibrary[name]);
+  throw cudaError('CU_NO_LIBRARY', ...whyNot, ifMissing);
 }
 
 function runKernel(device: Device): true {

@@ -4,16 +4,16 @@ import { Worker } from 'node:worker_threads';
 import { Device } from '@cu/context';
 import { backend, CudaError, setBackend } from '@cu/driver';
 import { type Simulator, simulator } from '@cu/sim';
-import { Audit } from './audit.ts';
-import { Dice } from './dice.ts';
-import { fail } from './fail.ts';
-import { gpuGauge, simulatorGauge } from './gauges.ts';
+import { Audit } from './audit/audit.ts';
+import { gpuGauge, simulatorGauge } from './audit/gauges.ts';
+import { Dice } from './common/dice.ts';
+import { fail } from './common/fail.ts';
+import { departures, excuses, type Hazards } from './common/protocol.ts';
+import { Seat } from './common/seat.ts';
+import { Tally } from './common/tally.ts';
 import { moves } from './moves/table.ts';
 import { readOptions } from './options.ts';
-import { departures, excuses, type Hazards } from './protocol.ts';
-import { Round, type Table } from './round.ts';
-import { Seat } from './seat.ts';
-import { Tally } from './tally.ts';
+import { Round, type Table } from './rounds/round.ts';
 
 const { seconds, seed, workers, patience } = readOptions();
 

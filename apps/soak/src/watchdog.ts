@@ -2,7 +2,7 @@
 
 import { writeSync } from 'node:fs';
 import { workerData } from 'node:worker_threads';
-import { Seat } from './seat.ts';
+import { Seat } from './common/seat.ts';
 
 const { memories, patience } = workerData as { memories: SharedArrayBuffer[]; patience: number };
 const watched = memories.map((memory) => ({ seat: new Seat(memory), beats: 0, silentSeconds: 0 }));

@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { type MessagePort, parentPort, threadId, workerData } from 'node:worker_threads';
 import { Device } from '@cu/context';
-import { fail } from './fail.ts';
+import { fail } from './common/fail.ts';
+import { departures, type Parcel, partingWords, type ToWorker } from './common/protocol.ts';
 import { adopt } from './moves/ownership.ts';
 import { moves, randomMove } from './moves/table.ts';
-import { Player } from './player.ts';
-import { departures, type Parcel, partingWords, type ToWorker } from './protocol.ts';
+import { Player } from './player/player.ts';
 
 const port = parentPort as MessagePort;
 const player = new Player(workerData);

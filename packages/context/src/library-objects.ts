@@ -1,11 +1,12 @@
 // What NVIDIA's libraries make in a context. Each is a row of the ledger, so that any thread can destroy it.
 
 import type { Backend } from '@cu/driver';
+import { destroyLibraryHandle, type ReleaseSpec } from '@cu/driver/internal';
 
 const destroyers = {
-  'cuBLAS handle': (cu, handle) => cu.library('cublas')?.cublasDestroy(handle),
-  'cuFFT plan': (cu, plan) => cu.library('cufft')?.cufftDestroy(plan),
-} satisfies Record<string, (cu: Backend, handle: never) => void>;
+  'cuBLAS handle': { library: 'cublas', function: 'cublasDestroy', symbol: 'cublasDestroy_v2', handleType: 'handle' },
+  'cuFFT plan': { library: 'cufft', function: 'cufftDestroy', symbol: 'cufftDestroy', handleType: 'int' },
+} satisfies Record<string, ReleaseSpec>;
 
 /** What a library's object is. */
 export type LibraryObjectKind = keyof typeof destroyers;
@@ -19,5 +20,5 @@ export function libraryObjectKey(kind: LibraryObjectKind): number {
 
 /** Has its library destroy an object. Its context must be current, and no work may be using it. */
 export function destroyLibraryObject(cu: Backend, handle: number, key: number): void {
-  destroyers[kinds[key] as LibraryObjectKind](cu, handle as never);
+  destroyLibraryHandle(cu, destroyers[kinds[key] as LibraryObjectKind], handle);
 }

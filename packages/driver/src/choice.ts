@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { bequeath, cudaError, inherited, singleton } from '@cu/base';
-import { type Backend, type BackendLocator, internals } from './backend.ts';
+import { type Backend, type BackendLocator, internals } from './backend/backend.ts';
+import { createSharedState, type SharedState } from './backend/shared-state.ts';
 import { openLibcuda } from './libcuda/backend.ts';
-import { createSharedState, type SharedState } from './shared-state.ts';
 
 const choice = singleton<{ chosen?: Backend; libcuda?: Backend }>('backend', () => ({}));
 

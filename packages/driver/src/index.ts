@@ -1,6 +1,4 @@
 export { CudaError, type CudaErrorCode } from '@cu/base';
-export type { Backend } from './backend.ts';
-export { backend, libcuda, setBackend } from './choice.ts';
 export {
   AddressMode,
   ArrayFlag,
@@ -28,7 +26,7 @@ export {
   ResourceType,
   StreamFlag,
   TextureFlag,
-} from './constants.ts';
+} from './api/constants.ts';
 export type {
   ArrayHandle,
   ContextHandle,
@@ -45,7 +43,9 @@ export type {
   StreamHandle,
   SurfaceHandle,
   TextureHandle,
-} from './handles.ts';
-export type { KernelNodeParams } from './kernel-node.ts';
-export type { LaunchAttribute, LaunchConfig } from './launch-config.ts';
-export type { BackendLibrary, LibraryApi } from './libraries/tables.ts';
+} from './api/handles.ts';
+export type { KernelNodeParams } from './api/kernel-node.ts';
+export type { LaunchAttribute, LaunchConfig } from './api/launch-config.ts';
+export type { Backend, LibraryApi } from './backend/backend.ts';
+export { backend, libcuda, setBackend } from './choice.ts';
+export type { BackendLibrary } from './libraries/descriptor.ts';

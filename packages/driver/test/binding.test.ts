@@ -1,7 +1,7 @@
 import { type Backend, libcuda } from '@cu/driver';
 import { codeOf, errorOf } from '@cu/testing';
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { openForGood } from '../src/native.ts';
+import { openForGood } from '../src/native/koffi.ts';
 import { buildFake, missingForFakes } from './fakes/build.ts';
 import { describeUnless } from './tools.ts';
 

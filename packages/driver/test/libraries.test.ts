@@ -3,11 +3,14 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { findLibrary } from '../src/libcuda/libraries.ts';
-import { tableOf } from '../src/libraries/failure.ts';
+import { findLibrary as find } from '../src/libcuda/libraries.ts';
+import { descriptorOf } from '../src/libraries/descriptor.ts';
+import '../../linalg/src/internal.ts';
 import { ncclConfig } from '../src/libraries/nccl.ts';
 import { emptyFolder, missingForFakes } from './fakes/build.ts';
 import { compiler, describeUnless } from './tools.ts';
+
+const findLibrary = (name, ...rest) => find(descriptorOf(name), ...rest);
 
 function build(folder, file, source, ...flags) {
   const args = ['-shared', '-fPIC', '-w', '-o', join(folder, file), '-xc', '-', `-L${folder}`, ...flags];
@@ -16,7 +19,7 @@ function build(folder, file, source, ...flags) {
 
 /** A folder with a copy of a library. The functions that `source` leaves out succeed, but for `without`. */
 function copyOf(library, source, { without = '', folder = emptyFolder(), flags = [] } = {}) {
-  const rest = Object.values(tableOf(library).functions)
+  const rest = Object.values(descriptorOf(library).functions)
     .filter(({ symbol }) => symbol !== without && !source.includes(`${symbol}(`))
     .map(({ symbol }) => `int ${symbol}() { return 0; }`);
   build(folder, `lib${library}.so.99`, [source, ...rest].join('\n'), ...flags);

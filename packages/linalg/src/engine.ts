@@ -4,7 +4,7 @@ import { limitsOf, type Place } from '@cu/array/internal';
 import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { Backend, LibraryApi } from '@cu/driver';
-import { internals } from '@cu/driver/internal';
+import { internals, type LibraryDescriptor } from '@cu/driver/internal';
 
 /** What does the work: cuBLAS or cuFFT, or this package's own kernels. */
 export type Engine = 'library' | 'kernels';
@@ -14,8 +14,6 @@ export interface EngineOptions extends StreamOptions {
   /** Insists on one. By default it is the library, if the backend has that and it can do the work. */
   readonly engine?: Engine;
 }
-
-type LibraryName = 'cublas' | 'cufft';
 
 let last: Engine | undefined;
 
@@ -28,7 +26,7 @@ export function lastEngine(): Engine | undefined {
  * Chooses a call's engine, and notes it for `lastEngine`. Returns the library's functions, or `null` for our kernels.
  * `obstacle` is a sentence on why the library cannot do this work, if it cannot.
  */
-export function chooseLibrary<N extends LibraryName>(
+export function chooseLibrary<N extends LibraryDescriptor>(
   call: string,
   place: Place,
   name: N,
@@ -47,7 +45,7 @@ export function chooseLibrary<N extends LibraryName>(
 }
 
 /** Where old and new devices are mixed, the copy that was found may run only on the new ones. */
-function deviceObstacle(place: Place, name: LibraryName): string | undefined {
+function deviceObstacle(place: Place, name: LibraryDescriptor): string | undefined {
   const { path, minArchitecture } = place.context.cu[internals].libraryAccount(name);
   if (minArchitecture === undefined || limitsOf(place).architecture >= minArchitecture) return undefined;
   return `${path} needs sm_${minArchitecture} or later, and the device is sm_${limitsOf(place).architecture}. CUDA 12's library runs on it.`;
@@ -59,7 +57,7 @@ function unable(call: string, obstacle: string) {
   return cudaError('CU_INVALID_ARGUMENT', `${call} cannot use { engine: 'library' } here.`, obstacle, remedy);
 }
 
-function missing(call: string, cu: Backend, name: LibraryName) {
+function missing(call: string, cu: Backend, name: LibraryDescriptor) {
   const { whyNot } = cu[internals].libraryAccount(name);
   return cudaError('CU_NO_LIBRARY', `${call} was given { engine: 'library' }, and has no library.`, ...whyNot, remedy);
 }

@@ -12,7 +12,7 @@ import {
   type Spoiler,
   spoil,
 } from '@cu/context/internal';
-import { type CommHandle, codeOfStatus, NcclState, ncclConfig, tableOf } from '@cu/driver/internal';
+import { type CommHandle, codeOfStatus, descriptorOf, NcclState, ncclConfig } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
 import type { Nccl } from './library.ts';
 import { Pulse } from './pulse.ts';
@@ -230,7 +230,7 @@ export class Rank extends Resource implements Spoiler {
       );
     }
     const code = codeOfStatus('nccl', cause);
-    const [, meaning] = tableOf('nccl').statuses[code] ?? [];
+    const [, meaning] = descriptorOf('nccl').statuses[code] ?? [];
     const what = `${this.#hasJoined ? 'has failed' : 'could not join, and failed'} with ${code}${meaning ? `: ${meaning}` : ''}`;
     const detail = this.nccl.ncclGetLastError(null) || 'NCCL_DEBUG=WARN shows more.';
     return cudaError('CU_NCCL_FAILED', `${this.describe()} ${what}.`, detail, aftermath);

@@ -52,7 +52,9 @@ function job(size, options = {}) {
 test('the simulator has NCCL, and says that it lacks the other libraries', () => {
   const { cu } = devices(1);
   expect([cu.library('cublas'), cu.library('cufft')]).toEqual([null, null]);
-  expect(cu[internals].libraryAccount('cufft').whyNot).toEqual(['The simulator has no cuFFT.']);
+  expect(cu[internals].libraryAccount({ name: 'cufft', title: 'cuFFT', functions: {} }).whyNot).toEqual([
+    'The simulator has no cuFFT.',
+  ]);
   expect(answer(() => cu.library('toString'))).toBe('CU_INVALID_ARGUMENT');
 });
 

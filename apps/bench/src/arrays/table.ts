@@ -1,5 +1,5 @@
-import type { Contender } from '../figures.ts';
-import { markdown, median, missed, type Results } from '../table.ts';
+import type { Contender } from '../common/figures.ts';
+import { markdown, median, missed, type Results } from '../common/table.ts';
 import type { ArrayFigure } from './figures.ts';
 
 function format(microseconds: number | undefined): string {

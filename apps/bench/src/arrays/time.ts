@@ -1,5 +1,5 @@
 import type { Context } from '@cu/context';
-import { measure } from '../measure.ts';
+import { measure } from '../common/measure.ts';
 
 /** The microseconds of each of `count` calls, with a result that is dropped at once, and one wait at the end. */
 export function timeCalls(

@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
-import { markdown, median } from '../table.ts';
+import { markdown, median } from '../common/table.ts';
 import type { KernelFigures } from './measure.ts';
 
 const MAX_SHADOW_RATIO = 6;

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { Device } from '@cu/context';
 import { setBackend } from '@cu/driver';
 import { simulator } from '@cu/sim';
-import { median } from '../table.ts';
+import { median } from '../common/table.ts';
 import { kernelPath, workloads } from './workloads.ts';
 
 /** The medians of a workload's samples, and the most memory that its process had. */

@@ -1,4 +1,4 @@
-import type { Contender } from '../figures.ts';
+import type { Contender } from '../common/figures.ts';
 
 /** A way to run many small kernels. It is sampled in microseconds a launch, and shown as a rate. */
 export interface Rate {

@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { CudaEvent, Device, DeviceBuffer, Graph, Stream } from '@cu/context';
 import { Module } from '@cu/module';
 import { Batch } from '@cu/queue';
-import { measure } from '../measure.ts';
+import { measure } from '../common/measure.ts';
 import { type RateSamples, smallWorkload } from './figures.ts';
 import type { Job } from './worker.ts';
 

@@ -1,5 +1,5 @@
-import type { Contender } from '../figures.ts';
-import { markdown, median, missed, type Results } from '../table.ts';
+import type { Contender } from '../common/figures.ts';
+import { markdown, median, missed, type Results } from '../common/table.ts';
 import { type Rate, rates } from './figures.ts';
 
 /** The rates of small launches as a Markdown table, from each one's median time. */

@@ -1,9 +1,9 @@
 // Moves on arrays, whose operations order themselves on any streams.
 
 import * as cu from '@cu/array';
-import { after, type Pattern, paint, randomPattern, randomStep, valueAt, verify } from '../pattern.ts';
-import type { Move } from '../player.ts';
-import { isReadable, isWritable } from '../stock.ts';
+import { after, type Pattern, paint, randomPattern, randomStep, valueAt, verify } from '../common/pattern.ts';
+import type { Move } from '../player/player.ts';
+import { isReadable, isWritable } from '../player/stock.ts';
 
 /** The moves. */
 export const arrayMoves = {

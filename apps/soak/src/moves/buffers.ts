@@ -1,9 +1,9 @@
 // Moves on device and pinned memory.
 
 import { DeviceBuffer, PinnedBuffer } from '@cu/context';
-import { after, type Pattern, paint, randomPattern, randomStep, valueAt, verify } from '../pattern.ts';
-import type { Move, Player } from '../player.ts';
-import { type Item, isReadable, isWritable } from '../stock.ts';
+import { after, type Pattern, paint, randomPattern, randomStep, valueAt, verify } from '../common/pattern.ts';
+import type { Move, Player } from '../player/player.ts';
+import { type Item, isReadable, isWritable } from '../player/stock.ts';
 import { orderLaunch } from './order.ts';
 
 /** Enough for several chunks of staging, and for the threads that help with a blocking copy. */

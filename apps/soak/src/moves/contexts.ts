@@ -2,9 +2,10 @@
 
 import { Context, CudaEvent, Device, Stream } from '@cu/context';
 import { backend } from '@cu/driver';
+import { cublasLibrary, cufftLibrary } from '@cu/linalg/internal';
 import { Module } from '@cu/module';
-import type { Move, Player } from '../player.ts';
-import { nothingSuitable } from '../stock.ts';
+import type { Move, Player } from '../player/player.ts';
+import { nothingSuitable } from '../player/stock.ts';
 
 /** Relative to the bundle, in dist/. */
 const ptx = new URL('../kernels/affine.ptx', import.meta.url);
@@ -65,7 +66,7 @@ export const contextMoves = {
 
   'load library': {
     weight: 1,
-    play: ({ dice }) => backend().library(dice.pick(['cublas', 'cufft', 'nccl'] as const)),
+    play: ({ dice }) => backend().library(dice.pick([cublasLibrary, cufftLibrary, 'nccl'])),
   },
 
   'make stream': {

@@ -1,9 +1,9 @@
 // Moves on graphs, which go on working when their buffers and modules have been disposed of.
 
 import { DeviceBuffer, Graph } from '@cu/context';
-import { after, type Pattern, randomStep } from '../pattern.ts';
-import type { Move, Player } from '../player.ts';
-import { type Item, isReadable, type Recipe } from '../stock.ts';
+import { after, type Pattern, randomStep } from '../common/pattern.ts';
+import type { Move, Player } from '../player/player.ts';
+import { type Item, isReadable, type Recipe } from '../player/stock.ts';
 import { targetFor } from './buffers.ts';
 import { orderLaunch } from './order.ts';
 

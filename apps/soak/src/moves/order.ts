@@ -1,5 +1,5 @@
 import { type Context, CudaEvent, type Stream } from '@cu/context';
-import type { Contents } from '../stock.ts';
+import type { Contents } from '../player/stock.ts';
 
 /**
  * Does what the manual leaves to the program, and no more: orders a launch on `stream` after other streams' launches

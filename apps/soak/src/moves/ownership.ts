@@ -1,10 +1,10 @@
 // Moves that pass on, or let go of, a thing of any kind.
 
 import { CudaError } from '@cu/driver';
-import { collectGarbage } from '../garbage.ts';
-import type { Move, Player } from '../player.ts';
-import { type Parcel, portableKinds, unpack } from '../protocol.ts';
-import { type Item, type Kind, nothingSuitable } from '../stock.ts';
+import { collectGarbage } from '../common/garbage.ts';
+import { type Parcel, portableKinds, unpack } from '../common/protocol.ts';
+import type { Move, Player } from '../player/player.ts';
+import { type Item, type Kind, nothingSuitable } from '../player/stock.ts';
 
 /** A Worker lets go of things of a kind only while it has more than this, so that the other moves find what they need. */
 const reserves: Record<Kind, number> = {

@@ -1,5 +1,5 @@
-import type { Dice } from '../dice.ts';
-import type { Move } from '../player.ts';
+import type { Dice } from '../common/dice.ts';
+import type { Move } from '../player/player.ts';
 import { arrayMoves } from './arrays.ts';
 import { bufferMoves } from './buffers.ts';
 import { contextMoves } from './contexts.ts';

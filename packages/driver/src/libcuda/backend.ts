@@ -1,16 +1,17 @@
 import { CudaError, cudaError } from '@cu/base';
-import { argumentCheck } from '../arguments.ts';
-import { type Backend, type BackendInternals, internals } from '../backend.ts';
-import { withoutGpu } from '../explanations.ts';
-import { failureDescriber } from '../failure.ts';
-import { type FunctionName, functions } from '../functions.ts';
-import type { BackendLibrary } from '../libraries/tables.ts';
-import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
-import type { SharedState } from '../shared-state.ts';
+import { argumentCheck } from '../api/arguments.ts';
+import { withoutGpu } from '../api/explanations.ts';
+import { failureDescriber } from '../api/failure.ts';
+import { type FunctionName, functions } from '../api/functions.ts';
+import { type Backend, type BackendInternals, internals } from '../backend/backend.ts';
+import type { SharedState } from '../backend/shared-state.ts';
+import { type BackendLibrary, descriptorOf, type LibraryDescriptor } from '../libraries/descriptor.ts';
+import { LibraryLoader, type OpenLibrary } from '../loader/library-loader.ts';
 import { bare, bind, launchNatives, type Method } from './binding.ts';
 import { bindSetKernelNode } from './graphs.ts';
 import { bindPrepareLaunch } from './launch.ts';
 import { architecturesOf, type FoundLibrary, findLibrary } from './libraries.ts';
+import { loadedPath, publishLoadedPath } from './loaded-libraries.ts';
 import { finishAsyncCalls, offThreadCaller } from './off-thread.ts';
 
 /** Finds libcuda and binds it. Nothing touches a GPU until `cuInit`. */
@@ -59,13 +60,18 @@ export function openLibcuda(shared: SharedState): Backend {
     throw startFailure;
   }
 
-  const found = new Map<BackendLibrary, FoundLibrary>();
-  function find(name: BackendLibrary): FoundLibrary {
-    if (!found.has(name)) {
+  const found = new WeakMap<LibraryDescriptor, FoundLibrary>();
+  function find(library: BackendLibrary): FoundLibrary {
+    const descriptor = descriptorOf(library);
+    let result = found.get(descriptor);
+    if (!result) {
       cuInit(0);
-      found.set(name, findLibrary(name, backend.cuDriverGetVersion(), architecturesOf(backend)));
+      const { name } = descriptor;
+      result = findLibrary(descriptor, backend.cuDriverGetVersion(), architecturesOf(backend), loadedPath(name));
+      if (result.path) publishLoadedPath(name, result.path);
+      found.set(descriptor, result);
     }
-    return found.get(name) as FoundLibrary;
+    return result;
   }
 
   const details: BackendInternals = {
@@ -77,7 +83,7 @@ export function openLibcuda(shared: SharedState): Backend {
     prepareLaunch: (...launch) => shortcuts.prepareLaunch(...launch),
     setKernelNode: (exec, node, params) => shortcuts.setKernelNode(exec, node, params),
   };
-  const library = (name: BackendLibrary) => find(name).methods;
+  const library = (wanted: BackendLibrary) => find(wanted).methods;
   const backend = { ...methodsOf(driver), library, [internals]: details } as Backend;
   return backend;
 }

@@ -1,10 +1,10 @@
 import { cudaError, nameOfResult, results } from '@cu/base';
-import { acceptorOf, argumentCheck, hasExtent } from '../arguments.ts';
-import { JitOption } from '../constants.ts';
-import type { DescribeFailure } from '../failure.ts';
-import { bindingFunctions, type DriverFunction, type FunctionName, functions, inputsOf } from '../functions.ts';
-import type { OpenLibrary } from '../library-loader.ts';
-import { hostAddress } from '../native.ts';
+import { acceptorOf, argumentCheck, hasExtent } from '../api/arguments.ts';
+import { JitOption } from '../api/constants.ts';
+import type { DescribeFailure } from '../api/failure.ts';
+import { bindingFunctions, type DriverFunction, type FunctionName, functions, inputsOf } from '../api/functions.ts';
+import type { OpenLibrary } from '../loader/library-loader.ts';
+import { hostAddress } from '../native/koffi.ts';
 import { bindPointerList } from './cooperative.ts';
 import { newUpdateInfo, updateRefusal } from './graphs.ts';
 import { bindLaunch, bindLaunchEx, type LaunchNatives } from './launch.ts';
@@ -18,19 +18,19 @@ const ignore = (): void => {};
 
 /** Makes one method of the backend. If the driver lacks the function, the method says so when it is called. */
 export function bind(driver: OpenLibrary, name: FunctionName, describe: DescribeFailure): Method {
-  const row: DriverFunction = functions[name];
+  const declaration: DriverFunction = functions[name];
   const check = argumentCheck(name);
   const logOf = name === 'cuModuleLoadData' && bindCompilerLog(driver);
-  const otherwise = (result: number, args: unknown[]): boolean => {
-    if (row.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
+  const onFailure = (result: number, args: unknown[]): boolean => {
+    if (declaration.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
     const code = nameOfResult(result);
     if (logOf && code.includes('PTX')) throw describe(name, args, code, logOf(args[0] as Uint8Array));
     throw describe(name, args, code, results[code] === result ? undefined : `The driver's result was ${result}.`);
   };
-  if (name === 'cuLaunchKernel') return bindLaunch(launchNatives(driver), check, otherwise) as Method;
+  if (name === 'cuLaunchKernel') return bindLaunch(launchNatives(driver), check, onFailure) as Method;
   if (isLinkFunction(name)) {
-    const inC: DriverFunction = { ...functions, ...bindingFunctions }[name];
-    const native = compile(driver, inC, ignore, (result) => new LinkFailure(result));
+    const nativeDeclaration: DriverFunction = { ...functions, ...bindingFunctions }[name];
+    const native = compile(driver, nativeDeclaration, ignore, (result) => new LinkFailure(result));
     return bindLink(name, native, check, (result, args, log) => describe(name, args, nameOfResult(result), log));
   }
   if (name === 'cuLaunchKernelEx') {
@@ -38,11 +38,11 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
       cuStreamIsCapturing: bind(driver, 'cuStreamIsCapturing', describe),
       cuFuncGetParamInfo: bind(driver, 'cuFuncGetParamInfo', describe),
     } as Parameters<typeof bindPointerList>[0]);
-    return bindLaunchEx(launchNatives(driver), check, otherwise, pointerListOf) as Method;
+    return bindLaunchEx(launchNatives(driver), check, onFailure, pointerListOf) as Method;
   }
   if (name === 'cuThreadExchangeStreamCaptureMode') {
     const native = compile(driver, bindingFunctions[name], ignore, (result, [mode]) =>
-      otherwise(result, [...(mode as Int32Array)]),
+      onFailure(result, [...(mode as Int32Array)]),
     );
     return (...args) => {
       check(args);
@@ -57,12 +57,12 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
     });
     return (exec, graph) => native(exec, graph, newUpdateInfo());
   }
-  return compile(driver, row, check, otherwise);
+  return compile(driver, declaration, check, onFailure);
 }
 
 /** A C function as it is: it takes what koffi takes, and returns a `CUresult`. */
-export function bare(driver: OpenLibrary, row: DriverFunction): Method {
-  return lookUp(driver, row, planCall(row.params));
+export function bare(driver: OpenLibrary, declaration: DriverFunction): Method {
+  return lookUp(driver, declaration, planCall(declaration.params));
 }
 
 /** The bare C functions that launches are made of. */
@@ -80,14 +80,19 @@ export function launchNatives(driver: OpenLibrary): LaunchNatives {
  */
 export function compile(
   driver: OpenLibrary,
-  row: DriverFunction,
+  declaration: DriverFunction,
   check: (args: unknown[]) => void,
-  otherwise: (result: number, args: unknown[]) => unknown,
+  onFailure: (result: number, args: unknown[]) => unknown,
   alsoSuccess?: number,
 ): Method {
-  const plan = planCall(row.params);
-  const inputs = inputsOf(row);
-  const scope: Record<string, unknown> = { native: lookUp(driver, row, plan), decode: plan.decode, check, otherwise };
+  const plan = planCall(declaration.params);
+  const inputs = inputsOf(declaration);
+  const scope: Record<string, unknown> = {
+    native: lookUp(driver, declaration, plan),
+    decode: plan.decode,
+    check,
+    onFailure,
+  };
   const named = (value: unknown): string => {
     const name = `constant${Object.keys(scope).length}`;
     scope[name] = value;
@@ -101,27 +106,27 @@ export function compile(
     return arg.encode ? `${named(arg.encode)}(arg${arg.input}, ${named(inputs[arg.input])})` : `arg${arg.input}`;
   });
   const succeeded = alsoSuccess === undefined ? 'result === 0' : `result === 0 || result === ${alsoSuccess}`;
-  const outcome = `${succeeded} ? ${row.isQuery ?? 'decode()'} : otherwise(result, [${args}])`;
+  const outcome = `${succeeded} ? ${declaration.isQuery ?? 'decode()'} : onFailure(result, [${args}])`;
   const source = `
     const { ${Object.keys(scope)} } = scope;
-    return function ${row.symbol}(${args}) {
+    return function ${declaration.symbol}(${args}) {
       if (!(${[!hasExtent(inputs), ...tests].join(' && ')})) check([${args}]);
       const result = native(${nativeArgs.join(', ')});
-      return ${row.returnsText ? "result ?? ''" : outcome};
+      return ${declaration.returnsText ? "result ?? ''" : outcome};
     };`;
   return new Function('scope', source)(scope);
 }
 
-function lookUp({ library, path }: OpenLibrary, row: DriverFunction, plan: CallPlan): Method {
+function lookUp({ library, path }: OpenLibrary, declaration: DriverFunction, plan: CallPlan): Method {
   const types = plan.args.map(({ type }) => type);
   try {
-    return library.func(row.symbol, row.returnsText ? 'const char *' : 'int', types);
+    return library.func(declaration.symbol, declaration.returnsText ? 'const char *' : 'int', types);
   } catch {
     return () => {
       throw cudaError(
         'CU_DRIVER_TOO_OLD',
-        `The NVIDIA driver at ${path} has no ${row.symbol}.`,
-        `Update it to one that supports CUDA ${row.since ?? '12.0'} or later; nvidia-smi shows the version.`,
+        `The NVIDIA driver at ${path} has no ${declaration.symbol}.`,
+        `Update it to one that supports CUDA ${declaration.since ?? '12.0'} or later; nvidia-smi shows the version.`,
       );
     };
   }

@@ -1,9 +1,9 @@
 // A graph's cooperative kernel takes its arguments only as a list of pointers, and not packed.
 
 import { hasCode } from '@cu/base';
-import type { DriverApi } from '../backend.ts';
-import { CaptureStatus, LaunchAttributeId } from '../constants.ts';
-import { hostAddress } from '../native.ts';
+import { CaptureStatus, LaunchAttributeId } from '../api/constants.ts';
+import type { DriverApi } from '../backend/backend.ts';
+import { hostAddress } from '../native/koffi.ts';
 
 /** The `kernelParams` of a launch, if it needs them. */
 export type PointerList = (...launch: Parameters<DriverApi['cuLaunchKernelEx']>) => BigUint64Array | undefined;

@@ -1,10 +1,10 @@
-// What the functions of graphs need beyond their rows: a struct that points on, and parameters that C also writes.
+// What the functions of graphs need beyond their declarations: a struct that holds pointers, and parameters that C also writes.
 
-import type { BackendInternals } from '../backend.ts';
-import { GraphUpdateResult, LaunchParam } from '../constants.ts';
-import type { KernelNodeParams } from '../kernel-node.ts';
-import { hostAddress } from '../native.ts';
-import { structs } from '../structs.ts';
+import { GraphUpdateResult, LaunchParam } from '../api/constants.ts';
+import type { KernelNodeParams } from '../api/kernel-node.ts';
+import { structs } from '../api/structs.ts';
+import type { BackendInternals } from '../backend/backend.ts';
+import { hostAddress } from '../native/koffi.ts';
 import { addressOf } from './launch.ts';
 
 const { offsets, byteCount: listOffset } = structs.CUDA_KERNEL_NODE_PARAMS;

@@ -1,12 +1,12 @@
 // A launch goes through cuLaunchKernelEx, whose sizes travel in a struct: storing a number there is nearly free, and
 // handing one to koffi is not. The driver has read the struct and the arguments by the time that the call returns.
 
-import type { BackendInternals, DriverApi } from '../backend.ts';
-import { LaunchParam } from '../constants.ts';
-import { attributeLayout, type LaunchAttribute } from '../launch-config.ts';
-import { hostAddress } from '../native.ts';
-import { structs } from '../structs.ts';
-import { isUint, isUint64 } from '../unsigned.ts';
+import { LaunchParam } from '../api/constants.ts';
+import { attributeLayout, type LaunchAttribute } from '../api/launch-config.ts';
+import { structs } from '../api/structs.ts';
+import { isUint, isUint64 } from '../api/unsigned.ts';
+import type { BackendInternals, DriverApi } from '../backend/backend.ts';
+import { hostAddress } from '../native/koffi.ts';
 import type { PointerList } from './cooperative.ts';
 
 /** The C functions that launches are made of. Each returns a `CUresult`. */

@@ -1,12 +1,11 @@
 // Finds and binds the libraries that share the driver's contexts.
 
-import { argumentCheck } from '../arguments.ts';
-import type { DriverApi, LibraryAccount } from '../backend.ts';
-import { DeviceAttribute } from '../constants.ts';
-import { codeOfStatus, libraryFailure, tableOf } from '../libraries/failure.ts';
-import type { LibraryTable } from '../libraries/library.ts';
-import type { BackendLibrary } from '../libraries/tables.ts';
-import { LibraryLoader, type OpenLibrary } from '../library-loader.ts';
+import { argumentCheck } from '../api/arguments.ts';
+import { DeviceAttribute } from '../api/constants.ts';
+import type { DriverApi, LibraryAccount } from '../backend/backend.ts';
+import type { LibraryDescriptor } from '../libraries/descriptor.ts';
+import { codeOfStatus, libraryFailure } from '../libraries/failure.ts';
+import { LibraryLoader, type OpenLibrary } from '../loader/library-loader.ts';
 import { compile, type Method } from './binding.ts';
 import { clearFirstOutput } from './marshal.ts';
 
@@ -27,33 +26,34 @@ const minArrayArchitecture = 70;
  * first that works on some. `architectures` are the devices' compute capabilities, as in 70 for 7.0.
  */
 export function findLibrary(
-  name: BackendLibrary,
+  descriptor: LibraryDescriptor,
   driverVersion: number,
   architectures: readonly number[],
+  onlyPath?: string,
 ): FoundLibrary {
-  const table = tableOf(name);
-  const loader = new LibraryLoader(name);
+  const loader = new LibraryLoader(descriptor, onlyPath);
   const oldest = Math.min(...architectures.filter((architecture) => architecture >= minArrayArchitecture));
   let partial: { copy: OpenLibrary; minArchitecture: number } | undefined;
   for (let copy = loader.next(); copy; copy = loader.next()) {
-    const { flaw, cuda } = examine(copy, table, Math.floor(driverVersion / 1000));
+    const { flaw, cuda } = checkCopy(copy, descriptor, Math.floor(driverVersion / 1000));
     const minArchitecture = cuda === undefined ? 0 : minArchitectureOf(cuda);
-    if (!flaw && oldest >= minArchitecture) return { methods: bindLibrary(name, copy), path: copy.path, whyNot: [] };
+    if (!flaw && oldest >= minArchitecture)
+      return { methods: bindLibrary(descriptor, copy), path: copy.path, whyNot: [] };
     if (!flaw && Math.max(...architectures) >= minArchitecture) partial ??= { copy, minArchitecture };
     loader.reject(copy.path, flaw ?? `it is for CUDA ${cuda}, which does not run on sm_${oldest}; CUDA 12 does`);
   }
   if (partial) {
     const { copy, minArchitecture } = partial;
-    return { methods: bindLibrary(name, copy), path: copy.path, whyNot: [], minArchitecture };
+    return { methods: bindLibrary(descriptor, copy), path: copy.path, whyNot: [], minArchitecture };
   }
-  const whyNot = [`No usable ${table.title} was found.`, ...loader.account(), table.advice];
+  const whyNot = [`No usable ${descriptor.title} was found.`, ...loader.account(), descriptor.advice];
   return { methods: null, path: null, whyNot };
 }
 
 /** Why a copy is of no use with this driver, or else the major version of the CUDA that it is for, if it tells. */
-function examine(
+function checkCopy(
   { library }: OpenLibrary,
-  { functions, major }: LibraryTable,
+  { functions, major }: LibraryDescriptor,
   driverMajor: number,
 ): { flaw?: string; cuda?: number } {
   for (const { symbol } of [...Object.values(functions), ...(major ? [major] : [])]) {
@@ -80,10 +80,10 @@ export function architecturesOf(cu: DriverApi): number[] {
   });
 }
 
-function bindLibrary(library: BackendLibrary, copy: OpenLibrary): Record<string, Method> {
-  const { functions, inProgress, lastError } = tableOf(library);
+function bindLibrary(library: LibraryDescriptor, copy: OpenLibrary): Record<string, Method> {
+  const { functions, inProgress, lastError } = library;
   const methods: Record<string, Method> = {};
-  for (const [name, row] of Object.entries(functions)) {
+  for (const [name, declaration] of Object.entries(functions)) {
     const fail = (status: number, args: unknown[]): never => {
       const code = codeOfStatus(library, status);
       const details = [
@@ -92,8 +92,8 @@ function bindLibrary(library: BackendLibrary, copy: OpenLibrary): Record<string,
       ];
       throw libraryFailure(library, name, args, code, details.filter(Boolean).join('\n'));
     };
-    const method = compile(copy, row, argumentCheck(name, row), fail, inProgress);
-    const makesHandle = row.params.some(({ out, passing }) => out && passing === 'handle');
+    const method = compile(copy, declaration, argumentCheck(name, declaration), fail, inProgress);
+    const makesHandle = declaration.params.some(({ out, passing }) => out && passing === 'handle');
     methods[name] = makesHandle ? startingFromNull(method) : method;
   }
   return Object.freeze(methods);

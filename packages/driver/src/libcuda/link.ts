@@ -1,7 +1,7 @@
 // The linker writes its log into memory that it is given at the start, and owns the image that it makes.
 
-import { JitInputType, JitOption } from '../constants.ts';
-import { koffi } from '../native.ts';
+import { JitInputType, JitOption } from '../api/constants.ts';
+import { koffi } from '../native/koffi.ts';
 import type { Method } from './binding.ts';
 
 /** The result of a C call that failed. */

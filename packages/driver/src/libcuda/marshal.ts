@@ -1,9 +1,9 @@
 // How each kind of parameter is handed to C, and read back from it.
 
 import type { TypeObject } from 'koffi';
-import { encodeStructs, type StructLayout } from '../layout.ts';
-import { hostAddress, koffi } from '../native.ts';
-import { outAttributeValue, type Param, type Passing } from '../params.ts';
+import { encodeStructs, type StructLayout } from '../api/layout.ts';
+import { outAttributeValue, type Param, type Passing } from '../api/params.ts';
+import { hostAddress, koffi } from '../native/koffi.ts';
 import { encodeKernelNode } from './graphs.ts';
 
 const slotBytes = 256;

@@ -3,11 +3,11 @@
 
 import type { Worker } from 'node:worker_threads';
 import { bequeath, CudaError, type CudaErrorCode, inherited } from '@cu/base';
-import type { BackendInternals } from '../backend.ts';
-import type { FunctionName } from '../functions.ts';
-import type { ContextHandle } from '../handles.ts';
-import { startHelper } from '../helper.ts';
-import { overrideVariable } from '../library-paths.ts';
+import type { FunctionName } from '../api/functions.ts';
+import type { ContextHandle } from '../api/handles.ts';
+import type { BackendInternals } from '../backend/backend.ts';
+import { overrideVariable } from '../loader/search.ts';
+import { startHelper } from '../native/helper-thread.ts';
 
 /** A call for the Worker to make. */
 export interface OffThreadCall {
@@ -20,22 +20,24 @@ export interface OffThreadCall {
 export type OffThreadAnswer = { readonly value: unknown } | { readonly code: CudaErrorCode; readonly message: string };
 
 /** How many calls are under way, on all threads. Contexts share these counts by their handles, which only adds waiting. */
-const underWay = inherited<Int32Array>('calls') ?? bequeath('calls', new Int32Array(new SharedArrayBuffer(4 * 251)));
+const callsInProgress =
+  inherited<Int32Array>('calls') ?? bequeath('calls', new Int32Array(new SharedArrayBuffer(4 * 251)));
 /** A call that takes longer than this is taken for one whose thread was terminated. */
-const patienceMs = 5000;
+const maxCallMs = 5000;
 
 /** Counts a call in or out. */
 export function countCall(context: ContextHandle, step: 1 | -1): void {
-  const index = context % underWay.length;
-  if (Atomics.add(underWay, index, step) + step < 0) Atomics.store(underWay, index, 0);
-  Atomics.notify(underWay, index);
+  const index = context % callsInProgress.length;
+  if (Atomics.add(callsInProgress, index, step) + step < 0) Atomics.store(callsInProgress, index, 0);
+  Atomics.notify(callsInProgress, index);
 }
 
 /** Blocks until no call is under way in `context`. */
 export function finishAsyncCalls(context: ContextHandle): void {
-  const index = context % underWay.length;
-  for (let count = Atomics.load(underWay, index); count > 0; count = Atomics.load(underWay, index)) {
-    if (Atomics.wait(underWay, index, count, patienceMs) === 'timed-out') Atomics.store(underWay, index, 0);
+  const index = context % callsInProgress.length;
+  for (let count = Atomics.load(callsInProgress, index); count > 0; count = Atomics.load(callsInProgress, index)) {
+    if (Atomics.wait(callsInProgress, index, count, maxCallMs) === 'timed-out')
+      Atomics.store(callsInProgress, index, 0);
   }
 }
 

@@ -1,23 +1,11 @@
-import { inspect } from 'node:util';
 import { type CudaError, type CudaErrorCode, cudaError } from '@cu/base';
-import { describeCall } from '../failure.ts';
-import type { DriverFunction } from '../functions.ts';
-import type { LibraryTable } from './library.ts';
-import { type BackendLibrary, libraries } from './tables.ts';
-
-/** The table of a library whose name a user gave. */
-export function tableOf(library: BackendLibrary): LibraryTable {
-  if (Object.hasOwn(libraries, library)) return libraries[library];
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    `A backend has no library called ${inspect(library)}.`,
-    `The names are ${Object.keys(libraries).join(', ')}. Bind any other library with koffi.`,
-  );
-}
+import { describeCall } from '../api/failure.ts';
+import type { DriverFunction } from '../api/functions.ts';
+import { type BackendLibrary, descriptorOf } from './descriptor.ts';
 
 /** The code of the error that a library's status stands for. */
 export function codeOfStatus(library: BackendLibrary, status: number): CudaErrorCode {
-  const known = Object.entries(tableOf(library).statuses).find(([, [value]]) => value === status);
+  const known = Object.entries(descriptorOf(library).statuses).find(([, [value]]) => value === status);
   return (known?.[0] as CudaErrorCode | undefined) ?? 'CU_LIBRARY_FAILED';
 }
 
@@ -29,7 +17,7 @@ export function libraryFailure(
   code: CudaErrorCode,
   detail?: string,
 ): CudaError {
-  const { functions, statuses } = tableOf(library);
+  const { functions, statuses } = descriptorOf(library);
   const [, meaning, remedy] = statuses[code] ?? [];
   const call = describeCall(name, functions[name] as DriverFunction, args);
   const lines = [meaning ? `${call} failed: ${meaning}.` : `${call} failed.`, ...(detail?.split('\n') ?? []), remedy];

@@ -1,8 +1,10 @@
-import { fn } from '../functions.ts';
-import type { Handle, StreamHandle } from '../handles.ts';
-import { layout } from '../layout.ts';
-import * as c from '../params.ts';
-import { type LibraryTable, text } from './library.ts';
+// NCCL's descriptor is here and not in @cu/nccl because the simulator, which lies below that package, implements it.
+
+import { fn } from '../api/functions.ts';
+import type { Handle, StreamHandle } from '../api/handles.ts';
+import { layout } from '../api/layout.ts';
+import * as c from '../api/params.ts';
+import { declareLibrary, text } from './descriptor.ts';
 
 /** An `ncclComm_t`. */
 export type CommHandle = Handle<'communicator'>;
@@ -47,18 +49,20 @@ export function ncclConfig({ blocking }: { readonly blocking: boolean }): NcclCo
   return { size: ncclConfigLayout.byteCount, magic: 0xcafebeef, version: 21400, blocking: Number(blocking) };
 }
 
-const comm = c.word<CommHandle>('ncclComm_t', 'handle', 'comm')();
-const uniqueId = c.word<string>('ncclUniqueId', 'unique-id', 'id')();
-const config = { ...c.word<NcclConfig>('ncclConfig_t *', 'struct', 'config')(), layout: ncclConfigLayout };
-const stream = c.word<StreamHandle | null>('cudaStream_t', 'handle', 'stream')();
+const comm = c.paramType<CommHandle>('ncclComm_t', 'handle', 'comm')();
+const uniqueId = c.paramType<string>('ncclUniqueId', 'unique-id', 'id')();
+const config = { ...c.paramType<NcclConfig>('ncclConfig_t *', 'struct', 'config')(), layout: ncclConfigLayout };
+const stream = c.paramType<StreamHandle | null>('cudaStream_t', 'handle', 'stream')();
 const [from, to] = [c.devicePointer('const void *', 'source'), c.devicePointer('void *', 'destination')];
 const elements = [c.size('count'), c.enumeration('ncclDataType_t', 'dataType')] as const;
 const op = c.enumeration('ncclRedOp_t', 'op');
 const [root, peer] = [c.int('root'), c.int('peer')];
 
 /** NCCL, from version 2.14. */
-export const nccl = {
+export const ncclLibrary = declareLibrary({
+  name: 'nccl',
   title: 'NCCL',
+  majors: [2],
   functions: {
     ncclGetVersion: fn('ncclGetVersion', c.out(c.int())),
     ncclGetLastError: text('ncclGetLastError', c.nullable(comm)),
@@ -100,4 +104,4 @@ export const nccl = {
   inProgress: NcclState.InProgress,
   lastError: 'ncclGetLastError',
   advice: "Install NCCL 2.14 or later (Linux only): conda-forge's nccl, or NVIDIA's libnccl2 package.",
-} as const satisfies LibraryTable;
+});

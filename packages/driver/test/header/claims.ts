@@ -1,10 +1,10 @@
 // Turns the rows of our tables into statements that a C compiler can judge. Nothing here is particular to one library.
 
-import type { DriverFunction } from '../../src/functions.ts';
-import { fieldBytes, type StructLayout } from '../../src/layout.ts';
+import type { DriverFunction } from '../../src/api/functions.ts';
+import { fieldBytes, type StructLayout } from '../../src/api/layout.ts';
+import type { Param, Passing } from '../../src/api/params.ts';
 import { planCall } from '../../src/libcuda/marshal.ts';
-import { koffi } from '../../src/native.ts';
-import type { Param, Passing } from '../../src/params.ts';
+import { koffi } from '../../src/native/koffi.ts';
 
 /** Something that we assume of a header. */
 export interface Claim {

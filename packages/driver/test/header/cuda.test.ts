@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { results } from '@cu/base';
 import { describe, expect, test } from 'vitest';
-import { constantGroups } from '../../src/constants.ts';
-import { bindingFunctions, type DriverFunction, functions } from '../../src/functions.ts';
-import { attributeLayout } from '../../src/launch-config.ts';
-import { layout } from '../../src/layout.ts';
-import * as c from '../../src/params.ts';
-import { structs } from '../../src/structs.ts';
+import { constantGroups } from '../../src/api/constants.ts';
+import { bindingFunctions, type DriverFunction, functions } from '../../src/api/functions.ts';
+import { attributeLayout } from '../../src/api/launch-config.ts';
+import { layout } from '../../src/api/layout.ts';
+import * as c from '../../src/api/params.ts';
+import { structs } from '../../src/api/structs.ts';
 import { describeUnless, missingCompiler } from '../tools.ts';
 import { type Claim, constantClaims, passingClaims, signatureClaim, structClaims, symbolClaim } from './claims.ts';
 import { findHeaders, type Header } from './headers.ts';

@@ -3,7 +3,7 @@
 import { allocate, sizeOf } from '@cu/array/internal';
 import { cleanUp } from '@cu/base';
 import type { LibraryApi } from '@cu/driver';
-import { type CufftHandle, cufftConstants } from '@cu/driver/internal';
+import { type CufftHandle, cufftConstants, cufftLibrary } from '../cufft/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import type { Problem } from './problem.ts';
@@ -11,7 +11,7 @@ import { viaComplex } from './real.ts';
 import { halved, type Stage, type Transformer } from './stage.ts';
 import { radicesOf } from './stockham.ts';
 
-type Cufft = LibraryApi<'cufft'>;
+type Cufft = LibraryApi<typeof cufftLibrary>;
 
 interface Plan {
   readonly handle: CufftHandle;
@@ -34,7 +34,7 @@ const direct: Transformer = {
   run(place, stage, output, input) {
     const { kind, dtype } = stage;
     const type = types[dtype][kind];
-    const cufft = place.context.cu.library('cufft') as Cufft;
+    const cufft = place.context.cu.library(cufftLibrary) as Cufft;
     const { handle, workBytes } = plans.use(place, keyOf(stage), () => makePlan(cufft, stage));
     using work = allocate(place, [workBytes], 'uint8');
     const writes = kind === 'irfft' ? [output, work, input] : [output, work];

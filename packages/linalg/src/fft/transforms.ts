@@ -2,6 +2,7 @@ import type { DType, NDArray } from '@cu/array';
 import { checkArray, checkOut, type Place, placeOf, produce } from '@cu/array/internal';
 import { checkOptions } from '@cu/base';
 import { thread } from '@cu/context/internal';
+import { cufftLibrary } from '../cufft/library.ts';
 import { chooseLibrary, type Engine, type EngineOptions } from '../engine.ts';
 import { cufftFor } from './cufft.ts';
 import { kernels } from './kernels.ts';
@@ -76,5 +77,5 @@ function choose(place: Place, problem: Problem, x: NDArray, engine: Engine | und
     thread.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(place, stage))
       ? 'cuFFT cannot make a plan for these lengths inside Graph.capture. Run the same transform once before the capture.'
       : undefined;
-  return chooseLibrary(problem.kind, place, 'cufft', engine, obstacle) ? cufft : kernels;
+  return chooseLibrary(problem.kind, place, cufftLibrary, engine, obstacle) ? cufft : kernels;
 }

@@ -4,12 +4,20 @@ import type { DType, Shape } from '@cu/array';
 import { limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
 import type { LibraryApi } from '@cu/driver';
-import { CublasCompute, CublasGemm, type CublasHandle, CublasMath, CublasOp, CudaDataType } from '@cu/driver/internal';
+import {
+  CublasCompute,
+  CublasGemm,
+  type CublasHandle,
+  CublasMath,
+  CublasOp,
+  CudaDataType,
+  type cublasLibrary,
+} from '../cublas/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import { type Matrices, type Product, pitchOf, transpose, transposed } from './product.ts';
 
-type Cublas = LibraryApi<'cublas'>;
+type Cublas = LibraryApi<typeof cublasLibrary>;
 
 const dataTypes: Partial<Record<DType, number>> = {
   float16: CudaDataType.R_16F,

@@ -15,6 +15,7 @@ import {
   workingType,
 } from '@cu/array/internal';
 import { checkDType, checkOptions, cudaError } from '@cu/base';
+import { cublasLibrary } from '../cublas/library.ts';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
 import { cublasObstacle, isReadableByCublas, multiplyByCublas } from './cublas.ts';
 import { multiplyByKernels } from './kernels.ts';
@@ -59,7 +60,13 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const shape = resultShape(call, a.shape, b.shape);
   const { input, output } = typesOf(a, b, dtype, out);
   if (out !== undefined) checkOut(call, out, shape, output);
-  const cublas = chooseLibrary(call, place, 'cublas', engine, cublasObstacle(input, shape, a.shape.at(-1) as number));
+  const cublas = chooseLibrary(
+    call,
+    place,
+    cublasLibrary,
+    engine,
+    cublasObstacle(input, shape, a.shape.at(-1) as number),
+  );
 
   using temporaries = new Temporaries(place);
   const result = out ?? temporaries.empty(shape, output);

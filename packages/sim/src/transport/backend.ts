@@ -8,16 +8,16 @@ import {
   type FunctionName,
   failureDescriber,
   givenFields,
+  identityOf,
   internals,
   type LibraryAccount,
   libc,
-  libraries,
   libraryFailure,
   mapFields,
+  ncclLibrary,
   type Param,
   type SharedState,
   type StructLayout,
-  tableOf,
 } from '@cu/driver/internal';
 import { callSite } from '../call-site.ts';
 import type { Settings } from '../options.ts';
@@ -36,7 +36,7 @@ interface MachineAddress {
 const methods = new Map(
   signatures.map((signature) => [signature.name, { signature, check: argumentCheck(signature.name, signature.row) }]),
 );
-const isOfNccl = (name: string): boolean => Object.hasOwn(libraries.nccl.functions, name);
+const isOfNccl = (name: string): boolean => Object.hasOwn(ncclLibrary.functions, name);
 let entry: string | undefined;
 
 /** This thread's backend for a machine. */
@@ -132,8 +132,9 @@ export function connect(address: MachineAddress): Backend {
 }
 
 /** The machine stands in for NCCL alone. */
-function libraryAccount(name: BackendLibrary): LibraryAccount {
-  return { path: null, whyNot: name === 'nccl' ? [] : [`The simulator has no ${tableOf(name).title}.`] };
+function libraryAccount(library: BackendLibrary): LibraryAccount {
+  const { name, title } = identityOf(library);
+  return { path: null, whyNot: name === 'nccl' ? [] : [`The simulator has no ${title}.`] };
 }
 
 /** The host memory that `reply` asks to read or to write: an argument, or a field of the first one. */

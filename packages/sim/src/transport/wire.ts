@@ -8,8 +8,8 @@ import {
   functions,
   hostAddress,
   inputsOf,
-  libraries,
   mapFields,
+  ncclLibrary,
   type Param,
   type StructLayout,
 } from '@cu/driver/internal';
@@ -82,7 +82,7 @@ export interface Signature {
 const sited =
   /^nccl(All|Reduce|Broadcast|Send|Recv|Comm(Abort|Destroy))|^cu(Mem(Alloc|Free|Host(Un)?[rR]egister|cpy|set)|Array(3DCreate|Destroy)|Module(Load|Unload)|CtxDestroy|DevicePrimaryCtxRe(lease|set)|Launch|Graph(Launch|Add|ExecKernel))/;
 
-const rows = Object.entries({ ...functions, ...libraries.nccl.functions }) as [CallName, DriverFunction][];
+const rows = Object.entries({ ...functions, ...ncclLibrary.functions }) as [CallName, DriverFunction][];
 
 /** Every function of the driver and of NCCL. */
 export const signatures: readonly Signature[] = rows.map(([name, row], index) => {

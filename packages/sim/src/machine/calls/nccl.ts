@@ -1,4 +1,4 @@
-import { libraries, NcclState } from '@cu/driver/internal';
+import { NcclState, ncclLibrary } from '@cu/driver/internal';
 import type { Call } from '../call.ts';
 import type { Stream } from '../context.ts';
 import { Clique, Communicator } from '../nccl/communicator.ts';
@@ -11,7 +11,7 @@ import type { NcclHandlers } from './handlers.ts';
 
 /** 2.24.3, which has every type that is simulated. */
 const version = 22403;
-const statuses: Readonly<Record<string, readonly [number, ...unknown[]]>> = libraries.nccl.statuses;
+const statuses: Readonly<Record<string, readonly [number, ...unknown[]]>> = ncclLibrary.statuses;
 const inProgress = new Refusal(
   'ncclInvalidArgument',
   'Its last call is in progress. Poll ncclCommGetAsyncError first.',

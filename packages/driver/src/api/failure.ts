@@ -1,0 +1,67 @@
+import type { DriverErrorCode } from '@cu/base';
+import { CudaError, type CudaErrorCode, isFatal } from '@cu/base';
+import { explanations } from './explanations.ts';
+import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
+import type { KernelNodeParams } from './kernel-node.ts';
+import { type GivenField, mapFields, type StructLayout } from './layout.ts';
+import type { Param } from './params.ts';
+
+/** Turns a failed call into its error. `detail` is whatever more the backend knows. */
+export type DescribeFailure = (
+  name: FunctionName,
+  args: readonly unknown[],
+  code: CudaErrorCode,
+  detail?: string,
+) => CudaError;
+
+/** Makes one backend's `DescribeFailure`, which remembers the first fault so that later errors can cite it. */
+export function failureDescriber(): DescribeFailure {
+  let fault: { error: CudaError; seenBy: FunctionName } | undefined;
+
+  return (name, args, code, detail) => {
+    const [meaning, remedy] = explanations[code as DriverErrorCode] ?? [];
+    const call = describeCall(name, functions[name], args);
+    if (fault && isFatal(code)) {
+      const lines = [
+        `${call} failed, because an earlier kernel fault ended CUDA for this process.`,
+        `${fault.seenBy} was the first to see it: ${meaning ?? code}. Only a new process can use the GPU again.`,
+      ];
+      return new CudaError(code, lines.join('\n  '), { cause: fault.error });
+    }
+
+    const lines = [
+      meaning ? `${call} failed: ${meaning}.` : `${call} failed with ${code}.`,
+      ...(detail?.split('\n') ?? []),
+      isFatal(code) && 'This is fatal: a kernel fault ends CUDA for the whole process, in every context and thread.',
+      // A backend that says where a kernel faulted has already done what that remedy advises.
+      !(isFatal(code) && detail) && remedy,
+    ];
+    const error = new CudaError(code, lines.filter(Boolean).join('\n  '));
+    if (error.fatal) fault = { error, seenBy: name };
+    return error;
+  };
+}
+
+/** A call with its arguments, for a message. */
+export function describeCall(name: string, declaration: DriverFunction, args: readonly unknown[]): string {
+  const described = inputsOf(declaration).map((param, i) => `${param.name}: ${describeValue(param, args[i])}`);
+  return `${name}(${described.join(', ')})`;
+}
+
+function describeValue({ c, passing, layout }: Param, value: unknown): string {
+  if (ArrayBuffer.isView(value)) return `${value.byteLength} bytes`;
+  if (typeof value === 'number' && (passing === 'handle' || /^CUdeviceptr$|^(const )?void \*$/.test(c)))
+    return `0x${value.toString(16)}`;
+  // Whoever knows it can join the job, so it stays out of logs.
+  if (passing === 'unique-id') return '128 bytes';
+  if (passing === 'struct') return JSON.stringify(mapFields(layout as StructLayout, value, describeField));
+  if (passing === 'kernel-node') {
+    const { func, params, ...sizes } = value as KernelNodeParams;
+    return JSON.stringify({ func: `0x${(func ?? 0).toString(16)}`, ...sizes, params: `${params.byteLength} bytes` });
+  }
+  return JSON.stringify(value);
+}
+
+function describeField({ value }: GivenField): unknown {
+  return ArrayBuffer.isView(value) ? `${value.byteLength} bytes` : value;
+}

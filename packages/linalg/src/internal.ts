@@ -1,0 +1,4 @@
+// For the other @cu packages only. Nothing here is promised to users.
+
+export { cublasHandleRelease, cublasLibrary } from './cublas/library.ts';
+export { cufftLibrary, cufftPlanRelease } from './cufft/library.ts';
