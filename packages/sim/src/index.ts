@@ -1,5 +1,5 @@
-export type { FailOptions, OccupyOptions } from './faults.ts';
 export type { LiveAllocation } from './machine/inventory.ts';
-export type { Trace, TraceEvent } from './machine/work/timeline.ts';
-export type { DeviceOptions, ProfileName, SimulatorOptions } from './options.ts';
+export type { Trace, TraceEvent } from './machine/scheduling/trace.ts';
+export type { FailOptions, OccupyOptions } from './options/faults.ts';
+export type { DeviceOptions, ProfileName, SimulatorOptions } from './options/settings.ts';
 export { type Simulator, simulator } from './simulator.ts';

@@ -5,7 +5,7 @@ import { dirname, resolve } from 'node:path';
 import { cudaError, hasCode, replaceFile } from '@cu/base';
 import { setBackend } from '@cu/driver';
 import { chosenLocator } from '@cu/driver/internal';
-import { optionsFromEnvironment } from './options.ts';
+import { optionsFromEnvironment } from './options/settings.ts';
 import { type Simulator, simulator } from './simulator.ts';
 
 // Workers inherit `--import`, and must stay on the machine that they inherit too.

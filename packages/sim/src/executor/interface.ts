@@ -1,7 +1,7 @@
 // What the machine and the executor know of each other. The executor knows nothing of contexts, streams or threads.
 
-import type { WrittenBytes } from './checks/written.ts';
 import type { Services } from './services.ts';
+import type { WrittenBytes } from './written-bytes.ts';
 
 /** A size or a place in a grid or a block. */
 export type Dim3 = readonly [x: number, y: number, z: number];

@@ -1,8 +1,8 @@
-import type { Rule } from './injections.ts';
+import type { Rule } from '../options/faults.ts';
+import { refuse } from './common/refusal.ts';
 import { inventoryOf } from './inventory.ts';
 import { Group } from './races/independence.ts';
-import { refuse } from './refusal.ts';
-import type { State } from './state.ts';
+import type { State } from './state/state.ts';
 
 /** What can be asked of a machine besides the driver's calls. Arguments and results survive structured clone. */
 export const controls = {

@@ -1,5 +1,5 @@
 import type { Allocation } from './memory/allocation.ts';
-import type { State } from './state.ts';
+import type { State } from './state/state.ts';
 
 /** Memory that has been allocated and not freed. */
 export interface LiveAllocation {

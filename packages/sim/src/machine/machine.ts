@@ -1,5 +1,4 @@
-import type { Settings } from '../options.ts';
-import { Call } from './call.ts';
+import type { Settings } from '../options/settings.ts';
 import { arrayCalls } from './calls/arrays.ts';
 import { boxCopyCalls } from './calls/box-copies.ts';
 import { captureCalls } from './calls/captures.ts';
@@ -23,14 +22,15 @@ import { settingCalls } from './calls/settings.ts';
 import { stackCalls } from './calls/stack.ts';
 import { streamCalls } from './calls/streams.ts';
 import { textureCalls } from './calls/textures.ts';
-import type { Caller } from './context.ts';
+import type { Refusal } from './common/refusal.ts';
+import type { Steps } from './common/steps.ts';
+import { whereabouts } from './common/whereabouts.ts';
+import type { Caller } from './contexts/context.ts';
 import { type ControlName, controls } from './controls.ts';
 import { Conflict } from './graphs/capture.ts';
-import { checkSafety } from './graphs/conflicts.ts';
-import type { Refusal } from './refusal.ts';
-import { State } from './state.ts';
-import type { Steps } from './steps.ts';
-import { whereabouts } from './whereabouts.ts';
+import { Call } from './state/call.ts';
+import { checkSafety } from './state/capture-rules.ts';
+import { State } from './state/state.ts';
 
 const handlers: Handlers & NcclHandlers = {
   ...deviceCalls,

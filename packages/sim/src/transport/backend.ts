@@ -19,8 +19,8 @@ import {
   type StructLayout,
   tableOf,
 } from '@cu/driver/internal';
-import { callSite } from '../call-site.ts';
-import type { Settings } from '../options.ts';
+import type { Settings } from '../options/settings.ts';
+import { callSite } from './call-site.ts';
 import { type Connection, connectionTo } from './connection.ts';
 import type { ServiceAddress } from './lifeline.ts';
 import { bytesOf, type Failure, isShared, Reply, type Signature, signatures } from './wire.ts';

@@ -1,5 +1,5 @@
-import { asRefusal } from '../machine/refusal.ts';
-import type { Steps, Transfer, Wait } from '../machine/steps.ts';
+import { asRefusal } from '../machine/common/refusal.ts';
+import type { Steps, Transfer, Wait } from '../machine/common/steps.ts';
 import { Inbox } from './inbox.ts';
 import type { Machines } from './machines.ts';
 import { Mailbox, payloadBytes } from './mailbox.ts';

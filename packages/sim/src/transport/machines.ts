@@ -1,8 +1,8 @@
 import type { CallName } from '../machine/calls/handlers.ts';
-import type { Caller } from '../machine/context.ts';
+import { Refusal } from '../machine/common/refusal.ts';
+import type { Steps } from '../machine/common/steps.ts';
+import type { Caller } from '../machine/contexts/context.ts';
 import { Machine } from '../machine/machine.ts';
-import { Refusal } from '../machine/refusal.ts';
-import type { Steps } from '../machine/steps.ts';
 import { hasEnded } from './threads.ts';
 import type { Command, Greeting } from './wire.ts';
 

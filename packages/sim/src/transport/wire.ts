@@ -14,9 +14,9 @@ import {
   type StructLayout,
 } from '@cu/driver/internal';
 import type { CallName } from '../machine/calls/handlers.ts';
+import type { HostArray } from '../machine/common/steps.ts';
 import type { ControlName } from '../machine/controls.ts';
-import type { HostArray } from '../machine/steps.ts';
-import type { Settings } from '../options.ts';
+import type { Settings } from '../options/settings.ts';
 import { type Mailbox, payloadBytes } from './mailbox.ts';
 
 /** The first message of a connection. */

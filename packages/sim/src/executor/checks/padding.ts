@@ -1,8 +1,8 @@
 // PTX has no structs, so padding is known by how it lies among written bytes and by who copies it.
 
+import type { WrittenBytes } from '../written-bytes.ts';
 import { MAX_CELL_SHIFT, PAGE_SHIFT } from './page.ts';
 import type { Shadow } from './shadow.ts';
-import type { WrittenBytes } from './written.ts';
 
 const MAX_PADDING_BYTES = 32;
 /** For structs that several threads copy between them. A longer period is more likely a row of a matrix. */

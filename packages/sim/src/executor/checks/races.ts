@@ -1,9 +1,9 @@
 import { describeSite, VERBS } from '../errors.ts';
 import type { Site } from '../interface.ts';
-import type { Thread } from '../runtime/thread.ts';
-import type { Finding } from './inspector.ts';
-import type { ThreadOrder } from './order.ts';
+import type { CheckedThread } from './checked-thread.ts';
+import type { ThreadOrder } from './happens-before.ts';
 import type { Plane } from './page.ts';
+import type { Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import { type AccessSite, Reach, type Sites } from './sites.ts';
 
@@ -38,7 +38,7 @@ export class Races {
   }
 
   /** Judges an access against a record that it is not ordered after, where one of the two writes. */
-  judge(thread: Thread, site: AccessSite, plane: Plane, at: number, shadow: Shadow, offset: number): void {
+  judge(thread: CheckedThread, site: AccessSite, plane: Plane, at: number, shadow: Shadow, offset: number): void {
     const order = thread.order as ThreadOrder;
     if (this.mayMeet(order, site, plane, at)) return;
     const who = plane[at] as number;

@@ -1,6 +1,6 @@
+import type { WrittenBytes } from '../written-bytes.ts';
 import { MAX_CELL_SHIFT, PAGE_SHIFT, Page } from './page.ts';
 import { Flag } from './sync-point.ts';
-import type { WrittenBytes } from './written.ts';
 
 /** How many pages of global memory a launch keeps open. */
 const OPEN_PAGES = 128;

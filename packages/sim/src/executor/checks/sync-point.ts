@@ -1,16 +1,16 @@
-import type { Thread } from '../runtime/thread.ts';
-import { join, type Knowledge } from './knowledge.ts';
-import type { ThreadOrder } from './order.ts';
+import type { CheckedThread } from './checked-thread.ts';
+import type { ThreadOrder } from './happens-before.ts';
+import { join, type Knowledge } from './vector-clock.ts';
 
 /** A place where threads meet: what any did before its release is known to all who acquire later. */
 export class SyncPoint {
   #known: Knowledge;
 
-  release({ order }: Thread): void {
+  release({ order }: CheckedThread): void {
     if (order) this.#known = join(order.snapshot(), this.#known);
   }
 
-  acquire({ order }: Thread): void {
+  acquire({ order }: CheckedThread): void {
     order?.acquire(this.#known);
   }
 }

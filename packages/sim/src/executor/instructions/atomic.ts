@@ -1,12 +1,12 @@
 import { WINDOWS } from '../address-space.ts';
-import { named, type Operation } from '../compile/operation.ts';
-import { narrow, type Type, U64, type Value } from '../compile/types.ts';
+import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from '../codegen/location.ts';
+import { named, type Operation } from '../codegen/operation.ts';
+import { BITS, FLOATS, type Row, row } from '../codegen/row.ts';
+import { narrow, type Type, U64, type Value } from '../codegen/types.ts';
 import { QUANTUM } from '../runtime/code.ts';
 import { decode, eachHalf, encode, type FloatMode, ignoringNaN, PLAIN, withPayload } from './arithmetic/doubles.ts';
 import { add, eachWord, equal, less, maximum, minimum, select, ZERO } from './arithmetic/words.ts';
-import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from './location.ts';
 import { takeOrder } from './ordering.ts';
-import { BITS, FLOATS, type Row, row } from './row.ts';
 
 /** The value to store, from the one in memory and the operand. */
 type Update = (op: Operation, type: Type, old: Value, b: Value) => Value;

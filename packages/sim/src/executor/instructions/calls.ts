@@ -1,13 +1,14 @@
 // Arguments and results lie in local memory, and a call copies them between the caller's frame and the callee's.
 
 import type { Operand, Variable } from '@cu/ptx';
-import { type Linker, named, type Operation } from '../compile/operation.ts';
-import { TYPES, type Type, U64 } from '../compile/types.ts';
-import type { CallSite, Code, Slot } from '../runtime/code.ts';
+import { inFrame, load, store } from '../codegen/location.ts';
+import { type Linker, named, type Operation } from '../codegen/operation.ts';
+import { type Row, row } from '../codegen/row.ts';
+import { TYPES, type Type, U64 } from '../codegen/types.ts';
+import type { CallSite, Code } from '../runtime/code.ts';
 import { numberOf } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
-import { inFrame, load, store } from './location.ts';
-import { type Row, row } from './row.ts';
+import type { Slot } from '../symbols/scope.ts';
 
 /** A register or a constant that is passed in a slot. */
 interface Scalar {

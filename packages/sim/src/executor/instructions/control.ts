@@ -1,7 +1,7 @@
-import type { Operation } from '../compile/operation.ts';
+import { notePoll } from '../codegen/location.ts';
+import type { Operation } from '../codegen/operation.ts';
+import { type Row, row } from '../codegen/row.ts';
 import type { Thread } from '../runtime/thread.ts';
-import { notePoll } from './location.ts';
-import { type Row, row } from './row.ts';
 
 function pcOf(op: Operation, name: string): string {
   const label = op.scope.find(name);

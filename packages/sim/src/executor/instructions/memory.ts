@@ -1,10 +1,10 @@
-import type { Operation } from '../compile/operation.ts';
-import { type Type, U64, type Value } from '../compile/types.ts';
+import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from '../codegen/location.ts';
+import type { Operation } from '../codegen/operation.ts';
+import { BITS, INTEGERS, type Row, row } from '../codegen/row.ts';
+import { type Type, U64, type Value } from '../codegen/types.ts';
 import { State } from '../runtime/thread.ts';
-import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from './location.ts';
-import { doubtLoaded, doubtStored } from './memory-doubts.ts';
+import { doubtLoaded, doubtStored } from './memory-taints.ts';
 import { emitFence, takeOrder, takeScope } from './ordering.ts';
-import { BITS, INTEGERS, type Row, row } from './row.ts';
 
 const STORED = `b8 u8 s8 ${BITS} ${INTEGERS} f32 f64`;
 

@@ -1,7 +1,7 @@
 // Threads run one at a time and see every store at once, so orders and scopes change no result. They decide what is a race.
 
 import { Reach } from '../checks/sites.ts';
-import type { Operation } from '../compile/operation.ts';
+import type { Operation } from '../codegen/operation.ts';
 import type { Thread } from '../runtime/thread.ts';
 
 const SCOPES = ['cta', 'cluster', 'gpu', 'gl', 'sys'];

@@ -1,9 +1,9 @@
-import type { Operation } from '../compile/operation.ts';
-import { knownNumber, PRED, type Type, U32 } from '../compile/types.ts';
+import type { Operation } from '../codegen/operation.ts';
+import { type Row, row } from '../codegen/row.ts';
+import { knownNumber, PRED, type Type, U32 } from '../codegen/types.ts';
 import { ALIGNED, BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
 import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
 import type { Collective } from '../runtime/warp.ts';
-import { type Row, row } from './row.ts';
 
 const WHOLE_WARP = '-1';
 

@@ -1,12 +1,12 @@
 import type { Instruction } from '@cu/ptx';
-import { TYPES, type Type, U32 } from '../compile/types.ts';
+import type { Row } from '../codegen/row.ts';
+import { TYPES, type Type, U32 } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
 import { ARITHMETIC_ROWS } from './arithmetic/rows.ts';
 import { ATOMIC_ROWS } from './atomic.ts';
 import { CALL_ROWS } from './calls.ts';
 import { CONTROL_ROWS } from './control.ts';
 import { MEMORY_ROWS } from './memory.ts';
-import type { Row } from './row.ts';
 import { SYNC_ROWS } from './sync.ts';
 import { UNIT_ROWS } from './units/rows.ts';
 

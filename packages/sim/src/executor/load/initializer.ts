@@ -1,8 +1,8 @@
 import type { AddressOf, Initializer } from '@cu/ptx';
 import { WINDOWS } from '../address-space.ts';
-import { literalBits } from '../compile/types.ts';
+import { literalBits } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
-import type { MemoryVariable, Scope } from './scope.ts';
+import type { MemoryVariable, Scope } from '../symbols/scope.ts';
 
 /** Writes a variable's first value into its zeroed memory. Every variable that it names must have been placed. */
 export function initialize({ declaration, layout }: MemoryVariable, bytes: Uint8Array, scope: Scope): void {

@@ -1,17 +1,17 @@
 import { type KernelSignature, shortName } from '@cu/ptx/internal';
 import { WINDOWS } from '../address-space.ts';
+import { SYSTEM_CALLS } from '../builtins/system-calls.ts';
 import { Sites } from '../checks/sites.ts';
-import { compileRoutine } from '../compile/compile.ts';
-import type { Linker } from '../compile/operation.ts';
+import type { Linker } from '../codegen/operation.ts';
+import type { Routine } from '../codegen/routine.ts';
 import { invalidPtx, unsupported } from '../errors.ts';
 import type { Dim3, Execution, Kernel, Launch } from '../interface.ts';
 import type { Code, CompiledKernel } from '../runtime/code.ts';
 import { Grid } from '../runtime/grid.ts';
-import { SYSTEM_CALLS } from '../runtime/system-calls.ts';
-import type { Routine } from './routine.ts';
-import type { Callable } from './scope.ts';
-import { SharedLayout } from './shared-layout.ts';
-import type { Sources } from './sources.ts';
+import type { Callable } from '../symbols/scope.ts';
+import { SharedLayout } from '../symbols/shared-layout.ts';
+import type { Sources } from '../symbols/sources.ts';
+import { compileRoutine } from './compile.ts';
 
 /** All that a block of an H100 can have. nvcc stops at 48 KiB, but the driver's compiler does not. */
 const MAX_STATIC_SHARED_BYTES = 227 << 10;

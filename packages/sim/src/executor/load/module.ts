@@ -1,12 +1,13 @@
 import type { PtxFunction, PtxModule, Variable } from '@cu/ptx';
 import { kernelSignatures, variableLayout } from '@cu/ptx/internal';
+import { Routine } from '../codegen/routine.ts';
 import { invalidPtx } from '../errors.ts';
+import { checkForm } from '../instructions/table.ts';
 import type { LoadOptions, PlaceVariable, Program, Region } from '../interface.ts';
+import { type Callable, type MemoryVariable, Scope } from '../symbols/scope.ts';
+import { Sources } from '../symbols/sources.ts';
 import { initialize } from './initializer.ts';
 import { LoadedKernel } from './kernel.ts';
-import { Routine } from './routine.ts';
-import { type Callable, type MemoryVariable, Scope } from './scope.ts';
-import { Sources } from './sources.ts';
 
 const MAX_CONSTANT_BYTES = 64 << 10;
 
@@ -34,7 +35,7 @@ export function loadProgram(ptx: PtxModule, place: PlaceVariable, { checks }: Lo
   for (const callable of callables) {
     const { declaration } = callable;
     const offsets = signatures.get(declaration.name)?.params.map(({ offset }) => offset);
-    if (declaration.body) routines.set(callable, new Routine(declaration, scope, offsets));
+    if (declaration.body) routines.set(callable, new Routine(declaration, scope, checkForm, offsets));
   }
 
   const hidden = [...routines.values()].flatMap((routine) => routine.globals);

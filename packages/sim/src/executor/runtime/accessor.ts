@@ -1,10 +1,10 @@
 import { WINDOWS } from '../address-space.ts';
+import { type Manner, Watch } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { Reach } from '../checks/sites.ts';
-import { type Manner, Watch } from '../checks/watch.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
-import type { Slot } from './code.ts';
+import type { Slot } from '../symbols/scope.ts';
 import { numberOf } from './pointer.ts';
 import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';

@@ -1,4 +1,4 @@
-import type { BlockOrder } from '../checks/order.ts';
+import type { BlockOrder } from '../checks/happens-before.ts';
 import { SyncPoint } from '../checks/sync-point.ts';
 import { countOnes } from '../numbers/bit-fields.ts';
 import type { Block } from './block.ts';

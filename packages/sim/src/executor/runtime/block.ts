@@ -1,9 +1,9 @@
 import { CudaError } from '@cu/base';
-import { Divergence } from '../checks/divergence.ts';
-import { BlockOrder } from '../checks/order.ts';
+import { BlockOrder } from '../checks/happens-before.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { describeSite } from '../errors.ts';
 import { Barrier } from './barrier.ts';
+import { Divergence } from './divergence.ts';
 import type { Grid } from './grid.ts';
 import { Storage } from './storage.ts';
 import type { Thread } from './thread.ts';
@@ -100,7 +100,7 @@ export class Block {
     this.clockNs = Math.max(this.clockNs, warp.clockNs);
     this.#patience -= this.polled ? POLL_STEPS : 1;
     this.polled = false;
-    this.grid.inspector?.afterTurn(warp);
+    this.grid.afterTurn(warp);
     if (warp.live === 0) {
       this.liveWarps--;
       for (const barrier of this.#barriers) barrier?.openIfFull();

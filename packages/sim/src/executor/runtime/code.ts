@@ -1,8 +1,7 @@
 // What the compiler makes, and a thread runs.
 
-import type { Sites } from '../checks/sites.ts';
-import type { SharedLayout } from '../load/shared-layout.ts';
-import type { Sources } from '../load/sources.ts';
+import type { CheckedKernel } from '../checks/sanitizer.ts';
+import type { Slot } from '../symbols/scope.ts';
 import type { Frame, Thread } from './thread.ts';
 import type { Warp } from './warp.ts';
 
@@ -17,12 +16,6 @@ export type Piece = (thread: Thread, frame: Frame, count: number) => number;
 
 /** Gives each ready lane of a warp one turn, and returns what `endTurn` does. In the first, all start at 0. */
 export type Sweep = (warp: Warp, isFirst: boolean) => number;
-
-/** A run of bytes in a frame's local memory. */
-export interface Slot {
-  readonly offset: number;
-  readonly byteCount: number;
-}
 
 /** The local memory of one call of a function. */
 export interface FrameLayout {
@@ -55,11 +48,6 @@ export interface CallSite {
 }
 
 /** A kernel, ready to run. */
-export interface CompiledKernel {
-  /** Demangled, for messages. */
-  name(): string;
+export interface CompiledKernel extends CheckedKernel {
   readonly code: Code;
-  readonly shared: SharedLayout;
-  readonly sites: Sites;
-  readonly sources: Sources;
 }

@@ -1,11 +1,11 @@
 import { CudaError } from '@cu/base';
-import { Inspector } from '../checks/inspector.ts';
-import { StallProbe } from '../checks/stall.ts';
+import { Inspector } from '../checks/sanitizer.ts';
 import { describeSite } from '../errors.ts';
 import type { Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, readsPerDoubling } from './clock.ts';
 import type { CompiledKernel } from './code.ts';
+import { StallProbe } from './stall.ts';
 import { Storage } from './storage.ts';
 import type { Warp } from './warp.ts';
 
@@ -28,7 +28,7 @@ export class Grid implements Execution {
   readonly blockThreads: number;
   readonly readsPerDoubling: number;
   /** Absent when checks are off. */
-  readonly inspector: Inspector | undefined;
+  readonly inspector: Inspector<StallProbe> | undefined;
   /** What remembers a region, which it may do only until the slice ends. */
   readonly caching: { forget(): void }[] = [];
   /** What has been reported, so that an instruction is reported once and not once for each thread. */
@@ -94,6 +94,15 @@ export class Grid implements Execution {
 
   abandon(): void {
     this.#end();
+  }
+
+  /** Lets the checks look at a warp that has had its turn. */
+  afterTurn(warp: Warp): void {
+    const { inspector } = this;
+    if (!inspector) return;
+    inspector.doubts.judgeCopies();
+    inspector.probe?.afterTurn(warp);
+    if (inspector.probe?.hasFailed) inspector.probe = undefined;
   }
 
   /** A seeded whole number below `limit`. */

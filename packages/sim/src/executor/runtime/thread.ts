@@ -1,11 +1,13 @@
 import { CudaError } from '@cu/base';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
-import type { LocalDoubts } from '../checks/local-doubts.ts';
-import type { ThreadOrder } from '../checks/order.ts';
+import type { CheckedThread } from '../checks/checked-thread.ts';
+import type { ThreadOrder } from '../checks/happens-before.ts';
 import { describeSite } from '../errors.ts';
 import type { Dim3, Site } from '../interface.ts';
+import type { Slot } from '../symbols/scope.ts';
 import type { Block } from './block.ts';
-import type { CallSite, Code, Slot } from './code.ts';
+import type { CallSite, Code } from './code.ts';
+import type { LocalDoubts } from './local-taints.ts';
 import { Storage } from './storage.ts';
 import type { Collective, Warp } from './warp.ts';
 
@@ -35,7 +37,7 @@ export class Frame {
 }
 
 /** A CUDA thread. The same object serves one block after another. */
-export class Thread {
+export class Thread implements CheckedThread {
   readonly block: Block;
   // Nearly every thread reads these two, and the way through the block and the grid is a tenth of a short one's time.
   readonly params: Storage;

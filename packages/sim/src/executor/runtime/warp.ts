@@ -1,4 +1,4 @@
-import type { WarpOrder } from '../checks/order.ts';
+import type { WarpOrder } from '../checks/happens-before.ts';
 import { lowestBit, maskBetween } from '../numbers/bit-fields.ts';
 import type { Block } from './block.ts';
 import { INSTRUCTION_NS } from './clock.ts';

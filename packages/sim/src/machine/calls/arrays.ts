@@ -1,12 +1,13 @@
 import { ArrayFlag } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
 import { alignUp } from '../../executor/address-space.ts';
-import type { Dim3, Geometry } from '../../executor/index.ts';
-import type { Context } from '../context.ts';
-import { allocatePlain } from '../memory/allocating.ts';
+import type { Dim3 } from '../../executor/interface.ts';
+import type { Geometry } from '../../executor/services.ts';
+import { refuse } from '../common/refusal.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Context } from '../contexts/context.ts';
 import { checkSize, TexelStore, texelTypeOf } from '../memory/texel-store.ts';
-import { refuse } from '../refusal.ts';
-import { whereabouts } from '../whereabouts.ts';
+import { allocatePlain } from '../state/allocating.ts';
 import type { Handlers } from './handlers.ts';
 
 type ArrayGeometry = Exclude<Geometry, 'linear'>;

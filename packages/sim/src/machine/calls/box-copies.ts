@@ -1,9 +1,9 @@
 import { MemoryType } from '@cu/driver';
 import type { Copy2D, Copy3D, PeerCopy3D } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
+import { refuse } from '../common/refusal.ts';
+import type { HostArray, Steps, Transfer } from '../common/steps.ts';
 import { type Box, extent, isPacked, type Layout, type Place, rowStart, runsOf, volume } from '../memory/box.ts';
-import { refuse } from '../refusal.ts';
-import type { HostArray, Steps, Transfer } from '../steps.ts';
+import type { Call } from '../state/call.ts';
 import { type ByteWork, bytesPerNs } from '../work/byte-task.ts';
 import { maxStagedBytes, pinned, requireNoCapture, routeOf, submit } from './copies.ts';
 import type { Handlers } from './handlers.ts';

@@ -1,14 +1,14 @@
 import { CaptureMode, CaptureStatus } from '@cu/driver';
-import type { Stream } from '../context.ts';
-import type { Event } from '../event.ts';
-import { Capture, spoil, spoiling } from '../graphs/capture.ts';
-import { blockingCaptures, refuseStale, requireUncaptured } from '../graphs/conflicts.ts';
-import { refuse } from '../refusal.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Stream } from '../contexts/context.ts';
+import { Capture, captureOf, spoil, spoiling } from '../graphs/capture.ts';
+import { blockingCaptures, refuseStale, requireUncaptured } from '../state/capture-rules.ts';
+import type { Event } from '../state/event.ts';
 import type { Handlers } from './handlers.ts';
 
 /** A wait of which the stream, the event or both are part of a capture: a fork or a join. */
 export function waitInCapture(stream: Stream, event: Event): void {
-  const [own, { captured, mark }] = [stream.capture, event];
+  const [own, { captured, mark }] = [captureOf(stream), event];
   if (!captured) {
     if (own && mark) spoil('STREAM_CAPTURE_ISOLATION', `The event was recorded outside ${own}.`, [own]);
     return;
@@ -29,7 +29,7 @@ export const captureCalls = {
     if (mode < CaptureMode.GLOBAL || mode > CaptureMode.RELAXED) refuse('INVALID_VALUE', 'There is no such mode.');
     const { context } = stream;
     if (stream === context.nullStream) refuse('STREAM_CAPTURE_UNSUPPORTED', 'The NULL stream cannot be captured.');
-    if (stream.capture) refuse('ILLEGAL_STATE', `The stream is already part of ${stream.capture}.`);
+    if (captureOf(stream)) refuse('ILLEGAL_STATE', `The stream is already part of ${captureOf(stream)}.`);
     const capture = new Capture(stream, mode, call.caller);
     call.state.captures.add(capture);
     context.own(capture, (by) => {
@@ -40,8 +40,8 @@ export const captureCalls = {
 
   cuStreamEndCapture(call, handle) {
     const stream = call.stream(handle);
-    if (!stream.capture) requireUncaptured(call, stream);
-    const capture = stream.capture ?? refuse('ILLEGAL_STATE', 'The stream is not being captured.');
+    if (!captureOf(stream)) requireUncaptured(call, stream);
+    const capture = captureOf(stream) ?? refuse('ILLEGAL_STATE', 'The stream is not being captured.');
     if (capture.origin !== stream) spoil('STREAM_CAPTURE_UNMATCHED', `That is ${capture}.`, [capture]);
     try {
       if (capture.mode !== CaptureMode.RELAXED && capture.caller !== call.caller) {
@@ -58,7 +58,8 @@ export const captureCalls = {
 
   cuStreamIsCapturing(call, handle) {
     const stream = call.stream(handle);
-    const { capture, context } = stream;
+    const { context } = stream;
+    const capture = captureOf(stream);
     if (capture) return capture.spoiledBy ? CaptureStatus.INVALIDATED : CaptureStatus.ACTIVE;
     const [blocking] = stream === context.nullStream ? blockingCaptures(call, context) : [];
     return blocking ? refuse('STREAM_CAPTURE_IMPLICIT', `That is ${blocking}.`) : CaptureStatus.NONE;

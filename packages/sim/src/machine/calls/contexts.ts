@@ -1,11 +1,11 @@
 import { ContextFlag } from '@cu/driver';
-import type { Call } from '../call.ts';
-import { Context } from '../context.ts';
-import type { Device } from '../device.ts';
-import { requireNoCaptureIn } from '../graphs/conflicts.ts';
-import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import { whereabouts } from '../whereabouts.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import { Context } from '../contexts/context.ts';
+import type { Device } from '../contexts/device.ts';
+import type { Call } from '../state/call.ts';
+import { requireNoCaptureIn } from '../state/capture-rules.ts';
 import type { Handlers } from './handlers.ts';
 import { freeIfUnused, pop, push } from './stack.ts';
 import { synchronize } from './streams.ts';

@@ -1,11 +1,12 @@
 import { MemoryType } from '@cu/driver';
-import type { Call } from '../call.ts';
-import type { Context, Stream } from '../context.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
+import type { HostArray, Steps, Transfer } from '../common/steps.ts';
+import type { Context, Stream } from '../contexts/context.ts';
+import { captureOf } from '../graphs/capture.ts';
 import { line, type Place, placeAt } from '../memory/box.ts';
-import { Refusal, refuse } from '../refusal.ts';
-import type { HostArray, Steps, Transfer } from '../steps.ts';
+import type { Operation, Task } from '../scheduling/operation.ts';
+import type { Call } from '../state/call.ts';
 import { type ByteWork, bytesPerNs, byteTask, byteWork } from '../work/byte-task.ts';
-import type { Operation, Task } from '../work/operation.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The driver sets aside this much of a pageable upload and returns; for more, it waits for the stream. */
@@ -73,14 +74,14 @@ function enqueue(call: Call, { stream, others }: Route, task: Task): Operation {
 /** Queues a copy, or adds it to the stream's capture, which leaves nothing to wait for. */
 export function submit(call: Call, route: Route, work: ByteWork): Operation | undefined {
   const { stream } = route;
-  if (!stream.capture) return enqueue(call, route, byteTask(call, work));
+  if (!captureOf(stream)) return enqueue(call, route, byteTask(call, work));
   call.submit(stream, byteWork(call, work));
   return undefined;
 }
 
 /** Pageable memory is reached only through the call that names it, and a graph's launch names none. */
 export function requireNoCapture({ stream }: Route): void {
-  if (!stream.capture) return;
+  if (!captureOf(stream)) return;
   throw new Refusal(
     'CU_SIM_UNSUPPORTED',
     'A captured copy uses the host memory at each launch, and the simulator reaches only pinned memory then.\n' +

@@ -1,7 +1,7 @@
-import type { Device } from '../device.ts';
-import { driverVersion } from '../image.ts';
-import { attributeOf } from '../profile.ts';
-import { refuse } from '../refusal.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Device } from '../contexts/device.ts';
+import { attributeOf } from '../contexts/profile.ts';
+import { driverVersion } from '../modules/image.ts';
 import type { Handlers } from './handlers.ts';
 
 const pciAddress = /^(?:([\da-f]+):)?([\da-f]+):([\da-f]+)(?:\.[\da-f]+)?$/i;

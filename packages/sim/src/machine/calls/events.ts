@@ -1,8 +1,9 @@
 import { EventFlag } from '@cu/driver';
-import type { Event } from '../event.ts';
-import { requireReal } from '../graphs/conflicts.ts';
-import { refuse } from '../refusal.ts';
-import type { Operation } from '../work/operation.ts';
+import { refuse } from '../common/refusal.ts';
+import { captureOf } from '../graphs/capture.ts';
+import type { Operation } from '../scheduling/operation.ts';
+import { requireReal } from '../state/capture-rules.ts';
+import type { Event } from '../state/event.ts';
 import type { Handlers } from './handlers.ts';
 import { query, synchronize } from './streams.ts';
 
@@ -44,7 +45,7 @@ export const eventCalls = {
     if (event.context !== stream.context) {
       refuse('INVALID_HANDLE', `The event belongs to ${event.context}, and the stream to ${stream.context}.`);
     }
-    event.captured = stream.capture?.mark(stream);
+    event.captured = captureOf(stream)?.mark(stream);
     event.mark = event.captured ? undefined : call.enqueue(stream);
   },
 

@@ -1,7 +1,8 @@
-import type { Call } from '../call.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { captureOf } from '../graphs/capture.ts';
 import { type Place, runsOf } from '../memory/box.ts';
-import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
+import type { Call } from '../state/call.ts';
 import { type ByteWork, bytesPerNs, byteTask, byteWork } from '../work/byte-task.ts';
 import type { Handlers } from './handlers.ts';
 import { requireKnown } from './memory.ts';
@@ -42,7 +43,7 @@ function fillRowsWith(Element: Element) {
       bytesPerNs: bytesPerNs.device,
       move,
     };
-    if (stream.capture) return call.submit(stream, byteWork(call, work));
+    if (captureOf(stream)) return call.submit(stream, byteWork(call, work));
     const fill = call.enqueue(stream, byteTask(call, work));
     if (handle === undefined && allocation.origin.kind === 'host') yield* call.wait(fill);
   };

@@ -1,12 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { GraphDotFlag, GraphInstantiateFlag } from '@cu/driver';
-import type { Call } from '../call.ts';
+import { refuse } from '../common/refusal.ts';
 import { toDot } from '../graphs/dot.ts';
 import { GraphExec, type Step } from '../graphs/exec.ts';
 import { Graph } from '../graphs/graph.ts';
-import { memoryWork, outOfMemory, reclaim } from '../memory/allocating.ts';
-import { refuse } from '../refusal.ts';
-import type { Work } from '../work/work.ts';
+import type { Work } from '../graphs/work.ts';
+import { graphPoolOf } from '../memory/graph-pool.ts';
+import { memoryWork, outOfMemory, reclaim } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 import { nodeWork } from './launch.ts';
 
@@ -101,8 +102,8 @@ export const graphCalls = {
     for (const memory of leftovers) call.submit(stream, memoryWork(call, 'free', memory));
     const { device } = exec.context;
     const peakBytes = exec.peakBytes();
-    if (peakBytes > device.graphPool.availableBytes) yield* reclaim(call, device, peakBytes);
-    if (peakBytes > device.graphPool.availableBytes) outOfMemory(device, peakBytes);
+    if (peakBytes > graphPoolOf(device).availableBytes) yield* reclaim(call, device, peakBytes);
+    if (peakBytes > graphPoolOf(device).availableBytes) outOfMemory(device, peakBytes);
     exec.launch(call, stream);
   },
 
@@ -126,5 +127,5 @@ export const graphCalls = {
     stepOf(call, exec, node).isEnabled = isEnabled !== 0;
   },
 
-  cuDeviceGraphMemTrim: (call, ordinal) => call.device(ordinal).graphPool.trim(),
+  cuDeviceGraphMemTrim: (call, ordinal) => graphPoolOf(call.device(ordinal)).trim(),
 } satisfies Partial<Handlers>;

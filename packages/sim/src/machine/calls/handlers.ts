@@ -1,7 +1,7 @@
 import type { LibraryApi } from '@cu/driver';
 import type { DriverApi, FunctionName } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
-import type { HostArray, Steps } from '../steps.ts';
+import type { HostArray, Steps } from '../common/steps.ts';
+import type { Call } from '../state/call.ts';
 
 type Input<T> = T extends number | null ? number : T extends Uint8Array ? T : T extends ArrayBufferView ? HostArray : T;
 type Inputs<Args> = { [Index in keyof Args]: Input<Args[Index]> };

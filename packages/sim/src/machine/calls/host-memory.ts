@@ -1,7 +1,7 @@
 import { HostRegisterFlag } from '@cu/driver';
-import { ownedByContext, place } from '../memory/allocating.ts';
-import { Refusal, refuse } from '../refusal.ts';
-import { whereabouts } from '../whereabouts.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import { ownedByContext, place } from '../state/allocating.ts';
 import type { Handlers } from './handlers.ts';
 
 const { PORTABLE, DEVICEMAP, READ_ONLY } = HostRegisterFlag;

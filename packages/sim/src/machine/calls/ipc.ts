@@ -1,5 +1,5 @@
-import type { Call } from '../call.ts';
-import { refuse } from '../refusal.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The driver looks for an argument that is all zeros before it looks at anything else. */

@@ -1,11 +1,16 @@
 import { FunctionAttribute, type KernelNodeParams, LaunchAttributeId } from '@cu/driver';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
-import type { Call } from '../call.ts';
-import { spoiling } from '../graphs/capture.ts';
-import { blocksPerMultiprocessor, type LoadedFunction, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
-import { Refusal, refuse } from '../refusal.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
+import { captureOf, spoiling } from '../graphs/capture.ts';
+import type { Work } from '../graphs/work.ts';
+import {
+  blocksPerMultiprocessor,
+  type LoadedFunction,
+  maxDynamicSharedBytesOf,
+  maxThreadsOf,
+} from '../modules/module.ts';
+import type { Call } from '../state/call.ts';
 import { Launch, type LaunchShape } from '../work/launch.ts';
-import type { Work } from '../work/work.ts';
 import type { Handlers } from './handlers.ts';
 
 const maxParamBytes = 32764;
@@ -97,8 +102,8 @@ function launch(call: Call, handle: number, shape: LaunchShape, streamHandle: nu
   if (module.context !== stream.context) {
     refuse('INVALID_HANDLE', `${kernel.name} was loaded in ${module.context}, and the stream is in ${stream.context}.`);
   }
-  spoiling(stream.capture, () => checkLaunch(fn, shape));
-  call.submit(stream, new Launch(call, fn, shape, paddedParams(kernel, params, stream.capture !== undefined)));
+  spoiling(captureOf(stream), () => checkLaunch(fn, shape));
+  call.submit(stream, new Launch(call, fn, shape, paddedParams(kernel, params, captureOf(stream) !== undefined)));
 }
 
 /** Launching kernels. */

@@ -1,10 +1,10 @@
 import { JitInputType } from '@cu/driver';
 import { print } from '@cu/ptx';
-import type { Call } from '../call.ts';
-import { readImage } from '../image.ts';
-import { Link } from '../linker.ts';
-import { architectureOf } from '../profile.ts';
-import { hex, refuse } from '../refusal.ts';
+import { hex, refuse } from '../common/refusal.ts';
+import { architectureOf } from '../contexts/profile.ts';
+import { readImage } from '../modules/image.ts';
+import { Link } from '../modules/linker.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 function linkOf(call: Call, handle: number): Link {

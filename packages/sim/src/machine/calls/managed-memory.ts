@@ -1,8 +1,8 @@
 import { AttachFlag, PointerAttribute } from '@cu/driver';
 import { allocateForeign, detach, foreignBuffer, freeForeign, hostAddress, maxForeignBytes } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
-import { ownedByContext, place } from '../memory/allocating.ts';
-import { refuse } from '../refusal.ts';
+import { refuse } from '../common/refusal.ts';
+import { ownedByContext, place } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 import { requireKnown } from './memory.ts';
 

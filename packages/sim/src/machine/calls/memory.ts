@@ -1,7 +1,13 @@
-import type { Call } from '../call.ts';
-import type { Context, Stream } from '../context.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Context, Stream } from '../contexts/context.ts';
 import type { Capture } from '../graphs/capture.ts';
-import { requireLenience } from '../graphs/conflicts.ts';
+import { captureOf } from '../graphs/capture.ts';
+import { type Allocation, footprint } from '../memory/allocation.ts';
+import { GraphMemory } from '../memory/graph-memory.ts';
+import type { Pool } from '../memory/pool.ts';
+import { defaultPoolOf } from '../memory/pool.ts';
 import {
   activityOf,
   allocatePlain,
@@ -12,13 +18,9 @@ import {
   outOfMemory,
   place,
   reclaim,
-} from '../memory/allocating.ts';
-import { type Allocation, footprint } from '../memory/allocation.ts';
-import { GraphMemory } from '../memory/graph-memory.ts';
-import type { Pool } from '../memory/pool.ts';
-import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import { whereabouts } from '../whereabouts.ts';
+} from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
+import { requireLenience } from '../state/capture-rules.ts';
 import type { Handlers } from './handlers.ts';
 
 /** Copies find a module's variable from any context. Fills and questions about an address do so only from its own. */
@@ -39,7 +41,7 @@ function freeInCapture(call: Call, capture: Capture, allocation: Allocation, str
 function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream): Steps<number> {
   if (byteCount === 0) return 0;
   if (byteCount > maxAllocationBytes) outOfMemory(pool.device, byteCount);
-  if (stream.capture) {
+  if (captureOf(stream)) {
     const memory = new GraphMemory(call.state.space, byteCount, stream.context, { ...call.caller });
     call.submit(stream, memoryWork(call, 'allocation', memory));
     return memory.life.address;
@@ -117,7 +119,7 @@ export const memoryCalls = {
   cuMemAllocAsync(call, byteCount, handle) {
     const stream = call.streamForWork(handle);
     stream.context.device.requirePools();
-    return allocateFrom(call, stream.context.device.defaultPool, byteCount, stream);
+    return allocateFrom(call, defaultPoolOf(stream.context.device), byteCount, stream);
   },
 
   cuMemAllocFromPoolAsync(call, byteCount, pool, handle) {
@@ -130,7 +132,8 @@ export const memoryCalls = {
     if (pointer === 0) return;
     const allocation = freeable(call, pointer);
     if (allocation.isManaged) refuse('NOT_SUPPORTED', `That is ${allocation}. Free it with cuMemFree.`);
-    if (stream.capture) return freeInCapture(call, stream.capture, allocation, stream);
+    const capture = captureOf(stream);
+    if (capture) return freeInCapture(call, capture, allocation, stream);
     requireLenience(call);
     requireLaunched(allocation);
     allocation.context.disown(allocation);

@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { FunctionAttribute } from '@cu/driver';
-import { loadProgram } from '../../executor/index.ts';
 import type { PlaceVariable, Program } from '../../executor/interface.ts';
-import type { Call } from '../call.ts';
-import { readImage } from '../image.ts';
-import { allocateIn } from '../memory/allocating.ts';
+import { loadProgram } from '../../executor/load/module.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import { architectureOf } from '../contexts/profile.ts';
 import type { Allocation } from '../memory/allocation.ts';
-import { type LoadedFunction, type Module, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
-import { architectureOf } from '../profile.ts';
-import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import { whereabouts } from '../whereabouts.ts';
+import { readImage } from '../modules/image.ts';
+import { type LoadedFunction, type Module, maxDynamicSharedBytesOf, maxThreadsOf } from '../modules/module.ts';
+import { allocateIn } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The last `CUfunction_attribute` of CUDA 13.0. */

@@ -1,12 +1,15 @@
 import { libraries, NcclState } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
-import type { Stream } from '../context.ts';
+import { attached } from '../common/attached.ts';
+import { HandleTable } from '../common/handle-table.ts';
+import { hex, Refusal } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Caller, Stream } from '../contexts/context.ts';
 import { Clique, Communicator } from '../nccl/communicator.ts';
 import { afterOnePoll, CallGroup } from '../nccl/group.ts';
 import { type Arguments, requestOf } from '../nccl/request.ts';
-import { hex, Refusal } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import { whereabouts } from '../whereabouts.ts';
+import type { Call } from '../state/call.ts';
+import type { State } from '../state/state.ts';
 import type { NcclHandlers } from './handlers.ts';
 
 /** 2.24.3, which has every type that is simulated. */
@@ -17,8 +20,14 @@ const inProgress = new Refusal(
   'Its last call is in progress. Poll ncclCommGetAsyncError first.',
 );
 
+const communicatorsOf = attached((_: State) => new HandleTable<Communicator>('communicator'));
+/** By their unique ids. */
+const cliquesOf = attached((_: State) => new Map<string, Clique>());
+/** The group of calls that each thread has begun. */
+const openGroups = new WeakMap<Caller, CallGroup>();
+
 function commOf({ state }: Call, handle: number): Communicator {
-  const comm = state.communicators.get(handle);
+  const comm = communicatorsOf(state).get(handle);
   if (!comm) throw new Refusal('ncclInvalidArgument', `${hex(handle)} is no communicator of this simulated machine.`);
   if (!comm.end) return comm;
   throw new Refusal('CU_SIM_USE_AFTER_FREE', `Rank ${comm.rank} ${comm.fate()}. Any use of it now may crash NCCL.`);
@@ -50,7 +59,7 @@ function streamOf(call: Call, { context, rank }: Communicator, handle: number): 
 
 /** Adds a call to the caller's group, and ends that unless the program has begun it. */
 function* inGroup<T>(call: Call, add: (group: CallGroup) => T): Steps<T> {
-  const group = call.caller.ncclGroup ?? new CallGroup();
+  const group = openGroups.get(call.caller) ?? new CallGroup();
   let result: T;
   try {
     result = add(group);
@@ -88,9 +97,10 @@ function* drain({ state }: Call, { parts }: Communicator): Steps<void> {
 /** NCCL, among the devices of one machine. */
 export const ncclCalls: NcclHandlers = {
   ncclGetVersion: () => version,
-  ncclGetLastError: ({ state }, handle) => state.communicators.get(handle)?.failure?.detail ?? '',
+  ncclGetLastError: ({ state }, handle) => communicatorsOf(state).get(handle)?.failure?.detail ?? '',
 
-  ncclGetUniqueId({ state: { cliques } }) {
+  ncclGetUniqueId({ state }) {
+    const cliques = cliquesOf(state);
     // Without the process in it, another process's id would pass for one of ours.
     const id = Buffer.from(`simulated ${process.pid} ${cliques.size}`).toString('hex').padEnd(256, '0');
     cliques.set(id, new Clique());
@@ -100,7 +110,7 @@ export const ncclCalls: NcclHandlers = {
   ncclCommInitRankConfig: (call, size, id, rank, { blocking }) =>
     inGroup(call, (group) => {
       if (rank < 0 || rank >= size) throw new Refusal('ncclInvalidArgument', `There is no rank ${rank} of ${size}.`);
-      const clique = call.state.cliques.get(id);
+      const clique = cliquesOf(call.state).get(id);
       if (!clique) {
         throw new Refusal(
           'CU_SIM_UNSUPPORTED',
@@ -113,7 +123,7 @@ export const ncclCalls: NcclHandlers = {
       clique.admit(comm, size);
       comm.background = afterOnePoll(() => clique.isSettled());
       group.addJoin(comm);
-      return call.state.communicators.register(comm);
+      return communicatorsOf(call.state).register(comm);
     }),
 
   ncclCommGetAsyncError(call, handle) {
@@ -147,15 +157,16 @@ export const ncclCalls: NcclHandlers = {
   },
 
   ncclGroupStart({ caller }) {
-    caller.ncclGroup ??= new CallGroup();
-    caller.ncclGroup.depth++;
+    const group = openGroups.get(caller) ?? new CallGroup();
+    openGroups.set(caller, group);
+    group.depth++;
   },
 
   *ncclGroupEnd(call) {
-    const group = call.caller.ncclGroup;
+    const group = openGroups.get(call.caller);
     if (!group) throw new Refusal('ncclInvalidUsage', 'This thread is in no group.');
     if (--group.depth > 0) return;
-    call.caller.ncclGroup = undefined;
+    openGroups.delete(call.caller);
     yield* group.end(call);
   },
 

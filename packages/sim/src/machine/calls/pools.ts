@@ -1,6 +1,6 @@
 import { MemoryConstant, PoolAttribute } from '@cu/driver';
+import { refuse } from '../common/refusal.ts';
 import { Pool } from '../memory/pool.ts';
-import { refuse } from '../refusal.ts';
 import type { Handlers } from './handlers.ts';
 
 const { ALLOCATION_TYPE_PINNED, LOCATION_TYPE_DEVICE, ACCESS_FLAGS_PROT_NONE, ACCESS_FLAGS_PROT_READWRITE } =

@@ -1,6 +1,6 @@
-import type { Call } from '../call.ts';
-import type { Context } from '../context.ts';
-import { refuse } from '../refusal.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Context } from '../contexts/context.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 /** Puts a context on the caller's stack. The driver takes a destroyed one too. */

@@ -1,10 +1,12 @@
 import { StreamFlag } from '@cu/driver';
-import type { Call } from '../call.ts';
-import { perThreadStream, Stream } from '../context.ts';
-import { Refusal, refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import type { Operation } from '../work/operation.ts';
-import type { Queue } from '../work/queue.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { perThreadStream, Stream } from '../contexts/context.ts';
+import { captureOf } from '../graphs/capture.ts';
+import { slackPoolsOf } from '../memory/pool.ts';
+import type { Operation } from '../scheduling/operation.ts';
+import type { Queue } from '../scheduling/queue.ts';
+import type { Call } from '../state/call.ts';
 import { waitInCapture } from './captures.ts';
 import type { Handlers } from './handlers.ts';
 
@@ -14,8 +16,8 @@ const [leastPriority, greatestPriority] = [0, -5];
 /** Waits for a stream, an event or a context. That is also when pools give back what is over their threshold. */
 export function* synchronize(call: Call, work: Operation | undefined): Steps<void> {
   yield* call.wait(work, { detours: true });
-  for (const { slackPools } of call.state.devices) {
-    for (const pool of slackPools) pool.trimTo(pool.releaseThreshold);
+  for (const device of call.state.devices) {
+    for (const pool of slackPoolsOf(device)) pool.trimTo(pool.releaseThreshold);
   }
 }
 
@@ -59,7 +61,8 @@ export const streamCalls = {
     const owner = call.state.streams.get(handle)?.context;
     if (owner?.destroyedBy) refuse('INVALID_CONTEXT', `The stream ended with ${owner}.`);
     const stream = call.stream(handle);
-    if (stream.capture?.origin === stream) stream.context.end(stream.capture, call.caller.name);
+    const capture = captureOf(stream);
+    if (capture?.origin === stream) stream.context.end(capture, call.caller.name);
     stream.context.end(stream, call.caller.name);
   },
 
@@ -83,7 +86,7 @@ export const streamCalls = {
     if (flags > waitExternal) refuse('INVALID_VALUE', 'The flags must be 0.');
     const event = call.event(eventHandle);
     const { mark, context, isInterprocess } = event;
-    if (flags === waitExternal && stream.capture) {
+    if (flags === waitExternal && captureOf(stream)) {
       throw new Refusal(
         'CU_SIM_UNSUPPORTED',
         'Nodes that wait for an event are not simulated. Wait before the launch.',
@@ -97,7 +100,7 @@ export const streamCalls = {
           'That crashes the driver. Record an ordinary event beside it, and wait for that.',
       );
     }
-    if (stream.capture || event.captured) return waitInCapture(stream, event);
+    if (captureOf(stream) || event.captured) return waitInCapture(stream, event);
     if (!mark) return;
     const wait = call.enqueue(stream, undefined, [mark]);
     call.state.backlog.timeline?.link(wait, mark);

@@ -1,11 +1,12 @@
 import { AddressMode, FilterMode, ResourceType, TextureFlag } from '@cu/driver';
 import type { ResourceDescription, TextureDescription } from '@cu/driver/internal';
-import type { Addressing, Dim3, Sampler } from '../../executor/index.ts';
-import type { Call } from '../call.ts';
-import type { HandleTable } from '../handle-table.ts';
+import type { Dim3 } from '../../executor/interface.ts';
+import type { Addressing, Sampler } from '../../executor/services.ts';
+import type { HandleTable } from '../common/handle-table.ts';
+import { hex, Refusal, refuse } from '../common/refusal.ts';
 import { Allocation } from '../memory/allocation.ts';
 import { checkSize, TexelStore, type TexelView, texelTypeOf } from '../memory/texel-store.ts';
-import { hex, Refusal, refuse } from '../refusal.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 const maxLinearSize: Dim3 = [2 ** 28, 1, 1];

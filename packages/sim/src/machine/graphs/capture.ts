@@ -1,13 +1,20 @@
 import type { CudaErrorCode } from '@cu/base';
-import type { Caller, Stream } from '../context.ts';
-import { Refusal, refuse, type ShortName } from '../refusal.ts';
-import type { Work } from '../work/work.ts';
+import { Refusal, refuse, type ShortName } from '../common/refusal.ts';
+import type { Caller, Stream } from '../contexts/context.ts';
 import { Graph, type GraphNode, leavesOf } from './graph.ts';
+import type { Work } from './work.ts';
 
 /** What an event stands for when its latest record was captured. */
 export interface CapturedMark {
   readonly capture: Capture;
   readonly nodes: readonly GraphNode[];
+}
+
+const captures = new WeakMap<Stream, Capture>();
+
+/** The capture that takes a stream's work, while one does. */
+export function captureOf(stream: Stream): Capture | undefined {
+  return captures.get(stream);
 }
 
 /** A capture under way: the graph so far, and the streams that add to it. */
@@ -48,7 +55,7 @@ export class Capture {
 
   /** Makes what `stream` is given next depend on `nodes`, and takes the stream in if it is new. */
   join(stream: Stream, nodes: readonly GraphNode[]): void {
-    stream.capture = this;
+    captures.set(stream, this);
     this.#ends.set(stream, [...new Set([...(this.#ends.get(stream) ?? []), ...nodes])]);
   }
 
@@ -68,7 +75,7 @@ export class Capture {
   end(by: string): void {
     if (this.#ownsGraph) this.graph.end(by);
     this.isOver = true;
-    for (const stream of this.#ends.keys()) stream.capture = undefined;
+    for (const stream of this.#ends.keys()) captures.delete(stream);
   }
 
   toString(): string {

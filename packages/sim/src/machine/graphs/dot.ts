@@ -1,5 +1,5 @@
-import type { Work } from '../work/work.ts';
 import type { Graph } from './graph.ts';
+import type { Work } from './work.ts';
 
 const looks = {
   launch: { shape: 'octagon', title: '' },

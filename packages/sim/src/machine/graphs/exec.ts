@@ -1,15 +1,22 @@
-import type { Call } from '../call.ts';
-import type { Context, Stream } from '../context.ts';
+import { hex, refuse } from '../common/refusal.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Caller, Context, Stream } from '../contexts/context.ts';
 import { footprint } from '../memory/allocation.ts';
 import type { GraphMemory } from '../memory/graph-memory.ts';
-import { hex, refuse } from '../refusal.ts';
-import { whereabouts } from '../whereabouts.ts';
-import type { GraphLaunch } from '../work/activity.ts';
-import type { Operation } from '../work/operation.ts';
-import { Queue } from '../work/queue.ts';
-import type { Work } from '../work/work.ts';
+import type { GraphLaunch } from '../races/activity.ts';
+import type { Backlog } from '../scheduling/backlog.ts';
+import type { Operation } from '../scheduling/operation.ts';
+import { Queue } from '../scheduling/queue.ts';
 import type { Graph, GraphNode } from './graph.ts';
 import { checkReplacement, counterparts } from './update.ts';
+import type { Work } from './work.ts';
+
+/** What a launch needs of the call that makes it. */
+interface Launcher {
+  readonly caller: Caller;
+  readonly state: { readonly backlog: Backlog };
+  enqueue(stream: Stream, task: undefined, after: (Operation | undefined)[]): Operation;
+}
 
 /** A node, as an executable graph has it. */
 export interface Step {
@@ -95,12 +102,12 @@ export class GraphExec {
   }
 
   /** Makes `stream` wait for its latest launch. */
-  follow(call: Call, stream: Stream): Operation {
+  follow(call: Launcher, stream: Stream): Operation {
     return call.enqueue(stream, undefined, [this.#last]);
   }
 
   /** Queues the nodes as they are now, between two operations of `stream`. Nothing but their edges orders them. */
-  launch(call: Call, stream: Stream): void {
+  launch(call: Launcher, stream: Stream): void {
     const { backlog } = call.state;
     const launch: GraphLaunch = { name: `graph ${hex(this.handle)}`, by: whereabouts(call.caller) };
     const start = this.follow(call, stream);
@@ -116,7 +123,7 @@ export class GraphExec {
       const queue = queues[branch] ?? new Queue(stream, branch);
       queues[branch] = queue;
       const after = isRoot ? [start] : node.dependencies.map(({ index }) => ends[index]);
-      for (const task of isEnabled ? work.tasks(call) : [undefined]) {
+      for (const task of isEnabled ? work.tasks(call.caller) : [undefined]) {
         if (task?.activity) task.activity.node = { launch, index: node.index };
         backlog.enqueue(queue, task, after, 0);
       }

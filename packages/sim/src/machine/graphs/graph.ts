@@ -1,5 +1,5 @@
 import type { GraphMemory } from '../memory/graph-memory.ts';
-import type { Work } from '../work/work.ts';
+import type { Work } from './work.ts';
 
 /** A `CUgraphNode`. */
 export interface GraphNode {

@@ -1,10 +1,10 @@
-import { type Region, WrittenBytes } from '../../executor/index.ts';
-import type { Context } from '../context.ts';
-import type { Party } from '../races/party.ts';
-import { hex } from '../refusal.ts';
-import { type Whereabouts, whereabouts } from '../whereabouts.ts';
-import type { Operation } from '../work/operation.ts';
-import { type Point, precedes } from '../work/order.ts';
+import type { Region } from '../../executor/interface.ts';
+import { WrittenBytes } from '../../executor/written-bytes.ts';
+import { hex } from '../common/refusal.ts';
+import { type Whereabouts, whereabouts } from '../common/whereabouts.ts';
+import type { Context } from '../contexts/context.ts';
+import type { QueuedUser, TrackedMemory } from '../races/activity.ts';
+import { type Point, precedes } from '../races/happens-before.ts';
 import type { GraphMemory } from './graph-memory.ts';
 import type { Pool } from './pool.ts';
 
@@ -28,20 +28,17 @@ export function footprint(byteCount: number): number {
 }
 
 /** A range of device addresses, and the bytes behind it. */
-export class Allocation {
+export class Allocation implements TrackedMemory {
   readonly address: number;
   /** Who freed it. From then on calls refuse its address, though earlier work may still use it. */
   freedBy: string | undefined;
-  /** Whether the free has taken effect in stream order. */
   released = false;
   /** The allocation that was given its address while its free was still queued. */
   successor: Allocation | undefined;
   /** Undoes the accounting of it. */
   onRelease: (() => void) | undefined;
-  /** With checks on: its allocation, if that was in stream order, and its free, from when that is queued. */
-  readonly lifetime: { allocation?: Party; free?: Party } = {};
-  /** The latest operations whose calls named it, none of which precedes another. */
-  readonly namers: Operation[] = [];
+  readonly lifetime: TrackedMemory['lifetime'] = {};
+  readonly recentUsers: QueuedUser[] = [];
   #origin: Origin;
   #region: Region | undefined;
 

@@ -1,7 +1,8 @@
-import type { Context } from '../context.ts';
-import type { Whereabouts } from '../whereabouts.ts';
+import type { Whereabouts } from '../common/whereabouts.ts';
+import type { Context } from '../contexts/context.ts';
 import type { AddressSpace } from './address-space.ts';
 import { Allocation } from './allocation.ts';
+import { graphPoolOf } from './graph-pool.ts';
 
 /** What an allocation in a capture makes: an address for good, with new memory behind it at each launch. */
 export class GraphMemory {
@@ -30,14 +31,14 @@ export class GraphMemory {
     this.#dropStandIn();
     this.life = this.#space.renew(new Allocation(base, byteCount, origin, context, maker));
     this.isLive = true;
-    context.device.graphPool.take(byteCount);
+    graphPoolOf(context.device).take(byteCount);
     return this.life;
   }
 
   /** Accounts for a free, as that is queued. */
   noteFree(): void {
     this.isLive = false;
-    this.life.context.device.graphPool.giveBack(this.life.byteCount);
+    graphPoolOf(this.life.context.device).giveBack(this.life.byteCount);
   }
 
   hold(): void {

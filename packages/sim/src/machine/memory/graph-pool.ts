@@ -1,8 +1,9 @@
-import type { Device } from '../device.ts';
+import { attached } from '../common/attached.ts';
+import type { Device } from '../contexts/device.ts';
 import { footprint } from './allocation.ts';
 
 /** The accounts of what a device's graphs allocate. They keep the most that they have needed, until it is trimmed. */
-export class GraphPool {
+class GraphPool {
   readonly #device: Device;
   #reservedBytes = 0;
   #usedBytes = 0;
@@ -34,3 +35,6 @@ export class GraphPool {
     this.#reservedBytes = bytes;
   }
 }
+
+/** The accounts of one device. */
+export const graphPoolOf = attached((device: Device) => new GraphPool(device));

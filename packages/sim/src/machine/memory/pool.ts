@@ -1,6 +1,7 @@
-import type { Stream } from '../context.ts';
-import type { Device } from '../device.ts';
-import type { Operation } from '../work/operation.ts';
+import { attached } from '../common/attached.ts';
+import type { Stream } from '../contexts/context.ts';
+import type { Device } from '../contexts/device.ts';
+import type { Operation } from '../scheduling/operation.ts';
 import { pageBytes, sizeClass } from './address-space.ts';
 import { type Allocation, footprint } from './allocation.ts';
 
@@ -72,14 +73,14 @@ export class Pool {
   /** Accounts for a free that takes effect at once. The driver goes on counting such memory as used. */
   giveBack({ byteCount }: Allocation): void {
     this.#heldBytes -= footprint(byteCount);
-    this.device.slackPools.add(this);
+    slackPoolsOf(this.device).add(this);
   }
 
   /** Accounts for a free that `operation` will carry out on `stream`. */
   giveBackLater(allocation: Allocation, stream: Stream, operation: Operation): void {
     const frees = this.#queued.get(stream) ?? { freedBytes: 0, settledBytes: 0, addresses: [] };
     this.#queued.set(stream, frees);
-    this.device.slackPools.add(this);
+    slackPoolsOf(this.device).add(this);
     this.usedBytes -= allocation.byteCount;
     frees.freedBytes += footprint(allocation.byteCount);
     frees.last = operation;
@@ -94,7 +95,7 @@ export class Pool {
       this.#heldBytes -= Math.max(0, freedBytes - frees.settledBytes);
       frees.settledBytes = Math.max(freedBytes, frees.settledBytes);
       if (frees.last === operation) this.#queued.delete(stream);
-      this.device.slackPools.add(this);
+      slackPoolsOf(this.device).add(this);
     };
   }
 
@@ -102,7 +103,7 @@ export class Pool {
   trimTo(minBytesToKeep: number): void {
     this.#reserve(Math.min(this.reservedBytes, this.#wholePages(Math.max(this.#heldBytes, minBytesToKeep))));
     if (this.reservedBytes <= this.#wholePages(this.#heldBytes) && this.#queued.size === 0) {
-      this.device.slackPools.delete(this);
+      slackPoolsOf(this.device).delete(this);
     }
   }
 
@@ -118,3 +119,9 @@ export class Pool {
     return Math.ceil(bytes / page) * page;
   }
 }
+
+/** The pool that `cuMemAllocAsync` takes from. */
+export const defaultPoolOf = attached((device: Device) => new Pool(0, device));
+
+/** A device's pools that hold memory which no allocation is using, or soon will. */
+export const slackPoolsOf = attached((_: Device) => new Set<Pool>());

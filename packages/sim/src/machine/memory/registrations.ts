@@ -1,5 +1,5 @@
 import { hostPageBytes } from '@cu/driver/internal';
-import type { Context } from '../context.ts';
+import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';
 
 /** A range of host addresses that `cuMemHostRegister` has pinned. */

@@ -1,7 +1,8 @@
 import { ArrayFormat } from '@cu/driver';
-import type { ChannelFormat, Dim3, Geometry, Sampler, Texels } from '../../executor/index.ts';
-import type { Context } from '../context.ts';
-import { refuse } from '../refusal.ts';
+import type { Dim3 } from '../../executor/interface.ts';
+import type { ChannelFormat, Geometry, Sampler, Texels } from '../../executor/services.ts';
+import { refuse } from '../common/refusal.ts';
+import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';
 
 const formats: Readonly<Record<number, ChannelFormat>> = {

@@ -1,12 +1,13 @@
 // The calls of one group on one stream are one operation, so that its sends and receives go on side by side.
 
+import type { Work } from '../graphs/work.ts';
+import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
-import type { State } from '../state.ts';
-import type { Touch } from '../work/activity.ts';
-import { uninitialized } from '../work/findings.ts';
-import type { Progress, Report, Task } from '../work/operation.ts';
-import type { Rendezvous } from '../work/rendezvous.ts';
-import type { Work } from '../work/work.ts';
+import type { Touch } from '../races/activity.ts';
+import { uninitialized } from '../races/findings.ts';
+import type { Progress, Report, Task } from '../scheduling/operation.ts';
+import type { Rendezvous } from '../scheduling/rendezvous.ts';
+import type { State } from '../state/state.ts';
 import { firstUnwritten, markWritten } from './exchange.ts';
 import { Meeting, type Part } from './meeting.ts';
 import { describeRequest, type Range, type Request } from './request.ts';
@@ -14,13 +15,13 @@ import { describeRequest, type Range, type Request } from './request.ts';
 const isOpen = ({ meeting, request }: Part): boolean => !meeting.isOver && !request.comm.end;
 
 /** What some calls ask of their stream. */
-export function collectiveWork(requests: readonly Request[]): Work {
+export function collectiveWork(state: State, requests: readonly Request[]): Work {
   const current = (range: Range | undefined) => range && { ...range, allocation: currentLife(range.allocation) };
   return {
     kind: 'collective',
     by: (requests[0] as Request).by,
     describeSize: () => requests.map(describeRequest).join(', '),
-    tasks: ({ state }) => [
+    tasks: () => [
       taskOf(
         state,
         requests.map((request) => ({ ...request, reads: current(request.reads), writes: current(request.writes) })),
@@ -37,7 +38,7 @@ function taskOf(state: State, requests: readonly Request[]): Task {
     return { start: (_, report) => void report('CU_SIM_USE_AFTER_FREE', message) };
   }
   const touches = requests.flatMap(({ reads, writes }) => [...touchOf(reads, 'read'), ...touchOf(writes, 'write')]);
-  const allocations = touches.map(({ allocation }) => allocation);
+  const allocations = touches.map(({ allocation }) => allocation as Allocation);
   const name = [...new Set(requests.map(({ kind }) => kind))].join(', ');
   const details = { bytes: requests.reduce((sum, { shareBytes }) => sum + shareBytes, 0) };
   let parts: Part[] = [];

@@ -1,7 +1,7 @@
 import { nativeVariable } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
-import type { Caller, Context } from '../context.ts';
-import { Refusal } from '../refusal.ts';
+import { Refusal } from '../common/refusal.ts';
+import type { Caller, Context } from '../contexts/context.ts';
+import type { Call } from '../state/call.ts';
 import type { Meeting, Part } from './meeting.ts';
 
 /** The ranks that join under one unique id. */

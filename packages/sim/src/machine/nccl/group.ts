@@ -1,7 +1,7 @@
-import type { Call } from '../call.ts';
-import type { Stream } from '../context.ts';
-import { Refusal } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
+import { Refusal } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import type { Stream } from '../contexts/context.ts';
+import type { Call } from '../state/call.ts';
 import { collectiveWork } from './collective-work.ts';
 import type { Background, Communicator } from './communicator.ts';
 import type { Request } from './request.ts';
@@ -54,7 +54,7 @@ export class CallGroup {
       this.#requests.delete(stream);
       const live = requests.filter(({ comm }) => !comm.end);
       call.usable(stream.context, "The stream's context");
-      if (live.length > 0) call.submit(stream, collectiveWork(live));
+      if (live.length > 0) call.submit(stream, collectiveWork(call.state, live));
     }
   }
 }

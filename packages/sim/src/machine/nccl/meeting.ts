@@ -1,9 +1,9 @@
 // NCCL pairs calls by their order alone: each rank's nth collective, and the nth send and receive between two ranks.
 
 import type { CudaErrorCode } from '@cu/base';
-import type { State } from '../state.ts';
+import type { Operation } from '../scheduling/operation.ts';
+import type { State } from '../state/state.ts';
 import { bytesPerNs } from '../work/byte-task.ts';
-import type { Operation } from '../work/operation.ts';
 import type { Clique, Communicator } from './communicator.ts';
 import { exchange } from './exchange.ts';
 import { describeRequest, type Request, termsOf } from './request.ts';

@@ -1,10 +1,10 @@
 // One rank's call of a collective, a send or a receive, and the checks that it can pass by itself.
 
 import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
-import type { Call } from '../call.ts';
+import { hex, Refusal } from '../common/refusal.ts';
+import { whereabouts } from '../common/whereabouts.ts';
 import type { Allocation } from '../memory/allocation.ts';
-import { hex, Refusal } from '../refusal.ts';
-import { whereabouts } from '../whereabouts.ts';
+import type { Call } from '../state/call.ts';
 import type { Communicator } from './communicator.ts';
 import { elementBytes } from './reduction.ts';
 

@@ -1,4 +1,4 @@
-import { type Point, precedes } from '../work/order.ts';
+import { type Point, precedes } from './happens-before.ts';
 import { contend, isFlag, polls } from './overlap.ts';
 import type { Use } from './party.ts';
 

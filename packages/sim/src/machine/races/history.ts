@@ -1,8 +1,8 @@
-import type { Allocation } from '../memory/allocation.ts';
-import type { Clock } from '../work/clock.ts';
-import { knows, type Point, precedes } from '../work/order.ts';
+import type { TrackedMemory } from './activity.ts';
+import { knows, type Point, precedes } from './happens-before.ts';
 import type { Use } from './party.ts';
 import { UseIndex } from './use-index.ts';
+import type { Clock } from './vector-clock.ts';
 
 /** How many uses that no wait has covered are remembered, at least. */
 const maxUses = 16_384;
@@ -18,7 +18,7 @@ const none: readonly Use[] = [];
 
 /** The uses of memory by work that has run, for as long as other work may yet race with them. */
 export class History {
-  readonly #uses = new Map<Allocation, Uses>();
+  readonly #uses = new Map<TrackedMemory, Uses>();
   #addedCount = 0;
   #keptCount = 0;
 
@@ -45,7 +45,11 @@ export class History {
   }
 
   /** The uses that do not precede `point`, and that may conflict with `range` of an allocation. */
-  rivals(allocation: Allocation, point: Point, range: { start: number; end: number; writes: boolean }): readonly Use[] {
+  rivals(
+    allocation: TrackedMemory,
+    point: Point,
+    range: { start: number; end: number; writes: boolean },
+  ): readonly Use[] {
     const uses = this.#uses.get(allocation);
     if (!uses || endsChain(uses, point)) return none;
     const found: Use[] = [];

@@ -1,11 +1,11 @@
 // The launches of a batch promise not to depend on each other. A batch still puts them in some order, by its chains and
 // its stream, and that would hide a broken promise. So they are also compared with no regard to order.
 
-import type { Allocation } from '../memory/allocation.ts';
-import { emptyClock } from '../work/clock.ts';
-import type { Point } from '../work/order.ts';
+import type { TrackedMemory } from './activity.ts';
+import type { Point } from './happens-before.ts';
 import { History } from './history.ts';
 import type { Use } from './party.ts';
+import { emptyClock } from './vector-clock.ts';
 
 /** A point that nothing precedes. */
 const beginning: Point = { id: 0, lane: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
@@ -18,7 +18,7 @@ export class Group {
 /** Finds the launches of a group that a new one may depend on. */
 export class Independence {
   /** The id of each allocation's latest copy or fill. A program that makes one between two launches means an order. */
-  readonly #copyIds = new WeakMap<Allocation, number>();
+  readonly #copyIds = new WeakMap<TrackedMemory, number>();
 
   /** The uses by the same group that may conflict with this one. */
   rivals({ allocation, footprint, party }: Use): Use[] {

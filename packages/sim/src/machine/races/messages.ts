@@ -1,6 +1,6 @@
 import { describeSite } from '../../executor/errors.ts';
 import type { Span } from '../../executor/interface.ts';
-import type { Allocation } from '../memory/allocation.ts';
+import type { TrackedMemory } from './activity.ts';
 import { anyOf, type Overlap } from './overlap.ts';
 import type { Party, Use } from './party.ts';
 
@@ -43,7 +43,7 @@ export function describeLifetime(use: Use, end: Party): string {
   ].join('\n');
 }
 
-function describeBytes(allocation: Allocation, { start, end }: { start: number; end: number }): string {
+function describeBytes(allocation: TrackedMemory, { start, end }: { start: number; end: number }): string {
   const first = start - (allocation.address - allocation.base);
   return `${end - start === 1 ? `byte ${first}` : `bytes ${first} to ${first + end - start - 1}`} of ${allocation}`;
 }

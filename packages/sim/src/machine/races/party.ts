@@ -1,17 +1,24 @@
-import type { Stream } from '../context.ts';
-import type { Activity, Touch } from '../work/activity.ts';
-import type { Point } from '../work/order.ts';
+import type { Activity, Touch } from './activity.ts';
+import type { Point } from './happens-before.ts';
 import type { Group } from './independence.ts';
 
 /** The findings about operations that nothing orders. */
 export type RaceCode = 'CU_SIM_STREAM_RACE' | 'CU_SIM_COPY_RACE' | 'CU_SIM_FREE_RACE';
+
+/** What the race detector and the trace need of a stream. `toString` names it in a message. */
+export interface TrackedStream {
+  readonly name: string;
+  readonly context: { readonly id: number; readonly device: object };
+  /** The batch that its next launches belong to, if any. */
+  readonly group: Group | undefined;
+}
 
 /** One side of a possible race. */
 export interface Party {
   readonly activity: Activity;
   readonly point: Point;
   /** Absent for a free that the host does at once. */
-  readonly stream?: Stream;
+  readonly stream?: TrackedStream;
   /** The launches that it must not depend on, whatever their order. */
   readonly group?: Group | undefined;
   /** It is reported once for each kind of race: the others would mostly repeat the first. */

@@ -1,10 +1,10 @@
 // Races between operations. Each is compared, as it ends, with those that ran earlier and do not precede it. Which
 // of two runs first is up to the seed, but the pair is found either way.
 
-import type { Allocation } from '../memory/allocation.ts';
-import { type Findings, noFindings } from '../work/findings.ts';
-import { type Point, precedes } from '../work/order.ts';
+import type { TrackedMemory } from './activity.ts';
+import { type Findings, noFindings } from './findings.ts';
 import { Handovers } from './handovers.ts';
+import { type Point, precedes } from './happens-before.ts';
 import { History } from './history.ts';
 import { Independence } from './independence.ts';
 import { describeConflict, describeLifetime } from './messages.ts';
@@ -31,7 +31,7 @@ export class Races {
   expect(party: Party): void {
     const { kind, allocations } = party.activity;
     if (kind !== 'allocation' && kind !== 'free') return;
-    const allocation = allocations[0] as Allocation;
+    const allocation = allocations[0] as TrackedMemory;
     allocation.lifetime[kind] = party;
     for (const use of this.history.rivals(allocation, party.point, everything)) this.#checkLifetime(use, party);
   }

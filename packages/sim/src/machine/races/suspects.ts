@@ -1,13 +1,12 @@
-import type { Allocation } from '../memory/allocation.ts';
-import type { Operation } from '../work/operation.ts';
-import { precedes } from '../work/order.ts';
+import type { QueuedUser, TrackedMemory } from './activity.ts';
+import { precedes } from './happens-before.ts';
 
-const maxNamers = 8;
+const maxRecentUsers = 8;
 /** How many that could not run are looked at again after each wait. */
 const maxHeldOver = 64;
 
 /** Queued operations that name memory which other work names too, with no order between them. */
-export class Suspects {
+export class Suspects<Operation extends QueuedUser> {
   readonly #queued = new Set<Operation>();
 
   get isEmpty(): boolean {
@@ -15,18 +14,18 @@ export class Suspects {
   }
 
   /** Notes that `operation`, which has just been queued, names `allocations`. */
-  add(operation: Operation, allocations: readonly Allocation[]): void {
-    for (const { namers } of allocations) {
+  add(operation: Operation, allocations: readonly TrackedMemory[]): void {
+    for (const { recentUsers } of allocations) {
       let count = 0;
-      for (const other of namers) {
+      for (const other of recentUsers) {
         if (other === operation || precedes(other.point, operation.point)) continue;
-        namers[count++] = other;
+        recentUsers[count++] = other;
         this.#queued.add(operation);
-        if (!other.hasRun) this.#queued.add(other);
+        if (!other.hasRun) this.#queued.add(other as Operation);
       }
-      namers[count] = operation;
-      if (namers.length > count + 1) namers.length = count + 1;
-      if (count === maxNamers) namers.shift();
+      recentUsers[count] = operation;
+      if (recentUsers.length > count + 1) recentUsers.length = count + 1;
+      if (count === maxRecentUsers) recentUsers.shift();
     }
   }
 

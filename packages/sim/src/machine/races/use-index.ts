@@ -1,4 +1,4 @@
-import { type Point, precedes } from '../work/order.ts';
+import { type Point, precedes } from './happens-before.ts';
 import type { Use } from './party.ts';
 
 /**

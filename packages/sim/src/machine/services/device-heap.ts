@@ -1,5 +1,5 @@
 import { alignUp } from '../../executor/address-space.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../contexts/context.ts';
 import type { AddressSpace } from '../memory/address-space.ts';
 import { Allocation } from '../memory/allocation.ts';
 

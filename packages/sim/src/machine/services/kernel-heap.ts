@@ -1,11 +1,12 @@
 import { Limit } from '@cu/driver';
 import { describeSite } from '../../executor/errors.ts';
-import type { Heap, Region, Site } from '../../executor/index.ts';
-import { fixLimit } from '../calls/settings.ts';
-import type { Context } from '../context.ts';
+import type { Region, Site } from '../../executor/interface.ts';
+import type { Heap } from '../../executor/services.ts';
+import { hex } from '../common/refusal.ts';
+import type { Context } from '../contexts/context.ts';
+import { fixLimit } from '../contexts/limits.ts';
 import type { AddressSpace } from '../memory/address-space.ts';
-import { hex } from '../refusal.ts';
-import type { Report } from '../work/operation.ts';
+import type { Report } from '../scheduling/operation.ts';
 import { DeviceHeap } from './device-heap.ts';
 
 const heaps = new WeakMap<Context, DeviceHeap>();

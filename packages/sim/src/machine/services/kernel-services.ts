@@ -1,12 +1,12 @@
 import { Limit } from '@cu/driver';
-import type { Services } from '../../executor/index.ts';
-import { fixLimit } from '../calls/settings.ts';
-import type { Context } from '../context.ts';
-import type { State } from '../state.ts';
-import type { Report } from '../work/operation.ts';
+import type { Services } from '../../executor/services.ts';
+import type { Context } from '../contexts/context.ts';
+import { fixLimit } from '../contexts/limits.ts';
+import type { Report } from '../scheduling/operation.ts';
+import { Printout, type Unprinted } from '../state/printf-buffer.ts';
+import type { State } from '../state/state.ts';
 import { KernelHeap } from './kernel-heap.ts';
 import { KernelTextures } from './kernel-textures.ts';
-import { Printout, type Unprinted } from './printout.ts';
 
 const descriptors = { stdout: 1, stderr: 2 } as const;
 const launchCounts = new WeakMap<Context, number>();

@@ -1,10 +1,11 @@
 import { describeSite } from '../../executor/errors.ts';
-import type { Site, Textures } from '../../executor/index.ts';
-import type { Context } from '../context.ts';
+import type { Site } from '../../executor/interface.ts';
+import type { Textures } from '../../executor/services.ts';
+import { hex } from '../common/refusal.ts';
+import type { Context } from '../contexts/context.ts';
 import type { TexelStore, TexelView } from '../memory/texel-store.ts';
-import { hex } from '../refusal.ts';
-import type { State } from '../state.ts';
-import type { Report } from '../work/operation.ts';
+import type { Report } from '../scheduling/operation.ts';
+import type { State } from '../state/state.ts';
 
 /** Texture and surface objects as one launch sees them, and the judge of those that it may not use. */
 export class KernelTextures implements Textures {

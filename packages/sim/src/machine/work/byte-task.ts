@@ -1,12 +1,13 @@
 import { MemoryType } from '@cu/driver';
 import type { Span } from '../../executor/interface.ts';
-import type { Call } from '../call.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Work } from '../graphs/work.ts';
+import type { Allocation } from '../memory/allocation.ts';
 import { type Box, extent, isPacked, line, type Place, rowStart, volume } from '../memory/box.ts';
 import { currentLife } from '../memory/graph-memory.ts';
-import { whereabouts } from '../whereabouts.ts';
-import type { Activity, Touch } from './activity.ts';
-import type { Task } from './operation.ts';
-import type { Work } from './work.ts';
+import type { Activity, Touch } from '../races/activity.ts';
+import type { Task } from '../scheduling/operation.ts';
+import type { Call } from '../state/call.ts';
 
 /** How fast bytes move, in simulated time. */
 export const bytesPerNs = { host: 50, device: 1500 } as const;
@@ -36,11 +37,15 @@ export interface ByteWork {
 }
 
 /** The task of a copy or a fill, which runs in slices as a kernel does. */
-export function byteTask({ state, caller }: Call, work: ByteWork, by = whereabouts(caller)): Task {
+export function byteTask(
+  { state, caller }: Pick<Call, 'state' | 'caller'>,
+  work: ByteWork,
+  by = whereabouts(caller),
+): Task {
   const { kind, box, to, from } = work;
   const byteCount = volume(box);
   const touches = [to && touchOf(to, box, 'write'), from && touchOf(from, box, 'read')].filter((touch) => !!touch);
-  const allocations = touches.map(({ allocation }) => allocation);
+  const allocations = touches.map(({ allocation }) => allocation as Allocation);
   const name = kind === 'copy' ? `copy from ${sideOf(from)} to ${sideOf(to)}` : kind;
   const activity: Activity = {
     kind,
@@ -85,7 +90,7 @@ export function byteTask({ state, caller }: Call, work: ByteWork, by = whereabou
 }
 
 /** A copy or a fill that a capture can record. */
-export function byteWork({ caller }: Call, work: ByteWork): Work {
+export function byteWork({ state, caller }: Call, work: ByteWork): Work {
   const { kind, box, to, from } = work;
   const by = whereabouts(caller);
   const current = (place: Place | undefined) => place && { ...place, allocation: currentLife(place.allocation) };
@@ -94,7 +99,7 @@ export function byteWork({ caller }: Call, work: ByteWork): Work {
     by,
     fixed: () => ({ PARAMETERS_CHANGED: formOf(work) }),
     describeSize: () => `${volume(box)} bytes`,
-    tasks: (call) => [byteTask(call, { ...work, to: current(to), from: current(from) }, by)],
+    tasks: () => [byteTask({ state, caller }, { ...work, to: current(to), from: current(from) }, by)],
   };
 }
 

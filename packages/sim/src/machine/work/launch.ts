@@ -1,17 +1,18 @@
 import { shortName } from '@cu/ptx/internal';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
-import type { Call } from '../call.ts';
-import { place } from '../memory/allocating.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import type { Caller } from '../contexts/context.ts';
+import type { Work } from '../graphs/work.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
-import { KernelMemory } from '../memory/kernel-memory.ts';
-import { blocksPerMultiprocessor, type LoadedFunction } from '../module.ts';
+import { blocksPerMultiprocessor, type LoadedFunction } from '../modules/module.ts';
+import type { Activity } from '../races/activity.ts';
+import type { Task } from '../scheduling/operation.ts';
+import { KernelMemory } from '../services/kernel-memory.ts';
 import { KernelServices } from '../services/kernel-services.ts';
-import type { State } from '../state.ts';
-import { whereabouts } from '../whereabouts.ts';
-import type { Activity } from './activity.ts';
-import type { Task } from './operation.ts';
-import type { Work } from './work.ts';
+import { place } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
+import type { State } from '../state/state.ts';
 
 const shortNames = new WeakMap<Kernel, string>();
 
@@ -46,6 +47,7 @@ export interface LaunchShape {
 export class Launch implements Work {
   readonly kind = 'launch';
   readonly by: string;
+  readonly #state: State;
   readonly #sizes: { readonly grid: Dim3; readonly block: Dim3; readonly dynamicSharedBytes: number };
   readonly #isCooperative: boolean;
   readonly #blocksPerMultiprocessor: number;
@@ -62,6 +64,7 @@ export class Launch implements Work {
     const { grid, sharedBytes, isCooperative = false } = shape;
     const block = fn.kernel.requiredBlock ?? shape.block;
     fn.kernel.prepare();
+    this.#state = call.state;
     this.#params = params;
     this.by = whereabouts(call.caller);
     this.#sizes = { grid, block, dynamicSharedBytes: sharedBytes };
@@ -85,10 +88,15 @@ export class Launch implements Work {
     return `grid (${grid.join(', ')}), block (${block.join(', ')})`;
   }
 
-  tasks(call: Call): Task[] {
-    if (!this.#isCooperative) return [this.#task(call.state, undefined)];
-    const { state } = call;
-    const workspace = place(call, 8, { kind: 'variable', name: "of the grid's barrier" }, this.fn.module.context);
+  tasks(caller: Caller): Task[] {
+    const state = this.#state;
+    if (!this.#isCooperative) return [this.#task(state, undefined)];
+    const workspace = place(
+      { state, caller },
+      8,
+      { kind: 'variable', name: "of the grid's barrier" },
+      this.fn.module.context,
+    );
     workspace.freedBy = this.by;
     return [this.#task(state, workspace.address), { start: () => void state.space.release(workspace) }];
   }

@@ -1,5 +1,6 @@
-import type { Operation } from '../../compile/operation.ts';
-import { knownNumber, PRED, type Type, U32, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { BITS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { knownNumber, PRED, type Type, U32, type Value } from '../../codegen/types.ts';
 import {
   countOnes,
   extractField,
@@ -11,7 +12,6 @@ import {
   reverseBits,
 } from '../../numbers/bit-fields.ts';
 import { shiftLeft64, shiftRight64 } from '../../numbers/integers.ts';
-import { BITS, INTEGERS, type Row, row } from '../row.ts';
 import { eachWord, shiftLeft, shiftRight } from './words.ts';
 
 const WORDS = 'b32 b64';

@@ -1,6 +1,6 @@
-import type { Operation } from '../../compile/operation.ts';
-import { literalBits, narrow, PRED, type Type, type Value } from '../../compile/types.ts';
-import { BITS, FLOATS, INTEGERS, type Row, row } from '../row.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { BITS, FLOATS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { literalBits, narrow, PRED, type Type, type Value } from '../../codegen/types.ts';
 import { decode, eachHalf, PLAIN } from './doubles.ts';
 import { equal, less, select } from './words.ts';
 

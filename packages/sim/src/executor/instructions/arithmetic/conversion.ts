@@ -1,9 +1,9 @@
-import type { Operation } from '../../compile/operation.ts';
-import { constant, narrow, type Type, U32, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { constant, narrow, type Type, U32, type Value } from '../../codegen/types.ts';
 import { roundToEven } from '../../numbers/formats.ts';
 import { saturate64 } from '../../numbers/integers.ts';
 import { narrowNaN, widenNaN } from '../../numbers/nans.ts';
-import { INTEGERS, type Row, row } from '../row.ts';
 import { decode, encode, exactSum, type FloatMode, halfOf, PLAIN, pairOf, takeFloatMode, unless } from './doubles.ts';
 import { saturate, select, toNumber, ZERO } from './words.ts';
 

@@ -1,7 +1,7 @@
 // Floating-point instructions work in doubles. These are the ways from a register's bits to a double, and back.
 
-import type { Operation } from '../../compile/operation.ts';
-import { narrow, type Type, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { narrow, type Type, type Value } from '../../codegen/types.ts';
 import { fusedExactly } from '../../numbers/exact.ts';
 import type { Rounding } from '../../numbers/formats.ts';
 import { sumToOdd } from '../../numbers/fused.ts';

@@ -1,8 +1,8 @@
-import type { Operation } from '../../compile/operation.ts';
-import { type Type, typeNamed, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { FLOATS, HALVES, type Row, row } from '../../codegen/row.ts';
+import { type Type, typeNamed, type Value } from '../../codegen/types.ts';
 import { divideExactly, fusedExactly, multiplyExactly, rootExactly } from '../../numbers/exact.ts';
 import { fusedDouble, fusedFloat, fusedFloatFlushed } from '../../numbers/fused.ts';
-import { FLOATS, HALVES, type Row, row } from '../row.ts';
 import {
   decode,
   eachHalf,

@@ -1,5 +1,6 @@
-import type { Operation } from '../../compile/operation.ts';
-import { knownNumber, narrow, type Type, typeNamed, U64, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { INTEGERS, type Row, row, SIGNED } from '../../codegen/row.ts';
+import { knownNumber, narrow, type Type, typeNamed, U64, type Value } from '../../codegen/types.ts';
 import {
   addWithCarry,
   divide64,
@@ -8,7 +9,6 @@ import {
   multiplyHighUnsigned,
   multiplyLow64,
 } from '../../numbers/integers.ts';
-import { INTEGERS, type Row, row, SIGNED } from '../row.ts';
 import { eachHalf } from './doubles.ts';
 import {
   add,

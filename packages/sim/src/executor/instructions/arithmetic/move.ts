@@ -1,9 +1,9 @@
 import type { Operand } from '@cu/ptx';
 import { WINDOWS } from '../../address-space.ts';
-import type { Operation } from '../../compile/operation.ts';
-import { PRED, TYPES, type Type, U64, type Value } from '../../compile/types.ts';
-import { takeSpace, takeVectorLength } from '../location.ts';
-import { BITS, FLOATS, INTEGERS, type Row, row } from '../row.ts';
+import { takeSpace, takeVectorLength } from '../../codegen/location.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { BITS, FLOATS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { PRED, TYPES, type Type, U64, type Value } from '../../codegen/types.ts';
 import { add, subtract } from './words.ts';
 
 /** The parts of `{a, b}`, with the word of the whole in which each lies, and where. */

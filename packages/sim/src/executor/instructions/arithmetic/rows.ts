@@ -1,4 +1,4 @@
-import type { Row } from '../row.ts';
+import type { Row } from '../../codegen/row.ts';
 import { BIT_ROWS } from './bits.ts';
 import { COMPARISON_ROWS } from './comparison.ts';
 import { CONVERSION_ROWS } from './conversion.ts';

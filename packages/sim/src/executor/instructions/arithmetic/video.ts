@@ -1,9 +1,9 @@
 // Instructions on the bytes and halves of words. Each lane is worked out as a JavaScript number, where nothing overflows.
 
 import type { Operand } from '@cu/ptx';
-import { named, type Operation } from '../../compile/operation.ts';
-import { type Type, U32 } from '../../compile/types.ts';
-import { type Row, row } from '../row.ts';
+import { named, type Operation } from '../../codegen/operation.ts';
+import { type Row, row } from '../../codegen/row.ts';
+import { type Type, U32 } from '../../codegen/types.ts';
 import { field, saturate } from './words.ts';
 
 const WORDS = 'u32 s32';

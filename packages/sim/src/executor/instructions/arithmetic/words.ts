@@ -1,7 +1,7 @@
 // Integer expressions that several instructions are made of.
 
-import type { Operation } from '../../compile/operation.ts';
-import { knownNumber, narrow, type Type, type Value } from '../../compile/types.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { knownNumber, narrow, type Type, type Value } from '../../codegen/types.ts';
 import { shiftLeft64, shiftRight64 } from '../../numbers/integers.ts';
 
 /** The value 0. */

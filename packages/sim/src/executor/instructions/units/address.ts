@@ -1,8 +1,8 @@
-import { named, type Operation } from '../../compile/operation.ts';
-import { constant, U32, U64, type Value } from '../../compile/types.ts';
+import { takeSpace } from '../../codegen/location.ts';
+import { named, type Operation } from '../../codegen/operation.ts';
+import { constant, U32, U64, type Value } from '../../codegen/types.ts';
 import type { PointerSpace } from '../../runtime/pointer.ts';
 import { add } from '../arithmetic/words.ts';
-import { takeSpace } from '../location.ts';
 
 /** Takes the state space of an instruction that reaches global and shared memory only. */
 export function takePointerSpace(op: Operation): PointerSpace {

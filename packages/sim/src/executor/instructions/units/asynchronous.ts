@@ -1,14 +1,14 @@
 // Copies that run beside their thread, and the barriers in memory that they can arrive at.
 
 import { WINDOWS } from '../../address-space.ts';
-import type { Operation } from '../../compile/operation.ts';
-import { knownNumber, PRED, U32, U64 } from '../../compile/types.ts';
+import { AsyncCopy, copiesOf } from '../../builtins/async-copy.ts';
+import { MemoryBarrierAccess, PENDING_MASK } from '../../builtins/memory-barrier.ts';
+import { CACHE_HINTS } from '../../codegen/location.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { type Row, row } from '../../codegen/row.ts';
+import { knownNumber, PRED, U32, U64 } from '../../codegen/types.ts';
 import type { Access } from '../../interface.ts';
-import { AsyncCopy, copiesOf } from '../../runtime/async-copy.ts';
-import { MemoryBarrierAccess, PENDING_MASK } from '../../runtime/memory-barrier.ts';
 import { State, type Thread } from '../../runtime/thread.ts';
-import { CACHE_HINTS } from '../location.ts';
-import { type Row, row } from '../row.ts';
 import { readAddress, takePointerSpace } from './address.ts';
 
 function issueCopy(op: Operation): void {

@@ -1,6 +1,6 @@
-import { U64 } from '../../compile/types.ts';
+import { type Row, row } from '../../codegen/row.ts';
+import { U64 } from '../../codegen/types.ts';
 import { ZERO } from '../arithmetic/words.ts';
-import { type Row, row } from '../row.ts';
 
 /** Advice to the cache and to the scheduler, which libraries give freely and which changes no result. */
 export const HINT_ROWS: Row[] = [

@@ -1,5 +1,14 @@
-import type { Operation } from '../../compile/operation.ts';
-import { U32, U64 } from '../../compile/types.ts';
+import {
+  carried,
+  FRAGMENT_WORDS,
+  FragmentTransfer,
+  multiplyFragments,
+  operandsOf,
+  wholeWarp,
+} from '../../builtins/tensor-core.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { type Row, row } from '../../codegen/row.ts';
+import { U32, U64 } from '../../codegen/types.ts';
 import { ELEMENTS, type Element, Fragment, type Shape } from '../../numbers/fragments.ts';
 import {
   BIT_PRODUCTS,
@@ -8,16 +17,7 @@ import {
   narrowProduct,
   type Product,
 } from '../../numbers/matrix-product.ts';
-import {
-  carried,
-  FRAGMENT_WORDS,
-  FragmentTransfer,
-  multiplyFragments,
-  operandsOf,
-  wholeWarp,
-} from '../../runtime/tensor-core.ts';
 import type { Collective } from '../../runtime/warp.ts';
-import { type Row, row } from '../row.ts';
 import { readAddress, takePointerSpace } from './address.ts';
 
 /** A shape, and the types that its factors and its sums can have. */

@@ -1,4 +1,4 @@
-import type { Row } from '../row.ts';
+import type { Row } from '../../codegen/row.ts';
 import { ASYNCHRONOUS_ROWS } from './asynchronous.ts';
 import { HINT_ROWS } from './hints.ts';
 import { MATRIX_ROWS } from './matrix.ts';

@@ -1,12 +1,12 @@
 import type { Operand } from '@cu/ptx';
-import { named, type Operation } from '../../compile/operation.ts';
-import { PRED, type Type, U32, U64 } from '../../compile/types.ts';
+import { carried, SurfaceAccess } from '../../builtins/surface-access.ts';
+import { TextureFetch } from '../../builtins/texture-fetch.ts';
+import { takeVectorLength } from '../../codegen/location.ts';
+import { named, type Operation } from '../../codegen/operation.ts';
+import { type Row, row } from '../../codegen/row.ts';
+import { PRED, type Type, U32, U64 } from '../../codegen/types.ts';
 import { sampled } from '../../numbers/sampling.ts';
-import { carried, SurfaceAccess } from '../../runtime/surface-access.ts';
-import { TextureFetch } from '../../runtime/texture-fetch.ts';
 import type { Geometry } from '../../services.ts';
-import { takeVectorLength } from '../location.ts';
-import { type Row, row } from '../row.ts';
 
 type Shape = Exclude<Geometry, 'linear'>;
 

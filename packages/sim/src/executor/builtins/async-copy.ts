@@ -1,0 +1,94 @@
+// `cp.async`. A copy lands as late as it may, when something waits for it. Until then its target counts as never
+// written, so a read that does not wait is a finding.
+
+import { Accessor } from '../runtime/accessor.ts';
+import { reach } from '../runtime/pointer.ts';
+import type { Thread } from '../runtime/thread.ts';
+import { perBlock } from './per-block.ts';
+
+/** What is on its way to shared memory. */
+interface Delivery {
+  readonly writer: Accessor;
+  readonly address: number;
+  readonly words: readonly number[];
+}
+
+/** One thread's copies, which land in the order of their issue. */
+class CopyQueue {
+  /** How many have been issued. */
+  length = 0;
+  readonly #thread: Thread;
+  readonly #underWay: Delivery[] = [];
+  /** The length of the queue as each group that has not been waited for was committed. */
+  readonly #groupEnds: number[] = [];
+
+  constructor(thread: Thread) {
+    this.#thread = thread;
+  }
+
+  add(delivery: Delivery): void {
+    this.#underWay.push(delivery);
+    this.length++;
+  }
+
+  /** `cp.async.commit_group` */
+  commit(): void {
+    this.#groupEnds.push(this.length);
+  }
+
+  /** `cp.async.wait_group`: lands all groups but the latest `sparedCount`. */
+  wait(sparedCount: number): void {
+    this.land(this.#groupEnds.splice(0, this.#groupEnds.length - sparedCount).at(-1) ?? 0);
+  }
+
+  /** Lands those of the first `count` copies that are still under way. */
+  land(count: number): void {
+    const landedCount = this.length - this.#underWay.length;
+    for (const { writer, address, words } of this.#underWay.splice(0, count - landedCount)) {
+      const at = writer.shared(this.#thread, address);
+      writer.view.set(words, at);
+    }
+  }
+}
+
+const queuesOf = perBlock(() => new Map<Thread, CopyQueue>());
+
+/** A thread's copies. */
+export function copiesOf(thread: Thread): CopyQueue {
+  const queues = queuesOf(thread.block);
+  if (!queues.has(thread)) queues.set(thread, new CopyQueue(thread));
+  return queues.get(thread) as CopyQueue;
+}
+
+/** One `cp.async` from global to shared memory. */
+export class AsyncCopy {
+  readonly #reader: Accessor;
+  readonly #byteReader: Accessor;
+  readonly #writer: Accessor;
+
+  constructor(
+    readonly byteCount: number,
+    line: number,
+  ) {
+    this.#reader = new Accessor('read', byteCount, 2, 0, line);
+    this.#byteReader = new Accessor('read', 1, 0, 0, line);
+    this.#writer = new Accessor('write', byteCount, 2, 0, line);
+  }
+
+  /** Only the first `sourceBytes` are read, and zeros take the place of the rest. */
+  issue(thread: Thread, address: number, lo: number, hi: number, sourceBytes: number): void {
+    const words: number[] = [];
+    if (sourceBytes >>> 0 >= this.byteCount) {
+      const at = this.#reader.global(thread, lo, hi);
+      for (let word = 0; word < this.byteCount / 4; word++) words.push(this.#reader.view[at + word] as number);
+    } else {
+      for (let word = 0; word < this.byteCount / 4; word++) words.push(0);
+      for (let byte = 0; byte < sourceBytes; byte++) {
+        const at = reach(this.#byteReader, 'global', thread, lo, hi, byte);
+        (words[byte >> 2] as number) |= ((this.#byteReader.view[at] as number) & 0xff) << (8 * byte);
+      }
+    }
+    this.#writer.unwrite(thread, address);
+    copiesOf(thread).add({ writer: this.#writer, address, words });
+  }
+}

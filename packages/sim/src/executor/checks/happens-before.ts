@@ -1,0 +1,225 @@
+// Happens-before among the threads of a launch. Each warp has a clock that ticks when its lanes synchronise. What a
+// barrier orders is one number for the block, and what a whole warp orders is one for the warp; only hand-overs through
+// memory need vector clocks.
+
+import { lowestBit } from '../numbers/bit-fields.ts';
+import { Reach, stampOf, timeIn } from './sites.ts';
+import { including, join, type Knowledge, timeOf } from './vector-clock.ts';
+
+// An entry of a vector clock is for a thread, a warp or a block, each numbered as its first thread is.
+const threadKey = (who: number) => who << 2;
+const warpKey = (first: number) => (first << 2) | 1;
+const blockKey = (first: number) => (first << 2) | 2;
+
+/** What all the threads of a block know. */
+export class BlockOrder {
+  /** The number of its first thread. */
+  first = 0;
+  /** Its threads' accesses before this time are known to all of them. */
+  floor = 0;
+  known: Knowledge;
+  readonly warps: WarpOrder[] = [];
+
+  constructor(readonly threadCount: number) {
+    for (let index = 0; index < threadCount; index += 32) {
+      this.warps.push(new WarpOrder(this, index, Math.min(threadCount - index, 32)));
+    }
+  }
+
+  /** Becomes the block with this linear index. */
+  restart(index: number): void {
+    this.first = (index * this.threadCount + 1) | 0;
+    this.floor = 0;
+    this.known = undefined;
+    for (const warp of this.warps) warp.restart();
+  }
+
+  /** A barrier of the whole block. */
+  synchronize(): void {
+    let fenced: number = Reach.none;
+    for (const warp of this.warps) {
+      this.floor = Math.max(this.floor, warp.time + 1);
+      if (!warp.hasHandedOver) continue;
+      for (const lane of warp.lanes) {
+        this.known = join(this.known, lane.known);
+        lane.known = undefined;
+        fenced = Math.max(fenced, lane.takeFence());
+      }
+    }
+    for (const warp of this.warps) warp.advanceTo(this.floor);
+    if (fenced === Reach.none) return;
+    // Where each thread fences before a barrier, any one of them may speak for all after it.
+    const everything = including(this.known, blockKey(this.first), this.floor);
+    for (const warp of this.warps) for (const lane of warp.lanes) lane.publish(everything, fenced);
+  }
+}
+
+/** What the lanes of a warp know of each other. */
+export class WarpOrder {
+  first = 0;
+  time = 0;
+  /** `time`, ready for a record. */
+  stamp = 0;
+  /** Its lanes' accesses before this time are known to all of them. */
+  floor = 0;
+  /** What a part of the warp has ordered: at `32 * a + b`, the time before which lane `a` knows lane `b`. */
+  pairs: Int32Array | undefined;
+  /** Whether any lane has fenced or acquired. */
+  hasHandedOver = false;
+  /** The bits of the sites at which it has stored. */
+  stored = 0;
+  readonly lanes: ThreadOrder[] = [];
+
+  constructor(
+    readonly block: BlockOrder,
+    readonly offset: number,
+    readonly laneCount: number,
+  ) {
+    for (let lane = 0; lane < laneCount; lane++) this.lanes.push(new ThreadOrder(this, lane));
+  }
+
+  restart(): void {
+    this.first = (this.block.first + this.offset) | 0;
+    this.advanceTo(0);
+    this.floor = 0;
+    this.pairs = undefined;
+    this.stored = 0;
+    for (const lane of this.lanes) lane.restart();
+    this.hasHandedOver = false;
+  }
+
+  advanceTo(time: number): void {
+    this.time = time;
+    this.stamp = stampOf(time);
+  }
+
+  /** A collective operation of `members`. Lanes that are not `live` have nothing more to learn. */
+  synchronize(members: number, live: number): void {
+    this.advanceTo(this.time + 1);
+    if (members === live) this.floor = this.time;
+    else this.#orderPairs(members);
+    if (!this.hasHandedOver) return;
+    const lanes = this.lanes.filter(({ lane }) => (members >> lane) & 1);
+    const known = lanes.reduce<Knowledge>((all, lane) => join(lane.known, all), undefined);
+    const fenced = Math.max(...lanes.map((lane) => lane.takeFence()));
+    for (const lane of lanes) lane.known = known;
+    if (fenced === Reach.none) return;
+    const everything = lanes[0]?.snapshot();
+    for (const lane of lanes) lane.publish(everything, fenced);
+  }
+
+  #orderPairs(members: number): void {
+    this.pairs ??= new Int32Array(32 * 32);
+    const { pairs } = this;
+    for (let other = 0; other < 32; other++) {
+      let time = this.time;
+      if (((members >> other) & 1) === 0) {
+        time = 0;
+        for (let rest = members; rest !== 0; rest &= rest - 1) {
+          time = Math.max(time, pairs[32 * lowestBit(rest) + other] as number);
+        }
+        if (time === 0) continue;
+      }
+      for (let rest = members; rest !== 0; rest &= rest - 1) pairs[32 * lowestBit(rest) + other] = time;
+    }
+  }
+}
+
+/** What one thread knows, and what its strong writes pass on. */
+export class ThreadOrder {
+  readonly block: BlockOrder;
+  who = 0;
+  /** What it has acquired since the last barrier. */
+  known: Knowledge;
+  /** What it knew at its last fence of each reach. */
+  forBlock: Knowledge;
+  forDevice: Knowledge;
+  /** Whether it has not stored since a fence. */
+  isAfterFence = false;
+  /** The stamp of its last store to shared or global memory, or 0. */
+  lastStore = 0;
+  /** The reach of its fences since it last synchronised. */
+  #fenced: number = Reach.none;
+
+  constructor(
+    readonly warp: WarpOrder,
+    readonly lane: number,
+  ) {
+    this.block = warp.block;
+  }
+
+  restart(): void {
+    this.who = (this.warp.first + this.lane) | 0;
+    this.lastStore = 0;
+    if (!this.warp.hasHandedOver) return;
+    this.known = this.forBlock = this.forDevice = undefined;
+    this.isAfterFence = false;
+    this.#fenced = Reach.none;
+  }
+
+  /** Whether the access of a record happened before what this thread does now. An empty record did. */
+  knows(who: number, stamp: number): boolean {
+    if (who === this.who || who === 0) return true;
+    const { block, warp } = this;
+    const time = timeIn(stamp);
+    if ((who - block.first) >>> 0 < block.threadCount) {
+      if (time < block.floor) return true;
+      const lane = who - warp.first;
+      if (lane >= 0 && lane < 32) {
+        if (time < warp.floor) return true;
+        if (warp.pairs !== undefined && time < (warp.pairs[32 * this.lane + lane] as number)) return true;
+      }
+    }
+    return (this.known !== undefined || block.known !== undefined) && this.#hasAcquired(who, time);
+  }
+
+  /** 0 for a thread of its warp, 1 for one of its block, and 2 for any other. */
+  distanceTo(who: number): number {
+    if ((who - this.warp.first) >>> 0 < this.warp.laneCount) return 0;
+    return (who - this.block.first) >>> 0 < this.block.threadCount ? 1 : 2;
+  }
+
+  /** All that it knows, its own accesses so far included. Its warp's clock ticks, so that later ones are not. */
+  snapshot(): Knowledge {
+    const { block, warp } = this;
+    warp.advanceTo(warp.time + 1);
+    let known = including(join(this.known, block.known), blockKey(block.first), block.floor);
+    if (warp.floor > block.floor) known = including(known, warpKey(warp.first), warp.floor);
+    for (let lane = 0; warp.pairs && lane < 32; lane++) {
+      const time = warp.pairs[32 * this.lane + lane] as number;
+      if (time > Math.max(warp.floor, block.floor)) known = including(known, threadKey(warp.first + lane), time);
+    }
+    return including(known, threadKey(this.who), warp.time);
+  }
+
+  acquire(knowledge: Knowledge): void {
+    if (knowledge === undefined) return;
+    this.known = join(this.known, knowledge);
+    this.warp.hasHandedOver = true;
+  }
+
+  /** From now on, its strong writes pass on what it knows now. */
+  fence(reach: number): void {
+    this.publish(this.snapshot(), reach);
+    this.#fenced = Math.max(this.#fenced, reach);
+    this.isAfterFence = true;
+  }
+
+  publish(knowledge: Knowledge, reach: number): void {
+    this.forBlock = knowledge;
+    if (reach === Reach.device) this.forDevice = knowledge;
+    this.warp.hasHandedOver = true;
+  }
+
+  takeFence(): number {
+    const reach = this.#fenced;
+    this.#fenced = Reach.none;
+    return reach;
+  }
+
+  #hasAcquired(who: number, time: number): boolean {
+    const index = (who - 1) % this.block.threadCount;
+    const covers = (key: number) => time < timeOf(this.known, key) || time < timeOf(this.block.known, key);
+    return covers(blockKey(who - index)) || covers(threadKey(who)) || covers(warpKey(who - (index % 32)));
+  }
+}

@@ -1,0 +1,121 @@
+import type { Dim3, Launch, Region, Site } from '../interface.ts';
+import type { SharedLayout } from '../symbols/shared-layout.ts';
+import type { Sources } from '../symbols/sources.ts';
+import { WrittenBytes } from '../written-bytes.ts';
+import type { CheckedThread } from './checked-thread.ts';
+import { PageFootprint } from './footprint.ts';
+import { Races } from './races.ts';
+import { OpenPages, Shadow } from './shadow.ts';
+import type { Sites } from './sites.ts';
+import { Doubts } from './taints.ts';
+
+/** Later ones of a kind are most often the same bug again. */
+const MAX_OF_A_KIND = 2;
+
+/** What the checks need of a compiled kernel. */
+export interface CheckedKernel {
+  /** Demangled, for messages. */
+  name(): string;
+  readonly shared: SharedLayout;
+  readonly sites: Sites;
+  readonly sources: Sources;
+}
+
+interface AccessObserver {
+  see(thread: CheckedThread, line: number, shadow: Shadow, offset: number, byteCount: number): void;
+}
+
+/** A bug that the GPU would let pass. */
+export interface Finding {
+  readonly code: `CU_SIM_${string}`;
+  readonly message: string;
+}
+
+/**
+ * The checks of one launch. Their findings are held until it ends and then given causes first, so that a bug has the
+ * same code whichever of its symptoms the seed brought up first.
+ */
+export class Inspector<Probe extends AccessObserver = AccessObserver> {
+  readonly sites: Sites;
+  readonly races: Races;
+  readonly doubts = new Doubts();
+  hasFenced = false;
+  /** Told of each access while the launch is being probed for a stall. */
+  probe: Probe | undefined;
+  readonly #kernel: CheckedKernel;
+  readonly #launch: Launch;
+  readonly #siteOf: (who: number, line: number) => Site;
+  readonly #regions = new Map<Region, Shadow>();
+  readonly #sharedShadows: Shadow[] = [];
+  readonly #openPages = new OpenPages();
+  readonly #noted = new Map<Finding['code'], Finding>();
+
+  constructor(kernel: CheckedKernel, launch: Launch) {
+    this.#kernel = kernel;
+    this.#launch = launch;
+    this.#siteOf = siteFinder(kernel, launch.grid, launch.block);
+    this.sites = kernel.sites;
+    this.races = new Races(this.sites, this.#siteOf);
+  }
+
+  shadowOf(region: Region): Shadow {
+    const known = this.#regions.get(region);
+    if (known) return known;
+    const describe = (offset: number) => `offset ${offset} of ${this.#launch.memory.describe(region)}`;
+    const { address, bytes, written } = region;
+    const shadow = new Shadow({ address, bytes, written, describe }, this.#openPages);
+    this.#regions.set(region, shadow);
+    return shadow;
+  }
+
+  /** Lets go of a region that the launch has freed, of which it may have any number. */
+  release(region: Region): void {
+    this.#regions.delete(region);
+  }
+
+  shadowOfShared(bytes: Uint8Array): Shadow {
+    const describe = (offset: number) => this.#kernel.shared.describe(offset, this.#launch.dynamicSharedBytes);
+    const shadow = new Shadow({ bytes, written: new WrittenBytes(bytes.length, false), describe });
+    this.#sharedShadows.push(shadow);
+    return shadow;
+  }
+
+  /** Keeps the first finding of this code. */
+  note(code: Finding['code'], message: () => string): void {
+    if (!this.#noted.has(code)) this.#noted.set(code, { code, message: message() });
+  }
+
+  /** The launch is over. */
+  end(): void {
+    const { memory, report } = this.#launch;
+    this.doubts.judgeCopies();
+    for (const shadow of this.#sharedShadows) shadow.clear();
+    const tell = (findings: Finding[]) => {
+      for (const { code, message } of findings) report?.(code, message);
+    };
+    tell([...this.#noted.values()]);
+    tell(this.races.findings().slice(0, MAX_OF_A_KIND));
+    for (const [region, { pages }] of this.#regions) {
+      const footprint = new PageFootprint(pages, this.sites, this.#siteOf);
+      memory.touched(region, footprint, this.hasFenced);
+    }
+    tell(this.doubts.findings((site) => this.races.involve(site)).slice(0, MAX_OF_A_KIND));
+  }
+}
+
+/** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
+function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): (who: number, line: number) => Site {
+  const threadCount = block[0] * block[1] * block[2];
+  const within = ([width, height]: Dim3, index: number): Dim3 => [
+    index % width,
+    Math.floor(index / width) % height,
+    Math.floor(index / (width * height)),
+  ];
+  return (who, ptxLine) => ({
+    kernel: name(),
+    block: within(grid, Math.floor(((who - 1) >>> 0) / threadCount)),
+    thread: within(block, ((who - 1) >>> 0) % threadCount),
+    ptxLine,
+    source: sources.at(ptxLine),
+  });
+}

@@ -1,0 +1,108 @@
+// Compilers load what they may not need, and libraries shuffle values in from lanes that are not there. So an undefined
+// value is no finding yet: its register gets a doubt, which passes to all that is worked out from it, and is confirmed
+// when such a value is stored for others, steers a branch or forms an address.
+
+import { countOfBytes, describeSite } from '../errors.ts';
+import type { CheckedThread } from './checked-thread.ts';
+import type { ThreadOrder } from './happens-before.ts';
+import { isPadding } from './padding.ts';
+import type { Finding } from './sanitizer.ts';
+import type { Shadow } from './shadow.ts';
+import type { AccessSite } from './sites.ts';
+
+/** Older doubts lapse. A bug that makes this many has a recent one too. */
+const MAX_DOUBTS = 1 << 14;
+
+/** A read of memory that was never written. */
+interface BlankRead {
+  readonly site: AccessSite;
+  readonly shadow: Shadow;
+  readonly offset: number;
+  readonly byteCount: number;
+  /** Whether the code does nothing with the value but move it. */
+  readonly isOnlyCopied: boolean;
+}
+
+interface Doubt {
+  readonly id: number;
+  readonly thread: CheckedThread;
+  /** Which block the thread was of. */
+  readonly who: number;
+  readonly line: number;
+  /** A read, or the absent lane that a shuffle named. */
+  readonly cause: BlankRead | number;
+}
+
+/** The undefined values of one launch. */
+export class Doubts {
+  readonly #recent: Doubt[] = [];
+  readonly #confirmed = new Map<number, Finding & { site?: AccessSite }>();
+  /** Copies that may be of a struct's padding, which is known once the rest of the struct has been read. */
+  #copies: Doubt[] = [];
+  #lastId = 0;
+
+  ofRead(thread: CheckedThread, read: BlankRead): number {
+    return this.#add(thread, read.site.line, read);
+  }
+
+  ofShuffle(thread: CheckedThread, absentLane: number): number {
+    return this.#add(thread, thread.waitLine, absentLane);
+  }
+
+  /** The doubt of a value that had only been copied so far, and so might have been padding. */
+  computedWith(id: number): number {
+    const doubt = this.#recent[id % MAX_DOUBTS];
+    if (doubt?.id !== id || typeof doubt.cause === 'number' || !doubt.cause.isOnlyCopied) return id;
+    return this.#add(doubt.thread, doubt.line, { ...doubt.cause, isOnlyCopied: false });
+  }
+
+  /** Notes that a thread has used a value with this doubt. */
+  confirm(user: CheckedThread, id: number): void {
+    const doubt = this.#recent[id % MAX_DOUBTS];
+    // A register that was never set may hold a doubt of an earlier block's.
+    if (doubt?.id !== id || user.order?.distanceTo(doubt.who) !== 0 || this.#confirmed.has(doubt.line)) return;
+    if (typeof doubt.cause !== 'number' && doubt.cause.isOnlyCopied) this.#copies.push(doubt);
+    else this.#report(doubt);
+  }
+
+  /** Called when a warp has had its turn. */
+  judgeCopies(): void {
+    if (this.#copies.length === 0) return;
+    for (const doubt of this.#copies) {
+      const { shadow, offset } = doubt.cause as BlankRead;
+      if (!isPadding(shadow, offset, doubt.who)) this.#report(doubt);
+    }
+    this.#copies = [];
+  }
+
+  /** But for reads that are in a race, which is why they came too early. */
+  findings(isInRace: (site: AccessSite) => boolean): Finding[] {
+    return [...this.#confirmed.values()].filter(({ site }) => !site || !isInRace(site));
+  }
+
+  #add(thread: CheckedThread, line: number, cause: Doubt['cause']): number {
+    const id = (this.#lastId % 2 ** 30) + 1;
+    this.#lastId = id;
+    this.#recent[id % MAX_DOUBTS] = { id, thread, who: (thread.order as ThreadOrder).who, line, cause };
+    return id;
+  }
+
+  #report({ thread, line, cause }: Doubt): void {
+    if (this.#confirmed.has(line)) return;
+    const site = describeSite(thread.siteAt(line));
+    if (typeof cause === 'number') {
+      const message =
+        `${site} used what it shuffled from lane ${cause}, which has exited or is not in the mask.\n` +
+        'Keep that lane in the shuffle, with a neutral value, or leave its value unused.';
+      this.#confirmed.set(line, { code: 'CU_SIM_DIVERGENT_WARP', message });
+      return;
+    }
+    const { shadow, offset, byteCount } = cause;
+    const remedy = shadow.isShared
+      ? 'Shared memory starts undefined in each block: write it, and then call __syncthreads().'
+      : 'New memory is undefined: fill it or copy to it first.';
+    const deed = `read ${countOfBytes(byteCount)} that nothing had written, at ${shadow.subject.describe(offset)}`;
+    const message = `${site} ${deed}.\n${remedy}`;
+    this.#confirmed.set(line, { code: 'CU_SIM_UNINITIALIZED', message, site: cause.site });
+  }
+}

@@ -1,0 +1,112 @@
+import type { Instruction, Operand } from '@cu/ptx';
+import { namesIn } from '../symbols/operands.ts';
+import type { Register, Scope } from '../symbols/scope.ts';
+import type { Routine, Step } from './routine.ts';
+
+/** The opcodes that pass bits along, as the copy of a struct may. */
+const MOVES = new Set('mov prmt shf and or bfi bfe selp shfl st'.split(' '));
+/** The opcodes whose first operand may be a register that they do not write. */
+const NO_RESULT = new Set(['brx', 'nanosleep', 'call']);
+
+/** The registers that an operand names. */
+export function registersIn(operand: Operand | undefined, scope: Scope): Register[] {
+  const meanings = operand ? namesIn(operand).map((name) => scope.find(name)) : [];
+  return meanings.filter((meaning) => meaning?.kind === 'register');
+}
+
+/** Whether an instruction only passes bits along. Other shifts than by whole bytes are how products are compiled. */
+function isMove({ opcode, modifiers, operands: [, , count] }: Instruction): boolean {
+  if (opcode === 'shl' || opcode === 'shr') return count?.kind === 'integer' && count.value % 8n === 0n;
+  return opcode === 'cvt' ? modifiers.every((modifier) => /^[usb]\d+$/.test(modifier)) : MOVES.has(opcode);
+}
+
+function hasResult({ opcode, modifiers, operands: [first] }: Instruction): boolean {
+  if (opcode === 'bar' || opcode === 'barrier') return modifiers.includes('red');
+  return first?.kind === 'arguments' || (first?.kind !== 'address' && !NO_RESULT.has(opcode));
+}
+
+/** What an instruction writes and reads, its guard aside. */
+interface Flow {
+  readonly results: readonly Register[];
+  readonly sources: readonly Register[];
+  /** Those of its sources whose doubts it passes on, to its results or to memory. */
+  readonly passed: readonly Register[];
+}
+
+type IsArithmetic = (opcode: string) => boolean;
+
+function flowOf({ instruction, scope }: Step, isArithmetic: IsArithmetic): Flow {
+  const { opcode, operands } = instruction;
+  const first = hasResult(instruction) ? 1 : 0;
+  const results = first === 1 ? registersIn(operands[0], scope) : [];
+  const sources = operands.slice(first).flatMap((operand) => registersIn(operand, scope));
+  if (opcode === 'shfl' || opcode === 'st') return { results, sources, passed: registersIn(operands[1], scope) };
+  return { results, sources, passed: isArithmetic(opcode) ? sources : [] };
+}
+
+/** Any load but that of a kernel's argument or a constant. */
+function isDoubtfulLoad({ instruction: { opcode, modifiers, operands }, scope }: Step): boolean {
+  const address = operands[1];
+  if (!/^ldu?$/.test(opcode) || address?.kind !== 'address' || modifiers.includes('const')) return false;
+  const base = scope.find(address.base ?? '');
+  return base?.kind !== 'variable' || base.space !== 'param';
+}
+
+/** Which registers of a routine feed which, wherever in it they do. */
+export class DataFlow {
+  readonly #flows = new Map<Step, Flow>();
+  readonly #used = new Set<Register>();
+  readonly #doubtful = new Set<Register>();
+  readonly #computedWith = new Set<Register>();
+
+  constructor({ body }: Routine, isArithmetic: IsArithmetic) {
+    const forward = new Map<Register, Register[]>();
+    const backward = new Map<Register, Register[]>();
+    for (const step of body) {
+      if (step.kind !== 'step') continue;
+      const { opcode, operands } = step.instruction;
+      const flow = flowOf(step, isArithmetic);
+      this.#flows.set(step, flow);
+      if (opcode === 'shfl' || isDoubtfulLoad(step)) for (const result of flow.results) this.#doubtful.add(result);
+      for (const source of flow.sources) this.#used.add(source);
+      for (const source of flow.passed) {
+        link(forward, source, flow.results);
+        if (!isMove(step.instruction)) this.#computedWith.add(source);
+        else for (const result of flow.results) link(backward, result, [source]);
+      }
+      for (const address of operands.filter(({ kind }) => kind === 'address')) {
+        for (const register of registersIn(address, step.scope)) this.#computedWith.add(register);
+      }
+    }
+    spread(this.#doubtful, forward);
+    spread(this.#computedWith, backward);
+  }
+
+  of(step: Step): Flow | undefined {
+    return this.#flows.get(step);
+  }
+
+  isUsed(register: Register): boolean {
+    return this.#used.has(register);
+  }
+
+  /** Whether its value may come from a load or a shuffle. */
+  mayBeDoubtful(register: Register): boolean {
+    return this.#doubtful.has(register);
+  }
+
+  /** Whether nothing is done with its value but to move it. */
+  isOnlyCopied(register: Register): boolean {
+    return !this.#computedWith.has(register);
+  }
+}
+
+function link(edges: Map<Register, Register[]>, from: Register, to: readonly Register[]): void {
+  const known = edges.get(from);
+  if (known) known.push(...to);
+  else edges.set(from, [...to]);
+}
+
+function spread(registers: Set<Register>, edges: ReadonlyMap<Register, readonly Register[]>): void {
+  for (const register of registers) for (const next of edges.get(register) ?? []) registers.add(next);
+}

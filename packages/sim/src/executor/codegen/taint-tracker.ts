@@ -1,0 +1,87 @@
+import type { Operand } from '@cu/ptx';
+import type { Inspector } from '../checks/sanitizer.ts';
+import type { Thread } from '../runtime/thread.ts';
+import type { Register } from '../symbols/scope.ts';
+import { type DataFlow, registersIn } from './data-flow.ts';
+import type { Step } from './routine.ts';
+import type { Writer } from './writer.ts';
+
+/** The word of a register that holds its doubt, after those of the longest vector. */
+const DOUBT = 8;
+
+function confirm(thread: Thread, doubt: number): void {
+  (thread.block.grid.inspector as Inspector).doubts.confirm(thread, doubt);
+}
+
+/** Writes the code that carries doubts from register to register, and confirms them where a value is used. */
+export class DoubtTracker {
+  readonly flow: DataFlow;
+  readonly #code: Writer;
+  /** The doubts that the instruction's row has given its results. */
+  readonly #given = new Map<Register, string>();
+
+  constructor(flow: DataFlow, code: Writer) {
+    this.flow = flow;
+    this.#code = code;
+  }
+
+  /** An expression for the doubt of a register, which is 0 if it has none. */
+  of(register: Register | undefined): string {
+    return register && this.flow.mayBeDoubtful(register) ? this.#code.read(register, DOUBT) : '0';
+  }
+
+  /** Has a result of this instruction get the doubt that an expression gives. */
+  give(register: Register, doubt: string): void {
+    const earlier = this.#given.get(register);
+    this.#given.set(register, this.#code.temporary(earlier ? `(${doubt})||${earlier}` : doubt));
+  }
+
+  /** The condition of a guard, which is a use of its predicate. */
+  guard(predicate: Register | undefined, condition: string): string {
+    const doubt = this.of(predicate);
+    return doubt === '0' ? condition : `(${doubt}!==0&&${this.#code.bind(confirm)}(t,${doubt}),${condition})`;
+  }
+
+  /** Emits an instruction, with what it does to doubts. */
+  around(step: Step, emitBody: () => void): void {
+    const { results = [], sources = [], passed = [] } = this.flow.of(step) ?? {};
+    for (const source of new Set(sources)) {
+      const doubt = this.of(source);
+      if (doubt === '0' || passed.includes(source)) continue;
+      this.#code.emit(`if(${doubt}!==0)${this.#code.bind(confirm)}(t,${doubt});`);
+    }
+    const doubtful = results.filter((result) => this.flow.mayBeDoubtful(result));
+    // A shuffle's doubt comes from another lane. Any other is worked out first, since a result may replace a source.
+    const isLocal = doubtful.length > 0 && step.instruction.opcode !== 'shfl';
+    const expression = isLocal ? this.#inherited(step, passed) : '0';
+    const inherited = expression === '0' ? '0' : this.#code.temporary(expression);
+    this.#given.clear();
+    emitBody();
+    for (const result of doubtful) this.#code.write(result, DOUBT, this.#given.get(result) ?? inherited);
+  }
+
+  #inherited({ instruction, scope }: Step, passed: readonly Register[]): string {
+    const { opcode, modifiers, operands } = instruction;
+    const either = (...doubts: string[]) => doubts.filter((doubt) => doubt !== '0').join('||') || '0';
+    const all = either(...passed.map((source) => this.of(source)));
+    if (all === '0') return all;
+    const registerAt = (index: number) => registersIn(operands[index], scope)[0];
+    const doubtAt = (index: number) => this.of(registerAt(index));
+    /** The condition that a predicate operand is surely this. */
+    const surely = (index: number, isTrue: boolean) => {
+      const register = registerAt(index);
+      const isNegated = (operands[index] as Operand | undefined)?.kind === 'not';
+      if (!register) return 'false';
+      return `${doubtAt(index)}===0&&${this.#code.read(register, 0)}${isTrue === isNegated ? '===' : '!=='}0`;
+    };
+
+    // These are how a compiler discards what it has loaded in case it is needed.
+    if (opcode === 'selp') return `${surely(3, true)}?${doubtAt(1)}:${surely(3, false)}?${doubtAt(2)}:${all}`;
+    if ((opcode === 'and' || opcode === 'or') && modifiers.includes('pred')) {
+      return `${surely(1, opcode === 'or')}||${surely(2, opcode === 'or')}?0:${all}`;
+    }
+    if (opcode === 'and' && !modifiers.includes('b64')) return `${surely(1, false)}||${surely(2, false)}?0:${all}`;
+    const joining = opcode === 'setp' && modifiers.find((modifier) => modifier === 'and' || modifier === 'or');
+    return joining ? `${surely(3, joining === 'or')}?0:${all}` : all;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Settings } from '../../options/settings.ts';
+import { HandleTable } from '../common/handle-table.ts';
+import { Random } from '../common/random.ts';
+import type { Context, Stream } from '../contexts/context.ts';
+import type { Device } from '../contexts/device.ts';
+import { visibleDevices } from '../contexts/visible-devices.ts';
+import type { Capture } from '../graphs/capture.ts';
+import type { GraphExec } from '../graphs/exec.ts';
+import type { Graph, GraphNode } from '../graphs/graph.ts';
+import { AddressSpace } from '../memory/address-space.ts';
+import type { Pool } from '../memory/pool.ts';
+import { Registrations } from '../memory/registrations.ts';
+import type { TexelStore, TexelView } from '../memory/texel-store.ts';
+import type { Link } from '../modules/linker.ts';
+import type { LoadedFunction, Module } from '../modules/module.ts';
+import { Backlog } from '../scheduling/backlog.ts';
+import { Scheduler } from '../scheduling/scheduler.ts';
+import type { Event } from './event.ts';
+import { Injections } from './injections.ts';
+import { Unprinted } from './printf-buffer.ts';
+
+/** Everything that a machine remembers. */
+export class State {
+  /** Whether `cuInit` has been called. */
+  started = false;
+  /** Whether any call has failed with the backlog's fault. */
+  faultTold = false;
+  lastContextId = 0;
+
+  #devices: readonly Device[] | undefined;
+  readonly backlog: Backlog;
+  readonly scheduler: Scheduler;
+  readonly launchSeeds: Random;
+  readonly unprinted = new Unprinted();
+  readonly space = new AddressSpace();
+  readonly registrations = new Registrations();
+  readonly injections: Injections = new Injections(this);
+  /** Those that are under way. */
+  readonly captures = new Set<Capture>();
+
+  readonly contexts = new HandleTable<Context>('context');
+  readonly streams = new HandleTable<Stream>('stream');
+  readonly events = new HandleTable<Event>('event');
+  readonly modules = new HandleTable<Module>('module');
+  readonly functions = new HandleTable<LoadedFunction>('function');
+  readonly links = new HandleTable<Link>('link');
+  readonly pools = new HandleTable<Pool>('pool');
+  readonly arrays = new HandleTable<TexelStore>('array');
+  readonly textures = new HandleTable<TexelView>('texture');
+  readonly surfaces = new HandleTable<TexelView>('surface');
+  readonly graphs = new HandleTable<Graph>('graph');
+  readonly graphNodes = new HandleTable<GraphNode>('graph node');
+  readonly graphExecs = new HandleTable<GraphExec>('executable graph');
+
+  constructor(readonly settings: Settings) {
+    const isHostMemory = (address: number): boolean => this.space.nearest(address)?.origin.kind === 'host';
+    this.backlog = new Backlog(settings);
+    this.scheduler = new Scheduler(this.backlog, settings.seed, isHostMemory);
+    this.launchSeeds = new Random(settings.seed);
+  }
+
+  /** The visible devices. The driver reads its variable when it starts, so a program may set that until then. */
+  get devices(): readonly Device[] {
+    this.#devices ??= visibleDevices(this.settings);
+    return this.#devices;
+  }
+}
