@@ -72,7 +72,9 @@ export function simulator(options: SimulatorOptions = {}): Simulator {
     dispose,
     [Symbol.dispose]: dispose,
   };
-  return Object.assign(connect({ service, machine, settings, shared: createSharedState() }), methods);
+  // The project's own suites set this variable, so that the packages above take the branches that they take on a GPU.
+  const ownsTime = process.env.CU_TEST_GPU_PATHS ? undefined : true;
+  return Object.assign(connect({ service, machine, settings, shared: createSharedState(), ownsTime }), methods);
 }
 
 function noTrace(): never {

@@ -202,7 +202,7 @@ describe('what is not safe to ask of the driver is refused', () => {
 test('an invalidated capture says which call did it', () => {
   const { cu, a } = setUp();
   const error = errorOf(() => a.capture(() => answer(() => cu.cuCtxSynchronize())));
-  expect(error.message).toContain('spoiled by cuCtxSynchronize, which failed on the main thread');
+  expect(error.message).toContain('invalidated by cuCtxSynchronize, which failed on the main thread');
 });
 
 test('the trace has each node, and a track for each branch', () => {

@@ -1,3 +1,3 @@
 export { type MachineOptions, onGpu } from './plan.ts';
-export type { Machine } from './trial.ts';
+export type { Machine } from './test-run.ts';
 export { withMachine } from './with-machine.ts';

@@ -3,7 +3,7 @@
 import { test as base, type TestContext, type TestOptions } from 'node:test';
 import { invalid } from '@cu/sim/internal';
 import { type MachineOptions, merged, plansOf, titleOf } from './plan.ts';
-import type { Machine } from './trial.ts';
+import type { Machine } from './test-run.ts';
 import { attempt } from './with-machine.ts';
 
 type Body = (machine: Machine, t: TestContext) => unknown;

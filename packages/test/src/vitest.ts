@@ -3,7 +3,7 @@
 import { test as base, expect, type TestAPI, type TestFunction, type TestOptions, TestRunner } from 'vitest';
 import { refuseUnread } from './comparing.ts';
 import { type MachineOptions, merged, noteSeed, type Plan, plansOf, titleOf } from './plan.ts';
-import { concurrencyError, type Machine, Trial } from './trial.ts';
+import { concurrencyError, type Machine, TestRun } from './test-run.ts';
 
 declare module 'vitest' {
   interface TestOptions {
@@ -36,31 +36,31 @@ export function testWith(defaults: MachineOptions): TestAPI<Machine> {
     for (const machinePlan of plans) add(titleOf(name, machinePlan), { meta: { ...options.meta, machinePlan } });
   }
 
-  return TestRunner.createTaskCollector(declare).extend<Machine & { cuTrial: Trial }>({
-    cuTrial: [
+  return TestRunner.createTaskCollector(declare).extend<Machine & { cuRun: TestRun }>({
+    cuRun: [
       async ({ task, onTestFinished }, use) => {
         if (task.concurrent) throw concurrencyError();
         const plan = (task.meta as Meta).machinePlan;
         const earlier = task.result?.errors?.length ?? 0;
-        const trial = new Trial(plan);
+        const run = new TestRun(plan);
         // Unlike a fixture's own tear-down, this runs even if that of another fixture throws.
         onTestFinished(() => {
           for (const error of task.result?.errors?.slice(earlier) ?? []) noteSeed(error, plan);
           try {
-            trial.end({ passed: task.result?.state === 'pass' });
+            run.end({ passed: task.result?.state === 'pass' });
           } catch (error) {
             noteSeed(error, plan);
             throw error;
           }
         }, Number.POSITIVE_INFINITY);
-        await use(trial);
+        await use(run);
       },
       { auto: true },
     ],
-    cu: ({ cuTrial }, use) => use(cuTrial.cu),
-    simulator: ({ cuTrial }, use) => use(cuTrial.simulator),
-    context: ({ cuTrial }, use) => use(cuTrial.context),
-    seed: ({ cuTrial }, use) => use(cuTrial.seed),
+    cu: ({ cuRun }, use) => use(cuRun.cu),
+    simulator: ({ cuRun }, use) => use(cuRun.simulator),
+    context: ({ cuRun }, use) => use(cuRun.context),
+    seed: ({ cuRun }, use) => use(cuRun.seed),
   });
 }
 

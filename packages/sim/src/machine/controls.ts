@@ -1,7 +1,7 @@
 import type { Rule } from '../options/faults.ts';
 import { refuse } from './common/refusal.ts';
 import { inventoryOf } from './inventory.ts';
-import { Group } from './races/independence.ts';
+import { Batch } from './races/independence.ts';
 import type { State } from './state/state.ts';
 
 /** What can be asked of a machine besides the driver's calls. Arguments and results survive structured clone. */
@@ -11,11 +11,11 @@ export const controls = {
     injections.occupy(devices[ordinal] ?? refuse('INVALID_DEVICE', `Device ${ordinal} is not visible.`), leaveBytes),
   restore: ({ injections }: State) => injections.clear(),
   allocations: inventoryOf,
-  trace: ({ backlog }: State) => backlog.timeline?.toTrace(),
+  trace: ({ backlog }: State) => backlog.trace?.toTrace(),
   expectThread: ({ scheduler }: State) => scheduler.expectThread(),
   declareIndependent: ({ streams }: State, handle: number) => {
     const stream = streams.get(handle);
-    if (stream) stream.group = new Group();
+    if (stream) stream.batch = new Batch();
   },
 };
 

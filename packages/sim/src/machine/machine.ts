@@ -85,16 +85,16 @@ export class Machine {
       result = isSteps(outcome) ? yield* outcome : outcome;
     } catch (thrown) {
       // What a kernel printed before it went wrong is how it is debugged.
-      this.#state.unprinted.flush();
+      this.#state.pendingOutput.flush();
       for (const capture of thrown instanceof Conflict ? thrown.captures : []) {
-        capture.spoiledBy ??= `${name}, which failed on ${whereabouts(caller)}`;
+        capture.invalidatedBy ??= `${name}, which failed on ${whereabouts(caller)}`;
       }
       throw thrown;
     }
     if (call.queued && backlog.isFull) yield scheduler.waitForRoom(call.queued);
     const refusal = call.findings.length > 0 && backlog.findings.tell(call.findings);
     if (!refusal) return result;
-    this.#state.unprinted.flush();
+    this.#state.pendingOutput.flush();
     throw refusal;
   }
 
@@ -102,7 +102,7 @@ export class Machine {
   finish(): Refusal | undefined {
     const { backlog, scheduler, settings, faultTold } = this.#state;
     scheduler.finish();
-    this.#state.unprinted.flush();
+    this.#state.pendingOutput.flush();
     this.#state.faultTold = backlog.fault !== undefined;
     const findings = backlog.findings.tellRest();
     // A program that has seen a fault has no way left to learn of findings.

@@ -31,6 +31,7 @@ interface MachineAddress {
   readonly machine: number;
   readonly settings: Settings;
   readonly shared: SharedState;
+  readonly ownsTime: true | undefined;
 }
 
 const methods = new Map(
@@ -41,7 +42,7 @@ let entry: string | undefined;
 
 /** This thread's backend for a machine. */
 export function connect(address: MachineAddress): Backend {
-  const { service, machine, settings, shared } = address;
+  const { service, machine, settings, shared, ownsTime } = address;
   // A Worker must not be terminated inside this. That is over now, as on libcuda, and not in some later copy.
   if (!isMainThread) libc();
   const describe = failureDescriber();
@@ -114,7 +115,7 @@ export function connect(address: MachineAddress): Backend {
       description: 'a simulated machine',
       locator: { entry, data: address },
       shared,
-      ownsTime: true,
+      ownsTime,
       callAsync: callAsync as BackendInternals['callAsync'],
       libraryAccount,
       declareIndependent(stream) {

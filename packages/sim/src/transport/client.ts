@@ -7,7 +7,7 @@ import {
   type Answer,
   type Command,
   Field,
-  type Greeting,
+  type Handshake,
   Reply,
   Request,
   readArguments,
@@ -44,12 +44,12 @@ export class Client {
   #parked: Unfinished | undefined;
 
   constructor(
-    readonly greeting: Greeting,
+    readonly handshake: Handshake,
     machines: Machines,
   ) {
     this.#machines = machines;
-    this.#mailbox = new Mailbox(greeting.memory);
-    this.#inbox = new Inbox(greeting.channel);
+    this.#mailbox = new Mailbox(handshake.memory);
+    this.#inbox = new Inbox(handshake.channel);
   }
 
   get isParked(): boolean {
@@ -102,7 +102,7 @@ export class Client {
     const site = fields[Field.site] as number;
     if (site === this.#sites.length) this.#sites.push(this.#take() as string);
     const context = ticket === 0 ? undefined : fields[Field.context];
-    const steps = this.#machines.call(machine, this.greeting, context, signature.name, args, this.#sites[site]);
+    const steps = this.#machines.call(machine, this.handshake, context, signature.name, args, this.#sites[site]);
     return { machine, ticket, steps, need: undefined, movedBytes: 0, pieceBytes: 0 };
   }
 

@@ -8,7 +8,7 @@ import {
   type Answer,
   type Command,
   Field,
-  type Greeting,
+  type Handshake,
   Reply,
   Request,
   readResult,
@@ -45,9 +45,9 @@ export class Connection {
     // A MessagePort cannot be inherited, and passing one on needs the event loops of the threads in between.
     const door = new BroadcastChannel(service.channel);
     const { memory } = this.#mailbox;
-    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Greeting);
+    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Handshake);
     door.close();
-    this.#lifeline.greet();
+    this.#lifeline.announce();
     // Whatever is posted before the service has opened the channel is lost.
     this.#exchange(Request.hello, 0);
   }

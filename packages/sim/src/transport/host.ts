@@ -3,7 +3,7 @@ import { Inbox } from './inbox.ts';
 import type { Lifeline } from './lifeline.ts';
 import { Machines } from './machines.ts';
 import { hasEnded } from './threads.ts';
-import type { Greeting } from './wire.ts';
+import type { Handshake } from './wire.ts';
 
 /** While calls keep coming, parked calls get a slice only this often, so that a kernel does not slow every call. */
 const maxBurstMs = 2;
@@ -17,7 +17,7 @@ export class Host {
   readonly #door: Inbox;
   readonly #machines = new Machines();
   #clients: Client[] = [];
-  #greetings = 0;
+  #handshakes = 0;
   #slices = 0;
   #lastSliceMs = 0;
   /** A closed channel is freed only by the event loop, which otherwise never gets a turn. */
@@ -52,12 +52,12 @@ export class Host {
   }
 
   #admit(): void {
-    const { greetings } = this.#lifeline;
-    if (greetings === this.#greetings) return;
-    this.#greetings = greetings;
+    const { handshakes } = this.#lifeline;
+    if (handshakes === this.#handshakes) return;
+    this.#handshakes = handshakes;
     this.#sweep();
-    for (let greeting = this.#door.take(); greeting; greeting = this.#door.take()) {
-      this.#clients.push(new Client(greeting as Greeting, this.#machines));
+    for (let handshake = this.#door.take(); handshake; handshake = this.#door.take()) {
+      this.#clients.push(new Client(handshake as Handshake, this.#machines));
     }
   }
 
@@ -70,7 +70,7 @@ export class Host {
   /** Drops the clients whose threads have ended, with any call that they were in. Their queued work stays. */
   #sweep(): void {
     this.#clients = this.#clients.filter((client) => {
-      if (!hasEnded(client.greeting.task)) return true;
+      if (!hasEnded(client.handshake.task)) return true;
       client.close();
       this.#owesTurn = true;
       return false;

@@ -10,7 +10,7 @@ export interface ServiceAddress {
   readonly memory: SharedArrayBuffer;
 }
 
-const [phase, doorbell, greetings, serviceTask, creatorTask, heartbeat, reasonLength] = [0, 1, 2, 3, 4, 5, 6];
+const [phase, doorbell, handshakes, serviceTask, creatorTask, heartbeat, reasonLength] = [0, 1, 2, 3, 4, 5, 6];
 const [starting, ready, ended] = [0, 1, 2];
 const reasonOffset = 64;
 
@@ -86,8 +86,8 @@ export class Lifeline {
   }
 
   /** Tells the service that a new connection has been posted. */
-  greet(): void {
-    Atomics.add(this.#words, greetings, 1);
+  announce(): void {
+    Atomics.add(this.#words, handshakes, 1);
   }
 
   // The rest is for the service.
@@ -96,8 +96,8 @@ export class Lifeline {
     return Atomics.load(this.#words, doorbell);
   }
 
-  get greetings(): number {
-    return Atomics.load(this.#words, greetings);
+  get handshakes(): number {
+    return Atomics.load(this.#words, handshakes);
   }
 
   claim(): void {

@@ -4,7 +4,7 @@ import type { Steps } from '../machine/common/steps.ts';
 import type { Caller } from '../machine/contexts/context.ts';
 import { Machine } from '../machine/machine.ts';
 import { hasEnded } from './threads.ts';
-import type { Command, Greeting } from './wire.ts';
+import type { Command, Handshake } from './wire.ts';
 
 interface Hosted {
   readonly machine: Machine;
@@ -14,7 +14,7 @@ interface Hosted {
 
 const disposed = new Refusal('CU_SIM_ENDED', 'The simulated machine was disposed of. Make a new one with simulator().');
 
-function callerOn({ threadName, task }: Greeting): Caller {
+function callerOn({ threadName, task }: Handshake): Caller {
   return { name: threadName, stack: [], hasEnded: () => hasEnded(task) };
 }
 
@@ -50,7 +50,7 @@ export class Machines {
   /** A thread's call. Given a `context`, it comes from a caller of its own, that has only this on its stack. */
   *call(
     number: number,
-    thread: Greeting,
+    thread: Handshake,
     context: number | undefined,
     name: CallName,
     args: unknown[],

@@ -20,7 +20,7 @@ import type { Settings } from '../options/settings.ts';
 import { type Mailbox, payloadBytes } from './mailbox.ts';
 
 /** The first message of a connection. */
-export interface Greeting {
+export interface Handshake {
   readonly channel: string;
   readonly memory: SharedArrayBuffer;
   readonly threadId: number;

@@ -15,7 +15,7 @@ const said = (call) => short(answer(call));
 const end = (stream) => said(() => cu.cuGraphDestroy(cu.cuStreamEndCapture(stream)));
 const free = () => a.stream(StreamFlag.NON_BLOCKING);
 const work = (stream) => a.launch('nothing', { stream });
-const spoil = (stream) => answer(() => cu.cuStreamQuery(stream));
+const invalidate = (stream) => answer(() => cu.cuStreamQuery(stream));
 const onOtherThread = (name, ...args) =>
   callAsync(a.context, name, ...args).then(
     () => 'SUCCESS',
@@ -34,7 +34,7 @@ async function duringAsync(call, { mode = RELAXED, stream = free() } = {}) {
 }
 
 const fine = 'SUCCESS, SUCCESS';
-const spoils = (code: string) => `${code}, INVALIDATED`;
+const invalidates = (code: string) => `${code}, INVALIDATED`;
 const harmless = (code: string) => `${code}, SUCCESS`;
 
 describe('of all the functions', () => {
@@ -65,7 +65,7 @@ describe('of all the functions', () => {
   ];
 
   test('only cuCtxSynchronize disturbs a relaxed capture from outside', () => {
-    expect(sweep(free(), {})).toEqual({ [spoils('UNSUPPORTED')]: ['cuCtxSynchronize'] });
+    expect(sweep(free(), {})).toEqual({ [invalidates('UNSUPPORTED')]: ['cuCtxSynchronize'] });
   });
 
   test('those that allocate, free, wait or change a setting disturb a global capture', () => {
@@ -74,14 +74,14 @@ describe('of all the functions', () => {
       cuMemFreeAsync cuMemHostRegister cuMemHostUnregister cuMemPoolCreate cuMemPoolDestroy cuMemPoolGetAttribute
       cuMemPoolSetAccess cuMemPoolSetAttribute cuMemPoolTrimTo cuModuleUnload cuProfilerStart cuProfilerStop
       cuStreamQuery cuStreamSynchronize`;
-    expect(sweep(free(), { mode: GLOBAL })).toEqual({ [spoils('UNSUPPORTED')]: unsafe.split(/\s+/) });
+    expect(sweep(free(), { mode: GLOBAL })).toEqual({ [invalidates('UNSUPPORTED')]: unsafe.split(/\s+/) });
   });
 
   test('a few cannot be captured', () => {
     const stream = free();
     expect(sweep(stream, { stream })).toEqual({
-      [spoils('UNSUPPORTED')]: neverCaptured,
-      [spoils('ISOLATION')]: ['cuStreamWaitEvent'],
+      [invalidates('UNSUPPORTED')]: neverCaptured,
+      [invalidates('ISOLATION')]: ['cuStreamWaitEvent'],
       [harmless('INVALID_VALUE')]: ['cuMemFreeAsync'],
     });
   });
@@ -90,9 +90,9 @@ describe('of all the functions', () => {
     const stream = free();
     const { stream: plain, streamCopy, matched } = samples(a, stream);
     const onStream = Object.keys({ ...plain, ...streamCopy, ...matched });
-    expect(sweep(stream, { stream }, { usual: spoils('SUCCESS'), prepare: () => spoil(stream) })).toEqual({
-      [spoils('UNSUPPORTED')]: neverCaptured,
-      [spoils('INVALIDATED')]: onStream.filter((name) => !neverCaptured.includes(name)).sort(),
+    expect(sweep(stream, { stream }, { usual: invalidates('SUCCESS'), prepare: () => invalidate(stream) })).toEqual({
+      [invalidates('UNSUPPORTED')]: neverCaptured,
+      [invalidates('INVALIDATED')]: onStream.filter((name) => !neverCaptured.includes(name)).sort(),
     });
   });
 
@@ -100,8 +100,8 @@ describe('of all the functions', () => {
     const { current, stream, streamCopy, matched } = samples(a, null);
     const implicit = Object.keys(current).filter((name) => /^cuMem(cpy|set)/.test(name));
     expect(sweep(null, { stream: a.stream() })).toEqual({
-      [spoils('UNSUPPORTED')]: ['cuCtxSynchronize'],
-      [spoils('IMPLICIT')]: [...implicit, ...Object.keys({ ...stream, ...streamCopy, ...matched })].sort(),
+      [invalidates('UNSUPPORTED')]: ['cuCtxSynchronize'],
+      [invalidates('IMPLICIT')]: [...implicit, ...Object.keys({ ...stream, ...streamCopy, ...matched })].sort(),
     });
   });
 });
@@ -113,7 +113,7 @@ describe('beginning and ending', () => {
     const branch = a.fork(stream);
     const statuses = () => [stream, branch].map((each) => cu.cuStreamIsCapturing(each));
     expect(statuses()).toEqual([ACTIVE, ACTIVE]);
-    spoil(branch);
+    invalidate(branch);
     expect(statuses()).toEqual([INVALIDATED, INVALIDATED]);
     expect(end(stream)).toBe('INVALIDATED');
     expect(statuses()).toEqual([NONE, NONE]);
@@ -135,7 +135,7 @@ describe('beginning and ending', () => {
 
   test("asking about the NULL stream does not disturb a blocking stream's capture, but ending it there does", () => {
     expect(during(() => cu.cuStreamIsCapturing(null), { stream: a.stream() })).toBe(harmless('IMPLICIT'));
-    expect(during(() => cu.cuStreamEndCapture(null), { stream: a.stream() })).toBe(spoils('IMPLICIT'));
+    expect(during(() => cu.cuStreamEndCapture(null), { stream: a.stream() })).toBe(invalidates('IMPLICIT'));
   });
 
   test('destroying the first stream ends the capture', () => {
@@ -156,7 +156,7 @@ describe('beginning and ending', () => {
 
 test.each([
   ['beginning again', (s) => cu.cuStreamBeginCapture(s, RELAXED), harmless('ILLEGAL_STATE')],
-  ['a block that is too large', (stream) => a.launch('nothing', { stream, block: 2000 }), spoils('INVALID_VALUE')],
+  ['a block that is too large', (stream) => a.launch('nothing', { stream, block: 2000 }), invalidates('INVALID_VALUE')],
   [
     'too many argument bytes',
     (s) => cu.cuLaunchKernel(a.kernels.store, 1, 1, 1, 1, 1, 1, 0, s, new Uint8Array(64)),
@@ -168,21 +168,21 @@ test.each([
   ['an allocation that no device could hold', (s) => cu.cuMemAllocAsync(2 ** 48, s), harmless('OUT_OF_MEMORY')],
   ['a free of outside memory', (s) => cu.cuMemFreeAsync(cu.cuMemAlloc(4), s), harmless('INVALID_VALUE')],
   ['a free at once of captured memory', (s) => cu.cuMemFree(cu.cuMemAllocAsync(4, s)), harmless('INVALID_VALUE')],
-  ['launching a graph', (s) => cu.cuGraphLaunch(a.instantiate(a.capture(work)), s), spoils('UNSUPPORTED')],
-  ['uploading a graph', (s) => cu.cuGraphUpload(a.instantiate(a.capture(work)), s), spoils('UNSUPPORTED')],
+  ['launching a graph', (s) => cu.cuGraphLaunch(a.instantiate(a.capture(work)), s), invalidates('UNSUPPORTED')],
+  ['uploading a graph', (s) => cu.cuGraphUpload(a.instantiate(a.capture(work)), s), invalidates('UNSUPPORTED')],
   ['waiting for another context', () => b.inside(() => cu.cuCtxSynchronize()), fine],
 
   ['a fork with no work', (s) => a.fork(s), fine],
   ['a fork that is not joined', (s) => work(a.fork(s)), 'SUCCESS, UNJOINED'],
   ['beginning on a fork', (s) => cu.cuStreamBeginCapture(a.fork(s), RELAXED), harmless('ILLEGAL_STATE')],
-  ['ending on a fork', (s) => cu.cuStreamEndCapture(a.fork(s)), spoils('UNMATCHED')],
-  ['waiting for a fork', (s) => cu.cuStreamSynchronize(a.fork(s)), spoils('UNSUPPORTED')],
-  ['forking to the NULL stream', (s) => a.join(null, s), spoils('IMPLICIT')],
+  ['ending on a fork', (s) => cu.cuStreamEndCapture(a.fork(s)), invalidates('UNMATCHED')],
+  ['waiting for a fork', (s) => cu.cuStreamSynchronize(a.fork(s)), invalidates('UNSUPPORTED')],
+  ['forking to the NULL stream', (s) => a.join(null, s), invalidates('IMPLICIT')],
 
-  ['a wait for outside work', (s) => a.join(s, free()), spoils('ISOLATION')],
+  ['a wait for outside work', (s) => a.join(s, free()), invalidates('ISOLATION')],
   ['a wait for an event never recorded', (s) => cu.cuStreamWaitEvent(s, cu.cuEventCreate(0), 0), fine],
-  ['querying a captured event', (s) => cu.cuEventQuery(a.mark(s)), spoils('CAPTURED_EVENT')],
-  ['synchronizing a captured event', (s) => cu.cuEventSynchronize(a.mark(s)), spoils('CAPTURED_EVENT')],
+  ['querying a captured event', (s) => cu.cuEventQuery(a.mark(s)), invalidates('CAPTURED_EVENT')],
+  ['synchronizing a captured event', (s) => cu.cuEventSynchronize(a.mark(s)), invalidates('CAPTURED_EVENT')],
   ['timing captured events', (s) => cu.cuEventElapsedTime(a.mark(s), a.mark(s)), harmless('CAPTURED_EVENT')],
   ['destroying a captured event', (s) => cu.cuEventDestroy(a.mark(s)), fine],
 ])('during a capture: %s', (_, call, expected) => {
@@ -204,13 +204,13 @@ test('a blocking fork closes the NULL stream too', () => {
     a.join(a.stream(), stream);
     work(null);
   });
-  expect(outcome).toBe(spoils('IMPLICIT'));
+  expect(outcome).toBe(invalidates('IMPLICIT'));
 });
 
 test('a wait between two captures invalidates both', () => {
   const other = free();
   cu.cuStreamBeginCapture(other, RELAXED);
-  expect([during((stream) => a.join(stream, other)), end(other)]).toEqual([spoils('MERGE'), 'INVALIDATED']);
+  expect([during((stream) => a.join(stream, other)), end(other)]).toEqual([invalidates('MERGE'), 'INVALIDATED']);
 });
 
 test('an event of a capture that has ended is of no use until it is recorded again', () => {
@@ -223,13 +223,13 @@ test('an event of a capture that has ended is of no use until it is recorded aga
     () => cu.cuStreamWaitEvent(free(), event, 0),
   ];
   expect(uses.map(said)).toEqual(uses.map(() => 'INVALID_VALUE'));
-  expect(during((stream) => cu.cuStreamWaitEvent(stream, event, 0))).toBe(spoils('INVALID_VALUE'));
+  expect(during((stream) => cu.cuStreamWaitEvent(stream, event, 0))).toBe(invalidates('INVALID_VALUE'));
   cu.cuEventRecord(event, null);
   expect(uses.map(said)).toEqual(uses.map(() => 'SUCCESS'));
 });
 
 describe('modes', () => {
-  const refused = spoils('UNSUPPORTED');
+  const refused = invalidates('UNSUPPORTED');
 
   test.each([
     ['global', GLOBAL, [refused, refused, fine]],
@@ -262,7 +262,7 @@ describe('modes', () => {
   test('no mode guards a capture from a thread that waits for its context, or for its blocking stream', async () => {
     const pointer = a.ints(1);
     const useNullStream = () => onOtherThread('cuMemsetD32Async', pointer, 0, 1, null);
-    expect(await duringAsync(useNullStream, { stream: a.stream() })).toBe(spoils('IMPLICIT'));
+    expect(await duringAsync(useNullStream, { stream: a.stream() })).toBe(invalidates('IMPLICIT'));
     expect(await duringAsync(useNullStream)).toBe(fine);
     expect(await duringAsync(() => onOtherThread('cuCtxSynchronize'))).toBe(refused);
   });

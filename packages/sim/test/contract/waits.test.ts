@@ -23,8 +23,8 @@ const itsStream = ['own'];
 const blockingStreams = ['own', 'blocking'];
 const wholeContext = ['own', 'blocking', 'nonBlocking'];
 
-type Row = [name: string, waitsFor: string[], call: (made: never) => unknown, make?: () => unknown];
-const rows: Row[] = [
+type WaitCase = [name: string, waitsFor: string[], call: (made: never) => unknown, make?: () => unknown];
+const rows: WaitCase[] = [
   ['cuCtxSynchronize', wholeContext, () => cu.cuCtxSynchronize()],
   ['cuMemFree', wholeContext, (pointer) => cu.cuMemFree(pointer), () => a.ints(1)],
   ['cuMemHostUnregister', wholeContext, (host) => cu.cuMemHostUnregister(host), () => a.pinned(1)],

@@ -1,6 +1,6 @@
 import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
-import { entry, fixture, HEADER, Rig, type Shape, sharedRig } from './rig.ts';
+import { entry, fixture, HEADER, type LaunchSize, Rig, sharedRig } from './rig.ts';
 
 const failure = (code: string, message?: RegExp) =>
   expect.objectContaining({ code, ...(message && !onGpu && { message: expect.stringMatching(message) }) });
@@ -72,7 +72,7 @@ describe.skipIf(onGpu)('a fault', () => {
 describe.skipIf(onGpu)('a finding', () => {
   const rig = sharedRig();
 
-  test.each<[string, string, Shape, RegExp]>([
+  test.each<[string, string, LaunchSize, RegExp]>([
     [
       'after shared memory',
       '.shared .b8 s[10]; st.shared.u8 [s+10], tid;',

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import type { ModuleHandle } from '@cu/driver';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { type Argument, fixture, range, type Shape, sharedRig } from './rig.ts';
+import { type Argument, fixture, type LaunchSize, range, sharedRig } from './rig.ts';
 
 const rig = sharedRig();
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
@@ -18,7 +18,7 @@ function kernelsOf(ptx: () => string) {
   beforeAll(() => {
     module = rig().load(ptx());
   }, 60_000);
-  return (name: string, shape: Shape, ...args: Argument[]) =>
+  return (name: string, shape: LaunchSize, ...args: Argument[]) =>
     rig().run(rig().cu.cuModuleGetFunction(module, name), shape, ...args);
 }
 

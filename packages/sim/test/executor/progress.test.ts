@@ -1,7 +1,7 @@
 import { DeviceAttribute, HostRegisterFlag } from '@cu/driver';
 import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
-import { entry, Rig, range, type Shape, sharedRig } from './rig.ts';
+import { entry, type LaunchSize, Rig, range, sharedRig } from './rig.ts';
 
 describe('threads that wait on memory', () => {
   const rig = sharedRig();
@@ -60,7 +60,7 @@ describe('time', () => {
     mov.u64 %rd0, %globaltimer;
     wait: mov.u64 %rd1, %globaltimer; sub.u64 %rd1, %rd1, %rd0; setp.lt.u64 %p0, %rd1, ${ns}; @%p0 bra wait;`;
 
-  function deviceMs(body: string, shape: Shape): number {
+  function deviceMs(body: string, shape: LaunchSize): number {
     const { cu } = rig();
     const kernel = rig().kernel(entry(body));
     const [start, end] = [cu.cuEventCreate(0), cu.cuEventCreate(0)];

@@ -7,7 +7,7 @@ import { afterAll, beforeAll } from 'vitest';
 type Dimensions = number | readonly number[];
 
 /** How many threads to launch. By default, one. */
-export interface Shape {
+export interface LaunchSize {
   readonly grid?: Dimensions;
   readonly block?: Dimensions;
   readonly sharedBytes?: number;
@@ -36,7 +36,7 @@ export class Rig {
   }
 
   /** Launches a kernel, and returns a function that waits for it and copies the arrays back. */
-  start(kernel: FunctionHandle, { grid = 1, block = 1, sharedBytes = 0 }: Shape, ...args: Argument[]): () => void {
+  start(kernel: FunctionHandle, { grid = 1, block = 1, sharedBytes = 0 }: LaunchSize, ...args: Argument[]): () => void {
     const { cu } = this;
     const params = Buffer.alloc(4096);
     const uploads = new Map<NodeJS.TypedArray, number>();
@@ -63,12 +63,12 @@ export class Rig {
     };
   }
 
-  run(kernel: FunctionHandle, shape: Shape, ...args: Argument[]): void {
+  run(kernel: FunctionHandle, shape: LaunchSize, ...args: Argument[]): void {
     this.start(kernel, shape, ...args)();
   }
 
   /** Runs the body of an `entry` on `data`, and gives what it leaves there. */
-  runBody(body: string, shape: Shape, data: number | ArrayLike<number>, declarations = ''): number[] {
+  runBody(body: string, shape: LaunchSize, data: number | ArrayLike<number>, declarations = ''): number[] {
     const words = typeof data === 'number' ? new Int32Array(data) : Int32Array.from(data);
     this.run(this.kernel(entry(body, declarations)), shape, words);
     return [...words];

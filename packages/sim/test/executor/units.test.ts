@@ -3,7 +3,7 @@
 import { Limit } from '@cu/driver';
 import { codeOf, onGpu, runProgram } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
-import { entry, Rig, range, type Shape, sharedRig } from './rig.ts';
+import { entry, type LaunchSize, Rig, range, sharedRig } from './rig.ts';
 
 const failure = (code: string, message = /./) =>
   expect.objectContaining({ code, message: expect.stringMatching(message) });
@@ -132,7 +132,7 @@ describe('the heap', () => {
 describe('a kernel', () => {
   const rig = sharedRig();
   const shared = '.shared .align 16 .b8 staged[256]; .shared .align 8 .b64 gate;';
-  const run = (body: string, shape: Shape, data: number | number[]) => rig().runBody(body, shape, data, shared);
+  const run = (body: string, shape: LaunchSize, data: number | number[]) => rig().runBody(body, shape, data, shared);
   const onHopper = (body: string, declarations = shared) => entry(body, declarations).replace('sm_80', 'sm_90');
 
   test('copies asynchronously, with zeros past the size of the source', () => {

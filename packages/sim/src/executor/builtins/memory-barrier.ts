@@ -1,7 +1,7 @@
 // `mbarrier`. The first word of one is how many arrivals a phase expects. The second has the phase's parity in its top
 // bit, over the count of arrivals still pending; an arrival's token is that word as it found it.
 
-import { Reach } from '../checks/sites.ts';
+import { MemoryScope } from '../checks/sites.ts';
 import { SyncPoint } from '../checks/sync-point.ts';
 import type { Access } from '../interface.ts';
 import { Accessor } from '../runtime/accessor.ts';
@@ -34,15 +34,19 @@ export class MemoryBarrierAccess {
 
   /** To set up or end a barrier is a plain write, which needs an order with its use. */
   constructor(kind: Access['kind'], line: number) {
-    const manner = { reach: kind === 'write' ? Reach.none : Reach.block, observes: false, settles: kind === 'write' };
-    this.#accessor = new Accessor(kind, 8, 2, 0, line, manner);
+    const traits = {
+      reach: kind === 'write' ? MemoryScope.none : MemoryScope.block,
+      observes: false,
+      settles: kind === 'write',
+    };
+    this.#accessor = new Accessor(kind, 8, 2, 0, line, traits);
   }
 
   init(thread: Thread, address: number, count: number): void {
     const at = this.#accessor.shared(thread, address);
-    const { view, watch } = this.#accessor;
+    const { view, check } = this.#accessor;
     view.fill(count, at, at + 2);
-    if (watch.isContested) watch.settle(thread);
+    if (check.isContested) check.settle(thread);
     extrasByAddress(thread.block).delete(address);
   }
 

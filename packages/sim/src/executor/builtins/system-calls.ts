@@ -85,10 +85,10 @@ const print: Step = (thread, format, list) => {
     },
     stringAt: (address, maxBytes) => stringAt(thread, address, maxBytes),
   });
-  const { launch, inspector } = thread.block.grid;
+  const { launch, sanitizer } = thread.block.grid;
   launch.services.print('stdout', text);
   if (flaw) {
-    inspector?.note(
+    sanitizer?.note(
       'CU_SIM_BAD_FORMAT',
       () =>
         `${describeSite(callerOf(thread))} called printf with ${flaw}, for which a GPU prints garbage.\n` +
@@ -104,10 +104,10 @@ const allocate: Step = (thread, byteCount) => {
 };
 
 const free: Step = (thread, address): undefined => {
-  const { launch, caching, inspector } = thread.block.grid;
+  const { launch, caching, sanitizer } = thread.block.grid;
   if (address === 0n) return;
   const region = launch.services.heap.free(Number(address), callerOf(thread));
-  if (region) inspector?.release(region);
+  if (region) sanitizer?.release(region);
   for (const accessor of caching.splice(0)) accessor.forget();
 };
 

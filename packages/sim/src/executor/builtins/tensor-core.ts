@@ -1,8 +1,8 @@
-import { Reach } from '../checks/sites.ts';
+import { MemoryScope } from '../checks/sites.ts';
 import { describeSite } from '../errors.ts';
 import { countOnes } from '../numbers/bit-fields.ts';
 import { FORMATS } from '../numbers/formats.ts';
-import type { Fragment, Shape } from '../numbers/fragments.ts';
+import type { Fragment, MatrixShape } from '../numbers/fragments.ts';
 import type { Product } from '../numbers/matrix-product.ts';
 import { asDouble, asWords } from '../numbers/scratch.ts';
 import { Accessor } from '../runtime/accessor.ts';
@@ -22,7 +22,7 @@ export function wholeWarp(name: string, act?: (warp: Warp) => void): Collective 
   const complete = (warp: Warp, lanes: number): void => {
     if (lanes !== -1) {
       const thread = warp.first(lanes);
-      warp.block.grid.inspector?.note(
+      warp.block.grid.sanitizer?.note(
         'CU_SIM_DIVERGENT_WARP',
         () =>
           `${describeSite(thread.siteAt(thread.waitLine))} ran ${name} with ${countOnes(lanes)} of a warp's 32 lanes.\n` +
@@ -52,7 +52,7 @@ export class FragmentTransfer {
     this.#step = isRowMajor === fragment.runsAlongRows ? fragment.runLength : 1;
     const byteCount = (this.#step * fragment.element.bits) / 8;
     this.#shift = Math.min(Math.log2(byteCount), 2);
-    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, { reach: Reach.none, settles: true });
+    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, { reach: MemoryScope.none, settles: true });
   }
 
   /** `stride` is how many elements there are from one row to the next, or from one column to the next. */
@@ -72,7 +72,7 @@ export class FragmentTransfer {
         if (this.kind === 'read') own[cell] = accessor.view[at + part] as number;
         else accessor.view[at + part] = own[cell] as number;
       }
-      if (accessor.watch.isContested) accessor.watch.settle(thread);
+      if (accessor.check.isContested) accessor.check.settle(thread);
     }
   }
 
@@ -115,7 +115,7 @@ function pack({ element }: Fragment, words: Int32Array, index: number, value: nu
 
 /** One `wmma.mma`. */
 export function multiplyFragments(
-  shape: Shape,
+  shape: MatrixShape,
   sources: readonly Fragment[],
   d: Fragment,
   product: Product,

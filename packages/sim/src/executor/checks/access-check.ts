@@ -2,17 +2,17 @@ import type { Access } from '../interface.ts';
 import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import { PAGE_SHIFT, Page, type Plane } from './page.ts';
-import type { Inspector } from './sanitizer.ts';
+import type { Sanitizer } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
-import { type AccessSite, Reach, type Sites, timeIn } from './sites.ts';
+import { type AccessSite, MemoryScope, type Sites, timeIn } from './sites.ts';
 
 const PAGE_MASK = (1 << PAGE_SHIFT) - 1;
 const NO_PAGE = new Page(-1, 0);
 
 /** What the checks need to know of an instruction, beyond where it goes. */
-export interface Manner {
+export interface AccessTraits {
   readonly reach: number;
-  /** For a load whose code asks for `doubt`: the length of each element. Any other read is judged at once. */
+  /** For a load whose code asks for `taint`: the length of each element. Any other read is judged at once. */
   readonly elementBytes?: number;
   /** For a store whose code calls `settle`. */
   readonly settles?: boolean;
@@ -22,23 +22,23 @@ export interface Manner {
 }
 
 /** One instruction's checks for races and for memory that was never written. */
-export class Watch {
+export class AccessCheck {
   /** A bit for each element of the last load that starts with a byte that was never written. */
-  blanks = 0;
+  uninitialized = 0;
   /** Whether the last store races with another unless it stored the same value, so that it must be settled. */
   isContested = false;
   readonly #kind: Access['kind'];
   readonly #byteCount: number = 0;
   readonly #shift: number = 0;
   readonly #line: number;
-  readonly #manner: Manner;
+  readonly #traits: AccessTraits;
   readonly #isStrong: boolean;
   readonly #isRead: boolean;
   /** Those that `#site` is among. Each load of a kernel has its own, though they share this code. */
   #sites: Sites | undefined;
   #site!: AccessSite;
   // These last until the slice ends.
-  #inspector!: Inspector;
+  #sanitizer!: Sanitizer;
   #shadow: Shadow | undefined;
   #bits: Uint8Array | undefined;
   #page = NO_PAGE;
@@ -49,14 +49,14 @@ export class Watch {
   #offset = 0;
   #oldBytes: Uint8Array | undefined;
 
-  constructor(kind: Access['kind'], byteCount: number, line: number, manner: Manner) {
+  constructor(kind: Access['kind'], byteCount: number, line: number, traits: AccessTraits) {
     this.#kind = kind;
     this.#byteCount = byteCount | 0;
     this.#shift = Math.log2(byteCount) | 0;
     this.#line = line;
-    this.#manner = manner;
+    this.#traits = traits;
     this.#isRead = kind === 'read';
-    this.#isStrong = manner.reach !== Reach.none;
+    this.#isStrong = traits.reach !== MemoryScope.none;
   }
 
   /** Checks and records an access that is about to be made. */
@@ -65,14 +65,14 @@ export class Watch {
     const page = this.#page;
     if (page.shift === this.#quickShift && page.number === offset >>> PAGE_SHIFT && shadow === this.#shadow) {
       const order = thread.order as ThreadOrder;
-      const { who, warp } = order;
+      const { threadId, warp } = order;
       const at = ((offset & PAGE_MASK) >> this.#shift) << 1;
       const own = this.#isRead ? page.reads : page.writes;
       const opposite = this.#isRead ? page.writes : page.reads;
       if (own !== undefined && page.others === undefined && own[at] === 0 && !order.isAfterFence) {
-        if ((opposite === undefined || opposite[at] === 0 || opposite[at] === who) && this.#passes(offset)) {
+        if ((opposite === undefined || opposite[at] === 0 || opposite[at] === threadId) && this.#passes(offset)) {
           const stamp = warp.stamp | this.#siteId;
-          own[at] = who;
+          own[at] = threadId;
           own[at + 1] = stamp;
           if (this.#isRead) return;
           order.lastStore = stamp;
@@ -99,11 +99,11 @@ export class Watch {
     if (shadow !== this.#shadow || page.number !== offset >>> PAGE_SHIFT || page.shift > this.#shift) {
       page = this.#turnTo(thread, shadow, offset);
     }
-    this.#inspector.probe?.see(thread, this.#line, shadow, offset, this.#byteCount);
+    this.#sanitizer.probe?.see(thread, this.#line, shadow, offset, this.#byteCount);
     const bits = this.#bits;
     if (this.#kind !== 'write') {
-      if (bits !== undefined && !this.#isWritten(bits, offset)) this.#sawBlank(thread, shadow, offset);
-      if (this.#isStrong && shadow.flags.size > 0 && this.#manner.observes !== false) this.#acquire(order, offset);
+      if (bits !== undefined && !this.#isWritten(bits, offset)) this.#sawUninitialized(thread, shadow, offset);
+      if (this.#isStrong && shadow.flags.size > 0 && this.#traits.observes !== false) this.#acquire(order, offset);
     }
     const first = ((offset & PAGE_MASK) >> page.shift) << 1;
     const end = first + ((this.#byteCount >> page.shift) << 1);
@@ -113,13 +113,13 @@ export class Watch {
     }
     if (bits !== undefined) this.#markWritten(bits, offset);
     // The first store after a fence is taken for a flag, even if it is plain.
-    const site = order.isAfterFence && !this.#isStrong ? this.#variant(Reach.device, false) : this.#site;
+    const site = order.isAfterFence && !this.#isStrong ? this.#variant(MemoryScope.device, false) : this.#site;
     order.isAfterFence = false;
     order.lastStore = order.warp.stamp | site.id;
     order.warp.stored |= site.bit;
-    if (site.reach !== Reach.none && order.forBlock !== undefined) this.#release(order, offset);
+    if (site.reach !== MemoryScope.none && order.forBlock !== undefined) this.#release(order, offset);
     for (let at = first; at < end; at += 2) {
-      if (!this.#write(thread, order, page, at, site, this.#manner.settles === true)) this.#contest(shadow, offset);
+      if (!this.#write(thread, order, page, at, site, this.#traits.settles === true)) this.#contest(shadow, offset);
     }
   }
 
@@ -130,10 +130,10 @@ export class Watch {
     const page = this.#page;
     const writes = page.writes as Plane;
     const { bytes } = (this.#shadow as Shadow).subject;
-    const site = this.#inspector.sites.in(order.lastStore);
+    const site = this.#sanitizer.sites.in(order.lastStore);
     for (let start = 0; start < this.#byteCount; start += 1 << page.shift) {
       const at = (((this.#offset + start) & PAGE_MASK) >> page.shift) << 1;
-      if (writes[at] === order.who) continue;
+      if (writes[at] === order.threadId) continue;
       let agrees = true;
       for (let byte = start; byte < start + (1 << page.shift); byte++) {
         agrees &&= bytes[this.#offset + byte] === this.#oldBytes?.[byte];
@@ -144,35 +144,35 @@ export class Watch {
       }
       // Readers have been held to the store that this one repeats.
       const agreed = this.#variant(site.reach, true);
-      const earlier = this.#inspector.sites.in(writes[at + 1] as number);
+      const earlier = this.#sanitizer.sites.in(writes[at + 1] as number);
       agreed.agreement |= earlier.bit | earlier.agreement;
-      writes[at] = order.who;
+      writes[at] = order.threadId;
       writes[at + 1] = order.warp.stamp | agreed.id;
     }
   }
 
-  /** The doubt that goes with an element of the last load, whose bit of `blanks` is set. */
-  doubt(thread: CheckedThread, element: number, isOnlyCopied: boolean): number {
-    this.blanks &= ~(1 << element);
-    const byteCount = this.#manner.elementBytes as number;
+  /** The taint that goes with an element of the last load, whose bit of `uninitialized` is set. */
+  taint(thread: CheckedThread, element: number, isOnlyCopied: boolean): number {
+    this.uninitialized &= ~(1 << element);
+    const byteCount = this.#traits.elementBytes as number;
     const offset = this.#offset + element * byteCount;
     const read = { site: this.#site, shadow: this.#shadow as Shadow, offset, byteCount, isOnlyCopied };
-    return this.#inspector.doubts.ofRead(thread, read);
+    return this.#sanitizer.taints.ofRead(thread, read);
   }
 
   /** Lets go of the launch. */
   forget(): void {
-    this.#inspector = undefined as never;
+    this.#sanitizer = undefined as never;
     this.#shadow = this.#bits = undefined;
     this.#page = NO_PAGE;
   }
 
   #turnTo(thread: CheckedThread, shadow: Shadow, offset: number): Page {
     if (!this.#shadow) {
-      const { inspector, caching } = thread.block.grid;
-      this.#inspector = inspector as Inspector;
-      if (this.#sites !== this.#inspector.sites) this.#site = this.#variant(this.#manner.reach, false);
-      this.#sites = this.#inspector.sites;
+      const { sanitizer, caching } = thread.block.grid;
+      this.#sanitizer = sanitizer as Sanitizer;
+      if (this.#sites !== this.#sanitizer.sites) this.#site = this.#variant(this.#traits.reach, false);
+      this.#sites = this.#sanitizer.sites;
       this.#siteId = this.#site.id;
       this.#quickShift = this.#isStrong ? -1 : this.#shift;
       caching.push(this);
@@ -184,7 +184,7 @@ export class Watch {
   }
 
   #variant(reach: number, agrees: boolean): AccessSite {
-    return this.#inspector.sites.find(this.#line, this.#kind, reach, agrees);
+    return this.#sanitizer.sites.find(this.#line, this.#kind, reach, agrees);
   }
 
   #read(thread: CheckedThread, order: ThreadOrder, page: Page, at: number): void {
@@ -200,7 +200,7 @@ export class Watch {
     page.reads ??= page.newPlane();
     const { reads } = page;
     if (!order.knows(reads[at] as number, reads[at + 1] as number)) keep(order, page, reads, at);
-    reads[at] = order.who;
+    reads[at] = order.threadId;
     reads[at + 1] = order.warp.stamp | this.#site.id;
   }
 
@@ -217,7 +217,7 @@ export class Watch {
     const { writes, reads, others } = page;
     const isOrdered = order.knows(writes[at] as number, writes[at + 1] as number);
     if (!isOrdered) {
-      if (mayWait && !this.#inspector.races.mayMeet(order, site, writes, at)) return false;
+      if (mayWait && !this.#sanitizer.races.mayMeet(order, site, writes, at)) return false;
       this.#conflict(thread, page, writes, at, site);
     }
     if (reads !== undefined && !order.knows(reads[at] as number, reads[at + 1] as number)) {
@@ -226,30 +226,30 @@ export class Watch {
     if (others !== undefined && !order.knows(others[at] as number, others[at + 1] as number)) {
       this.#conflict(thread, page, others, at, site);
     }
-    if (site.reach !== Reach.none) this.#beforeStrongWrite(order, page, at, isOrdered);
-    writes[at] = order.who;
+    if (site.reach !== MemoryScope.none) this.#beforeStrongWrite(order, page, at, isOrdered);
+    writes[at] = order.threadId;
     writes[at + 1] = order.warp.stamp | site.id;
     return true;
   }
 
   #beforeStrongWrite(order: ThreadOrder, page: Page, at: number, isOrdered: boolean): void {
-    const { sites } = this.#inspector;
+    const { sites } = this.#sanitizer;
     const { reads } = page;
     const writes = page.writes as Plane;
-    if (this.#kind === 'atomic' && reads?.[at] === order.who) {
+    if (this.#kind === 'atomic' && reads?.[at] === order.threadId) {
       const stamp = reads[at + 1] as number;
       if (timeIn(stamp) >= order.block.floor) sites.in(stamp).isGuess = true;
     }
     if (writes[at] === 0) return;
     // This write excuses other strong accesses, which a plain one before it does not. And a thread that has not looked
     // at what others left has not come after them.
-    const wasPlain = sites.in(writes[at + 1] as number).reach === Reach.none;
-    if (wasPlain || (!isOrdered && this.#manner.observes === false)) keep(order, page, writes, at);
+    const wasPlain = sites.in(writes[at + 1] as number).reach === MemoryScope.none;
+    if (wasPlain || (!isOrdered && this.#traits.observes === false)) keep(order, page, writes, at);
   }
 
   #conflict(thread: CheckedThread, page: Page, plane: Plane, at: number, site: AccessSite): void {
     const offset = page.number * 2 ** PAGE_SHIFT + ((at >> 1) << page.shift);
-    this.#inspector.races.judge(thread, site, plane, at, this.#shadow as Shadow, offset);
+    this.#sanitizer.races.judge(thread, site, plane, at, this.#shadow as Shadow, offset);
   }
 
   #contest(shadow: Shadow, offset: number): void {
@@ -286,18 +286,18 @@ export class Watch {
   }
 
   // Only an element's first byte counts, since the compiler widens the load of a member over the padding after it.
-  #sawBlank(thread: CheckedThread, shadow: Shadow, offset: number): void {
-    const { elementBytes, replaces } = this.#manner;
+  #sawUninitialized(thread: CheckedThread, shadow: Shadow, offset: number): void {
+    const { elementBytes, replaces } = this.#traits;
     if (elementBytes !== undefined) {
       this.#offset = offset;
-      this.blanks = 0;
+      this.uninitialized = 0;
       for (let element = 0; element * elementBytes < this.#byteCount; element++) {
-        if (!shadow.written.has(offset + element * elementBytes)) this.blanks |= 1 << element;
+        if (!shadow.written.has(offset + element * elementBytes)) this.uninitialized |= 1 << element;
       }
     } else if (!replaces && !shadow.written.has(offset)) {
-      const { doubts } = this.#inspector;
+      const { taints } = this.#sanitizer;
       const read = { site: this.#site, shadow, offset, byteCount: this.#byteCount, isOnlyCopied: false };
-      doubts.confirm(thread, doubts.ofRead(thread, read));
+      taints.confirm(thread, taints.ofRead(thread, read));
     }
   }
 }
@@ -306,9 +306,9 @@ export class Watch {
 function keep(order: ThreadOrder, page: Page, plane: Plane, at: number): void {
   page.others ??= page.newPlane();
   const { others } = page;
-  const who = plane[at] as number;
+  const threadId = plane[at] as number;
   const kept = others[at] as number;
-  if (!order.knows(kept, others[at + 1] as number) && order.distanceTo(kept) >= order.distanceTo(who)) return;
-  others[at] = who;
+  if (!order.knows(kept, others[at + 1] as number) && order.distanceTo(kept) >= order.distanceTo(threadId)) return;
+  others[at] = threadId;
   others[at + 1] = plane[at + 1] as number;
 }

@@ -1,6 +1,6 @@
 import type { Site } from '../interface.ts';
 import type { ThreadOrder } from './happens-before.ts';
-import type { Inspector } from './sanitizer.ts';
+import type { Sanitizer } from './sanitizer.ts';
 
 /** What the checks need of a running thread. */
 export interface CheckedThread {
@@ -9,7 +9,7 @@ export interface CheckedThread {
   /** The line of the barrier or shuffle at which it last waited. */
   readonly waitLine: number;
   readonly block: {
-    readonly grid: { readonly inspector: Inspector | undefined; readonly caching: { forget(): void }[] };
+    readonly grid: { readonly sanitizer: Sanitizer | undefined; readonly caching: { forget(): void }[] };
   };
   siteAt(ptxLine: number): Site;
 }

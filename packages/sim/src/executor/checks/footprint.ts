@@ -1,6 +1,6 @@
 import type { Footprint, Site, Span } from '../interface.ts';
 import { PAGE_SHIFT, type Page, type Run } from './page.ts';
-import { Reach, type Sites } from './sites.ts';
+import { MemoryScope, type Sites } from './sites.ts';
 
 const kindIn = (stamp: number): Span['kind'] => (stamp & 1 ? 'write' : 'read');
 const offsetOf = (page: Page, cell: number) => page.number * 2 ** PAGE_SHIFT + cell * page.cellBytes;
@@ -12,9 +12,9 @@ export class PageFootprint implements Footprint {
   readonly writes: boolean;
   readonly #pages: ReadonlyMap<number, Page>;
   readonly #sites: Sites;
-  readonly #siteOf: (who: number, line: number) => Site;
+  readonly #siteOf: (threadId: number, line: number) => Site;
 
-  constructor(pages: ReadonlyMap<number, Page>, sites: Sites, siteOf: (who: number, line: number) => Site) {
+  constructor(pages: ReadonlyMap<number, Page>, sites: Sites, siteOf: (threadId: number, line: number) => Site) {
     this.#pages = pages;
     this.#sites = sites;
     this.#siteOf = siteOf;
@@ -38,7 +38,7 @@ export class PageFootprint implements Footprint {
       for (const { cell, length, stamp } of page.runs()) {
         const [start, end] = [offsetOf(page, cell), offsetOf(page, cell + length)];
         const kind = kindIn(stamp);
-        const isStrong = this.#sites.in(stamp).reach === Reach.device;
+        const isStrong = this.#sites.in(stamp).reach === MemoryScope.device;
         if (last?.end === start && last.kind === kind && last.isStrong === isStrong) last.end = end;
         else {
           if (last) yield last;
@@ -53,7 +53,7 @@ export class PageFootprint implements Footprint {
     const page = this.#pages.get(offset >>> PAGE_SHIFT) as Page;
     const wanted = Math.floor((offset % 2 ** PAGE_SHIFT) / page.cellBytes);
     const runs = page.runs().filter(({ cell, length }) => cell <= wanted && wanted < cell + length);
-    const { cell, who, step, stamp } = (runs.find((run) => kindIn(run.stamp) === kind) ?? runs[0]) as Run;
-    return this.#siteOf(who + (wanted - cell) * step, this.#sites.in(stamp).line);
+    const { cell, threadId, step, stamp } = (runs.find((run) => kindIn(run.stamp) === kind) ?? runs[0]) as Run;
+    return this.#siteOf(threadId + (wanted - cell) * step, this.#sites.in(stamp).line);
   }
 }

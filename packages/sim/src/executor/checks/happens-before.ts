@@ -3,11 +3,11 @@
 // memory need vector clocks.
 
 import { lowestBit } from '../numbers/bit-fields.ts';
-import { Reach, stampOf, timeIn } from './sites.ts';
-import { including, join, type Knowledge, timeOf } from './vector-clock.ts';
+import { MemoryScope, stampOf, timeIn } from './sites.ts';
+import { including, join, timeOf, type VectorClock } from './vector-clock.ts';
 
 // An entry of a vector clock is for a thread, a warp or a block, each numbered as its first thread is.
-const threadKey = (who: number) => who << 2;
+const threadKey = (threadId: number) => threadId << 2;
 const warpKey = (first: number) => (first << 2) | 1;
 const blockKey = (first: number) => (first << 2) | 2;
 
@@ -17,7 +17,7 @@ export class BlockOrder {
   first = 0;
   /** Its threads' accesses before this time are known to all of them. */
   floor = 0;
-  known: Knowledge;
+  known: VectorClock;
   readonly warps: WarpOrder[] = [];
 
   constructor(readonly threadCount: number) {
@@ -36,7 +36,7 @@ export class BlockOrder {
 
   /** A barrier of the whole block. */
   synchronize(): void {
-    let fenced: number = Reach.none;
+    let fenced: number = MemoryScope.none;
     for (const warp of this.warps) {
       this.floor = Math.max(this.floor, warp.time + 1);
       if (!warp.hasHandedOver) continue;
@@ -47,7 +47,7 @@ export class BlockOrder {
       }
     }
     for (const warp of this.warps) warp.advanceTo(this.floor);
-    if (fenced === Reach.none) return;
+    if (fenced === MemoryScope.none) return;
     // Where each thread fences before a barrier, any one of them may speak for all after it.
     const everything = including(this.known, blockKey(this.first), this.floor);
     for (const warp of this.warps) for (const lane of warp.lanes) lane.publish(everything, fenced);
@@ -100,10 +100,10 @@ export class WarpOrder {
     else this.#orderPairs(members);
     if (!this.hasHandedOver) return;
     const lanes = this.lanes.filter(({ lane }) => (members >> lane) & 1);
-    const known = lanes.reduce<Knowledge>((all, lane) => join(lane.known, all), undefined);
+    const known = lanes.reduce<VectorClock>((all, lane) => join(lane.known, all), undefined);
     const fenced = Math.max(...lanes.map((lane) => lane.takeFence()));
     for (const lane of lanes) lane.known = known;
-    if (fenced === Reach.none) return;
+    if (fenced === MemoryScope.none) return;
     const everything = lanes[0]?.snapshot();
     for (const lane of lanes) lane.publish(everything, fenced);
   }
@@ -128,18 +128,18 @@ export class WarpOrder {
 /** What one thread knows, and what its strong writes pass on. */
 export class ThreadOrder {
   readonly block: BlockOrder;
-  who = 0;
+  threadId = 0;
   /** What it has acquired since the last barrier. */
-  known: Knowledge;
+  known: VectorClock;
   /** What it knew at its last fence of each reach. */
-  forBlock: Knowledge;
-  forDevice: Knowledge;
+  forBlock: VectorClock;
+  forDevice: VectorClock;
   /** Whether it has not stored since a fence. */
   isAfterFence = false;
   /** The stamp of its last store to shared or global memory, or 0. */
   lastStore = 0;
   /** The reach of its fences since it last synchronised. */
-  #fenced: number = Reach.none;
+  #fenced: number = MemoryScope.none;
 
   constructor(
     readonly warp: WarpOrder,
@@ -149,38 +149,38 @@ export class ThreadOrder {
   }
 
   restart(): void {
-    this.who = (this.warp.first + this.lane) | 0;
+    this.threadId = (this.warp.first + this.lane) | 0;
     this.lastStore = 0;
     if (!this.warp.hasHandedOver) return;
     this.known = this.forBlock = this.forDevice = undefined;
     this.isAfterFence = false;
-    this.#fenced = Reach.none;
+    this.#fenced = MemoryScope.none;
   }
 
   /** Whether the access of a record happened before what this thread does now. An empty record did. */
-  knows(who: number, stamp: number): boolean {
-    if (who === this.who || who === 0) return true;
+  knows(threadId: number, stamp: number): boolean {
+    if (threadId === this.threadId || threadId === 0) return true;
     const { block, warp } = this;
     const time = timeIn(stamp);
-    if ((who - block.first) >>> 0 < block.threadCount) {
+    if ((threadId - block.first) >>> 0 < block.threadCount) {
       if (time < block.floor) return true;
-      const lane = who - warp.first;
+      const lane = threadId - warp.first;
       if (lane >= 0 && lane < 32) {
         if (time < warp.floor) return true;
         if (warp.pairs !== undefined && time < (warp.pairs[32 * this.lane + lane] as number)) return true;
       }
     }
-    return (this.known !== undefined || block.known !== undefined) && this.#hasAcquired(who, time);
+    return (this.known !== undefined || block.known !== undefined) && this.#hasAcquired(threadId, time);
   }
 
   /** 0 for a thread of its warp, 1 for one of its block, and 2 for any other. */
-  distanceTo(who: number): number {
-    if ((who - this.warp.first) >>> 0 < this.warp.laneCount) return 0;
-    return (who - this.block.first) >>> 0 < this.block.threadCount ? 1 : 2;
+  distanceTo(threadId: number): number {
+    if ((threadId - this.warp.first) >>> 0 < this.warp.laneCount) return 0;
+    return (threadId - this.block.first) >>> 0 < this.block.threadCount ? 1 : 2;
   }
 
   /** All that it knows, its own accesses so far included. Its warp's clock ticks, so that later ones are not. */
-  snapshot(): Knowledge {
+  snapshot(): VectorClock {
     const { block, warp } = this;
     warp.advanceTo(warp.time + 1);
     let known = including(join(this.known, block.known), blockKey(block.first), block.floor);
@@ -189,12 +189,12 @@ export class ThreadOrder {
       const time = warp.pairs[32 * this.lane + lane] as number;
       if (time > Math.max(warp.floor, block.floor)) known = including(known, threadKey(warp.first + lane), time);
     }
-    return including(known, threadKey(this.who), warp.time);
+    return including(known, threadKey(this.threadId), warp.time);
   }
 
-  acquire(knowledge: Knowledge): void {
-    if (knowledge === undefined) return;
-    this.known = join(this.known, knowledge);
+  acquire(clock: VectorClock): void {
+    if (clock === undefined) return;
+    this.known = join(this.known, clock);
     this.warp.hasHandedOver = true;
   }
 
@@ -205,21 +205,23 @@ export class ThreadOrder {
     this.isAfterFence = true;
   }
 
-  publish(knowledge: Knowledge, reach: number): void {
-    this.forBlock = knowledge;
-    if (reach === Reach.device) this.forDevice = knowledge;
+  publish(clock: VectorClock, reach: number): void {
+    this.forBlock = clock;
+    if (reach === MemoryScope.device) this.forDevice = clock;
     this.warp.hasHandedOver = true;
   }
 
   takeFence(): number {
     const reach = this.#fenced;
-    this.#fenced = Reach.none;
+    this.#fenced = MemoryScope.none;
     return reach;
   }
 
-  #hasAcquired(who: number, time: number): boolean {
-    const index = (who - 1) % this.block.threadCount;
+  #hasAcquired(threadId: number, time: number): boolean {
+    const index = (threadId - 1) % this.block.threadCount;
     const covers = (key: number) => time < timeOf(this.known, key) || time < timeOf(this.block.known, key);
-    return covers(blockKey(who - index)) || covers(threadKey(who)) || covers(warpKey(who - (index % 32)));
+    return (
+      covers(blockKey(threadId - index)) || covers(threadKey(threadId)) || covers(warpKey(threadId - (index % 32)))
+    );
   }
 }

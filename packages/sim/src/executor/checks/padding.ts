@@ -8,20 +8,20 @@ const MAX_PADDING_BYTES = 32;
 /** For structs that several threads copy between them. A longer period is more likely a row of a matrix. */
 const MAX_STRUCT_BYTES = 64;
 
-/** Whether an unwritten byte that thread `who` has copied is likely to be padding. */
-export function isPadding(shadow: Shadow, offset: number, who: number): boolean {
+/** Whether an unwritten byte that thread `threadId` has copied is likely to be padding. */
+export function isPadding(shadow: Shadow, offset: number, threadId: number): boolean {
   const limit = Math.max(offset - MAX_PADDING_BYTES, 0);
   let member = offset - 1;
   while (member >= limit && !shadow.written.has(member)) member--;
-  return member >= limit && (hasRead(shadow, member, who) || recurs(shadow.written, member + 1, offset));
+  return member >= limit && (hasRead(shadow, member, threadId) || recurs(shadow.written, member + 1, offset));
 }
 
 /** A thread that copies a struct also reads the member before the padding. */
-function hasRead(shadow: Shadow, offset: number, who: number): boolean {
+function hasRead(shadow: Shadow, offset: number, threadId: number): boolean {
   const { reads, others, shift } = shadow.pageAt(offset, MAX_CELL_SHIFT);
   const at = ((offset % 2 ** PAGE_SHIFT) >> shift) << 1;
   // Where several have read it, this thread's record may be gone.
-  return reads?.[at] === who || Boolean(others?.[at]);
+  return reads?.[at] === threadId || Boolean(others?.[at]);
 }
 
 /** Whether the gap from `start` that holds `offset` ends where alignment would, and is in the next or last struct too. */

@@ -8,7 +8,7 @@ const CLOSED = 31;
 export interface Run {
   readonly cell: number;
   readonly length: number;
-  readonly who: number;
+  readonly threadId: number;
   readonly step: number;
   readonly stamp: number;
 }
@@ -35,20 +35,20 @@ function runsIn(plane: Plane, limit: number): Run[] | undefined {
   const runs: Run[] = [];
   const { length } = plane;
   for (let at = 0; at < length; ) {
-    const who = plane[at] as number;
-    if (who === 0) {
+    const threadId = plane[at] as number;
+    if (threadId === 0) {
       at += 2;
       continue;
     }
     if (runs.length === limit) return undefined;
     const stamp = plane[at + 1] as number;
-    const step = at + 2 < length ? (plane[at + 2] as number) - who : 0;
+    const step = at + 2 < length ? (plane[at + 2] as number) - threadId : 0;
     let end = at + 2;
-    for (let next = who + step; end < length && next !== 0 && plane[end] === next && plane[end + 1] === stamp; ) {
+    for (let next = threadId + step; end < length && next !== 0 && plane[end] === next && plane[end + 1] === stamp; ) {
       end += 2;
       next += step;
     }
-    runs.push({ cell: at / 2, length: (end - at) / 2, who, step, stamp });
+    runs.push({ cell: at / 2, length: (end - at) / 2, threadId, step, stamp });
     at = end;
   }
   return runs;
@@ -127,9 +127,9 @@ export class Page {
       const runs = this.#runs[index];
       if (!runs) continue;
       const plane = this.newPlane();
-      for (const { cell, length, who, step, stamp } of runs) {
+      for (const { cell, length, threadId, step, stamp } of runs) {
         for (let each = 0; each < length; each++) {
-          plane[2 * (cell + each)] = who + each * step;
+          plane[2 * (cell + each)] = threadId + each * step;
           plane[2 * (cell + each) + 1] = stamp;
         }
       }

@@ -5,7 +5,7 @@ import type { ThreadOrder } from './happens-before.ts';
 import type { Plane } from './page.ts';
 import type { Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
-import { type AccessSite, Reach, type Sites } from './sites.ts';
+import { type AccessSite, MemoryScope, type Sites } from './sites.ts';
 
 const MAX_RACES = 256;
 
@@ -23,10 +23,10 @@ interface Race {
 /** The data races of one launch: one for each pair of instructions. */
 export class Races {
   readonly #sites: Sites;
-  readonly #siteOf: (who: number, line: number) => Site;
+  readonly #siteOf: (threadId: number, line: number) => Site;
   readonly #found = new Map<number, Race>();
 
-  constructor(sites: Sites, siteOf: (who: number, line: number) => Site) {
+  constructor(sites: Sites, siteOf: (threadId: number, line: number) => Site) {
     this.#sites = sites;
     this.#siteOf = siteOf;
   }
@@ -34,25 +34,25 @@ export class Races {
   /** Whether an access and a record are both strong enough to reach the other's thread. */
   mayMeet(order: ThreadOrder, site: AccessSite, plane: Plane, at: number): boolean {
     const reach = Math.min(site.reach, this.#sites.in(plane[at + 1] as number).reach);
-    return reach === Reach.device || (reach === Reach.block && order.distanceTo(plane[at] as number) < 2);
+    return reach === MemoryScope.device || (reach === MemoryScope.block && order.distanceTo(plane[at] as number) < 2);
   }
 
   /** Judges an access against a record that it is not ordered after, where one of the two writes. */
   judge(thread: CheckedThread, site: AccessSite, plane: Plane, at: number, shadow: Shadow, offset: number): void {
     const order = thread.order as ThreadOrder;
     if (this.mayMeet(order, site, plane, at)) return;
-    const who = plane[at] as number;
+    const threadId = plane[at] as number;
     const earlier = this.#sites.in(plane[at + 1] as number);
     // Where all store one value, each may read it back.
     if (site.kind === 'read' && earlier.agreement & order.warp.stored) return;
     const key = (Math.min(site.id, earlier.id) << 16) | Math.max(site.id, earlier.id);
     if (this.#found.has(key) || this.#found.size === MAX_RACES) return;
 
-    const isTooNarrow = site.reach !== Reach.none && earlier.reach !== Reach.none;
+    const isTooNarrow = site.reach !== MemoryScope.none && earlier.reach !== MemoryScope.none;
     const message =
       `${describeSite(thread.siteAt(site.line))} ${VERBS[site.kind]} ${shadow.subject.describe(offset)}.\n` +
-      `${describeSite(this.#siteOf(who, earlier.line))} ${VERBS[earlier.kind]} it too, and nothing orders the two.\n` +
-      (isTooNarrow ? 'Give both the scope of the device, not of a block.' : REMEDIES[order.distanceTo(who)]);
+      `${describeSite(this.#siteOf(threadId, earlier.line))} ${VERBS[earlier.kind]} it too, and nothing orders the two.\n` +
+      (isTooNarrow ? 'Give both the scope of the device, not of a block.' : REMEDIES[order.distanceTo(threadId)]);
     this.#found.set(key, { sites: [site, earlier], message });
   }
 
@@ -67,7 +67,7 @@ export class Races {
 
   // A plain read before a compare-and-swap, or before an `atomicMax` that it may save, is a guess that may be stale.
   #real(): Race[] {
-    const isGuess = (read: AccessSite, write: AccessSite) => read.isGuess && write.reach !== Reach.none;
+    const isGuess = (read: AccessSite, write: AccessSite) => read.isGuess && write.reach !== MemoryScope.none;
     return [...this.#found.values()].filter(({ sites: [a, b] }) => !isGuess(a, b) && !isGuess(b, a));
   }
 }

@@ -7,7 +7,7 @@ import { PageFootprint } from './footprint.ts';
 import { Races } from './races.ts';
 import { OpenPages, Shadow } from './shadow.ts';
 import type { Sites } from './sites.ts';
-import { Doubts } from './taints.ts';
+import { Taints } from './taints.ts';
 
 /** Later ones of a kind are most often the same bug again. */
 const MAX_OF_A_KIND = 2;
@@ -35,16 +35,16 @@ export interface Finding {
  * The checks of one launch. Their findings are held until it ends and then given causes first, so that a bug has the
  * same code whichever of its symptoms the seed brought up first.
  */
-export class Inspector<Probe extends AccessObserver = AccessObserver> {
+export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   readonly sites: Sites;
   readonly races: Races;
-  readonly doubts = new Doubts();
+  readonly taints = new Taints();
   hasFenced = false;
   /** Told of each access while the launch is being probed for a stall. */
   probe: Probe | undefined;
   readonly #kernel: CheckedKernel;
   readonly #launch: Launch;
-  readonly #siteOf: (who: number, line: number) => Site;
+  readonly #siteOf: (threadId: number, line: number) => Site;
   readonly #regions = new Map<Region, Shadow>();
   readonly #sharedShadows: Shadow[] = [];
   readonly #openPages = new OpenPages();
@@ -88,7 +88,7 @@ export class Inspector<Probe extends AccessObserver = AccessObserver> {
   /** The launch is over. */
   end(): void {
     const { memory, report } = this.#launch;
-    this.doubts.judgeCopies();
+    this.taints.judgeCopies();
     for (const shadow of this.#sharedShadows) shadow.clear();
     const tell = (findings: Finding[]) => {
       for (const { code, message } of findings) report?.(code, message);
@@ -99,22 +99,26 @@ export class Inspector<Probe extends AccessObserver = AccessObserver> {
       const footprint = new PageFootprint(pages, this.sites, this.#siteOf);
       memory.touched(region, footprint, this.hasFenced);
     }
-    tell(this.doubts.findings((site) => this.races.involve(site)).slice(0, MAX_OF_A_KIND));
+    tell(this.taints.findings((site) => this.races.involve(site)).slice(0, MAX_OF_A_KIND));
   }
 }
 
 /** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
-function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): (who: number, line: number) => Site {
+function siteFinder(
+  { name, sources }: CheckedKernel,
+  grid: Dim3,
+  block: Dim3,
+): (threadId: number, line: number) => Site {
   const threadCount = block[0] * block[1] * block[2];
   const within = ([width, height]: Dim3, index: number): Dim3 => [
     index % width,
     Math.floor(index / width) % height,
     Math.floor(index / (width * height)),
   ];
-  return (who, ptxLine) => ({
+  return (threadId, ptxLine) => ({
     kernel: name(),
-    block: within(grid, Math.floor(((who - 1) >>> 0) / threadCount)),
-    thread: within(block, ((who - 1) >>> 0) % threadCount),
+    block: within(grid, Math.floor(((threadId - 1) >>> 0) / threadCount)),
+    thread: within(block, ((threadId - 1) >>> 0) % threadCount),
     ptxLine,
     source: sources.at(ptxLine),
   });

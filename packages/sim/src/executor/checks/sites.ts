@@ -1,4 +1,4 @@
-// A record of an access is two words. `who` numbers the thread within the launch, from 1. `stamp` has the time of its
+// A record of an access is two words. `threadId` numbers the thread within the launch, from 1. `stamp` has the time of its
 // warp above the id of its site, and the lowest bit of that id is set for a write.
 
 import type { Access } from '../interface.ts';
@@ -9,7 +9,7 @@ const SITE_MASK = (1 << SITE_BITS) - 1;
 const LAST_TIME = 2 ** (32 - SITE_BITS) - 1;
 
 /** How far an access or a fence reaches. One with a reach is strong: it is meant to meet other threads' accesses. */
-export const Reach = { none: 0, block: 1, device: 2 } as const;
+export const MemoryScope = { none: 0, block: 1, device: 2 } as const;
 
 /** An instruction that touches memory, in one of the ways in which it can. */
 export interface AccessSite {

@@ -1,10 +1,10 @@
 import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
-import { join, type Knowledge } from './vector-clock.ts';
+import { join, type VectorClock } from './vector-clock.ts';
 
 /** A place where threads meet: what any did before its release is known to all who acquire later. */
 export class SyncPoint {
-  #known: Knowledge;
+  #known: VectorClock;
 
   release({ order }: CheckedThread): void {
     if (order) this.#known = join(order.snapshot(), this.#known);
@@ -17,9 +17,9 @@ export class SyncPoint {
 
 /** A word of memory through which threads hand over: a strong write passes on what its thread knew at its last fence. */
 export class Flag {
-  #forDevice: Knowledge;
+  #forDevice: VectorClock;
   /** What fences of a block's reach have passed on, by the block. */
-  #forBlocks: Map<number, Knowledge> | undefined;
+  #forBlocks: Map<number, VectorClock> | undefined;
 
   write({ forBlock, forDevice, block }: ThreadOrder): void {
     this.#forDevice = join(forDevice, this.#forDevice);

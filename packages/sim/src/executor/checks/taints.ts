@@ -1,5 +1,5 @@
 // Compilers load what they may not need, and libraries shuffle values in from lanes that are not there. So an undefined
-// value is no finding yet: its register gets a doubt, which passes to all that is worked out from it, and is confirmed
+// value is no finding yet: its register gets a taint, which passes to all that is worked out from it, and is confirmed
 // when such a value is stored for others, steers a branch or forms an address.
 
 import { countOfBytes, describeSite } from '../errors.ts';
@@ -10,11 +10,11 @@ import type { Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import type { AccessSite } from './sites.ts';
 
-/** Older doubts lapse. A bug that makes this many has a recent one too. */
-const MAX_DOUBTS = 1 << 14;
+/** Older taints lapse. A bug that makes this many has a recent one too. */
+const MAX_TAINTS = 1 << 14;
 
 /** A read of memory that was never written. */
-interface BlankRead {
+interface UninitializedRead {
   readonly site: AccessSite;
   readonly shadow: Shadow;
   readonly offset: number;
@@ -23,25 +23,25 @@ interface BlankRead {
   readonly isOnlyCopied: boolean;
 }
 
-interface Doubt {
+interface Taint {
   readonly id: number;
   readonly thread: CheckedThread;
   /** Which block the thread was of. */
-  readonly who: number;
+  readonly threadId: number;
   readonly line: number;
   /** A read, or the absent lane that a shuffle named. */
-  readonly cause: BlankRead | number;
+  readonly cause: UninitializedRead | number;
 }
 
 /** The undefined values of one launch. */
-export class Doubts {
-  readonly #recent: Doubt[] = [];
+export class Taints {
+  readonly #recent: Taint[] = [];
   readonly #confirmed = new Map<number, Finding & { site?: AccessSite }>();
   /** Copies that may be of a struct's padding, which is known once the rest of the struct has been read. */
-  #copies: Doubt[] = [];
+  #copies: Taint[] = [];
   #lastId = 0;
 
-  ofRead(thread: CheckedThread, read: BlankRead): number {
+  ofRead(thread: CheckedThread, read: UninitializedRead): number {
     return this.#add(thread, read.site.line, read);
   }
 
@@ -49,28 +49,28 @@ export class Doubts {
     return this.#add(thread, thread.waitLine, absentLane);
   }
 
-  /** The doubt of a value that had only been copied so far, and so might have been padding. */
+  /** The taint of a value that had only been copied so far, and so might have been padding. */
   computedWith(id: number): number {
-    const doubt = this.#recent[id % MAX_DOUBTS];
-    if (doubt?.id !== id || typeof doubt.cause === 'number' || !doubt.cause.isOnlyCopied) return id;
-    return this.#add(doubt.thread, doubt.line, { ...doubt.cause, isOnlyCopied: false });
+    const taint = this.#recent[id % MAX_TAINTS];
+    if (taint?.id !== id || typeof taint.cause === 'number' || !taint.cause.isOnlyCopied) return id;
+    return this.#add(taint.thread, taint.line, { ...taint.cause, isOnlyCopied: false });
   }
 
-  /** Notes that a thread has used a value with this doubt. */
+  /** Notes that a thread has used a value with this taint. */
   confirm(user: CheckedThread, id: number): void {
-    const doubt = this.#recent[id % MAX_DOUBTS];
-    // A register that was never set may hold a doubt of an earlier block's.
-    if (doubt?.id !== id || user.order?.distanceTo(doubt.who) !== 0 || this.#confirmed.has(doubt.line)) return;
-    if (typeof doubt.cause !== 'number' && doubt.cause.isOnlyCopied) this.#copies.push(doubt);
-    else this.#report(doubt);
+    const taint = this.#recent[id % MAX_TAINTS];
+    // A register that was never set may hold a taint of an earlier block's.
+    if (taint?.id !== id || user.order?.distanceTo(taint.threadId) !== 0 || this.#confirmed.has(taint.line)) return;
+    if (typeof taint.cause !== 'number' && taint.cause.isOnlyCopied) this.#copies.push(taint);
+    else this.#report(taint);
   }
 
   /** Called when a warp has had its turn. */
   judgeCopies(): void {
     if (this.#copies.length === 0) return;
-    for (const doubt of this.#copies) {
-      const { shadow, offset } = doubt.cause as BlankRead;
-      if (!isPadding(shadow, offset, doubt.who)) this.#report(doubt);
+    for (const taint of this.#copies) {
+      const { shadow, offset } = taint.cause as UninitializedRead;
+      if (!isPadding(shadow, offset, taint.threadId)) this.#report(taint);
     }
     this.#copies = [];
   }
@@ -80,14 +80,14 @@ export class Doubts {
     return [...this.#confirmed.values()].filter(({ site }) => !site || !isInRace(site));
   }
 
-  #add(thread: CheckedThread, line: number, cause: Doubt['cause']): number {
+  #add(thread: CheckedThread, line: number, cause: Taint['cause']): number {
     const id = (this.#lastId % 2 ** 30) + 1;
     this.#lastId = id;
-    this.#recent[id % MAX_DOUBTS] = { id, thread, who: (thread.order as ThreadOrder).who, line, cause };
+    this.#recent[id % MAX_TAINTS] = { id, thread, threadId: (thread.order as ThreadOrder).threadId, line, cause };
     return id;
   }
 
-  #report({ thread, line, cause }: Doubt): void {
+  #report({ thread, line, cause }: Taint): void {
     if (this.#confirmed.has(line)) return;
     const site = describeSite(thread.siteAt(line));
     if (typeof cause === 'number') {

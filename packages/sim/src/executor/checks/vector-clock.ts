@@ -18,24 +18,24 @@ interface Fork {
 type Tree = Leaf | Fork;
 
 /** For each key, the time before which its accesses are known to have happened. */
-export type Knowledge = Tree | undefined;
+export type VectorClock = Tree | undefined;
 
 const isLeaf = (tree: Tree): tree is Leaf => tree.bit === 0;
 
 /** The time for a key, or 0. */
-export function timeOf(knowledge: Knowledge, key: number): number {
-  let tree = knowledge;
+export function timeOf(clock: VectorClock, key: number): number {
+  let tree = clock;
   while (tree && !isLeaf(tree)) tree = key & tree.bit ? tree.set : tree.clear;
   return tree?.key === key ? tree.time : 0;
 }
 
-/** The knowledge with one more entry. */
-export function including(knowledge: Knowledge, key: number, time: number): Knowledge {
-  return time > timeOf(knowledge, key) ? join(knowledge, { bit: 0, key, time }) : knowledge;
+/** The clock with one more entry. */
+export function including(clock: VectorClock, key: number, time: number): VectorClock {
+  return time > timeOf(clock, key) ? join(clock, { bit: 0, key, time }) : clock;
 }
 
 /** The later time for each key. If the second adds nothing to the first, or the first to the second, it is that one. */
-export function join(a: Knowledge, b: Knowledge): Knowledge {
+export function join(a: VectorClock, b: VectorClock): VectorClock {
   return a && b ? joinTrees(a, b) : (a ?? b);
 }
 

@@ -29,7 +29,7 @@ function hasResult({ opcode, modifiers, operands: [first] }: Instruction): boole
 interface Flow {
   readonly results: readonly Register[];
   readonly sources: readonly Register[];
-  /** Those of its sources whose doubts it passes on, to its results or to memory. */
+  /** Those of its sources whose taints it passes on, to its results or to memory. */
   readonly passed: readonly Register[];
 }
 
@@ -45,7 +45,7 @@ function flowOf({ instruction, scope }: Step, isArithmetic: IsArithmetic): Flow 
 }
 
 /** Any load but that of a kernel's argument or a constant. */
-function isDoubtfulLoad({ instruction: { opcode, modifiers, operands }, scope }: Step): boolean {
+function isTaintSource({ instruction: { opcode, modifiers, operands }, scope }: Step): boolean {
   const address = operands[1];
   if (!/^ldu?$/.test(opcode) || address?.kind !== 'address' || modifiers.includes('const')) return false;
   const base = scope.find(address.base ?? '');
@@ -56,7 +56,7 @@ function isDoubtfulLoad({ instruction: { opcode, modifiers, operands }, scope }:
 export class DataFlow {
   readonly #flows = new Map<Step, Flow>();
   readonly #used = new Set<Register>();
-  readonly #doubtful = new Set<Register>();
+  readonly #tainted = new Set<Register>();
   readonly #computedWith = new Set<Register>();
 
   constructor({ body }: Routine, isArithmetic: IsArithmetic) {
@@ -67,7 +67,7 @@ export class DataFlow {
       const { opcode, operands } = step.instruction;
       const flow = flowOf(step, isArithmetic);
       this.#flows.set(step, flow);
-      if (opcode === 'shfl' || isDoubtfulLoad(step)) for (const result of flow.results) this.#doubtful.add(result);
+      if (opcode === 'shfl' || isTaintSource(step)) for (const result of flow.results) this.#tainted.add(result);
       for (const source of flow.sources) this.#used.add(source);
       for (const source of flow.passed) {
         link(forward, source, flow.results);
@@ -78,7 +78,7 @@ export class DataFlow {
         for (const register of registersIn(address, step.scope)) this.#computedWith.add(register);
       }
     }
-    spread(this.#doubtful, forward);
+    spread(this.#tainted, forward);
     spread(this.#computedWith, backward);
   }
 
@@ -91,8 +91,8 @@ export class DataFlow {
   }
 
   /** Whether its value may come from a load or a shuffle. */
-  mayBeDoubtful(register: Register): boolean {
-    return this.#doubtful.has(register);
+  mayBeTainted(register: Register): boolean {
+    return this.#tainted.has(register);
   }
 
   /** Whether nothing is done with its value but to move it. */

@@ -1,7 +1,7 @@
 // From an address operand to bytes in a view. Every instruction that touches memory does so through `locate`.
 
 import type { Operand } from '@cu/ptx';
-import type { Manner } from '../checks/access-check.ts';
+import type { AccessTraits } from '../checks/access-check.ts';
 import type { Access } from '../interface.ts';
 import { Accessor } from '../runtime/accessor.ts';
 import type { MemoryVariable } from '../symbols/scope.ts';
@@ -29,8 +29,8 @@ export const CACHE_HINTS = /^(nc|ca|cg|cs|lu|cv|wb|wt|L[12](::\w+)?)$/;
 export interface Location {
   readonly view: string;
   readonly index: string;
-  /** Its `Watch`, where it has one that is in use. */
-  readonly watch?: string;
+  /** Its `AccessCheck`, where it has one that is in use. */
+  readonly check?: string;
   /** Whether it may be in the thread's own memory. */
   readonly mayBeLocal: boolean;
 }
@@ -60,11 +60,11 @@ interface Use {
   readonly space: Space | undefined;
   readonly type: Type;
   readonly length: number;
-  readonly manner?: Manner;
+  readonly traits?: AccessTraits;
 }
 
 /** Checks the access of an address operand, and gives its place. */
-export function locate(op: Operation, operand: Operand, { kind, space, type, length, manner }: Use): Location {
+export function locate(op: Operation, operand: Operand, { kind, space, type, length, traits }: Use): Location {
   if (operand.kind !== 'address' || operand.rest.length > 0) return op.unsupported(`this address of ${op.spelling}`);
   const byteCount = (length * type.bits) / 8;
   const shift = shiftOf(type);
@@ -81,13 +81,13 @@ export function locate(op: Operation, operand: Operand, { kind, space, type, len
   }
   const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
   const { lo, hi } = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), width);
-  const made = new Accessor(kind, byteCount, shift, displacement, op.instruction.line, manner);
+  const made = new Accessor(kind, byteCount, shift, displacement, op.instruction.line, traits);
   const accessor = op.code.bind(made);
   const address = home === undefined || home === 'global' ? `${lo},${hi}` : lo;
   const index = op.code.temporary(`${accessor}.${home ?? 'generic'}(t,${address})`);
-  const isWatched = op.linker.checks && home !== 'local' && home !== 'param';
-  const watch = isWatched ? op.code.bind(made.watch) : undefined;
-  return { view: op.code.temporary(`${accessor}.view`), index, watch, mayBeLocal: (home ?? 'local') === 'local' };
+  const isChecked = op.linker.checks && home !== 'local' && home !== 'param';
+  const check = isChecked ? op.code.bind(made.check) : undefined;
+  return { view: op.code.temporary(`${accessor}.view`), index, check, mayBeLocal: (home ?? 'local') === 'local' };
 }
 
 /** Expressions for the words of the value at `position` of a vector. */

@@ -7,7 +7,7 @@ import type { Callable, Register, Scope } from '../symbols/scope.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { Routine, Step } from './routine.ts';
 import { readSpecialRegister } from './special-registers.ts';
-import type { DoubtTracker } from './taint-tracker.ts';
+import type { TaintTracker } from './taint-tracker.ts';
 import { constant, literalBits, narrow, PRED, TYPES, type Type, U32, U64, type Value } from './types.ts';
 import type { Writer } from './writer.ts';
 
@@ -46,7 +46,7 @@ export class Operation {
     readonly linker: Linker,
     readonly code: Writer,
     /** Absent when checks are off. */
-    readonly doubts: DoubtTracker | undefined,
+    readonly taints: TaintTracker | undefined,
   ) {
     this.instruction = step.instruction;
     this.scope = step.scope;

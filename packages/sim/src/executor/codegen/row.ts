@@ -2,7 +2,7 @@ import type { Operation } from './operation.ts';
 import type { Type } from './types.ts';
 
 /** One form of an instruction. */
-export interface Row {
+export interface InstructionRow {
   readonly opcode: string;
   /** The types that it takes as its last. Empty for an instruction without one. */
   readonly types: readonly string[];
@@ -13,7 +13,12 @@ export interface Row {
 }
 
 /** Makes a row. `types` has spaces between its names. */
-export function row(opcode: string, types: string, arity: number | [number, number], emit: Row['emit']): Row {
+export function row(
+  opcode: string,
+  types: string,
+  arity: number | [number, number],
+  emit: InstructionRow['emit'],
+): InstructionRow {
   return {
     opcode,
     types: types.split(' ').filter(Boolean),

@@ -6,16 +6,16 @@ const PIECE_LENGTH = 200;
 
 /** One word of one register. */
 interface Word {
-  /** The last stretch in which it was surely written. */
+  /** The last basic block in which it was surely written. */
   writtenIn: number;
-  /** Its index in the frame, once some stretch is known to read a value from before itself. */
+  /** Its index in the frame, once some basic block is known to read a value from before itself. */
   slot: number | undefined;
 }
 
 /**
- * Writes the JavaScript of one routine. Each piece is a `switch` on `pc` in a loop, and each `case` starts a stretch
- * of code that is entered only at its top. A register whose every read follows a write in the same stretch, as most do,
- * is a JavaScript variable; any other lives in the frame. So a thread can stop between any two stretches and has
+ * Writes the JavaScript of one routine. Each piece is a `switch` on `pc` in a loop, and each `case` starts a basic block
+ * of code that is entered only at its top. A register whose every read follows a write in the same basic block, as most do,
+ * is a JavaScript variable; any other lives in the frame. So a thread can stop between any two basic blocks and has
  * nothing to save.
  *
  * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. No text from the PTX is ever part
@@ -34,7 +34,7 @@ export class Writer {
   readonly #lineOfPc: number[] = [];
   #slotCount = 0;
   #pieceLength = 0;
-  #stretchLength = 0;
+  #blockLength = 0;
   #temporaries = 0;
   #written: Word[] = [];
 
@@ -53,7 +53,7 @@ export class Writer {
     return this.#bound.get(value) as string;
   }
 
-  /** Evaluates an expression now, into a variable that is good until the instruction or the stretch ends. */
+  /** Evaluates an expression now, into a variable that is good until the instruction or the basic block ends. */
   temporary(expression: string): string {
     const name = `v${this.#temporaries++}`;
     this.emit(`var ${name}=${expression};`);
@@ -79,10 +79,10 @@ export class Writer {
   instruction(line: number, guard: (() => string) | undefined, emitBody: () => void): void {
     if (this.#pieceLength++ >= PIECE_LENGTH) this.#startPiece();
     while (this.#lineOfPc.length < this.#pieceOfPc.length) this.#lineOfPc.push(line);
-    this.#stretchLength++;
+    this.#blockLength++;
     this.#temporaries = 0;
     this.#written = [];
-    const stretch = this.#pieceOfPc.length;
+    const basicBlock = this.#pieceOfPc.length;
     if (!guard) {
       emitBody();
       for (const word of this.#written) word.writtenIn = this.#pieceOfPc.length;
@@ -90,10 +90,10 @@ export class Writer {
     }
     const condition = guard();
     const end = {};
-    const count = this.#stretchLength;
+    const count = this.#blockLength;
     const opening = this.#lines.push(`if(${condition}){`) - 1;
     emitBody();
-    if (this.#pieceOfPc.length === stretch) this.emit('}');
+    if (this.#pieceOfPc.length === basicBlock) this.emit('}');
     else {
       // A `case` cannot stand inside an `if`.
       this.#lines[opening] = `if(!(${condition})){n+=${count};pc=${this.pcOf(end)};continue}`;
@@ -103,7 +103,7 @@ export class Writer {
 
   /** An expression for how many instructions the thread has run in this turn. */
   get count(): string {
-    return `n+${this.#stretchLength}`;
+    return `n+${this.#blockLength}`;
   }
 
   /** Counts the instruction as this many more. */
@@ -117,12 +117,12 @@ export class Writer {
     return `#${this.#labelIds.get(label)}`;
   }
 
-  /** Starts a stretch at a label. */
+  /** Starts a basic block at a label. */
   place(label: object): void {
-    if (this.#stretchLength > 0) this.emit(`n=${this.count};`);
+    if (this.#blockLength > 0) this.emit(`n=${this.count};`);
     this.emit(`case ${this.pcOf(label)}:`);
     this.#pcOfLabel[this.#labelIds.get(label) as number] = this.#pieceOfPc.push(this.#pieces.length - 1) - 1;
-    this.#stretchLength = 0;
+    this.#blockLength = 0;
     this.#written = [];
   }
 
@@ -164,7 +164,7 @@ export class Writer {
     this.#lines = [];
     this.#pieces.push(this.#lines);
     this.#pieceLength = 0;
-    this.#stretchLength = 0;
+    this.#blockLength = 0;
     this.place(start);
   }
 

@@ -1,7 +1,7 @@
 import { WINDOWS } from '../address-space.ts';
 import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from '../codegen/location.ts';
 import { named, type Operation } from '../codegen/operation.ts';
-import { BITS, FLOATS, type Row, row } from '../codegen/row.ts';
+import { BITS, FLOATS, type InstructionRow, row } from '../codegen/row.ts';
 import { narrow, type Type, U64, type Value } from '../codegen/types.ts';
 import { QUANTUM } from '../runtime/code.ts';
 import { decode, eachHalf, encode, type FloatMode, ignoringNaN, PLAIN, withPayload } from './arithmetic/doubles.ts';
@@ -75,14 +75,14 @@ function atomic(addressIndex: 0 | 1) {
     const results = addressIndex === 1 ? op.elements(0, length) : [];
     const observes = results.some((result) => {
       const register = op.register(result);
-      return register !== undefined && op.doubts?.flow.isUsed(register) === true;
+      return register !== undefined && op.taints?.flow.isUsed(register) === true;
     });
-    const manner = { reach: takeOrder(op, true), observes, replaces };
+    const traits = { reach: takeOrder(op, true), observes, replaces };
     op.ignore(CACHE_HINTS);
 
     const sourcesAt = (index: number) => op.elements(index, length).map((element) => op.read(element, type));
     const sources = sourcesAt(addressIndex + 1);
-    const location = locate(op, op.operand(addressIndex), { kind: 'atomic', space, type, length, manner });
+    const location = locate(op, op.operand(addressIndex), { kind: 'atomic', space, type, length, traits });
     const olds = sources.map((_, index) => {
       const loaded = load(op, location, type, index);
       return type.bits === 64 ? loaded : narrow(type, loaded.lo);
@@ -105,7 +105,7 @@ function atomic(addressIndex: 0 | 1) {
 const ATOMIC_TYPES = `${BITS} u32 u64 s32 s64 ${FLOATS}`;
 
 /** Atomic operations. One thread runs at a time, so a load and a store are enough. */
-export const ATOMIC_ROWS: Row[] = [
+export const ATOMIC_ROWS: InstructionRow[] = [
   row('atom', ATOMIC_TYPES, [3, 5], atomic(1)),
   row('atom', '', [3, 5], (op) => (op.flag('b128') ? atomic(1)(op, U64, 2) : op.unsupported())),
   row('red', ATOMIC_TYPES, [2, 3], atomic(0)),

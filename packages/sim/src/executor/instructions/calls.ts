@@ -3,7 +3,7 @@
 import type { Operand, Variable } from '@cu/ptx';
 import { inFrame, load, store } from '../codegen/location.ts';
 import { type Linker, named, type Operation } from '../codegen/operation.ts';
-import { type Row, row } from '../codegen/row.ts';
+import { type InstructionRow, row } from '../codegen/row.ts';
 import { TYPES, type Type, U64 } from '../codegen/types.ts';
 import type { CallSite, Code } from '../runtime/code.ts';
 import { numberOf } from '../runtime/pointer.ts';
@@ -108,4 +108,4 @@ function leave(op: Operation): void {
 }
 
 /** Calls and returns. */
-export const CALL_ROWS: Row[] = [row('call', '', [1, 4], call), row('ret', '', 0, leave)];
+export const CALL_ROWS: InstructionRow[] = [row('call', '', [1, 4], call), row('ret', '', 0, leave)];

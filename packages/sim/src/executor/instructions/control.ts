@@ -1,6 +1,6 @@
 import { notePoll } from '../codegen/location.ts';
 import type { Operation } from '../codegen/operation.ts';
-import { type Row, row } from '../codegen/row.ts';
+import { type InstructionRow, row } from '../codegen/row.ts';
 import type { Thread } from '../runtime/thread.ts';
 
 function pcOf(op: Operation, name: string): string {
@@ -33,7 +33,7 @@ function branchByIndex(op: Operation): void {
 }
 
 /** Branches, and the ways in which a thread ends or rests. */
-export const CONTROL_ROWS: Row[] = [
+export const CONTROL_ROWS: InstructionRow[] = [
   row('bra', '', 1, (op) => {
     op.flag('uni');
     op.code.jump(pcOf(op, nameAt(op, 0)));

@@ -1,7 +1,7 @@
 import type { Location } from '../codegen/location.ts';
 import type { Operation } from '../codegen/operation.ts';
 import type { Type } from '../codegen/types.ts';
-import { loadDoubt, storeDoubt } from '../runtime/local-taints.ts';
+import { loadTaint, storeTaint } from '../runtime/local-taints.ts';
 import type { Register } from '../symbols/scope.ts';
 
 /** One element of a load or a store. */
@@ -15,25 +15,25 @@ export interface Element {
 const indexOf = ({ location, type, position }: Element) =>
   `${location.index}+${type.bits === 64 ? 2 * position : position}`;
 
-/** Gives a loaded register its doubt: a new one if nothing had written the memory, or one that was put on the stack. */
-export function doubtLoaded(op: Operation, element: Element): void {
-  const { doubts } = op;
+/** Gives a loaded register its taint: a new one if nothing had written the memory, or one that was put on the stack. */
+export function taintLoaded(op: Operation, element: Element): void {
+  const { taints } = op;
   const { location, position, register } = element;
-  if (!register || !doubts?.flow.mayBeDoubtful(register)) return;
-  const { view, watch, mayBeLocal } = location;
-  const isOnlyCopied = doubts.flow.isOnlyCopied(register);
-  const kept = op.call(loadDoubt, 't', view, indexOf(element), isOnlyCopied);
-  const own = mayBeLocal ? `t.localDoubts===undefined?0:${kept}` : '0';
-  const blank = `(${watch}.blanks&${1 << position})!==0?${watch}.doubt(t,${position},${isOnlyCopied})`;
-  doubts.give(register, watch ? `${blank}:${own}` : own);
+  if (!register || !taints?.flow.mayBeTainted(register)) return;
+  const { view, check, mayBeLocal } = location;
+  const isOnlyCopied = taints.flow.isOnlyCopied(register);
+  const kept = op.call(loadTaint, 't', view, indexOf(element), isOnlyCopied);
+  const own = mayBeLocal ? `t.localTaints===undefined?0:${kept}` : '0';
+  const blank = `(${check}.uninitialized&${1 << position})!==0?${check}.taint(t,${position},${isOnlyCopied})`;
+  taints.give(register, check ? `${blank}:${own}` : own);
 }
 
-/** Puts a stored register's doubt on the stack with it, or confirms it. */
-export function doubtStored(op: Operation, element: Element): void {
-  if (!op.doubts) return;
+/** Puts a stored register's taint on the stack with it, or confirms it. */
+export function taintStored(op: Operation, element: Element): void {
+  if (!op.taints) return;
   const { location, type, register } = element;
-  const doubt = op.doubts.of(register);
-  const reasons = [doubt !== '0' && `${doubt}!==0`, location.mayBeLocal && 't.localDoubts!==undefined'].filter(Boolean);
-  const call = op.call(storeDoubt, 't', location.view, indexOf(element), type.bits / 8, doubt);
+  const taint = op.taints.of(register);
+  const reasons = [taint !== '0' && `${taint}!==0`, location.mayBeLocal && 't.localTaints!==undefined'].filter(Boolean);
+  const call = op.call(storeTaint, 't', location.view, indexOf(element), type.bits / 8, taint);
   if (reasons.length > 0) op.code.emit(`if(${reasons.join('||')})${call};`);
 }

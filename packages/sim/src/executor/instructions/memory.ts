@@ -1,14 +1,14 @@
 import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from '../codegen/location.ts';
 import type { Operation } from '../codegen/operation.ts';
-import { BITS, INTEGERS, type Row, row } from '../codegen/row.ts';
+import { BITS, INTEGERS, type InstructionRow, row } from '../codegen/row.ts';
 import { type Type, U64, type Value } from '../codegen/types.ts';
 import { State } from '../runtime/thread.ts';
-import { doubtLoaded, doubtStored } from './memory-taints.ts';
+import { taintLoaded, taintStored } from './memory-taints.ts';
 import { emitFence, takeOrder, takeScope } from './ordering.ts';
 
 const STORED = `b8 u8 s8 ${BITS} ${INTEGERS} f32 f64`;
 
-function access(kind: 'read' | 'write'): Row['emit'] {
+function access(kind: 'read' | 'write'): InstructionRow['emit'] {
   return (op: Operation, named: Type) => {
     const space = takeSpace(op);
     // A 128-bit register is a vector of two.
@@ -27,17 +27,17 @@ function access(kind: 'read' | 'write'): Row['emit'] {
 
     const [data, address] = kind === 'read' ? [0, 1] : [1, 0];
     const elements = op.elements(data, length);
-    const manner = { reach, elementBytes: type.bits / 8, settles: true };
-    const location = locate(op, op.operand(address), { kind, space, type, length, manner });
+    const traits = { reach, elementBytes: type.bits / 8, settles: true };
+    const location = locate(op, op.operand(address), { kind, space, type, length, traits });
     if (kind === 'read') {
       const values = elements.map((_, index) => load(op, location, type, index));
       for (const [index, element] of elements.entries()) op.write(element, type, values[index] as Value);
     } else {
       for (const [index, element] of elements.entries()) store(op, location, type, op.read(element, type), index);
-      if (location.watch) op.code.emit(`if(${location.watch}.isContested)${location.watch}.settle(t);`);
+      if (location.check) op.code.emit(`if(${location.check}.isContested)${location.check}.settle(t);`);
     }
     for (const [position, element] of elements.entries()) {
-      (kind === 'read' ? doubtLoaded : doubtStored)(op, { location, type, position, register: op.register(element) });
+      (kind === 'read' ? taintLoaded : taintStored)(op, { location, type, position, register: op.register(element) });
     }
   };
 }
@@ -50,7 +50,7 @@ function fence(op: Operation): void {
 }
 
 /** Loads and stores, fences and prefetches. */
-export const MEMORY_ROWS: Row[] = [
+export const MEMORY_ROWS: InstructionRow[] = [
   row('ld', STORED, [2, 3], access('read')),
   row('ld', '', [2, 3], access('read')),
   row('ldu', STORED, 2, access('read')),

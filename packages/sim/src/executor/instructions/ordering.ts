@@ -1,6 +1,6 @@
 // Threads run one at a time and see every store at once, so orders and scopes change no result. They decide what is a race.
 
-import { Reach } from '../checks/sites.ts';
+import { MemoryScope } from '../checks/sites.ts';
 import type { Operation } from '../codegen/operation.ts';
 import type { Thread } from '../runtime/thread.ts';
 
@@ -9,7 +9,7 @@ const SCOPES = ['cta', 'cluster', 'gpu', 'gl', 'sys'];
 /** Takes the scope, and gives its reach. Without one, it is the device. */
 export function takeScope(op: Operation): number {
   const scope = op.option(SCOPES);
-  return scope === 'cta' || scope === 'cluster' ? Reach.block : Reach.device;
+  return scope === 'cta' || scope === 'cluster' ? MemoryScope.block : MemoryScope.device;
 }
 
 /** Takes the order and the scope of an access, emits the fence of a release, and gives the access's reach. */
@@ -19,7 +19,7 @@ export function takeOrder(op: Operation, isAtomic: boolean): number {
   // Code from before PTX had orders gets past the first cache with `.cg` and `.cv`.
   const order = op.option(['volatile', 'relaxed', 'acquire', 'release', 'acq_rel', 'cg', 'cv']);
   if (order === 'release' || order === 'acq_rel') emitFence(op, reach);
-  return isAtomic || order ? reach : Reach.none;
+  return isAtomic || order ? reach : MemoryScope.none;
 }
 
 /** With checks on, lets the thread's later strong writes pass on what it has done so far. */
@@ -29,5 +29,5 @@ export function emitFence(op: Operation, reach: number): void {
 
 function fence({ order, block: { grid } }: Thread, reach: number): void {
   order?.fence(reach);
-  if (reach === Reach.device && grid.inspector) grid.inspector.hasFenced = true;
+  if (reach === MemoryScope.device && grid.sanitizer) grid.sanitizer.hasFenced = true;
 }

@@ -1,5 +1,5 @@
 import type { Operation } from '../codegen/operation.ts';
-import { type Row, row } from '../codegen/row.ts';
+import { type InstructionRow, row } from '../codegen/row.ts';
 import { knownNumber, PRED, type Type, U32 } from '../codegen/types.ts';
 import { ALIGNED, BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
 import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
@@ -54,17 +54,17 @@ function reduceAtBarrier(op: Operation, type: Type): void {
 }
 
 /** Barriers, and the operations of a warp. */
-export const SYNC_ROWS: Row[] = [
+export const SYNC_ROWS: InstructionRow[] = [
   row('bar', '', [1, 2], barrier),
   row('barrier', '', [0, 2], barrier),
   row('bar', 'u32 pred', [3, 4], reduceAtBarrier),
   row('barrier', 'u32 pred', [3, 4], reduceAtBarrier),
   row('shfl', 'b32', 5, (op, type) => {
-    const { doubts } = op;
-    if (doubts) op.code.emit(`t.doubt=${doubts.of(op.register(1))};`);
+    const { taints } = op;
+    if (taints) op.code.emit(`t.taint=${taints.of(op.register(1))};`);
     join(op, op.choose(SHUFFLES), takeMembers(op, 4), op.word(1), op.word(2), op.word(3));
     const result = op.register(op.pair(0)[0]);
-    if (result) doubts?.give(result, 't.resultDoubt');
+    if (result) taints?.give(result, 't.resultTaint');
     collect(op, type);
   }),
   row('vote', 'pred b32', 3, (op, type) => {

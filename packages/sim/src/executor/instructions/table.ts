@@ -1,5 +1,5 @@
 import type { Instruction } from '@cu/ptx';
-import type { Row } from '../codegen/row.ts';
+import type { InstructionRow } from '../codegen/row.ts';
 import { TYPES, type Type, U32 } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
 import { ARITHMETIC_ROWS } from './arithmetic/rows.ts';
@@ -18,7 +18,7 @@ const NOT_SIMULATED = `
   mapa mma movmatrix multimem pmevent setmaxnreg stackrestore stacksave stmatrix suq sured tcgen05 tensormap txq
   wgmma`;
 
-const rowsByOpcode = new Map<string, Row[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
+const rowsByOpcode = new Map<string, InstructionRow[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
 for (const row of ROWS) rowsByOpcode.set(row.opcode, [...(rowsByOpcode.get(row.opcode) ?? []), row]);
 
 const arithmetic = new Set(ARITHMETIC_ROWS.map(({ opcode }) => opcode));
@@ -29,7 +29,7 @@ export function isArithmetic(opcode: string): boolean {
 }
 
 /** The row for an instruction's opcode and last type, if that is simulated. */
-export function findRow({ opcode, modifiers }: Instruction): { row: Row; type: Type } | undefined {
+export function findRow({ opcode, modifiers }: Instruction): { row: InstructionRow; type: Type } | undefined {
   const name = modifiers.findLast((modifier) => TYPES.has(modifier));
   const row = rowsByOpcode.get(opcode)?.find(({ types }) => (name ? types.includes(name) : types.length === 0));
   return row && { row, type: TYPES.get(name ?? '') ?? U32 };

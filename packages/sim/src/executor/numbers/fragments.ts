@@ -32,7 +32,7 @@ export const ELEMENTS: ReadonlyMap<string, Element> = new Map(
 );
 
 /** A is `m` by `k`, B is `k` by `n`, and C and D are `m` by `n`. */
-export interface Shape {
+export interface MatrixShape {
   readonly m: number;
   readonly n: number;
   readonly k: number;
@@ -60,7 +60,7 @@ export class Fragment {
 
   constructor(
     readonly role: 'a' | 'b' | 'c',
-    { m, n, k }: Shape,
+    { m, n, k }: MatrixShape,
     readonly element: Element,
   ) {
     this.rows = role === 'b' ? k : m;

@@ -2,11 +2,11 @@
 
 import { fusedExactly } from './exact.ts';
 import { FORMATS, type Rounding } from './formats.ts';
-import type { Element, Shape } from './fragments.ts';
+import type { Element, MatrixShape } from './fragments.ts';
 import { asDouble, asWords, doubleOf } from './scratch.ts';
 
 /** Turns C into `A * B + C`. All three are row-major. */
-export type Product = (shape: Shape, a: Float64Array, b: Float64Array, c: Float64Array) => void;
+export type Product = (shape: MatrixShape, a: Float64Array, b: Float64Array, c: Float64Array) => void;
 
 /** A product that takes the terms of each sum in order, and then finishes it. */
 function termByTerm(step: (x: number, y: number, sum: number) => number, finish = (sum: number) => sum): Product {

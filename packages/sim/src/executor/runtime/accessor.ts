@@ -1,7 +1,7 @@
 import { WINDOWS } from '../address-space.ts';
-import { type Manner, Watch } from '../checks/access-check.ts';
+import { AccessCheck, type AccessTraits } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
-import { Reach } from '../checks/sites.ts';
+import { MemoryScope } from '../checks/sites.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
@@ -20,7 +20,7 @@ const MAX_OFFSET = 2 ** 31 - 1;
  */
 export class Accessor {
   view: View = NOWHERE.words;
-  readonly watch: Watch;
+  readonly check: AccessCheck;
   // An instruction nearly always touches the region that it touched last. So that the test for that stays in int32, it
   // covers only the offsets, from first to last, whose addresses have one high word.
   #region: View | undefined;
@@ -45,19 +45,19 @@ export class Accessor {
     shift: number,
     displacement: number,
     readonly line: number,
-    manner: Manner = { reach: kind === 'atomic' ? Reach.device : Reach.none },
+    traits: AccessTraits = { reach: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
   ) {
     this.#alignMask = (byteCount - 1) | 0;
     this.#shift = shift | 0;
     this.displacement = displacement === (displacement | 0) ? displacement | 0 : displacement;
-    this.watch = new Watch(kind, byteCount, line, manner);
+    this.check = new AccessCheck(kind, byteCount, line, traits);
   }
 
   global(thread: Thread, lo: number, hi: number): number {
     const offset = (lo - this.#origin) | 0;
     const isNear = hi === this.#hi && offset >= this.#firstOffset && offset <= this.#lastOffset;
     if (!isNear || (offset & this.#alignMask) !== 0) return this.#findRegion(thread, lo, hi);
-    if (this.#shadow !== undefined) this.watch.see(thread, this.#shadow, offset);
+    if (this.#shadow !== undefined) this.check.see(thread, this.#shadow, offset);
     return offset >> this.#shift;
   }
 
@@ -66,7 +66,7 @@ export class Accessor {
     const isNear = offset >= this.#firstShared && offset <= this.#lastShared && (offset & this.#alignMask) === 0;
     if (!isNear && !this.#findVariable(thread, offset)) return this.#nowhere();
     const { shared, shadow } = thread.block;
-    if (shadow !== undefined) this.watch.see(thread, shadow, offset);
+    if (shadow !== undefined) this.check.see(thread, shadow, offset);
     this.view = shared.view(this.#shift);
     return offset >> this.#shift;
   }
@@ -164,7 +164,7 @@ export class Accessor {
   }
 
   #findRegion(thread: Thread, lo: number, hi: number): number {
-    const { launch, inspector } = thread.block.grid;
+    const { launch, sanitizer } = thread.block.grid;
     const { kind, byteCount, displacement } = this;
     const address = numberOf(lo, hi) + displacement;
     const holding = (region: Region | undefined) =>
@@ -186,7 +186,7 @@ export class Accessor {
     }
     this.#cache(thread);
     this.#region = storageOf(region.bytes).view(this.#shift);
-    this.#shadow = inspector?.shadowOf(region);
+    this.#shadow = sanitizer?.shadowOf(region);
     const origin = region.address - displacement;
     const first = hi * 2 ** 32 - origin;
     this.#hi = hi;
@@ -195,7 +195,7 @@ export class Accessor {
     this.#lastOffset = Math.min(first + 2 ** 32 - 1, region.bytes.length - byteCount, MAX_OFFSET - 1) | 0;
     this.view = this.#region;
     const offset = (address - region.address) >>> 0;
-    if (this.#shadow) this.watch.see(thread, this.#shadow, offset);
+    if (this.#shadow) this.check.see(thread, this.#shadow, offset);
     return offset >>> this.#shift;
   }
 

@@ -42,13 +42,13 @@ export class Block {
   #patience = 0;
 
   constructor(readonly grid: Grid) {
-    const { kernel, launch, blockThreads, inspector } = grid;
+    const { kernel, launch, blockThreads, sanitizer } = grid;
     this.sharedBytes = kernel.shared.totalBytes(launch.dynamicSharedBytes);
     const bytes = new Uint8Array(kernel.shared.dynamicOffset + launch.dynamicSharedBytes);
     this.shared = new Storage(bytes);
-    this.shadow = inspector?.shadowOfShared(bytes);
-    this.order = inspector && new BlockOrder(blockThreads);
-    this.divergence = inspector && new Divergence(inspector);
+    this.shadow = sanitizer?.shadowOfShared(bytes);
+    this.order = sanitizer && new BlockOrder(blockThreads);
+    this.divergence = sanitizer && new Divergence(sanitizer);
     for (let first = 0; first < blockThreads; first += 32) {
       this.warps.push(new Warp(this, first / 32, Math.min(blockThreads - first, 32)));
     }

@@ -45,7 +45,7 @@ function shuffle(mode: string, sourceOf: (lane: number, b: number, segment: numb
     const isAbsent = inRange && ((lanes >> source) & 1) === 0;
     const giver = inRange && !isAbsent ? thread.warp.first(1 << source) : thread;
     thread.result = giver.a;
-    thread.resultDoubt = isAbsent ? (thread.block.grid.inspector?.doubts.ofShuffle(thread, source) ?? 0) : giver.doubt;
+    thread.resultTaint = isAbsent ? (thread.block.grid.sanitizer?.taints.ofShuffle(thread, source) ?? 0) : giver.taint;
   });
 }
 

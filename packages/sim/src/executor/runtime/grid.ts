@@ -1,5 +1,5 @@
 import { CudaError } from '@cu/base';
-import { Inspector } from '../checks/sanitizer.ts';
+import { Sanitizer } from '../checks/sanitizer.ts';
 import { describeSite } from '../errors.ts';
 import type { Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
@@ -28,7 +28,7 @@ export class Grid implements Execution {
   readonly blockThreads: number;
   readonly readsPerDoubling: number;
   /** Absent when checks are off. */
-  readonly inspector: Inspector<StallProbe> | undefined;
+  readonly sanitizer: Sanitizer<StallProbe> | undefined;
   /** What remembers a region, which it may do only until the slice ends. */
   readonly caching: { forget(): void }[] = [];
   /** What has been reported, so that an instruction is reported once and not once for each thread. */
@@ -54,7 +54,7 @@ export class Grid implements Execution {
     this.params = new Storage(new Uint8Array(params));
     this.blockThreads = block[0] * block[1] * block[2];
     this.#blockCount = grid[0] * grid[1] * grid[2];
-    this.inspector = launch.report && new Inspector(kernel, launch);
+    this.sanitizer = launch.report && new Sanitizer(kernel, launch);
     this.#seatCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
     this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
     this.#randomState = seed | 0;
@@ -69,7 +69,7 @@ export class Grid implements Execution {
     const running = [...this.#paused, ...(this.#current ? [this.#current] : [])];
     const waiting = this.#blockCount - this.#started;
     if (waiting > 0 && running.length < this.#seatCount) return undefined;
-    return this.inspector?.probe?.verdict(running, waiting);
+    return this.sanitizer?.probe?.verdict(running, waiting);
   }
 
   // The budget decides only where a slice ends, never what runs next, so results do not depend on it.
@@ -98,11 +98,11 @@ export class Grid implements Execution {
 
   /** Lets the checks look at a warp that has had its turn. */
   afterTurn(warp: Warp): void {
-    const { inspector } = this;
-    if (!inspector) return;
-    inspector.doubts.judgeCopies();
-    inspector.probe?.afterTurn(warp);
-    if (inspector.probe?.hasFailed) inspector.probe = undefined;
+    const { sanitizer } = this;
+    if (!sanitizer) return;
+    sanitizer.taints.judgeCopies();
+    sanitizer.probe?.afterTurn(warp);
+    if (sanitizer.probe?.hasFailed) sanitizer.probe = undefined;
   }
 
   /** A seeded whole number below `limit`. */
@@ -115,7 +115,7 @@ export class Grid implements Execution {
 
   #end(): void {
     this.launch.services.end?.();
-    this.inspector?.end();
+    this.sanitizer?.end();
   }
 
   #overBudget({ warps }: Block): CudaError {
@@ -133,8 +133,8 @@ export class Grid implements Execution {
 
   #step(block: Block): void {
     if (this.instructions > this.launch.instructionBudget) throw this.#overBudget(block);
-    if (this.inspector && this.instructions > this.#nextProbe) {
-      this.inspector.probe ??= new StallProbe();
+    if (this.sanitizer && this.instructions > this.#nextProbe) {
+      this.sanitizer.probe ??= new StallProbe();
       this.#nextProbe *= 2;
     }
     this.instructions += block.step();

@@ -7,7 +7,7 @@ import type { Dim3, Site } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
 import type { Block } from './block.ts';
 import type { CallSite, Code } from './code.ts';
-import type { LocalDoubts } from './local-taints.ts';
+import type { LocalTaints } from './local-taints.ts';
 import { Storage } from './storage.ts';
 import type { Collective, Warp } from './warp.ts';
 
@@ -21,7 +21,7 @@ const LAUNCH: CallSite = { line: 0, params: [], results: [] };
 /** One call of a function. Frames are on the heap, so a thread can stop at any depth. */
 export class Frame {
   pc = 0;
-  /** The registers that outlive a stretch of straight code. */
+  /** The registers that outlive a basic block of straight code. */
   words = NO_WORDS;
   /** Where its local memory starts and ends. */
   base = 0;
@@ -65,10 +65,10 @@ export class Thread implements CheckedThread {
   c = 0;
   result = 0;
   predicate = 0;
-  /** The doubts of `a` and of `result`. */
-  doubt = 0;
-  resultDoubt = 0;
-  localDoubts: LocalDoubts | undefined;
+  /** The taints of `a` and of `result`. */
+  taint = 0;
+  resultTaint = 0;
+  localTaints: LocalTaints | undefined;
 
   constructor(
     readonly warp: Warp,
@@ -94,7 +94,7 @@ export class Thread implements CheckedThread {
     this.frame = this.root;
     this.root.pc = 0;
     this.timerReads = 0;
-    this.localDoubts = undefined;
+    this.localTaints = undefined;
   }
 
   /** Lets time pass. */
@@ -175,7 +175,7 @@ export class Thread implements CheckedThread {
     for (let index = 0; index < from.length && index < to.length; index++) {
       const source = from[index] as Slot;
       const target = to[index] as Slot;
-      this.localDoubts?.copy(fromBase + source.offset, toBase + target.offset, target.byteCount);
+      this.localTaints?.copy(fromBase + source.offset, toBase + target.offset, target.byteCount);
       for (let byte = Math.min(source.byteCount, target.byteCount) - 1; byte >= 0; byte--) {
         bytes[toBase + target.offset + byte] = bytes[fromBase + source.offset + byte] as number;
       }

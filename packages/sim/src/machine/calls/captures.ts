@@ -1,7 +1,7 @@
 import { CaptureMode, CaptureStatus } from '@cu/driver';
 import { refuse } from '../common/refusal.ts';
 import type { Stream } from '../contexts/context.ts';
-import { Capture, captureOf, spoil, spoiling } from '../graphs/capture.ts';
+import { Capture, captureOf, invalidating, refuseAndInvalidate } from '../graphs/capture.ts';
 import { blockingCaptures, refuseStale, requireUncaptured } from '../state/capture-rules.ts';
 import type { Event } from '../state/event.ts';
 import type { Handlers } from './handlers.ts';
@@ -10,14 +10,15 @@ import type { Handlers } from './handlers.ts';
 export function waitInCapture(stream: Stream, event: Event): void {
   const [own, { captured, mark }] = [captureOf(stream), event];
   if (!captured) {
-    if (own && mark) spoil('STREAM_CAPTURE_ISOLATION', `The event was recorded outside ${own}.`, [own]);
+    if (own && mark) refuseAndInvalidate('STREAM_CAPTURE_ISOLATION', `The event was recorded outside ${own}.`, [own]);
     return;
   }
   const { capture, nodes } = captured;
-  if (capture.isOver || capture.spoiledBy) spoiling(own, () => refuseStale(capture));
-  if (own && own !== capture) spoil('STREAM_CAPTURE_MERGE', `They are ${own} and ${capture}.`, [own, capture]);
+  if (capture.isOver || capture.invalidatedBy) invalidating(own, () => refuseStale(capture));
+  if (own && own !== capture)
+    refuseAndInvalidate('STREAM_CAPTURE_MERGE', `They are ${own} and ${capture}.`, [own, capture]);
   if (stream === stream.context.nullStream) {
-    spoil('STREAM_CAPTURE_IMPLICIT', `The NULL stream cannot join ${capture}.`, [capture]);
+    refuseAndInvalidate('STREAM_CAPTURE_IMPLICIT', `The NULL stream cannot join ${capture}.`, [capture]);
   }
   capture.join(stream, nodes);
 }
@@ -42,7 +43,7 @@ export const captureCalls = {
     const stream = call.stream(handle);
     if (!captureOf(stream)) requireUncaptured(call, stream);
     const capture = captureOf(stream) ?? refuse('ILLEGAL_STATE', 'The stream is not being captured.');
-    if (capture.origin !== stream) spoil('STREAM_CAPTURE_UNMATCHED', `That is ${capture}.`, [capture]);
+    if (capture.origin !== stream) refuseAndInvalidate('STREAM_CAPTURE_UNMATCHED', `That is ${capture}.`, [capture]);
     try {
       if (capture.mode !== CaptureMode.RELAXED && capture.caller !== call.caller) {
         refuse('STREAM_CAPTURE_WRONG_THREAD', `That is ${capture}.`);
@@ -60,7 +61,7 @@ export const captureCalls = {
     const stream = call.stream(handle);
     const { context } = stream;
     const capture = captureOf(stream);
-    if (capture) return capture.spoiledBy ? CaptureStatus.INVALIDATED : CaptureStatus.ACTIVE;
+    if (capture) return capture.invalidatedBy ? CaptureStatus.INVALIDATED : CaptureStatus.ACTIVE;
     const [blocking] = stream === context.nullStream ? blockingCaptures(call, context) : [];
     return blocking ? refuse('STREAM_CAPTURE_IMPLICIT', `That is ${blocking}.`) : CaptureStatus.NONE;
   },

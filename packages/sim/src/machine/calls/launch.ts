@@ -1,7 +1,7 @@
 import { FunctionAttribute, type KernelNodeParams, LaunchAttributeId } from '@cu/driver';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
 import { Refusal, refuse } from '../common/refusal.ts';
-import { captureOf, spoiling } from '../graphs/capture.ts';
+import { captureOf, invalidating } from '../graphs/capture.ts';
 import type { Work } from '../graphs/work.ts';
 import {
   blocksPerMultiprocessor,
@@ -102,7 +102,7 @@ function launch(call: Call, handle: number, shape: LaunchShape, streamHandle: nu
   if (module.context !== stream.context) {
     refuse('INVALID_HANDLE', `${kernel.name} was loaded in ${module.context}, and the stream is in ${stream.context}.`);
   }
-  spoiling(captureOf(stream), () => checkLaunch(fn, shape));
+  invalidating(captureOf(stream), () => checkLaunch(fn, shape));
   call.submit(stream, new Launch(call, fn, shape, paddedParams(kernel, params, captureOf(stream) !== undefined)));
 }
 

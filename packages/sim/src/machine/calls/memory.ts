@@ -20,7 +20,7 @@ import {
   reclaim,
 } from '../state/allocating.ts';
 import type { Call } from '../state/call.ts';
-import { requireLenience } from '../state/capture-rules.ts';
+import { requireUnsafeAllowed } from '../state/capture-rules.ts';
 import type { Handlers } from './handlers.ts';
 
 /** Copies find a module's variable from any context. Fills and questions about an address do so only from its own. */
@@ -46,7 +46,7 @@ function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream
     call.submit(stream, memoryWork(call, 'allocation', memory));
     return memory.life.address;
   }
-  requireLenience(call);
+  requireUnsafeAllowed(call);
   if (!pool.take(byteCount, stream)) {
     yield* reclaim(call, pool.device, footprint(byteCount));
     if (!pool.take(byteCount, stream)) outOfMemory(pool.device, byteCount);
@@ -134,7 +134,7 @@ export const memoryCalls = {
     if (allocation.isManaged) refuse('NOT_SUPPORTED', `That is ${allocation}. Free it with cuMemFree.`);
     const capture = captureOf(stream);
     if (capture) return freeInCapture(call, capture, allocation, stream);
-    requireLenience(call);
+    requireUnsafeAllowed(call);
     requireLaunched(allocation);
     allocation.context.disown(allocation);
     const free = call.enqueue(stream, freeTask(call.state, allocation, whereabouts(call.caller)));

@@ -103,6 +103,6 @@ export const streamCalls = {
     if (captureOf(stream) || event.captured) return waitInCapture(stream, event);
     if (!mark) return;
     const wait = call.enqueue(stream, undefined, [mark]);
-    call.state.backlog.timeline?.link(wait, mark);
+    call.state.backlog.trace?.link(wait, mark);
   },
 } satisfies Partial<Handlers>;

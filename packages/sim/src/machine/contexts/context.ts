@@ -1,6 +1,6 @@
 import { hex } from '../common/refusal.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
-import type { Group } from '../races/independence.ts';
+import type { Batch } from '../races/independence.ts';
 import type { TrackedStream } from '../races/party.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
 import { Frontier } from '../scheduling/frontier.ts';
@@ -25,7 +25,7 @@ export interface Caller extends Whereabouts {
 export class Stream implements TrackedStream {
   readonly queue: Queue = new Queue(this);
   destroyed = false;
-  group: Group | undefined;
+  batch: Batch | undefined;
 
   constructor(
     readonly handle: number,

@@ -21,7 +21,7 @@ export function captureOf(stream: Stream): Capture | undefined {
 export class Capture {
   readonly graph = new Graph();
   /** What invalidated it, once something has. */
-  spoiledBy: string | undefined;
+  invalidatedBy: string | undefined;
   isOver = false;
   #ownsGraph = true;
   /** For each of its streams, the nodes that the next will depend on. */
@@ -42,7 +42,7 @@ export class Capture {
 
   /** Refuses if it has been invalidated. */
   requireValid(): void {
-    if (this.spoiledBy) refuse('STREAM_CAPTURE_INVALIDATED', `It was spoiled by ${this.spoiledBy}.`);
+    if (this.invalidatedBy) refuse('STREAM_CAPTURE_INVALIDATED', `It was invalidated by ${this.invalidatedBy}.`);
   }
 
   add(stream: Stream, work: Work): void {
@@ -95,12 +95,16 @@ export class Conflict extends Refusal {
 }
 
 /** Fails the call with one of the driver's codes, and invalidates `captures`. */
-export function spoil(code: ShortName<CudaErrorCode>, detail: string, captures: readonly Capture[]): never {
+export function refuseAndInvalidate(
+  code: ShortName<CudaErrorCode>,
+  detail: string,
+  captures: readonly Capture[],
+): never {
   throw new Conflict(`CUDA_ERROR_${code}`, detail, captures);
 }
 
 /** Runs a check whose refusal invalidates `capture`, if there is one. */
-export function spoiling(capture: Capture | undefined, check: () => void): void {
+export function invalidating(capture: Capture | undefined, check: () => void): void {
   try {
     check();
   } catch (thrown) {

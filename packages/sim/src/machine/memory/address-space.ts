@@ -38,13 +38,13 @@ export class AddressSpace {
 
   /**
    * Gives an allocation the address of `predecessor`, whose free is still queued, or else the one that was vacated last
-   * if its old tenant `isOver`.
+   * if its old occupant `isOver`.
    */
   place(
     byteCount: number,
     make: (base: number) => Allocation,
     predecessor?: Allocation,
-    isOver: (tenant: Allocation) => boolean = () => true,
+    isOver: (occupant: Allocation) => boolean = () => true,
   ): Allocation {
     if (predecessor) {
       predecessor.successor = make(predecessor.base);
@@ -52,8 +52,8 @@ export class AddressSpace {
       return predecessor.successor;
     }
     const { start, slotBytes, slots, vacant } = this.#arenaFor(byteCount);
-    const tenant = slots[vacant.at(-1) ?? slots.length]?.resident;
-    const index = tenant && (vacant.length > maxVacant || isOver(tenant)) ? (vacant.pop() as number) : slots.length;
+    const occupant = slots[vacant.at(-1) ?? slots.length]?.resident;
+    const index = occupant && (vacant.length > maxVacant || isOver(occupant)) ? (vacant.pop() as number) : slots.length;
     const allocation = make(start + index * slotBytes);
     slots[index] = { latest: allocation, resident: allocation };
     return allocation;
@@ -75,7 +75,7 @@ export class AddressSpace {
 
   /** Gives an allocation an address that only `renew` gives out again, until `unreserve`. */
   reserve(byteCount: number, make: (base: number) => Allocation): Allocation {
-    // A tenant that was freed in stream order may still be named by work that races with its free.
+    // A occupant that was freed in stream order may still be named by work that races with its free.
     const allocation = this.place(
       byteCount,
       make,

@@ -19,8 +19,8 @@ export type Origin =
 
 // Zeros would hide a read of memory that was never written; these bytes are NaN as a float and -1 as an integer.
 // Only the start gets them, since the pages of the rest cost nothing until they are touched.
-const junk = 0xff;
-const maxJunkBytes = 1 << 20;
+const poison = 0xff;
+const maxPoisonBytes = 1 << 20;
 
 /** How much of a device an allocation of this size takes. */
 export function footprint(byteCount: number): number {
@@ -121,6 +121,6 @@ export class Allocation implements TrackedMemory {
       return new Uint8Array(origin.bytes.buffer, origin.bytes.byteOffset - lead, lead + this.byteCount);
     }
     const bytes = new Uint8Array(this.byteCount);
-    return origin.kind === 'variable' ? bytes : bytes.fill(junk, 0, maxJunkBytes);
+    return origin.kind === 'variable' ? bytes : bytes.fill(poison, 0, maxPoisonBytes);
   }
 }

@@ -63,8 +63,11 @@ function taskOf(state: State, requests: readonly Request[]): Task {
 function progressOf(parts: readonly Part[], startNs: number, report: Report): Progress {
   const open = (): Meeting[] => parts.filter(isOpen).map(({ meeting }) => meeting);
   const rendezvous: Rendezvous = {
-    latecomer: () =>
-      open().reduce<ReturnType<Meeting['latecomer']>>((found, each) => found ?? each.latecomer(), undefined),
+    missingOperation: () =>
+      open().reduce<ReturnType<Meeting['missingOperation']>>(
+        (found, each) => found ?? each.missingOperation(),
+        undefined,
+      ),
     isDeserted: () => open().some((meeting) => meeting.leaver()),
     hasLostRank: () => open().some((meeting) => meeting.lostRank()),
     describe: () => open().flatMap((meeting) => [`Of ${meeting.name}:`, ...meeting.describeRanks()]),

@@ -91,7 +91,7 @@ export class Meeting {
   }
 
   /** The operation of a rank that has called it, and whose stream has yet to reach it. */
-  latecomer(): Operation | undefined {
+  missingOperation(): Operation | undefined {
     return this.#parts.find((part) => part && !part.hasArrived)?.operation;
   }
 

@@ -37,14 +37,14 @@ export interface GraphLaunch {
   readonly by: string;
 }
 
-/** What an operation is, to the checks and to the timeline. */
+/** What an operation is, to the checks and to the trace. */
 export interface Activity {
   readonly kind: 'launch' | 'collective' | 'copy' | 'fill' | 'allocation' | 'free';
-  /** What the timeline calls it. For a launch, the kernel's demangled name. */
+  /** What the trace calls it. For a launch, the kernel's demangled name. */
   readonly name: string;
   /** Who queued it: "the main thread at app.js:3:7". */
   readonly by: string;
-  /** Its sizes, for the timeline. */
+  /** Its sizes, for the trace. */
   readonly details: Readonly<Record<string, number | readonly number[]>>;
   /** The memory that its call names. A kernel may use less than its arguments point to, or more. */
   readonly allocations: readonly TrackedMemory[];

@@ -2,7 +2,7 @@ import type { TrackedMemory } from './activity.ts';
 import { knows, type Point, precedes } from './happens-before.ts';
 import type { Use } from './party.ts';
 import { UseIndex } from './use-index.ts';
-import type { Clock } from './vector-clock.ts';
+import type { VectorClock } from './vector-clock.ts';
 
 /** How many uses that no wait has covered are remembered, at least. */
 const maxUses = 16_384;
@@ -59,7 +59,7 @@ export class History {
   }
 
   /** Lets go of what all work that is still to run comes after, which is `floor`, and of the oldest if need be. */
-  prune(floor: Clock): void {
+  prune(floor: VectorClock): void {
     let kept = this.#drop((point) => knows(floor, point));
     if (kept.length > maxUses) {
       const oldestId = Float64Array.from(kept, ({ party }) => party.point.id).sort()[kept.length - maxUses] as number;

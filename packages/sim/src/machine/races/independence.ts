@@ -8,10 +8,10 @@ import type { Use } from './party.ts';
 import { emptyClock } from './vector-clock.ts';
 
 /** A point that nothing precedes. */
-const beginning: Point = { id: 0, lane: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
+const beginning: Point = { id: 0, chain: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
 
 /** Launches that have been declared independent of each other. */
-export class Group {
+export class Batch {
   readonly history = new History();
 }
 
@@ -22,10 +22,10 @@ export class Independence {
 
   /** The uses by the same group that may conflict with this one. */
   rivals({ allocation, footprint, party }: Use): Use[] {
-    if (!party.group) return [];
+    if (!party.batch) return [];
     const copyId = this.#copyIds.get(allocation) ?? 0;
     const isAfterCopy = party.point.id > copyId;
-    return party.group.history
+    return party.batch.history
       .rivals(allocation, beginning, footprint)
       .filter((rival) => rival.party.point.id > copyId === isAfterCopy);
   }
@@ -35,8 +35,8 @@ export class Independence {
     const { allocation, party } = use;
     if (party.activity.kind !== 'launch') {
       this.#copyIds.set(allocation, Math.max(party.point.id, this.#copyIds.get(allocation) ?? 0));
-    } else if (party.group) {
-      const { history } = party.group;
+    } else if (party.batch) {
+      const { history } = party.batch;
       // A copy, since each history counts a use's `coverings` for itself.
       history.add({ ...use });
       if (history.isFull) history.prune(emptyClock);

@@ -20,7 +20,7 @@ export function describeConflict(first: Use, second: Use, overlap: Overlap): str
 }
 
 function remedyFor(first: Party, second: Party): string {
-  if (first.group && first.group === second.group) {
+  if (first.batch && first.batch === second.batch) {
     return 'Both are in one batch, whose launches run in any order. Await batch.done() between them, or use launch().';
   }
   if (first.activity.node && first.activity.node.launch === second.activity.node?.launch) {
@@ -56,9 +56,9 @@ function describeUse({ party, footprint }: Use, offset: number, kind: Span['kind
   return `${who} ${verbs[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
 }
 
-function describeQueueing({ activity, stream, group }: Party): string {
+function describeQueueing({ activity, stream, batch }: Party): string {
   const { node, by } = activity;
   // That a batch is made of graphs is no concern of its user's.
-  if (!node || group) return `was queued on ${stream}, by ${by}.`;
+  if (!node || batch) return `was queued on ${stream}, by ${by}.`;
   return `was recorded by ${by}, as node ${node.index} of ${node.launch.name}. That was launched on ${stream}, by ${node.launch.by}.`;
 }

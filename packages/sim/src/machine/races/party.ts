@@ -1,6 +1,6 @@
 import type { Activity, Touch } from './activity.ts';
 import type { Point } from './happens-before.ts';
-import type { Group } from './independence.ts';
+import type { Batch } from './independence.ts';
 
 /** The findings about operations that nothing orders. */
 export type RaceCode = 'CU_SIM_STREAM_RACE' | 'CU_SIM_COPY_RACE' | 'CU_SIM_FREE_RACE';
@@ -10,7 +10,7 @@ export interface TrackedStream {
   readonly name: string;
   readonly context: { readonly id: number; readonly device: object };
   /** The batch that its next launches belong to, if any. */
-  readonly group: Group | undefined;
+  readonly batch: Batch | undefined;
 }
 
 /** One side of a possible race. */
@@ -20,7 +20,7 @@ export interface Party {
   /** Absent for a free that the host does at once. */
   readonly stream?: TrackedStream;
   /** The launches that it must not depend on, whatever their order. */
-  readonly group?: Group | undefined;
+  readonly batch?: Batch | undefined;
   /** It is reported once for each kind of race: the others would mostly repeat the first. */
   reported?: RaceCode[];
 }

@@ -8,9 +8,9 @@ import type { Use } from './party.ts';
 const maxCoverings = 8;
 /** How far back a new use looks for those that it covers. */
 const coveringDepth = 32;
-const maxPerLane = 256;
+const maxPerChain = 256;
 
-/** For each lane, its uses in order. */
+/** For each chain, its uses in order. */
 type Cell = Map<number, Use[]>;
 
 /**
@@ -26,13 +26,13 @@ export class UseIndex {
     const cellBytes = 2 ** Math.ceil(Math.log2(end - start));
     const grid = entry(this.#grids, cellBytes, () => new Map<number, Cell>());
     const cell = entry(grid, Math.floor(start / cellBytes), (): Cell => new Map());
-    const uses = entry(cell, use.party.point.lane, (): Use[] => []);
+    const uses = entry(cell, use.party.point.chain, (): Use[] => []);
     for (let i = uses.length - 1; i >= Math.max(0, uses.length - coveringDepth); i--) {
       const earlier = uses[i] as Use;
       const isCovered = start <= earlier.footprint.start && earlier.footprint.end <= end;
       if (isCovered && ++earlier.coverings === maxCoverings) uses.splice(i, 1);
     }
-    if (uses.push(use) > maxPerLane) uses.shift();
+    if (uses.push(use) > maxPerChain) uses.shift();
   }
 
   /** Adds to `found` the uses that reach between `start` and `end`, and do not precede `point`. */
@@ -53,13 +53,13 @@ export class UseIndex {
     }
   }
 
-  /** Lets go of the oldest uses of each lane for as long as they are `isOver`, and adds the rest to `kept`. */
+  /** Lets go of the oldest uses of each chain for as long as they are `isOver`, and adds the rest to `kept`. */
   prune(isOver: (point: Point) => boolean, kept: Use[]): void {
     for (const [cellBytes, grid] of this.#grids) {
       for (const [place, cell] of grid) {
-        for (const [lane, uses] of cell) {
+        for (const [chain, uses] of cell) {
           const count = uses.findIndex(({ party }) => !isOver(party.point));
-          if (count < 0) cell.delete(lane);
+          if (count < 0) cell.delete(chain);
           else {
             uses.splice(0, count);
             kept.push(...uses);

@@ -6,30 +6,30 @@ const slotMask = (1 << pageShift) - 1;
 
 type Page = readonly number[];
 
-/** For each lane, the latest id on it that is known to have ended. */
-export type Clock = readonly (Page | undefined)[];
+/** For each chain, the latest id on it that is known to have ended. */
+export type VectorClock = readonly (Page | undefined)[];
 
 /** The clock that knows of nothing. */
-export const emptyClock: Clock = [];
+export const emptyClock: VectorClock = [];
 
-/** The latest id that `clock` has for `lane`, or 0. */
-export function idOn(clock: Clock, lane: number): number {
-  return clock[lane >> pageShift]?.[lane & slotMask] ?? 0;
+/** The latest id that `clock` has for `chain`, or 0. */
+export function idOn(clock: VectorClock, chain: number): number {
+  return clock[chain >> pageShift]?.[chain & slotMask] ?? 0;
 }
 
-/** A clock that also knows of `id` on `lane`. */
-export function advanced(clock: Clock, lane: number, id: number): Clock {
-  if (idOn(clock, lane) >= id) return clock;
-  const page = clock[lane >> pageShift]?.slice() ?? [];
-  while (page.length < (lane & slotMask)) page.push(0);
-  page[lane & slotMask] = id;
+/** A clock that also knows of `id` on `chain`. */
+export function advanced(clock: VectorClock, chain: number, id: number): VectorClock {
+  if (idOn(clock, chain) >= id) return clock;
+  const page = clock[chain >> pageShift]?.slice() ?? [];
+  while (page.length < (chain & slotMask)) page.push(0);
+  page[chain & slotMask] = id;
   const pages = clock.slice();
-  pages[lane >> pageShift] = page;
+  pages[chain >> pageShift] = page;
   return pages;
 }
 
 /** A clock that knows what either does. */
-export function joined(first: Clock, second: Clock): Clock {
+export function joined(first: VectorClock, second: VectorClock): VectorClock {
   if (first === second || first === emptyClock) return second;
   let pages: (Page | undefined)[] | undefined;
   for (let index = 0; index < second.length; index++) {

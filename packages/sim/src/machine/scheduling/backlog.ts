@@ -2,14 +2,14 @@ import { isFatal } from '@cu/base';
 import type { Stuck } from '../../executor/interface.ts';
 import { asRefusal, type Refusal } from '../common/refusal.ts';
 import type { Activity } from '../races/activity.ts';
+import { RaceCandidates } from '../races/candidates.ts';
 import { Findings } from '../races/findings.ts';
 import { Order, type Point } from '../races/happens-before.ts';
 import { Races } from '../races/races.ts';
-import { Suspects } from '../races/suspects.ts';
 import { Operation, type Path, type Report, runnable, type Task } from './operation.ts';
 import type { Queue } from './queue.ts';
 import { nextFor } from './rendezvous.ts';
-import { Timeline } from './trace.ts';
+import { TraceRecorder } from './trace.ts';
 
 /** The least effort, in instructions, that one step counts for. */
 export const stepEffort = 200;
@@ -21,13 +21,13 @@ const enqueueNs = 1000;
 export class Backlog {
   readonly order = new Order();
   readonly findings = new Findings(this.order);
-  readonly suspects = new Suspects<Operation>();
+  readonly candidates = new RaceCandidates<Operation>();
   /** Present if the machine keeps a trace. */
-  readonly timeline: Timeline | undefined;
+  readonly trace: TraceRecorder | undefined;
   /** The kernel fault that ended all work. */
   fault: Refusal | undefined;
   /** How many slices have found all work stuck since any was queued. */
-  hopelessSlices = 0;
+  stalledSlices = 0;
   /** The simulated time, as the host sees it. */
   #nowNs = 0;
   #weight = 0;
@@ -37,7 +37,7 @@ export class Backlog {
 
   constructor({ checks, trace }: { readonly checks: boolean; readonly trace?: boolean }) {
     this.#races = checks ? new Races(this.findings) : undefined;
-    this.timeline = trace ? new Timeline() : undefined;
+    this.trace = trace ? new TraceRecorder() : undefined;
   }
 
   /** The queues that have work. */
@@ -62,16 +62,16 @@ export class Backlog {
     hostNs = enqueueNs,
   ): Operation {
     this.#nowNs += hostNs;
-    if (task) this.hopelessSlices = 0;
+    if (task) this.stalledSlices = 0;
     const point = this.order.next(queue.last?.point, after);
     const operation = new Operation(queue, task, after, point, this.#nowNs);
     if (!queue.first) queue.busyIndex = this.#busy.push(queue) - 1;
     queue.push(operation);
     this.#weight += task?.weight ?? 1;
     if (this.#races && task?.activity) {
-      operation.party = { activity: task.activity, point, stream: queue.stream, group: queue.stream?.group };
+      operation.party = { activity: task.activity, point, stream: queue.stream, batch: queue.stream?.batch };
       this.#races.expect(operation.party);
-      this.suspects.add(operation, task.activity.allocations);
+      this.candidates.add(operation, task.activity.allocations);
     }
     task?.onQueued?.(operation);
     return operation;
@@ -165,7 +165,7 @@ export class Backlog {
     operation.hasRun = true;
     operation.party = undefined;
     if (!party || !this.#races) return;
-    this.suspects.delete(operation);
+    this.candidates.delete(operation);
     this.#races.record(party);
     if (this.#races.history.isFull) this.#prune();
   }
@@ -180,7 +180,7 @@ export class Backlog {
     const { queue, timeNs: startNs } = operation;
     this.#weight -= operation.task?.weight ?? 1;
     operation.timeNs += operation.execution?.elapsedNs ?? 0;
-    this.timeline?.add(operation, startNs);
+    this.trace?.add(operation, startNs);
     operation.done = true;
     operation.task = operation.execution = undefined;
     queue.shift(operation);

@@ -13,7 +13,7 @@ export class Queue {
   idleQueries: number | undefined;
 
   constructor(
-    /** What messages and the timeline say that its work was given to. */
+    /** What messages and the trace say that its work was given to. */
     readonly stream?: TrackedStream,
     /** Which branch it is of a graph that was launched there. */
     readonly branch = 0,

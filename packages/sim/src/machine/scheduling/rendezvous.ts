@@ -6,7 +6,7 @@ import { type Operation, runnable } from './operation.ts';
 /** What the scheduler needs of an operation that waits for other ranks. */
 export interface Rendezvous {
   /** An operation that it waits to see started, unless all that are missing have yet to be queued. */
-  latecomer(): Operation | undefined;
+  missingOperation(): Operation | undefined;
   /** Whether a rank has left in good order without its call. */
   isDeserted(): boolean;
   /** Whether a rank will never come, for that or any other reason. */
@@ -39,9 +39,9 @@ export function nextFor(operation: Operation): Operation {
       return next;
     }
     trail.push(rendezvous);
-    const latecomer = rendezvous.latecomer();
-    if (!latecomer) return next;
-    next = runnable([latecomer]) as Operation;
+    const missingOperation = rendezvous.missingOperation();
+    if (!missingOperation) return next;
+    next = runnable([missingOperation]) as Operation;
   }
 }
 

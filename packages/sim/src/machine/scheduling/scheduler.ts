@@ -18,7 +18,7 @@ const interleavedEffort = 12_800;
 /** A second or two. */
 const finishingEffort = 400 * sliceEffort;
 /** A few seconds. */
-const maxHopelessSlices = 256;
+const maxStalledSlices = 256;
 
 /** Picks which of the queued work runs, as the seed has it, and sees when a wait could never end. */
 export class Scheduler {
@@ -80,9 +80,9 @@ export class Scheduler {
    * run, unless `isThorough`: a program that is known to be wrong has no more use for lateness.
    */
   lookAhead(isThorough: boolean): Wait | undefined {
-    const { busy, suspects } = this.#backlog;
-    if (isThorough ? busy.length === 0 : suspects.isEmpty) return undefined;
-    const targets = isThorough ? busy.map(({ last }) => last as Operation) : suspects.take();
+    const { busy, candidates } = this.#backlog;
+    if (isThorough ? busy.length === 0 : candidates.isEmpty) return undefined;
+    const targets = isThorough ? busy.map(({ last }) => last as Operation) : candidates.take();
     const steps = this.#runAhead(targets, isThorough);
     return { kind: 'wait', advance: () => steps.next().done === true };
   }
@@ -98,7 +98,7 @@ export class Scheduler {
     }
     for (const { first } of this.#backlog.fault ? [] : [...busy]) {
       const rendezvous = first?.execution?.rendezvous;
-      if (!rendezvous || rendezvous.latecomer() || rendezvous.hasLostRank()) continue;
+      if (!rendezvous || rendezvous.missingOperation() || rendezvous.hasLostRank()) continue;
       giveUp([rendezvous], 'Every rank must make the same calls.');
       this.#backlog.step([first], stepEffort);
     }
@@ -172,12 +172,12 @@ export class Scheduler {
    */
   #endIfStuck(operation: Operation | undefined, blocks: boolean): void {
     const stuck = !operation?.hasRun && operation?.execution?.stuck;
-    const isHopeless = ({ first }: Queue): boolean =>
+    const cannotProgress = ({ first }: Queue): boolean =>
       first?.blocker() !== undefined ||
       first?.execution?.rendezvous !== undefined ||
       (!first?.hasRun && first?.execution?.stuck?.addresses.some(this.#isHostMemory) === false);
-    if (!stuck || !this.#backlog.busy.every(isHopeless)) return;
-    if (!(blocks && this.hasOneThread) && ++this.#backlog.hopelessSlices < maxHopelessSlices) return;
+    if (!stuck || !this.#backlog.busy.every(cannotProgress)) return;
+    if (!(blocks && this.hasOneThread) && ++this.#backlog.stalledSlices < maxStalledSlices) return;
     this.#backlog.abandon(operation, stuck);
   }
 

@@ -54,7 +54,7 @@ interface Slice extends Pick<Activity, 'kind' | 'name' | 'details' | 'by' | 'nod
 }
 
 /** The latest operations that have run, with their simulated times. */
-export class Timeline {
+export class TraceRecorder {
   readonly #ring: Slice[] = [];
   #sliceCount = 0;
   /** For each stream: its own, and those of the further branches of its graphs. */

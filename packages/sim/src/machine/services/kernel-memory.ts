@@ -10,7 +10,7 @@ import type { Point } from '../races/happens-before.ts';
 import type { Report } from '../scheduling/operation.ts';
 
 /** How a context's kernels stand to an allocation. */
-type Standing = 'allowed' | 'other-context' | 'other-device';
+type Permission = 'allowed' | 'other-context' | 'other-device';
 
 /** Global memory as one launch sees it, and the judge of its stray accesses. */
 export class KernelMemory implements GlobalMemory {
@@ -38,10 +38,10 @@ export class KernelMemory implements GlobalMemory {
   regionAt(address: number): Region | undefined {
     const allocation = this.#nearest(address);
     if (!allocation || allocation.released || distance(allocation, address) > 0) return undefined;
-    const standing = this.#standing(allocation);
+    const permission = this.#permission(allocation);
     // The first use of another context's memory goes by way of `stray`, which is told the thread.
-    const isToReport = standing === 'other-context' && this.#wouldReport('CU_SIM_WRONG_CONTEXT');
-    if (standing === 'other-device' || isToReport) return undefined;
+    const isToReport = permission === 'other-context' && this.#wouldReport('CU_SIM_WRONG_CONTEXT');
+    if (permission === 'other-device' || isToReport) return undefined;
     if (this.#report) this.#owners.set(allocation.region, allocation);
     return allocation.region;
   }
@@ -73,7 +73,7 @@ export class KernelMemory implements GlobalMemory {
   stray(access: Access, site: Site): void {
     const allocation = this.#nearest(access.address);
     if (!allocation) refuse('ILLEGAL_ADDRESS', `${describe(access, site)}, which is near no allocation.`);
-    if (this.#standing(allocation) === 'other-device') {
+    if (this.#permission(allocation) === 'other-device') {
       const grant = allocation.origin.kind === 'pool' ? 'cuMemPoolSetAccess' : 'cuCtxEnablePeerAccess';
       refuse(
         'ILLEGAL_ADDRESS',
@@ -117,7 +117,7 @@ export class KernelMemory implements GlobalMemory {
     return (named as Allocation | undefined) ?? resident;
   }
 
-  #standing({ origin, context: owner }: Allocation): Standing {
+  #permission({ origin, context: owner }: Allocation): Permission {
     const { device, peers } = this.#context;
     if (origin.kind === 'host') return 'allowed';
     if (origin.kind === 'pool') {

@@ -3,7 +3,7 @@ import type { Services } from '../../executor/services.ts';
 import type { Context } from '../contexts/context.ts';
 import { fixLimit } from '../contexts/limits.ts';
 import type { Report } from '../scheduling/operation.ts';
-import { Printout, type Unprinted } from '../state/printf-buffer.ts';
+import { type PendingOutput, PrintfBuffer } from '../state/printf-buffer.ts';
 import type { State } from '../state/state.ts';
 import { KernelHeap } from './kernel-heap.ts';
 import { KernelTextures } from './kernel-textures.ts';
@@ -18,8 +18,8 @@ export class KernelServices implements Services {
   readonly gridId: number;
   readonly warpsPerMultiprocessor: number;
   readonly #context: Context;
-  readonly #unprinted: Unprinted;
-  readonly #printouts: { stdout?: Printout; stderr?: Printout } = {};
+  readonly #pendingOutput: PendingOutput;
+  readonly #buffers: { stdout?: PrintfBuffer; stderr?: PrintfBuffer } = {};
 
   /** `report` is absent when checks are off. */
   constructor(state: State, context: Context, report: Report | undefined) {
@@ -29,17 +29,17 @@ export class KernelServices implements Services {
     this.gridId = (launchCounts.get(context) ?? 0) + 1;
     this.warpsPerMultiprocessor = attributes.MAX_THREADS_PER_MULTIPROCESSOR / attributes.WARP_SIZE;
     this.#context = context;
-    this.#unprinted = state.unprinted;
+    this.#pendingOutput = state.pendingOutput;
     launchCounts.set(context, this.gridId);
   }
 
   print(stream: 'stdout' | 'stderr', text: string): void {
-    this.#printouts[stream] ??= new Printout(descriptors[stream], fixLimit(this.#context, Limit.PRINTF_FIFO_SIZE));
-    this.#printouts[stream].add(text);
+    this.#buffers[stream] ??= new PrintfBuffer(descriptors[stream], fixLimit(this.#context, Limit.PRINTF_FIFO_SIZE));
+    this.#buffers[stream].add(text);
   }
 
   end(): void {
-    if (this.#printouts.stdout) this.#unprinted.add(this.#printouts.stdout);
-    this.#printouts.stderr?.flush();
+    if (this.#buffers.stdout) this.#pendingOutput.add(this.#buffers.stdout);
+    this.#buffers.stderr?.flush();
   }
 }

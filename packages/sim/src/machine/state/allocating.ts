@@ -35,7 +35,7 @@ export function place(
   return space.place(byteCount, make, predecessor, isOver);
 }
 
-/** An allocation or a free, as the checks and the timeline know it. */
+/** An allocation or a free, as the checks and the trace know it. */
 export function activityOf(kind: 'allocation' | 'free', allocation: Allocation, by: string): Activity {
   return { kind, name: kind, by, details: { bytes: allocation.byteCount }, allocations: [allocation], touches: [] };
 }

@@ -182,7 +182,7 @@ export class Call {
   /** Waits for `work`, or for a fault. Only with `detours` may the seed run unrelated work meanwhile. */
   *outlast(work: Operation | undefined, { detours = false } = {}): Steps<void> {
     if (work && !work.done) yield this.state.scheduler.wait(work, detours);
-    this.state.unprinted.flush();
+    this.state.pendingOutput.flush();
     if (work) yield* this.observe(work);
   }
 

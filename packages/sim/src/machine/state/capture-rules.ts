@@ -4,7 +4,7 @@ import { CaptureMode } from '@cu/driver';
 import type { FunctionName } from '@cu/driver/internal';
 import { refuse } from '../common/refusal.ts';
 import type { Context, Stream } from '../contexts/context.ts';
-import { type Capture, captureOf, spoil } from '../graphs/capture.ts';
+import { type Capture, captureOf, refuseAndInvalidate } from '../graphs/capture.ts';
 import type { Call } from './call.ts';
 import type { Event } from './event.ts';
 
@@ -37,13 +37,13 @@ const unsafe: ReadonlySet<string> = new Set<FunctionName>([
   'cuStreamSynchronize',
 ]);
 
-/** Refuses a function that is always unsafe, where `requireLenience` would. */
+/** Refuses a function that is always unsafe, where `requireUnsafeAllowed` would. */
 export function checkSafety(call: Call, name: string): void {
-  if (unsafe.has(name)) requireLenience(call);
+  if (unsafe.has(name)) requireUnsafeAllowed(call);
 }
 
 /** Refuses an unsafe call, unless the modes of the thread and of the captures allow it. */
-export function requireLenience({ state, caller }: Call): void {
+export function requireUnsafeAllowed({ state, caller }: Call): void {
   const { captureMode = CaptureMode.GLOBAL } = caller;
   if (state.captures.size === 0 || captureMode === CaptureMode.RELAXED) return;
   const forbids = (capture: Capture): boolean =>
@@ -52,7 +52,11 @@ export function requireLenience({ state, caller }: Call): void {
       : capture.mode === CaptureMode.GLOBAL && captureMode === CaptureMode.GLOBAL;
   const captures = [...state.captures].filter(forbids);
   if (captures.length === 0) return;
-  spoil('STREAM_CAPTURE_UNSUPPORTED', `The mode of ${captures[0]} forbids it; RELAXED would not.`, captures);
+  refuseAndInvalidate(
+    'STREAM_CAPTURE_UNSUPPORTED',
+    `The mode of ${captures[0]} forbids it; RELAXED would not.`,
+    captures,
+  );
 }
 
 /** The captures that keep the NULL stream of `context` from being used. */
@@ -65,23 +69,24 @@ export function requireUncaptured(call: Call, stream: Stream): void {
   if (call.state.captures.size === 0) return;
   const { context } = stream;
   const capture = captureOf(stream);
-  if (capture) spoil('STREAM_CAPTURE_UNSUPPORTED', `The stream is part of ${capture}.`, [capture]);
+  if (capture) refuseAndInvalidate('STREAM_CAPTURE_UNSUPPORTED', `The stream is part of ${capture}.`, [capture]);
   const captures = stream === context.nullStream ? blockingCaptures(call, context) : [];
-  if (captures.length > 0) spoil('STREAM_CAPTURE_IMPLICIT', `That is ${captures[0]}.`, captures);
+  if (captures.length > 0) refuseAndInvalidate('STREAM_CAPTURE_IMPLICIT', `That is ${captures[0]}.`, captures);
 }
 
 /** Refuses if any stream of `context` is being captured. */
 export function requireNoCaptureIn({ state }: Call, context: Context): void {
   const captures = [...state.captures].filter(({ streams }) => streams.some((each) => each.context === context));
-  if (captures.length > 0) spoil('STREAM_CAPTURE_UNSUPPORTED', `It would wait for ${captures[0]}.`, captures);
+  if (captures.length > 0)
+    refuseAndInvalidate('STREAM_CAPTURE_UNSUPPORTED', `It would wait for ${captures[0]}.`, captures);
 }
 
 /** Refuses if the event's latest record was captured. */
 export function requireReal(event: Event): Event {
   const capture = event.captured?.capture;
   if (!capture) return event;
-  if (capture.isOver || capture.spoiledBy) refuseStale(capture);
-  spoil('CAPTURED_EVENT', `That is ${capture}.`, [capture]);
+  if (capture.isOver || capture.invalidatedBy) refuseStale(capture);
+  refuseAndInvalidate('CAPTURED_EVENT', `That is ${capture}.`, [capture]);
 }
 
 /** Refuses an event of a capture that can take no more work. */

@@ -2,10 +2,10 @@ import { writeSync } from 'node:fs';
 
 const retryMs = 1;
 /** The driver also prints by itself now and then. */
-const maxUnprinted = 64;
+const maxPending = 64;
 
 /** What one launch prints to one of the process's outputs. Like the driver's buffer, a full one drops the oldest. */
-export class Printout {
+export class PrintfBuffer {
   readonly #descriptor: number;
   readonly #maxBytes: number;
   #text = '';
@@ -46,14 +46,14 @@ export class Printout {
 }
 
 /** What launches that have ended have printed. As on a GPU, a wait prints it and a query does not. */
-export class Unprinted {
-  readonly #printouts: Printout[] = [];
+export class PendingOutput {
+  readonly #buffers: PrintfBuffer[] = [];
 
-  add(printout: Printout): void {
-    if (this.#printouts.push(printout) > maxUnprinted) this.flush();
+  add(buffer: PrintfBuffer): void {
+    if (this.#buffers.push(buffer) > maxPending) this.flush();
   }
 
   flush(): void {
-    for (let next = this.#printouts.shift(); next; next = this.#printouts.shift()) next.flush();
+    for (let next = this.#buffers.shift(); next; next = this.#buffers.shift()) next.flush();
   }
 }

@@ -17,7 +17,7 @@ import { Backlog } from '../scheduling/backlog.ts';
 import { Scheduler } from '../scheduling/scheduler.ts';
 import type { Event } from './event.ts';
 import { Injections } from './injections.ts';
-import { Unprinted } from './printf-buffer.ts';
+import { PendingOutput } from './printf-buffer.ts';
 
 /** Everything that a machine remembers. */
 export class State {
@@ -31,7 +31,7 @@ export class State {
   readonly backlog: Backlog;
   readonly scheduler: Scheduler;
   readonly launchSeeds: Random;
-  readonly unprinted = new Unprinted();
+  readonly pendingOutput = new PendingOutput();
   readonly space = new AddressSpace();
   readonly registrations = new Registrations();
   readonly injections: Injections = new Injections(this);

@@ -1,5 +1,5 @@
 import type { Operation } from '../../codegen/operation.ts';
-import { BITS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { BITS, INTEGERS, type InstructionRow, row } from '../../codegen/row.ts';
 import { knownNumber, PRED, type Type, U32, type Value } from '../../codegen/types.ts';
 import {
   countOnes,
@@ -21,16 +21,16 @@ const NUMBERS = 'u32 u64 s32 s64';
 type Apply = (op: Operation, type: Type, a: Value) => Value | string;
 
 /** A row whose result has the type of its first source. */
-function sameType(opcode: string, types: string, arity: number | [number, number], apply: Apply): Row {
+function sameType(opcode: string, types: string, arity: number | [number, number], apply: Apply): InstructionRow {
   return row(opcode, types, arity, (op, type) => op.write(0, type, apply(op, type, op.read(1, type))));
 }
 
 /** A row that counts or finds bits. */
-function counting(opcode: string, types: string, apply: Apply): Row {
+function counting(opcode: string, types: string, apply: Apply): InstructionRow {
   return row(opcode, types, 2, (op, type) => op.write(0, U32, apply(op, type, op.read(1, type))));
 }
 
-function logic(opcode: string, operator: string): Row {
+function logic(opcode: string, operator: string): InstructionRow {
   return sameType(opcode, `pred ${BITS}`, 3, (op, type, a) =>
     eachWord((x, y) => x + operator + y, a, op.read(2, type)),
   );
@@ -73,7 +73,7 @@ const PERMUTATIONS = {
 };
 
 /** Logic, shifts and bit fields. */
-export const BIT_ROWS: Row[] = [
+export const BIT_ROWS: InstructionRow[] = [
   logic('and', '&'),
   logic('or', '|'),
   logic('xor', '^'),

@@ -1,5 +1,5 @@
 import type { Operation } from '../../codegen/operation.ts';
-import { BITS, FLOATS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { BITS, FLOATS, INTEGERS, type InstructionRow, row } from '../../codegen/row.ts';
 import { literalBits, narrow, PRED, type Type, type Value } from '../../codegen/types.ts';
 import { decode, eachHalf, PLAIN } from './doubles.ts';
 import { equal, less, select } from './words.ts';
@@ -96,7 +96,7 @@ function selectBySign(op: Operation, type: Type): void {
 }
 
 /** Comparison and selection. */
-export const COMPARISON_ROWS: Row[] = [
+export const COMPARISON_ROWS: InstructionRow[] = [
   row('setp', `${BITS} ${INTEGERS} ${FLOATS}`, [3, 4], setPredicate),
   row('set', `${BITS} ${INTEGERS} ${FLOATS}`, [3, 4], setRegister),
   row('testp', 'f32 f64', 2, testClass),

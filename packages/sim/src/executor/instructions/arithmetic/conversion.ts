@@ -1,5 +1,5 @@
 import type { Operation } from '../../codegen/operation.ts';
-import { INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { INTEGERS, type InstructionRow, row } from '../../codegen/row.ts';
 import { constant, narrow, type Type, U32, type Value } from '../../codegen/types.ts';
 import { roundToEven } from '../../numbers/formats.ts';
 import { saturate64 } from '../../numbers/integers.ts';
@@ -87,7 +87,7 @@ function pack(op: Operation): void {
 }
 
 /** `cvt`, by the type of its source. */
-export const CONVERSION_ROWS: Row[] = [
+export const CONVERSION_ROWS: InstructionRow[] = [
   row('cvt', `u8 s8 ${INTEGERS}`, [2, 3], (op, from) => {
     if (op.modifiers.includes('pack')) return pack(op);
     const to = op.otherType();

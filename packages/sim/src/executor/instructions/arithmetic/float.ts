@@ -1,5 +1,5 @@
 import type { Operation } from '../../codegen/operation.ts';
-import { FLOATS, HALVES, type Row, row } from '../../codegen/row.ts';
+import { FLOATS, HALVES, type InstructionRow, row } from '../../codegen/row.ts';
 import { type Type, typeNamed, type Value } from '../../codegen/types.ts';
 import { divideExactly, fusedExactly, multiplyExactly, rootExactly } from '../../numbers/exact.ts';
 import { fusedDouble, fusedFloat, fusedFloatFlushed } from '../../numbers/fused.ts';
@@ -35,7 +35,7 @@ function sourcesOf(op: Operation, type: Type): Value[] {
   return op.instruction.operands.slice(1).map((operand) => op.read(operand, type));
 }
 
-function evaluate(formula: Formula, modifiers: string[] = []): Row['emit'] {
+function evaluate(formula: Formula, modifiers: string[] = []): InstructionRow['emit'] {
   return (op, whole) => {
     const mode = takeFloatMode(op);
     if ((whole.half ?? whole).bits === 16 && mode.rounding !== 'rn') op.unsupported();
@@ -51,7 +51,7 @@ function evaluate(formula: Formula, modifiers: string[] = []): Row['emit'] {
 }
 
 /** A sum, which may also be of halves and a last source of `f32`, as in `add.f32.f16`. */
-function accumulate(formula: Formula): Row['emit'] {
+function accumulate(formula: Formula): InstructionRow['emit'] {
   const unmixed = evaluate(formula);
   return (op, narrower) => {
     if (narrower.bits !== 16 || !op.flag('f32')) return unmixed(op, narrower);
@@ -106,7 +106,7 @@ function fused(op: Operation, whole: Type): void {
 }
 
 /** A NaN gives way to a number, unless `.NaN` says otherwise. */
-function extreme(pick: string): Row['emit'] {
+function extreme(pick: string): InstructionRow['emit'] {
   const formula: Formula = ({ op, type, values, has }, ...sources) => {
     const compared = has('abs') ? sources.map((source) => op.code.temporary(`Math.abs(${source})`)) : sources;
     const result = compared.reduce((a, b) =>
@@ -119,12 +119,12 @@ function extreme(pick: string): Row['emit'] {
 }
 
 /** An approximate function. It is computed to full precision, which is within any stated error. */
-function approximate(formula: (a: string) => string): Row['emit'] {
+function approximate(formula: (a: string) => string): InstructionRow['emit'] {
   return evaluate((_, a) => formula(a), ['approx']);
 }
 
 /** `.approx.ftz.f64` is the hardware's first guess, which has an upper word only, from the upper word of its source. */
-function orFirstGuess(otherwise: Row['emit'], formula: (a: string) => string): Row['emit'] {
+function orFirstGuess(otherwise: InstructionRow['emit'], formula: (a: string) => string): InstructionRow['emit'] {
   return (op, type) => {
     if (type.bits !== 64 || !op.modifiers.includes('ftz') || !op.flag('approx')) return otherwise(op, type);
     const mode = takeFloatMode(op);
@@ -154,7 +154,7 @@ const magnitude: Formula = (_, a) => `Math.abs(${a})`;
 const opposite: Formula = (_, a) => `-${a}`;
 
 /** Floating-point arithmetic. */
-export const FLOAT_ROWS: Row[] = [
+export const FLOAT_ROWS: InstructionRow[] = [
   row('add', `${FLOATS} f32x2`, 3, accumulate(sum)),
   row('sub', `${FLOATS} f32x2`, 3, accumulate(difference)),
   row('mul', `${FLOATS} f32x2`, 3, evaluate(product)),

@@ -1,5 +1,5 @@
 import type { Operation } from '../../codegen/operation.ts';
-import { INTEGERS, type Row, row, SIGNED } from '../../codegen/row.ts';
+import { INTEGERS, type InstructionRow, row, SIGNED } from '../../codegen/row.ts';
 import { knownNumber, narrow, type Type, typeNamed, U64, type Value } from '../../codegen/types.ts';
 import {
   addWithCarry,
@@ -32,7 +32,7 @@ const CARRY = {};
 
 type Binary = (op: Operation, type: Type, a: Value, b: Value) => Value | string;
 
-function binary(opcode: string, types: string, apply: Binary): Row {
+function binary(opcode: string, types: string, apply: Binary): InstructionRow {
   return row(opcode, types, 3, (op, type) => op.write(0, type, apply(op, type, op.read(1, type), op.read(2, type))));
 }
 
@@ -88,14 +88,14 @@ function product24(op: Operation, type: Type): [Value, Type] {
   return [narrow(type, op.choose({ lo, hi: `(${hi}<<16|${lo}>>>16)` })), type];
 }
 
-function multiply(productOf: Product): Row['emit'] {
+function multiply(productOf: Product): InstructionRow['emit'] {
   return (op, type) => {
     const [value, resultType] = productOf(op, type);
     op.write(0, resultType, value);
   };
 }
 
-function multiplyAdd(productOf: Product, takesCarry: boolean): Row['emit'] {
+function multiplyAdd(productOf: Product, takesCarry: boolean): InstructionRow['emit'] {
   return (op, type) => {
     const [value, resultType] = productOf(op, type);
     op.write(0, resultType, sum('+', takesCarry)(op, resultType, value, op.read(3, resultType)));
@@ -110,7 +110,7 @@ function divide(operator: '/' | '%'): Binary {
 }
 
 /** `min` or `max`, which `.relu` keeps from being negative. */
-function extreme(opcode: string, pick: typeof minimum): Row {
+function extreme(opcode: string, pick: typeof minimum): InstructionRow {
   return binary(opcode, `${INTEGERS} ${PAIRS}`, (op, whole, ...sources) => {
     const rectifies = op.flag('relu');
     return eachHalf(whole, sources, (type, a, b) =>
@@ -120,7 +120,7 @@ function extreme(opcode: string, pick: typeof minimum): Row {
 }
 
 /** Integer arithmetic. */
-export const INTEGER_ROWS: Row[] = [
+export const INTEGER_ROWS: InstructionRow[] = [
   binary('add', INTEGERS, sum('+', false)),
   binary('addc', INTEGERS, sum('+', true)),
   binary('sub', INTEGERS, sum('-', false)),

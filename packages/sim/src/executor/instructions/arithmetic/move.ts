@@ -2,7 +2,7 @@ import type { Operand } from '@cu/ptx';
 import { WINDOWS } from '../../address-space.ts';
 import { takeSpace, takeVectorLength } from '../../codegen/location.ts';
 import type { Operation } from '../../codegen/operation.ts';
-import { BITS, FLOATS, INTEGERS, type Row, row } from '../../codegen/row.ts';
+import { BITS, FLOATS, INTEGERS, type InstructionRow, row } from '../../codegen/row.ts';
 import { PRED, TYPES, type Type, U64, type Value } from '../../codegen/types.ts';
 import { add, subtract } from './words.ts';
 
@@ -58,7 +58,7 @@ function isInSpace(op: Operation): void {
 }
 
 /** Moves between registers, and between kinds of address. */
-export const MOVE_ROWS: Row[] = [
+export const MOVE_ROWS: InstructionRow[] = [
   row('mov', `pred ${BITS} ${INTEGERS} ${FLOATS}`, 2, move),
   row('mov', '', 2, (op) => (op.flag('b128') ? move(op, U64, 2) : op.unsupported())),
   row('cvta', 'u64', 2, convertAddress),

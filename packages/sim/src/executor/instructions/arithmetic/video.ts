@@ -2,7 +2,7 @@
 
 import type { Operand } from '@cu/ptx';
 import { named, type Operation } from '../../codegen/operation.ts';
-import { type Row, row } from '../../codegen/row.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
 import { type Type, U32 } from '../../codegen/types.ts';
 import { field, saturate } from './words.ts';
 
@@ -80,7 +80,7 @@ function merge(word: string, value: string, bits: number, part: number): string 
  * ptxas builds these from other instructions, and departs from the ISA where they saturate or scale, merge into `.h1`,
  * or compare a result that may have overflowed. Neither answer could be trusted, so such forms are not simulated.
  */
-function scalar(opcode: string, primary: Primary): Row {
+function scalar(opcode: string, primary: Primary): InstructionRow {
   return row(opcode, WORDS, [3, 4], (op, type) => {
     const signs = takeSigns(op, type);
     const {
@@ -102,7 +102,7 @@ function scalar(opcode: string, primary: Primary): Row {
 /** The selectors of `d`, `a` and `b` that go without saying. Those of the sources count through both their words. */
 const IN_ORDER = { 2: ['h10', 'h10', 'h32'], 4: ['b3210', 'b3210', 'b7654'] };
 
-function lanewise(name: string, primary: Primary, laneCount: 2 | 4): Row {
+function lanewise(name: string, primary: Primary, laneCount: 2 | 4): InstructionRow {
   return row(`${name}${laneCount}`, WORDS, 4, (op, type) => {
     const signs = takeSigns(op, type);
     const selections = IN_ORDER[laneCount].map((byDefault, index) => selectionOf(op, index, byDefault));
@@ -132,7 +132,7 @@ function multiplyAdd(op: Operation, type: Type): void {
 }
 
 /** `dp4a` and `dp2a`: the parts of `a` times as many bytes of `b`, added to `c`. */
-function dotProduct(laneCount: 2 | 4): Row {
+function dotProduct(laneCount: 2 | 4): InstructionRow {
   return row(`dp${laneCount}a`, WORDS, 4, (op, type) => {
     const { isSigned } = op.otherType();
     const [bits, firstByte] = [32 / laneCount, laneCount === 2 ? op.choose({ lo: 0, hi: 2 }) : 0];
@@ -145,7 +145,7 @@ function dotProduct(laneCount: 2 | 4): Row {
 }
 
 /** The video instructions, and dot products. */
-export const VIDEO_ROWS: Row[] = [
+export const VIDEO_ROWS: InstructionRow[] = [
   ...Object.entries({ ...COMMON, vshl: shift(''), vshr: shift('-') }).map((entry) => scalar(...entry)),
   ...Object.entries({ ...COMMON, vavrg: average }).flatMap((entry) => [lanewise(...entry, 2), lanewise(...entry, 4)]),
   row('vmad', WORDS, 4, multiplyAdd),

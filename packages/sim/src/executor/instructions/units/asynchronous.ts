@@ -5,7 +5,7 @@ import { AsyncCopy, copiesOf } from '../../builtins/async-copy.ts';
 import { MemoryBarrierAccess, PENDING_MASK } from '../../builtins/memory-barrier.ts';
 import { CACHE_HINTS } from '../../codegen/location.ts';
 import type { Operation } from '../../codegen/operation.ts';
-import { type Row, row } from '../../codegen/row.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
 import { knownNumber, PRED, U32, U64 } from '../../codegen/types.ts';
 import type { Access } from '../../interface.ts';
 import { State, type Thread } from '../../runtime/thread.ts';
@@ -87,7 +87,7 @@ const BARRIER_OPERATIONS: Record<string, (op: Operation) => void> = {
 };
 
 /** `cp.async` and `mbarrier`. Bulk copies have more operands than any that is simulated, and must still load. */
-export const ASYNCHRONOUS_ROWS: Row[] = [
+export const ASYNCHRONOUS_ROWS: InstructionRow[] = [
   row('cp', '', [0, 8], copy),
   row('cp', 'b64', [1, 8], arriveOnLanding),
   row('mbarrier', 'b64', [1, 4], (op) => {

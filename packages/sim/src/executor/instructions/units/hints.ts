@@ -1,9 +1,9 @@
-import { type Row, row } from '../../codegen/row.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
 import { U64 } from '../../codegen/types.ts';
 import { ZERO } from '../arithmetic/words.ts';
 
 /** Advice to the cache and to the scheduler, which libraries give freely and which changes no result. */
-export const HINT_ROWS: Row[] = [
+export const HINT_ROWS: InstructionRow[] = [
   row('createpolicy', 'b64', [1, 4], (op) => {
     op.ignore(/./);
     op.write(0, U64, ZERO);

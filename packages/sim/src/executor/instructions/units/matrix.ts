@@ -7,9 +7,9 @@ import {
   wholeWarp,
 } from '../../builtins/tensor-core.ts';
 import type { Operation } from '../../codegen/operation.ts';
-import { type Row, row } from '../../codegen/row.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
 import { U32, U64 } from '../../codegen/types.ts';
-import { ELEMENTS, type Element, Fragment, type Shape } from '../../numbers/fragments.ts';
+import { ELEMENTS, type Element, Fragment, type MatrixShape } from '../../numbers/fragments.ts';
 import {
   BIT_PRODUCTS,
   doubleProduct,
@@ -21,7 +21,7 @@ import type { Collective } from '../../runtime/warp.ts';
 import { readAddress, takePointerSpace } from './address.ts';
 
 /** A shape, and the types that its factors and its sums can have. */
-interface Form extends Shape {
+interface Form extends MatrixShape {
   readonly factors: readonly string[];
   readonly sums: readonly string[];
 }
@@ -120,7 +120,7 @@ function wmma(op: Operation): void {
 }
 
 /** Matrix products by a whole warp. No other instruction has types of less than a byte, so those count as none. */
-export const MATRIX_ROWS: Row[] = [
+export const MATRIX_ROWS: InstructionRow[] = [
   row('wmma', 'f16 bf16 tf32 f32 f64 s8 u8 s32', [2, 4], wmma),
   row('wmma', '', [2, 3], wmma),
 ];

@@ -3,15 +3,15 @@ import { carried, SurfaceAccess } from '../../builtins/surface-access.ts';
 import { TextureFetch } from '../../builtins/texture-fetch.ts';
 import { takeVectorLength } from '../../codegen/location.ts';
 import { named, type Operation } from '../../codegen/operation.ts';
-import { type Row, row } from '../../codegen/row.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
 import { PRED, type Type, U32, U64 } from '../../codegen/types.ts';
 import { sampled } from '../../numbers/sampling.ts';
 import type { Geometry } from '../../services.ts';
 
-type Shape = Exclude<Geometry, 'linear'>;
+type TextureGeometry = Exclude<Geometry, 'linear'>;
 
 /** Where an instruction's vector of coordinates has x, y, z and the layer. */
-const PLACES: Record<Shape, readonly (number | undefined)[]> = {
+const PLACES: Record<TextureGeometry, readonly (number | undefined)[]> = {
   '1d': [0],
   '2d': [0, 1],
   '3d': [0, 1, 2],
@@ -22,8 +22,8 @@ const PLACES: Record<Shape, readonly (number | undefined)[]> = {
 };
 
 /** Takes the geometry, and reads `[object, {coordinates}]` as the words of the handle, x, y, z and the layer. */
-function locate(op: Operation, which: number, type: Type): { shape: Shape; words: string[] } {
-  const shape = op.option(Object.keys(PLACES) as Shape[]) ?? op.unsupported();
+function locate(op: Operation, which: number, type: Type): { shape: TextureGeometry; words: string[] } {
+  const shape = op.option(Object.keys(PLACES) as TextureGeometry[]) ?? op.unsupported();
   const address = op.operand(which);
   if (address.kind !== 'address' || address.base === undefined) op.invalid('needs [object, {coordinates}]');
   if (address.rest.length !== 1 || op.scope.find(address.base)?.kind !== 'register') {
@@ -67,7 +67,7 @@ function fetchTexels(op: Operation, coordinateType: Type, gatheredChannel?: numb
   op.write(isResident, PRED, '1');
 }
 
-function surface(kind: 'read' | 'write'): Row['emit'] {
+function surface(kind: 'read' | 'write'): InstructionRow['emit'] {
   return (op, type) => {
     if (!op.flag('b')) op.unsupported();
     op.ignore(/^(ca|cg|cs|cv|wb|wt)$/);
@@ -96,7 +96,7 @@ function surface(kind: 'read' | 'write'): Row['emit'] {
 }
 
 /** Reads of textures, and loads and stores of surfaces. */
-export const TEXTURE_ROWS: Row[] = [
+export const TEXTURE_ROWS: InstructionRow[] = [
   row('tex', 's32 f32', [2, 6], tex),
   row('tld4', 'f32', [2, 5], tld4),
   row('suld', 'b8 b16 b32 b64', 2, surface('read')),

@@ -33,7 +33,7 @@ export function concurrencyError(): CudaError {
 }
 
 /** A machine that one test has to itself, until `end`. */
-export class Trial implements Machine {
+export class TestRun implements Machine {
   readonly cu: Backend;
   readonly seed: number;
   #context: Context | undefined;

@@ -6,7 +6,7 @@ const maxRecentUsers = 8;
 const maxHeldOver = 64;
 
 /** Queued operations that name memory which other work names too, with no order between them. */
-export class Suspects<Operation extends QueuedUser> {
+export class RaceCandidates<Operation extends QueuedUser> {
   readonly #queued = new Set<Operation>();
 
   get isEmpty(): boolean {
@@ -34,7 +34,7 @@ export class Suspects<Operation extends QueuedUser> {
     this.#queued.delete(operation);
   }
 
-  /** All of them. Only the newest stay suspects, or a wait would cost as much as there is work queued. */
+  /** All of them. Only the newest stay candidates, or a wait would cost as much as there is work queued. */
   take(): Operation[] {
     const all = [...this.#queued];
     for (const operation of all.slice(0, -maxHeldOver)) this.#queued.delete(operation);
