@@ -1,4 +1,4 @@
-export type { LiveAllocation } from './machine/inventory.ts';
+export type { LiveAllocation } from './machine/controls.ts';
 export type { Trace, TraceEvent } from './machine/scheduling/trace.ts';
 export type { FailOptions, OccupyOptions } from './options/faults.ts';
 export type { DeviceOptions, ProfileName, SimulatorOptions } from './options/settings.ts';

@@ -21,8 +21,8 @@ export function unsupported(kernel: string, line: number, what: string): CudaErr
 
 /** Names a thread and its place, to start a sentence. */
 export function describeSite({ kernel, block, thread, ptxLine, source }: Site): string {
-  const threadId = `Thread (${thread.join(', ')}) of block (${block.join(', ')}) of ${kernel}`;
-  return ptxLine === 0 ? threadId : `${threadId}, at ${source ?? `PTX line ${ptxLine}`},`;
+  const who = `Thread (${thread.join(', ')}) of block (${block.join(', ')}) of ${kernel}`;
+  return ptxLine === 0 ? who : `${who}, at ${source ?? `PTX line ${ptxLine}`},`;
 }
 
 /** What an access did, to follow a thread's name. */

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
+import { isSharedArrayBuffer } from 'node:util/types';
 import { isMainThread } from 'node:worker_threads';
-import { cudaError, nextTurn } from '@cu/base';
+import { bytesOf, cudaError, nextTurn } from '@cu/base';
 import type { Backend, BackendLibrary } from '@cu/driver';
 import {
   argumentCheck,
@@ -23,7 +24,7 @@ import type { Settings } from '../options/settings.ts';
 import { callSite } from './call-site.ts';
 import { type Connection, connectionTo } from './connection.ts';
 import type { ServiceAddress } from './lifeline.ts';
-import { bytesOf, type Failure, isShared, Reply, type Signature, signatures } from './wire.ts';
+import { type Failure, Reply, type Signature, signatures } from './wire.ts';
 
 /** All that a thread needs to reach a machine. It survives structured clone. */
 interface MachineAddress {
@@ -152,7 +153,7 @@ function forOtherThread(name: string, { passing, layout }: Pick<Param, 'passing'
       forOtherThread(name, { passing: field.kind }, field.value),
     );
   }
-  if (!ArrayBuffer.isView(value) || isShared(value)) return value;
+  if (!ArrayBuffer.isView(value) || isSharedArrayBuffer(value.buffer)) return value;
   if (passing === 'host-source' || passing === 'bytes') return new Uint8Array(bytesOf(value));
   throw cudaError('CU_INVALID_ARGUMENT', `${name} on another thread needs memory of a SharedArrayBuffer.`);
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads';
 import { cudaError } from '@cu/base';
+import { getOrInsert } from '../util/collections.ts';
 import { checkIntervalMs, Lifeline, type ServiceAddress } from './lifeline.ts';
 import { Mailbox } from './mailbox.ts';
 import { ownTask, threadName } from './threads.ts';
@@ -20,9 +21,7 @@ const connections = new Map<string, Connection>();
 
 /** This thread's connection to a service. */
 export function connectionTo(service: ServiceAddress): Connection {
-  const connection = connections.get(service.channel) ?? new Connection(service);
-  connections.set(service.channel, connection);
-  return connection;
+  return getOrInsert(connections, service.channel, () => new Connection(service));
 }
 
 /** A client's end. Its methods block and need no event loop, so they also work while the thread exits. */

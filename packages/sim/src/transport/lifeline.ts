@@ -19,7 +19,7 @@ export const checkIntervalMs = 50;
 /** With no surer sign, a service that stays silent through this many looks has ended. */
 const maxSilentChecks = 15_000 / checkIntervalMs;
 
-/** The memory through which threads wake a service, and learn whether it still lives. */
+/** The shared memory through which threads wake a service, and detect that it has ended. */
 export class Lifeline {
   readonly #words: Int32Array;
   readonly #spinner = new Spinner();

@@ -3,6 +3,7 @@ import { Refusal } from '../machine/common/refusal.ts';
 import type { Steps } from '../machine/common/steps.ts';
 import type { Caller } from '../machine/contexts/context.ts';
 import { Machine } from '../machine/machine.ts';
+import { getOrInsert } from '../util/collections.ts';
 import { hasEnded } from './threads.ts';
 import type { Command, Handshake } from './wire.ts';
 
@@ -67,11 +68,7 @@ export class Machines {
         yield* machine.call(caller, 'cuCtxSetCurrent', [0]);
       }
     }
-    let caller = callers.get(thread.threadId);
-    if (!caller) {
-      caller = callerOn(thread);
-      callers.set(thread.threadId, caller);
-    }
+    const caller = getOrInsert(callers, thread.threadId, () => callerOn(thread));
     caller.site = site;
     return yield* machine.call(caller, name, args);
   }

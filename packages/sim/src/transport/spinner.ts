@@ -2,7 +2,7 @@
 const spinLoads = 10_000;
 const maxRest = 64;
 
-/** Watches a word of shared memory for a moment. It rests while that keeps failing, as when the threads share a core. */
+/** A short spin-wait on a word of shared memory. It backs off while that keeps failing, as when threads share a core. */
 export class Spinner {
   #rest = 0;
   #nextRest = 0;

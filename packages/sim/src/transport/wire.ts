@@ -1,7 +1,9 @@
 // What is written in a mailbox. Numbers and a launch's arguments go there; what is rare or large is posted on the
 // connection's channel just before. Host arrays go as addresses, and their bytes follow in pieces if the machine asks.
 
+import { isSharedArrayBuffer } from 'node:util/types';
 import type { CudaErrorCode } from '@cu/base';
+import { bytesOf } from '@cu/base';
 import type { KernelNodeParams } from '@cu/driver';
 import {
   type DriverFunction,
@@ -114,17 +116,6 @@ const nodeNumbers = [
 /** In place of an argument: it has been posted. */
 const posted = Number.NaN;
 
-/** The bytes of any typed array. */
-export function bytesOf(view: ArrayBufferView): Uint8Array {
-  if (view instanceof Uint8Array) return view;
-  return view.byteLength === 0 ? new Uint8Array() : new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
-}
-
-/** Whether other threads can be given this memory itself. */
-export function isShared({ buffer }: ArrayBufferView): boolean {
-  return Object.prototype.toString.call(buffer) === '[object SharedArrayBuffer]';
-}
-
 /** Writes the arguments of a call. */
 export function writeArguments(
   { fields, payload }: Mailbox,
@@ -150,7 +141,7 @@ export function writeArguments(
       post(JSON.parse(JSON.stringify(value)));
     } else if (passing !== 'bytes' && passing !== 'kernel-node') {
       const address = addressOf(value);
-      if (name === 'cuMemHostRegister' && isShared(value))
+      if (name === 'cuMemHostRegister' && isSharedArrayBuffer(value.buffer))
         post({ address, shared: bytesOf(value) } satisfies HostArray);
       else field = address;
     } else if (value.byteLength <= payloadBytes) {

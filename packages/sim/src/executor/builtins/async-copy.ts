@@ -1,6 +1,7 @@
 // `cp.async`. A copy lands as late as it may, when something waits for it. Until then its target counts as never
 // written, so a read that does not wait is a finding.
 
+import { getOrInsert } from '../../util/collections.ts';
 import { Accessor } from '../runtime/accessor.ts';
 import { reach } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
@@ -55,9 +56,7 @@ const queuesOf = perBlock(() => new Map<Thread, CopyQueue>());
 
 /** A thread's copies. */
 export function copiesOf(thread: Thread): CopyQueue {
-  const queues = queuesOf(thread.block);
-  if (!queues.has(thread)) queues.set(thread, new CopyQueue(thread));
-  return queues.get(thread) as CopyQueue;
+  return getOrInsert(queuesOf(thread.block), thread, () => new CopyQueue(thread));
 }
 
 /** One `cp.async` from global to shared memory. */

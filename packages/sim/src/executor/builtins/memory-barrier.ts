@@ -1,6 +1,7 @@
 // `mbarrier`. The first word of one is how many arrivals a phase expects. The second has the phase's parity in its top
 // bit, over the count of arrivals still pending; an arrival's token is that word as it found it.
 
+import { getOrInsert } from '../../util/collections.ts';
 import { MemoryScope } from '../checks/sites.ts';
 import { SyncPoint } from '../checks/sync-point.ts';
 import type { Access } from '../interface.ts';
@@ -23,9 +24,7 @@ class Extras {
 const extrasByAddress = perBlock(() => new Map<number, Extras>());
 
 function extrasAt({ block }: Thread, address: number): Extras {
-  const all = extrasByAddress(block);
-  if (!all.has(address)) all.set(address, new Extras());
-  return all.get(address) as Extras;
+  return getOrInsert(extrasByAddress(block), address, () => new Extras());
 }
 
 /** One instruction that works on a barrier, whose address in shared memory its methods take. */
@@ -35,7 +34,7 @@ export class MemoryBarrierAccess {
   /** To set up or end a barrier is a plain write, which needs an order with its use. */
   constructor(kind: Access['kind'], line: number) {
     const traits = {
-      reach: kind === 'write' ? MemoryScope.none : MemoryScope.block,
+      memoryScope: kind === 'write' ? MemoryScope.none : MemoryScope.block,
       observes: false,
       settles: kind === 'write',
     };

@@ -1,5 +1,6 @@
 // The functions that PTX declares `.extern` and the driver supplies.
 
+import { attached } from '../../util/collections.ts';
 import { alignUp } from '../address-space.ts';
 import { describeSite } from '../errors.ts';
 import { Accessor } from '../runtime/accessor.ts';
@@ -48,18 +49,14 @@ function systemCall(paramCount: number, ...steps: Step[]): Code {
 }
 
 /** Each call reads memory as one instruction would, so that a bad pointer is reported once and at its line. */
-const readers = new WeakMap<CallSite, Record<1 | 4 | 8, Accessor>>();
-
-function readersOf({ frame: { site } }: Thread): Record<1 | 4 | 8, Accessor> {
-  const reader = (byteCount: number) => new Accessor('read', byteCount, byteCount === 1 ? 0 : 2, 0, site.line);
-  const found = readers.get(site) ?? { 1: reader(1), 4: reader(4), 8: reader(8) };
-  readers.set(site, found);
-  return found;
-}
+const readersAt = attached(({ line }: CallSite) => {
+  const reader = (byteCount: number) => new Accessor('read', byteCount, byteCount === 1 ? 0 : 2, 0, line);
+  return { 1: reader(1), 4: reader(4), 8: reader(8) };
+});
 
 /** The C string at a generic address, with a character for each byte. */
 function stringAt(thread: Thread, address: bigint, maxBytes = Infinity): string {
-  const reader = readersOf(thread)[1];
+  const reader = readersAt(thread.frame.site)[1];
   const [lo, hi] = wordsOf(address);
   let text = '';
   while (text.length < Math.min(maxBytes, MAX_STRING_BYTES)) {
@@ -78,7 +75,7 @@ const print: Step = (thread, format, list) => {
   let end = 0;
   const { text, argumentCount, flaw } = formatPrint(stringAt(thread, format), {
     next(byteCount) {
-      const reader = readersOf(thread)[byteCount];
+      const reader = readersAt(thread.frame.site)[byteCount];
       end = alignUp(end, byteCount) + byteCount;
       const at = reach(reader, 'generic', thread, ...wordsOf(list), end - byteCount);
       return joined(reader.view[at], byteCount === 8 ? reader.view[at + 1] : 0);

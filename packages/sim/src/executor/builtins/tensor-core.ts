@@ -1,3 +1,4 @@
+import { attached } from '../../util/collections.ts';
 import { MemoryScope } from '../checks/sites.ts';
 import { describeSite } from '../errors.ts';
 import { countOnes } from '../numbers/bit-fields.ts';
@@ -52,7 +53,10 @@ export class FragmentTransfer {
     this.#step = isRowMajor === fragment.runsAlongRows ? fragment.runLength : 1;
     const byteCount = (this.#step * fragment.element.bits) / 8;
     this.#shift = Math.min(Math.log2(byteCount), 2);
-    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, { reach: MemoryScope.none, settles: true });
+    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, {
+      memoryScope: MemoryScope.none,
+      settles: true,
+    });
   }
 
   /** `stride` is how many elements there are from one row to the next, or from one column to the next. */
@@ -86,17 +90,8 @@ export class FragmentTransfer {
   }
 }
 
-const operandsByThread = new WeakMap<Thread, Int32Array>();
-
 /** Where a thread puts its words of A, B and C, at multiples of `FRAGMENT_WORDS`. It finds D's at the start. */
-export function operandsOf(thread: Thread): Int32Array {
-  let operands = operandsByThread.get(thread);
-  if (!operands) {
-    operands = new Int32Array(3 * FRAGMENT_WORDS);
-    operandsByThread.set(thread, operands);
-  }
-  return operands;
-}
+export const operandsOf = attached((_: Thread) => new Int32Array(3 * FRAGMENT_WORDS));
 
 const matrices = [new Float64Array(1024), new Float64Array(1024), new Float64Array(256)] as const;
 

@@ -42,15 +42,9 @@ export class TextureFetch {
     const { geometry, hasFloatCoordinates } = this;
     const [width, height, depth] = texels.size;
     const axes = Math.max(AXES[geometry], AXES[texels.geometry]);
+    const slice = Math.min(layer >>> 0, depth - 1);
     if (!hasFloatCoordinates) {
-      sample(
-        texels,
-        sampler,
-        axes,
-        xBits + 0.5,
-        yBits + 0.5,
-        axes === 3 ? zBits + 0.5 : Math.min(layer >>> 0, depth - 1),
-      );
+      sample(texels, sampler, axes, xBits + 0.5, yBits + 0.5, axes === 3 ? zBits + 0.5 : slice);
       return;
     }
     const [x, y, z] = [floatOf(xBits), floatOf(yBits), floatOf(zBits)];
@@ -66,14 +60,7 @@ export class TextureFetch {
       gather(texels, sampler, this.gatheredChannel, inTexels(x, width), inTexels(y, height));
       return;
     }
-    sample(
-      texels,
-      sampler,
-      axes,
-      inTexels(x, width),
-      inTexels(y, height),
-      axes === 3 ? inTexels(z, depth) : Math.min(layer >>> 0, depth - 1),
-    );
+    sample(texels, sampler, axes, inTexels(x, width), inTexels(y, height), axes === 3 ? inTexels(z, depth) : slice);
   }
 
   /** The GPU checks neither the geometry nor the type, and gives whatever bits it finds. */

@@ -1,8 +1,7 @@
 import type { Access } from '../interface.ts';
-import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import { PAGE_SHIFT, Page, type Plane } from './page.ts';
-import type { Sanitizer } from './sanitizer.ts';
+import type { CheckedThread, Sanitizer } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import { type AccessSite, MemoryScope, type Sites, timeIn } from './sites.ts';
 
@@ -11,7 +10,7 @@ const NO_PAGE = new Page(-1, 0);
 
 /** What the checks need to know of an instruction, beyond where it goes. */
 export interface AccessTraits {
-  readonly reach: number;
+  readonly memoryScope: number;
   /** For a load whose code asks for `taint`: the length of each element. Any other read is judged at once. */
   readonly elementBytes?: number;
   /** For a store whose code calls `settle`. */
@@ -34,7 +33,7 @@ export class AccessCheck {
   readonly #traits: AccessTraits;
   readonly #isStrong: boolean;
   readonly #isRead: boolean;
-  /** Those that `#site` is among. Each load of a kernel has its own, though they share this code. */
+  /** The table that `#site` belongs to. Each load of a kernel has its own, though they share this code. */
   #sites: Sites | undefined;
   #site!: AccessSite;
   // These last until the slice ends.
@@ -43,9 +42,9 @@ export class AccessCheck {
   #bits: Uint8Array | undefined;
   #page = NO_PAGE;
   #siteId = 0;
-  /** The cells for which there is a quick way, or -1. */
+  /** The size of cell, as a shift, that takes the fast path, or -1. */
   #quickShift = -1;
-  // Of the last access that has more to be done.
+  // Kept from the last access, for `settle` and `taint`.
   #offset = 0;
   #oldBytes: Uint8Array | undefined;
 
@@ -56,7 +55,7 @@ export class AccessCheck {
     this.#line = line;
     this.#traits = traits;
     this.#isRead = kind === 'read';
-    this.#isStrong = traits.reach !== MemoryScope.none;
+    this.#isStrong = traits.memoryScope !== MemoryScope.none;
   }
 
   /** Checks and records an access that is about to be made. */
@@ -84,7 +83,7 @@ export class AccessCheck {
     this.#examine(thread, shadow, offset);
   }
 
-  /** Sees to the bits of a plain access, and says whether that was all there was to do. */
+  /** Updates or tests the written bits for a plain access. Returns false for a read of unwritten memory. */
   #passes(offset: number): boolean {
     const bits = this.#bits;
     if (bits === undefined) return true;
@@ -117,13 +116,13 @@ export class AccessCheck {
     order.isAfterFence = false;
     order.lastStore = order.warp.stamp | site.id;
     order.warp.stored |= site.bit;
-    if (site.reach !== MemoryScope.none && order.forBlock !== undefined) this.#release(order, offset);
+    if (site.memoryScope !== MemoryScope.none && order.forBlock !== undefined) this.#release(order, offset);
     for (let at = first; at < end; at += 2) {
       if (!this.#write(thread, order, page, at, site, this.#traits.settles === true)) this.#contest(shadow, offset);
     }
   }
 
-  /** Judges a contested store, now that it has been made. */
+  /** Decides whether a contested store is a race, now that its value is in memory. */
   settle(thread: CheckedThread): void {
     this.isContested = false;
     const order = thread.order as ThreadOrder;
@@ -142,8 +141,8 @@ export class AccessCheck {
         this.#write(thread, order, page, at, site, false);
         continue;
       }
-      // Readers have been held to the store that this one repeats.
-      const agreed = this.#variant(site.reach, true);
+      // Reads have already been checked against the store that this one repeats.
+      const agreed = this.#variant(site.memoryScope, true);
       const earlier = this.#sanitizer.sites.in(writes[at + 1] as number);
       agreed.agreement |= earlier.bit | earlier.agreement;
       writes[at] = order.threadId;
@@ -160,7 +159,7 @@ export class AccessCheck {
     return this.#sanitizer.taints.ofRead(thread, read);
   }
 
-  /** Lets go of the launch. */
+  /** Drops its references to the launch. */
   forget(): void {
     this.#sanitizer = undefined as never;
     this.#shadow = this.#bits = undefined;
@@ -171,7 +170,7 @@ export class AccessCheck {
     if (!this.#shadow) {
       const { sanitizer, caching } = thread.block.grid;
       this.#sanitizer = sanitizer as Sanitizer;
-      if (this.#sites !== this.#sanitizer.sites) this.#site = this.#variant(this.#traits.reach, false);
+      if (this.#sites !== this.#sanitizer.sites) this.#site = this.#variant(this.#traits.memoryScope, false);
       this.#sites = this.#sanitizer.sites;
       this.#siteId = this.#site.id;
       this.#quickShift = this.#isStrong ? -1 : this.#shift;
@@ -183,8 +182,8 @@ export class AccessCheck {
     return this.#page;
   }
 
-  #variant(reach: number, agrees: boolean): AccessSite {
-    return this.#sanitizer.sites.find(this.#line, this.#kind, reach, agrees);
+  #variant(memoryScope: number, agrees: boolean): AccessSite {
+    return this.#sanitizer.sites.find(this.#line, this.#kind, memoryScope, agrees);
   }
 
   #read(thread: CheckedThread, order: ThreadOrder, page: Page, at: number): void {
@@ -204,7 +203,7 @@ export class AccessCheck {
     reads[at + 1] = order.warp.stamp | this.#site.id;
   }
 
-  /** Says whether it is done. If it `mayWait`, it is not where an equal value would excuse it. */
+  /** Records a write. With `mayWait`, it returns false instead if the write races unless its value is the same. */
   #write(
     thread: CheckedThread,
     order: ThreadOrder,
@@ -226,7 +225,7 @@ export class AccessCheck {
     if (others !== undefined && !order.knows(others[at] as number, others[at + 1] as number)) {
       this.#conflict(thread, page, others, at, site);
     }
-    if (site.reach !== MemoryScope.none) this.#beforeStrongWrite(order, page, at, isOrdered);
+    if (site.memoryScope !== MemoryScope.none) this.#beforeStrongWrite(order, page, at, isOrdered);
     writes[at] = order.threadId;
     writes[at + 1] = order.warp.stamp | site.id;
     return true;
@@ -243,7 +242,7 @@ export class AccessCheck {
     if (writes[at] === 0) return;
     // This write excuses other strong accesses, which a plain one before it does not. And a thread that has not looked
     // at what others left has not come after them.
-    const wasPlain = sites.in(writes[at + 1] as number).reach === MemoryScope.none;
+    const wasPlain = sites.in(writes[at + 1] as number).memoryScope === MemoryScope.none;
     if (wasPlain || (!isOrdered && this.#traits.observes === false)) keep(order, page, writes, at);
   }
 

@@ -1,5 +1,6 @@
 import type { Footprint, Site, Span } from '../interface.ts';
 import { PAGE_SHIFT, type Page, type Run } from './page.ts';
+import type { SiteFinder } from './sites.ts';
 import { MemoryScope, type Sites } from './sites.ts';
 
 const kindIn = (stamp: number): Span['kind'] => (stamp & 1 ? 'write' : 'read');
@@ -12,9 +13,9 @@ export class PageFootprint implements Footprint {
   readonly writes: boolean;
   readonly #pages: ReadonlyMap<number, Page>;
   readonly #sites: Sites;
-  readonly #siteOf: (threadId: number, line: number) => Site;
+  readonly #siteOf: SiteFinder;
 
-  constructor(pages: ReadonlyMap<number, Page>, sites: Sites, siteOf: (threadId: number, line: number) => Site) {
+  constructor(pages: ReadonlyMap<number, Page>, sites: Sites, siteOf: SiteFinder) {
     this.#pages = pages;
     this.#sites = sites;
     this.#siteOf = siteOf;
@@ -38,7 +39,7 @@ export class PageFootprint implements Footprint {
       for (const { cell, length, stamp } of page.runs()) {
         const [start, end] = [offsetOf(page, cell), offsetOf(page, cell + length)];
         const kind = kindIn(stamp);
-        const isStrong = this.#sites.in(stamp).reach === MemoryScope.device;
+        const isStrong = this.#sites.in(stamp).memoryScope === MemoryScope.device;
         if (last?.end === start && last.kind === kind && last.isStrong === isStrong) last.end = end;
         else {
           if (last) yield last;

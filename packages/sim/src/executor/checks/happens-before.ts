@@ -1,6 +1,6 @@
 // Happens-before among the threads of a launch. Each warp has a clock that ticks when its lanes synchronise. What a
-// barrier orders is one number for the block, and what a whole warp orders is one for the warp; only hand-overs through
-// memory need vector clocks.
+// barrier orders is one number for the block, and what a whole warp orders is one for the warp; only release and acquire
+// through memory need vector clocks.
 
 import { lowestBit } from '../numbers/bit-fields.ts';
 import { MemoryScope, stampOf, timeIn } from './sites.ts';
@@ -11,7 +11,7 @@ const threadKey = (threadId: number) => threadId << 2;
 const warpKey = (first: number) => (first << 2) | 1;
 const blockKey = (first: number) => (first << 2) | 2;
 
-/** What all the threads of a block know. */
+/** What happens before all the threads of a block. */
 export class BlockOrder {
   /** The number of its first thread. */
   first = 0;
@@ -48,13 +48,13 @@ export class BlockOrder {
     }
     for (const warp of this.warps) warp.advanceTo(this.floor);
     if (fenced === MemoryScope.none) return;
-    // Where each thread fences before a barrier, any one of them may speak for all after it.
+    // Where each thread fences before a barrier, any one of them may release the writes of all after it.
     const everything = including(this.known, blockKey(this.first), this.floor);
     for (const warp of this.warps) for (const lane of warp.lanes) lane.publish(everything, fenced);
   }
 }
 
-/** What the lanes of a warp know of each other. */
+/** The order among the lanes of a warp. */
 export class WarpOrder {
   first = 0;
   time = 0;
@@ -93,7 +93,7 @@ export class WarpOrder {
     this.stamp = stampOf(time);
   }
 
-  /** A collective operation of `members`. Lanes that are not `live` have nothing more to learn. */
+  /** A collective operation of `members`. Lanes that have exited need no order. */
   synchronize(members: number, live: number): void {
     this.advanceTo(this.time + 1);
     if (members === live) this.floor = this.time;
@@ -125,20 +125,20 @@ export class WarpOrder {
   }
 }
 
-/** What one thread knows, and what its strong writes pass on. */
+/** What happens before one thread, and what its strong writes release. */
 export class ThreadOrder {
   readonly block: BlockOrder;
   threadId = 0;
   /** What it has acquired since the last barrier. */
   known: VectorClock;
-  /** What it knew at its last fence of each reach. */
+  /** What it knew at its last fence of each scope. */
   forBlock: VectorClock;
   forDevice: VectorClock;
   /** Whether it has not stored since a fence. */
   isAfterFence = false;
   /** The stamp of its last store to shared or global memory, or 0. */
   lastStore = 0;
-  /** The reach of its fences since it last synchronised. */
+  /** The widest scope of its fences since it last synchronised. */
   #fenced: number = MemoryScope.none;
 
   constructor(
@@ -199,22 +199,22 @@ export class ThreadOrder {
   }
 
   /** From now on, its strong writes pass on what it knows now. */
-  fence(reach: number): void {
-    this.publish(this.snapshot(), reach);
-    this.#fenced = Math.max(this.#fenced, reach);
+  fence(memoryScope: number): void {
+    this.publish(this.snapshot(), memoryScope);
+    this.#fenced = Math.max(this.#fenced, memoryScope);
     this.isAfterFence = true;
   }
 
-  publish(clock: VectorClock, reach: number): void {
+  publish(clock: VectorClock, memoryScope: number): void {
     this.forBlock = clock;
-    if (reach === MemoryScope.device) this.forDevice = clock;
+    if (memoryScope === MemoryScope.device) this.forDevice = clock;
     this.warp.hasHandedOver = true;
   }
 
   takeFence(): number {
-    const reach = this.#fenced;
+    const memoryScope = this.#fenced;
     this.#fenced = MemoryScope.none;
-    return reach;
+    return memoryScope;
   }
 
   #hasAcquired(threadId: number, time: number): boolean {

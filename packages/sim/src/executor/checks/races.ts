@@ -1,10 +1,9 @@
 import { describeSite, VERBS } from '../errors.ts';
-import type { Site } from '../interface.ts';
-import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import type { Plane } from './page.ts';
-import type { Finding } from './sanitizer.ts';
+import type { CheckedThread, Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
+import type { SiteFinder } from './sites.ts';
 import { type AccessSite, MemoryScope, type Sites } from './sites.ts';
 
 const MAX_RACES = 256;
@@ -23,18 +22,21 @@ interface Race {
 /** The data races of one launch: one for each pair of instructions. */
 export class Races {
   readonly #sites: Sites;
-  readonly #siteOf: (threadId: number, line: number) => Site;
+  readonly #siteOf: SiteFinder;
   readonly #found = new Map<number, Race>();
 
-  constructor(sites: Sites, siteOf: (threadId: number, line: number) => Site) {
+  constructor(sites: Sites, siteOf: SiteFinder) {
     this.#sites = sites;
     this.#siteOf = siteOf;
   }
 
-  /** Whether an access and a record are both strong enough to reach the other's thread. */
+  /** Whether an access and a record are both strong, each with a scope that includes the other's thread. */
   mayMeet(order: ThreadOrder, site: AccessSite, plane: Plane, at: number): boolean {
-    const reach = Math.min(site.reach, this.#sites.in(plane[at + 1] as number).reach);
-    return reach === MemoryScope.device || (reach === MemoryScope.block && order.distanceTo(plane[at] as number) < 2);
+    const memoryScope = Math.min(site.memoryScope, this.#sites.in(plane[at + 1] as number).memoryScope);
+    return (
+      memoryScope === MemoryScope.device ||
+      (memoryScope === MemoryScope.block && order.distanceTo(plane[at] as number) < 2)
+    );
   }
 
   /** Judges an access against a record that it is not ordered after, where one of the two writes. */
@@ -48,7 +50,7 @@ export class Races {
     const key = (Math.min(site.id, earlier.id) << 16) | Math.max(site.id, earlier.id);
     if (this.#found.has(key) || this.#found.size === MAX_RACES) return;
 
-    const isTooNarrow = site.reach !== MemoryScope.none && earlier.reach !== MemoryScope.none;
+    const isTooNarrow = site.memoryScope !== MemoryScope.none && earlier.memoryScope !== MemoryScope.none;
     const message =
       `${describeSite(thread.siteAt(site.line))} ${VERBS[site.kind]} ${shadow.subject.describe(offset)}.\n` +
       `${describeSite(this.#siteOf(threadId, earlier.line))} ${VERBS[earlier.kind]} it too, and nothing orders the two.\n` +
@@ -67,7 +69,7 @@ export class Races {
 
   // A plain read before a compare-and-swap, or before an `atomicMax` that it may save, is a guess that may be stale.
   #real(): Race[] {
-    const isGuess = (read: AccessSite, write: AccessSite) => read.isGuess && write.reach !== MemoryScope.none;
+    const isGuess = (read: AccessSite, write: AccessSite) => read.isGuess && write.memoryScope !== MemoryScope.none;
     return [...this.#found.values()].filter(({ sites: [a, b] }) => !isGuess(a, b) && !isGuess(b, a));
   }
 }

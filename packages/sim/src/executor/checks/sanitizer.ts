@@ -1,13 +1,26 @@
+import { getOrInsert } from '../../util/collections.ts';
 import type { Dim3, Launch, Region, Site } from '../interface.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { Sources } from '../symbols/sources.ts';
 import { WrittenBytes } from '../written-bytes.ts';
-import type { CheckedThread } from './checked-thread.ts';
 import { PageFootprint } from './footprint.ts';
+import type { ThreadOrder } from './happens-before.ts';
 import { Races } from './races.ts';
 import { OpenPages, Shadow } from './shadow.ts';
-import type { Sites } from './sites.ts';
+import type { SiteFinder, Sites } from './sites.ts';
 import { Taints } from './taints.ts';
+
+/** What the checks need of a running thread. */
+export interface CheckedThread {
+  /** Absent when checks are off. */
+  readonly order: ThreadOrder | undefined;
+  /** The line of the barrier or shuffle at which it last waited. */
+  readonly waitLine: number;
+  readonly block: {
+    readonly grid: { readonly sanitizer: Sanitizer | undefined; readonly caching: { forget(): void }[] };
+  };
+  siteAt(ptxLine: number): Site;
+}
 
 /** Later ones of a kind are most often the same bug again. */
 const MAX_OF_A_KIND = 2;
@@ -32,7 +45,7 @@ export interface Finding {
 }
 
 /**
- * The checks of one launch. Their findings are held until it ends and then given causes first, so that a bug has the
+ * The checks of one launch. Their findings are held until it ends and then reported with causes before symptoms, so that a bug has the
  * same code whichever of its symptoms the seed brought up first.
  */
 export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
@@ -44,7 +57,7 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   probe: Probe | undefined;
   readonly #kernel: CheckedKernel;
   readonly #launch: Launch;
-  readonly #siteOf: (threadId: number, line: number) => Site;
+  readonly #siteOf: SiteFinder;
   readonly #regions = new Map<Region, Shadow>();
   readonly #sharedShadows: Shadow[] = [];
   readonly #openPages = new OpenPages();
@@ -59,13 +72,10 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   }
 
   shadowOf(region: Region): Shadow {
-    const known = this.#regions.get(region);
-    if (known) return known;
-    const describe = (offset: number) => `offset ${offset} of ${this.#launch.memory.describe(region)}`;
-    const { address, bytes, written } = region;
-    const shadow = new Shadow({ address, bytes, written, describe }, this.#openPages);
-    this.#regions.set(region, shadow);
-    return shadow;
+    return getOrInsert(this.#regions, region, ({ address, bytes, written }) => {
+      const describe = (offset: number) => `offset ${offset} of ${this.#launch.memory.describe(region)}`;
+      return new Shadow({ address, bytes, written, describe }, this.#openPages);
+    });
   }
 
   /** Lets go of a region that the launch has freed, of which it may have any number. */
@@ -104,11 +114,7 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
 }
 
 /** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
-function siteFinder(
-  { name, sources }: CheckedKernel,
-  grid: Dim3,
-  block: Dim3,
-): (threadId: number, line: number) => Site {
+function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): SiteFinder {
   const threadCount = block[0] * block[1] * block[2];
   const within = ([width, height]: Dim3, index: number): Dim3 => [
     index % width,

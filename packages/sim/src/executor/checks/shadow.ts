@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../util/collections.ts';
 import type { WrittenBytes } from '../written-bytes.ts';
 import { MAX_CELL_SHIFT, PAGE_SHIFT, Page } from './page.ts';
 import { Flag } from './sync-point.ts';
@@ -65,9 +66,7 @@ export class Shadow {
   }
 
   flagAt(word: number): Flag {
-    const flag = this.flags.get(word) ?? new Flag();
-    this.flags.set(word, flag);
-    return flag;
+    return getOrInsert(this.flags, word, () => new Flag());
   }
 
   /** Makes shared memory as new, for the next block. */

@@ -1,29 +1,32 @@
-// A record of an access is two words. `threadId` numbers the thread within the launch, from 1. `stamp` has the time of its
-// warp above the id of its site, and the lowest bit of that id is set for a write.
+// A record of an access is two words. `threadId` numbers the thread within the launch, from 1. `stamp` has the time of
+// its warp above the id of its site, and the lowest bit of that id is set for a write.
 
-import type { Access } from '../interface.ts';
+import type { Access, Site } from '../interface.ts';
 
 const SITE_BITS = 12;
 const SITE_MASK = (1 << SITE_BITS) - 1;
 /** Stamps stop here while clocks run on, so a warp's accesses after a million barriers seem ordered, never racing. */
 const LAST_TIME = 2 ** (32 - SITE_BITS) - 1;
 
-/** How far an access or a fence reaches. One with a reach is strong: it is meant to meet other threads' accesses. */
+/** PTX's scope of an access or a fence. An access that has one is "strong": atomic, volatile, or with a memory order. */
 export const MemoryScope = { none: 0, block: 1, device: 2 } as const;
 
-/** An instruction that touches memory, in one of the ways in which it can. */
+/** An instruction that touches memory, with one kind and scope of access. */
 export interface AccessSite {
   readonly id: number;
   readonly line: number;
   readonly kind: Access['kind'];
-  readonly reach: number;
-  /** One of 32 bits, shared by the ways of one instruction, by which a warp notes that it has stored here. */
+  readonly memoryScope: number;
+  /** The instruction's bit in `WarpOrder.stored`, the mask of the instructions at which a warp has stored. */
   readonly bit: number;
-  /** For a store of the value that an unordered store had left: the bits of all that have agreed so. */
+  /** For a store that repeats the value of an unordered store, which is no race: the bits of all such stores. */
   agreement: number;
-  /** Whether a thread has followed this plain read with an atomic operation on the same place, as a guess is. */
+  /** Whether an atomic operation on the same address has followed this plain read, as in a compare-and-swap loop. */
   isGuess: boolean;
 }
+
+/** Where a thread, given by its number in the launch, was at a line of the PTX. */
+export type SiteFinder = (threadId: number, line: number) => Site;
 
 /** The upper part of a stamp. */
 export function stampOf(time: number): number {
@@ -47,16 +50,16 @@ export class Sites {
   }
 
   /** Finds or adds a site. When the ids run out, the rest share a few that have no line. */
-  find(line: number, kind: Access['kind'], reach: number, agrees = false): AccessSite {
-    const key = `${line} ${kind} ${reach} ${agrees}`;
+  find(line: number, kind: Access['kind'], memoryScope: number, agrees = false): AccessSite {
+    const key = `${line} ${kind} ${memoryScope} ${agrees}`;
     const known = this.#byKey.get(key);
     if (known) return known;
     const parity = kind === 'read' ? 0 : 1;
     const id = this.#nextId[parity] as number;
-    if (line !== 0 && id > SITE_MASK - 32) return this.find(0, kind, reach, agrees);
+    if (line !== 0 && id > SITE_MASK - 32) return this.find(0, kind, memoryScope, agrees);
     this.#nextId[parity] = id + 2;
     const bit = 1 << (line % 32);
-    const site = { id, line, kind, reach, bit, agreement: agrees ? bit : 0, isGuess: false };
+    const site = { id, line, kind, memoryScope, bit, agreement: agrees ? bit : 0, isGuess: false };
     this.#byKey.set(key, site);
     this.#byId[id] = site;
     return site;

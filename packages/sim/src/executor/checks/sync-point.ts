@@ -1,8 +1,8 @@
-import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
+import type { CheckedThread } from './sanitizer.ts';
 import { join, type VectorClock } from './vector-clock.ts';
 
-/** A place where threads meet: what any did before its release is known to all who acquire later. */
+/** A synchronization object: what a thread did before it released happens before what follows a later acquire. */
 export class SyncPoint {
   #known: VectorClock;
 
@@ -15,10 +15,10 @@ export class SyncPoint {
   }
 }
 
-/** A word of memory through which threads hand over: a strong write passes on what its thread knew at its last fence. */
+/** A word of memory used as a flag: a strong write releases the clock that its thread had at its last fence. */
 export class Flag {
   #forDevice: VectorClock;
-  /** What fences of a block's reach have passed on, by the block. */
+  /** The clocks that fences of block scope have released, by block. */
   #forBlocks: Map<number, VectorClock> | undefined;
 
   write({ forBlock, forDevice, block }: ThreadOrder): void {

@@ -3,14 +3,13 @@
 // when such a value is stored for others, steers a branch or forms an address.
 
 import { countOfBytes, describeSite } from '../errors.ts';
-import type { CheckedThread } from './checked-thread.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import { isPadding } from './padding.ts';
-import type { Finding } from './sanitizer.ts';
+import type { CheckedThread, Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import type { AccessSite } from './sites.ts';
 
-/** Older taints lapse. A bug that makes this many has a recent one too. */
+/** Older taints are forgotten. A bug that makes this many has a recent one too. */
 const MAX_TAINTS = 1 << 14;
 
 /** A read of memory that was never written. */
@@ -26,7 +25,7 @@ interface UninitializedRead {
 interface Taint {
   readonly id: number;
   readonly thread: CheckedThread;
-  /** Which block the thread was of. */
+  /** The thread's number in the launch, since its object serves later blocks too. */
   readonly threadId: number;
   readonly line: number;
   /** A read, or the absent lane that a shuffle named. */
@@ -75,7 +74,7 @@ export class Taints {
     this.#copies = [];
   }
 
-  /** But for reads that are in a race, which is why they came too early. */
+  /** Leaves out reads that are in a race, since the race is why the memory was still unwritten. */
   findings(isInRace: (site: AccessSite) => boolean): Finding[] {
     return [...this.#confirmed.values()].filter(({ site }) => !site || !isInRace(site));
   }

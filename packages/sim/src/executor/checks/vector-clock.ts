@@ -1,4 +1,4 @@
-// A vector clock with an entry for only those who have been heard from. It is a Patricia tree that is never changed, so
+// A sparse vector clock, with no entries for time 0. It is an immutable Patricia tree, so
 // clocks share what they have in common and a join skips it: ten thousand blocks can pass one clock along in linear time.
 
 interface Leaf {

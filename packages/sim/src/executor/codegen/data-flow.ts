@@ -1,6 +1,7 @@
 import type { Instruction, Operand } from '@cu/ptx';
-import { namesIn } from '../symbols/operands.ts';
+import { getOrInsert } from '../../util/collections.ts';
 import type { Register, Scope } from '../symbols/scope.ts';
+import { namesIn } from '../symbols/scope.ts';
 import type { Routine, Step } from './routine.ts';
 
 /** The opcodes that pass bits along, as the copy of a struct may. */
@@ -70,9 +71,9 @@ export class DataFlow {
       if (opcode === 'shfl' || isTaintSource(step)) for (const result of flow.results) this.#tainted.add(result);
       for (const source of flow.sources) this.#used.add(source);
       for (const source of flow.passed) {
-        link(forward, source, flow.results);
+        getOrInsert(forward, source, () => []).push(...flow.results);
         if (!isMove(step.instruction)) this.#computedWith.add(source);
-        else for (const result of flow.results) link(backward, result, [source]);
+        else for (const result of flow.results) getOrInsert(backward, result, () => []).push(source);
       }
       for (const address of operands.filter(({ kind }) => kind === 'address')) {
         for (const register of registersIn(address, step.scope)) this.#computedWith.add(register);
@@ -99,12 +100,6 @@ export class DataFlow {
   isOnlyCopied(register: Register): boolean {
     return !this.#computedWith.has(register);
   }
-}
-
-function link(edges: Map<Register, Register[]>, from: Register, to: readonly Register[]): void {
-  const known = edges.get(from);
-  if (known) known.push(...to);
-  else edges.set(from, [...to]);
 }
 
 function spread(registers: Set<Register>, edges: ReadonlyMap<Register, readonly Register[]>): void {

@@ -4,9 +4,8 @@ import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import { isSystemCall } from '../builtins/system-calls.ts';
 import { invalidPtx } from '../errors.ts';
 import type { FrameLayout } from '../runtime/code.ts';
-import { namesIn } from '../symbols/operands.ts';
 import type { Slot } from '../symbols/scope.ts';
-import { type Callable, type Label, type MemoryVariable, type Named, Scope } from '../symbols/scope.ts';
+import { type Callable, type Label, type MemoryVariable, type Named, namesIn, Scope } from '../symbols/scope.ts';
 import { isSpecialRegister } from './special-registers.ts';
 
 /** On both sides of a local variable, so that running off it is not running into another. */

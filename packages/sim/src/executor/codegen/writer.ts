@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../util/collections.ts';
 import type { Code, FrameLayout, Piece } from '../runtime/code.ts';
 import { type Body, EXIT, makePiece, makeSweep } from './functions.ts';
 
@@ -49,8 +50,7 @@ export class Writer {
 
   /** The name by which the code knows an object or a function. */
   bind(value: unknown): string {
-    if (!this.#bound.has(value)) this.#bound.set(value, `k${this.#bound.size}`);
-    return this.#bound.get(value) as string;
+    return getOrInsert(this.#bound, value, () => `k${this.#bound.size}`);
   }
 
   /** Evaluates an expression now, into a variable that is good until the instruction or the basic block ends. */
@@ -113,8 +113,7 @@ export class Writer {
 
   /** An expression for the `pc` of a label. */
   pcOf(label: object): string {
-    if (!this.#labelIds.has(label)) this.#labelIds.set(label, this.#labelIds.size);
-    return `#${this.#labelIds.get(label)}`;
+    return `#${getOrInsert(this.#labelIds, label, () => this.#labelIds.size)}`;
   }
 
   /** Starts a basic block at a label. */
@@ -169,8 +168,7 @@ export class Writer {
   }
 
   #wordId(register: object, index: number): number {
-    const ids = this.#wordIds.get(register) ?? [];
-    this.#wordIds.set(register, ids);
+    const ids = getOrInsert(this.#wordIds, register, () => []);
     ids[index] ??= this.#words.push({ writtenIn: 0, slot: undefined }) - 1;
     return ids[index];
   }

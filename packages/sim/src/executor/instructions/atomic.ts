@@ -77,7 +77,7 @@ function atomic(addressIndex: 0 | 1) {
       const register = op.register(result);
       return register !== undefined && op.taints?.flow.isUsed(register) === true;
     });
-    const traits = { reach: takeOrder(op, true), observes, replaces };
+    const traits = { memoryScope: takeOrder(op, true), observes, replaces };
     op.ignore(CACHE_HINTS);
 
     const sourcesAt = (index: number) => op.elements(index, length).map((element) => op.read(element, type));

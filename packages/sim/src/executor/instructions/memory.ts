@@ -22,12 +22,12 @@ function access(kind: 'read' | 'write'): InstructionRow['emit'] {
       notePoll(op, space);
       op.code.suspend(`t.state=${State.paused};`);
     }
-    const reach = takeOrder(op, false);
+    const memoryScope = takeOrder(op, false);
     op.ignore(CACHE_HINTS);
 
     const [data, address] = kind === 'read' ? [0, 1] : [1, 0];
     const elements = op.elements(data, length);
-    const traits = { reach, elementBytes: type.bits / 8, settles: true };
+    const traits = { memoryScope, elementBytes: type.bits / 8, settles: true };
     const location = locate(op, op.operand(address), { kind, space, type, length, traits });
     if (kind === 'read') {
       const values = elements.map((_, index) => load(op, location, type, index));

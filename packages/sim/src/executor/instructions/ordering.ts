@@ -6,28 +6,28 @@ import type { Thread } from '../runtime/thread.ts';
 
 const SCOPES = ['cta', 'cluster', 'gpu', 'gl', 'sys'];
 
-/** Takes the scope, and gives its reach. Without one, it is the device. */
+/** Takes the scope modifier, and returns its `MemoryScope`. The default is the device. */
 export function takeScope(op: Operation): number {
   const scope = op.option(SCOPES);
   return scope === 'cta' || scope === 'cluster' ? MemoryScope.block : MemoryScope.device;
 }
 
-/** Takes the order and the scope of an access, emits the fence of a release, and gives the access's reach. */
+/** Takes the order and the scope of an access, emits the fence of a release, and returns its `MemoryScope`. */
 export function takeOrder(op: Operation, isAtomic: boolean): number {
-  const reach = takeScope(op);
+  const memoryScope = takeScope(op);
   op.ignore(/^(weak|mmio)$/);
   // Code from before PTX had orders gets past the first cache with `.cg` and `.cv`.
   const order = op.option(['volatile', 'relaxed', 'acquire', 'release', 'acq_rel', 'cg', 'cv']);
-  if (order === 'release' || order === 'acq_rel') emitFence(op, reach);
-  return isAtomic || order ? reach : MemoryScope.none;
+  if (order === 'release' || order === 'acq_rel') emitFence(op, memoryScope);
+  return isAtomic || order ? memoryScope : MemoryScope.none;
 }
 
 /** With checks on, lets the thread's later strong writes pass on what it has done so far. */
-export function emitFence(op: Operation, reach: number): void {
-  if (op.linker.checks) op.code.emit(`${op.call(fence, 't', reach)};`);
+export function emitFence(op: Operation, memoryScope: number): void {
+  if (op.linker.checks) op.code.emit(`${op.call(fence, 't', memoryScope)};`);
 }
 
-function fence({ order, block: { grid } }: Thread, reach: number): void {
-  order?.fence(reach);
-  if (reach === MemoryScope.device && grid.sanitizer) grid.sanitizer.hasFenced = true;
+function fence({ order, block: { grid } }: Thread, memoryScope: number): void {
+  order?.fence(memoryScope);
+  if (memoryScope === MemoryScope.device && grid.sanitizer) grid.sanitizer.hasFenced = true;
 }

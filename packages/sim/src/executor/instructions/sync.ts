@@ -30,14 +30,8 @@ function arrive(op: Operation, use: Collective, first: number, hasCount: boolean
   const isAligned = op.flag('aligned') || op.instruction.opcode === 'bar';
   const id = op.word(first);
   if ((knownNumber(id) ?? 0) >= BARRIER_COUNT) op.invalid(`names barrier ${id}, and a block has ${BARRIER_COUNT}`);
-  join(
-    op,
-    use,
-    WHOLE_WARP,
-    predicate,
-    `${id}&${BARRIER_COUNT - 1}|${isAligned ? ALIGNED : 0}`,
-    hasCount ? op.word(first + 1) : '0',
-  );
+  const barrier = `${id}&${BARRIER_COUNT - 1}|${isAligned ? ALIGNED : 0}`;
+  join(op, use, WHOLE_WARP, predicate, barrier, hasCount ? op.word(first + 1) : '0');
 }
 
 function barrier(op: Operation): void {

@@ -2,14 +2,35 @@ import type { Instruction } from '@cu/ptx';
 import type { InstructionRow } from '../codegen/row.ts';
 import { TYPES, type Type, U32 } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
-import { ARITHMETIC_ROWS } from './arithmetic/rows.ts';
+import { BIT_ROWS } from './arithmetic/bits.ts';
+import { COMPARISON_ROWS } from './arithmetic/comparison.ts';
+import { CONVERSION_ROWS } from './arithmetic/conversion.ts';
+import { FLOAT_ROWS } from './arithmetic/float.ts';
+import { INTEGER_ROWS } from './arithmetic/integer.ts';
+import { MOVE_ROWS } from './arithmetic/move.ts';
+import { VIDEO_ROWS } from './arithmetic/video.ts';
 import { ATOMIC_ROWS } from './atomic.ts';
 import { CALL_ROWS } from './calls.ts';
 import { CONTROL_ROWS } from './control.ts';
 import { MEMORY_ROWS } from './memory.ts';
 import { SYNC_ROWS } from './sync.ts';
-import { UNIT_ROWS } from './units/rows.ts';
+import { ASYNCHRONOUS_ROWS } from './units/asynchronous.ts';
+import { HINT_ROWS } from './units/hints.ts';
+import { MATRIX_ROWS } from './units/matrix.ts';
+import { TEXTURE_ROWS } from './units/texture.ts';
 
+/** The instructions that work out their first operand from the others, and do nothing else. */
+const ARITHMETIC_ROWS = [
+  BIT_ROWS,
+  COMPARISON_ROWS,
+  CONVERSION_ROWS,
+  FLOAT_ROWS,
+  INTEGER_ROWS,
+  MOVE_ROWS,
+  VIDEO_ROWS,
+].flat();
+
+const UNIT_ROWS = [ASYNCHRONOUS_ROWS, HINT_ROWS, MATRIX_ROWS, TEXTURE_ROWS].flat();
 const ROWS = [ARITHMETIC_ROWS, ATOMIC_ROWS, CALL_ROWS, CONTROL_ROWS, MEMORY_ROWS, SYNC_ROWS, UNIT_ROWS].flat();
 
 /** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */

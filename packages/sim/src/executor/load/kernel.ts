@@ -1,11 +1,12 @@
 import { type KernelSignature, shortName } from '@cu/ptx/internal';
+import { getOrInsert } from '../../util/collections.ts';
 import { WINDOWS } from '../address-space.ts';
 import { SYSTEM_CALLS } from '../builtins/system-calls.ts';
 import { Sites } from '../checks/sites.ts';
 import type { Linker } from '../codegen/operation.ts';
 import type { Routine } from '../codegen/routine.ts';
 import { invalidPtx, unsupported } from '../errors.ts';
-import type { Dim3, Execution, Kernel, Launch } from '../interface.ts';
+import type { Execution, Kernel, Launch } from '../interface.ts';
 import type { Code, CompiledKernel } from '../runtime/code.ts';
 import { Grid } from '../runtime/grid.ts';
 import type { Callable } from '../symbols/scope.ts';
@@ -29,48 +30,41 @@ interface Parent {
 /** A kernel. It has its own copy of each function that it calls, since it decides where shared variables lie. */
 export class LoadedKernel implements Linker {
   readonly name: string;
-  readonly params: KernelSignature['params'];
   readonly paramBytes: number;
-  readonly staticSharedBytes: number;
-  readonly localBytes: number;
-  readonly maxThreads: number | undefined;
-  readonly requiredBlock: Dim3 | undefined;
   readonly checks: boolean;
   readonly shared: SharedLayout;
+  readonly #attributes: Omit<Kernel, 'prepare' | 'start'>;
   readonly #entry: Routine;
   readonly #parent: Parent;
   readonly #compiled = new Map<Routine, Code>();
 
   constructor({ name, params, paramBytes, requiredBlock }: KernelSignature, entry: Routine, parent: Parent) {
     this.name = name;
-    this.params = params;
     this.paramBytes = paramBytes;
     this.#entry = entry;
     this.#parent = parent;
     this.checks = parent.checks;
-    this.localBytes = entry.localBytes;
-    this.requiredBlock = requiredBlock;
     const limit = entry.declaration.directives.find((each) => each.kind === 'directive' && each.name === 'maxntid');
-    this.maxThreads = (requiredBlock ?? limit?.values.map(Number))?.reduce((a, b) => a * b, 1);
+    const maxThreads = (requiredBlock ?? limit?.values.map(Number))?.reduce((a, b) => a * b, 1);
 
     const reachable = this.#reachable(true);
     const variables = new Set(reachable.flatMap((routine) => [...routine.sharedVariables]));
     const hasReserved = reachable.some((routine) => routine.usesReservedShared);
     this.shared = new SharedLayout(variables, parent.checks, hasReserved);
-    this.staticSharedBytes = this.shared.staticBytes;
-    if (this.staticSharedBytes > MAX_STATIC_SHARED_BYTES) {
-      const problem = `${name} has ${this.staticSharedBytes} bytes of static shared memory`;
+    const [staticSharedBytes, localBytes] = [this.shared.staticBytes, entry.localBytes];
+    this.#attributes = { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock };
+    if (staticSharedBytes > MAX_STATIC_SHARED_BYTES) {
+      const problem = `${name} has ${staticSharedBytes} bytes of static shared memory`;
       throw invalidPtx(entry.declaration.line, `${problem}, and the most is ${MAX_STATIC_SHARED_BYTES}`);
     }
   }
 
   /** The kernel for one more load of its module: the same code, and nothing that the checks have learned. */
   instantiate(): Kernel {
-    const { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock } = this;
     let ready: CompiledKernel | undefined;
     const prepare = (): CompiledKernel => (ready ??= this.#prepare());
     const start = (launch: Launch): Execution => new Grid(prepare(), launch);
-    return { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock, prepare, start };
+    return { ...this.#attributes, prepare, start };
   }
 
   codeOf(callable: Callable, line: number): Code {
@@ -94,9 +88,7 @@ export class LoadedKernel implements Linker {
   }
 
   #compile(routine: Routine): Code {
-    const code = this.#compiled.get(routine) ?? compileRoutine(routine, this);
-    this.#compiled.set(routine, code);
-    return code;
+    return getOrInsert(this.#compiled, routine, () => compileRoutine(routine, this));
   }
 
   #reachable(throughPointers: boolean): Routine[] {

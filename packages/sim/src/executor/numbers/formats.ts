@@ -1,5 +1,6 @@
 // The floating-point formats narrower than a double, and how a double is rounded to them.
 
+import { floatFormats } from '@cu/base';
 import { asDouble, asWords, doubleOf } from './scratch.ts';
 
 /** To nearest even, to nearest with ties away from zero, towards zero, down, and up. */
@@ -24,11 +25,11 @@ export class Format {
   /** The smallest positive number that is normal. */
   readonly smallest: number;
 
-  constructor(exponentBits: number, fractionBits: number) {
+  constructor({ fractionBits, bias }: { readonly fractionBits: number; readonly bias: number }) {
     this.fractionBits = fractionBits;
-    this.#bias = (1 << (exponentBits - 1)) - 1;
-    this.signBit = 1 << (exponentBits + fractionBits);
-    this.infinity = ((1 << exponentBits) - 1) << fractionBits;
+    this.#bias = bias;
+    this.signBit = (2 * bias + 2) << fractionBits;
+    this.infinity = (2 * bias + 1) << fractionBits;
     this.largest = (2 - 2 ** -fractionBits) * 2 ** this.#bias;
     this.smallest = 2 ** (1 - this.#bias);
   }
@@ -92,12 +93,12 @@ class FiniteFormat extends Format {
 
 /** The formats by their PTX names. A register holds a `tf32` in its top 19 bits. */
 export const FORMATS = {
-  e4m3: new FiniteFormat(4, 3),
-  e5m2: new Format(5, 2),
-  f16: new Format(5, 10),
-  bf16: new Format(8, 7),
-  tf32: new Format(8, 10),
-  f32: new Format(8, 23),
+  e4m3: new FiniteFormat({ fractionBits: 3, bias: 7 }),
+  e5m2: new Format({ fractionBits: 2, bias: 15 }),
+  f16: new Format(floatFormats.float16),
+  bf16: new Format(floatFormats.bfloat16),
+  tf32: new Format({ ...floatFormats.float32, fractionBits: 10 }),
+  f32: new Format(floatFormats.float32),
 } as const;
 
 function powerOfTwo(exponent: number): number {

@@ -1,3 +1,4 @@
+import { attached } from '../../util/collections.ts';
 import { WINDOWS } from '../address-space.ts';
 import { AccessCheck, type AccessTraits } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
@@ -11,11 +12,11 @@ import type { Frame, Thread } from './thread.ts';
 
 /** Takes the place of memory that is not there. It is as long as the longest vector. */
 const NOWHERE = Storage.zeroed(64);
-const regionStorage = new WeakMap<Uint8Array, Storage>();
+const storageOf = attached((bytes: Uint8Array) => new Storage(bytes));
 const MAX_OFFSET = 2 ** 31 - 1;
 
 /**
- * The way from one instruction to memory. Every access that is not proved safe at compile time passes through one of
+ * One instruction's access to memory. Every access that is not proved safe at compile time passes through one of
  * the methods named for a space, which checks it, sets `view`, and returns the index in that view.
  */
 export class Accessor {
@@ -45,7 +46,7 @@ export class Accessor {
     shift: number,
     displacement: number,
     readonly line: number,
-    traits: AccessTraits = { reach: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
+    traits: AccessTraits = { memoryScope: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
   ) {
     this.#alignMask = (byteCount - 1) | 0;
     this.#shift = shift | 0;
@@ -101,12 +102,8 @@ export class Accessor {
     const offset = (address + this.displacement) | 0;
     const { length } = thread.params.bytes;
     if (offset < 0 || offset + this.#alignMask >= length || offset & this.#alignMask) {
-      return this.#outside(
-        thread,
-        offset,
-        `offset ${offset} of ${countOfBytes(length)} of arguments`,
-        'Check the index.',
-      );
+      const place = `offset ${offset} of ${countOfBytes(length)} of arguments`;
+      return this.#outside(thread, offset, place, 'Check the index.');
     }
     this.view = thread.params.view(this.#shift);
     return offset >> this.#shift;
@@ -177,7 +174,7 @@ export class Accessor {
     let region = holding(launch.memory.regionAt(address));
     if (!region) {
       launch.memory.stray({ kind, address, byteCount }, thread.siteAt(this.line));
-      // Some strays are only told of, and then allowed.
+      // An access to another context's memory is reported once, and then allowed.
       region = holding(launch.memory.regionAt(address));
     }
     if (!region) {
@@ -214,10 +211,4 @@ export class Accessor {
     const message = `${this.#describe(place)}, whose address is not a multiple of ${this.byteCount}.\n  ${remedy}`;
     return thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, message);
   }
-}
-
-function storageOf(bytes: Uint8Array): Storage {
-  const storage = regionStorage.get(bytes) ?? new Storage(bytes);
-  regionStorage.set(bytes, storage);
-  return storage;
 }

@@ -20,8 +20,8 @@ export class Block {
   x = 0;
   y = 0;
   z = 0;
-  /** Which of the device's places for a block it has. */
-  seat = 0;
+  /** Which of the device's slots for a resident block it occupies. */
+  slot = 0;
   readonly shared: Storage;
   /** As a GPU would count it. */
   readonly sharedBytes: number;
@@ -55,12 +55,12 @@ export class Block {
   }
 
   /** Becomes the block with this linear index. Shared memory keeps what the last one left, as on the GPU. */
-  restart(index: number, seat: number, startNs: number): void {
+  restart(index: number, slot: number, startNs: number): void {
     const [width, height] = this.grid.launch.grid;
     this.x = (index % width) | 0;
     this.y = (Math.floor(index / width) % height) | 0;
     this.z = (index / (width * height)) | 0;
-    this.seat = seat;
+    this.slot = slot;
     this.clockNs = startNs;
     this.liveWarps = this.warps.length;
     this.#barriers = [];

@@ -29,14 +29,14 @@ export class Grid implements Execution {
   readonly readsPerDoubling: number;
   /** Absent when checks are off. */
   readonly sanitizer: Sanitizer<StallProbe> | undefined;
-  /** What remembers a region, which it may do only until the slice ends. */
+  /** The accessors and checks that have cached a region. They must drop it when the slice ends. */
   readonly caching: { forget(): void }[] = [];
   /** What has been reported, so that an instruction is reported once and not once for each thread. */
   readonly reported = new Set<object>();
   readonly #blockCount: number;
-  readonly #seatCount: number;
-  /** When each seat's last block ended. */
-  readonly #seatFreeNs: number[] = [];
+  readonly #slotCount: number;
+  /** When each slot's last block ended. */
+  readonly #slotFreeNs: number[] = [];
   readonly #unstarted: number[] = [];
   readonly #paused: Block[] = [];
   readonly #spare: Block[] = [];
@@ -55,7 +55,7 @@ export class Grid implements Execution {
     this.blockThreads = block[0] * block[1] * block[2];
     this.#blockCount = grid[0] * grid[1] * grid[2];
     this.sanitizer = launch.report && new Sanitizer(kernel, launch);
-    this.#seatCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
+    this.#slotCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
     this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
     this.#randomState = seed | 0;
   }
@@ -68,7 +68,7 @@ export class Grid implements Execution {
   get stuck(): Stuck | undefined {
     const running = [...this.#paused, ...(this.#current ? [this.#current] : [])];
     const waiting = this.#blockCount - this.#started;
-    if (waiting > 0 && running.length < this.#seatCount) return undefined;
+    if (waiting > 0 && running.length < this.#slotCount) return undefined;
     return this.sanitizer?.probe?.verdict(running, waiting);
   }
 
@@ -140,11 +140,11 @@ export class Grid implements Execution {
     this.instructions += block.step();
     this.#latestNs = Math.max(this.#latestNs, block.clockNs);
     if (block.liveWarps === 0) {
-      this.#seatFreeNs[block.seat] = block.clockNs;
+      this.#slotFreeNs[block.slot] = block.clockNs;
       this.#spare.push(block);
       this.#current = undefined;
     } else if (block.turnIsOver) {
-      const newcomer = this.#paused.length + 1 < this.#seatCount ? this.#startBlock() : undefined;
+      const newcomer = this.#paused.length + 1 < this.#slotCount ? this.#startBlock() : undefined;
       if (newcomer) this.#paused.push(newcomer);
       this.#paused.push(block);
       this.#current = undefined;
@@ -165,9 +165,9 @@ export class Grid implements Execution {
       if (unstarted.length === 0) return undefined;
     }
     const [index = 0] = unstarted.splice(this.random(unstarted.length), 1);
-    const seat = this.#started++ % this.#seatCount;
+    const slot = this.#started++ % this.#slotCount;
     const block = this.#spare.pop() ?? new Block(this);
-    block.restart(index, seat, this.#seatFreeNs[seat] ?? 0);
+    block.restart(index, slot, this.#slotFreeNs[slot] ?? 0);
     return block;
   }
 }

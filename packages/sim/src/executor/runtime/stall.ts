@@ -1,4 +1,4 @@
-import type { CheckedThread } from '../checks/checked-thread.ts';
+import type { CheckedThread } from '../checks/sanitizer.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { describeSite } from '../errors.ts';
 import type { Site, Stuck } from '../interface.ts';

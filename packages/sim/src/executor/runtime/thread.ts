@@ -1,7 +1,7 @@
 import { CudaError } from '@cu/base';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
-import type { CheckedThread } from '../checks/checked-thread.ts';
 import type { ThreadOrder } from '../checks/happens-before.ts';
+import type { CheckedThread } from '../checks/sanitizer.ts';
 import { describeSite } from '../errors.ts';
 import type { Dim3, Site } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';

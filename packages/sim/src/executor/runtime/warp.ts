@@ -31,7 +31,7 @@ export class Warp {
   waiting = 0;
   /** Whether a lane has let time pass in this turn. */
   hasRested = false;
-  /** Whether a thread holds anything that the next block's must not find. */
+  /** Whether its threads have state that must be reset before the next block. */
   isUsed = false;
   #isFirstTurn = true;
 

@@ -1,4 +1,4 @@
-import type { PtxFunction, TargetList, Variable } from '@cu/ptx';
+import type { Operand, PtxFunction, TargetList, Variable } from '@cu/ptx';
 import type { VariableLayout } from '@cu/ptx/internal';
 import { invalidPtx } from '../errors.ts';
 
@@ -81,5 +81,28 @@ export class Scope {
       return register;
     }
     return undefined;
+  }
+}
+
+/** Every name in an operand. */
+export function namesIn(operand: Operand): string[] {
+  switch (operand.kind) {
+    case 'name':
+    case 'sum':
+      return [operand.name];
+    case 'address':
+      return [...(operand.base === undefined ? [] : [operand.base]), ...operand.rest.flatMap(namesIn)];
+    case 'vector':
+    case 'arguments':
+      return operand.elements.flatMap(namesIn);
+    case 'pair':
+      return [...namesIn(operand.first), ...namesIn(operand.second)];
+    case 'not':
+    case 'negate':
+      return namesIn(operand.operand);
+    case 'element':
+      return [operand.name, ...namesIn(operand.index)];
+    default:
+      return [];
   }
 }

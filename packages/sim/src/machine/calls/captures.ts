@@ -3,7 +3,7 @@ import { refuse } from '../common/refusal.ts';
 import type { Stream } from '../contexts/context.ts';
 import { Capture, captureOf, invalidating, refuseAndInvalidate } from '../graphs/capture.ts';
 import { blockingCaptures, refuseStale, requireUncaptured } from '../state/capture-rules.ts';
-import type { Event } from '../state/event.ts';
+import type { Event } from '../state/state.ts';
 import type { Handlers } from './handlers.ts';
 
 /** A wait of which the stream, the event or both are part of a capture: a fork or a join. */

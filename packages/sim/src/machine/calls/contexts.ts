@@ -7,8 +7,62 @@ import type { Device } from '../contexts/device.ts';
 import type { Call } from '../state/call.ts';
 import { requireNoCaptureIn } from '../state/capture-rules.ts';
 import type { Handlers } from './handlers.ts';
-import { freeIfUnused, pop, push } from './stack.ts';
 import { synchronize } from './streams.ts';
+
+/** Puts a context on the caller's stack. The driver takes a destroyed one too. */
+function push({ caller }: Call, context: Context): void {
+  caller.stack.push(context.handle);
+  context.stackCount++;
+}
+
+/** Takes the top off the caller's stack. */
+function pop(call: Call): Context {
+  const context = call.top();
+  call.caller.stack.pop();
+  context.stackCount--;
+  if (context.freed && call.state.settings.checks) {
+    call.findings = call.state.backlog.findings.add(
+      call.findings,
+      'CU_SIM_USE_AFTER_FREE',
+      `The stack held ${context}, which was pushed after it had been destroyed on ${context.destroyedBy}.\n` +
+        'The driver may have freed such a context, and then corrupts its heap. Push only live contexts.',
+    );
+  }
+  freeIfUnused(call, context);
+  return context;
+}
+
+/** A destroyed context keeps its handle for as long as any stack holds it. */
+function freeIfUnused({ state }: Call, context: Context): void {
+  if (!context.destroyedBy || context.stackCount > 0 || context.freed || context.isPrimary) return;
+  context.freed = true;
+  state.contexts.recycle(context.handle);
+}
+
+/** The caller's stack of contexts. */
+export const stackCalls = {
+  cuCtxPushCurrent(call, handle) {
+    call.requireInit();
+    if (handle === 0) refuse('INVALID_VALUE', 'The context is NULL.');
+    push(call, call.anyContext(handle));
+  },
+
+  cuCtxPopCurrent: (call) => pop(call).handle,
+
+  cuCtxSetCurrent(call, handle) {
+    call.requireInit();
+    const context = handle === 0 ? undefined : call.anyContext(handle);
+    const top = call.caller.stack.at(-1);
+    if (top === handle) return;
+    if (top !== undefined) pop(call);
+    if (context) push(call, context);
+  },
+
+  cuCtxGetCurrent(call) {
+    call.requireInit();
+    return call.caller.stack.at(-1) ?? null;
+  },
+} satisfies Partial<Handlers>;
 
 const knownFlags = 0xff;
 
@@ -38,7 +92,7 @@ function isActive(context: Context | undefined): context is Context {
   return context !== undefined && !context.destroyedBy;
 }
 
-/** The lives of contexts, and access between them. */
+/** Creating and destroying contexts, and access between them. */
 export const contextCalls = {
   cuCtxCreate(call, flags, ordinal) {
     const device = call.device(ordinal);

@@ -146,11 +146,8 @@ function* withHost(
 
 function betweenDevices(call: Call, route: Route, to: number, from: number, byteCount: number): void {
   if (byteCount === 0) return;
-  submit(
-    call,
-    route,
-    lineCopy(onDevice(call, to, byteCount), onDevice(call, from, byteCount), byteCount, directions.within),
-  );
+  const [target, source] = [onDevice(call, to, byteCount), onDevice(call, from, byteCount)];
+  submit(call, route, lineCopy(target, source, byteCount, directions.within));
 }
 
 /** The addresses say where the memory is, so the driver takes any live context, or none. */

@@ -3,7 +3,7 @@ import { refuse } from '../common/refusal.ts';
 import { captureOf } from '../graphs/capture.ts';
 import type { Operation } from '../scheduling/operation.ts';
 import { requireReal } from '../state/capture-rules.ts';
-import type { Event } from '../state/event.ts';
+import type { Event } from '../state/state.ts';
 import type { Handlers } from './handlers.ts';
 import { query, synchronize } from './streams.ts';
 

@@ -3,8 +3,8 @@ import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The driver looks for an argument that is all zeros before it looks at anything else. */
-function unsupported(call: Call, isBlank = false): never {
-  if (isBlank) refuse('INVALID_VALUE', 'The argument is NULL.');
+function unsupported(call: Call, isNull = false): never {
+  if (isNull) refuse('INVALID_VALUE', 'The argument is NULL.');
   call.requireHealth();
   refuse(
     'NOT_SUPPORTED',

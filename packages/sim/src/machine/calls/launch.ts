@@ -2,7 +2,7 @@ import { FunctionAttribute, type KernelNodeParams, LaunchAttributeId } from '@cu
 import type { Dim3, Kernel } from '../../executor/interface.ts';
 import { Refusal, refuse } from '../common/refusal.ts';
 import { captureOf, invalidating } from '../graphs/capture.ts';
-import type { Work } from '../graphs/work.ts';
+import type { Work } from '../graphs/graph.ts';
 import {
   blocksPerMultiprocessor,
   type LoadedFunction,

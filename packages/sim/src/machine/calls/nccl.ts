@@ -1,5 +1,5 @@
 import { libraries, NcclState } from '@cu/driver/internal';
-import { attached } from '../common/attached.ts';
+import { attached, getOrInsert } from '../../util/collections.ts';
 import { HandleTable } from '../common/handle-table.ts';
 import { hex, Refusal } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
@@ -157,9 +157,7 @@ export const ncclCalls: NcclHandlers = {
   },
 
   ncclGroupStart({ caller }) {
-    const group = openGroups.get(caller) ?? new CallGroup();
-    openGroups.set(caller, group);
-    group.depth++;
+    getOrInsert(openGroups, caller, () => new CallGroup()).depth++;
   },
 
   *ncclGroupEnd(call) {

@@ -1,4 +1,4 @@
-/** Where a call comes from. A `Caller` is that of the call which it is making, so what outlasts the call keeps a copy. */
+/** Where a call comes from. A `Caller`'s `site` changes with each call, so whatever outlasts the call keeps a copy. */
 export interface Whereabouts {
   /** The thread: "the main thread". */
   readonly name: string;

@@ -1,7 +1,7 @@
 import { hex } from '../common/refusal.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
+import type { TrackedStream } from '../races/activity.ts';
 import type { Batch } from '../races/independence.ts';
-import type { TrackedStream } from '../races/party.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
 import { Frontier } from '../scheduling/frontier.ts';
 import type { Operation, Task } from '../scheduling/operation.ts';
@@ -58,7 +58,10 @@ export class Context {
   readonly peers = new WeakSet<Context>();
   /** The limits that have been set. */
   readonly limits = new Map<number, number>();
+  /** Those that a kernel has used, and that can no longer be set. */
+  readonly fixedLimits = new Set<number>();
   cacheConfig = 0;
+  launchCount = 0;
   /** Who destroyed it, once somebody has. */
   destroyedBy: string | undefined;
   /** How many places on callers' stacks hold it. */

@@ -8,7 +8,7 @@ export class Device {
   readonly profile: Profile;
   /** What allocations and pools hold. */
   takenBytes = 0;
-  /** The primary context's latest life. Its handle and its holders outlast a reset. */
+  /** The primary context. A reset makes a new `Context`, and keeps the handle and the count of holders. */
   readonly primary: { context?: Context; holders: number; flags: number } = { holders: 0, flags: 0 };
   readonly #hasPeers: boolean;
 

@@ -29,11 +29,9 @@ export function limitOf({ limits }: Context, limit: number): number {
   return limits.get(limit) ?? ruleOf(limit).initial;
 }
 
-const fixedLimits = new WeakMap<Context, Set<number>>();
-
 /** The size of a buffer that a kernel is about to use, after which that limit cannot be set. */
 export function fixLimit(context: Context, limit: number): number {
-  fixedLimits.set(context, (fixedLimits.get(context) ?? new Set<number>()).add(limit));
+  context.fixedLimits.add(limit);
   return limitOf(context, limit);
 }
 
@@ -41,8 +39,7 @@ export function fixLimit(context: Context, limit: number): number {
 export function setLimit(context: Context, limit: number, value: number): void {
   const { min = 0, step = 1, max = value } = ruleOf(limit);
   if (value > max) refuse('INVALID_VALUE', `That limit can be at most ${max}.`);
-  if (fixedLimits.get(context)?.has(limit))
-    refuse('INVALID_VALUE', 'Set that limit before the first kernel that uses it.');
+  if (context.fixedLimits.has(limit)) refuse('INVALID_VALUE', 'Set that limit before the first kernel that uses it.');
   const round = (asked: number): number => Math.ceil(Math.max(min, asked) / step) * step;
   // The driver rounds a stack's size only as it makes a new stack.
   const keepsStack = limit === Limit.STACK_SIZE && round(value) === round(limitOf(context, limit));

@@ -1,8 +1,8 @@
 import type { CudaErrorCode } from '@cu/base';
 import { Refusal, refuse, type ShortName } from '../common/refusal.ts';
 import type { Caller, Stream } from '../contexts/context.ts';
+import type { Work } from './graph.ts';
 import { Graph, type GraphNode, leavesOf } from './graph.ts';
-import type { Work } from './work.ts';
 
 /** What an event stands for when its latest record was captured. */
 export interface CapturedMark {

@@ -1,5 +1,4 @@
-import type { Graph } from './graph.ts';
-import type { Work } from './work.ts';
+import type { Graph, Work } from './graph.ts';
 
 const looks = {
   launch: { shape: 'octagon', title: '' },

@@ -7,9 +7,8 @@ import type { GraphLaunch } from '../races/activity.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
 import type { Operation } from '../scheduling/operation.ts';
 import { Queue } from '../scheduling/queue.ts';
-import type { Graph, GraphNode } from './graph.ts';
+import type { Graph, GraphNode, Work } from './graph.ts';
 import { checkReplacement, counterparts } from './update.ts';
-import type { Work } from './work.ts';
 
 /** What a launch needs of the call that makes it. */
 interface Launcher {

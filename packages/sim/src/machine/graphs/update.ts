@@ -1,8 +1,8 @@
 // Whether an executable graph can take the work of another graph, and which node's work goes where.
 
 import { refuse } from '../common/refusal.ts';
+import type { UpdateError, Work } from './graph.ts';
 import { type GraphNode, leavesOf } from './graph.ts';
-import type { UpdateError, Work } from './work.ts';
 
 function refuseUpdate(reason: UpdateError, detail: string): never {
   refuse('GRAPH_EXEC_UPDATE_FAILURE', `The reason is CU_GRAPH_EXEC_UPDATE_ERROR_${reason}.\n${detail}`);

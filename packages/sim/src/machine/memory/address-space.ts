@@ -1,4 +1,4 @@
-// Addresses are dealt from arenas of equal slots, one arena for each power of two, so finding the allocation at an
+// Addresses come from arenas of equal slots, one arena for each power of two, so finding the allocation at an
 // address is arithmetic. A slot is at least twice its allocation: an overrun lands in a gap, not in the neighbour.
 
 import type { Allocation } from './allocation.ts';

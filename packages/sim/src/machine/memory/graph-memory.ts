@@ -1,10 +1,48 @@
+import { attached } from '../../util/collections.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
 import type { Context } from '../contexts/context.ts';
+import type { Device } from '../contexts/device.ts';
 import type { AddressSpace } from './address-space.ts';
-import { Allocation } from './allocation.ts';
-import { graphPoolOf } from './graph-pool.ts';
+import { Allocation, footprint } from './allocation.ts';
 
-/** What an allocation in a capture makes: an address for good, with new memory behind it at each launch. */
+/** The accounts of what a device's graphs allocate. They keep the most that they have needed, until it is trimmed. */
+class GraphPool {
+  readonly #device: Device;
+  #reservedBytes = 0;
+  #usedBytes = 0;
+
+  constructor(device: Device) {
+    this.#device = device;
+  }
+
+  /** How much more graphs could allocate. */
+  get availableBytes(): number {
+    return this.#reservedBytes - this.#usedBytes + this.#device.freeBytes;
+  }
+
+  take(byteCount: number): void {
+    this.#usedBytes += footprint(byteCount);
+    this.#reserve(Math.max(this.#reservedBytes, this.#usedBytes));
+  }
+
+  giveBack(byteCount: number): void {
+    this.#usedBytes -= footprint(byteCount);
+  }
+
+  trim(): void {
+    this.#reserve(this.#usedBytes);
+  }
+
+  #reserve(bytes: number): void {
+    this.#device.takenBytes += bytes - this.#reservedBytes;
+    this.#reservedBytes = bytes;
+  }
+}
+
+/** The accounts of one device. */
+export const graphPoolOf = attached((device: Device) => new GraphPool(device));
+
+/** What an allocation in a capture makes: a fixed address, with new memory behind it at each launch. */
 export class GraphMemory {
   /** The latest launch's allocation. Before the first, a stand-in that captured calls can name. */
   life: Allocation;

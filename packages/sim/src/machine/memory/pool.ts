@@ -1,4 +1,4 @@
-import { attached } from '../common/attached.ts';
+import { attached } from '../../util/collections.ts';
 import type { Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import type { Operation } from '../scheduling/operation.ts';

@@ -1,4 +1,5 @@
 import { hostPageBytes } from '@cu/driver/internal';
+import { firstIndexWhere } from '../../util/collections.ts';
 import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';
 
@@ -49,13 +50,9 @@ export class Registrations {
   }
 
   #firstEndingAfter(address: number): number {
-    let [low, high] = [0, this.#sorted.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      const { address: start, byteCount } = this.#sorted[middle] as Registration;
-      if (start + byteCount > address) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return firstIndexWhere(this.#sorted.length, (index) => {
+      const { address: start, byteCount } = this.#sorted[index] as Registration;
+      return start + byteCount > address;
+    });
   }
 }

@@ -1,8 +1,9 @@
 // What the driver makes of the bytes that it is given as a module.
 
+import { BoundedCache } from '@cu/base';
 import { type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
+import { getOrInsert } from '../../util/collections.ts';
 import { refuse } from '../common/refusal.ts';
-import { recentTrees } from './parse-cache.ts';
 
 /** The CUDA version of the simulated driver. */
 export const driverVersion = 13000;
@@ -18,6 +19,16 @@ const elfMagic = 0x464c457f;
 const elfMachineCuda = 190;
 const fatbinMagic = 0xba55ed50;
 
+/**
+ * Recent syntax trees by their text, for all the machines of a thread: the executor reuses the code of a tree that it has
+ * seen. A tree and its code take a few dozen times the room of the text, so fewer long ones are kept than short ones.
+ */
+const parsed = [
+  { maxLength: 16 << 10, trees: new BoundedCache<string, PtxModule>(128) },
+  { maxLength: 128 << 10, trees: new BoundedCache<string, PtxModule>(24) },
+  { maxLength: 2 << 20, trees: new BoundedCache<string, PtxModule>(2) },
+];
+
 /** Parses an image for a device of this architecture, and says which architecture it was written for. */
 export function readImage(image: Uint8Array, architecture: number): { ptx: PtxModule; target: number } {
   const bytes = Buffer.from(image.buffer, image.byteOffset, image.byteLength);
@@ -31,8 +42,8 @@ export function readImage(image: Uint8Array, architecture: number): { ptx: PtxMo
   if (foreign >= 0) {
     refuse('INVALID_PTX', `Line ${text.slice(0, foreign).split('\n').length} has a character that is not ASCII.`);
   }
-  const ptx = recentTrees.get(text) ?? parseOrRefuse(text);
-  recentTrees.keep(text, ptx);
+  const cache = parsed.find(({ maxLength }) => text.length <= maxLength)?.trees;
+  const ptx = cache ? getOrInsert(cache, text, parseOrRefuse) : parseOrRefuse(text);
   if (ptx.addressSize !== 64) refuse('INVALID_PTX', 'The driver takes only PTX with ".address_size 64".');
   return { ptx, target: targetOf(ptx, architecture) };
 }

@@ -1,9 +1,10 @@
 // The calls of one group on one stream are one operation, so that its sends and receives go on side by side.
 
-import type { Work } from '../graphs/work.ts';
+import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
 import type { Touch } from '../races/activity.ts';
+import { touchAt } from '../races/activity.ts';
 import { uninitialized } from '../races/findings.ts';
 import type { Progress, Report, Task } from '../scheduling/operation.ts';
 import type { Rendezvous } from '../scheduling/rendezvous.ts';
@@ -17,16 +18,16 @@ const isOpen = ({ meeting, request }: Part): boolean => !meeting.isOver && !requ
 /** What some calls ask of their stream. */
 export function collectiveWork(state: State, requests: readonly Request[]): Work {
   const current = (range: Range | undefined) => range && { ...range, allocation: currentLife(range.allocation) };
+  const renewed = (request: Request) => ({
+    ...request,
+    reads: current(request.reads),
+    writes: current(request.writes),
+  });
   return {
     kind: 'collective',
     by: (requests[0] as Request).by,
     describeSize: () => requests.map(describeRequest).join(', '),
-    tasks: () => [
-      taskOf(
-        state,
-        requests.map((request) => ({ ...request, reads: current(request.reads), writes: current(request.writes) })),
-      ),
-    ],
+    tasks: () => [taskOf(state, requests.map(renewed))],
   };
 }
 
@@ -111,9 +112,5 @@ function checkWritten(request: Request, report: Report): void {
 }
 
 function touchOf(range: Range | undefined, kind: 'read' | 'write'): Touch[] {
-  if (!range) return [];
-  const { allocation, address, byteCount } = range;
-  const [start, end] = [address - allocation.base, address - allocation.base + byteCount];
-  const spans = () => [{ start, end, kind, isStrong: false }];
-  return [{ allocation, footprint: { start, end, writes: kind === 'write', spans } }];
+  return range ? [touchAt(range.allocation, range.address, range.byteCount, kind)] : [];
 }

@@ -28,13 +28,8 @@ export function exchange(requests: readonly Request[], checks: boolean): void {
       const share = { ...target, address: target.address + index * shareBytes, byteCount: shareBytes };
       if (share.address === source.address) continue;
       bytesOf(share).set(bytesOf(source));
-      if (!checks) continue;
-      share.allocation.region.written.copy(
-        offsetOf(share),
-        source.allocation.region.written,
-        offsetOf(source),
-        shareBytes,
-      );
+      const { written } = share.allocation.region;
+      if (checks) written.copy(offsetOf(share), source.allocation.region.written, offsetOf(source), shareBytes);
     }
   }
 }

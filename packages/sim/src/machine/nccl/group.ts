@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../util/collections.ts';
 import { Refusal } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
 import type { Stream } from '../contexts/context.ts';
@@ -23,9 +24,7 @@ export class CallGroup {
   }
 
   addRequest(stream: Stream, request: Request): void {
-    const requests = this.#requests.get(stream) ?? [];
-    requests.push(request);
-    this.#requests.set(stream, requests);
+    getOrInsert(this.#requests, stream, () => []).push(request);
   }
 
   /**

@@ -19,7 +19,7 @@ export interface Part {
   hasArrived: boolean;
 }
 
-/** The calls that belong together. None of them ends before all have been reached. */
+/** The matching calls of a collective's ranks, or a send and its receive. None ends before all have started. */
 export class Meeting {
   isOver = false;
   /** What each rank is told, if it ended without moving its data. */
@@ -81,7 +81,7 @@ export class Meeting {
     // A GPU promises order only along the way that data goes: the root of a broadcast need wait for nobody.
     const points = (side: 'reads' | 'writes') =>
       parts.filter(({ request }) => request[side]).map(({ operation }) => operation.point);
-    backlog.handOver(points('reads'), points('writes'));
+    backlog.races?.handOver(points('reads'), points('writes'));
   }
 
   /** Ends it for every rank, present or to come, with a finding. */

@@ -1,5 +1,6 @@
 // NCCL's arithmetic. Ranks are combined in order, and each step is rounded to the element type, as along a ring.
 
+import { dtypes } from '@cu/base';
 import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
 import { FORMATS, type Format } from '../../executor/numbers/formats.ts';
 
@@ -53,16 +54,16 @@ function narrow(Storage: Storage<number>, format: Format): Arithmetic<number> {
 }
 
 const arithmetics: Record<number, Arithmetic<number> | Arithmetic<bigint>> = {
-  [NcclDataType.Int8]: integer(Int8Array),
-  [NcclDataType.Uint8]: integer(Uint8Array),
-  [NcclDataType.Int32]: integer(Int32Array),
-  [NcclDataType.Uint32]: integer(Uint32Array),
-  [NcclDataType.Int64]: long(BigInt64Array),
-  [NcclDataType.Uint64]: long(BigUint64Array),
-  [NcclDataType.Float16]: narrow(Uint16Array, FORMATS.f16),
-  [NcclDataType.Float32]: float(Float32Array, Math.fround),
-  [NcclDataType.Float64]: float(Float64Array, Number),
-  [NcclDataType.Bfloat16]: narrow(Uint16Array, FORMATS.bf16),
+  [NcclDataType.Int8]: integer(dtypes.int8.array),
+  [NcclDataType.Uint8]: integer(dtypes.uint8.array),
+  [NcclDataType.Int32]: integer(dtypes.int32.array),
+  [NcclDataType.Uint32]: integer(dtypes.uint32.array),
+  [NcclDataType.Int64]: long(dtypes.int64.array),
+  [NcclDataType.Uint64]: long(dtypes.uint64.array),
+  [NcclDataType.Float16]: narrow(dtypes.float16.array, FORMATS.f16),
+  [NcclDataType.Float32]: float(dtypes.float32.array, Math.fround),
+  [NcclDataType.Float64]: float(dtypes.float64.array, Number),
+  [NcclDataType.Bfloat16]: narrow(dtypes.bfloat16.array, FORMATS.bf16),
   [NcclDataType.Float8e4m3]: narrow(Uint8Array, FORMATS.e4m3),
   [NcclDataType.Float8e5m2]: narrow(Uint8Array, FORMATS.e5m2),
 };

@@ -14,7 +14,7 @@ export interface Finding {
 /** What most work has found. */
 export const noFindings: readonly Finding[] = [];
 
-/** The code of a read of memory that was never written, which is what the loser of a race often sees. */
+/** The code of a read of memory that was never written, which is a common symptom of a race. */
 export const uninitialized = 'CU_SIM_UNINITIALIZED';
 
 /** Races are told first and in this order, since the rest of what goes wrong depends on which side ran first. */

@@ -1,6 +1,6 @@
+import type { Use } from './activity.ts';
 import { type Point, precedes } from './happens-before.ts';
 import { contend, isFlag, polls } from './overlap.ts';
-import type { Use } from './party.ts';
 
 const maxHandovers = 256;
 
@@ -8,8 +8,8 @@ const maxHandovers = 256;
 interface Handover {
   readonly from: Point;
   readonly to: Point;
-  /** A signal always vouches for what ended before its operation began. For that operation's writes it takes a fence. */
-  readonly vouchesForItself: boolean;
+  /** Whether the signal orders the sender's own writes too, which takes a fence. Earlier work is always ordered. */
+  readonly ordersOwnWrites: boolean;
 }
 
 const reaches = (first: Point, second: Point): boolean => first === second || precedes(first, second);
@@ -29,15 +29,15 @@ export class Handovers {
     const [a, b] = [first.party.point, second.party.point];
     const count = this.#recent.length;
     if (sharesLock || polls(second, first))
-      this.#recent.push({ from: a, to: b, vouchesForItself: isFenced || isOnlyWrite(first) });
+      this.#recent.push({ from: a, to: b, ordersOwnWrites: isFenced || isOnlyWrite(first) });
     if (sharesLock || polls(first, second))
-      this.#recent.push({ from: b, to: a, vouchesForItself: isFenced || isOnlyWrite(second) });
+      this.#recent.push({ from: b, to: a, ordersOwnWrites: isFenced || isOnlyWrite(second) });
     return this.#recent.length > count;
   }
 
   /** Notes that one operation has waited for the data of another. */
   add(from: Point, to: Point): void {
-    this.#recent.push({ from, to, vouchesForItself: true });
+    this.#recent.push({ from, to, ordersOwnWrites: true });
   }
 
   /** Whether signals may have put one of the two after the other. */
@@ -51,10 +51,10 @@ export class Handovers {
   }
 
   #lead(start: Point, end: Point): boolean {
-    const vouching = this.#recent.filter(({ from, vouchesForItself }) =>
-      (vouchesForItself ? reaches : precedes)(start, from),
+    const ordering = this.#recent.filter(({ from, ordersOwnWrites }) =>
+      (ordersOwnWrites ? reaches : precedes)(start, from),
     );
-    const reached = new Set(vouching.map(({ to }) => to));
+    const reached = new Set(ordering.map(({ to }) => to));
     if (reached.has(end)) return true;
     for (const point of reached) {
       if (reaches(point, end)) return true;

@@ -8,7 +8,7 @@ export interface Point {
   /** Grows with each point that is made. */
   readonly id: number;
   /**
-   * A chain of points that each come after the last. A queue keeps to one, and a new queue continues one that has
+   * A totally ordered sequence of points. A queue keeps to one, and a new queue continues one that has
    * come to an end, so there are about as many chains as there is work side by side.
    */
   readonly chain: number;

@@ -1,6 +1,6 @@
-import type { TrackedMemory } from './activity.ts';
+import { getOrInsert } from '../../util/collections.ts';
+import type { TrackedMemory, Use } from './activity.ts';
 import { knows, type Point, precedes } from './happens-before.ts';
-import type { Use } from './party.ts';
 import { UseIndex } from './use-index.ts';
 import type { VectorClock } from './vector-clock.ts';
 
@@ -34,11 +34,8 @@ export class History {
 
   add(use: Use): void {
     const { allocation, footprint, party } = use;
-    let uses = this.#uses.get(allocation);
-    if (!uses) {
-      uses = { reads: new UseIndex(), writes: new UseIndex(), chainEnd: party.point };
-      this.#uses.set(allocation, uses);
-    }
+    const start = (): Uses => ({ reads: new UseIndex(), writes: new UseIndex(), chainEnd: party.point });
+    const uses = getOrInsert(this.#uses, allocation, start);
     uses.chainEnd = endsChain(uses, party.point) ? party.point : undefined;
     (footprint.writes ? uses.writes : uses.reads).add(use);
     this.#addedCount++;

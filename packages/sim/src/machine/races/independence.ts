@@ -1,10 +1,9 @@
 // The launches of a batch promise not to depend on each other. A batch still puts them in some order, by its chains and
 // its stream, and that would hide a broken promise. So they are also compared with no regard to order.
 
-import type { TrackedMemory } from './activity.ts';
+import type { TrackedMemory, Use } from './activity.ts';
 import type { Point } from './happens-before.ts';
 import { History } from './history.ts';
-import type { Use } from './party.ts';
 import { emptyClock } from './vector-clock.ts';
 
 /** A point that nothing precedes. */

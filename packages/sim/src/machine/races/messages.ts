@@ -1,10 +1,7 @@
-import { describeSite } from '../../executor/errors.ts';
+import { describeSite, VERBS } from '../../executor/errors.ts';
 import type { Span } from '../../executor/interface.ts';
-import type { TrackedMemory } from './activity.ts';
+import type { Party, TrackedMemory, Use } from './activity.ts';
 import { anyOf, type Overlap } from './overlap.ts';
-import type { Party, Use } from './party.ts';
-
-const verbs = { read: 'read', write: 'wrote' } as const;
 
 /** What to say of two uses of the same bytes. */
 export function describeConflict(first: Use, second: Use, overlap: Overlap): string {
@@ -53,7 +50,7 @@ function describeUse({ party, footprint }: Use, offset: number, kind: Span['kind
   const site = footprint.siteAt?.(offset, kind);
   const what = activity.kind === 'collective' ? activity.name : `A ${activity.kind}`;
   const who = site ? describeSite(site) : `${what} of ${activity.details.bytes} bytes`;
-  return `${who} ${verbs[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
+  return `${who} ${VERBS[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
 }
 
 function describeQueueing({ activity, stream, batch }: Party): string {

@@ -1,7 +1,8 @@
 // Compares two uses of an allocation byte for byte.
 
 import type { Span } from '../../executor/interface.ts';
-import type { Bytes, Runs, Use } from './party.ts';
+import { firstIndexWhere } from '../../util/collections.ts';
+import type { Bytes, Runs, Use } from './activity.ts';
 
 /** Bytes that two uses both have, and what each did to them. */
 export interface Overlap {
@@ -96,21 +97,11 @@ function union(bounds: number[]): number[] {
 function common(first: Runs, second: Runs): { start: number; end: number } | undefined {
   if (first.length > second.length) return common(second, first);
   for (let i = 0; i < first.length; i += 2) {
-    const j = firstEndingAfter(second, first[i] as number);
+    const j = 2 * firstIndexWhere(second.length / 2, (run) => (second[2 * run + 1] as number) > (first[i] as number));
     if (j === second.length) break;
     const start = Math.max(first[i] as number, second[j] as number);
     const end = Math.min(first[i + 1] as number, second[j + 1] as number);
     if (start < end) return { start, end };
   }
   return undefined;
-}
-
-function firstEndingAfter(runs: Runs, offset: number): number {
-  let [low, high] = [0, runs.length / 2];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((runs[2 * middle + 1] as number) > offset) high = middle;
-    else low = middle + 1;
-  }
-  return 2 * low;
 }

@@ -1,7 +1,7 @@
 // Races between operations. Each is compared, as it ends, with those that ran earlier and do not precede it. Which
 // of two runs first is up to the seed, but the pair is found either way.
 
-import type { TrackedMemory } from './activity.ts';
+import type { Party, RaceCode, TrackedMemory, Use } from './activity.ts';
 import { type Findings, noFindings } from './findings.ts';
 import { Handovers } from './handovers.ts';
 import { type Point, precedes } from './happens-before.ts';
@@ -9,7 +9,6 @@ import { History } from './history.ts';
 import { Independence } from './independence.ts';
 import { describeConflict, describeLifetime } from './messages.ts';
 import { conflict } from './overlap.ts';
-import type { Party, RaceCode, Use } from './party.ts';
 
 const everything = { start: 0, end: Number.MAX_SAFE_INTEGER, writes: true };
 

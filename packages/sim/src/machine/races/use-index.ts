@@ -1,5 +1,6 @@
+import { getOrInsert } from '../../util/collections.ts';
+import type { Use } from './activity.ts';
 import { type Point, precedes } from './happens-before.ts';
-import type { Use } from './party.ts';
 
 /**
  * A loop uses the same bytes again and again, and whatever races with an early round races with a later one too. Only
@@ -24,9 +25,9 @@ export class UseIndex {
   add(use: Use): void {
     const { start, end } = use.footprint;
     const cellBytes = 2 ** Math.ceil(Math.log2(end - start));
-    const grid = entry(this.#grids, cellBytes, () => new Map<number, Cell>());
-    const cell = entry(grid, Math.floor(start / cellBytes), (): Cell => new Map());
-    const uses = entry(cell, use.party.point.chain, (): Use[] => []);
+    const grid = getOrInsert(this.#grids, cellBytes, () => new Map<number, Cell>());
+    const cell = getOrInsert(grid, Math.floor(start / cellBytes), (): Cell => new Map());
+    const uses = getOrInsert(cell, use.party.point.chain, (): Use[] => []);
     for (let i = uses.length - 1; i >= Math.max(0, uses.length - coveringDepth); i--) {
       const earlier = uses[i] as Use;
       const isCovered = start <= earlier.footprint.start && earlier.footprint.end <= end;
@@ -70,13 +71,4 @@ export class UseIndex {
       if (grid.size === 0) this.#grids.delete(cellBytes);
     }
   }
-}
-
-function entry<Value>(map: Map<number, Value>, key: number, make: () => Value): Value {
-  let value = map.get(key);
-  if (!value) {
-    value = make();
-    map.set(key, value);
-  }
-  return value;
 }

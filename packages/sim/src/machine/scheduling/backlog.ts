@@ -1,10 +1,9 @@
 import { isFatal } from '@cu/base';
 import type { Stuck } from '../../executor/interface.ts';
 import { asRefusal, type Refusal } from '../common/refusal.ts';
-import type { Activity } from '../races/activity.ts';
 import { RaceCandidates } from '../races/candidates.ts';
 import { Findings } from '../races/findings.ts';
-import { Order, type Point } from '../races/happens-before.ts';
+import { Order } from '../races/happens-before.ts';
 import { Races } from '../races/races.ts';
 import { Operation, type Path, type Report, runnable, type Task } from './operation.ts';
 import type { Queue } from './queue.ts';
@@ -17,7 +16,7 @@ export const stepEffort = 200;
 const queueCapacity = 16_384;
 const enqueueNs = 1000;
 
-/** All of a machine's queued work, with its order and time. It runs what the scheduler picks, and keeps the books. */
+/** All of a machine's queued work, with its order and time. It runs what the scheduler picks, and checks it for races. */
 export class Backlog {
   readonly order = new Order();
   readonly findings = new Findings(this.order);
@@ -33,10 +32,10 @@ export class Backlog {
   #weight = 0;
   readonly #busy: Queue[] = [];
   /** Absent when checks are off. */
-  readonly #races: Races | undefined;
+  readonly races: Races | undefined;
 
   constructor({ checks, trace }: { readonly checks: boolean; readonly trace?: boolean }) {
-    this.#races = checks ? new Races(this.findings) : undefined;
+    this.races = checks ? new Races(this.findings) : undefined;
     this.trace = trace ? new TraceRecorder() : undefined;
   }
 
@@ -68,23 +67,13 @@ export class Backlog {
     if (!queue.first) queue.busyIndex = this.#busy.push(queue) - 1;
     queue.push(operation);
     this.#weight += task?.weight ?? 1;
-    if (this.#races && task?.activity) {
+    if (this.races && task?.activity) {
       operation.party = { activity: task.activity, point, stream: queue.stream, batch: queue.stream?.batch };
-      this.#races.expect(operation.party);
+      this.races.expect(operation.party);
       this.candidates.add(operation, task.activity.allocations);
     }
     task?.onQueued?.(operation);
     return operation;
-  }
-
-  /** Notes the order that a collective has made between streams, which is not known when they are queued. */
-  handOver(senders: readonly Point[], receivers: readonly Point[]): void {
-    this.#races?.handOver(senders, receivers);
-  }
-
-  /** Notes a free that takes effect at once, in no stream's order. */
-  freeNow(activity: Activity): void {
-    this.#races?.expect({ activity, point: this.order.now() });
   }
 
   /** Completes an operation that has no work of its own, if it has nothing left to wait for. */
@@ -99,12 +88,12 @@ export class Backlog {
   observe({ timeNs, point }: Operation): void {
     this.#nowNs = Math.max(this.#nowNs, timeNs);
     this.order.observe(point);
-    if (this.#races?.history.isWorthPruning(this.#busy.length)) this.#prune();
+    if (this.races?.history.isWorthPruning(this.#busy.length)) this.#prune();
   }
 
   /** Looks for races of an operation that could not be run. What a copy or a fill uses is known without that. */
   checkUnrun({ party }: Operation): void {
-    if (party) this.#races?.check(party);
+    if (party) this.races?.check(party);
   }
 
   /** Ends a launch that nothing could free, with a finding. */
@@ -164,16 +153,16 @@ export class Backlog {
     const { party } = operation;
     operation.hasRun = true;
     operation.party = undefined;
-    if (!party || !this.#races) return;
+    if (!party || !this.races) return;
     this.candidates.delete(operation);
-    this.#races.record(party);
-    if (this.#races.history.isFull) this.#prune();
+    this.races.record(party);
+    if (this.races.history.isFull) this.#prune();
   }
 
   #prune(): void {
     let oldest: Operation | undefined;
     for (const { first } of this.#busy) if (first && first.point.id < (oldest?.point.id ?? Infinity)) oldest = first;
-    this.#races?.history.prune(oldest?.point.host ?? this.order.host);
+    this.races?.history.prune(oldest?.point.host ?? this.order.host);
   }
 
   #complete(operation: Operation): void {

@@ -1,9 +1,8 @@
 import type { CudaErrorCode } from '@cu/base';
 import type { Execution } from '../../executor/interface.ts';
-import type { Activity } from '../races/activity.ts';
+import type { Activity, Party } from '../races/activity.ts';
 import { type Finding, merged, noFindings } from '../races/findings.ts';
 import type { Point } from '../races/happens-before.ts';
-import type { Party } from '../races/party.ts';
 import type { Queue } from './queue.ts';
 import type { Rendezvous } from './rendezvous.ts';
 
@@ -20,7 +19,7 @@ export interface Progress extends Execution {
 export interface Task {
   /** How many places in the driver's queue it takes, if more than one. */
   readonly weight?: number;
-  /** Absent for the driver's own chores. */
+  /** Absent for the driver's internal work, such as freeing a workspace. */
   readonly activity?: Activity;
   onQueued?(operation: Operation): void;
   /** Called when its turn comes. Returns what is left to run, if anything is. */
@@ -32,7 +31,7 @@ export class Operation {
   /** The next in its queue. */
   next: Operation | undefined;
   execution: Progress | undefined;
-  /** What the search for races knows it as, until it has run. */
+  /** Its record in the race detector, until it has run. */
   party: Party | undefined;
   /** How many instructions' worth of slices it has had. */
   spent = 0;

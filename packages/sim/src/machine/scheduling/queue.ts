@@ -1,4 +1,4 @@
-import type { TrackedStream } from '../races/party.ts';
+import type { TrackedStream } from '../races/activity.ts';
 import type { Operation } from './operation.ts';
 
 /** Operations that run one after another. */

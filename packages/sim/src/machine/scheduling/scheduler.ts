@@ -77,7 +77,7 @@ export class Scheduler {
 
   /**
    * Runs work early, so that a wait for one side of a race can tell of it. That is only work which the host cannot see
-   * run, unless `isThorough`: a program that is known to be wrong has no more use for lateness.
+   * run, unless `isThorough`: once a program is known to be wrong, nothing is gained by delaying its work.
    */
   lookAhead(isThorough: boolean): Wait | undefined {
     const { busy, candidates } = this.#backlog;

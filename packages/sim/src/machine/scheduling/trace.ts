@@ -1,5 +1,5 @@
-import type { Activity } from '../races/activity.ts';
-import type { TrackedStream } from '../races/party.ts';
+import { getOrInsert } from '../../util/collections.ts';
+import type { Activity, TrackedStream } from '../races/activity.ts';
 import type { Operation } from './operation.ts';
 
 /** One entry of a trace. Times are simulated, in microseconds. */
@@ -81,17 +81,8 @@ export class TraceRecorder {
       const { awaited } = track;
       track.last = this.#sliceCount++;
       track.awaited = [];
-      this.#ring[track.last % maxSlices] = {
-        kind,
-        name,
-        details,
-        by,
-        node,
-        track,
-        startNs,
-        endNs: operation.timeNs,
-        awaited,
-      };
+      const endNs = operation.timeNs;
+      this.#ring[track.last % maxSlices] = { kind, name, details, by, node, track, startNs, endNs, awaited };
     } else if (mark) {
       track.awaited = [...new Set([...track.awaited, ...(this.#behind.get(mark) ?? [])])].slice(-maxArrows);
     } else {
@@ -125,8 +116,7 @@ export class TraceRecorder {
     const { id: pid, device } = stream.context;
     const process = `context ${pid} (${device})`;
     const name = branch === 0 ? stream.name : `${stream.name}, branch ${branch}`;
-    const tracks = this.#tracks.get(stream) ?? [];
-    this.#tracks.set(stream, tracks);
+    const tracks = getOrInsert(this.#tracks, stream, () => []);
     tracks[branch] ??= { pid, tid: ++this.#trackCount, process, name, awaited: [] };
     return tracks[branch];
   }

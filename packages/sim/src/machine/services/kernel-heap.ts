@@ -1,13 +1,66 @@
+import { BoundedCache } from '@cu/base';
 import { Limit } from '@cu/driver';
+import { alignUp } from '../../executor/address-space.ts';
 import { describeSite } from '../../executor/errors.ts';
 import type { Region, Site } from '../../executor/interface.ts';
 import type { Heap } from '../../executor/services.ts';
+import { getOrInsert } from '../../util/collections.ts';
 import { hex } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import { fixLimit } from '../contexts/limits.ts';
 import type { AddressSpace } from '../memory/address-space.ts';
+import { Allocation } from '../memory/allocation.ts';
 import type { Report } from '../scheduling/operation.ts';
-import { DeviceHeap } from './device-heap.ts';
+
+/** How many freed blocks keep their addresses, so that a stale pointer does not find a new block there. */
+const quarantineLength = 4096;
+
+/** What a block takes of the heap. */
+const footprintOf = (byteCount: number): number => alignUp(byteCount, 16) + 16;
+
+/** What a context's kernels have from `malloc`. Each block is an allocation of its own, and is checked as one. */
+class DeviceHeap {
+  readonly #space: AddressSpace;
+  readonly #context: Context;
+  /** By address. */
+  readonly #blocks = new Map<number, Allocation>();
+  readonly #freed = new BoundedCache<number, Allocation>(quarantineLength, (block) => this.#space.release(block));
+  #freeBytes: number;
+
+  constructor(space: AddressSpace, context: Context, byteCount: number) {
+    this.#space = space;
+    this.#context = context;
+    this.#freeBytes = byteCount;
+    context.own(this, (by) => {
+      for (const block of this.#blocks.values()) this.free(block, by);
+      this.#freed.clear();
+    });
+  }
+
+  /** A new block, if there is room. */
+  allocate(byteCount: number, by: string): Allocation | undefined {
+    if (footprintOf(byteCount) > this.#freeBytes) return undefined;
+    this.#freeBytes -= footprintOf(byteCount);
+    const make = (base: number) => new Allocation(base, byteCount, { kind: 'heap' }, this.#context, { name: by });
+    const block = this.#space.place(byteCount, make);
+    this.#blocks.set(block.address, block);
+    return block;
+  }
+
+  /** The block that starts at `address`, also if it was freed a short while ago. */
+  blockAt(address: number): Allocation | undefined {
+    return this.#blocks.get(address) ?? this.#freed.get(address);
+  }
+
+  /** Frees a live block. */
+  free(block: Allocation, by: string): void {
+    this.#freeBytes += footprintOf(block.byteCount);
+    this.#blocks.delete(block.address);
+    this.#freed.set(block.address, block);
+    block.freedBy = by;
+    block.release();
+  }
+}
 
 const heaps = new WeakMap<Context, DeviceHeap>();
 
@@ -16,7 +69,7 @@ function nameOf(site: Site): string {
   return describeSite(site).replace(/^T/, 't').replace(/,$/, '');
 }
 
-/** The heap as one launch sees it, and the judge of its calls of `free`. */
+/** The heap as one launch sees it, with the checks of its calls of `free`. */
 export class KernelHeap implements Heap {
   readonly #space: AddressSpace;
   readonly #context: Context;
@@ -31,8 +84,11 @@ export class KernelHeap implements Heap {
 
   allocate(byteCount: number, site: Site): number {
     const context = this.#context;
-    const heap = heaps.get(context) ?? new DeviceHeap(this.#space, context, fixLimit(context, Limit.MALLOC_HEAP_SIZE));
-    heaps.set(context, heap);
+    const heap = getOrInsert(
+      heaps,
+      context,
+      () => new DeviceHeap(this.#space, context, fixLimit(context, Limit.MALLOC_HEAP_SIZE)),
+    );
     return heap.allocate(byteCount, nameOf(site))?.address ?? 0;
   }
 

@@ -1,18 +1,19 @@
 import { countOfBytes, describeSite, VERBS } from '../../executor/errors.ts';
-import type { Access, Footprint, GlobalMemory, Region, Site, Span } from '../../executor/interface.ts';
+import type { Access, Footprint, GlobalMemory, Region, Site } from '../../executor/interface.ts';
 import { hex, refuse } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import { type AddressSpace, distance, pageBytes } from '../memory/address-space.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import type { TexelStore } from '../memory/texel-store.ts';
 import type { Activity, Touch } from '../races/activity.ts';
+import { touchAt } from '../races/activity.ts';
 import type { Point } from '../races/happens-before.ts';
 import type { Report } from '../scheduling/operation.ts';
 
-/** How a context's kernels stand to an allocation. */
+/** Whether a context's kernels may use an allocation. */
 type Permission = 'allowed' | 'other-context' | 'other-device';
 
-/** Global memory as one launch sees it, and the judge of its stray accesses. */
+/** Global memory as one launch sees it, with the checks of accesses that miss every region. */
 export class KernelMemory implements GlobalMemory {
   readonly #space: AddressSpace;
   readonly #context: Context;
@@ -151,16 +152,7 @@ function describe({ kind, byteCount, address }: Access, site: Site): string {
 }
 
 /** A use that the executor keeps no footprint of. */
-function touchOf(allocation: Allocation, access: Access, site: Site): Touch {
-  const start = access.address - allocation.base;
-  const span: Span = {
-    start,
-    end: start + access.byteCount,
-    kind: access.kind === 'read' ? 'read' : 'write',
-    isStrong: false,
-  };
-  return {
-    allocation,
-    footprint: { start, end: span.end, writes: span.kind === 'write', spans: () => [span], siteAt: () => site },
-  };
+function touchOf(allocation: Allocation, { address, byteCount, kind }: Access, site: Site): Touch {
+  const { footprint } = touchAt(allocation, address, byteCount, kind === 'read' ? 'read' : 'write');
+  return { allocation, footprint: { ...footprint, siteAt: () => site } };
 }

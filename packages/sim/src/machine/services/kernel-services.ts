@@ -9,7 +9,6 @@ import { KernelHeap } from './kernel-heap.ts';
 import { KernelTextures } from './kernel-textures.ts';
 
 const descriptors = { stdout: 1, stderr: 2 } as const;
-const launchCounts = new WeakMap<Context, number>();
 
 /** What the driver does for one launch while it runs. */
 export class KernelServices implements Services {
@@ -26,11 +25,10 @@ export class KernelServices implements Services {
     const { attributes } = context.device.profile;
     this.textures = new KernelTextures(state, context, report);
     this.heap = new KernelHeap(state.space, context, report);
-    this.gridId = (launchCounts.get(context) ?? 0) + 1;
+    this.gridId = ++context.launchCount;
     this.warpsPerMultiprocessor = attributes.MAX_THREADS_PER_MULTIPROCESSOR / attributes.WARP_SIZE;
     this.#context = context;
     this.#pendingOutput = state.pendingOutput;
-    launchCounts.set(context, this.gridId);
   }
 
   print(stream: 'stdout' | 'stderr', text: string): void {

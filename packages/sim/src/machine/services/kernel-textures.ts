@@ -7,7 +7,7 @@ import type { TexelStore, TexelView } from '../memory/texel-store.ts';
 import type { Report } from '../scheduling/operation.ts';
 import type { State } from '../state/state.ts';
 
-/** Texture and surface objects as one launch sees them, and the judge of those that it may not use. */
+/** Texture and surface objects as one launch sees them, with the checks of their use. */
 export class KernelTextures implements Textures {
   /** Told of each use of this context's texels, freed or not. */
   onUse: ((texels: TexelStore, site: () => Site) => void) | undefined;

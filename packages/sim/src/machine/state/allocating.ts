@@ -5,7 +5,7 @@ import type { Steps } from '../common/steps.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Context, Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
-import type { Work } from '../graphs/work.ts';
+import type { Work } from '../graphs/graph.ts';
 import { Allocation, footprint, type Origin } from '../memory/allocation.ts';
 import type { GraphMemory } from '../memory/graph-memory.ts';
 import { slackPoolsOf } from '../memory/pool.ts';
@@ -43,7 +43,7 @@ export function activityOf(kind: 'allocation' | 'free', allocation: Allocation, 
 /** Frees at once, in no stream's order. */
 export function freeNow({ backlog, space }: State, allocation: Allocation, by: string): void {
   allocation.freedBy = by;
-  backlog.freeNow(activityOf('free', allocation, by));
+  backlog.races?.expect({ activity: activityOf('free', allocation, by), point: backlog.order.now() });
   space.release(allocation);
 }
 
@@ -82,7 +82,7 @@ export function outOfMemory(device: Device, byteCount: number): never {
   );
 }
 
-/** Takes back what pools can spare. A GPU would have run the queued frees by now, so lateness must not fail a call. */
+/** Takes back what pools can spare. A GPU would have run the queued frees by now, so a call must not fail because the simulator has not. */
 export function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
   const pools = [...slackPoolsOf(device)];
   for (const pool of pools) pool.trimTo(0);

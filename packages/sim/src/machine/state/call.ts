@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../util/collections.ts';
 import type { HandleTable } from '../common/handle-table.ts';
 import { hex, Refusal, refuse } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
@@ -5,8 +6,7 @@ import { type Caller, type Context, legacyStream, perThreadStream, Stream } from
 import type { Device } from '../contexts/device.ts';
 import { captureOf } from '../graphs/capture.ts';
 import type { GraphExec } from '../graphs/exec.ts';
-import type { Graph, GraphNode } from '../graphs/graph.ts';
-import type { Work } from '../graphs/work.ts';
+import type { Graph, GraphNode, Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import type { Pool } from '../memory/pool.ts';
 import type { TexelStore } from '../memory/texel-store.ts';
@@ -14,8 +14,7 @@ import type { LoadedFunction, Module } from '../modules/module.ts';
 import { type Finding, merged, noFindings, uninitialized } from '../races/findings.ts';
 import type { Operation, Task } from '../scheduling/operation.ts';
 import { requireUncaptured } from './capture-rules.ts';
-import type { Event } from './event.ts';
-import type { State } from './state.ts';
+import type { Event, State } from './state.ts';
 
 /**
  * One call under way. Its methods turn arguments into objects by the driver's rules, so the order in which a handler
@@ -92,9 +91,7 @@ export class Call {
     if (handle <= legacyStream) return this.current().nullStream;
     if (handle > perThreadStream) return this.#owned(this.state.streams, handle);
     const context = this.current();
-    const stream = context.perThreadStreams.get(this.caller) ?? new Stream(handle, context, true);
-    context.perThreadStreams.set(this.caller, stream);
-    return stream;
+    return getOrInsert(context.perThreadStreams, this.caller, () => new Stream(handle, context, true));
   }
 
   /** The stream of a call that a capture allows. */

@@ -6,7 +6,7 @@ import { refuse } from '../common/refusal.ts';
 import type { Context, Stream } from '../contexts/context.ts';
 import { type Capture, captureOf, refuseAndInvalidate } from '../graphs/capture.ts';
 import type { Call } from './call.ts';
-import type { Event } from './event.ts';
+import type { Event } from './state.ts';
 
 /** The calls that the driver counts as "potentially unsafe". So are allocations and frees on a stream that is not captured. */
 const unsafe: ReadonlySet<string> = new Set<FunctionName>([

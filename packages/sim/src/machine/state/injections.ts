@@ -4,7 +4,7 @@ import { Refusal } from '../common/refusal.ts';
 import type { Device } from '../contexts/device.ts';
 import type { State } from './state.ts';
 
-/** The trouble that a test has asked for. */
+/** The faults that a test has injected. */
 export class Injections {
   readonly #state: State;
   #rules: (Rule & { calls: number })[] = [];

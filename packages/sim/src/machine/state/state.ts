@@ -4,7 +4,7 @@ import { Random } from '../common/random.ts';
 import type { Context, Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import { visibleDevices } from '../contexts/visible-devices.ts';
-import type { Capture } from '../graphs/capture.ts';
+import type { Capture, CapturedMark } from '../graphs/capture.ts';
 import type { GraphExec } from '../graphs/exec.ts';
 import type { Graph, GraphNode } from '../graphs/graph.ts';
 import { AddressSpace } from '../memory/address-space.ts';
@@ -14,10 +14,23 @@ import type { TexelStore, TexelView } from '../memory/texel-store.ts';
 import type { Link } from '../modules/linker.ts';
 import type { LoadedFunction, Module } from '../modules/module.ts';
 import { Backlog } from '../scheduling/backlog.ts';
+import type { Operation } from '../scheduling/operation.ts';
 import { Scheduler } from '../scheduling/scheduler.ts';
-import type { Event } from './event.ts';
 import { Injections } from './injections.ts';
 import { PendingOutput } from './printf-buffer.ts';
+
+/** A `CUevent`. */
+export interface Event {
+  readonly handle: number;
+  readonly context: Context;
+  readonly timed: boolean;
+  readonly isInterprocess: boolean;
+  /** Its latest record. */
+  mark?: Operation;
+  /** Its latest record instead, if that was captured. */
+  captured?: CapturedMark;
+  destroyed?: true;
+}
 
 /** Everything that a machine remembers. */
 export class State {

@@ -1,7 +1,7 @@
 import { MemoryType } from '@cu/driver';
 import type { Span } from '../../executor/interface.ts';
 import { whereabouts } from '../common/whereabouts.ts';
-import type { Work } from '../graphs/work.ts';
+import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { type Box, extent, isPacked, line, type Place, rowStart, volume } from '../memory/box.ts';
 import { currentLife } from '../memory/graph-memory.ts';
@@ -47,14 +47,7 @@ export function byteTask(
   const touches = [to && touchOf(to, box, 'write'), from && touchOf(from, box, 'read')].filter((touch) => !!touch);
   const allocations = touches.map(({ allocation }) => allocation as Allocation);
   const name = kind === 'copy' ? `copy from ${sideOf(from)} to ${sideOf(to)}` : kind;
-  const activity: Activity = {
-    kind,
-    name,
-    by,
-    details: { bytes: byteCount },
-    allocations,
-    touches,
-  };
+  const activity: Activity = { kind, name, by, details: { bytes: byteCount }, allocations, touches };
 
   return {
     weight: work.weight,

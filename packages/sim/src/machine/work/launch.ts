@@ -1,8 +1,9 @@
 import { shortName } from '@cu/ptx/internal';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
+import { attached } from '../../util/collections.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Caller } from '../contexts/context.ts';
-import type { Work } from '../graphs/work.ts';
+import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
 import { blocksPerMultiprocessor, type LoadedFunction } from '../modules/module.ts';
@@ -14,7 +15,7 @@ import { place } from '../state/allocating.ts';
 import type { Call } from '../state/call.ts';
 import type { State } from '../state/state.ts';
 
-const shortNames = new WeakMap<Kernel, string>();
+const nameOf = attached((kernel: Kernel) => shortName(kernel.name));
 
 /** The allocations, freed or not, that the arguments seem to point into, or to name by way of a texture or a surface. */
 function pointedTo({ space, textures, surfaces }: State, params: Uint8Array): Allocation[] {
@@ -26,12 +27,6 @@ function pointedTo({ space, textures, surfaces }: State, params: Uint8Array): Al
     if (allocation) found.add(allocation);
   }
   return [...found];
-}
-
-function nameOf(kernel: Kernel): string {
-  const name = shortNames.get(kernel) ?? shortName(kernel.name);
-  shortNames.set(kernel, name);
-  return name;
 }
 
 /** What every way to launch says. */

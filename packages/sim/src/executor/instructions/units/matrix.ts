@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../../util/collections.ts';
 import {
   carried,
   FRAGMENT_WORDS,
@@ -43,9 +44,7 @@ const fragments = new Map<string, Fragment>();
 function fragmentOf(op: Operation, role: 'a' | 'b' | 'c', form: Form, type = ''): Fragment {
   if (!(role === 'c' ? form.sums : form.factors).includes(type)) op.invalid('has a type that its shape cannot have');
   const key = [role, form.m, form.n, form.k, type].join();
-  const fragment = fragments.get(key) ?? new Fragment(role, form, ELEMENTS.get(type) as Element);
-  fragments.set(key, fragment);
-  return fragment;
+  return getOrInsert(fragments, key, () => new Fragment(role, form, ELEMENTS.get(type) as Element));
 }
 
 function meet(op: Operation, collective: Collective): void {
