@@ -1,5 +1,6 @@
 // Every form of every instruction that computes, bit for bit against the recording of a GPU; or, where the ISA
-// allows an error, against the host's arithmetic. On a GPU this needs sm_90 or later.
+// allows an error, against the host's arithmetic. On a GPU this needs sm_90 or later. The instructions of sm_100 have
+// never been run on a GPU: a GPU runs substitutes for them, whose digests are in a file of their own.
 
 import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
@@ -7,15 +8,16 @@ import { entry, sharedRig } from '../executor/rig.ts';
 import { APPROXIMATIONS, faultsOf } from './instructions/approximations.ts';
 import { ATOMIC_FAMILIES } from './instructions/atomics.ts';
 import { describeCase, type Family, hex, moduleOf, type Outcome, run } from './instructions/family.ts';
-import { CONVERSION_FAMILIES, FLOAT_FAMILIES, SM_100_FAMILIES } from './instructions/floats.ts';
+import { CONVERSION_FAMILIES, FLOAT_FAMILIES, SM_100_SUBSTITUTED_FAMILIES } from './instructions/floats.ts';
 import { INTEGER_FAMILIES, VIDEO_FAMILIES } from './instructions/integers.ts';
 import { recording } from './recording.ts';
 
 const rig = sharedRig();
 const recorded = recording('instructions');
+const substitutes = recording('sm_100-substitutes');
 
 function holdToRecording(family: Family, check = recorded): void {
-  const forGpu = moduleOf(family, family.definition);
+  const forGpu = moduleOf(family, family.substitute);
   const { inputs, output, outcomes } = run(rig(), family, onGpu ? forGpu : moduleOf(family));
   const { settle } = family;
   for (const { form, cases, results } of settle ? outcomes : []) {
@@ -39,10 +41,13 @@ describe.each([
   ['video', VIDEO_FAMILIES],
   ['floats', FLOAT_FAMILIES],
   ['conversions', CONVERSION_FAMILIES],
-  ['sm_100', SM_100_FAMILIES],
   ['atomics', ATOMIC_FAMILIES],
 ])('%s', (_, families) => {
   for (const family of families) test(family.name, () => holdToRecording(family));
+});
+
+describe('sm_100, against substitutes recorded on sm_90', () => {
+  for (const family of SM_100_SUBSTITUTED_FAMILIES) test(family.name, () => holdToRecording(family, substitutes));
 });
 
 describe('within the stated error', () => {

@@ -22,7 +22,7 @@ function randomWords(seed: number): () => number {
   };
 }
 
-/** The builds of a file in `programs/`. The recorded card is too old for sm_100's, which must agree with the others. */
+/** The builds of a file in `programs/`. Those for sm_100 run only on the simulator, and must agree with the others. */
 function buildsOf(file: string) {
   return archivedBuilds(new URL(`programs/${file}.ptx.br`, import.meta.url))
     .filter(([flags]) => !(onGpu && flags.includes('sm_100')))

@@ -14,8 +14,8 @@ export interface Options {
   readonly except?: RegExp;
   /** Gives one value for all the results that the ISA allows, where a GPU's depends on how ptxas arranged the code. */
   readonly settle?: (result: bigint, form: Form, sources: readonly bigint[]) => bigint;
-  /** For instructions that an H100 lacks, what it runs in their place: their definition in the ISA. */
-  readonly definition?: (code: string) => string;
+  /** For instructions that sm_90 lacks, the code that a GPU runs in their place, from their definition in the ISA. */
+  readonly substitute?: (code: string) => string;
 }
 
 /** Like forms, with one test and one digest. */

@@ -118,11 +118,11 @@ function inTwoSteps(code: string): string {
   return `${load} r0, a; ${load} r1, b; ${load} r2, c; ${step} d, r0, r1; ${step} d, d, r2`;
 }
 
-/** What came with sm_100. */
-export const SM_100_FAMILIES: Family[] = [
-  family(`<add|sub|mul>.${ROUND}<|.ftz>.f32x2 d, a, b`, { definition: byHalves }),
-  family(`fma.${ROUND}<|.ftz>.f32x2 d, a, b, c`, { definition: byHalves }),
-  family('<add|sub>.<rn|rm><|.sat>.f32.<f16|bf16> d, a, b', { types: 'D T D', definition: widened }),
-  family('fma.<rn|rp><|.sat>.f32.<f16|bf16> d, a, b, c', { types: 'D T T D', definition: widened }),
-  family('<min|max><|.ftz><|.NaN><|.abs>.f32 d, a, b, c', { definition: inTwoSteps }),
+/** The instructions that came with sm_100. No such card has been recorded: each is held to a substitute for sm_90. */
+export const SM_100_SUBSTITUTED_FAMILIES: Family[] = [
+  family(`<add|sub|mul>.${ROUND}<|.ftz>.f32x2 d, a, b`, { substitute: byHalves }),
+  family(`fma.${ROUND}<|.ftz>.f32x2 d, a, b, c`, { substitute: byHalves }),
+  family('<add|sub>.<rn|rm><|.sat>.f32.<f16|bf16> d, a, b', { types: 'D T D', substitute: widened }),
+  family('fma.<rn|rp><|.sat>.f32.<f16|bf16> d, a, b, c', { types: 'D T T D', substitute: widened }),
+  family('<min|max><|.ftz><|.NaN><|.abs>.f32 d, a, b, c', { substitute: inTwoSteps }),
 ];
