@@ -15,13 +15,27 @@ process.on('exit', () => rmSync(cacheFolder, { recursive: true, force: true }));
 const programFiles = '{apps,examples,tooling}/*/{src,test}/**/*.test.ts';
 const packageFiles = 'packages/*/{src,test}/**/*.test.ts';
 
-/** These look at the process itself: its heap, its warnings, or what it has loaded and chosen. */
-const loners = [
+/** These need a process of their own: they look at its heap, its warnings, or what it has loaded and chosen. */
+const isolatedTests = [
   'packages/driver/test/{binding,choice,libraries,termination}.test.ts',
-  'packages/context/test/{current,memory}.test.ts',
-  'packages/module/test/{threads,waiting}.test.ts',
+  'packages/{context,module}/test/**/{current,memory,threads,waiting}.test.ts',
   'packages/sim/test/memory.test.ts',
   'packages/test/test/fixture.test.ts',
+];
+
+/**
+ * A simulated machine owns time, so transfers, staging, polling, queues, batches and NCCL's watchdog take other branches
+ * on it than on a GPU. The test files of these names, in any package, run a second time on machines that do not say so.
+ */
+export const gpuPathTests = [
+  'owns-time',
+  'buffer',
+  'shaped',
+  'host-memory',
+  'waiting',
+  'queue',
+  'batch',
+  'collectives',
 ];
 
 /** Node 20's V8 optimises code so soon that a third of a run goes into compiling what is about to be dropped. */
@@ -31,15 +45,23 @@ const patientCompiler = process.versions.node.startsWith('20.') ? ['--interrupt-
 const onSimulator: ViteUserConfig['test'] = {
   execArgv: ['--min-semi-space-size=16', ...patientCompiler],
   projects: [
-    { extends: true, test: { name: 'alone', include: [programFiles, ...loners] } },
+    { extends: true, test: { name: 'isolated', include: [programFiles, ...isolatedTests] } },
     {
       extends: true,
       test: {
         name: 'shared',
         include: [packageFiles],
-        exclude: loners,
+        exclude: isolatedTests,
         isolate: false,
         setupFiles: ['tooling/testing/src/next-file.ts'],
+      },
+    },
+    {
+      extends: true,
+      test: {
+        name: 'gpu-paths',
+        include: gpuPathTests.map((name) => `packages/*/test/**/${name}.test.ts`),
+        env: { CU_TEST_GPU_PATHS: '1' },
       },
     },
   ],

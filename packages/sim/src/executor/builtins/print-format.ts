@@ -1,7 +1,8 @@
 // C's printf. The driver formats on the host, so these are the rules of the C library, as on Linux. A string here has
 // one character for each byte.
 
-import { asDouble, asWords, doubleOf } from '../numbers/scratch.ts';
+import { exact } from '../numbers/exact.ts';
+import { doubleOf } from '../numbers/scratch.ts';
 
 /** The arguments of one call, which are taken in order. */
 interface PrintArguments {
@@ -50,14 +51,6 @@ function integer(radix: number, isSigned = false): Converter {
   };
 }
 
-/** A magnitude as `significand * 2 ** exponent`. */
-function partsOf(magnitude: number): [significand: bigint, exponent: number] {
-  asDouble[0] = magnitude;
-  const [lo = 0, hi = 0] = asWords;
-  const fraction = (BigInt(hi & 0xfffff) << 32n) | BigInt(lo >>> 0);
-  return hi >> 20 === 0 ? [fraction, -1074] : [fraction | (1n << 52n), (hi >> 20) - 1075];
-}
-
 function divideToEven(dividend: bigint, divisor: bigint): bigint {
   const [quotient, twiceRest] = [dividend / divisor, 2n * (dividend % divisor)];
   return twiceRest > divisor || (twiceRest === divisor && quotient % 2n === 1n) ? quotient + 1n : quotient;
@@ -65,7 +58,7 @@ function divideToEven(dividend: bigint, divisor: bigint): bigint {
 
 /** The digits of `magnitude * 10 ** places`. JavaScript's own methods round ties up, and stop at 100 digits. */
 function scaledDigits(magnitude: number, places: number): string {
-  const [significand, exponent] = partsOf(magnitude);
+  const [significand, exponent] = exact(magnitude);
   const power = (base: bigint, count: number) => base ** BigInt(Math.max(count, 0));
   const dividend = significand * power(2n, exponent) * power(10n, places);
   return `${divideToEven(dividend, power(2n, -exponent) * power(10n, -places))}`;
@@ -99,7 +92,7 @@ const general: Notation = (magnitude, precision = 6, isAlternate) => {
 };
 
 const hexadecimal: Notation = (magnitude, precision, isAlternate) => {
-  const [significand, exponent] = partsOf(magnitude);
+  const [significand, exponent] = exact(magnitude);
   const places = precision ?? significand.toString(16).padStart(14, '0').slice(1).replace(/0+$/, '').length;
   const digits = divideToEven(significand << BigInt(4 * places), 1n << 52n).toString(16);
   const power = magnitude === 0 ? 0 : exponent + 52;

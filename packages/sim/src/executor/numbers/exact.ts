@@ -46,7 +46,8 @@ export function rootExactly(a: number, rounding: Rounding): number {
 const isOrdinary = (value: number) => Number.isFinite(value) && value !== 0;
 const signOf = (value: bigint) => BigInt(Math.sign(Number(value)));
 
-function exact(value: number): Exact {
+/** A finite double as `significand * 2 ** exponent`. */
+export function exact(value: number): Exact {
   asDouble[0] = value;
   const top = asWords[1] as number;
   const biased = (top >> 20) & 0x7ff;
