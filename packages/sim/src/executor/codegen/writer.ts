@@ -14,10 +14,9 @@ interface Word {
 }
 
 /**
- * Writes the JavaScript of one routine. Each piece is a `switch` on `pc` in a loop, and each `case` starts a basic block
- * of code that is entered only at its top. A register whose every read follows a write in the same basic block, as most do,
- * is a JavaScript variable; any other lives in the frame. So a thread can stop between any two basic blocks and has
- * nothing to save.
+ * Writes the JavaScript of one routine. Each piece is a `switch` on `pc` in a loop, and each `case` starts a basic block,
+ * which is entered only at its top. A register whose every read follows a write in the same basic block, as most do, is
+ * a JavaScript variable; any other lives in the frame. So a thread can stop between two blocks with nothing to save.
  *
  * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. No text from the PTX is ever part
  * of it: registers and labels are numbered, and all else is passed in by `bind`.

@@ -21,7 +21,7 @@ const LAUNCH: CallSite = { line: 0, params: [], results: [] };
 /** One call of a function. Frames are on the heap, so a thread can stop at any depth. */
 export class Frame {
   pc = 0;
-  /** The registers that outlive a basic block of straight code. */
+  /** The registers that outlive a basic block. */
   words = NO_WORDS;
   /** Where its local memory starts and ends. */
   base = 0;

@@ -75,7 +75,7 @@ export class AddressSpace {
 
   /** Gives an allocation an address that only `renew` gives out again, until `unreserve`. */
   reserve(byteCount: number, make: (base: number) => Allocation): Allocation {
-    // A occupant that was freed in stream order may still be named by work that races with its free.
+    // An occupant that was freed in stream order may still be named by work that races with its free.
     const allocation = this.place(
       byteCount,
       make,
