@@ -45,8 +45,8 @@ export interface Finding {
 }
 
 /**
- * The checks of one launch. Their findings are held until it ends and then reported with causes before symptoms, so that a bug has the
- * same code whichever of its symptoms the seed brought up first.
+ * The checks of one launch. Their findings are held until it ends, and causes are reported before symptoms, so that a
+ * bug has the same code whichever of its symptoms the seed brought up first.
  */
 export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   readonly sites: Sites;

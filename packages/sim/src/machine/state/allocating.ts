@@ -82,7 +82,7 @@ export function outOfMemory(device: Device, byteCount: number): never {
   );
 }
 
-/** Takes back what pools can spare. A GPU would have run the queued frees by now, so a call must not fail because the simulator has not. */
+/** Takes back what pools can spare. It runs queued frees if need be, since a GPU would have run them by now. */
 export function* reclaim({ state }: Call, device: Device, neededBytes: number): Steps<void> {
   const pools = [...slackPoolsOf(device)];
   for (const pool of pools) pool.trimTo(0);
