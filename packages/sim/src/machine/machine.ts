@@ -2,7 +2,7 @@ import type { Settings } from '../options/settings.ts';
 import { arrayCalls } from './calls/arrays.ts';
 import { boxCopyCalls } from './calls/box-copies.ts';
 import { captureCalls } from './calls/captures.ts';
-import { contextCalls, stackCalls } from './calls/contexts.ts';
+import { contextCalls } from './calls/contexts.ts';
 import { copyCalls } from './calls/copies.ts';
 import { deviceCalls } from './calls/devices.ts';
 import { eventCalls } from './calls/events.ts';
@@ -14,7 +14,7 @@ import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
 import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
-import { linkCalls, moduleCalls } from './calls/modules.ts';
+import { moduleCalls } from './calls/modules.ts';
 import { ncclCalls } from './calls/nccl.ts';
 import { poolCalls } from './calls/pools.ts';
 import { settingCalls } from './calls/settings.ts';
@@ -33,7 +33,6 @@ import { State } from './state/state.ts';
 const handlers: Handlers & NcclHandlers = {
   ...deviceCalls,
   ...contextCalls,
-  ...stackCalls,
   ...memoryCalls,
   ...poolCalls,
   ...hostMemoryCalls,
@@ -48,7 +47,6 @@ const handlers: Handlers & NcclHandlers = {
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,
-  ...linkCalls,
   ...launchCalls,
   ...captureCalls,
   ...graphCalls,

@@ -39,31 +39,6 @@ function freeIfUnused({ state }: Call, context: Context): void {
   state.contexts.recycle(context.handle);
 }
 
-/** The caller's stack of contexts. */
-export const stackCalls = {
-  cuCtxPushCurrent(call, handle) {
-    call.requireInit();
-    if (handle === 0) refuse('INVALID_VALUE', 'The context is NULL.');
-    push(call, call.anyContext(handle));
-  },
-
-  cuCtxPopCurrent: (call) => pop(call).handle,
-
-  cuCtxSetCurrent(call, handle) {
-    call.requireInit();
-    const context = handle === 0 ? undefined : call.anyContext(handle);
-    const top = call.caller.stack.at(-1);
-    if (top === handle) return;
-    if (top !== undefined) pop(call);
-    if (context) push(call, context);
-  },
-
-  cuCtxGetCurrent(call) {
-    call.requireInit();
-    return call.caller.stack.at(-1) ?? null;
-  },
-} satisfies Partial<Handlers>;
-
 const knownFlags = 0xff;
 
 function checkFlags(flags: number, allowed: number): void {
@@ -92,7 +67,7 @@ function isActive(context: Context | undefined): context is Context {
   return context !== undefined && !context.destroyedBy;
 }
 
-/** Creating and destroying contexts, and access between them. */
+/** Creating and destroying contexts, each thread's stack of them, and access between them. */
 export const contextCalls = {
   cuCtxCreate(call, flags, ordinal) {
     const device = call.device(ordinal);
@@ -148,6 +123,28 @@ export const contextCalls = {
   cuDevicePrimaryCtxGetState(call, ordinal) {
     const { primary } = call.device(ordinal);
     return [primary.flags, isActive(primary.context)];
+  },
+
+  cuCtxPushCurrent(call, handle) {
+    call.requireInit();
+    if (handle === 0) refuse('INVALID_VALUE', 'The context is NULL.');
+    push(call, call.anyContext(handle));
+  },
+
+  cuCtxPopCurrent: (call) => pop(call).handle,
+
+  cuCtxSetCurrent(call, handle) {
+    call.requireInit();
+    const context = handle === 0 ? undefined : call.anyContext(handle);
+    const top = call.caller.stack.at(-1);
+    if (top === handle) return;
+    if (top !== undefined) pop(call);
+    if (context) push(call, context);
+  },
+
+  cuCtxGetCurrent(call) {
+    call.requireInit();
+    return call.caller.stack.at(-1) ?? null;
   },
 
   cuCtxGetDevice: (call) => call.top().device.ordinal,

@@ -86,7 +86,14 @@ function notFound(kind: string, names: Iterable<string>): never {
   refuse('NOT_FOUND', `Its ${kind}: ${all.slice(0, 20).join(', ') || 'none'}${all.length > 20 ? ', ...' : '.'}`);
 }
 
-/** Modules, and what is in them. */
+function linkOf(call: Call, handle: number): Link {
+  if (handle !== 0) call.requireInit();
+  return (
+    call.state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`)
+  );
+}
+
+/** Modules and what is in them, and the linker, which here joins PTX into PTX. */
 export const moduleCalls = {
   cuModuleLoad(call, path) {
     call.current();
@@ -134,17 +141,7 @@ export const moduleCalls = {
     const { offset, size } = params[index] ?? refuse('INVALID_VALUE', `${name} has ${params.length} parameters.`);
     return [offset, size];
   },
-} satisfies Partial<Handlers>;
 
-function linkOf(call: Call, handle: number): Link {
-  if (handle !== 0) call.requireInit();
-  return (
-    call.state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`)
-  );
-}
-
-/** The linker, which here joins PTX into PTX. */
-export const linkCalls = {
   cuLinkCreate(call) {
     const architecture = architectureOf(call.current().device.profile);
     return call.state.links.add((handle) => new Link(handle, architecture)).handle;
