@@ -14,12 +14,12 @@ export class Batch {
   readonly history = new History();
 }
 
-/** Finds the launches of a group that a new one may depend on. */
+/** Finds the launches of a batch that a new one may depend on. */
 export class Independence {
   /** The id of each allocation's latest copy or fill. A program that makes one between two launches means an order. */
   readonly #copyIds = new WeakMap<TrackedMemory, number>();
 
-  /** The uses by the same group that may conflict with this one. */
+  /** The uses by the same batch that may conflict with this one. */
   rivals({ allocation, footprint, party }: Use): Use[] {
     if (!party.batch) return [];
     const copyId = this.#copyIds.get(allocation) ?? 0;
