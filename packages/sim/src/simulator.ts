@@ -3,11 +3,10 @@ import { writeSync } from 'node:fs';
 import { cudaError, hasCode } from '@cu/base';
 import type { Backend } from '@cu/driver';
 import { createSharedState } from '@cu/driver/internal';
-import { type FailOptions, type OccupyOptions, occupationOf, ruleOf } from './faults.ts';
-import type { Control } from './machine/controls.ts';
-import type { LiveAllocation } from './machine/inventory.ts';
-import type { Trace } from './machine/work/timeline.ts';
-import { type SimulatorOptions, settingsOf } from './options.ts';
+import type { Control, LiveAllocation } from './machine/controls.ts';
+import type { Trace } from './machine/scheduling/trace.ts';
+import { type FailOptions, type OccupyOptions, occupationOf, ruleOf } from './options/faults.ts';
+import { type SimulatorOptions, settingsOf } from './options/settings.ts';
 import { connect } from './transport/backend.ts';
 import { connectionTo } from './transport/connection.ts';
 import { currentService, ownService } from './transport/own-service.ts';
@@ -72,7 +71,9 @@ export function simulator(options: SimulatorOptions = {}): Simulator {
     dispose,
     [Symbol.dispose]: dispose,
   };
-  return Object.assign(connect({ service, machine, settings, shared: createSharedState() }), methods);
+  // The project's own suites set this variable, so that the packages above take the branches that they take on a GPU.
+  const ownsTime = process.env.CU_TEST_GPU_PATHS ? undefined : true;
+  return Object.assign(connect({ service, machine, settings, shared: createSharedState(), ownsTime }), methods);
 }
 
 function noTrace(): never {

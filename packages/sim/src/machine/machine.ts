@@ -1,5 +1,4 @@
-import type { Settings } from '../options.ts';
-import { Call } from './call.ts';
+import type { Settings } from '../options/settings.ts';
 import { arrayCalls } from './calls/arrays.ts';
 import { boxCopyCalls } from './calls/box-copies.ts';
 import { captureCalls } from './calls/captures.ts';
@@ -13,29 +12,27 @@ import type { CallName, Handlers, NcclHandlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
 import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
-import { linkCalls } from './calls/links.ts';
 import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
 import { ncclCalls } from './calls/nccl.ts';
 import { poolCalls } from './calls/pools.ts';
 import { settingCalls } from './calls/settings.ts';
-import { stackCalls } from './calls/stack.ts';
 import { streamCalls } from './calls/streams.ts';
 import { textureCalls } from './calls/textures.ts';
-import type { Caller } from './context.ts';
+import type { Refusal } from './common/refusal.ts';
+import type { Steps } from './common/steps.ts';
+import { whereabouts } from './common/whereabouts.ts';
+import type { Caller } from './contexts/context.ts';
 import { type ControlName, controls } from './controls.ts';
 import { Conflict } from './graphs/capture.ts';
-import { checkSafety } from './graphs/conflicts.ts';
-import type { Refusal } from './refusal.ts';
-import { State } from './state.ts';
-import type { Steps } from './steps.ts';
-import { whereabouts } from './whereabouts.ts';
+import { Call } from './state/call.ts';
+import { checkSafety } from './state/capture-rules.ts';
+import { State } from './state/state.ts';
 
 const handlers: Handlers & NcclHandlers = {
   ...deviceCalls,
   ...contextCalls,
-  ...stackCalls,
   ...memoryCalls,
   ...poolCalls,
   ...hostMemoryCalls,
@@ -50,7 +47,6 @@ const handlers: Handlers & NcclHandlers = {
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,
-  ...linkCalls,
   ...launchCalls,
   ...captureCalls,
   ...graphCalls,
@@ -85,16 +81,16 @@ export class Machine {
       result = isSteps(outcome) ? yield* outcome : outcome;
     } catch (thrown) {
       // What a kernel printed before it went wrong is how it is debugged.
-      this.#state.unprinted.flush();
+      this.#state.pendingOutput.flush();
       for (const capture of thrown instanceof Conflict ? thrown.captures : []) {
-        capture.spoiledBy ??= `${name}, which failed on ${whereabouts(caller)}`;
+        capture.invalidatedBy ??= `${name}, which failed on ${whereabouts(caller)}`;
       }
       throw thrown;
     }
     if (call.queued && backlog.isFull) yield scheduler.waitForRoom(call.queued);
     const refusal = call.findings.length > 0 && backlog.findings.tell(call.findings);
     if (!refusal) return result;
-    this.#state.unprinted.flush();
+    this.#state.pendingOutput.flush();
     throw refusal;
   }
 
@@ -102,7 +98,7 @@ export class Machine {
   finish(): Refusal | undefined {
     const { backlog, scheduler, settings, faultTold } = this.#state;
     scheduler.finish();
-    this.#state.unprinted.flush();
+    this.#state.pendingOutput.flush();
     this.#state.faultTold = backlog.fault !== undefined;
     const findings = backlog.findings.tellRest();
     // A program that has seen a fault has no way left to learn of findings.

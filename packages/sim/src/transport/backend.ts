@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
+import { isSharedArrayBuffer } from 'node:util/types';
 import { isMainThread } from 'node:worker_threads';
-import { cudaError, nextTurn } from '@cu/base';
+import { bytesOf, cudaError, nextTurn } from '@cu/base';
 import type { Backend, BackendLibrary } from '@cu/driver';
 import {
   argumentCheck,
@@ -19,11 +20,11 @@ import {
   type SharedState,
   type StructLayout,
 } from '@cu/driver/internal';
-import { callSite } from '../call-site.ts';
-import type { Settings } from '../options.ts';
+import type { Settings } from '../options/settings.ts';
+import { callSite } from './call-site.ts';
 import { type Connection, connectionTo } from './connection.ts';
 import type { ServiceAddress } from './lifeline.ts';
-import { bytesOf, type Failure, isShared, Reply, type Signature, signatures } from './wire.ts';
+import { type Failure, Reply, type Signature, signatures } from './wire.ts';
 
 /** All that a thread needs to reach a machine. It survives structured clone. */
 interface MachineAddress {
@@ -31,6 +32,7 @@ interface MachineAddress {
   readonly machine: number;
   readonly settings: Settings;
   readonly shared: SharedState;
+  readonly ownsTime: true | undefined;
 }
 
 const methods = new Map(
@@ -41,7 +43,7 @@ let entry: string | undefined;
 
 /** This thread's backend for a machine. */
 export function connect(address: MachineAddress): Backend {
-  const { service, machine, settings, shared } = address;
+  const { service, machine, settings, shared, ownsTime } = address;
   // A Worker must not be terminated inside this. That is over now, as on libcuda, and not in some later copy.
   if (!isMainThread) libc();
   const describe = failureDescriber();
@@ -114,7 +116,7 @@ export function connect(address: MachineAddress): Backend {
       description: 'a simulated machine',
       locator: { entry, data: address },
       shared,
-      ownsTime: true,
+      ownsTime,
       callAsync: callAsync as BackendInternals['callAsync'],
       libraryAccount,
       declareIndependent(stream) {
@@ -152,7 +154,7 @@ function forOtherThread(name: string, { passing, layout }: Pick<Param, 'passing'
       forOtherThread(name, { passing: field.kind }, field.value),
     );
   }
-  if (!ArrayBuffer.isView(value) || isShared(value)) return value;
+  if (!ArrayBuffer.isView(value) || isSharedArrayBuffer(value.buffer)) return value;
   if (passing === 'host-source' || passing === 'bytes') return new Uint8Array(bytesOf(value));
   throw cudaError('CU_INVALID_ARGUMENT', `${name} on another thread needs memory of a SharedArrayBuffer.`);
 }

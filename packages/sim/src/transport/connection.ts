@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads';
 import { cudaError } from '@cu/base';
+import { getOrInsert } from '../util/collections.ts';
 import { checkIntervalMs, Lifeline, type ServiceAddress } from './lifeline.ts';
 import { Mailbox } from './mailbox.ts';
 import { ownTask, threadName } from './threads.ts';
@@ -8,7 +9,7 @@ import {
   type Answer,
   type Command,
   Field,
-  type Greeting,
+  type Handshake,
   Reply,
   Request,
   readResult,
@@ -20,9 +21,7 @@ const connections = new Map<string, Connection>();
 
 /** This thread's connection to a service. */
 export function connectionTo(service: ServiceAddress): Connection {
-  const connection = connections.get(service.channel) ?? new Connection(service);
-  connections.set(service.channel, connection);
-  return connection;
+  return getOrInsert(connections, service.channel, () => new Connection(service));
 }
 
 /** A client's end. Its methods block and need no event loop, so they also work while the thread exits. */
@@ -45,9 +44,9 @@ export class Connection {
     // A MessagePort cannot be inherited, and passing one on needs the event loops of the threads in between.
     const door = new BroadcastChannel(service.channel);
     const { memory } = this.#mailbox;
-    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Greeting);
+    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Handshake);
     door.close();
-    this.#lifeline.greet();
+    this.#lifeline.announce();
     // Whatever is posted before the service has opened the channel is lost.
     this.#exchange(Request.hello, 0);
   }

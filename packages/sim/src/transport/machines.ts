@@ -1,10 +1,11 @@
 import type { CallName } from '../machine/calls/handlers.ts';
-import type { Caller } from '../machine/context.ts';
+import { Refusal } from '../machine/common/refusal.ts';
+import type { Steps } from '../machine/common/steps.ts';
+import type { Caller } from '../machine/contexts/context.ts';
 import { Machine } from '../machine/machine.ts';
-import { Refusal } from '../machine/refusal.ts';
-import type { Steps } from '../machine/steps.ts';
+import { getOrInsert } from '../util/collections.ts';
 import { hasEnded } from './threads.ts';
-import type { Command, Greeting } from './wire.ts';
+import type { Command, Handshake } from './wire.ts';
 
 interface Hosted {
   readonly machine: Machine;
@@ -14,7 +15,7 @@ interface Hosted {
 
 const disposed = new Refusal('CU_SIM_ENDED', 'The simulated machine was disposed of. Make a new one with simulator().');
 
-function callerOn({ threadName, task }: Greeting): Caller {
+function callerOn({ threadName, task }: Handshake): Caller {
   return { name: threadName, stack: [], hasEnded: () => hasEnded(task) };
 }
 
@@ -50,7 +51,7 @@ export class Machines {
   /** A thread's call. Given a `context`, it comes from a caller of its own, that has only this on its stack. */
   *call(
     number: number,
-    thread: Greeting,
+    thread: Handshake,
     context: number | undefined,
     name: CallName,
     args: unknown[],
@@ -67,11 +68,7 @@ export class Machines {
         yield* machine.call(caller, 'cuCtxSetCurrent', [0]);
       }
     }
-    let caller = callers.get(thread.threadId);
-    if (!caller) {
-      caller = callerOn(thread);
-      callers.set(thread.threadId, caller);
-    }
+    const caller = getOrInsert(callers, thread.threadId, () => callerOn(thread));
     caller.site = site;
     return yield* machine.call(caller, name, args);
   }

@@ -1,25 +1,25 @@
-import type { Thread } from '../runtime/thread.ts';
-import { join, type Knowledge } from './knowledge.ts';
-import type { ThreadOrder } from './order.ts';
+import type { ThreadOrder } from './happens-before.ts';
+import type { CheckedThread } from './sanitizer.ts';
+import { join, type VectorClock } from './vector-clock.ts';
 
-/** A place where threads meet: what any did before its release is known to all who acquire later. */
+/** A synchronization object: what a thread did before it released happens before what follows a later acquire. */
 export class SyncPoint {
-  #known: Knowledge;
+  #known: VectorClock;
 
-  release({ order }: Thread): void {
+  release({ order }: CheckedThread): void {
     if (order) this.#known = join(order.snapshot(), this.#known);
   }
 
-  acquire({ order }: Thread): void {
+  acquire({ order }: CheckedThread): void {
     order?.acquire(this.#known);
   }
 }
 
-/** A word of memory through which threads hand over: a strong write passes on what its thread knew at its last fence. */
+/** A word of memory used as a flag: a strong write releases the clock that its thread had at its last fence. */
 export class Flag {
-  #forDevice: Knowledge;
-  /** What fences of a block's reach have passed on, by the block. */
-  #forBlocks: Map<number, Knowledge> | undefined;
+  #forDevice: VectorClock;
+  /** The clocks that fences of block scope have released, by block. */
+  #forBlocks: Map<number, VectorClock> | undefined;
 
   write({ forBlock, forDevice, block }: ThreadOrder): void {
     this.#forDevice = join(forDevice, this.#forDevice);

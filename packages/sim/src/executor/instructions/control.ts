@@ -1,7 +1,7 @@
-import type { Operation } from '../compile/operation.ts';
+import { notePoll } from '../codegen/location.ts';
+import type { Operation } from '../codegen/operation.ts';
+import { type InstructionRow, row } from '../codegen/row.ts';
 import type { Thread } from '../runtime/thread.ts';
-import { notePoll } from './location.ts';
-import { type Row, row } from './row.ts';
 
 function pcOf(op: Operation, name: string): string {
   const label = op.scope.find(name);
@@ -33,7 +33,7 @@ function branchByIndex(op: Operation): void {
 }
 
 /** Branches, and the ways in which a thread ends or rests. */
-export const CONTROL_ROWS: Row[] = [
+export const CONTROL_ROWS: InstructionRow[] = [
   row('bra', '', 1, (op) => {
     op.flag('uni');
     op.code.jump(pcOf(op, nameAt(op, 0)));

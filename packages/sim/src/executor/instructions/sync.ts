@@ -1,9 +1,9 @@
-import type { Operation } from '../compile/operation.ts';
-import { knownNumber, PRED, type Type, U32 } from '../compile/types.ts';
+import type { Operation } from '../codegen/operation.ts';
+import { type InstructionRow, row } from '../codegen/row.ts';
+import { knownNumber, PRED, type Type, U32 } from '../codegen/types.ts';
 import { ALIGNED, BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
 import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
 import type { Collective } from '../runtime/warp.ts';
-import { type Row, row } from './row.ts';
 
 const WHOLE_WARP = '-1';
 
@@ -30,14 +30,8 @@ function arrive(op: Operation, use: Collective, first: number, hasCount: boolean
   const isAligned = op.flag('aligned') || op.instruction.opcode === 'bar';
   const id = op.word(first);
   if ((knownNumber(id) ?? 0) >= BARRIER_COUNT) op.invalid(`names barrier ${id}, and a block has ${BARRIER_COUNT}`);
-  join(
-    op,
-    use,
-    WHOLE_WARP,
-    predicate,
-    `${id}&${BARRIER_COUNT - 1}|${isAligned ? ALIGNED : 0}`,
-    hasCount ? op.word(first + 1) : '0',
-  );
+  const barrier = `${id}&${BARRIER_COUNT - 1}|${isAligned ? ALIGNED : 0}`;
+  join(op, use, WHOLE_WARP, predicate, barrier, hasCount ? op.word(first + 1) : '0');
 }
 
 function barrier(op: Operation): void {
@@ -54,17 +48,17 @@ function reduceAtBarrier(op: Operation, type: Type): void {
 }
 
 /** Barriers, and the operations of a warp. */
-export const SYNC_ROWS: Row[] = [
+export const SYNC_ROWS: InstructionRow[] = [
   row('bar', '', [1, 2], barrier),
   row('barrier', '', [0, 2], barrier),
   row('bar', 'u32 pred', [3, 4], reduceAtBarrier),
   row('barrier', 'u32 pred', [3, 4], reduceAtBarrier),
   row('shfl', 'b32', 5, (op, type) => {
-    const { doubts } = op;
-    if (doubts) op.code.emit(`t.doubt=${doubts.of(op.register(1))};`);
+    const { taints } = op;
+    if (taints) op.code.emit(`t.taint=${taints.of(op.register(1))};`);
     join(op, op.choose(SHUFFLES), takeMembers(op, 4), op.word(1), op.word(2), op.word(3));
     const result = op.register(op.pair(0)[0]);
-    if (result) doubts?.give(result, 't.resultDoubt');
+    if (result) taints?.give(result, 't.resultTaint');
     collect(op, type);
   }),
   row('vote', 'pred b32', 3, (op, type) => {

@@ -1,15 +1,36 @@
 import type { Instruction } from '@cu/ptx';
-import { TYPES, type Type, U32 } from '../compile/types.ts';
+import type { InstructionRow } from '../codegen/row.ts';
+import { TYPES, type Type, U32 } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
-import { ARITHMETIC_ROWS } from './arithmetic/rows.ts';
+import { BIT_ROWS } from './arithmetic/bits.ts';
+import { COMPARISON_ROWS } from './arithmetic/comparison.ts';
+import { CONVERSION_ROWS } from './arithmetic/conversion.ts';
+import { FLOAT_ROWS } from './arithmetic/float.ts';
+import { INTEGER_ROWS } from './arithmetic/integer.ts';
+import { MOVE_ROWS } from './arithmetic/move.ts';
+import { VIDEO_ROWS } from './arithmetic/video.ts';
 import { ATOMIC_ROWS } from './atomic.ts';
 import { CALL_ROWS } from './calls.ts';
 import { CONTROL_ROWS } from './control.ts';
 import { MEMORY_ROWS } from './memory.ts';
-import type { Row } from './row.ts';
 import { SYNC_ROWS } from './sync.ts';
-import { UNIT_ROWS } from './units/rows.ts';
+import { ASYNCHRONOUS_ROWS } from './units/asynchronous.ts';
+import { HINT_ROWS } from './units/hints.ts';
+import { MATRIX_ROWS } from './units/matrix.ts';
+import { TEXTURE_ROWS } from './units/texture.ts';
 
+/** The instructions that work out their first operand from the others, and do nothing else. */
+const ARITHMETIC_ROWS = [
+  BIT_ROWS,
+  COMPARISON_ROWS,
+  CONVERSION_ROWS,
+  FLOAT_ROWS,
+  INTEGER_ROWS,
+  MOVE_ROWS,
+  VIDEO_ROWS,
+].flat();
+
+const UNIT_ROWS = [ASYNCHRONOUS_ROWS, HINT_ROWS, MATRIX_ROWS, TEXTURE_ROWS].flat();
 const ROWS = [ARITHMETIC_ROWS, ATOMIC_ROWS, CALL_ROWS, CONTROL_ROWS, MEMORY_ROWS, SYNC_ROWS, UNIT_ROWS].flat();
 
 /** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */
@@ -18,7 +39,7 @@ const NOT_SIMULATED = `
   mapa mma movmatrix multimem pmevent setmaxnreg stackrestore stacksave stmatrix suq sured tcgen05 tensormap txq
   wgmma`;
 
-const rowsByOpcode = new Map<string, Row[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
+const rowsByOpcode = new Map<string, InstructionRow[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
 for (const row of ROWS) rowsByOpcode.set(row.opcode, [...(rowsByOpcode.get(row.opcode) ?? []), row]);
 
 const arithmetic = new Set(ARITHMETIC_ROWS.map(({ opcode }) => opcode));
@@ -29,7 +50,7 @@ export function isArithmetic(opcode: string): boolean {
 }
 
 /** The row for an instruction's opcode and last type, if that is simulated. */
-export function findRow({ opcode, modifiers }: Instruction): { row: Row; type: Type } | undefined {
+export function findRow({ opcode, modifiers }: Instruction): { row: InstructionRow; type: Type } | undefined {
   const name = modifiers.findLast((modifier) => TYPES.has(modifier));
   const row = rowsByOpcode.get(opcode)?.find(({ types }) => (name ? types.includes(name) : types.length === 0));
   return row && { row, type: TYPES.get(name ?? '') ?? U32 };

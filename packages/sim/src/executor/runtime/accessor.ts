@@ -1,26 +1,27 @@
+import { attached } from '../../util/collections.ts';
 import { WINDOWS } from '../address-space.ts';
+import { AccessCheck, type AccessTraits } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
-import { Reach } from '../checks/sites.ts';
-import { type Manner, Watch } from '../checks/watch.ts';
+import { MemoryScope } from '../checks/sites.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
-import type { Slot } from './code.ts';
+import type { Slot } from '../symbols/scope.ts';
 import { numberOf } from './pointer.ts';
 import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';
 
 /** Takes the place of memory that is not there. It is as long as the longest vector. */
 const NOWHERE = Storage.zeroed(64);
-const regionStorage = new WeakMap<Uint8Array, Storage>();
+const storageOf = attached((bytes: Uint8Array) => new Storage(bytes));
 const MAX_OFFSET = 2 ** 31 - 1;
 
 /**
- * The way from one instruction to memory. Every access that is not proved safe at compile time passes through one of
+ * One instruction's access to memory. Every access that is not proved safe at compile time passes through one of
  * the methods named for a space, which checks it, sets `view`, and returns the index in that view.
  */
 export class Accessor {
   view: View = NOWHERE.words;
-  readonly watch: Watch;
+  readonly check: AccessCheck;
   // An instruction nearly always touches the region that it touched last. So that the test for that stays in int32, it
   // covers only the offsets, from first to last, whose addresses have one high word.
   #region: View | undefined;
@@ -45,19 +46,19 @@ export class Accessor {
     shift: number,
     displacement: number,
     readonly line: number,
-    manner: Manner = { reach: kind === 'atomic' ? Reach.device : Reach.none },
+    traits: AccessTraits = { memoryScope: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
   ) {
     this.#alignMask = (byteCount - 1) | 0;
     this.#shift = shift | 0;
     this.displacement = displacement === (displacement | 0) ? displacement | 0 : displacement;
-    this.watch = new Watch(kind, byteCount, line, manner);
+    this.check = new AccessCheck(kind, byteCount, line, traits);
   }
 
   global(thread: Thread, lo: number, hi: number): number {
     const offset = (lo - this.#origin) | 0;
     const isNear = hi === this.#hi && offset >= this.#firstOffset && offset <= this.#lastOffset;
     if (!isNear || (offset & this.#alignMask) !== 0) return this.#findRegion(thread, lo, hi);
-    if (this.#shadow !== undefined) this.watch.see(thread, this.#shadow, offset);
+    if (this.#shadow !== undefined) this.check.see(thread, this.#shadow, offset);
     return offset >> this.#shift;
   }
 
@@ -66,7 +67,7 @@ export class Accessor {
     const isNear = offset >= this.#firstShared && offset <= this.#lastShared && (offset & this.#alignMask) === 0;
     if (!isNear && !this.#findVariable(thread, offset)) return this.#nowhere();
     const { shared, shadow } = thread.block;
-    if (shadow !== undefined) this.watch.see(thread, shadow, offset);
+    if (shadow !== undefined) this.check.see(thread, shadow, offset);
     this.view = shared.view(this.#shift);
     return offset >> this.#shift;
   }
@@ -101,12 +102,8 @@ export class Accessor {
     const offset = (address + this.displacement) | 0;
     const { length } = thread.params.bytes;
     if (offset < 0 || offset + this.#alignMask >= length || offset & this.#alignMask) {
-      return this.#outside(
-        thread,
-        offset,
-        `offset ${offset} of ${countOfBytes(length)} of arguments`,
-        'Check the index.',
-      );
+      const place = `offset ${offset} of ${countOfBytes(length)} of arguments`;
+      return this.#outside(thread, offset, place, 'Check the index.');
     }
     this.view = thread.params.view(this.#shift);
     return offset >> this.#shift;
@@ -164,7 +161,7 @@ export class Accessor {
   }
 
   #findRegion(thread: Thread, lo: number, hi: number): number {
-    const { launch, inspector } = thread.block.grid;
+    const { launch, sanitizer } = thread.block.grid;
     const { kind, byteCount, displacement } = this;
     const address = numberOf(lo, hi) + displacement;
     const holding = (region: Region | undefined) =>
@@ -177,7 +174,7 @@ export class Accessor {
     let region = holding(launch.memory.regionAt(address));
     if (!region) {
       launch.memory.stray({ kind, address, byteCount }, thread.siteAt(this.line));
-      // Some strays are only told of, and then allowed.
+      // An access to another context's memory is reported once, and then allowed.
       region = holding(launch.memory.regionAt(address));
     }
     if (!region) {
@@ -186,7 +183,7 @@ export class Accessor {
     }
     this.#cache(thread);
     this.#region = storageOf(region.bytes).view(this.#shift);
-    this.#shadow = inspector?.shadowOf(region);
+    this.#shadow = sanitizer?.shadowOf(region);
     const origin = region.address - displacement;
     const first = hi * 2 ** 32 - origin;
     this.#hi = hi;
@@ -195,7 +192,7 @@ export class Accessor {
     this.#lastOffset = Math.min(first + 2 ** 32 - 1, region.bytes.length - byteCount, MAX_OFFSET - 1) | 0;
     this.view = this.#region;
     const offset = (address - region.address) >>> 0;
-    if (this.#shadow) this.watch.see(thread, this.#shadow, offset);
+    if (this.#shadow) this.check.see(thread, this.#shadow, offset);
     return offset >>> this.#shift;
   }
 
@@ -214,10 +211,4 @@ export class Accessor {
     const message = `${this.#describe(place)}, whose address is not a multiple of ${this.byteCount}.\n  ${remedy}`;
     return thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, message);
   }
-}
-
-function storageOf(bytes: Uint8Array): Storage {
-  const storage = regionStorage.get(bytes) ?? new Storage(bytes);
-  regionStorage.set(bytes, storage);
-  return storage;
 }

@@ -1,9 +1,9 @@
 import { CudaError } from '@cu/base';
-import { Divergence } from '../checks/divergence.ts';
-import { BlockOrder } from '../checks/order.ts';
+import { BlockOrder } from '../checks/happens-before.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { describeSite } from '../errors.ts';
 import { Barrier } from './barrier.ts';
+import { Divergence } from './divergence.ts';
 import type { Grid } from './grid.ts';
 import { Storage } from './storage.ts';
 import type { Thread } from './thread.ts';
@@ -20,8 +20,8 @@ export class Block {
   x = 0;
   y = 0;
   z = 0;
-  /** Which of the device's places for a block it has. */
-  seat = 0;
+  /** Which of the device's slots for a resident block it occupies. */
+  slot = 0;
   readonly shared: Storage;
   /** As a GPU would count it. */
   readonly sharedBytes: number;
@@ -42,25 +42,25 @@ export class Block {
   #patience = 0;
 
   constructor(readonly grid: Grid) {
-    const { kernel, launch, blockThreads, inspector } = grid;
+    const { kernel, launch, blockThreads, sanitizer } = grid;
     this.sharedBytes = kernel.shared.totalBytes(launch.dynamicSharedBytes);
     const bytes = new Uint8Array(kernel.shared.dynamicOffset + launch.dynamicSharedBytes);
     this.shared = new Storage(bytes);
-    this.shadow = inspector?.shadowOfShared(bytes);
-    this.order = inspector && new BlockOrder(blockThreads);
-    this.divergence = inspector && new Divergence(inspector);
+    this.shadow = sanitizer?.shadowOfShared(bytes);
+    this.order = sanitizer && new BlockOrder(blockThreads);
+    this.divergence = sanitizer && new Divergence(sanitizer);
     for (let first = 0; first < blockThreads; first += 32) {
       this.warps.push(new Warp(this, first / 32, Math.min(blockThreads - first, 32)));
     }
   }
 
   /** Becomes the block with this linear index. Shared memory keeps what the last one left, as on the GPU. */
-  restart(index: number, seat: number, startNs: number): void {
+  restart(index: number, slot: number, startNs: number): void {
     const [width, height] = this.grid.launch.grid;
     this.x = (index % width) | 0;
     this.y = (Math.floor(index / width) % height) | 0;
     this.z = (index / (width * height)) | 0;
-    this.seat = seat;
+    this.slot = slot;
     this.clockNs = startNs;
     this.liveWarps = this.warps.length;
     this.#barriers = [];
@@ -100,7 +100,7 @@ export class Block {
     this.clockNs = Math.max(this.clockNs, warp.clockNs);
     this.#patience -= this.polled ? POLL_STEPS : 1;
     this.polled = false;
-    this.grid.inspector?.afterTurn(warp);
+    this.grid.afterTurn(warp);
     if (warp.live === 0) {
       this.liveWarps--;
       for (const barrier of this.#barriers) barrier?.openIfFull();

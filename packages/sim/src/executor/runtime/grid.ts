@@ -1,11 +1,11 @@
 import { CudaError } from '@cu/base';
-import { Inspector } from '../checks/inspector.ts';
-import { StallProbe } from '../checks/stall.ts';
+import { Sanitizer } from '../checks/sanitizer.ts';
 import { describeSite } from '../errors.ts';
 import type { Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, readsPerDoubling } from './clock.ts';
 import type { CompiledKernel } from './code.ts';
+import { StallProbe } from './stall.ts';
 import { Storage } from './storage.ts';
 import type { Warp } from './warp.ts';
 
@@ -28,15 +28,15 @@ export class Grid implements Execution {
   readonly blockThreads: number;
   readonly readsPerDoubling: number;
   /** Absent when checks are off. */
-  readonly inspector: Inspector | undefined;
-  /** What remembers a region, which it may do only until the slice ends. */
+  readonly sanitizer: Sanitizer<StallProbe> | undefined;
+  /** The accessors and checks that have cached a region. They must drop it when the slice ends. */
   readonly caching: { forget(): void }[] = [];
   /** What has been reported, so that an instruction is reported once and not once for each thread. */
   readonly reported = new Set<object>();
   readonly #blockCount: number;
-  readonly #seatCount: number;
-  /** When each seat's last block ended. */
-  readonly #seatFreeNs: number[] = [];
+  readonly #slotCount: number;
+  /** When each slot's last block ended. */
+  readonly #slotFreeNs: number[] = [];
   readonly #unstarted: number[] = [];
   readonly #paused: Block[] = [];
   readonly #spare: Block[] = [];
@@ -54,8 +54,8 @@ export class Grid implements Execution {
     this.params = new Storage(new Uint8Array(params));
     this.blockThreads = block[0] * block[1] * block[2];
     this.#blockCount = grid[0] * grid[1] * grid[2];
-    this.inspector = launch.report && new Inspector(kernel, launch);
-    this.#seatCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
+    this.sanitizer = launch.report && new Sanitizer(kernel, launch);
+    this.#slotCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
     this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
     this.#randomState = seed | 0;
   }
@@ -68,8 +68,8 @@ export class Grid implements Execution {
   get stuck(): Stuck | undefined {
     const running = [...this.#paused, ...(this.#current ? [this.#current] : [])];
     const waiting = this.#blockCount - this.#started;
-    if (waiting > 0 && running.length < this.#seatCount) return undefined;
-    return this.inspector?.probe?.verdict(running, waiting);
+    if (waiting > 0 && running.length < this.#slotCount) return undefined;
+    return this.sanitizer?.probe?.verdict(running, waiting);
   }
 
   // The budget decides only where a slice ends, never what runs next, so results do not depend on it.
@@ -96,6 +96,15 @@ export class Grid implements Execution {
     this.#end();
   }
 
+  /** Lets the checks look at a warp that has had its turn. */
+  afterTurn(warp: Warp): void {
+    const { sanitizer } = this;
+    if (!sanitizer) return;
+    sanitizer.taints.judgeCopies();
+    sanitizer.probe?.afterTurn(warp);
+    if (sanitizer.probe?.hasFailed) sanitizer.probe = undefined;
+  }
+
   /** A seeded whole number below `limit`. */
   random(limit: number): number {
     this.#randomState = (this.#randomState + 0x9e3779b9) | 0;
@@ -106,7 +115,7 @@ export class Grid implements Execution {
 
   #end(): void {
     this.launch.services.end?.();
-    this.inspector?.end();
+    this.sanitizer?.end();
   }
 
   #overBudget({ warps }: Block): CudaError {
@@ -124,18 +133,18 @@ export class Grid implements Execution {
 
   #step(block: Block): void {
     if (this.instructions > this.launch.instructionBudget) throw this.#overBudget(block);
-    if (this.inspector && this.instructions > this.#nextProbe) {
-      this.inspector.probe ??= new StallProbe();
+    if (this.sanitizer && this.instructions > this.#nextProbe) {
+      this.sanitizer.probe ??= new StallProbe();
       this.#nextProbe *= 2;
     }
     this.instructions += block.step();
     this.#latestNs = Math.max(this.#latestNs, block.clockNs);
     if (block.liveWarps === 0) {
-      this.#seatFreeNs[block.seat] = block.clockNs;
+      this.#slotFreeNs[block.slot] = block.clockNs;
       this.#spare.push(block);
       this.#current = undefined;
     } else if (block.turnIsOver) {
-      const newcomer = this.#paused.length + 1 < this.#seatCount ? this.#startBlock() : undefined;
+      const newcomer = this.#paused.length + 1 < this.#slotCount ? this.#startBlock() : undefined;
       if (newcomer) this.#paused.push(newcomer);
       this.#paused.push(block);
       this.#current = undefined;
@@ -156,9 +165,9 @@ export class Grid implements Execution {
       if (unstarted.length === 0) return undefined;
     }
     const [index = 0] = unstarted.splice(this.random(unstarted.length), 1);
-    const seat = this.#started++ % this.#seatCount;
+    const slot = this.#started++ % this.#slotCount;
     const block = this.#spare.pop() ?? new Block(this);
-    block.restart(index, seat, this.#seatFreeNs[seat] ?? 0);
+    block.restart(index, slot, this.#slotFreeNs[slot] ?? 0);
     return block;
   }
 }

@@ -1,16 +1,18 @@
 import { readFileSync } from 'node:fs';
-import { FunctionAttribute } from '@cu/driver';
-import { loadProgram } from '../../executor/index.ts';
+import { FunctionAttribute, JitInputType } from '@cu/driver';
+import { print } from '@cu/ptx';
 import type { PlaceVariable, Program } from '../../executor/interface.ts';
-import type { Call } from '../call.ts';
-import { readImage } from '../image.ts';
-import { allocateIn } from '../memory/allocating.ts';
+import { loadProgram } from '../../executor/load/module.ts';
+import { hex, refuse } from '../common/refusal.ts';
+import type { Steps } from '../common/steps.ts';
+import { whereabouts } from '../common/whereabouts.ts';
+import { architectureOf } from '../contexts/profile.ts';
 import type { Allocation } from '../memory/allocation.ts';
-import { type LoadedFunction, type Module, maxDynamicSharedBytesOf, maxThreadsOf } from '../module.ts';
-import { architectureOf } from '../profile.ts';
-import { refuse } from '../refusal.ts';
-import type { Steps } from '../steps.ts';
-import { whereabouts } from '../whereabouts.ts';
+import { readImage } from '../modules/image.ts';
+import { Link } from '../modules/linker.ts';
+import { type LoadedFunction, type Module, maxDynamicSharedBytesOf, maxThreadsOf } from '../modules/module.ts';
+import { allocateIn } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
 
 /** The last `CUfunction_attribute` of CUDA 13.0. */
@@ -84,7 +86,14 @@ function notFound(kind: string, names: Iterable<string>): never {
   refuse('NOT_FOUND', `Its ${kind}: ${all.slice(0, 20).join(', ') || 'none'}${all.length > 20 ? ', ...' : '.'}`);
 }
 
-/** Modules, and what is in them. */
+function linkOf(call: Call, handle: number): Link {
+  if (handle !== 0) call.requireInit();
+  return (
+    call.state.links.get(handle) ?? refuse('INVALID_HANDLE', `${hex(handle)} is no link of this simulated machine.`)
+  );
+}
+
+/** Modules and what is in them, and the linker, which here joins PTX into PTX. */
 export const moduleCalls = {
   cuModuleLoad(call, path) {
     call.current();
@@ -131,5 +140,27 @@ export const moduleCalls = {
     const { name, params } = call.function(handle).kernel;
     const { offset, size } = params[index] ?? refuse('INVALID_VALUE', `${name} has ${params.length} parameters.`);
     return [offset, size];
+  },
+
+  cuLinkCreate(call) {
+    const architecture = architectureOf(call.current().device.profile);
+    return call.state.links.add((handle) => new Link(handle, architecture)).handle;
+  },
+
+  cuLinkAddData(call, handle, type, image, name) {
+    const link = linkOf(call, handle);
+    if (!Object.values<number>(JitInputType).includes(type)) refuse('INVALID_VALUE', 'There is no such type of input.');
+    if (type !== JitInputType.PTX) refuse('NO_BINARY_FOR_GPU', `The simulator links PTX only, and ${name} is not.`);
+    link.add(name, readImage(image, link.architecture));
+  },
+
+  *cuLinkComplete(call, handle) {
+    const bytes = Buffer.from(print(linkOf(call, handle).complete()));
+    yield { kind: 'download', bytes };
+    return bytes;
+  },
+
+  cuLinkDestroy(call, handle) {
+    call.state.links.delete(linkOf(call, handle).handle);
   },
 } satisfies Partial<Handlers>;

@@ -1,7 +1,7 @@
 import type { CudaErrorCode } from '@cu/base';
-import type { Caller, Stream } from '../context.ts';
-import { Refusal, refuse, type ShortName } from '../refusal.ts';
-import type { Work } from '../work/work.ts';
+import { Refusal, refuse, type ShortName } from '../common/refusal.ts';
+import type { Caller, Stream } from '../contexts/context.ts';
+import type { Work } from './graph.ts';
 import { Graph, type GraphNode, leavesOf } from './graph.ts';
 
 /** What an event stands for when its latest record was captured. */
@@ -10,11 +10,18 @@ export interface CapturedMark {
   readonly nodes: readonly GraphNode[];
 }
 
+const captures = new WeakMap<Stream, Capture>();
+
+/** The capture that takes a stream's work, while one does. */
+export function captureOf(stream: Stream): Capture | undefined {
+  return captures.get(stream);
+}
+
 /** A capture under way: the graph so far, and the streams that add to it. */
 export class Capture {
   readonly graph = new Graph();
   /** What invalidated it, once something has. */
-  spoiledBy: string | undefined;
+  invalidatedBy: string | undefined;
   isOver = false;
   #ownsGraph = true;
   /** For each of its streams, the nodes that the next will depend on. */
@@ -35,7 +42,7 @@ export class Capture {
 
   /** Refuses if it has been invalidated. */
   requireValid(): void {
-    if (this.spoiledBy) refuse('STREAM_CAPTURE_INVALIDATED', `It was spoiled by ${this.spoiledBy}.`);
+    if (this.invalidatedBy) refuse('STREAM_CAPTURE_INVALIDATED', `It was invalidated by ${this.invalidatedBy}.`);
   }
 
   add(stream: Stream, work: Work): void {
@@ -48,7 +55,7 @@ export class Capture {
 
   /** Makes what `stream` is given next depend on `nodes`, and takes the stream in if it is new. */
   join(stream: Stream, nodes: readonly GraphNode[]): void {
-    stream.capture = this;
+    captures.set(stream, this);
     this.#ends.set(stream, [...new Set([...(this.#ends.get(stream) ?? []), ...nodes])]);
   }
 
@@ -68,7 +75,7 @@ export class Capture {
   end(by: string): void {
     if (this.#ownsGraph) this.graph.end(by);
     this.isOver = true;
-    for (const stream of this.#ends.keys()) stream.capture = undefined;
+    for (const stream of this.#ends.keys()) captures.delete(stream);
   }
 
   toString(): string {
@@ -88,12 +95,16 @@ export class Conflict extends Refusal {
 }
 
 /** Fails the call with one of the driver's codes, and invalidates `captures`. */
-export function spoil(code: ShortName<CudaErrorCode>, detail: string, captures: readonly Capture[]): never {
+export function refuseAndInvalidate(
+  code: ShortName<CudaErrorCode>,
+  detail: string,
+  captures: readonly Capture[],
+): never {
   throw new Conflict(`CUDA_ERROR_${code}`, detail, captures);
 }
 
 /** Runs a check whose refusal invalidates `capture`, if there is one. */
-export function spoiling(capture: Capture | undefined, check: () => void): void {
+export function invalidating(capture: Capture | undefined, check: () => void): void {
   try {
     check();
   } catch (thrown) {

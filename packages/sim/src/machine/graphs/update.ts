@@ -1,7 +1,7 @@
 // Whether an executable graph can take the work of another graph, and which node's work goes where.
 
-import { refuse } from '../refusal.ts';
-import type { UpdateError, Work } from '../work/work.ts';
+import { refuse } from '../common/refusal.ts';
+import type { UpdateError, Work } from './graph.ts';
 import { type GraphNode, leavesOf } from './graph.ts';
 
 function refuseUpdate(reason: UpdateError, detail: string): never {

@@ -1,5 +1,6 @@
 import { hostPageBytes } from '@cu/driver/internal';
-import type { Context } from '../context.ts';
+import { firstIndexWhere } from '../../util/collections.ts';
+import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';
 
 /** A range of host addresses that `cuMemHostRegister` has pinned. */
@@ -49,13 +50,9 @@ export class Registrations {
   }
 
   #firstEndingAfter(address: number): number {
-    let [low, high] = [0, this.#sorted.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      const { address: start, byteCount } = this.#sorted[middle] as Registration;
-      if (start + byteCount > address) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return firstIndexWhere(this.#sorted.length, (index) => {
+      const { address: start, byteCount } = this.#sorted[index] as Registration;
+      return start + byteCount > address;
+    });
   }
 }

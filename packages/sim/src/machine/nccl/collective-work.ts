@@ -1,12 +1,14 @@
 // The calls of one group on one stream are one operation, so that its sends and receives go on side by side.
 
+import type { Work } from '../graphs/graph.ts';
+import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
-import type { State } from '../state.ts';
-import type { Touch } from '../work/activity.ts';
-import { uninitialized } from '../work/findings.ts';
-import type { Progress, Report, Task } from '../work/operation.ts';
-import type { Rendezvous } from '../work/rendezvous.ts';
-import type { Work } from '../work/work.ts';
+import type { Touch } from '../races/activity.ts';
+import { touchAt } from '../races/activity.ts';
+import { uninitialized } from '../races/findings.ts';
+import type { Progress, Report, Task } from '../scheduling/operation.ts';
+import type { Rendezvous } from '../scheduling/rendezvous.ts';
+import type { State } from '../state/state.ts';
 import { firstUnwritten, markWritten } from './exchange.ts';
 import { Meeting, type Part } from './meeting.ts';
 import { describeRequest, type Range, type Request } from './request.ts';
@@ -14,18 +16,18 @@ import { describeRequest, type Range, type Request } from './request.ts';
 const isOpen = ({ meeting, request }: Part): boolean => !meeting.isOver && !request.comm.end;
 
 /** What some calls ask of their stream. */
-export function collectiveWork(requests: readonly Request[]): Work {
+export function collectiveWork(state: State, requests: readonly Request[]): Work {
   const current = (range: Range | undefined) => range && { ...range, allocation: currentLife(range.allocation) };
+  const renewed = (request: Request) => ({
+    ...request,
+    reads: current(request.reads),
+    writes: current(request.writes),
+  });
   return {
     kind: 'collective',
     by: (requests[0] as Request).by,
     describeSize: () => requests.map(describeRequest).join(', '),
-    tasks: ({ state }) => [
-      taskOf(
-        state,
-        requests.map((request) => ({ ...request, reads: current(request.reads), writes: current(request.writes) })),
-      ),
-    ],
+    tasks: () => [taskOf(state, requests.map(renewed))],
   };
 }
 
@@ -37,7 +39,7 @@ function taskOf(state: State, requests: readonly Request[]): Task {
     return { start: (_, report) => void report('CU_SIM_USE_AFTER_FREE', message) };
   }
   const touches = requests.flatMap(({ reads, writes }) => [...touchOf(reads, 'read'), ...touchOf(writes, 'write')]);
-  const allocations = touches.map(({ allocation }) => allocation);
+  const allocations = touches.map(({ allocation }) => allocation as Allocation);
   const name = [...new Set(requests.map(({ kind }) => kind))].join(', ');
   const details = { bytes: requests.reduce((sum, { shareBytes }) => sum + shareBytes, 0) };
   let parts: Part[] = [];
@@ -62,8 +64,11 @@ function taskOf(state: State, requests: readonly Request[]): Task {
 function progressOf(parts: readonly Part[], startNs: number, report: Report): Progress {
   const open = (): Meeting[] => parts.filter(isOpen).map(({ meeting }) => meeting);
   const rendezvous: Rendezvous = {
-    latecomer: () =>
-      open().reduce<ReturnType<Meeting['latecomer']>>((found, each) => found ?? each.latecomer(), undefined),
+    missingOperation: () =>
+      open().reduce<ReturnType<Meeting['missingOperation']>>(
+        (found, each) => found ?? each.missingOperation(),
+        undefined,
+      ),
     isDeserted: () => open().some((meeting) => meeting.leaver()),
     hasLostRank: () => open().some((meeting) => meeting.lostRank()),
     describe: () => open().flatMap((meeting) => [`Of ${meeting.name}:`, ...meeting.describeRanks()]),
@@ -107,9 +112,5 @@ function checkWritten(request: Request, report: Report): void {
 }
 
 function touchOf(range: Range | undefined, kind: 'read' | 'write'): Touch[] {
-  if (!range) return [];
-  const { allocation, address, byteCount } = range;
-  const [start, end] = [address - allocation.base, address - allocation.base + byteCount];
-  const spans = () => [{ start, end, kind, isStrong: false }];
-  return [{ allocation, footprint: { start, end, writes: kind === 'write', spans } }];
+  return range ? [touchAt(range.allocation, range.address, range.byteCount, kind)] : [];
 }

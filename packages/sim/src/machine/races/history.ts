@@ -1,8 +1,8 @@
-import type { Allocation } from '../memory/allocation.ts';
-import type { Clock } from '../work/clock.ts';
-import { knows, type Point, precedes } from '../work/order.ts';
-import type { Use } from './party.ts';
+import { getOrInsert } from '../../util/collections.ts';
+import type { TrackedMemory, Use } from './activity.ts';
+import { knows, type Point, precedes } from './happens-before.ts';
 import { UseIndex } from './use-index.ts';
+import type { VectorClock } from './vector-clock.ts';
 
 /** How many uses that no wait has covered are remembered, at least. */
 const maxUses = 16_384;
@@ -18,7 +18,7 @@ const none: readonly Use[] = [];
 
 /** The uses of memory by work that has run, for as long as other work may yet race with them. */
 export class History {
-  readonly #uses = new Map<Allocation, Uses>();
+  readonly #uses = new Map<TrackedMemory, Uses>();
   #addedCount = 0;
   #keptCount = 0;
 
@@ -34,18 +34,19 @@ export class History {
 
   add(use: Use): void {
     const { allocation, footprint, party } = use;
-    let uses = this.#uses.get(allocation);
-    if (!uses) {
-      uses = { reads: new UseIndex(), writes: new UseIndex(), chainEnd: party.point };
-      this.#uses.set(allocation, uses);
-    }
+    const start = (): Uses => ({ reads: new UseIndex(), writes: new UseIndex(), chainEnd: party.point });
+    const uses = getOrInsert(this.#uses, allocation, start);
     uses.chainEnd = endsChain(uses, party.point) ? party.point : undefined;
     (footprint.writes ? uses.writes : uses.reads).add(use);
     this.#addedCount++;
   }
 
   /** The uses that do not precede `point`, and that may conflict with `range` of an allocation. */
-  rivals(allocation: Allocation, point: Point, range: { start: number; end: number; writes: boolean }): readonly Use[] {
+  rivals(
+    allocation: TrackedMemory,
+    point: Point,
+    range: { start: number; end: number; writes: boolean },
+  ): readonly Use[] {
     const uses = this.#uses.get(allocation);
     if (!uses || endsChain(uses, point)) return none;
     const found: Use[] = [];
@@ -55,7 +56,7 @@ export class History {
   }
 
   /** Lets go of what all work that is still to run comes after, which is `floor`, and of the oldest if need be. */
-  prune(floor: Clock): void {
+  prune(floor: VectorClock): void {
     let kept = this.#drop((point) => knows(floor, point));
     if (kept.length > maxUses) {
       const oldestId = Float64Array.from(kept, ({ party }) => party.point.id).sort()[kept.length - maxUses] as number;

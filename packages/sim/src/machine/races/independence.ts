@@ -1,31 +1,30 @@
 // The launches of a batch promise not to depend on each other. A batch still puts them in some order, by its chains and
 // its stream, and that would hide a broken promise. So they are also compared with no regard to order.
 
-import type { Allocation } from '../memory/allocation.ts';
-import { emptyClock } from '../work/clock.ts';
-import type { Point } from '../work/order.ts';
+import type { TrackedMemory, Use } from './activity.ts';
+import type { Point } from './happens-before.ts';
 import { History } from './history.ts';
-import type { Use } from './party.ts';
+import { emptyClock } from './vector-clock.ts';
 
 /** A point that nothing precedes. */
-const beginning: Point = { id: 0, lane: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
+const beginning: Point = { id: 0, chain: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
 
 /** Launches that have been declared independent of each other. */
-export class Group {
+export class Batch {
   readonly history = new History();
 }
 
-/** Finds the launches of a group that a new one may depend on. */
+/** Finds the launches of a batch that a new one may depend on. */
 export class Independence {
   /** The id of each allocation's latest copy or fill. A program that makes one between two launches means an order. */
-  readonly #copyIds = new WeakMap<Allocation, number>();
+  readonly #copyIds = new WeakMap<TrackedMemory, number>();
 
-  /** The uses by the same group that may conflict with this one. */
+  /** The uses by the same batch that may conflict with this one. */
   rivals({ allocation, footprint, party }: Use): Use[] {
-    if (!party.group) return [];
+    if (!party.batch) return [];
     const copyId = this.#copyIds.get(allocation) ?? 0;
     const isAfterCopy = party.point.id > copyId;
-    return party.group.history
+    return party.batch.history
       .rivals(allocation, beginning, footprint)
       .filter((rival) => rival.party.point.id > copyId === isAfterCopy);
   }
@@ -35,8 +34,8 @@ export class Independence {
     const { allocation, party } = use;
     if (party.activity.kind !== 'launch') {
       this.#copyIds.set(allocation, Math.max(party.point.id, this.#copyIds.get(allocation) ?? 0));
-    } else if (party.group) {
-      const { history } = party.group;
+    } else if (party.batch) {
+      const { history } = party.batch;
       // A copy, since each history counts a use's `coverings` for itself.
       history.add({ ...use });
       if (history.isFull) history.prune(emptyClock);

@@ -1,10 +1,7 @@
-import { describeSite } from '../../executor/errors.ts';
+import { describeSite, VERBS } from '../../executor/errors.ts';
 import type { Span } from '../../executor/interface.ts';
-import type { Allocation } from '../memory/allocation.ts';
+import type { Party, TrackedMemory, Use } from './activity.ts';
 import { anyOf, type Overlap } from './overlap.ts';
-import type { Party, Use } from './party.ts';
-
-const verbs = { read: 'read', write: 'wrote' } as const;
 
 /** What to say of two uses of the same bytes. */
 export function describeConflict(first: Use, second: Use, overlap: Overlap): string {
@@ -20,7 +17,7 @@ export function describeConflict(first: Use, second: Use, overlap: Overlap): str
 }
 
 function remedyFor(first: Party, second: Party): string {
-  if (first.group && first.group === second.group) {
+  if (first.batch && first.batch === second.batch) {
     return 'Both are in one batch, whose launches run in any order. Await batch.done() between them, or use launch().';
   }
   if (first.activity.node && first.activity.node.launch === second.activity.node?.launch) {
@@ -43,7 +40,7 @@ export function describeLifetime(use: Use, end: Party): string {
   ].join('\n');
 }
 
-function describeBytes(allocation: Allocation, { start, end }: { start: number; end: number }): string {
+function describeBytes(allocation: TrackedMemory, { start, end }: { start: number; end: number }): string {
   const first = start - (allocation.address - allocation.base);
   return `${end - start === 1 ? `byte ${first}` : `bytes ${first} to ${first + end - start - 1}`} of ${allocation}`;
 }
@@ -53,12 +50,12 @@ function describeUse({ party, footprint }: Use, offset: number, kind: Span['kind
   const site = footprint.siteAt?.(offset, kind);
   const what = activity.kind === 'collective' ? activity.name : `A ${activity.kind}`;
   const who = site ? describeSite(site) : `${what} of ${activity.details.bytes} bytes`;
-  return `${who} ${verbs[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
+  return `${who} ${VERBS[kind]} there. The ${activity.kind} ${describeQueueing(party)}`;
 }
 
-function describeQueueing({ activity, stream, group }: Party): string {
+function describeQueueing({ activity, stream, batch }: Party): string {
   const { node, by } = activity;
   // That a batch is made of graphs is no concern of its user's.
-  if (!node || group) return `was queued on ${stream}, by ${by}.`;
+  if (!node || batch) return `was queued on ${stream}, by ${by}.`;
   return `was recorded by ${by}, as node ${node.index} of ${node.launch.name}. That was launched on ${stream}, by ${node.launch.by}.`;
 }

@@ -1,13 +1,4 @@
-import type { Operation } from '../../compile/operation.ts';
-import { U32, U64 } from '../../compile/types.ts';
-import { ELEMENTS, type Element, Fragment, type Shape } from '../../numbers/fragments.ts';
-import {
-  BIT_PRODUCTS,
-  doubleProduct,
-  integerProduct,
-  narrowProduct,
-  type Product,
-} from '../../numbers/matrix-product.ts';
+import { getOrInsert } from '../../../util/collections.ts';
 import {
   carried,
   FRAGMENT_WORDS,
@@ -15,13 +6,23 @@ import {
   multiplyFragments,
   operandsOf,
   wholeWarp,
-} from '../../runtime/tensor-core.ts';
+} from '../../builtins/tensor-core.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { type InstructionRow, row } from '../../codegen/row.ts';
+import { U32, U64 } from '../../codegen/types.ts';
+import { ELEMENTS, type Element, Fragment, type MatrixShape } from '../../numbers/fragments.ts';
+import {
+  BIT_PRODUCTS,
+  doubleProduct,
+  integerProduct,
+  narrowProduct,
+  type Product,
+} from '../../numbers/matrix-product.ts';
 import type { Collective } from '../../runtime/warp.ts';
-import { type Row, row } from '../row.ts';
 import { readAddress, takePointerSpace } from './address.ts';
 
 /** A shape, and the types that its factors and its sums can have. */
-interface Form extends Shape {
+interface Form extends MatrixShape {
   readonly factors: readonly string[];
   readonly sums: readonly string[];
 }
@@ -43,9 +44,7 @@ const fragments = new Map<string, Fragment>();
 function fragmentOf(op: Operation, role: 'a' | 'b' | 'c', form: Form, type = ''): Fragment {
   if (!(role === 'c' ? form.sums : form.factors).includes(type)) op.invalid('has a type that its shape cannot have');
   const key = [role, form.m, form.n, form.k, type].join();
-  const fragment = fragments.get(key) ?? new Fragment(role, form, ELEMENTS.get(type) as Element);
-  fragments.set(key, fragment);
-  return fragment;
+  return getOrInsert(fragments, key, () => new Fragment(role, form, ELEMENTS.get(type) as Element));
 }
 
 function meet(op: Operation, collective: Collective): void {
@@ -120,7 +119,7 @@ function wmma(op: Operation): void {
 }
 
 /** Matrix products by a whole warp. No other instruction has types of less than a byte, so those count as none. */
-export const MATRIX_ROWS: Row[] = [
+export const MATRIX_ROWS: InstructionRow[] = [
   row('wmma', 'f16 bf16 tf32 f32 f64 s8 u8 s32', [2, 4], wmma),
   row('wmma', '', [2, 3], wmma),
 ];

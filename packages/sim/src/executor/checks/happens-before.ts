@@ -1,0 +1,227 @@
+// Happens-before among the threads of a launch. Each warp has a clock that ticks when its lanes synchronise. What a
+// barrier orders is one number for the block, and what a whole warp orders is one for the warp; only release and acquire
+// through memory need vector clocks.
+
+import { lowestBit } from '../numbers/bit-fields.ts';
+import { MemoryScope, stampOf, timeIn } from './sites.ts';
+import { including, join, timeOf, type VectorClock } from './vector-clock.ts';
+
+// An entry of a vector clock is for a thread, a warp or a block, each numbered as its first thread is.
+const threadKey = (threadId: number) => threadId << 2;
+const warpKey = (first: number) => (first << 2) | 1;
+const blockKey = (first: number) => (first << 2) | 2;
+
+/** What happens before all the threads of a block. */
+export class BlockOrder {
+  /** The number of its first thread. */
+  first = 0;
+  /** Its threads' accesses before this time are known to all of them. */
+  floor = 0;
+  known: VectorClock;
+  readonly warps: WarpOrder[] = [];
+
+  constructor(readonly threadCount: number) {
+    for (let index = 0; index < threadCount; index += 32) {
+      this.warps.push(new WarpOrder(this, index, Math.min(threadCount - index, 32)));
+    }
+  }
+
+  /** Becomes the block with this linear index. */
+  restart(index: number): void {
+    this.first = (index * this.threadCount + 1) | 0;
+    this.floor = 0;
+    this.known = undefined;
+    for (const warp of this.warps) warp.restart();
+  }
+
+  /** A barrier of the whole block. */
+  synchronize(): void {
+    let fenced: number = MemoryScope.none;
+    for (const warp of this.warps) {
+      this.floor = Math.max(this.floor, warp.time + 1);
+      if (!warp.hasHandedOver) continue;
+      for (const lane of warp.lanes) {
+        this.known = join(this.known, lane.known);
+        lane.known = undefined;
+        fenced = Math.max(fenced, lane.takeFence());
+      }
+    }
+    for (const warp of this.warps) warp.advanceTo(this.floor);
+    if (fenced === MemoryScope.none) return;
+    // Where each thread fences before a barrier, any one of them may release the writes of all after it.
+    const everything = including(this.known, blockKey(this.first), this.floor);
+    for (const warp of this.warps) for (const lane of warp.lanes) lane.publish(everything, fenced);
+  }
+}
+
+/** The order among the lanes of a warp. */
+export class WarpOrder {
+  first = 0;
+  time = 0;
+  /** `time`, ready for a record. */
+  stamp = 0;
+  /** Its lanes' accesses before this time are known to all of them. */
+  floor = 0;
+  /** What a part of the warp has ordered: at `32 * a + b`, the time before which lane `a` knows lane `b`. */
+  pairs: Int32Array | undefined;
+  /** Whether any lane has fenced or acquired. */
+  hasHandedOver = false;
+  /** The bits of the sites at which it has stored. */
+  stored = 0;
+  readonly lanes: ThreadOrder[] = [];
+
+  constructor(
+    readonly block: BlockOrder,
+    readonly offset: number,
+    readonly laneCount: number,
+  ) {
+    for (let lane = 0; lane < laneCount; lane++) this.lanes.push(new ThreadOrder(this, lane));
+  }
+
+  restart(): void {
+    this.first = (this.block.first + this.offset) | 0;
+    this.advanceTo(0);
+    this.floor = 0;
+    this.pairs = undefined;
+    this.stored = 0;
+    for (const lane of this.lanes) lane.restart();
+    this.hasHandedOver = false;
+  }
+
+  advanceTo(time: number): void {
+    this.time = time;
+    this.stamp = stampOf(time);
+  }
+
+  /** A collective operation of `members`. Lanes that have exited need no order. */
+  synchronize(members: number, live: number): void {
+    this.advanceTo(this.time + 1);
+    if (members === live) this.floor = this.time;
+    else this.#orderPairs(members);
+    if (!this.hasHandedOver) return;
+    const lanes = this.lanes.filter(({ lane }) => (members >> lane) & 1);
+    const known = lanes.reduce<VectorClock>((all, lane) => join(lane.known, all), undefined);
+    const fenced = Math.max(...lanes.map((lane) => lane.takeFence()));
+    for (const lane of lanes) lane.known = known;
+    if (fenced === MemoryScope.none) return;
+    const everything = lanes[0]?.snapshot();
+    for (const lane of lanes) lane.publish(everything, fenced);
+  }
+
+  #orderPairs(members: number): void {
+    this.pairs ??= new Int32Array(32 * 32);
+    const { pairs } = this;
+    for (let other = 0; other < 32; other++) {
+      let time = this.time;
+      if (((members >> other) & 1) === 0) {
+        time = 0;
+        for (let rest = members; rest !== 0; rest &= rest - 1) {
+          time = Math.max(time, pairs[32 * lowestBit(rest) + other] as number);
+        }
+        if (time === 0) continue;
+      }
+      for (let rest = members; rest !== 0; rest &= rest - 1) pairs[32 * lowestBit(rest) + other] = time;
+    }
+  }
+}
+
+/** What happens before one thread, and what its strong writes release. */
+export class ThreadOrder {
+  readonly block: BlockOrder;
+  threadId = 0;
+  /** What it has acquired since the last barrier. */
+  known: VectorClock;
+  /** What it knew at its last fence of each scope. */
+  forBlock: VectorClock;
+  forDevice: VectorClock;
+  /** Whether it has not stored since a fence. */
+  isAfterFence = false;
+  /** The stamp of its last store to shared or global memory, or 0. */
+  lastStore = 0;
+  /** The widest scope of its fences since it last synchronised. */
+  #fenced: number = MemoryScope.none;
+
+  constructor(
+    readonly warp: WarpOrder,
+    readonly lane: number,
+  ) {
+    this.block = warp.block;
+  }
+
+  restart(): void {
+    this.threadId = (this.warp.first + this.lane) | 0;
+    this.lastStore = 0;
+    if (!this.warp.hasHandedOver) return;
+    this.known = this.forBlock = this.forDevice = undefined;
+    this.isAfterFence = false;
+    this.#fenced = MemoryScope.none;
+  }
+
+  /** Whether the access of a record happened before what this thread does now. An empty record did. */
+  knows(threadId: number, stamp: number): boolean {
+    if (threadId === this.threadId || threadId === 0) return true;
+    const { block, warp } = this;
+    const time = timeIn(stamp);
+    if ((threadId - block.first) >>> 0 < block.threadCount) {
+      if (time < block.floor) return true;
+      const lane = threadId - warp.first;
+      if (lane >= 0 && lane < 32) {
+        if (time < warp.floor) return true;
+        if (warp.pairs !== undefined && time < (warp.pairs[32 * this.lane + lane] as number)) return true;
+      }
+    }
+    return (this.known !== undefined || block.known !== undefined) && this.#hasAcquired(threadId, time);
+  }
+
+  /** 0 for a thread of its warp, 1 for one of its block, and 2 for any other. */
+  distanceTo(threadId: number): number {
+    if ((threadId - this.warp.first) >>> 0 < this.warp.laneCount) return 0;
+    return (threadId - this.block.first) >>> 0 < this.block.threadCount ? 1 : 2;
+  }
+
+  /** All that it knows, its own accesses so far included. Its warp's clock ticks, so that later ones are not. */
+  snapshot(): VectorClock {
+    const { block, warp } = this;
+    warp.advanceTo(warp.time + 1);
+    let known = including(join(this.known, block.known), blockKey(block.first), block.floor);
+    if (warp.floor > block.floor) known = including(known, warpKey(warp.first), warp.floor);
+    for (let lane = 0; warp.pairs && lane < 32; lane++) {
+      const time = warp.pairs[32 * this.lane + lane] as number;
+      if (time > Math.max(warp.floor, block.floor)) known = including(known, threadKey(warp.first + lane), time);
+    }
+    return including(known, threadKey(this.threadId), warp.time);
+  }
+
+  acquire(clock: VectorClock): void {
+    if (clock === undefined) return;
+    this.known = join(this.known, clock);
+    this.warp.hasHandedOver = true;
+  }
+
+  /** From now on, its strong writes pass on what it knows now. */
+  fence(memoryScope: number): void {
+    this.publish(this.snapshot(), memoryScope);
+    this.#fenced = Math.max(this.#fenced, memoryScope);
+    this.isAfterFence = true;
+  }
+
+  publish(clock: VectorClock, memoryScope: number): void {
+    this.forBlock = clock;
+    if (memoryScope === MemoryScope.device) this.forDevice = clock;
+    this.warp.hasHandedOver = true;
+  }
+
+  takeFence(): number {
+    const memoryScope = this.#fenced;
+    this.#fenced = MemoryScope.none;
+    return memoryScope;
+  }
+
+  #hasAcquired(threadId: number, time: number): boolean {
+    const index = (threadId - 1) % this.block.threadCount;
+    const covers = (key: number) => time < timeOf(this.known, key) || time < timeOf(this.block.known, key);
+    return (
+      covers(blockKey(threadId - index)) || covers(threadKey(threadId)) || covers(warpKey(threadId - (index % 32)))
+    );
+  }
+}

@@ -1,0 +1,131 @@
+import { getOrInsert } from '../../util/collections.ts';
+import type { Dim3, Launch, Region, Site } from '../interface.ts';
+import type { SharedLayout } from '../symbols/shared-layout.ts';
+import type { Sources } from '../symbols/sources.ts';
+import { WrittenBytes } from '../written-bytes.ts';
+import { PageFootprint } from './footprint.ts';
+import type { ThreadOrder } from './happens-before.ts';
+import { Races } from './races.ts';
+import { OpenPages, Shadow } from './shadow.ts';
+import type { SiteFinder, Sites } from './sites.ts';
+import { Taints } from './taints.ts';
+
+/** What the checks need of a running thread. */
+export interface CheckedThread {
+  /** Absent when checks are off. */
+  readonly order: ThreadOrder | undefined;
+  /** The line of the barrier or shuffle at which it last waited. */
+  readonly waitLine: number;
+  readonly block: {
+    readonly grid: { readonly sanitizer: Sanitizer | undefined; readonly caching: { forget(): void }[] };
+  };
+  siteAt(ptxLine: number): Site;
+}
+
+/** Later ones of a kind are most often the same bug again. */
+const MAX_OF_A_KIND = 2;
+
+/** What the checks need of a compiled kernel. */
+export interface CheckedKernel {
+  /** Demangled, for messages. */
+  name(): string;
+  readonly shared: SharedLayout;
+  readonly sites: Sites;
+  readonly sources: Sources;
+}
+
+interface AccessObserver {
+  see(thread: CheckedThread, line: number, shadow: Shadow, offset: number, byteCount: number): void;
+}
+
+/** A bug that the GPU would let pass. */
+export interface Finding {
+  readonly code: `CU_SIM_${string}`;
+  readonly message: string;
+}
+
+/**
+ * The checks of one launch. Their findings are held until it ends, and causes are reported before symptoms, so that a
+ * bug has the same code whichever of its symptoms the seed brought up first.
+ */
+export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
+  readonly sites: Sites;
+  readonly races: Races;
+  readonly taints = new Taints();
+  hasFenced = false;
+  /** Told of each access while the launch is being probed for a stall. */
+  probe: Probe | undefined;
+  readonly #kernel: CheckedKernel;
+  readonly #launch: Launch;
+  readonly #siteOf: SiteFinder;
+  readonly #regions = new Map<Region, Shadow>();
+  readonly #sharedShadows: Shadow[] = [];
+  readonly #openPages = new OpenPages();
+  readonly #noted = new Map<Finding['code'], Finding>();
+
+  constructor(kernel: CheckedKernel, launch: Launch) {
+    this.#kernel = kernel;
+    this.#launch = launch;
+    this.#siteOf = siteFinder(kernel, launch.grid, launch.block);
+    this.sites = kernel.sites;
+    this.races = new Races(this.sites, this.#siteOf);
+  }
+
+  shadowOf(region: Region): Shadow {
+    return getOrInsert(this.#regions, region, ({ address, bytes, written }) => {
+      const describe = (offset: number) => `offset ${offset} of ${this.#launch.memory.describe(region)}`;
+      return new Shadow({ address, bytes, written, describe }, this.#openPages);
+    });
+  }
+
+  /** Lets go of a region that the launch has freed, of which it may have any number. */
+  release(region: Region): void {
+    this.#regions.delete(region);
+  }
+
+  shadowOfShared(bytes: Uint8Array): Shadow {
+    const describe = (offset: number) => this.#kernel.shared.describe(offset, this.#launch.dynamicSharedBytes);
+    const shadow = new Shadow({ bytes, written: new WrittenBytes(bytes.length, false), describe });
+    this.#sharedShadows.push(shadow);
+    return shadow;
+  }
+
+  /** Keeps the first finding of this code. */
+  note(code: Finding['code'], message: () => string): void {
+    if (!this.#noted.has(code)) this.#noted.set(code, { code, message: message() });
+  }
+
+  /** The launch is over. */
+  end(): void {
+    const { memory, report } = this.#launch;
+    this.taints.judgeCopies();
+    for (const shadow of this.#sharedShadows) shadow.clear();
+    const tell = (findings: Finding[]) => {
+      for (const { code, message } of findings) report?.(code, message);
+    };
+    tell([...this.#noted.values()]);
+    tell(this.races.findings().slice(0, MAX_OF_A_KIND));
+    for (const [region, { pages }] of this.#regions) {
+      const footprint = new PageFootprint(pages, this.sites, this.#siteOf);
+      memory.touched(region, footprint, this.hasFenced);
+    }
+    tell(this.taints.findings((site) => this.races.involve(site)).slice(0, MAX_OF_A_KIND));
+  }
+}
+
+/** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
+function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): SiteFinder {
+  const threadCount = block[0] * block[1] * block[2];
+  const within = ([width, height]: Dim3, index: number): Dim3 => [
+    index % width,
+    Math.floor(index / width) % height,
+    Math.floor(index / (width * height)),
+  ];
+  return (threadId, ptxLine) => ({
+    kernel: name(),
+    block: within(grid, Math.floor(((threadId - 1) >>> 0) / threadCount)),
+    thread: within(block, ((threadId - 1) >>> 0) % threadCount),
+    ptxLine,
+    source: sources.at(ptxLine),
+  });
+}
