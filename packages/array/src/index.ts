@@ -1,25 +1,25 @@
 export type { FloatType, IntegerType } from '@cu/kernel';
-export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './creation/filled.ts';
-export type { CreateOptions } from './creation/options.ts';
-export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './creation/ranges.ts';
-export { type ArrayOptions, array, fromBytes } from './creation/upload.ts';
-export { type WrapOptions, wrap } from './creation/wrap.ts';
-export type { ValueOf } from './device/element.ts';
-export type { Complex, DType, HostData, IndexDType, Item } from './dtype.ts';
-export type { ExpressionOptions } from './elementwise/cuda.ts';
-export { complex, where } from './elementwise/methods.ts';
-export type { Operand, OutOptions } from './elementwise/operand.ts';
-export type { AssignOptions } from './elementwise/signatures.ts';
-export { type ElementwiseOptions, elementwise, type UserOperation } from './elementwise/user.ts';
-export { type Fused, fuse, type OutFor } from './fuse/fuse.ts';
-export type { Nested, NestedInput } from './host/items.ts';
-export type { IndexMode, Indices } from './indexing/indices.ts';
-export { concatenate, type JoinOptions, stack } from './indexing/join.ts';
-export type { IndexOptions, NonzeroOptions, TakeOptions } from './indexing/methods.ts';
-export type { Shape, ShapeLike } from './layout.ts';
-export { NDArray } from './methods.ts';
-export { type LoadOptions, load } from './npy/load.ts';
-export { save } from './npy/save.ts';
+export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './ops/creation/filled.ts';
+export type { CreateOptions } from './ops/creation/options.ts';
+export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ops/creation/ranges.ts';
+export { type ArrayOptions, array, fromBytes } from './ops/creation/upload.ts';
+export { type WrapOptions, wrap } from './ops/creation/wrap.ts';
+export type { ValueOf } from './codegen/element.ts';
+export type { Complex, DType, HostData, IndexDType, Item } from './core/dtype.ts';
+export type { ExpressionOptions } from './ops/elementwise/cuda.ts';
+export { complex, where } from './ops/elementwise/methods.ts';
+export type { Operand, OutOptions } from './ops/elementwise/operand.ts';
+export type { AssignOptions } from './ops/elementwise/signatures.ts';
+export { type ElementwiseOptions, elementwise, type UserOperation } from './ops/elementwise/user.ts';
+export { type Fused, fuse, type OutFor } from './ops/fuse/fuse.ts';
+export type { Nested, NestedInput } from './core/host-items.ts';
+export type { IndexMode, Indices } from './ops/indexing/indices.ts';
+export { concatenate, type JoinOptions, stack } from './ops/indexing/join.ts';
+export type { IndexOptions, NonzeroOptions, TakeOptions } from './ops/indexing/methods.ts';
+export type { Shape, ShapeLike } from './core/layout.ts';
+export { NDArray } from './ndarray.ts';
+export { type LoadOptions, load } from './io/npy/load.ts';
+export { save } from './io/npy/save.ts';
 export {
   type DrawOptions,
   type NormalOptions,
@@ -28,12 +28,12 @@ export {
   type RandomOptions,
   type RangeOptions,
   random,
-} from './random/generator.ts';
-export type { Definition as AccumulatorDefinition } from './reduce/definition.ts';
-export type { AxisOptions, NormOptions, SpreadOptions } from './reduce/methods.ts';
-export { type Reduction, reduction } from './reduce/reduction.ts';
-export type { ScanOptions } from './scan/cumulative.ts';
-export { type Scan, scan } from './scan/user-scan.ts';
-export { keep, scope } from './scope.ts';
-export type { ArgsortOptions, SortOptions, TopkOptions } from './sort/sorting.ts';
-export type { Index } from './views/slicing.ts';
+} from './ops/random/generator.ts';
+export type { Definition as AccumulatorDefinition } from './ops/reduce/definition.ts';
+export type { AxisOptions, NormOptions, SpreadOptions } from './ops/reduce/methods.ts';
+export { type Reduction, reduction } from './ops/reduce/user.ts';
+export type { ScanOptions } from './ops/scan/methods.ts';
+export { type Scan, scan } from './ops/scan/user.ts';
+export { keep, scope } from './core/scope.ts';
+export type { ArgsortOptions, SortOptions, TopkOptions } from './ops/sort.ts';
+export type { Index } from './core/slicing.ts';

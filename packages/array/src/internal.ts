@@ -1,9 +1,9 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { type Accesses, declareAccesses } from './accesses.ts';
-export { widestAccess } from './alignment.ts';
-export { Addressing, needsWide, offsetAt } from './device/addressing.ts';
-export { addElements, conjugateElement, mulElements } from './device/arithmetic.ts';
+export { type Accesses, declareAccesses } from './core/accesses.ts';
+export { widestAccess } from './core/alignment.ts';
+export { Addressing, needsWide, offsetAt } from './codegen/addressing.ts';
+export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export {
   type ComplexValue,
   constantElement,
@@ -21,12 +21,12 @@ export {
   setElement,
   storeElements,
   vectorLength,
-} from './device/element.ts';
-export type { Formula } from './device/formula.ts';
-export { applyFormula, launchFormula } from './elementwise/engine.ts';
-export { overlaps } from './elementwise/overlap.ts';
-export { type AsDType, castsSameKind, type Promoted, promote } from './elementwise/promotion.ts';
-export { part, sweep } from './indexing/sweep.ts';
+} from './codegen/element.ts';
+export type { Formula } from './codegen/formula.ts';
+export { applyFormula, launchFormula } from './schedule/map.ts';
+export { overlaps } from './core/overlap.ts';
+export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
+export { part, sweep } from './schedule/grid-stride.ts';
 export {
   axesOf,
   axisOf,
@@ -43,13 +43,13 @@ export {
   shapeOf,
   showShape,
   sizeOf,
-} from './layout.ts';
-export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
-export { overwritingProgram, program } from './program.ts';
-export { closingWith } from './reduce/closings.ts';
-export { conversion } from './reduce/formulas.ts';
-export { checkOut, reduceFormula } from './reduce/reduce-formula.ts';
-export type { Closing, Reducer } from './reduce/reducer.ts';
-export { dot, plain } from './reduce/reducers.ts';
-export { workingType } from './reduce/result-types.ts';
-export { Temporaries } from './temporaries.ts';
+} from './core/layout.ts';
+export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './core/place.ts';
+export { overwritingProgram, program } from './schedule/program.ts';
+export { closingWith } from './ops/reduce/table.ts';
+export { conversion } from './codegen/formulas.ts';
+export { checkOut, reduceFormula } from './schedule/reduce.ts';
+export type { Closing, Reducer } from './codegen/reduce/reducer.ts';
+export { dot, plain } from './codegen/reduce/reducers.ts';
+export { workingType } from './core/result-types.ts';
+export { Temporaries } from './schedule/temporaries.ts';

@@ -1,0 +1,147 @@
+// An element of an array, inside a kernel.
+
+import {
+  type ConstPointer,
+  constant,
+  type Index,
+  type LoadOptions,
+  type Pointer,
+  type ScalarType,
+  type StoreOptions,
+  select,
+  type Variable,
+  variable,
+} from '@cu/kernel';
+import { type AnyValue, scalarTypes, Value } from '@cu/kernel/internal';
+import type { DType, PartOf } from '../core/dtype.ts';
+
+/** A complex number in a kernel. */
+export interface ComplexValue {
+  readonly re: AnyValue;
+  readonly im: AnyValue;
+}
+
+/** An element of any dtype. */
+export type Element = AnyValue | ComplexValue;
+
+/** How an element of dtype `D` looks in a kernel: a `Value`, or for a complex dtype `{ re, im }` of them. */
+export type ValueOf<D> = D extends ScalarType
+  ? Value<D>
+  : { readonly re: Value<PartOf<D & DType>>; readonly im: Value<PartOf<D & DType>> };
+
+/** Whether what a user's function has returned is an element. */
+export function isElement(value: unknown): value is Element {
+  if (value instanceof Value) return true;
+  const { re, im, ...others } = Object(value);
+  const arePaired = re instanceof Value && im instanceof Value && re.type === im.type;
+  return arePaired && ['float32', 'float64'].includes(re.type) && Object.keys(others).length === 0;
+}
+
+/** The dtype that an element has. */
+export function dtypeOfElement(element: Element): DType {
+  if (!isComplexValue(element)) return element.type;
+  return element.re.type === 'float32' ? 'complex64' : 'complex128';
+}
+
+/** The type of the one or two values that an element of `dtype` is made of. Pointers to elements have this type. */
+export function partType(dtype: DType): ScalarType {
+  if (dtype === 'complex64') return 'float32';
+  return dtype === 'complex128' ? 'float64' : dtype;
+}
+
+/** How many values an element of `dtype` is made of. */
+export function partCount(dtype: DType): 1 | 2 {
+  return partType(dtype) === dtype ? 1 : 2;
+}
+
+/** How many elements of `dtype` the widest load takes. */
+export function vectorLength(dtype: DType): number {
+  return 16 / (scalarTypes[partType(dtype)].bytes * partCount(dtype));
+}
+
+/** Whether it has two parts. */
+export function isComplexValue(element: Element): element is ComplexValue {
+  return 're' in element;
+}
+
+/** The values that it is made of. */
+export function partsOf(element: Element): AnyValue[] {
+  return isComplexValue(element) ? [element.re, element.im] : [element];
+}
+
+/** The element that is made of one or two values. */
+export function elementOf([re, im]: readonly AnyValue[]): Element {
+  return im ? { re: re as AnyValue, im } : (re as AnyValue);
+}
+
+/** Does the same to each part, as a shuffle does. */
+export function mapParts(element: Element, fn: (part: AnyValue, index: number) => AnyValue): Element {
+  return elementOf(partsOf(element).map(fn));
+}
+
+/** A pointer to the element at `index`. */
+export function offsetElements<P extends ConstPointer>(pointer: P, dtype: DType, index: Index): P {
+  // Twice, since a doubled index could wrap.
+  return partCount(dtype) === 1 ? pointer.offset(index) : pointer.offset(index).offset(index);
+}
+
+/** Loads `count` elements in a row. Their address must be a multiple of their size, or of 16 bytes. */
+export function loadElements(
+  pointer: ConstPointer,
+  dtype: DType,
+  index: Index,
+  count: number,
+  options?: LoadOptions,
+): Element[] {
+  const width = partCount(dtype);
+  const parts: AnyValue[] = offsetElements(pointer, dtype, index).load(0, count * width, options);
+  return Array.from({ length: count }, (_, i) => elementOf(parts.slice(i * width, (i + 1) * width)));
+}
+
+/** Loads one element. */
+export function loadElement(pointer: ConstPointer, dtype: DType, index: Index, options?: LoadOptions): Element {
+  return loadElements(pointer, dtype, index, 1, options)[0] as Element;
+}
+
+/** Stores elements in a row, aligned as for `loadElements`. */
+export function storeElements(
+  pointer: Pointer,
+  dtype: DType,
+  index: Index,
+  elements: readonly Element[],
+  options?: StoreOptions,
+): void {
+  offsetElements(pointer, dtype, index).store(0, elements.flatMap(partsOf), options);
+}
+
+/** A real constant as an element of `dtype`. */
+export function constantElement(dtype: DType, value: number | bigint): Element {
+  const type = partType(dtype);
+  const re = constant(type, type === 'bool' ? Boolean(value) : value);
+  return partCount(dtype) === 1 ? re : { re, im: constant(type, 0) };
+}
+
+/** Converts as NumPy's `astype` does: a complex number becomes a real one by losing its imaginary part. */
+export function convertElement(element: Element, dtype: DType): Element {
+  const type = partType(dtype);
+  const [re, im] = partsOf(element).map((part) => part.to(type)) as [AnyValue, AnyValue?];
+  if (partCount(dtype) === 2) return { re, im: im ?? constant(type, 0) };
+  return im && type === 'bool' ? re.or(im) : re;
+}
+
+/** `condition ? ifTrue : ifFalse` */
+export function selectElement(condition: Value<'bool'>, ifTrue: Element, ifFalse: Element): Element {
+  const others = partsOf(ifFalse);
+  return mapParts(ifTrue, (part, index) => select(condition, part, others[index] as AnyValue));
+}
+
+/** An element that `setElement` can change. */
+export function elementVariable(initial: Element): Element {
+  return mapParts(initial, (part) => variable(part.type, part));
+}
+
+/** Sets what `elementVariable` made. */
+export function setElement(target: Element, value: Element): void {
+  const parts = partsOf(value);
+  for (const [index, part] of partsOf(target).entries()) (part as Variable).set(parts[index] as AnyValue);
+}

@@ -1,0 +1,118 @@
+// The second kernel of a radix pass. Each tile is put in order in shared memory first, so that its stores are runs.
+
+import { dtypes } from '@cu/base';
+import {
+  barrier,
+  type Pointer,
+  select,
+  shared,
+  type TracedKernel,
+  threadIdx,
+  type Value,
+  variable,
+  when,
+} from '@cu/kernel';
+import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type Element, loadElement, offsetElements, partType, storeElements } from '../element.ts';
+import type { DType, IndexDType } from '../../core/dtype.ts';
+import { input, output } from '../../schedule/sort.ts';
+import { blockThreads, passParams, radix, Stripe, tileOf } from './radix-pass.ts';
+import { Counters, claim } from './radix-ranks.ts';
+
+/** The types of the indices that go with the elements: between passes, and after the last. */
+export interface IndexTypes {
+  readonly carried: IndexDType;
+  readonly result: IndexDType;
+}
+
+/**
+ * How many elements a tile has, and the shared memory that they take with their indices. Longer tiles store longer runs.
+ * These fit a thread's 64 registers and, beside the counters, the 64 KiB of the smallest device.
+ */
+export function tileSize(
+  dtype: DType,
+  indexTypes: IndexTypes | undefined,
+): { tileLength: number; sharedBytes: number } {
+  const { bytes } = dtypes[dtype];
+  const indexBytes = indexTypes ? dtypes[indexTypes.carried].bytes : 0;
+  const tileLength = blockThreads * Math.min(19, Math.floor(88 / (Math.max(4, bytes) + indexBytes)));
+  return { tileLength, sharedBytes: tileLength * (bytes + indexBytes) };
+}
+
+/** Moves each tile to where the running sums of the counts say. The first pass makes the indices, if there are any. */
+export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined): TracedKernel {
+  const { carried = 'int32', result = 'int32' } = indexTypes ?? {};
+  const { tileLength } = tileSize(dtype, indexTypes);
+  const perThread = tileLength / blockThreads;
+  return libraryKernel(
+    'sort_scatter',
+    [input(dtype), 'const int64*', ...passParams, output(dtype), 'bool', input(carried), output(carried)],
+    (source, sums, length, tiles, pass, flip, target, hasTarget, sourceIndices, targetIndices) => {
+      const { rowStart, start, size, slotOf, digitOf } = tileOf(tileLength, length, tiles, pass, flip);
+      const first = threadIdx.x.shr(5).mulAdd(32 * perThread, threadIdx.x.and(31));
+      const read = new Stripe(first, 32, perThread, size);
+      const elements = read.load(offsetElements(source, dtype, rowStart.add(start)), dtype);
+      const loadIndices = (): AnyValue[] => {
+        const known = new Stripe(first, 32, perThread, select(pass.eq(0), 0, size));
+        const loaded = known.load(sourceIndices.offset(rowStart.add(start)), carried) as AnyValue[];
+        const firstIndex = start.to(carried).add(first.to(carried));
+        return loaded.map((index, i) => select(pass.eq(0), firstIndex.add(32 * i), index));
+      };
+      const indices = indexTypes ? loadIndices() : [];
+
+      const ownDigit = threadIdx.x.shr(1);
+      /** How many elements of the row go before the first of this tile that has that digit. */
+      const before = variable('int64', 0);
+      when(ownDigit.ne(0).or(start.ne(0)), () => before.set(sums.at(slotOf(ownDigit).sub(1))));
+
+      const counters = new Counters();
+      // What is past the end gets the last digit, and so stays past the end.
+      const counted = elements.map((element, i) => counters.of(select(read.has(i), digitOf(element), radix - 1)));
+      const lower = counters.count(counted);
+      /** For each digit, what to add to a place in the tile to get that in the target. */
+      const moves = shared('int64', radix);
+      when(threadIdx.x.and(1).eq(0), () => moves.set(ownDigit, rowStart.add(before).sub(lower.to('int64'))));
+      barrier();
+
+      const staged = shared(partType(dtype));
+      const stagedIndices = indexTypes && offsetElements(staged, dtype, tileLength).cast(carried);
+      for (const [i, counter] of counted.entries()) {
+        const place = claim(counter);
+        storeElements(staged, dtype, place, [elements[i] as Element]);
+        stagedIndices?.set(place, indices[i] as AnyValue);
+      }
+      barrier();
+
+      const write = new Stripe(threadIdx.x, blockThreads, perThread, size);
+      const ordered = write.distances.map((distance) =>
+        loadElement(offsetElements(staged, dtype, threadIdx.x), dtype, distance),
+      );
+      const by = ordered.map((element) => moves.at(digitOf(element)));
+      when(stagedIndices ? hasTarget : true, () => storeMoved(target, dtype, write, by, ordered));
+      if (!stagedIndices) return;
+      const storeAs = (type: IndexDType) => (): void => {
+        const converted = write.distances.map((distance) => stagedIndices.offset(threadIdx.x).at(distance).to(type));
+        storeMoved(targetIndices, type, write, by, converted);
+      };
+      if (result === carried) storeAs(result)();
+      else when(pass.eq(dtypes[dtype].bytes - 1), storeAs(result), storeAs(carried));
+    },
+    { block: blockThreads, blocksPerMultiprocessor: 2 },
+  );
+}
+
+/** Stores each element at its place in `stripe` plus its move. */
+function storeMoved(
+  target: Pointer,
+  dtype: DType,
+  stripe: Stripe,
+  moves: readonly Value<'int64'>[],
+  elements: readonly Element[],
+): void {
+  const own = offsetElements(target.cast(partType(dtype)), dtype, stripe.first).cast('uint8');
+  for (const [i, move] of moves.entries()) {
+    // A shift, since the driver would take a product for one of 64 by 64 bits.
+    const moved = own.offset(move.shl(Math.log2(dtypes[dtype].bytes))).cast(partType(dtype));
+    when(stripe.has(i), () => storeElements(moved, dtype, stripe.distances[i] as number, [elements[i] as Element]));
+  }
+}

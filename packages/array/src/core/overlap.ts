@@ -1,0 +1,71 @@
+// Whether arrays have memory in common.
+
+import { dtypes } from '@cu/base';
+import { canSum, type Extent, extentsMeet, holdKey, type Region } from '@cu/context/internal';
+import { broadcastStrides, mayOverlap, type Shape } from './layout.ts';
+import type { NDArray } from './ndarray.ts';
+
+/** Whether two arrays share a byte. The columns of a table do not, though their ranges of addresses meet. */
+export function overlaps(a: NDArray, b: NDArray): boolean {
+  return mayOverlap(a, b) && extentsMeet(addressesOf(a), addressesOf(b));
+}
+
+/** The bytes of `x` in its allocation. */
+export function regionOf(x: NDArray): Region {
+  const { start, end, byteLength, isContiguous, shape, strides, dtype } = x.form;
+  const allocation = x[holdKey].share;
+  if (isContiguous || (byteLength === end - start && !overlapsItself(x))) return { allocation, start, end };
+  const { bytes } = dtypes[dtype];
+  const axes = shape.map((length, axis) => [Math.abs(strides[axis] as number) * bytes, length - 1] as const);
+  const steps = [[1, bytes - 1] as const, ...axes].filter(([step, count]) => step > 0 && count > 0);
+  return { allocation, start, end, steps };
+}
+
+function addressesOf(x: NDArray): Extent {
+  const { allocation, start, end, steps } = regionOf(x);
+  return { start: allocation.pointer + start, end: allocation.pointer + end, steps };
+}
+
+/** Whether two positions of `x` are one element in memory. */
+export function overlapsItself({ shape, strides, size }: NDArray): boolean {
+  if (size === 0 || isNested(shape, strides)) return false;
+  const axes = shape
+    .map((length, axis) => [Math.abs(strides[axis] as number), length - 1] as const)
+    .filter(([, count]) => count > 0)
+    .sort(([one], [other]) => other - one);
+  if (axes.some(([step]) => step === 0)) return true;
+  // Take the first axis on which the two positions differ: one or more steps along it are undone by the later axes,
+  // each of which may go either way. Starting those from their far ends makes all the counts positive.
+  return axes.some(([step, count], index) => {
+    const later = axes.slice(index + 1);
+    const reach = later.reduce((sum, [each, most]) => sum + each * most, 0);
+    return canSum([[step, count - 1], ...later.map(([each, most]) => [each, 2 * most] as const)], reach - step);
+  });
+}
+
+/** Whether each stride is longer than all the shorter ones can reach, as in every slice and transpose. */
+function isNested(shape: Shape, strides: readonly number[]): boolean {
+  for (let axis = 0; axis < shape.length; axis++) {
+    if (shape[axis] === 1) continue;
+    const step = Math.abs(strides[axis] as number);
+    let reach = 0;
+    for (let other = 0; other < shape.length; other++) {
+      const otherStep = Math.abs(strides[other] as number);
+      if (other !== axis && otherStep <= step) reach += otherStep * ((shape[other] as number) - 1);
+    }
+    if (step <= reach) return false;
+  }
+  return true;
+}
+
+/** Whether writing `output` could change an element of `input` that belongs to another position. */
+export function clobbers(output: NDArray, input: NDArray): boolean {
+  return output !== input && mayOverlap(output, input) && !coincide(output, input) && overlaps(output, input);
+}
+
+/** Whether `input`, broadcast to the shape of `output`, is in the same bytes at every position. */
+function coincide(output: NDArray, input: NDArray): boolean {
+  if (output.pointer !== input.pointer || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
+  const { shape, strides } = output;
+  return broadcastStrides(input, shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
+}

@@ -1,0 +1,113 @@
+import { checkDType, checkOptions, checkSignal, cudaError, dtypes, invalid } from '@cu/base';
+import type { WaitOptions } from '@cu/context';
+import { borrow, checkCanWait, chosenTimeline } from '@cu/context/internal';
+import { checkNoExtra } from '../../core/arguments.ts';
+import type { CreateOptions } from '../../ops/creation/options.ts';
+import type { DType } from '../../core/dtype.ts';
+import { cannotFuse, fusing } from '../../core/fusing.ts';
+import { contiguousStrides, showShape, sizeOf } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { allocate, viewOf } from '../../core/place.ts';
+import { keep } from '../../core/scope.ts';
+import { chunkBytes, pathOf } from './files.ts';
+import { type Header, readHeader } from './header.ts';
+import { fileSource, invalidFile, type Source, streamSource } from './source.ts';
+
+/** How to load an array. */
+export interface LoadOptions<D extends DType = DType> extends CreateOptions, WaitOptions {
+  /** The element type that the file must have, which is then the result's static type. */
+  readonly dtype?: D;
+}
+
+const call = 'cu.load';
+const swaps: Readonly<Record<number, 'swap16' | 'swap32' | 'swap64'>> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
+
+/**
+ * Reads an array from a .npy file, or from a stream of one, piece by piece, so it may be larger than a typed array.
+ * As in NumPy, a file in Fortran order gives a transposed view.
+ */
+export function load<D extends DType = DType>(
+  file: string | URL | AsyncIterable<Uint8Array>,
+  options?: LoadOptions<D>,
+): Promise<NDArray<NoInfer<D>>>;
+export async function load(file: unknown, options?: LoadOptions, ...extra: []): Promise<NDArray> {
+  checkNoExtra(call, extra);
+  if (fusing.recording) throw cannotFuse(call);
+  checkOptions(call, options, ['dtype', 'context', 'stream', 'signal']);
+  if (options?.dtype !== undefined) checkDType(call, options.dtype);
+  checkSignal(call, options?.signal);
+  const path = pathOf(call, file);
+  if (path === undefined && typeof (file as AsyncIterable<unknown>)?.[Symbol.asyncIterator] !== 'function') {
+    throw invalid(call, 'a path, a file: URL or a stream', file, 'For bytes in memory, pass Readable.from([bytes]).');
+  }
+  const place = chosenTimeline(call, options);
+  checkCanWait(call, place);
+  // After an `await`, another context may be on top of the stack.
+  const settled = { ...options, context: borrow(place.context) };
+
+  const source = path ? await fileSource(path) : streamSource(file as AsyncIterable<unknown>, options?.signal);
+  try {
+    return await readArray(source, await readHeader(source), settled);
+  } finally {
+    await source.close();
+  }
+}
+
+async function readArray(source: Source, header: Header, options: LoadOptions): Promise<NDArray> {
+  const { dtype, shape, isFortran } = header;
+  const { stream, signal, dtype: wanted = dtype } = options;
+  if (wanted !== dtype) {
+    const remedy = 'Load it without "dtype", and convert it with astype().';
+    throw cudaError('CU_WRONG_DTYPE', `${call} was asked for ${wanted}, and ${source.name} holds ${dtype}.`, remedy);
+  }
+  const chunks = chunksOf(source, header);
+  // The first chunk comes before the allocation, so that a short stream's claim of a huge shape costs nothing.
+  let chunk = (await chunks.next()).value;
+  using bytes = keep(allocate(chosenTimeline(call, options), [byteLengthOf(header)], 'uint8'));
+  for (let offset = 0; chunk; ) {
+    using part = keep(bytes.slice([offset, offset + chunk.length]));
+    offset += chunk.length;
+    const steps = [chunks.next(), part.write(chunk, { stream, signal })] as const;
+    // If one fails, the other ends first, so that the memory is free by the time that the caller hears.
+    await Promise.allSettled(steps);
+    [{ value: chunk }] = await Promise.all(steps);
+  }
+  signal?.throwIfAborted();
+  const strides = isFortran ? contiguousStrides(shape.toReversed()).reverse() : contiguousStrides(shape);
+  return viewOf(bytes, { shape, strides, offset: 0 }, dtype);
+}
+
+/** The elements, little-endian. A chunk stays as it is while the next is read, and no longer. */
+async function* chunksOf(source: Source, header: Header): AsyncGenerator<Uint8Array, undefined> {
+  const byteLength = byteLengthOf(header);
+  if (source.remaining !== undefined && source.remaining !== byteLength)
+    throw wrongLength(source, header, source.remaining);
+
+  const swap = header.isBigEndian ? swaps[dtypes[dtypes[header.dtype].part].bytes] : undefined;
+  const buffers: Buffer[] = [];
+  for (let offset = 0, turn = 0; offset < byteLength; offset += chunkBytes, turn ^= 1) {
+    const length = Math.min(chunkBytes, byteLength - offset);
+    const chunk = (buffers[turn] ?? Buffer.alloc(length)).subarray(0, length);
+    buffers[turn] = chunk;
+    const count = await source.read(chunk);
+    if (count < length) throw wrongLength(source, header, offset + count);
+    yield swap ? chunk[swap]() : chunk;
+  }
+  if ((await source.read(new Uint8Array(1))) > 0) throw wrongLength(source, header, 'more');
+}
+
+function byteLengthOf({ dtype, shape }: Header): number {
+  return sizeOf(shape) * dtypes[dtype].bytes;
+}
+
+function wrongLength(source: Source, header: Header, found: number | 'more'): Error {
+  const byteLength = byteLengthOf(header);
+  const isShort = found !== 'more' && found < byteLength;
+  return invalidFile(
+    source,
+    `${header.dtype} of shape ${showShape(header.shape)} takes ${byteLength} bytes, and it has ${found} after its header`,
+    isShort
+      ? 'It was cut short: copy or save it again.'
+      : 'It is damaged, or holds several arrays: save each in its own file.',
+  );
+}

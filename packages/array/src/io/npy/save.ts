@@ -1,0 +1,66 @@
+import { pipeline } from 'node:stream/promises';
+import { checkOptions, checkSignal, invalid, replaceFile } from '@cu/base';
+import type { StreamOptions, WaitOptions } from '@cu/context';
+import { checkCanWait } from '@cu/context/internal';
+import { checkNoExtra } from '../../core/arguments.ts';
+import { isContiguous, type Layout } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { checkArray, type Place, placeOf, viewOf } from '../../core/place.ts';
+import { fileError, pathOf } from './files.ts';
+import { encodeHeader } from './header.ts';
+import { Snapshot } from './snapshot.ts';
+
+const call = 'cu.save';
+
+/**
+ * Writes any array as the .npy file that NumPy would write, piece by piece. A file is replaced only by a whole new one;
+ * a stream is ended. The file has the values at the call, so the array may be written or disposed at once.
+ */
+export async function save(
+  file: string | URL | NodeJS.WritableStream,
+  x: NDArray,
+  options?: StreamOptions & WaitOptions,
+  ...extra: []
+): Promise<void> {
+  checkNoExtra(call, extra);
+  checkOptions(call, options, ['stream', 'signal']);
+  checkSignal(call, options?.signal);
+  const path = pathOf(call, file);
+  if (path === undefined && !isWritable(file)) throw invalid(call, 'a path, a file: URL or a Writable first', file);
+  checkArray(call, x);
+  const place = placeOf(call, [x], options);
+  checkCanWait(call, place);
+
+  const signal = options?.signal;
+  const reversed = { shape: x.shape.toReversed(), strides: x.strides.toReversed(), offset: x.offset };
+  const isFortran = !x.isContiguous && isContiguous(reversed);
+  using snapshot = snapshotOf(place, x, isFortran ? reversed : x);
+  const chunks = chunksOf(encodeHeader(x.dtype, x.shape, isFortran), snapshot, { ...options });
+  try {
+    await (path ? replaceFile(path, chunks, signal) : pipeline(chunks, file as NodeJS.WritableStream, { signal }));
+  } catch (error) {
+    // Node has an AbortError of its own, and every other wait of ours rejects with the signal's reason.
+    signal?.throwIfAborted();
+    const cause = error as NodeJS.ErrnoException;
+    throw path && cause.syscall ? fileError(`${call} cannot write ${path}`, cause) : error;
+  }
+}
+
+function isWritable(file: unknown): boolean {
+  const { write, on } = (file ?? {}) as Partial<NodeJS.WritableStream>;
+  return typeof write === 'function' && typeof on === 'function';
+}
+
+async function* chunksOf(
+  header: Uint8Array,
+  snapshot: Snapshot,
+  options: StreamOptions & WaitOptions,
+): AsyncGenerator<Uint8Array> {
+  yield header;
+  yield* snapshot.chunks(options);
+}
+
+function snapshotOf(place: Place, x: NDArray, layout: Layout): Snapshot {
+  using stored = viewOf(x, layout);
+  return new Snapshot(place, stored);
+}

@@ -1,0 +1,160 @@
+// The values that an array has when `save` is called, which are read long after that.
+
+import { bytesOf, dtypes, hasCode } from '@cu/base';
+import type { StreamOptions, WaitOptions } from '@cu/context';
+import { type Allocation, shareOf, type UnfinishedCopy } from '@cu/context/internal';
+import { copyOf } from '../../schedule/map.ts';
+import { broadcastStrides, collapse, extentOf, type Layout, sizeOf } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { type Place, viewOf } from '../../core/place.ts';
+import { keep } from '../../core/scope.ts';
+import { chunkBytes } from './files.ts';
+import { Spill } from './spill.ts';
+
+/**
+ * The elements of an array, in logical order, as they are now. It holds them in the first of these ways that it can:
+ *
+ * - In a copy on the device.
+ * - In the array itself, as one of its allocation's unfinished copies. Later work on the memory flushes those first,
+ *   which moves what has not been read to a temporary file.
+ * - In a temporary file from the start.
+ */
+export class Snapshot implements UnfinishedCopy, Disposable {
+  readonly timeline: Place;
+  readonly settled = undefined;
+  readonly #source: NDArray;
+  /** The parts of the source that have been neither read nor spilled. */
+  readonly #pieces: Generator<Layout>;
+  readonly #spill = new Spill();
+  /** The memory that later work could change before it is read. */
+  readonly #watched: Allocation | undefined;
+  /** What a flush threw, which is the save's failure and not that of the work that caused the flush. */
+  #failure: { readonly error: unknown } | undefined;
+
+  constructor(place: Place, x: NDArray) {
+    const allocation = shareOf<Allocation>(x);
+    // A strided view is read by a kernel, which cannot be launched from the middle of the launch that flushes it.
+    const canWatch = x.isContiguous && !allocation.isShared && !isExposed(allocation);
+    const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x)) ? undefined : tryCopy(place, x);
+    this.timeline = place;
+    this.#source = keep(copy ?? viewOf(x, x));
+    this.#pieces = piecesOf(this.#source);
+    if (copy) return;
+    if (canWatch) {
+      this.#watched = allocation;
+      this.#watch();
+    } else this.flush();
+  }
+
+  /** The bytes. Each chunk is new memory, since a stream may keep it. */
+  async *chunks(options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
+    for (const layout of this.#pieces) {
+      using piece = keep(viewOf(this.#source, layout));
+      // This read must not flush the snapshot. It is an unfinished copy too, so the piece is safe meanwhile.
+      this.#unwatch();
+      const reading = piece.data(options);
+      this.#watch();
+      yield bytesOf(await reading);
+    }
+    if (this.#failure) throw this.#failure.error;
+    yield* this.#spill.chunks();
+  }
+
+  flush(): void {
+    try {
+      for (const layout of this.#pieces) {
+        using piece = viewOf(this.#source, layout);
+        this.#spill.append(bytesOf(piece.dataSync()));
+      }
+    } catch (error) {
+      this.#failure = { error };
+    }
+  }
+
+  finish(): void {
+    this.flush();
+  }
+
+  [Symbol.dispose](): void {
+    this.#pieces.return(undefined);
+    this.#unwatch();
+    this.#spill[Symbol.dispose]();
+    this.#source.dispose();
+  }
+
+  #watch(): void {
+    if (!this.#watched) return;
+    this.#watched.unfinished.push(this);
+    // A kernel that has been given the memory does not look at it again until the version changes.
+    this.#watched.version++;
+  }
+
+  #unwatch(): void {
+    const index = this.#watched?.unfinished.indexOf(this) ?? -1;
+    if (index >= 0) this.#watched?.unfinished.splice(index, 1);
+  }
+}
+
+/** Whether the host, another process or foreign code can write the memory, unseen and in no stream's order. */
+function isExposed({ row, context }: Allocation): boolean {
+  // Where there is a pool, plain memory is what other processes can open.
+  return row.kind !== (context.pool ? 'poolMemory' : 'plainMemory');
+}
+
+/** Whether a copy would take over half of the memory that is left, which the rest of the program may need. */
+function wouldCrowdDevice({ byteLength, context }: NDArray): boolean {
+  if (byteLength <= chunkBytes) return false;
+  const { freeBytes, pooledBytes } = context.memory();
+  return 2 * byteLength > freeBytes + pooledBytes;
+}
+
+/** A copy that nobody's later writes can reach, or nothing if the device has no room. */
+function tryCopy(place: Place, x: NDArray): NDArray | undefined {
+  const allocation = shareOf<Allocation>(x);
+  try {
+    using copy = compactCopy(place, x);
+    if (allocation.isShared) allocation.handOver();
+    if (isExposed(allocation)) place.synchronize();
+    return viewOf(copy, copy);
+  } catch (error) {
+    if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) return undefined;
+    throw error;
+  }
+}
+
+/** A copy in which repeated elements, as of a broadcast view, are not written out. */
+function compactCopy(place: Place, x: NDArray): NDArray {
+  const { shape, strides, offset } = x;
+  const [first, end] = extentOf(x);
+  const distinct = shape.map((length, axis) => (strides[axis] === 0 ? 1 : length));
+  const isHullSmaller = end - first < sizeOf(distinct);
+  using part = isHullSmaller
+    ? viewOf(x, { shape: [end - first], strides: [1], offset: offset + first })
+    : viewOf(x, { shape: distinct, strides, offset });
+  using copy = copyOf(place, part);
+  return isHullSmaller
+    ? viewOf(copy, { shape, strides, offset: Math.abs(first) })
+    : viewOf(copy, { shape, strides: broadcastStrides(copy, shape), offset: 0 });
+}
+
+/** Parts of at most a chunk, in logical order, so that a strided view is never packed whole. */
+function* piecesOf(x: NDArray): Generator<Layout> {
+  if (x.size === 0) return;
+  const {
+    shape,
+    strides: [strides = []],
+  } = collapse(x.shape, [x.strides]);
+  yield* split({ shape, strides, offset: x.offset }, chunkBytes / dtypes[x.dtype].bytes);
+}
+
+function* split(whole: Layout, maxSize: number): Generator<Layout> {
+  if (sizeOf(whole.shape) <= maxSize) return yield whole;
+  const [length = 0, ...shape] = whole.shape;
+  const [stride = 0, ...strides] = whole.strides;
+  const rows = Math.floor(maxSize / sizeOf(shape));
+  for (let row = 0; row < length; row += rows || 1) {
+    const offset = whole.offset + row * stride;
+    if (rows === 0) yield* split({ shape, strides, offset }, maxSize);
+    else yield { shape: [Math.min(rows, length - row), ...shape], strides: whole.strides, offset };
+  }
+}

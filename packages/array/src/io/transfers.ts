@@ -1,0 +1,229 @@
+// Copies of any view to and from the host, and to other devices, in logical order.
+
+import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
+import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
+import {
+  type ContextState,
+  checkCanWait,
+  checkNotCapturing,
+  checkSameBackend,
+  copy,
+  currentTimelineIn,
+  Download,
+  matchingHostArray,
+  notCapturable,
+  pinnedSpanOf,
+  shareOf,
+  shareOfArgument,
+  spanKey,
+  timelineFor,
+  Upload,
+} from '@cu/context/internal';
+import type { DType, HostData, Item, PartOf } from '../core/dtype.ts';
+import { copyElements, copyOf } from '../schedule/map.ts';
+import { showShape } from '../core/layout.ts';
+import type { NDArray } from '../core/ndarray.ts';
+import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../core/place.ts';
+import { bufferFormOf, decoderOf, type Nested, nest, newHostData } from '../core/host-items.ts';
+import { checkNestable } from '../core/nesting-limit.ts';
+
+/** Host memory that holds elements of type `D`, flat. */
+export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
+
+interface Into<D extends DType> extends StreamOptions {
+  /** Memory of the array's type and size to read into, instead of a new typed array. */
+  readonly into?: Host<D>;
+}
+
+interface AsNumber extends StreamOptions {
+  /** Gives 64-bit integers, such as indices, as plain numbers. One that a number cannot hold exactly is refused. */
+  readonly as: 'number';
+}
+
+interface Axes<N extends number> extends StreamOptions {
+  /** How many axes the array must have. It gives the lists their static type: `number[][]` for 2. */
+  readonly ndim?: N;
+}
+
+type NumberItem<D extends DType> = D extends 'int64' | 'uint64' ? number : Item<D>;
+
+/** Lists of `T` that are `N` deep. Past four, or if `N` is not known, they may be of any depth. */
+type Lists<T, N> = N extends 0 | 1 | 2 | 3 | 4 ? [T, T[], T[][], T[][][], T[][][][]][N] : Nested<T>;
+
+/** The methods of an array that copy it to and from the host, or to another device. */
+export interface Transfers<D extends DType> {
+  /** Downloads the elements, flat and in logical order: bools as bytes, halves as bits, complex numbers interleaved. */
+  data(options?: StreamOptions & WaitOptions & { into?: undefined }): Promise<HostData<D, ArrayBuffer>>;
+  data(options?: Into<D> & WaitOptions): Promise<HostData<D>>;
+  /** As `data`, but blocks. */
+  dataSync(options?: StreamOptions & { into?: undefined }): HostData<D, ArrayBuffer>;
+  dataSync(options?: Into<D>): HostData<D>;
+  /** Downloads the elements as nested lists. An array without axes gives its one item. */
+  toArray<N extends number = number>(options: Axes<N> & AsNumber & WaitOptions): Promise<Lists<NumberItem<D>, N>>;
+  toArray<N extends number = number>(options?: Axes<N> & WaitOptions): Promise<Lists<Item<D>, N>>;
+  /** As `toArray`, but blocks. */
+  toArraySync<N extends number = number>(options: Axes<N> & AsNumber): Lists<NumberItem<D>, N>;
+  toArraySync<N extends number = number>(options?: Axes<N>): Lists<Item<D>, N>;
+  /** Downloads the element of an array that has just one. */
+  item(options: AsNumber & WaitOptions): Promise<NumberItem<D>>;
+  item(options?: StreamOptions & WaitOptions): Promise<Item<D>>;
+  /** As `item`, but blocks. */
+  itemSync(options: AsNumber): NumberItem<D>;
+  itemSync(options?: StreamOptions): Item<D>;
+  /** Uploads flat data as `data` gives it, and converts nothing. Leave that memory alone until the promise resolves. */
+  write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void>;
+  /** As `write`, but blocks until the device has the data. */
+  writeSync(host: Host<D>, options?: StreamOptions): void;
+  /** A contiguous copy in a context, which may be on another device. A `stream` may be of either context. */
+  copyTo(context: Context, options?: StreamOptions): NDArray<D>;
+}
+
+type Options = Into<DType> & WaitOptions & Partial<AsNumber> & Axes<number>;
+
+function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): Place {
+  checkOptions(call, options, keys);
+  checkSignal(call, options?.signal);
+  if (options?.as !== undefined && options.as !== 'number') throw invalid(call, `'number' for "as"`, options.as);
+  return placeOf(call, [x], options);
+}
+
+function matching(call: string, x: NDArray, host: unknown): HostData {
+  return matchingHostArray(call, host, bufferFormOf(x.dtype, x.size));
+}
+
+function destination(call: string, x: NDArray, into: unknown): HostData {
+  return into === undefined ? newHostData(call, x.dtype, x.size) : matching(call, x, into);
+}
+
+/** The elements of `x` in one run of memory, to be disposed. */
+function packed(place: Place, x: NDArray): NDArray {
+  return x.isContiguous ? viewOf(x, x) : copyOf(place, x);
+}
+
+/** Starts a download, which holds the memory by itself. */
+function startDownload(place: Place, x: NDArray, data: HostData, options: Options | undefined): Promise<void> {
+  using source = packed(place, x);
+  return new Download(source[spanKey], data, place).run(options?.signal, {
+    isHostPrivate: options?.into === undefined,
+  });
+}
+
+async function read(call: string, place: Place, x: NDArray, options: Options | undefined): Promise<HostData> {
+  const data = destination(call, x, options?.into);
+  if (place.capture && !pinnedSpanOf(data, place.context)) {
+    const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
+    throw notCapturable(call, 'a graph can write only to host memory that is pinned', remedy);
+  }
+  await startDownload(place, x, data, options);
+  return data;
+}
+
+function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostData {
+  checkCanWait(call, place);
+  const data = destination(call, x, into);
+  using source = packed(place, x);
+  new Download(source[spanKey], data, place).runSync();
+  return data;
+}
+
+function checkLists(call: string, { shape, dtype }: NDArray, ndim: number = shape.length): void {
+  if (!Number.isInteger(ndim) || ndim < 0) throw invalid(call, 'a count of axes for "ndim"', ndim);
+  if (ndim !== shape.length) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} was given an "ndim" of ${ndim}, and the array has the shape ${showShape(shape)}.`,
+      'Reshape it first, or leave "ndim" out.',
+    );
+  }
+  checkNestable(call, shape, dtype);
+}
+
+function checkOneElement(call: string, { size, shape }: NDArray): void {
+  if (size === 1) return;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `${call} needs an array of one element, and this has the shape ${showShape(shape)}.`,
+    'Choose one with slice(), or read them all with toArray().',
+  );
+}
+
+/** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
+function upload<T>(call: string, place: Place, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
+  checkWritable(call, x);
+  const data = matching(call, x, host);
+  if (x.isContiguous) return send(new Upload(x[spanKey], data, place));
+  using flat = allocate(place, x.shape, x.dtype);
+  const sent = send(new Upload(flat[spanKey], data, place));
+  copyElements(place, x, flat);
+  return sent;
+}
+
+/** The implementation of `Transfers`. */
+export const transfers = {
+  async data(this: NDArray, options?: Options): Promise<HostData> {
+    const call = 'array.data';
+    return read(call, begin(call, this, options, ['into', 'stream', 'signal']), this, options);
+  },
+
+  dataSync(this: NDArray, options?: Options): HostData {
+    const call = 'array.dataSync';
+    return readSync(call, begin(call, this, options, ['into', 'stream']), this, options?.into);
+  },
+
+  async toArray(this: NDArray, options?: Options): Promise<Nested<Item>> {
+    const call = 'array.toArray';
+    const place = begin(call, this, options, ['as', 'ndim', 'stream', 'signal']);
+    checkLists(call, this, options?.ndim);
+    return nest(this.shape, decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as));
+  },
+
+  toArraySync(this: NDArray, options?: Options): Nested<Item> {
+    const call = 'array.toArraySync';
+    const place = begin(call, this, options, ['as', 'ndim', 'stream']);
+    checkLists(call, this, options?.ndim);
+    return nest(this.shape, decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as));
+  },
+
+  async item(this: NDArray, options?: Options): Promise<Item> {
+    const call = 'array.item';
+    const place = begin(call, this, options, ['as', 'stream', 'signal']);
+    checkOneElement(call, this);
+    return decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as)(0);
+  },
+
+  itemSync(this: NDArray, options?: Options): Item {
+    const call = 'array.itemSync';
+    const place = begin(call, this, options, ['as', 'stream']);
+    checkOneElement(call, this);
+    return decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as)(0);
+  },
+
+  async write(this: NDArray, host: unknown, options?: Options): Promise<void> {
+    const call = 'array.write';
+    const place = begin(call, this, options, ['stream', 'signal']);
+    await upload(call, place, this, host, (transfer) => transfer.run(options?.signal));
+  },
+
+  writeSync(this: NDArray, host: unknown, options?: Options): void {
+    const call = 'array.writeSync';
+    const place = begin(call, this, options, ['stream']);
+    checkNotCapturing(call, place, 'it waits for the copy', 'Use write(), without awaiting it.');
+    upload(call, place, this, host, (transfer) => transfer.runSync());
+  },
+
+  copyTo(this: NDArray, context: Context, options?: StreamOptions): NDArray {
+    const call = 'array.copyTo';
+    checkOptions(call, options, ['stream']);
+    checkArray(call, this);
+    const from = shareOf(this);
+    const to = shareOfArgument(call, context, 'Context');
+    checkSameBackend(call, from.context, to.context);
+    const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
+    const place = timelineFor(call, named?.context.is(from.context) ? from : to, options?.stream);
+    const placeIn = (end: ContextState): Place => (place.context.is(end) ? place : currentTimelineIn(end));
+    using source = packed(placeIn(from.context), this);
+    return produce(placeIn(to.context), this.shape, this.dtype, (result) =>
+      copy(result[spanKey], source[spanKey], place),
+    );
+  },
+};

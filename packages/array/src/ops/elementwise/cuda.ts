@@ -1,0 +1,114 @@
+// An operation from a CUDA C expression. It is compiled as a device function, which our own kernels call.
+
+import { createHash } from 'node:crypto';
+import { checkDType, checkOptions, cudaError, invalid } from '@cu/base';
+import type { ScalarType } from '@cu/kernel';
+import { type AnyValue, callFunction } from '@cu/kernel/internal';
+import { compileSync } from '@cu/module/internal';
+import type { DType } from '../../core/dtype.ts';
+import { isPlainObject } from './operand.ts';
+import type { Definition } from './user.ts';
+
+/** How to make an operation of a CUDA C expression. */
+export interface ExpressionOptions<D extends DType = DType> {
+  /** The name and the dtype of each operand, in order. A half is a `float` in the expression. */
+  readonly inputs: Readonly<Record<string, DType>>;
+  /** The dtype of the result. */
+  readonly output: D;
+  /** A name for the position in the result, counted in C order, which is a `long long`. */
+  readonly index?: string;
+  /** Source that goes before the expression, such as `__device__` functions. */
+  readonly preamble?: string;
+  /** What messages call it. */
+  readonly name?: string;
+}
+
+const call = 'cu.elementwise';
+
+/** The C type of each dtype that has one, and the type that it is passed as. NVRTC has no `<cstdint>`. */
+const cTypes: Partial<Record<DType, readonly [name: string, passed: ScalarType]>> = {
+  bool: ['bool', 'uint32'],
+  int8: ['signed char', 'int32'],
+  int16: ['short', 'int32'],
+  int32: ['int', 'int32'],
+  int64: ['long long', 'int64'],
+  uint8: ['unsigned char', 'uint32'],
+  uint16: ['unsigned short', 'uint32'],
+  uint32: ['unsigned', 'uint32'],
+  uint64: ['unsigned long long', 'uint64'],
+  float16: ['float', 'float32'],
+  bfloat16: ['float', 'float32'],
+  float32: ['float', 'float32'],
+  float64: ['double', 'float64'],
+};
+
+/** Compiles an expression, now, so that a mistake in it is reported where it was written. */
+export function fromCuda(expression: string, given: unknown): Definition {
+  checkOptions(call, given, ['inputs', 'output', 'index', 'preamble', 'name']);
+  const { inputs, output, index, preamble = '', name = call } = (given ?? {}) as ExpressionOptions;
+  if (!isPlainObject(inputs)) throw invalid(call, `names and dtypes for "inputs", such as { x: 'float32' }`, inputs);
+  if (typeof preamble !== 'string') throw invalid(call, 'a string for "preamble"', preamble);
+  if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);
+  const params = Object.entries(inputs);
+  if (index !== undefined) params.push([index, 'int64']);
+  for (const [param] of params) {
+    if (typeof param !== 'string' || !/^[A-Za-z_]\w*$/.test(param)) throw invalid(call, 'names as in C', param);
+  }
+  const passed = params.map(([, dtype]) => cTypeOf(dtype)[1]);
+  const [resultName, resultType] = cTypeOf(output);
+
+  const source = [
+    '#line 1 "preamble"',
+    preamble,
+    '#line 1 "inputs"',
+    `static __device__ ${resultName} cu_expression(${params.map(([param, dtype]) => `${cTypeOf(dtype)[0]} ${param}`).join(', ')}) { return (`,
+    '#line 1 "expression"',
+    expression,
+    '); }',
+    `extern "C" __device__ ${cTypeOf(resultType)[0]} cu_entry(${passed.map((type, i) => `${cTypeOf(type)[0]} p${i}`).join(', ')}) {`,
+    `  return cu_expression(${passed.map((_, i) => `p${i}`).join(', ')});`,
+    '}',
+  ].join('\n');
+  const suffix = createHash('sha256').update(source).digest('hex').slice(0, 12);
+  const definitions = definitionsOf(compile(source), suffix);
+  return {
+    name,
+    inputs: Object.values(inputs),
+    usesIndex: index !== undefined,
+    arity: params.length,
+    trace(...elements) {
+      const args = elements.map((element, i) => (element as AnyValue).to(passed[i] as ScalarType));
+      return callFunction(`cu_entry_${suffix}`, resultType, args, definitions).to(output as ScalarType);
+    },
+  };
+}
+
+function cTypeOf(dtype: DType): readonly [name: string, passed: ScalarType] {
+  checkDType(call, dtype);
+  const known = cTypes[dtype];
+  if (known) return known;
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} has no C type for ${dtype}.`,
+    'Pass real() and imag(), or write a function of kernel values.',
+  );
+}
+
+/** Without contraction, the bits do not depend on what the function is inlined into. */
+function compile(source: string): string {
+  const options = { name: 'elementwise.cu', relocatable: true, architectures: ['compute_75'], flags: ['--fmad=false'] };
+  const [image] = compileSync(call, source, options).images;
+  return new TextDecoder().decode(image?.bytes).replaceAll('\0', '');
+}
+
+/** The functions and tables of a module. Their names get `suffix`, since a fused kernel may call several modules. */
+function definitionsOf(ptx: string, suffix: string): string {
+  const text = ptx.replace(/^(\/\/|\.version|\.target|\.address_size).*$/gm, '');
+  const declarations = text.matchAll(
+    /^(?:\.visible |\.weak )?(?:\.func\s*(?:\([^)]*\))?|\.(?:global|const|shared)(?: \.\w+| \d+)+)\s*([\w$]+)/gm,
+  );
+  const names = new Set(Array.from(declarations, ([, name]) => name));
+  return text
+    .replace(/(?<![\w$.%])[\w$]+/g, (word) => (names.has(word) ? `${word}_${suffix}` : word))
+    .replace(/^\.(visible|weak) /gm, '');
+}

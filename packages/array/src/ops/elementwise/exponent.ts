@@ -1,0 +1,56 @@
+// NumPy refuses an integer to a negative power. An exponent that is an array is on the device, so a kernel checks it.
+
+import { dtypes } from '@cu/base';
+import { type IntegerType, variable, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { Addressing } from '../../codegen/addressing.ts';
+import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
+import { fusing } from '../../core/fusing.ts';
+import { part, sweep } from '../../schedule/grid-stride.ts';
+import { collapse } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { type Place, placeOf, produce } from '../../core/place.ts';
+import { negativePower, power } from './special.ts';
+import { argumentOf } from './operand.ts';
+import { type Operator, operator } from './operate.ts';
+import { isIntegral, rules } from './rules.ts';
+
+/** Applies a power to a base and an exponent. The result of a negative integer exponent fails when it is read. */
+export function powerOperator(call: string): Operator {
+  const apply = operator(power(call));
+  return ([base, exponent], options) => {
+    if (fusing.recording || !needsCheck(call, base, exponent)) return apply([base, exponent], options);
+    using checked = checkedCopy(call, placeOf(call, [base, exponent], options), exponent);
+    return apply([base, checked], options);
+  };
+}
+
+function needsCheck(call: string, base: unknown, exponent: unknown): exponent is NDArray {
+  if (!isNDArray(exponent) || dtypes[exponent.dtype].kind !== 'int' || exponent.size === 0) return false;
+  return isIntegral(rules.numeric(argumentOf(call, base, 0).type, exponent.dtype));
+}
+
+function checkedCopy(call: string, place: Place, exponent: NDArray): NDArray {
+  const dtype = exponent.dtype as IntegerType;
+  const { shape, strides } = collapse(exponent.shape, [exponent.strides]);
+  const walk = new Addressing(shape, strides);
+  const check = new CheckArgument((bits) => negativePower(call, BigInt.asIntN(64, bits), foundLate));
+  return produce(place, exponent.shape, dtype, (copy) =>
+    sweep(place, {
+      name: 'check_exponent',
+      count: copy.size,
+      indexType: walk.indexType,
+      parts: { arrays: part([`${dtype}*`, `const ${dtype}*`, 'uint64*'], [copy, exponent, check]), walk },
+      trace(params, each) {
+        const [target, source, slot] = params.arrays;
+        const least = variable('int64', 0);
+        each((position) => {
+          const value: AnyValue = source.at(walk.offsets(params.walk, position)[0]);
+          least.set(least.min(value.to('int64')));
+          return () => target.set(position, value);
+        });
+        when(least.lt(0), () => reportBadValue(slot, least.to('uint64')));
+      },
+    }),
+  );
+}

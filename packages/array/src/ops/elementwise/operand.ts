@@ -1,0 +1,144 @@
+// What an elementwise operation is given, and the checks of it that plain and fused calls share.
+
+import type { CudaError } from '@cu/base';
+import { cudaError, invalid } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
+import type { DType, Item } from '../../core/dtype.ts';
+import { escaped, isStandIn } from '../../core/fusing.ts';
+import { isComplex } from '../../core/host-items.ts';
+import { canBroadcast, type Shape, sameShape, showShape } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { castsSameKind, isWeak, type OperandType, promote } from '../../core/promotion.ts';
+import { type Argument, cast, type Operation, type Term } from '../../codegen/expression.ts';
+
+/** An array, or a host item that stands for every element. */
+export type Operand = NDArray | Item;
+
+/** What promotion knows of an operand, by its static type. A `number` that is not a literal may be whole or not. */
+export type TypeOf<X> = X extends { readonly dtype: infer D extends DType }
+  ? D
+  : X extends boolean
+    ? 'bool'
+    : X extends bigint
+      ? 'int'
+      : X extends number
+        ? number extends X
+          ? 'int' | 'float'
+          : `${X}` extends `${bigint}` | `${string}e+${string}`
+            ? 'int'
+            : 'float'
+        : 'complex';
+
+/** The options of an elementwise operation. */
+export interface OutOptions<Out = NDArray> extends StreamOptions {
+  /** Where to write the result, which is broadcast to its shape and converted to its dtype. It may overlap an operand. */
+  readonly out?: Out;
+}
+
+/** The keys of `OutOptions`. */
+export const outKeys = ['out', 'stream'];
+
+/** The type of a host item, or nothing for any other value. */
+export function typeOfItem(value: unknown): OperandType | undefined {
+  if (typeof value === 'number') return Number.isInteger(value) ? 'int' : 'float';
+  if (typeof value === 'bigint') return 'int';
+  if (typeof value === 'boolean') return 'bool';
+  return isComplex(value) ? 'complex' : undefined;
+}
+
+/** The dtype of an array, or the type of a host item. Any other value is refused. */
+export function typeOfOperand(call: string, value: unknown): OperandType {
+  const type = isNDArray(value) ? value.dtype : typeOfItem(value);
+  if (type) return type;
+  throw notAnOperand(call, value);
+}
+
+/** An operand as operations are given it. */
+export function argumentOf(call: string, value: unknown, slot: number): Argument {
+  if (isNDArray(value)) return { kind: 'array', type: value.dtype, slot };
+  return { kind: 'item', type: typeOfOperand(call, value), slot };
+}
+
+/** Not their names, since a boolean has the type of a bool array and is not one. */
+const itemKeys: Partial<Record<OperandType, number>> = { bool: 0, int: 1, float: 2, complex: 3 };
+
+/** What tells the types of host items apart, from each other and from dtypes. Any other value is refused. */
+export function itemKeyOf(call: string, value: unknown): unknown {
+  const type = typeOfItem(value);
+  if (type) return itemKeys[type];
+  throw notAnOperand(call, value);
+}
+
+/** Whether it is an object literal, as options and named results are. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Takes the options off the end of a call's arguments. */
+export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
+  const last = args[args.length - 1];
+  return last === undefined || (isPlainObject(last) && !isComplex(last)) ? (args.pop() as OutOptions) : undefined;
+}
+
+/** The error for what is neither an array nor an item. */
+export function notAnOperand(call: string, value: unknown): CudaError {
+  if (isStandIn(value)) return escaped(call);
+  const expected = 'an NDArray, a number, a bigint, a boolean or { re, im }';
+  return invalid(call, expected, value, 'Make an array with cu.array(values), or cu.wrap(buffer).');
+}
+
+/** A result as `out` takes it: converted, but not to a lower kind. */
+export function castForOut(call: string, result: Term, dtype: DType): Term {
+  if (castsSameKind(result.type, dtype)) return cast(result, dtype);
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} gives ${result.type}, and "out" is ${dtype}, which is of a lower kind.`,
+    'To convert whatever is lost, use out.assign(result).',
+  );
+}
+
+/** Throws unless an operand can be converted to the dtype that a user's operation has declared: not to a lower kind. */
+export function checkDeclared(call: string, type: OperandType, index: number, dtype: DType): void {
+  if (isWeak(type) ? promote(dtype, type) === dtype : castsSameKind(type, dtype)) return;
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} takes ${dtype} for operand ${index + 1}, and was given ${type}, which is of a higher kind.`,
+    'Convert it with astype().',
+  );
+}
+
+/** An operand as a user's operation has declared it. */
+export function declared(call: string, arg: Argument, index: number, dtype: DType): Term {
+  checkDeclared(call, arg.type, index, dtype);
+  return cast(arg, dtype);
+}
+
+/** Throws unless an operation can write values of shape `from` to an array of shape `to`. */
+export function checkFits(
+  { name: call, isAssignment }: Pick<Operation, 'name' | 'isAssignment'>,
+  from: Shape,
+  to: Shape,
+): void {
+  if (sameShape(from, to)) return;
+  const extra = isAssignment ? Math.max(0, from.length - to.length) : 0;
+  if (canBroadcast(from, [...new Array<number>(extra).fill(1), ...to])) return;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `${call} cannot write values of shape ${showShape(from)} to an array of shape ${showShape(to)}.`,
+    'They must broadcast to exactly that shape.',
+  );
+}
+
+/** The `out` of a call with `count` results, as a list. Where there are several, any may be left out. */
+export function listOfOut(call: string, out: unknown, count: number): readonly unknown[] {
+  if (count === 1 && !Array.isArray(out)) return [out];
+  if (count > 1 && Array.isArray(out) && out.length === count) return out;
+  throw invalid(call, count === 1 ? 'an NDArray for "out"' : `a list of ${count} arrays for "out"`, out);
+}
+
+/** The error for several results that would be written to the same memory. */
+export function outsOverlap(call: string): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot write two results to arrays that overlap.`);
+}

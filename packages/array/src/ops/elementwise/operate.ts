@@ -1,0 +1,146 @@
+// A call of an operation: it is run at once, unless a function is being fused.
+
+import { checkOptions, cudaError } from '@cu/base';
+import { chosenTimeline } from '@cu/context/internal';
+import type { DType } from '../../core/dtype.ts';
+import { fusing } from '../../core/fusing.ts';
+import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { allocate, checkArray, checkWritable, placeOf } from '../../core/place.ts';
+import { applyFormula, launchFormula } from '../../schedule/map.ts';
+import {
+  argumentOf,
+  castForOut,
+  checkFits,
+  itemKeyOf,
+  listOfOut,
+  type OutOptions,
+  outKeys,
+  outsOverlap,
+} from './operand.ts';
+import { overlaps } from '../../core/overlap.ts';
+import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
+import { Trie } from '../../core/trie.ts';
+
+/** Applies an operation. The result is an array, or a list of them if the operation has several. */
+export type Operator = (operands: readonly unknown[], options?: OutOptions<unknown>) => NDArray | NDArray[];
+
+/** An operation for some types of operands. */
+interface Variant {
+  readonly args: readonly Argument[];
+  readonly expression: Expression;
+  /** By the dtypes of `out`. */
+  readonly forOut: Trie<Expression>;
+}
+
+/** The function that applies `operation`. */
+export function operator(operation: Operation): Operator {
+  const { name } = operation;
+  const variants = new Trie<Variant>();
+  return (operands, options) => {
+    if (options !== undefined) checkOptions(name, options, outKeys);
+    if (fusing.recording) return fusing.recording.apply(operation, operands, options);
+
+    let node = variants;
+    let shape: Shape | undefined;
+    for (let slot = 0; slot < operands.length; slot++) {
+      const operand = operands[slot];
+      if (typeof operand === 'object' && isNDArray(operand)) {
+        node = node.at(operand.dtype);
+        if (!shape) shape = operand.shape;
+        else if (operand.shape.length > 0 && !sameShape(shape, operand.shape)) shape = shapeOfAll(name, operands);
+      } else node = node.at(itemKeyOf(name, operand));
+    }
+    node.value ??= variantOf(operation, operands);
+    const results =
+      options?.out === undefined
+        ? intoNew(name, node.value.expression, operands, shape, options)
+        : intoOut(operation, node.value, operands, shape ?? [], options);
+    return results.length === 1 ? (results[0] as NDArray) : results;
+  };
+}
+
+function shapeOfAll(call: string, operands: readonly unknown[]): Shape {
+  const shapes = operands.filter(isNDArray).map(({ shape }) => shape);
+  const result = broadcastShapes(call, shapes);
+  // With the very shape of an operand, results share their layout, which is then known at a glance.
+  return shapes.find((shape) => sameShape(shape, result)) ?? result;
+}
+
+function variantOf(operation: Operation, operands: readonly unknown[]): Variant {
+  const args = operands.map((operand, slot) => argumentOf(operation.name, operand, slot));
+  return { args, expression: new Expression(operation.build(...args)), forOut: new Trie() };
+}
+
+function intoNew(
+  call: string,
+  expression: Expression,
+  operands: readonly unknown[],
+  shape: Shape | undefined,
+  options: OutOptions<unknown> | undefined,
+): NDArray[] {
+  const place = shape ? placeOf(call, operands, options) : chosenTimeline(call, options);
+  const { formula } = expression;
+  const results: NDArray[] = [];
+  try {
+    for (let index = 0; index < formula.outputs.length; index++) {
+      results.push(allocate(place, shape ?? [], formula.outputs[index] as DType));
+    }
+    launchFormula(call, place, formula, results, expression.inputsFrom(operands), expression.scalarsFrom(operands));
+  } catch (error) {
+    for (const result of results) result.dispose();
+    throw error;
+  }
+  return results;
+}
+
+function intoOut(
+  operation: Operation,
+  variant: Variant,
+  operands: readonly unknown[],
+  shape: Shape,
+  options: OutOptions<unknown>,
+): NDArray[] {
+  const call = operation.name;
+  const types = variant.expression.formula.outputs;
+  const outs = listOfOut(call, options.out, types.length) as readonly (NDArray | undefined)[];
+  let node = variant.forOut;
+  let first: NDArray | undefined;
+  for (let index = 0; index < outs.length; index++) {
+    const out = outs[index];
+    if (out !== undefined) {
+      checkArray(call, out);
+      checkWritable(call, out);
+      checkFits(operation, shape, out.shape);
+      if (first) checkApart(call, out, outs.slice(0, index));
+      first ??= out;
+    }
+    node = node.at(out?.dtype);
+  }
+  node.value ??= new Expression(
+    operation.build(...variant.args).map((term, index) => castForOut(call, term, outs[index]?.dtype ?? term.type)),
+  );
+  const expression = node.value;
+  const place = placeOf(call, [...operands, ...outs], options);
+  const results: NDArray[] = [];
+  try {
+    for (let index = 0; index < outs.length; index++) {
+      results.push(outs[index] ?? allocate(place, first?.shape ?? shape, types[index] as DType));
+    }
+    const scalars = expression.scalarsFrom(operands);
+    applyFormula(call, place, expression.formula, results, expression.inputsFrom(operands), scalars);
+  } catch (error) {
+    for (const result of results) if (!outs.includes(result)) result.dispose();
+    throw error;
+  }
+  return results;
+}
+
+function checkApart(call: string, out: NDArray, others: readonly (NDArray | undefined)[]): void {
+  for (const other of others) {
+    if (other && overlaps(out, other)) throw outsOverlap(call);
+    if (!other || sameShape(out.shape, other.shape)) continue;
+    const shapes = `${showShape(other.shape)} and ${showShape(out.shape)}`;
+    throw cudaError('CU_SHAPE_MISMATCH', `${call} needs arrays of one shape for "out", and was given ${shapes}.`);
+  }
+}

@@ -1,0 +1,79 @@
+// From a row of the table of operations to an operation.
+
+import type { CudaError } from '@cu/base';
+import { cudaError, dtypes, isHalf } from '@cu/base';
+import type { AnyValue } from '@cu/kernel/internal';
+import { type ComplexValue, convertElement, type Element } from '../../codegen/element.ts';
+import type { DType } from '../../core/dtype.ts';
+import { isWeak } from '../../core/promotion.ts';
+import { outcomes, rules } from './rules.ts';
+import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
+
+/** Traces an operation for one position. One with a single operand ignores `b`. */
+export type Code<E> = (a: E, b: E) => Element | Element[];
+
+/** An operation: its dtypes, and its code for each kind of them that it takes. The most specific code is used. */
+export interface Row {
+  readonly rule: keyof typeof rules;
+  /** One for each result. By default there is one, of the dtype that is computed in. */
+  readonly results?: readonly (keyof typeof outcomes)[];
+  readonly bool?: Code<AnyValue>;
+  readonly integer?: Code<AnyValue>;
+  /** It is given halves as float32. */
+  readonly float?: Code<AnyValue>;
+  readonly complex?: Code<ComplexValue>;
+  /** For integers, floats and complex numbers. */
+  readonly number?: Code<Element>;
+  readonly any?: Code<Element>;
+  /** What to do about a dtype that it does not take. */
+  readonly remedy?: string;
+}
+
+/** The operation of a row. */
+export function fromRow(name: string, row: Row): Operation {
+  return {
+    name,
+    build(...args) {
+      const dtype = rules[row.rule](...args.map(({ type }) => type));
+      const code = codeFor(row, dtype);
+      if (!code) throw wrongDTypes(name, args, row.remedy);
+      const results = (row.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
+      return computed(
+        name,
+        results,
+        args.map((arg) => cast(arg, dtype)),
+        code,
+      );
+    },
+  };
+}
+
+/** A step whose code is given halves as float32, and whose results are rounded to `types`. */
+export function computed(
+  name: string,
+  types: readonly DType[],
+  args: readonly Term[],
+  code: (...elements: never[]) => Element | Element[],
+): Term[] {
+  const widened = args.map((arg) => (isHalf(arg.type) ? cast(arg, 'float32') : arg));
+  return step(`${name} ${types}`, types, widened, (...elements) =>
+    [code(...(elements as never[]))].flat().map((result, output) => {
+      const type = types[output] as DType;
+      return isHalf(type) ? convertElement(result, type) : result;
+    }),
+  );
+}
+
+/** The error for operands that an operation does not take. */
+export function wrongDTypes(name: string, args: readonly Argument[], remedy = 'Convert with astype().'): CudaError {
+  const given = args.map(({ type }) => (isWeak(type) ? weakNames[type] : type));
+  return cudaError('CU_WRONG_DTYPE', `${name} is not defined for ${given.join(' and ')}.`, remedy);
+}
+
+const weakNames = { int: 'a whole number', float: 'a number that is not whole', complex: 'a complex number' };
+
+function codeFor(row: Row, dtype: DType): Code<never> | undefined {
+  const { kind } = dtypes[dtype];
+  if (kind === 'bool') return row.bool ?? row.any;
+  return row[kind === 'int' || kind === 'uint' ? 'integer' : kind] ?? row.number ?? row.any;
+}

@@ -1,0 +1,140 @@
+// The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
+
+import type { CudaError } from '@cu/base';
+import { cudaError, dtypes, invalid } from '@cu/base';
+import {
+  type ConstPointer,
+  type IntegerType,
+  type ParamType,
+  type Pointer,
+  select,
+  type Value,
+  variable,
+  when,
+} from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
+import { flatten, type NestedInput, newHostData } from '../../core/host-items.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import type { Temporaries } from '../../schedule/temporaries.ts';
+
+/** An array of integers, or whole numbers on the host: one, nested lists, or a typed array. */
+export type Indices = NDArray<IntegerType> | NestedInput<number | bigint>;
+
+const modes = ['raise', 'wrap', 'clip'] as const;
+
+/** What becomes of an index out of range: an error, its remainder by the size, or the nearer end. */
+export type IndexMode = (typeof modes)[number];
+
+/** In a kernel: an index, made safe. */
+export interface SafeIndex {
+  /** From 0 to below the size, even if it is not valid. */
+  readonly index: Value<'uint64'>;
+  readonly isValid: Value<'bool'>;
+}
+
+/** Indices on the device, into `size` elements. A kernel takes `params`, is launched with `args`, and calls `read`. */
+export class IndexList {
+  readonly array: NDArray;
+  readonly #call: string;
+  readonly #size: number;
+  readonly #mode: IndexMode;
+
+  constructor(call: string, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode = 'raise') {
+    if (!modes.includes(mode)) throw invalid(call, `'raise', 'wrap' or 'clip' for "mode"`, mode);
+    const isOnDevice = isNDArray(given);
+    this.array = isOnDevice ? ofIntegers(call, given) : uploaded(call, temporaries, given, size, mode);
+    this.#call = call;
+    this.#size = size;
+    // Those from the host are in range by now, and clipping is the cheapest way to leave them so.
+    this.#mode = isOnDevice ? mode : 'clip';
+  }
+
+  /** All that its code depends on. */
+  get key(): string {
+    return `${this.array.dtype} ${this.#mode}`;
+  }
+
+  get params(): ParamType[] {
+    return [`const ${this.array.dtype as IntegerType}*`, 'uint64', 'uint64*'];
+  }
+
+  /** The arguments for `params`. Ask for them only if some index will be used. */
+  get args(): unknown[] {
+    if (this.#size === 0) throw nothingToIndex(this.#call);
+    return [this.array, this.#size, this.#mode === 'raise' ? rangeCheck(this.#call, this.#size, this.#isSigned) : null];
+  }
+
+  get #isSigned(): boolean {
+    return dtypes[this.array.dtype].kind === 'int';
+  }
+
+  /** In a kernel, with the traced `params`: runs `body`, which can load indices, and then reports one that was bad. */
+  read(params: readonly unknown[], body: (indexAt: (offset: AnyValue) => SafeIndex) => void): void {
+    const [indices, size, report] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>];
+    // No index that is out of range is 0.
+    const fault = variable('uint64', 0);
+    body((offset) => {
+      const given: AnyValue = indices.at(offset).to(this.#isSigned ? 'int64' : 'uint64');
+      const index = resolvers[this.#mode](given, size.to(given.type)).to('uint64');
+      const isValid = index.lt(size);
+      if (this.#mode === 'raise') fault.set(select(isValid, fault, given.to('uint64')));
+      return { index: select(isValid, index, 0), isValid };
+    });
+    if (this.#mode === 'raise') when(fault.ne(0), () => reportBadValue(report, fault));
+  }
+}
+
+const fromEnd = (index: AnyValue, size: AnyValue): AnyValue => select(index.lt(0), index.add(size), index);
+
+const resolvers: Record<IndexMode, (index: AnyValue, size: AnyValue) => AnyValue> = {
+  raise: fromEnd,
+  wrap: (index, size) => fromEnd(index.rem(size), size),
+  clip: (index, size) => index.max(0).min(size.sub(1)),
+};
+
+function ofIntegers(call: string, indices: NDArray): NDArray {
+  const { kind } = dtypes[indices.dtype];
+  if (kind === 'int' || kind === 'uint') return indices;
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} needs integers for indices, and was given an array of ${indices.dtype}.`,
+    kind === 'bool'
+      ? 'For a mask, use x.select(mask) or x.assign(values, { where: mask }).'
+      : "Convert it with astype('int64').",
+  );
+}
+
+function uploaded(call: string, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode): NDArray {
+  const { shape, items } = flatten(call, given);
+  const resolved = newHostData(call, 'float64', items.length);
+  for (let index = 0; index < items.length; index++) resolved[index] = resolve(call, items[index], size, mode);
+  return temporaries.upload(call, { shape, items: resolved }, size <= 2 ** 32 ? 'uint32' : 'uint64');
+}
+
+function resolve(call: string, item: unknown, size: number, mode: IndexMode): number {
+  if (typeof item !== 'bigint' && !Number.isInteger(item)) throw invalid(call, 'whole numbers for indices', item);
+  if (size === 0) throw nothingToIndex(call);
+  const given = item as number | bigint;
+  if (mode === 'clip') return Math.min(Math.max(Number(given), 0), size - 1);
+  if (mode === 'raise' && (given < -size || given >= size)) throw outOfRange(call, given, size);
+  const index = typeof given === 'bigint' ? Number(given % BigInt(size)) : given % size;
+  return index < 0 ? index + size : index;
+}
+
+function outOfRange(call: string, index: number | bigint, size: number, ...more: string[]): CudaError {
+  return cudaError(
+    'CU_INDEX_OUT_OF_RANGE',
+    `${call} was given the index ${index}, which is out of range for a size of ${size}.`,
+    ...more,
+    `Indices go from ${-size} to ${size - 1}, unless "mode" is 'wrap' or 'clip'.`,
+  );
+}
+
+function rangeCheck(call: string, size: number, isSigned: boolean): CheckArgument {
+  return new CheckArgument((bits) => outOfRange(call, isSigned ? BigInt.asIntN(64, bits) : bits, size, foundLate));
+}
+
+function nothingToIndex(call: string): Error {
+  return cudaError('CU_INDEX_OUT_OF_RANGE', `${call} was given indices into a size of 0, for which none is in range.`);
+}

@@ -1,0 +1,139 @@
+// The elements that a mask picks. The mask is first packed into bits, with a running count for each word of them, from
+// which any position finds its place in the result.
+
+import { type ConstPointer, constant, type Value, variable, warp, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { Addressing } from '../../codegen/addressing.ts';
+import { convertElement, loadElement, partType } from '../../codegen/element.ts';
+import type { IndexDType } from '../../core/dtype.ts';
+import { collapse, contiguousStrides, type Shape, sizeOf } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import type { Place } from '../../core/place.ts';
+import { runScan } from '../../schedule/scan.ts';
+import type { Scanner } from '../../codegen/scan/scanner.ts';
+import type { Temporaries } from '../../schedule/temporaries.ts';
+import { cellParts, cellsOf, loadCell, storeCell } from './cells.ts';
+import { type Part, part, sweep } from '../../schedule/grid-stride.ts';
+
+/** Which elements of an array were not zero when it was packed. */
+export interface PackedMask extends Part {
+  /** How many they are, as an array of no axes. */
+  readonly total: NDArray<'uint64'>;
+}
+
+const bitCounter: Scanner = {
+  key: 'bits',
+  inputs: ['uint32'],
+  outputs: ['uint64'],
+  types: ['uint64'],
+  isExclusive: false,
+  identity: () => [constant('uint64', 0)],
+  map: ([word]) => [(word as AnyValue).popCount().to('uint64')],
+  combine: ([earlier], [later]) => [(earlier as AnyValue).add(later as AnyValue)],
+  finish: (state) => [...state],
+};
+
+/** Packs an array of any dtype. */
+export function packMask(temporaries: Temporaries, mask: NDArray): PackedMask {
+  const { place } = temporaries;
+  const { dtype, size } = mask;
+  if (size === 0) return { ...part([], []), total: temporaries.zeros([], 'uint64') };
+  const wordCount = Math.ceil(size / 32);
+  const bits = temporaries.empty([wordCount], 'uint32');
+  const counts = temporaries.empty([wordCount], 'uint64');
+  const { shape, strides } = collapse(mask.shape, [mask.strides]);
+  const walk = new Addressing(shape, strides);
+  sweep(place, {
+    name: 'pack_mask',
+    count: size,
+    indexType: walk.indexType,
+    parts: { arrays: part(['uint32*', `const ${partType(dtype)}*`], [bits, mask], dtype), walk },
+    trace(params, each) {
+      const [words, source] = params.arrays;
+      each((position, isInside) => {
+        const element = loadElement(source, dtype, walk.offsets(params.walk, position)[0] as AnyValue);
+        const word = warp.ballot(isInside.and(convertElement(element, 'bool') as AnyValue));
+        return () => when(warp.lane.eq(0), () => words.set(position.shr(5), word));
+      });
+    },
+  });
+  runScan(place, bitCounter, [bits, counts], 0);
+  return { ...part(['const uint32*', 'const uint64*'], [bits, counts]), total: temporaries.add(counts.slice(-1)) };
+}
+
+/** In a kernel: whether a position of the mask is set, and how many before it are. */
+function lookUp(params: readonly unknown[], position: AnyValue): { isSet: Value<'bool'>; rank: Value<'uint64'> } {
+  const [words, counts] = params as [ConstPointer<'uint32'>, ConstPointer<'uint64'>];
+  const word = position.shr(5);
+  const rest = words.at(word).shr(position.to('uint32').and(31));
+  return { isSet: rest.and(1).ne(0), rank: counts.at(word).sub(rest.popCount().to('uint64')) };
+}
+
+/** Copies to the start of `result` what a mask over the first `axisCount` axes picks of `x`. */
+export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedMask, axisCount: number): void {
+  if (result.size === 0) return;
+  const cells = cellsOf(x, axisCount);
+  const { bytes } = cells;
+  const [masked, row] = [cells.shape.slice(0, axisCount), cells.shape.slice(axisCount)];
+  const { shape, strides } = collapse(cells.shape, [
+    cells.strides,
+    [...contiguousStrides(masked), ...row.map(() => 0)],
+    [...masked.map(() => 0), ...contiguousStrides(row)],
+  ]);
+  const walk = new Addressing(shape, strides);
+  sweep(place, {
+    name: 'select',
+    count: sizeOf(shape),
+    indexType: walk.indexType,
+    parts: { arrays: part(['uint8*', 'const uint8*', 'uint64'], [result, x, sizeOf(row)], bytes), mask, walk },
+    trace(params, each) {
+      const [target, source, rowLength] = params.arrays;
+      const { type, count } = cellParts(bytes);
+      each((position) => {
+        const [offset, inMask, inRow] = walk.offsets(params.walk, position) as [AnyValue, AnyValue, AnyValue];
+        const { isSet, rank } = lookUp(params.mask, inMask);
+        const cell = Array.from({ length: count }, () => variable(type, 0));
+        when(isSet, () => {
+          for (const [index, value] of loadCell(source, bytes, offset).entries()) cell[index]?.set(value);
+        });
+        return () => when(isSet, () => storeCell(target, bytes, rank.mulAdd(rowLength, inRow.to('uint64')), cell));
+      });
+    },
+  });
+}
+
+/** Writes, to one array for each axis, the index of every position that is set in a mask of this shape. */
+export function listPositions(
+  place: Place,
+  results: readonly NDArray<IndexDType>[],
+  mask: PackedMask,
+  shape: Shape,
+): void {
+  const { dtype, size } = results[0] as NDArray<IndexDType>;
+  if (size === 0) return;
+  const walk = new Addressing(shape, []);
+  sweep(place, {
+    name: 'nonzero',
+    count: sizeOf(shape),
+    indexType: walk.indexType,
+    parts: {
+      results: part(
+        results.map(() => `${dtype}*` as const),
+        results,
+      ),
+      mask,
+      walk,
+    },
+    trace(params, each) {
+      each((position) => {
+        const { isSet, rank } = lookUp(params.mask, position);
+        return () =>
+          when(isSet, () => {
+            for (const [axis, index] of walk.coordinates(params.walk, position).entries()) {
+              params.results[axis].set(rank, index.to(dtype));
+            }
+          });
+      });
+    },
+  });
+}

@@ -1,0 +1,92 @@
+import { checkOptions } from '@cu/base';
+import type { StreamOptions, WaitOptions } from '@cu/context';
+import type { DType, IndexDType, Item } from '../../core/dtype.ts';
+import type { NestedInput } from '../../core/host-items.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
+import type { IndexMode, Indices } from './indices.ts';
+import { put } from './put.ts';
+import { nonzero, select, settle, settleSync } from './selection.ts';
+import { take, takeAlongAxis } from './take.ts';
+
+/** What becomes of an index that is out of range. */
+export interface IndexOptions extends StreamOptions {
+  /** By default `'raise'`: an error at once for indices from the host, and at the next read for those on the device. */
+  readonly mode?: IndexMode;
+}
+
+/** Which axis indices count along. */
+export interface TakeOptions extends IndexOptions {
+  readonly axis?: number;
+}
+
+/** The options of `nonzero`. */
+export interface NonzeroOptions<P extends IndexDType = IndexDType> extends StreamOptions {
+  /** `'int32'` gives indices that are read as plain numbers. */
+  readonly dtype?: P;
+}
+
+/** The methods of an array that pick elements by index or by mask. Their results are copies. */
+export interface Indexing<D extends DType> {
+  /** The slices at these indices along `axis`, or without one the elements, counted in C order. */
+  take(indices: Indices, options?: TakeOptions): NDArray<D>;
+  /** For each line along `axis`, by default the last, its elements at that line of indices, as `argsort` gives them. */
+  takeAlongAxis(indices: Indices, options?: TakeOptions): NDArray<D>;
+  /** Stores values, repeated if they are too few, at indices counted in C order. Of equal indices the last counts. */
+  put(indices: Indices, values: NDArray | NestedInput<Item>, options?: IndexOptions): this;
+  /** NumPy's `x[mask]`. The mask has the shape of the first axes, or of all. It waits, to learn the result's length. */
+  select(mask: NDArray<'bool'>, options?: StreamOptions & WaitOptions): Promise<NDArray<D>>;
+  /** As `select`, but blocks. */
+  selectSync(mask: NDArray<'bool'>, options?: StreamOptions): NDArray<D>;
+  /** The indices of the elements that are not zero, in C order, as one array for each axis. */
+  nonzero<P extends IndexDType = 'int64'>(options?: NonzeroOptions<P> & WaitOptions): Promise<NDArray<P>[]>;
+  /** As `nonzero`, but blocks. */
+  nonzeroSync<P extends IndexDType = 'int64'>(options?: NonzeroOptions<P>): NDArray<P>[];
+}
+
+/** The implementation of `Indexing`. */
+export const indexing = {
+  take(this: NDArray, indices: unknown, options?: TakeOptions): NDArray {
+    const call = 'array.take';
+    checkOptions(call, options, ['axis', 'mode', 'stream']);
+    return take(placeOf(call, [this, indices], options), this, indices, options?.axis, options?.mode);
+  },
+
+  takeAlongAxis(this: NDArray, indices: unknown, options?: TakeOptions): NDArray {
+    const call = 'array.takeAlongAxis';
+    checkOptions(call, options, ['axis', 'mode', 'stream']);
+    const { axis = -1, mode } = options ?? {};
+    return takeAlongAxis(placeOf(call, [this, indices], options), this, indices, axis, mode);
+  },
+
+  put(this: NDArray, indices: unknown, values: unknown, options?: IndexOptions): NDArray {
+    const call = 'array.put';
+    checkOptions(call, options, ['mode', 'stream']);
+    put(placeOf(call, [this, indices, values], options), this, indices, values, options?.mode);
+    return this;
+  },
+
+  async select(this: NDArray, mask: unknown, options?: StreamOptions & WaitOptions): Promise<NDArray> {
+    const call = 'array.select';
+    checkOptions(call, options, ['stream', 'signal']);
+    return settle(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, true));
+  },
+
+  selectSync(this: NDArray, mask: unknown, options?: StreamOptions): NDArray {
+    const call = 'array.selectSync';
+    checkOptions(call, options, ['stream']);
+    return settleSync(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, false));
+  },
+
+  async nonzero(this: NDArray, options?: NonzeroOptions<IndexDType> & WaitOptions): Promise<NDArray[]> {
+    const call = 'array.nonzero';
+    checkOptions(call, options, ['dtype', 'stream', 'signal']);
+    return settle(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
+  },
+
+  nonzeroSync(this: NDArray, options?: NonzeroOptions<IndexDType>): NDArray[] {
+    const call = 'array.nonzeroSync';
+    checkOptions(call, options, ['dtype', 'stream']);
+    return settleSync(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
+  },
+};

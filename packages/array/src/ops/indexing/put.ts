@@ -1,0 +1,116 @@
+// Stores by index. Of the values for one element NumPy keeps the last, and threads run in any order. So a first kernel
+// has each position bid for its element, and a second stores the value of the highest bidder.
+
+import { dtypeOf, dtypes } from '@cu/base';
+import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { Addressing, needsWide } from '../../codegen/addressing.ts';
+import { checkUnambiguous } from '../../core/flat.ts';
+import { flatten } from '../../core/host-items.ts';
+import { collapse, mayOverlap } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { checkWritable, type Place } from '../../core/place.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import { loadCell, storeCell } from './cells.ts';
+import { IndexList, type IndexMode } from './indices.ts';
+import { type Part, part, sweep } from '../../schedule/grid-stride.ts';
+
+/** Up to this many elements for each index, every element has a slot. Beyond it, a hash table is smaller. */
+const maxSlotsPerIndex = 8;
+const goldenRatio = 0x9e3779b97f4a7c15n;
+
+/** Slots that each hold a position plus 1, or 0. If it is hashed, an index plus 1 follows each. */
+interface Bids extends Part {
+  readonly slotCount: number;
+  readonly isHashed: boolean;
+}
+
+/** NumPy's `put`. */
+export function put(place: Place, x: NDArray, given: unknown, values: unknown, mode: IndexMode | undefined): void {
+  const call = 'array.put';
+  checkWritable(call, x);
+  using temporaries = new Temporaries(place);
+  const indices = new IndexList(call, temporaries, given, x.size, mode);
+  const source = sourceOf(call, temporaries, x, values);
+  const { size: count, shape, strides } = indices.array;
+  if (count === 0 || source.size === 0) return;
+
+  const isHashed = x.size > maxSlotsPerIndex * count;
+  const slotCount = isHashed ? 2 ** Math.ceil(Math.log2(2 * count)) : x.size;
+  const isWide = needsWide(shape, [strides]) || needsWide(x.shape, [x.strides]) || needsWide([source.size], []);
+  const type = isWide ? 'uint64' : 'uint32';
+  const table = temporaries.zeros([isHashed ? 2 * slotCount : slotCount], type);
+  const bids = { ...part([`${type}*`, type], [table, slotCount], isHashed), slotCount, isHashed };
+  bid(place, indices, bids, isWide);
+  storeWinners(place, x, source, bids, isWide);
+}
+
+/** The values as a contiguous array with the dtype of `x`, and none of its memory. */
+function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: unknown): NDArray {
+  if (dtypeOf(values)) checkUnambiguous(call, values, x.dtype);
+  if (!isNDArray(values)) return temporaries.upload(call, flatten(call, values), x.dtype);
+  const isUsable = values.dtype === x.dtype && values.isContiguous && !mayOverlap(values, x);
+  return isUsable ? values : temporaries.copy(values, x.dtype);
+}
+
+function walkOver(x: NDArray, isWide: boolean): Addressing {
+  const { shape, strides } = collapse(x.shape, [x.strides]);
+  return new Addressing(shape, strides, isWide);
+}
+
+function bid(place: Place, indices: IndexList, bids: Bids, isWide: boolean): void {
+  const walk = walkOver(indices.array, isWide);
+  sweep(place, {
+    name: 'put_bid',
+    count: indices.array.size,
+    indexType: walk.indexType,
+    parts: { bids, indices, walk },
+    trace(params, each) {
+      const [table, slotCount] = params.bids;
+      indices.read(params.indices, (indexAt) =>
+        each((position) => {
+          const { index, isValid } = indexAt(walk.offsets(params.walk, position)[0] as AnyValue);
+          const slot = (): AnyValue => (bids.isHashed ? claimSlot(table, slotCount, index).mul(2) : index);
+          return () => when(isValid, () => table.atomicMax(slot(), position.add(1)));
+        }),
+      );
+    },
+  });
+}
+
+/** The slot of an index, by linear probing. The table is never more than half full. */
+function claimSlot(table: Pointer<'uint32' | 'uint64'>, slotCount: AnyValue, index: AnyValue): AnyValue {
+  const key = index.add(1).to(table.type);
+  const slot = variable(table.type, index.mul(goldenRatio).mulHigh(slotCount.to('uint64')).to(table.type));
+  loopWhile(
+    () => {
+      const owner = table.atomicCompareExchange(slot.mulAdd(2, 1), 0, key);
+      return owner.ne(0).and(owner.ne(key));
+    },
+    () => slot.set(slot.add(1).and(slotCount.sub(1))),
+  );
+  return slot;
+}
+
+function storeWinners(place: Place, x: NDArray, source: NDArray, bids: Bids, isWide: boolean): void {
+  const { bytes } = dtypes[x.dtype];
+  const walk = walkOver(x, isWide);
+  const arrays = part(['uint8*', 'const uint8*', walk.indexType], [x, source, source.size], bytes);
+  sweep(place, {
+    name: 'put_store',
+    count: bids.slotCount,
+    indexType: walk.indexType,
+    parts: { arrays, bids, walk },
+    trace(params, each) {
+      const [[target, values, valueCount], [table]] = [params.arrays, params.bids];
+      each((slot) => {
+        const [winner, key] = bids.isHashed ? table.load(slot.mul(2), 2) : [table.at(slot), slot.add(1)];
+        const cell = loadCell(values, bytes, winner.max(1).sub(1).rem(valueCount));
+        return () =>
+          when(winner.ne(0), () =>
+            storeCell(target, bytes, walk.offsets(params.walk, key.sub(1))[0] as AnyValue, cell),
+          );
+      });
+    },
+  });
+}

@@ -1,0 +1,127 @@
+// Elements by index.
+
+import { cudaError } from '@cu/base';
+import { select } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { Addressing, needsWide } from '../../codegen/addressing.ts';
+import { axisOf, broadcastStrides, collapse, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { type Place, produce } from '../../core/place.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import { type Cells, cellsOf, loadCell, storeCell } from './cells.ts';
+import { IndexList, type IndexMode } from './indices.ts';
+import { part, sweep } from '../../schedule/grid-stride.ts';
+
+/** How each cell of a result finds its index, and its place in the source. */
+interface Route {
+  readonly shape: Shape;
+  readonly indexStrides: readonly number[];
+  readonly sourceStrides: readonly number[];
+  /** The axes of the source that an index counts through, in C order. */
+  readonly indexed: Cells;
+}
+
+/** NumPy's `take`. */
+export function take(
+  place: Place,
+  x: NDArray,
+  given: unknown,
+  axis: number | undefined,
+  mode: IndexMode | undefined,
+): NDArray {
+  const call = 'array.take';
+  // NumPy lets an array of no axes count as having one.
+  const start = axis === undefined ? 0 : axisOf(call, axis, x.ndim || 1);
+  const end = axis === undefined || x.ndim === 0 ? x.ndim : start + 1;
+  using temporaries = new Temporaries(place);
+  const indices = new IndexList(call, temporaries, given, sizeOf(x.shape.slice(start, end)), mode);
+  const { shape: indexShape, strides: indexStrides } = indices.array;
+  const replaced = (all: Shape, middle: Shape): number[] => all.toSpliced(start, end - start, ...middle);
+
+  return produce(place, shapeOf(call, replaced(x.shape, indexShape)), x.dtype, (result) => {
+    if (result.size === 0) return;
+    const { shape, strides, bytes } = cellsOf(x, end);
+    gather(place, result, x, indices, {
+      shape: replaced(shape, indexShape),
+      indexStrides: replaced(
+        shape.map(() => 0),
+        indexStrides,
+      ),
+      sourceStrides: replaced(
+        strides,
+        indexShape.map(() => 0),
+      ),
+      indexed: { shape: shape.slice(start, end), strides: strides.slice(start, end), bytes },
+    });
+  });
+}
+
+/** NumPy's `take_along_axis`. */
+export function takeAlongAxis(
+  place: Place,
+  x: NDArray,
+  given: unknown,
+  wanted: number,
+  mode: IndexMode | undefined,
+): NDArray {
+  const call = 'array.takeAlongAxis';
+  const axis = axisOf(call, wanted, x.ndim);
+  using temporaries = new Temporaries(place);
+  const indices = new IndexList(call, temporaries, given, x.shape[axis] as number, mode);
+  const indexShape = indices.array.shape;
+  const fits = (length: number, each: number): boolean =>
+    each === axis || length === 1 || [1, length].includes(x.shape[each] as number);
+  if (indexShape.length !== x.ndim || !indexShape.every(fits)) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} cannot use indices of shape ${showShape(indexShape)} along axis ${axis} of the shape ${showShape(x.shape)}.`,
+      'They need as many axes as the array, and the others must broadcast with it.',
+    );
+  }
+  const shape = shapeOf(
+    call,
+    indexShape.map((length, each) => (each === axis || length !== 1 ? length : (x.shape[each] as number))),
+  );
+
+  return produce(place, shape, x.dtype, (result) => {
+    if (result.size === 0) return;
+    gather(place, result, x, indices, {
+      shape,
+      indexStrides: broadcastStrides(indices.array, shape),
+      sourceStrides: broadcastStrides(x, shape).with(axis, 0),
+      indexed: { ...cellsOf(x, x.ndim), shape: [x.shape[axis] as number], strides: [x.strides[axis] as number] },
+    });
+  });
+}
+
+function gather(place: Place, result: NDArray, x: NDArray, indices: IndexList, route: Route): void {
+  const { bytes } = route.indexed;
+  const outer = collapse(route.shape, [route.indexStrides, route.sourceStrides]);
+  const inner = collapse(route.indexed.shape, [route.indexed.strides]);
+  const isWide = needsWide(outer.shape, outer.strides) || needsWide(x.shape, [x.strides]);
+  const walk = new Addressing(outer.shape, outer.strides, isWide);
+  const indexed = new Addressing(inner.shape, inner.strides, isWide);
+  sweep(place, {
+    name: 'take',
+    count: sizeOf(route.shape),
+    indexType: walk.indexType,
+    parts: { arrays: part(['uint8*', 'const uint8*'], [result, x], bytes), indices, walk, indexed },
+    trace(params, each) {
+      const [target, source] = params.arrays;
+      indices.read(params.indices, (indexAt) =>
+        each((position) => {
+          const [indexOffset, start] = walk.offsets(params.walk, position) as [AnyValue, AnyValue];
+          const { index, isValid } = indexAt(indexOffset);
+          const cell = loadCell(source, bytes, start.add(indexed.offsets(params.indexed, index)[0] as AnyValue));
+          return () =>
+            storeCell(
+              target,
+              bytes,
+              position,
+              cell.map((value) => select(isValid, value, 0)),
+            );
+        }),
+      );
+    },
+  });
+}

@@ -1,0 +1,216 @@
+import { inspect } from 'node:util';
+import { checkDType, checkOptions, cudaError, type DTypeKind, dtypes, invalid } from '@cu/base';
+import { chosenTimeline } from '@cu/context/internal';
+import type { FloatType, IntegerType } from '@cu/kernel';
+import { checkNoExtra } from '../../core/arguments.ts';
+import type { CreateOptions } from '../creation/options.ts';
+import type { DType } from '../../core/dtype.ts';
+import { cannotFuse, fusing } from '../../core/fusing.ts';
+import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { checkArray, checkWritable, type Place, placeOf, produce } from '../../core/place.ts';
+import { logNormal, normal, uniform } from '../../codegen/random/continuous.ts';
+import { draw } from './draw.ts';
+import { integers } from '../../codegen/random/integers.ts';
+import { poisson } from '../../codegen/random/poisson.ts';
+import type { Sampler } from '../../codegen/random/sampler.ts';
+import { Sequence } from './sequence.ts';
+
+/** Which of a seed's streams to draw from, and where in it. */
+export interface RandomOptions {
+  /** From 0, the default, to 2^32 - 1. Those of one seed are independent. */
+  readonly substream?: number;
+  /** What the `position` of an earlier generator was, to go on from there. */
+  readonly position?: number | bigint;
+}
+
+/** Where random numbers go. */
+export interface DrawOptions<D extends DType> extends CreateOptions {
+  /** An array or a view to fill, instead of a new one. It must have the shape, and gives the default dtype. */
+  readonly out?: NDArray<D>;
+}
+
+/** The range of a draw, which has `low` and not `high`. */
+export interface RangeOptions<D extends DType, Bound = number> extends DrawOptions<D> {
+  readonly low?: Bound;
+  readonly high?: Bound;
+}
+
+/** The mean of a normal distribution (0) and its standard deviation (1). */
+export interface NormalOptions<D extends DType> extends DrawOptions<D> {
+  readonly mean?: number;
+  readonly std?: number;
+}
+
+/** The mean of a Poisson distribution (1). */
+export interface PoissonOptions<D extends DType> extends DrawOptions<D> {
+  readonly lambda?: number;
+}
+
+interface Distribution {
+  /** The kinds of dtype that it has. */
+  readonly kinds: readonly DTypeKind[];
+  /** The options that `sampler` takes, in order. */
+  readonly keys: readonly string[];
+  sampler(call: string, dtype: DType, ...options: unknown[]): Sampler;
+}
+
+const distributions = {
+  uniform: { kinds: ['float'], keys: ['low', 'high'], sampler: uniform },
+  normal: { kinds: ['float'], keys: ['mean', 'std'], sampler: normal },
+  logNormal: { kinds: ['float'], keys: ['mean', 'std'], sampler: logNormal },
+  poisson: { kinds: ['int', 'uint'], keys: ['lambda'], sampler: poisson },
+  integers: { kinds: ['int', 'uint', 'bool'], keys: ['low', 'high'], sampler: integers },
+} as const satisfies Record<string, Distribution>;
+
+/** A stream of random numbers, which each draw continues. It has nothing on a device, so it serves any context. */
+export class RandomGenerator {
+  readonly #sequence: Sequence;
+
+  /** @internal */
+  constructor(sequence: Sequence) {
+    this.#sequence = sequence;
+  }
+
+  /** The key of Philox. */
+  get seed(): bigint {
+    return this.#sequence.seed;
+  }
+
+  /** Which of the seed's streams it is. */
+  get substream(): number {
+    return this.#sequence.substream;
+  }
+
+  /** How much of the stream has been used. Setting it to an earlier value repeats the draws since then. */
+  get position(): bigint {
+    return this.#sequence.position;
+  }
+
+  set position(position: number | bigint) {
+    this.#sequence.position = unsigned('A generator', 'its position', position, 64);
+  }
+
+  /** Floats of at least `low` (0) and less than `high` (1). */
+  uniform<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: RangeOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('uniform', shape, dtype, options, extra);
+  }
+
+  /** Floats with a normal distribution. */
+  normal<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: NormalOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('normal', shape, dtype, options, extra);
+  }
+
+  /** Floats whose logarithms have a normal distribution, with this `mean` and `std`. */
+  logNormal<D extends FloatType = 'float64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: NormalOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('logNormal', shape, dtype, options, extra);
+  }
+
+  /** Counts with a Poisson distribution. */
+  poisson<D extends IntegerType = 'int64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: PoissonOptions<D>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('poisson', shape, dtype, options, extra);
+  }
+
+  /** Integers of at least `low` (0) and less than `high` (one past the dtype's greatest), all equally likely. */
+  integers<D extends IntegerType | 'bool' = 'int64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: RangeOptions<D, number | bigint>,
+    ...extra: []
+  ): NDArray<D> {
+    return this.#draw('integers', shape, dtype, options, extra);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return `RandomGenerator ${inspect({ seed: this.seed, substream: this.substream, position: this.position })}`;
+  }
+
+  #draw<D extends DType>(
+    name: keyof typeof distributions,
+    size: ShapeLike,
+    wanted: D | undefined,
+    options: DrawOptions<D> | undefined,
+    extra: readonly unknown[],
+  ) {
+    const call = `random.${name}`;
+    checkNoExtra(call, extra);
+    const { kinds, keys, sampler }: Distribution = distributions[name];
+    if (fusing.recording) throw cannotFuse(call);
+    const out = options?.out;
+    if (out !== undefined) checkArray(call, out);
+    const dtype = wanted === undefined ? (out?.dtype ?? ((kinds[0] === 'float' ? 'float64' : 'int64') as D)) : wanted;
+    checkKind(call, dtype, kinds);
+    checkOptions(call, options, [...keys, 'out', 'context', 'stream']);
+    const shape = shapeOf(call, size);
+    const place = out ? placeOfOut(call, out, shape, dtype, options) : chosenTimeline(call, options);
+    const made = sampler(call, dtype, ...keys.map((key) => (options as Record<string, unknown> | undefined)?.[key]));
+    if (!out) return produce(place, shape, dtype, (result) => draw(place, result, this.#sequence, made));
+    draw(place, out, this.#sequence, made);
+    return out;
+  }
+}
+
+/** A generator of Philox4x32-10. The same seed gives the same numbers on every device; without one, the system chooses. */
+export function random(seed?: number | bigint, options?: RandomOptions, ...extra: []): RandomGenerator {
+  const call = 'cu.random';
+  checkNoExtra(call, extra);
+  checkOptions(call, options, ['substream', 'position']);
+  const { substream = 0, position = 0 } = options ?? {};
+  const key = unsigned(
+    call,
+    'the seed',
+    seed === undefined ? crypto.getRandomValues(new BigUint64Array(1))[0] : seed,
+    64,
+  );
+  const sequence = new Sequence(key, Number(unsigned(call, '"substream"', substream, 32)));
+  sequence.position = unsigned(call, '"position"', position, 64);
+  return new RandomGenerator(sequence);
+}
+
+function unsigned(call: string, what: string, value: unknown, bits: number): bigint {
+  const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value as number | bigint) : -1n;
+  if (whole === BigInt.asUintN(bits, whole)) return whole;
+  throw invalid(call, `a safe integer or a bigint from 0 to 2^${bits} - 1 for ${what}`, value);
+}
+
+function checkKind(call: string, dtype: DType, kinds: readonly DTypeKind[]): void {
+  checkDType(call, dtype);
+  if (kinds.includes(dtypes[dtype].kind)) return;
+  const possible = Object.keys(dtypes).filter((name) => kinds.includes(dtypes[name as DType].kind));
+  throw cudaError('CU_WRONG_DTYPE', `${call} cannot draw ${dtype}.`, `It draws ${possible.join(', ')}.`);
+}
+
+function placeOfOut(call: string, out: NDArray, shape: Shape, dtype: DType, options?: CreateOptions): Place {
+  if (!sameShape(out.shape, shape)) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} cannot put a draw of shape ${showShape(shape)} in an "out" of shape ${showShape(out.shape)}.`,
+    );
+  }
+  if (out.dtype !== dtype)
+    throw cudaError('CU_WRONG_DTYPE', `${call} cannot put ${dtype} in an "out" of ${out.dtype}.`);
+  if (options?.context !== undefined) throw invalid(call, '"out" or "context", not both', options);
+  checkWritable(call, out);
+  return placeOf(call, [out], options);
+}

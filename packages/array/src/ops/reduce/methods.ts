@@ -1,0 +1,165 @@
+import { cudaError } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
+import type { FloatType } from '@cu/kernel';
+import type { DType, IndexDType } from '../../core/dtype.ts';
+import type { KeepsFloat, KeepsFloatWith } from '../generic-floats.ts';
+import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
+import type { Promoted } from '../../core/promotion.ts';
+import { fusing } from '../../core/fusing.ts';
+import { axesOf, sameShape, shapeOf, showShape } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { checkArray, placeOf, viewOf } from '../../core/place.ts';
+import { type AnyOptions, type ClosingName, closingNames, closingOf, closingWith } from './table.ts';
+import { conversion } from '../../codegen/formulas.ts';
+import { reduceFormula } from '../../schedule/reduce.ts';
+import type { Closing } from '../../codegen/reduce/reducer.ts';
+import type { MeanType, SpreadType, SumType } from '../../core/result-types.ts';
+
+/** Which axes a reduction goes over. */
+export interface AxisOptions extends StreamOptions {
+  /** One axis or several. By default it is all, and the result has no axes. */
+  readonly axis?: number | readonly number[];
+  /** Whether those axes stay, with length 1, so that the result broadcasts against the array. */
+  readonly keepDims?: boolean;
+}
+
+/** A method whose result has dtype `R`, or that of `dtype` if it takes one among `Choices`, or that of `out`. */
+interface Reduce<R extends DType, Choices extends DType = never, Options = AxisOptions> {
+  (options?: Options & { readonly dtype?: undefined; readonly out?: undefined }): NDArray<R>;
+  <O extends DType>(options: Options & { readonly dtype?: Choices; readonly out: NDArray<O> }): NDArray<O>;
+  <E extends Choices>(options: Options & { readonly dtype: E }): NDArray<E>;
+}
+
+// As a default, the promotion is worked out only at a call. In the result, the compiler would try every pair of dtypes.
+type Dot<D extends DType> = <B extends NDArray, O extends DType = Promoted<D, TypeOf<B>>>(
+  other: B,
+  options?: OutOptions<NDArray<O>>,
+) => NDArray<NoInfer<O>>;
+
+/** The options of `var` and `std`. */
+export interface SpreadOptions extends AxisOptions {
+  /** The divisor is the count less this: 0 by default, and 1 for a sample's estimate. */
+  readonly ddof?: number;
+}
+
+/** The options of `norm`. */
+export interface NormOptions extends AxisOptions {
+  /** Any number for one axis; `'fro'`, 1, -1, `Infinity` or `-Infinity` for two. By default it is Euclid's, for any. */
+  readonly ord?: number | 'fro';
+}
+
+/** The methods of an array that reduce it. The same call gives the same bits every time. */
+export interface Reductions<D extends DType> {
+  /** The sum. Bools and integers are added in 64 bits, unless `dtype` says otherwise. */
+  readonly sum: KeepsFloat<AxisOptions> & Reduce<SumType[D], DType>;
+  /** The product, with the dtype of a sum. */
+  readonly prod: KeepsFloat<AxisOptions> & Reduce<SumType[D], DType>;
+  /** The mean, which is a float64 for bools and integers, and NaN for no elements. */
+  readonly mean: KeepsFloat<AxisOptions> & Reduce<MeanType[D], DType>;
+  /** The least, or NaN if there is one. */
+  readonly min: Reduce<D>;
+  /** The greatest, or NaN if there is one. */
+  readonly max: Reduce<D>;
+  /** Whether some element is not zero. */
+  readonly any: Reduce<'bool'>;
+  /** Whether no element is zero. */
+  readonly all: Reduce<'bool'>;
+  /** The variance. */
+  readonly var: KeepsFloat<SpreadOptions> & Reduce<SpreadType[D], FloatType, SpreadOptions>;
+  /** The standard deviation. */
+  readonly std: KeepsFloat<SpreadOptions> & Reduce<SpreadType[D], FloatType, SpreadOptions>;
+  /** The index of the first NaN, or else of the first least. Over several axes it counts their elements in C order. */
+  readonly argmin: Reduce<'int64', IndexDType>;
+  /** The index of the first NaN, or else of the first greatest. Over several axes it counts their elements in C order. */
+  readonly argmax: Reduce<'int64', IndexDType>;
+  /** NumPy's `linalg.norm`. */
+  readonly norm: KeepsFloat<NormOptions> & Reduce<SpreadType[D], never, NormOptions>;
+  /** The sum of products along the last axis of this, and the last but one of `other`, or its only one. */
+  readonly dot: KeepsFloatWith<never> & Dot<D>;
+}
+
+type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };
+
+/** Reduces arrays of one shape. */
+function run(closing: Closing, inputs: readonly NDArray[], options: Options | undefined): NDArray {
+  const out = options?.out;
+  const place = placeOf(closing.call, out ? [...inputs, out] : inputs, options);
+  const work = { shape: (inputs[0] as NDArray).shape, inputs, closings: [closing], out: [out] };
+  return reduceFormula(place, conversion(closing.reducer.inputs), work)[0] as NDArray;
+}
+
+function reduce(name: ClosingName, x: NDArray, options: Options | undefined): NDArray {
+  if (fusing.recording) return fusing.recording.reduce(name, [x], options);
+  return run(closingOf(name, [x.dtype], options), [x], options);
+}
+
+function norm(this: NDArray, options?: Options): NDArray {
+  if (fusing.recording) return reduce('norm', this, options);
+  const closing = closingOf('norm', [this.dtype], options);
+  const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
+  const size = Math.abs(ord as number);
+  const isMatrix =
+    (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(closing.call, axis, this.ndim).length === 2;
+  if (!isMatrix) return run(closing, [this], options);
+
+  // The greatest or the least of the sums of magnitudes down the columns, or along the rows.
+  const on = stream && { stream };
+  using sums = reduce('norm', this, { ord: 1, axis: (axis as number[])[size === 1 ? 0 : 1], keepDims: true, ...on });
+  const extreme = closingOf('norm', [sums.dtype], { ord: (ord as number) * Number.POSITIVE_INFINITY });
+  const parameter: Closing['parameter'] = (reduced) => extreme.parameter({ ...reduced, axes: reduced.axes.slice(1) });
+  return run(closingWith(closing.call, extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
+}
+
+function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
+  if (fusing.recording) return fusing.recording.reduce('dot', [this, other], options);
+  checkArray('array.dot', this);
+  checkArray('array.dot', other);
+  const closing = closingOf('dot', [this.dtype, other.dtype], options);
+  if (this.ndim === 1 && sameShape(this.shape, other.shape)) return run(closing, [this, other], options);
+
+  // With an operand of no axes, nothing is summed.
+  const summed = this.ndim > 0 && other.ndim > 0 ? 1 : 0;
+  const [left, right] = [split(this, summed, this.ndim - 1), split(other, summed, Math.max(other.ndim - 2, 0))];
+  if (left.length !== right.length) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `array.dot cannot multiply the shapes ${showShape(this.shape)} and ${showShape(other.shape)}.`,
+      `It sums along an axis of each, whose lengths are ${left.length} and ${right.length}.`,
+    );
+  }
+
+  const shape = [...shapeOf(closing.call, [...left.shape, ...right.shape]), left.length];
+  const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
+  using a = viewOf(this, {
+    shape,
+    strides: [...left.strides, ...still(right.shape), left.stride],
+    offset: this.offset,
+  });
+  using b = viewOf(other, {
+    shape,
+    strides: [...still(left.shape), ...right.strides, right.stride],
+    offset: other.offset,
+  });
+  return run(closingWith(closing.call, closing.reducer, { axis: -1 }), [a, b], options);
+}
+
+/** An array's axes without `count` of them, 0 or 1, at `axis`; and the length and stride of that one. */
+function split(x: NDArray, count: number, axis: number) {
+  const [shape, strides] = [[...x.shape], [...x.strides]];
+  const [[length = 1], [stride = 0]] = [shape.splice(axis, count), strides.splice(axis, count)];
+  return { shape, strides, length, stride };
+}
+
+/** The methods of `Reductions`. */
+export const reductions: object = {
+  ...Object.fromEntries(
+    closingNames.map((name) => [
+      name,
+      function (this: NDArray, options?: Options) {
+        return reduce(name, this, options);
+      },
+    ]),
+  ),
+  norm,
+  dot,
+};

@@ -1,0 +1,168 @@
+// The built-in reductions by name: the options that each takes, and what it refuses.
+
+import { checkDType, checkFlag, checkOptions, cudaError, dtypes, invalid } from '@cu/base';
+import { type DType, type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
+import { Trie } from '../../core/trie.ts';
+import { maxAxes, showShape } from '../../core/layout.ts';
+import type { End } from '../../codegen/reduce/folds.ts';
+import type { Closing, Reduced, Reducer } from '../../codegen/reduce/reducer.ts';
+import { dot, mean, norm, normKind, plain, position, spread } from '../../codegen/reduce/reducers.ts';
+import { meanType, spreadType, sumType } from '../../core/result-types.ts';
+
+/** Every option that some reduction has. */
+export interface AnyOptions {
+  readonly axis?: number | readonly number[] | undefined;
+  readonly keepDims?: boolean | undefined;
+  readonly dtype?: DType | undefined;
+  readonly ddof?: number | undefined;
+  readonly ord?: number | 'fro' | undefined;
+}
+
+interface Row {
+  readonly keys: readonly string[];
+  /** Checks the options, and names all in them that the reducer depends on. By default that is `dtype`. */
+  variant?(call: string, options: AnyOptions): unknown;
+  reducer(inputs: readonly [DType, DType], options: AnyOptions): Reducer;
+  /** As a closing's. By default it is the count. */
+  parameter?(call: string, reduced: Reduced, options: AnyOptions): number;
+}
+
+/** The options of every reduction over axes. */
+export const commonKeys: readonly string[] = ['axis', 'keepDims', 'out', 'stream'];
+const typedKeys = [...commonKeys, 'dtype'];
+
+const extremeRow = (end: End): Row => ({
+  keys: commonKeys,
+  reducer: ([input]) => plain(end, input, input),
+  parameter: nonEmpty,
+});
+
+const positionRow = (end: End): Row => ({
+  keys: typedKeys,
+  variant: (call, { dtype }) => indexDTypeOf(call, 0, dtype),
+  reducer: ([input], { dtype = 'int64' }) => position(end, input, dtype as IndexDType),
+  parameter(call, reduced, { dtype }) {
+    indexDTypeOf(call, reduced.count, dtype);
+    return nonEmpty(call, reduced);
+  },
+});
+
+const spreadRow = (isRooted: boolean): Row => ({
+  keys: [...typedKeys, 'ddof'],
+  variant(call, { dtype, ddof = 0 }) {
+    if (!Number.isFinite(ddof)) throw invalid(call, 'a finite number for "ddof"', ddof);
+    if (dtype === undefined || dtypes[dtype].kind === 'float') return dtype;
+    throw invalid(call, 'a real floating-point type for "dtype"', dtype);
+  },
+  reducer: ([input], { dtype = spreadType(input) }) => spread(isRooted, input, dtype),
+  parameter: (_, { count }, { ddof = 0 }) => Math.max(count - ddof, 0),
+});
+
+const rows = {
+  sum: { keys: typedKeys, reducer: ([input], { dtype = sumType(input) }) => plain('add', input, dtype) },
+  prod: { keys: typedKeys, reducer: ([input], { dtype = sumType(input) }) => plain('mul', input, dtype) },
+  mean: { keys: typedKeys, reducer: ([input], { dtype = meanType(input) }) => mean(input, dtype) },
+  min: extremeRow('min'),
+  max: extremeRow('max'),
+  any: { keys: commonKeys, reducer: ([input]) => plain('add', input, 'bool') },
+  all: { keys: commonKeys, reducer: ([input]) => plain('mul', input, 'bool') },
+  var: spreadRow(false),
+  std: spreadRow(true),
+  argmin: positionRow('min'),
+  argmax: positionRow('max'),
+  norm: {
+    keys: [...commonKeys, 'ord'],
+    variant(call, { ord }) {
+      if (ord === undefined || ord === 'fro' || (typeof ord === 'number' && !Number.isNaN(ord))) {
+        return normKind(orderOf(ord));
+      }
+      throw invalid(call, `a number or 'fro' for "ord"`, ord);
+    },
+    reducer: ([input], { ord }) => norm(normKind(orderOf(ord)), input),
+    parameter(call, reduced, { ord }) {
+      if (ord !== undefined && reduced.axes.length !== (ord === 'fro' ? 2 : 1)) throw wrongOrder(call, reduced, ord);
+      if (ord === Number.NEGATIVE_INFINITY) nonEmpty(call, reduced);
+      return orderOf(ord);
+    },
+  },
+  dot: {
+    keys: ['out', 'stream'],
+    reducer: ([left, right]) => dot(left, right),
+    parameter(call, { shape }) {
+      if (shape.length <= 1) return 0;
+      throw cudaError(
+        'CU_SHAPE_MISMATCH',
+        `${call} can close a fused function only for vectors, and was given shape ${showShape(shape)}.`,
+        'For the sum of all the products, write a.mul(b).sum().',
+      );
+    },
+  },
+} satisfies Record<string, Row>;
+
+/** The name of a built-in reduction. */
+export type ClosingName = keyof typeof rows;
+
+/** Those names. */
+export const closingNames = Object.keys(rows) as readonly ClosingName[];
+
+/** Launches are remembered by their reducer, so each is made once. Most calls have no options but `axis`. */
+const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, Closing> }>();
+
+/** A built-in reduction of elements of these dtypes. It checks the options but `out` and `stream`. */
+export function closingOf(name: ClosingName, inputs: readonly DType[], options?: AnyOptions): Closing {
+  const row: Row = rows[name];
+  const call = `array.${name}`;
+  checkOptions(call, options, row.keys);
+  const { axis, keepDims, dtype, ddof, ord } = options ?? {};
+  const given = { axis, keepDims, dtype, ddof, ord };
+  if (dtype !== undefined) checkDType(call, dtype);
+  const node = known
+    .at(name)
+    .at(inputs[0])
+    .at(inputs[1])
+    .at(row.variant ? row.variant(call, given) : dtype);
+  node.value ??= { reducer: row.reducer(inputs as [DType, DType], given), byAxis: new Map() };
+  const { reducer, byAxis } = node.value;
+  const isUsual = keepDims === undefined && ddof === undefined && ord === undefined && isUsualAxis(axis);
+  let closing = isUsual ? byAxis.get(axis) : undefined;
+  if (!closing) {
+    closing = closingWith(call, reducer, given, (reduced) => row.parameter?.(call, reduced, given) ?? reduced.count);
+    if (isUsual) byAxis.set(axis, closing);
+  }
+  return closing;
+}
+
+/** Any reducer, with the options that all have. */
+export function closingWith(
+  call: string,
+  reducer: Reducer,
+  { axis, keepDims = false }: AnyOptions,
+  parameter: Closing['parameter'] = () => 0,
+): Closing {
+  checkFlag(call, 'keepDims', keepDims);
+  return { call, reducer, axis: Array.isArray(axis) ? [...axis] : axis, keepDims, parameter };
+}
+
+function isUsualAxis(axis: AnyOptions['axis']): boolean {
+  return axis === undefined || (Number.isInteger(axis) && Math.abs(axis as number) <= maxAxes);
+}
+
+function orderOf(ord: AnyOptions['ord']): number {
+  return typeof ord === 'number' ? ord : 2;
+}
+
+function nonEmpty(call: string, { shape, axes, count }: Reduced): number {
+  if (count > 0) return count;
+  throw cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} has no answer for no elements, and axes ${showShape(axes)} of shape ${showShape(shape)} have none.`,
+  );
+}
+
+function wrongOrder(call: string, { shape, axes }: Reduced, ord: number | 'fro'): Error {
+  return cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} has no order ${ord} over axes ${showShape(axes)} of shape ${showShape(shape)}.`,
+    "One axis takes any number. Two take 'fro', or outside a fused function 1, -1, Infinity or -Infinity.",
+  );
+}

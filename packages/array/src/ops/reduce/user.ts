@@ -1,0 +1,92 @@
+// The user's own reductions.
+
+import { checkOptions } from '@cu/base';
+import { checkNoExtra } from '../../core/arguments.ts';
+import type { DType } from '../../core/dtype.ts';
+import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
+import { Expression } from '../../codegen/expression.ts';
+import { Trie } from '../../core/trie.ts';
+import { fusing } from '../../core/fusing.ts';
+import { broadcastShapes } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
+import { closingWith, commonKeys } from './table.ts';
+import {
+  type Accumulator,
+  apart,
+  type Definition,
+  define,
+  type Fields,
+  type HostItem,
+  operandsAndOptions,
+  type Results,
+  together,
+} from './definition.ts';
+import type { AxisOptions } from './methods.ts';
+import { reduceFormula } from '../../schedule/reduce.ts';
+import type { Reducer } from '../../codegen/reduce/reducer.ts';
+
+/** A reduction of operands of dtypes `I`, which gives `R`. */
+export type Reduction<I extends readonly DType[], R> = (
+  ...args: [...{ [K in keyof I]: NDArray | HostItem<I[K]> }, options?: AxisOptions & { readonly out?: R }]
+) => R;
+
+const call = 'cu.reduction';
+
+/**
+ * Makes a reduction from functions of `@cu/kernel` values. `combine` must be associative and commutative, as far as
+ * rounding allows. The reduction takes its operands, which broadcast together, and then the options of `sum`.
+ *
+ * ```ts
+ * const distance = cu.reduction({
+ *   inputs: ['float32', 'float32'],
+ *   dtype: 'float32',
+ *   identity: 0,
+ *   map: (a, b) => a.sub(b).abs(),
+ *   combine: (a, b) => a.add(b),
+ * });
+ * distance(points, origin, { axis: 1 });
+ * ```
+ */
+export function reduction<
+  const F extends Fields,
+  const I extends readonly DType[] = readonly [F & DType],
+  R = Accumulator<F>,
+>(definition: Definition<F, I, R>, ...extra: []): Reduction<I, Results<R>> {
+  checkNoExtra(call, extra);
+  const defined = define(call, definition);
+  const { key, inputs: types, outputs, names, usesIndex } = defined;
+  const reducer: Reducer = {
+    inputs: types,
+    start: { key, usesIndex, evaluate: (elements, _, index) => defined.map(elements, index) },
+    fold: defined,
+    finish: { key, evaluate: defined.finish },
+    outputs,
+  };
+  const expressions = new Trie<Expression>();
+
+  return (...args: unknown[]) => {
+    const [operands, options] = operandsAndOptions<AxisOptions>(call, defined, args);
+    checkOptions(call, options, commonKeys);
+    const out = options?.out === undefined ? [] : (apart(call, 'out', names, options.out) as NDArray[]);
+    const closing = closingWith(call, reducer, options ?? {});
+    if (fusing.recording) return together(names, fusing.recording.close(closing, operands, out, options)) as Results<R>;
+
+    const node = operands.reduce<Trie<Expression>>(
+      (sofar, operand) => sofar.at(isNDArray(operand) ? operand.dtype : itemKeyOf(call, operand)),
+      expressions,
+    );
+    node.value ??= gathering(operands, types);
+    const place = placeOf(call, [...operands, ...out], options);
+    const inputs = node.value.inputsFrom<NDArray>(operands);
+    const shapes = inputs.map(({ shape }) => shape);
+    const scalars = node.value.scalarsFrom(operands);
+    const work = { shape: broadcastShapes(call, shapes), inputs, scalars, closings: [closing], out };
+    return together(names, reduceFormula(place, node.value.formula, work)) as Results<R>;
+  };
+}
+
+/** What turns arrays and host items like these into elements of `types`. */
+function gathering(operands: readonly unknown[], types: readonly DType[]): Expression {
+  return new Expression(types.map((type, slot) => declared(call, argumentOf(call, operands[slot], slot), slot, type)));
+}

@@ -1,0 +1,99 @@
+// The user's own scans.
+
+import { checkFlag, checkOptions } from '@cu/base';
+import { checkNoExtra } from '../../core/arguments.ts';
+import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../../codegen/element.ts';
+import type { DType } from '../../core/dtype.ts';
+import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
+import {
+  type Accumulator,
+  apart,
+  type Defined,
+  type Definition,
+  define,
+  type Fields,
+  type HostItem,
+  operandsAndOptions,
+  type Results,
+  together,
+} from '../reduce/definition.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import { applyScan } from './apply-scan.ts';
+import type { ScanOptions } from './methods.ts';
+import type { Scanner, State } from '../../codegen/scan/scanner.ts';
+
+/** A scan of operands of dtypes `I`, which gives `R`. */
+export type Scan<I extends readonly DType[], R> = (
+  ...args: [...{ [K in keyof I]: NDArray | HostItem<I[K]> }, options?: ScanOptions & { readonly out?: R }]
+) => R;
+
+interface Exclusion {
+  /** Whether each result leaves out the element at its own position, so that the first is the identity's. */
+  readonly exclusive?: boolean;
+}
+
+const call = 'cu.scan';
+
+/**
+ * Makes a scan from functions of `@cu/kernel` values. `combine` must be associative, as far as rounding allows. It need
+ * not be commutative: its first argument stands for the earlier elements. The scan takes its operands, which broadcast
+ * together, and then `{ axis, out, stream }`.
+ *
+ * ```ts
+ * const runningMax = cu.scan({ dtype: 'float32', identity: -Infinity, combine: (a, b) => a.max(b) });
+ * runningMax(prices, { axis: 1 });
+ * ```
+ */
+export function scan<
+  const F extends Fields,
+  const I extends readonly DType[] = readonly [F & DType],
+  R = Accumulator<F>,
+>(definition: Definition<F, I, R> & Exclusion, ...extra: []): Scan<I, Results<R>> {
+  checkNoExtra(call, extra);
+  const defined = define(call, definition, 'exclusive');
+  const { exclusive = false } = definition;
+  checkFlag(call, 'exclusive', exclusive);
+  const { inputs: types, names } = defined;
+
+  return (...args: unknown[]) => {
+    const [operands, options] = operandsAndOptions<ScanOptions>(call, defined, args);
+    checkOptions(call, options, ['axis', 'out', 'stream']);
+    const outs = options?.out === undefined ? undefined : (apart(call, 'out', names, options.out) as NDArray[]);
+    const place = placeOf(call, [...operands, ...(outs ?? [])], options);
+    using temporaries = new Temporaries(place);
+    const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
+    const scanner = scannerFor(
+      defined,
+      inputs.map(({ dtype }) => dtype),
+      exclusive,
+    );
+    return together(names, applyScan(call, place, scanner, inputs, options?.axis, outs)) as Results<R>;
+  };
+}
+
+function inputOf(temporaries: Temporaries, operand: unknown, type: DType, index: number): NDArray {
+  checkDeclared(call, typeOfOperand(call, operand), index, type);
+  return isNDArray(operand) ? operand : temporaries.upload(call, { shape: [], items: [operand] }, type);
+}
+
+function scannerFor(defined: Defined, inputs: readonly DType[], isExclusive: boolean): Scanner {
+  const { key, fields, outputs, usesIndex } = defined;
+  const fieldsOf = ([...parts]: State): Element[] =>
+    fields.map((dtype) => elementOf(parts.splice(0, partCount(dtype))));
+  const converted = (element: Element, index: number): Element =>
+    convertElement(element, defined.inputs[index] as DType);
+  return {
+    key: `${key} ${inputs}`,
+    inputs,
+    outputs,
+    types: fields.flatMap((dtype) => new Array(partCount(dtype)).fill(partType(dtype))),
+    isExclusive,
+    usesIndex,
+    identity: () => defined.identity().flatMap(partsOf),
+    map: (elements, position) => defined.map(elements.map(converted), position).flatMap(partsOf),
+    combine: (earlier, later) => defined.combine(fieldsOf(earlier), fieldsOf(later)).flatMap(partsOf),
+    finish: (state) => defined.finish(fieldsOf(state)),
+  };
+}

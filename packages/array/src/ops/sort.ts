@@ -1,0 +1,172 @@
+import { checkFlag, checkOptions, invalid } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
+import { type DType, type IndexDType, indexDTypeOf } from '../core/dtype.ts';
+import { copyElements } from '../schedule/map.ts';
+import { axisOf, type Shape, showShape } from '../core/layout.ts';
+import type { NDArray } from '../core/ndarray.ts';
+import { allocate, type Place, placeOf, produce, viewOf } from '../core/place.ts';
+import { Temporaries } from '../schedule/temporaries.ts';
+import { type Job, keptBy, lengthOf } from '../schedule/sort.ts';
+import { maxMergeLength, mergeSort } from '../codegen/sort/merge.ts';
+import { radixSort } from '../schedule/radix.ts';
+import { groupLength, topByGroups } from '../codegen/sort/topk.ts';
+
+interface LineOptions extends StreamOptions {
+  /** By default the last. With `null`, all the elements are taken as one axis. */
+  readonly axis?: number | null;
+}
+
+interface IndexDTypeOptions<I extends IndexDType> {
+  /** The type of the indices, by default `int64`. */
+  readonly dtype?: I;
+}
+
+/** How to sort. */
+export interface SortOptions extends LineOptions {
+  /** Whether the greatest come first. Equal elements keep their order either way. */
+  readonly descending?: boolean;
+}
+
+/** How to sort, and what to give the order as. */
+export interface ArgsortOptions<I extends IndexDType = IndexDType> extends SortOptions, IndexDTypeOptions<I> {}
+
+/** Which elements to find, and what to give their indices as. */
+export interface TopkOptions<I extends IndexDType = IndexDType> extends LineOptions, IndexDTypeOptions<I> {
+  /** Whether to find the least instead of the greatest. */
+  readonly smallest?: boolean;
+}
+
+/** The methods that put elements in NumPy's order, in which NaN is greater than every number and -0 equals 0. */
+export interface Sorting<D extends DType> {
+  /** A copy that is sorted along an axis. Equal elements keep their order. */
+  sort(options?: SortOptions): NDArray<D>;
+  /** The indices that sort it along an axis. Those of equal elements ascend. */
+  argsort<I extends IndexDType = 'int64'>(options?: ArgsortOptions<I>): NDArray<I>;
+  /** The `k` greatest elements along an axis, from the greatest, and their indices. Of equal ones, the earlier wins. */
+  topk<I extends IndexDType = 'int64'>(
+    k: number,
+    options?: TopkOptions<I>,
+  ): { values: NDArray<D>; indices: NDArray<I> };
+}
+
+/** The implementation of `Sorting`. */
+export const sorting = {
+  sort(this: NDArray, options?: SortOptions): NDArray {
+    const call = 'array.sort';
+    checkOptions(call, options, ['axis', 'descending', 'stream']);
+    const lines = linesOf(call, this, options);
+    const descending = flagOf(call, 'descending', options?.descending);
+    return produce(lines.place, lines.shape, this.dtype, (values) => sortLines(this, lines, descending, values));
+  },
+
+  argsort(this: NDArray, options?: ArgsortOptions): NDArray {
+    const call = 'array.argsort';
+    checkOptions(call, options, ['axis', 'descending', 'dtype', 'stream']);
+    // NumPy takes an array of no axes for one of length 1 here, though not in `sort`.
+    const lines = linesOf(call, this, options, this?.ndim === 0 ? [1] : undefined);
+    const descending = flagOf(call, 'descending', options?.descending);
+    return produce(lines.place, lines.shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) =>
+      sortLines(this, lines, descending, undefined, indices),
+    );
+  },
+
+  topk(this: NDArray, k: number, options?: TopkOptions): { values: NDArray; indices: NDArray } {
+    const call = 'array.topk';
+    checkOptions(call, options, ['axis', 'smallest', 'dtype', 'stream']);
+    const lines = linesOf(call, this, options);
+    const { place, axis, length } = lines;
+    if (!Number.isInteger(k) || k < 0 || k > length) {
+      throw invalid(call, `a k from 0 to ${length} for axis ${axis} of shape ${showShape(lines.shape)}`, k);
+    }
+    const descending = !flagOf(call, 'smallest', options?.smallest);
+    const shape = lines.shape.with(axis, Math.abs(k));
+    let values!: NDArray;
+    const indices = produce(place, shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) => {
+      values = produce(place, shape, this.dtype, (values) => sortLines(this, lines, descending, values, indices));
+    });
+    return { values, indices };
+  },
+};
+
+/** The lines along one axis that a call sorts. `shape` is that of the array, or what it is flattened to. */
+interface Lines {
+  readonly place: Place;
+  readonly shape: Shape;
+  readonly axis: number;
+  readonly length: number;
+}
+
+function linesOf(call: string, x: NDArray, options: LineOptions | undefined, takenAs?: Shape): Lines {
+  const place = placeOf(call, [x], options);
+  const shape = options?.axis === null ? [x.size] : (takenAs ?? x.shape);
+  const axis = axisOf(call, options?.axis ?? -1, shape.length);
+  return { place, shape, axis, length: shape[axis] as number };
+}
+
+function flagOf(call: string, name: string, given: unknown = false): boolean {
+  checkFlag(call, name, given);
+  return given;
+}
+
+/** Sorts through contiguous copies of those arrays whose lines are not rows already. */
+function sortLines(
+  x: NDArray,
+  lines: Lines,
+  descending: boolean,
+  values?: NDArray,
+  indices?: NDArray<IndexDType>,
+): void {
+  const { place, shape, axis } = lines;
+  if ((values ?? indices)?.size === 0) return;
+  using temporaries = new Temporaries(place);
+  const axisLast = <D extends DType>(array: NDArray<D>): NDArray<D> =>
+    axis === shape.length - 1 ? array : temporaries.add(array.swapAxes(axis, -1));
+  const dense = <D extends DType>(array: NDArray<D>): NDArray<D> =>
+    array.isContiguous ? array : temporaries.empty(array.shape, array.dtype);
+  const copy = (to?: NDArray, from?: NDArray): void => {
+    if (to && from && to !== from) copyElements(place, to, from);
+  };
+  const given = axisLast(x);
+  const rows = dense(given);
+  copy(rows, given);
+  const source = shape === x.shape ? rows : temporaries.add(viewOf(rows, { shape, strides: [1], offset: rows.offset }));
+  const [toValues, toIndices] = [values && axisLast(values), indices && axisLast(indices)];
+  const job = {
+    place,
+    source,
+    descending,
+    values: toValues && dense(toValues),
+    indices: toIndices && dense(toIndices),
+  };
+  sortRows(job);
+  copy(toValues, job.values);
+  copy(toIndices, job.indices);
+}
+
+/** Below this many elements, one launch that sorts them all is quicker than the several that avoid it. */
+const fewElements = 2 ** 21;
+
+function sortRows(job: Job): void {
+  const { source } = job;
+  const [length, kept] = [lengthOf(source), keptBy(job)];
+  const isShort = length <= maxMergeLength(source.dtype);
+  if (groupLength(length, kept) > 0 && !(isShort && source.size < fewElements)) topByGroups(job, sortRows);
+  else if (isShort) mergeSort(job);
+  else if (kept === length) radixSort(job);
+  else sortAndCut(job);
+}
+
+function sortAndCut(job: Job): void {
+  const { place, source } = job;
+  using values = job.values && allocate(place, source.shape, source.dtype);
+  using indices = job.indices && allocate(place, source.shape, job.indices.dtype);
+  radixSort({ ...job, values, indices });
+  for (const [to, from] of [
+    [job.values, values],
+    [job.indices, indices],
+  ]) {
+    if (!to || !from) continue;
+    using head = from.slice('...', [0, lengthOf(to)]);
+    copyElements(place, to, head);
+  }
+}

@@ -1,0 +1,71 @@
+// The frame of every indexing kernel: it visits each position of a shape.
+
+import { blockIdx, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
+import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { limitsOf, type Place } from '../core/place.ts';
+import { program } from './program.ts';
+
+const blockThreads = 256;
+/** How many positions a thread loads for before it stores for any. */
+const depth = 4;
+const blockPositions = blockThreads * depth;
+/** A bound, so that what a thread does once, such as reporting a fault, is not done millions of times. */
+const blocksPerMultiprocessor = 64;
+
+/** Some of a kernel's parameters, with their arguments. An `Addressing` is one. */
+export interface Part {
+  /** All that its code depends on. */
+  readonly key: string;
+  readonly params: readonly ParamType[];
+  readonly args: readonly unknown[];
+}
+
+/**
+ * Makes the loads of one position, and returns what makes its stores. All lanes call it together: those past the end get
+ * the last position, and make no stores.
+ */
+export type Visit = (position: AnyValue, isInside: Value<'bool'>) => () => void;
+
+/** A kernel over positions, and one launch of it. */
+export interface Sweep<Name extends string> {
+  readonly name: string;
+  readonly count: number;
+  readonly indexType: 'uint32' | 'uint64';
+  readonly parts: Readonly<Record<Name, Part>>;
+  /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the parts. */
+  trace(params: Record<Name, AnyParams>, each: (visit: Visit) => void): void;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: the types of a part's parameters are chosen as it is made.
+type AnyParams = any[];
+
+/** Parameters whose code depends only on their types, and on `more`. */
+export function part(params: readonly ParamType[], args: readonly unknown[], more: unknown = ''): Part {
+  return { key: `${params} ${more}`, params, args };
+}
+
+/** Launches a sweep over at least one position. */
+export function sweep<Name extends string>(place: Place, { name, count, indexType, parts, trace }: Sweep<Name>): void {
+  const entries = Object.entries<Part>(parts);
+  const key = `${name} ${indexType} ${entries.map(([, each]) => each.key).join(';')}`;
+  const found = program(key, () =>
+    libraryKernel(name, [indexType, ...entries.flatMap(([, { params }]) => params)], (end, ...rest) => {
+      const params = entries.map(([partName, { params }]) => [partName, rest.splice(0, params.length)]);
+      trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
+    }),
+  );
+  const grid = Math.min(Math.ceil(count / blockPositions), limitsOf(place).multiprocessors * blocksPerMultiprocessor);
+  found.launch(place, { grid, block: blockThreads }, count, ...entries.flatMap(([, { args }]) => args));
+}
+
+function visitAll(count: AnyValue, visit: Visit): void {
+  const start: AnyValue = blockIdx.x.mul(blockPositions).to(count.type);
+  range(start, count, gridDim.x.mul(blockPositions).to(count.type), (first: AnyValue) => {
+    const visits = Array.from({ length: depth }, (_, step) => {
+      const position = first.add(threadIdx.x.add(step * blockThreads).to(count.type));
+      const isInside = position.lt(count);
+      return { isInside, store: visit(position.min(count.sub(1)), isInside) };
+    });
+    for (const { isInside, store } of visits) when(isInside, store);
+  });
+}

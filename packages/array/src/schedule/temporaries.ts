@@ -1,0 +1,83 @@
+import { cleanUp } from '@cu/base';
+import { fill, spanKey, Upload } from '@cu/context/internal';
+import type { DType } from '../core/dtype.ts';
+import { launchFormula } from './map.ts';
+import { encodeItems } from '../core/host-items.ts';
+import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
+import type { NDArray } from '../core/ndarray.ts';
+import { allocate, type Place, viewOf } from '../core/place.ts';
+import { conversion } from '../codegen/formulas.ts';
+import { keep } from '../core/scope.ts';
+import { reshaped } from '../core/slicing.ts';
+
+const zeroByte = new Uint8Array(1);
+
+/** The arrays that an operation makes along the way, for where their count depends on its operands. */
+export class Temporaries implements Disposable {
+  readonly place: Place;
+  readonly #arrays = new Set<NDArray>();
+
+  constructor(place: Place) {
+    this.place = place;
+  }
+
+  /** Takes an array, to dispose of it. */
+  add<A extends NDArray>(x: A): A {
+    this.#arrays.add(x);
+    return x;
+  }
+
+  /** Spares arrays, which have become the results. */
+  release(arrays: readonly NDArray[]): readonly NDArray[] {
+    for (const x of arrays) this.#arrays.delete(x);
+    return arrays;
+  }
+
+  /** Takes those that it has so far out of every scope, for a call that waits, and so may outlive its caller's. */
+  leaveScopes(): void {
+    keep(this.#arrays);
+  }
+
+  /** A contiguous array whose values are arbitrary. */
+  empty<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    return this.add(allocate(this.place, shape, dtype));
+  }
+
+  /** A contiguous array of zeros. */
+  zeros<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    const x = this.empty(shape, dtype);
+    fill(x[spanKey], zeroByte, this.place);
+    return x;
+  }
+
+  /** An array of the host's items. */
+  upload(call: string, { shape, items }: { shape: Shape; items: ArrayLike<unknown> }, dtype: DType): NDArray {
+    const x = this.empty(shape, dtype);
+    new Upload(x[spanKey], encodeItems(call, items, dtype), this.place).flush();
+    return x;
+  }
+
+  /** A contiguous copy. */
+  copy(x: NDArray, dtype = x.dtype): NDArray {
+    const copy = this.empty(x.shape, dtype);
+    launchFormula('copy', this.place, conversion([x.dtype], [dtype]), [copy], [x]);
+    return copy;
+  }
+
+  /** `x` as a shape that it broadcasts to. */
+  broadcast(x: NDArray, shape: Shape): NDArray {
+    if (sameShape(x.shape, shape)) return x;
+    return this.add(viewOf(x, { shape, strides: broadcastStrides(x, shape), offset: x.offset }));
+  }
+
+  /** `x` in a shape of its size, copied if no strides can give that. */
+  reshaped(x: NDArray, shape: Shape): NDArray {
+    if (sameShape(x.shape, shape)) return x;
+    const source = reshaped(x, shape) ? x : this.copy(x);
+    return this.add(viewOf(source, reshaped(source, shape) as Layout));
+  }
+
+  [Symbol.dispose](): void {
+    cleanUp(Array.from(this.#arrays, (x) => () => x.dispose()));
+  }
+}
