@@ -1,25 +1,28 @@
+export type { DType } from '@cu/base';
 export type { FloatType, IntegerType } from '@cu/kernel';
+export type { ValueOf } from './codegen/element.ts';
+export type { Complex, HostData, IndexDType, Item } from './core/dtype.ts';
+export type { Nested, NestedInput } from './core/host-items.ts';
+export type { Shape, ShapeLike } from './core/layout.ts';
+export type { CreateOptions } from './core/place.ts';
+export { keep, scope } from './core/scope.ts';
+export type { Index } from './core/slicing.ts';
+export { type LoadOptions, load } from './io/npy/load.ts';
+export { save } from './io/npy/save.ts';
+export { NDArray } from './ndarray.ts';
 export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './ops/creation/filled.ts';
-export type { CreateOptions } from './ops/creation/options.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ops/creation/ranges.ts';
 export { type ArrayOptions, array, fromBytes } from './ops/creation/upload.ts';
 export { type WrapOptions, wrap } from './ops/creation/wrap.ts';
-export type { ValueOf } from './codegen/element.ts';
-export type { Complex, DType, HostData, IndexDType, Item } from './core/dtype.ts';
 export type { ExpressionOptions } from './ops/elementwise/cuda.ts';
 export { complex, where } from './ops/elementwise/methods.ts';
 export type { Operand, OutOptions } from './ops/elementwise/operand.ts';
 export type { AssignOptions } from './ops/elementwise/signatures.ts';
 export { type ElementwiseOptions, elementwise, type UserOperation } from './ops/elementwise/user.ts';
 export { type Fused, fuse, type OutFor } from './ops/fuse/fuse.ts';
-export type { Nested, NestedInput } from './core/host-items.ts';
 export type { IndexMode, Indices } from './ops/indexing/indices.ts';
 export { concatenate, type JoinOptions, stack } from './ops/indexing/join.ts';
 export type { IndexOptions, NonzeroOptions, TakeOptions } from './ops/indexing/methods.ts';
-export type { Shape, ShapeLike } from './core/layout.ts';
-export { NDArray } from './ndarray.ts';
-export { type LoadOptions, load } from './io/npy/load.ts';
-export { save } from './io/npy/save.ts';
 export {
   type DrawOptions,
   type NormalOptions,
@@ -34,6 +37,4 @@ export type { AxisOptions, NormOptions, SpreadOptions } from './ops/reduce/metho
 export { type Reduction, reduction } from './ops/reduce/user.ts';
 export type { ScanOptions } from './ops/scan/methods.ts';
 export { type Scan, scan } from './ops/scan/user.ts';
-export { keep, scope } from './core/scope.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './ops/sort.ts';
-export type { Index } from './core/slicing.ts';

@@ -1,7 +1,5 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { type Accesses, declareAccesses } from './core/accesses.ts';
-export { widestAccess } from './core/alignment.ts';
 export { Addressing, needsWide, offsetAt } from './codegen/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export {
@@ -15,18 +13,18 @@ export {
   loadElements,
   mapParts,
   offsetElements,
-  partCount,
-  partType,
   selectElement,
   setElement,
   storeElements,
-  vectorLength,
 } from './codegen/element.ts';
 export type { Formula } from './codegen/formula.ts';
-export { applyFormula, launchFormula } from './schedule/map.ts';
-export { overlaps } from './core/overlap.ts';
-export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
-export { part, sweep } from './schedule/grid-stride.ts';
+export { conversion } from './codegen/formula.ts';
+export type { Reducer } from './codegen/reduce/reducer.ts';
+export { dot, plain } from './codegen/reduce/reducers.ts';
+export { type Accesses, declareAccesses } from './core/accesses.ts';
+export { widestAccess } from './core/alignment.ts';
+export { checkArray, checkOut, checkWritable } from './core/checks.ts';
+export { partCount, partType, vectorLength } from './core/dtype.ts';
 export {
   axesOf,
   axisOf,
@@ -36,7 +34,7 @@ export {
   contiguousStrides,
   isContiguous,
   type Layout,
-  mayOverlap,
+  permuted,
   pick,
   type Shape,
   sameShape,
@@ -44,12 +42,16 @@ export {
   showShape,
   sizeOf,
 } from './core/layout.ts';
-export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './core/place.ts';
-export { overwritingProgram, program } from './schedule/program.ts';
-export { closingWith } from './ops/reduce/table.ts';
-export { conversion } from './codegen/formulas.ts';
-export { checkOut, reduceFormula } from './schedule/reduce.ts';
-export type { Closing, Reducer } from './codegen/reduce/reducer.ts';
-export { dot, plain } from './codegen/reduce/reducers.ts';
+export { allocate, produce, viewOf } from './core/ndarray.ts';
+export { mayOverlap, overlaps } from './core/overlap.ts';
+export { type Place, placeOf } from './core/place.ts';
+export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
 export { workingType } from './core/result-types.ts';
+export { reduceOpOf } from './ops/reduce/table.ts';
+export { launchGridStride, paramGroup } from './schedule/grid-stride.ts';
+export { limitsOf } from './schedule/limits.ts';
+export { applyFormula, launchFormula } from './schedule/map.ts';
+export { overwritingProgram, program } from './schedule/program.ts';
+export { reduceFormula } from './schedule/reduce.ts';
+export type { ReduceOp } from './schedule/reduce-plan.ts';
 export { Temporaries } from './schedule/temporaries.ts';

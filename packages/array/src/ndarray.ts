@@ -1,16 +1,29 @@
-// Puts each topic's methods on the class, which cannot import them, since they all import it.
+// The class that users see: the array of core/, with the methods of each topic in ops/ and io/ put on its prototype.
 
+import type { DType } from '@cu/base';
 import { withoutExtraArguments } from './core/arguments.ts';
-import { elementwiseMethods } from './ops/elementwise/methods.ts';
-import { transfers } from './io/transfers.ts';
-import { indexing } from './ops/indexing/methods.ts';
 import { NDArray } from './core/ndarray.ts';
-import { printing } from './io/print/inspect.ts';
-import { reductions } from './ops/reduce/methods.ts';
-import { cumulative } from './ops/scan/methods.ts';
-import { sorting } from './ops/sort.ts';
 import { refuseSubscripts } from './core/subscripts.ts';
-import { views } from './ops/views.ts';
+import { printing } from './io/print/inspect.ts';
+import { type Transfers, transfers } from './io/transfers.ts';
+import { elementwiseMethods } from './ops/elementwise/methods.ts';
+import type { Elementwise } from './ops/elementwise/signatures.ts';
+import { refuseUnfusable } from './ops/fuse/stand-in.ts';
+import { type Indexing, indexing } from './ops/indexing/methods.ts';
+import { type Reductions, reductions } from './ops/reduce/methods.ts';
+import { type Cumulative, cumulative } from './ops/scan/methods.ts';
+import { type Sorting, sorting } from './ops/sort.ts';
+import { type Views, views } from './ops/views.ts';
+
+/** The methods of an array, by topic. */
+export interface NDArrayMethods<out D extends DType>
+  extends Cumulative<D>,
+    Sorting<D>,
+    Elementwise<D>,
+    Reductions<D>,
+    Indexing<D>,
+    Transfers<D>,
+    Views<D> {}
 
 const topics: object[] = [printing, cumulative, sorting, elementwiseMethods, reductions, indexing, transfers, views];
 
@@ -30,5 +43,6 @@ Object.defineProperty(NDArray.prototype, 'T', {
 });
 
 refuseSubscripts(NDArray.prototype);
+refuseUnfusable(NDArray.prototype);
 
 export { NDArray };

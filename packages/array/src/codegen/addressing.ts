@@ -2,15 +2,15 @@
 
 import type { ParamType, Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import type { Extent } from '@cu/module/internal';
+import { collapse, type Layout, sizeOf } from '../core/layout.ts';
 
 /** Positions and offsets below this are computed in 32 bits. It leaves room for a last block to overshoot. */
 const narrowLimit = 2 ** 31 - 2 ** 20;
 
 /** Whether a position in `shape`, or an offset by any of the strides, needs 64 bits. */
 export function needsWide(shape: readonly number[], stridesOfEach: readonly (readonly number[])[]): boolean {
-  let size = 1;
-  for (const length of shape) size *= length;
-  if (size >= narrowLimit) return true;
+  if (sizeOf(shape) >= narrowLimit) return true;
   for (const strides of stridesOfEach) {
     let reach = 0;
     for (let axis = 0; axis < shape.length; axis++)
@@ -62,6 +62,12 @@ export class Addressing {
     this.#shape = shape.length > 0 ? shape : [1];
     this.#stridesOfEach = shape.length > 0 ? stridesOfEach : stridesOfEach.map(() => [0]);
     this.isWide = isWide;
+  }
+
+  /** The addressing of one array, with its axes collapsed. */
+  static of(x: Omit<Layout, 'offset'>, isWide?: boolean): Addressing {
+    const { shape, strides } = collapse(x.shape, [x.strides]);
+    return new Addressing(shape, strides, isWide);
   }
 
   /** All that its code depends on. */
@@ -128,4 +134,11 @@ export function offsetAt([first, ...others]: readonly AnyValue[], strides: reado
     (sum, coordinate, axis) => coordinate.mulAdd(strides[axis + 1] as AnyValue, sum),
     (first as AnyValue).mul(strides[0] as AnyValue),
   );
+}
+
+/** The size of a launch. */
+export interface LaunchSize {
+  readonly grid: Extent;
+  readonly block: Extent;
+  readonly sharedBytes?: number;
 }

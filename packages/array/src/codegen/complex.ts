@@ -87,7 +87,7 @@ export function sign(z: Z): Z {
 }
 
 /** `z` times 2^-shift, where the even `shift` is 0 unless it is very large or very small. */
-function tamed(z: Z): { z: Z; shift: AnyValue } {
+function rescaled(z: Z): { z: Z; shift: AnyValue } {
   const { large, small } = rangeOf(z);
   const size = largestPart(z);
   const pick = (ifLarge: number, ifSmall: number, otherwise: number): AnyValue =>
@@ -97,7 +97,7 @@ function tamed(z: Z): { z: Z; shift: AnyValue } {
 
 /** The square root whose real part is not negative. */
 export function sqrt(z: Z): Z {
-  const { z: near, shift } = tamed(z);
+  const { z: near, shift } = rescaled(z);
   const root = near.re.abs().add(abs(near)).mul(0.5).sqrt();
   const major = root.ldexp(shift.mul(0.5).to('int32'));
   const minor: AnyValue = select(major.eq(0), 0, z.im.abs().div(major.add(major)));
@@ -109,7 +109,7 @@ export function sqrt(z: Z): Z {
 
 /** The natural logarithm. */
 export function log(z: Z): Z {
-  const { z: near, shift } = tamed(z);
+  const { z: near, shift } = rescaled(z);
   const length = abs(near);
   const [major, minor] = [largestPart(z), z.re.abs().min(z.im.abs())];
   // Near the unit circle, |z|² - 1 keeps the bits that |z| has lost.
@@ -131,7 +131,7 @@ function product(size: AnyValue, factor: AnyValue): AnyValue {
 }
 
 /** `(a cos y, b sin y)` times `rest`. An infinite `x` gives an infinite real part whatever `y` is. */
-export function turned({ re: x, im: y }: Z, a: AnyValue, b: AnyValue, rest: AnyValue): Z {
+export function scaledCosSin({ re: x, im: y }: Z, a: AnyValue, b: AnyValue, rest: AnyValue): Z {
   const re = product(rest, product(a, y.cos()));
   const im = product(rest, product(b, y.sin()));
   return { re: select(x.isInf().and(a.isInf()).and(y.isFinite().not()), infinity, re), im };
@@ -142,7 +142,7 @@ export function exp(z: Z): Z {
   // In two halves where it is steep, since the cosine or the sine can bring an overflow back into range.
   const isSteep = z.re.gt(rangeOf(z).steep);
   const size: AnyValue = select(isSteep, z.re.mul(0.5), z.re).exp();
-  const result = turned(z, size, size, select(isSteep, size, 1));
+  const result = scaledCosSin(z, size, size, select(isSteep, size, 1));
   // What has only underflowed is not an exact 0.
   return choose(
     z.re.isFinite().and(z.im.isFinite().not()),

@@ -1,5 +1,6 @@
 // An element of an array, inside a kernel.
 
+import type { DType } from '@cu/base';
 import {
   type ConstPointer,
   constant,
@@ -12,8 +13,8 @@ import {
   type Variable,
   variable,
 } from '@cu/kernel';
-import { type AnyValue, scalarTypes, Value } from '@cu/kernel/internal';
-import type { DType, PartOf } from '../core/dtype.ts';
+import { type AnyValue, Value } from '@cu/kernel/internal';
+import { type PartOf, partCount, partType } from '../core/dtype.ts';
 
 /** A complex number in a kernel. */
 export interface ComplexValue {
@@ -41,22 +42,6 @@ export function isElement(value: unknown): value is Element {
 export function dtypeOfElement(element: Element): DType {
   if (!isComplexValue(element)) return element.type;
   return element.re.type === 'float32' ? 'complex64' : 'complex128';
-}
-
-/** The type of the one or two values that an element of `dtype` is made of. Pointers to elements have this type. */
-export function partType(dtype: DType): ScalarType {
-  if (dtype === 'complex64') return 'float32';
-  return dtype === 'complex128' ? 'float64' : dtype;
-}
-
-/** How many values an element of `dtype` is made of. */
-export function partCount(dtype: DType): 1 | 2 {
-  return partType(dtype) === dtype ? 1 : 2;
-}
-
-/** How many elements of `dtype` the widest load takes. */
-export function vectorLength(dtype: DType): number {
-  return 16 / (scalarTypes[partType(dtype)].bytes * partCount(dtype));
 }
 
 /** Whether it has two parts. */
@@ -131,8 +116,7 @@ export function convertElement(element: Element, dtype: DType): Element {
 
 /** `condition ? ifTrue : ifFalse` */
 export function selectElement(condition: Value<'bool'>, ifTrue: Element, ifFalse: Element): Element {
-  const others = partsOf(ifFalse);
-  return mapParts(ifTrue, (part, index) => select(condition, part, others[index] as AnyValue));
+  return elementOf(selectEach(condition, partsOf(ifTrue), partsOf(ifFalse)));
 }
 
 /** An element that `setElement` can change. */
@@ -142,6 +126,22 @@ export function elementVariable(initial: Element): Element {
 
 /** Sets what `elementVariable` made. */
 export function setElement(target: Element, value: Element): void {
-  const parts = partsOf(value);
-  for (const [index, part] of partsOf(target).entries()) (part as Variable).set(parts[index] as AnyValue);
+  setEach(partsOf(target), partsOf(value));
+}
+
+/** How a thread gets a vector: in one aligned access, as one element that is broadcast, or element by element. */
+export type VectorAccess = 'vector' | 'broadcast' | 'scalar';
+
+/** `condition ? ifTrue : ifFalse`, for lists of values. */
+export function selectEach(
+  condition: Value<'bool'>,
+  ifTrue: readonly AnyValue[],
+  ifFalse: readonly AnyValue[],
+): AnyValue[] {
+  return ifTrue.map((value, index) => select(condition, value, ifFalse[index] as AnyValue));
+}
+
+/** Sets each of some variables, to values that are none of those variables. */
+export function setEach(variables: readonly AnyValue[], values: readonly AnyValue[]): void {
+  for (const [index, target] of variables.entries()) (target as Variable).set(values[index] as AnyValue);
 }

@@ -1,9 +1,10 @@
 // Expressions over arrays and host items. A plain operation builds a small one, `fuse` a large one, and both become a formula.
 
+import type { DType } from '@cu/base';
+import type { Item } from '../core/dtype.ts';
+import type { OperandType } from '../core/promotion.ts';
 import { convertElement, type Element } from './element.ts';
 import type { Formula } from './formula.ts';
-import type { DType, Item } from '../core/dtype.ts';
-import type { OperandType } from '../core/promotion.ts';
 
 /** A change that is made to a host item before it is passed, at every call. It may throw. */
 export interface Adapter {

@@ -1,11 +1,11 @@
 // Host items as arguments of a kernel, so that a new value compiles nothing.
 
-import { dtypes, encodeHalf, invalid, isHalf, rangeOf } from '@cu/base';
+import { type DType, dtypes, encodeHalf, invalid, isHalf, rangeOf } from '@cu/base';
 import type { ParamType } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import type { DType, Item } from '../core/dtype.ts';
+import { type Item, partCount, partType } from '../core/dtype.ts';
 import { isComplex } from '../core/host-items.ts';
-import { type Element, elementOf, partCount, partType } from './element.ts';
+import { type Element, elementOf } from './element.ts';
 
 /** The parameters for scalars of these dtypes. A complex one takes two. */
 export function scalarParams(types: readonly DType[]): ParamType[] {

@@ -2,7 +2,7 @@
 
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { abs, choose, largestPart, like, mul, rangeOf, scale, sqrt, turned } from './complex.ts';
+import { abs, choose, largestPart, like, mul, rangeOf, scale, scaledCosSin, sqrt } from './complex.ts';
 import type { ComplexValue as Z } from './element.ts';
 
 /** `-i f(iz)`, which makes a circular function of a hyperbolic one. */
@@ -22,13 +22,13 @@ function hyperbolic(z: Z): [sinh: AnyValue, cosh: AnyValue, rest: AnyValue] {
 
 /** The hyperbolic sine. */
 export function sinh(z: Z): Z {
-  return turned(z, ...hyperbolic(z));
+  return scaledCosSin(z, ...hyperbolic(z));
 }
 
 /** The hyperbolic cosine. */
 export function cosh(z: Z): Z {
   const [odd, even, rest] = hyperbolic(z);
-  return turned(z, even, odd, rest);
+  return scaledCosSin(z, even, odd, rest);
 }
 
 /** The hyperbolic tangent, by Kahan's formula. */

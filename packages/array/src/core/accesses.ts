@@ -1,6 +1,6 @@
 import { Access, holdKey, noteFlow } from '@cu/context/internal';
-import { regionOf } from './overlap.ts';
 import type { NDArray } from './ndarray.ts';
+import { regionOf } from './overlap.ts';
 import type { Place } from './place.ts';
 
 /** The arrays that a library's work reads, and those that it overwrites. */

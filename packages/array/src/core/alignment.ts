@@ -11,6 +11,6 @@ export function widestAccess({ pointer, dtype }: NDArray, steps: readonly number
 }
 
 /** How many bytes past a multiple of 16 an array starts. */
-export function skewOf(x: NDArray): number {
+export function misalignmentOf(x: NDArray): number {
   return x.pointer & 15;
 }

@@ -1,7 +1,5 @@
-import type { BufferDType, DType, HostArray } from '@cu/base';
-import { invalid } from '@cu/base';
-
-export type { DType };
+import { type DType, dtypes, type HostArray, invalid } from '@cu/base';
+import type { ScalarType } from '@cu/kernel';
 
 /** The dtypes that indices are given in. Those of `int32` are read as plain numbers. */
 export type IndexDType = 'int32' | 'int64';
@@ -22,13 +20,7 @@ export type Item<D extends DType = DType> = D extends 'bool'
       : number;
 
 /** The element type of the buffers that hold `D`: a bool is a byte, and a complex number is two floats. */
-export type PartOf<D extends DType> = D extends BufferDType
-  ? D
-  : D extends 'bool'
-    ? 'uint8'
-    : D extends 'complex64'
-      ? 'float32'
-      : 'float64';
+export type PartOf<D extends DType> = (typeof dtypes)[D]['part'];
 
 /** The typed array that holds elements of type `D`: bools as bytes, halves as bits, complex numbers interleaved. */
 export type HostData<D extends DType = DType, B extends ArrayBufferLike = ArrayBufferLike> = HostArray<PartOf<D>, B>;
@@ -41,4 +33,19 @@ export function indexDTypeOf(call: string, length: number, given: unknown = 'int
     length > 2 ** 31 ? `'int64' for "dtype", to count ${length} elements` : `'int32' or 'int64' for "dtype"`,
     given,
   );
+}
+
+/** The type of the one or two values that an element of `dtype` is made of. Pointers to elements have this type. */
+export function partType(dtype: DType): ScalarType {
+  return dtype === 'bool' ? dtype : dtypes[dtype].part;
+}
+
+/** How many values an element of `dtype` is made of. */
+export function partCount(dtype: DType): 1 | 2 {
+  return dtypes[dtype].kind === 'complex' ? 2 : 1;
+}
+
+/** How many elements of `dtype` the widest load takes. */
+export function vectorLength(dtype: DType): number {
+  return 16 / dtypes[dtype].bytes;
 }

@@ -1,11 +1,9 @@
 // Whether a function is being fused. While one is, operations are recorded, and nothing may be launched.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, singleton } from '@cu/base';
-import type { Recording } from '../ops/fuse/recording.ts';
+import { type CudaError, cudaError, singleton } from '@cu/base';
 
-/** What records the function that this thread is fusing. */
-export const fusing = singleton('arrayFusing', (): { recording: Recording | undefined } => ({ recording: undefined }));
+/** The `Recording` of the function that this thread is fusing. Operations know it by the recorder interface that they need. */
+export const fusing = singleton('arrayFusing', (): { recording: unknown } => ({ recording: undefined }));
 
 /** The error for what one kernel cannot do. */
 export function cannotFuse(

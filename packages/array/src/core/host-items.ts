@@ -1,9 +1,21 @@
 // Elements on the host: between JavaScript's values, nested or not, and the typed arrays that are copied.
 
 import { constants } from 'node:buffer';
-import { cudaError, decodeHalf, dtypes, encodeHalf, invalid, isHalf, isInteger, rangeOf, show } from '@cu/base';
-import { isHolder, newHostArray } from '@cu/context/internal';
-import type { Complex, DType, HostData, Item } from './dtype.ts';
+import {
+  cudaError,
+  type DType,
+  decodeHalf,
+  dtypes,
+  encodeHalf,
+  hostDType,
+  invalid,
+  isHalf,
+  isInteger,
+  rangeOf,
+  show,
+} from '@cu/base';
+import { hostArrayOf, isHolder, newHostArray } from '@cu/context/internal';
+import type { Complex, HostData, Item } from './dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from './layout.ts';
 import { checkFlattenable } from './nesting-limit.ts';
 
@@ -14,14 +26,14 @@ export type Nested<T> = T | Nested<T>[];
 export type NestedInput<T> = T | readonly NestedInput<T>[] | (ArrayLike<T> & ArrayBufferView);
 
 /** The buffer's worth of numbers that hold `size` elements. */
-export function bufferFormOf(dtype: DType, size: number) {
+export function bufferSpecOf(dtype: DType, size: number) {
   const { kind, bytes, part } = dtypes[dtype];
   return { dtype: part, length: kind === 'complex' ? 2 * size : size, byteLength: size * bytes };
 }
 
 /** A typed array for `size` elements. */
 export function newHostData<D extends DType>(call: string, dtype: D, size: number): HostData<D, ArrayBuffer> {
-  const parts = bufferFormOf(dtype, size);
+  const parts = bufferSpecOf(dtype, size);
   if (parts.length > constants.MAX_LENGTH) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
@@ -161,4 +173,23 @@ export function nest<T>(shape: Shape, itemAt: (index: number) => T): Nested<T> {
   const build = (axis: number): Nested<T> =>
     axis === shape.length ? itemAt(next++) : Array.from({ length: shape[axis] as number }, () => build(axis + 1));
   return build(0);
+}
+
+/**
+ * Throws if `host` could be meant either as values to convert to `dtype` or as its raw elements: 16-bit integers for a
+ * half, and floats of a complex type's own precision for that type.
+ */
+export function checkUnambiguous(call: string, host: unknown, dtype: DType): void {
+  const { kind, part } = dtypes[dtype];
+  if (kind !== 'complex' && !isHalf(dtype)) return;
+  const own = hostArrayOf(call, host).dtype;
+  if (own !== hostDType(part)) return;
+  const raw = isHalf(dtype) ? 'bits' : 'pairs of re and im';
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} was given ${own} data for ${dtype}, which could be values to convert or ${raw}.`,
+    `To convert values, use cu.array(data).astype('${dtype}').`,
+    `For ${raw}, as data() gives, use cu.fromBytes(data, '${dtype}').`,
+    ...(call === 'cu.array' ? [] : ['Either array can then be given to assign() or put().']),
+  );
 }

@@ -1,6 +1,6 @@
 // Shapes and strides, as plain arithmetic. Strides and offsets count elements.
 
-import { cudaError, invalid } from '@cu/base';
+import { cudaError, type DType, dtypes, invalid } from '@cu/base';
 
 /** The length of each axis. */
 export type Shape = readonly number[];
@@ -167,14 +167,57 @@ export function axesOf(call: string, axis: number | readonly number[] | undefine
   return axes.sort((a, b) => a - b);
 }
 
-/** Elements at a device address, as an `NDArray` has them. */
-interface Placed {
-  readonly pointer: number;
-  readonly form: { readonly byteOffset: number; readonly start: number; readonly end: number };
+/** A layout with an element type, and what follows from the two. Arrays that are alike share one. */
+export class Form<D extends DType = DType> implements Layout {
+  readonly shape: Shape;
+  readonly strides: readonly number[];
+  readonly offset: number;
+  readonly dtype: D;
+  readonly size: number;
+  readonly byteLength: number;
+  readonly isContiguous: boolean;
+  /** Where element [0, 0, ...] is in the allocation. */
+  readonly byteOffset: number;
+  /** The hull of its bytes in the allocation. */
+  readonly start: number;
+  readonly end: number;
+  #hash: number | undefined;
+
+  constructor(layout: Layout, dtype: D) {
+    const { bytes } = dtypes[dtype];
+    const [start, end] = extentOf(layout);
+    // Users see these, and `x.shape.reverse()` must not send a kernel out of bounds.
+    this.shape = Object.freeze(layout.shape);
+    this.strides = Object.freeze(layout.strides);
+    this.offset = layout.offset;
+    this.dtype = dtype;
+    this.size = sizeOf(layout.shape);
+    this.byteLength = this.size * bytes;
+    this.isContiguous = isContiguous(layout);
+    this.byteOffset = layout.offset * bytes;
+    this.start = this.byteOffset + start * bytes;
+    this.end = this.byteOffset + end * bytes;
+  }
+
+  /** Equal for equal shapes and strides. */
+  get hash(): number {
+    if (this.#hash !== undefined) return this.#hash;
+    let hash = 1;
+    for (let axis = 0; axis < this.shape.length; axis++) {
+      hash = mixHash(mixHash(hash, this.shape[axis] as number), this.strides[axis] as number);
+    }
+    this.#hash = hash;
+    return hash;
+  }
 }
 
-/** Whether the ranges of addresses of two arrays meet. Their elements may still be apart, as odd and even ones are. */
-export function mayOverlap(a: Placed, b: Placed): boolean {
-  const shift = b.pointer - b.form.byteOffset - (a.pointer - a.form.byteOffset);
-  return Math.max(a.form.start, b.form.start + shift) < Math.min(a.form.end, b.form.end + shift);
+/** Adds a whole number to a hash. The result has 30 bits, so that V8 keeps it unboxed. */
+export function mixHash(hash: number, value: number): number {
+  const mixed = Math.imul(hash ^ value, 0x9e3779b1);
+  return (mixed ^ (mixed >>> 15)) & 0x3fffffff;
+}
+
+/** A layout with its axes in another order. */
+export function permuted({ shape, strides, offset }: Layout, order: readonly number[]): Layout {
+  return { shape: pick(shape, order), strides: pick(strides, order), offset };
 }

@@ -1,5 +1,4 @@
-import type { CudaError } from '@cu/base';
-import { cudaError, dtypes } from '@cu/base';
+import { type CudaError, cudaError, type DType } from '@cu/base';
 import type { Token } from '@cu/context';
 import {
   Allocation,
@@ -13,65 +12,19 @@ import {
   spanKey,
 } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
+import type { NDArrayMethods } from '../ndarray.ts';
 import { checkOneArgument } from './arguments.ts';
-import type { DType } from './dtype.ts';
-import type { Elementwise } from '../ops/elementwise/signatures.ts';
-import type { Transfers } from '../io/transfers.ts';
-import type { Indexing } from '../ops/indexing/methods.ts';
-import { extentOf, isContiguous, type Layout, type Shape, showShape, sizeOf } from './layout.ts';
-import type { Reductions } from '../ops/reduce/methods.ts';
-import type { Cumulative } from '../ops/scan/methods.ts';
+import { contiguousStrides, Form, type Layout, type Shape, showShape } from './layout.ts';
+import type { Place } from './place.ts';
 import { joinScope, type Scope } from './scope.ts';
-import type { Sorting } from '../ops/sort.ts';
 import { Storage } from './storage.ts';
-import type { Views } from '../ops/views.ts';
-
-/** A layout with an element type, and what follows from the two. Arrays that are alike share one. */
-export class Form<D extends DType = DType> implements Layout {
-  readonly shape: Shape;
-  readonly strides: readonly number[];
-  readonly offset: number;
-  readonly dtype: D;
-  readonly size: number;
-  readonly byteLength: number;
-  readonly isContiguous: boolean;
-  /** Where element [0, 0, ...] is in the allocation. */
-  readonly byteOffset: number;
-  /** The hull of its bytes in the allocation. */
-  readonly start: number;
-  readonly end: number;
-
-  constructor(layout: Layout, dtype: D) {
-    const { bytes } = dtypes[dtype];
-    const [start, end] = extentOf(layout);
-    // Users see these, and `x.shape.reverse()` must not send a kernel out of bounds.
-    this.shape = Object.freeze(layout.shape);
-    this.strides = Object.freeze(layout.strides);
-    this.offset = layout.offset;
-    this.dtype = dtype;
-    this.size = sizeOf(layout.shape);
-    this.byteLength = this.size * bytes;
-    this.isContiguous = isContiguous(layout);
-    this.byteOffset = layout.offset * bytes;
-    this.start = this.byteOffset + start * bytes;
-    this.end = this.byteOffset + end * bytes;
-  }
-}
 
 type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dtype: D];
 
-// The methods of each topic, which methods.ts puts on the prototype.
-export interface NDArray<out D extends DType = DType>
-  extends Cumulative<D>,
-    Sorting<D>,
-    Elementwise<D>,
-    Reductions<D>,
-    Indexing<D>,
-    Transfers<D>,
-    Views<D> {}
+export interface NDArray<out D extends DType = DType> extends NDArrayMethods<D> {}
 
 /** An array on a device, of any number of axes, with NumPy's meaning. */
-// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: methods.ts implements the interface
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: ../ndarray.ts implements the interface
 export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   // Only declared, since each operation makes an array and would store them twice. subscripts.ts lists them too.
   declare readonly dtype: D;
@@ -231,4 +184,54 @@ function notContiguous({ dtype, shape, strides }: NDArray): CudaError {
 
 function onTheDevice(use: string, remedy: string): CudaError {
   return cudaError('CU_INVALID_ARGUMENT', `An NDArray cannot be ${use}: its values are on the device.`, remedy);
+}
+
+/** The forms of recent results. An operation's result mostly has the very shape object of an operand. */
+const recentForms: (Form | undefined)[] = Array.from({ length: 8 });
+
+let oldestForm = 0;
+
+function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
+  for (let index = 0; index < recentForms.length; index++) {
+    const form = recentForms[index];
+    if (form?.shape === shape && form.dtype === dtype) return form as Form<D>;
+  }
+  const form = new Form({ shape, strides: contiguousStrides(shape), offset: 0 }, dtype);
+  recentForms[oldestForm] = form;
+  oldestForm = (oldestForm + 1) % recentForms.length;
+  return form;
+}
+
+/**
+ * A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. `isBlank`
+ * says that the program gets it unwritten.
+ */
+export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
+  const form = contiguousForm(shape, dtype);
+  return new NDArray(Storage.allocate(place, form.byteLength, isBlank), form);
+}
+
+/** Allocates an array and has `write` give it its values. If that throws, nothing is left. */
+export function produce<D extends DType>(
+  place: Place,
+  shape: Shape,
+  dtype: D,
+  write: (result: NDArray<D>) => void,
+): NDArray<D> {
+  const result = allocate(place, shape, dtype);
+  try {
+    write(result);
+  } catch (error) {
+    result.dispose();
+    throw error;
+  }
+  return result;
+}
+
+/** Another array on the storage of `x`. The layout counts elements of `dtype`; it is not checked, and is frozen. */
+export function viewOf<D extends DType>(x: NDArray<D>, layout: Layout): NDArray<D>;
+export function viewOf<D extends DType>(x: NDArray, layout: Layout, dtype: D): NDArray<D>;
+export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDArray {
+  shareOf(x);
+  return new NDArray(x.storage as Storage, new Form(layout, dtype));
 }

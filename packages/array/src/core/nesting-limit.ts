@@ -1,8 +1,7 @@
 // How large nested lists may be. V8 ends the process when its heap is full, so they are refused before they are built.
 
 import { getHeapStatistics } from 'node:v8';
-import { cudaError, dtypes } from '@cu/base';
-import type { DType } from './dtype.ts';
+import { cudaError, type DType, dtypes } from '@cu/base';
 import { type Shape, showShape, sizeOf } from './layout.ts';
 
 /** The most items, and the most lists at any one depth. */

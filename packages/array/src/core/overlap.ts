@@ -2,7 +2,7 @@
 
 import { dtypes } from '@cu/base';
 import { canSum, type Extent, extentsMeet, holdKey, type Region } from '@cu/context/internal';
-import { broadcastStrides, mayOverlap, type Shape } from './layout.ts';
+import { broadcastStrides, type Shape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 
 /** Whether two arrays share a byte. The columns of a table do not, though their ranges of addresses meet. */
@@ -68,4 +68,10 @@ function coincide(output: NDArray, input: NDArray): boolean {
   if (output.pointer !== input.pointer || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
   const { shape, strides } = output;
   return broadcastStrides(input, shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
+}
+
+/** Whether the ranges of addresses of two arrays meet. Their elements may still be apart, as odd and even ones are. */
+export function mayOverlap(a: NDArray, b: NDArray): boolean {
+  const shift = b.pointer - b.form.byteOffset - (a.pointer - a.form.byteOffset);
+  return Math.max(a.form.start, b.form.start + shift) < Math.min(a.form.end, b.form.end + shift);
 }

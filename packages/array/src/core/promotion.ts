@@ -1,7 +1,6 @@
 // Which dtype mixed operands give. The rules at run time and the static types read the same tables.
 
-import { dtypes } from '@cu/base';
-import type { DType } from './dtype.ts';
+import { type DType, dtypes } from '@cu/base';
 
 /** Every dtype, before all those that can hold it, with the next that can. As in NumPy, float64 "holds" an int64. */
 const ladder = [
@@ -31,7 +30,7 @@ export type OperandType = DType | Weak;
 type Ladder = typeof ladder;
 type Next<D> = Exclude<Extract<Ladder[number], readonly [D, ...unknown[]]>[number], D>;
 type Holders<D> = D extends DType ? D | Holders<Next<D>> : never;
-type First<Among, Rows = Ladder> = Rows extends readonly [readonly [infer D, ...unknown[]], ...infer Rest]
+type First<Among, Rungs = Ladder> = Rungs extends readonly [readonly [infer D, ...unknown[]], ...infer Rest]
   ? D extends Among
     ? D
     : First<Among, Rest>

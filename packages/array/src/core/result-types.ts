@@ -1,11 +1,10 @@
 // The dtypes that reductions give, and that they compute in. Each rule has its static twin beside it.
 
-import { dtypes, isHalf } from '@cu/base';
-import { partType } from '../codegen/element.ts';
-import type { DType } from './dtype.ts';
+import { type DType, dtypes, isHalf } from '@cu/base';
+import { partType } from './dtype.ts';
 
-type Unsigned = 'uint8' | 'uint16' | 'uint32' | 'uint64';
-type Whole = 'bool' | 'int8' | 'int16' | 'int32' | 'int64' | Unsigned;
+type Unsigned = Extract<DType, `uint${string}`>;
+type Whole = Extract<DType, 'bool' | `${string}int${string}`>;
 
 /** `SumType[D]` is the dtype of a sum or a product. A look-up, unlike a conditional type, keeps `NDArray` covariant. */
 export type SumType = { [D in DType]: D extends Unsigned ? 'uint64' : D extends Whole ? 'int64' : D };

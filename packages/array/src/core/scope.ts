@@ -3,9 +3,9 @@ import { isPromise } from 'node:util/types';
 import { cleanUp, invalid, singleton } from '@cu/base';
 import { isHolder } from '@cu/context/internal';
 import { checkOneArgument } from './arguments.ts';
+import { contentsOf, findArrays } from './find-arrays.ts';
 import { isStandIn } from './fusing.ts';
 import type { NDArray } from './ndarray.ts';
-import { contentsOf, findArrays } from './find-arrays.ts';
 
 const scopes = singleton('arrayScopes', () => ({
   /** The innermost scope of each async task. */
@@ -34,8 +34,8 @@ export class Scope {
 
   /** Hands the arrays in `result` to the scope around it, and disposes of the others. If the search fails, of all. */
   close(result: unknown): void {
-    const heir = nearestOpen(this.outer);
-    this.outer = heir;
+    const parent = nearestOpen(this.outer);
+    this.outer = parent;
     const arrays = this.#own();
     let spared = 0;
     let isSearched = false;
@@ -43,8 +43,8 @@ export class Scope {
       if (arrays.length > 0) {
         findArrays('cu.scope', result, (x) => {
           if (x.scope !== this || !x.storage) return false;
-          x.scope = heir;
-          heir?.add(x);
+          x.scope = parent;
+          parent?.add(x);
           return ++spared === arrays.length;
         });
       }

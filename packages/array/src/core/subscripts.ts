@@ -1,7 +1,6 @@
 // Refuses `x[i]` and `x.length`. Left alone they are `undefined`, so `x[0] = 9` does nothing and `Array.from(x)` is empty.
 
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
 import { holdKey } from '@cu/context/internal';
 
 /** What a subscript starts with once it is a string: a number, a list of them, an array, or a slice as in Python. */

@@ -1,6 +1,6 @@
 // Copies of any view to and from the host, and to other devices, in logical order.
 
-import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
+import { checkOptions, checkSignal, cudaError, type DType, invalid } from '@cu/base';
 import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
@@ -19,13 +19,14 @@ import {
   timelineFor,
   Upload,
 } from '@cu/context/internal';
-import type { DType, HostData, Item, PartOf } from '../core/dtype.ts';
-import { copyElements, copyOf } from '../schedule/map.ts';
+import { checkArray, checkWritable } from '../core/checks.ts';
+import type { HostData, Item, PartOf } from '../core/dtype.ts';
+import { bufferSpecOf, decoderOf, type Nested, nest, newHostData } from '../core/host-items.ts';
 import { showShape } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { allocate, checkArray, checkWritable, type Place, placeOf, produce, viewOf } from '../core/place.ts';
-import { bufferFormOf, decoderOf, type Nested, nest, newHostData } from '../core/host-items.ts';
+import { allocate, type NDArray, produce, viewOf } from '../core/ndarray.ts';
 import { checkNestable } from '../core/nesting-limit.ts';
+import { type Place, placeOf } from '../core/place.ts';
+import { copyElements, copyOf } from '../schedule/map.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
@@ -88,7 +89,7 @@ function begin(call: string, x: NDArray, options: Options | undefined, keys: rea
 }
 
 function matching(call: string, x: NDArray, host: unknown): HostData {
-  return matchingHostArray(call, host, bufferFormOf(x.dtype, x.size));
+  return matchingHostArray(call, host, bufferSpecOf(x.dtype, x.size));
 }
 
 function destination(call: string, x: NDArray, into: unknown): HostData {

@@ -1,15 +1,12 @@
-import { checkFlag, checkOptions, invalid } from '@cu/base';
+import { checkFlag, checkOptions, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { type DType, type IndexDType, indexDTypeOf } from '../core/dtype.ts';
-import { copyElements } from '../schedule/map.ts';
+import { type IndexDType, indexDTypeOf } from '../core/dtype.ts';
 import { axisOf, type Shape, showShape } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { allocate, type Place, placeOf, produce, viewOf } from '../core/place.ts';
+import { type NDArray, produce, viewOf } from '../core/ndarray.ts';
+import { type Place, placeOf } from '../core/place.ts';
+import { copyElements } from '../schedule/map.ts';
+import { sortRows } from '../schedule/sort.ts';
 import { Temporaries } from '../schedule/temporaries.ts';
-import { type Job, keptBy, lengthOf } from '../schedule/sort.ts';
-import { maxMergeLength, mergeSort } from '../codegen/sort/merge.ts';
-import { radixSort } from '../schedule/radix.ts';
-import { groupLength, topByGroups } from '../codegen/sort/topk.ts';
 
 interface LineOptions extends StreamOptions {
   /** By default the last. With `null`, all the elements are taken as one axis. */
@@ -141,32 +138,4 @@ function sortLines(
   sortRows(job);
   copy(toValues, job.values);
   copy(toIndices, job.indices);
-}
-
-/** Below this many elements, one launch that sorts them all is quicker than the several that avoid it. */
-const fewElements = 2 ** 21;
-
-function sortRows(job: Job): void {
-  const { source } = job;
-  const [length, kept] = [lengthOf(source), keptBy(job)];
-  const isShort = length <= maxMergeLength(source.dtype);
-  if (groupLength(length, kept) > 0 && !(isShort && source.size < fewElements)) topByGroups(job, sortRows);
-  else if (isShort) mergeSort(job);
-  else if (kept === length) radixSort(job);
-  else sortAndCut(job);
-}
-
-function sortAndCut(job: Job): void {
-  const { place, source } = job;
-  using values = job.values && allocate(place, source.shape, source.dtype);
-  using indices = job.indices && allocate(place, source.shape, job.indices.dtype);
-  radixSort({ ...job, values, indices });
-  for (const [to, from] of [
-    [job.values, values],
-    [job.indices, indices],
-  ]) {
-    if (!to || !from) continue;
-    using head = from.slice('...', [0, lengthOf(to)]);
-    copyElements(place, to, head);
-  }
 }

@@ -1,22 +1,22 @@
-import { checkDType, checkOptions, cudaError, dtypes, invalid } from '@cu/base';
+import { checkDType, checkOptions, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import type { DType } from '../core/dtype.ts';
-import { copyOf } from '../schedule/map.ts';
+import { checkArray } from '../core/checks.ts';
 import {
   axesOf,
   axisOf,
   broadcastStrides,
   canBroadcast,
   type Layout,
-  pick,
+  permuted,
   type Shape,
   type ShapeLike,
   shapeOf,
   showShape,
 } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { checkArray, type Place, placeOf, viewOf } from '../core/place.ts';
+import { type NDArray, viewOf } from '../core/ndarray.ts';
+import { type Place, placeOf } from '../core/place.ts';
 import { type Index, reshaped, resolveShape, sliced } from '../core/slicing.ts';
+import { copyOf } from '../schedule/map.ts';
 
 type Axes = number | readonly number[];
 
@@ -44,11 +44,6 @@ export interface Views<D extends DType> {
   expandDims(axis: Axes): NDArray<D>;
   /** The same bytes as another type. If that has another size, the last axis must be contiguous, and its length changes. */
   view<E extends DType>(dtype: E): NDArray<E>;
-}
-
-/** A view with these axes of `x`, in this order. */
-function withAxes(x: NDArray, axes: readonly number[]): NDArray {
-  return viewOf(x, { shape: pick(x.shape, axes), strides: pick(x.strides, axes), offset: x.offset });
 }
 
 function reinterpreted(call: string, x: NDArray, dtype: DType): Layout {
@@ -106,13 +101,16 @@ export const views = {
     const call = 'array.transpose';
     checkArray(call, this);
     const { ndim } = this;
-    if (axes === undefined) return withAxes(this, [...this.shape.keys()].reverse());
+    if (axes === undefined) return viewOf(this, permuted(this, [...this.shape.keys()].reverse()));
     if (!Array.isArray(axes) || axesOf(call, axes, ndim).length !== ndim) {
       throw invalid(call, `a list of all the axes of shape ${showShape(this.shape)}`, axes);
     }
-    return withAxes(
+    return viewOf(
       this,
-      axes.map((axis) => axisOf(call, axis, ndim)),
+      permuted(
+        this,
+        axes.map((axis) => axisOf(call, axis, ndim)),
+      ),
     );
   },
 
@@ -120,7 +118,7 @@ export const views = {
     const call = 'array.swapAxes';
     checkArray(call, this);
     const [one, other] = [axisOf(call, a, this.ndim), axisOf(call, b, this.ndim)];
-    return withAxes(this, [...this.shape.keys()].with(one, other).with(other, one));
+    return viewOf(this, permuted(this, [...this.shape.keys()].with(one, other).with(other, one)));
   },
 
   broadcastTo(this: NDArray, given: ShapeLike): NDArray {
@@ -157,9 +155,12 @@ export const views = {
         `${call} cannot drop axis ${long} of shape ${showShape(shape)}: it is not 1.`,
       );
     }
-    return withAxes(
+    return viewOf(
       this,
-      [...shape.keys()].filter((each) => shape[each] !== 1 || !axes.includes(each)),
+      permuted(
+        this,
+        [...shape.keys()].filter((each) => shape[each] !== 1 || !axes.includes(each)),
+      ),
     );
   },
 

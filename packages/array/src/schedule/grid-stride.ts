@@ -2,7 +2,8 @@
 
 import { blockIdx, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { limitsOf, type Place } from '../core/place.ts';
+import type { Place } from '../core/place.ts';
+import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
 
 const blockThreads = 256;
@@ -13,7 +14,7 @@ const blockPositions = blockThreads * depth;
 const blocksPerMultiprocessor = 64;
 
 /** Some of a kernel's parameters, with their arguments. An `Addressing` is one. */
-export interface Part {
+export interface ParamGroup {
   /** All that its code depends on. */
   readonly key: string;
   readonly params: readonly ParamType[];
@@ -27,11 +28,11 @@ export interface Part {
 export type Visit = (position: AnyValue, isInside: Value<'bool'>) => () => void;
 
 /** A kernel over positions, and one launch of it. */
-export interface Sweep<Name extends string> {
+export interface GridStrideKernel<Name extends string> {
   readonly name: string;
   readonly count: number;
   readonly indexType: 'uint32' | 'uint64';
-  readonly parts: Readonly<Record<Name, Part>>;
+  readonly groups: Readonly<Record<Name, ParamGroup>>;
   /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the parts. */
   trace(params: Record<Name, AnyParams>, each: (visit: Visit) => void): void;
 }
@@ -40,17 +41,20 @@ export interface Sweep<Name extends string> {
 type AnyParams = any[];
 
 /** Parameters whose code depends only on their types, and on `more`. */
-export function part(params: readonly ParamType[], args: readonly unknown[], more: unknown = ''): Part {
+export function paramGroup(params: readonly ParamType[], args: readonly unknown[], more: unknown = ''): ParamGroup {
   return { key: `${params} ${more}`, params, args };
 }
 
 /** Launches a sweep over at least one position. */
-export function sweep<Name extends string>(place: Place, { name, count, indexType, parts, trace }: Sweep<Name>): void {
-  const entries = Object.entries<Part>(parts);
+export function launchGridStride<Name extends string>(
+  place: Place,
+  { name, count, indexType, groups, trace }: GridStrideKernel<Name>,
+): void {
+  const entries = Object.entries<ParamGroup>(groups);
   const key = `${name} ${indexType} ${entries.map(([, each]) => each.key).join(';')}`;
   const found = program(key, () =>
     libraryKernel(name, [indexType, ...entries.flatMap(([, { params }]) => params)], (end, ...rest) => {
-      const params = entries.map(([partName, { params }]) => [partName, rest.splice(0, params.length)]);
+      const params = entries.map(([groupName, { params }]) => [groupName, rest.splice(0, params.length)]);
       trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
     }),
   );

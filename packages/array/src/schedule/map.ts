@@ -1,33 +1,28 @@
 // Runs a formula over arrays. Every elementwise operation, fused or not, ends here.
 
-import { skewOf } from '../core/alignment.ts';
+import type { DType } from '@cu/base';
 import type { Formula } from '../codegen/formula.ts';
-import { scalarArguments } from '../codegen/scalars.ts';
-import type { DType, Item } from '../core/dtype.ts';
-import { type Shape, sameShape } from '../core/layout.ts';
-import type { Form, NDArray } from '../core/ndarray.ts';
-import { type Place, produce } from '../core/place.ts';
 import { elementLaunch, vectorLaunch } from '../codegen/map/linear.ts';
+import { type MapLaunch, mapLoopNestOf } from '../codegen/map/loop-nest.ts';
 import { tiledLaunch } from '../codegen/map/tiled.ts';
-import { type Launch, walkOf } from '../codegen/map/loop-nest.ts';
+import { scalarArguments } from '../codegen/scalars.ts';
+import type { Item } from '../core/dtype.ts';
+import type { Shape } from '../core/layout.ts';
+import { type NDArray, produce } from '../core/ndarray.ts';
 import { clobbers } from '../core/overlap.ts';
+import type { Place } from '../core/place.ts';
+import { LayoutCache } from './layout-cache.ts';
+import { overwritingProgram, type Program } from './program.ts';
 
-/** A launch, and the layouts of the arrays that it was worked out for. */
-interface Remembered extends Launch {
-  readonly forms: readonly Form[];
-  readonly skews: readonly number[];
-}
-
-const [maxSizes, maxLaunchesOfSize] = [64, 8];
-
-/** By formula and count of positions. Working a launch out costs as much as the launch itself. */
-const launches = new WeakMap<Formula, Map<number, Remembered[]>>();
+/** The launches of each formula, which differ by the layouts of its arrays. */
+const launches = new WeakMap<Formula, LayoutCache<MapLaunch & { readonly program: Program }>>();
+const maxLaunches = 512;
 
 /**
  * Writes a formula's results to `outputs`, which have one shape and the formula's dtypes. `inputs` have its dtypes too,
  * and broadcast to that shape. None of this is checked. An input may overlap an output in any way: it is read as it was.
  *
- * Launches are remembered by the formula's identity, so keep the object where you can.
+ * Launches are cached by the formula's identity, so callers should reuse the object.
  */
 export function applyFormula(
   call: string,
@@ -48,7 +43,7 @@ export function applyFormula(
   launchFormula(call, place, formula, outputs, inputs, scalars);
 }
 
-/** As `applyFormula`, for outputs that are known to overlap no input but by being it, as new arrays are. */
+/** As `applyFormula`, without the check for overlap: each output is a new array, or is exactly one of the inputs. */
 export function launchFormula(
   call: string,
   place: Place,
@@ -57,15 +52,14 @@ export function launchFormula(
   inputs: readonly NDArray[],
   scalars: readonly Item[] = [],
 ): void {
-  const args: unknown[] = [];
-  for (let index = 0; index < outputs.length; index++) args.push(outputs[index]);
-  for (let index = 0; index < inputs.length; index++) args.push(inputs[index]);
-  const launch = (outputs[0] as NDArray).size > 0 ? launchFor(formula, args as NDArray[]) : undefined;
+  const args: NDArray[] = [];
+  for (let index = 0; index < outputs.length; index++) args.push(outputs[index] as NDArray);
+  for (let index = 0; index < inputs.length; index++) args.push(inputs[index] as NDArray);
+  const isEmpty = (outputs[0] as NDArray).form.size === 0;
+  const launch = isEmpty ? undefined : (launches.get(formula)?.get(args) ?? planLaunch(formula, args));
   // A bad scalar is refused even if there is nothing to compute.
-  scalarArguments(call, formula.scalars, scalars, args);
-  if (!launch) return;
-  for (let index = 0; index < launch.args.length; index++) args.push(launch.args[index]);
-  launch.program.launch(place, launch.size, ...args);
+  if (formula.scalars.length > 0) scalarArguments(call, formula.scalars, scalars, args);
+  launch?.program.launchWith(place, launch.size, args, launch.args);
 }
 
 const identities: Partial<Record<DType, Formula>> = {};
@@ -94,33 +88,10 @@ function clobbersAny(outputs: readonly NDArray[], input: NDArray): boolean {
   return false;
 }
 
-function launchFor(formula: Formula, arrays: readonly NDArray[]): Launch {
-  const known = launches.get(formula)?.get((arrays[0] as NDArray).size);
-  for (let index = 0; known && index < known.length; index++) {
-    if (fits(known[index] as Remembered, arrays)) return known[index] as Remembered;
-  }
-  return remember(formula, arrays);
-}
-
-function fits({ forms, skews }: Remembered, arrays: readonly NDArray[]): boolean {
-  for (let index = 0; index < forms.length; index++) {
-    const x = arrays[index] as NDArray;
-    const form = forms[index] as Form;
-    if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
-    if (skewOf(x) !== skews[index]) return false;
-  }
-  return true;
-}
-
-function remember(formula: Formula, arrays: readonly NDArray[]): Launch {
-  const walk = walkOf(formula, arrays);
-  const { program, size, args } =
-    tiledLaunch(formula, walk) ?? vectorLaunch(formula, walk) ?? elementLaunch(formula, walk);
-  const launch = { program, size, args, forms: arrays.map((x) => x.form), skews: arrays.map(skewOf) };
-  const bySize = launches.get(formula) ?? new Map<number, Remembered[]>();
-  const count = (arrays[0] as NDArray).size;
-  if (bySize.size === maxSizes && !bySize.has(count)) bySize.clear();
-  bySize.set(count, [launch, ...(bySize.get(count) ?? []).slice(0, maxLaunchesOfSize - 1)]);
-  launches.set(formula, bySize);
-  return launch;
+function planLaunch(formula: Formula, arrays: readonly NDArray[]) {
+  const nest = mapLoopNestOf(formula, arrays);
+  const launch = tiledLaunch(formula, nest) ?? vectorLaunch(formula, nest) ?? elementLaunch(formula, nest);
+  const cache = launches.get(formula) ?? new LayoutCache(maxLaunches);
+  launches.set(formula, cache);
+  return cache.set(arrays, { ...launch, program: overwritingProgram(launch.key, launch.trace) });
 }

@@ -1,22 +1,17 @@
 // The library's own kernels. They skip what `kernel.launch` checks for users, and know what they read and write.
 
+import { BoundedCache } from '@cu/base';
 import { Access, holdKey, newReport, noteFlow, type Report, shareOf } from '@cu/context/internal';
 import type { TracedKernel } from '@cu/kernel';
 import { type Extent, type Launcher, launcherOf, Plan, type Slot } from '@cu/module/internal';
+import type { LaunchSize } from '../codegen/addressing.ts';
 import { CheckArgument } from '../codegen/device-check.ts';
-import { regionOf } from '../core/overlap.ts';
 import { isNDArray, type NDArray } from '../core/ndarray.ts';
+import { regionOf } from '../core/overlap.ts';
 import type { Place } from '../core/place.ts';
 
-/** The size of a launch. */
-export interface LaunchSize {
-  readonly grid: Extent;
-  readonly block: Extent;
-  readonly sharedBytes?: number;
-}
-
-const maxPrograms = 1024;
 const maxPlans = 4;
+const noArgs: readonly unknown[] = [];
 
 /** A kernel of an operation on arrays. */
 export class Program {
@@ -29,6 +24,8 @@ export class Program {
   readonly #plans: Plan[] = [];
 
   readonly #overwrites: boolean;
+  /** The `fixedArgs` of the last launch, which are still in the packer's bytes. */
+  #packedArgs: readonly unknown[] | undefined;
 
   constructor(kernel: TracedKernel, overwrites: boolean) {
     this.#overwrites = overwrites;
@@ -43,11 +40,21 @@ export class Program {
    * [0, 0, ...], whatever its strides and type, and must have been checked by `placeOf`. One argument may be a `CheckArgument`.
    */
   launch(place: Place, size: LaunchSize, ...args: readonly unknown[]): void {
+    this.launchWith(place, size, args, noArgs);
+  }
+
+  /** As `launch`, with `fixedArgs` after `args`: numbers that never change, so the same list is not packed again. */
+  launchWith(place: Place, size: LaunchSize, args: readonly unknown[], fixedArgs: readonly unknown[]): void {
     const plan = this.#planFor(place, size);
     const { packer } = this.#launcher;
     const { slots } = packer;
     const view = this.#view;
-    if (args.length !== slots.length) packer.pack(args);
+    if (args.length + fixedArgs.length !== slots.length) packer.pack([...args, ...fixedArgs]);
+    if (fixedArgs !== this.#packedArgs) {
+      this.#packedArgs = undefined;
+      for (let index = 0; index < fixedArgs.length; index++) packer.packOne(args.length + index, fixedArgs[index]);
+      this.#packedArgs = fixedArgs;
+    }
     let report: Report | undefined;
     let hasFlow = place.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
@@ -118,18 +125,12 @@ function isExtent(extent: Extent, x: number, y: number, z: number): boolean {
   return extent[0] === x && (extent[1] ?? 1) === y && (extent[2] ?? 1) === z;
 }
 
-const programs = new Map<string, Program>();
+/** An evicted program is only dropped, since a caller may still have it. Its module goes when nothing can reach it. */
+const programs = new BoundedCache<string, Program>(1024);
 
 /** The program with this key, which is traced at its first use on this thread. */
 export function program(key: string, trace: () => TracedKernel, overwrites = false): Program {
-  let found = programs.get(key);
-  if (!found) {
-    found = new Program(trace(), overwrites);
-    // The oldest is only dropped, since a caller may still have it. Its module goes when nothing can reach it.
-    if (programs.size === maxPrograms) programs.delete(programs.keys().next().value as string);
-    programs.set(key, found);
-  }
-  return found;
+  return programs.get(key) ?? programs.set(key, new Program(trace(), overwrites));
 }
 
 /** As `program`, for a kernel that writes every element of its outputs and reads none, which ends any errors that they had. */

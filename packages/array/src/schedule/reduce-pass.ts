@@ -1,23 +1,21 @@
 // One launch of a reduction, worked out once for arrays of certain layouts.
 
-import { dtypes } from '@cu/base';
-import { skewOf } from '../core/alignment.ts';
-import { Addressing, needsWide } from '../codegen/addressing.ts';
-import type { Formula } from '../codegen/formula.ts';
-import type { DType } from '../core/dtype.ts';
-import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../core/layout.ts';
-import type { Form, NDArray } from '../core/ndarray.ts';
-import { allocate, type Place } from '../core/place.ts';
-import { type LaunchSize, overwritingProgram, type Program } from './program.ts';
-import { conversion } from '../codegen/formulas.ts';
-import { type Design, keyOfDesign, reductionKernel, sizeNames } from '../codegen/reduce/kernel.ts';
+import { type DType, dtypes } from '@cu/base';
+import { Addressing, type LaunchSize, needsWide } from '../codegen/addressing.ts';
+import type { VectorAccess } from '../codegen/element.ts';
+import { conversion, type Formula } from '../codegen/formula.ts';
+import { keyOfSpec, type ReduceKernelSpec, reductionKernel, sizeNames } from '../codegen/reduce/kernel.ts';
+import { type LoopOperand, type ReduceLoopNest, reduceLoopNestOf } from '../codegen/reduce/loop-nest.ts';
 import { type Reducer, resumed, unfinished } from '../codegen/reduce/reducer.ts';
 import { tilingOf } from '../codegen/reduce/tiling.ts';
-import type { Access } from '../codegen/reduce/vectors.ts';
-import { type Track, type Walk, walkOf } from '../codegen/reduce/loop-nest.ts';
+import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../core/layout.ts';
+import { allocate, type NDArray } from '../core/ndarray.ts';
+import type { Place } from '../core/place.ts';
+import { LayoutCache } from './layout-cache.ts';
+import { overwritingProgram, type Program } from './program.ts';
 
 /** Reductions over the same axes of a formula's last outputs. Its operands are its inputs, and then where the others go. */
-export interface Task {
+export interface ReduceTask {
   readonly formula: Formula;
   readonly reducers: readonly Reducer[];
   readonly shape: Shape;
@@ -26,46 +24,44 @@ export interface Task {
 
 type Arrays = readonly NDArray[];
 
-const maxRecent = 32;
+const maxPasses = 32;
 
-/** By the formula and the first reducer, the newest first. */
-const recent = new WeakMap<Formula, WeakMap<Reducer, Pass[]>>();
+/** By the formula, the first reducer, and then the axes and the layouts. */
+const passes = new WeakMap<Formula, WeakMap<Reducer, LayoutCache<ReducePass>>>();
 
 /** The pass that does a task, or starts it. The results must be contiguous, and not empty. */
-export function passFor(task: Task, operands: Arrays, results: Arrays): Pass {
+export function passFor(task: ReduceTask, operands: Arrays, results: Arrays): ReducePass {
   const reducer = task.reducers[0] as Reducer;
-  const byReducer = recent.get(task.formula) ?? new WeakMap<Reducer, Pass[]>();
-  const passes = byReducer.get(reducer) ?? [];
-  for (const pass of passes) if (pass.serves(task, operands, results)) return pass;
-  const pass = new Pass(task, operands, results);
-  recent.set(task.formula, byReducer.set(reducer, [pass, ...passes.slice(0, maxRecent - 1)]));
-  return pass;
+  const arrays = [...operands, ...results];
+  const variant = task.axes.reduce((bits, axis) => bits | (1 << axis), 0);
+  const known = passes.get(task.formula)?.get(reducer);
+  const pass = known?.get(arrays, variant);
+  if (pass?.serves(task)) return pass;
+  const cache = known ?? new LayoutCache<ReducePass>(maxPasses);
+  passes.set(task.formula, (passes.get(task.formula) ?? new WeakMap()).set(reducer, cache));
+  return cache.set(arrays, new ReducePass(task, operands, results), variant);
 }
 
 /** A kernel with its size and all those of its arguments that follow from the layouts. */
-class Pass {
+class ReducePass {
   /** If it leaves accumulators and not results, the task of reducing those. Their first axis is that of the splits. */
-  readonly rest: Task | undefined;
-  readonly #task: Task;
-  readonly #forms: readonly Form[];
-  readonly #skews: readonly number[];
+  readonly rest: ReduceTask | undefined;
+  readonly #task: ReduceTask;
   readonly #program: Program;
   readonly #size: LaunchSize;
   readonly #args: readonly unknown[];
 
-  constructor(task: Task, operands: Arrays, results: Arrays) {
+  constructor(task: ReduceTask, operands: Arrays, results: Arrays) {
     const { formula, reducers, shape, axes } = task;
     this.#task = task;
-    this.#forms = operands.map(({ form }) => form);
-    this.#skews = [...operands, ...results].map(skewOf);
 
     const fields = reducers.flatMap(({ fold }) => fold.fields);
     const isKept = (axis: number): boolean => !axes.includes(axis);
-    const tracks = tracksOf(task, operands);
-    const result: Track = { strides: stridesOver(shape, isKept), bytes: 0 };
+    const loopOperands = loopOperandsOf(task, operands);
+    const result: LoopOperand = { strides: stridesOver(shape, isKept), bytes: 0 };
     const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
-    const walk = walkOf(shape, axes, tracks, result, accumulatorBytes);
-    const tiling = tilingOf(walk);
+    const nest = reduceLoopNestOf(shape, axes, loopOperands, result, accumulatorBytes);
+    const tiling = tilingOf(nest);
     const { splits } = tiling;
     const splitStride = sizeOf(shape.filter((_, axis) => isKept(axis)));
     if (splits > 1) {
@@ -79,46 +75,38 @@ class Pass {
 
     // The kernel has a track like `result` for each array that it writes at the end. A new one is aligned.
     const targets = this.rest ? fields.map((dtype) => ({ dtype, pointer: 0 })) : results;
-    const arrays = [...tracks.map((_, track) => operands[track]), ...targets];
-    const trackOf = (index: number): number => Math.min(index, tracks.length);
-    const allStrides = [...tracks, result].map(({ strides }) => strides);
-    const keptStrides = arrays.map((_, index) => walk.kept.strides[trackOf(index)] as number[]);
+    const arrays = [...loopOperands.map((_, operand) => operands[operand]), ...targets];
+    const operandOf = (index: number): number => Math.min(index, loopOperands.length);
+    const allStrides = [...loopOperands, result].map(({ strides }) => strides);
+    const keptStrides = arrays.map((_, index) => nest.kept.strides[operandOf(index)] as number[]);
     const isWide = needsWide(shape, allStrides);
-    const design: Design = {
+    const spec: ReduceKernelSpec = {
       formula,
       storedCount: operands.length - formula.inputs.length,
       reducers: this.rest ? reducers.map(unfinished) : reducers,
-      isAlongRows: walk.isAlongRows,
-      vectorLength: walk.vectorLength,
+      isAlongRows: nest.isAlongRows,
+      vectorLength: nest.vectorLength,
       // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
-      batchLength: tiling.share < walk.batchLength ? 1 : walk.batchLength,
-      accesses: arrays.map((array, index) => accessOf(walk, trackOf(index), array)),
-      kept: new Addressing(walk.kept.shape, keptStrides, isWide),
-      reduced: new Addressing(walk.reduced.shape, walk.reduced.strides, isWide),
+      batchLength: tiling.share < nest.batchLength ? 1 : nest.batchLength,
+      accesses: arrays.map((array, index) => accessOf(nest, operandOf(index), array)),
+      kept: new Addressing(nest.kept.shape, keptStrides, isWide),
+      reduced: new Addressing(nest.reduced.shape, nest.reduced.strides, isWide),
     };
-    const [width, depth] = [sizeOf(walk.kept.shape), sizeOf(walk.reduced.shape)];
-    const sizes = { ...tiling, width, depth, tailLength: walk.tailLength, splitStride };
-    this.#program = overwritingProgram(keyOfDesign(design), () => reductionKernel(design));
+    const [width, depth] = [sizeOf(nest.kept.shape), sizeOf(nest.reduced.shape)];
+    const sizes = { ...tiling, width, depth, tailLength: nest.tailLength, splitStride };
+    this.#program = overwritingProgram(keyOfSpec(spec), () => reductionKernel(spec));
     this.#size = { grid: [tiling.tiles, splits], block: 2 ** tiling.blockBits };
     this.#args = [
       ...sizeNames.map((name) => sizes[name]),
-      ...arrays.map((_, index) => walk.steps[trackOf(index)]),
-      ...design.kept.args,
-      ...design.reduced.args,
+      ...arrays.map((_, index) => nest.steps[operandOf(index)]),
+      ...spec.kept.args,
+      ...spec.reduced.args,
     ];
   }
 
-  /** Whether it was worked out for such a task and such arrays. */
-  serves(task: Task, operands: Arrays, results: Arrays): boolean {
-    const { reducers, shape, axes } = this.#task;
-    const isAlike = sameShape(task.shape, shape) && sameShape(task.axes, axes) && sameItems(task.reducers, reducers);
-    if (!isAlike) return false;
-    for (let index = 0; index < operands.length; index++) {
-      const [x, form] = [operands[index] as NDArray, this.#forms[index] as Form];
-      if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
-      if (skewOf(x) !== this.#skews[index]) return false;
-    }
-    return results.every((x, index) => skewOf(x) === this.#skews[operands.length + index]);
+  /** Whether it was planned for the same shape and reducers. */
+  serves({ shape, reducers }: ReduceTask): boolean {
+    return sameShape(shape, this.#task.shape) && sameItems(reducers, this.#task.reducers);
   }
 
   /** Enqueues it, and any passes that must follow. `scalars` are the formula's, and `parameters` the reducers'. */
@@ -134,7 +122,7 @@ class Pass {
     try {
       if (rest) for (const dtype of rest.formula.inputs) partials.push(allocate(place, rest.shape, dtype));
       const targets = rest ? partials : results;
-      this.#program.launch(place, this.#size, ...operands, ...targets, ...scalars, ...parameters, ...this.#args);
+      this.#program.launchWith(place, this.#size, [...operands, ...targets, ...scalars, ...parameters], this.#args);
       if (rest) passFor(rest, partials, results).run(place, partials, results, [], parameters);
     } finally {
       for (const partial of partials) partial.dispose();
@@ -147,13 +135,16 @@ export function sameItems(a: readonly object[], b: readonly object[]): boolean {
   return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
 }
 
-function tracksOf({ formula, reducers, shape, axes }: Task, operands: Arrays): Track[] {
-  const tracks: Track[] = operands.map((x) => ({ strides: broadcastStrides(x, shape), bytes: dtypes[x.dtype].bytes }));
-  if (formula.usesIndex) tracks.push({ strides: contiguousStrides(shape), bytes: 0 });
+function loopOperandsOf({ formula, reducers, shape, axes }: ReduceTask, operands: Arrays): LoopOperand[] {
+  const loopOperands: LoopOperand[] = operands.map((x) => ({
+    strides: broadcastStrides(x, shape),
+    bytes: dtypes[x.dtype].bytes,
+  }));
+  if (formula.usesIndex) loopOperands.push({ strides: contiguousStrides(shape), bytes: 0 });
   if (reducers.some(({ start }) => start?.usesIndex)) {
-    tracks.push({ strides: stridesOver(shape, (axis) => axes.includes(axis)), bytes: 0 });
+    loopOperands.push({ strides: stridesOver(shape, (axis) => axes.includes(axis)), bytes: 0 });
   }
-  return tracks;
+  return loopOperands;
 }
 
 /** The strides of a contiguous array that has only some of the axes. */
@@ -162,13 +153,17 @@ function stridesOver(shape: Shape, has: (axis: number) => boolean): number[] {
   return strides.map((stride, axis) => (has(axis) ? stride : 0));
 }
 
-function accessOf(walk: Walk, track: number, array: { dtype: DType; pointer: number } | undefined): Access {
-  const { kept, reduced, steps, vectorLength } = walk;
-  if (!array || vectorLength === 1) return 'apart';
-  if (steps[track] !== 1) return steps[track] === 0 ? 'same' : 'apart';
+function accessOf(
+  nest: ReduceLoopNest,
+  operand: number,
+  array: { dtype: DType; pointer: number } | undefined,
+): VectorAccess {
+  const { kept, reduced, steps, vectorLength } = nest;
+  if (!array || vectorLength === 1) return 'scalar';
+  if (steps[operand] !== 1) return steps[operand] === 0 ? 'broadcast' : 'scalar';
   const { bytes } = dtypes[array.dtype];
-  const strides = [...(kept.strides[track] ?? []), ...(reduced.strides[track] ?? [])];
+  const strides = [...(kept.strides[operand] ?? []), ...(reduced.strides[operand] ?? [])];
   const alignment = Math.min(16, vectorLength * bytes);
   const isAligned = [array.pointer, ...strides.map((stride) => stride * bytes)].every((at) => at % alignment === 0);
-  return isAligned ? 'whole' : 'apart';
+  return isAligned ? 'vector' : 'scalar';
 }

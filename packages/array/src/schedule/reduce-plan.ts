@@ -1,14 +1,13 @@
 // What some closings come to for one shape: their results, and the passes over the inputs that they need.
 
-import type { Formula } from '../codegen/formula.ts';
-import type { DType } from '../core/dtype.ts';
+import type { DType } from '@cu/base';
+import { type Formula, selection } from '../codegen/formula.ts';
+import type { Reducer } from '../codegen/reduce/reducer.ts';
 import { axesOf, type Shape, sameShape, sizeOf } from '../core/layout.ts';
-import { selection } from '../codegen/formulas.ts';
-import { sameItems, type Task } from './reduce-pass.ts';
-import type { Closing, Reducer } from '../codegen/reduce/reducer.ts';
+import { type ReduceTask, sameItems } from './reduce-pass.ts';
 
 /** Closings that share a pass, since they have the same axes. */
-export interface Group extends Task {
+export interface ReduceGroup extends ReduceTask {
   /** One for each reducer. */
   readonly parameters: readonly number[];
   /** Which of all the results it gives. */
@@ -16,9 +15,9 @@ export interface Group extends Task {
 }
 
 /** The results of some closings, and the groups that give them. Only the last stores, since that may change the inputs. */
-export interface Agenda {
+export interface ReducePlan {
   readonly results: readonly { readonly call: string; readonly shape: Shape; readonly dtype: DType }[];
-  readonly groups: readonly Group[];
+  readonly groups: readonly ReduceGroup[];
 }
 
 interface Draft {
@@ -30,26 +29,26 @@ interface Draft {
   readonly outputs: number[];
 }
 
-interface Remembered extends Agenda {
+interface Remembered extends ReducePlan {
   readonly formula: Formula;
-  readonly closings: readonly Closing[];
+  readonly reduceOps: readonly ReduceOp[];
   readonly shape: Shape;
 }
 
 /** By the first closing. */
-const latest = new WeakMap<Closing, Remembered>();
+const latest = new WeakMap<ReduceOp, Remembered>();
 
 /** Checks that the closings can reduce `shape`, and works out how. They take the formula's last outputs. */
-export function agendaOf(formula: Formula, closings: readonly Closing[], shape: Shape): Agenda {
-  const known = latest.get(closings[0] as Closing);
-  const isSame = known?.formula === formula && sameShape(known.shape, shape) && sameItems(known.closings, closings);
+export function planReduction(formula: Formula, reduceOps: readonly ReduceOp[], shape: Shape): ReducePlan {
+  const known = latest.get(reduceOps[0] as ReduceOp);
+  const isSame = known?.formula === formula && sameShape(known.shape, shape) && sameItems(known.reduceOps, reduceOps);
   if (isSame) return known;
 
-  const storedCount = closings.reduce((count, { reducer }) => count - reducer.inputs.length, formula.outputs.length);
-  const results: Agenda['results'][number][] = [];
+  const storedCount = reduceOps.reduce((count, { reducer }) => count - reducer.inputs.length, formula.outputs.length);
+  const results: ReducePlan['results'][number][] = [];
   const drafts: Draft[] = [];
   let output = storedCount;
-  for (const { call, reducer, axis, keepDims, parameter } of closings) {
+  for (const { call, reducer, axis, keepDims, parameter } of reduceOps) {
     const axes = axesOf(call, axis, shape.length);
     const count = sizeOf(axes.map((each) => shape[each] as number));
     const resultShape = keepDims
@@ -66,13 +65,32 @@ export function agendaOf(formula: Formula, closings: readonly Closing[], shape: 
     for (const dtype of reducer.outputs) draft.results.push(results.push({ call, shape: resultShape, dtype }) - 1);
   }
 
-  const groups = drafts.map((draft): Group => {
+  const groups = drafts.map((draft): ReduceGroup => {
     const { axes, reducers, parameters, outputs } = draft;
     const stores = draft === drafts.at(-1) ? Array(storedCount).keys() : [];
     const own = drafts.length === 1 ? formula : selection(formula, [...stores, ...outputs]);
     return { formula: own, reducers, shape, axes, parameters, results: draft.results };
   });
-  const agenda = { results, groups, formula, closings, shape };
-  latest.set(closings[0] as Closing, agenda);
-  return agenda;
+  const plan = { results, groups, formula, reduceOps, shape };
+  latest.set(reduceOps[0] as ReduceOp, plan);
+  return plan;
+}
+
+/** A reducer with the options of one call. */
+export interface ReduceOp {
+  readonly call: string;
+  readonly reducer: Reducer;
+  readonly axis: number | readonly number[] | undefined;
+  readonly keepDims: boolean;
+  /** Throws if it cannot reduce these axes. Otherwise returns the reducer's parameter, which is a kernel argument. */
+  parameter(reduced: Reduced): number;
+}
+
+/** What a call reduces. */
+export interface Reduced {
+  readonly shape: Shape;
+  /** In ascending order. */
+  readonly axes: readonly number[];
+  /** How many elements go into each result. */
+  readonly count: number;
 }

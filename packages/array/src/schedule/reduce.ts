@@ -1,20 +1,16 @@
 // Runs reductions of a formula's outputs. Every reduction, fused or not, ends here.
 
-import { cudaError } from '@cu/base';
-import type { Formula } from '../codegen/formula.ts';
+import { conversion, type Formula } from '../codegen/formula.ts';
 import { scalarArguments } from '../codegen/scalars.ts';
-import type { DType, Item } from '../core/dtype.ts';
+import { checkOut, outsOverlap } from '../core/checks.ts';
+import type { Item } from '../core/dtype.ts';
+import type { Shape } from '../core/layout.ts';
+import { allocate, type NDArray } from '../core/ndarray.ts';
+import { mayOverlap, overlaps } from '../core/overlap.ts';
+import type { Place } from '../core/place.ts';
 import { applyFormula } from './map.ts';
-import { outsOverlap } from '../ops/elementwise/operand.ts';
-import { overlaps } from '../core/overlap.ts';
-import { castsSameKind } from '../core/promotion.ts';
-import { mayOverlap, type Shape, sameShape, showShape } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { allocate, checkArray, checkWritable, type Place } from '../core/place.ts';
-import { type Agenda, agendaOf } from './reduce-plan.ts';
-import { conversion } from '../codegen/formulas.ts';
 import { passFor } from './reduce-pass.ts';
-import type { Closing } from '../codegen/reduce/reducer.ts';
+import { planReduction, type ReduceOp, type ReducePlan } from './reduce-plan.ts';
 
 /** What `reduceFormula` works on. Its arrays must have been through `placeOf`. */
 export interface Work {
@@ -25,7 +21,7 @@ export interface Work {
   /** Where the formula's first outputs go. One may be an input, but may not overlap one in another way. */
   readonly stored?: readonly NDArray[];
   /** These take the formula's other outputs in turn, each as many as its reducer has inputs. */
-  readonly closings: readonly Closing[];
+  readonly reduceOps: readonly ReduceOp[];
   /** Where the results go, as the user gave them. They may overlap the inputs. */
   readonly out?: Outs;
 }
@@ -37,22 +33,22 @@ type Outs = readonly (NDArray | undefined)[];
  * What it works out is remembered by the identity of the formula and the closings, so keep those where you can.
  */
 export function reduceFormula(place: Place, formula: Formula, work: Work): NDArray[] {
-  const { shape, inputs, stored = [], closings, out = [] } = work;
-  const agenda = agendaOf(formula, closings, shape);
-  const { call } = closings[0] as Closing;
+  const { shape, inputs, stored = [], reduceOps, out = [] } = work;
+  const plan = planReduction(formula, reduceOps, shape);
+  const { call } = reduceOps[0] as ReduceOp;
   const scalars = scalarArguments(call, formula.scalars, work.scalars ?? []);
   const operands = stored.length === 0 ? inputs : [...inputs, ...stored];
-  checkOuts(agenda, out);
+  checkOuts(plan, out);
 
   const targets: NDArray[] = [];
   try {
-    for (const result of agenda.results) {
+    for (const result of plan.results) {
       const wanted = out[targets.length];
       const isDirect = wanted?.isContiguous && wanted.dtype === result.dtype;
       targets.push(isDirect ? wanted : allocate(place, result.shape, result.dtype));
     }
-    for (const group of agenda.groups) {
-      const isLast = group === agenda.groups.at(-1);
+    for (const group of plan.groups) {
+      const isLast = group === plan.groups.at(-1);
       const given = isLast ? operands : inputs;
       let results = group.results.map((index) => targets[index] as NDArray);
       if ((results[0] as NDArray).size === 0) continue;
@@ -71,30 +67,11 @@ export function reduceFormula(place: Place, formula: Formula, work: Work): NDArr
   }
 }
 
-/** Throws unless `out` can take a result of this shape and dtype. */
-export function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void {
-  checkArray(call, out);
-  checkWritable(call, out);
-  if (!sameShape(out.shape, shape)) {
-    throw cudaError(
-      'CU_SHAPE_MISMATCH',
-      `${call} has a result of shape ${showShape(shape)}, and "out" has the shape ${showShape(out.shape)}.`,
-    );
-  }
-  if (!castsSameKind(dtype, out.dtype)) {
-    throw cudaError(
-      'CU_WRONG_DTYPE',
-      `${call} cannot store its ${dtype} result in an "out" of ${out.dtype}.`,
-      'Convert the result with astype().',
-    );
-  }
-}
-
-function checkOuts({ results }: Agenda, outs: Outs): void {
+function checkOuts({ results }: ReducePlan, outs: Outs): void {
   for (let index = 0; index < outs.length; index++) {
     const out = outs[index];
     if (out === undefined) continue;
-    const { call, shape, dtype } = results[index] as Agenda['results'][number];
+    const { call, shape, dtype } = results[index] as ReducePlan['results'][number];
     checkOut(call, out, shape, dtype);
     if (outs.some((other, at) => at < index && other && overlaps(out, other))) throw outsOverlap(call);
   }

@@ -1,17 +1,21 @@
 // From arrays to a launch of the scan kernel.
 
-import { dtypes } from '@cu/base';
-import { widestAccess } from '../core/alignment.ts';
+import { type DType, dtypes } from '@cu/base';
 import { Addressing } from '../codegen/addressing.ts';
-import { collapse, pick, sizeOf } from '../core/layout.ts';
+import { convertElement } from '../codegen/element.ts';
+import { scanKernel } from '../codegen/scan/kernel.ts';
+import { treeLength } from '../codegen/scan/look-back.ts';
+import { type Scanner, wordCountOf } from '../codegen/scan/scanner.ts';
+import { blockThreads, type ScanTiling, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
+import { widestAccess } from '../core/alignment.ts';
+import { checkOut, outsOverlap } from '../core/checks.ts';
+import { axisOf, broadcastShapes, collapse, pick, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
-import { limitsOf, type Place } from '../core/place.ts';
+import { clobbers, overlaps } from '../core/overlap.ts';
+import type { Place } from '../core/place.ts';
+import { limitsOf } from './limits.ts';
 import { overwritingProgram } from './program.ts';
 import { Temporaries } from './temporaries.ts';
-import { boardLength } from '../codegen/scan/look-back.ts';
-import { scanKernel } from '../codegen/scan/kernel.ts';
-import { type Scanner, wordCountOf } from '../codegen/scan/scanner.ts';
-import { blockThreads, type Tiling, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
 
 /**
  * Scans along `axis`. The arrays are the scanner's inputs and then its outputs, all of one shape. An output shares no
@@ -36,12 +40,12 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
   const tiles = Math.ceil(length / tileLength(tiling));
 
   using temporaries = new Temporaries(place);
-  const board = tiles > 1 ? temporaries.zeros([boardLength(scanner, tiling, bands, tiles)], 'uint64') : null;
+  const tree = tiles > 1 ? temporaries.zeros([treeLength(scanner, tiling, bands, tiles)], 'uint64') : null;
   const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key} ${areUniform}`;
   overwritingProgram(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
     place,
     { grid: bands * tiles, block: blockThreads },
-    ...[board, bands, tiles, tilesAhead(place, scanner, tiling, bands), length, lineCount],
+    ...[tree, bands, tiles, tilesAhead(place, scanner, tiling, bands), length, lineCount],
     ...arrays,
     ...arrays.map(({ strides }) => strides[axis]),
     ...lines.args,
@@ -52,7 +56,7 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
  * How far ahead along its lines a block prefetches. A tile waits for the slowest load of all before it, and a load from
  * the cache is never slow. Much more than this share of the cache is evicted before it is used.
  */
-function tilesAhead(place: Place, { inputs }: Scanner, tiling: Tiling, bands: number): number {
+function tilesAhead(place: Place, { inputs }: Scanner, tiling: ScanTiling, bands: number): number {
   const bytes = inputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0) * tileLength(tiling) * tileLines(tiling);
   return Math.floor(limitsOf(place).l2Bytes / 16 / (bands * bytes));
 }
@@ -83,4 +87,41 @@ function adjacentLines(arrays: readonly NDArray[], axis: number): number {
 function longestRun(x: NDArray, axis: number): number {
   const starts = x.strides.filter((_, each) => each !== axis && x.shape[each] !== 1);
   return x.strides[axis] === 1 ? widestAccess(x, starts) : 1;
+}
+
+/** Scans arrays that broadcast together, along an axis or else flattened, into `outs` or else into new arrays. */
+export function applyScan(
+  call: string,
+  place: Place,
+  scanner: Scanner,
+  inputs: readonly NDArray[],
+  axis: number | undefined,
+  outs: readonly NDArray[] | undefined,
+): readonly NDArray[] {
+  const shapes = inputs.map((x) => x.shape);
+  const common = broadcastShapes(call, shapes);
+  const shape = axis === undefined || common.length === 0 ? [sizeOf(common)] : common;
+  const along = axisOf(call, axis === undefined ? 0 : axis, shape.length);
+  for (const [index, out] of outs?.entries() ?? []) checkOut(call, out, shape, scanner.outputs[index] as DType);
+  if (outs?.some((out, index) => outs.slice(0, index).some((other) => overlaps(out, other)))) throw outsOverlap(call);
+
+  using temporaries = new Temporaries(place);
+  const sources = inputs.map((x) => {
+    const source = temporaries.reshaped(temporaries.broadcast(x, common), shape);
+    return outs?.some((out) => clobbers(out, source)) ? temporaries.copy(source) : source;
+  });
+  const results = outs ?? scanner.outputs.map((dtype) => temporaries.empty(shape, dtype));
+  runScan(place, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
+  return temporaries.release(results);
+}
+
+function storingAs(scanner: Scanner, outs: readonly NDArray[]): Scanner {
+  const outputs = outs.map(({ dtype }) => dtype);
+  if (outputs.every((dtype, index) => dtype === scanner.outputs[index])) return scanner;
+  return {
+    ...scanner,
+    key: `${scanner.key} as ${outputs}`,
+    outputs,
+    finish: (state) => scanner.finish(state).map((element, index) => convertElement(element, outputs[index] as DType)),
+  };
 }

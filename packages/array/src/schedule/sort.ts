@@ -1,11 +1,20 @@
-import type { ParamType } from '@cu/kernel';
-import { partType } from '../codegen/element.ts';
-import type { DType, IndexDType } from '../core/dtype.ts';
-import type { NDArray } from '../core/ndarray.ts';
+import { type DType, dtypes } from '@cu/base';
+import type { LaunchSize } from '../codegen/addressing.ts';
+import { scannerOf } from '../codegen/scan/cumulative.ts';
+import { flipFor } from '../codegen/sort/keys.ts';
+import { mergeKernel } from '../codegen/sort/merge.ts';
+import { blockThreads, countKernel, radix } from '../codegen/sort/radix-pass.ts';
+import { scatterKernel, tileSize } from '../codegen/sort/radix-scatter.ts';
+import { block, firstsKernel, gatherKernel, perLane, restoreKernel } from '../codegen/sort/topk.ts';
+import type { IndexDType } from '../core/dtype.ts';
+import { allocate, type NDArray } from '../core/ndarray.ts';
 import type { Place } from '../core/place.ts';
+import { copyElements } from './map.ts';
+import { program } from './program.ts';
+import { runScan } from './scan.ts';
 
 /** Rows to sort, which are the last axis of contiguous arrays. None of them is empty. */
-export interface Job {
+export interface SortJob {
   readonly place: Place;
   readonly source: NDArray;
   readonly descending: boolean;
@@ -16,21 +25,185 @@ export interface Job {
 }
 
 /** The length of the rows of `x`. */
-export function lengthOf(x: NDArray): number {
+function lengthOf(x: NDArray): number {
   return x.shape.at(-1) as number;
 }
 
 /** How many elements of each row a job keeps. */
-export function keptBy({ values, indices }: Job): number {
+function keptBy({ values, indices }: SortJob): number {
   return lengthOf((values ?? indices) as NDArray);
 }
 
-/** The parameter for an array of `dtype` that a kernel reads. */
-export function input(dtype: DType) {
-  return `const ${partType(dtype)}*` as const satisfies ParamType;
+const maxSharedBytes = 48 << 10;
+
+/** Rows that need fewer threads than this share a block. */
+const usualThreads = 128;
+
+/** How many entries a thread has, if its registers and the row allow. Odd, so that neighbours store in different banks. */
+function entriesPerThread(dtype: DType, length: number): number {
+  const { bytes } = dtypes[dtype];
+  if (length <= 32 || bytes > 8) return 5;
+  return bytes > 4 ? 9 : 17;
 }
 
-/** The parameter for an array of `dtype` that a kernel writes. */
-export function output(dtype: DType) {
-  return `${partType(dtype)}*` as const satisfies ParamType;
+/** An index shares 64 bits with a short key, and takes 16 after a long one. */
+function entryBytes(dtype: DType): number {
+  return Math.max(8, dtypes[dtype].bytes + 2);
+}
+
+/** The longest row that `mergeSort` takes. */
+function maxMergeLength(dtype: DType): number {
+  const count = entriesPerThread(dtype, Number.POSITIVE_INFINITY);
+  return count * Math.floor(maxSharedBytes / entryBytes(dtype) / count);
+}
+
+/** Does a job whose rows are no longer than `maxMergeLength`. */
+function mergeSort(job: SortJob): void {
+  const { place, source, values, indices } = job;
+  const { dtype } = source;
+  const length = lengthOf(source);
+  const rows = source.size / length;
+  const count = entriesPerThread(dtype, length);
+  const rowThreads = Math.ceil(length / count);
+  const blockRows = Math.min(rows, Math.max(1, Math.floor(usualThreads / rowThreads)));
+  const size = {
+    grid: Math.ceil(rows / blockRows),
+    block: [rowThreads, blockRows] as const,
+    sharedBytes: rowThreads * blockRows * count * entryBytes(dtype),
+  };
+  program(`mergeSort ${dtype} ${values?.dtype} ${indices?.dtype} ${count}`, () =>
+    mergeKernel(dtype, count, values !== undefined, indices?.dtype),
+  ).launch(place, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
+}
+
+/**
+ * Sorts long rows whole, a byte of the key at a time, from the lowest. A row is cut into tiles. A pass counts the digits of
+ * each tile, sums the counts, and scatters the tiles, so no block of these kernels waits for another.
+ */
+function radixSort({ place, source, descending, values, indices }: SortJob): void {
+  const { dtype, shape } = source;
+  const length = lengthOf(source);
+  const rows = source.size / length;
+  const passes = dtypes[dtype].bytes;
+  const carried = length > 2 ** 31 ? 'int64' : 'int32';
+  const indexTypes = indices && ({ carried, result: indices.dtype } as const);
+
+  const { tileLength, sharedBytes } = tileSize(dtype, indexTypes);
+  const tiles = Math.ceil(length / tileLength);
+  const size = { grid: rows * tiles, block: blockThreads };
+  const count = program(`sort count ${dtype} ${tileLength}`, () => countKernel(dtype, tileLength));
+  const cumsum = scannerOf('cumsum', 'int64', 'int64');
+  const scatter = program(`sort scatter ${dtype} ${indexTypes?.carried} ${indexTypes?.result}`, () =>
+    scatterKernel(dtype, indexTypes),
+  );
+
+  using counts = allocate(place, [rows, radix * tiles], 'int64');
+  // Passes write to a spare array and to the result in turn. There is one pass, or an even number.
+  const spare = (isNeeded: boolean, type: DType): NDArray | null => (isNeeded ? allocate(place, shape, type) : null);
+  using evenValues = spare(passes > 1, dtype);
+  using oddValues = spare(passes > 2 && !values, dtype);
+  using evenIndices = spare(passes > 1 && indices !== undefined, carried);
+  let [from, fromIndices]: (NDArray | null)[] = [source, null];
+  for (let pass = 0; pass < passes; pass++) {
+    const isLast = pass === passes - 1;
+    const isEven = pass % 2 === 0 && !isLast;
+    const to = isEven ? evenValues : (values ?? (isLast ? null : oddValues));
+    const toIndices = isEven ? evenIndices : (indices ?? null);
+    const common = [from, counts, length, tiles, pass, flipFor(descending)];
+    count.launch(place, size, ...common);
+    runScan(place, cumsum, [counts, counts], 1);
+    scatter.launch(place, { ...size, sharedBytes }, ...common, to, to !== null, fromIndices, toIndices);
+    [from, fromIndices] = [to, toIndices];
+  }
+}
+
+/** The length of the groups that make the two smaller jobs about equal, or 0 if `kept` is too much of the row to gain. */
+function groupLength(length: number, kept: number): number {
+  const even = 2 ** Math.round(Math.log2(length / kept) / 2);
+  return even < perLane ? 0 : Math.min(even, 32 * perLane);
+}
+
+/** Does a job that wants indices, by way of smaller ones. */
+function topByGroups(job: SortJob): void {
+  const { place, source, descending, values } = job;
+  const indices = job.indices as NDArray<IndexDType>;
+  const { dtype } = source;
+  const [length, kept] = [lengthOf(source), keptBy(job)];
+  const rows = source.size / length;
+  const group = groupLength(length, kept);
+  const groups = Math.floor(length / group);
+
+  using firsts = allocate(place, [rows, groups], dtype);
+  const lanes = group / perLane;
+  program(`topk firsts ${dtype}`, () => firstsKernel(dtype)).launch(
+    place,
+    sizeFor(firsts.size * lanes),
+    source,
+    firsts,
+    firsts.size,
+    length,
+    groups,
+    Math.log2(lanes),
+    flipFor(descending),
+  );
+
+  using ranked = allocate(place, [rows, kept], indices.dtype);
+  sortRows({ place, source: firsts, descending, indices: ranked });
+  // In the order of the row, so that ties still go to the lowest index.
+  using chosen = allocate(place, [rows, kept], indices.dtype);
+  sortRows({ place, source: ranked, descending: false, values: chosen });
+
+  using candidates = allocate(place, [rows, kept * group + (length % group)], dtype);
+  const choice = [chosen, kept, groups, Math.log2(group)];
+  program(`topk gather ${dtype} ${indices.dtype}`, () => gatherKernel(dtype, indices.dtype)).launch(
+    place,
+    sizeFor(candidates.size),
+    source,
+    length,
+    candidates,
+    candidates.size,
+    lengthOf(candidates),
+    ...choice,
+  );
+  sortRows({ place, source: candidates, descending, values, indices });
+  program(`topk restore ${indices.dtype}`, () => restoreKernel(indices.dtype)).launch(
+    place,
+    sizeFor(indices.size),
+    indices,
+    indices.size,
+    ...choice,
+  );
+}
+
+function sizeFor(threads: number): LaunchSize {
+  return { grid: Math.ceil(threads / block), block };
+}
+
+/** Below this many elements, one launch that sorts them all is quicker than the several that avoid it. */
+const fewElements = 2 ** 21;
+
+/** Sorts by the algorithm that suits the length of the rows, and how much of each is kept. */
+export function sortRows(job: SortJob): void {
+  const { source } = job;
+  const [length, kept] = [lengthOf(source), keptBy(job)];
+  const isShort = length <= maxMergeLength(source.dtype);
+  if (groupLength(length, kept) > 0 && !(isShort && source.size < fewElements)) topByGroups(job);
+  else if (isShort) mergeSort(job);
+  else if (kept === length) radixSort(job);
+  else sortAndCut(job);
+}
+
+function sortAndCut(job: SortJob): void {
+  const { place, source } = job;
+  using values = job.values && allocate(place, source.shape, source.dtype);
+  using indices = job.indices && allocate(place, source.shape, job.indices.dtype);
+  radixSort({ ...job, values, indices });
+  for (const [to, from] of [
+    [job.values, values],
+    [job.indices, indices],
+  ]) {
+    if (!to || !from) continue;
+    using head = from.slice('...', [0, lengthOf(to)]);
+    copyElements(place, to, head);
+  }
 }

@@ -1,14 +1,13 @@
-import { cleanUp } from '@cu/base';
+import { cleanUp, type DType } from '@cu/base';
 import { fill, spanKey, Upload } from '@cu/context/internal';
-import type { DType } from '../core/dtype.ts';
-import { launchFormula } from './map.ts';
+import { conversion } from '../codegen/formula.ts';
 import { encodeItems } from '../core/host-items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { allocate, type Place, viewOf } from '../core/place.ts';
-import { conversion } from '../codegen/formulas.ts';
+import { allocate, type NDArray, viewOf } from '../core/ndarray.ts';
+import type { Place } from '../core/place.ts';
 import { keep } from '../core/scope.ts';
 import { reshaped } from '../core/slicing.ts';
+import { launchFormula } from './map.ts';
 
 const zeroByte = new Uint8Array(1);
 

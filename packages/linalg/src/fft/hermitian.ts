@@ -3,15 +3,15 @@ import {
   Addressing,
   type ComplexValue,
   contiguousStrides,
+  launchGridStride,
   loadElement,
   needsWide,
   offsetAt,
   type Place,
-  part,
+  paramGroup,
   partType,
   sizeOf,
   storeElements,
-  sweep,
 } from '@cu/array/internal';
 import { select, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -27,23 +27,23 @@ export function makeHermitian(place: Place, { dtype, lengths, outer, inner }: St
   const shape = [outer, ...others, length % 2 === 0 ? 2 : 1, inner];
   const strides = contiguousStrides([outer, ...others, halved(length), inner]);
   strides[lengths.length] = (halved(length) - 1) * inner;
-  const walk = new Addressing(shape, [strides], needsWide([spectrum.size], []));
-  sweep(place, {
+  const addressing = new Addressing(shape, [strides], needsWide([spectrum.size], []));
+  launchGridStride(place, {
     name: 'fft_hermitian',
     count: sizeOf(shape),
-    indexType: walk.indexType,
-    parts: {
-      array: part([`${partType(dtype)}*`], [spectrum]),
-      periods: part(
-        others.map(() => walk.offsetType),
+    indexType: addressing.indexType,
+    groups: {
+      array: paramGroup([`${partType(dtype)}*`], [spectrum]),
+      periods: paramGroup(
+        others.map(() => addressing.offsetType),
         others,
       ),
-      walk,
+      addressing,
     },
-    trace({ array: [values], periods, walk: params }, each) {
-      const steps = walk.strides(params)[0] as AnyValue[];
+    trace({ array: [values], periods, addressing: params }, each) {
+      const steps = addressing.strides(params)[0] as AnyValue[];
       each((position) => () => {
-        const coordinates = walk.coordinates(params, position);
+        const coordinates = addressing.coordinates(params, position);
         const mirrored = coordinates.map((k, axis) => {
           const period = periods[axis - 1];
           return period ? select(k.eq(0), k, period.sub(k)) : k;

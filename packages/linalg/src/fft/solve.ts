@@ -9,6 +9,7 @@ import {
   launchFormula,
   mayOverlap,
   type Place,
+  permuted,
   pick,
   type Shape,
   sameShape,
@@ -20,7 +21,7 @@ import { scaled } from './formulas.ts';
 import { makeHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';
 import type { Transformer } from './stage.ts';
-import { permuted, type Side, type Step, stepsOf } from './steps.ts';
+import { type Side, type Step, stepsOf } from './steps.ts';
 
 /** Writes the transform of `x` to `out`, which is not empty. They may overlap. */
 export function solve(place: Place, transformer: Transformer, problem: Problem, out: NDArray, x: NDArray): void {

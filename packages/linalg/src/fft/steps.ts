@@ -1,7 +1,7 @@
 // Divides a transform over any axes of any view into stages, and chooses the order of the axes in memory for each.
 
 import type { DType } from '@cu/array';
-import { contiguousStrides, isContiguous, type Layout, pick, type Shape, sizeOf } from '@cu/array/internal';
+import { contiguousStrides, isContiguous, type Layout, permuted, pick, type Shape, sizeOf } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
 import type { Problem } from './problem.ts';
 import type { Kind, Stage } from './stage.ts';
@@ -63,9 +63,4 @@ function stepOf(problem: Problem, source: Layout, kind: Kind, axes: readonly num
     inner: isInterleaved ? batch : 1,
   };
   return { stage, input, output, order, back: order.map((_, axis) => order.indexOf(axis)) };
-}
-
-/** A layout with its axes in another order. */
-export function permuted({ shape, strides, offset }: Layout, order: readonly number[]): Layout {
-  return { shape: pick(shape, order), strides: pick(strides, order), offset };
 }

@@ -6,14 +6,14 @@ import {
   addElements,
   type Element,
   launchFormula,
+  launchGridStride,
   loadElement,
   mulElements,
   needsWide,
   type Place,
-  part,
+  paramGroup,
   partType,
   storeElements,
-  sweep,
   Temporaries,
 } from '@cu/array/internal';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -63,23 +63,23 @@ function pass(place: Place, { radix, span, table }: Pass, to: NDArray, from: NDA
     [length * inner, radix * span * inner, inner, 1],
     [0, 0, groups, 0],
   ];
-  const walk = new Addressing([outer, groups, span, inner], strides, needsWide([size], []));
-  const [pointer, offset] = [`${partType(dtype)}*` as const, walk.offsetType];
-  sweep(place, {
+  const addressing = new Addressing([outer, groups, span, inner], strides, needsWide([size], []));
+  const [pointer, offset] = [`${partType(dtype)}*` as const, addressing.offsetType];
+  launchGridStride(place, {
     name: 'fft_pass',
     count: size / radix,
-    indexType: walk.indexType,
-    parts: {
-      arrays: part([pointer, `const ${pointer}`, `const ${pointer}`], [to, from, table], radix),
-      steps: part([offset, offset, offset], [(length / radix) * inner, span * inner, length / radix]),
-      walk,
+    indexType: addressing.indexType,
+    groups: {
+      arrays: paramGroup([pointer, `const ${pointer}`, `const ${pointer}`], [to, from, table], radix),
+      steps: paramGroup([offset, offset, offset], [(length / radix) * inner, span * inner, length / radix]),
+      addressing,
     },
-    trace({ arrays: [target, source, powers], steps: [loadStep, storeStep, rootStep], walk: params }, each) {
+    trace({ arrays: [target, source, powers], steps: [loadStep, storeStep, rootStep], addressing: params }, each) {
       const terms = Array.from({ length: radix }, (_, j) => j);
       const turn = (z: Element, step: AnyValue, times: number): Element =>
         times === 0 ? z : mulElements(z, loadElement(powers, dtype, step.mul(times), { cache: 'readOnly' }));
       each((position) => () => {
-        const [loadAt, storeAt, twiddle] = walk.offsets(params, position) as [AnyValue, AnyValue, AnyValue];
+        const [loadAt, storeAt, twiddle] = addressing.offsets(params, position) as [AnyValue, AnyValue, AnyValue];
         const inputs = terms.map((j) => turn(loadElement(source, dtype, loadStep.mulAdd(j, loadAt)), twiddle, j));
         const sums = terms.map((k) => inputs.map((z, j) => turn(z, rootStep, (j * k) % radix)).reduce(addElements));
         for (const [k, sum] of sums.entries()) storeElements(target, dtype, storeStep.mulAdd(k, storeAt), [sum]);

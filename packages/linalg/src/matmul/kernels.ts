@@ -3,15 +3,15 @@
 import type { NDArray } from '@cu/array';
 import {
   Addressing,
-  type Closing,
-  closingWith,
   conversion,
   dot,
   limitsOf,
   overwritingProgram,
   plain,
+  type ReduceOp,
   type Reducer,
   reduceFormula,
+  reduceOpOf,
   type Temporaries,
   vectorLength,
   viewOf,
@@ -20,7 +20,7 @@ import {
 import { type Matrices, type Product, transpose, transposed } from './product.ts';
 import { tileKernel } from './tile-kernel.ts';
 import { type Loading, loadsPerThread } from './tile-loader.ts';
-import { type Cut, chooseTiling, sumType, type Tiling } from './tiling.ts';
+import { chooseTiling, type Partition, sumType, type Tiling } from './tiling.ts';
 
 /** Results of up to this many elements would leave most of the smallest tile idle. */
 const maxReducedSize = 64;
@@ -46,7 +46,7 @@ function multiplyByReduction(temporaries: Temporaries, { batch, a, b, c }: Produ
 }
 
 /** For few tiles with long sums: blocks take a part of the sum each, and the parts are then added in a fixed order. */
-function multiplyInParts(temporaries: Temporaries, product: Product, cut: Cut): void {
+function multiplyInParts(temporaries: Temporaries, product: Product, cut: Partition): void {
   const { batch, a, c } = product;
   const sums = sumType(a.array.dtype);
   const array = temporaries.empty([cut.parts, ...batch, c.rows, c.columns], sums);
@@ -57,7 +57,7 @@ function multiplyInParts(temporaries: Temporaries, product: Product, cut: Cut): 
 }
 
 /** The launches of a reduction are remembered by its identity, so each is made once. */
-const closings = new Map<string, Closing>();
+const reduceOps = new Map<string, ReduceOp>();
 
 function reduceInto(
   { place }: Temporaries,
@@ -68,15 +68,15 @@ function reduceInto(
 ): void {
   const { dtype, offset } = c.array;
   const key = `${reducer.inputs} ${dtype}`;
-  const closing = closings.get(key) ?? closingWith('matmul', { ...reducer, outputs: [dtype] }, { axis });
-  closings.set(key, closing);
+  const reduceOp = reduceOps.get(key) ?? reduceOpOf('matmul', { ...reducer, outputs: [dtype] }, { axis });
+  reduceOps.set(key, reduceOp);
   const strides = [...c.batchStrides, c.rowStride, c.columnStride];
   using out = viewOf(c.array, { shape: [...batch, c.rows, c.columns], strides, offset });
   const { shape } = inputs[0] as NDArray;
-  reduceFormula(place, conversion(reducer.inputs), { shape, inputs, closings: [closing], out: [out] });
+  reduceFormula(place, conversion(reducer.inputs), { shape, inputs, reduceOps: [reduceOp], out: [out] });
 }
 
-function launchTiles({ place }: Temporaries, { batch, a, b, c }: Product, cut: Cut, partStride: number): void {
+function launchTiles({ place }: Temporaries, { batch, a, b, c }: Product, cut: Partition, partStride: number): void {
   const { tiling, parts, partLength, blocks } = cut;
   const { rows, columns, run } = tiling;
   const [left, right] = [a, transpose(b)];

@@ -25,7 +25,7 @@ export interface Tiling {
 }
 
 /** A tiling of one product. */
-export interface Cut {
+export interface Partition {
   readonly tiling: Tiling;
   /** How many blocks share each sum, and how many terms each takes. The last takes what is left, which is never nothing. */
   readonly parts: number;
@@ -33,7 +33,7 @@ export interface Cut {
   readonly blocks: number;
 }
 
-type Row = readonly [
+type TilingSpec = readonly [
   rows: number,
   columns: number,
   depth: number,
@@ -44,7 +44,7 @@ type Row = readonly [
 ];
 
 /** By the bytes of a sum. */
-const table: Record<number, readonly Row[]> = {
+const table: Record<number, readonly TilingSpec[]> = {
   4: [
     [128, 128, 8, 8, 16, 2, 1],
     [64, 64, 8, 8, 8, 4, 0.9],
@@ -73,9 +73,9 @@ export function sumType(dtype: DType): DType {
 }
 
 /** The cut that should keep the busiest multiprocessor at work for the least time. */
-export function chooseTiling({ batch, a, c }: Product, multiprocessors: number): Cut {
+export function chooseTiling({ batch, a, c }: Product, multiprocessors: number): Partition {
   const { bytes } = dtypes[sumType(a.array.dtype)];
-  const cuts = (table[bytes] as readonly Row[]).flatMap((row) => {
+  const cuts = (table[bytes] as readonly TilingSpec[]).flatMap((row) => {
     const tiling = tilingOf(row, bytes);
     const { rows, columns, depth, threads, residents, speed } = tiling;
     const tiles = sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
@@ -93,7 +93,10 @@ export function chooseTiling({ batch, a, c }: Product, multiprocessors: number):
   return cuts.reduce((best, cut) => (cut.cost < best.cost ? cut : best));
 }
 
-function tilingOf([rows, columns, depth, threadRows, threadColumns, residents, speed]: Row, sumBytes: number): Tiling {
+function tilingOf(
+  [rows, columns, depth, threadRows, threadColumns, residents, speed]: TilingSpec,
+  sumBytes: number,
+): Tiling {
   const threads = (rows / threadRows) * (columns / threadColumns);
   return { rows, columns, depth, threadRows, threadColumns, run: 16 / sumBytes, threads, residents, speed };
 }

@@ -1,11 +1,12 @@
 // What the kernels of a map have in common: their parameters, and the work at a position.
 
+import type { DType } from '@cu/base';
 import type { ConstPointer, ParamType, Pointer, TracedKernel } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { type Element, loadElement, loadElements, partType, storeElements } from '../element.ts';
+import { partType } from '../../core/dtype.ts';
+import { type Element, loadElement, loadElements, storeElements } from '../element.ts';
 import type { Formula } from '../formula.ts';
 import { scalarElements, scalarParams } from '../scalars.ts';
-import type { DType } from '../../core/dtype.ts';
 
 /** A position, as its offset in each operand: the outputs, the inputs, and the flat index if the formula uses it. */
 export type Offsets = readonly AnyValue[];
@@ -14,7 +15,7 @@ export type Offsets = readonly AnyValue[];
 export type Reader = (input: number) => Element[] | undefined;
 
 /** A formula's arrays and scalars, inside a kernel. */
-export class Frame {
+class MapOperands {
   readonly #formula: Formula;
   readonly #pointers: readonly ConstPointer[];
   readonly #dtypes: readonly DType[];
@@ -70,7 +71,7 @@ export function mapKernel(
   formula: Formula,
   block: number,
   more: readonly ParamType[],
-  body: (frame: Frame, params: AnyValue[]) => void,
+  body: (operands: MapOperands, params: AnyValue[]) => void,
 ): TracedKernel {
   const own: ParamType[] = [
     ...formula.outputs.map((dtype) => `${partType(dtype)}*` as const),
@@ -78,7 +79,7 @@ export function mapKernel(
     ...scalarParams(formula.scalars),
   ];
   const trace = (...params: unknown[]): void =>
-    body(new Frame(formula, params), params.slice(own.length) as AnyValue[]);
+    body(new MapOperands(formula, params), params.slice(own.length) as AnyValue[]);
   return libraryKernel(name, [...own, ...more], trace, { block });
 }
 

@@ -1,36 +1,39 @@
 // The order in which a map goes through its operands, and what a kernel for that order is launched with.
 
 import { dtypes } from '@cu/base';
-import { skewOf } from '../../core/alignment.ts';
-import type { Formula } from '../formula.ts';
+import type { TracedKernel } from '@cu/kernel';
+import { misalignmentOf } from '../../core/alignment.ts';
 import { broadcastStrides, collapse, contiguousStrides, pick, type Shape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import type { LaunchSize, Program } from '../../schedule/program.ts';
+import type { LaunchSize } from '../addressing.ts';
+import type { Formula } from '../formula.ts';
 
 /** One operand of a walk. */
-export interface Operand {
+export interface MapOperand {
   readonly strides: readonly number[];
   /** The size of an element, or 0 for the flat index, which is an operand without memory. */
   readonly bytes: number;
   /** How many bytes past a multiple of 16 its first element is. */
-  readonly skew: number;
+  readonly misalignment: number;
 }
 
 /** At least one axis, in the order of the first output's memory. The operands are in the order of `Offsets`. */
-export interface Walk {
+export interface MapLoopNest {
   readonly shape: Shape;
-  readonly operands: readonly Operand[];
+  readonly operands: readonly MapOperand[];
 }
 
-/** A launch, less the arrays and the scalars, which come before `args`. */
-export interface Launch {
-  readonly program: Program;
+/** A kernel for a loop nest, and its launch. The arrays and the scalars come before `args`. */
+export interface MapLaunch {
+  /** All that the kernel's code depends on. */
+  readonly key: string;
+  trace(): TracedKernel;
   readonly size: LaunchSize;
   readonly args: readonly unknown[];
 }
 
 /** The walk over `arrays`, which are a formula's outputs and then its inputs. */
-export function walkOf(formula: Formula, arrays: readonly NDArray[]): Walk {
+export function mapLoopNestOf(formula: Formula, arrays: readonly NDArray[]): MapLoopNest {
   const { shape, strides: leading } = arrays[0] as NDArray;
   const stridesOfEach = arrays.map((x) => broadcastStrides(x, shape));
   if (formula.usesIndex) stridesOfEach.push(contiguousStrides(shape));
@@ -40,9 +43,13 @@ export function walkOf(formula: Formula, arrays: readonly NDArray[]): Walk {
     stridesOfEach.map((strides) => pick(strides, axes)),
   );
   const isPoint = collapsed.shape.length === 0;
-  const operands = collapsed.strides.map((strides, operand): Operand => {
+  const operands = collapsed.strides.map((strides, operand): MapOperand => {
     const x = arrays[operand];
-    return { strides: isPoint ? [0] : strides, bytes: x ? dtypes[x.dtype].bytes : 0, skew: x ? skewOf(x) : 0 };
+    return {
+      strides: isPoint ? [0] : strides,
+      bytes: x ? dtypes[x.dtype].bytes : 0,
+      misalignment: x ? misalignmentOf(x) : 0,
+    };
   });
   return { shape: isPoint ? [1] : collapsed.shape, operands };
 }

@@ -1,17 +1,16 @@
 // The kernel for inputs whose memory runs along another axis than the outputs'. A block reads a square of each along
 // the input's axis into shared memory, and writes the results along the outputs'.
 
-import { dtypes } from '@cu/base';
+import { type DType, dtypes } from '@cu/base';
 import { barrier, blockIdx, type Pointer, range, shared, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { Addressing, needsWide, offsetAt } from '../addressing.ts';
-import { type Element, loadElement, partCount, partType, storeElements } from '../element.ts';
-import type { Formula } from '../formula.ts';
-import type { DType } from '../../core/dtype.ts';
+import { partCount, partType } from '../../core/dtype.ts';
 import { pick, sizeOf } from '../../core/layout.ts';
-import { overwritingProgram } from '../../schedule/program.ts';
+import { Addressing, needsWide, offsetAt } from '../addressing.ts';
+import { type Element, loadElement, storeElements } from '../element.ts';
+import type { Formula } from '../formula.ts';
 import { mapKernel, type Offsets, stepping } from './kernel.ts';
-import type { Launch, Walk } from './loop-nest.ts';
+import type { MapLaunch, MapLoopNest } from './loop-nest.ts';
 
 /** How many threads a tile has for each of its columns, and how many results each has in flight. */
 const [lines, batch] = [8, 4];
@@ -23,7 +22,7 @@ const minLength = 16;
 const [maxBytesOfLarge, maxBytes] = [8, 40];
 
 /** The launch that stages transposed inputs in shared memory, if there are any. */
-export function tiledLaunch(formula: Formula, { shape, operands }: Walk): Launch | undefined {
+export function tiledLaunch(formula: Formula, { shape, operands }: MapLoopNest): MapLaunch | undefined {
   const across = shape.length - 1;
   const inputs = operands.slice(formula.outputs.length, formula.outputs.length + formula.inputs.length);
   const axes = inputs.map(({ strides }) => (strides[across] === 0 ? across : densestAxis(strides)));
@@ -51,9 +50,8 @@ export function tiledLaunch(formula: Formula, { shape, operands }: Walk): Launch
     needsWide(shape, stridesOfEach),
   );
   return {
-    program: overwritingProgram(`map tiled ${side} ${addressing.key} ${staged} ${formula.key}`, () =>
-      tiledKernel(formula, addressing, side, staged),
-    ),
+    key: `map tiled ${side} ${addressing.key} ${staged} ${formula.key}`,
+    trace: () => tiledKernel(formula, addressing, side, staged),
     size: { grid: sizeOf(tiles), block: lines * side },
     args: [...lengths, ...addressing.args],
   };
@@ -66,7 +64,7 @@ function densestAxis(strides: readonly number[]): number {
 }
 
 /** A square of elements in shared memory, whose rows are padded so that a column is spread over the banks. */
-class Tile {
+class SharedTile {
   readonly #dtype: DType;
   readonly #pitch: number;
   readonly #memory: Pointer;
@@ -88,7 +86,7 @@ class Tile {
 
 function tiledKernel(formula: Formula, addressing: Addressing, side: number, staged: readonly number[]): TracedKernel {
   const type = addressing.offsetType;
-  return mapKernel('map_tiles', formula, lines * side, [type, type, ...addressing.params], (frame, params) => {
+  return mapKernel('map_tiles', formula, lines * side, [type, type, ...addressing.params], (operands, params) => {
     const [height, width, ...layout] = params as [AnyValue, AnyValue];
     const coordinates = addressing.coordinates(layout, blockIdx.x);
     const [top, left] = coordinates.splice(-2).map((tile) => tile.mul(side)) as [AnyValue, AnyValue];
@@ -106,10 +104,10 @@ function tiledKernel(formula: Formula, addressing: Addressing, side: number, sta
     const [lastRow, lastColumn] = [lane.min(rows.sub(1)), columns.sub(1)];
     const own = Array.from({ length: side / lines }, (_, i) => line.add(i * lines));
     const sources = own.map((column) => at(lastRow, column.min(lastColumn)));
-    const tiles = new Map<number, Tile>();
+    const tiles = new Map<number, SharedTile>();
     for (const input of staged) {
-      const tile = new Tile(formula.inputs[input] as DType, side);
-      const elements = sources.map((source) => frame.load(input, source));
+      const tile = new SharedTile(formula.inputs[input] as DType, side);
+      const elements = sources.map((source) => operands.load(input, source));
       for (const [i, element] of elements.entries()) tile.set(lane, own[i] as AnyValue, element);
       tiles.set(input, tile);
     }
@@ -117,7 +115,7 @@ function tiledKernel(formula: Formula, addressing: Addressing, side: number, sta
 
     const steps = strides.map((each) => (each.at(-2) as AnyValue).mul(lines));
     const visit = (row: AnyValue, count: number): void =>
-      frame.visit(stepping(at(row, lane), steps, count), (input) => {
+      operands.visit(stepping(at(row, lane), steps, count), (input) => {
         const tile = tiles.get(input);
         return tile && Array.from({ length: count }, (_, i) => tile.get(row.add(i * lines), lane));
       });

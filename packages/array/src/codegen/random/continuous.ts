@@ -1,20 +1,20 @@
 // The distributions of floats. The 16-bit ones are drawn as float32, and rounded.
 
-import { decodeHalf, encodeHalf, invalid } from '@cu/base';
+import { decodeHalf, encodeHalf, floatFormats, invalid } from '@cu/base';
 import { type FloatType, select } from '@cu/kernel';
 import { type AnyValue, instruction, scalarTypes } from '@cu/kernel/internal';
-import { regroup } from './philox.ts';
-import type { Sampler } from './sampler.ts';
+import { regroup, type Sampler } from './sampler.ts';
 import { direction, exp, log } from './series.ts';
 
-const single = { type: 'float32', width: 32, digits: 24, count: 4 } as const;
-const double = { type: 'float64', width: 64, digits: 53, count: 2 } as const;
+const single = { type: 'float32', width: 32, count: 4 } as const;
+const double = { type: 'float64', width: 64, count: 2 } as const;
 
 const precisionOf = (dtype: FloatType) => (dtype === 'float64' ? double : single);
 
 /** A float of at least 0 and less than 1, from the upper bits of a word of its size. */
 export function unitOf(word: AnyValue): AnyValue {
-  const { type, width, digits } = word.type === 'uint64' ? double : single;
+  const { type, width } = word.type === 'uint64' ? double : single;
+  const digits = floatFormats[type].fractionBits + 1;
   return word
     .shr(width - digits)
     .to(type)

@@ -1,8 +1,7 @@
 import { invalid, rangeOf } from '@cu/base';
 import { type IntegerType, loopWhile, select, type Variable, variable } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { regroup } from './philox.ts';
-import type { Sampler } from './sampler.ts';
+import { regroup, type Sampler } from './sampler.ts';
 
 /**
  * By Lemire's method: the upper half of a word times the count of values. The few words that would favour some values

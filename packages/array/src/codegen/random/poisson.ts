@@ -1,8 +1,7 @@
 import { invalid, rangeOf } from '@cu/base';
 import { breakLoop, constant, type IntegerType, loopWhile, select, type Value, variable, when } from '@cu/kernel';
 import { unitOf } from './continuous.ts';
-import { regroup } from './philox.ts';
-import type { Sampler, Source } from './sampler.ts';
+import { regroup, type Sampler, type Source } from './sampler.ts';
 import { exp, log, logOfRatio, polynomial } from './series.ts';
 
 type Real = Value<'float64'>;

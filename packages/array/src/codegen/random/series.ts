@@ -1,13 +1,14 @@
 // The math that shapes random numbers. It uses only operations that IEEE 754 defines to the bit, so the results are the
 // same on every device. The kernel language's own functions start from a device's approximations.
 
+import { floatFormats } from '@cu/base';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 
 /** How many terms each series needs for a type's precision, and how the type is laid out. */
 const formats = {
-  float32: { log: 5, exp: 8, sine: 5, bits: 'int32', fractionBits: 23, rootOfHalf: 0x3f3504f3 },
-  float64: { log: 10, exp: 14, sine: 9, bits: 'int64', fractionBits: 52, rootOfHalf: 0x3fe6a09e667f3bcdn },
+  float32: { log: 5, exp: 8, sine: 5, bits: 'int32', ...floatFormats.float32, rootOfHalf: 0x3f3504f3 },
+  float64: { log: 10, exp: 14, sine: 9, bits: 'int64', ...floatFormats.float64, rootOfHalf: 0x3fe6a09e667f3bcdn },
 } as const;
 
 /** ln(2) in two parts, of which the first is exact in a float32. */

@@ -1,8 +1,9 @@
 // The accumulators of NumPy's reductions.
 
-import { dtypes, rangeOf } from '@cu/base';
+import { type DType, dtypes, rangeOf } from '@cu/base';
 import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import { type IndexDType, partType } from '../../core/dtype.ts';
 import {
   addElements,
   compareElements,
@@ -13,8 +14,7 @@ import {
   mulElements,
   subElements,
 } from '../arithmetic.ts';
-import { constantElement, type Element, mapParts, partsOf, partType, selectElement } from '../element.ts';
-import type { DType, IndexDType } from '../../core/dtype.ts';
+import { constantElement, type Element, mapParts, partsOf, selectElement } from '../element.ts';
 import type { Fold } from './reducer.ts';
 
 /** Which end of the order is wanted. */

@@ -1,6 +1,7 @@
 // The one kernel of all reductions. A thread folds its share of the elements, the lanes of a block combine what they
 // have, and the first of them writes that. Blocks never meet, so there is no state between launches.
 
+import type { DType } from '@cu/base';
 import {
   blockDim,
   blockIdx,
@@ -16,17 +17,17 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { partType } from '../../core/dtype.ts';
 import type { Addressing } from '../addressing.ts';
-import { convertElement, type Element, elementVariable, partType } from '../element.ts';
+import { convertElement, type Element, elementVariable, type VectorAccess } from '../element.ts';
 import type { Formula } from '../formula.ts';
 import { scalarElements, scalarParams } from '../scalars.ts';
-import type { DType } from '../../core/dtype.ts';
 import { combineLanes, setElements } from './lanes.ts';
 import { keyOf, type Reducer, type Stage } from './reducer.ts';
-import { type Access, Cursor } from './vectors.ts';
+import { VectorCursor } from './vectors.ts';
 
 /** All that a kernel's code depends on. */
-export interface Design {
+export interface ReduceKernelSpec {
   /** Its first outputs are stored, and the reducers take the others in turn. */
   readonly formula: Formula;
   readonly storedCount: number;
@@ -35,7 +36,7 @@ export interface Design {
   readonly vectorLength: number;
   readonly batchLength: number;
   /** The tracks are: the inputs, the stored outputs, the formula's index and the reducers' if used, and the results. */
-  readonly accesses: readonly Access[];
+  readonly accesses: readonly VectorAccess[];
   readonly kept: Addressing;
   /** It has no tracks for the results. */
   readonly reduced: Addressing;
@@ -56,15 +57,15 @@ type Sizes = Record<(typeof sizeNames)[number], AnyValue>;
 type State = readonly Element[];
 
 /** Designs with the same key have the same kernel. */
-export function keyOfDesign(design: Design): string {
-  const { formula, storedCount, reducers, isAlongRows, vectorLength, batchLength, accesses, kept, reduced } = design;
+export function keyOfSpec(spec: ReduceKernelSpec): string {
+  const { formula, storedCount, reducers, isAlongRows, vectorLength, batchLength, accesses, kept, reduced } = spec;
   const sizes = [storedCount, isAlongRows, vectorLength, batchLength, kept.key, reduced.key];
   return `reduce ${sizes} ${accesses} ${reducers.map(keyOf).join(';')} ${formula.key}`;
 }
 
 /** Its arguments are: the arrays, the formula's scalars, the reducers' parameters, the sizes, steps and addressings. */
-export function reductionKernel(design: Design): TracedKernel {
-  const { formula, storedCount, reducers, accesses, kept, reduced } = design;
+export function reductionKernel(spec: ReduceKernelSpec): TracedKernel {
+  const { formula, storedCount, reducers, accesses, kept, reduced } = spec;
   const written = [...formula.outputs.slice(0, storedCount), ...reducers.flatMap(({ outputs }) => outputs)];
   const groups: ParamType[][] = [
     [
@@ -80,7 +81,7 @@ export function reductionKernel(design: Design): TracedKernel {
   ];
   return libraryKernel('reduce', groups.flat(), (...params) => {
     const given = groups.map(({ length }) => params.splice(0, length));
-    new Tracer(design, [...formula.inputs, ...written], given as unknown as Given).trace();
+    new Tracer(spec, [...formula.inputs, ...written], given as unknown as Given).trace();
   });
 }
 
@@ -95,7 +96,7 @@ type Given = [
 ];
 
 class Tracer {
-  readonly #design: Design;
+  readonly #spec: ReduceKernelSpec;
   readonly #scalars: Element[];
   readonly #parameters: Value<'float64'>[];
   readonly #sizes: Sizes;
@@ -104,15 +105,15 @@ class Tracer {
   readonly #position: AnyValue;
   readonly #lane: AnyValue;
   /** At that position, for each track. */
-  readonly #cursors: Cursor[];
-  readonly #results: Cursor[];
+  readonly #cursors: VectorCursor[];
+  readonly #results: VectorCursor[];
   /** The fields of all reducers, for each result that the thread works on. */
   readonly #totals: State[];
 
-  constructor(design: Design, dtypes: readonly DType[], given: Given) {
-    const { formula, reducers, accesses, isAlongRows, vectorLength, kept } = design;
+  constructor(spec: ReduceKernelSpec, dtypes: readonly DType[], given: Given) {
+    const { formula, reducers, accesses, isAlongRows, vectorLength, kept } = spec;
     const [pointers, scalars, parameters, sizes, steps, keptParams, reducedParams] = given;
-    this.#design = design;
+    this.#spec = spec;
     this.#scalars = scalarElements(formula.scalars, scalars);
     this.#parameters = parameters;
     this.#sizes = Object.fromEntries(sizeNames.map((name, index) => [name, sizes[index]])) as Sizes;
@@ -134,7 +135,10 @@ class Tracer {
     memories.splice(-resultCount, 0, ...Array(accesses.length - pointers.length));
     this.#cursors = kept
       .offsets(keptParams, this.#position)
-      .map((offset, track) => new Cursor(memories[track], accesses[track] as Access, steps[track] as AnyValue, offset));
+      .map(
+        (offset, operand) =>
+          new VectorCursor(memories[operand], accesses[operand] as VectorAccess, steps[operand] as AnyValue, offset),
+      );
     this.#results = this.#cursors.splice(-resultCount);
     this.#totals = Array.from({ length: isAlongRows ? 1 : vectorLength }, () =>
       reducers.flatMap(({ fold }) => fold.identity().map(elementVariable)),
@@ -153,7 +157,7 @@ class Tracer {
   }
 
   #foldShare(): void {
-    const { isAlongRows, vectorLength, batchLength, reduced } = this.#design;
+    const { isAlongRows, vectorLength, batchLength, reduced } = this.#spec;
     const { depth, splitLength, tailLength, laneBits } = this.#sizes;
     const type = reduced.indexType;
     const lanes: AnyValue = constant(type, 1).shl(laneBits);
@@ -179,14 +183,14 @@ class Tracer {
     );
   }
 
-  #cursorsAt(position: AnyValue): Cursor[] {
-    const offsets = this.#design.reduced.offsets(this.#reducedParams, position);
-    return this.#cursors.map((cursor, track) => cursor.moved(offsets[track] as AnyValue));
+  #cursorsAt(position: AnyValue): VectorCursor[] {
+    const offsets = this.#spec.reduced.offsets(this.#reducedParams, position);
+    return this.#cursors.map((cursor, operand) => cursor.moved(offsets[operand] as AnyValue));
   }
 
   /** Loads vectors, all before any is used, and adds them to the totals. */
-  #fold(vectors: readonly (readonly Cursor[])[], length: number): void {
-    const { formula, storedCount, isAlongRows } = this.#design;
+  #fold(vectors: readonly (readonly VectorCursor[])[], length: number): void {
+    const { formula, storedCount, isAlongRows } = this.#spec;
     const inputCount = formula.inputs.length;
     const loaded = vectors.map((cursors) => cursors.slice(0, inputCount).map((cursor) => cursor.load(length)));
     const states = vectors.map((cursors, vector) => {
@@ -203,14 +207,14 @@ class Tracer {
   }
 
   #start(elements: Element[], index: Value<'int64'> | undefined): State {
-    return this.#design.reducers.flatMap(({ inputs, start, fold }, which) =>
+    return this.#spec.reducers.flatMap(({ inputs, start, fold }, which) =>
       this.#stage(start, which, elements.splice(0, inputs.length), fold.fields, index),
     );
   }
 
   #combine(a: State, b: State, size?: number): Element[] {
     const [left, right] = [[...a], [...b]];
-    return this.#design.reducers.flatMap(({ start, fold }) =>
+    return this.#spec.reducers.flatMap(({ start, fold }) =>
       fold.combine(left.splice(0, fold.fields.length), right.splice(0, fold.fields.length), start && size),
     );
   }
@@ -222,7 +226,7 @@ class Tracer {
   }
 
   #writeResults(): void {
-    const { reducers, kept } = this.#design;
+    const { reducers, kept } = this.#spec;
     const results = this.#totals.map(([...fields]) =>
       reducers.flatMap(({ fold, finish, outputs }, which) =>
         this.#stage(finish, which, fields.splice(0, fold.fields.length), outputs),

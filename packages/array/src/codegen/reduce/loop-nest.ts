@@ -4,7 +4,7 @@
 import { collapse, pick, type Shape, sizeOf } from '../../core/layout.ts';
 
 /** Elements that a kernel goes through. */
-export interface Track {
+export interface LoopOperand {
   /** One for each axis of the whole shape. */
   readonly strides: readonly number[];
   /** The size of an element, or 0 for an index, which takes no memory. */
@@ -18,7 +18,7 @@ export interface Axes {
 }
 
 /** The axes of a reduction in the order of memory. One of them is counted in vectors, which are runs of elements. */
-export interface Walk {
+export interface ReduceLoopNest {
   /** It has one more track than `reduced`, for the results. */
   readonly kept: Axes;
   readonly reduced: Axes;
@@ -39,10 +39,10 @@ const sectorBytes = 32;
 const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, accumulatorBytes: 64 };
 
 /** The axes by their strides, from the slowest to the fastest. One along which nothing moves counts as the slowest. */
-function memoryOrder(shape: Shape, tracks: readonly Track[]): number[] {
+function memoryOrder(shape: Shape, loopOperands: readonly LoopOperand[]): number[] {
   const costs = shape.map(
     (_, axis) =>
-      tracks.reduce((sum, { strides, bytes }) => sum + Math.abs(strides[axis] as number) * bytes, 0) ||
+      loopOperands.reduce((sum, { strides, bytes }) => sum + Math.abs(strides[axis] as number) * bytes, 0) ||
       Number.MAX_VALUE,
   );
   return shape
@@ -51,29 +51,29 @@ function memoryOrder(shape: Shape, tracks: readonly Track[]): number[] {
     .sort((a, b) => (costs[b] as number) - (costs[a] as number));
 }
 
-/** `tracks` are what is read or written at each position, and `result` what is written once for each result. */
-export function walkOf(
+/** `loopOperands` are what is read or written at each position, and `result` what is written once for each result. */
+export function reduceLoopNestOf(
   shape: Shape,
   axes: readonly number[],
-  tracks: readonly Track[],
-  result: Track,
+  loopOperands: readonly LoopOperand[],
+  result: LoopOperand,
   accumulatorBytes: number,
-): Walk {
-  const order = memoryOrder(shape, tracks);
-  const all = [...tracks, result];
+): ReduceLoopNest {
+  const order = memoryOrder(shape, loopOperands);
+  const all = [...loopOperands, result];
   const isReduced = (axis: number): boolean => axes.includes(axis);
   const isKept = (axis: number): boolean => !isReduced(axis);
   const kept = gather(shape, order.filter(isKept), all);
-  const reduced = gather(shape, order.filter(isReduced), tracks);
+  const reduced = gather(shape, order.filter(isReduced), loopOperands);
 
   // Short rows that are far apart are read better as if they were columns.
-  const widest = Math.max(1, ...tracks.map(({ bytes }) => bytes));
+  const widest = Math.max(1, ...loopOperands.map(({ bytes }) => bytes));
   const areScattered = reduced.shape.length > 1 && (reduced.shape.at(-1) as number) * widest < sectorBytes;
   const isAlongRows = sizeOf(kept.shape) === 1 || (isReduced(order.at(-1) as number) && !areScattered);
   const along = isAlongRows ? reduced : kept;
   const steps = all.map((_, index) => along.strides[index]?.at(-1) ?? 0);
-  const moving = tracks.filter(({ bytes }, index) => bytes > 0 && steps[index] !== 0);
-  const hasRuns = tracks.some(({ bytes }, index) => bytes > 0 && Math.abs(steps[index] as number) === 1);
+  const moving = loopOperands.filter(({ bytes }, index) => bytes > 0 && steps[index] !== 0);
+  const hasRuns = loopOperands.some(({ bytes }, index) => bytes > 0 && Math.abs(steps[index] as number) === 1);
 
   const length = along.shape.at(-1) as number;
   let vectorLength = hasRuns ? vectorBytes / Math.max(...moving.map(({ bytes }) => bytes)) : 1;
@@ -93,11 +93,11 @@ export function walkOf(
 }
 
 /** Some of the axes, merged where they can be. There is always one, and only one if there are no elements. */
-function gather(shape: Shape, axes: readonly number[], tracks: readonly Track[]): Axes {
+function gather(shape: Shape, axes: readonly number[], loopOperands: readonly LoopOperand[]): Axes {
   const size = sizeOf(pick(shape, axes));
-  if (size <= 1) return { shape: [size], strides: tracks.map(() => [0]) };
+  if (size <= 1) return { shape: [size], strides: loopOperands.map(() => [0]) };
   return collapse(
     pick(shape, axes),
-    tracks.map(({ strides }) => pick(strides, axes)),
+    loopOperands.map(({ strides }) => pick(strides, axes)),
   );
 }

@@ -1,9 +1,8 @@
 // What a reduction is, apart from any array.
 
+import type { DType } from '@cu/base';
 import type { Value } from '@cu/kernel';
 import type { Element } from '../element.ts';
-import type { DType } from '../../core/dtype.ts';
-import type { Shape } from '../../core/layout.ts';
 
 /** An accumulator, and how two become one. Kernels group and order accumulators as suits the memory. */
 export interface Fold {
@@ -34,25 +33,6 @@ export interface Reducer {
   /** Makes the results from the last accumulator. Without it, the fields are the results. */
   readonly finish?: Stage | undefined;
   readonly outputs: readonly DType[];
-}
-
-/** A reducer with the options of one call. */
-export interface Closing {
-  readonly call: string;
-  readonly reducer: Reducer;
-  readonly axis: number | readonly number[] | undefined;
-  readonly keepDims: boolean;
-  /** Throws if it cannot reduce these axes. Otherwise returns the reducer's parameter, which is a kernel argument. */
-  parameter(reduced: Reduced): number;
-}
-
-/** What a call reduces. */
-export interface Reduced {
-  readonly shape: Shape;
-  /** In ascending order. */
-  readonly axes: readonly number[];
-  /** How many elements go into each result. */
-  readonly count: number;
 }
 
 /** All that a reducer's code depends on. */

@@ -1,15 +1,15 @@
 // NumPy's reductions, each for the dtypes that it is given.
 
-import { dtypes } from '@cu/base';
+import { type DType, dtypes } from '@cu/base';
 import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import type { IndexDType } from '../../core/dtype.ts';
+import { promote } from '../../core/promotion.ts';
+import { isWhole, meanType, spreadType, workingType } from '../../core/result-types.ts';
 import { mulElements, subElements } from '../arithmetic.ts';
 import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../element.ts';
-import type { DType, IndexDType } from '../../core/dtype.ts';
-import { promote } from '../../core/promotion.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
 import type { Reducer, Stage } from './reducer.ts';
-import { isWhole, meanType, spreadType, workingType } from '../../core/result-types.ts';
 
 type Parameter = Parameters<Stage['evaluate']>[1];
 

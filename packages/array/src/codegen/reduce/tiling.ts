@@ -1,13 +1,13 @@
 // How the threads of a launch share out a walk. Counts that are powers of two go by their exponents, as `...Bits`.
 
 import { sizeOf } from '../../core/layout.ts';
-import type { Walk } from './loop-nest.ts';
+import type { ReduceLoopNest } from './loop-nest.ts';
 
 /**
  * The size of a launch. The bits of a thread's number are, from the lowest: `innerBits` that choose a result, `laneBits`
  * that choose among the lanes which work on that result, and more that choose a result.
  */
-export interface Tiling {
+export interface ReduceTiling {
   readonly innerBits: number;
   readonly laneBits: number;
   readonly blockBits: number;
@@ -36,7 +36,7 @@ const maxSplits = 65_535;
 const minSplitLength = 64;
 
 /** Shares out a walk. */
-export function tilingOf({ kept, reduced, isAlongRows, batchLength }: Walk): Tiling {
+export function tilingOf({ kept, reduced, isAlongRows, batchLength }: ReduceLoopNest): ReduceTiling {
   const [width, depth] = [sizeOf(kept.shape), sizeOf(reduced.shape)];
   const sizeBits = bitsFor(width * depth);
   const shareBits = shareBitsFor(sizeBits);

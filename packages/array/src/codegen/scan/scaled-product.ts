@@ -1,7 +1,7 @@
 // A product of floats, kept as a fraction and a power of two. A scan multiplies later elements with each other before it
 // knows the earlier ones: as plain floats they could overflow, and after a zero that would give NaN for NumPy's zero.
 
-import { floatFormats } from '@cu/base';
+import { type DType, floatFormats } from '@cu/base';
 import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { equalElements, mulElements } from '../arithmetic.ts';
@@ -14,7 +14,6 @@ import {
   partsOf,
   selectElement,
 } from '../element.ts';
-import type { DType } from '../../core/dtype.ts';
 import type { State } from './scanner.ts';
 
 const formats = {

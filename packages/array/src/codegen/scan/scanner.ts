@@ -1,18 +1,9 @@
 // What a scan computes, and how its running value moves between threads.
 
-import {
-  type Index,
-  type Pointer,
-  type ScalarType,
-  select,
-  shared,
-  type Value,
-  type Variable,
-  variable,
-} from '@cu/kernel';
+import type { DType } from '@cu/base';
+import { type Index, type Pointer, type ScalarType, shared, type Value, variable } from '@cu/kernel';
 import { type AnyValue, fromWords, scalarTypes, toWords } from '@cu/kernel/internal';
 import type { Element } from '../element.ts';
-import type { DType } from '../../core/dtype.ts';
 
 /** What stands for a run of elements: one value for each of a scanner's `types`. */
 export type State = readonly AnyValue[];
@@ -58,19 +49,9 @@ export function stateOf({ types }: Scanner, words: readonly Word[]): State {
   return types.flatMap((type) => fromWords(type, rest.splice(0, wordsIn(type)), 1));
 }
 
-/** `condition ? ifTrue : ifFalse` */
-export function selectState(condition: Value<'bool'>, ifTrue: State, ifFalse: State): State {
-  return ifTrue.map((value, index) => select(condition, value, ifFalse[index] as AnyValue));
-}
-
 /** A state that `setState` can change. */
 export function stateVariable(initial: State): State {
   return initial.map((value) => variable(value.type, value));
-}
-
-/** Sets what `stateVariable` made, to a state that shares no value with it. */
-export function setState(target: State, state: State): void {
-  for (const [index, value] of target.entries()) (value as Variable).set(state[index] as AnyValue);
 }
 
 /** States in shared memory. Each word has a row of its own, so that neighbours use different banks. */

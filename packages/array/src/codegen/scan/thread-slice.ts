@@ -1,5 +1,6 @@
 // One thread's share of a line: a run of elements in each chunk.
 
+import type { DType } from '@cu/base';
 import { type Pointer, type Value, when } from '@cu/kernel';
 import { statement } from '@cu/kernel/internal';
 import {
@@ -8,15 +9,15 @@ import {
   elementVariable,
   loadElements,
   offsetElements,
+  setEach,
   setElement,
   storeElements,
 } from '../element.ts';
-import type { DType } from '../../core/dtype.ts';
-import { type Scanner, type State, setState, stateVariable } from './scanner.ts';
-import type { Tiling } from './tiling.ts';
+import { type Scanner, type State, stateVariable } from './scanner.ts';
+import type { ScanTiling } from './tiling.ts';
 
 /** One of a scan's arrays, as a thread sees it. */
-export interface Cursor {
+export interface LineCursor {
   readonly dtype: DType;
   /** The thread's first element. */
   readonly first: Pointer;
@@ -27,85 +28,87 @@ export interface Cursor {
 }
 
 /** The elements that a thread scans. */
-export interface Strand {
+export interface ThreadSlice {
   readonly scanner: Scanner;
-  readonly tiling: Tiling;
+  readonly tiling: ScanTiling;
   /** Where on the line it starts. */
   readonly start: Value<'int64'>;
   /** How many elements the line has from there on, or at least a tile's. It may be negative. */
   readonly left: Value<'int32'>;
-  readonly inputs: readonly Cursor[];
-  readonly outputs: readonly Cursor[];
+  readonly inputs: readonly LineCursor[];
+  readonly outputs: readonly LineCursor[];
 }
 
 /** The state of each element, by chunk. Past the end of the line it is the identity. */
-export function loadRuns(strand: Strand): State[][] {
-  const { scanner, tiling, start, left, inputs } = strand;
+export function loadRuns(slice: ThreadSlice): State[][] {
+  const { scanner, tiling, start, left, inputs } = slice;
   const { run, positions, isRagged } = tiling;
   // Nothing uses a value before every load has been issued.
-  const byInput = inputs.map((cursor) =>
-    cursor.isUniform ? loadUniform(strand, cursor) : loadVarying(strand, cursor),
-  );
+  const byInput = inputs.map((cursor) => (cursor.isUniform ? loadUniform(slice, cursor) : loadVarying(slice, cursor)));
   return byPlace(tiling, (chunk, index) => {
     const distance = chunk * positions * run + index;
     const elements = byInput.map((runs) => runs[chunk]?.[index] as Element);
     const state = stateVariable(scanner.identity());
     when(left.gt(isRagged ? distance : distance - index), () =>
-      setState(state, scanner.map(elements, scanner.usesIndex ? start.add(distance) : undefined)),
+      setEach(state, scanner.map(elements, scanner.usesIndex ? start.add(distance) : undefined)),
     );
     return state;
   });
 }
 
 /** Has the cache fetch what the thread would load if it were `distance` elements further along its line. */
-export function prefetch(strand: Strand, distance: Value<'int64'>): void {
-  for (const cursor of strand.inputs.filter(({ isUniform }) => !isUniform)) {
+export function prefetch(slice: ThreadSlice, distance: Value<'int64'>): void {
+  for (const cursor of slice.inputs.filter(({ isUniform }) => !isUniform)) {
     const ahead = { ...cursor, first: offsetElements(cursor.first, cursor.dtype, cursor.stride.mul(distance)) };
-    for (let chunk = 0; chunk < strand.tiling.chunks; chunk++) {
-      const { base, byteOffset } = runAt(strand, ahead, chunk).addressOf('prefetch', 0);
+    for (let chunk = 0; chunk < slice.tiling.chunks; chunk++) {
+      const { base, byteOffset } = runAt(slice, ahead, chunk).addressOf('prefetch', 0);
       statement('prefetch.global.L2', `[${base.register}+${byteOffset}]`);
     }
   }
 }
 
 /** Stores the results of one run's states. */
-export function storeRun(strand: Strand, chunk: number, states: readonly State[]): void {
-  visitRun(strand, chunk, (first, count) => {
-    const results = states.slice(first, first + count).map((state) => strand.scanner.finish(state));
-    for (const [output, cursor] of strand.outputs.entries()) {
+export function storeRun(slice: ThreadSlice, chunk: number, states: readonly State[]): void {
+  visitRun(slice, chunk, (first, count) => {
+    const results = states.slice(first, first + count).map((state) => slice.scanner.finish(state));
+    for (const [output, cursor] of slice.outputs.entries()) {
       const elements = results.map((each) => each[output] as Element);
-      storeElements(runAt(strand, cursor, chunk), cursor.dtype, first, elements);
+      storeElements(runAt(slice, cursor, chunk), cursor.dtype, first, elements);
     }
   });
 }
 
-function byPlace<T>({ chunks, run }: Tiling, make: (chunk: number, index: number) => T): T[][] {
+function byPlace<T>({ chunks, run }: ScanTiling, make: (chunk: number, index: number) => T): T[][] {
   return Array.from({ length: chunks }, (_, chunk) => Array.from({ length: run }, (_, index) => make(chunk, index)));
 }
 
-function loadUniform({ tiling, left }: Strand, { first, dtype }: Cursor): Element[][] {
+function loadUniform({ tiling, left }: ThreadSlice, { first, dtype }: LineCursor): Element[][] {
   const element = elementVariable(constantElement(dtype, 0));
   when(left.gt(0), () => setElement(element, loadElements(first, dtype, 0, 1)[0] as Element));
   return byPlace(tiling, () => element);
 }
 
-function loadVarying(strand: Strand, cursor: Cursor): Element[][] {
-  const runs = byPlace(strand.tiling, () => elementVariable(constantElement(cursor.dtype, 0)));
+function loadVarying(slice: ThreadSlice, cursor: LineCursor): Element[][] {
+  const runs = byPlace(slice.tiling, () => elementVariable(constantElement(cursor.dtype, 0)));
   for (const [chunk, elements] of runs.entries()) {
-    visitRun(strand, chunk, (first, count) => {
-      const loaded = loadElements(runAt(strand, cursor, chunk), cursor.dtype, first, count);
+    visitRun(slice, chunk, (first, count) => {
+      const loaded = loadElements(runAt(slice, cursor, chunk), cursor.dtype, first, count);
       for (const [index, element] of loaded.entries()) setElement(elements[first + index] as Element, element);
     });
   }
   return runs;
 }
 
-function runAt({ tiling: { run, positions } }: Strand, { first, dtype, stride }: Cursor, chunk: number): Pointer {
+function runAt(
+  { tiling: { run, positions } }: ThreadSlice,
+  { first, dtype, stride }: LineCursor,
+  chunk: number,
+): Pointer {
   return offsetElements(first, dtype, run > 1 ? chunk * positions * run : stride.mul(chunk * positions));
 }
 
 /** Has `visit` called for the elements of a run that are within the line: for all at once, if they all are. */
-function visitRun({ tiling, left }: Strand, chunk: number, visit: (first: number, count: number) => void): void {
+function visitRun({ tiling, left }: ThreadSlice, chunk: number, visit: (first: number, count: number) => void): void {
   const { run, positions, isRagged } = tiling;
   const distance = chunk * positions * run;
   const oneByOne = (): void => {

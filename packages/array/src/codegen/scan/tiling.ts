@@ -9,7 +9,7 @@ export const blockThreads = 32 * warpCount;
  * The shape of the tile that a block scans. All are powers of two. A lane's number is made of, from its lowest bits
  * up, its column, its position, and, if there are bits left, more lines.
  */
-export interface Tiling {
+export interface ScanTiling {
   /** How many neighbouring lanes take neighbouring lines. */
   readonly columns: number;
   /** How many lanes share a line. */
@@ -50,7 +50,7 @@ const roundUp = (count: number): number => 2 ** Math.ceil(Math.log2(Math.max(cou
 const roundDown = (count: number): number => 2 ** Math.floor(Math.log2(Math.max(count, 1)));
 
 /** The smallest tile that holds a line, or else the largest. */
-export function tilingOf({ length, adjacent, maxRun, wordCount }: Lines): Tiling {
+export function tilingOf({ length, adjacent, maxRun, wordCount }: Lines): ScanTiling {
   const elements = roundDown((maxRun > 1 ? wordsPerThread : wordsPerThread / 2) / wordCount);
   const needed = (each: number, most: number): number => Math.min(roundUp(length / each), most);
   const columns = Math.min(roundUp(adjacent), 32, roundDown(maxWordsAcross / wordCount));
@@ -64,11 +64,11 @@ export function tilingOf({ length, adjacent, maxRun, wordCount }: Lines): Tiling
 }
 
 /** How many elements of each of its lines a tile has. */
-export function tileLength({ run, positions, chunks, warps }: Tiling): number {
+export function tileLength({ run, positions, chunks, warps }: ScanTiling): number {
   return run * positions * chunks * warps;
 }
 
 /** How many lines a tile has. */
-export function tileLines({ positions, warps }: Tiling): number {
+export function tileLines({ positions, warps }: ScanTiling): number {
   return blockThreads / (positions * warps);
 }

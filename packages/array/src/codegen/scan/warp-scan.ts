@@ -1,11 +1,12 @@
 // The part of a scan that a warp does by itself.
 
 import { threadIdx, type Value, warp } from '@cu/kernel';
-import { type Scanner, type State, selectState } from './scanner.ts';
-import type { Tiling } from './tiling.ts';
+import { selectEach } from '../element.ts';
+import type { Scanner, State } from './scanner.ts';
+import type { ScanTiling } from './tiling.ts';
 
 /** Where a thread is in its tile. */
-export interface Seat {
+export interface ThreadIndices {
   readonly column: Value<'uint32'>;
   /** Among the lanes that share its line. */
   readonly position: Value<'uint32'>;
@@ -18,7 +19,7 @@ export interface Seat {
 }
 
 /** The seat of the thread. */
-export function seatIn({ columns, positions, warps }: Tiling): Seat {
+export function threadIndicesIn({ columns, positions, warps }: ScanTiling): ThreadIndices {
   const thread = threadIdx.x;
   const [lane, warpIndex] = [thread.and(31), thread.shr(5)];
   const column = lane.rem(columns);
@@ -38,8 +39,8 @@ export function seatIn({ columns, positions, warps }: Tiling): Seat {
  */
 export function scanChunks(
   scanner: Scanner,
-  { columns, positions }: Tiling,
-  { position }: Seat,
+  { columns, positions }: ScanTiling,
+  { position }: ThreadIndices,
   chunks: readonly State[],
 ): { before: State[]; total: State } {
   const lastLane = warp.lane.or((positions - 1) * columns);
@@ -51,10 +52,10 @@ export function scanChunks(
   const afterTotal = (state: State): State => (total ? scanner.combine(total, state) : state);
   for (let state of chunks) {
     for (let distance = 1; distance < positions; distance *= 2) {
-      state = selectState(position.ge(distance), scanner.combine(fromBelow(state, distance), state), state);
+      state = selectEach(position.ge(distance), scanner.combine(fromBelow(state, distance), state), state);
     }
     const earlier = total ?? scanner.identity();
-    before.push(positions === 1 ? earlier : selectState(position.eq(0), earlier, afterTotal(fromBelow(state, 1))));
+    before.push(positions === 1 ? earlier : selectEach(position.eq(0), earlier, afterTotal(fromBelow(state, 1))));
     total = afterTotal(positions === 1 ? state : state.map((value) => warp.shuffle(value, lastLane)));
   }
   return { before, total: total as State };

@@ -1,7 +1,7 @@
 // Short rows: a merge sort in shared memory, in one launch. A block takes one row or many.
 // What is sorted are records of a key and an index. No two are equal, so any way to sort them is stable.
 
-import { dtypes } from '@cu/base';
+import type { DType } from '@cu/base';
 import {
   barrier,
   blockDim,
@@ -14,62 +14,24 @@ import {
   type TracedKernel,
   threadIdx,
   type Value,
-  type Variable,
   variable,
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { loadElement, offsetElements, storeElements } from '../element.ts';
-import type { DType, IndexDType } from '../../core/dtype.ts';
-import { program } from '../../schedule/program.ts';
-import { input, type Job, keptBy, lengthOf, output } from '../../schedule/sort.ts';
-import { flipFor, keyOf, paired, precedes, selectEach } from './keys.ts';
+import type { IndexDType } from '../../core/dtype.ts';
+import { loadElement, offsetElements, selectEach, setEach, storeElements } from '../element.ts';
+import { input, keyOf, output, paired, precedes } from './keys.ts';
 
 type Index = Value<'uint32'>;
 type Entry = AnyValue[];
 
-const maxSharedBytes = 48 << 10;
-/** Rows that need fewer threads than this share a block. */
-const usualThreads = 128;
-
-/** How many entries a thread has, if its registers and the row allow. Odd, so that neighbours store in different banks. */
-function entriesPerThread(dtype: DType, length: number): number {
-  const { bytes } = dtypes[dtype];
-  if (length <= 32 || bytes > 8) return 5;
-  return bytes > 4 ? 9 : 17;
-}
-
-/** An index shares 64 bits with a short key, and takes 16 after a long one. */
-function entryBytes(dtype: DType): number {
-  return Math.max(8, dtypes[dtype].bytes + 2);
-}
-
-/** The longest row that `mergeSort` takes. */
-export function maxMergeLength(dtype: DType): number {
-  const count = entriesPerThread(dtype, Number.POSITIVE_INFINITY);
-  return count * Math.floor(maxSharedBytes / entryBytes(dtype) / count);
-}
-
-/** Does a job whose rows are no longer than `maxMergeLength`. */
-export function mergeSort(job: Job): void {
-  const { place, source, values, indices } = job;
-  const { dtype } = source;
-  const length = lengthOf(source);
-  const rows = source.size / length;
-  const count = entriesPerThread(dtype, length);
-  const rowThreads = Math.ceil(length / count);
-  const blockRows = Math.min(rows, Math.max(1, Math.floor(usualThreads / rowThreads)));
-  const size = {
-    grid: Math.ceil(rows / blockRows),
-    block: [rowThreads, blockRows] as const,
-    sharedBytes: rowThreads * blockRows * count * entryBytes(dtype),
-  };
-  program(`mergeSort ${dtype} ${values?.dtype} ${indices?.dtype} ${count}`, () =>
-    mergeKernel(dtype, count, values !== undefined, indices?.dtype),
-  ).launch(place, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
-}
-
-function mergeKernel(dtype: DType, count: number, hasValues: boolean, indexType: IndexDType | undefined): TracedKernel {
+/** Sorts rows with `count` entries for each thread, and stores their first values, their indices, or both. */
+export function mergeKernel(
+  dtype: DType,
+  count: number,
+  hasValues: boolean,
+  indexType: IndexDType | undefined,
+): TracedKernel {
   return libraryKernel(
     'sort_merge',
     [input(dtype), output(dtype), output(indexType ?? 'int64'), 'uint64', 'uint32', 'uint32', 'uint32'],
@@ -194,8 +156,4 @@ function mergeRuns(table: Table, sorted: readonly Entry[]): void {
   );
   for (const [i, entry] of entries.entries()) table.set(own.add(i), entry);
   barrier();
-}
-
-function setEach(variables: readonly Variable[], values: readonly AnyValue[]): void {
-  for (const [index, target] of variables.entries()) target.set(values[index] as AnyValue);
 }

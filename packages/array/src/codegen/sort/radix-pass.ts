@@ -1,5 +1,6 @@
 // What the two kernels of a radix pass share, and the first of them. Each has a block for each tile.
 
+import type { DType } from '@cu/base';
 import {
   barrier,
   blockIdx,
@@ -12,17 +13,8 @@ import {
   when,
 } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
-import {
-  constantElement,
-  type Element,
-  elementVariable,
-  loadElement,
-  offsetElements,
-  setElement,
-} from '../element.ts';
-import type { DType } from '../../core/dtype.ts';
-import { input } from '../../schedule/sort.ts';
-import { keyOf, type Word } from './keys.ts';
+import { constantElement, type Element, elementVariable, loadElement, offsetElements, setElement } from '../element.ts';
+import { input, keyOf, type Word } from './keys.ts';
 
 /** How many digits there are. */
 export const radix = 256;
@@ -33,7 +25,7 @@ export const blockThreads = 2 * radix;
 export const passParams = ['int64', 'uint32', 'uint32', 'uint32'] as const;
 
 /** The part of a row that a block has in one pass. */
-export interface Tile {
+export interface RadixTile {
   /** Where its row starts in the arrays. */
   readonly rowStart: Value<'int64'>;
   /** Where it starts in its row. */
@@ -46,7 +38,7 @@ export interface Tile {
 }
 
 /** This block's tile, where each row of `length` is cut into `tiles`. */
-export function tileOf(tileLength: number, length: Value<'int64'>, tiles: Word, pass: Word, flip: Word): Tile {
+export function tileOf(tileLength: number, length: Value<'int64'>, tiles: Word, pass: Word, flip: Word): RadixTile {
   const [row, tile] = [blockIdx.x.div(tiles).to('int64'), blockIdx.x.rem(tiles).to('int64')];
   const start = tile.mul(tileLength);
   const shift = pass.and(3).mul(8);

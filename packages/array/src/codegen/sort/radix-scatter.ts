@@ -1,6 +1,6 @@
 // The second kernel of a radix pass. Each tile is put in order in shared memory first, so that its stores are runs.
 
-import { dtypes } from '@cu/base';
+import { type DType, dtypes } from '@cu/base';
 import {
   barrier,
   type Pointer,
@@ -13,9 +13,9 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { type Element, loadElement, offsetElements, partType, storeElements } from '../element.ts';
-import type { DType, IndexDType } from '../../core/dtype.ts';
-import { input, output } from '../../schedule/sort.ts';
+import { type IndexDType, partType } from '../../core/dtype.ts';
+import { type Element, loadElement, offsetElements, storeElements } from '../element.ts';
+import { input, output } from './keys.ts';
 import { blockThreads, passParams, radix, Stripe, tileOf } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
 

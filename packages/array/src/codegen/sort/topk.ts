@@ -1,6 +1,7 @@
 // The first k of long rows, in one pass over them whatever they hold. A row is cut into groups. Its first k elements are
 // all in the k groups whose own firsts come first, so only those groups are looked at again.
 
+import type { DType } from '@cu/base';
 import {
   blockIdx,
   type ConstPointer,
@@ -14,6 +15,7 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import type { IndexDType } from '../../core/dtype.ts';
 import {
   type Element,
   elementVariable,
@@ -24,85 +26,19 @@ import {
   setElement,
   storeElements,
 } from '../element.ts';
-import type { DType, IndexDType } from '../../core/dtype.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { allocate } from '../../core/place.ts';
-import { type LaunchSize, program } from '../../schedule/program.ts';
-import { input, type Job, keptBy, lengthOf, output } from '../../schedule/sort.ts';
-import { flipFor, keyOf, paired, precedes } from './keys.ts';
+import { input, keyOf, output, paired, precedes } from './keys.ts';
 
-const block = 256;
+/** The threads of a block, in all three kernels. */
+export const block = 256;
 /** A group is read by up to a warp, each lane of which takes this many elements. */
-const perLane = 8;
-
-/** The length of the groups that make the two smaller jobs about equal, or 0 if `kept` is too much of the row to gain. */
-export function groupLength(length: number, kept: number): number {
-  const even = 2 ** Math.round(Math.log2(length / kept) / 2);
-  return even < perLane ? 0 : Math.min(even, 32 * perLane);
-}
-
-/** Does a job that wants indices, by way of smaller ones, which `run` does. */
-export function topByGroups(job: Job, run: (job: Job) => void): void {
-  const { place, source, descending, values } = job;
-  const indices = job.indices as NDArray<IndexDType>;
-  const { dtype } = source;
-  const [length, kept] = [lengthOf(source), keptBy(job)];
-  const rows = source.size / length;
-  const group = groupLength(length, kept);
-  const groups = Math.floor(length / group);
-
-  using firsts = allocate(place, [rows, groups], dtype);
-  const lanes = group / perLane;
-  program(`topk firsts ${dtype}`, () => firstsKernel(dtype)).launch(
-    place,
-    sizeFor(firsts.size * lanes),
-    source,
-    firsts,
-    firsts.size,
-    length,
-    groups,
-    Math.log2(lanes),
-    flipFor(descending),
-  );
-
-  using ranked = allocate(place, [rows, kept], indices.dtype);
-  run({ place, source: firsts, descending, indices: ranked });
-  // In the order of the row, so that ties still go to the lowest index.
-  using chosen = allocate(place, [rows, kept], indices.dtype);
-  run({ place, source: ranked, descending: false, values: chosen });
-
-  using candidates = allocate(place, [rows, kept * group + (length % group)], dtype);
-  const choice = [chosen, kept, groups, Math.log2(group)];
-  program(`topk gather ${dtype} ${indices.dtype}`, () => gatherKernel(dtype, indices.dtype)).launch(
-    place,
-    sizeFor(candidates.size),
-    source,
-    length,
-    candidates,
-    candidates.size,
-    lengthOf(candidates),
-    ...choice,
-  );
-  run({ place, source: candidates, descending, values, indices });
-  program(`topk restore ${indices.dtype}`, () => restoreKernel(indices.dtype)).launch(
-    place,
-    sizeFor(indices.size),
-    indices,
-    indices.size,
-    ...choice,
-  );
-}
-
-function sizeFor(threads: number): LaunchSize {
-  return { grid: Math.ceil(threads / block), block };
-}
+export const perLane = 8;
 
 function threadNumber(): Value<'uint64'> {
   return blockIdx.x.to('uint64').mulAdd(block, threadIdx.x.to('uint64'));
 }
 
 /** Finds the element of each whole group that comes first. */
-function firstsKernel(dtype: DType): TracedKernel {
+export function firstsKernel(dtype: DType): TracedKernel {
   return libraryKernel(
     'topk_firsts',
     [input(dtype), output(dtype), 'uint64', 'uint64', 'uint64', 'uint32', 'uint32'],
@@ -157,7 +93,7 @@ function originOf(
 }
 
 /** Copies the candidates of each row side by side. */
-function gatherKernel(dtype: DType, indexType: IndexDType): TracedKernel {
+export function gatherKernel(dtype: DType, indexType: IndexDType): TracedKernel {
   return libraryKernel(
     'topk_gather',
     [input(dtype), 'uint64', output(dtype), 'uint64', 'uint64', ...choiceParams(indexType)],
@@ -174,7 +110,7 @@ function gatherKernel(dtype: DType, indexType: IndexDType): TracedKernel {
 }
 
 /** Turns indices among the candidates into indices in the row. */
-function restoreKernel(indexType: IndexDType): TracedKernel {
+export function restoreKernel(indexType: IndexDType): TracedKernel {
   return libraryKernel(
     'topk_restore',
     [output(indexType), 'uint64', ...choiceParams(indexType)],

@@ -1,7 +1,6 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary as text.
 
-import { dtypes, show } from '@cu/base';
-import type { DType } from '../../core/dtype.ts';
+import { type DType, dtypes, show } from '@cu/base';
 import { maxAxes } from '../../core/layout.ts';
 import { tupleOf } from '../print/lines.ts';
 import { invalidFile, type Source } from './source.ts';
@@ -19,28 +18,14 @@ const magic = Buffer.from('\x93NUMPY', 'latin1');
 /** NumPy's own limit. Only a structured array has a header of more than a tenth of it. */
 const maxHeaderBytes = 10_000;
 
-/** NumPy has no bfloat16. With ml_dtypes, as in JAX, it writes one as two bytes of no type. */
-const typeCodes: Readonly<Record<DType, string>> = {
-  bool: 'b1',
-  int8: 'i1',
-  int16: 'i2',
-  int32: 'i4',
-  int64: 'i8',
-  uint8: 'u1',
-  uint16: 'u2',
-  uint32: 'u4',
-  uint64: 'u8',
-  float16: 'f2',
-  bfloat16: 'V2',
-  float32: 'f4',
-  float64: 'f8',
-  complex64: 'c8',
-  complex128: 'c16',
-};
+/** A kind's letter and a size, as in `f4`. NumPy has no bfloat16: with ml_dtypes, as in JAX, it is two bytes of no type. */
+function typeCodeOf(dtype: DType): string {
+  return dtype === 'bfloat16' ? 'V2' : `${dtypes[dtype].kind[0]}${dtypes[dtype].bytes}`;
+}
 
 /** The bytes that NumPy writes before an array's elements. */
 export function encodeHeader(dtype: DType, shape: readonly number[], isFortran: boolean): Uint8Array {
-  const descr = `${dtypes[dtype].bytes === 1 ? '|' : '<'}${typeCodes[dtype]}`;
+  const descr = `${dtypes[dtype].bytes === 1 ? '|' : '<'}${typeCodeOf(dtype)}`;
   const fields = `{'descr': '${descr}', 'fortran_order': ${isFortran ? 'True' : 'False'}, 'shape': ${tupleOf(shape)}, }`;
   // NumPy leaves room for the slowest axis to grow to 21 digits, and then pads so that the elements are aligned.
   const room = shape.length === 0 ? 0 : 21 - String(shape.at(isFortran ? -1 : 0)).length;
@@ -135,7 +120,7 @@ function parseShape(text: string): number[] | undefined {
 
 function parseDType(source: Source, descr: string): DType {
   const code = descr.replace(/^[<>|=]/, '');
-  const dtype = (Object.keys(typeCodes) as DType[]).find((name) => typeCodes[name] === code);
+  const dtype = (Object.keys(dtypes) as DType[]).find((name) => typeCodeOf(name) === code);
   if (dtype) return dtype;
   const remedy =
     'Convert it to bool, an integer, or a float or complex type of up to 64 bits a part, and save it again.';

@@ -1,13 +1,11 @@
-import { checkDType, checkOptions, checkSignal, cudaError, dtypes, invalid } from '@cu/base';
+import { checkDType, checkOptions, checkSignal, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { WaitOptions } from '@cu/context';
 import { borrow, checkCanWait, chosenTimeline } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
-import type { CreateOptions } from '../../ops/creation/options.ts';
-import type { DType } from '../../core/dtype.ts';
 import { cannotFuse, fusing } from '../../core/fusing.ts';
 import { contiguousStrides, showShape, sizeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { allocate, viewOf } from '../../core/place.ts';
+import { allocate, type NDArray, viewOf } from '../../core/ndarray.ts';
+import type { CreateOptions } from '../../core/place.ts';
 import { keep } from '../../core/scope.ts';
 import { chunkBytes, pathOf } from './files.ts';
 import { type Header, readHeader } from './header.ts';

@@ -3,11 +3,11 @@
 import { bytesOf, dtypes, hasCode } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { type Allocation, shareOf, type UnfinishedCopy } from '@cu/context/internal';
-import { copyOf } from '../../schedule/map.ts';
 import { broadcastStrides, collapse, extentOf, type Layout, sizeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { type Place, viewOf } from '../../core/place.ts';
+import { type NDArray, viewOf } from '../../core/ndarray.ts';
+import type { Place } from '../../core/place.ts';
 import { keep } from '../../core/scope.ts';
+import { copyOf } from '../../schedule/map.ts';
 import { chunkBytes } from './files.ts';
 import { Spill } from './spill.ts';
 

@@ -1,8 +1,7 @@
 // Where `load` gets its bytes: a file or a stream.
 
 import { open } from 'node:fs/promises';
-import type { CudaError } from '@cu/base';
-import { bytesOf, cudaError, show, unlessAborted } from '@cu/base';
+import { bytesOf, type CudaError, cudaError, show, unlessAborted } from '@cu/base';
 import { fileError } from './files.ts';
 
 /** Bytes that are read once, in order. */

@@ -3,8 +3,8 @@
 import { type InspectOptions, inspect } from 'node:util';
 import { decoderOf } from '../../core/host-items.ts';
 import { type Layout, sizeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { placeOf, viewOf } from '../../core/place.ts';
+import { type NDArray, viewOf } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
 import { wordsOf } from './items.ts';
 import { bracketed, edgeItems, enclosed, type ShownAxis, tupleOf } from './lines.ts';
 

@@ -1,6 +1,7 @@
 // The items of an array as words of one width, by NumPy's default print options.
 
-import type { DType, Item } from '../../core/dtype.ts';
+import { type DType, dtypes, floatFormats, isInteger } from '@cu/base';
+import type { Item } from '../../core/dtype.ts';
 import { type Decimal, decimalOf, type FloatFormat } from './digits.ts';
 
 /** The most digits after the point. */
@@ -11,27 +12,23 @@ interface Float extends FloatFormat {
   readonly large: number;
 }
 
-const float32: Float = { bits: 24, leastExponent: -149, large: 1e6 };
-const float64: Float = { bits: 53, leastExponent: -1074, large: 1e8 };
-const floats: Partial<Record<DType, Float>> = {
-  float16: { bits: 11, leastExponent: -24, large: 1e3 },
-  bfloat16: { bits: 8, leastExponent: -133, large: 1e3 },
-  float32,
-  float64,
-  complex64: float32,
-  complex128: float64,
-};
+const largeMagnitudes = { float16: 1e3, bfloat16: 1e3, float32: 1e6, float64: 1e8 };
+
+function floatOf(dtype: keyof typeof floatFormats): Float {
+  const { fractionBits, bias } = floatFormats[dtype];
+  return { bits: fractionBits + 1, leastExponent: 1 - bias - fractionBits, large: largeMagnitudes[dtype] };
+}
 
 /** A word for each item, such that they line up in columns. */
 export function wordsOf(items: readonly Item<DType>[], dtype: DType, ndim: number): string[] {
   if (dtype === 'bool') return items.map((item) => (item ? 'True' : 'False').padStart(ndim === 0 ? 0 : 5));
-  const float = floats[dtype];
-  if (!float) {
+  if (isInteger(dtype)) {
     const words = items.map(String);
     const width = widest(words);
     return words.map((word) => word.padStart(width));
   }
-  if (!dtype.startsWith('complex')) return floatWords(items as number[], float, '');
+  const float = floatOf(dtypes[dtype].part);
+  if (dtypes[dtype].kind === 'float') return floatWords(items as number[], float, '');
 
   const partOf = (part: 're' | 'im'): number[] => (items as Item<'complex128'>[]).map((item) => item[part]);
   const imaginary = floatWords(partOf('im'), float, '+');
@@ -70,7 +67,7 @@ function needsExponent(magnitudes: readonly number[], float: Float): boolean {
 
 /** NumPy compares in the array's own type, in which 1 / 0.001 may be exactly 1000. */
 function rounded(value: number, { bits }: Float): number {
-  if (bits === float64.bits || value === 0) return value;
+  if (bits === floatFormats.float64.fractionBits + 1 || value === 0) return value;
   const unit = 2 ** (Math.floor(Math.log2(value)) - bits + 1);
   return Math.round(value / unit) * unit;
 }

@@ -1,14 +1,14 @@
-import { bytesOf, checkDType, checkOptions } from '@cu/base';
+import { bytesOf, checkDType, checkOptions, type DType } from '@cu/base';
 import { fill, spanKey, thread } from '@cu/context/internal';
-import { checkNoExtra } from '../../core/arguments.ts';
 import type { Formula } from '../../codegen/formula.ts';
-import type { DType, Item } from '../../core/dtype.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { checkNoExtra } from '../../core/arguments.ts';
+import { checkArray } from '../../core/checks.ts';
+import type { Item } from '../../core/dtype.ts';
 import { dtypeOfItems, encodeItems } from '../../core/host-items.ts';
 import { type Shape, type ShapeLike, shapeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { allocate, checkArray, type Place, placeOf, produce } from '../../core/place.ts';
-import { type CreateOptions, placeOfNew } from './options.ts';
+import { allocate, type NDArray, produce } from '../../core/ndarray.ts';
+import { type CreateOptions, type Place, placeOf, placeOfNew } from '../../core/place.ts';
+import { launchFormula } from '../../schedule/map.ts';
 
 /** The element type that an item has unless another is asked for. */
 type DTypeOfItem<T> = T extends boolean

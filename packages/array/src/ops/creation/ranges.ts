@@ -1,19 +1,17 @@
 // New arrays whose values follow from their positions. Each rounds as NumPy does, step for step.
 
-import { checkFlag, cudaError, dtypes, invalid, isInteger } from '@cu/base';
+import { checkFlag, cudaError, type DType, dtypes, invalid, isInteger } from '@cu/base';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { checkNoExtra } from '../../core/arguments.ts';
 import { convertElement } from '../../codegen/element.ts';
 import type { Formula } from '../../codegen/formula.ts';
-import type { DType } from '../../core/dtype.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { checkNoExtra } from '../../core/arguments.ts';
 import { decoderOf, encodeItems } from '../../core/host-items.ts';
 import { shapeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { type Place, produce, viewOf } from '../../core/place.ts';
+import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
+import { type CreateOptions, type Place, placeOfNew } from '../../core/place.ts';
+import { launchFormula } from '../../schedule/map.ts';
 import { fillWith } from './filled.ts';
-import { type CreateOptions, placeOfNew } from './options.ts';
 
 /** How to space values. */
 export interface LinspaceOptions extends CreateOptions {

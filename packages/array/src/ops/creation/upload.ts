@@ -1,18 +1,16 @@
 // New arrays of the host's values.
 
 import { isAnyArrayBuffer } from 'node:util/types';
-import { bytesOf, cudaError, type DTypeOf, decodeHalf, dtypeOf, dtypes, invalid, isHalf } from '@cu/base';
+import { bytesOf, cudaError, type DType, type DTypeOf, decodeHalf, dtypeOf, dtypes, invalid, isHalf } from '@cu/base';
 import type { DType as BufferDType, ManagedBuffer, PinnedBuffer } from '@cu/context';
 import { hostArrayOf, isHolder, pinnedSpanOf, spanKey, Upload } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
-import type { Complex, DType, HostData, Item } from '../../core/dtype.ts';
-import { checkUnambiguous } from '../../core/flat.ts';
-import { dtypeOfItems, encodeItems, flatten, type NestedInput } from '../../core/host-items.ts';
+import type { Complex, HostData, Item } from '../../core/dtype.ts';
+import { checkUnambiguous, dtypeOfItems, encodeItems, flatten, type NestedInput } from '../../core/host-items.ts';
 import type { Shape, ShapeLike } from '../../core/layout.ts';
-import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { type Place, produce } from '../../core/place.ts';
+import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
+import { type CreateOptions, type Place, placeOfNew } from '../../core/place.ts';
 import { resolveShape } from '../../core/slicing.ts';
-import { type CreateOptions, placeOfNew } from './options.ts';
 
 /** How to make an array of the host's values. */
 export interface ArrayOptions extends CreateOptions {

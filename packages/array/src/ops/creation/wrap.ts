@@ -1,6 +1,6 @@
 // Arrays over memory that exists already.
 
-import { checkDType, checkOptions, cudaError, dtypes, hasCode, invalid } from '@cu/base';
+import { checkDType, checkOptions, cudaError, type DType, dtypes, hasCode, invalid } from '@cu/base';
 import type { DType as BufferDType, ContextOptions, DeviceBuffer, ManagedBuffer, PinnedBuffer } from '@cu/context';
 import {
   Allocation,
@@ -13,12 +13,19 @@ import {
 } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { checkNoExtra } from '../../core/arguments.ts';
-import type { DType } from '../../core/dtype.ts';
 import { cannotFuse, fusing } from '../../core/fusing.ts';
-import { contiguousStrides, extentOf, type Layout, type ShapeLike, shapeOf, showShape } from '../../core/layout.ts';
-import { Form, NDArray } from '../../core/ndarray.ts';
-import { Storage } from '../../core/storage.ts';
+import {
+  contiguousStrides,
+  extentOf,
+  Form,
+  type Layout,
+  type ShapeLike,
+  shapeOf,
+  showShape,
+} from '../../core/layout.ts';
+import { NDArray } from '../../core/ndarray.ts';
 import { resolveShape } from '../../core/slicing.ts';
+import { Storage } from '../../core/storage.ts';
 
 type AnyBuffer<D extends BufferDType = BufferDType> = DeviceBuffer<D> | ManagedBuffer<D> | PinnedBuffer<D>;
 

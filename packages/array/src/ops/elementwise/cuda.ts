@@ -1,13 +1,12 @@
 // An operation from a CUDA C expression. It is compiled as a device function, which our own kernels call.
 
 import { createHash } from 'node:crypto';
-import { checkDType, checkOptions, cudaError, invalid } from '@cu/base';
+import { checkDType, checkOptions, cudaError, type DType, dtypes, invalid, isHalf } from '@cu/base';
 import type { ScalarType } from '@cu/kernel';
 import { type AnyValue, callFunction } from '@cu/kernel/internal';
 import { compileSync } from '@cu/module/internal';
-import type { DType } from '../../core/dtype.ts';
 import { isPlainObject } from './operand.ts';
-import type { Definition } from './user.ts';
+import type { OperationDefinition } from './user.ts';
 
 /** How to make an operation of a CUDA C expression. */
 export interface ExpressionOptions<D extends DType = DType> {
@@ -25,25 +24,11 @@ export interface ExpressionOptions<D extends DType = DType> {
 
 const call = 'cu.elementwise';
 
-/** The C type of each dtype that has one, and the type that it is passed as. NVRTC has no `<cstdint>`. */
-const cTypes: Partial<Record<DType, readonly [name: string, passed: ScalarType]>> = {
-  bool: ['bool', 'uint32'],
-  int8: ['signed char', 'int32'],
-  int16: ['short', 'int32'],
-  int32: ['int', 'int32'],
-  int64: ['long long', 'int64'],
-  uint8: ['unsigned char', 'uint32'],
-  uint16: ['unsigned short', 'uint32'],
-  uint32: ['unsigned', 'uint32'],
-  uint64: ['unsigned long long', 'uint64'],
-  float16: ['float', 'float32'],
-  bfloat16: ['float', 'float32'],
-  float32: ['float', 'float32'],
-  float64: ['double', 'float64'],
-};
+/** C's integers by their bytes, since NVRTC has no `<cstdint>`. */
+const cIntegers: Record<number, string> = { 1: 'char', 2: 'short', 4: 'int', 8: 'long long' };
 
 /** Compiles an expression, now, so that a mistake in it is reported where it was written. */
-export function fromCuda(expression: string, given: unknown): Definition {
+export function fromCuda(expression: string, given: unknown): OperationDefinition {
   checkOptions(call, given, ['inputs', 'output', 'index', 'preamble', 'name']);
   const { inputs, output, index, preamble = '', name = call } = (given ?? {}) as ExpressionOptions;
   if (!isPlainObject(inputs)) throw invalid(call, `names and dtypes for "inputs", such as { x: 'float32' }`, inputs);
@@ -83,10 +68,14 @@ export function fromCuda(expression: string, given: unknown): Definition {
   };
 }
 
+/** The C type of a dtype in the expression, and the type that it is passed as: at least 32 bits. */
 function cTypeOf(dtype: DType): readonly [name: string, passed: ScalarType] {
   checkDType(call, dtype);
-  const known = cTypes[dtype];
-  if (known) return known;
+  const { kind, bytes, cType } = dtypes[dtype];
+  if (kind === 'bool') return [cType, 'uint32'];
+  if (kind === 'float') return isHalf(dtype) ? cTypeOf('float32') : [cType, dtype as ScalarType];
+  const sign = kind === 'int' ? 'signed' : 'unsigned';
+  if (kind !== 'complex') return [`${sign} ${cIntegers[bytes]}`, `${kind}${bytes === 8 ? 64 : 32}`];
   throw cudaError(
     'CU_WRONG_DTYPE',
     `${call} has no C type for ${dtype}.`,

@@ -6,14 +6,13 @@ import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
 import { fusing } from '../../core/fusing.ts';
-import { part, sweep } from '../../schedule/grid-stride.ts';
-import { collapse } from '../../core/layout.ts';
-import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { type Place, placeOf, produce } from '../../core/place.ts';
-import { negativePower, power } from './special.ts';
+import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
+import { type Place, placeOf } from '../../core/place.ts';
+import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { argumentOf } from './operand.ts';
 import { type Operator, operator } from './operate.ts';
 import { isIntegral, rules } from './rules.ts';
+import { negativePower, power } from './special.ts';
 
 /** Applies a power to a base and an exponent. The result of a negative integer exponent fails when it is read. */
 export function powerOperator(call: string): Operator {
@@ -32,20 +31,19 @@ function needsCheck(call: string, base: unknown, exponent: unknown): exponent is
 
 function checkedCopy(call: string, place: Place, exponent: NDArray): NDArray {
   const dtype = exponent.dtype as IntegerType;
-  const { shape, strides } = collapse(exponent.shape, [exponent.strides]);
-  const walk = new Addressing(shape, strides);
+  const addressing = Addressing.of(exponent);
   const check = new CheckArgument((bits) => negativePower(call, BigInt.asIntN(64, bits), foundLate));
   return produce(place, exponent.shape, dtype, (copy) =>
-    sweep(place, {
+    launchGridStride(place, {
       name: 'check_exponent',
       count: copy.size,
-      indexType: walk.indexType,
-      parts: { arrays: part([`${dtype}*`, `const ${dtype}*`, 'uint64*'], [copy, exponent, check]), walk },
+      indexType: addressing.indexType,
+      groups: { arrays: paramGroup([`${dtype}*`, `const ${dtype}*`, 'uint64*'], [copy, exponent, check]), addressing },
       trace(params, each) {
         const [target, source, slot] = params.arrays;
         const least = variable('int64', 0);
         each((position) => {
-          const value: AnyValue = source.at(walk.offsets(params.walk, position)[0]);
+          const value: AnyValue = source.at(addressing.offsets(params.addressing, position)[0]);
           least.set(least.min(value.to('int64')));
           return () => target.set(position, value);
         });

@@ -1,20 +1,19 @@
 // The elementwise operations as methods and functions. Their types and their documentation are in signatures.ts.
 
-import { checkDType, checkOptions, invalid } from '@cu/base';
+import { checkDType, checkOptions, type DType, invalid } from '@cu/base';
 import type { FloatType } from '@cu/kernel';
+import { cast, type Operation } from '../../codegen/expression.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
-import type { DType } from '../../core/dtype.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { powerOperator } from './exponent.ts';
 import type { Alike, Plain } from '../generic-floats.ts';
-import * as irregular from './special.ts';
+import { powerOperator } from './exponent.ts';
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
 import { type Operator, operator } from './operate.ts';
-import { fromRow, type Row } from './spec.ts';
 import type { Result } from './rules.ts';
 import type { AssignOptions, Elementwise } from './signatures.ts';
-import { binaryRows, unaryRows } from './table.ts';
-import { cast, type Operation } from '../../codegen/expression.ts';
+import { fromSpec, type OperationSpec } from './spec.ts';
+import * as special from './special.ts';
+import { binarySpecs, unarySpecs } from './table.ts';
 
 type Method = (this: NDArray, ...args: never[]) => unknown;
 
@@ -32,8 +31,14 @@ function binary(operation: Operation): Method {
   };
 }
 
-function fromRows<Name extends string>(rows: Record<Name, Row>, method: typeof unary): Record<Name, Method> {
-  const entries = Object.entries<Row>(rows).map(([name, row]) => [name, method(fromRow(`array.${name}`, row))]);
+function fromSpecs<Name extends string>(
+  specs: Record<Name, OperationSpec>,
+  method: typeof unary,
+): Record<Name, Method> {
+  const entries = Object.entries<OperationSpec>(specs).map(([name, spec]) => [
+    name,
+    method(fromSpec(`array.${name}`, spec)),
+  ]);
   return Object.fromEntries(entries);
 }
 
@@ -50,32 +55,32 @@ const [astype, copy, assign, fill] = [
   converters('array.fill'),
 ];
 const [pow, rpow] = [powerOperator('array.pow'), powerOperator('array.rpow')];
-const assignWhere = operator(irregular.assignWhere);
+const assignWhere = operator(special.assignWhere);
 const [clipBoth, clipBelow, clipAbove] = [
-  operator(irregular.clipping('maximum', 'minimum')),
-  operator(irregular.clipping('maximum')),
-  operator(irregular.clipping('minimum')),
+  operator(special.clipping('maximum', 'minimum')),
+  operator(special.clipping('maximum')),
+  operator(special.clipping('minimum')),
 ];
 
 /** The methods of `Elementwise`. A stand-in of `fuse` has them too. */
 export const elementwiseMethods: Record<keyof Elementwise<DType>, Method> = {
-  ...fromRows(unaryRows, unary),
-  ...fromRows(binaryRows, binary),
+  ...fromSpecs(unarySpecs, unary),
+  ...fromSpecs(binarySpecs, binary),
   pow(exponent: unknown, options?: OutOptions) {
     return pow([this, exponent], options);
   },
   rpow(base: unknown, options?: OutOptions) {
     return rpow([base, this], options);
   },
-  rsub: binary(irregular.reflected(fromRow('array.rsub', binaryRows.sub))),
-  rdiv: binary(irregular.reflected(fromRow('array.rdiv', binaryRows.div))),
-  eq: binary(irregular.comparison('eq')),
-  ne: binary(irregular.comparison('ne')),
-  lt: binary(irregular.comparison('lt')),
-  le: binary(irregular.comparison('le')),
-  gt: binary(irregular.comparison('gt')),
-  ge: binary(irregular.comparison('ge')),
-  ldexp: binary(irregular.ldexp),
+  rsub: binary(special.reflected(fromSpec('array.rsub', binarySpecs.sub))),
+  rdiv: binary(special.reflected(fromSpec('array.rdiv', binarySpecs.div))),
+  eq: binary(special.comparison('eq')),
+  ne: binary(special.comparison('ne')),
+  lt: binary(special.comparison('lt')),
+  le: binary(special.comparison('le')),
+  gt: binary(special.comparison('gt')),
+  ge: binary(special.comparison('ge')),
+  ldexp: binary(special.ldexp),
 
   clip(min: unknown, max: unknown, options?: OutOptions) {
     const [hasMin, hasMax] = [min !== null && min !== undefined, max !== null && max !== undefined];
@@ -106,7 +111,7 @@ export const elementwiseMethods: Record<keyof Elementwise<DType>, Method> = {
   },
 };
 
-const [choose, pair] = [operator(irregular.where), operator(irregular.complex)];
+const [choose, pair] = [operator(special.where), operator(special.complex)];
 
 /** `a` where `condition` is other than 0, and `b` elsewhere. All three broadcast. */
 export function where<F extends FloatType>(condition: Operand, a: NDArray<F>, b: Alike<F>, options?: Plain): NDArray<F>;

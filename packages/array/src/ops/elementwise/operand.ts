@@ -1,15 +1,14 @@
 // What an elementwise operation is given, and the checks of it that plain and fused calls share.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, invalid } from '@cu/base';
+import { type CudaError, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import type { DType, Item } from '../../core/dtype.ts';
+import { type Argument, cast, type Operation, type Term } from '../../codegen/expression.ts';
+import type { Item } from '../../core/dtype.ts';
 import { escaped, isStandIn } from '../../core/fusing.ts';
 import { isComplex } from '../../core/host-items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { castsSameKind, isWeak, type OperandType, promote } from '../../core/promotion.ts';
-import { type Argument, cast, type Operation, type Term } from '../../codegen/expression.ts';
 
 /** An array, or a host item that stands for every element. */
 export type Operand = NDArray | Item;
@@ -136,9 +135,4 @@ export function listOfOut(call: string, out: unknown, count: number): readonly u
   if (count === 1 && !Array.isArray(out)) return [out];
   if (count > 1 && Array.isArray(out) && out.length === count) return out;
   throw invalid(call, count === 1 ? 'an NDArray for "out"' : `a list of ${count} arrays for "out"`, out);
-}
-
-/** The error for several results that would be written to the same memory. */
-export function outsOverlap(call: string): CudaError {
-  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot write two results to arrays that overlap.`);
 }

@@ -1,29 +1,25 @@
 // A call of an operation: it is run at once, unless a function is being fused.
 
-import { checkOptions, cudaError } from '@cu/base';
+import { checkOptions, cudaError, type DType } from '@cu/base';
 import { chosenTimeline } from '@cu/context/internal';
-import type { DType } from '../../core/dtype.ts';
+import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
+import { checkArray, checkWritable, outsOverlap } from '../../core/checks.ts';
 import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/layout.ts';
-import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { allocate, checkArray, checkWritable, placeOf } from '../../core/place.ts';
-import { applyFormula, launchFormula } from '../../schedule/map.ts';
-import {
-  argumentOf,
-  castForOut,
-  checkFits,
-  itemKeyOf,
-  listOfOut,
-  type OutOptions,
-  outKeys,
-  outsOverlap,
-} from './operand.ts';
+import { allocate, isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { overlaps } from '../../core/overlap.ts';
-import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
+import { placeOf } from '../../core/place.ts';
 import { Trie } from '../../core/trie.ts';
+import { applyFormula, launchFormula } from '../../schedule/map.ts';
+import { argumentOf, castForOut, checkFits, itemKeyOf, listOfOut, type OutOptions, outKeys } from './operand.ts';
 
 /** Applies an operation. The result is an array, or a list of them if the operation has several. */
 export type Operator = (operands: readonly unknown[], options?: OutOptions<unknown>) => NDArray | NDArray[];
+
+/** What takes the operations of a function that is being fused. */
+export interface OperationRecorder {
+  apply(operation: Operation, ...call: Parameters<Operator>): ReturnType<Operator>;
+}
 
 /** An operation for some types of operands. */
 interface Variant {
@@ -39,7 +35,7 @@ export function operator(operation: Operation): Operator {
   const variants = new Trie<Variant>();
   return (operands, options) => {
     if (options !== undefined) checkOptions(name, options, outKeys);
-    if (fusing.recording) return fusing.recording.apply(operation, operands, options);
+    if (fusing.recording) return (fusing.recording as OperationRecorder).apply(operation, operands, options);
 
     let node = variants;
     let shape: Shape | undefined;

@@ -1,8 +1,7 @@
 // The dtype that an operation computes in, and the dtype of its result.
 
-import { isInteger } from '@cu/base';
-import { partType } from '../../codegen/element.ts';
-import type { DType } from '../../core/dtype.ts';
+import { type DType, isInteger } from '@cu/base';
+import { type PartOf, partType } from '../../core/dtype.ts';
 import { type AsDType, isWeak, type OperandType, type Promoted, promote } from '../../core/promotion.ts';
 
 /** The least float that holds each integer. */
@@ -62,7 +61,7 @@ export function isIntegral(type: OperandType): type is DType {
 }
 
 type FloatOf<D> = D extends Exact ? (typeof floats)[D] : D;
-type RealOf<D> = D extends 'complex64' ? 'float32' : D extends 'complex128' ? 'float64' : D;
+type RealOf<D> = D extends 'complex64' | 'complex128' ? PartOf<D> : D;
 type Inexact<A, B, Common = Promoted<A, B>> = Common extends Exact
   ? Promoted<FloatOf<A extends DType ? A : Common>, FloatOf<B extends DType ? B : Common>>
   : Common;

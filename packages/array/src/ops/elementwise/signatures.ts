@@ -1,12 +1,13 @@
 // The static types of the elementwise methods. A result has the dtype of `out` if that is given.
 
+import type { DType } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
-import type { DType, Item } from '../../core/dtype.ts';
+import type { Item } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
+import type { Promoted } from '../../core/promotion.ts';
 import type { Alike, KeepsFloat, KeepsFloatWith, Plain } from '../generic-floats.ts';
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
-import type { Promoted } from '../../core/promotion.ts';
 import type { Result, Rule } from './rules.ts';
 
 type Unary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloat> &

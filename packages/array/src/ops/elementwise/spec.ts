@@ -1,19 +1,17 @@
 // From a row of the table of operations to an operation.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, dtypes, isHalf } from '@cu/base';
+import { type CudaError, cudaError, type DType, dtypes, isHalf } from '@cu/base';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type ComplexValue, convertElement, type Element } from '../../codegen/element.ts';
-import type { DType } from '../../core/dtype.ts';
+import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
 import { isWeak } from '../../core/promotion.ts';
 import { outcomes, rules } from './rules.ts';
-import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
 
 /** Traces an operation for one position. One with a single operand ignores `b`. */
 export type Code<E> = (a: E, b: E) => Element | Element[];
 
 /** An operation: its dtypes, and its code for each kind of them that it takes. The most specific code is used. */
-export interface Row {
+export interface OperationSpec {
   readonly rule: keyof typeof rules;
   /** One for each result. By default there is one, of the dtype that is computed in. */
   readonly results?: readonly (keyof typeof outcomes)[];
@@ -30,14 +28,14 @@ export interface Row {
 }
 
 /** The operation of a row. */
-export function fromRow(name: string, row: Row): Operation {
+export function fromSpec(name: string, spec: OperationSpec): Operation {
   return {
     name,
     build(...args) {
-      const dtype = rules[row.rule](...args.map(({ type }) => type));
-      const code = codeFor(row, dtype);
-      if (!code) throw wrongDTypes(name, args, row.remedy);
-      const results = (row.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
+      const dtype = rules[spec.rule](...args.map(({ type }) => type));
+      const code = codeFor(spec, dtype);
+      if (!code) throw wrongDTypes(name, args, spec.remedy);
+      const results = (spec.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
       return computed(
         name,
         results,
@@ -72,8 +70,8 @@ export function wrongDTypes(name: string, args: readonly Argument[], remedy = 'C
 
 const weakNames = { int: 'a whole number', float: 'a number that is not whole', complex: 'a complex number' };
 
-function codeFor(row: Row, dtype: DType): Code<never> | undefined {
+function codeFor(spec: OperationSpec, dtype: DType): Code<never> | undefined {
   const { kind } = dtypes[dtype];
-  if (kind === 'bool') return row.bool ?? row.any;
-  return row[kind === 'int' || kind === 'uint' ? 'integer' : kind] ?? row.number ?? row.any;
+  if (kind === 'bool') return spec.bool ?? spec.any;
+  return spec[kind === 'int' || kind === 'uint' ? 'integer' : kind] ?? spec.number ?? spec.any;
 }

@@ -1,19 +1,18 @@
 // The operations whose operands are not simply converted to one dtype.
 
-import type { CudaError } from '@cu/base';
-import { dtypes, invalid, rangeOf } from '@cu/base';
+import { type CudaError, type DType, dtypes, invalid, rangeOf } from '@cu/base';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { compareElements, equalElements } from '../../codegen/arithmetic.ts';
 import { pow } from '../../codegen/complex.ts';
-import { type Element, partType, selectElement } from '../../codegen/element.ts';
-import { floatPow, integerPow } from '../../codegen/real.ts';
-import type { DType, Item } from '../../core/dtype.ts';
-import { promote } from '../../core/promotion.ts';
-import { computed, fromRow, wrongDTypes } from './spec.ts';
-import { isIntegral, rules } from './rules.ts';
-import { binaryRows } from './table.ts';
+import { type Element, selectElement } from '../../codegen/element.ts';
 import { type Adapter, type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
+import { floatPow, integerPow } from '../../codegen/real.ts';
+import { type Item, partType } from '../../core/dtype.ts';
+import { promote } from '../../core/promotion.ts';
+import { isIntegral, rules } from './rules.ts';
+import { computed, fromSpec, wrongDTypes } from './spec.ts';
+import { binarySpecs } from './table.ts';
 
 /** -1 for a whole number below all of an integer dtype, 1 for one above, and else 0. */
 function sideOf(item: Item, dtype: DType): number {
@@ -38,7 +37,7 @@ export function comparison(name: 'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge'): Opera
     if (name === 'eq') return equalElements(a, b);
     return name === 'ne' ? equalElements(a, b).not() : compareElements(name, a, b);
   };
-  const ordinary = fromRow(name, { rule: 'common', results: ['bool'], any: compare });
+  const ordinary = fromSpec(name, { rule: 'common', results: ['bool'], any: compare });
   const build = (a: Argument, b: Argument): Term[] => {
     if (isIntegral(a.type) && b.type === 'int') {
       const dtype = a.type;
@@ -72,7 +71,7 @@ export function negativePower(call: string, exponent: Item, ...more: string[]): 
 
 /** A power, which refuses a negative host item as the exponent of an integer, as NumPy does. */
 export function power(name: string): Operation {
-  const { build } = fromRow(name, { rule: 'numeric', integer: integerPow, float: floatPow, complex: pow });
+  const { build } = fromSpec(name, { rule: 'numeric', integer: integerPow, float: floatPow, complex: pow });
   const adapt = (item: Item): Item => {
     if (!((item as number) < 0)) return item;
     throw negativePower(name, item);
@@ -93,7 +92,10 @@ export function clipping(...bounds: ('maximum' | 'minimum')[]): Operation {
     const dtype = promote(x.type, ...limits.map(({ type }) => type));
     const clip = (term: Term, bound: 'maximum' | 'minimum', index: number): Term => {
       const adapter = isIntegral(dtype) ? clamping(dtype, bound === 'maximum' ? -1 : 1) : undefined;
-      return fromRow(bound, binaryRows[bound]).build(term, cast(limits[index] as Argument, dtype, adapter))[0] as Term;
+      return fromSpec(bound, binarySpecs[bound]).build(
+        term,
+        cast(limits[index] as Argument, dtype, adapter),
+      )[0] as Term;
     };
     return [bounds.reduce(clip, cast(x, dtype))];
   };

@@ -15,7 +15,7 @@ import * as complex from '../../codegen/complex.ts';
 import { type ComplexValue, type Element, mapParts } from '../../codegen/element.ts';
 import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
 import * as trigonometry from '../../codegen/trigonometry.ts';
-import type { Row } from './spec.ts';
+import type { OperationSpec } from './spec.ts';
 
 const same = (a: Element): Element => a;
 const zeroLike = (a: AnyValue): AnyValue => constant(a.type, a.type === 'bool' ? false : 0);
@@ -24,24 +24,24 @@ const oneLike = (a: AnyValue): AnyValue => constant(a.type, 1);
 type Elementary = 'exp' | 'exp2' | 'expm1' | 'log' | 'log2' | 'log10' | 'log1p' | 'sqrt';
 type Trigonometric = 'sin' | 'cos' | 'tan' | 'asin' | 'acos' | 'atan' | 'sinh' | 'cosh' | 'tanh';
 
-function analytic(name: Elementary | Trigonometric, ofComplex: (z: ComplexValue) => ComplexValue): Row {
+function analytic(name: Elementary | Trigonometric, ofComplex: (z: ComplexValue) => ComplexValue): OperationSpec {
   return { rule: 'inexact', float: (a) => a[name](), complex: ofComplex };
 }
 
-function rounding(name: 'ceil' | 'floor' | 'trunc' | 'round'): Row {
+function rounding(name: 'ceil' | 'floor' | 'trunc' | 'round'): OperationSpec {
   return { rule: 'common', bool: same, integer: same, float: (a) => a[name]() };
 }
 
-function logical(name: 'and' | 'or' | 'xor' | 'not'): Row {
+function logical(name: 'and' | 'or' | 'xor' | 'not'): OperationSpec {
   return { rule: 'truth', bool: (a, b) => a[name](b) };
 }
 
-function bitwise(name: 'and' | 'or' | 'xor' | 'not'): Row {
+function bitwise(name: 'and' | 'or' | 'xor' | 'not'): OperationSpec {
   return { rule: 'common', bool: (a, b) => a[name](b), integer: (a, b) => a[name](b) };
 }
 
 /** The operations of two operands, by the name of the method. */
-export const binaryRows = {
+export const binarySpecs = {
   add: { rule: 'common', any: addElements },
   sub: { rule: 'common', number: subElements, remedy: 'Use logicalXor(), or convert with astype().' },
   mul: { rule: 'common', any: mulElements },
@@ -62,10 +62,10 @@ export const binaryRows = {
   bitwiseXor: bitwise('xor'),
   leftShift: { rule: 'numeric', integer: (a, b) => a.shl(b) },
   rightShift: { rule: 'numeric', integer: (a, b) => a.shr(b) },
-} satisfies Record<string, Row>;
+} satisfies Record<string, OperationSpec>;
 
 /** The operations of one operand, by the name of the method. */
-export const unaryRows = {
+export const unarySpecs = {
   neg: { rule: 'common', number: (a) => mapParts(a, (part) => part.neg()), remedy: 'Use logicalNot().' },
   abs: {
     rule: 'common',
@@ -137,4 +137,4 @@ export const unaryRows = {
     float: (a) => zeroLike(a).atan2(a),
     complex: ({ re, im }) => im.atan2(re),
   },
-} satisfies Record<string, Row>;
+} satisfies Record<string, OperationSpec>;

@@ -1,16 +1,22 @@
 // The user's own elementwise operations.
 
-import { checkDType, checkFlag, checkOptions, cudaError, invalid } from '@cu/base';
+import { checkDType, checkFlag, checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import { type AnyValue, checked, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
+import {
+  constantElement,
+  dtypeOfElement,
+  type Element,
+  isElement,
+  mapParts,
+  type ValueOf,
+} from '../../codegen/element.ts';
+import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
-import { constantElement, dtypeOfElement, type Element, isElement, mapParts, type ValueOf } from '../../codegen/element.ts';
-import type { DType } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
+import { isWeak, promote } from '../../core/promotion.ts';
 import { type ExpressionOptions, fromCuda } from './cuda.ts';
 import { declared, type Operand, type OutOptions, popOptions } from './operand.ts';
 import { operator } from './operate.ts';
-import { isWeak, promote } from '../../core/promotion.ts';
-import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
 
 /** The dtype of a traced element, which is any if its own type is not known. */
 type DTypeOf<V> = V extends { readonly type: infer T }
@@ -82,7 +88,7 @@ export function elementwise(source: unknown, options?: unknown, ...extra: []): u
 }
 
 /** A user's operation, whichever way it was written. */
-export interface Definition {
+export interface OperationDefinition {
   readonly name: string;
   readonly inputs: readonly DType[] | undefined;
   readonly usesIndex: boolean;
@@ -91,7 +97,7 @@ export interface Definition {
   trace(...elements: Element[]): unknown;
 }
 
-function fromFunction(fn: unknown, given: unknown): Definition {
+function fromFunction(fn: unknown, given: unknown): OperationDefinition {
   const call = 'cu.elementwise';
   if (typeof fn !== 'function') throw invalid(call, 'a function of kernel values, or a CUDA C expression', fn);
   checkOptions(call, given, ['inputs', 'index', 'name']);
@@ -100,14 +106,14 @@ function fromFunction(fn: unknown, given: unknown): Definition {
   for (const dtype of inputs ?? []) checkDType(call, dtype);
   checkFlag(call, 'index', index);
   if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);
-  const checkedFn = checked(`The function of ${name}`, fn as Definition['trace']);
+  const checkedFn = checked(`The function of ${name}`, fn as OperationDefinition['trace']);
   const trace = (...elements: Element[]): unknown => strictly(() => checkedFn(...elements));
   return { name, inputs: inputs && [...inputs], usesIndex: index, arity: fn.length - Number(index), trace };
 }
 
 let operationCount = 0;
 
-function operationOf(definition: Definition): Operation {
+function operationOf(definition: OperationDefinition): Operation {
   const { name, usesIndex } = definition;
   const key = `user ${operationCount++}`;
   const evaluate = (...elements: Element[]): Element[] => resultsOf(name, definition.trace(...elements));
@@ -116,14 +122,14 @@ function operationOf(definition: Definition): Operation {
     const terms = converted(definition, args);
     if (usesIndex) terms.push({ kind: 'index', type: 'int64' });
     const types = terms.map(({ type }) => type);
-    const promised = resultTypes.get(`${types}`) ?? rehearse(evaluate, types);
+    const promised = resultTypes.get(`${types}`) ?? inferResultTypes(evaluate, types);
     resultTypes.set(`${types}`, promised);
     return step(key, promised, terms, (...elements) => checkSame(name, promised, evaluate(...elements)));
   };
   return { name, usesIndex, build };
 }
 
-function converted({ name, inputs, usesIndex, arity }: Definition, args: readonly Argument[]): Term[] {
+function converted({ name, inputs, usesIndex, arity }: OperationDefinition, args: readonly Argument[]): Term[] {
   // A function may have optional parameters, but then the index would go to the wrong one.
   const isExact = usesIndex && arity >= 0;
   if (inputs ? args.length !== inputs.length : args.length < arity || (isExact && args.length > arity)) {
@@ -141,7 +147,7 @@ function converted({ name, inputs, usesIndex, arity }: Definition, args: readonl
 }
 
 /** Traces a function into a kernel that is thrown away, to learn the dtypes of its results. */
-function rehearse(evaluate: (...elements: Element[]) => Element[], types: readonly DType[]): DType[] {
+function inferResultTypes(evaluate: (...elements: Element[]) => Element[], types: readonly DType[]): DType[] {
   let results: Element[] = [];
   libraryKernel('elementwise', [], () => {
     results = evaluate(...types.map((dtype) => constantElement(dtype, 0)));

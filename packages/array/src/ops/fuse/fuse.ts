@@ -1,13 +1,14 @@
 import { checkOptions, invalid } from '@cu/base';
 import { chosenTimeline } from '@cu/context/internal';
+import { cast } from '../../codegen/expression.ts';
+import { checkArray } from '../../core/checks.ts';
+import { fusing } from '../../core/fusing.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
+import { promote } from '../../core/promotion.ts';
+import { Trie } from '../../core/trie.ts';
 import { itemKeyOf, type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
 import { operator } from '../elementwise/operate.ts';
-import { promote } from '../../core/promotion.ts';
-import { cast } from '../../codegen/expression.ts';
-import { Trie } from '../../core/trie.ts';
-import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { checkArray, placeOf } from '../../core/place.ts';
-import { fusing } from '../../core/fusing.ts';
 import { isStatic, Recording } from './recording.ts';
 import { Schedule } from './schedule.ts';
 import { mapLeaves, outsFor } from './structure.ts';
@@ -41,13 +42,13 @@ export function fuse<Args extends readonly unknown[] = NDArray[], R extends Retu
 ): Fused<Args, R>;
 export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) => unknown {
   if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
-  const memory = new Memory(fn);
+  const cache = new TraceCache(fn);
   return (...args) => {
     const options = popOptions(args);
     checkOptions(call, options, outKeys);
     if (fusing.recording) return inlined(fn(...args), options);
 
-    const { recording, schedules } = memory.recall(args);
+    const { recording, schedules } = cache.recall(args);
     const outs = outsFor(recording.result, options?.out);
     const operands = [...args, ...recording.captured, ...outs];
     let node = schedules;
@@ -56,7 +57,7 @@ export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) 
       node = out === undefined ? node.at(out) : atArray(node, out as NDArray);
     }
     const place = operands.some(isNDArray) ? placeOf(call, operands, options) : chosenTimeline(call, options);
-    node.value ??= memory.counted(new Schedule(recording, operands));
+    node.value ??= cache.counted(new Schedule(recording, operands));
     const schedule = node.value;
     schedule.run(place, operands);
     let next = 0;
@@ -72,7 +73,7 @@ interface Known {
 }
 
 /** What has been worked out for one function. */
-class Memory {
+class TraceCache {
   readonly #fn: (...args: unknown[]) => unknown;
   #byShapes = new Trie<Known>();
   #scheduleCount = 0;

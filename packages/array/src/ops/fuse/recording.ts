@@ -1,8 +1,14 @@
 // One trace of a fused function: what it computes, what it writes, and which calls it holds for.
 
-import { invalid } from '@cu/base';
+import { type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import type { DType } from '../../core/dtype.ts';
+import { type Argument, Expression, type Operation, type Term } from '../../codegen/expression.ts';
+import { checkUsable } from '../../core/checks.ts';
+import { cannotFuse, fusing } from '../../core/fusing.ts';
+import { type Shape, sameShape } from '../../core/layout.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { promote } from '../../core/promotion.ts';
+import type { ReduceOp } from '../../schedule/reduce-plan.ts';
 import {
   castForOut,
   checkFits,
@@ -12,20 +18,14 @@ import {
   type OutOptions,
   typeOfItem,
 } from '../elementwise/operand.ts';
-import { promote } from '../../core/promotion.ts';
-import { type Argument, Expression, type Operation, type Term } from '../../codegen/expression.ts';
-import { type Shape, sameShape } from '../../core/layout.ts';
-import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { checkUsable } from '../../core/place.ts';
-import { type AnyOptions, type ClosingName, closingOf } from '../reduce/table.ts';
-import type { Closing } from '../../codegen/reduce/reducer.ts';
-import { type Counting, checkVectors, type Extent, shapeIn } from './symbolic-shape.ts';
-import { cannotFuse, fusing } from '../../core/fusing.ts';
+import type { OperationRecorder } from '../elementwise/operate.ts';
+import { type AnyOptions, builtInReduceOp, type ReductionName, type ReductionRecorder } from '../reduce/table.ts';
 import { type Content, recordingOf, StandIn } from './stand-in.ts';
 import { leavesOf, mapLeaves } from './structure.ts';
+import { checkVectors, type IndexUse, type SymbolicShape, shapeIn } from './symbolic-shape.ts';
 
 /** The operands of a call are numbered by slots: first its arguments, and then what the function closes over. */
-export class Recording {
+export class Recording implements OperationRecorder, ReductionRecorder {
   /** The arrays and the host items that the function closes over. */
   readonly captured: unknown[] = [];
   /** What it returned, with stand-ins for arrays, and those in order. */
@@ -84,20 +84,20 @@ export class Recording {
     const outs = options?.out === undefined ? [] : listOfOut(call, options.out, terms.length);
     const targets = outs.map((out) => (out === undefined ? out : this.#target(call, out)));
     const extent = targets.reduce((all, target) => (target ? extentOf(target) : all), read.extent);
-    const countings = operation.usesIndex ? new Set([...read.countings, { call, extent }]) : read.countings;
+    const indexUses = operation.usesIndex ? new Set([...read.indexUses, { call, extent }]) : read.indexUses;
 
     const results = terms.map((term, index) => {
       const target = targets[index];
-      if (!target) return new StandIn(this, term.type, { terms: [term], extent, countings });
+      if (!target) return new StandIn(this, term.type, { terms: [term], extent, indexUses });
       const to = extentOf(target);
       this.#check((given) => checkFits(operation, shapeIn(call, read.extent, given), shapeIn(call, to, given)));
-      return this.#write(target, { terms: [castForOut(call, term, target.type as DType)], extent: to, countings });
+      return this.#write(target, { terms: [castForOut(call, term, target.type as DType)], extent: to, indexUses });
     });
     return (results.length === 1 ? results[0] : results) as unknown as NDArray;
   }
 
   /** Records a built-in reduction. */
-  reduce(name: ClosingName, operands: readonly unknown[], options?: AnyOptions & OutOptions<unknown>): NDArray {
+  reduce(name: ReductionName, operands: readonly unknown[], options?: AnyOptions & OutOptions<unknown>): NDArray {
     const call = `array.${name}`;
     const standIns = operands.map((operand) => this.#standInFor(call, operand));
     if (standIns.some(isItem)) throw invalid(call, 'arrays', operands.at(-1));
@@ -106,18 +106,23 @@ export class Recording {
       this.#check((given) => checkVectors(extents.map((extent) => shapeIn(call, extent, given))));
     }
     const types = standIns.map(({ type }) => type as DType);
-    return this.close(closingOf(name, types, options), standIns, [options?.out], options)[0] as NDArray;
+    return this.reduceWith(builtInReduceOp(name, types, options), standIns, [options?.out], options)[0] as NDArray;
   }
 
   /** Records any reduction, and returns its results. */
-  close(closing: Closing, operands: readonly unknown[], outs: readonly unknown[], options?: StreamOptions): NDArray[] {
-    const { call, reducer } = closing;
+  reduceWith(
+    reduceOp: ReduceOp,
+    operands: readonly unknown[],
+    outs: readonly unknown[],
+    options?: StreamOptions,
+  ): NDArray[] {
+    const { call, reducer } = reduceOp;
     const read = this.#read(call, operands, options);
     const terms = read.terms.map((term, index) => declared(call, term, index, reducer.inputs[index] as DType));
     // A number that is declared an integer must be whole at every call.
     if (read.terms.some(({ kind }) => kind === 'item')) this.#dependsOnWholeness = true;
     const results = reducer.outputs.map((type, field) => {
-      const content = { ...read, terms, closing, field };
+      const content = { ...read, terms, reduceOp, field };
       if (outs[field] === undefined) return new StandIn(this, type, content);
       const target = this.#target(call, outs[field]);
       if (target.slot !== undefined) return this.#write(target, content);
@@ -134,21 +139,21 @@ export class Recording {
 
   /** The shape of a stand-in. A function that has asked is traced again for other shapes. */
   shapeOf(standIn: StandIn): Shape {
-    if (standIn.content.closing && standIn.slot === undefined) throw usedAfterClosing('shape');
+    if (standIn.content.reduceOp && standIn.slot === undefined) throw usedAfterReduction('shape');
     this.#dependsOnShapes = true;
     return shapeIn('shape', extentOf(standIn), this.#operands);
   }
 
   #enter(call: string, value: unknown, slot: number): StandIn {
-    const countings = new Set<Counting>();
+    const indexUses = new Set<IndexUse>();
     if (isNDArray(value)) {
       checkUsable(call, value);
       const terms: Term[] = [{ kind: 'array', type: value.dtype, slot }];
-      return new StandIn(this, value.dtype, { terms, extent: 1n << BigInt(slot), countings }, slot);
+      return new StandIn(this, value.dtype, { terms, extent: 1n << BigInt(slot), indexUses }, slot);
     }
     const type = typeOfItem(value);
     if (!type) throw notAnOperand(call, value);
-    return new StandIn(this, type, { terms: [{ kind: 'item', type, slot }], extent: 0n, countings });
+    return new StandIn(this, type, { terms: [{ kind: 'item', type, slot }], extent: 0n, indexUses });
   }
 
   #standInFor(call: string, value: unknown): StandIn {
@@ -176,20 +181,20 @@ export class Recording {
     this.#time++;
     const contents = operands.map((operand) => {
       const { slot, content } = this.#standInFor(call, operand);
-      if (content.closing) throw usedAfterClosing(call);
+      if (content.reduceOp) throw usedAfterReduction(call);
       if (slot !== undefined) this.lastReads.set(slot, this.#time);
       return content;
     });
     const extent = contents.reduce((all, content) => all | content.extent, 0n);
     if (contents.every((content) => content.extent !== extent)) this.#check((given) => shapeIn(call, extent, given));
-    const countings = new Set(contents.flatMap((content) => [...content.countings]));
-    return { terms: contents.flatMap(({ terms }) => terms), extent, countings };
+    const indexUses = new Set(contents.flatMap((content) => [...content.indexUses]));
+    return { terms: contents.flatMap(({ terms }) => terms), extent, indexUses };
   }
 
   #target(call: string, out: unknown): StandIn {
     const target = this.#standInFor(call, out);
     if (isItem(target)) throw invalid(call, 'an NDArray to write to', out);
-    if (target.content.closing) throw usedAfterClosing(call);
+    if (target.content.reduceOp) throw usedAfterReduction(call);
     return target;
   }
 
@@ -245,11 +250,11 @@ function isItem({ content }: StandIn): boolean {
   return content.terms[0]?.kind === 'item';
 }
 
-function extentOf({ slot, content }: StandIn): Extent {
+function extentOf({ slot, content }: StandIn): SymbolicShape {
   return slot === undefined ? content.extent : 1n << BigInt(slot);
 }
 
-function usedAfterClosing(call: string): Error {
+function usedAfterReduction(call: string): Error {
   return cannotFuse(
     `${call} of the result of a reduction`,
     'A reduction can only close a fused function. Return it or give it { out }, and pass that to another.',

@@ -1,21 +1,21 @@
 // A recording, for the shapes of one call: a kernel for each shape that it writes or reduces over.
 
-import { dtypes } from '@cu/base';
-import type { Formula } from '../../codegen/formula.ts';
-import type { DType } from '../../core/dtype.ts';
-import { copyOf, launchFormula } from '../../schedule/map.ts';
-import { castForOut, checkFits, outsOverlap } from '../elementwise/operand.ts';
-import { clobbers, overlaps } from '../../core/overlap.ts';
+import { type DType, dtypes } from '@cu/base';
 import { Expression, type Term } from '../../codegen/expression.ts';
-import { type Shape, sameShape, showShape, sizeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { allocate, checkWritable, type Place } from '../../core/place.ts';
-import { reduceFormula } from '../../schedule/reduce.ts';
-import type { Closing } from '../../codegen/reduce/reducer.ts';
-import { shapeIn } from './symbolic-shape.ts';
+import type { Formula } from '../../codegen/formula.ts';
+import { checkWritable, outsOverlap } from '../../core/checks.ts';
 import { cannotFuse } from '../../core/fusing.ts';
+import { type Shape, sameShape, showShape, sizeOf } from '../../core/layout.ts';
+import { allocate, type NDArray } from '../../core/ndarray.ts';
+import { clobbers, overlaps } from '../../core/overlap.ts';
+import type { Place } from '../../core/place.ts';
+import { copyOf, launchFormula } from '../../schedule/map.ts';
+import { reduceFormula } from '../../schedule/reduce.ts';
+import type { ReduceOp } from '../../schedule/reduce-plan.ts';
+import { castForOut, checkFits } from '../elementwise/operand.ts';
 import type { Recording } from './recording.ts';
 import type { ArrayContent, StandIn } from './stand-in.ts';
+import { shapeIn } from './symbolic-shape.ts';
 
 const call = 'cu.fuse';
 
@@ -27,11 +27,11 @@ interface Sink extends ArrayContent {
   readonly time: number | undefined;
 }
 
-interface Pass {
+interface FusedKernel {
   readonly shape: Shape;
   readonly expression: Expression;
   readonly stores: readonly Sink[];
-  readonly closings: readonly Closing[];
+  readonly reduceOps: readonly ReduceOp[];
   /** For each of their results, where it goes, unless it is not wanted. */
   readonly reductions: readonly (Sink | undefined)[];
 }
@@ -40,7 +40,7 @@ interface Pass {
 export class Schedule {
   /** The slot of each result. */
   readonly resultSlots: readonly number[];
-  readonly #passes: readonly Pass[];
+  readonly #passes: readonly FusedKernel[];
   /** The sinks whose arrays exist already, and so may overlap others. */
   readonly #updates: readonly Sink[];
   readonly #lastReads: ReadonlyMap<number, number>;
@@ -73,22 +73,22 @@ export class Schedule {
   /** Launches the kernels, and puts the new results among the operands. If it throws, none is left. */
   run(place: Place, operands: unknown[]): void {
     const arrays = operands as NDArray[];
-    const endangered = this.#updates.length === 0 ? [] : this.#endangered(arrays);
-    const sources = endangered.length === 0 ? arrays : [...arrays];
+    const clobbered = this.#updates.length === 0 ? [] : this.#clobbered(arrays);
+    const sources = clobbered.length === 0 ? arrays : [...arrays];
     const made: NDArray[] = [];
     try {
-      for (const slot of endangered) sources[slot] = copyOf(place, arrays[slot] as NDArray);
+      for (const slot of clobbered) sources[slot] = copyOf(place, arrays[slot] as NDArray);
       for (const pass of this.#passes) runPass(place, pass, sources, arrays, made);
     } catch (error) {
       for (const x of made) x.dispose();
       throw error;
     } finally {
-      for (const slot of endangered) if (sources[slot] !== arrays[slot]) sources[slot]?.dispose();
+      for (const slot of clobbered) if (sources[slot] !== arrays[slot]) sources[slot]?.dispose();
     }
   }
 
   /** The slots that would be overwritten before they are read, and so are copied first. */
-  #endangered(arrays: readonly NDArray[]): number[] {
+  #clobbered(arrays: readonly NDArray[]): number[] {
     this.#checkUpdates(arrays);
     const slots: number[] = [];
     const written: NDArray[] = [];
@@ -129,21 +129,21 @@ function sinkOf({ content }: StandIn, slot: number, time: number | undefined, op
   let { terms } = content as ArrayContent;
   let shape = shapeIn(call, content.extent, operands);
   const target = operands[slot] as NDArray | undefined;
-  if (target && !content.closing) {
+  if (target && !content.reduceOp) {
     checkFits({ name: call }, shape, target.shape);
     [terms, shape] = [[castForOut(call, terms[0] as Term, target.dtype)], target.shape];
   }
-  for (const counting of content.countings) {
-    const own = shapeIn(call, counting.extent, operands);
+  for (const indexUse of content.indexUses) {
+    const own = shapeIn(call, indexUse.extent, operands);
     if (sizeOf(own) === sizeOf(shape)) continue;
     throw cannotFuse(
-      `${counting.call}, which counts positions in ${showShape(own)}, with a broadcast to ${showShape(shape)}`,
+      `${indexUse.call}, which counts positions in ${showShape(own)}, with a broadcast to ${showShape(shape)}`,
     );
   }
   return { ...content, terms, slot, shape, time };
 }
 
-function passesOf(sinks: readonly Sink[]): Pass[] {
+function passesOf(sinks: readonly Sink[]): FusedKernel[] {
   const groups: Sink[][] = [];
   for (const sink of sinks) {
     const group = groups.find(([first]) => sameShape((first as Sink).shape, sink.shape));
@@ -156,24 +156,24 @@ function passesOf(sinks: readonly Sink[]): Pass[] {
   return groups.sort((a, b) => rank(b) - rank(a)).map(passOf);
 }
 
-function passOf(sinks: readonly Sink[]): Pass {
-  const stores = sinks.filter(({ closing }) => !closing);
+function passOf(sinks: readonly Sink[]): FusedKernel {
+  const stores = sinks.filter(({ reduceOp }) => !reduceOp);
   const terms = stores.flatMap(({ terms }) => terms);
-  const [closings, reductions]: [Closing[], (Sink | undefined)[]] = [[], []];
+  const [reduceOps, reductions]: [ReduceOp[], (Sink | undefined)[]] = [[], []];
   const left = new Set(sinks);
-  for (const { closing, terms: reduced } of left) {
-    if (!closing) continue;
-    closings.push(closing);
+  for (const { reduceOp, terms: reduced } of left) {
+    if (!reduceOp) continue;
+    reduceOps.push(reduceOp);
     terms.push(...reduced);
-    for (const field of closing.reducer.outputs.keys()) {
-      const sink = [...left].find((each) => each.closing === closing && each.field === field);
+    for (const field of reduceOp.reducer.outputs.keys()) {
+      const sink = [...left].find((each) => each.reduceOp === reduceOp && each.field === field);
       reductions.push(sink);
       left.delete(sink as Sink);
     }
   }
   const expression = new Expression(terms);
   checkArgumentBytes(expression.formula);
-  return { shape: (sinks[0] as Sink).shape, expression, stores, closings, reductions };
+  return { shape: (sinks[0] as Sink).shape, expression, stores, reduceOps, reductions };
 }
 
 /** Of the 4 KiB that a kernel's arguments may have, this leaves a quarter for sizes and strides. */
@@ -188,8 +188,14 @@ function checkArgumentBytes({ inputs, outputs, scalars }: Formula): void {
   );
 }
 
-function runPass(place: Place, pass: Pass, sources: readonly NDArray[], arrays: NDArray[], made: NDArray[]): void {
-  const { shape, expression, stores, closings, reductions } = pass;
+function runPass(
+  place: Place,
+  pass: FusedKernel,
+  sources: readonly NDArray[],
+  arrays: NDArray[],
+  made: NDArray[],
+): void {
+  const { shape, expression, stores, reduceOps, reductions } = pass;
   const { formula } = expression;
   const stored = stores.map(({ slot, time }, index) => {
     if (time !== undefined) return arrays[slot] as NDArray;
@@ -203,7 +209,7 @@ function runPass(place: Place, pass: Pass, sources: readonly NDArray[], arrays: 
     return;
   }
   const out = reductions.map((sink) => sink && arrays[sink.slot]);
-  const results = reduceFormula(place, formula, { shape, inputs, scalars, stored, closings, out });
+  const results = reduceFormula(place, formula, { shape, inputs, scalars, stored, reduceOps, out });
   for (const [index, result] of results.entries()) {
     const sink = reductions[index];
     if (!sink) result.dispose();

@@ -1,24 +1,23 @@
 // What a fused function is given in place of arrays and numbers.
 
 import { inspect } from 'node:util';
-import type { DType } from '../../core/dtype.ts';
-import { elementwiseMethods } from '../elementwise/methods.ts';
+import type { DType } from '@cu/base';
 import type { Argument, Term } from '../../codegen/expression.ts';
-import { type Shape, sizeOf } from '../../core/layout.ts';
-import { NDArray } from '../../ndarray.ts';
-import { type AnyOptions, closingNames } from '../reduce/table.ts';
-import type { Closing } from '../../codegen/reduce/reducer.ts';
-import type { Counting, Extent } from './symbolic-shape.ts';
 import { cannotFuse, escaped, fusing, standInKey } from '../../core/fusing.ts';
+import { type Shape, sizeOf } from '../../core/layout.ts';
+import type { ReduceOp } from '../../schedule/reduce-plan.ts';
+import { elementwiseMethods } from '../elementwise/methods.ts';
+import { type AnyOptions, reductionNames } from '../reduce/table.ts';
 import type { Recording } from './recording.ts';
+import type { IndexUse, SymbolicShape } from './symbolic-shape.ts';
 
 /** What an array holds: a term at each position, or the result of reducing some. */
 export interface Content {
   readonly terms: readonly Argument[];
   /** The shape that the terms are evaluated over. */
-  readonly extent: Extent;
-  readonly countings: ReadonlySet<Counting>;
-  readonly closing?: Closing;
+  readonly extent: SymbolicShape;
+  readonly indexUses: ReadonlySet<IndexUse>;
+  readonly reduceOp?: ReduceOp;
   /** Which of the closing's results it is. */
   readonly field?: number;
 }
@@ -92,7 +91,7 @@ function define(name: PropertyKey, descriptor: PropertyDescriptor): void {
 
 for (const [name, value] of Object.entries(elementwiseMethods)) define(name, { value });
 
-for (const name of closingNames) {
+for (const name of reductionNames) {
   define(name, {
     value(this: StandIn, ...args: unknown[]) {
       const operands = name === 'dot' ? [this, args.shift()] : [this];
@@ -101,14 +100,17 @@ for (const name of closingNames) {
   });
 }
 
-for (let from = NDArray.prototype; from !== Object.prototype; from = Object.getPrototypeOf(from)) {
-  for (const name of Object.getOwnPropertyNames(from)) {
-    if (name in StandIn.prototype) continue;
-    define(name, {
-      get(this: StandIn) {
-        recordingOf(`array.${name}`, this);
-        throw cannotFuse(`array.${name}, which is neither elementwise nor a reduction`);
-      },
-    });
+/** Makes stand-ins refuse each member of the finished `NDArray` prototype that they do not have. */
+export function refuseUnfusable(prototype: object): void {
+  for (let from = prototype; from !== Object.prototype; from = Object.getPrototypeOf(from)) {
+    for (const name of Object.getOwnPropertyNames(from)) {
+      if (name in StandIn.prototype) continue;
+      define(name, {
+        get(this: StandIn) {
+          recordingOf(`array.${name}`, this);
+          throw cannotFuse(`array.${name}, which is neither elementwise nor a reduction`);
+        },
+      });
+    }
   }
 }

@@ -5,16 +5,16 @@ import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/la
 import type { NDArray } from '../../core/ndarray.ts';
 
 /** A shape that is known only at a call: what the arrays in some slots broadcast to. Each slot is a bit. */
-export type Extent = bigint;
+export type SymbolicShape = bigint;
 
 /** An operation whose result depends on its own shape, since it counts positions. */
-export interface Counting {
+export interface IndexUse {
   readonly call: string;
-  readonly extent: Extent;
+  readonly extent: SymbolicShape;
 }
 
 /** The shape of an extent, given the operands of a call by slot. */
-export function shapeIn(call: string, extent: Extent, operands: readonly unknown[]): Shape {
+export function shapeIn(call: string, extent: SymbolicShape, operands: readonly unknown[]): Shape {
   const arrays = operands.filter((_, slot) => (extent >> BigInt(slot)) & 1n) as NDArray[];
   return broadcastShapes(
     call,

@@ -1,7 +1,6 @@
 // The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, dtypes, invalid } from '@cu/base';
+import { type CudaError, cudaError, dtypes, invalid } from '@cu/base';
 import {
   type ConstPointer,
   type IntegerType,

@@ -1,15 +1,15 @@
 // One array of several.
 
-import { checkOptions, cudaError, invalid } from '@cu/base';
+import { checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
+import { conversion } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
-import type { DType } from '../../core/dtype.ts';
-import { launchFormula } from '../../schedule/map.ts';
-import { type Promoted, promote } from '../../core/promotion.ts';
+import { checkArray } from '../../core/checks.ts';
 import { axisOf, type Layout, type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { checkArray, type Place, placeOf, produce, viewOf } from '../../core/place.ts';
-import { conversion } from '../../codegen/formulas.ts';
+import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
+import { type Place, placeOf } from '../../core/place.ts';
+import { type Promoted, promote } from '../../core/promotion.ts';
+import { launchFormula } from '../../schedule/map.ts';
 
 /** Where arrays are joined. */
 export interface JoinOptions extends StreamOptions {

@@ -4,19 +4,19 @@
 import { type ConstPointer, constant, type Value, variable, warp, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import { convertElement, loadElement, partType } from '../../codegen/element.ts';
-import type { IndexDType } from '../../core/dtype.ts';
+import { convertElement, loadElement } from '../../codegen/element.ts';
+import type { Scanner } from '../../codegen/scan/scanner.ts';
+import { type IndexDType, partType } from '../../core/dtype.ts';
 import { collapse, contiguousStrides, type Shape, sizeOf } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import type { Place } from '../../core/place.ts';
+import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { runScan } from '../../schedule/scan.ts';
-import type { Scanner } from '../../codegen/scan/scanner.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 import { cellParts, cellsOf, loadCell, storeCell } from './cells.ts';
-import { type Part, part, sweep } from '../../schedule/grid-stride.ts';
 
 /** Which elements of an array were not zero when it was packed. */
-export interface PackedMask extends Part {
+export interface PackedMask extends ParamGroup {
   /** How many they are, as an array of no axes. */
   readonly total: NDArray<'uint64'>;
 }
@@ -37,28 +37,30 @@ const bitCounter: Scanner = {
 export function packMask(temporaries: Temporaries, mask: NDArray): PackedMask {
   const { place } = temporaries;
   const { dtype, size } = mask;
-  if (size === 0) return { ...part([], []), total: temporaries.zeros([], 'uint64') };
+  if (size === 0) return { ...paramGroup([], []), total: temporaries.zeros([], 'uint64') };
   const wordCount = Math.ceil(size / 32);
   const bits = temporaries.empty([wordCount], 'uint32');
   const counts = temporaries.empty([wordCount], 'uint64');
-  const { shape, strides } = collapse(mask.shape, [mask.strides]);
-  const walk = new Addressing(shape, strides);
-  sweep(place, {
+  const addressing = Addressing.of(mask);
+  launchGridStride(place, {
     name: 'pack_mask',
     count: size,
-    indexType: walk.indexType,
-    parts: { arrays: part(['uint32*', `const ${partType(dtype)}*`], [bits, mask], dtype), walk },
+    indexType: addressing.indexType,
+    groups: { arrays: paramGroup(['uint32*', `const ${partType(dtype)}*`], [bits, mask], dtype), addressing },
     trace(params, each) {
       const [words, source] = params.arrays;
       each((position, isInside) => {
-        const element = loadElement(source, dtype, walk.offsets(params.walk, position)[0] as AnyValue);
+        const element = loadElement(source, dtype, addressing.offsets(params.addressing, position)[0] as AnyValue);
         const word = warp.ballot(isInside.and(convertElement(element, 'bool') as AnyValue));
         return () => when(warp.lane.eq(0), () => words.set(position.shr(5), word));
       });
     },
   });
   runScan(place, bitCounter, [bits, counts], 0);
-  return { ...part(['const uint32*', 'const uint64*'], [bits, counts]), total: temporaries.add(counts.slice(-1)) };
+  return {
+    ...paramGroup(['const uint32*', 'const uint64*'], [bits, counts]),
+    total: temporaries.add(counts.slice(-1)),
+  };
 }
 
 /** In a kernel: whether a position of the mask is set, and how many before it are. */
@@ -80,17 +82,25 @@ export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedM
     [...contiguousStrides(masked), ...row.map(() => 0)],
     [...masked.map(() => 0), ...contiguousStrides(row)],
   ]);
-  const walk = new Addressing(shape, strides);
-  sweep(place, {
+  const addressing = new Addressing(shape, strides);
+  launchGridStride(place, {
     name: 'select',
     count: sizeOf(shape),
-    indexType: walk.indexType,
-    parts: { arrays: part(['uint8*', 'const uint8*', 'uint64'], [result, x, sizeOf(row)], bytes), mask, walk },
+    indexType: addressing.indexType,
+    groups: {
+      arrays: paramGroup(['uint8*', 'const uint8*', 'uint64'], [result, x, sizeOf(row)], bytes),
+      mask,
+      addressing,
+    },
     trace(params, each) {
       const [target, source, rowLength] = params.arrays;
       const { type, count } = cellParts(bytes);
       each((position) => {
-        const [offset, inMask, inRow] = walk.offsets(params.walk, position) as [AnyValue, AnyValue, AnyValue];
+        const [offset, inMask, inRow] = addressing.offsets(params.addressing, position) as [
+          AnyValue,
+          AnyValue,
+          AnyValue,
+        ];
         const { isSet, rank } = lookUp(params.mask, inMask);
         const cell = Array.from({ length: count }, () => variable(type, 0));
         when(isSet, () => {
@@ -111,25 +121,25 @@ export function listPositions(
 ): void {
   const { dtype, size } = results[0] as NDArray<IndexDType>;
   if (size === 0) return;
-  const walk = new Addressing(shape, []);
-  sweep(place, {
+  const addressing = new Addressing(shape, []);
+  launchGridStride(place, {
     name: 'nonzero',
     count: sizeOf(shape),
-    indexType: walk.indexType,
-    parts: {
-      results: part(
+    indexType: addressing.indexType,
+    groups: {
+      results: paramGroup(
         results.map(() => `${dtype}*` as const),
         results,
       ),
       mask,
-      walk,
+      addressing,
     },
     trace(params, each) {
       each((position) => {
         const { isSet, rank } = lookUp(params.mask, position);
         return () =>
           when(isSet, () => {
-            for (const [axis, index] of walk.coordinates(params.walk, position).entries()) {
+            for (const [axis, index] of addressing.coordinates(params.addressing, position).entries()) {
               params.results[axis].set(rank, index.to(dtype));
             }
           });

@@ -1,6 +1,6 @@
-import { checkOptions } from '@cu/base';
+import { checkOptions, type DType } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import type { DType, IndexDType, Item } from '../../core/dtype.ts';
+import type { IndexDType, Item } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { placeOf } from '../../core/place.ts';

@@ -5,22 +5,22 @@ import { dtypeOf, dtypes } from '@cu/base';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { checkUnambiguous } from '../../core/flat.ts';
-import { flatten } from '../../core/host-items.ts';
-import { collapse, mayOverlap } from '../../core/layout.ts';
+import { checkWritable } from '../../core/checks.ts';
+import { checkUnambiguous, flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { checkWritable, type Place } from '../../core/place.ts';
+import { mayOverlap } from '../../core/overlap.ts';
+import type { Place } from '../../core/place.ts';
+import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { loadCell, storeCell } from './cells.ts';
 import { IndexList, type IndexMode } from './indices.ts';
-import { type Part, part, sweep } from '../../schedule/grid-stride.ts';
 
 /** Up to this many elements for each index, every element has a slot. Beyond it, a hash table is smaller. */
 const maxSlotsPerIndex = 8;
 const goldenRatio = 0x9e3779b97f4a7c15n;
 
 /** Slots that each hold a position plus 1, or 0. If it is hashed, an index plus 1 follows each. */
-interface Bids extends Part {
+interface Bids extends ParamGroup {
   readonly slotCount: number;
   readonly isHashed: boolean;
 }
@@ -40,7 +40,7 @@ export function put(place: Place, x: NDArray, given: unknown, values: unknown, m
   const isWide = needsWide(shape, [strides]) || needsWide(x.shape, [x.strides]) || needsWide([source.size], []);
   const type = isWide ? 'uint64' : 'uint32';
   const table = temporaries.zeros([isHashed ? 2 * slotCount : slotCount], type);
-  const bids = { ...part([`${type}*`, type], [table, slotCount], isHashed), slotCount, isHashed };
+  const bids = { ...paramGroup([`${type}*`, type], [table, slotCount], isHashed), slotCount, isHashed };
   bid(place, indices, bids, isWide);
   storeWinners(place, x, source, bids, isWide);
 }
@@ -53,23 +53,18 @@ function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: un
   return isUsable ? values : temporaries.copy(values, x.dtype);
 }
 
-function walkOver(x: NDArray, isWide: boolean): Addressing {
-  const { shape, strides } = collapse(x.shape, [x.strides]);
-  return new Addressing(shape, strides, isWide);
-}
-
 function bid(place: Place, indices: IndexList, bids: Bids, isWide: boolean): void {
-  const walk = walkOver(indices.array, isWide);
-  sweep(place, {
+  const addressing = Addressing.of(indices.array, isWide);
+  launchGridStride(place, {
     name: 'put_bid',
     count: indices.array.size,
-    indexType: walk.indexType,
-    parts: { bids, indices, walk },
+    indexType: addressing.indexType,
+    groups: { bids, indices, addressing },
     trace(params, each) {
       const [table, slotCount] = params.bids;
       indices.read(params.indices, (indexAt) =>
         each((position) => {
-          const { index, isValid } = indexAt(walk.offsets(params.walk, position)[0] as AnyValue);
+          const { index, isValid } = indexAt(addressing.offsets(params.addressing, position)[0] as AnyValue);
           const slot = (): AnyValue => (bids.isHashed ? claimSlot(table, slotCount, index).mul(2) : index);
           return () => when(isValid, () => table.atomicMax(slot(), position.add(1)));
         }),
@@ -94,13 +89,13 @@ function claimSlot(table: Pointer<'uint32' | 'uint64'>, slotCount: AnyValue, ind
 
 function storeWinners(place: Place, x: NDArray, source: NDArray, bids: Bids, isWide: boolean): void {
   const { bytes } = dtypes[x.dtype];
-  const walk = walkOver(x, isWide);
-  const arrays = part(['uint8*', 'const uint8*', walk.indexType], [x, source, source.size], bytes);
-  sweep(place, {
+  const addressing = Addressing.of(x, isWide);
+  const arrays = paramGroup(['uint8*', 'const uint8*', addressing.indexType], [x, source, source.size], bytes);
+  launchGridStride(place, {
     name: 'put_store',
     count: bids.slotCount,
-    indexType: walk.indexType,
-    parts: { arrays, bids, walk },
+    indexType: addressing.indexType,
+    groups: { arrays, bids, addressing },
     trace(params, each) {
       const [[target, values, valueCount], [table]] = [params.arrays, params.bids];
       each((slot) => {
@@ -108,7 +103,7 @@ function storeWinners(place: Place, x: NDArray, source: NDArray, bids: Bids, isW
         const cell = loadCell(values, bytes, winner.max(1).sub(1).rem(valueCount));
         return () =>
           when(winner.ne(0), () =>
-            storeCell(target, bytes, walk.offsets(params.walk, key.sub(1))[0] as AnyValue, cell),
+            storeCell(target, bytes, addressing.offsets(params.addressing, key.sub(1))[0] as AnyValue, cell),
           );
       });
     },

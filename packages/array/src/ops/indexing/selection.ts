@@ -3,11 +3,12 @@
 import { checkSignal, cudaError } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { checkCanWait } from '@cu/context/internal';
+import { checkArray } from '../../core/checks.ts';
 import { indexDTypeOf } from '../../core/dtype.ts';
-import { copyElements } from '../../schedule/map.ts';
 import { type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { allocate, checkArray, type Place, placeOf, produce, viewOf } from '../../core/place.ts';
+import { allocate, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
+import { type Place, placeOf } from '../../core/place.ts';
+import { copyElements } from '../../schedule/map.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { compact, listPositions, packMask } from './mask.ts';
 

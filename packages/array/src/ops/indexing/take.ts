@@ -5,12 +5,12 @@ import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
 import { axisOf, broadcastStrides, collapse, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { type Place, produce } from '../../core/place.ts';
+import { type NDArray, produce } from '../../core/ndarray.ts';
+import type { Place } from '../../core/place.ts';
+import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { type Cells, cellsOf, loadCell, storeCell } from './cells.ts';
 import { IndexList, type IndexMode } from './indices.ts';
-import { part, sweep } from '../../schedule/grid-stride.ts';
 
 /** How each cell of a result finds its index, and its place in the source. */
 interface Route {
@@ -97,20 +97,19 @@ export function takeAlongAxis(
 function gather(place: Place, result: NDArray, x: NDArray, indices: IndexList, route: Route): void {
   const { bytes } = route.indexed;
   const outer = collapse(route.shape, [route.indexStrides, route.sourceStrides]);
-  const inner = collapse(route.indexed.shape, [route.indexed.strides]);
   const isWide = needsWide(outer.shape, outer.strides) || needsWide(x.shape, [x.strides]);
-  const walk = new Addressing(outer.shape, outer.strides, isWide);
-  const indexed = new Addressing(inner.shape, inner.strides, isWide);
-  sweep(place, {
+  const addressing = new Addressing(outer.shape, outer.strides, isWide);
+  const indexed = Addressing.of(route.indexed, isWide);
+  launchGridStride(place, {
     name: 'take',
     count: sizeOf(route.shape),
-    indexType: walk.indexType,
-    parts: { arrays: part(['uint8*', 'const uint8*'], [result, x], bytes), indices, walk, indexed },
+    indexType: addressing.indexType,
+    groups: { arrays: paramGroup(['uint8*', 'const uint8*'], [result, x], bytes), indices, addressing, indexed },
     trace(params, each) {
       const [target, source] = params.arrays;
       indices.read(params.indices, (indexAt) =>
         each((position) => {
-          const [indexOffset, start] = walk.offsets(params.walk, position) as [AnyValue, AnyValue];
+          const [indexOffset, start] = addressing.offsets(params.addressing, position) as [AnyValue, AnyValue];
           const { index, isValid } = indexAt(indexOffset);
           const cell = loadCell(source, bytes, start.add(indexed.offsets(params.indexed, index)[0] as AnyValue));
           return () =>

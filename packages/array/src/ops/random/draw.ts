@@ -17,13 +17,12 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel, toWords, valueFrom } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import { vectorLength } from '../../codegen/element.ts';
-import { collapse } from '../../core/layout.ts';
+import { philox, type Sampler, type Source, type Word } from '../../codegen/random/sampler.ts';
+import { vectorLength } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { limitsOf, type Place } from '../../core/place.ts';
+import type { Place } from '../../core/place.ts';
+import { limitsOf } from '../../schedule/limits.ts';
 import { overwritingProgram } from '../../schedule/program.ts';
-import { philox, type Word } from '../../codegen/random/philox.ts';
-import type { Sampler, Source } from '../../codegen/random/sampler.ts';
 import type { Sequence } from './sequence.ts';
 
 const block = 256;
@@ -63,8 +62,7 @@ export function draw(place: Place, out: NDArray, sequence: Sequence, sampler: Sa
 /** Nothing if each `count` elements can be stored as a vector. */
 function addressingOf(out: NDArray, count: number): Addressing | undefined {
   if (out.isContiguous && out.pointer % (count * dtypes[out.dtype].bytes) === 0) return undefined;
-  const { shape, strides } = collapse(out.shape, [out.strides]);
-  return new Addressing(shape, strides);
+  return Addressing.of(out);
 }
 
 function trace(

@@ -1,19 +1,18 @@
 import { inspect } from 'node:util';
-import { checkDType, checkOptions, cudaError, type DTypeKind, dtypes, invalid } from '@cu/base';
+import { checkDType, checkOptions, cudaError, type DType, type DTypeKind, dtypes, invalid } from '@cu/base';
 import { chosenTimeline } from '@cu/context/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
-import { checkNoExtra } from '../../core/arguments.ts';
-import type { CreateOptions } from '../creation/options.ts';
-import type { DType } from '../../core/dtype.ts';
-import { cannotFuse, fusing } from '../../core/fusing.ts';
-import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { checkArray, checkWritable, type Place, placeOf, produce } from '../../core/place.ts';
 import { logNormal, normal, uniform } from '../../codegen/random/continuous.ts';
-import { draw } from './draw.ts';
 import { integers } from '../../codegen/random/integers.ts';
 import { poisson } from '../../codegen/random/poisson.ts';
 import type { Sampler } from '../../codegen/random/sampler.ts';
+import { checkNoExtra } from '../../core/arguments.ts';
+import { checkArray, checkWritable } from '../../core/checks.ts';
+import { cannotFuse, fusing } from '../../core/fusing.ts';
+import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
+import { type NDArray, produce } from '../../core/ndarray.ts';
+import { type CreateOptions, type Place, placeOf } from '../../core/place.ts';
+import { draw } from './draw.ts';
 import { Sequence } from './sequence.ts';
 
 /** Which of a seed's streams to draw from, and where in it. */

@@ -1,6 +1,6 @@
 // An accumulator that a user defines, for a reduction or a scan: its types, its checks, and the tracing of its functions.
 
-import { checkDType, checkFlag, invalid, requireOptions } from '@cu/base';
+import { checkDType, checkFlag, type DType, invalid, requireOptions } from '@cu/base';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
 import { checked, libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
 import {
@@ -9,16 +9,14 @@ import {
   type Element,
   elementOf,
   isElement,
-  partCount,
-  partType,
   type ValueOf,
 } from '../../codegen/element.ts';
-import { scalarArguments } from '../../codegen/scalars.ts';
-import type { DType, Item, PartOf } from '../../core/dtype.ts';
-import { typeOfItem } from '../elementwise/operand.ts';
-import { promote } from '../../core/promotion.ts';
-import type { NDArray } from '../../core/ndarray.ts';
 import type { Fold } from '../../codegen/reduce/reducer.ts';
+import { scalarArguments } from '../../codegen/scalars.ts';
+import { type Item, type PartOf, partCount, partType } from '../../core/dtype.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { promote } from '../../core/promotion.ts';
+import { typeOfItem } from '../elementwise/operand.ts';
 
 /** The type of an accumulator: one dtype, or one for each of some named fields. */
 export type Fields = DType | Readonly<Record<string, DType>>;
@@ -89,7 +87,7 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   const [map, combine, finish] = functionNames.map((name) => functionOf(call, name, (definition as Loose)[name]));
   const fieldNames = typeof dtype === 'object' && dtype !== null ? Object.keys(dtype) : undefined;
   if (fieldNames?.length === 0 || Array.isArray(dtype)) throw invalid(call, 'a dtype, or some by name', dtype);
-  const fields = dtypesOf(call, apart(call, 'dtype', fieldNames, dtype));
+  const fields = dtypesOf(call, unpackFields(call, 'dtype', fieldNames, dtype));
   if (fieldNames && !(map && 'inputs' in (definition as Loose))) {
     throw invalid(call, '"inputs" and "map", to fill named fields', definition);
   }
@@ -97,14 +95,14 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
   const inputs = dtypesOf(call, listed);
   checkFlag(call, 'index', index);
   if (!map && (inputs.length > 1 || inputs[0] !== dtype)) throw invalid(call, '"map", for these "inputs"', listed);
-  const constants = apart(call, 'identity', fieldNames, identity).map((item, at) => {
+  const constants = unpackFields(call, 'identity', fieldNames, identity).map((item, at) => {
     const [type, field] = [typeOfItem(item), fields[at] as DType];
     if (!type || promote(field, type) !== field) throw invalid(call, `a value of ${field} for "identity"`, item);
     return scalarArguments(call, [field], [item as Item]) as number[];
   });
 
   const traced = (source: string, make: () => unknown): Element[] =>
-    apart(call, source, fieldNames, strictly(make)).map((value, at) =>
+    unpackFields(call, source, fieldNames, strictly(make)).map((value, at) =>
       asElement(`${call}'s ${source}`, fields[at] as DType, value),
     );
   const steps = {
@@ -113,14 +111,14 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     map: (elements: readonly Element[], position?: Value<'int64'>) =>
       map ? traced('map', () => map(...elements, ...(index ? [position] : []))) : [...elements],
     combine: (a: readonly Element[], b: readonly Element[]) =>
-      traced('combine', () => combine?.(together(fieldNames, a), together(fieldNames, b))),
+      traced('combine', () => combine?.(packFields(fieldNames, a), packFields(fieldNames, b))),
   };
-  const finished = (total: readonly Element[]): unknown => strictly(() => finish?.(together(fieldNames, total)));
+  const finished = (total: readonly Element[]): unknown => strictly(() => finish?.(packFields(fieldNames, total)));
 
   let [names, outputs] = [fieldNames as Names, fields];
   const finishing = (total: readonly Element[]): Element[] =>
     finish
-      ? apart(call, 'finish', names, finished(total)).map((value, at) =>
+      ? unpackFields(call, 'finish', names, finished(total)).map((value, at) =>
           asElement(`${call}'s finish`, outputs[at] as DType, value),
         )
       : [...total];
@@ -133,7 +131,7 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     if (!finish) return;
     const result = finished(total);
     names = isElement(result) || typeof result !== 'object' || !result ? undefined : Object.keys(result);
-    const values = apart(call, 'finish', names, result);
+    const values = unpackFields(call, 'finish', names, result);
     if (values.length === 0 || Array.isArray(result) || !values.every(isElement)) {
       throw invalid(call, 'a traced value from "finish", or an object of them', result);
     }
@@ -157,12 +155,12 @@ export function operandsAndOptions<Options>(
 }
 
 /** One value as it is, or some as an object with these names. */
-export function together(names: Names, values: readonly unknown[]): unknown {
+export function packFields(names: Names, values: readonly unknown[]): unknown {
   return names ? Object.fromEntries(names.map((name, index) => [name, values[index]])) : values[0];
 }
 
-/** The reverse of `together`. */
-export function apart(call: string, source: string, names: Names, whole: unknown): unknown[] {
+/** The reverse of `packFields`. */
+export function unpackFields(call: string, source: string, names: Names, whole: unknown): unknown[] {
   if (!names) return [whole];
   const own = typeof whole === 'object' && whole !== null ? Object.keys(whole) : [];
   if (own.length === names.length && names.every((name) => own.includes(name))) {

@@ -1,19 +1,27 @@
-import { cudaError } from '@cu/base';
+import { cudaError, type DType } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
-import type { DType, IndexDType } from '../../core/dtype.ts';
-import type { KeepsFloat, KeepsFloatWith } from '../generic-floats.ts';
-import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
-import type { Promoted } from '../../core/promotion.ts';
+import { conversion } from '../../codegen/formula.ts';
+import { checkArray } from '../../core/checks.ts';
+import type { IndexDType } from '../../core/dtype.ts';
 import { fusing } from '../../core/fusing.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
-import { checkArray, placeOf, viewOf } from '../../core/place.ts';
-import { type AnyOptions, type ClosingName, closingNames, closingOf, closingWith } from './table.ts';
-import { conversion } from '../../codegen/formulas.ts';
-import { reduceFormula } from '../../schedule/reduce.ts';
-import type { Closing } from '../../codegen/reduce/reducer.ts';
+import { type NDArray, viewOf } from '../../core/ndarray.ts';
+import { placeOf } from '../../core/place.ts';
+import type { Promoted } from '../../core/promotion.ts';
 import type { MeanType, SpreadType, SumType } from '../../core/result-types.ts';
+import { reduceFormula } from '../../schedule/reduce.ts';
+import type { ReduceOp } from '../../schedule/reduce-plan.ts';
+import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
+import type { KeepsFloat, KeepsFloatWith } from '../generic-floats.ts';
+import {
+  type AnyOptions,
+  builtInReduceOp,
+  type ReductionName,
+  type ReductionRecorder,
+  reduceOpOf,
+  reductionNames,
+} from './table.ts';
 
 /** Which axes a reduction goes over. */
 export interface AxisOptions extends StreamOptions {
@@ -81,41 +89,41 @@ export interface Reductions<D extends DType> {
 type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined };
 
 /** Reduces arrays of one shape. */
-function run(closing: Closing, inputs: readonly NDArray[], options: Options | undefined): NDArray {
+function run(reduceOp: ReduceOp, inputs: readonly NDArray[], options: Options | undefined): NDArray {
   const out = options?.out;
-  const place = placeOf(closing.call, out ? [...inputs, out] : inputs, options);
-  const work = { shape: (inputs[0] as NDArray).shape, inputs, closings: [closing], out: [out] };
-  return reduceFormula(place, conversion(closing.reducer.inputs), work)[0] as NDArray;
+  const place = placeOf(reduceOp.call, out ? [...inputs, out] : inputs, options);
+  const work = { shape: (inputs[0] as NDArray).shape, inputs, reduceOps: [reduceOp], out: [out] };
+  return reduceFormula(place, conversion(reduceOp.reducer.inputs), work)[0] as NDArray;
 }
 
-function reduce(name: ClosingName, x: NDArray, options: Options | undefined): NDArray {
-  if (fusing.recording) return fusing.recording.reduce(name, [x], options);
-  return run(closingOf(name, [x.dtype], options), [x], options);
+function reduce(name: ReductionName, x: NDArray, options: Options | undefined): NDArray {
+  if (fusing.recording) return (fusing.recording as ReductionRecorder).reduce(name, [x], options);
+  return run(builtInReduceOp(name, [x.dtype], options), [x], options);
 }
 
 function norm(this: NDArray, options?: Options): NDArray {
   if (fusing.recording) return reduce('norm', this, options);
-  const closing = closingOf('norm', [this.dtype], options);
+  const reduceOp = builtInReduceOp('norm', [this.dtype], options);
   const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
   const size = Math.abs(ord as number);
   const isMatrix =
-    (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(closing.call, axis, this.ndim).length === 2;
-  if (!isMatrix) return run(closing, [this], options);
+    (size === 1 || size === Number.POSITIVE_INFINITY) && axesOf(reduceOp.call, axis, this.ndim).length === 2;
+  if (!isMatrix) return run(reduceOp, [this], options);
 
   // The greatest or the least of the sums of magnitudes down the columns, or along the rows.
   const on = stream && { stream };
   using sums = reduce('norm', this, { ord: 1, axis: (axis as number[])[size === 1 ? 0 : 1], keepDims: true, ...on });
-  const extreme = closingOf('norm', [sums.dtype], { ord: (ord as number) * Number.POSITIVE_INFINITY });
-  const parameter: Closing['parameter'] = (reduced) => extreme.parameter({ ...reduced, axes: reduced.axes.slice(1) });
-  return run(closingWith(closing.call, extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
+  const extreme = builtInReduceOp('norm', [sums.dtype], { ord: (ord as number) * Number.POSITIVE_INFINITY });
+  const parameter: ReduceOp['parameter'] = (reduced) => extreme.parameter({ ...reduced, axes: reduced.axes.slice(1) });
+  return run(reduceOpOf(reduceOp.call, extreme.reducer, { axis, keepDims }, parameter), [sums], { out, ...on });
 }
 
 function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
-  if (fusing.recording) return fusing.recording.reduce('dot', [this, other], options);
+  if (fusing.recording) return (fusing.recording as ReductionRecorder).reduce('dot', [this, other], options);
   checkArray('array.dot', this);
   checkArray('array.dot', other);
-  const closing = closingOf('dot', [this.dtype, other.dtype], options);
-  if (this.ndim === 1 && sameShape(this.shape, other.shape)) return run(closing, [this, other], options);
+  const reduceOp = builtInReduceOp('dot', [this.dtype, other.dtype], options);
+  if (this.ndim === 1 && sameShape(this.shape, other.shape)) return run(reduceOp, [this, other], options);
 
   // With an operand of no axes, nothing is summed.
   const summed = this.ndim > 0 && other.ndim > 0 ? 1 : 0;
@@ -128,7 +136,7 @@ function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
     );
   }
 
-  const shape = [...shapeOf(closing.call, [...left.shape, ...right.shape]), left.length];
+  const shape = [...shapeOf(reduceOp.call, [...left.shape, ...right.shape]), left.length];
   const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
   using a = viewOf(this, {
     shape,
@@ -140,7 +148,7 @@ function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
     strides: [...still(left.shape), ...right.strides, right.stride],
     offset: other.offset,
   });
-  return run(closingWith(closing.call, closing.reducer, { axis: -1 }), [a, b], options);
+  return run(reduceOpOf(reduceOp.call, reduceOp.reducer, { axis: -1 }), [a, b], options);
 }
 
 /** An array's axes without `count` of them, 0 or 1, at `axis`; and the length and stride of that one. */
@@ -153,7 +161,7 @@ function split(x: NDArray, count: number, axis: number) {
 /** The methods of `Reductions`. */
 export const reductions: object = {
   ...Object.fromEntries(
-    closingNames.map((name) => [
+    reductionNames.map((name) => [
       name,
       function (this: NDArray, options?: Options) {
         return reduce(name, this, options);

@@ -1,13 +1,15 @@
 // The built-in reductions by name: the options that each takes, and what it refuses.
 
-import { checkDType, checkFlag, checkOptions, cudaError, dtypes, invalid } from '@cu/base';
-import { type DType, type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
-import { Trie } from '../../core/trie.ts';
-import { maxAxes, showShape } from '../../core/layout.ts';
+import { checkDType, checkFlag, checkOptions, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { End } from '../../codegen/reduce/folds.ts';
-import type { Closing, Reduced, Reducer } from '../../codegen/reduce/reducer.ts';
+import type { Reducer } from '../../codegen/reduce/reducer.ts';
 import { dot, mean, norm, normKind, plain, position, spread } from '../../codegen/reduce/reducers.ts';
+import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
+import { maxAxes, showShape } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
 import { meanType, spreadType, sumType } from '../../core/result-types.ts';
+import { Trie } from '../../core/trie.ts';
+import type { Reduced, ReduceOp } from '../../schedule/reduce-plan.ts';
 
 /** Every option that some reduction has. */
 export interface AnyOptions {
@@ -18,7 +20,13 @@ export interface AnyOptions {
   readonly ord?: number | 'fro' | undefined;
 }
 
-interface Row {
+/** What takes the reductions of a function that is being fused. */
+export interface ReductionRecorder {
+  reduce(name: ReductionName, operands: readonly unknown[], options?: AnyOptions): NDArray;
+  reduceWith(reduceOp: ReduceOp, operands: readonly unknown[], outs: readonly unknown[], options?: object): NDArray[];
+}
+
+interface ReductionSpec {
   readonly keys: readonly string[];
   /** Checks the options, and names all in them that the reducer depends on. By default that is `dtype`. */
   variant?(call: string, options: AnyOptions): unknown;
@@ -31,13 +39,13 @@ interface Row {
 export const commonKeys: readonly string[] = ['axis', 'keepDims', 'out', 'stream'];
 const typedKeys = [...commonKeys, 'dtype'];
 
-const extremeRow = (end: End): Row => ({
+const extremeSpec = (end: End): ReductionSpec => ({
   keys: commonKeys,
   reducer: ([input]) => plain(end, input, input),
   parameter: nonEmpty,
 });
 
-const positionRow = (end: End): Row => ({
+const positionSpec = (end: End): ReductionSpec => ({
   keys: typedKeys,
   variant: (call, { dtype }) => indexDTypeOf(call, 0, dtype),
   reducer: ([input], { dtype = 'int64' }) => position(end, input, dtype as IndexDType),
@@ -47,7 +55,7 @@ const positionRow = (end: End): Row => ({
   },
 });
 
-const spreadRow = (isRooted: boolean): Row => ({
+const spreadSpec = (isRooted: boolean): ReductionSpec => ({
   keys: [...typedKeys, 'ddof'],
   variant(call, { dtype, ddof = 0 }) {
     if (!Number.isFinite(ddof)) throw invalid(call, 'a finite number for "ddof"', ddof);
@@ -58,18 +66,18 @@ const spreadRow = (isRooted: boolean): Row => ({
   parameter: (_, { count }, { ddof = 0 }) => Math.max(count - ddof, 0),
 });
 
-const rows = {
+const specs = {
   sum: { keys: typedKeys, reducer: ([input], { dtype = sumType(input) }) => plain('add', input, dtype) },
   prod: { keys: typedKeys, reducer: ([input], { dtype = sumType(input) }) => plain('mul', input, dtype) },
   mean: { keys: typedKeys, reducer: ([input], { dtype = meanType(input) }) => mean(input, dtype) },
-  min: extremeRow('min'),
-  max: extremeRow('max'),
+  min: extremeSpec('min'),
+  max: extremeSpec('max'),
   any: { keys: commonKeys, reducer: ([input]) => plain('add', input, 'bool') },
   all: { keys: commonKeys, reducer: ([input]) => plain('mul', input, 'bool') },
-  var: spreadRow(false),
-  std: spreadRow(true),
-  argmin: positionRow('min'),
-  argmax: positionRow('max'),
+  var: spreadSpec(false),
+  std: spreadSpec(true),
+  argmin: positionSpec('min'),
+  argmax: positionSpec('max'),
   norm: {
     keys: [...commonKeys, 'ord'],
     variant(call, { ord }) {
@@ -97,22 +105,22 @@ const rows = {
       );
     },
   },
-} satisfies Record<string, Row>;
+} satisfies Record<string, ReductionSpec>;
 
 /** The name of a built-in reduction. */
-export type ClosingName = keyof typeof rows;
+export type ReductionName = keyof typeof specs;
 
 /** Those names. */
-export const closingNames = Object.keys(rows) as readonly ClosingName[];
+export const reductionNames = Object.keys(specs) as readonly ReductionName[];
 
 /** Launches are remembered by their reducer, so each is made once. Most calls have no options but `axis`. */
-const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, Closing> }>();
+const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, ReduceOp> }>();
 
 /** A built-in reduction of elements of these dtypes. It checks the options but `out` and `stream`. */
-export function closingOf(name: ClosingName, inputs: readonly DType[], options?: AnyOptions): Closing {
-  const row: Row = rows[name];
+export function builtInReduceOp(name: ReductionName, inputs: readonly DType[], options?: AnyOptions): ReduceOp {
+  const spec: ReductionSpec = specs[name];
   const call = `array.${name}`;
-  checkOptions(call, options, row.keys);
+  checkOptions(call, options, spec.keys);
   const { axis, keepDims, dtype, ddof, ord } = options ?? {};
   const given = { axis, keepDims, dtype, ddof, ord };
   if (dtype !== undefined) checkDType(call, dtype);
@@ -120,25 +128,25 @@ export function closingOf(name: ClosingName, inputs: readonly DType[], options?:
     .at(name)
     .at(inputs[0])
     .at(inputs[1])
-    .at(row.variant ? row.variant(call, given) : dtype);
-  node.value ??= { reducer: row.reducer(inputs as [DType, DType], given), byAxis: new Map() };
+    .at(spec.variant ? spec.variant(call, given) : dtype);
+  node.value ??= { reducer: spec.reducer(inputs as [DType, DType], given), byAxis: new Map() };
   const { reducer, byAxis } = node.value;
   const isUsual = keepDims === undefined && ddof === undefined && ord === undefined && isUsualAxis(axis);
-  let closing = isUsual ? byAxis.get(axis) : undefined;
-  if (!closing) {
-    closing = closingWith(call, reducer, given, (reduced) => row.parameter?.(call, reduced, given) ?? reduced.count);
-    if (isUsual) byAxis.set(axis, closing);
+  let reduceOp = isUsual ? byAxis.get(axis) : undefined;
+  if (!reduceOp) {
+    reduceOp = reduceOpOf(call, reducer, given, (reduced) => spec.parameter?.(call, reduced, given) ?? reduced.count);
+    if (isUsual) byAxis.set(axis, reduceOp);
   }
-  return closing;
+  return reduceOp;
 }
 
 /** Any reducer, with the options that all have. */
-export function closingWith(
+export function reduceOpOf(
   call: string,
   reducer: Reducer,
   { axis, keepDims = false }: AnyOptions,
-  parameter: Closing['parameter'] = () => 0,
-): Closing {
+  parameter: ReduceOp['parameter'] = () => 0,
+): ReduceOp {
   checkFlag(call, 'keepDims', keepDims);
   return { call, reducer, axis: Array.isArray(axis) ? [...axis] : axis, keepDims, parameter };
 }

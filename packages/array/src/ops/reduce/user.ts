@@ -1,30 +1,29 @@
 // The user's own reductions.
 
-import { checkOptions } from '@cu/base';
-import { checkNoExtra } from '../../core/arguments.ts';
-import type { DType } from '../../core/dtype.ts';
-import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
+import { checkOptions, type DType } from '@cu/base';
 import { Expression } from '../../codegen/expression.ts';
-import { Trie } from '../../core/trie.ts';
+import type { Reducer } from '../../codegen/reduce/reducer.ts';
+import { checkNoExtra } from '../../core/arguments.ts';
 import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { placeOf } from '../../core/place.ts';
-import { closingWith, commonKeys } from './table.ts';
+import { Trie } from '../../core/trie.ts';
+import { reduceFormula } from '../../schedule/reduce.ts';
+import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
 import {
   type Accumulator,
-  apart,
   type Definition,
   define,
   type Fields,
   type HostItem,
   operandsAndOptions,
+  packFields,
   type Results,
-  together,
+  unpackFields,
 } from './definition.ts';
 import type { AxisOptions } from './methods.ts';
-import { reduceFormula } from '../../schedule/reduce.ts';
-import type { Reducer } from '../../codegen/reduce/reducer.ts';
+import { commonKeys, type ReductionRecorder, reduceOpOf } from './table.ts';
 
 /** A reduction of operands of dtypes `I`, which gives `R`. */
 export type Reduction<I extends readonly DType[], R> = (
@@ -68,9 +67,13 @@ export function reduction<
   return (...args: unknown[]) => {
     const [operands, options] = operandsAndOptions<AxisOptions>(call, defined, args);
     checkOptions(call, options, commonKeys);
-    const out = options?.out === undefined ? [] : (apart(call, 'out', names, options.out) as NDArray[]);
-    const closing = closingWith(call, reducer, options ?? {});
-    if (fusing.recording) return together(names, fusing.recording.close(closing, operands, out, options)) as Results<R>;
+    const out = options?.out === undefined ? [] : (unpackFields(call, 'out', names, options.out) as NDArray[]);
+    const reduceOp = reduceOpOf(call, reducer, options ?? {});
+    if (fusing.recording)
+      return packFields(
+        names,
+        (fusing.recording as ReductionRecorder).reduceWith(reduceOp, operands, out, options),
+      ) as Results<R>;
 
     const node = operands.reduce<Trie<Expression>>(
       (sofar, operand) => sofar.at(isNDArray(operand) ? operand.dtype : itemKeyOf(call, operand)),
@@ -81,8 +84,8 @@ export function reduction<
     const inputs = node.value.inputsFrom<NDArray>(operands);
     const shapes = inputs.map(({ shape }) => shape);
     const scalars = node.value.scalarsFrom(operands);
-    const work = { shape: broadcastShapes(call, shapes), inputs, scalars, closings: [closing], out };
-    return together(names, reduceFormula(place, node.value.formula, work)) as Results<R>;
+    const work = { shape: broadcastShapes(call, shapes), inputs, scalars, reduceOps: [reduceOp], out };
+    return packFields(names, reduceFormula(place, node.value.formula, work)) as Results<R>;
   };
 }
 

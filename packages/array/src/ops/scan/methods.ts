@@ -1,25 +1,13 @@
-import { checkDType, checkOptions } from '@cu/base';
+import { checkDType, checkOptions, type DType } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { addElements, mulElements } from '../../codegen/arithmetic.ts';
-import {
-  constantElement,
-  convertElement,
-  type Element,
-  elementOf,
-  mapParts,
-  partCount,
-  partsOf,
-  partType,
-} from '../../codegen/element.ts';
-import type { DType } from '../../core/dtype.ts';
-import type { KeepsFloat } from '../generic-floats.ts';
-import { promote } from '../../core/promotion.ts';
+import { scannerOf } from '../../codegen/scan/cumulative.ts';
+import { checkArray } from '../../core/checks.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { checkArray, placeOf } from '../../core/place.ts';
-import { isWhole, type SumType, sumType, workingType } from '../../core/result-types.ts';
-import { applyScan } from './apply-scan.ts';
-import { scaled, scaledProduct, unscaled } from '../../codegen/scan/scaled-product.ts';
-import type { Scanner, State } from '../../codegen/scan/scanner.ts';
+import { placeOf } from '../../core/place.ts';
+import { promote } from '../../core/promotion.ts';
+import { type SumType, sumType } from '../../core/result-types.ts';
+import { applyScan } from '../../schedule/scan.ts';
+import type { KeepsFloat } from '../generic-floats.ts';
 
 /** Which way a scan goes. */
 export interface ScanOptions extends StreamOptions {
@@ -43,57 +31,8 @@ export interface Cumulative<D extends DType> {
 }
 
 type Options = ScanOptions & { readonly dtype?: DType; readonly out?: NDArray };
-type Arithmetic = Pick<Scanner, 'types' | 'identity' | 'combine'> & {
-  toState(element: Element): State;
-  toElement(state: State): Element;
-};
 
-function plain(dtype: DType, identity: () => Element, combine: (a: Element, b: Element) => Element): Arithmetic {
-  return {
-    types: new Array(partCount(dtype)).fill(partType(dtype)),
-    identity: () => partsOf(identity()),
-    combine: (earlier, later) => partsOf(combine(elementOf(earlier), elementOf(later))),
-    toState: partsOf,
-    toElement: elementOf,
-  };
-}
-
-const arithmetics = {
-  cumsum(dtype: DType): Arithmetic {
-    // -0 is the float that changes no sum.
-    const zero = (): Element => mapParts(constantElement(dtype, 0), (part) => (isWhole(dtype) ? part : part.neg()));
-    return plain(dtype, zero, addElements);
-  },
-
-  cumprod(dtype: DType): Arithmetic {
-    const product = plain(dtype, () => constantElement(dtype, 1), mulElements);
-    if (isWhole(dtype)) return product;
-    return {
-      types: [...product.types, 'int32'],
-      identity: () => scaled(constantElement(dtype, 1)),
-      combine: (earlier, later) => scaledProduct(dtype, earlier, later),
-      toState: (element) => scaled(element),
-      toElement: unscaled,
-    };
-  },
-};
-
-/** The scanner of `cumsum` or `cumprod`, from elements of `input` to results of `dtype`. */
-export function scannerOf(name: keyof typeof arithmetics, input: DType, dtype: DType): Scanner {
-  const working = workingType(dtype);
-  const { toState, toElement, ...arithmetic } = arithmetics[name](working);
-  return {
-    ...arithmetic,
-    key: `${name} ${input} ${dtype}`,
-    inputs: [input],
-    outputs: [dtype],
-    isExclusive: false,
-    map: ([element]) => toState(convertElement(convertElement(element as Element, dtype), working)),
-    finish: (state) => [convertElement(toElement(state), dtype)],
-  };
-}
-
-function accumulate(name: keyof typeof arithmetics, x: NDArray, options: Options | undefined): NDArray {
+function accumulate(name: 'cumsum' | 'cumprod', x: NDArray, options: Options | undefined): NDArray {
   const call = `array.${name}`;
   checkOptions(call, options, ['axis', 'dtype', 'out', 'stream']);
   const out = options?.out;

@@ -1,28 +1,28 @@
 // The user's own scans.
 
-import { checkFlag, checkOptions } from '@cu/base';
+import { checkFlag, checkOptions, type DType } from '@cu/base';
+import { convertElement, type Element, elementOf, partsOf } from '../../codegen/element.ts';
+import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
-import { convertElement, type Element, elementOf, partCount, partsOf, partType } from '../../codegen/element.ts';
-import type { DType } from '../../core/dtype.ts';
-import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
+import { partCount, partType } from '../../core/dtype.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { placeOf } from '../../core/place.ts';
+import { applyScan } from '../../schedule/scan.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
 import {
   type Accumulator,
-  apart,
   type Defined,
   type Definition,
   define,
   type Fields,
   type HostItem,
   operandsAndOptions,
+  packFields,
   type Results,
-  together,
+  unpackFields,
 } from '../reduce/definition.ts';
-import { Temporaries } from '../../schedule/temporaries.ts';
-import { applyScan } from './apply-scan.ts';
 import type { ScanOptions } from './methods.ts';
-import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 
 /** A scan of operands of dtypes `I`, which gives `R`. */
 export type Scan<I extends readonly DType[], R> = (
@@ -60,7 +60,7 @@ export function scan<
   return (...args: unknown[]) => {
     const [operands, options] = operandsAndOptions<ScanOptions>(call, defined, args);
     checkOptions(call, options, ['axis', 'out', 'stream']);
-    const outs = options?.out === undefined ? undefined : (apart(call, 'out', names, options.out) as NDArray[]);
+    const outs = options?.out === undefined ? undefined : (unpackFields(call, 'out', names, options.out) as NDArray[]);
     const place = placeOf(call, [...operands, ...(outs ?? [])], options);
     using temporaries = new Temporaries(place);
     const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
@@ -69,7 +69,7 @@ export function scan<
       inputs.map(({ dtype }) => dtype),
       exclusive,
     );
-    return together(names, applyScan(call, place, scanner, inputs, options?.axis, outs)) as Results<R>;
+    return packFields(names, applyScan(call, place, scanner, inputs, options?.axis, outs)) as Results<R>;
   };
 }
 

@@ -1,0 +1,72 @@
+// Checks of the arrays that a call is given.
+
+import { type CudaError, cudaError, type DType, invalid } from '@cu/base';
+import { holdKey, shareOf, tokenType } from '@cu/context/internal';
+import { cannotFuse, escaped, fusing, isStandIn } from './fusing.ts';
+import { type Shape, sameShape, showShape } from './layout.ts';
+import { isNDArray, type NDArray } from './ndarray.ts';
+import { overlapsItself } from './overlap.ts';
+import { castsSameKind } from './promotion.ts';
+
+/** Throws unless `value` is an array that can be used, by a call that cannot be part of a fused function. */
+export function checkArray(call: string, value: unknown): asserts value is NDArray {
+  if (fusing.recording) throw cannotFuse(call);
+  if (!isNDArray(value)) throw notAnArray(call, value);
+  checkUsable(call, value);
+}
+
+/** Throws if `x` has ended. */
+export function checkUsable(call: string, x: NDArray): void {
+  if (!x.disposed) return;
+  const { ended } = x[holdKey];
+  if (ended !== 'disposed') shareOf(x);
+  throw cudaError(
+    'CU_DISPOSED',
+    `${call} cannot use an array that has been disposed (${x.dtype}, shape ${showShape(x.shape)}).`,
+    'A `using` declaration disposes at the end of its block, and cu.scope of all that is not returned or given to cu.keep.',
+  );
+}
+
+/** Throws if several elements of `x` are one in memory, as in a broadcast view. */
+export function checkWritable(call: string, x: NDArray): void {
+  if (x.isContiguous || !overlapsItself(x)) return;
+  const isBroadcast = x.strides.some((stride, axis) => stride === 0 && (x.shape[axis] as number) > 1);
+  throw cudaError(
+    'CU_READ_ONLY',
+    `${call} cannot write to ${isBroadcast ? 'a broadcast view' : 'a view whose strides overlap'} (shape ${showShape(x.shape)}, strides ${showShape(x.strides)}).`,
+    'Several of its elements are one in memory. Write to the array that it is a view of, or to a copy().',
+  );
+}
+
+/** The error for an argument that should have been an array. */
+export function notAnArray(call: string, value: unknown): CudaError {
+  if (isStandIn(value)) return escaped(call);
+  const remedy = tokenType(value)
+    ? 'Call NDArray.adopt(token) first, and pass what that returns.'
+    : 'Make one with cu.array(values), or cu.wrap(buffer).';
+  return invalid(call, 'an NDArray', value, remedy);
+}
+
+/** Throws unless `out` can take a result of this shape and dtype. */
+export function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType): void {
+  checkArray(call, out);
+  checkWritable(call, out);
+  if (!sameShape(out.shape, shape)) {
+    throw cudaError(
+      'CU_SHAPE_MISMATCH',
+      `${call} has a result of shape ${showShape(shape)}, and "out" has the shape ${showShape(out.shape)}.`,
+    );
+  }
+  if (!castsSameKind(dtype, out.dtype)) {
+    throw cudaError(
+      'CU_WRONG_DTYPE',
+      `${call} cannot store its ${dtype} result in an "out" of ${out.dtype}.`,
+      'Convert the result with astype().',
+    );
+  }
+}
+
+/** The error for several results that would be written to the same memory. */
+export function outsOverlap(call: string): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot write two results to arrays that overlap.`);
+}
