@@ -1,6 +1,6 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { Addressing, needsWide, offsetAt } from './codegen/addressing.ts';
+export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export {
   type ComplexValue,
@@ -22,7 +22,6 @@ export { conversion } from './codegen/formula.ts';
 export type { Reducer } from './codegen/reduce/reducer.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export { type Accesses, declareAccesses } from './core/accesses.ts';
-export { widestAccess } from './core/alignment.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
 export {

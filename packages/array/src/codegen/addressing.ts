@@ -1,9 +1,11 @@
 // From a position, counted in C order, to where each of some strided arrays keeps that element.
 
+import { dtypes } from '@cu/base';
 import type { ParamType, Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import type { Extent } from '@cu/module/internal';
 import { collapse, type Layout, sizeOf } from '../core/layout.ts';
+import type { NDArray } from '../core/ndarray.ts';
 
 /** Positions and offsets below this are computed in 32 bits. It leaves room for a last block to overshoot. */
 const narrowLimit = 2 ** 31 - 2 ** 20;
@@ -141,4 +143,13 @@ export interface LaunchSize {
   readonly grid: Extent;
   readonly block: Extent;
   readonly sharedBytes?: number;
+}
+
+/** How many elements one aligned load can take from the start of `x`, and from any sum of `steps` past it. */
+export function widestAccess({ pointer, dtype }: NDArray, steps: readonly number[]): number {
+  const { bytes } = dtypes[dtype];
+  const starts = [pointer / bytes, ...steps];
+  let width = 16 / bytes;
+  while (width > 1 && starts.some((start) => start % width !== 0)) width /= 2;
+  return width;
 }

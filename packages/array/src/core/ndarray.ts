@@ -113,6 +113,11 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return shareOf(this).pointer + this.#form.byteOffset;
   }
 
+  /** @internal How many bytes past a multiple of 16 its first element is. */
+  get misalignment(): number {
+    return ((this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset) & 15;
+  }
+
   /** What kernels and copies know it by. A strided view is refused here, which no shortcut of a launch can get around. */
   get [spanKey](): Span {
     if (this.#span) return this.#span;

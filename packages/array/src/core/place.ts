@@ -2,10 +2,18 @@
 
 import { type CudaError, checkDType, checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import type { ContextOptions, StreamOptions } from '@cu/context';
-import { type ContextState, chosenTimeline, holdKey, type Timeline, thread, timelineFor } from '@cu/context/internal';
+import {
+  type Allocation,
+  type ContextState,
+  chosenTimeline,
+  holdKey,
+  type Timeline,
+  thread,
+  timelineFor,
+} from '@cu/context/internal';
 import { checkUsable, notAnArray } from './checks.ts';
 import { cannotFuse, fusing } from './fusing.ts';
-import { isNDArray, type NDArray } from './ndarray.ts';
+import { isNDArray } from './ndarray.ts';
 
 /** The stream that an operation's work goes to. Its `capture` is set inside `Graph.capture`. */
 export type Place = Timeline;
@@ -16,22 +24,19 @@ export type Place = Timeline;
  */
 export function placeOf(call: string, operands: readonly unknown[], options?: StreamOptions): Place {
   if (fusing.recording) throw cannotFuse(call);
-  let first: NDArray | undefined;
+  let first: Allocation | undefined;
   for (let index = 0; index < operands.length; index++) {
     const operand = operands[index];
     if (typeof operand !== 'object' || !isNDArray(operand)) continue;
     checkUsable(call, operand);
-    first ??= operand;
-    if (!contextOf(operand).is(contextOf(first))) throw wrongContext(call, contextOf(first), contextOf(operand));
+    const allocation = operand[holdKey].share;
+    if (!first) first = allocation;
+    else if (!allocation.context.is(first.context)) throw wrongContext(call, first.context, allocation.context);
   }
   if (!first) throw notAnArray(call, operands[0]);
   const stream = options?.stream;
-  if (stream === undefined && !thread.hasRunAStream) return contextOf(first).defaultTimeline;
-  return timelineFor(call, first[holdKey].share, stream);
-}
-
-function contextOf(x: NDArray): ContextState {
-  return x[holdKey].share.context;
+  if (stream === undefined && !thread.hasRunAStream) return first.context.defaultTimeline;
+  return timelineFor(call, first, stream);
 }
 
 function wrongContext(call: string, one: ContextState, other: ContextState): CudaError {

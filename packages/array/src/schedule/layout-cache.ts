@@ -1,7 +1,6 @@
 // Working out a launch costs as much as the launch itself, and it depends only on the layouts of the arrays.
 
 import { BoundedCache } from '@cu/base';
-import { misalignmentOf } from '../core/alignment.ts';
 import { type Form, mixHash, sameShape } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 
@@ -33,7 +32,12 @@ export class LayoutCache<Value> {
 
   /** Returns `value`. */
   set(arrays: readonly NDArray[], value: Value, variant = 0): Value {
-    const entry = { forms: arrays.map(({ form }) => form), misalignments: arrays.map(misalignmentOf), variant, value };
+    const entry = {
+      forms: arrays.map(({ form }) => form),
+      misalignments: arrays.map((x) => x.misalignment),
+      variant,
+      value,
+    };
     this.#last = this.#entries.set(hashOf(arrays, variant), entry);
     return value;
   }
@@ -45,13 +49,13 @@ function matches({ forms, misalignments }: Entry<unknown>, arrays: readonly NDAr
     const x = arrays[index] as NDArray;
     const form = forms[index] as Form;
     if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
-    if (misalignmentOf(x) !== misalignments[index]) return false;
+    if (x.misalignment !== misalignments[index]) return false;
   }
   return true;
 }
 
 function hashOf(arrays: readonly NDArray[], variant: number): number {
   let hash = mixHash(0, variant);
-  for (const x of arrays) hash = mixHash(hash, x.form.hash + misalignmentOf(x));
+  for (const x of arrays) hash = mixHash(hash, x.form.hash + x.misalignment);
   return hash;
 }

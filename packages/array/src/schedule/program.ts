@@ -1,7 +1,7 @@
 // The library's own kernels. They skip what `kernel.launch` checks for users, and know what they read and write.
 
 import { BoundedCache } from '@cu/base';
-import { Access, holdKey, newReport, noteFlow, type Report, shareOf } from '@cu/context/internal';
+import { Access, newReport, noteFlow, type Report, shareOf } from '@cu/context/internal';
 import type { TracedKernel } from '@cu/kernel';
 import { type Extent, type Launcher, launcherOf, Plan, type Slot } from '@cu/module/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
@@ -69,8 +69,11 @@ export class Program {
         continue;
       }
       const { offset } = slots[index] as Slot;
-      const pointer = order(place, value, this.#accesses[index] as Access);
-      if (value[holdKey].share.taints) hasFlow = true;
+      const allocation = value.storage?.allocation ?? shareOf(value);
+      const { start, end, byteOffset } = value.form;
+      allocation.beforeKernel(place, this.#accesses[index] as Access, start, end);
+      if (allocation.taints) hasFlow = true;
+      const pointer = allocation.pointer + byteOffset;
       view.setInt32(offset, pointer | 0, true);
       view.setInt32(offset + 4, (pointer / 2 ** 32) | 0, true);
     }
@@ -110,14 +113,6 @@ export class Program {
     if (plans.unshift(plan) > maxPlans) plans.pop();
     return plan;
   }
-}
-
-/** Orders work on `place` with the other work on `x`, and returns its address. */
-function order(place: Place, x: NDArray, access: Access): number {
-  const allocation = x.storage ? x[holdKey].share : shareOf(x);
-  const { start, end, byteOffset } = x.form;
-  allocation.beforeKernel(place, access, start, end);
-  return allocation.pointer + byteOffset;
 }
 
 function isExtent(extent: Extent, x: number, y: number, z: number): boolean {

@@ -1,13 +1,12 @@
 // From arrays to a launch of the scan kernel.
 
 import { type DType, dtypes } from '@cu/base';
-import { Addressing } from '../codegen/addressing.ts';
+import { Addressing, widestAccess } from '../codegen/addressing.ts';
 import { convertElement } from '../codegen/element.ts';
 import { scanKernel } from '../codegen/scan/kernel.ts';
 import { treeLength } from '../codegen/scan/look-back.ts';
 import { type Scanner, wordCountOf } from '../codegen/scan/scanner.ts';
 import { blockThreads, type ScanTiling, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
-import { widestAccess } from '../core/alignment.ts';
 import { checkOut, outsOverlap } from '../core/checks.ts';
 import { axisOf, broadcastShapes, collapse, pick, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';

@@ -2,7 +2,6 @@
 
 import { dtypes } from '@cu/base';
 import type { TracedKernel } from '@cu/kernel';
-import { misalignmentOf } from '../../core/alignment.ts';
 import { broadcastStrides, collapse, contiguousStrides, pick, type Shape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import type { LaunchSize } from '../addressing.ts';
@@ -48,7 +47,7 @@ export function mapLoopNestOf(formula: Formula, arrays: readonly NDArray[]): Map
     return {
       strides: isPoint ? [0] : strides,
       bytes: x ? dtypes[x.dtype].bytes : 0,
-      misalignment: x ? misalignmentOf(x) : 0,
+      misalignment: x ? x.misalignment : 0,
     };
   });
   return { shape: isPoint ? [1] : collapsed.shape, operands };

@@ -4,7 +4,7 @@
 import { dtypes } from '@cu/base';
 import type { ConstPointer, Pointer } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { widestAccess } from '../../core/alignment.ts';
+import { widestAccess } from '../../codegen/addressing.ts';
 import { collapse, type Shape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 
