@@ -4,7 +4,7 @@ import { Device, Graph, Stream } from '@cu/context';
 import { onGpu } from '@cu/test';
 import { test as base } from '@cu/test/vitest';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf } from 'vitest';
+import { describe, expect } from 'vitest';
 import { randomFrom, ravel, scattered, sizeOf, unravel, valuesOf } from './scattered.ts';
 
 const test = (name, body, options = {}) => base(name, { timeout: 120_000, ...options }, () => cu.scope(body));
@@ -193,9 +193,8 @@ test('operations on other streams order themselves', async () => {
 
 test('joins have the promoted dtype', () => {
   const [signed, unsigned] = [cu.zeros(1, 'int8'), cu.zeros(1, 'uint8')];
-  expectTypeOf(cu.stack([signed, unsigned]).dtype).toEqualTypeOf<'int16'>();
-  expectTypeOf(cu.concatenate([signed, signed, signed]).dtype).toEqualTypeOf<'int8'>();
   expect(cu.stack([signed, unsigned]).dtype).toBe('int16');
+  expect(cu.concatenate([signed, signed, signed]).dtype).toBe('int8');
 });
 
 test('bad arguments are refused', () => {

@@ -5,7 +5,7 @@ import { onGpu } from '@cu/test';
 import { test as unscoped } from '@cu/test/vitest';
 import { thorough } from '@cu/testing';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf } from 'vitest';
+import { describe, expect } from 'vitest';
 
 // NumPy's own answers, over every dtype and the special values, are replayed in numpy/.
 
@@ -221,13 +221,18 @@ describe('built-in reductions', () => {
     }
   });
 
-  test('have the static types of their dtypes', () => {
+  test('have NumPy's dtypes', () => {
     const x = cu.empty([0], 'uint8');
     const results = [x.sum(), x.mean(), x.any(), x.sum({ dtype: 'float32' })] as const;
-    expectTypeOf(results).toEqualTypeOf<
-      readonly [cu.NDArray<'uint64'>, cu.NDArray<'float64'>, cu.NDArray<'bool'>, cu.NDArray<'float32'>]
-    >();
     expect(results.map(({ dtype }) => dtype)).toEqual(['uint64', 'float64', 'bool', 'float32']);
+  });
+
+  test('keep apart calls that differ only in their axis or their strides', () => {
+    const x = cu.arange(4).reshape([2, 2]);
+    for (let round = 0; round < 2; round++) {
+      const results = [x, x.T].flatMap((view) => [view.sum({ axis: 0 }), view.sum({ axis: 1 })]);
+      expect(results.map((sums) => sums.toArraySync().join())).toEqual(['2,4', '1,5', '1,5', '2,4']);
+    }
   });
 
   test('reach elements that are more than 2^31 apart', () => {

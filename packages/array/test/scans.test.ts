@@ -4,7 +4,7 @@ import { select } from '@cu/kernel';
 import { onGpu } from '@cu/test';
 import { test as base } from '@cu/test/vitest';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf } from 'vitest';
+import { describe, expect } from 'vitest';
 import { randomFrom, scattered, sizeOf, valuesOf } from './scattered.ts';
 
 const test = (name, body, options = {}) => base(name, { timeout: 120_000, ...options }, () => cu.scope(body));
@@ -51,8 +51,8 @@ describe('cumsum and cumprod', () => {
 
   test("have NumPy's dtypes", () => {
     const bytes = cu.array([200, 100], 'uint8');
-    expectTypeOf(bytes.cumsum().dtype).toEqualTypeOf<'uint64'>();
-    expectTypeOf(bytes.cumprod({ dtype: 'float32' }).dtype).toEqualTypeOf<'float32'>();
+    expect(bytes.cumsum().dtype).toBe('uint64');
+    expect(bytes.cumprod({ dtype: 'float32' }).dtype).toBe('float32');
     expect(bytes.cumprod().toArraySync()).toEqual([200n, 20000n]);
     expect(bytes.cumsum({ dtype: 'uint8' }).toArraySync()).toEqual([200, 44]);
     expect(cu.array([false, true, true]).cumsum({ dtype: 'bool' }).toArraySync()).toEqual([false, true, true]);
@@ -189,7 +189,7 @@ describe('scan', () => {
       ]),
       { axis: -1 },
     );
-    expectTypeOf(sum.dtype).toEqualTypeOf<'float64'>();
+    expect(sum.dtype).toBe('float64');
     expect(valuesOf(start)).toEqual([0, 0, 2, 2, 0, 0, 2, 2]);
     expect(valuesOf(sum)).toEqual([1, 3, 3, 7, 5, 11, 7, 15]);
   });

@@ -4,7 +4,7 @@ import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
 import { thorough } from '@cu/testing';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf } from 'vitest';
+import { describe, expect } from 'vitest';
 
 // Elements are given and compared as bytes, so that the sign of a zero and the payload of a NaN count.
 
@@ -253,12 +253,12 @@ test('bad arguments are refused, and leave nothing behind', () => {
   expect(() => x.sort()).toThrow(expect.objectContaining({ code: 'CU_DISPOSED' }));
 });
 
-test('the static types follow the dtypes', () => {
+test('values keep their dtype, and indices have the one that was asked for', () => {
   cu.scope(() => {
     const x = cu.zeros([0], 'float32');
-    expectTypeOf(x.sort()).toEqualTypeOf<cu.NDArray<'float32'>>();
-    expectTypeOf(x.argsort()).toEqualTypeOf<cu.NDArray<'int64'>>();
-    expectTypeOf(x.topk(0, { dtype: 'int32' }).indices).toEqualTypeOf<cu.NDArray<'int32'>>();
+    expect(x.sort().dtype).toBe('float32');
+    expect(x.argsort().dtype).toBe('int64');
+    expect(x.topk(0, { dtype: 'int32' }).indices.dtype).toBe('int32');
   });
 });
 

@@ -1,4 +1,4 @@
-// From a position, counted in C order, to where each of some strided arrays keeps that element.
+// Index arithmetic: from a position, counted in C order, to the offset of that element in each of several strided arrays.
 
 import { dtypes } from '@cu/base';
 import type { ParamType, Value } from '@cu/kernel';
@@ -46,8 +46,8 @@ function divide(value: AnyValue, divisor: readonly AnyValue[]): [quotient: AnyVa
 }
 
 /**
- * A walk over some arrays of one shape, best given after `collapse`. A kernel takes `params`, is launched with `args`
- * for them, and calls `offsets`. It then serves every walk with the same `key`.
+ * The index arithmetic of a loop over arrays of one shape, best given after `collapse`. A kernel takes `params`, is launched with `args`
+ * for them, and calls `offsets`. It then serves every addressing with the same `key`.
  */
 export class Addressing {
   readonly #shape: readonly number[];

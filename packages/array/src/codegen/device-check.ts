@@ -21,6 +21,6 @@ export function reportBadValue(slot: Pointer<'uint64'>, bits: Value<'uint64'>): 
   });
 }
 
-/** The line of such an error that says why it comes from a read. */
+/** The line of a device check's error that explains why a read throws it. */
 export const foundLate =
   'That was on the device, so this is thrown by each read of the result, or of what was computed from it.';

@@ -69,7 +69,7 @@ export function step(
   return types.map((type, output) => ({ kind: 'step', type, key, args, evaluate, output }));
 }
 
-/** The argument as a `type`. A host item is converted on the host, after `adapter` has seen it. */
+/** The argument as a `type`. A host item is converted on the host, after `adapter` has changed it. */
 export function cast(arg: Argument, type: DType, adapter?: Adapter): Term {
   if (arg.kind === 'item') return { kind: 'scalar', type, slot: arg.slot, adapter };
   return arg.type === type ? arg : (step(type, [type], [arg], (x) => [convertElement(x, type)])[0] as Term);

@@ -13,7 +13,7 @@ export function cannotFuse(
   return cudaError('CU_INVALID_TRACE', `cu.fuse cannot fuse ${what}.`, remedy);
 }
 
-/** What marks the stand-ins of `fuse`. */
+/** The property that marks the stand-ins of `fuse`. */
 export const standInKey = Symbol.for('cu.standIn');
 
 /** Whether it is a stand-in, of a trace that may have ended. */

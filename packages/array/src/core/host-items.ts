@@ -25,7 +25,7 @@ export type Nested<T> = T | Nested<T>[];
 /** As `Nested`, for what is only read. A row may be a typed array. */
 export type NestedInput<T> = T | readonly NestedInput<T>[] | (ArrayLike<T> & ArrayBufferView);
 
-/** The buffer's worth of numbers that hold `size` elements. */
+/** The dtype and the length of a buffer that holds `size` elements. */
 export function bufferSpecOf(dtype: DType, size: number) {
   const { kind, bytes, part } = dtypes[dtype];
   return { dtype: part, length: kind === 'complex' ? 2 * size : size, byteLength: size * bytes };

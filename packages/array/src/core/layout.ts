@@ -12,7 +12,7 @@ export type ShapeLike = number | Shape;
 export interface Layout {
   readonly shape: Shape;
   readonly strides: readonly number[];
-  /** Of element [0, 0, ...]. */
+  /** The offset of element [0, 0, ...]. */
   readonly offset: number;
 }
 
@@ -21,7 +21,7 @@ type Strided = Pick<Layout, 'shape' | 'strides'>;
 /** The most axes that an array can have. */
 export const maxAxes = 32;
 
-/** So that a size in bytes is a safe integer, whatever the element type. */
+/** The most elements of an array, so that its size in bytes is a safe integer, whatever the element type. */
 const maxSize = 2 ** 49 - 1;
 
 /** A shape as messages show it. */
@@ -167,7 +167,7 @@ export function axesOf(call: string, axis: number | readonly number[] | undefine
   return axes.sort((a, b) => a - b);
 }
 
-/** A layout with an element type, and what follows from the two. Arrays that are alike share one. */
+/** A layout with an element type, and the sizes derived from them. Arrays may share one, since it never changes. */
 export class Form<D extends DType = DType> implements Layout {
   readonly shape: Shape;
   readonly strides: readonly number[];
@@ -178,7 +178,7 @@ export class Form<D extends DType = DType> implements Layout {
   readonly isContiguous: boolean;
   /** Where element [0, 0, ...] is in the allocation. */
   readonly byteOffset: number;
-  /** The hull of its bytes in the allocation. */
+  /** The range of bytes in the allocation that contains all its elements. */
   readonly start: number;
   readonly end: number;
   #hash: number | undefined;

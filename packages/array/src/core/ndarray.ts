@@ -26,13 +26,13 @@ export interface NDArray<out D extends DType = DType> extends NDArrayMethods<D> 
 /** An array on a device, of any number of axes, with NumPy's meaning. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: ../ndarray.ts implements the interface
 export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
-  // Only declared, since each operation makes an array and would store them twice. subscripts.ts lists them too.
+  // Only declared, since a class field would be stored twice for each array, first as undefined. subscripts.ts lists them too.
   declare readonly dtype: D;
   /** The length of each axis. */
   declare readonly shape: Shape;
   // Private, or a failed assertion would print them.
   readonly #form: Form<D>;
-  /** Unset once it is disposed, so that it does not keep reachable what another array has been given. */
+  /** Unset on disposal: the storage may be reused by another array, which this one must not keep from being collected. */
   #storage: Storage | undefined;
   #scope: Scope | undefined;
   #span: Span | undefined;
@@ -118,7 +118,7 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return ((this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset) & 15;
   }
 
-  /** What kernels and copies know it by. A strided view is refused here, which no shortcut of a launch can get around. */
+  /** The range of memory that launches and copies use. A strided view is refused here, so that no fast path can miss it. */
   get [spanKey](): Span {
     if (this.#span) return this.#span;
     if (!this.isContiguous) throw notContiguous(this);
@@ -191,7 +191,7 @@ function onTheDevice(use: string, remedy: string): CudaError {
   return cudaError('CU_INVALID_ARGUMENT', `An NDArray cannot be ${use}: its values are on the device.`, remedy);
 }
 
-/** The forms of recent results. An operation's result mostly has the very shape object of an operand. */
+/** The forms of recent results, by the identity of their shapes, since a result mostly reuses an operand's shape object. */
 const recentForms: (Form | undefined)[] = Array.from({ length: 8 });
 
 let oldestForm = 0;
@@ -209,7 +209,7 @@ function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
 
 /**
  * A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. `isBlank`
- * says that the program gets it unwritten.
+ * says that the user gets it unwritten, as from `cu.empty`.
  */
 export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
   const form = contiguousForm(shape, dtype);

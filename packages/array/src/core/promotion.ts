@@ -2,7 +2,7 @@
 
 import { type DType, dtypes } from '@cu/base';
 
-/** Every dtype, before all those that can hold it, with the next that can. As in NumPy, float64 "holds" an int64. */
+/** The promotion lattice in topological order: each dtype, then the next dtypes that can hold it. As in NumPy, float64 "holds" an int64. */
 const ladder = [
   ['bool', 'int8', 'uint8'],
   ['int8', 'int16', 'float16', 'bfloat16'],
@@ -50,7 +50,7 @@ type Raised<D, T> = T extends 'complex'
       ? 'int64'
       : D;
 
-/** `T`, which is a dtype. The compiler takes that for granted, where it would otherwise try every case of a generic `T`. */
+/** `T`, which is a dtype. Asserting so keeps the compiler from trying every case of a generic `T`. */
 export type AsDType<T> = [T] extends [infer D extends DType] ? D : never;
 
 /** What `promote` gives, for up to three operands. Of unions, it is the union over each choice. */

@@ -10,7 +10,7 @@ import type { NDArray } from './ndarray.ts';
 const scopes = singleton('arrayScopes', () => ({
   /** The innermost scope of each async task. */
   current: new AsyncLocalStorage<Scope>(),
-  /** While there are none, a new array need not look. */
+  /** While no scope is open, a new array skips the lookup of the current one. */
   openCount: 0,
 }));
 

@@ -2,7 +2,7 @@ import { Allocation, Holder, holdKey, type Origin, type Timeline } from '@cu/con
 
 /**
  * The memory that an array and its views have in common. It ends when the last of them is disposed, or when none can be
- * reached. Only storage is watched for that, not arrays, so a view costs the collector nothing, nor does reused storage.
+ * reached. The collector watches only storage, not arrays, so views and reused storage cost it nothing.
  */
 export class Storage extends Holder<Allocation> {
   declare readonly allocation: Allocation;
@@ -25,7 +25,7 @@ export class Storage extends Holder<Allocation> {
     this.#arrayCount++;
   }
 
-  /** Counts one fewer. */
+  /** Counts one array fewer. After the last, the memory is cached for reuse or freed. */
   release(): void {
     if (--this.#arrayCount > 0 || !this[holdKey].owns) return;
     this.allocation.context.spares.offer(this);

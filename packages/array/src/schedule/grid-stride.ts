@@ -1,4 +1,4 @@
-// The frame of every indexing kernel: it visits each position of a shape.
+// The grid-stride loop that indexing kernels and our FFT share: it visits each position of a shape.
 
 import { blockIdx, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
@@ -33,11 +33,11 @@ export interface GridStrideKernel<Name extends string> {
   readonly count: number;
   readonly indexType: 'uint32' | 'uint64';
   readonly groups: Readonly<Record<Name, ParamGroup>>;
-  /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the parts. */
+  /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the groups. */
   trace(params: Record<Name, AnyParams>, each: (visit: Visit) => void): void;
 }
 
-// biome-ignore lint/suspicious/noExplicitAny: the types of a part's parameters are chosen as it is made.
+// biome-ignore lint/suspicious/noExplicitAny: the types of a group's parameters are chosen as it is made.
 type AnyParams = any[];
 
 /** Parameters whose code depends only on their types, and on `more`. */
@@ -45,7 +45,7 @@ export function paramGroup(params: readonly ParamType[], args: readonly unknown[
   return { key: `${params} ${more}`, params, args };
 }
 
-/** Launches a sweep over at least one position. */
+/** Launches a grid-stride kernel over at least one position. */
 export function launchGridStride<Name extends string>(
   place: Place,
   { name, count, indexType, groups, trace }: GridStrideKernel<Name>,

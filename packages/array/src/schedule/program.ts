@@ -20,7 +20,7 @@ export class Program {
   readonly #view: DataView;
   /** What it does with each parameter that is given an array. */
   readonly #accesses: readonly Access[];
-  /** Those of recent launches, the newest first. */
+  /** The plans of recent launches, the newest first. */
   readonly #plans: Plan[] = [];
 
   readonly #overwrites: boolean;
@@ -90,11 +90,6 @@ export class Program {
     noteFlow(place, { reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
   }
 
-  /** How many of its blocks the whole device runs at once. */
-  residentBlocks(place: Place, blockThreads: number, sharedBytes = 0): number {
-    return this.#launcher.loadedIn(place.context).capacity.occupancy(blockThreads, sharedBytes).residentBlocks;
-  }
-
   #planFor(place: Place, size: LaunchSize): Plan {
     const plans = this.#plans;
     const { grid, block, sharedBytes = 0 } = size;
@@ -128,7 +123,7 @@ export function program(key: string, trace: () => TracedKernel, overwrites = fal
   return programs.get(key) ?? programs.set(key, new Program(trace(), overwrites));
 }
 
-/** As `program`, for a kernel that writes every element of its outputs and reads none, which ends any errors that they had. */
+/** As `program`, for a kernel that writes every element of its outputs and reads none, which clears their taints. */
 export function overwritingProgram(key: string, trace: () => TracedKernel): Program {
   return program(key, trace, true);
 }

@@ -73,7 +73,7 @@ class ReducePass {
       };
     }
 
-    // The kernel has a track like `result` for each array that it writes at the end. A new one is aligned.
+    // The kernel has a loop operand like `result` for each array that it writes at the end. A new one is aligned.
     const targets = this.rest ? fields.map((dtype) => ({ dtype, pointer: 0 })) : results;
     const arrays = [...loopOperands.map((_, operand) => operands[operand]), ...targets];
     const operandOf = (index: number): number => Math.min(index, loopOperands.length);

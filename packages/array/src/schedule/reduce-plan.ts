@@ -1,4 +1,4 @@
-// What some closings come to for one shape: their results, and the passes over the inputs that they need.
+// Plans several reductions of one shape: their results, and the passes over the inputs that they need.
 
 import type { DType } from '@cu/base';
 import { type Formula, selection } from '../codegen/formula.ts';
@@ -6,7 +6,7 @@ import type { Reducer } from '../codegen/reduce/reducer.ts';
 import { axesOf, type Shape, sameShape, sizeOf } from '../core/layout.ts';
 import { type ReduceTask, sameItems } from './reduce-pass.ts';
 
-/** Closings that share a pass, since they have the same axes. */
+/** Reductions that share a pass, since they have the same axes. */
 export interface ReduceGroup extends ReduceTask {
   /** One for each reducer. */
   readonly parameters: readonly number[];
@@ -14,7 +14,7 @@ export interface ReduceGroup extends ReduceTask {
   readonly results: readonly number[];
 }
 
-/** The results of some closings, and the groups that give them. Only the last stores, since that may change the inputs. */
+/** The results, and the groups that give them. Only the last group stores elementwise outputs, which may be inputs. */
 export interface ReducePlan {
   readonly results: readonly { readonly call: string; readonly shape: Shape; readonly dtype: DType }[];
   readonly groups: readonly ReduceGroup[];
@@ -29,16 +29,16 @@ interface Draft {
   readonly outputs: number[];
 }
 
-interface Remembered extends ReducePlan {
+interface CachedPlan extends ReducePlan {
   readonly formula: Formula;
   readonly reduceOps: readonly ReduceOp[];
   readonly shape: Shape;
 }
 
-/** By the first closing. */
-const latest = new WeakMap<ReduceOp, Remembered>();
+/** The last plan of each list of reductions, by the first of them. */
+const latest = new WeakMap<ReduceOp, CachedPlan>();
 
-/** Checks that the closings can reduce `shape`, and works out how. They take the formula's last outputs. */
+/** Checks that the reductions can reduce `shape`, and works out how. They take the formula's last outputs. */
 export function planReduction(formula: Formula, reduceOps: readonly ReduceOp[], shape: Shape): ReducePlan {
   const known = latest.get(reduceOps[0] as ReduceOp);
   const isSame = known?.formula === formula && sameShape(known.shape, shape) && sameItems(known.reduceOps, reduceOps);

@@ -13,7 +13,7 @@ import { passFor } from './reduce-pass.ts';
 import { planReduction, type ReduceOp, type ReducePlan } from './reduce-plan.ts';
 
 /** What `reduceFormula` works on. Its arrays must have been through `placeOf`. */
-export interface Work {
+export interface ReduceArguments {
   /** What the inputs broadcast to. */
   readonly shape: Shape;
   readonly inputs: readonly NDArray[];
@@ -30,9 +30,9 @@ type Outs = readonly (NDArray | undefined)[];
 
 /**
  * Evaluates a formula at each position, stores some of its outputs, and returns the results of reducing the others.
- * What it works out is remembered by the identity of the formula and the closings, so keep those where you can.
+ * Plans are cached by the identity of the formula and the `ReduceOp`s, so callers should reuse those objects.
  */
-export function reduceFormula(place: Place, formula: Formula, work: Work): NDArray[] {
+export function reduceFormula(place: Place, formula: Formula, work: ReduceArguments): NDArray[] {
   const { shape, inputs, stored = [], reduceOps, out = [] } = work;
   const plan = planReduction(formula, reduceOps, shape);
   const { call } = reduceOps[0] as ReduceOp;
@@ -52,7 +52,7 @@ export function reduceFormula(place: Place, formula: Formula, work: Work): NDArr
       const given = isLast ? operands : inputs;
       let results = group.results.map((index) => targets[index] as NDArray);
       if ((results[0] as NDArray).size === 0) continue;
-      // An `out` over an operand can be written only by a launch that comes after all reading.
+      // An `out` that overlaps an operand may be written directly only by a second pass, once all reading is done.
       const clashes = results.filter((x) => out.includes(x) && operands.some((operand) => mayOverlap(x, operand)));
       if (clashes.length > 0 && !(isLast && passFor(group, given, results).rest)) {
         for (const x of clashes) targets[targets.indexOf(x)] = allocate(place, x.shape, x.dtype);

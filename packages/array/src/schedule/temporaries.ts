@@ -11,7 +11,7 @@ import { launchFormula } from './map.ts';
 
 const zeroByte = new Uint8Array(1);
 
-/** The arrays that an operation makes along the way, for where their count depends on its operands. */
+/** The arrays that an operation makes along the way, disposed together. Where their count is fixed, `using` is enough. */
 export class Temporaries implements Disposable {
   readonly place: Place;
   readonly #arrays = new Set<NDArray>();
@@ -26,13 +26,13 @@ export class Temporaries implements Disposable {
     return x;
   }
 
-  /** Spares arrays, which have become the results. */
+  /** Gives up arrays that have become the results, so that they are not disposed. */
   release(arrays: readonly NDArray[]): readonly NDArray[] {
     for (const x of arrays) this.#arrays.delete(x);
     return arrays;
   }
 
-  /** Takes those that it has so far out of every scope, for a call that waits, and so may outlive its caller's. */
+  /** Takes its arrays out of every scope, for an async call that may outlive its caller's scope. */
   leaveScopes(): void {
     keep(this.#arrays);
   }

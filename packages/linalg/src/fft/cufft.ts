@@ -8,7 +8,7 @@ import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import type { Problem } from './problem.ts';
 import { viaComplex } from './real.ts';
-import { halved, type Stage, type Transformer } from './stage.ts';
+import { type FftEngine, halved, type Stage } from './stage.ts';
 import { radicesOf } from './stockham.ts';
 
 type Cufft = LibraryApi<'cufft'>;
@@ -27,9 +27,9 @@ const types = {
 
 const plans = new ObjectCache<Plan>({ kind: 'cuFFT plan', capacity: 32 });
 
-const direct: Transformer = {
+const direct: FftEngine = {
   maxRank: 3,
-  // Planning a length with a large prime factor fails during a capture, and spoils it. How large is up to cuFFT's version.
+  // Planning a length with a large prime factor fails during a capture, and invalidates the capture. How large is up to cuFFT's version.
   canRecord: ({ context }, stage) => stage.lengths.every(radicesOf) || plans.has(context, keyOf(stage)),
   run(place, stage, output, input) {
     const { kind, dtype } = stage;
@@ -52,9 +52,9 @@ const direct: Transformer = {
 const unpaired = viaComplex(direct);
 
 /** cuFFT, for this problem. It can run only on a backend that has the library. */
-export function cufftFor({ kind, axes, signal }: Problem): Transformer {
+export function cufftFor({ kind, axes, signal }: Problem): FftEngine {
   if (kind === 'fft' || kind === 'ifft') return direct;
-  // At odd lengths cuFFT may treat two real signals as one, so that a NaN in one spoils the other.
+  // At odd lengths cuFFT may treat two real signals as one, so that a NaN in one spreads to the other.
   const isBatch = signal.some((length, axis) => length > 1 && !axes.includes(axis));
   return isBatch && (signal[axes.at(-1) as number] as number) % 2 === 1 ? unpaired : direct;
 }

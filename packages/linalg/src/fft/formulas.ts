@@ -1,4 +1,4 @@
-// The elementwise steps of transforms. Each is made once, since launches are remembered by a formula's identity.
+// The elementwise steps of transforms. Each is made once, since launches are cached by a formula's identity.
 
 import type { DType } from '@cu/array';
 import {

@@ -4,11 +4,11 @@ import type { NDArray } from '@cu/array';
 import { launchFormula, type Place, Temporaries } from '@cu/array/internal';
 import { chirp, product } from './formulas.ts';
 import { viaComplex } from './real.ts';
-import { type Lines, linesOf, type Transformer } from './stage.ts';
+import { type FftEngine, type Lines, linesOf } from './stage.ts';
 import { radicesOf, type Sign, stockham } from './stockham.ts';
 
 /** Our own kernels. */
-export const kernels: Transformer = viaComplex({
+export const kernels: FftEngine = viaComplex({
   canRecord: () => true,
   run(place, stage, output, input) {
     using to = linesOf(stage, output);

@@ -1,12 +1,12 @@
 import type { NDArray } from '@cu/array';
 import { conversion, launchFormula, Temporaries } from '@cu/array/internal';
 import { conjugate } from './formulas.ts';
-import { halved, linesOf, type Stage, type Transformer } from './stage.ts';
+import { type FftEngine, halved, linesOf, type Stage } from './stage.ts';
 
 const complexKinds = { fft: 'fft', ifft: 'ifft', rfft: 'fft', irfft: 'ifft' } as const;
 
 /** Has all four transforms done by complex ones along one axis. A real transform is one of the signal's whole length. */
-export function viaComplex(complex: Omit<Transformer, 'maxRank'>): Transformer {
+export function viaComplex(complex: Omit<FftEngine, 'maxRank'>): FftEngine {
   const complexStage = (stage: Stage): Stage => ({ ...stage, kind: complexKinds[stage.kind] });
   return {
     maxRank: 1,

@@ -20,18 +20,18 @@ import { dtypes } from '@cu/base';
 import { scaled } from './formulas.ts';
 import { makeHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';
-import type { Transformer } from './stage.ts';
+import type { FftEngine } from './stage.ts';
 import { type Side, type Step, stepsOf } from './steps.ts';
 
 /** Writes the transform of `x` to `out`, which is not empty. They may overlap. */
-export function solve(place: Place, transformer: Transformer, problem: Problem, out: NDArray, x: NDArray): void {
-  const steps = stepsOf(problem, x, transformer.maxRank);
+export function solve(place: Place, fftEngine: FftEngine, problem: Problem, out: NDArray, x: NDArray): void {
+  const steps = stepsOf(problem, x, fftEngine.maxRank);
   let values = x;
   try {
     for (const step of steps) {
       using previous = values === x ? undefined : values;
       const target = step === steps.at(-1) && !mayOverlap(out, values) ? out : undefined;
-      values = runStep(place, transformer, step, { source: values, isSpare: previous !== undefined, target });
+      values = runStep(place, fftEngine, step, { source: values, isSpare: previous !== undefined, target });
     }
     if (steps.length === 0) {
       using cut = cutTo(x, out.shape);
@@ -54,7 +54,7 @@ interface Arrays {
 }
 
 /** Returns a new view of the result, whose axes may be in any order in memory. */
-function runStep(place: Place, transformer: Transformer, step: Step, { source, isSpare, target }: Arrays): NDArray {
+function runStep(place: Place, fftEngine: FftEngine, step: Step, { source, isSpare, target }: Arrays): NDArray {
   const { stage, order } = step;
   using temporaries = new Temporaries(place);
   const inOrder = (x: NDArray): NDArray => temporaries.add(viewOf(x, permuted(x, order)));
@@ -74,9 +74,9 @@ function runStep(place: Place, transformer: Transformer, step: Step, { source, i
       ? inOrder(target)
       : temporaries.empty(pick(step.output.shape, order), step.output.dtype);
   if (stage.kind === 'irfft') makeHermitian(place, stage, input);
-  // Our kernels each write a part of it, so none of them would end an error that it had.
+  // Our kernels each write only a part of the output, so none of them would clear its old taints.
   declareAccesses(place, { reads: [], writes: [output] });
-  transformer.run(place, stage, output, input);
+  fftEngine.run(place, stage, output, input);
   return viewOf(output, permuted(output, step.back));
 }
 

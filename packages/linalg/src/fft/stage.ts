@@ -19,10 +19,10 @@ export interface Stage {
 }
 
 /** What computes stages: cuFFT, or our kernels. */
-export interface Transformer {
+export interface FftEngine {
   /** The most axes of a stage. */
   readonly maxRank: number;
-  /** Whether it can run this stage without spoiling a capture. */
+  /** Whether it can run this stage without invalidating a capture. */
   canRecord(place: Place, stage: Stage): boolean;
   /**
    * The arrays are apart, not empty, and aligned as complex numbers even if they are real. The input of `irfft` is the

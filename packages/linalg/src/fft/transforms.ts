@@ -7,7 +7,7 @@ import { cufftFor } from './cufft.ts';
 import { kernels } from './kernels.ts';
 import { type Problem, type ProblemOptions, problemOf, type Single } from './problem.ts';
 import { solve } from './solve.ts';
-import type { ComplexDType, Kind, Transformer } from './stage.ts';
+import type { ComplexDType, FftEngine, Kind } from './stage.ts';
 import { sidesOf, stepsOf } from './steps.ts';
 
 /** What `fft`, `ifft`, `rfft` and `irfft` take. */
@@ -61,16 +61,16 @@ function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptio
   const out = options?.out;
   if (out !== undefined) checkOut(kind, out, shape, dtype);
   const place = placeOf(kind, [x, out], options);
-  const transformer = choose(place, problem, x, options?.engine);
+  const fftEngine = choose(place, problem, x, options?.engine);
   const write = (result: NDArray): void => {
-    if (result.size > 0) solve(place, transformer, problem, result, x);
+    if (result.size > 0) solve(place, fftEngine, problem, result, x);
   };
   if (out === undefined) return produce(place, shape, dtype as Out, write);
   write(out);
   return out;
 }
 
-function choose(place: Place, problem: Problem, x: NDArray, engine: Engine | undefined): Transformer {
+function choose(place: Place, problem: Problem, x: NDArray, engine: Engine | undefined): FftEngine {
   const cufft = cufftFor(problem);
   const obstacle =
     thread.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(place, stage))

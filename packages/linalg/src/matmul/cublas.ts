@@ -26,10 +26,10 @@ const precisions = {
   double: { compute: CublasCompute['64F'], one: Float64Array.of(1, 0), zero: Float64Array.of(0, 0) },
 };
 
-// To destroy a handle waits for the whole context, which would spoil other threads' captures if it were done as a Worker ends.
+// Destroying a handle waits for the whole context, so doing it as a Worker ends would invalidate other threads' captures.
 const handles = new ObjectCache<{ handle: CublasHandle }>({ kind: 'cuBLAS handle', capacity: 1, arePassedOn: true });
 
-// Its 64-bit interface takes more, but cuBLAS 13 does not finish a sum of 2^32 terms in any useful time. What has a side this
+// cuBLAS 13's 64-bit interface takes more, but does not finish a sum of 2^32 terms in any useful time. A matrix with a side this
 // long is thin, so our kernels lose little on it.
 const maxSide = 2 ** 30;
 
@@ -71,7 +71,7 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
   callLibrary(place, { reads: [a.array, b.array], writes: [c.array, workspace] }, (stream) => {
     cublas.cublasSetStream(handle, stream);
     cublas.cublasSetWorkspace(handle, workspace.pointer, workspace.size);
-    // Or it may add up the parts of a split sum in 16 bits.
+    // Otherwise cuBLAS may add up the parts of a split sum in 16 bits.
     cublas.cublasSetMathMode(handle, CublasMath.DISALLOW_REDUCED_PRECISION_REDUCTION);
     for (let index = 0; index < sizeOf(others); index++) {
       cublas.cublasGemmStridedBatchedEx(

@@ -20,7 +20,7 @@ import {
 import { type Matrices, type Product, transpose, transposed } from './product.ts';
 import { tileKernel } from './tile-kernel.ts';
 import { type Loading, loadsPerThread } from './tile-loader.ts';
-import { chooseTiling, type Partition, sumType, type Tiling } from './tiling.ts';
+import { choosePartition, type Partition, sumType, type Tiling } from './tiling.ts';
 
 /** Results of up to this many elements would leave most of the smallest tile idle. */
 const maxReducedSize = 64;
@@ -31,10 +31,10 @@ export function multiplyByKernels(temporaries: Temporaries, given: Product): voi
   const product = given.c.rowStride === 1 ? transposed(given) : given;
   const { a, c } = product;
   const isThin = a.columns === 0 || c.rows === 1 || c.columns === 1 || c.rows * c.columns <= maxReducedSize;
-  const cut = isThin ? undefined : chooseTiling(product, limitsOf(temporaries.place).multiprocessors);
-  if (!cut || cut.blocks > maxBlocks) multiplyByReduction(temporaries, given);
-  else if (cut.parts === 1) launchTiles(temporaries, product, cut, 0);
-  else multiplyInParts(temporaries, product, cut);
+  const partition = isThin ? undefined : choosePartition(product, limitsOf(temporaries.place).multiprocessors);
+  if (!partition || partition.blocks > maxBlocks) multiplyByReduction(temporaries, given);
+  else if (partition.parts === 1) launchTiles(temporaries, product, partition, 0);
+  else multiplyInParts(temporaries, product, partition);
 }
 
 function multiplyByReduction(temporaries: Temporaries, { batch, a, b, c }: Product): void {
@@ -46,17 +46,17 @@ function multiplyByReduction(temporaries: Temporaries, { batch, a, b, c }: Produ
 }
 
 /** For few tiles with long sums: blocks take a part of the sum each, and the parts are then added in a fixed order. */
-function multiplyInParts(temporaries: Temporaries, product: Product, cut: Partition): void {
+function multiplyInParts(temporaries: Temporaries, product: Product, partition: Partition): void {
   const { batch, a, c } = product;
   const sums = sumType(a.array.dtype);
-  const array = temporaries.empty([cut.parts, ...batch, c.rows, c.columns], sums);
+  const array = temporaries.empty([partition.parts, ...batch, c.rows, c.columns], sums);
   const [partStride, ...batchStrides] = array.strides.slice(0, -2) as [number, ...number[]];
   const parts = { ...c, array, batchStrides, rowStride: c.columns, columnStride: 1 };
-  launchTiles(temporaries, { ...product, c: parts }, cut, partStride);
+  launchTiles(temporaries, { ...product, c: parts }, partition, partStride);
   reduceInto(temporaries, [array], 0, plain('add', sums, sums), product);
 }
 
-/** The launches of a reduction are remembered by its identity, so each is made once. */
+/** The launches of a reduction are cached by its identity, so each is made once. */
 const reduceOps = new Map<string, ReduceOp>();
 
 function reduceInto(
@@ -76,8 +76,13 @@ function reduceInto(
   reduceFormula(place, conversion(reducer.inputs), { shape, inputs, reduceOps: [reduceOp], out: [out] });
 }
 
-function launchTiles({ place }: Temporaries, { batch, a, b, c }: Product, cut: Partition, partStride: number): void {
-  const { tiling, parts, partLength, blocks } = cut;
+function launchTiles(
+  { place }: Temporaries,
+  { batch, a, b, c }: Product,
+  partition: Partition,
+  partStride: number,
+): void {
+  const { tiling, parts, partLength, blocks } = partition;
   const { rows, columns, run } = tiling;
   const [left, right] = [a, transpose(b)];
   const still = batch.map(() => 0);

@@ -34,7 +34,7 @@ export interface Loading {
 }
 
 /** A block's share of an operand: a line of terms for each of its tile's rows, or for each of its columns. */
-export interface Lines {
+export interface TileLines {
   readonly first: ConstPointer;
   readonly dtype: DType;
   /** How many the tile has room for, and how many of those there are. */
@@ -60,7 +60,7 @@ export function loadsPerThread(capacity: number, { depth, threads }: Tiling): nu
 
 /** Reads slices into registers, and from there into either of two in shared memory, where they are stored term by term. */
 export class TileLoader {
-  readonly #lines: Lines;
+  readonly #lines: TileLines;
   readonly #loading: Loading;
   readonly #sums: DType;
   readonly #run: number;
@@ -72,7 +72,7 @@ export class TileLoader {
   /** Of the next slice, from the first. */
   readonly #offset: Variable<'int64'> = variable('int64', 0);
 
-  constructor(lines: Lines, loading: Loading, tiling: Tiling) {
+  constructor(lines: TileLines, loading: Loading, tiling: Tiling) {
     const { first, dtype, capacity, count, lineStride, termStride } = lines;
     const { isAlongSum, width } = loading;
     this.#lines = lines;

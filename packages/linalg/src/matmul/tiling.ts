@@ -72,11 +72,11 @@ export function sumType(dtype: DType): DType {
   return bytes < 4 && kind !== 'float' ? 'uint32' : workingType(dtype);
 }
 
-/** The cut that should keep the busiest multiprocessor at work for the least time. */
-export function chooseTiling({ batch, a, c }: Product, multiprocessors: number): Partition {
+/** The partition that should keep the busiest multiprocessor at work for the least time. */
+export function choosePartition({ batch, a, c }: Product, multiprocessors: number): Partition {
   const { bytes } = dtypes[sumType(a.array.dtype)];
-  const cuts = (table[bytes] as readonly TilingSpec[]).flatMap((row) => {
-    const tiling = tilingOf(row, bytes);
+  const partitions = (table[bytes] as readonly TilingSpec[]).flatMap((spec) => {
+    const tiling = tilingOf(spec, bytes);
     const { rows, columns, depth, threads, residents, speed } = tiling;
     const tiles = sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
     const mostParts = Math.floor(Math.min((multiprocessors * residents) / tiles, a.columns / minPartLength));
@@ -90,7 +90,7 @@ export function chooseTiling({ batch, a, c }: Product, multiprocessors: number):
       return { tiling, parts, partLength, blocks, cost };
     });
   });
-  return cuts.reduce((best, cut) => (cut.cost < best.cost ? cut : best));
+  return partitions.reduce((best, partition) => (partition.cost < best.cost ? partition : best));
 }
 
 function tilingOf(

@@ -1,4 +1,4 @@
-// The two kernels that take the positions of a walk in order: by aligned vectors, or by single elements.
+// The two kernels that take the positions of a loop nest in order: by aligned vectors, or by single elements.
 
 import { blockIdx, range, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -34,7 +34,7 @@ export function vectorLaunch(formula: Formula, { shape, operands }: MapLoopNest)
   };
 }
 
-/** The launch that serves any walk. A thread's positions are a block apart, so that a warp's are neighbours. */
+/** The launch that serves any loop nest. A thread's positions are a block apart, so that a warp's are neighbours. */
 export function elementLaunch(formula: Formula, nest: MapLoopNest): MapLaunch {
   const size = sizeOf(nest.shape);
   const bytes = Math.max(...nest.operands.map(({ bytes }) => bytes));

@@ -7,7 +7,7 @@ import type { NDArray } from '../../core/ndarray.ts';
 import type { LaunchSize } from '../addressing.ts';
 import type { Formula } from '../formula.ts';
 
-/** One operand of a walk. */
+/** One operand of a loop nest. */
 export interface MapOperand {
   readonly strides: readonly number[];
   /** The size of an element, or 0 for the flat index, which is an operand without memory. */
@@ -31,7 +31,7 @@ export interface MapLaunch {
   readonly args: readonly unknown[];
 }
 
-/** The walk over `arrays`, which are a formula's outputs and then its inputs. */
+/** The loop nest over `arrays`, which are a formula's outputs and then its inputs. */
 export function mapLoopNestOf(formula: Formula, arrays: readonly NDArray[]): MapLoopNest {
   const { shape, strides: leading } = arrays[0] as NDArray;
   const stridesOfEach = arrays.map((x) => broadcastStrides(x, shape));

@@ -23,8 +23,8 @@ export type End = 'min' | 'max';
 const operators = {
   add: { identity: (dtype: DType) => constantElement(dtype, 0), combine: addElements },
   mul: { identity: (dtype: DType) => constantElement(dtype, 1), combine: mulElements },
-  min: { identity: (dtype: DType) => worst('min', dtype), combine: minElements },
-  max: { identity: (dtype: DType) => worst('max', dtype), combine: maxElements },
+  min: { identity: (dtype: DType) => extremeIdentity('min', dtype), combine: minElements },
+  max: { identity: (dtype: DType) => extremeIdentity('max', dtype), combine: maxElements },
 };
 
 /** One field, under an operator. */
@@ -43,7 +43,7 @@ export function positionFold(end: End, dtype: DType, indexType: IndexDType): Fol
   return {
     key: `arg${end} ${dtype} ${indexType}`,
     fields: [dtype, indexType],
-    identity: () => [worst(end, dtype), worst('min', indexType)],
+    identity: () => [extremeIdentity(end, dtype), extremeIdentity('min', indexType)],
     combine(one, other) {
       const [a, i] = one as [Element, AnyValue];
       const [b, j] = other as [Element, AnyValue];
@@ -80,8 +80,8 @@ export function momentsFold(dtype: DType): Fold {
   };
 }
 
-/** The element that no other loses to. */
-function worst(end: End, dtype: DType): Element {
+/** The identity of `min` or `max`: the greatest or the least element of the dtype. */
+function extremeIdentity(end: End, dtype: DType): Element {
   const { kind } = dtypes[dtype];
   if (kind === 'bool') return constant('bool', end === 'min');
   if (kind === 'int' || kind === 'uint') {

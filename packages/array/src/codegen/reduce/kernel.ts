@@ -1,5 +1,5 @@
 // The one kernel of all reductions. A thread folds its share of the elements, the lanes of a block combine what they
-// have, and the first of them writes that. Blocks never meet, so there is no state between launches.
+// have, and the first of them writes that. Blocks never communicate, so there is no state between launches.
 
 import type { DType } from '@cu/base';
 import {
@@ -35,10 +35,10 @@ export interface ReduceKernelSpec {
   readonly isAlongRows: boolean;
   readonly vectorLength: number;
   readonly batchLength: number;
-  /** The tracks are: the inputs, the stored outputs, the formula's index and the reducers' if used, and the results. */
+  /** One for each operand of the loop: the inputs, the stored outputs, the formula's index and the reducers' if used, and the results. */
   readonly accesses: readonly VectorAccess[];
   readonly kept: Addressing;
-  /** It has no tracks for the results. */
+  /** Unlike `kept`, it has no strides for the results. */
   readonly reduced: Addressing;
 }
 
@@ -56,7 +56,7 @@ export const sizeNames = [
 type Sizes = Record<(typeof sizeNames)[number], AnyValue>;
 type State = readonly Element[];
 
-/** Designs with the same key have the same kernel. */
+/** Specs with the same key have the same kernel. */
 export function keyOfSpec(spec: ReduceKernelSpec): string {
   const { formula, storedCount, reducers, isAlongRows, vectorLength, batchLength, accesses, kept, reduced } = spec;
   const sizes = [storedCount, isAlongRows, vectorLength, batchLength, kept.key, reduced.key];
@@ -104,7 +104,7 @@ class Tracer {
   /** The thread's position along the kept axes, and among the lanes that share it. */
   readonly #position: AnyValue;
   readonly #lane: AnyValue;
-  /** At that position, for each track. */
+  /** At that position, for each operand of the loop. */
   readonly #cursors: VectorCursor[];
   readonly #results: VectorCursor[];
   /** The fields of all reducers, for each result that the thread works on. */

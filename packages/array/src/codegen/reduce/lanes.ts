@@ -1,4 +1,4 @@
-// Bringing together the accumulators of a block's threads.
+// The block-level reduction: warp shuffles first, then shared memory.
 
 import { barrier, constant, loopWhile, shared, threadIdx, type Value, variable, warp, when } from '@cu/kernel';
 import { type AnyValue, fromWords, toWords } from '@cu/kernel/internal';

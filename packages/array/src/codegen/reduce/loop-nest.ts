@@ -3,7 +3,7 @@
 
 import { collapse, pick, type Shape, sizeOf } from '../../core/layout.ts';
 
-/** Elements that a kernel goes through. */
+/** An array that the loop reads or writes, or an index that it counts. */
 export interface LoopOperand {
   /** One for each axis of the whole shape. */
   readonly strides: readonly number[];
@@ -11,7 +11,7 @@ export interface LoopOperand {
   readonly bytes: number;
 }
 
-/** Some axes, from the slowest in memory to the fastest, and each track's strides along them. */
+/** Some axes, from the slowest in memory to the fastest, and each operand's strides along them. */
 export interface Axes {
   readonly shape: number[];
   readonly strides: number[][];
@@ -19,13 +19,13 @@ export interface Axes {
 
 /** The axes of a reduction in the order of memory. One of them is counted in vectors, which are runs of elements. */
 export interface ReduceLoopNest {
-  /** It has one more track than `reduced`, for the results. */
+  /** It has one more operand than `reduced`, for the results. */
   readonly kept: Axes;
   readonly reduced: Axes;
   /** Whether the elements of a vector go to one result. If not, they go to one each. */
   readonly isAlongRows: boolean;
   readonly vectorLength: number;
-  /** For each track, the stride within a vector. */
+  /** For each operand, the stride within a vector. */
   readonly steps: readonly number[];
   /** How many elements of a row come after its last whole vector. */
   readonly tailLength: number;
@@ -77,7 +77,7 @@ export function reduceLoopNestOf(
 
   const length = along.shape.at(-1) as number;
   let vectorLength = hasRuns ? vectorBytes / Math.max(...moving.map(({ bytes }) => bytes)) : 1;
-  // Whether vectors can be loaded whole does not come into it, since that depends on the address.
+  // The length ignores alignment, so that the order of the arithmetic does not depend on an address.
   const allowsTail = isAlongRows && reduced.shape.length === 1 && length >= 8 * vectorLength;
   const fits = (): boolean =>
     (allowsTail || length % vectorLength === 0) &&

@@ -15,7 +15,7 @@ export interface Fold {
   combine(a: readonly Element[], b: readonly Element[], size?: number): Element[];
 }
 
-/** A step before or after a fold. What it returns is converted to the dtypes that are due. */
+/** A step before or after a fold. What it returns is converted to the dtypes of the fold's fields, or of the outputs. */
 export interface Stage {
   /** Stages with the same key trace to the same code for the same dtypes. */
   readonly key: string;

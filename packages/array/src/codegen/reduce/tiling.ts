@@ -1,4 +1,4 @@
-// How the threads of a launch share out a walk. Counts that are powers of two go by their exponents, as `...Bits`.
+// How the threads of a launch divide a loop nest. Counts that are powers of two are given as exponents, as `...Bits`.
 
 import { sizeOf } from '../../core/layout.ts';
 import type { ReduceLoopNest } from './loop-nest.ts';
@@ -21,21 +21,21 @@ export interface ReduceTiling {
   readonly share: number;
 }
 
-/** The size of the largest block. */
+/** The log2 of the threads in the largest block. */
 export const maxBlockBits = 8;
-/** The size of a warp. */
+/** The log2 of the threads in a warp. */
 export const warpBits = 5;
-/** So many vectors fill a line of the cache. */
+/** The log2 of how many vectors fill a cache line. */
 const lineBits = 3;
-/** So many vectors do not fit in the cache. */
+/** The log2 of a count of vectors that no longer fits in the L2 cache. */
 const largeBits = 23;
 
 /** The most that a grid's second axis can have. */
 const maxSplits = 65_535;
-/** Each pass leaves the next at most this small a part of its own work. */
+/** Each pass shrinks the input of the next by at least this factor. */
 const minSplitLength = 64;
 
-/** Shares out a walk. */
+/** Divides a loop nest among blocks and threads. */
 export function tilingOf({ kept, reduced, isAlongRows, batchLength }: ReduceLoopNest): ReduceTiling {
   const [width, depth] = [sizeOf(kept.shape), sizeOf(reduced.shape)];
   const sizeBits = bitsFor(width * depth);

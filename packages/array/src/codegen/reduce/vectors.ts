@@ -1,4 +1,4 @@
-// Reading and writing a vector. However that is done, a thread gets the same elements.
+// Reading and writing a vector. A thread gets the same elements with every `VectorAccess`.
 
 import type { DType } from '@cu/base';
 import type { Pointer, Value } from '@cu/kernel';
@@ -11,7 +11,7 @@ export interface ArrayParam {
   readonly dtype: DType;
 }
 
-/** Where a vector of a track starts. A track without memory is an index, whose offsets are its values. */
+/** Where a vector of an operand starts. An operand without memory is an index, whose offsets are its values. */
 export class VectorCursor {
   readonly #memory: ArrayParam | undefined;
   readonly #access: VectorAccess;

@@ -13,7 +13,7 @@ import { blockThreads, type ScanTiling, tileLength, tileLines, warpCount } from 
 import { scanChunks, type ThreadIndices, threadIndicesIn } from './warp-scan.ts';
 
 /**
- * Traces the kernel. Its arguments are the board; the counts of bands, of tiles in each, and of tiles to prefetch ahead;
+ * Traces the kernel. Its arguments are the tile tree; the counts of bands, of tiles in each, and of tiles to prefetch ahead;
  * the length and the count of lines; the inputs and outputs; their strides along a line; and those of `lines`, which
  * finds where each line starts.
  */
@@ -40,7 +40,7 @@ export function scanKernel(
     const pointers = args.splice(0, dtypes.length) as Pointer[];
     const strides = args.splice(0, dtypes.length) as AnyValue[];
 
-    // Bands change fastest, so that with many lines a tile's elders have long been posted.
+    // Bands change fastest, so that with many lines the tiles before this one were posted long ago.
     const ticket = radix ? takeTicket(tree) : blockIdx.x;
     const tile = { band: ticket.rem(bands), index: ticket.div(bands), count: tiles };
     const indices = threadIndicesIn(tiling);

@@ -2,7 +2,7 @@
 //
 // The usual look-back takes whichever partial sums happen to be ready, so floats round differently from run to run.
 // Here the tiles of a line are the leaves of a fixed tree, and each node is posted by the last tile under it. What
-// comes before a tile is, at each level, the elder siblings of its ancestor. A node depends only on its children, so
+// comes before a tile is, at each level, the earlier siblings of its ancestor. A node depends only on its children, so
 // no chain of waits is longer than the tree is high, and rounding errors grow with that height and not with the length.
 
 import {
@@ -42,7 +42,7 @@ export interface ScanTile {
 const firstNode = 32;
 const posted = 2 ** 32;
 
-/** How many elements a board has. A tree has fewer inner nodes than a quarter of its leaves. */
+/** How many elements a `TileTree` has. A tree has fewer inner nodes than a quarter of its leaves. */
 export function treeLength(scanner: Scanner, { columns }: ScanTiling, bands: number, tiles: number): number {
   return firstNode + bands * (tiles + Math.floor(tiles / 4)) * wordCountOf(scanner) * columns;
 }
@@ -66,7 +66,7 @@ export function lookBack(
 ): State {
   const { columns, positions, radix } = tiling;
   const { column, position, warpIndex: level } = indices;
-  // Each warp sees to one level.
+  // Each warp handles one level of the tree.
   const bits = Math.log2(radix);
   const levels = Math.min(warpCount, Math.ceil(31 / bits));
   const nodeLength = wordCountOf(scanner) * columns;
@@ -91,15 +91,15 @@ export function lookBack(
   const ancestor = tile.index.shr(shift);
   const siblings = stateVariable(scanner.identity());
   when(ancestor.ne(0), () => {
-    // The levels follow each other, and have a node for each full family below.
+    // The levels follow each other, and have a node for each full set of siblings below.
     let start = constant('uint32', 0);
     for (let below = 0; below < levels; below++)
       start = start.add(select(level.gt(below), tile.count.shr(below * bits), 0));
     const nodes = nodeAt(leaves, start);
     const siblingCount = ancestor.rem(radix);
-    const family = nodeAt(nodes, ancestor.sub(siblingCount).add(position));
+    const firstSibling = nodeAt(nodes, ancestor.sub(siblingCount).add(position));
     const wanted = Array.from({ length: radix / positions }, (_, chunk) => ({
-      node: family.offset(chunk * positions * nodeLength),
+      node: firstSibling.offset(chunk * positions * nodeLength),
       isNeeded: position.add(chunk * positions).lt(siblingCount),
     }));
     setEach(siblings, scanChunks(scanner, tiling, indices, awaitNodes(scanner, tiling, wanted)).total);
@@ -108,9 +108,9 @@ export function lookBack(
     const tilesUnderParent = constant('uint32', radix).shl(shift);
     when(tile.index.add(1).and(tilesUnderParent.sub(1)).eq(0), () => {
       const [own] = awaitNodes(scanner, tiling, [{ node: nodeAt(nodes, ancestor), isNeeded: level.ne(0) }]) as [State];
-      const youngest = selectEach(level.eq(0), total, own);
+      const lastChild = selectEach(level.eq(0), total, own);
       const parent = tile.count.shr(shift).add(ancestor.shr(bits));
-      post(nodeAt(nodes, parent), scanner.combine(siblings, youngest));
+      post(nodeAt(nodes, parent), scanner.combine(siblings, lastChild));
     });
   });
 

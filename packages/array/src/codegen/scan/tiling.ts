@@ -1,4 +1,4 @@
-// How the lines of a scan are dealt to blocks, warps and lanes. It never depends on the device, so neither do results.
+// How the lines of a scan are divided among blocks, warps and lanes. It never depends on the device, so neither do results.
 
 /** The warps of a block. Each also looks back through one level of the tree of tiles. */
 export const warpCount = 8;

@@ -10,15 +10,15 @@ export interface ThreadIndices {
   readonly column: Value<'uint32'>;
   /** Among the lanes that share its line. */
   readonly position: Value<'uint32'>;
-  /** Its warp's, among those that share its line. */
+  /** The index of its warp, among those that share its line. */
   readonly rank: Value<'uint32'>;
-  /** Its warp's, in the block. */
+  /** The index of its warp in the block. */
   readonly warpIndex: Value<'uint32'>;
   /** Among the lines of the tile. */
   readonly line: Value<'uint32'>;
 }
 
-/** The seat of the thread. */
+/** The indices of the current thread. */
 export function threadIndicesIn({ columns, positions, warps }: ScanTiling): ThreadIndices {
   const thread = threadIdx.x;
   const [lane, warpIndex] = [thread.and(31), thread.shr(5)];

@@ -17,7 +17,7 @@ export class Counters {
   readonly #all = shared('uint32', warps * pitch);
   readonly #own = this.#all.offset(threadIdx.x.shr(5).mul(pitch));
 
-  /** This warp's for `digit`. */
+  /** This warp's counter of `digit`. */
   of(digit: Word): Counter {
     return this.#own.offset(digit);
   }

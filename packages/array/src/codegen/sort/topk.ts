@@ -1,5 +1,5 @@
-// The first k of long rows, in one pass over them whatever they hold. A row is cut into groups. Its first k elements are
-// all in the k groups whose own firsts come first, so only those groups are looked at again.
+// Top-k of long rows, in one pass over the data whatever its values. A row is cut into groups. Its first k elements are
+// all in the k groups with the best first elements, so only those groups are looked at again.
 
 import type { DType } from '@cu/base';
 import {

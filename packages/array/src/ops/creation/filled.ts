@@ -43,7 +43,7 @@ function filled<D extends DType>(call: string, place: Place, shape: Shape, value
   return produce(place, shape, dtype, (result) => fillWith(call, place, result, value));
 }
 
-/** In a test it takes no spare memory, which has been written, and so would hide a read of it from the simulator. */
+/** Under a test fixture it avoids cached memory: that has been written, so the simulator would miss an uninitialised read. */
 function unwritten(place: Place, shape: Shape, dtype: DType): NDArray {
   if (thread.watcher && !place.capture) place.context.spares.clear();
   return allocate(place, shape, dtype, true);

@@ -58,7 +58,7 @@ export function argumentOf(call: string, value: unknown, slot: number): Argument
   return { kind: 'item', type: typeOfOperand(call, value), slot };
 }
 
-/** Not their names, since a boolean has the type of a bool array and is not one. */
+/** Numbers and not names, so that the key of a host boolean differs from that of a `bool` array. */
 const itemKeys: Partial<Record<OperandType, number>> = { bool: 0, int: 1, float: 2, complex: 3 };
 
 /** What tells the types of host items apart, from each other and from dtypes. Any other value is refused. */

@@ -59,7 +59,7 @@ export function operator(operation: Operation): Operator {
 function shapeOfAll(call: string, operands: readonly unknown[]): Shape {
   const shapes = operands.filter(isNDArray).map(({ shape }) => shape);
   const result = broadcastShapes(call, shapes);
-  // With the very shape of an operand, results share their layout, which is then known at a glance.
+  // Reusing an operand's shape object lets results share a `Form`, which caches compare by identity.
   return shapes.find((shape) => sameShape(shape, result)) ?? result;
 }
 

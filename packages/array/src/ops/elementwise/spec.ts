@@ -1,4 +1,4 @@
-// From a row of the table of operations to an operation.
+// Turns an entry of table.ts into an `Operation`.
 
 import { type CudaError, cudaError, type DType, dtypes, isHalf } from '@cu/base';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -27,7 +27,7 @@ export interface OperationSpec {
   readonly remedy?: string;
 }
 
-/** The operation of a row. */
+/** The operation that a spec describes. */
 export function fromSpec(name: string, spec: OperationSpec): Operation {
   return {
     name,

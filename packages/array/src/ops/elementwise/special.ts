@@ -20,7 +20,7 @@ function sideOf(item: Item, dtype: DType): number {
   return (item as number) < least ? -1 : Number((item as number) >= end);
 }
 
-/** Moves a whole number that is off one of these sides of an integer dtype to the nearest in it. */
+/** Moves a whole number that is below (-1) or above (1) an integer dtype's range to the nearest value in it. */
 function clamping(dtype: DType, ...sides: number[]): Adapter {
   const [least, end] = rangeOf(dtype);
   const adapt = (item: Item): Item => {

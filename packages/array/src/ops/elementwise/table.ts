@@ -1,4 +1,4 @@
-// The operations that convert all their operands to one dtype. Those that do more are in irregular.ts.
+// The operations that convert all their operands to one dtype. Those that do more are in special.ts.
 
 import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';

@@ -172,6 +172,6 @@ function resultsOf(name: string, returned: unknown): Element[] {
       "A complex result is { re, im }, both float32 or both float64. For a number, write constant('float32', 1).";
     throw invalid(name, 'a function that returns a traced value, or a list of them', returned, remedy);
   }
-  // A copy uses a condition, and fixes what a variable holds.
+  // Copying marks a condition as used, and captures a variable's current value.
   return results.map((result) => mapParts(result, (part) => part.to(part.type)));
 }

@@ -65,14 +65,14 @@ export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) 
   };
 }
 
-/** What serves the calls whose arguments have certain types and shapes. */
+/** The recording and the schedules for calls whose arguments have certain types and shapes. */
 interface Known {
   readonly recording: Recording;
   /** By the dtypes and shapes of `out`. */
   readonly schedules: Trie<Schedule>;
 }
 
-/** What has been worked out for one function. */
+/** The recordings and schedules of one function. */
 class TraceCache {
   readonly #fn: (...args: unknown[]) => unknown;
   #byShapes = new Trie<Known>();

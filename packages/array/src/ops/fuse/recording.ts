@@ -219,7 +219,7 @@ export class Recording implements OperationRecorder, ReductionRecorder {
     throw invalid('cu.fuse', 'a function that returns an array, or a list or a plain object of them', leaf);
   }
 
-  /** Mostly a number meets floats, and then one trace serves for 2 as for 2.5. */
+  /** Notes whether the code depends on a number being whole. Beside floats it does not, and one trace serves 2 and 2.5. */
   #noteWholeness(operation: Operation, args: readonly Argument[]): void {
     const isNumber = (arg: Argument): boolean =>
       arg.kind === 'item' && arg.slot < this.#itemTypes.length && (arg.type === 'int' || arg.type === 'float');

@@ -105,7 +105,7 @@ export class Schedule {
     return slots;
   }
 
-  /** Every read sees memory as it was before the call, so one that should see a write through another name cannot. */
+  /** Every read sees memory as it was before the call, so a read that follows a write through an alias is refused. */
   #checkUpdates(arrays: readonly NDArray[]): void {
     for (const update of this.#updates) {
       const target = arrays[update.slot] as NDArray;

@@ -18,7 +18,7 @@ export interface Content {
   readonly extent: SymbolicShape;
   readonly indexUses: ReadonlySet<IndexUse>;
   readonly reduceOp?: ReduceOp;
-  /** Which of the closing's results it is. */
+  /** Which of the reduction's results it is. */
   readonly field?: number;
 }
 

@@ -13,7 +13,7 @@ export interface IndexUse {
   readonly extent: SymbolicShape;
 }
 
-/** The shape of an extent, given the operands of a call by slot. */
+/** The actual shape, given the operands of a call by slot. */
 export function shapeIn(call: string, extent: SymbolicShape, operands: readonly unknown[]): Shape {
   const arrays = operands.filter((_, slot) => (extent >> BigInt(slot)) & 1n) as NDArray[];
   return broadcastShapes(

@@ -74,11 +74,16 @@ function begin(
   return { place: placeOf(call, arrays, options), first: arrays[0], wanted };
 }
 
-/** Throws unless what `essence` keeps of each shape is the same. */
-function checkShapes(call: string, arrays: readonly NDArray[], rule: string, essence: (shape: Shape) => Shape): void {
+/** Throws unless what `comparable` keeps of each shape is the same. */
+function checkShapes(
+  call: string,
+  arrays: readonly NDArray[],
+  rule: string,
+  comparable: (shape: Shape) => Shape,
+): void {
   const shapes = arrays.map(({ shape }) => shape);
   const first = shapes[0] as Shape;
-  const odd = shapes.findIndex((shape) => !sameShape(essence(shape), essence(first)));
+  const odd = shapes.findIndex((shape) => !sameShape(comparable(shape), comparable(first)));
   if (odd < 0) return;
   const problem = `${call} cannot join the shapes ${showShape(first)} and ${showShape(shapes[odd] as Shape)} (arrays 0 and ${odd}).`;
   throw cudaError('CU_SHAPE_MISMATCH', problem, rule);

@@ -6,7 +6,7 @@ import type { NDArray } from '../../core/ndarray.ts';
 import { placeOf } from '../../core/place.ts';
 import type { IndexMode, Indices } from './indices.ts';
 import { put } from './put.ts';
-import { nonzero, select, settle, settleSync } from './selection.ts';
+import { nonzero, select, withCount, withCountSync } from './selection.ts';
 import { take, takeAlongAxis } from './take.ts';
 
 /** What becomes of an index that is out of range. */
@@ -69,24 +69,24 @@ export const indexing = {
   async select(this: NDArray, mask: unknown, options?: StreamOptions & WaitOptions): Promise<NDArray> {
     const call = 'array.select';
     checkOptions(call, options, ['stream', 'signal']);
-    return settle(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, true));
+    return withCount(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, true));
   },
 
   selectSync(this: NDArray, mask: unknown, options?: StreamOptions): NDArray {
     const call = 'array.selectSync';
     checkOptions(call, options, ['stream']);
-    return settleSync(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, false));
+    return withCountSync(call, [this, mask], options, (temporaries) => select(call, temporaries, this, mask, false));
   },
 
   async nonzero(this: NDArray, options?: NonzeroOptions<IndexDType> & WaitOptions): Promise<NDArray[]> {
     const call = 'array.nonzero';
     checkOptions(call, options, ['dtype', 'stream', 'signal']);
-    return settle(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
+    return withCount(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
   },
 
   nonzeroSync(this: NDArray, options?: NonzeroOptions<IndexDType>): NDArray[] {
     const call = 'array.nonzeroSync';
     checkOptions(call, options, ['dtype', 'stream']);
-    return settleSync(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
+    return withCountSync(call, [this], options, (temporaries) => nonzero(call, temporaries, this, options?.dtype));
   },
 };

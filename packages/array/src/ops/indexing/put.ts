@@ -1,5 +1,5 @@
 // Stores by index. Of the values for one element NumPy keeps the last, and threads run in any order. So a first kernel
-// has each position bid for its element, and a second stores the value of the highest bidder.
+// finds each element's last position with an atomic max (a bid), and a second stores that position's value.
 
 import { dtypeOf, dtypes } from '@cu/base';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';

@@ -27,7 +27,7 @@ function temporariesFor(call: string, operands: readonly unknown[], options: Str
 }
 
 /** Begins a call, waits for its count, and finishes it. */
-export async function settle<R>(
+export async function withCount<R>(
   call: string,
   operands: readonly unknown[],
   options: (StreamOptions & WaitOptions) | undefined,
@@ -43,8 +43,8 @@ export async function settle<R>(
   return finish(placeOf(call, [total], { stream }), count);
 }
 
-/** As `settle`, but blocks. */
-export function settleSync<R>(
+/** As `withCount`, but blocks. */
+export function withCountSync<R>(
   call: string,
   operands: readonly unknown[],
   options: StreamOptions | undefined,

@@ -14,7 +14,7 @@ export interface Start {
 
 /** The draws of one graph from one sequence. */
 interface Replay {
-  /** Memory of the graph's, which has the position at which its launch begins. */
+  /** Memory that the graph owns, which holds the sequence's position at the start of a launch. */
   readonly origin: Allocation;
   length: bigint;
 }

@@ -31,7 +31,7 @@ interface ReductionSpec {
   /** Checks the options, and names all in them that the reducer depends on. By default that is `dtype`. */
   variant?(call: string, options: AnyOptions): unknown;
   reducer(inputs: readonly [DType, DType], options: AnyOptions): Reducer;
-  /** As a closing's. By default it is the count. */
+  /** As `ReduceOp.parameter`. By default it is the count. */
   parameter?(call: string, reduced: Reduced, options: AnyOptions): number;
 }
 
@@ -113,7 +113,7 @@ export type ReductionName = keyof typeof specs;
 /** Those names. */
 export const reductionNames = Object.keys(specs) as readonly ReductionName[];
 
-/** Launches are remembered by their reducer, so each is made once. Most calls have no options but `axis`. */
+/** Launches are cached by their reducer, so each is made once. Most calls have no options but `axis`. */
 const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, ReduceOp> }>();
 
 /** A built-in reduction of elements of these dtypes. It checks the options but `out` and `stream`. */
