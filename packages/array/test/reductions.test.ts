@@ -221,7 +221,7 @@ describe('built-in reductions', () => {
     }
   });
 
-  test('have NumPy's dtypes', () => {
+  test("have NumPy's dtypes", () => {
     const x = cu.empty([0], 'uint8');
     const results = [x.sum(), x.mean(), x.any(), x.sum({ dtype: 'float32' })] as const;
     expect(results.map(({ dtype }) => dtype)).toEqual(['uint64', 'float64', 'bool', 'float32']);

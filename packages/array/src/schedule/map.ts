@@ -1,13 +1,12 @@
 // Runs a formula over arrays. Every elementwise operation, fused or not, ends here.
 
 import type { DType } from '@cu/base';
-import type { Formula } from '../codegen/formula.ts';
+import { conversion, type Formula } from '../codegen/formula.ts';
 import { elementLaunch, vectorLaunch } from '../codegen/map/linear.ts';
 import { type MapLaunch, mapLoopNestOf } from '../codegen/map/loop-nest.ts';
 import { tiledLaunch } from '../codegen/map/tiled.ts';
 import { scalarArguments } from '../codegen/scalars.ts';
 import type { Item } from '../core/dtype.ts';
-import type { Shape } from '../core/layout.ts';
 import { type NDArray, produce } from '../core/ndarray.ts';
 import { clobbers } from '../core/overlap.ts';
 import type { Place } from '../core/place.ts';
@@ -62,25 +61,16 @@ export function launchFormula(
   launch?.program.launchWith(place, launch.size, args, launch.args);
 }
 
-const identities: Partial<Record<DType, Formula>> = {};
-
 /** Copies `from`, which broadcasts to the shape of `to`, has its dtype, and does not overlap it. */
 export function copyElements(place: Place, to: NDArray, from: NDArray): void {
   // A bool is any byte in memory, and is copied as it is.
   const dtype = to.dtype === 'bool' ? 'uint8' : to.dtype;
-  identities[dtype] ??= {
-    key: `copy ${dtype}`,
-    inputs: [dtype],
-    scalars: [],
-    outputs: [dtype],
-    evaluate: (x) => [...x],
-  };
-  launchFormula('copy', place, identities[dtype], [to], [from]);
+  launchFormula('copy', place, conversion([dtype]), [to], [from]);
 }
 
-/** A contiguous copy of `x`, or of `x` broadcast to `shape`. */
-export function copyOf<D extends DType>(place: Place, x: NDArray<D>, shape: Shape = x.shape): NDArray<D> {
-  return produce(place, shape, x.dtype, (copy) => copyElements(place, copy, x));
+/** A contiguous copy of `x`. */
+export function copyOf<D extends DType>(place: Place, x: NDArray<D>): NDArray<D> {
+  return produce(place, x.shape, x.dtype, (copy) => copyElements(place, copy, x));
 }
 
 function clobbersAny(outputs: readonly NDArray[], input: NDArray): boolean {
