@@ -48,8 +48,8 @@ function matches({ forms, misalignments }: Entry<unknown>, arrays: readonly NDAr
   for (let index = 0; index < forms.length; index++) {
     const x = arrays[index] as NDArray;
     const form = forms[index] as Form;
+    if (x.form.size !== form.size || x.misalignment !== misalignments[index]) return false;
     if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
-    if (x.misalignment !== misalignments[index]) return false;
   }
   return true;
 }

@@ -22,7 +22,6 @@ export class Program {
   readonly #accesses: readonly Access[];
   /** The plans of recent launches, the newest first. */
   readonly #plans: Plan[] = [];
-
   readonly #overwrites: boolean;
   /** The `fixedArgs` of the last launch, which are still in the packer's bytes. */
   #packedArgs: readonly unknown[] | undefined;
@@ -99,12 +98,7 @@ export class Program {
       if (isExtent(grid, plan.gridX, plan.gridY, plan.gridZ) && isExtent(block, plan.blockX, plan.blockY, plan.blockZ))
         return plan;
     }
-    const plan = new Plan(
-      this.kernel.name,
-      { grid, block, sharedBytes },
-      this.#launcher.loadedIn(place.context),
-      place,
-    );
+    const plan = new Plan(this.kernel.name, size, this.#launcher.loadedIn(place.context), place);
     if (plans.unshift(plan) > maxPlans) plans.pop();
     return plan;
   }
