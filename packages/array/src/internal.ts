@@ -1,9 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { type Accesses, declareAccesses } from './accesses.ts';
-export { widestAccess } from './alignment.ts';
-export { Addressing, needsWide, offsetAt } from './device/addressing.ts';
-export { addElements, conjugateElement, mulElements } from './device/arithmetic.ts';
+export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
+export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export {
   type ComplexValue,
   constantElement,
@@ -15,18 +13,17 @@ export {
   loadElements,
   mapParts,
   offsetElements,
-  partCount,
-  partType,
   selectElement,
   setElement,
   storeElements,
-  vectorLength,
-} from './device/element.ts';
-export type { Formula } from './device/formula.ts';
-export { applyFormula, launchFormula } from './elementwise/engine.ts';
-export { overlaps } from './elementwise/overlap.ts';
-export { type AsDType, castsSameKind, type Promoted, promote } from './elementwise/promotion.ts';
-export { part, sweep } from './indexing/sweep.ts';
+} from './codegen/element.ts';
+export type { Formula } from './codegen/formula.ts';
+export { conversion } from './codegen/formula.ts';
+export type { Reducer } from './codegen/reduce/reducer.ts';
+export { dot, plain } from './codegen/reduce/reducers.ts';
+export { type Accesses, declareAccesses } from './core/accesses.ts';
+export { checkArray, checkOut, checkWritable } from './core/checks.ts';
+export { partCount, partType, vectorLength } from './core/dtype.ts';
 export {
   axesOf,
   axisOf,
@@ -36,20 +33,24 @@ export {
   contiguousStrides,
   isContiguous,
   type Layout,
-  mayOverlap,
+  permuted,
   pick,
   type Shape,
   sameShape,
   shapeOf,
   showShape,
   sizeOf,
-} from './layout.ts';
-export { allocate, checkArray, checkWritable, limitsOf, type Place, placeOf, produce, viewOf } from './place.ts';
-export { overwritingProgram, program } from './program.ts';
-export { closingWith } from './reduce/closings.ts';
-export { conversion } from './reduce/formulas.ts';
-export { checkOut, reduceFormula } from './reduce/reduce-formula.ts';
-export type { Closing, Reducer } from './reduce/reducer.ts';
-export { dot, plain } from './reduce/reducers.ts';
-export { workingType } from './reduce/result-types.ts';
-export { Temporaries } from './temporaries.ts';
+} from './core/layout.ts';
+export { allocate, produce, viewOf } from './core/ndarray.ts';
+export { mayOverlap, overlaps } from './core/overlap.ts';
+export { type Place, placeOf } from './core/place.ts';
+export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
+export { workingType } from './core/result-types.ts';
+export { reduceOpOf } from './ops/reduce/table.ts';
+export { launchGridStride, paramGroup } from './schedule/grid-stride.ts';
+export { limitsOf } from './schedule/limits.ts';
+export { applyFormula, launchFormula } from './schedule/map.ts';
+export { overwritingProgram, program } from './schedule/program.ts';
+export { reduceFormula } from './schedule/reduce.ts';
+export type { ReduceOp } from './schedule/reduce-plan.ts';
+export { Temporaries } from './schedule/temporaries.ts';

@@ -1,0 +1,242 @@
+import { type CudaError, cudaError, type DType } from '@cu/base';
+import type { Token } from '@cu/context';
+import {
+  Allocation,
+  holdKey,
+  isHolder,
+  notConstructible,
+  Owned,
+  redeem,
+  Span,
+  shareOf,
+  spanKey,
+} from '@cu/context/internal';
+import type { DevicePointer } from '@cu/driver';
+import type { NDArrayMethods } from '../ndarray.ts';
+import { checkOneArgument } from './arguments.ts';
+import { contiguousStrides, Form, type Layout, type Shape, showShape } from './layout.ts';
+import type { Place } from './place.ts';
+import { joinScope, type Scope } from './scope.ts';
+import { Storage } from './storage.ts';
+
+type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dtype: D];
+
+export interface NDArray<out D extends DType = DType> extends NDArrayMethods<D> {}
+
+/** An array on a device, of any number of axes, with NumPy's meaning. */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: ../ndarray.ts implements the interface
+export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
+  // Only declared, since a class field would be stored twice for each array, first as undefined. subscripts.ts lists them too.
+  declare readonly dtype: D;
+  /** The length of each axis. */
+  declare readonly shape: Shape;
+  // Private, or a failed assertion would print them.
+  readonly #form: Form<D>;
+  /** Unset on disposal: the storage may be reused by another array, which this one must not keep from being collected. */
+  #storage: Storage | undefined;
+  #scope: Scope | undefined;
+  #span: Span | undefined;
+
+  /** Not for users: see `array`, `zeros` and `wrap`. */
+  constructor(storage: Storage, form: Form<D>) {
+    if (!storage?.allocation) throw notConstructible('NDArray');
+    super('NDArray', storage.allocation, storage[holdKey].parent ?? 'borrowed');
+    this.dtype = form.dtype;
+    this.shape = form.shape;
+    this.#form = form;
+    this.#storage = storage;
+    this.#scope = joinScope(this);
+    storage.acquire();
+  }
+
+  /** Becomes one more holder of the memory of a token from `share()` or `transfer()`, and of its context. */
+  static adopt<D extends DType>(token: Token<NDArray<D>>): NDArray<D>;
+  static adopt<D extends DType>(token: Token<NDArray<D>>, ...extra: []): NDArray<D> {
+    checkOneArgument('NDArray.adopt', token, extra);
+    const { row, context, details } = redeem<TokenDetails<D>>('NDArray', token);
+    const [pointer, layout, dtype] = details;
+    const storage = new Storage(new Allocation(row, context, undefined, pointer), 'adopted');
+    return new NDArray(storage, new Form(layout, dtype));
+  }
+
+  /** @internal */
+  get form(): Form<D> {
+    return this.#form;
+  }
+
+  /** @internal */
+  get storage(): Storage | undefined {
+    return this.#storage;
+  }
+
+  /** @internal The scope that will dispose of it. */
+  get scope(): Scope | undefined {
+    return this.#scope;
+  }
+
+  set scope(scope: Scope | undefined) {
+    this.#scope = scope;
+  }
+
+  /** For each axis, how many elements apart its neighbours are in memory. NumPy counts these in bytes. */
+  get strides(): readonly number[] {
+    return this.#form.strides;
+  }
+
+  /** @internal */
+  get offset(): number {
+    return this.#form.offset;
+  }
+
+  /** The number of axes. */
+  get ndim(): number {
+    return this.shape.length;
+  }
+
+  /** The number of elements. */
+  get size(): number {
+    return this.#form.size;
+  }
+
+  /** The bytes that a contiguous copy would take. */
+  get byteLength(): number {
+    return this.#form.byteLength;
+  }
+
+  /** Whether its elements follow each other in memory, in logical order. Only then can a kernel be given it. */
+  get isContiguous(): boolean {
+    return this.#form.isContiguous;
+  }
+
+  /** The device address of element [0, 0, ...]. It does not keep the array alive, and work done through it is not seen. */
+  get pointer(): DevicePointer {
+    return shareOf(this).pointer + this.#form.byteOffset;
+  }
+
+  /** @internal How many bytes past a multiple of 16 its first element is. */
+  get misalignment(): number {
+    return ((this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset) & 15;
+  }
+
+  /** The range of memory that launches and copies use. A strided view is refused here, so that no fast path can miss it. */
+  get [spanKey](): Span {
+    if (this.#span) return this.#span;
+    if (!this.isContiguous) throw notContiguous(this);
+    this.#span = new Span(this[holdKey].share, this.#form.start, this.#form.end);
+    return this.#span;
+  }
+
+  /** Ends this array. Its memory is freed, after the work that it was given, once its views have been disposed too. */
+  override dispose(): void {
+    const { kept } = this[holdKey];
+    if (kept) kept.isDisposalDue = true;
+    else this.#end('disposed');
+  }
+
+  override transfer(): Token<this> {
+    const token = super.transfer();
+    this.#end('transferred');
+    return token;
+  }
+
+  /** Refuses, since the values are on the device. Without this, `x + y` would be a string and `x < 1` false. */
+  override valueOf(): never {
+    throw onTheDevice(
+      'used as a number',
+      'Use its methods, as in x.add(y) or x.lt(1), or read it with await x.item().',
+    );
+  }
+
+  /** Refuses, since the values are on the device. */
+  toJSON(): never {
+    throw onTheDevice('written as JSON', 'Read it first, with await x.toArray().');
+  }
+
+  /** Its type and shape. For its values, use `console.log`. */
+  override toString(): string {
+    return `NDArray<${this.dtype}>${showShape(this.shape)}`;
+  }
+
+  /** @internal */
+  protected override tokenDetails(): TokenDetails<D> {
+    const { shape, strides, offset } = this;
+    return [this[holdKey].share.pointer, { shape, strides, offset }, this.dtype];
+  }
+
+  #end(how: 'disposed' | 'transferred'): void {
+    const storage = this.#storage;
+    if (!storage) return;
+    this.#storage = undefined;
+    this[holdKey].ended = how;
+    // A kernel that has been given it does not check it again until the version changes.
+    if (this.#span) storage.allocation.version++;
+    storage.release();
+  }
+}
+
+/** Whether `value` is an `NDArray`, from any copy of the package. */
+export function isNDArray(value: unknown): value is NDArray {
+  return value instanceof NDArray || isHolder(value, 'NDArray');
+}
+
+function notContiguous({ dtype, shape, strides }: NDArray): CudaError {
+  return cudaError(
+    'CU_NOT_CONTIGUOUS',
+    `A kernel cannot be given an array that is not contiguous (${dtype}, shape ${showShape(shape)}, strides ${showShape(strides)}).`,
+    'It gets only an address. Pass x.copy(), and if the kernel writes to that, x.assign(copy) afterwards.',
+  );
+}
+
+function onTheDevice(use: string, remedy: string): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `An NDArray cannot be ${use}: its values are on the device.`, remedy);
+}
+
+/** The forms of recent results, by the identity of their shapes, since a result mostly reuses an operand's shape object. */
+const recentForms: (Form | undefined)[] = Array.from({ length: 8 });
+
+let oldestForm = 0;
+
+function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
+  for (let index = 0; index < recentForms.length; index++) {
+    const form = recentForms[index];
+    if (form?.shape === shape && form.dtype === dtype) return form as Form<D>;
+  }
+  const form = new Form({ shape, strides: contiguousStrides(shape), offset: 0 }, dtype);
+  recentForms[oldestForm] = form;
+  oldestForm = (oldestForm + 1) % recentForms.length;
+  return form;
+}
+
+/**
+ * A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. `isBlank`
+ * says that the user gets it unwritten, as from `cu.empty`.
+ */
+export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
+  const form = contiguousForm(shape, dtype);
+  return new NDArray(Storage.allocate(place, form.byteLength, isBlank), form);
+}
+
+/** Allocates an array and has `write` give it its values. If that throws, nothing is left. */
+export function produce<D extends DType>(
+  place: Place,
+  shape: Shape,
+  dtype: D,
+  write: (result: NDArray<D>) => void,
+): NDArray<D> {
+  const result = allocate(place, shape, dtype);
+  try {
+    write(result);
+  } catch (error) {
+    result.dispose();
+    throw error;
+  }
+  return result;
+}
+
+/** Another array on the storage of `x`. The layout counts elements of `dtype`; it is not checked, and is frozen. */
+export function viewOf<D extends DType>(x: NDArray<D>, layout: Layout): NDArray<D>;
+export function viewOf<D extends DType>(x: NDArray, layout: Layout, dtype: D): NDArray<D>;
+export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDArray {
+  shareOf(x);
+  return new NDArray(x.storage as Storage, new Form(layout, dtype));
+}

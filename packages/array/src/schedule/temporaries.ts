@@ -1,0 +1,82 @@
+import { cleanUp, type DType } from '@cu/base';
+import { fill, spanKey, Upload } from '@cu/context/internal';
+import { conversion } from '../codegen/formula.ts';
+import { encodeItems } from '../core/host-items.ts';
+import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
+import { allocate, type NDArray, viewOf } from '../core/ndarray.ts';
+import type { Place } from '../core/place.ts';
+import { keep } from '../core/scope.ts';
+import { reshaped } from '../core/slicing.ts';
+import { launchFormula } from './map.ts';
+
+const zeroByte = new Uint8Array(1);
+
+/** The arrays that an operation makes along the way, disposed together. Where their count is fixed, `using` is enough. */
+export class Temporaries implements Disposable {
+  readonly place: Place;
+  readonly #arrays = new Set<NDArray>();
+
+  constructor(place: Place) {
+    this.place = place;
+  }
+
+  /** Takes an array, to dispose of it. */
+  add<A extends NDArray>(x: A): A {
+    this.#arrays.add(x);
+    return x;
+  }
+
+  /** Gives up arrays that have become the results, so that they are not disposed. */
+  release(arrays: readonly NDArray[]): readonly NDArray[] {
+    for (const x of arrays) this.#arrays.delete(x);
+    return arrays;
+  }
+
+  /** Takes its arrays out of every scope, for an async call that may outlive its caller's scope. */
+  leaveScopes(): void {
+    keep(this.#arrays);
+  }
+
+  /** A contiguous array whose values are arbitrary. */
+  empty<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    return this.add(allocate(this.place, shape, dtype));
+  }
+
+  /** A contiguous array of zeros. */
+  zeros<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
+    const x = this.empty(shape, dtype);
+    fill(x[spanKey], zeroByte, this.place);
+    return x;
+  }
+
+  /** An array of the host's items. */
+  upload(call: string, { shape, items }: { shape: Shape; items: ArrayLike<unknown> }, dtype: DType): NDArray {
+    const x = this.empty(shape, dtype);
+    new Upload(x[spanKey], encodeItems(call, items, dtype), this.place).flush();
+    return x;
+  }
+
+  /** A contiguous copy. */
+  copy(x: NDArray, dtype = x.dtype): NDArray {
+    const copy = this.empty(x.shape, dtype);
+    launchFormula('copy', this.place, conversion([x.dtype], [dtype]), [copy], [x]);
+    return copy;
+  }
+
+  /** `x` as a shape that it broadcasts to. */
+  broadcast(x: NDArray, shape: Shape): NDArray {
+    if (sameShape(x.shape, shape)) return x;
+    return this.add(viewOf(x, { shape, strides: broadcastStrides(x, shape), offset: x.offset }));
+  }
+
+  /** `x` in a shape of its size, copied if no strides can give that. */
+  reshaped(x: NDArray, shape: Shape): NDArray {
+    if (sameShape(x.shape, shape)) return x;
+    const source = reshaped(x, shape) ? x : this.copy(x);
+    return this.add(viewOf(source, reshaped(source, shape) as Layout));
+  }
+
+  [Symbol.dispose](): void {
+    cleanUp(Array.from(this.#arrays, (x) => () => x.dispose()));
+  }
+}
