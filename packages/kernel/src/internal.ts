@@ -1,10 +1,9 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { callFunction } from './call.ts';
-export { instruction, statement, valueFrom } from './instruction.ts';
+export { statement } from './emit/instruction.ts';
+export { strictly } from './emit/trace.ts';
+export { scalarTypes, unsignedOf } from './emit/types.ts';
 export { libraryKernel } from './kernel.ts';
+export { type AnyValue, callFunction, instruction, Value, valueFrom } from './language/value.ts';
+export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';
-export { strictly } from './trace.ts';
-export { scalarTypes, unsignedOf } from './types.ts';
-export { type AnyValue, Value } from './value.ts';
-export { fromWords, toWords } from './words.ts';

@@ -1,8 +1,8 @@
 import { checkOptions, invalid } from '@cu/base';
 import { type Kernel, Module } from '@cu/module';
-import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './params.ts';
+import { Trace } from './emit/trace.ts';
+import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './language/params.ts';
 import { checked } from './source/check.ts';
-import { Trace } from './trace.ts';
 
 /** What a kernel promises the driver's compiler. */
 export interface KernelOptions {

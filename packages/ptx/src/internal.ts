@@ -4,6 +4,7 @@ export { callDepthOf } from './call-depth.ts';
 export { type FloatType, type Pointee, pointeesOf } from './dataflow/pointees.ts';
 export { storesOf } from './dataflow/stores.ts';
 export { type VariableLayout, variableLayout } from './layout.ts';
+export { type Definition, definitionsOf } from './link.ts';
 export { demangle } from './names/demangle.ts';
 export { shortName } from './names/short-name.ts';
 export { parseFunctionAt } from './parse.ts';

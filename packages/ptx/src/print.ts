@@ -28,6 +28,13 @@ export function print(module: PtxModule): string {
   return `${lines.join('\n')}\n`;
 }
 
+/** Writes one function, variable or other item of a module. */
+export function printItem(item: ModuleItem): string {
+  const lines: string[] = [];
+  write(item, '', lines);
+  return lines.join('\n');
+}
+
 type Node = ModuleItem | Statement | SectionData;
 
 function write(node: Node, indent: string, lines: string[]): void {

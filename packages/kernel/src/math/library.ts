@@ -1,34 +1,27 @@
 /// <reference path="./ptx.d.ts" />
 // Calls into functions.ptx. A kernel is given only the functions and tables that it reaches.
 
-import { callFunction } from '../call.ts';
-import { type Trace, tracing } from '../trace.ts';
-import type { ScalarType } from '../types.ts';
-import type { Value } from '../value.ts';
-import source from './functions.ptx';
-
-/** A table on one line, or a function up to its closing brace. A mere declaration has a semicolon before any brace. */
-const definitionPattern = /^(?:\.visible )?(\.global [^[]* (__\w+)\[.*|\.func[^{;]*? (__\w+)\([^{;]*\{[\s\S]*?^\})/gm;
-
-let definitions: Map<string, string> | undefined;
+import { emitCall } from '../emit/call.ts';
+import type { Register } from '../emit/instruction.ts';
+import { type Trace, tracing } from '../emit/trace.ts';
+import type { ScalarType } from '../emit/types.ts';
+import definitions from './functions.ptx';
 
 /** Calls the function `name` that takes the type of its first argument. */
-export function callLibrary<T extends ScalarType>(name: string, type: T, ...args: [Value, ...Value[]]): Value<T> {
-  const callee = `__${name}_${args[0].type}`;
+export function callLibrary<T extends ScalarType>(
+  name: string,
+  type: T,
+  ...args: [Register, ...Register[]]
+): Register<T> {
+  const callee = `$__${name}_${args[0].type}`;
   include(tracing(name), callee);
-  return callFunction(`$${callee}`, type, args);
+  return emitCall(callee, type, args);
 }
 
-/** Adds a definition after those that it refers to. Each name gets a dollar sign, which no kernel's name has. */
+/** Adds a definition after those that it refers to. */
 function include(trace: Trace, name: string): void {
-  definitions ??= new Map(
-    Array.from(source.matchAll(definitionPattern), ([, text, table, fn]) => [table ?? fn, text] as [string, string]),
-  );
-  const text = definitions.get(name);
-  if (text === undefined || trace.prelude.has(name)) return;
-  const renamed = text.replace(/(?<![\w$])__\w+/g, (other) => {
-    if (other !== name) include(trace, other);
-    return `$${other}`;
-  });
-  trace.prelude.set(name, renamed);
+  const definition = definitions[name];
+  if (!definition || trace.prelude.has(name)) return;
+  for (const reference of definition.references) include(trace, reference);
+  trace.prelude.set(name, definition.text);
 }

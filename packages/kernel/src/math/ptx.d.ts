@@ -1,5 +1,5 @@
-/** The build puts the text of a PTX file into the bundle. */
+/** The build splits a PTX file into its definitions, by name, so that a kernel's first call parses nothing. */
 declare module '*.ptx' {
-  const text: string;
-  export default text;
+  const definitions: Readonly<Record<string, { readonly text: string; readonly references: readonly string[] }>>;
+  export default definitions;
 }

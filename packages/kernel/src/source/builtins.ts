@@ -12,9 +12,8 @@ import {
   union,
   unknown,
 } from './abstract.ts';
-import { type Call, type CallOptions, callFunction } from './calls.ts';
 import { elementsOf, type Key, shuffle } from './heap.ts';
-import type { Model } from './kernel-api.ts';
+import type { Call, CallOptions, Model } from './reading.ts';
 
 function comparing(form: '===' | 'Number'): Model {
   return ({ node, args: [value = [], other = [computed]], scope }) => {
@@ -96,7 +95,7 @@ export function listMethod(list: Compound, name: Key, call: Call): Abstract | un
       const total = reading.cell(args[1] ?? element);
       const how = { hasFixedArguments: true };
       reading.repeatedly(() =>
-        reading.widen(total, callFunction(first, [total.value, element, [computed], [list]], scope, how)),
+        reading.widen(total, reading.call(first, [total.value, element, [computed], [list]], scope, how)),
       );
       return total.value;
     }
@@ -136,7 +135,7 @@ function callForEach(callback: Abstract, args: Abstract[], call: Call, result?: 
   const given = args.map((arg) => (isInPlace ? arg : handOver(arg, node)));
   let results: Abstract = [];
   scope.reading.repeatedly(() => {
-    results = union(results, callFunction(callback, given, scope, how));
+    results = union(results, scope.reading.call(callback, given, scope, how));
   });
   if (result === 'tested' && !isInPlace) scope.reading.mistakes.test(node, handOver(results, node), 'callback', call);
   return results;

@@ -1,9 +1,9 @@
 // JavaScript takes any object for true, and tells no one, so a trace cannot see `if (flag)` or `i === 0`. They are found
 // in the source of the user's function.
 
-import { traceError } from '../trace.ts';
+import { traceError } from '../emit/trace.ts';
 import { type Abstract, only, union } from './abstract.ts';
-import { enterReal } from './calls.ts';
+import { callFunction, enterReal } from './calls.ts';
 import { atomOf, tracedOf } from './heap.ts';
 import { Reading } from './reading.ts';
 import { sourceOf } from './syntax.ts';
@@ -39,7 +39,7 @@ export function checked<F extends UserFunction>(subject: string, fn: F, result: 
 }
 
 function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dropped'): Verdict {
-  const reading = new Reading();
+  const reading = new Reading(callFunction);
   const { mistakes } = reading;
   try {
     const given = args.map((arg) => argumentOf(reading, fn, arg));

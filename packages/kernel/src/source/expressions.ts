@@ -1,8 +1,10 @@
-// Reads expressions, and notes each that JavaScript tests, compares or drops.
+// Reads expressions and the patterns that they assign to, and notes each expression that JavaScript tests, compares or drops.
 
 import type * as Acorn from 'acorn';
 import {
   type Abstract,
+  type Atom,
+  type Compound,
   computed,
   computedFrom,
   nothing,
@@ -11,12 +13,23 @@ import {
   type Site,
   union,
   unknown,
+  unmarked,
 } from './abstract.ts';
-import { callUnknown, escapeInto, readArguments, readCall } from './calls.ts';
-import { atomOf, contentsOf, type Key, keyOf, orUnknown, readProperty } from './heap.ts';
+import { callUnknown, escapeInto } from './escape.ts';
+import {
+  atomOf,
+  contentsOf,
+  elementsOf,
+  itemsOf,
+  type Key,
+  keyOf,
+  orUnknown,
+  readProperty,
+  writeProperty,
+} from './heap.ts';
+import { callMethod } from './methods.ts';
 import type { Test } from './mistakes.ts';
-import { bind } from './patterns.ts';
-import { Unreadable } from './reading.ts';
+import { Unreadable, type Write } from './reading.ts';
 import type { Scope } from './scope.ts';
 import { excerpt, namesIn, soleStatement } from './syntax.ts';
 
@@ -126,6 +139,98 @@ export function readClass(node: Acorn.Class, outer: Scope): Abstract {
 export function keyAt(node: Expression, isComputed: boolean, scope: Scope): Key {
   if (node.type === 'PrivateIdentifier') return `#${node.name}`;
   return !isComputed && node.type === 'Identifier' ? node.name : keyOf(evaluate(node, scope));
+}
+
+/** Assigns `value` to the names and properties of a pattern. */
+export function bind(target: Acorn.Pattern, value: Abstract, write: Write): void {
+  const { scope } = write;
+  const { reading } = scope;
+  switch (target.type) {
+    case 'Identifier': {
+      const cell = scope.lookUp(target.name);
+      // A declaration finds its variable empty, and is no effect.
+      if (cell.value.length === 0) cell.value = value;
+      else reading.assign(cell, value, write);
+      break;
+    }
+    case 'MemberExpression':
+      writeProperty(evaluate(target.object, scope), keyAt(target.property, target.computed, scope), value, write);
+      break;
+    case 'AssignmentPattern': {
+      const fallback = reading.maybe(() => evaluate(target.right, scope));
+      const given = value.filter((atom) => atom !== nothing);
+      bind(target.left, union(given, fallback), write);
+      break;
+    }
+    case 'ArrayPattern':
+      for (const [index, element] of target.elements.entries()) {
+        if (element?.type === 'RestElement') {
+          bind(element.argument, [reading.listOf(scope.frame.node, elementsOf(value, scope))], write);
+        } else if (element) bind(element, elementAt(value, index, write), write);
+      }
+      break;
+    case 'ObjectPattern':
+      for (const each of target.properties) {
+        if (each.type === 'RestElement') bind(each.argument, callUnknown([value], scope), write);
+        else bind(each.value, readProperty(value, keyAt(each.key, each.computed, scope), scope), write);
+      }
+      break;
+  }
+}
+
+function elementAt(value: Abstract, index: number, { scope }: Write): Abstract {
+  const isList = value.every((atom) => atom.kind === 'compound' && atom.isList);
+  return isList ? readProperty(value, `${index}`, scope) : union(elementsOf(value, scope), [nothing]);
+}
+
+/** Reads a list of arguments or elements. */
+function readArguments(
+  nodes: readonly (Acorn.Expression | Acorn.SpreadElement | null)[],
+  scope: Scope,
+): { items: Abstract[]; more?: Abstract } {
+  const items: Abstract[] = [];
+  let more: Abstract | undefined;
+  for (const node of nodes) {
+    const value = node ? evaluate(node.type === 'SpreadElement' ? node.argument : node, scope) : [nothing];
+    const added = node?.type === 'SpreadElement' ? itemsOf(value, scope) : [value];
+    if (added && !more) items.push(...added);
+    else more = union(more ?? [], ...(added ?? [elementsOf(value, scope)]));
+  }
+  return { items, more };
+}
+
+/** Reads a call, whose result may be dropped. */
+function readCall(node: Acorn.CallExpression, scope: Scope, isDropped: boolean): Abstract {
+  const { reading } = scope;
+  const member = node.callee.type === 'MemberExpression' ? node.callee : undefined;
+  const target = evaluate(member?.object ?? node.callee, scope);
+  const key = member && keyAt(member.property, member.computed, scope);
+  const { items: args, more } = readArguments(node.arguments, scope);
+  if (member && !member.optional) noteRequired(target, scope);
+  const { effects, kernelCalls } = reading;
+  const call = { node, args, more, scope };
+  const result = member ? callMethod(target, key, call) : reading.call(target, args, scope, call);
+  // A minifier turns `const unused = x.sqrt()` into a bare call, so there only a call on a variable shows a mistake.
+  const isOnVariable = only('traced', target).some(({ lineage }) => lineage.at(-1)?.isVariable);
+  if (isDropped && reading.tryDepth === 0 && (isOnVariable || !scope.source.isMinified)) {
+    const made = unmarked(result).flatMap((atom) => (isNewList(atom) ? contentsOf(atom, scope) : [atom]));
+    // A hook that was chosen for this kernel is called for what another might do.
+    const isPure =
+      made.length > 0 && made.every((atom) => atom.kind === 'traced' && atom.isPure && atom.route !== node);
+    reading.mistakes.drop({ node, scope }, isPure && reading.effects === effects && reading.kernelCalls > kernelCalls);
+  }
+  return orUnknown(result);
+}
+
+function noteRequired(value: Abstract, { frame, reading }: Scope): void {
+  reading.require(value);
+  const [atom, ...others] = value;
+  const isParameter = atom?.kind === 'traced' && others.length === 0 && atom.route === frame.node;
+  if (isParameter && frame.straightRegion === reading.region) atom.isRequired = true;
+}
+
+function isNewList(atom: Atom): atom is Compound {
+  return atom.kind === 'compound' && atom.isList && !atom.real;
 }
 
 type Choice = Acorn.LogicalExpression | Acorn.ConditionalExpression | Acorn.SequenceExpression;

@@ -1,8 +1,10 @@
 // Objects and lists. Those that were there before the trace are looked at, but no getter or proxy of theirs is run.
 
 import { isProxy } from 'node:util/types';
-import { ConstPointer } from '../pointer.ts';
-import { Value } from '../value.ts';
+import { ConstPointer } from '../language/pointer.ts';
+import { blockDim, blockIdx, gridDim, threadIdx } from '../language/threads.ts';
+import { Value } from '../language/value.ts';
+import { warp } from '../language/warp.ts';
 import {
   type Abstract,
   type Atom,
@@ -19,8 +21,7 @@ import {
   unknown,
   unmarked,
 } from './abstract.ts';
-import { callFunction, escapeInto } from './calls.ts';
-import { kernelProperty } from './kernel-api.ts';
+import { escapeInto } from './escape.ts';
 import type { Reading, Write } from './reading.ts';
 import type { Scope } from './scope.ts';
 
@@ -184,7 +185,7 @@ function cellOf(compound: Compound, key: string, scope: Scope): Cell | undefined
   if (register) cell.value = [register];
   // Transpiled modules export through getters. The cell is there first, in case the getter reads itself.
   else if (found.get)
-    cell.value = orUnknown(callFunction([atomOf(reading, found.get)], [], scope, { self: [compound] }));
+    cell.value = orUnknown(reading.call([atomOf(reading, found.get)], [], scope, { self: [compound] }));
   else if ('value' in found) cell.value = [atomOf(reading, found.value)];
   return cell;
 }
@@ -198,4 +199,10 @@ function describe(object: object | null, key: string): PropertyDescriptor | unde
     // A module's export that has not been initialised throws.
     return {};
   }
+}
+
+/** What a getter of `threadIdx` or its like gives, if `object` is one of those. */
+function kernelProperty(object: object): Traced | undefined {
+  const hasRegisters = [threadIdx, blockIdx, blockDim, gridDim, warp].some((each) => each === object);
+  return hasRegisters ? new Traced('number') : undefined;
 }

@@ -1,18 +1,15 @@
 // What the functions and methods of this package do, as far as a reading needs to know.
 
-import { breakLoop, continueLoop, exit, loopWhile, range, when } from '../control.ts';
-import { local, shared } from '../memory.ts';
-import { Pointer } from '../pointer.ts';
-import { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, threadIdx } from '../threads.ts';
-import { constant, select, Variable, variable } from '../variable.ts';
-import { warp } from '../warp.ts';
-import { type Abstract, nothing, only, Traced, union } from './abstract.ts';
-import { type Call, callFunction } from './calls.ts';
+import { breakLoop, continueLoop, exit, loopWhile, range, when } from '../language/control.ts';
+import { local, shared } from '../language/memory.ts';
+import { Pointer } from '../language/pointer.ts';
+import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts';
+import { constant, select, Variable, variable } from '../language/variable.ts';
+import { warp } from '../language/warp.ts';
+import { type Abstract, nothing, only, type Traced, union } from './abstract.ts';
 import { contentsOf, type Key, keyOf } from './heap.ts';
+import type { Call, Model } from './reading.ts';
 import { soleStatement } from './syntax.ts';
-
-/** Reads a call of a function whose meaning is known. */
-export type Model = (call: Call) => Abstract;
 
 /** `pure` only makes its result, `read` may be wanted without it, and `effect` changes something. */
 type Purity = 'pure' | 'read' | 'effect';
@@ -48,7 +45,7 @@ const branch: Model = (call) => {
   statement({ ...call, args: args.slice(0, 1) });
   for (const body of args.slice(1)) {
     if (args.length === 2) refuseBareReturn(body, call);
-    scope.reading.onDevice('when', body, () => callFunction(body, [], scope, { node, result: 'dropped' }));
+    scope.reading.onDevice('when', body, () => scope.reading.call(body, [], scope, { node, result: 'dropped' }));
   }
   return [nothing];
 };
@@ -59,7 +56,7 @@ const countedLoop: Model = (call) => {
   statement({ ...call, args: more ? args : args.slice(0, -1) });
   const index = [scope.reading.resultAt(node, 'number', false)];
   const how = { node, result: 'dropped', hasFixedArguments: true } as const;
-  scope.reading.onDevice('range', body, () => callFunction(body, [index], scope, how));
+  scope.reading.onDevice('range', body, () => scope.reading.call(body, [index], scope, how));
   return [nothing];
 };
 
@@ -67,8 +64,8 @@ const conditionalLoop: Model = (call) => {
   const { node, args, scope } = call;
   const [condition = [], body = []] = args;
   scope.reading.onDevice('loopWhile', union(condition, body), () => {
-    statement({ ...call, args: [callFunction(condition, [], scope, { node })] });
-    callFunction(body, [], scope, { node, result: 'dropped' });
+    statement({ ...call, args: [scope.reading.call(condition, [], scope, { node })] });
+    scope.reading.call(body, [], scope, { node, result: 'dropped' });
   });
   return [nothing];
 };
@@ -101,14 +98,8 @@ export function kernelFunction(fn: object): Model | undefined {
   return functions.get(fn);
 }
 
-/** What a getter of `threadIdx` or its like gives, if `object` is one of those. */
-export function kernelProperty(object: object): Traced | undefined {
-  const hasRegisters = [threadIdx, blockIdx, blockDim, gridDim, warp].some((each) => each === object);
-  return hasRegisters ? new Traced('number') : undefined;
-}
-
 /** Taken now, since a method that a user adds later may do anything. */
-const [valueMethods, pointerMethods] = [methodsOf(Variable.prototype, 3), methodsOf(Pointer.prototype, 2)];
+const [valueMethods, pointerMethods] = [methodsOf(Variable.prototype, 2), methodsOf(Pointer.prototype, 2)];
 
 function methodsOf(prototype: object, depth: number): string[] {
   const own = Object.getOwnPropertyNames(prototype).filter((name) => name !== 'constructor');

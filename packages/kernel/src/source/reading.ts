@@ -1,6 +1,6 @@
 // The state of one reading of a user's function: an abstract interpretation, which runs none of the user's code.
 
-import type { Node } from 'acorn';
+import type { CallExpression, Node } from 'acorn';
 import {
   type Abstract,
   type Atom,
@@ -15,6 +15,7 @@ import {
   unmarked,
 } from './abstract.ts';
 import { Mistakes } from './mistakes.ts';
+import type { Scope } from './scope.ts';
 import type { FunctionNode } from './syntax.ts';
 
 /** Thrown for code that cannot be followed. Nothing is then concluded from the source. */
@@ -30,6 +31,34 @@ export interface Write extends Site {
   readonly isNewlyTraced?: boolean;
 }
 
+/** How a function is called, beside its arguments. */
+export interface CallOptions {
+  readonly self?: Abstract;
+  /** What any further arguments are, after a spread list of unknown length. */
+  readonly more?: Abstract;
+  /** The call as it is written, if it is. */
+  readonly node?: CallExpression;
+  /** Whether the arguments are always of these kinds, as when `@cu/kernel` is the caller. */
+  readonly hasFixedArguments?: boolean;
+  /** Whether the caller drops the result of every function that it is given, or tests it. */
+  readonly result?: 'dropped' | 'tested';
+  /** Whether the caller is code that is not read, which may also run an async function or a generator. */
+  readonly isFromUnreadCode?: boolean;
+}
+
+/** A call of a function whose meaning is known, and so is not read. */
+export interface Call extends CallOptions {
+  readonly node: CallExpression;
+  readonly args: readonly Abstract[];
+  readonly scope: Scope;
+}
+
+/** Reads a call of a function whose meaning is known. */
+export type Model = (call: Call) => Abstract;
+
+/** Reads a call of each function that `callee` might be. */
+type CallReader = (callee: Abstract, args: readonly Abstract[], scope: Scope, how: CallOptions) => Abstract;
+
 /** A branch or loop of the kernel that is being read, and what it assigns outside itself. */
 interface DeviceBody {
   readonly firstSerial: number;
@@ -41,6 +70,8 @@ interface DeviceBody {
 const [maxSteps, maxPasses, maxAtoms] = [25_000, 8, 64];
 
 export class Reading {
+  /** The interpreter's one point of recursion: an expression, a getter or a model reads a function's body through it. */
+  readonly call: CallReader;
   readonly mistakes = new Mistakes();
   /** The functions that are being read, outermost first. */
   readonly stack: FunctionNode[] = [];
@@ -63,6 +94,10 @@ export class Reading {
   #oldestChanged = Infinity;
   readonly #bodies: DeviceBody[] = [];
   readonly #results = new Map<Node, Map<string, Traced>>();
+
+  constructor(call: CallReader) {
+    this.call = call;
+  }
 
   /** Whether so much has been read that further helpers are better left unread. */
   get isLong(): boolean {

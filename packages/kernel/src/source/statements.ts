@@ -3,10 +3,9 @@
 
 import type * as Acorn from 'acorn';
 import { type Abstract, computed, nothing, only, type Site, union, unknown } from './abstract.ts';
-import { escapeInto } from './calls.ts';
-import { branchOn, drop, evaluate, readClass, test } from './expressions.ts';
+import { escapeInto } from './escape.ts';
+import { bind, branchOn, drop, evaluate, readClass, test } from './expressions.ts';
 import { elementsOf } from './heap.ts';
-import { bind } from './patterns.ts';
 import { Unreadable } from './reading.ts';
 import type { Scope } from './scope.ts';
 import { namesIn, soleStatement } from './syntax.ts';

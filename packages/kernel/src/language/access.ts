@@ -1,10 +1,11 @@
 // Loads, stores and atomics at an address, as PTX.
 
-import { checkOptions, invalid } from '@cu/base';
-import { bitsOf, instruction, statement } from './instruction.ts';
-import { noOperator } from './operators.ts';
-import { isInteger, type ScalarType, scalarTypes } from './types.ts';
+import { checkOptions, invalid, isInteger } from '@cu/base';
+import { bitsOf, statement } from '../emit/instruction.ts';
+import { noOperator } from '../emit/operators.ts';
+import { type ScalarType, scalarTypes } from '../emit/types.ts';
 import type { AnyValue, Value } from './value.ts';
+import { instruction } from './value.ts';
 import { braced, fresh, fromWords, toWords } from './words.ts';
 
 /** Where memory is: on the device, in a block, or in one thread. */

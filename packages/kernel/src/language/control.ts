@@ -1,10 +1,10 @@
 // Branches and loops. Each body is traced once, whichever way the threads will go.
 
-import { invalid } from '@cu/base';
-import { operandText, statement, valueFrom } from './instruction.ts';
-import { type Scope, traceError, tracing } from './trace.ts';
-import { type IntegerType, isInteger, unsignedOf } from './types.ts';
-import { type AnyValue, type Operand, Value } from './value.ts';
+import { invalid, isInteger } from '@cu/base';
+import { operandText, statement } from '../emit/instruction.ts';
+import { type Scope, traceError, tracing } from '../emit/trace.ts';
+import { type IntegerType, unsignedOf } from '../emit/types.ts';
+import { type AnyValue, type Operand, Value, valueFrom } from './value.ts';
 import { variable } from './variable.ts';
 
 /** `if (condition) then(); else otherwise();` */

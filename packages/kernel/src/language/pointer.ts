@@ -1,5 +1,8 @@
 import { inspect } from 'node:util';
-import { invalid } from '@cu/base';
+import { invalid, isInteger } from '@cu/base';
+import { registerOf } from '../emit/instruction.ts';
+import { checkInScope, traceError } from '../emit/trace.ts';
+import { checkType, type IntegerType, type ScalarType, scalarTypes, type Word } from '../emit/types.ts';
 import {
   type Address,
   type AtomicOptions,
@@ -9,10 +12,7 @@ import {
   type StoreOptions,
   store,
 } from './access.ts';
-import { instruction, registerOf, valueFrom } from './instruction.ts';
-import { checkInScope, traceError } from './trace.ts';
-import { checkType, type IntegerType, isInteger, type ScalarType, scalarTypes, type Word } from './types.ts';
-import { type AnyValue, type Operand, Value } from './value.ts';
+import { type AnyValue, instruction, type Operand, Value, valueFrom } from './value.ts';
 
 /** A count of elements: a traced integer of any type, or a constant. */
 export type Index = Value<IntegerType> | number;

@@ -1,7 +1,7 @@
 // Host values as PTX constants.
 
-import { encodeHalf, invalid } from '@cu/base';
-import { isHalf, type ScalarType, scalarTypes } from './types.ts';
+import { encodeHalf, invalid, isHalf } from '@cu/base';
+import { type ScalarType, scalarTypes } from './types.ts';
 
 const scratch = new DataView(new ArrayBuffer(8));
 

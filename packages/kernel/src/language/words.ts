@@ -1,9 +1,9 @@
 // Values side by side in 32-bit words, which is how vectors and shuffles move them.
 
-import { instruction, registerOf, valueFrom } from './instruction.ts';
-import { tracing } from './trace.ts';
-import { type ScalarType, scalarTypes, unsignedOf } from './types.ts';
-import { type AnyValue, Value } from './value.ts';
+import { registerOf } from '../emit/instruction.ts';
+import { tracing } from '../emit/trace.ts';
+import { type ScalarType, scalarTypes, unsignedOf } from '../emit/types.ts';
+import { type AnyValue, instruction, Value, valueFrom } from './value.ts';
 
 /** The words that hold `values`, which are of one type, as memory would. */
 export function toWords(values: readonly Value[]): Value<'uint32'>[] {

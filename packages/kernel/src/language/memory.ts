@@ -1,10 +1,10 @@
 // Memory that a kernel declares.
 
 import { invalid } from '@cu/base';
-import { move } from './instruction.ts';
+import { tracing } from '../emit/trace.ts';
+import { checkType, type ScalarType, scalarTypes } from '../emit/types.ts';
 import { Pointer } from './pointer.ts';
-import { tracing } from './trace.ts';
-import { checkType, type ScalarType, scalarTypes } from './types.ts';
+import { move } from './value.ts';
 
 const dynamicName = '$dynamic';
 /** That of the widest vector. */

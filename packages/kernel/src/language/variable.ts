@@ -1,11 +1,11 @@
 // Making values: constants, variables and choices.
 
 import { invalid } from '@cu/base';
-import { move, operandText, registerOf, statement } from './instruction.ts';
-import { choose } from './operators.ts';
-import { tracing } from './trace.ts';
-import { checkType, type Literal, type ScalarType, scalarTypes } from './types.ts';
-import { type Operand, Value } from './value.ts';
+import { operandText, registerOf, statement } from '../emit/instruction.ts';
+import { choose } from '../emit/operators.ts';
+import { tracing } from '../emit/trace.ts';
+import { checkType, type Literal, type ScalarType, scalarTypes } from '../emit/types.ts';
+import { asValue, move, type Operand, Value } from './value.ts';
 
 /** A value that can be set. Each use reads what it holds at that point of the kernel. */
 export class Variable<T extends ScalarType = ScalarType> extends Value<T> {
@@ -46,7 +46,7 @@ export function select<T extends ScalarType>(
 ): Value<T>;
 export function select(condition: unknown, ifTrue: unknown, ifFalse: unknown): Value {
   const typed = ifTrue instanceof Value ? ifTrue : ifFalse;
-  if (typed instanceof Value) return choose(typed.type, condition, ifTrue, ifFalse);
+  if (typed instanceof Value) return asValue(choose(typed.type, condition, ifTrue, ifFalse));
   throw invalid('select', 'a traced value on one side', ifTrue, "Give one a type, as in constant('float32', 1).");
 }
 

@@ -1,6 +1,6 @@
 // The types of a kernel's values, and how PTX holds and spells each.
 
-import { invalid } from '@cu/base';
+import { type DTypeKind, dtypes, invalid, isHalf } from '@cu/base';
 
 /** The integer types. */
 export type IntegerType = 'int8' | 'uint8' | 'int16' | 'uint16' | 'int32' | 'uint32' | 'int64' | 'uint64';
@@ -23,9 +23,9 @@ type Literals = {
 /** The PTX type of a register. An integer of 8 or 16 bits is kept extended to 32. */
 export type RegisterType = 'pred' | 'b16' | 'b32' | 'b64' | 'f32' | 'f64';
 
-/** All that tracing needs to know of a type. */
+/** How PTX holds and spells a type. */
 export interface TypeInfo {
-  readonly kind: 'bool' | 'int' | 'uint' | 'float';
+  readonly kind: Exclude<DTypeKind, 'complex'>;
   readonly bytes: 1 | 2 | 4 | 8;
   readonly register: RegisterType;
   /** The suffix of arithmetic on its register. */
@@ -36,33 +36,26 @@ export interface TypeInfo {
   readonly cType: string;
 }
 
-function row(
-  kind: TypeInfo['kind'],
-  bytes: TypeInfo['bytes'],
-  register: RegisterType,
-  arithmetic: string,
-  memory: string,
-  cType: string,
-): TypeInfo {
-  return { kind, bytes, register, arithmetic, memory, cType };
+function spellingOf(type: ScalarType): Pick<TypeInfo, 'register' | 'arithmetic' | 'memory'> {
+  const { kind, bytes } = dtypes[type];
+  const bits = 8 * bytes;
+  if (kind === 'bool') return { register: 'pred', arithmetic: 'pred', memory: 'u8' };
+  if (isHalf(type)) return { register: 'b16', arithmetic: type === 'float16' ? 'f16' : 'bf16', memory: 'b16' };
+  const registerBits = bits === 64 ? 64 : 32;
+  const letter = ({ int: 's', uint: 'u', float: 'f' } as const)[kind];
+  return {
+    register: `${letter === 'f' ? 'f' : 'b'}${registerBits}`,
+    arithmetic: letter + registerBits,
+    memory: letter + bits,
+  };
 }
 
-/** The types, by name. */
-export const scalarTypes: Readonly<Record<ScalarType, TypeInfo>> = {
-  bool: row('bool', 1, 'pred', 'pred', 'u8', 'bool'),
-  int8: row('int', 1, 'b32', 's32', 's8', 'int8_t'),
-  uint8: row('uint', 1, 'b32', 'u32', 'u8', 'uint8_t'),
-  int16: row('int', 2, 'b32', 's32', 's16', 'int16_t'),
-  uint16: row('uint', 2, 'b32', 'u32', 'u16', 'uint16_t'),
-  int32: row('int', 4, 'b32', 's32', 's32', 'int32_t'),
-  uint32: row('uint', 4, 'b32', 'u32', 'u32', 'uint32_t'),
-  int64: row('int', 8, 'b64', 's64', 's64', 'int64_t'),
-  uint64: row('uint', 8, 'b64', 'u64', 'u64', 'uint64_t'),
-  float16: row('float', 2, 'b16', 'f16', 'b16', '__half'),
-  bfloat16: row('float', 2, 'b16', 'bf16', 'b16', '__nv_bfloat16'),
-  float32: row('float', 4, 'f32', 'f32', 'f32', 'float'),
-  float64: row('float', 8, 'f64', 'f64', 'f64', 'double'),
-};
+/** The types, by name: every dtype that is not complex. */
+export const scalarTypes = Object.fromEntries(
+  Object.entries(dtypes).flatMap(([type, { kind, bytes, cType }]) =>
+    kind === 'complex' ? [] : [[type, { kind, bytes, cType, ...spellingOf(type as ScalarType) }]],
+  ),
+) as Readonly<Record<ScalarType, TypeInfo>>;
 
 /** Whether `name` names a type. */
 export function isScalarType(name: unknown): name is ScalarType {
@@ -72,17 +65,6 @@ export function isScalarType(name: unknown): name is ScalarType {
 /** Throws unless `type` names a type. */
 export function checkType(call: string, type: unknown): void {
   if (!isScalarType(type)) throw invalid(call, `a type (${Object.keys(scalarTypes).join(', ')})`, type);
-}
-
-/** Whether it is an integer type, signed or not. */
-export function isInteger(type: ScalarType): type is IntegerType {
-  const { kind } = scalarTypes[type];
-  return kind === 'int' || kind === 'uint';
-}
-
-/** Whether it is one of the 16-bit floats. */
-export function isHalf(type: ScalarType): type is 'float16' | 'bfloat16' {
-  return scalarTypes[type].register === 'b16';
 }
 
 /** The unsigned type with the size of `type`. */

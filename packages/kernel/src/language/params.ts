@@ -2,10 +2,10 @@
 
 import { invalid } from '@cu/base';
 import type { ArgumentsOf } from '@cu/module';
-import { instruction } from './instruction.ts';
+import { isScalarType, type ScalarType, scalarTypes } from '../emit/types.ts';
 import { ConstPointer, Pointer } from './pointer.ts';
-import { isScalarType, type ScalarType, scalarTypes } from './types.ts';
 import type { Value } from './value.ts';
+import { instruction } from './value.ts';
 
 /** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
 export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;

@@ -1,20 +1,19 @@
 // Calls of device functions that are given as PTX.
 
-import { bitsOf, instruction, statement } from './instruction.ts';
+import { bitsOf, emit, type Register, statement } from './instruction.ts';
 import { tracing } from './trace.ts';
 import type { ScalarType } from './types.ts';
-import type { Value } from './value.ts';
 
 /**
  * Calls the function `name`, whose arguments and result have 32 or 64 bits. `definitions` is the PTX that defines it,
  * unless the kernel has that already.
  */
-export function callFunction<T extends ScalarType>(
+export function emitCall<T extends ScalarType>(
   name: string,
   type: T,
-  args: readonly Value[],
+  args: readonly Register[],
   definitions?: string,
-): Value<T> {
+): Register<T> {
   const trace = tracing(name);
   if (definitions !== undefined) trace.prelude.set(name, definitions);
   const params = args.map((_, index) => `$argument${index}`);
@@ -25,6 +24,6 @@ export function callFunction<T extends ScalarType>(
     }
     statement(`.param .${bitsOf(type)} $result`);
     statement('call', '($result)', name, `(${params.join(', ')})`);
-    return instruction(type, `ld.param.${bitsOf(type)}`, '[$result]');
+    return emit(type, `ld.param.${bitsOf(type)}`, '[$result]');
   });
 }

@@ -1,11 +1,11 @@
 // What the 32 threads of a warp do together.
 
 import { checkOptions, invalid } from '@cu/base';
-import { instruction, operandText, statement } from './instruction.ts';
+import { operandText, statement } from '../emit/instruction.ts';
+import { tracing } from '../emit/trace.ts';
+import type { ScalarType } from '../emit/types.ts';
 import { special } from './threads.ts';
-import { tracing } from './trace.ts';
-import type { ScalarType } from './types.ts';
-import { type Operand, Value } from './value.ts';
+import { instruction, type Operand, Value } from './value.ts';
 import { fromWords, toWords } from './words.ts';
 
 /** Which lanes take part. */

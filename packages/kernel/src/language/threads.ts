@@ -1,9 +1,9 @@
 // Where a thread is in its launch, and how it meets the others of its block.
 
 import { invalid } from '@cu/base';
-import { instruction } from './instruction.ts';
-import { tracing } from './trace.ts';
+import { tracing } from '../emit/trace.ts';
 import type { Value } from './value.ts';
+import { instruction } from './value.ts';
 
 /** A position or a size in three dimensions. */
 export interface Axes {

@@ -1,0 +1,99 @@
+// From operands to PTX, and from an instruction to the register of its result.
+
+import { isInteger } from '@cu/base';
+import { literal } from './literal.ts';
+import { checkInScope, type Scope, traceError, tracing } from './trace.ts';
+import { type ScalarType, scalarTypes } from './types.ts';
+
+/** What marks the values of every copy of the package. */
+const valueKey = Symbol.for('cu.value');
+
+/** A PTX register that holds a `T`. `Value` adds the methods that users call. */
+export class Register<T extends ScalarType = ScalarType> {
+  readonly type: T;
+  /** @internal */
+  readonly register: string;
+  /** @internal */
+  readonly scope: Scope;
+
+  /** @internal */
+  constructor(type: T, register: string, scope: Scope) {
+    this.type = type;
+    this.register = register;
+    this.scope = scope;
+  }
+
+  /** @internal */
+  static [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === 'object' && value !== null && valueKey in value;
+  }
+
+  /** @internal */
+  get [valueKey](): true {
+    return true;
+  }
+}
+
+/** The name of the register of a value that is about to be used. */
+export function registerOf(call: string, value: Register): string {
+  const { scope, register } = value;
+  checkInScope(call, 'a value', scope);
+  return register;
+}
+
+/** An operand of `type`, as a register or as a constant. */
+export function operandText(call: string, type: ScalarType, operand: unknown): string {
+  if (operand instanceof Register) {
+    if (operand.type === type) return registerOf(call, operand);
+    throw traceError(
+      `${call} needs a value of type ${type}, and was given one of type ${operand.type}.`,
+      `Nothing is converted implicitly: write value.to('${type}').`,
+    );
+  }
+  const text = literal(call, type, operand);
+  // Few instructions take a constant for a predicate or a half.
+  if (type === 'bool') return emit(type, 'setp.ne.u32', text, '0').register;
+  return scalarTypes[type].register === 'b16' ? emit(type, 'mov.b16', text).register : text;
+}
+
+/** An operand of `type` in a register, into which a constant is moved. */
+export function registerFrom(call: string, type: ScalarType, operand: unknown): Register {
+  const text = operandText(call, type, operand);
+  return operand instanceof Register ? operand : emitMove(type, text);
+}
+
+/** Emits an instruction with a result of `type`. An operand is a value, or PTX as it stands. */
+export function emit<T extends ScalarType>(type: T, opcode: string, ...operands: (Register | string)[]): Register<T> {
+  const texts = textsOf(opcode, operands);
+  const trace = tracing(opcode);
+  const register = trace.register(scalarTypes[type].register);
+  trace.emit(opcode, register, ...texts);
+  return new Register(type, register, trace.scope);
+}
+
+/** Emits an instruction that has no result. */
+export function statement(opcode: string, ...operands: (Register | string)[]): void {
+  tracing(opcode).emit(opcode, ...textsOf(opcode, operands));
+}
+
+/** A new register of `type` with the bits of `source`. */
+export function emitMove<T extends ScalarType>(type: T, source: Register | string): Register<T> {
+  const { register } = scalarTypes[type];
+  return emit(type, `mov.${register === 'pred' || typeof source === 'string' ? register : bitsOf(type)}`, source);
+}
+
+/** The untyped PTX type of a register of `type`, such as `b32`. */
+export function bitsOf(type: ScalarType): string {
+  return scalarTypes[type].register.replace('f', 'b');
+}
+
+/** Wraps the 32-bit result of arithmetic on a narrower integer. Other values are returned as they are. */
+export function wrapNarrow<T extends ScalarType>(value: Register<T>): Register<T> {
+  const { type } = value;
+  const { bytes, arithmetic, memory } = scalarTypes[type];
+  return isInteger(type) && bytes < 4 ? emit(type, `cvt.${arithmetic}.${memory}`, value) : value;
+}
+
+function textsOf(call: string, operands: readonly (Register | string)[]): string[] {
+  return operands.map((operand) => (typeof operand === 'string' ? operand : registerOf(call, operand)));
+}

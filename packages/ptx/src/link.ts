@@ -1,0 +1,41 @@
+// Takes a module apart, so that its functions and variables can be linked into another.
+
+import { printItem } from './print.ts';
+import type { PtxModule } from './tree.ts';
+
+/** A function or a variable that is private to whichever module it is put in. */
+export interface Definition {
+  readonly text: string;
+  /** The other definitions that it uses, by their new names. */
+  readonly references: readonly string[];
+}
+
+/** The device functions and the variables that `module` defines, under the names that `rename` gives them. */
+export function definitionsOf(module: PtxModule, rename: (name: string) => string): Map<string, Definition> {
+  const defined = module.items.flatMap((item) =>
+    (item.kind === 'func' && item.body) || (item.kind === 'variable' && item.linkage !== 'extern') ? [item] : [],
+  );
+  const newNames = new Map(defined.map(({ name }) => [name, rename(name)]));
+  return new Map(
+    defined.map((item) => {
+      const references = new Set<string>();
+      const renamed = mapSymbols({ ...item, linkage: undefined }, (name) => {
+        const newName = newNames.get(name);
+        if (newName && name !== item.name) references.add(newName);
+        return newName ?? name;
+      });
+      return [renamed.name, { text: printItem(renamed), references: [...references] }];
+    }),
+  );
+}
+
+/** The fields of the syntax tree that hold the names of symbols. */
+const symbolFields = new Set(['name', 'base', 'targets']);
+
+/** A copy of a part of the tree, with each symbol replaced. */
+function mapSymbols<T>(node: T, replace: (name: string) => string, field = ''): T {
+  if (typeof node === 'string') return symbolFields.has(field) ? (replace(node) as T) : node;
+  if (Array.isArray(node)) return node.map((each) => mapSymbols(each, replace, field)) as T;
+  if (typeof node !== 'object' || node === null || ('kind' in node && node.kind === 'directive')) return node;
+  return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, mapSymbols(value, replace, key)])) as T;
+}
