@@ -16,6 +16,9 @@ importers:
       '@cu/testing':
         specifier: workspace:*
         version: link:tooling/testing
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
       acorn:
         specifier: ^8.19.2
         version: 8.19.2
@@ -311,9 +314,6 @@ importers:
       '@cu/context':
         specifier: workspace:*
         version: link:../context
-      '@cu/driver':
-        specifier: workspace:*
-        version: link:../driver
       '@cu/module':
         specifier: workspace:*
         version: link:../module

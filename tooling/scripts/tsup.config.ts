@@ -17,5 +17,5 @@ export default {
     'check-install',
   ),
   // The root installs these.
-  external: ['typescript', '@microsoft/api-extractor'],
+  external: ['typescript', '@microsoft/api-extractor', 'dependency-cruiser'],
 };

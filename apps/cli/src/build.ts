@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { replaceFile } from '@cu/base';
 import type { CompileOptions } from '@cu/module';
 import { compile, fingerprintOf, isSource } from '@cu/module/internal';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { compileOptionsOf, parse, sourceOptions, UsageError } from './command-line.ts';
 import { isDamaged } from './damage.ts';
 import { contentsOf, generate, stampIn, stampOf } from './generate.ts';
@@ -35,7 +36,9 @@ export async function build(args: string[]): Promise<boolean> {
   };
   const fingerprint = fingerprintOf('cu build', file, options);
   const stamp = stampOf(fingerprint);
-  const existing = existsSync(out) ? readFileSync(out, 'utf8') : '';
+  const existingBytes = existsSync(out) ? readFileSync(out) : Buffer.alloc(0);
+  // WHATWG's decode, which goes by the byte order mark and is otherwise UTF-8.
+  const existing = legacyHookDecode(existingBytes);
   const existingStamp = stampIn(existing);
 
   if (existing !== '' && existingStamp === undefined) {
@@ -58,7 +61,8 @@ export async function build(args: string[]): Promise<boolean> {
   const { text, kernelCount } = generate(contentsOf(await compile('cu build', pathToFileURL(file), options)), stamp);
   if (kernelCount === 0) return failed(`${file} has no kernels. For a template, add --instantiate 'name<type>'.`);
   mkdirSync(dirname(out), { recursive: true });
-  if (text !== existing) await replaceFile(out, [Buffer.from(text)]);
+  const bytes = Buffer.from(text);
+  if (!bytes.equals(existingBytes)) await replaceFile(out, [bytes]);
   console.log(`${out}: ${kernelCount} kernel${kernelCount === 1 ? '' : 's'}.`);
   return true;
 }

@@ -173,6 +173,19 @@ describeUnless(missing.compiler, 'cu build', () => {
     expect([same, await cu(['build', plain, '--check'], env)]).toMatchObject([{ exitCode: 0 }, { exitCode: 1 }]);
   });
 
+  test.each(['utf8', 'utf16le'])(
+    'it knows its output once that is saved as %s with a byte order mark',
+    async (encoding) => {
+      const out = join(folder, `${encoding}.ts`);
+      await cu([...args, '-o', out]);
+      const text = fs.readFileSync(out, 'utf8');
+      fs.writeFileSync(out, `\ufeff${text}`, encoding);
+      expect(await cu([...args, '-o', out, '--check'])).toMatchObject({ exitCode: 0 });
+      await cu([...args, '-o', out]);
+      expect(fs.readFileSync(out, 'utf8')).toBe(text);
+    },
+  );
+
   test('it never overwrites a file that it did not write', async () => {
     const before = fs.readFileSync(app, 'utf8');
     expect(await cu([...args, '--out', app])).toMatchObject({

@@ -2,6 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { runProgram } from '@cu/testing';
 import { afterEach, expect, test, vi } from 'vitest';
 import { findLibrary as find } from '../src/libcuda/libraries.ts';
 import { descriptorOf } from '../src/libraries/descriptor.ts';
@@ -76,6 +77,26 @@ describeUnless(missingForFakes, 'a library', () => {
     copyOf('cublas', `int major(void); ${cublasOf('major()')}`, { folder, flags: ['-l:libcompanion.so.1'] });
     vi.stubEnv('CU_CUBLAS_LIBRARY', folder);
     expect(findLibrary('cublas', 12000, [90]).whyNot).toEqual([]);
+  });
+
+  test.each([
+    ['handle', 'long', 2 ** 40 + 1],
+    ['int', 'int', 7],
+  ])('has a %s destroyed in its one loaded copy, by a thread that has only JSON', async (handleType, cType, handle) => {
+    const folder = emptyFolder();
+    const toy = `static long last;
+      int toyDestroy_v2(${cType} toy) { last = toy; return 0; }
+      int toyLastDestroyed(long *out) { *out = last; return 0; }`;
+    const driver = `int cuInit() { return 0; }
+      int cuDriverGetVersion(int *out) { *out = 12000; return 0; }
+      int cuDeviceGetCount(int *out) { *out = 0; return 0; }`;
+    for (const [file, source] of Object.entries({ first: toy, second: toy, driver })) build(folder, file, source);
+    const outcome = await runProgram(new URL('programs/release.mjs', import.meta.url), {
+      args: [handleType, `${handle}`, join(folder, 'second')],
+      env: { CU_CUDA_LIBRARY: join(folder, 'driver'), CU_TOY_LIBRARY: join(folder, 'first') },
+      simulated: false,
+    });
+    expect(outcome).toMatchObject({ exitCode: 0, stderr: '', stdout: `${handle} true\n` });
   });
 
   test('passes an id and a config, takes "in progress" for success, and explains a status', () => {

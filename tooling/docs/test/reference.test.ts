@@ -50,7 +50,7 @@ describe('docs/errors.md', () => {
 
   // results.ts has all of NVIDIA's names, of which the page has those that other code explains or acts on.
   const source = [...filesUnder('packages'), ...filesUnder('apps/cli')]
-    .filter((path) => /^\w+\/\w+\/src\/.*(?<!\.test)\.ts$/.test(path) && path !== 'packages/driver/src/results.ts')
+    .filter((path) => /^\w+\/\w+\/src\/.*(?<!\.test)\.ts$/.test(path) && path !== 'packages/base/src/results.ts')
     .map(read)
     .join('\n');
   const inSource = [

@@ -11,7 +11,7 @@ const folder = join(root, '.gpu');
 /** The names' beginnings of packages that build or check the code, which the GPU host has no use for. */
 const leftOut =
   `turbo @turbo+ @biomejs+ typescript@ @changesets+ prettier@ @types+ tsup@ esbuild@ @esbuild+ rollup@ @rollup+
-  @microsoft+ @rushstack+ publint@ @publint+`
+  @microsoft+ @rushstack+ publint@ @publint+ dependency-cruiser@`
     .split(/\s+/)
     .map((prefix) => `--exclude=node_modules/.pnpm/${prefix}*`);
 

@@ -1,79 +1,71 @@
-// Checks that each package imports only from the rows below its own, and only what its package.json declares.
+// Runs dependency-cruiser with the rules of .dependency-cruiser.mjs. What its rules cannot say is read off its graph.
 
-import { readFileSync } from 'node:fs';
-import { isBuiltin } from 'node:module';
-import { join, posix } from 'node:path';
-import ts from 'typescript';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path/posix';
+import { pathToFileURL } from 'node:url';
+import { cruise, format, type IConfiguration, type ICruiseResult, type IModule } from 'dependency-cruiser';
+import extractTsConfig from 'dependency-cruiser/config-utl/extract-ts-config';
 import { repositoryFiles, root } from './repository.ts';
-import { type Manifest, manifestOf, workspacePackages } from './workspace.ts';
+import { workspacePackages } from './workspace.ts';
 
-/** From the bottom up. Apps, examples and tooling are above them all. */
-const rows = [
-  ['@cu/base', '@cu/ptx'],
-  ['@cu/driver'],
-  ['@cu/sim'],
-  ['@cu/context'],
-  ['@cu/module', '@cu/test'],
-  ['@cu/kernel', '@cu/queue'],
-  ['@cu/array'],
-  ['@cu/linalg', '@cu/nccl'],
-];
+process.chdir(root);
+const config = await import(pathToFileURL(join(root, '.dependency-cruiser.mjs')).href);
+const isSource = (path: string): boolean => /^[^/]+\/[^/]+\/src\/.*(?<!\.test)\.ts$/.test(path);
 
-const forEveryTest = ['@cu/test', '@cu/testing', ...Object.keys(manifestOf('.').devDependencies ?? {})];
-
-const rowOf = (name: string): number => rows.findIndex((row) => row.includes(name));
-const packageOf = (specifier: string): string => specifier.split('/', specifier.startsWith('@') ? 2 : 1).join('/');
-const isSourceFile = (path: string): boolean => path.split('/')[2] === 'src' && !path.endsWith('.test.ts');
-
-function importsOf(path: string): string[] {
-  const text = readFileSync(join(root, path), 'utf8');
-  // Tests of types find any package through the root's tsconfig.
-  const checked = isSourceFile(path) ? text : text.replace(/^import type [^;]*;/gm, '');
-  return ts
-    .preProcessFile(checked, true, true)
-    .importedFiles.map(({ fileName }) => fileName)
-    .filter((specifier) => !isBuiltin(specifier) && !specifier.startsWith('#'));
+/** Prints the violations of `ruleSet` in `files`, and returns their graph. */
+async function check(files: string[], ruleSet: IConfiguration): Promise<IModule[]> {
+  const options = { ...ruleSet.options, ruleSet, validate: true };
+  const tsConfig = extractTsConfig('tsconfig.json');
+  const result = (await cruise(files, options, options.enhancedResolveOptions, { tsConfig })).output as ICruiseResult;
+  if (result.summary.error > 0) fail((await format(result, { outputType: 'err-long' })).output as string);
+  return result.modules;
 }
 
-/** What is wrong with one import of a file, if anything. */
-function faultOf(manifest: Manifest, path: string, specifier: string): string | undefined {
-  const { folder, name, dependencies, peerDependencies, devDependencies } = manifest;
-  const isSource = isSourceFile(path);
-  if (specifier.startsWith('.')) {
-    const isInside = posix.join(path, '..', specifier).startsWith(`${folder}/`);
-    return isSource && !isInside ? 'is outside the package' : undefined;
+function fail(message: string): void {
+  console.error(message);
+  process.exitCode = 1;
+}
+
+/** dependency-cruiser counts a folder's subfolders as part of it. Here each folder stands alone. */
+function checkFolderCycles(modules: readonly IModule[]): void {
+  const imports = new Map<string, Map<string, string>>();
+  for (const { source, dependencies } of modules) {
+    if (!isSource(source) || /\/src\/(index|internal)\.ts$/.test(source)) continue;
+    const examples = imports.get(dirname(source)) ?? new Map<string, string>();
+    imports.set(dirname(source), examples);
+    for (const { resolved, dependencyTypes } of dependencies) {
+      const isFacade = config.facades.includes(resolved) && dependencyTypes.includes('type-only');
+      if (!isFacade && dirname(resolved) !== dirname(source))
+        examples.set(dirname(resolved), `${source} → ${resolved}`);
+    }
   }
+  const finished = new Set<string>();
+  const visit = (folder: string, path: readonly (readonly [folder: string, example: string])[]): void => {
+    const start = path.findIndex(([each]) => each === folder);
+    if (start >= 0) fail(['  error folder-cycle:', ...path.slice(start).map(([, example]) => example)].join('\n    '));
+    if (start >= 0 || finished.has(folder)) return;
+    for (const [next, example] of imports.get(folder) ?? []) visit(next, [...path, [folder, example]]);
+    finished.add(folder);
+  };
+  for (const folder of imports.keys()) visit(folder, []);
+}
 
-  const imported = packageOf(specifier);
-  const declared = Object.keys({ ...dependencies, ...peerDependencies });
-  if (!isSource || folder.startsWith('tooling/')) {
-    declared.push(name, ...Object.keys(devDependencies ?? {}), ...forEveryTest);
+const files = repositoryFiles().filter(
+  (path) => /^(packages|apps|examples|tooling)\/.*\.[cm]?[jt]s$/.test(path) && existsSync(path),
+);
+const sources = files.filter(isSource);
+const modules = await check(files, config.default);
+await check(sources, config.atRunTime);
+checkFolderCycles(modules);
+
+for (const folder of new Set(sources.map(dirname))) {
+  const count = sources.filter((path) => dirname(path) === folder).length;
+  if (count > config.maxFilesPerFolder) fail(`  error large-folder: ${folder} has ${count} source files.`);
+}
+for (const { folder, dependencies = {} } of workspacePackages().filter((manifest) => !manifest.private)) {
+  const imported = modules.flatMap((each) => (each.source.startsWith(`${folder}/`) ? each.dependencies : []));
+  for (const name of Object.keys(dependencies)) {
+    if (imported.some(({ resolved }) => resolved.match(config.filesOf(name)))) continue;
+    fail(`  error unused-dependency: nothing in ${folder} imports ${name}.`);
   }
-  if (!declared.includes(imported)) return `is not a dependency in ${folder}/package.json`;
-  if (folder.startsWith('examples/') && specifier.endsWith('/internal')) return 'is not for users';
-  if (!isSource || !folder.startsWith('packages/') || !imported.startsWith('@cu/')) return undefined;
-  if (imported === '@cu/sim' && name !== '@cu/test') return 'is only for apps and tests';
-  return rowOf(imported) >= 0 && rowOf(imported) < rowOf(name) ? undefined : `is not in a row below ${name}`;
 }
-
-function faultsOf(manifest: Manifest): string[] {
-  const { folder, name, dependencies = {} } = manifest;
-  if (folder.startsWith('packages/') && rowOf(name) < 0) return [`${name} has no row in check-imports.ts.`];
-
-  const imports = repositoryFiles(folder)
-    .filter((path) => /\.[cm]?[jt]s$/.test(path))
-    .flatMap((path) => importsOf(path).map((specifier) => ({ path, specifier })));
-  const used = new Set(imports.map(({ specifier }) => packageOf(specifier)));
-  const unused = manifest.private ? [] : Object.keys(dependencies).filter((dependency) => !used.has(dependency));
-  return [
-    ...imports.flatMap(({ path, specifier }) => {
-      const fault = faultOf(manifest, path, specifier);
-      return fault ? `${path}: "${specifier}" ${fault}.` : [];
-    }),
-    ...unused.map((dependency) => `${folder}/package.json: nothing imports ${dependency}.`),
-  ];
-}
-
-const faults = workspacePackages().flatMap(faultsOf);
-for (const fault of faults) console.error(fault);
-process.exitCode = faults.length > 0 ? 1 : 0;
