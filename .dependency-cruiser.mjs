@@ -44,16 +44,17 @@ export function filesOf(name) {
 function dependencyRules({ folder, name, dependencies, peerDependencies, devDependencies }) {
   const forSource = [name, ...Object.keys({ ...dependencies, ...peerDependencies })];
   const forTests = [...forSource, ...Object.keys({ ...devDependencies }), ...forEveryTest];
-  const rule = (from, allowed, dependencyTypesNot) =>
+  const rule = (from, allowed, kinds) =>
     forbid('undeclared-dependency', `Add it to ${folder}/package.json.`, from, {
       pathNot: allowed.map(filesOf),
-      dependencyTypesNot,
+      ...kinds,
     });
   // A test may import another package's file by its path, and any package's types through the root's tsconfig.
   const tests = { path: [`^${folder}/(?!src/)`, `^${folder}/.*${testFile}`] };
   return [
-    rule(sourceOf(folder), folder.startsWith('tooling/') ? forTests : forSource, ['core']),
-    rule(tests, forTests, ['core', 'type-only', 'local']),
+    rule(sourceOf(folder), folder.startsWith('tooling/') ? forTests : forSource, { dependencyTypesNot: ['core'] }),
+    rule(tests, forTests, { dependencyTypesNot: ['core', 'type-only', 'local'] }),
+    rule(tests, forTests, { dependencyTypes: ['aliased'], dependencyTypesNot: ['type-only'] }),
   ];
 }
 

@@ -50,21 +50,14 @@ export function kernel<const P extends readonly ParamType[]>(
 }
 
 /** As `kernel`, without reading the function's source, which would slow the first use of each operation on arrays. */
-export function libraryKernel<const P extends readonly ParamType[]>(
-  name: string,
-  params: P,
-  body: Body<P>,
-  options?: KernelOptions,
-): TracedKernel<P> {
-  return build(false, name, params, body, options);
-}
+export const libraryKernel: typeof kernel = (...args) => build(false, ...args);
 
 function build<P extends readonly ParamType[]>(
   isChecked: boolean,
   name: string,
   types: P,
   body: Body<P>,
-  options: KernelOptions | undefined,
+  options?: KernelOptions,
 ): TracedKernel<P> {
   if (typeof name !== 'string' || !validName.test(name)) {
     throw invalid(

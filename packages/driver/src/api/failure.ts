@@ -1,5 +1,4 @@
-import type { DriverErrorCode } from '@cu/base';
-import { CudaError, type CudaErrorCode, isFatal } from '@cu/base';
+import { CudaError, type CudaErrorCode, type DriverErrorCode, isFatal } from '@cu/base';
 import { explanations } from './explanations.ts';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import type { KernelNodeParams } from './kernel-node.ts';

@@ -1,4 +1,4 @@
-// What the functions of graphs need beyond their declarations: a struct that holds pointers, and parameters that C also writes.
+// What graph functions need beyond their declarations: a struct that holds pointers, and parameters that C also writes.
 
 import { GraphUpdateResult, LaunchParam } from '../api/constants.ts';
 import type { KernelNodeParams } from '../api/kernel-node.ts';

@@ -2,7 +2,7 @@
 
 import { isInteger } from '@cu/base';
 import { literal } from './literal.ts';
-import { checkInScope, type Scope, traceError, tracing } from './trace.ts';
+import { checkInScope, type TraceScope, traceError, tracing } from './trace.ts';
 import { type ScalarType, scalarTypes } from './types.ts';
 
 /** What marks the values of every copy of the package. */
@@ -14,10 +14,10 @@ export class Register<T extends ScalarType = ScalarType> {
   /** @internal */
   readonly register: string;
   /** @internal */
-  readonly scope: Scope;
+  readonly scope: TraceScope;
 
   /** @internal */
-  constructor(type: T, register: string, scope: Scope) {
+  constructor(type: T, register: string, scope: TraceScope) {
     this.type = type;
     this.register = register;
     this.scope = scope;

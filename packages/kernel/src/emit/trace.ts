@@ -1,15 +1,14 @@
 // A kernel's function runs once, and each call that it makes adds to the text of the trace in progress.
 
 import { isGeneratorObject } from 'node:util/types';
-import type { CudaError } from '@cu/base';
-import { cudaError, singleton } from '@cu/base';
+import { type CudaError, cudaError, singleton } from '@cu/base';
 import type { RegisterType } from './types.ts';
 
 /** The body of a kernel, a branch or a loop. What is made in one can be used only while it is open. */
-export interface Scope {
+export interface TraceScope {
   readonly trace: Trace;
   readonly kind: 'kernel' | 'branch' | 'loop';
-  readonly parent: Scope | undefined;
+  readonly parent: TraceScope | undefined;
   /** For a loop, the labels to jump to. */
   readonly labels?: { readonly next: string; readonly end: string };
   isOpen: boolean;
@@ -33,7 +32,7 @@ const progress = singleton('kernelTrace', (): { current: Trace | undefined } => 
 /** The PTX of one kernel, as far as it has been traced. */
 export class Trace {
   readonly name: string;
-  scope: Scope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
+  scope: TraceScope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
   /** What goes before the kernel, by name: the functions that it calls, and their tables. */
   readonly prelude = new Map<string, string>();
   /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
@@ -64,7 +63,7 @@ export class Trace {
   }
 
   /** Runs `body` in a new scope. */
-  nest(call: string, scope: Pick<Scope, 'kind' | 'labels'>, body: () => unknown): void {
+  nest(call: string, scope: Pick<TraceScope, 'kind' | 'labels'>, body: () => unknown): void {
     const parent = this.scope;
     this.scope = { ...scope, trace: this, parent, isOpen: true };
     try {
@@ -131,7 +130,7 @@ export function tracing(call: string): Trace {
 }
 
 /** Throws unless something that was made in `scope` can be used here. */
-export function checkInScope(call: string, what: string, scope: Scope): void {
+export function checkInScope(call: string, what: string, scope: TraceScope): void {
   const { trace, kind, isOpen } = scope;
   if (trace !== progress.current) {
     throw traceError(

@@ -4,8 +4,7 @@ import { checkOptions, invalid, isInteger } from '@cu/base';
 import { bitsOf, statement } from '../emit/instruction.ts';
 import { noOperator } from '../emit/operators.ts';
 import { type ScalarType, scalarTypes } from '../emit/types.ts';
-import type { AnyValue, Value } from './value.ts';
-import { instruction } from './value.ts';
+import { type AnyValue, instruction, type Value } from './value.ts';
 import { braced, fresh, fromWords, toWords } from './words.ts';
 
 /** Where memory is: on the device, in a block, or in one thread. */

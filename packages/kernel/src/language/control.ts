@@ -2,7 +2,7 @@
 
 import { invalid, isInteger } from '@cu/base';
 import { operandText, statement } from '../emit/instruction.ts';
-import { type Scope, traceError, tracing } from '../emit/trace.ts';
+import { type TraceScope, traceError, tracing } from '../emit/trace.ts';
 import { type IntegerType, unsignedOf } from '../emit/types.ts';
 import { type AnyValue, type Operand, Value, valueFrom } from './value.ts';
 import { variable } from './variable.ts';
@@ -111,8 +111,8 @@ function jumpUnless(call: string, condition: unknown, label: string): void {
   statement(`@!${operandText(call, 'bool', condition)} bra`, label);
 }
 
-function labelsOfLoop(call: string): NonNullable<Scope['labels']> {
-  for (let scope: Scope | undefined = tracing(call).scope; scope; scope = scope.parent) {
+function labelsOfLoop(call: string): NonNullable<TraceScope['labels']> {
+  for (let scope: TraceScope | undefined = tracing(call).scope; scope; scope = scope.parent) {
     if (scope.labels) return scope.labels;
   }
   throw traceError(

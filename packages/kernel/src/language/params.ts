@@ -1,17 +1,16 @@
 // One list of parameters gives the PTX, the checks of the arguments, and the types of both the body and `launch`.
 
-import { invalid } from '@cu/base';
+import { type dtypes, invalid } from '@cu/base';
 import type { ArgumentsOf } from '@cu/module';
 import { isScalarType, type ScalarType, scalarTypes } from '../emit/types.ts';
 import { ConstPointer, Pointer } from './pointer.ts';
-import type { Value } from './value.ts';
-import { instruction } from './value.ts';
+import { instruction, type Value } from './value.ts';
 
 /** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
 export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;
 
 // A choice among pointer types is one pointer to a choice of types, whose methods can still be called.
-type Traced<P> = [P] extends [`${infer T extends ScalarType}*`]
+type TracedParam<P> = [P] extends [`${infer T extends ScalarType}*`]
   ? Pointer<T>
   : P extends `const ${infer T extends ScalarType}*`
     ? ConstPointer<T>
@@ -20,16 +19,9 @@ type Traced<P> = [P] extends [`${infer T extends ScalarType}*`]
       : Value<P & ScalarType>;
 
 /** What a kernel's body is given. */
-export type TracedParams<P extends readonly ParamType[]> = { -readonly [I in keyof P]: Traced<P[I]> };
+export type TracedParams<P extends readonly ParamType[]> = { -readonly [I in keyof P]: TracedParam<P[I]> };
 
-interface FloatNames {
-  float16: '__half';
-  bfloat16: '__nv_bfloat16';
-  float32: 'float';
-  float64: 'double';
-}
-
-type CName<T> = T extends keyof FloatNames ? FloatNames[T] : T extends 'bool' ? T : `${T & string}_t`;
+type CName<T> = (typeof dtypes)[T & ScalarType]['cType'];
 type CType<P> = P extends `const ${infer Rest}` ? CType<Rest> : P extends `${infer T}*` ? `${CName<T>}*` : CName<P>;
 
 /** What a kernel's `launch` is given. */

@@ -2,8 +2,7 @@
 
 import { invalid } from '@cu/base';
 import { tracing } from '../emit/trace.ts';
-import type { Value } from './value.ts';
-import { instruction } from './value.ts';
+import { instruction, type Value } from './value.ts';
 
 /** A position or a size in three dimensions. */
 export interface Axes {

@@ -5,7 +5,7 @@ import type * as Acorn from 'acorn';
 import { type Abstract, type Atom, handOver, nothing, union, unknown } from './abstract.ts';
 import { builtinFunction } from './builtins.ts';
 import { internalsOf } from './closure.ts';
-import { callUnread } from './escape.ts';
+import { callUnknown } from './escape.ts';
 import { bind } from './expressions.ts';
 import { atomOf } from './heap.ts';
 import { kernelFunction } from './kernel-api.ts';
@@ -19,13 +19,13 @@ const maxDepth = 32;
 
 /** Reads a call of each function that `callee` might be. */
 export function callFunction(callee: Abstract, args: readonly Abstract[], scope: Scope, how: CallOptions): Abstract {
+  const unread = (own: Abstract): Abstract => callUnknown([own, ...args, how.more ?? []], scope);
   const results = callee.map((atom): Abstract => {
     if (atom.kind === 'closure')
-      return (
-        enter(atom.node, atom.scope, args, how) ?? (how.isFromUnreadCode ? [] : callUnread([[atom]], args, scope, how))
-      );
-    if (atom.kind === 'compound' && typeof atom.real === 'function') return callReal(atom.real, args, scope, how);
-    return atom.kind === 'unknown' ? callUnread([], args, scope, how) : [];
+      return enter(atom.node, atom.scope, args, how) ?? (how.isFromUnreadCode ? [] : unread([atom]));
+    if (atom.kind === 'compound' && typeof atom.real === 'function')
+      return callReal(atom.real, args, scope, how) ?? unread(how.self ?? []);
+    return atom.kind === 'unknown' ? unread([]) : [];
   });
   return union(...results);
 }
@@ -55,14 +55,13 @@ function surroundingsOf(reading: Reading, fn: object, source: Scope['source']): 
   return found;
 }
 
-function callReal(fn: object, args: readonly Abstract[], scope: Scope, how: CallOptions): Abstract {
+function callReal(fn: object, args: readonly Abstract[], scope: Scope, how: CallOptions): Abstract | undefined {
   const { reading } = scope;
   const model = kernelFunction(fn) ?? builtinFunction(fn);
   if (model && how.node) return model({ ...how, node: how.node, args, scope });
   const result = model || reading.isLong ? undefined : enterReal(fn, args, reading, how);
-  if (!result) return callUnread([how.self ?? []], args, scope, how);
   // A function that was chosen for this kernel may stand in for one that returns nothing.
-  return how.node && !isFixedHelper(how.node.callee, fn, scope) ? handOver(result, how.node) : result;
+  return result && how.node && !isFixedHelper(how.node.callee, fn, scope) ? handOver(result, how.node) : result;
 }
 
 function isFixedHelper(callee: Acorn.CallExpression['callee'], fn: object, scope: Scope): boolean {

@@ -1,7 +1,6 @@
 // What code that is not read may do with the values that it is given.
 
 import { type Abstract, type Atom, union, unknown } from './abstract.ts';
-import type { CallOptions } from './reading.ts';
 import type { Scope } from './scope.ts';
 
 /** Reads a call of code that is not read, which may do anything with what it is given. */
@@ -33,14 +32,4 @@ export function escapeInto(value: Abstract, scope: Scope, seen = new Set<Atom>()
       atom.length = undefined;
     }
   }
-}
-
-/** As `callUnknown`, for a call whose callee or receiver is `own`. */
-export function callUnread(
-  own: readonly Abstract[],
-  args: readonly Abstract[],
-  scope: Scope,
-  how: CallOptions,
-): Abstract {
-  return callUnknown([...own, ...args, how.more ?? []], scope);
 }

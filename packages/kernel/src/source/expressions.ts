@@ -1,4 +1,4 @@
-// Reads expressions and the patterns that they assign to, and notes each expression that JavaScript tests, compares or drops.
+// Reads expressions and assignment patterns, and notes each value that JavaScript tests, compares or drops.
 
 import type * as Acorn from 'acorn';
 import {
