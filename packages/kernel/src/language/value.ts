@@ -358,8 +358,8 @@ export class Value<T extends ScalarType = ScalarType> extends Register<T> {
 }
 
 /** Gives a register the methods of a value. */
-export function asValue({ type, register, scope }: Register): AnyValue {
-  return new Value(type, register, scope);
+export function asValue(result: Register): AnyValue {
+  return new Value(result.type, result.register, result.scope);
 }
 
 /** Emits an instruction with a result of `type`. An operand is a value, or PTX as it stands. */
