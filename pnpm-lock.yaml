@@ -16,6 +16,9 @@ importers:
       '@cu/testing':
         specifier: workspace:*
         version: link:tooling/testing
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
       acorn:
         specifier: ^8.19.2
         version: 8.19.2
@@ -361,6 +364,9 @@ importers:
       '@cu/ptx':
         specifier: workspace:*
         version: link:../ptx
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
       '@types/node':
         specifier: '>=20.19'
         version: 20.19.43
@@ -783,6 +789,15 @@ packages:
     engines: {node: '>=18'}
     cpu: [x64]
     os: [win32]
+
+  '@exodus/bytes@1.16.0':
+    resolution: {integrity: sha512-IcpW84uEn3N7ETtNZMlxKhfl6Pec8rUNGOTBtWbK1FKhJxIFAptZyVrvVRVBimAJxJCgc3PxepxkdWWG4DVzfA==}
+    engines: {node: ^20.19.0 || ^22.12.0 || >=24.0.0}
+    peerDependencies:
+      '@noble/hashes': ^1.8.0 || ^2.0.0
+    peerDependenciesMeta:
+      '@noble/hashes':
+        optional: true
 
   '@inquirer/external-editor@1.0.3':
     resolution: {integrity: sha512-RWbSrDiYmO4LbejWY7ttpxczuwQyZLBUyygsA9Nsv95hpzUWwnNTVQmAq3xuh7vNwCp07UTmE5i11XAEExx4RA==}
@@ -2577,6 +2592,8 @@ snapshots:
 
   '@esbuild/win32-x64@0.27.7':
     optional: true
+
+  '@exodus/bytes@1.16.0': {}
 
   '@inquirer/external-editor@1.0.3(@types/node@20.19.43)':
     dependencies:

@@ -11,12 +11,13 @@ static CUstream stream;
 static CUdeviceptr x, y, large;
 static void *pinned;
 
-static void launch(CUstream on) {
+static void launch_sized(CUstream on, int grid_x, int grid_y, int block_x, int block_y, int n) {
   float a = 1;
-  int n = THREADS;
   void *args[] = {&a, &x, &y, &n};
-  CHECK(cuLaunchKernel(saxpy, 1, 1, 1, THREADS, 1, 1, 0, on, args, NULL));
+  CHECK(cuLaunchKernel(saxpy, grid_x, grid_y, 1, block_x, block_y, 1, 0, on, args, NULL));
 }
+
+static void launch(CUstream on) { launch_sized(on, 1, 1, THREADS, 1, THREADS); }
 
 static void launch_many(CUstream on) {
   for (long i = 0; i < launches; i++) launch(on);
@@ -25,6 +26,16 @@ static void launch_many(CUstream on) {
 
 static void on_default_stream(void) { launch_many(NULL); }
 static void on_stream(void) { launch_many(stream); }
+
+static void varying(void) {
+  for (long i = 0; i < launches; i++) launch_sized(stream, 1 + i % 8, 1, THREADS, 1, THREADS);
+  CHECK(cuStreamSynchronize(stream));
+}
+
+static void two_dimensions(void) {
+  for (long i = 0; i < launches; i++) launch_sized(stream, 2, 2, 16, 16, 0);
+  CHECK(cuStreamSynchronize(stream));
+}
 
 static void launch_and_wait(void) {
   for (long i = 0; i < launches; i++) {
@@ -49,6 +60,8 @@ int main(int argc, char **argv) {
 
   measure("{", "launch", on_default_stream, launches);
   measure(", ", "launchOnStream", on_stream, launches);
+  measure(", ", "launchVarying", varying, launches);
+  measure(", ", "launch2d", two_dimensions, launches);
   measure(", ", "launchAndWait", launch_and_wait, launches);
   measure(", ", "pinnedDownload", download, 1);
   measure(", ", "pinnedUpload", upload, 1);

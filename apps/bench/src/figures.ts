@@ -14,7 +14,7 @@ export interface Figure {
   readonly ceiling?: number;
 }
 
-const launchLimits = { C: 1.15, CuPy: 1, 'cuda.core': 1 };
+const launchLimits = { C: 1.1, CuPy: 1, 'cuda.core': 1 };
 const pinned = { unit: 'GB/s', limits: { C: 1 / 0.95 } } as const;
 const pageable = { unit: 'GB/s', limits: { CuPy: 1 } } as const;
 
@@ -28,7 +28,8 @@ export const figures = {
     peersAs: 'launch',
   },
   launchOnStream: { title: 'launch, own stream', unit: 'µs', limits: launchLimits },
-  launchVarying: { title: 'launch, own stream, a new size each time', unit: 'µs', peersAs: 'launchOnStream' },
+  launchVarying: { title: 'launch, own stream, a new size each time', unit: 'µs', limits: { C: 1.1 } },
+  launch2d: { title: 'launch, own stream, two dimensions', unit: 'µs', limits: { C: 1.1 } },
   launchAndWait: { title: 'launch and `await`', unit: 'µs', limits: { C: 1.4 } },
   pinnedUpload: { title: 'pinned, `await write`', ...pinned },
   pinnedDownload: { title: 'pinned, `await data({ into })`', ...pinned },

@@ -46,7 +46,12 @@ async function launchFigures(): Promise<Samples> {
       stream.synchronize();
     }, launches),
     launchVarying: await measure(() => {
-      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1 + (i % 2), block: threads, stream }, 1, x, y, threads);
+      for (let i = 0; i < launches; i++) saxpy.launch({ grid: 1 + (i % 8), block: threads, stream }, 1, x, y, threads);
+      stream.synchronize();
+    }, launches),
+    // Its rows of threads would race on y, so it is given no elements.
+    launch2d: await measure(() => {
+      for (let i = 0; i < launches; i++) saxpy.launch({ grid: [2, 2], block: [16, 16], stream }, 1, x, y, 0);
       stream.synchronize();
     }, launches),
     launchAndWait: await measure(async () => {

@@ -2,14 +2,13 @@
 
 import type { CudaError } from '@cu/base';
 import { cudaError, show } from '@cu/base';
-import { isHolder, type Span, tokenType } from '@cu/context/internal';
+import { isHolder, type Span, type Timeline, tokenType } from '@cu/context/internal';
 import { isHostArgument } from './host-arguments.ts';
 import type { Layout } from './images/image.ts';
 import { float32Limit } from './params/elements.ts';
 import type { Elements } from './params/pointees.ts';
 import type { DeviceMemory } from './params/signature.ts';
 import { Shortcut, type Slot, slotOf, spanOf } from './params/slots.ts';
-import type { Plan } from './plan.ts';
 
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
@@ -49,11 +48,14 @@ export class ArgumentPacker {
     if (!this.#write(this.slots[index] as Slot, value, spanOf(value))) throw this.#misfit(index, value);
   }
 
-  /** Fills `bytes` for a launch that needs nothing done but what `plan` says; or returns false, and never throws. */
-  repack(args: readonly unknown[], { timeline, needsBuffers }: Pick<Plan, 'timeline' | 'needsBuffers'>): boolean {
+  /**
+   * As `pack`, if every buffer is already ordered on `timeline`; otherwise returns false. It never throws. Only buffers
+   * choose a default stream, so there it also returns false for a launch that has none.
+   */
+  packIfReady(args: readonly unknown[], timeline: Timeline): boolean {
     const { slots } = this;
     if (args.length !== slots.length) return false;
-    let lacksBuffers = needsBuffers;
+    let lacksBuffers = timeline.handle === null;
     for (let index = 0; index < slots.length; index++) {
       const value = args[index];
       const span = spanOf(value);

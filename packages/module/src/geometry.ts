@@ -28,39 +28,97 @@ export type Geometry = (
 
 /** A launch's size as the driver takes it. */
 export class Dimensions {
-  readonly gridX: number;
-  readonly gridY: number;
-  readonly gridZ: number;
-  readonly blockX: number;
-  readonly blockY: number;
-  readonly blockZ: number;
-  readonly sharedBytes: number;
-  readonly isCooperative: boolean;
-  readonly cluster: Dim3 | undefined;
+  gridX = 0;
+  gridY = 0;
+  gridZ = 0;
+  blockX = 0;
+  blockY = 0;
+  blockZ = 0;
+  sharedBytes = 0;
+  isCooperative = false;
+  cluster: Dim3 | undefined;
   /** Whether it asks for no threads, which is nothing to do. A grid of 0 is left for the driver to refuse. */
-  readonly isEmpty: boolean;
+  isEmpty = false;
+  /** What the geometry said, for `matches`. The threads are -1 if it had a grid. */
+  #threadsX = -1;
+  #threadsY = -1;
+  #threadsZ = -1;
+  #isBlockGiven = false;
 
   constructor(call: string, geometry: Geometry, capacity: Capacity) {
-    const { grid, block, threads, cooperative = false, cluster } = geometry;
+    this.set(call, geometry, capacity);
+  }
+
+  /** Whether the launch needs `cuLaunchKernelEx`. */
+  get hasAttributes(): boolean {
+    return this.isCooperative || this.cluster !== undefined;
+  }
+
+  /** Whether `geometry`, which must have no `cooperative` or `cluster`, means these dimensions. */
+  matches({ grid, block, threads, sharedBytes = 0 }: Geometry): boolean {
+    return (
+      (threads === undefined
+        ? this.#threadsX < 0 && isExtent(grid, this.gridX, this.gridY, this.gridZ)
+        : grid === undefined &&
+          this.#threadsX >= 0 &&
+          isExtent(threads, this.#threadsX, this.#threadsY, this.#threadsZ)) &&
+      (this.#isBlockGiven ? isExtent(block, this.blockX, this.blockY, this.blockZ) : block === undefined) &&
+      sharedBytes === this.sharedBytes &&
+      !this.hasAttributes
+    );
+  }
+
+  /** Checks `geometry` and takes its sizes. If it throws, nothing has changed. Returns whether the driver's sizes have. */
+  protected set(call: string, geometry: Geometry, capacity: Capacity): boolean {
+    const { grid, block, threads, cooperative = false } = geometry;
     const sharedBytes = sharedBytesOf(call, geometry);
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
-    checkFlag(call, 'cooperative', cooperative);
+    if (cooperative !== false) checkFlag(call, 'cooperative', cooperative);
+    const cluster = geometry.cluster === undefined ? undefined : positiveSize(call, 'cluster', geometry.cluster);
+    if (sharedBytes > 0) capacity.allowShared(sharedBytes);
+
+    const chosen = block ?? capacity.requiredBlock ?? blockOf(capacity.bestThreads(sharedBytes), threads);
+    checkExtent(call, 'block', chosen);
+    const outer = threads === undefined ? grid : threads;
+    checkExtent(call, threads === undefined ? 'grid' : 'threads', outer);
+    const blockX = along(chosen, 0);
+    const blockY = along(chosen, 1);
+    const blockZ = along(chosen, 2);
+    let gridX = along(outer, 0);
+    let gridY = along(outer, 1);
+    let gridZ = along(outer, 2);
+    const unit = threads === undefined ? undefined : (cluster ?? capacity.requiredCluster);
+    this.#threadsX = unit ? gridX : -1;
+    this.#isBlockGiven = block !== undefined;
+    if (unit) {
+      this.#threadsY = gridY;
+      this.#threadsZ = gridZ;
+      gridX = blocksFor(gridX, blockX, unit[0]);
+      gridY = blocksFor(gridY, blockY, unit[1]);
+      gridZ = blocksFor(gridZ, blockZ, unit[2]);
+    }
+
+    const isSame =
+      gridX === this.gridX &&
+      gridY === this.gridY &&
+      gridZ === this.gridZ &&
+      blockX === this.blockX &&
+      blockY === this.blockY &&
+      blockZ === this.blockZ &&
+      sharedBytes === this.sharedBytes;
+    this.gridX = gridX;
+    this.gridY = gridY;
+    this.gridZ = gridZ;
+    this.blockX = blockX;
+    this.blockY = blockY;
+    this.blockZ = blockZ;
     this.sharedBytes = sharedBytes;
     this.isCooperative = cooperative;
-    this.cluster = cluster === undefined ? undefined : positiveSize(call, 'cluster', cluster);
-    capacity.allowShared(sharedBytes);
-
-    const chosen = block ?? capacity.requiredBlock ?? shaped(capacity.bestThreads(sharedBytes), threads);
-    this.blockX = along(call, 'block', chosen, 0);
-    this.blockY = along(call, 'block', chosen, 1);
-    this.blockZ = along(call, 'block', chosen, 2);
-    const unit = threads === undefined ? undefined : (this.cluster ?? capacity.requiredCluster);
-    this.gridX = unit ? blocksAlong(call, threads, this.blockX, unit[0], 0) : along(call, 'grid', grid, 0);
-    this.gridY = unit ? blocksAlong(call, threads, this.blockY, unit[1], 1) : along(call, 'grid', grid, 1);
-    this.gridZ = unit ? blocksAlong(call, threads, this.blockZ, unit[2], 2) : along(call, 'grid', grid, 2);
-    this.isEmpty = threads !== undefined && this.gridX * this.gridY * this.gridZ === 0;
+    this.cluster = cluster;
+    this.isEmpty = unit !== undefined && gridX * gridY * gridZ === 0;
+    return !isSame;
   }
 
   /** Whether they break no limit, and ask for no clusters and no cooperation: all that a graph's node is sure to take. */
@@ -68,8 +126,7 @@ export class Dimensions {
     const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
     const { maxSizes, requiredBlock: required } = capacity;
     return (
-      !this.isCooperative &&
-      !this.cluster &&
+      !this.hasAttributes &&
       volumeOf(capacity.requiredCluster) === 1 &&
       isWithin(gridX, gridY, gridZ, maxSizes.grid) &&
       isWithin(blockX, blockY, blockZ, maxSizes.block) &&
@@ -137,7 +194,8 @@ function isWithin(x: number, y: number, z: number, limits: Dim3): boolean {
 
 /** An extent in three dimensions, none of which may be 0. */
 export function positiveSize(call: string, option: string, extent: Extent): Dim3 {
-  const size: Dim3 = [along(call, option, extent, 0), along(call, option, extent, 1), along(call, option, extent, 2)];
+  checkExtent(call, option, extent);
+  const size: Dim3 = [along(extent, 0), along(extent, 1), along(extent, 2)];
   if (size.includes(0)) throw invalid(call, `sizes of at least 1 for "${option}"`, extent);
   return size;
 }
@@ -148,22 +206,34 @@ export function sharedBytesOf(call: string, { sharedBytes = 0 }: Pick<Geometry, 
   throw invalid(call, 'a whole number for "sharedBytes"', sharedBytes);
 }
 
-function blocksAlong(call: string, threads: Extent | undefined, blockSize: number, unit: number, axis: number): number {
-  return unit * Math.ceil(along(call, 'threads', threads, axis) / (unit * blockSize || 1));
+/** How many blocks cover `threads` along one axis, rounded up to whole clusters. */
+function blocksFor(threads: number, blockSize: number, clusterSize: number): number {
+  return clusterSize * Math.ceil(threads / (clusterSize * blockSize || 1));
 }
 
 /** A block of `size` threads: a row, or rows of one warp each if the launch has more dimensions. */
-function shaped(size: number, threads: Extent | undefined): Extent {
+function blockOf(size: number, threads: Extent | undefined): Extent {
   if (!Array.isArray(threads) || threads.length < 2) return size;
   const width = Math.min(32, size);
   return [width, Math.floor(size / width)];
 }
 
-function along(call: string, option: string, extent: Extent | undefined, axis: number): number {
-  let size: unknown;
-  if (typeof extent === 'number') size = axis === 0 ? extent : 1;
-  else if (Array.isArray(extent) && extent.length >= 1 && extent.length <= 3)
-    size = extent[axis] ?? (axis > 0 ? 1 : null);
-  if (Number.isSafeInteger(size) && (size as number) >= 0) return size as number;
-  throw invalid(call, `a whole number, or up to three in an array, for "${option}"`, extent);
+const isCount = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= 0;
+
+function checkExtent(call: string, option: string, extent: Extent | undefined): asserts extent is Extent {
+  const isRight = Array.isArray(extent)
+    ? extent.length <= 3 && isCount(extent[0]) && isCount(along(extent, 1)) && isCount(along(extent, 2))
+    : isCount(extent);
+  if (!isRight) throw invalid(call, `a whole number, or up to three in an array, for "${option}"`, extent);
+}
+
+function along(extent: Extent, axis: number): number {
+  if (typeof extent === 'number') return axis === 0 ? extent : 1;
+  return axis < extent.length ? (extent[axis] ?? 1) : 1;
+}
+
+function isExtent(extent: Extent | undefined, x: number, y: number, z: number): boolean {
+  if (typeof extent === 'number') return extent === x && y === 1 && z === 1;
+  if (!Array.isArray(extent) || extent.length > 3) return false;
+  return extent[0] === x && along(extent, 1) === y && along(extent, 2) === z;
 }

@@ -23,6 +23,7 @@ import {
   shareOf,
   spanKey,
   type Timeline,
+  thread,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
 import { ArgumentPacker } from './arguments.ts';
@@ -37,7 +38,7 @@ import { type Occupancy, volumeOf } from './occupancy.ts';
 import { elementsOf, mayStoreTo } from './params/pointees.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
-import { Plan } from './plan.ts';
+import { type Plan, PlanCache } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
 export type LaunchOptions = Geometry & StreamOptions & ContextOptions;
@@ -69,6 +70,11 @@ function looksRight(options: LaunchOptions): boolean {
   return sizeCount > 0;
 }
 
+/** The stream of the innermost `stream.run`, whatever has been pushed since. */
+function streamOfScope(): Timeline | undefined {
+  return thread.hasRunAStream ? thread.scopes.getStore()?.timeline : undefined;
+}
+
 /** A kernel of a `Module`. Like its module, it belongs to no context. `Args` is what it takes. */
 export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   /** Demangled, such as `ns::scale<float>`. */
@@ -79,7 +85,12 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   readonly #arguments: ArgumentPacker;
   readonly #moduleHold: Hold<Code>;
   readonly #loaded = new WeakMap<ContextState, Loaded>();
+  readonly #plans: PlanCache;
+  /** The plan of the last launch, if the next can skip the choice of a stream. The two fields below say what chose it. */
   #lastPlan: Plan | undefined;
+  /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
+  #lastStreamHold: Hold | undefined;
+  #lastScopedTimeline: Timeline | undefined;
   #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
@@ -90,6 +101,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#entry = entry;
     this.#moduleHold = module[holdKey];
     this.#call = `${entry.name}.launch`;
+    this.#plans = new PlanCache(this.#call, (context) => this.#loadedIn(shareOf(module), context));
     const elements = entry.types ? [] : elementsOf(shareOf(module).source, entry.symbol);
     this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, elements);
   }
@@ -101,9 +113,16 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   launch(options: LaunchOptions, ...args: Args): void {
     const packer = this.#arguments;
     const plan = this.#lastPlan;
-    const isRepeat =
-      plan && options && this.#moduleHold.ended === undefined && plan.fits(options) && packer.repack(args, plan);
-    (isRepeat ? plan : this.#plan(options, args))?.launch(packer.bytes);
+    if (
+      plan &&
+      options &&
+      this.#moduleHold.ended === undefined &&
+      this.#choosesLastStream(options) &&
+      packer.packIfReady(args, plan.timeline)
+    ) {
+      if (!plan.matches(options)) plan.resize(this.#call, options);
+      plan.launch(packer.bytes);
+    } else this.#plan(options, args).launch(packer.bytes);
   }
 
   /**
@@ -176,13 +195,28 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   [launcherKey](): Launcher {
     return {
       packer: this.#arguments,
+      plans: this.#plans,
       loadedIn: (context) => this.#loadedIn(shareOf(this.module), context),
       checkBuffer: (index, buffer, context) => this.#checkBuffer(index, buffer, context),
       launchOn: (timeline, options, args) => {
         this.#arguments.pack(args);
-        this.#planOn(timeline, options, args)?.launch(this.#arguments.bytes);
+        this.#planOn(timeline, options, args).launch(this.#arguments.bytes);
       },
     };
+  }
+
+  /** Whether `options` have only sizes and a stream, and choose the stream of the last launch. */
+  #choosesLastStream(options: LaunchOptions): boolean {
+    for (const key in options) {
+      if (key !== 'grid' && key !== 'block' && key !== 'stream' && key !== 'threads' && key !== 'sharedBytes')
+        return false;
+    }
+    const { stream } = options;
+    const hold = this.#lastStreamHold;
+    if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
+    const scoped = this.#lastScopedTimeline;
+    if (stream !== undefined || streamOfScope() !== scoped) return false;
+    return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
   }
 
   #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): Loaded {
@@ -203,23 +237,29 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     const timeline = this.#timelineFor(options, args);
     checkCanWait(`${this.name}.call`, timeline);
     const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
-    this.#plan(options, standIns.replace(args, this.#arguments.slots, place))?.launch(this.#arguments.bytes);
+    this.#plan(options, standIns.replace(args, this.#arguments.slots, place)).launch(this.#arguments.bytes);
     return timeline;
   }
 
-  /** Checks everything, packs the arguments and orders the launch after its buffers. No threads, no plan. */
-  #plan(options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
+  /** Checks everything, packs the arguments and orders the launch after its buffers. */
+  #plan(options: LaunchOptions, args: readonly unknown[]): Plan {
     const call = this.#call;
     shareOf(this.module);
     if (options === undefined) throw invalid(call, 'options such as { threads }', options);
     if (!looksRight(options)) checkOptions(call, options, optionNames);
     this.#arguments.pack(args);
+    this.#lastPlan = undefined;
     const plan = this.#planOn(this.#timelineFor(options, args), options, args);
-    if (plan) this.#lastPlan = Plan.canBeReused(options) ? plan : undefined;
+    const { stream, context } = options;
+    this.#lastStreamHold = stream?.[holdKey];
+    this.#lastScopedTimeline = stream ? undefined : streamOfScope();
+    // Pushing a context overrides the default stream that `stream.run` chose.
+    const isOverridden = this.#lastScopedTimeline !== undefined && thread.pushes.length > 0;
+    if (stream || (context === undefined && !isOverridden)) this.#lastPlan = plan.isEmpty ? undefined : plan;
     return plan;
   }
 
-  #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
+  #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan {
     const { context } = timeline;
     let hasFlow = timeline.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
@@ -229,9 +269,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       span.makeReadyOn(timeline);
       if (span.allocation.memoryBehind(span).allocation.taints) hasFlow = true;
     }
-    const plan = new Plan(this.#call, options, this.#loadedIn(this.#moduleHold.share, context), timeline);
-    if (plan.isEmpty) return undefined;
-    if (hasFlow) this.#noteFlow(timeline, args);
+    const plan = this.#plans.get(timeline, options);
+    if (hasFlow && !plan.isEmpty) this.#noteFlow(timeline, args);
     return plan;
   }
 

@@ -1,10 +1,11 @@
-// What a batch needs of a kernel: the checks of a launch, with the launch itself left to the batch.
+// The steps of a launch, for the packages that order or enqueue launches in their own way: batches and arrays.
 
 import type { DeviceBuffer } from '@cu/context';
 import type { ContextState, Timeline } from '@cu/context/internal';
 import type { ArgumentPacker } from './arguments.ts';
-import type { LaunchOptions } from './kernel.ts';
+import type { Geometry } from './geometry.ts';
 import type { Loaded } from './loaded-kernel.ts';
+import type { PlanCache } from './plan.ts';
 
 /** The key of a kernel's `Launcher`. It is registered, so that other copies of the package see it. */
 export const launcherKey: unique symbol = Symbol.for('cu.launcher');
@@ -12,12 +13,13 @@ export const launcherKey: unique symbol = Symbol.for('cu.launcher');
 /** The steps of a kernel's launch, one by one. Each throws what `launch` would. */
 export interface Launcher {
   readonly packer: ArgumentPacker;
+  readonly plans: PlanCache;
   /** The kernel in `context`, where its module is loaded if need be. */
   loadedIn(context: ContextState): Loaded;
   /** Checks that argument `index` can be given to a launch in `context`. */
   checkBuffer(index: number, buffer: DeviceBuffer, context: ContextState): void;
   /** Does all of a launch, on `timeline`. */
-  launchOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): void;
+  launchOn(timeline: Timeline, geometry: Geometry, args: readonly unknown[]): void;
 }
 
 /** The launcher of `kernel`, if that is a `Kernel`. */

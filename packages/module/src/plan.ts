@@ -1,16 +1,13 @@
-// Each driver call leaves the processor's caches cold, so what a launch costs us is how much code and data it touches.
-// Most launches of a kernel have the size and stream of the one before, and reuse its plan.
+// A driver call evicts our code and data from the processor's caches, so a launch costs by how much of them it touches.
+// A plan gathers in one object what a kernel's launches on one stream have in common.
 
 import { CudaError, hasCode } from '@cu/base';
 import {
   borrow,
   type ContextState,
-  type Hold,
-  holdKey,
   isPushed,
   retryAfterReclaim,
   type Timeline,
-  thread,
   withReclaim,
 } from '@cu/context/internal';
 import {
@@ -21,8 +18,7 @@ import {
   type StreamHandle,
 } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
-import { Dimensions } from './geometry.ts';
-import type { LaunchOptions } from './kernel.ts';
+import { Dimensions, type Geometry } from './geometry.ts';
 import type { Loaded } from './loaded-kernel.ts';
 
 const notCurrentCodes = [
@@ -41,34 +37,24 @@ const refusalCodes = [
 /** Preparing costs about as much as it saves over this many launches. */
 const prepareAfter = 16;
 
-/** The stream of the innermost `stream.run`, whatever has been pushed since. */
-function streamOfScope(): Timeline | undefined {
-  return thread.hasRunAStream ? thread.scopes.getStore()?.timeline : undefined;
-}
-
-/** All that there is to a launch but its arguments. */
+/** The launches of one kernel on one stream: all but their arguments. It has the size of the last one. */
 export class Plan extends Dimensions {
   readonly timeline: Timeline;
-  /** Whether the buffers among the arguments chose its stream, so that it holds only for launches that have some. */
-  readonly needsBuffers: boolean;
   readonly #context: ContextState;
   readonly #cu: Backend;
   readonly #kernel: FunctionHandle;
   readonly #stream: StreamHandle | null;
   readonly #loaded: Loaded;
   readonly #globals: Loaded['globals'];
+  /** How many launches in a row have had this size. */
   #launchCount = 0;
-  #repeat: (() => boolean) | undefined;
+  /** Launches with this size in one native call. Returns whether the driver took it. */
+  #prepared: (() => boolean) | undefined;
+  /** Whether `#prepared` pushes the context around the launch. */
+  #preparedPushes = false;
 
-  // What it was made from. A `Stream` is known by its hold, which does not keep it from being collected.
-  readonly #grid: unknown;
-  readonly #block: unknown;
-  readonly #threads: unknown;
-  readonly #streamHold: Hold | undefined;
-  readonly #scopedTimeline: Timeline | undefined;
-
-  constructor(call: string, options: LaunchOptions, loaded: Loaded, timeline: Timeline) {
-    super(call, options, loaded.capacity);
+  constructor(call: string, geometry: Geometry, loaded: Loaded, timeline: Timeline) {
+    super(call, geometry, loaded.capacity);
     this.timeline = timeline;
     this.#context = loaded.context;
     this.#cu = loaded.context.cu;
@@ -76,59 +62,37 @@ export class Plan extends Dimensions {
     this.#stream = timeline.handle;
     this.#loaded = loaded;
     this.#globals = loaded.globals;
-
-    this.#grid = options.grid;
-    this.#block = options.block;
-    this.#threads = options.threads;
-    this.#streamHold = options.stream?.[holdKey];
-    this.#scopedTimeline = options.stream ? undefined : streamOfScope();
-    this.needsBuffers = timeline.handle === null;
     // A capture's timelines are new, so each kernel that it records has a plan made there.
     timeline.capture?.holdings.addCode(loaded.code, loaded.globals);
   }
 
-  /** Whether a later launch could use it. An array can be changed, and a push can end a `stream.run`'s say. */
-  static canBeReused({ grid, block, threads, context, stream, cooperative, cluster }: LaunchOptions): boolean {
-    if (cooperative || cluster !== undefined) return false;
-    if (typeof grid === 'object' || typeof block === 'object' || typeof threads === 'object') return false;
-    if (stream !== undefined) return true;
-    return context === undefined && (thread.pushes.length === 0 || !streamOfScope());
+  /** Checks `geometry`, and makes it the size of the launches from now on. */
+  resize(call: string, geometry: Geometry): void {
+    if (!this.set(call, geometry, this.#loaded.capacity) && !this.hasAttributes) return;
+    this.#prepared = undefined;
+    this.#launchCount = 0;
   }
 
-  /** Whether these options, given now, mean this plan. */
-  fits(options: LaunchOptions): boolean {
-    for (const key in options) {
-      if (key !== 'grid' && key !== 'block' && key !== 'stream' && key !== 'threads' && key !== 'sharedBytes')
-        return false;
-    }
-    const { grid, block, threads, stream, sharedBytes = 0 } = options;
-    if (grid !== this.#grid || block !== this.#block || threads !== this.#threads || sharedBytes !== this.sharedBytes)
-      return false;
-    const hold = this.#streamHold;
-    if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
-    const scoped = this.#scopedTimeline;
-    if (stream !== undefined || streamOfScope() !== scoped) return false;
-    return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
-  }
-
-  /** Enqueues the kernel. `packed` is the same array every time. */
+  /** Enqueues the kernel, unless the size is empty. `packed` is the same array every time. */
   launch(packed: Uint8Array): void {
+    if (this.isEmpty) return;
     const context = this.#context;
     if (this.#globals.length > 0) this.#orderAfterGlobals();
+    if (this.#preparedPushes && isPushed(context)) this.#prepared = undefined;
     this.timeline.beforeWork();
     context.open();
     try {
-      if (!this.#repeat?.()) this.#launchPlainly(packed);
+      if (!this.#prepared?.()) this.#launchUnprepared(packed);
     } finally {
       context.close();
     }
   }
 
-  #launchPlainly(packed: Uint8Array): void {
-    // A stream says which context it means, and the driver refuses a function of any but that one. So a launch is
-    // worth trying with the stack as it is.
+  #launchUnprepared(packed: Uint8Array): void {
+    // A stream other than the default one names its context, so a launch there is first tried without a push.
     const needsPush = this.#stream === null && !isPushed(this.#context);
-    this.#repeat = undefined;
+    this.#prepared = undefined;
+    this.#preparedPushes = false;
     try {
       if (needsPush) this.#pushAndCall(packed);
       else this.#callDriver(packed);
@@ -136,36 +100,50 @@ export class Plan extends Dimensions {
       this.#recover(error, packed);
       return;
     }
-    if (++this.#launchCount % prepareAfter !== 0 || this.#loaded.relocate) return;
-    this.#repeat = this.#cu[internals].prepareLaunch?.(
-      needsPush ? this.#context.handle : null,
-      ...this.#driverArguments(packed),
-    );
+    if (++this.#launchCount % prepareAfter === 0) this.#prepare(packed, needsPush);
+  }
+
+  #prepare(packed: Uint8Array, needsPush: boolean): void {
+    if (this.#loaded.relocate || this.hasAttributes) return;
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
+    const context = needsPush ? this.#context.handle : null;
+    const sizes = [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes] as const;
+    this.#prepared = this.#cu[internals].prepareLaunch?.(context, this.#kernel, ...sizes, this.#stream, packed);
+    this.#preparedPushes = needsPush;
   }
 
   #orderAfterGlobals(): void {
     for (const { span } of this.#globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
   }
 
-  #driverArguments(packed: Uint8Array): Parameters<Backend['cuLaunchKernel']> {
-    const { gridX, gridY, gridZ, blockX, blockY, blockZ } = this;
-    const params = this.#loaded.relocate?.(packed) ?? packed;
-    return [this.#kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, this.sharedBytes, this.#stream, params];
-  }
-
   #callDriver(packed: Uint8Array): void {
-    if (this.isCooperative || this.cluster) this.#callWithAttributes(packed);
-    else this.#cu.cuLaunchKernel(...this.#driverArguments(packed));
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
+    const params = this.#loaded.relocate?.(packed) ?? packed;
+    if (this.hasAttributes) this.#callWithAttributes(params);
+    else
+      this.#cu.cuLaunchKernel(
+        this.#kernel,
+        gridX,
+        gridY,
+        gridZ,
+        blockX,
+        blockY,
+        blockZ,
+        sharedBytes,
+        this.#stream,
+        params,
+      );
   }
 
-  #callWithAttributes(packed: Uint8Array): void {
-    const [kernel, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, params] =
-      this.#driverArguments(packed);
+  #callWithAttributes(params: Uint8Array): void {
     const attrs: LaunchAttribute[] = [];
     if (this.isCooperative) attrs.push({ id: LaunchAttributeId.COOPERATIVE, value: [1] });
     if (this.cluster) attrs.push({ id: LaunchAttributeId.CLUSTER_DIMENSION, value: this.cluster });
+    const { gridX: gridDimX, gridY: gridDimY, gridZ: gridDimZ, sharedBytes: sharedMemBytes } = this;
+    const { blockX: blockDimX, blockY: blockDimY, blockZ: blockDimZ } = this;
+    const hStream = this.#stream;
     const config = { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs };
-    this.#cu.cuLaunchKernelEx(config, kernel, params);
+    this.#cu.cuLaunchKernelEx(config, this.#kernel, params);
   }
 
   #pushAndCall(packed: Uint8Array): void {
@@ -197,5 +175,30 @@ export class Plan extends Dimensions {
       ...(reasons.length > 0 ? reasons : [error.message]),
     ];
     return new CudaError(error.code, lines.join('\n  '), { cause: error });
+  }
+}
+
+/** A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. */
+export class PlanCache {
+  readonly #plans = new WeakMap<Timeline, Plan>();
+  readonly #call: string;
+  readonly #loadedIn: (context: ContextState) => Loaded;
+  #last: Plan | undefined;
+
+  constructor(call: string, loadedIn: (context: ContextState) => Loaded) {
+    this.#call = call;
+    this.#loadedIn = loadedIn;
+  }
+
+  /** The plan for `timeline`, with the size `geometry`. The next call for that stream may resize it. */
+  get(timeline: Timeline, geometry: Geometry): Plan {
+    let plan = this.#last?.timeline === timeline ? this.#last : this.#plans.get(timeline);
+    if (plan) plan.resize(this.#call, geometry);
+    else {
+      plan = new Plan(this.#call, geometry, this.#loadedIn(timeline.context), timeline);
+      this.#plans.set(timeline, plan);
+    }
+    this.#last = plan;
+    return plan;
   }
 }
