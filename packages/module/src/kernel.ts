@@ -26,19 +26,19 @@ import {
   thread,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
-import { ArgumentPacker } from './arguments.ts';
-import type { KernelEntry } from './catalogue.ts';
-import type { Code } from './code.ts';
-import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './geometry.ts';
-import { type CallArguments, StandIns } from './host-arguments.ts';
-import { type Launcher, launcherKey } from './launcher.ts';
-import { type Loaded, loadKernel } from './loaded-kernel.ts';
+import { ArgumentPacker } from './launch/arguments.ts';
+import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './launch/geometry.ts';
+import { type CallArguments, HostArgumentBuffers } from './launch/host-arguments.ts';
+import { type Launcher, launcherKey } from './launch/launcher.ts';
+import { type Plan, PlanCache } from './launch/plan.ts';
+import type { Code } from './load/code.ts';
+import type { KernelEntry } from './load/kernel-info.ts';
+import { type LoadedKernel, loadKernel } from './load/loaded-kernel.ts';
+import { type Occupancy, volumeOf } from './load/occupancy.ts';
 import type { Module } from './module.ts';
-import { type Occupancy, volumeOf } from './occupancy.ts';
-import { elementsOf, mayStoreTo } from './params/pointees.ts';
+import { mayStoreTo, pointeeTypesOf } from './params/pointees.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
-import { type Plan, PlanCache } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
 export type LaunchOptions = Geometry & StreamOptions & ContextOptions;
@@ -84,7 +84,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
   readonly #moduleHold: Hold<Code>;
-  readonly #loaded = new WeakMap<ContextState, Loaded>();
+  readonly #loaded = new WeakMap<ContextState, LoadedKernel>();
   readonly #plans: PlanCache;
   /** The plan of the last launch, if the next can skip the choice of a stream. The two fields below say what chose it. */
   #lastPlan: Plan | undefined;
@@ -102,8 +102,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#moduleHold = module[holdKey];
     this.#call = `${entry.name}.launch`;
     this.#plans = new PlanCache(this.#call, (context) => this.#loadedIn(shareOf(module), context));
-    const elements = entry.types ? [] : elementsOf(shareOf(module).source, entry.symbol);
-    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, elements);
+    const pointees = entry.types ? [] : pointeeTypesOf(shareOf(module).source, entry.symbol);
+    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, pointees);
   }
 
   /**
@@ -133,27 +133,29 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     checkOptions(`${this.name}.call`, options, [...optionNames, 'signal']);
     const { signal, ...launchOptions } = options ?? {};
     checkSignal(`${this.name}.call`, signal);
-    const standIns = new StandIns();
+    const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(standIns, launchOptions, args);
-      const reads = standIns.outputs.map(({ buffer, into }) => buffer.data({ into, signal, stream: options.stream }));
+      const timeline = this.#launchWith(hostBuffers, launchOptions, args);
+      const reads = hostBuffers.outputs.map(({ buffer, into }) =>
+        buffer.data({ into, signal, stream: options.stream }),
+      );
       await Promise.all([...reads, reach(timeline.mark(), signal)]);
     } finally {
-      standIns.dispose();
+      hostBuffers.dispose();
     }
   }
 
   /** As `call`, but blocks. */
   callSync(options: LaunchOptions, ...args: CallArguments<Args>): void {
     checkOptions(`${this.name}.callSync`, options, optionNames);
-    const standIns = new StandIns();
+    const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(standIns, { ...options }, args);
-      for (const { buffer, into } of standIns.outputs) buffer.dataSync({ into, stream: options.stream });
+      const timeline = this.#launchWith(hostBuffers, { ...options }, args);
+      for (const { buffer, into } of hostBuffers.outputs) buffer.dataSync({ into, stream: options.stream });
       timeline.synchronize();
       checkUnspoilt(timeline.context);
     } finally {
-      standIns.dispose();
+      hostBuffers.dispose();
     }
   }
 
@@ -219,12 +221,12 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
   }
 
-  #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): Loaded {
+  #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): LoadedKernel {
     checkOptions(call, options, keys);
     return this.#loadedIn(shareOf(this.module), chosenContext(call, options));
   }
 
-  #loadedIn(code: Code, context: ContextState): Loaded {
+  #loadedIn(code: Code, context: ContextState): LoadedKernel {
     let loaded = this.#loaded.get(context);
     if (!loaded) {
       loaded = loadKernel(code, this.#entry, context);
@@ -233,11 +235,11 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     return loaded;
   }
 
-  #launchWith(standIns: StandIns, options: LaunchOptions, args: readonly unknown[]): Timeline {
+  #launchWith(hostBuffers: HostArgumentBuffers, options: LaunchOptions, args: readonly unknown[]): Timeline {
     const timeline = this.#timelineFor(options, args);
     checkCanWait(`${this.name}.call`, timeline);
     const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
-    this.#plan(options, standIns.replace(args, this.#arguments.slots, place)).launch(this.#arguments.bytes);
+    this.#plan(options, hostBuffers.replace(args, this.#arguments.slots, place)).launch(this.#arguments.bytes);
     return timeline;
   }
 
@@ -278,10 +280,10 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   #noteFlow(timeline: Timeline, args: readonly unknown[]): void {
     const regions = args.map(spanOf).map((span): Region | undefined => span?.allocation.memoryBehind(span));
     const reads = regions.filter((region) => region !== undefined);
-    // A launch that repeats this one would not come here.
+    // This keeps later launches off the fast path, which passes no taints on.
     for (const { allocation } of reads) allocation.version++;
     const { source } = this.#moduleHold.share;
-    this.#mayStoreTo ??= mayStoreTo(source, this.#entry);
+    this.#mayStoreTo ??= mayStoreTo(source, this.#entry.layout, this.#entry.types);
     const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Region[];
     noteFlow(timeline, { reads, writes });
   }

@@ -10,23 +10,22 @@ import {
 } from '@cu/base';
 import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
 import { chosenContext, Holder, isHolder, type Origin, redeemFree, shareOf } from '@cu/context/internal';
-import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './catalogue.ts';
-import { Code } from './code.ts';
 import { type CompileInput, compile, compileSync } from './compile/compile.ts';
-import { type Archive, linkedSource, readArchive } from './compile/link-inputs.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
-import { pathOf, readCode } from './files.ts';
 import { architectureName } from './images/image.ts';
+import { type Archive, type CompilerHints, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
+import { pathOf, readCode } from './io/files.ts';
 import { Kernel } from './kernel.ts';
-import type { Named, Names } from './names/lookup.ts';
-import { checkSignature, checkSignatureForm, disagreement } from './params/agreement.ts';
+import { Code } from './load/code.ts';
+import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './load/kernel-info.ts';
+import { linkedSource, readArchive } from './load/link-inputs.ts';
+import type { Named, SymbolTable } from './names/symbol-table.ts';
 import type { ArgumentsOf } from './params/signature.ts';
-import { decode } from './ptx-text.ts';
-import { type Extras, type Source, sourceOf, sourceOfPtx } from './source.ts';
+import { checkSignature, checkSignatureForm, mismatchOf } from './params/signature-check.ts';
 
 /** What goes with the images of a module. */
-export interface ImageOptions extends Extras {
+export interface ImageOptions extends CompilerHints {
   /** What errors call the module. */
   readonly name?: string;
 }
@@ -38,8 +37,8 @@ export interface ImageOptions extends Extras {
 export class Module extends Holder<Code> {
   /** The kernels that have been asked for, by name or else by name and signature. */
   readonly #found = new Map<string, Kernel>();
-  #kernels: Names<KernelEntry> | undefined;
-  #variables: Names<Named> | undefined;
+  #kernels: SymbolTable<KernelEntry> | undefined;
+  #variables: SymbolTable<Named> | undefined;
 
   private constructor(code: Code, origin: Origin) {
     super('Module', code, origin);
@@ -55,9 +54,9 @@ export class Module extends Holder<Code> {
     if (paths.length === 0) throw invalid(call, 'at least one file', files);
     const cu = paths.find(isSource);
     if (cu && paths.length > 1) throw invalid(call, 'a .cu file by itself', paths, 'Module.link joins several.');
-    if (cu) return Module.#compiled(compileSync(call, pathToFileURL(cu), options));
+    if (cu) return Module.#of(compileSync(call, pathToFileURL(cu), options));
     if (options !== undefined) throw invalid(call, 'no options but for a .cu file', options);
-    return new Module(Code.create(sourceOf(paths.join(', '), paths.map(readCode), {}, paths)), 'made');
+    return Module.#of(sourceOf(paths.join(', '), paths.map(readCode), {}, paths));
   }
 
   /** Takes the bytes of builds of the same code: any mix of PTX, cubins and fatbins. */
@@ -68,7 +67,7 @@ export class Module extends Holder<Code> {
     }
     checkOptions(call, options, ['name', 'mangled', 'aliases']);
     const { name = 'the given code', ...extras } = options ?? {};
-    return new Module(Code.create(sourceOf(name, images, extras)), 'made');
+    return Module.#of(sourceOf(name, images, extras));
   }
 
   /**
@@ -76,12 +75,12 @@ export class Module extends Holder<Code> {
    * the bytes of a file, or a file's URL. The result is kept in a disk cache.
    */
   static async compile(source: CompileInput, options?: CompileOptions & WaitOptions): Promise<Module> {
-    return Module.#compiled(await compile('Module.compile', source, options));
+    return Module.#of(await compile('Module.compile', source, options));
   }
 
   /** As `Module.compile`, but it blocks this thread meanwhile. */
   static compileSync(source: CompileInput, options?: CompileOptions): Module {
-    return Module.#compiled(compileSync('Module.compileSync', source, options));
+    return Module.#of(compileSync('Module.compileSync', source, options));
   }
 
   /**
@@ -96,10 +95,10 @@ export class Module extends Holder<Code> {
       const path = pathOf(call, input);
       return readArchive(path) ?? read(Module.fromFile(path, isSource(path) ? { relocatable: true } : undefined));
     };
-    return new Module(Code.create(linkedSource(Array.from(inputs, read))), 'made');
+    return Module.#of(linkedSource(Array.from(inputs, read)));
   }
 
-  static #compiled(source: Source): Module {
+  static #of(source: Source): Module {
     return new Module(Code.create(source), 'made');
   }
 
@@ -107,8 +106,7 @@ export class Module extends Holder<Code> {
   static fromPtx(ptx: string | Uint8Array): Module {
     if (typeof ptx !== 'string' && !ArrayBuffer.isView(ptx))
       throw invalid('Module.fromPtx', 'PTX as a string or as bytes', ptx);
-    const name = 'the given code';
-    return new Module(Code.create(sourceOfPtx(name, typeof ptx === 'string' ? ptx : decode(name, ptx))), 'made');
+    return Module.#of(sourceOfPtx('the given code', ptx));
   }
 
   /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */
@@ -146,7 +144,7 @@ export class Module extends Holder<Code> {
     const key = signature ? JSON.stringify([name, signature]) : name;
     let kernel = this.#found.get(key);
     if (!kernel) {
-      const entry = names.find(name, signature && ((each) => !disagreement(signature, each)));
+      const entry = names.find(name, signature && ((each) => !mismatchOf(signature, each)));
       if (signature) checkSignature(signature, entry, shareOf(this).source);
       kernel = new Kernel(this, { ...entry, types: signature ?? entry.types });
       this.#found.set(key, kernel);
@@ -196,7 +194,7 @@ export class Module extends Holder<Code> {
     return shareOf(this).source;
   }
 
-  #kernelNames(): Names<KernelEntry> {
+  #kernelNames(): SymbolTable<KernelEntry> {
     const { source } = shareOf(this);
     this.#kernels ??= kernelsOf(source);
     return this.#kernels;

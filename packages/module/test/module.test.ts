@@ -18,7 +18,7 @@ const savedAs = {
   'UTF-8 with a BOM and CRLF': (ptx) => Buffer.from(`\ufeff${ptx.replaceAll('\n', '\r\n')}`),
   'CR alone': (ptx) => Buffer.from(ptx.replaceAll('\n', '\r')),
   'UTF-16LE': (ptx) => Buffer.from(`\ufeff${ptx}`, 'utf16le'),
-  'UTF-16BE without a BOM': (ptx) => Buffer.from(ptx, 'utf16le').swap16(),
+  'UTF-16BE': (ptx) => Buffer.from(`\ufeff${ptx}`, 'utf16le').swap16(),
   'Latin-1 with a closing NUL': (ptx) => Buffer.from(`${ptx.slice(ptx.indexOf('é')).replace('é', '// é')}\0`, 'latin1'),
 };
 
@@ -38,6 +38,11 @@ test.for(Object.keys(savedAs))('PTX saved as %s runs, and its errors keep their 
   const error = errorOf(() => Module.fromFile(path));
   expect(error.code).toBe('CUDA_ERROR_INVALID_PTX');
   expect(error.message).toContain(`${path}: Invalid PTX at line ${line}, column 15`);
+});
+
+test('UTF-16 without a byte order mark is refused, and the error says so', () => {
+  for (const bytes of [Buffer.from(text, 'utf16le'), Buffer.from(text, 'utf16le').swap16()])
+    expect(errorOf(() => Module.fromPtx(bytes)).message).toContain('UTF-16 without a byte order mark');
 });
 
 test('a module comes from a path, the text of a file URL, text or bytes', () => {

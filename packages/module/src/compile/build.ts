@@ -1,13 +1,14 @@
-import { attempt } from '../files.ts';
-import { type Source, sourceOf } from '../source.ts';
-import { type Cache, writeEntry } from './cache.ts';
-import { choose } from './choice.ts';
+import type { Image } from '../images/image.ts';
+import { type Source, sourceOf } from '../images/source.ts';
+import { attempt } from '../io/files.ts';
+import { type DiskCache, writeEntry } from './cache.ts';
 import type { Output, Reads } from './compiler.ts';
 import { type Dependencies, dependenciesOf } from './dependencies.ts';
 import { compileError } from './failure.ts';
 import { checkNesting } from './nesting.ts';
 import type { Settings } from './options.ts';
-import { ask, plainKernels, symbolOf, typesOf } from './probe.ts';
+import { ask, symbolOf, typesOf } from './probe.ts';
+import { choose } from './select-compiler.ts';
 import { mainFile, type Sources, type SourceText, stage } from './sources.ts';
 
 /** A compilation, as plain data for the compiler's process. */
@@ -16,7 +17,7 @@ export interface Job {
   readonly settings: Settings;
   readonly architectures: readonly string[];
   /** Where the result goes, if it is to be kept. */
-  readonly entry?: { readonly cache: Cache; readonly key: string };
+  readonly entry?: { readonly cache: DiskCache; readonly key: string };
 }
 
 /** What a compilation made. */
@@ -27,8 +28,6 @@ export interface Build {
   /** Absent if it is not to be used again. */
   readonly dependencies: Dependencies | undefined;
 }
-
-const textOf = (bytes: Uint8Array | undefined): string | undefined => bytes && new TextDecoder().decode(bytes);
 
 /** Does a job. It blocks for as long as the compiler takes. */
 export function build({ sources, settings, architectures, entry }: Job): Build {
@@ -58,23 +57,24 @@ export function build({ sources, settings, architectures, entry }: Job): Build {
     return output;
   });
 
-  const [{ ptx, symbols }] = outputs as [Output];
-  const plain = plainKernels(textOf(ptx) as string);
+  const [{ symbols }] = outputs as [Output];
+  const images = outputs.flatMap(({ cubin, ptx }) => [cubin ?? [], ptx ?? []].flat());
+  const source = sourceOf(name, images);
+  // The symbol of an `extern "C"` kernel is not mangled, and so carries no types.
+  const { kernels } = source.images.find(({ kind }) => kind === 'ptx') as Image;
+  const plain = kernels.map((kernel) => kernel.name).filter((symbol) => !symbol.startsWith('_Z'));
   const texts = Array.from(sources.files.values(), ({ text }) => text);
   const questions = [...plain.map((kernel) => typesOf(kernel, texts)), ...(symbols ? [] : instantiate.map(symbolOf))];
-  const answers = ask(questions, (epilogue) => {
-    const { ptx, log } = run((targets[0] as string).replace('sm_', 'compute_'), epilogue);
-    return { ptx: textOf(ptx), log };
-  });
+  const answers = ask(questions, (epilogue) => run((targets[0] as string).replace('sm_', 'compute_'), epilogue));
 
-  const images = outputs.flatMap(({ cubin, ptx }) => [cubin ?? [], ptx ?? []].flat());
   const warnings = plain.filter((_, i) => !answers[i]).map(untypedWarning);
   const reads = entry && readsOfAll(outputs);
   const built: Build = {
-    source: sourceOf(name, images, {
+    source: {
+      ...source,
       mangled: paired(plain, answers),
       aliases: paired(instantiate, symbols ?? answers.slice(plain.length)),
-    }),
+    },
     dependencies: reads && attempt(() => dependenciesOf(texts, reads, startMs)),
     log: [...new Set(outputs.map(({ log }) => log.trim())), ...warnings].join('\n').trim(),
   };
@@ -90,8 +90,8 @@ function readsOfAll(outputs: readonly Output[]): Reads | undefined {
   return { folders: first.folders, files: first.files && all.flatMap(({ files = [] }) => files) };
 }
 
-function paired(keys: readonly string[], values: readonly (string | undefined)[]): Record<string, string> {
-  return Object.fromEntries(keys.flatMap((key, i) => (values[i] ? [[key, values[i]]] : [])));
+function paired(keys: readonly string[], values: readonly (string | undefined)[]): Map<string, string> {
+  return new Map(keys.flatMap((key, i) => (values[i] ? [[key, values[i]] as const] : [])));
 }
 
 function untypedWarning(kernel: string): string {

@@ -8,10 +8,10 @@ import { tmpdir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { cudaError, environment, homeFolder, replaceFile } from '@cu/base';
-import { attempt } from '../files.ts';
+import { attempt } from '../io/files.ts';
 
 /** Where the cache is, and how large it may grow. */
-export interface Cache {
+export interface DiskCache {
   readonly folder: string;
   readonly maxBytes: number;
 }
@@ -22,7 +22,7 @@ const checksumBytes = 32;
 const ownFile = /^[0-9a-f]{64}\.build(\.[0-9a-f-]+)?$/;
 
 /** The cache that the environment asks for. */
-export function chosenCache(): Cache {
+export function chosenCache(): DiskCache {
   const { CU_CACHE_DIR, CU_CACHE_MAX_BYTES } = environment();
   if (CU_CACHE_MAX_BYTES && !/^\d+$/.test(CU_CACHE_MAX_BYTES)) {
     throw cudaError('CU_INVALID_ARGUMENT', `CU_CACHE_MAX_BYTES needs a number of bytes, not "${CU_CACHE_MAX_BYTES}".`);
@@ -48,7 +48,7 @@ function platformFolder(): string | undefined {
 }
 
 /** Whether the cache's folder is there, and another user can write to it. It is then neither read nor written. */
-export function isExposed({ folder }: Cache): boolean {
+export function isExposed({ folder }: DiskCache): boolean {
   const stats = attempt(() => fs.statSync(folder, { throwIfNoEntry: false }));
   return stats !== undefined && !isPrivate(stats);
 }
@@ -76,7 +76,7 @@ export function digestOf(value: unknown): string {
 }
 
 /** What was stored under `key`, if it is there and whole. */
-export function readEntry<T>(cache: Cache, key: string): T | undefined {
+export function readEntry<T>(cache: DiskCache, key: string): T | undefined {
   const path = join(cache.folder, `${key}.build`);
   return attempt(() => {
     const entry = isExposed(cache) ? undefined : readPrivate(path);
@@ -89,7 +89,7 @@ export function readEntry<T>(cache: Cache, key: string): T | undefined {
 }
 
 /** Stores `value`, and removes the entries that were used longest ago until the cache is within its size. */
-export function writeEntry(cache: Cache, key: string, value: unknown): void {
+export function writeEntry(cache: DiskCache, key: string, value: unknown): void {
   const contents = serialize(value);
   const path = join(cache.folder, `${key}.build`);
   if (isExposed(cache)) return;
@@ -104,7 +104,7 @@ export function writeEntry(cache: Cache, key: string, value: unknown): void {
   attempt(() => trim(cache));
 }
 
-function trim({ folder, maxBytes }: Cache): void {
+function trim({ folder, maxBytes }: DiskCache): void {
   const entries = fs
     .readdirSync(folder)
     .filter((name) => ownFile.test(name))

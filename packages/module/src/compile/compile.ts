@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { CudaError, checkSignal, invalid, unlessAborted } from '@cu/base';
 import { Device, type WaitOptions } from '@cu/context';
 import { chosenLocator } from '@cu/driver/internal';
-import { pathOf } from '../files.ts';
-import { decode } from '../ptx-text.ts';
-import type { Source } from '../source.ts';
+import type { Source } from '../images/source.ts';
+import { pathOf } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
 import type { Build, Job } from './build.ts';
 import { chosenCache, digestOf, readEntry } from './cache.ts';
 import { areUnchanged } from './dependencies.ts';
@@ -53,12 +53,11 @@ function sourceTextOf(call: string, input: CompileInput, { name }: CompileOption
   if (typeof input !== 'string' && !ArrayBuffer.isView(input)) {
     throw invalid(call, 'CUDA C++ as a string, as bytes or as the URL of a file', input);
   }
-  const given = name || 'source.cu';
-  const text = typeof input === 'string' ? input : decode(given, input);
+  const text = typeof input === 'string' ? input : decodeText(input);
   if (/^[^\n;{}#]{1,4096}\.cuh?$/.test(text) && !text.startsWith('//')) {
     throw invalid(call, 'the text of CUDA C++', text, 'For a file, pass its URL, or use Module.fromFile(path).');
   }
-  return { name: given, text };
+  return { name: name || 'source.cu', text };
 }
 
 function jobOf(source: SourceText, settings: Settings, options: CompileOptions | undefined): Job {

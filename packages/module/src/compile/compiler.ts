@@ -1,5 +1,5 @@
 /** One run of a compiler. */
-export interface Run {
+export interface CompilerRun {
   /** The texts of the source, under `mainFile`, and of its headers. */
   readonly files: ReadonlyMap<string, string>;
   readonly includePaths: readonly string[];
@@ -43,5 +43,5 @@ export interface CompilerInfo {
 /** NVRTC or nvcc. */
 export interface Compiler {
   readonly info: CompilerInfo;
-  run(run: Run): Output;
+  run(run: CompilerRun): Output;
 }

@@ -4,7 +4,8 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, sep } from 'node:path';
-import { attempt } from '../files.ts';
+import { attempt } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
 import type { Reads } from './compiler.ts';
 import { includesOf } from './sources.ts';
 
@@ -49,7 +50,7 @@ export function dependenciesOf(texts: readonly string[], reads: Reads, startMs: 
     if (identities.has(identity)) continue;
     identities.add(identity);
     files.push({ path, stamp: stampOf(stats), digest: digestOf(bytes) });
-    follow(bytes.toString('utf8'), [dirname(path)]);
+    follow(decodeText(bytes), [dirname(path)]);
   }
   const absent = [...isThere].flatMap(([path, isFound]) => (isFound ? [] : firstMissing(path)));
   return { files, absent: [...new Set(absent)] };

@@ -3,7 +3,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, isAbsolute, join, sep } from 'node:path';
 import { environment } from '@cu/base';
-import { attempt } from '../files.ts';
+import { attempt } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
 import type { Reads } from './compiler.ts';
 
 const isWindows = process.platform === 'win32';
@@ -11,7 +12,7 @@ const ruleFile = 'reads.d';
 const searchList = /^#include "\.\.\." search starts here:\n([\s\S]*?)^End of search list\.\n/gm;
 const ignoredFolder = /^ignoring (?:nonexistent|duplicate) directory "(.*)"\n(?: {2}as it is a .*\n)?/gm;
 
-/** The flags that make it tell. Microsoft's preprocessor has none for its folders, which are those of `INCLUDE`. */
+/** The flags that make nvcc report them. Microsoft's preprocessor has none for its folders, which are those of `INCLUDE`. */
 export const reportingFlags = ['-MD', '-MF', ruleFile, ...(isWindows ? [] : ['-Xcompiler=-Xpreprocessor,-v'])];
 
 /** A log without what `reportingFlags` add to it. */
@@ -24,7 +25,7 @@ export function withoutSearchList(printed: string): string {
 
 /** What a run in `folder` has read outside it. There, `include-0` was a link to the first of `includePaths`. */
 export function readsOf(folder: string, printed: string, includePaths: readonly string[]): Reads | undefined {
-  const rule = attempt(() => readFileSync(join(folder, ruleFile), 'utf8'));
+  const rule = attempt(() => decodeText(readFileSync(join(folder, ruleFile))));
   if (rule === undefined) return undefined;
   const outside = (path: string): string[] => {
     const [, index, rest = ''] = /^include-(\d+)([\\/].*)?$/.exec(path) ?? [];

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cudaError } from '@cu/base';
-import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
+import type { Compiler, CompilerInfo, CompilerRun, Output } from './compiler.ts';
 import { readsOf, reportingFlags, withoutSearchList } from './nvcc-reads.ts';
 import { mainFile } from './sources.ts';
 
@@ -21,7 +21,7 @@ export class Nvcc implements Compiler {
     this.info = { name: 'nvcc', version, path, capabilities };
   }
 
-  run({ files, includePaths, target, flags, instantiate }: Run): Output {
+  run({ files, includePaths, target, flags, instantiate }: CompilerRun): Output {
     const unsafe = flags.find((flag) => /[$`;&|<>"']/.test(flag));
     if (unsafe) {
       const remedy = 'Give macros in the "defines" option, which takes any text.';

@@ -2,8 +2,9 @@ import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { cudaError } from '@cu/base';
 import { koffi, type OpenLibrary, openForGood } from '@cu/driver/internal';
-import { isFile } from '../files.ts';
-import type { Compiler, CompilerInfo, Output, Run } from './compiler.ts';
+import { isFile } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
+import type { Compiler, CompilerInfo, CompilerRun, Output } from './compiler.ts';
 import { NvrtcResult, nvrtcFunctions, passedAs } from './nvrtc-functions.ts';
 import { mainFile } from './sources.ts';
 import { toolchain } from './toolchain.ts';
@@ -37,7 +38,7 @@ export class Nvrtc implements Compiler {
     if (found) openForGood(found);
   }
 
-  run({ files, includePaths, isComplete, target, flags, instantiate }: Run): Output {
+  run({ files, includePaths, isComplete, target, flags, instantiate }: CompilerRun): Output {
     const names = [...files.keys()].filter((name) => name !== mainFile);
     const headers = names.map((name) => files.get(name));
     const folders = [...includePaths, ...toolchain().includePaths];
@@ -52,7 +53,7 @@ export class Nvrtc implements Compiler {
     try {
       for (const name of instantiate) this.#call('nvrtcAddNameExpression', program, name);
       const result = this.#functions.nvrtcCompileProgram(program, options.length, options);
-      const log = this.#read('nvrtcGetProgramLog', program).toString().replace(/\0$/, '');
+      const log = decodeText(this.#read('nvrtcGetProgramLog', program)).replace(/\0$/, '');
       if (result === NvrtcResult.ERROR_BUILTIN_OPERATION_FAILURE) throw this.#noBuiltins(log);
       if (result !== NvrtcResult.SUCCESS) return { log: log || `nvrtcCompileProgram failed with result ${result}.` };
       return {

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { checkOptions, cudaError, invalid } from '@cu/base';
-import { pathOf } from '../files.ts';
+import { pathOf } from '../io/files.ts';
 
 /** How to compile CUDA C++. */
 export interface CompileOptions {

@@ -1,6 +1,10 @@
 // The symbol of an `extern "C"` kernel says nothing of its parameters. So the source is compiled once more, with a
 // variable for each question: its value is the address of a function, whose symbol in the PTX is the answer.
 
+import { parse } from '@cu/ptx';
+import { decodeText, normalize } from '../io/text.ts';
+import type { Output } from './compiler.ts';
+
 /** Something to ask the compiler: the type of a variable, and the function that it points to. */
 export type Question = readonly [type: string, value: string, preamble?: string];
 
@@ -14,11 +18,6 @@ export function symbolOf(kernel: string): Question {
   return ['void *', `(void *)${kernel}`];
 }
 
-/** The kernels in PTX whose symbols carry no types. */
-export function plainKernels(ptx: string): string[] {
-  return Array.from(ptx.matchAll(/^(?:\.\w+\s+)?\.entry\s+(?!_Z)(\w+)/gm), ([, name]) => name as string);
-}
-
 /** Asks for a function with the parameters of the `extern "C"` kernel `name`, which one of `texts` declares. */
 export function typesOf(name: string, texts: readonly string[]): Question {
   const scope = texts.map((text) => namespacesAround(name, text)).find((found) => found) ?? [];
@@ -29,10 +28,7 @@ export function typesOf(name: string, texts: readonly string[]): Question {
  * The symbol that answers each question, if the compiler gives one. `compile` compiles the source with an epilogue. A
  * question that it complains of is dropped, and the others are asked again.
  */
-export function ask(
-  questions: readonly Question[],
-  compile: (epilogue: string) => { readonly ptx?: string; readonly log: string },
-): (string | undefined)[] {
+export function ask(questions: readonly Question[], compile: (epilogue: string) => Output): (string | undefined)[] {
   let open = [...questions.keys()];
   while (open.length > 0) {
     const lines = questions.flatMap(([type, value, preamble = ''], i) =>
@@ -40,7 +36,11 @@ export function ask(
     );
     const { ptx, log } = compile(prelude + lines.join(''));
     if (ptx !== undefined) {
-      return questions.map((_, i) => new RegExp(String.raw`\bcu_answer_${i} = (?:generic\()?([\w$]+)`).exec(ptx)?.[1]);
+      const variables = parse(normalize(decodeText(ptx))).items.filter((item) => item.kind === 'variable');
+      return questions.map((_, i) => {
+        const value = variables.find(({ name }) => name === `cu_answer_${i}`)?.initializer;
+        return value?.kind === 'addressOf' ? value.name : undefined;
+      });
     }
     const rest = open.filter((i) => !new RegExp(String.raw`cu-question-${i}\b`).test(log));
     open = rest.length < open.length ? rest : [];

@@ -1,6 +1,6 @@
 // Compilers run in child processes. NVRTC overflows its stack on code that is nested deeply enough, which macros can
-// hide from any check, and it takes over the signals of the process that it is in. A caller that blocks cannot hear a
-// process, so each has a Worker that passes tasks and answers on. One starts when no other is idle, and an idle one
+// hide from any check, and it takes over the signals of the process that it is in. A blocked thread cannot receive a
+// process's messages, so each process has a Worker that relays them. A process starts when none is idle, and an idle one
 // does not keep the program alive.
 
 import { readFileSync } from 'node:fs';
@@ -8,7 +8,7 @@ import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { CudaError, cudaError, environment } from '@cu/base';
-import { attempt } from '../files.ts';
+import { attempt } from '../io/files.ts';
 import { digestOf } from './cache.ts';
 import { nestingAdvice } from './failure.ts';
 import type { Answer, Task, Tasks } from './worker.ts';
@@ -16,11 +16,11 @@ import type { Answer, Task, Tasks } from './worker.ts';
 type Input<Name extends keyof Tasks> = Parameters<Tasks[Name]>[0];
 
 /** How a compiler's process ended before it answered: by a signal, with a status, or by failing to start. */
-interface Ending {
+interface ProcessExit {
   readonly ended: string;
 }
 
-/** The Worker's code. A caller that blocks hears no 'error' event, so every failure has to be an answer. */
+/** The Worker's code. A blocked caller receives no 'error' event, so every failure has to be an answer. */
 const relay = `
   const { workerData: { path, port, answered } } = require('node:worker_threads');
   let child;
@@ -79,7 +79,7 @@ export function workerDigest(): string {
 class CompilerProcess {
   readonly #port: MessagePort;
   readonly #answered = new Int32Array(new SharedArrayBuffer(4));
-  #settle: ((answer: Answer | Ending) => void) | undefined;
+  #settle: ((answer: Answer | ProcessExit) => void) | undefined;
 
   constructor() {
     const { port1, port2: port } = new MessageChannel();
@@ -103,7 +103,7 @@ class CompilerProcess {
     return thread;
   }
 
-  askSync(task: Task): Answer | Ending {
+  askSync(task: Task): Answer | ProcessExit {
     this.#port.postMessage(task);
     for (;;) {
       Atomics.store(this.#answered, 0, 0);
@@ -116,7 +116,7 @@ class CompilerProcess {
     }
   }
 
-  ask(task: Task): Promise<Answer | Ending> {
+  ask(task: Task): Promise<Answer | ProcessExit> {
     return new Promise((resolve) => {
       this.#settle = (answer) => {
         this.#settle = undefined;
@@ -132,7 +132,7 @@ function taskOf(name: keyof Tasks, input: unknown): Task {
   return { name, input, env: { ...environment() }, folder: attempt(() => process.cwd()) };
 }
 
-function unwrap<T>(answer: Answer | Ending): T {
+function unwrap<T>(answer: Answer | ProcessExit): T {
   if ('value' in answer) return answer.value as T;
   if ('code' in answer) throw new CudaError(answer.code, answer.message);
   throw overflows.includes(answer.ended)

@@ -4,8 +4,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, posix, resolve, sep } from 'node:path';
 import { cudaError } from '@cu/base';
-import { isFile, readCode } from '../files.ts';
-import { decode, normalize } from '../ptx-text.ts';
+import { isFile, readCode } from '../io/files.ts';
+import { decodeText, normalize, nulAdvice } from '../io/text.ts';
 import type { Settings } from './options.ts';
 
 /** A source or a header. */
@@ -54,7 +54,7 @@ export function isSource(path: string): boolean {
 
 /** Reads a file of CUDA C++. */
 export function readSource(path: string): SourceText {
-  return { name: path, text: decode(path, readCode(path)), folder: dirname(resolve(path)) };
+  return { name: path, text: decodeText(readCode(path)), folder: dirname(resolve(path)) };
 }
 
 /** Whether a folder has NVIDIA's own headers. */
@@ -135,7 +135,11 @@ function collect(
       return found ? `${opening}"${found}"${'\n'.repeat(lines.length - 1)}` : whole;
     });
     if (text.includes('\0')) {
-      throw cudaError('CU_COMPILE_FAILED', `${file.name} has a NUL character, so it is not the text of CUDA C++.`);
+      throw cudaError(
+        'CU_COMPILE_FAILED',
+        `${file.name} has a NUL character, so it is not the text of CUDA C++.`,
+        nulAdvice,
+      );
     }
     files.set(staged, { ...file, text });
   }

@@ -4,7 +4,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { environment } from '@cu/base';
 import { searchLibrary } from '@cu/driver/internal';
-import { isFile } from '../files.ts';
+import { isFile } from '../io/files.ts';
 import { isToolkitFolder } from './sources.ts';
 
 /** What this machine has for compiling. */

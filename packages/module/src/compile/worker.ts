@@ -3,10 +3,10 @@
 import { tmpdir } from 'node:os';
 import { CudaError, type CudaErrorCode } from '@cu/base';
 import { koffi } from '@cu/driver/internal';
-import { attempt } from '../files.ts';
+import { attempt } from '../io/files.ts';
 import { build } from './build.ts';
-import { compilers } from './choice.ts';
 import type { CompilerInfo } from './compiler.ts';
+import { compilers } from './select-compiler.ts';
 
 const [PR_SET_PDEATHSIG, SIGKILL] = [1, 9];
 

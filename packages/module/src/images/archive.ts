@@ -1,7 +1,7 @@
 // Objects and libraries for the host, which the linker searches for fatbins. It trusts them as the driver does a cubin.
 
+import { Reader } from '../binary/reader.ts';
 import { checkCubinsOf } from './fatbin.ts';
-import { Reader } from './image.ts';
 
 const libraryMagic = '!<arch>\n';
 const [memberHeaderBytes, sectionBytes] = [60, 64];

@@ -1,12 +1,13 @@
 // What a cubin says about its kernels.
 
-import { AttributeId, attributesOf, checkAttributes } from './attributes.ts';
-import { checkNotes } from './checks/notes.ts';
-import { checkRelocations } from './checks/relocations.ts';
-import { checkSections } from './checks/sections.ts';
-import { checkSymbols, isKernel } from './checks/symbols.ts';
-import { type Elf, type ElfSymbol, readElf, type Section, SymbolType } from './elf.ts';
-import { type Image, type Layout, type Param, Reader } from './image.ts';
+import { AttributeId, attributesOf, checkAttributes } from '../binary/attributes.ts';
+import { checkNotes } from '../binary/check-notes.ts';
+import { checkRelocations } from '../binary/check-relocations.ts';
+import { checkSections } from '../binary/check-sections.ts';
+import { checkSymbols, isKernel } from '../binary/check-symbols.ts';
+import { type Elf, type ElfSymbol, readElf, type Section, SymbolType } from '../binary/elf.ts';
+import { Reader } from '../binary/reader.ts';
+import type { Image, KernelLayout, Param } from './image.ts';
 
 const checks = [checkSections, checkSymbols, checkRelocations, checkNotes, checkAttributes];
 /** An attribute of the section `.nv.compat`, which numbers them in its own way. */
@@ -42,13 +43,13 @@ function targetOf(elf: Elf, compatibility: Section | undefined): Pick<Image, 'ar
   return { architecture, suffix: isOnly ? 'a' : '' };
 }
 
-function layoutOf(elf: Elf, name: string, info: Section | undefined): Layout {
+function layoutOf(elf: Elf, name: string, info: Section | undefined): KernelLayout {
   const file: Reader = elf.file;
   file.check(info, `the kernel ${name} has no description`);
   const damage = `the parameters of ${name} are damaged`;
   const found: (Param & { index: number })[] = [];
   let paramBytes = 0;
-  let requiredBlock: Layout['requiredBlock'];
+  let requiredBlock: KernelLayout['requiredBlock'];
   for (const { id, value, payloadAt } of attributesOf(elf, info)) {
     if (id === AttributeId.paramBytes) paramBytes = value;
     if (payloadAt === undefined) continue;

@@ -1,10 +1,13 @@
 // A fatbin is unpacked here and never given to the driver, so that all it holds is checked and the choice is known.
 
 import { decompress as decodeZstd } from 'fzstd';
+import { decodeLz4 } from '../binary/lz4.ts';
+import { Reader } from '../binary/reader.ts';
+import { maxImageBytes } from '../io/files.ts';
 import { readCubin } from './cubin.ts';
-import { type Image, maxImageBytes, Reader } from './image.ts';
-import { decodeLz4 } from './lz4.ts';
+import type { Image } from './image.ts';
 import { readPtx } from './ptx.ts';
+import { decodeText } from '../io/text.ts';
 
 const [ptxKind, cubinKind] = [1, 2];
 const [lz4Flag, zstdFlag] = [0x2000, 0x8000];
@@ -30,7 +33,7 @@ export function readFatbin(name: string, bytes: Uint8Array): Image[] {
     const content = unpack(file, entry);
     if (entry.kind === cubinKind) return readCubin(entryName, content);
     const end = content.indexOf(0);
-    return readPtx(entryName, new TextDecoder().decode(end < 0 ? content : content.subarray(0, end)));
+    return readPtx(entryName, decodeText(end < 0 ? content : content.subarray(0, end)));
   });
 }
 

@@ -1,8 +1,8 @@
 import { CudaError, cudaError } from '@cu/base';
-import { type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
-import { callDepthOf, kernelSignatures, moduleVariables } from '@cu/ptx/internal';
-import { imageOf, normalize, notPtx } from '../ptx-text.ts';
-import type { Image, Layout } from './image.ts';
+import { type PtxFunction, type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
+import { callDepthOf, kernelSignatures, moduleVariables, parseFunctionAt } from '@cu/ptx/internal';
+import { decodeText, normalize, nulAdvice } from '../io/text.ts';
+import type { Image, KernelLayout } from './image.ts';
 
 /** The time that the driver's compiler takes grows with the square of this depth, to minutes at ten thousand. */
 const maxCallDepth = 4096;
@@ -10,8 +10,10 @@ const maxCallDepth = 4096;
 /** Parses PTX, and reads its kernels and variables. */
 export function readPtx(name: string, given: string): Image {
   const text = normalize(given);
-  if (!text.includes('.version'))
+  if (!text.includes('.version')) {
+    if (text.includes('\0')) throw notPtx(name, 'data with NUL characters', nulAdvice);
     throw notPtx(name, text.includes('__global__') ? 'CUDA C++' : 'text with no .version line');
+  }
   const tree = parseOrExplain(name, text);
   if (tree.items.length > maxCallDepth && callDepthOf(tree) > maxCallDepth) {
     const problem = `The calls in ${name} are nested past the limit of ${maxCallDepth} functions.`;
@@ -22,14 +24,25 @@ export function readPtx(name: string, given: string): Image {
     kind: 'ptx',
     architecture: Number(digits),
     suffix,
-    bytes: imageOf(text),
+    // Parsing has shown that any character outside ASCII, which the driver refuses, is in a comment or a string.
+    bytes: new TextEncoder().encode(text.replace(/[^\t\n -~]/g, ' ')),
     kernels: layoutsIn(tree, text),
     variables: moduleVariables(tree).map((variable) => variable.name),
   };
 }
 
+/** The error for something that was given as PTX and is not. */
+export function notPtx(name: string, what: string, ...advice: string[]): Error {
+  return cudaError(
+    'CUDA_ERROR_INVALID_IMAGE',
+    `${name} is ${what}, not PTX.`,
+    ...advice,
+    'Make PTX with `nvcc -ptx kernels.cu`. Module.fromFile and Module.fromImages take cubins and fatbins too.',
+  );
+}
+
 /** The image has a byte for each character of `text`. A kernel ends by the end of the line on which the next starts. */
-function layoutsIn(tree: PtxModule, text: string): Layout[] {
+function layoutsIn(tree: PtxModule, text: string): KernelLayout[] {
   let [line, offset] = [1, 0];
   const starts = tree.items.flatMap((item) => {
     if (item.kind !== 'entry' || !item.body) return [];
@@ -51,14 +64,38 @@ function parseOrExplain(name: string, text: string): PtxModule {
   }
 }
 
-/** The `.version` of parsed PTX, and a way to make the same PTX with another. */
+/** The `.version` of parsed PTX, and a way to make the same PTX with another. Lines keep their numbers. */
 export function versionOf({ bytes }: Image): { version: string; restamp(version: string): Uint8Array } {
-  const text = new TextDecoder().decode(bytes);
-  const blank = /\s+|\/\/[^\n]*|\/\*.*?\*\/|\.version/sy;
-  let start = 0;
-  while (blank.test(text)) start = blank.lastIndex;
-  const version = /^[\d.]*/.exec(text.slice(start, start + 20))?.[0] ?? '';
-  const restamp = (other: string): Uint8Array =>
-    new TextEncoder().encode(text.slice(0, start) + other + text.slice(start + version.length));
-  return { version, restamp };
+  const text = decodeText(bytes);
+  const { found, offset } = parseAt(text, '.target', (at) => parse(`${text.slice(0, at)}.target sm_50`).version) ?? {};
+  const lineEnds = '\n'.repeat(text.slice(0, offset).split('\n').length - 1);
+  return {
+    version: `${found?.major}.${found?.minor}`,
+    restamp: (version) => new TextEncoder().encode(`.version ${version} ${lineEnds}${text.slice(offset)}`),
+  };
+}
+
+/** The syntax tree of one kernel of parsed PTX. `text` is that of its `textRange`. */
+export function parseKernel(text: string, symbol: string): PtxFunction | undefined {
+  return parseAt(text, '.entry', (at) => {
+    const kernel = parseFunctionAt(text, at);
+    return kernel.name === symbol && kernel.body ? kernel : undefined;
+  })?.found;
+}
+
+/** The first result of `read` at an occurrence of `directive`. The text is valid, so a syntax error means a comment. */
+function parseAt<T>(
+  text: string,
+  directive: string,
+  read: (offset: number) => T | undefined,
+): { found: T; offset: number } | undefined {
+  for (let offset = text.indexOf(directive); offset >= 0; offset = text.indexOf(directive, offset + 1)) {
+    try {
+      const found = read(offset);
+      if (found) return { found, offset };
+    } catch (error) {
+      if (!(error instanceof PtxSyntaxError)) throw error;
+    }
+  }
+  return undefined;
 }

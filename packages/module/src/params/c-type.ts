@@ -1,36 +1,30 @@
 // What a C++ type means for a launch. Declared signatures and demangled names both come here as text.
 
-import { bytesPerElement } from '@cu/base';
+import { bufferDTypes, bytesPerElement, dtypes } from '@cu/base';
 import type { DType } from '@cu/context';
 import { spelling } from '../names/spelling.ts';
 
 const isWindows = process.platform === 'win32';
 
-/** The element type of each scalar. Device code follows its host in the size of `long` and the sign of `char`. */
-const scalars = new Map<string, DType>(
-  Object.entries({
-    bool: 'uint8',
-    char: process.arch === 'arm64' && !isWindows ? 'uint8' : 'int8',
-    'signed char': 'int8',
-    'unsigned char': 'uint8',
-    char8_t: 'uint8',
-    short: 'int16',
-    'unsigned short': 'uint16',
-    char16_t: 'uint16',
-    int: 'int32',
-    'unsigned int': 'uint32',
-    char32_t: 'uint32',
-    long: isWindows ? 'int32' : 'int64',
-    'unsigned long': isWindows ? 'uint32' : 'uint64',
-    'long long': 'int64',
-    'unsigned long long': 'uint64',
-    __half: 'float16',
-    _Float16: 'float16',
-    __nv_bfloat16: 'bfloat16',
-    float: 'float32',
-    double: 'float64',
-  } as const),
-);
+/** The C++ types that the table of dtypes does not name. Device code follows its host in `long` and the sign of `char`. */
+const otherScalars: Record<string, DType> = {
+  bool: 'uint8',
+  char: process.arch === 'arm64' && !isWindows ? 'uint8' : 'int8',
+  char8_t: 'uint8',
+  char16_t: 'uint16',
+  char32_t: 'uint32',
+  long: isWindows ? 'int32' : 'int64',
+  'unsigned long': isWindows ? 'uint32' : 'uint64',
+  'long long': 'int64',
+  'unsigned long long': 'uint64',
+  _Float16: 'float16',
+};
+
+/** The element type of each scalar, by its canonical spelling. */
+const scalars = new Map<string, DType>([
+  ...bufferDTypes.map((dtype) => [spelling(dtypes[dtype].cType), dtype] as const),
+  ...Object.entries(otherScalars),
+]);
 
 /** A scalar, or a vector such as `float4`. */
 export interface Numbers {

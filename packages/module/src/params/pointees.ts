@@ -1,22 +1,28 @@
 // What a kernel's PTX shows of its pointers: the element types that it rules out, and whether it stores through them.
 
-import { type PtxFunction, PtxSyntaxError } from '@cu/ptx';
-import { type FloatType, parseFunctionAt, pointeesOf, storesOf } from '@cu/ptx/internal';
-import type { KernelEntry } from '../catalogue.ts';
-import type { Source } from '../source.ts';
+import { type DType, dtypes } from '@cu/base';
+import { type FloatType, pointeesOf, storesOf } from '@cu/ptx/internal';
+import type { KernelLayout } from '../images/image.ts';
+import { parseKernel } from '../images/ptx.ts';
+import type { Source } from '../images/source.ts';
+import { decodeText } from '../io/text.ts';
 
 /** What a kernel's code takes a pointer's memory for. */
-export interface Elements {
+export interface PointeeType {
   readonly dtype: string;
   /** The element types that would be misread. */
   readonly refused: readonly string[];
 }
 
-const [halves, singles, doubles] = [
-  ['float16', 'bfloat16'],
-  ['float32', 'complex64'],
-  ['float64', 'complex128'],
-];
+/** The dtypes that are made of floats of this size. */
+function floatsOf(byteCount: number): DType[] {
+  const parts = (dtype: DType) => dtypes[dtypes[dtype].part];
+  return (Object.keys(dtypes) as DType[]).filter(
+    (each) => parts(each).kind === 'float' && parts(each).bytes === byteCount,
+  );
+}
+
+const [halves, singles, doubles] = [floatsOf(2), floatsOf(4), floatsOf(8)];
 
 /**
  * What each type misreads, in arithmetic and in plain moves. Integers are never among them: a compiler turns a cast of
@@ -30,13 +36,13 @@ const misread: Record<FloatType, { dtype: string; computed: string[]; moved: str
 };
 
 /** The elements of each parameter of a kernel, where its PTX proves them. Only that kernel is parsed again. */
-export function elementsOf(source: Source, symbol: string, given?: readonly string[]): (Elements | undefined)[] {
+export function pointeeTypesOf(source: Source, symbol: string, given?: readonly string[]): (PointeeType | undefined)[] {
   const text = textOf(source, symbol);
   // A kernel that names no type which misreads what it will be given needs no closer look.
   const misreads = ([type, { computed }]: [string, { computed: string[] }]): boolean =>
     (given?.some((dtype) => computed.includes(dtype)) ?? true) && text.includes(`.${type}`);
   if (!Object.entries(misread).some(misreads)) return [];
-  const kernel = kernelIn(text, symbol);
+  const kernel = parseKernel(text, symbol);
   return (kernel ? pointeesOf(kernel) : []).map((pointee) => {
     if (!pointee) return undefined;
     const { dtype, computed, moved } = misread[pointee.type];
@@ -45,32 +51,18 @@ export function elementsOf(source: Source, symbol: string, given?: readonly stri
 }
 
 /** For each parameter of a kernel, whether it may store through it. Without PTX, only a `const` in its type rules that out. */
-export function mayStoreTo(source: Source, { symbol, layout, types }: KernelEntry): boolean[] {
-  const kernel = kernelIn(textOf(source, symbol), symbol);
+export function mayStoreTo(source: Source, layout: KernelLayout, types: readonly string[] | undefined): boolean[] {
+  const kernel = parseKernel(textOf(source, layout.name), layout.name);
   return kernel
     ? storesOf(kernel)
     : layout.params.map((_, index) => !/\bconst\b[^*]*\*[^*]*$/.test(types?.[index] ?? ''));
-}
-
-function kernelIn(text: string, symbol: string): PtxFunction | undefined {
-  for (const { index, 1: name } of text.matchAll(/\.entry\s+([\w$%]+)/g)) {
-    if (name !== symbol) continue;
-    try {
-      const kernel = parseFunctionAt(text, index);
-      if (kernel.body) return kernel;
-    } catch (error) {
-      // The module has been parsed, so this was in a comment.
-      if (!(error instanceof PtxSyntaxError)) throw error;
-    }
-  }
-  return undefined;
 }
 
 /** The lines that hold a kernel, in the first PTX that has it. */
 function textOf(source: Source, symbol: string): string {
   for (const { bytes, kernels } of (source.link?.parts ?? [source]).flatMap(({ images }) => images)) {
     const range = kernels.find(({ name }) => name === symbol)?.textRange;
-    if (range) return new TextDecoder().decode(bytes.subarray(...range));
+    if (range) return decodeText(bytes.subarray(...range));
   }
   return '';
 }

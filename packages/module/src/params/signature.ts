@@ -1,5 +1,6 @@
 // The TypeScript type of what each C++ type takes. It follows c-type.ts and slots.ts, as they are on Linux.
 
+import type { dtypes } from '@cu/base';
 import type { DType, HostArray } from '@cu/context';
 import type { Span, spanKey } from '@cu/context/internal';
 
@@ -19,19 +20,19 @@ export type KernelArgument =
 /** The arguments of a kernel whose parameters have the C++ types `S`. */
 export type ArgumentsOf<S extends readonly string[]> = { -readonly [I in keyof S]: ArgumentOf<Bare<S[I]>> };
 
-interface Scalars {
-  int8: 'char' | 'signed char' | 'int8_t';
-  uint8: 'unsigned char' | 'uint8_t';
-  int16: 'short' | 'int16_t';
-  uint16: 'unsigned short' | 'uint16_t';
-  int32: 'int' | 'int32_t';
-  uint32: 'unsigned' | 'unsigned int' | 'uint32_t';
-  int64: 'long' | 'long long' | 'int64_t' | 'ptrdiff_t';
-  uint64: 'unsigned long' | 'unsigned long long' | 'uint64_t' | 'size_t';
-  float16: 'half' | '__half';
-  bfloat16: 'nv_bfloat16' | '__nv_bfloat16';
-  float32: 'float';
-  float64: 'double';
+type Scalars = { [D in DType]: (typeof dtypes)[D]['cType'] | OtherSpellings[D & keyof OtherSpellings] };
+
+interface OtherSpellings {
+  int8: 'char' | 'signed char';
+  uint8: 'unsigned char';
+  int16: 'short';
+  uint16: 'unsigned short';
+  int32: 'int';
+  uint32: 'unsigned' | 'unsigned int';
+  int64: 'long' | 'long long' | 'ptrdiff_t';
+  uint64: 'unsigned long' | 'unsigned long long' | 'size_t';
+  float16: 'half';
+  bfloat16: 'nv_bfloat16';
 }
 
 /** What the names of vector types start with. */
@@ -74,11 +75,7 @@ type LengthOf<T> = { [N in Length]: T extends `${string}${N}` ? N : never }[Leng
 type Or<T, Otherwise> = [T] extends [never] ? Otherwise : T;
 
 /** What pointers to these take besides buffers of their scalars: element types that only an `NDArray` has. */
-interface ArrayTargets {
-  bool: 'bool';
-  float2: 'complex64';
-  double2: 'complex128';
-}
+type ArrayTargets = { [D in Exclude<keyof typeof dtypes, DType> as (typeof dtypes)[D]['cType']]: D };
 
 type AnyDType = DType | ArrayTargets[keyof ArrayTargets];
 

@@ -1,17 +1,17 @@
 // What each parameter takes: by its C++ type where that is known, and else by what its image says.
 
-import { bytesOf, bytesPerElement, dtypeOf, hostDType } from '@cu/base';
+import { bytesOf, bytesPerElement, dtypeOf, dtypes as dtypeTable, floatFormats, hostDType } from '@cu/base';
 import type { DType } from '@cu/context';
 import { type Span, spanKey } from '@cu/context/internal';
 import type { Param } from '../images/image.ts';
-import { describeParam } from './agreement.ts';
 import { type CType, cTypeOf, type Numbers } from './c-type.ts';
-import { booleans, type Element, elementOf, integers } from './elements.ts';
-import type { Elements } from './pointees.ts';
+import { booleans, type Encoder, encoderOf, integers } from './encoders.ts';
+import type { PointeeType } from './pointees.ts';
 import type { DeviceMemory } from './signature.ts';
+import { describeParam } from './signature-check.ts';
 
 /** The arguments that a launch writes without calling a slot's `write`. */
-export enum Shortcut {
+export enum FastPath {
   None,
   Int32,
   Uint32,
@@ -21,8 +21,8 @@ export enum Shortcut {
   Memory,
 }
 
-interface Rule extends Element {
-  readonly shortcut?: Shortcut;
+interface Rule extends Encoder {
+  readonly fastPath?: FastPath;
   /** The element type of the memory that it takes. */
   readonly dtype?: string | undefined;
   /** Whether it refuses numbers only because nothing says how to pack them. */
@@ -31,7 +31,7 @@ interface Rule extends Element {
 
 /** A parameter, with its rule. */
 export interface Slot extends Rule {
-  readonly shortcut: Shortcut;
+  readonly fastPath: FastPath;
   readonly offset: number;
   /** Its type, for messages. */
   readonly declared: string;
@@ -40,15 +40,13 @@ export interface Slot extends Rule {
 /** No memory lies below this address, so a smaller number is a count that was given in a pointer's place. */
 const firstAddress = 1 << 16;
 
-const shortcuts: Partial<Record<DType, Shortcut>> = {
-  int32: Shortcut.Int32,
-  uint32: Shortcut.Uint32,
-  float32: Shortcut.Float32,
+const fastPaths: Partial<Record<DType, FastPath>> = {
+  int32: FastPath.Int32,
+  uint32: FastPath.Uint32,
+  float32: FastPath.Float32,
 };
-const complexDTypes: Partial<Record<DType, string>> = { float32: 'complex64', float64: 'complex128' };
-const ptxFloats = new Map<string, DType>(
-  Object.entries({ f16: 'float16', bf16: 'bfloat16', f32: 'float32', f64: 'float64' } as const),
-);
+/** Each float dtype, by its name in PTX. */
+const ptxFloats = new Map(Object.keys(floatFormats).map((dtype) => [dtype.replace('float', 'f'), dtype as DType]));
 const addresses = integers(8, 'unsigned');
 
 /** The span of an argument that lives on a device, from any copy of the packages. */
@@ -57,11 +55,11 @@ export function spanOf(value: unknown): Span | undefined {
 }
 
 /** The slot of a parameter, whose C++ type is `written`. Without one, its code may have shown its `elements`. */
-export function slotOf(param: Param, written: string | undefined, elements?: Elements): Slot {
+export function slotOf(param: Param, written: string | undefined, elements?: PointeeType): Slot {
   const rule = written === undefined ? narrowed(ruleOfImage(param), elements) : ruleOfType(cTypeOf(written), param);
-  const { takes, write, shortcut = Shortcut.None, dtype, isUntyped } = rule;
-  // One shape for all, so that the launch path sees one kind of object.
-  return { shortcut, offset: param.offset, dtype, write, takes, isUntyped, declared: written ?? describeParam(param) };
+  const { takes, write, fastPath = FastPath.None, dtype, isUntyped } = rule;
+  // Every slot has the same properties, which keeps the launch path monomorphic.
+  return { fastPath, offset: param.offset, dtype, write, takes, isUntyped, declared: written ?? describeParam(param) };
 }
 
 function ruleOfType(type: CType, param: Param): Rule {
@@ -96,7 +94,7 @@ function ruleOfImage({ type = 'b', isArray, isPointer, size }: Param): Rule {
   if (isArray) return bytes(size);
   if (isPointer && size === 8) return pointers(undefined);
   if (float) return scalars(float);
-  const anyMemory = { ...memory('a DeviceBuffer, null', () => true), shortcut: Shortcut.AnyMemory };
+  const anyMemory = { ...memory('a DeviceBuffer, null', () => true), fastPath: FastPath.AnyMemory };
   if (!/^[su]\d|^b8$/.test(type)) {
     // Untyped bits could be a float's or an integer's, and a guess would give a wrong result.
     const rule = size === 8 ? either(anyMemory, bigints('a bigint'), bytes(size)) : bytes(size);
@@ -107,12 +105,12 @@ function ruleOfImage({ type = 'b', isArray, isPointer, size }: Param): Rule {
   if (size === 8) return either(anyMemory, whole);
   if (size === 1) return either(whole, booleans);
   const rule = either(whole, arrays(size === 4 ? 'int32' : 'int16', 1));
-  return { ...rule, takes: whole.takes, shortcut: size === 4 ? Shortcut.Int32 : Shortcut.None };
+  return { ...rule, takes: whole.takes, fastPath: size === 4 ? FastPath.Int32 : FastPath.None };
 }
 
 /** Takes what `rule` does, but for memory that the kernel would misread. */
-function narrowed(rule: Rule, elements: Elements | undefined): Rule {
-  if (!elements?.refused.length || rule.shortcut === undefined) return rule;
+function narrowed(rule: Rule, elements: PointeeType | undefined): Rule {
+  if (!elements?.refused.length || rule.fastPath === undefined) return rule;
   const { dtype, refused } = elements;
   const misreads = (value: unknown): boolean =>
     spanOf(value) !== undefined && refused.includes((value as DeviceMemory).dtype);
@@ -120,12 +118,12 @@ function narrowed(rule: Rule, elements: Elements | undefined): Rule {
     ...rule,
     takes: `${rule.takes}, but no buffer of other floats than ${dtype}, which the kernel's code takes its memory for`,
     write: (view, offset, value) => !misreads(value) && rule.write(view, offset, value),
-    shortcut: Shortcut.Memory,
+    fastPath: FastPath.Memory,
     dtype,
   };
 }
 
-/** Takes what any of the rules takes, with the shortcut of the first. */
+/** Takes what any of the rules takes, with the fast path of the first. */
 function either(...rules: [Rule, ...Rule[]]): Rule {
   return {
     ...rules[0],
@@ -136,12 +134,12 @@ function either(...rules: [Rule, ...Rule[]]): Rule {
 
 /** Also takes an array of one element, which is how a half is given by its bits. */
 function scalars(dtype: DType): Rule {
-  const element = elementOf(dtype);
-  return { ...either(element, arrays(dtype, 1)), takes: element.takes, shortcut: shortcuts[dtype] };
+  const element = encoderOf(dtype);
+  return { ...either(element, arrays(dtype, 1)), takes: element.takes, fastPath: fastPaths[dtype] };
 }
 
 function vectors({ dtype, length }: Numbers): Rule {
-  const element = elementOf(dtype);
+  const element = encoderOf(dtype);
   const step = bytesPerElement(dtype);
   const lists: Rule = {
     takes: `an array of ${length} items, each ${element.takes}`,
@@ -206,7 +204,8 @@ function dtypesFor(target: CType | undefined): readonly DType[] | undefined {
 function arrayDTypeFor(target: CType | undefined): string | undefined {
   if (target?.kind !== 'numbers') return undefined;
   if (target.name === 'bool') return 'bool';
-  return target.length === 2 ? complexDTypes[target.dtype] : undefined;
+  if (target.length !== 2) return undefined;
+  return Object.entries(dtypeTable).find(([, { kind, part }]) => kind === 'complex' && part === target.dtype)?.[0];
 }
 
 function pointers(target: CType | undefined): Rule {
@@ -231,5 +230,5 @@ function pointers(target: CType | undefined): Rule {
       return address === 0 || (address >= firstAddress && address % align === 0);
     },
   };
-  return { ...either(buffers, raw), dtype, shortcut: dtype && !aligned ? Shortcut.Memory : Shortcut.None };
+  return { ...either(buffers, raw), dtype, fastPath: dtype && !aligned ? FastPath.Memory : FastPath.None };
 }

@@ -2,7 +2,7 @@
 
 import type { ContextState, Hold } from '@cu/context/internal';
 import type { FunctionHandle, KernelNodeParams } from '@cu/driver';
-import { Dimensions, type Geometry, type Launcher, type Loaded } from '@cu/module/internal';
+import { Dimensions, type Geometry, type Launcher, type LoadedKernel } from '@cu/module/internal';
 
 /** How many of a kernel's shapes are remembered. */
 const maxShapes = 8;
@@ -13,7 +13,7 @@ export class Member {
   readonly moduleHold: Hold;
   readonly launcher: Launcher;
   readonly packer: Launcher['packer'];
-  readonly loaded: Loaded;
+  readonly loaded: LoadedKernel;
   /** Where its arguments are laid out for the driver. The kernel's own may be in use: a launch can send a batch. */
   readonly words: Int32Array;
   readonly bytes: Uint8Array;

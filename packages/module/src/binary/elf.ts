@@ -1,6 +1,6 @@
 // The ELF container of a cubin. The driver is given no length with an image and trusts its offsets, so all are checked.
 
-import type { Reader } from './image.ts';
+import type { Reader } from './reader.ts';
 
 /** A row of the section table. */
 export interface Section {
@@ -32,7 +32,7 @@ export interface ElfSymbol {
 }
 
 /** Some bytes of a file. */
-export interface Extent {
+export interface FileRange {
   readonly offset: number;
   readonly storedSize: number;
 }
@@ -44,7 +44,7 @@ export interface Elf {
   /** Whether it is from before version 8 of NVIDIA's ABI. */
   readonly isOld: boolean;
   /** Where the header, the section table and the segment table are. */
-  readonly tables: readonly Extent[];
+  readonly tables: readonly FileRange[];
   readonly sections: readonly Section[];
   readonly symbolTable: Section;
   readonly symbols: readonly ElfSymbol[];
@@ -122,7 +122,7 @@ export function readElf(file: Reader): Elf {
 }
 
 /** Where each row of a section starts. */
-export function rowsOf({ offset, storedSize }: Extent, rowSize: number): number[] {
+export function rowsOf({ offset, storedSize }: FileRange, rowSize: number): number[] {
   const starts: number[] = [];
   for (let at = offset; at + rowSize <= offset + storedSize; at += rowSize) starts.push(at);
   return starts;

@@ -1,11 +1,11 @@
-// What a module's images offer, by the names and with the types that their author wrote.
+// The kernels and variables of a module's images, by the names and with the types that their author wrote.
 
 import { cudaError } from '@cu/base';
 import { demangle } from '@cu/ptx/internal';
-import { type Layout, layoutsOf, type Param } from './images/image.ts';
-import { type Named, Names } from './names/lookup.ts';
-import { declarable, describeParam, disagreement, type Parameters } from './params/agreement.ts';
-import type { Source } from './source.ts';
+import { type KernelLayout, layoutsOf, type Param } from '../images/image.ts';
+import type { Source } from '../images/source.ts';
+import { type Named, SymbolTable } from '../names/symbol-table.ts';
+import { declarable, describeParam, type KernelParameters, mismatchOf } from '../params/signature-check.ts';
 
 /** A kernel of a module. */
 export interface KernelInfo {
@@ -22,22 +22,22 @@ export interface KernelInfo {
 }
 
 /** All that is known of a kernel. */
-export interface KernelEntry extends Named, Parameters {}
+export interface KernelEntry extends Named, KernelParameters {}
 
 /** The kernels of all the images. */
-export function kernelsOf(source: Source): Names<KernelEntry> {
+export function kernelsOf(source: Source): SymbolTable<KernelEntry> {
   const entries = layoutsOf(source.images).map((layout) => entryOf(source, layout));
-  return new Names('kernel', source.name, entries, source.aliases);
+  return new SymbolTable('kernel', source.name, entries, source.aliases);
 }
 
 /** The variables of all the images, but for the string literals that the compiler has named. */
-export function variablesOf(source: Source): Names<Named> {
+export function variablesOf(source: Source): SymbolTable<Named> {
   const symbols = [...new Set(source.images.flatMap(({ variables }) => variables))];
   const entries = symbols.flatMap((symbol) => {
     const name = demangle(symbol)?.name ?? symbol;
     return /^\$str(\$\d+)?$/.test(symbol) ? [] : [{ symbol, name, declaration: name }];
   });
-  return new Names('variable', source.name, entries, source.aliases);
+  return new SymbolTable('variable', source.name, entries, source.aliases);
 }
 
 /** What users are told of a kernel. */
@@ -46,21 +46,25 @@ export function infoOf({ name, symbol, declaration, types, layout }: KernelEntry
   return { name, symbol, declaration, signature, params: layout.params.map(({ offset, size }) => ({ offset, size })) };
 }
 
-function entryOf(source: Source, layout: Layout): KernelEntry {
+function entryOf(source: Source, layout: KernelLayout): KernelEntry {
   const symbol = layout.name;
   const demangled = demangle(symbol);
   const name = demangled?.name ?? symbol;
-  const written = demangled?.params ?? lentTypes(source, layout);
+  const written = demangled?.params ?? probedTypes(source, layout);
   // A struct of the author's own can have the name of one of CUDA's, and then the image is right.
-  const types = written && !disagreement(written, { layout, types: undefined }) ? written : undefined;
+  const types = written && !mismatchOf(written, { layout, types: undefined }) ? written : undefined;
   const declaration = `${name}(${(written ?? layout.params.map(describeParam)).join(', ')})`;
   return { symbol, name, declaration, layout, types };
 }
 
-function lentTypes({ name, mangled }: Source, layout: Layout): readonly string[] | undefined {
-  const lender = mangled.get(layout.name);
-  const types = lender === undefined ? undefined : demangle(lender)?.params;
-  const reason = types && disagreement(types, { layout, types: undefined });
+function probedTypes({ name, mangled }: Source, layout: KernelLayout): readonly string[] | undefined {
+  const probeSymbol = mangled.get(layout.name);
+  const types = probeSymbol === undefined ? undefined : demangle(probeSymbol)?.params;
+  const reason = types && mismatchOf(types, { layout, types: undefined });
   if (!reason) return types;
-  throw cudaError('CU_WRONG_SIGNATURE', `${layout.name} in ${name} does not have the parameters of ${lender}.`, reason);
+  throw cudaError(
+    'CU_WRONG_SIGNATURE',
+    `${layout.name} in ${name} does not have the parameters of ${probeSymbol}.`,
+    reason,
+  );
 }

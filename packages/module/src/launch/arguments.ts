@@ -3,12 +3,12 @@
 import type { CudaError } from '@cu/base';
 import { cudaError, show } from '@cu/base';
 import { isHolder, type Span, type Timeline, tokenType } from '@cu/context/internal';
+import type { KernelLayout } from '../images/image.ts';
+import { float32Limit } from '../params/encoders.ts';
+import type { PointeeType } from '../params/pointees.ts';
+import type { DeviceMemory } from '../params/signature.ts';
+import { FastPath, type Slot, slotOf, spanOf } from '../params/slots.ts';
 import { isHostArgument } from './host-arguments.ts';
-import type { Layout } from './images/image.ts';
-import { float32Limit } from './params/elements.ts';
-import type { Elements } from './params/pointees.ts';
-import type { DeviceMemory } from './params/signature.ts';
-import { Shortcut, type Slot, slotOf, spanOf } from './params/slots.ts';
 
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
@@ -18,25 +18,25 @@ export class ArgumentPacker {
   readonly words: Int32Array;
   readonly slots: readonly Slot[];
   readonly #name: string;
-  readonly #layout: Layout;
+  readonly #layout: KernelLayout;
   readonly #view: DataView;
 
-  /** `types` are the parameters' C++ types. `elements` stand in for them where they are unknown. */
+  /** `types` are the parameters' C++ types. Where those are unknown, `pointees` are what the kernel's PTX shows. */
   constructor(
     name: string,
-    layout: Layout,
+    layout: KernelLayout,
     types: readonly string[] | undefined,
-    elements: readonly (Elements | undefined)[],
+    pointees: readonly (PointeeType | undefined)[],
   ) {
     this.#name = name;
     this.#layout = layout;
-    this.slots = layout.params.map((param, index) => slotOf(param, types?.[index], elements[index]));
+    this.slots = layout.params.map((param, index) => slotOf(param, types?.[index], pointees[index]));
     this.words = new Int32Array(new ArrayBuffer(4 * Math.ceil(layout.paramBytes / 4)));
     this.bytes = new Uint8Array(this.words.buffer, 0, layout.paramBytes);
     this.#view = new DataView(this.bytes.buffer);
   }
 
-  /** Fills `bytes`, or throws an error that names the parameter. Whether a buffer can be used is the launch's to ask. */
+  /** Fills `bytes`, or throws an error that names the parameter. The caller checks that the buffers can be used. */
   pack(args: readonly unknown[]): void {
     const { slots } = this;
     if (args.length !== slots.length) throw this.#wrongCount(args.length);
@@ -75,19 +75,19 @@ export class ArgumentPacker {
 
   /** Handles what most arguments are, in code that is small enough to be inlined. */
   #write(slot: Slot, value: unknown, span: Span | undefined): boolean {
-    const { shortcut, offset } = slot;
+    const { fastPath, offset } = slot;
     const view = this.#view;
     if (typeof value === 'number') {
-      if (shortcut === Shortcut.Int32 ? (value | 0) === value : shortcut === Shortcut.Uint32 && value >>> 0 === value) {
+      if (fastPath === FastPath.Int32 ? (value | 0) === value : fastPath === FastPath.Uint32 && value >>> 0 === value) {
         view.setInt32(offset, value, true);
-      } else if (shortcut === Shortcut.Float32 && Math.abs(value) < float32Limit) view.setFloat32(offset, value, true);
+      } else if (fastPath === FastPath.Float32 && Math.abs(value) < float32Limit) view.setFloat32(offset, value, true);
       else return slot.write(view, offset, value);
       return true;
     }
     if (
       !span ||
-      (shortcut !== Shortcut.AnyMemory &&
-        (shortcut !== Shortcut.Memory || (value as DeviceMemory).dtype !== slot.dtype))
+      (fastPath !== FastPath.AnyMemory &&
+        (fastPath !== FastPath.Memory || (value as DeviceMemory).dtype !== slot.dtype))
     ) {
       return slot.write(view, offset, value);
     }

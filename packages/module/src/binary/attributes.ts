@@ -29,14 +29,14 @@ export const AttributeId = {
 } as const;
 
 /** Whether the 32-bit words of a payload make sense in a section of attributes. */
-type Rule = (words: readonly number[], elf: Elf, section: Section) => boolean;
+type AttributeCheck = (words: readonly number[], elf: Elf, section: Section) => boolean;
 
-const threeWords: Rule = (words) => words.length === 3;
+const threeWords: AttributeCheck = (words) => words.length === 3;
 /** The first word is a symbol, or else 0 or -1. */
-const isParam: Rule = ([symbol = 0, ...place], { symbols }) =>
+const isParam: AttributeCheck = ([symbol = 0, ...place], { symbols }) =>
   (symbol < symbols.length || symbol === 0xffffffff) && place.length === 2;
-const ofImage: Rule = ([symbol = 0], { symbols }) => (symbols[symbol]?.type ?? 0) >= SymbolType.texture;
-const ofFunction: Rule = ([symbol = 0, ...values], { symbols }) =>
+const ofImage: AttributeCheck = ([symbol = 0], { symbols }) => (symbols[symbol]?.type ?? 0) >= SymbolType.texture;
+const ofFunction: AttributeCheck = ([symbol = 0, ...values], { symbols }) =>
   symbols[symbol]?.type === SymbolType.function && values.length === 1;
 
 /** The linker reads a payload after each of these too, whether or not it has one. */
@@ -44,15 +44,15 @@ const othersWithPayload = [0x0d, 0x1e, 0x26, 0x3b, 0x4f];
 /** The slot, place, size and sampling of a texture or a surface, each of which starts with a symbol. */
 const imageAttributes = [0x02, 0x06, 0x07, 0x08, 0x09];
 
-const rules = new Map<number, Rule>([
+const rules = new Map<number, AttributeCheck>([
   [AttributeId.maxThreads, threeWords],
   [AttributeId.requiredBlock, threeWords],
   [AttributeId.param, isParam],
   [AttributeId.largeParam, isParam],
   [AttributeId.unnormalisedSampler, ofImage],
   [AttributeId.bindlessImages, ofImage],
-  ...othersWithPayload.map((id): [number, Rule] => [id, (words) => words.length > 0]),
-  ...imageAttributes.map((id): [number, Rule] => [id, ([symbol = -1], { symbols }) => symbol in symbols]),
+  ...othersWithPayload.map((id): [number, AttributeCheck] => [id, (words) => words.length > 0]),
+  ...imageAttributes.map((id): [number, AttributeCheck] => [id, ([symbol = -1], { symbols }) => symbol in symbols]),
   [AttributeId.frameSize, ofFunction],
   [AttributeId.minStackSize, ofFunction],
   [AttributeId.maxStackSize, ofFunction],

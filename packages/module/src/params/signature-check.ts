@@ -1,14 +1,14 @@
 // Whether C++ types can be those of a kernel's parameters.
 
-import { bytesPerElement, cudaError, invalid } from '@cu/base';
-import type { Layout, Param } from '../images/image.ts';
-import type { Source } from '../source.ts';
+import { bytesPerElement, cudaError, invalid, isHalf, isInteger as isIntegerDType } from '@cu/base';
+import type { KernelLayout, Param } from '../images/image.ts';
+import type { Source } from '../images/source.ts';
 import { baseOf, type CType, cTypeOf, identityOf } from './c-type.ts';
-import { elementsOf } from './pointees.ts';
+import { pointeeTypesOf } from './pointees.ts';
 
 /** What is known of a kernel's parameters. */
-export interface Parameters {
-  readonly layout: Layout;
+export interface KernelParameters {
+  readonly layout: KernelLayout;
   readonly declaration: string;
   /** Their C++ types. */
   readonly types: readonly string[] | undefined;
@@ -28,8 +28,8 @@ function fits(type: CType, { size, type: ptx, isArray, isPointer }: Param): bool
     case 'numbers':
       if (size !== type.length * bytesPerElement(type.dtype)) return false;
       if (type.isVector) return isStruct;
-      if (type.dtype.endsWith('float16')) return isStruct || is(/f16$/);
-      return type.dtype.startsWith('float') ? is(/^f/) && !isPointer : isInteger;
+      if (isHalf(type.dtype)) return isStruct || is(/f16$/);
+      return isIntegerDType(type.dtype) ? isInteger : is(/^f/) && !isPointer;
     case 'pointer':
     case 'address':
       return size === 8 && is(/^[su]/);
@@ -55,9 +55,9 @@ function canBeSame(declared: CType, real: CType): boolean {
 }
 
 /** Why `types` cannot be the kernel's, if they cannot. */
-export function disagreement(
+export function mismatchOf(
   types: readonly string[],
-  { layout, types: known }: Omit<Parameters, 'declaration'>,
+  { layout, types: known }: Omit<KernelParameters, 'declaration'>,
 ): string | undefined {
   const { params } = layout;
   if (types.length !== params.length)
@@ -79,10 +79,12 @@ export function checkSignatureForm(signature: readonly string[]): void {
 }
 
 /** Throws unless a user's signature can be the kernel's. */
-export function checkSignature(signature: readonly string[], kernel: Parameters, source: Source): void {
+export function checkSignature(signature: readonly string[], kernel: KernelParameters, source: Source): void {
   const reason =
-    disagreement(signature, kernel) ??
-    (kernel.types ? undefined : (signature.map(doubt).find(Boolean) ?? misreading(signature, kernel.layout, source)));
+    mismatchOf(signature, kernel) ??
+    (kernel.types
+      ? undefined
+      : (signature.map(unknownTypeReason).find(Boolean) ?? misreading(signature, kernel.layout, source)));
   if (reason)
     throw cudaError(
       'CU_WRONG_SIGNATURE',
@@ -92,11 +94,11 @@ export function checkSignature(signature: readonly string[], kernel: Parameters,
 }
 
 /** Why the kernel's code would misread what one of the declared pointers points to, if it would. */
-function misreading(signature: readonly string[], { name }: Layout, source: Source): string | undefined {
+function misreading(signature: readonly string[], { name }: KernelLayout, source: Source): string | undefined {
   const dtypes = signature
     .map(cTypeOf)
     .map((type) => (type.kind === 'pointer' && type.target.kind === 'numbers' ? type.target.dtype : ''));
-  for (const [index, elements] of elementsOf(source, name, dtypes).entries()) {
+  for (const [index, elements] of pointeeTypesOf(source, name, dtypes).entries()) {
     if (!elements?.refused.includes(dtypes[index] as string)) continue;
     return `Parameter ${index + 1} is declared as ${signature[index]}, and the kernel's code takes its memory for ${elements.dtype}.`;
   }
@@ -104,7 +106,7 @@ function misreading(signature: readonly string[], { name }: Layout, source: Sour
 }
 
 /** A misspelt type would pass for a struct, and turn its checks off. */
-function doubt(written: string): string | undefined {
+function unknownTypeReason(written: string): string | undefined {
   const type = baseOf(cTypeOf(written));
   if (type.kind !== 'opaque') return undefined;
   return `"${type.name}" is no type that CUDA defines. Write "struct" or "enum" before one of your own, spell out a typedef, and give no parameter names.`;
@@ -112,7 +114,7 @@ function doubt(written: string): string | undefined {
 
 /** A demangled type as a signature needs it: with `struct` or `enum` before the author's own, if the image tells which. */
 export function declarable(written: string, { type, isArray, size }: Param): string {
-  if (!doubt(written)) return written;
+  if (!unknownTypeReason(written)) return written;
   if (cTypeOf(written).kind === 'pointer' || isArray || ![1, 2, 4, 8].includes(size)) return `struct ${written}`;
   return size < 8 && /^[su]/.test(type ?? '') ? `enum ${written}` : written;
 }

@@ -1,10 +1,10 @@
 // How one number is checked and written.
 
-import { bytesPerElement, encodeHalf } from '@cu/base';
+import { bytesPerElement, dtypes, encodeHalf, isHalf, isInteger } from '@cu/base';
 import type { DType } from '@cu/context';
 
-/** A kind of value. `write` returns false for one that does not fit. */
-export interface Element {
+/** Writes one kind of value. `write` returns false for a value that does not fit. */
+export interface Encoder {
   /** What fits, for messages. */
   readonly takes: string;
   write(view: DataView, offset: number, value: unknown): boolean;
@@ -14,7 +14,7 @@ export interface Element {
 export const float32Limit = 2 ** 128 - 2 ** 103;
 
 /** Whole numbers of `size` bytes. Where the sign is not known, the range of both is taken. */
-export function integers(size: number, sign: 'signed' | 'unsigned' | 'either'): Element {
+export function integers(size: number, sign: 'signed' | 'unsigned' | 'either'): Encoder {
   const half = 1n << BigInt(8 * size - 1);
   const [min, max] = [sign === 'unsigned' ? 0n : -half, sign === 'signed' ? half - 1n : 2n * half - 1n];
   const [least, most] = [
@@ -45,20 +45,20 @@ function writeNumber(view: DataView, offset: number, size: number, value: number
 }
 
 /** `true`, `false`, 0 and 1. */
-export const booleans: Element = {
+export const booleans: Encoder = {
   takes: 'true or false',
   write: (view, offset, value) =>
     (typeof value === 'boolean' || value === 0 || value === 1) && writeNumber(view, offset, 1, Number(value)),
 };
 
 /** The numbers of an element type. A float is rounded, but not to infinity. */
-export function elementOf(dtype: DType): Element {
-  if (dtype.includes('int')) return integers(bytesPerElement(dtype), dtype.startsWith('u') ? 'unsigned' : 'signed');
+export function encoderOf(dtype: DType): Encoder {
+  if (isInteger(dtype)) return integers(bytesPerElement(dtype), dtypes[dtype].kind === 'uint' ? 'unsigned' : 'signed');
   return {
     takes: dtype === 'float64' ? 'a number' : `a number that a ${dtype} can hold`,
     write(view, offset, value) {
       if (typeof value !== 'number') return false;
-      if (dtype === 'float16' || dtype === 'bfloat16') {
+      if (isHalf(dtype)) {
         const bits = encodeHalf(dtype, value);
         return bits !== undefined && writeNumber(view, offset, 2, bits);
       }

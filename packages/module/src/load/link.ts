@@ -4,9 +4,8 @@ import { cudaError } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
 import { JitInputType, type LinkHandle } from '@cu/driver';
 import { type DriverApi, internals } from '@cu/driver/internal';
-import { Choice, type Offer } from '../images/choice.ts';
-import type { Source } from '../source.ts';
-import type { Archive, LinkInputs } from './link-inputs.ts';
+import type { Archive, LinkInputs, Source } from '../images/source.ts';
+import { ImageSelector, type Offer } from './image-selector.ts';
 
 type LinkFunction = 'cuLinkCreate' | 'cuLinkAddData' | 'cuLinkComplete' | 'cuLinkDestroy';
 type DriverCall = { [Name in LinkFunction]: [Name, ...Parameters<DriverApi[Name]>] }[LinkFunction];
@@ -48,16 +47,16 @@ export async function link(inputs: LinkInputs, context: ContextState): Promise<U
 }
 
 /** An input, and the image of it that is being offered. */
-class Candidate {
+class LinkInput {
   readonly #part: Source;
-  readonly #choice: Choice;
+  readonly #selector: ImageSelector;
   readonly #offers: Iterator<Offer>;
   #offer: Offer;
 
   constructor(part: Source, context: ContextState) {
     this.#part = part;
-    this.#choice = new Choice(part, context);
-    this.#offers = this.#choice[Symbol.iterator]();
+    this.#selector = new ImageSelector(part, context);
+    this.#offers = this.#selector[Symbol.iterator]();
     this.#offer = this.#next();
   }
 
@@ -75,7 +74,7 @@ class Candidate {
       ];
       return true;
     } catch (error) {
-      this.#choice.refused(error);
+      this.#selector.refused(error);
       this.#offer = this.#next();
       return false;
     }
@@ -84,21 +83,21 @@ class Candidate {
   #next(): Offer {
     const { done, value } = this.#offers.next();
     if (!done) return value;
-    const { code, message } = this.#choice.failure();
+    const { code, message } = this.#selector.failure();
     throw cudaError(code, `The linker refuses ${this.#part.name}.`, message);
   }
 }
 
 function* linkBest({ parts, archives }: LinkInputs, context: ContextState): Steps<Uint8Array> {
-  const candidates = parts.map((part) => new Candidate(part, context));
+  const candidates = parts.map((part) => new LinkInput(part, context));
   for (;;) {
     const image = yield* linkOnce(candidates, archives);
     if (image) return image;
   }
 }
 
-/** The driver does not say that a link survives a refused input, so one that meets any is given up. */
-function* linkOnce(candidates: readonly Candidate[], archives: readonly Archive[]): Steps<Uint8Array | undefined> {
+/** The driver does not promise that a link survives a refused input, so after a refusal the link is started again. */
+function* linkOnce(candidates: readonly LinkInput[], archives: readonly Archive[]): Steps<Uint8Array | undefined> {
   const handle = (yield ['cuLinkCreate']) as LinkHandle;
   try {
     for (const candidate of candidates) if (!(yield* candidate.addTo(handle))) return undefined;

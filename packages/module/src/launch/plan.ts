@@ -18,8 +18,8 @@ import {
   type StreamHandle,
 } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
+import type { LoadedKernel } from '../load/loaded-kernel.ts';
 import { Dimensions, type Geometry } from './geometry.ts';
-import type { Loaded } from './loaded-kernel.ts';
 
 const notCurrentCodes = [
   'CUDA_ERROR_INVALID_HANDLE',
@@ -44,8 +44,8 @@ export class Plan extends Dimensions {
   readonly #cu: Backend;
   readonly #kernel: FunctionHandle;
   readonly #stream: StreamHandle | null;
-  readonly #loaded: Loaded;
-  readonly #globals: Loaded['globals'];
+  readonly #loaded: LoadedKernel;
+  readonly #globals: LoadedKernel['globals'];
   /** How many launches in a row have had this size. */
   #launchCount = 0;
   /** Launches with this size in one native call. Returns whether the driver took it. */
@@ -53,7 +53,7 @@ export class Plan extends Dimensions {
   /** Whether `#prepared` pushes the context around the launch. */
   #preparedPushes = false;
 
-  constructor(call: string, geometry: Geometry, loaded: Loaded, timeline: Timeline) {
+  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, timeline: Timeline) {
     super(call, geometry, loaded.capacity);
     this.timeline = timeline;
     this.#context = loaded.context;
@@ -182,10 +182,10 @@ export class Plan extends Dimensions {
 export class PlanCache {
   readonly #plans = new WeakMap<Timeline, Plan>();
   readonly #call: string;
-  readonly #loadedIn: (context: ContextState) => Loaded;
+  readonly #loadedIn: (context: ContextState) => LoadedKernel;
   #last: Plan | undefined;
 
-  constructor(call: string, loadedIn: (context: ContextState) => Loaded) {
+  constructor(call: string, loadedIn: (context: ContextState) => LoadedKernel) {
     this.#call = call;
     this.#loadedIn = loadedIn;
   }

@@ -1,13 +1,15 @@
 import { bytesOf, invalid } from '@cu/base';
-import type { LinkInputs } from './compile/link-inputs.ts';
-import { readCubin } from './images/cubin.ts';
-import { readFatbin } from './images/fatbin.ts';
-import { type Image, maxImageBytes, tooLarge } from './images/image.ts';
-import { readPtx } from './images/ptx.ts';
-import { binaryFormatOf, decode } from './ptx-text.ts';
+import { maxImageBytes, tooLarge } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
+import { readCubin } from './cubin.ts';
+import { readFatbin } from './fatbin.ts';
+import type { Image } from './image.ts';
+import { notPtx, readPtx } from './ptx.ts';
+
+const binaryFormats = new Map(Object.entries({ '7f454c46': 'cubin', '50ed55ba': 'fatbin' } as const));
 
 /** What a compiler knows about kernels that their images do not say. */
-export interface Extras {
+export interface CompilerHints {
   /** For a kernel whose symbol has no types (`extern "C"`), the mangled name of any function with its parameter list. */
   readonly mangled?: Readonly<Record<string, string>>;
   /** More names to find kernels by, each with its symbol. */
@@ -25,11 +27,24 @@ export interface Source {
   readonly link?: LinkInputs;
 }
 
+/** A host object or an archive of them, with device code inside that only the driver reads. */
+export interface Archive {
+  readonly name: string;
+  readonly type: number;
+  readonly bytes: Uint8Array;
+}
+
+/** The inputs of a linked module. */
+export interface LinkInputs {
+  readonly parts: readonly Source[];
+  readonly archives: readonly Archive[];
+}
+
 /** Reads builds of the same code: any mix of PTX, cubins and fatbins. Errors call each by its entry in `imageNames`. */
 export function sourceOf(
   name: string,
   images: readonly Uint8Array[],
-  extras: Extras = {},
+  extras: CompilerHints = {},
   imageNames?: readonly string[],
 ): Source {
   const nameOf = (index: number): string =>
@@ -42,9 +57,15 @@ export function sourceOf(
   };
 }
 
-/** Parses PTX. */
-export function sourceOfPtx(name: string, text: string): Source {
-  return { ...sourceOf(name, []), images: [readPtx(name, text)] };
+/** Parses PTX, given as text or as the bytes of a file. */
+export function sourceOfPtx(name: string, ptx: string | Uint8Array): Source {
+  const format = typeof ptx === 'string' ? undefined : binaryFormatOf(bytesOf(ptx));
+  if (format) throw notPtx(name, `a ${format}`);
+  return { ...sourceOf(name, []), images: [readPtx(name, typeof ptx === 'string' ? ptx : decodeText(ptx))] };
+}
+
+function binaryFormatOf(bytes: Uint8Array): 'cubin' | 'fatbin' | undefined {
+  return binaryFormats.get(Buffer.from(bytes.subarray(0, 4)).toString('hex'));
 }
 
 function readImages(name: string, bytes: Uint8Array): Image[] {
@@ -52,10 +73,10 @@ function readImages(name: string, bytes: Uint8Array): Image[] {
   const format = binaryFormatOf(bytes);
   if (format === 'fatbin') return readFatbin(name, bytes);
   // A copy, since what has been checked must not change before the driver gets it.
-  return [format === 'cubin' ? readCubin(name, new Uint8Array(bytes)) : readPtx(name, decode(name, bytes))];
+  return [format === 'cubin' ? readCubin(name, new Uint8Array(bytes)) : readPtx(name, decodeText(bytes))];
 }
 
-function mapOf(option: string, record: Extras['mangled'] = {}): Map<string, string> {
+function mapOf(option: string, record: CompilerHints['mangled'] = {}): Map<string, string> {
   const isRight =
     typeof record === 'object' && record !== null && Object.values(record).every((value) => typeof value === 'string');
   if (!isRight) throw invalid('Module.fromImages', `an object of strings for "${option}"`, record);

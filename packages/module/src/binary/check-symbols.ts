@@ -1,7 +1,7 @@
 // The driver looks a symbol's section up, and copies to its place there, without asking whether either can be.
 
-import { type Elf, type ElfSymbol, rowsOf, type Section, SectionType, SymbolType } from '../elf.ts';
-import type { Reader } from '../image.ts';
+import { type Elf, type ElfSymbol, rowsOf, type Section, SectionType, SymbolType } from './elf.ts';
+import type { Reader } from './reader.ts';
 
 const [localBinding, weakBinding] = [0, 2];
 const entryMark = 0x10;

@@ -1,13 +1,13 @@
 import { cudaError, hasCode } from '@cu/base';
 import { type ContextState, withReclaim } from '@cu/context/internal';
 import type { Backend, FunctionHandle, ModuleHandle } from '@cu/driver';
-import type { KernelEntry } from './catalogue.ts';
+import { describeImage, type Image, type KernelLayout, type Param } from '../images/image.ts';
 import type { Code, Global } from './code.ts';
-import { describeImage, type Image, type Layout, type Param } from './images/image.ts';
+import type { KernelEntry } from './kernel-info.ts';
 import { Capacity } from './occupancy.ts';
 
 /** A kernel in one context. */
-export interface Loaded {
+export interface LoadedKernel {
   readonly name: string;
   readonly code: Code;
   readonly context: ContextState;
@@ -19,7 +19,7 @@ export interface Loaded {
 }
 
 /** Finds a kernel in a context, loading its module there first if need be. */
-export function loadKernel(code: Code, { name, layout }: KernelEntry, context: ContextState): Loaded {
+export function loadKernel(code: Code, { name, layout }: KernelEntry, context: ContextState): LoadedKernel {
   const module = code.loadedIn(context);
   const image = code.imageOf(module);
   const own = layoutIn(image, layout, name, code);
@@ -37,8 +37,8 @@ export function loadKernel(code: Code, { name, layout }: KernelEntry, context: C
   });
 }
 
-/** The kernel as the loaded image has it. Its arguments are checked by another's word, so the two must agree. */
-function layoutIn(image: Image, expected: Layout, name: string, { source }: Code): Layout {
+/** The kernel as the loaded image has it. Its arguments are checked against `expected`, which may be another image's, so the two must agree. */
+function layoutIn(image: Image, expected: KernelLayout, name: string, { source }: Code): KernelLayout {
   const own = image.kernels.find((kernel) => kernel.name === expected.name);
   const isSame = ({ size, type }: Param, index: number): boolean => {
     const other = expected.params[index] as Param;
@@ -53,12 +53,12 @@ function layoutIn(image: Image, expected: Layout, name: string, { source }: Code
   );
 }
 
-function offsetsOf({ params }: Layout): number[] {
+function offsetsOf({ params }: KernelLayout): number[] {
   return params.map(({ offset }) => offset);
 }
 
 /** A struct that is aligned to more than 16 bytes has an offset that depends on the architecture. */
-function offsetsAfterCompiling(cu: Backend, handle: FunctionHandle, layout: Layout): number[] {
+function offsetsAfterCompiling(cu: Backend, handle: FunctionHandle, layout: KernelLayout): number[] {
   if (!layout.params.some(({ isArray, size }) => isArray && size >= 32)) return offsetsOf(layout);
   try {
     return layout.params.map((_, index) => cu.cuFuncGetParamInfo(handle, index)[0]);
@@ -68,7 +68,7 @@ function offsetsAfterCompiling(cu: Backend, handle: FunctionHandle, layout: Layo
   }
 }
 
-function relocator({ params }: Layout, offsets: readonly number[]): Loaded['relocate'] {
+function relocator({ params }: KernelLayout, offsets: readonly number[]): LoadedKernel['relocate'] {
   const moves = params.map(({ offset, size }, index) => ({ from: offset, to: offsets[index] as number, size }));
   if (moves.every(({ from, to }) => from === to)) return undefined;
 

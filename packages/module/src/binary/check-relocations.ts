@@ -1,7 +1,7 @@
 // The driver patches the place that a relocation names, wherever that is.
 
-import { type Elf, type ElfSymbol, rowsOf, type Section, SectionType, SymbolType } from '../elf.ts';
-import type { Reader } from '../image.ts';
+import { type Elf, type ElfSymbol, rowsOf, type Section, SectionType, SymbolType } from './elf.ts';
+import type { Reader } from './reader.ts';
 
 const prefixes = new Map<number, string>([
   [SectionType.relocations, '.rel'],

@@ -21,10 +21,10 @@ import {
 } from '@cu/context/internal';
 import type { ModuleHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
-import { link, linkSync } from './compile/link.ts';
-import { Choice, type Offer } from './images/choice.ts';
-import type { Image, Layout } from './images/image.ts';
-import type { Source } from './source.ts';
+import type { Image, KernelLayout } from '../images/image.ts';
+import type { Source } from '../images/source.ts';
+import { ImageSelector, type Offer } from './image-selector.ts';
+import { link, linkSync } from './link.ts';
 
 /** A variable that the program has asked for. */
 export interface Global {
@@ -63,21 +63,21 @@ export class Code extends Share {
     if (loaded) return loaded;
     tidyBeforeGrowth(context);
     try {
-      const choice = new Choice(this.source, context, this.source.link && linkSync(this.source.link, context));
-      for (const offer of choice) {
+      const selector = new ImageSelector(this.source, context, this.source.link && linkSync(this.source.link, context));
+      for (const offer of selector) {
         try {
           return withReclaim(context, () => this.#loadImage(context, offer));
         } catch (error) {
-          choice.refused(error);
+          selector.refused(error);
         }
       }
-      throw choice.failure();
+      throw selector.failure();
     } catch (error) {
       throw this.#explain(error, context);
     }
   }
 
-  /** The image that a load was made from, on whichever thread. A module has no size, so its row holds the index there. */
+  /** The image that a load was made from, on whichever thread. The `size` of a module's row holds the index. */
   imageOf(loaded: Row): Image {
     return this.source.images[loaded.size] as Image;
   }
@@ -142,11 +142,11 @@ export class Code extends Share {
   }
 
   #loadImage(context: ContextState, offer: Offer): Row {
-    return context.withinSlow((cu) => this.#enrol(context, cu.cuModuleLoadData(offer.bytes), offer));
+    return context.withinSlow((cu) => this.#register(context, cu.cuModuleLoadData(offer.bytes), offer));
   }
 
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
-  #enrol(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): Row {
+  #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): Row {
     if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) expectPrintf(context);
     const mine = context.own('module', handle, { key: this.row.key, size: index });
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
@@ -165,7 +165,7 @@ export class Code extends Share {
       const loaded = await this.#loadBestImage(context);
       // The driver loads each kernel lazily, and that can wait for running kernels too.
       const module = loaded.handle as ModuleHandle;
-      const loadKernel = ({ name }: Layout): unknown =>
+      const loadKernel = ({ name }: KernelLayout): unknown =>
         callAsync(context.handle, 'cuModuleGetFunction', module, name).catch((error) =>
           retryAfterReclaim(context, error, () => context.within((cu) => cu.cuModuleGetFunction(module, name))),
         );
@@ -179,19 +179,23 @@ export class Code extends Share {
 
   async #loadBestImage(context: ContextState): Promise<Row> {
     const { callAsync } = context.cu[internals];
-    const choice = new Choice(this.source, context, this.source.link && (await link(this.source.link, context)));
-    for (const offer of choice) {
+    const selector = new ImageSelector(
+      this.source,
+      context,
+      this.source.link && (await link(this.source.link, context)),
+    );
+    for (const offer of selector) {
       try {
         const loading = context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
         return await loading.then(
-          (handle) => context.within(() => this.#enrol(context, handle, offer)),
+          (handle) => context.within(() => this.#register(context, handle, offer)),
           (error) => retryAfterReclaim(context, error, () => this.#loadImage(context, offer)),
         );
       } catch (error) {
-        choice.refused(error);
+        selector.refused(error);
       }
     }
-    throw choice.failure();
+    throw selector.failure();
   }
 
   #explain(error: unknown, context: ContextState): unknown {

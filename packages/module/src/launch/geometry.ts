@@ -2,7 +2,7 @@
 
 import { checkFlag, cudaError, invalid } from '@cu/base';
 import type { Device } from '@cu/context';
-import { type Capacity, type Dim3, volumeOf } from './occupancy.ts';
+import { type Capacity, type Dim3, volumeOf } from '../load/occupancy.ts';
 
 /** A size in up to three dimensions. Those left out are 1. */
 export type Extent = number | readonly [x: number, y?: number, z?: number];

@@ -3,8 +3,8 @@
 import { cleanUp, type DTypeOf, dtypeOf, hostDType, invalid } from '@cu/base';
 import { type AllocOptions, DeviceBuffer, type DType, type HostArray } from '@cu/context';
 import { shareOf } from '@cu/context/internal';
-import type { DeviceMemory } from './params/signature.ts';
-import type { Slot } from './params/slots.ts';
+import type { DeviceMemory } from '../params/signature.ts';
+import type { Slot } from '../params/slots.ts';
 
 const directionKey: unique symbol = Symbol.for('cu.direction');
 
@@ -31,7 +31,7 @@ function marker(direction: HostArgument[typeof directionKey]) {
 
 /** Marks a typed array that the kernel reads. */
 export const In = marker('In');
-/** Marks a typed array that the kernel fills. Elements that it does not write become 0. */
+/** Marks a typed array that the kernel fills. PointeeType that it does not write become 0. */
 export const Out = marker('Out');
 /** Marks a typed array that the kernel reads and changes. */
 export const InOut = marker('InOut');
@@ -42,7 +42,7 @@ export function isHostArgument(value: unknown): value is HostArgument {
 }
 
 /** The buffers that stand in for the host arrays of one call. */
-export class StandIns {
+export class HostArgumentBuffers {
   /** What to copy back. */
   readonly outputs: { readonly buffer: DeviceBuffer; readonly into: HostArray }[] = [];
   readonly #buffers: DeviceBuffer[] = [];

@@ -34,7 +34,7 @@ function templateName(spelt: string): string {
 }
 
 /** The kernels, or the variables, of a module. */
-export class Names<T extends Named> {
+export class SymbolTable<T extends Named> {
   readonly items: readonly T[];
   readonly #what: string;
   readonly #where: string;

@@ -3,24 +3,11 @@
 import { join } from 'node:path';
 import { cudaError } from '@cu/base';
 import { JitInputType } from '@cu/driver';
-import { isFile, readCode } from '../files.ts';
+import { toolchain } from '../compile/toolchain.ts';
 import { checkArchive } from '../images/archive.ts';
 import { type Image, layoutsOf } from '../images/image.ts';
-import type { Source } from '../source.ts';
-import { toolchain } from './toolchain.ts';
-
-/** A host object or an archive of them, with device code inside that only the driver reads. */
-export interface Archive {
-  readonly name: string;
-  readonly type: number;
-  readonly bytes: Uint8Array;
-}
-
-/** The inputs of a linked module. */
-export interface LinkInputs {
-  readonly parts: readonly Source[];
-  readonly archives: readonly Archive[];
-}
+import type { Archive, Source } from '../images/source.ts';
+import { isFile, readCode } from '../io/files.ts';
 
 const deviceRuntime = process.platform === 'win32' ? 'cudadevrt.lib' : 'libcudadevrt.a';
 const deviceRuntimeMarks = ['__cudaCDP', 'cudaLaunchDevice'];

@@ -3,9 +3,9 @@
 import type { CudaError } from '@cu/base';
 import { cudaError, hasCode } from '@cu/base';
 import { borrow, type ContextState } from '@cu/context/internal';
-import type { Source } from '../source.ts';
-import { describeImage, type Image } from './image.ts';
-import { versionOf } from './ptx.ts';
+import { describeImage, type Image } from '../images/image.ts';
+import { versionOf } from '../images/ptx.ts';
+import type { Source } from '../images/source.ts';
 
 /** Errors that are about one image, so that another may do. */
 const refusalCodes = [
@@ -35,7 +35,7 @@ function runsOn(device: number, { kind, architecture, suffix }: Image): boolean 
 }
 
 /** Machine code before PTX, the newest first, and then the most specific. */
-function byMerit(a: Image, b: Image): number {
+function byPreference(a: Image, b: Image): number {
   const specificity = ({ suffix }: Image): number => ['', 'f', 'a'].indexOf(suffix);
   return (
     Number(a.kind === 'ptx') - Number(b.kind === 'ptx') ||
@@ -50,7 +50,7 @@ function ptxOf(major: number, minor: number): string {
 }
 
 /** One load of a module into a context: iterate over it, and report each offer that fails to `refused`. */
-export class Choice {
+export class ImageSelector {
   readonly #source: Source;
   readonly #context: ContextState;
   readonly #linked: Uint8Array | undefined;
@@ -75,11 +75,11 @@ export class Choice {
       return;
     }
     const { images } = this.#source;
-    const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byMerit);
-    // Where no PTX should do, the driver's compiler still has the last word, and its log says what is in the way.
+    const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byPreference);
+    // Where no PTX should do, the driver is offered some anyway, since its compiler's log names the obstacle.
     const lastResort = images
       .filter(({ kind }) => kind === 'ptx')
-      .sort(byMerit)
+      .sort(byPreference)
       .slice(-1);
     for (const image of fitting.some(({ kind }) => kind === 'ptx') ? fitting : [...fitting, ...lastResort]) {
       const index = images.indexOf(image);

@@ -2,9 +2,9 @@
 
 import type { DeviceBuffer } from '@cu/context';
 import type { ContextState, Timeline } from '@cu/context/internal';
+import type { LoadedKernel } from '../load/loaded-kernel.ts';
 import type { ArgumentPacker } from './arguments.ts';
 import type { Geometry } from './geometry.ts';
-import type { Loaded } from './loaded-kernel.ts';
 import type { PlanCache } from './plan.ts';
 
 /** The key of a kernel's `Launcher`. It is registered, so that other copies of the package see it. */
@@ -15,7 +15,7 @@ export interface Launcher {
   readonly packer: ArgumentPacker;
   readonly plans: PlanCache;
   /** The kernel in `context`, where its module is loaded if need be. */
-  loadedIn(context: ContextState): Loaded;
+  loadedIn(context: ContextState): LoadedKernel;
   /** Checks that argument `index` can be given to a launch in `context`. */
   checkBuffer(index: number, buffer: DeviceBuffer, context: ContextState): void;
   /** Does all of a launch, on `timeline`. */

@@ -1,8 +1,8 @@
 // A section's name, type, flags and links say the same thing several times over. The driver goes by one of them here
 // and by another there, so they must agree. A section of which neither the name nor the type is known is let through.
 
-import { type Elf, type Extent, type Section, SectionType, SymbolType } from '../elf.ts';
-import type { Reader } from '../image.ts';
+import { type Elf, type FileRange, type Section, SectionType, SymbolType } from './elf.ts';
+import type { Reader } from './reader.ts';
 
 /** What the sections with some name must be like. */
 interface Kind {
@@ -136,7 +136,7 @@ function hasItsFunction({ symbols }: Elf, section: Section): boolean {
   );
 }
 
-function overlap(extents: readonly Extent[]): boolean {
+function overlap(extents: readonly FileRange[]): boolean {
   let end = 0;
   return extents
     .filter(({ storedSize }) => storedSize > 0)

@@ -1,6 +1,6 @@
 // Notes say which tools made a cubin. The driver walks them by their own lengths.
 
-import { type Elf, type Section, SectionType } from '../elf.ts';
+import { type Elf, type Section, SectionType } from './elf.ts';
 
 const headerBytes = 12;
 const owner = 'NVIDIA Corp\0';

@@ -2,8 +2,18 @@
 
 import { readFileSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { cudaError, invalid } from '@cu/base';
-import { maxImageBytes, tooLarge } from './images/image.ts';
+import { type CudaError, cudaError, invalid } from '@cu/base';
+
+/** The most bytes that a file may have, and that a fatbin's entries may unpack to. */
+export const maxImageBytes = 256 << 20;
+
+/** The error for a file or an image of more than `maxImageBytes`. */
+export function tooLarge(name: string): CudaError {
+  return cudaError(
+    'CUDA_ERROR_INVALID_IMAGE',
+    `${name} is larger than ${maxImageBytes >> 20} MiB, the limit for a module.`,
+  );
+}
 
 /** The path that a user gave as a string, a file URL or the text of one. */
 export function pathOf(call: string, file: string | URL): string {
