@@ -26,7 +26,7 @@ import {
   thread,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
-import { ArgumentPacker } from './launch/arguments.ts';
+import { ArgumentPacker, type FastPacker } from './launch/arguments.ts';
 import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './launch/geometry.ts';
 import { type CallArguments, HostArgumentBuffers } from './launch/host-arguments.ts';
 import { type Launcher, launcherKey } from './launch/launcher.ts';
@@ -91,6 +91,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
   #lastStreamHold: Hold | undefined;
   #lastScopedTimeline: Timeline | undefined;
+  #fastPack: FastPacker | undefined;
   #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
@@ -111,18 +112,18 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
    * of its buffers, else in the current one. The first launch in a context loads the module, which can block.
    */
   launch(options: LaunchOptions, ...args: Args): void {
-    const packer = this.#arguments;
+    // `args` is only ever spread here, which lets V8 pass it on without making the array.
     const plan = this.#lastPlan;
-    if (
-      plan &&
-      options &&
-      this.#moduleHold.ended === undefined &&
-      this.#choosesLastStream(options) &&
-      packer.packIfReady(args, plan.timeline)
-    ) {
-      if (!plan.matches(options)) plan.resize(this.#call, options);
-      plan.launch(packer.bytes);
-    } else this.#plan(options, args).launch(packer.bytes);
+    if (plan && options && this.#moduleHold.ended === undefined && this.#choosesLastStream(options)) {
+      this.#fastPack ??= this.#arguments.compile();
+      const pack = this.#fastPack;
+      if (pack(plan.timeline, ...args)) {
+        plan.resize(this.#call, options);
+        plan.launch(this.#arguments.bytes);
+        return;
+      }
+    }
+    this.#checkAndLaunch(options, ...args);
   }
 
   /**
@@ -181,7 +182,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   setAttribute(name: keyof typeof settable, value: number, options?: ContextOptions): void {
     const call = `${this.name}.setAttribute`;
     const attribute = named(call, settable, name);
-    this.#lastPlan = undefined;
+    this.#forgetPlans();
     this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetAttribute(handle, attribute, value));
   }
 
@@ -189,7 +190,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   setCacheConfig(config: CacheConfig, options?: ContextOptions): void {
     const call = `${this.name}.setCacheConfig`;
     const value = named(call, cacheConfigs, config);
-    this.#lastPlan = undefined;
+    this.#forgetPlans();
     this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetCacheConfig(handle, value));
   }
 
@@ -221,6 +222,12 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
   }
 
+  /** The block that `{ threads }` chooses can depend on the kernel's attributes. */
+  #forgetPlans(): void {
+    this.#lastPlan = undefined;
+    this.#plans.clear();
+  }
+
   #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): LoadedKernel {
     checkOptions(call, options, keys);
     return this.#loadedIn(shareOf(this.module), chosenContext(call, options));
@@ -239,12 +246,12 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     const timeline = this.#timelineFor(options, args);
     checkCanWait(`${this.name}.call`, timeline);
     const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
-    this.#plan(options, hostBuffers.replace(args, this.#arguments.slots, place)).launch(this.#arguments.bytes);
+    this.#checkAndLaunch(options, ...hostBuffers.replace(args, this.#arguments.slots, place));
     return timeline;
   }
 
-  /** Checks everything, packs the arguments and orders the launch after its buffers. */
-  #plan(options: LaunchOptions, args: readonly unknown[]): Plan {
+  /** The slow path: it checks everything, and orders the launch after the work on its buffers. */
+  #checkAndLaunch(options: LaunchOptions, ...args: readonly unknown[]): void {
     const call = this.#call;
     shareOf(this.module);
     if (options === undefined) throw invalid(call, 'options such as { threads }', options);
@@ -257,8 +264,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#lastScopedTimeline = stream ? undefined : streamOfScope();
     // Pushing a context overrides the default stream that `stream.run` chose.
     const isOverridden = this.#lastScopedTimeline !== undefined && thread.pushes.length > 0;
-    if (stream || (context === undefined && !isOverridden)) this.#lastPlan = plan.isEmpty ? undefined : plan;
-    return plan;
+    if (!plan.isEmpty && (stream || (context === undefined && !isOverridden))) this.#lastPlan = plan;
+    plan.launch(this.#arguments.bytes);
   }
 
   #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan {

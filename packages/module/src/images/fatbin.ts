@@ -4,10 +4,10 @@ import { decompress as decodeZstd } from 'fzstd';
 import { decodeLz4 } from '../binary/lz4.ts';
 import { Reader } from '../binary/reader.ts';
 import { maxImageBytes } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
 import { readCubin } from './cubin.ts';
 import type { Image } from './image.ts';
 import { readPtx } from './ptx.ts';
-import { decodeText } from '../io/text.ts';
 
 const [ptxKind, cubinKind] = [1, 2];
 const [lz4Flag, zstdFlag] = [0x2000, 0x8000];

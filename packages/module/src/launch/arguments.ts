@@ -2,13 +2,19 @@
 
 import type { CudaError } from '@cu/base';
 import { cudaError, show } from '@cu/base';
-import { isHolder, type Span, type Timeline, tokenType } from '@cu/context/internal';
+import { isHolder, type Span, spanKey, type Timeline, tokenType } from '@cu/context/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { float32Limit } from '../params/encoders.ts';
 import type { PointeeType } from '../params/pointees.ts';
 import type { DeviceMemory } from '../params/signature.ts';
 import { FastPath, type Slot, slotOf, spanOf } from '../params/slots.ts';
 import { isHostArgument } from './host-arguments.ts';
+
+/**
+ * Packs arguments if they fit and every buffer is already ordered on `timeline`; otherwise returns false, and never
+ * throws. Only buffers choose a default stream, so there it also returns false for a launch that has none.
+ */
+export type FastPacker = (timeline: Timeline, ...args: readonly unknown[]) => boolean;
 
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
@@ -48,23 +54,36 @@ export class ArgumentPacker {
     if (!this.#write(this.slots[index] as Slot, value, spanOf(value))) throw this.#misfit(index, value);
   }
 
-  /**
-   * As `pack`, if every buffer is already ordered on `timeline`; otherwise returns false. It never throws. Only buffers
-   * choose a default stream, so there it also returns false for a launch that has none.
-   */
-  packIfReady(args: readonly unknown[], timeline: Timeline): boolean {
-    const { slots } = this;
-    if (args.length !== slots.length) return false;
-    let lacksBuffers = timeline.handle === null;
-    for (let index = 0; index < slots.length; index++) {
-      const value = args[index];
-      const span = spanOf(value);
-      if (!this.#write(slots[index] as Slot, value, span)) return false;
-      if (!span) continue;
-      if (!span.isReadyOn(timeline)) return false;
-      lacksBuffers = false;
-    }
-    return !lacksBuffers;
+  /** Makes a `FastPacker` that fills `bytes`. With code of its own, a launch touches no slots and allocates no array. */
+  compile(): FastPacker {
+    const steps = this.slots.map(({ fastPath, offset, dtype }, index) => {
+      const value = `arg${index}`;
+      const isNumber = `typeof ${value} === 'number'`;
+      const storeInt = `words[${offset / 4}] = ${value}`;
+      const storeSpan = `words[${offset / 4}] = span.low, words[${offset / 4 + 1}] = span.high`;
+      const [test, store] = {
+        [FastPath.None]: ['false', ''],
+        [FastPath.Int32]: [`${isNumber} && (${value} | 0) === ${value}`, storeInt],
+        [FastPath.Uint32]: [`${isNumber} && ${value} >>> 0 === ${value}`, storeInt],
+        [FastPath.Float32]: [`${isNumber} && Math.abs(${value}) < ${float32Limit}`, `floats[${offset / 4}] = ${value}`],
+        [FastPath.AnyMemory]: ['span', storeSpan],
+        [FastPath.Memory]: [`span && ${value}.dtype === '${dtype}'`, storeSpan],
+      }[offset % 4 === 0 ? fastPath : FastPath.None];
+      return `
+        span = typeof ${value} === 'object' ? ${value}?.[spanKey] : undefined;
+        if (span && !(canLaunch = span.isReadyOn(timeline))) return false;
+        if (${test}) ${store};
+        else if (!slots[${index}].write(view, ${offset}, ${value})) return false;`;
+    });
+    const source = `return function (timeline, ${steps.map((_, index) => `arg${index}`)}) {
+      if (arguments.length !== ${steps.length + 1}) return false;
+      let span, canLaunch = timeline.handle !== null;
+      ${steps.join('')}
+      return canLaunch;
+    }`;
+    const { slots, words } = this;
+    const scope = { slots, words, floats: new Float32Array(words.buffer), view: this.#view, spanKey };
+    return new Function(...Object.keys(scope), source)(...Object.values(scope));
   }
 
   /** The first line of an error about an argument. nvcc's names for parameters say no more than the number. */

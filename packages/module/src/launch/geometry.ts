@@ -39,11 +39,9 @@ export class Dimensions {
   cluster: Dim3 | undefined;
   /** Whether it asks for no threads, which is nothing to do. A grid of 0 is left for the driver to refuse. */
   isEmpty = false;
-  /** What the geometry said, for `matches`. The threads are -1 if it had a grid. */
-  #threadsX = -1;
-  #threadsY = -1;
-  #threadsZ = -1;
-  #isBlockGiven = false;
+  /** For a size that was given as threads, what the grid is a multiple of. */
+  #gridUnit: Dim3 | undefined;
+  #blockOrigin: 'given' | DefaultBlock = 'given';
 
   constructor(call: string, geometry: Geometry, capacity: Capacity) {
     this.set(call, geometry, capacity);
@@ -54,71 +52,63 @@ export class Dimensions {
     return this.isCooperative || this.cluster !== undefined;
   }
 
-  /** Whether `geometry`, which must have no `cooperative` or `cluster`, means these dimensions. */
-  matches({ grid, block, threads, sharedBytes = 0 }: Geometry): boolean {
-    return (
-      (threads === undefined
-        ? this.#threadsX < 0 && isExtent(grid, this.gridX, this.gridY, this.gridZ)
-        : grid === undefined &&
-          this.#threadsX >= 0 &&
-          isExtent(threads, this.#threadsX, this.#threadsY, this.#threadsZ)) &&
-      (this.#isBlockGiven ? isExtent(block, this.blockX, this.blockY, this.blockZ) : block === undefined) &&
+  /** As `set`, quickly, if `geometry` differs from the last in its grid or threads at most; otherwise returns false. */
+  setGridOnly({ grid, block, threads, sharedBytes = 0, cooperative, cluster }: Geometry): boolean {
+    const outer = this.#gridUnit ? threads : grid;
+    const origin = this.#blockOrigin;
+    const isSameOtherwise =
+      (this.#gridUnit ? grid : threads) === undefined &&
+      (origin === 'given'
+        ? hasSize(block, this.blockX, this.blockY, this.blockZ)
+        : block === undefined && origin === defaultBlockFor(threads)) &&
       sharedBytes === this.sharedBytes &&
-      !this.hasAttributes
-    );
+      cooperative === undefined &&
+      cluster === undefined &&
+      !this.hasAttributes;
+    if (!isSameOtherwise) return false;
+    // Written out, since on this path V8 has no budget left for inlining `along`.
+    const length = Array.isArray(outer) ? outer.length : 0;
+    const x = length > 0 ? (outer as Dim3)[0] : outer;
+    const y = length > 1 ? (outer as Dim3)[1] : 1;
+    const z = length > 2 ? (outer as Dim3)[2] : 1;
+    if (length > 3 || !isUint32(x) || !isUint32(y) || !isUint32(z)) return false;
+    this.#setGrid(x, y, z);
+    return true;
   }
 
-  /** Checks `geometry` and takes its sizes. If it throws, nothing has changed. Returns whether the driver's sizes have. */
-  protected set(call: string, geometry: Geometry, capacity: Capacity): boolean {
+  /** Checks `geometry` and takes its sizes. If it throws, nothing has changed. */
+  protected set(call: string, geometry: Geometry, capacity: Capacity): void {
     const { grid, block, threads, cooperative = false } = geometry;
     const sharedBytes = sharedBytesOf(call, geometry);
     if (threads === undefined ? grid === undefined || block === undefined : grid !== undefined) {
       throw cudaError('CU_INVALID_ARGUMENT', `${call} needs either { threads }, or both { grid, block }.`);
     }
-    if (cooperative !== false) checkFlag(call, 'cooperative', cooperative);
+    checkFlag(call, 'cooperative', cooperative);
     const cluster = geometry.cluster === undefined ? undefined : positiveSize(call, 'cluster', geometry.cluster);
-    if (sharedBytes > 0) capacity.allowShared(sharedBytes);
-
+    capacity.allowShared(sharedBytes);
     const chosen = block ?? capacity.requiredBlock ?? blockOf(capacity.bestThreads(sharedBytes), threads);
-    checkExtent(call, 'block', chosen);
     const outer = threads === undefined ? grid : threads;
+    checkExtent(call, 'block', chosen);
     checkExtent(call, threads === undefined ? 'grid' : 'threads', outer);
-    const blockX = along(chosen, 0);
-    const blockY = along(chosen, 1);
-    const blockZ = along(chosen, 2);
-    let gridX = along(outer, 0);
-    let gridY = along(outer, 1);
-    let gridZ = along(outer, 2);
-    const unit = threads === undefined ? undefined : (cluster ?? capacity.requiredCluster);
-    this.#threadsX = unit ? gridX : -1;
-    this.#isBlockGiven = block !== undefined;
-    if (unit) {
-      this.#threadsY = gridY;
-      this.#threadsZ = gridZ;
-      gridX = blocksFor(gridX, blockX, unit[0]);
-      gridY = blocksFor(gridY, blockY, unit[1]);
-      gridZ = blocksFor(gridZ, blockZ, unit[2]);
-    }
 
-    const isSame =
-      gridX === this.gridX &&
-      gridY === this.gridY &&
-      gridZ === this.gridZ &&
-      blockX === this.blockX &&
-      blockY === this.blockY &&
-      blockZ === this.blockZ &&
-      sharedBytes === this.sharedBytes;
-    this.gridX = gridX;
-    this.gridY = gridY;
-    this.gridZ = gridZ;
-    this.blockX = blockX;
-    this.blockY = blockY;
-    this.blockZ = blockZ;
+    this.#gridUnit = threads === undefined ? undefined : (cluster ?? capacity.requiredCluster);
+    this.#blockOrigin = block === undefined ? defaultBlockFor(threads) : 'given';
+    this.blockX = along(chosen, 0);
+    this.blockY = along(chosen, 1);
+    this.blockZ = along(chosen, 2);
     this.sharedBytes = sharedBytes;
     this.isCooperative = cooperative;
     this.cluster = cluster;
-    this.isEmpty = unit !== undefined && gridX * gridY * gridZ === 0;
-    return !isSame;
+    this.#setGrid(along(outer, 0), along(outer, 1), along(outer, 2));
+  }
+
+  /** Takes the grid, or the threads if it was given as those. */
+  #setGrid(x: number, y: number, z: number): void {
+    const unit = this.#gridUnit;
+    this.gridX = unit ? blocksFor(x, this.blockX, unit[0]) : x;
+    this.gridY = unit && y !== 1 ? blocksFor(y, this.blockY, unit[1]) : (unit?.[1] ?? y);
+    this.gridZ = unit && z !== 1 ? blocksFor(z, this.blockZ, unit[2]) : (unit?.[2] ?? z);
+    this.isEmpty = unit !== undefined && (x === 0 || y === 0 || z === 0);
   }
 
   /** Whether they break no limit, and ask for no clusters and no cooperation: all that a graph's node is sure to take. */
@@ -211,13 +201,19 @@ function blocksFor(threads: number, blockSize: number, clusterSize: number): num
   return clusterSize * Math.ceil(threads / (clusterSize * blockSize || 1));
 }
 
-/** A block of `size` threads: a row, or rows of one warp each if the launch has more dimensions. */
-function blockOf(size: number, threads: Extent | undefined): Extent {
-  if (!Array.isArray(threads) || threads.length < 2) return size;
-  const width = Math.min(32, size);
-  return [width, Math.floor(size / width)];
+/** The form of a block that the launch does not give: a row, or rows of one warp each if it has more dimensions. */
+type DefaultBlock = 'row' | 'tile';
+
+function defaultBlockFor(threads: Extent | undefined): DefaultBlock {
+  return Array.isArray(threads) && threads.length >= 2 ? 'tile' : 'row';
 }
 
+function blockOf(size: number, threads: Extent | undefined): Extent {
+  const width = Math.min(32, size);
+  return defaultBlockFor(threads) === 'row' ? size : [width, Math.floor(size / width)];
+}
+
+const isUint32 = (size: unknown): size is number => typeof size === 'number' && size >>> 0 === size;
 const isCount = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= 0;
 
 function checkExtent(call: string, option: string, extent: Extent | undefined): asserts extent is Extent {
@@ -229,11 +225,11 @@ function checkExtent(call: string, option: string, extent: Extent | undefined): 
 
 function along(extent: Extent, axis: number): number {
   if (typeof extent === 'number') return axis === 0 ? extent : 1;
-  return axis < extent.length ? (extent[axis] ?? 1) : 1;
+  return extent[axis] ?? 1;
 }
 
-function isExtent(extent: Extent | undefined, x: number, y: number, z: number): boolean {
+function hasSize(extent: Extent | undefined, x: number, y: number, z: number): boolean {
   if (typeof extent === 'number') return extent === x && y === 1 && z === 1;
   if (!Array.isArray(extent) || extent.length > 3) return false;
-  return extent[0] === x && along(extent, 1) === y && along(extent, 2) === z;
+  return extent[0] === x && (extent.length > 1 ? extent[1] : 1) === y && (extent.length > 2 ? extent[2] : 1) === z;
 }

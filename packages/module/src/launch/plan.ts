@@ -46,10 +46,9 @@ export class Plan extends Dimensions {
   readonly #stream: StreamHandle | null;
   readonly #loaded: LoadedKernel;
   readonly #globals: LoadedKernel['globals'];
-  /** How many launches in a row have had this size. */
   #launchCount = 0;
-  /** Launches with this size in one native call. Returns whether the driver took it. */
-  #prepared: (() => boolean) | undefined;
+  /** Launches in one native call, and returns whether the driver took it. Its `sizes` can be changed in place. */
+  #prepared: { (): boolean; readonly sizes?: Uint32Array } | undefined;
   /** Whether `#prepared` pushes the context around the launch. */
   #preparedPushes = false;
 
@@ -68,9 +67,11 @@ export class Plan extends Dimensions {
 
   /** Checks `geometry`, and makes it the size of the launches from now on. */
   resize(call: string, geometry: Geometry): void {
-    if (!this.set(call, geometry, this.#loaded.capacity) && !this.hasAttributes) return;
-    this.#prepared = undefined;
-    this.#launchCount = 0;
+    const { gridX, gridY, gridZ } = this;
+    if (!this.setGridOnly(geometry)) this.set(call, geometry, this.#loaded.capacity);
+    else if (gridX === this.gridX && gridY === this.gridY && gridZ === this.gridZ) return;
+    const sizes = this.#prepared?.sizes;
+    if (!sizes || this.hasAttributes || !this.#storeIn(sizes)) this.#prepared = undefined;
   }
 
   /** Enqueues the kernel, unless the size is empty. `packed` is the same array every time. */
@@ -86,6 +87,18 @@ export class Plan extends Dimensions {
     } finally {
       context.close();
     }
+  }
+
+  /** Returns whether they all fit. */
+  #storeIn(sizes: Uint32Array): boolean {
+    sizes[0] = this.gridX;
+    sizes[1] = this.gridY;
+    sizes[2] = this.gridZ;
+    sizes[3] = this.blockX;
+    sizes[4] = this.blockY;
+    sizes[5] = this.blockZ;
+    sizes[6] = this.sharedBytes;
+    return this.gridX + this.gridY + this.gridZ + this.blockX + this.blockY + this.blockZ < 2 ** 32;
   }
 
   #launchUnprepared(packed: Uint8Array): void {
@@ -180,7 +193,7 @@ export class Plan extends Dimensions {
 
 /** A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. */
 export class PlanCache {
-  readonly #plans = new WeakMap<Timeline, Plan>();
+  #plans = new WeakMap<Timeline, Plan>();
   readonly #call: string;
   readonly #loadedIn: (context: ContextState) => LoadedKernel;
   #last: Plan | undefined;
@@ -200,5 +213,10 @@ export class PlanCache {
     }
     this.#last = plan;
     return plan;
+  }
+
+  clear(): void {
+    this.#plans = new WeakMap();
+    this.#last = undefined;
   }
 }
