@@ -1,11 +1,10 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { chosenCache, isExposed } from './compile/cache.ts';
-export { compile, compileSync, fingerprintOf } from './compile/compile.ts';
+export { compile, compileSync, fingerprintOf, surveyCompilers } from './compile/compile.ts';
 export type { CompilerInfo } from './compile/compiler.ts';
 export { installAdvice } from './compile/select-compiler.ts';
 export { isSource } from './compile/sources.ts';
-export { surveyCompilers } from './compile/survey.ts';
 export type { Source } from './images/source.ts';
 export { Dimensions, type Extent, type Geometry } from './launch/geometry.ts';
 export { type Launcher, launcherOf } from './launch/launcher.ts';

@@ -60,14 +60,14 @@ const settable = {
 
 const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context', 'cooperative', 'cluster'];
 
-/** A quick test that `checkOptions` would have nothing to say. */
-function looksRight(options: LaunchOptions): boolean {
-  let sizeCount = 0;
+/** Whether `options` have only a size and a stream, as nearly all do. It is much quicker than `checkOptions`. */
+function areUsual(options: LaunchOptions): boolean {
+  let isUsual = false;
   for (const key in options) {
-    if (key === 'grid' || key === 'block' || key === 'threads') sizeCount++;
-    else if (key !== 'stream' && key !== 'sharedBytes' && key !== 'context') return false;
+    isUsual = key === 'grid' || key === 'block' || key === 'stream' || key === 'threads' || key === 'sharedBytes';
+    if (!isUsual) break;
   }
-  return sizeCount > 0;
+  return isUsual;
 }
 
 /** The stream of the innermost `stream.run`, whatever has been pushed since. */
@@ -114,7 +114,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   launch(options: LaunchOptions, ...args: Args): void {
     // `args` is only ever spread here, which lets V8 pass it on without making the array.
     const plan = this.#lastPlan;
-    if (plan && options && this.#moduleHold.ended === undefined && this.#choosesLastStream(options)) {
+    if (plan && this.#moduleHold.ended === undefined && areUsual(options) && this.#choosesLastStream(options.stream)) {
       this.#fastPack ??= this.#arguments.compile();
       const pack = this.#fastPack;
       if (pack(plan.timeline, ...args)) {
@@ -208,13 +208,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     };
   }
 
-  /** Whether `options` have only sizes and a stream, and choose the stream of the last launch. */
-  #choosesLastStream(options: LaunchOptions): boolean {
-    for (const key in options) {
-      if (key !== 'grid' && key !== 'block' && key !== 'stream' && key !== 'threads' && key !== 'sharedBytes')
-        return false;
-    }
-    const { stream } = options;
+  /** Whether a launch with this `stream` option goes to the stream of the last one. */
+  #choosesLastStream(stream: LaunchOptions['stream']): boolean {
     const hold = this.#lastStreamHold;
     if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
     const scoped = this.#lastScopedTimeline;
@@ -255,7 +250,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     const call = this.#call;
     shareOf(this.module);
     if (options === undefined) throw invalid(call, 'options such as { threads }', options);
-    if (!looksRight(options)) checkOptions(call, options, optionNames);
+    if (!areUsual(options)) checkOptions(call, options, optionNames);
     this.#arguments.pack(args);
     this.#lastPlan = undefined;
     const plan = this.#planOn(this.#timelineFor(options, args), options, args);

@@ -3,15 +3,15 @@ import { checkFlag, checkOptions, checkSignal, cudaError, invalid, requireOption
 import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
 import { chosenContext, holdKey, type Origin, Owned, reach, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { checkRank, perform } from './collectives.ts';
-import { checkTimeout, Deadline, type JoinOptions } from './deadline.ts';
-import type { ReduceOp } from './elements.ts';
+import { checkRank, perform } from './collectives/collectives.ts';
+import type { ReduceOp } from './collectives/data-types.ts';
+import type { Data } from './collectives/operation.ts';
 import { joinDevices, joinJob, joinRanks } from './join.ts';
-import { maxSize } from './launcher.ts';
-import type { Data } from './operation.ts';
-import type { Rank } from './rank.ts';
-import { makeId, readId } from './unique-id.ts';
-import { Cause } from './vitals.ts';
+import { checkTimeout, Deadline, type JoinOptions } from './rank/deadline.ts';
+import type { Rank } from './rank/rank.ts';
+import { makeId, readId } from './rank/unique-id.ts';
+import { Cause } from './rank/watchdog-protocol.ts';
+import { maxSize } from './rendezvous/launcher.ts';
 
 /** Who is joining. The context must be a primary one. */
 export interface RankOptions extends JoinOptions, ContextOptions {
@@ -103,8 +103,8 @@ export class Communicator extends Owned<Rank> {
     const { size } = options;
     if (!Number.isInteger(size) || size < 1 || size > maxSize)
       throw invalid(call, 'a number of ranks for "size"', size);
-    const seat = { rank: checkRank(call, 'rank', options.rank, size), size, context: chosenContext(call, options) };
-    const [rank] = await joinRanks(call, [seat], new Deadline(call, options), id);
+    const spec = { rank: checkRank(call, 'rank', options.rank, size), size, context: chosenContext(call, options) };
+    const [rank] = await joinRanks(call, [spec], new Deadline(call, options), id);
     return new Communicator(rank as Rank, 'kept');
   }
 
@@ -159,7 +159,7 @@ export class Communicator extends Owned<Rank> {
     checkSignal('communicator.done', options?.signal);
     const rank = shareOf(this);
     rank.checkOpen();
-    const { end } = rank.pulse;
+    const { end } = rank.heartbeat;
     if (end) await reach(end, options?.signal);
   }
 

@@ -3,16 +3,16 @@ import { type Context, Device } from '@cu/context';
 import { reclaimAhead, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
-import type { Deadline } from './deadline.ts';
-import { type Init, initInGroup } from './init-group.ts';
-import { badLaunch, readJob } from './launcher.ts';
-import { configure, ncclOf } from './library.ts';
-import { endingMs, isJoining, Rank, type Seat } from './rank.ts';
-import { fetchId } from './rendezvous/guest.ts';
-import { handOutId } from './rendezvous/host.ts';
-import { makeId, readId } from './unique-id.ts';
-import { Cause } from './vitals.ts';
-import { Watchdog } from './watchdog.ts';
+import type { Deadline } from './rank/deadline.ts';
+import { type Init, initInGroup } from './rank/init-group.ts';
+import { configure, ncclOf } from './rank/library.ts';
+import { endingMs, isJoining, Rank, type RankSpec } from './rank/rank.ts';
+import { makeId, readId } from './rank/unique-id.ts';
+import { Watchdog } from './rank/watchdog.ts';
+import { Cause } from './rank/watchdog-protocol.ts';
+import { fetchId } from './rendezvous/client.ts';
+import { badLaunch, readJob } from './rendezvous/launcher.ts';
+import { handOutId } from './rendezvous/server.ts';
 
 /** More than NCCL allocates for a rank. A rank that ran out could not try again without all the others. */
 const joiningBytes = 2 ** 31;
@@ -62,15 +62,15 @@ function deviceOf(localRank: number): Device {
 async function joinHolding(
   call: string,
   devices: readonly Device[],
-  { rank, size }: Omit<Seat, 'context'>,
+  { rank, size }: Omit<RankSpec, 'context'>,
   deadline: Deadline,
   getId: () => string | Promise<string>,
 ): Promise<Rank[]> {
   const holders: Context[] = [];
   try {
     for (const device of devices) holders.push(device.primaryContext());
-    const seats = holders.map((holder, index) => ({ context: shareOf(holder).context, rank: rank + index, size }));
-    const ranks = await joinRanks(call, seats, deadline, getId);
+    const specs = holders.map((holder, index) => ({ context: shareOf(holder).context, rank: rank + index, size }));
+    const ranks = await joinRanks(call, specs, deadline, getId);
     for (const each of ranks) each.holdsContext = each.context.row.acquire();
     return ranks;
   } finally {
@@ -84,11 +84,11 @@ async function joinHolding(
  */
 export async function joinRanks(
   call: string,
-  seats: readonly Seat[],
+  specs: readonly RankSpec[],
   deadline: Deadline,
   id: string | (() => string | Promise<string>),
 ): Promise<Rank[]> {
-  for (const seat of seats) checkContext(call, seat);
+  for (const spec of specs) checkContext(call, spec);
   const cu = backend();
   const watchdog = new Watchdog();
   const ranks: Rank[] = [];
@@ -98,11 +98,11 @@ export async function joinRanks(
     const { digits, isLocal } = readId(call, typeof id === 'string' ? id : await id());
     if (isJoining(digits)) throw joinedApart(call);
     configure(call, { isLocal });
-    for (const { context } of seats) reclaimAhead(context, joiningBytes);
+    for (const { context } of specs) reclaimAhead(context, joiningBytes);
     const run = (): void => {
-      for (const seat of seats) ranks.push(new Rank(nccl, digits, seat, watchdog, deadline.timeoutMs));
+      for (const spec of specs) ranks.push(new Rank(nccl, digits, spec, watchdog, deadline.timeoutMs));
     };
-    return { nccl, context: (seats[0] as Seat).context, run };
+    return { nccl, context: (specs[0] as RankSpec).context, run };
   };
   try {
     await initInGroup(typeof id === 'string' ? id : undefined, prepare());
@@ -111,7 +111,7 @@ export async function joinRanks(
       () =>
         cudaError(
           'CU_NCCL_TIMEOUT',
-          `${call} gave up after ${deadline.timeoutMs} ms: not all ${seats[0]?.size} ranks have joined.`,
+          `${call} gave up after ${deadline.timeoutMs} ms: not all ${specs[0]?.size} ranks have joined.`,
           'Each must join with the same id and size, and a rank of its own. If one is only slow, raise timeoutMs.',
         ),
     );
@@ -130,7 +130,7 @@ function joinedApart(call: string): Error {
   );
 }
 
-function checkContext(call: string, { context }: Seat): void {
+function checkContext(call: string, { context }: RankSpec): void {
   if (context.machine !== backend()[internals].shared.machine) {
     throw cudaError(
       'CU_WRONG_BACKEND',

@@ -15,9 +15,9 @@ import {
 } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { type CommHandle, NcclState } from '@cu/driver/internal';
-import { Beat, Cause, Phase, type Vitals } from './vitals.ts';
+import { Cause, HeartbeatState, Phase, type WatchRequest } from './rank/watchdog-protocol.ts';
 
-interface Watched extends Omit<Vitals, 'context' | 'row'> {
+interface Watched extends Omit<WatchRequest, 'context' | 'row'> {
   readonly context: ContextState;
   readonly row: Row;
   /** When the collective that is running was first seen. */
@@ -25,7 +25,7 @@ interface Watched extends Omit<Vitals, 'context' | 'row'> {
 }
 
 const periodMs = 50;
-/** More than a backend that owns time needs to be asked before it runs what can run. */
+/** How many queries are sure to make the simulator run the work that is ready. */
 const nudgeCount = 64;
 
 const port = parentPort as NonNullable<typeof parentPort>;
@@ -35,11 +35,11 @@ const nccl = cu.library('nccl');
 const ranks = new Set<Watched>();
 let timer: NodeJS.Timeout | undefined;
 
-port.on('message', (vitals: Vitals | 'look') => {
-  if (vitals !== 'look') {
-    const ledger = new Ledger(vitals.shared);
-    const context = joinContext(cu, ledger.identified(vitals.context));
-    ranks.add({ ...vitals, context, row: ledger.identified(vitals.row), seenAt: 0 });
+port.on('message', (request: WatchRequest | 'look') => {
+  if (request !== 'look') {
+    const ledger = new Ledger(request.shared);
+    const context = joinContext(cu, ledger.identified(request.context));
+    ranks.add({ ...request, context, row: ledger.identified(request.row), seenAt: 0 });
     timer ??= setInterval(look, periodMs);
   }
   look();
@@ -48,7 +48,7 @@ port.postMessage('ready');
 
 function look(): void {
   // Ranks of one thread cannot go on without each other, so one's failure is the failure of all.
-  const cause = [...ranks].map(troubleOf).find(Boolean);
+  const cause = [...ranks].map(failureCauseOf).find(Boolean);
   if (cause) {
     for (const { context, row, phase } of ranks) {
       if (Atomics.load(phase, 0) !== Phase.Open) continue;
@@ -62,18 +62,18 @@ function look(): void {
   port.close();
 }
 
-function troubleOf(rank: Watched): number | undefined {
-  const { context, row, pulse } = rank;
-  const beat = Atomics.compareExchange(pulse, 0, Beat.Running, Beat.Seen);
-  if (beat === Beat.Running) rank.seenAt = performance.now();
-  if (beat !== Beat.Seen || !enterCommunicator(row)) return undefined;
+function failureCauseOf(rank: Watched): number | undefined {
+  const { context, row, heartbeat } = rank;
+  const beat = Atomics.compareExchange(heartbeat, 0, HeartbeatState.Running, HeartbeatState.Seen);
+  if (beat === HeartbeatState.Running) rank.seenAt = performance.now();
+  if (beat !== HeartbeatState.Seen || !enterCommunicator(row)) return undefined;
   try {
     const state = nccl?.ncclCommGetAsyncError(row.handle as CommHandle);
     if (state !== NcclState.Success && state !== NcclState.InProgress) return state;
     if (performance.now() - rank.seenAt < (rank.timeoutMs[0] as number)) return undefined;
-    // There, a collective that has ended may only look stuck, because nobody has asked about its stream.
+    // The simulator runs work only when it is queried, so a collective there can look stuck when it is not.
     if (context.ownsTime) for (let count = 0; count < nudgeCount && !isIdle(context); count++);
-    return Atomics.load(pulse, 0) === Beat.Seen ? Cause.TimedOut : undefined;
+    return Atomics.load(heartbeat, 0) === HeartbeatState.Seen ? Cause.TimedOut : undefined;
   } catch (error) {
     if (hasCode(error, 'CU_DISPOSED', 'CU_SIM_ENDED')) return undefined;
     throw error;

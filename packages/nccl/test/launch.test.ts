@@ -4,10 +4,10 @@ import { Communicator, launcher } from '@cu/nccl';
 import { withMachine } from '@cu/test';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 
-import { Deadline } from '../src/deadline.ts';
-import { readJob } from '../src/launcher.ts';
-import { fetchId } from '../src/rendezvous/guest.ts';
-import { handOutId } from '../src/rendezvous/host.ts';
+import { Deadline } from '../src/rank/deadline.ts';
+import { fetchId } from '../src/rendezvous/client.ts';
+import { readJob } from '../src/rendezvous/launcher.ts';
+import { handOutId } from '../src/rendezvous/server.ts';
 import { freePort, jobOf, program, startProcess } from './job.ts';
 
 afterEach(() => vi.unstubAllEnvs());

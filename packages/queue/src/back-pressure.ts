@@ -1,19 +1,19 @@
 import { unlessAborted } from '@cu/base';
 import type { Item } from './item.ts';
-import type { Line } from './line.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /**
- * Makes a producer wait while a line has too many items that are not done. It asks the GPU at two checkpoints for each
+ * Makes a producer wait while a queue has too many items that are not done. It asks the GPU at two checkpoints for each
  * `limit` items, so a producer goes on while the later half is still running, and one that never waits pays nothing.
  */
 export class BackPressure {
-  readonly #line: Line;
+  readonly #scheduler: Scheduler;
   readonly #limit: number;
   /** Oldest first. */
   readonly #checkpoints: Item<void>[] = [];
 
-  constructor(line: Line, limit: number) {
-    this.#line = line;
+  constructor(scheduler: Scheduler, limit: number) {
+    this.#scheduler = scheduler;
     this.#limit = limit;
   }
 
@@ -22,23 +22,23 @@ export class BackPressure {
     try {
       await this.#wait(signal);
     } catch (error) {
-      this.#line.alarm.heard(error);
+      this.#scheduler.reporter.markHandled(error);
       throw error;
     }
   }
 
   async #wait(signal: AbortSignal | undefined): Promise<void> {
-    const [line, checkpoints] = [this.#line, this.#checkpoints];
+    const [scheduler, checkpoints] = [this.#scheduler, this.#checkpoints];
     for (;;) {
-      if (line.failure) {
-        line.alarm.heard(line.failure.error);
-        throw line.failure.error;
+      if (scheduler.failure) {
+        scheduler.reporter.markHandled(scheduler.failure.error);
+        throw scheduler.failure.error;
       }
-      while (checkpoints[0] && checkpoints[0].place <= line.doneCount) checkpoints.shift();
-      if (line.addedCount - (checkpoints.at(-1)?.place ?? line.doneCount) >= this.#limit / 2) {
-        checkpoints.push(line.add<void>({ kind: 'watch', isPrivate: true, run: (item) => line.reach(item) }));
+      while (checkpoints[0] && checkpoints[0].position <= scheduler.doneCount) checkpoints.shift();
+      if (scheduler.addedCount - (checkpoints.at(-1)?.position ?? scheduler.doneCount) >= this.#limit / 2) {
+        checkpoints.push(scheduler.add<void>({ kind: 'watch', isPrivate: true, run: (item) => scheduler.reach(item) }));
       }
-      if (line.addedCount - line.doneCount < this.#limit) return;
+      if (scheduler.addedCount - scheduler.doneCount < this.#limit) return;
       await unlessAborted((checkpoints[0] as Item<void>).promise, signal);
     }
   }

@@ -2,10 +2,9 @@
 // function can close a cycle.
 
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
 import type { Item } from './item.ts';
-import type { Line } from './line.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** The item whose function started the current task. */
 const tasks = new AsyncLocalStorage<Item>();
@@ -27,10 +26,10 @@ export function callAsStep<T>(item: Item, fn: () => T): T {
   return tasks.run(item, fn);
 }
 
-/** Whether the current task belongs to a `submit` of `line` whose promise has not settled. */
-export function isInStepOf(line: Line): boolean {
+/** Whether the current task belongs to a `submit` of `scheduler` whose promise has not settled. */
+export function isInStepOf(scheduler: Scheduler): boolean {
   const item = tasks.getStore();
-  return item?.line === line && item.kind === 'step' && !item.outcome;
+  return item?.scheduler === scheduler && item.kind === 'step' && !item.outcome;
 }
 
 /** The host function that the current task belongs to, unless that has ended. */
@@ -41,7 +40,7 @@ export function currentHost(): Item | undefined {
 
 /** Notes that `waiter` cannot end before `awaited` has. */
 export function noteWait(waiter: Item, awaited: Item): void {
-  const { waits } = waiter.line;
+  const { waits } = waiter.scheduler;
   const all = waits.get(waiter) ?? new Set();
   // A host function that lasts may wait for any number of items, one after another.
   for (const earlier of all) {
@@ -59,7 +58,7 @@ export function beginWait(awaited: Item): CudaError | undefined {
     noteWait(host, awaited);
     return undefined;
   }
-  const what = awaited.line === host.line ? 'its own queue' : 'another queue, which waits for this one';
+  const what = awaited.scheduler === host.scheduler ? 'its own queue' : 'another queue, which waits for this one';
   return cudaError(
     'CU_DEADLOCK',
     `A host function waits for ${what}, and so for its own end.`,
@@ -70,11 +69,11 @@ export function beginWait(awaited: Item): CudaError | undefined {
 
 function isHeldUpBy(awaited: Item, host: Item): boolean {
   const needed = new Set([awaited]);
-  for (const { line, place, outcome } of needed) {
+  for (const { scheduler, position, outcome } of needed) {
     if (outcome) continue;
-    if (line === host.line && place >= host.place) return true;
-    for (const [waiter, others] of line.waits) {
-      if (waiter.place <= place) for (const other of others) needed.add(other);
+    if (scheduler === host.scheduler && position >= host.position) return true;
+    for (const [waiter, others] of scheduler.waits) {
+      if (waiter.position <= position) for (const other of others) needed.add(other);
     }
   }
   return false;

@@ -52,8 +52,8 @@ export class ItemPromise<T> extends Promise<T> {
       if (deadlock) return Promise.reject(deadlock).then(onValue, onError);
     }
     item?.watch();
-    if (isWait && item.outcome && item.line.isTurnUsedUp)
-      return item.line.nextTurn().then(() => super.then(onValue, onError));
+    if (isWait && item.outcome && item.scheduler.isTurnUsedUp)
+      return item.scheduler.nextTurn().then(() => super.then(onValue, onError));
     const chained = super.then(onValue, onError) as ItemPromise<A | B>;
     chained.#item = item;
     return chained;

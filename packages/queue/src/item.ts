@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { cleanUp, onAbort } from '@cu/base';
 import { type Holder, keep, stopKeeping } from '@cu/context/internal';
 import { ItemPromise, type Settleable } from './item-promise.ts';
-import type { Line } from './line.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** What an item does when its turn comes. */
 export interface Work<T> {
@@ -16,20 +16,20 @@ export interface Work<T> {
   readonly signal?: AbortSignal;
   /** Whether it also waits for what the items ahead of it go on to add. */
   readonly goesLast?: boolean;
-  /** Whether only the queue awaits it, and says itself when it passes a failure on. */
+  /** Whether only the queue awaits it, so that a subscription does not count as handling a failure. */
   readonly isPrivate?: boolean;
 }
 
 /** How an item ended. */
 export type Outcome<T> = { readonly value: T } | { readonly error: unknown };
 
-/** One entry of a line: its outcome, and what it holds until then. */
+/** One entry of a scheduler: its outcome, and what it holds until then. */
 export class Item<T = unknown> {
-  readonly line: Line;
+  readonly scheduler: Scheduler;
   readonly kind: Work<T>['kind'];
-  /** How many items its line had been given, with this one. */
-  place: number;
-  /** The `place` of its first ancestor, if an item of its own line added it, and else its own first `place`. */
+  /** How many items its scheduler had been given, with this one. */
+  position: number;
+  /** The `position` of its first ancestor, if an item of its own scheduler added it, and else its own first `position`. */
   readonly root: number;
   next: Item | undefined;
   /** Dropped when it starts, so that a promise which is kept does not keep the function. */
@@ -45,29 +45,29 @@ export class Item<T = unknown> {
   #controller: AbortController | undefined;
   #stopListening: (() => void) | undefined;
 
-  constructor(line: Line, work: Work<T>, place: number, root: number) {
-    this.line = line;
+  constructor(scheduler: Scheduler, work: Work<T>, position: number, root: number) {
+    this.scheduler = scheduler;
     this.kind = work.kind;
     this.work = work;
-    this.place = place;
+    this.position = position;
     this.root = root;
     this.#isPrivate = work.isPrivate ?? false;
     this.#kept = work.keep;
     work.keep?.forEach(keep);
-    if (work.signal) this.#stopListening = onAbort(work.signal, (reason) => line.abort(this, reason));
+    if (work.signal) this.#stopListening = onAbort(work.signal, (reason) => scheduler.abort(this, reason));
   }
 
   /** The promise of its result. Nobody has to handle it. */
   get promise(): Promise<T> {
     const { outcome } = this;
     if (this.#result) return this.#result.promise;
-    if (outcome && 'value' in outcome && !this.line.isTurnUsedUp) return Promise.resolve(outcome.value);
+    if (outcome && 'value' in outcome && !this.scheduler.isTurnUsedUp) return Promise.resolve(outcome.value);
     this.#result = ItemPromise.of(this);
     if (outcome) this.#result.settle(outcome);
     return this.#result.promise;
   }
 
-  /** The same, for the queues' own use: to subscribe to this is not to hear of a failure. */
+  /** The same, for the queues' own use: subscribing to this one does not count as handling a failure. */
   unwatched(): Promise<T> {
     return new Promise((resolve, reject) => Promise.prototype.then.call(this.promise, resolve, reject));
   }
@@ -105,11 +105,11 @@ export class Item<T = unknown> {
     if (this.#isWatched) this.watch();
   }
 
-  /** Notes that something has subscribed to its promise, and so will hear of a failure. */
+  /** Notes that something has subscribed to its promise, and so will handle a failure. */
   watch(): void {
     if (this.#isPrivate) return;
     this.#isWatched = true;
-    if (this.outcome && 'error' in this.outcome) this.line.alarm.heard(this.outcome.error);
+    if (this.outcome && 'error' in this.outcome) this.scheduler.reporter.markHandled(this.outcome.error);
   }
 
   /** Rejects it from outside. One that has started keeps what it keeps until its function ends. */

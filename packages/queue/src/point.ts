@@ -2,7 +2,7 @@ import type { Token } from '@cu/context';
 import { checkSameBackend, type Marker } from '@cu/context/internal';
 import { noteWait } from './deadlock.ts';
 import type { Item, Work } from './item.ts';
-import type { Line } from './line.ts';
+import type { Scheduler } from './scheduler.ts';
 import { SharedPoint } from './shared-point.ts';
 
 /** The place in a queue after the items that it had when `mark()` was called. It needs no disposing. */
@@ -11,14 +11,14 @@ export class QueuePoint {
   #shared: SharedPoint | undefined;
 
   /** @internal */
-  constructor(line: Line) {
+  constructor(scheduler: Scheduler) {
     const run = (): Marker => {
-      line.timeline.flush();
-      const marker = line.timeline.mark();
+      scheduler.timeline.flush();
+      const marker = scheduler.timeline.mark();
       this.#shared?.record(marker);
       return marker;
     };
-    this.#item = line.add({ kind: 'step', isPrivate: true, run });
+    this.#item = scheduler.add({ kind: 'step', isPrivate: true, run });
   }
 
   /** A value for `postMessage` or `workerData`, which queues of any thread can `waitFor`, any number of times. */
@@ -34,25 +34,25 @@ export class QueuePoint {
 }
 
 /** Adds a wait for a point of this thread: in JavaScript until the point is in its stream, and then on the device. */
-export function addWait(line: Line, point: Item<Marker>, signal: AbortSignal | undefined): Item<void> {
-  checkSameBackend('queue.waitFor', line.timeline.context, point.line.timeline.context);
-  const { alarm } = point.line;
+export function addWait(scheduler: Scheduler, point: Item<Marker>, signal: AbortSignal | undefined): Item<void> {
+  checkSameBackend('queue.waitFor', scheduler.timeline.context, point.scheduler.timeline.context);
+  const { reporter } = point.scheduler;
   const run: Work<void>['run'] = (item) => {
     const wait = (marker: Marker): void => {
-      if (!item.outcome) line.timeline.waitFor(marker);
+      if (!item.outcome) scheduler.timeline.waitFor(marker);
     };
     const fail = (error: unknown): never => {
-      if (!item.outcome) line.alarm.inherit(alarm, error);
+      if (!item.outcome) scheduler.reporter.inherit(reporter, error);
       throw error;
     };
     return point.outcome && 'value' in point.outcome ? wait(point.outcome.value) : point.promise.then(wait, fail);
   };
-  const item = line.add({ kind: 'barrier', run, signal });
+  const item = scheduler.add({ kind: 'barrier', run, signal });
   if (item.outcome) return item;
   noteWait(item, point);
-  // A failure of the point's queue may yet be heard of through this one.
-  alarm.hold();
-  const release = (): void => alarm.release();
+  // A failure of the point's queue may yet be handled through this queue.
+  reporter.hold();
+  const release = (): void => reporter.release();
   item.unwatched().then(release, release);
   return item;
 }

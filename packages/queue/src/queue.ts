@@ -15,8 +15,8 @@ import {
 import { BackPressure } from './back-pressure.ts';
 import { callAsHost, callAsStep, isInStepOf } from './deadlock.ts';
 import type { Item } from './item.ts';
-import { Line } from './line.ts';
 import { addWait, QueuePoint } from './point.ts';
+import { Scheduler } from './scheduler.ts';
 import { addSharedWait, readToken } from './shared-point.ts';
 
 /** How to make a queue. */
@@ -43,7 +43,7 @@ export interface ItemOptions {
  * needs handling. A failure that nothing awaits is an unhandled rejection, once the queue is disposed or the program ends.
  */
 export class Queue implements Disposable {
-  readonly #line: Line;
+  readonly #scheduler: Scheduler;
   readonly #backPressure: BackPressure;
   readonly #stopListening: (() => void) | undefined;
   #isDisposed = false;
@@ -61,31 +61,31 @@ export class Queue implements Disposable {
     refuseInCapture(call);
 
     const current = chosenTimeline(call, { context });
-    const line = new Line(new Stream({ context: borrow(current.context), nonBlocking: true, priority }));
+    const scheduler = new Scheduler(new Stream({ context: borrow(current.context), nonBlocking: true, priority }));
     try {
-      line.follow(current);
+      scheduler.follow(current);
     } catch (error) {
-      line.stream.dispose();
+      scheduler.stream.dispose();
       throw error;
     }
-    this.#line = line;
-    this.#backPressure = new BackPressure(line, highWaterMark);
-    this.#stopListening = signal && onAbort(signal, (reason) => line.abortFrom(0, reason));
+    this.#scheduler = scheduler;
+    this.#backPressure = new BackPressure(scheduler, highWaterMark);
+    this.#stopListening = signal && onAbort(signal, (reason) => scheduler.abortFrom(0, reason));
   }
 
   /** Its stream, which is the queue's to dispose of. Work that is given to it directly passes the items that wait. */
   get stream(): Stream {
-    return this.#line.stream;
+    return this.#scheduler.stream;
   }
 
   /** The context that it belongs to. It is borrowed: disposing of it does nothing. */
   get context(): Context {
-    return this.#line.stream.context;
+    return this.#scheduler.stream.context;
   }
 
   /** Whether it takes no more items: it was disposed, or its context has ended. */
   get disposed(): boolean {
-    return this.#isDisposed || this.#line.stream.disposed;
+    return this.#isDisposed || this.#scheduler.stream.disposed;
   }
 
   /**
@@ -98,10 +98,10 @@ export class Queue implements Disposable {
       const remedy = 'What follows an `await` would be out of order. queue.host(fn) takes an async function.';
       throw invalid(call, 'a synchronous function', fn, ...(typeof fn === 'function' ? [remedy] : []));
     }
-    const line = this.#lineForItem(call);
+    const scheduler = this.#schedulerForItem(call);
     const { keep, signal } = readItemOptions(call, options);
-    const run = (item: Item): Awaited<T> => callAsStep(item, () => line.stream.run(fn)) as Awaited<T>;
-    return line.add({ kind: 'step', run, keep, signal }).promise;
+    const run = (item: Item): Awaited<T> => callAsStep(item, () => scheduler.stream.run(fn)) as Awaited<T>;
+    return scheduler.add({ kind: 'step', run, keep, signal }).promise;
   }
 
   /**
@@ -111,19 +111,19 @@ export class Queue implements Disposable {
   host<T>(fn: (options: { readonly signal: AbortSignal }) => T, options?: ItemOptions): Promise<Awaited<T>> {
     const call = 'queue.host';
     if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
-    const line = this.#lineForItem(call);
+    const scheduler = this.#schedulerForItem(call);
     const run = async (item: Item): Promise<Awaited<T>> => {
       const { signal } = item;
-      await line.reach(item);
+      await scheduler.reach(item);
       signal.throwIfAborted();
-      return await line.stream.run(() => callAsHost(item, () => fn({ signal })));
+      return await scheduler.stream.run(() => callAsHost(item, () => fn({ signal })));
     };
-    return line.add({ kind: 'barrier', run, ...readItemOptions(call, options) }).promise;
+    return scheduler.add({ kind: 'barrier', run, ...readItemOptions(call, options) }).promise;
   }
 
   /** The point after the items that it has so far, for other queues to `waitFor`. */
   mark(): QueuePoint {
-    return new QueuePoint(this.#lineForItem('queue.mark'));
+    return new QueuePoint(this.#schedulerForItem('queue.mark'));
   }
 
   /**
@@ -134,11 +134,11 @@ export class Queue implements Disposable {
     const call = 'queue.waitFor';
     checkOptions(call, options, ['signal']);
     const { signal } = readItemOptions(call, options);
-    const line = this.#lineForItem(call);
+    const scheduler = this.#schedulerForItem(call);
     const item = QueuePoint.itemOf(point);
-    if (item) return addWait(line, item, signal).promise;
+    if (item) return addWait(scheduler, item, signal).promise;
     const token = readToken(point);
-    if (token) return addSharedWait(line, token, signal).promise;
+    if (token) return addSharedWait(scheduler, token, signal).promise;
     throw invalid(
       call,
       'a point or its token',
@@ -158,16 +158,16 @@ export class Queue implements Disposable {
 
   /** Resolves when its items so far, those that they add, and all their GPU work are done. Rejects if one fails. */
   done(options?: WaitOptions): Promise<void> {
-    const line = this.#line;
+    const scheduler = this.#scheduler;
     // The promise of the step that is asking may hang on this one.
-    const waitsForSteps = !isInStepOf(line);
+    const waitsForSteps = !isInStepOf(scheduler);
     const run = (item: Item): Promise<void> => {
-      const steps = waitsForSteps ? line.openSteps() : [];
-      return steps.length === 0 ? line.reach(item) : Promise.all(steps).then(() => line.reach(item));
+      const steps = waitsForSteps ? scheduler.openSteps() : [];
+      return steps.length === 0 ? scheduler.reach(item) : Promise.all(steps).then(() => scheduler.reach(item));
     };
     return this.#wait('queue.done', options, (signal) => {
       this.#isStarting = true;
-      return line.add({ kind: 'watch', goesLast: true, run, signal }).promise;
+      return scheduler.add({ kind: 'watch', goesLast: true, run, signal }).promise;
     });
   }
 
@@ -175,10 +175,10 @@ export class Queue implements Disposable {
   dispose(): void {
     if (this.#isDisposed) return;
     this.#isDisposed = true;
-    this.#line.alarm.release();
-    this.#line.whenEmpty(() => {
+    this.#scheduler.reporter.release();
+    this.#scheduler.whenEmpty(() => {
       this.#stopListening?.();
-      this.#line.stream.dispose();
+      this.#scheduler.stream.dispose();
     });
   }
 
@@ -186,14 +186,15 @@ export class Queue implements Disposable {
     this.dispose();
   }
 
-  #lineForItem(call: string): Line {
-    const line = this.#line;
+  #schedulerForItem(call: string): Scheduler {
+    const scheduler = this.#scheduler;
     this.#checkOpen(call);
     // A queue is often declared before the launches that prepare its data, or used again after some.
     // The caller needs no stream of its own, so it does not matter if it has outlived the one that it had.
-    if (this.#isStarting && !line.failure) cleanUp([() => line.follow(currentTimelineIn(line.timeline.context))]);
+    if (this.#isStarting && !scheduler.failure)
+      cleanUp([() => scheduler.follow(currentTimelineIn(scheduler.timeline.context))]);
     this.#isStarting = false;
-    return line;
+    return scheduler;
   }
 
   #checkOpen(call: string): void {
@@ -204,7 +205,7 @@ export class Queue implements Disposable {
         'A `using` declaration disposes at the end of its block, so `await queue.done()` inside that block.',
       );
     }
-    const { context } = this.#line.timeline;
+    const { context } = this.#scheduler.timeline;
     if (!context.isLive) throw context.ended('The queue');
     refuseInCapture(call);
   }

@@ -14,8 +14,8 @@ import {
   tokenType,
 } from '@cu/context/internal';
 import type { Item } from './item.ts';
-import type { Line } from './line.ts';
 import type { QueuePoint } from './point.ts';
+import type { Scheduler } from './scheduler.ts';
 
 const State = { queued: 0, recorded: 1, reached: 2, failed: 3 } as const;
 const maxReasonBytes = 1000;
@@ -49,13 +49,13 @@ function close(token: PointToken, reason?: string): void {
 /** The token of a point, whose cell it keeps up to date. */
 export class SharedPoint {
   readonly #token: PointToken;
-  readonly #line: Line;
+  readonly #scheduler: Scheduler;
   readonly #event: CudaEvent | undefined;
 
   constructor(point: Item<Marker>) {
-    const { line, outcome } = point;
+    const { scheduler, outcome } = point;
     const isLost = outcome && 'error' in outcome;
-    const event = isLost ? undefined : new CudaEvent({ context: borrow(line.timeline.context), timing: false });
+    const event = isLost ? undefined : new CudaEvent({ context: borrow(scheduler.timeline.context), timing: false });
     const memory = new SharedArrayBuffer(12 + maxReasonBytes);
     const token: PointToken = {
       cuToken: 'QueuePoint',
@@ -66,7 +66,7 @@ export class SharedPoint {
       event: event?.share(),
     };
     this.#token = token;
-    this.#line = line;
+    this.#scheduler = scheduler;
     this.#event = event;
     if (open.size === 0) process.on('exit', failOpenPoints);
     open.add(token);
@@ -76,10 +76,10 @@ export class SharedPoint {
       cleanUp([() => event?.dispose()]);
     };
     const onError = (error: unknown): void => {
-      // A finding is thrown once, and this wait may be the one that got it.
-      line.fail(error, point.place);
-      // The queues that wait for it will fail, and tell of that in their turn.
-      if (token.cell[2]) line.alarm.heard(error);
+      // The simulator throws each of its findings once, perhaps to this wait, so the queue must fail with it.
+      scheduler.fail(error, point.position);
+      // The queues that wait for it will fail too, and report the failure themselves.
+      if (token.cell[2]) scheduler.reporter.markHandled(error);
       end(error instanceof Error ? String(error) : 'An item threw something that is not an Error.');
     };
     const isPlaced = outcome && 'value' in outcome;
@@ -93,7 +93,7 @@ export class SharedPoint {
 
   /** Lets other threads wait on the device. If the stream has been given more since, they wait until it is reached. */
   record(marker: Marker): void {
-    const { stream, timeline } = this.#line;
+    const { stream, timeline } = this.#scheduler;
     if (!marker.isReached) {
       if (stream.disposed || timeline.mark() !== marker) return;
       this.#event?.record(stream);
@@ -112,19 +112,19 @@ export function readToken(value: unknown): PointToken | undefined {
 }
 
 /** Adds a wait for a shared point: in JavaScript until the point is in its stream, and then on the device. */
-export function addSharedWait(line: Line, token: PointToken, signal: AbortSignal | undefined): Item<void> {
+export function addSharedWait(scheduler: Scheduler, token: PointToken, signal: AbortSignal | undefined): Item<void> {
   token.cell[2] = 1;
   const isPublished = (): boolean => {
-    shareOf(line.stream);
+    shareOf(scheduler.stream);
     return Atomics.load(token.cell, 0) !== State.queued;
   };
   const wait = (item: Item): void => {
-    if (!item.outcome) waitOnDevice(line.stream, token);
+    if (!item.outcome) waitOnDevice(scheduler.stream, token);
   };
   // The other thread runs by the clock even on the simulator, so this wait may pause.
   const run = (item: Item): void | Promise<void> =>
     isPublished() ? wait(item) : poll({ ownsTime: false }, item, isPublished, item.signal).then(() => wait(item));
-  return line.add({ kind: 'barrier', run, signal });
+  return scheduler.add({ kind: 'barrier', run, signal });
 }
 
 function waitOnDevice(stream: Stream, token: PointToken): void {

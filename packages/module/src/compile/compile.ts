@@ -7,6 +7,7 @@ import { pathOf } from '../io/files.ts';
 import { decodeText } from '../io/text.ts';
 import type { Build, Job } from './build.ts';
 import { chosenCache, digestOf, readEntry } from './cache.ts';
+import type { CompilerInfo } from './compiler.ts';
 import { areUnchanged } from './dependencies.ts';
 import { type CompileOptions, type Settings, settingsOf } from './options.ts';
 import { inProcess, inProcessSync, workerDigest } from './processes.ts';
@@ -46,6 +47,11 @@ export function fingerprintOf(call: string, path: string, options: CompileOption
   const { files, isComplete } = gather(readSource(path), { ...settings, includePaths });
   const texts = Array.from(files.values(), ({ text }) => text);
   return isComplete ? digestOf([texts, { ...settings, includePaths: undefined, compiler: undefined }]) : undefined;
+}
+
+/** The best working copy of each compiler, which is loaded or run to find out, and the folder of the toolkit's headers. */
+export function surveyCompilers(): { compilers: readonly CompilerInfo[]; headers: string | undefined } {
+  return { compilers: inProcessSync('survey', undefined), headers: toolchain().includePaths[0] };
 }
 
 function sourceTextOf(call: string, input: CompileInput, { name }: CompileOptions = {}): SourceText {

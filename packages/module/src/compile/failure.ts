@@ -1,5 +1,4 @@
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
 import type { CompilerInfo } from './compiler.ts';
 import { mainFile, type Sources } from './sources.ts';
 

@@ -1,7 +1,6 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, show } from '@cu/base';
+import { type CudaError, cudaError, show } from '@cu/base';
 import { isHolder, type Span, spanKey, type Timeline, tokenType } from '@cu/context/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { float32Limit } from '../params/encoders.ts';

@@ -1,7 +1,6 @@
 // Which of a module's images a device is offered, in what order, and what to say when it takes none.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, hasCode } from '@cu/base';
+import { type CudaError, cudaError, hasCode } from '@cu/base';
 import { borrow, type ContextState } from '@cu/context/internal';
 import { describeImage, type Image } from '../images/image.ts';
 import { versionOf } from '../images/ptx.ts';

@@ -1,7 +1,6 @@
 // Finds a kernel or a variable by the name that its author wrote.
 
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
 import { spelling } from './spelling.ts';
 
 /** Something in a module that has a name. */

@@ -1,21 +1,21 @@
-// The rendezvous speaks in lines of JSON. A guest says who it is; rank 0 tells it who is missing, and at last the id.
+// The rendezvous speaks in lines of JSON. A client says who it is; rank 0 tells it who is missing, and at last the id.
 
 import type { Socket } from 'node:net';
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
-import type { Meeting } from '../launcher.ts';
+import { type CudaError, cudaError } from '@cu/base';
+import type { Rendezvous } from './launcher.ts';
 
-/** All that a guest sends. */
-export type Hello = Pick<Meeting, 'rank' | 'size'>;
+/** All that a client sends. */
+export type Hello = Pick<Rendezvous, 'rank' | 'size'>;
 
 /** The ranks that have not come: how many, and the first few. */
-export interface Absence {
+export interface MissingRanks {
   readonly count: number;
   readonly ranks: readonly number[];
 }
 
 /** What rank 0 sends. */
-export type Answer = { readonly missing: Absence } | { readonly id: string } | { readonly refused: 'size' | 'rank' };
+export type Answer =
+  { readonly missing: MissingRanks } | { readonly id: string } | { readonly refused: 'size' | 'rank' };
 
 const maxLineLength = 1024;
 
@@ -50,7 +50,11 @@ function parse(line: string): Record<string, unknown> | undefined {
 }
 
 /** The error for ranks that have not come. */
-export function missingRanks({ host, port, size }: Meeting, { count, ranks }: Absence, ...more: string[]): CudaError {
+export function missingRanks(
+  { host, port, size }: Rendezvous,
+  { count, ranks }: MissingRanks,
+  ...more: string[]
+): CudaError {
   const names = `${count === 1 ? 'Rank' : 'Ranks'} ${ranks.join(', ')}${count > ranks.length ? ` and ${count - ranks.length} more` : ''}`;
   return cudaError(
     'CU_NCCL_TIMEOUT',

@@ -8,7 +8,7 @@ import {
   type UnfinishedCopy,
 } from '@cu/context/internal';
 import { type Geometry, spanOf } from '@cu/module/internal';
-import type { Shape } from './shape.ts';
+import type { NodeParams } from './node-params.ts';
 
 /** The most launches that a backlog holds. The driver's record of a larger graph falls out of the processor's cache. */
 export const maxLaunches = 512;
@@ -25,15 +25,15 @@ export class Backlog {
   count = 0;
   /** What other work on the memory flushes first. */
   readonly #hook: UnfinishedCopy;
-  readonly #shapes: Shape[] = [];
+  readonly #params: NodeParams[] = [];
   /** Where each one's arguments start in `#words`. */
   readonly #starts = new Int32Array(maxLaunches);
   #words = new Int32Array(256);
   #wordCount = 0;
-  /** The launches' indices, in the order in which they take nodes, if their shapes are mixed. */
+  /** The launches' indices, in the order in which they take nodes, if their kernels or sizes differ. */
   readonly #order = new Int32Array(maxLaunches);
   #isMixed = false;
-  #last: Shape | undefined;
+  #last: NodeParams | undefined;
   #hulls = new Map<Allocation, Hull>();
   #lastHull: Hull | undefined;
 
@@ -42,27 +42,28 @@ export class Backlog {
   }
 
   /** Adds a launch that has been checked. Its kernel has just packed `args`. */
-  push(shape: Shape, args: readonly unknown[]): void {
+  push(params: NodeParams, args: readonly unknown[]): void {
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (span) this.#use(span);
     }
-    for (const { span } of shape.member.loaded.globals) this.#use(span);
-    if (this.#last && this.#last.hash !== shape.hash) this.#isMixed = true;
-    this.#last = shape;
-    this.#append(shape);
+    for (const { span } of params.batchKernel.loaded.globals) this.#use(span);
+    if (this.#last && this.#last.hash !== params.hash) this.#isMixed = true;
+    this.#last = params;
+    this.#append(params);
   }
 
   /**
-   * Checks and adds a launch that has the shape of the last, and no memory that the others lack; or returns false. Most
-   * of a batch's time outside the driver is spent here.
+   * Checks and adds a launch that has the kernel and size of the last, and no memory that the others lack; or returns
+   * false. Most of a batch's time outside the driver is spent here.
    */
   pushLikeLast(kernel: unknown, options: Geometry, args: readonly unknown[]): boolean {
-    const shape = this.#last;
-    if (shape === undefined || !options || !shape.fits(options)) return false;
-    const { member } = shape;
-    if (member.kernel !== kernel || member.moduleHold.ended || member.loaded.globals.length > 0) return false;
-    member.packer.pack(args);
+    const params = this.#last;
+    if (params === undefined || !params.fits(options)) return false;
+    const { batchKernel } = params;
+    if (batchKernel.kernel !== kernel || batchKernel.moduleHold.ended || batchKernel.loaded.globals.length > 0)
+      return false;
+    batchKernel.launcher.packer.pack(args);
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (span === undefined) continue;
@@ -72,7 +73,7 @@ export class Backlog {
       if (hull === undefined || ended !== undefined || parent?.[holdKey].ended !== undefined) return false;
       widen(hull, span);
     }
-    this.#append(shape);
+    this.#append(params);
     return true;
   }
 
@@ -92,20 +93,20 @@ export class Backlog {
   }
 
   /**
-   * Brings equal shapes together, so that most nodes keep the one that they had. The driver takes several times as long
-   * to give a node another kernel or size as to give it other arguments.
+   * Brings equal kernels and sizes together, so that most nodes keep the one that they had. The driver takes several
+   * times as long to give a node another kernel or size as to give it other arguments.
    */
   sort(): void {
     if (!this.#isMixed) return;
     const order = this.#order.subarray(0, this.count);
-    for (let i = 0; i < order.length; i++) order[i] = ((this.#shapes[i] as Shape).hash & -maxLaunches) | i;
+    for (let i = 0; i < order.length; i++) order[i] = ((this.#params[i] as NodeParams).hash & -maxLaunches) | i;
     order.sort();
   }
 
-  /** What the node at `place` is to be set to. It is good until the next call. */
-  at(place: number): Shape {
-    const index = this.#isMixed ? (this.#order[place] as number) & (maxLaunches - 1) : place;
-    return (this.#shapes[index] as Shape).withArguments(this.#words, this.#starts[index] as number);
+  /** What the node at `position` is to be set to. It is good until the next call. */
+  at(position: number): NodeParams {
+    const index = this.#isMixed ? (this.#order[position] as number) & (maxLaunches - 1) : position;
+    return (this.#params[index] as NodeParams).withArguments(this.#words, this.#starts[index] as number);
   }
 
   clear(): void {
@@ -113,15 +114,15 @@ export class Backlog {
     this.#isMixed = false;
   }
 
-  #append(shape: Shape): void {
-    const packed = shape.member.packer.words;
+  #append(params: NodeParams): void {
+    const packed = params.batchKernel.launcher.packer.words;
     const index = this.count++;
     const start = this.#wordCount;
     this.#wordCount = start + packed.length;
     if (this.#wordCount > this.#words.length) this.#grow();
     const words = this.#words;
     for (let i = 0; i < packed.length; i++) words[start + i] = packed[i] as number;
-    this.#shapes[index] = shape;
+    this.#params[index] = params;
     this.#starts[index] = start;
   }
 

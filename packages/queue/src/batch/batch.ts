@@ -4,7 +4,7 @@ import { borrow, chosenContext, Holder, notCapturable, shareOf, thread } from '@
 import type { Kernel } from '@cu/module';
 import { type Geometry, launcherOf, spanOf } from '@cu/module/internal';
 import { Dispatcher } from './dispatcher.ts';
-import { Member } from './shape.ts';
+import { BatchKernel, isPlainSize } from './node-params.ts';
 
 /** The size of a launch in a batch. Where it runs is the batch's to say. */
 export type BatchLaunchOptions = Geometry;
@@ -25,7 +25,7 @@ class BatchHolder extends Holder<Dispatcher> {
 export class Batch implements Disposable {
   readonly #holder: BatchHolder;
   readonly #dispatcher: Dispatcher;
-  readonly #members = new WeakMap<object, Member>();
+  readonly #kernels = new WeakMap<object, BatchKernel>();
 
   /** Makes a batch in a context, by default the current one. It has a non-blocking stream of its own. */
   constructor(options?: ContextOptions) {
@@ -80,7 +80,7 @@ export class Batch implements Disposable {
     const join = (): void => {
       if (!this.disposed) this.#dispatcher.join();
     };
-    cleanUp([join, () => this.#holder.dispose(), () => this.#dispatcher.tellFailure()]);
+    cleanUp([join, () => this.#holder.dispose(), () => this.#dispatcher.throwFailure()]);
   }
 
   [Symbol.dispose](): void {
@@ -89,36 +89,35 @@ export class Batch implements Disposable {
 
   #addAnew(kernel: Kernel<never>, options: BatchLaunchOptions, args: readonly unknown[]): void {
     const dispatcher = shareOf(this.#holder);
-    const member = this.#members.get(kernel) ?? this.#enrol(kernel);
+    const batchKernel = this.#kernels.get(kernel) ?? this.#register(kernel);
     shareOf(kernel.module);
-    const known = member.knownShape(options);
-    if (!known) checkSize(options);
-    member.packer.pack(args);
-    const canWait = this.#checkBuffers(member, args);
-    const shape = known ?? member.newShape('batch.add', options);
-    if (shape.isEmpty) return;
+    if (!isPlainSize(options)) checkSize(options);
+    batchKernel.launcher.packer.pack(args);
+    const canWait = this.#checkBuffers(batchKernel, args);
+    const params = batchKernel.paramsFor('batch.add', options);
+    if (params.isEmpty) return;
 
-    if (shape.isOrdinary && canWait) dispatcher.push(shape, args);
+    if (params.isOrdinary && canWait) dispatcher.push(params, args);
     // This is also how a size that breaks a limit gets the driver's own refusal.
-    else member.launcher.launchOn(dispatcher.direct(), options, args);
+    else batchKernel.launcher.launchOn(dispatcher.direct(), options, args);
   }
 
-  #enrol(kernel: object): Member {
+  #register(kernel: object): BatchKernel {
     const launcher = launcherOf(kernel);
     if (!launcher) {
       const remedy = 'Call it as batch.add(module.kernel(name), { threads }, ...args).';
       throw invalid('batch.add', 'a Kernel', kernel, remedy);
     }
-    const member = new Member(kernel, launcher, this.#dispatcher.context);
-    this.#members.set(kernel, member);
-    return member;
+    const batchKernel = new BatchKernel(kernel, launcher, this.#dispatcher.context);
+    this.#kernels.set(kernel, batchKernel);
+    return batchKernel;
   }
 
   /**
    * Returns whether the launch can wait in the backlog. Another context could end meanwhile, or take its grant back. And only
    * a launch of its own passes taints on.
    */
-  #checkBuffers({ launcher }: Member, args: readonly unknown[]): boolean {
+  #checkBuffers({ launcher }: BatchKernel, args: readonly unknown[]): boolean {
     const { context } = this.#dispatcher;
     let canWait = true;
     for (let index = 0; index < args.length; index++) {

@@ -19,11 +19,11 @@ import {
 import type { StreamHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Geometry } from '@cu/module/internal';
-import { Alarm } from '../alarm.ts';
+import { FailureReporter } from '../failure-reporter.ts';
 import { Backlog, maxLaunches } from './backlog.ts';
 import { EarlierWork } from './earlier-work.ts';
 import { Graphs } from './graphs.ts';
-import type { Shape } from './shape.ts';
+import type { NodeParams } from './node-params.ts';
 
 /** The first graph is sent when it has this many launches, so that the device starts soon. */
 const firstCapacity = 64;
@@ -31,8 +31,8 @@ const firstCapacity = 64;
 const [fewChains, manyChains] = [8, 64];
 /** The driver takes graphs without end, so `add` blocks when it is this many full ones ahead of the device. */
 const maxGraphsAhead = 64;
-/** How long launches wait for company while the event loop is busy, and how often a long run of them reads the clock. */
-const [patienceMs, clockInterval] = [4, 16];
+/** How long launches may wait while the event loop is busy, and how often a long run of them reads the clock. */
+const [maxDelayMs, clockInterval] = [4, 16];
 
 /** A batch's share of its stream and its graphs. */
 export class Dispatcher extends Resource implements UnfinishedCopy {
@@ -53,8 +53,8 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   /** A point for each `maxLaunches` that have been sent, oldest first. */
   readonly #milestones: Marker[] = [];
   #countSinceMilestone = 0;
-  /** The first thing that went wrong since `done` last told of one. */
-  #failure: { readonly error: unknown; readonly alarm: Alarm } | undefined;
+  /** The first thing that went wrong since `done` last threw. */
+  #failure: { readonly error: unknown; readonly reporter: FailureReporter } | undefined;
 
   private constructor(row: Row, timeline: Timeline) {
     super(row, timeline.context);
@@ -81,11 +81,11 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   /** Puts a launch in the backlog. Its kernel has just packed `args`. */
-  push(shape: Shape, args: readonly unknown[]): void {
+  push(params: NodeParams, args: readonly unknown[]): void {
     this.follow();
     if (this.#backlog.count === 0) this.#beginBacklog();
-    this.#graphs.keep(shape.member.loaded.code);
-    this.#backlog.push(shape, args);
+    this.#graphs.keep(params.batchKernel.loaded.code);
+    this.#backlog.push(params, args);
     this.#afterPush();
   }
 
@@ -117,7 +117,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
       withReclaim(context, () => this.#graphs.launch(backlog, timeline, chainCount), { usesGarbage: true });
       this.#noteSent(backlog.count);
     } catch (error) {
-      this.#failure ??= { error, alarm: new Alarm() };
+      this.#failure ??= { error, reporter: new FailureReporter() };
       throw error;
     } finally {
       backlog.clear();
@@ -129,7 +129,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     this.flush();
   }
 
-  /** Only `context.done()` asks, which is to wait for the backlog too. */
+  /** Only `context.done()` reads this, and it must wait for the backlog too. */
   get settled(): Promise<void> {
     this.flush();
     return reach(this.timeline.mark());
@@ -139,18 +139,18 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   async done(signal: AbortSignal | undefined): Promise<void> {
     this.#attempt(() => this.flush());
     this.#isUnderWay = false;
-    // That the device kept up with these says nothing of the next.
+    // Whether the device kept up with this round says nothing of the next.
     this.#lastEnd = this.#endBeforeLast = undefined;
     this.#earlier.forget();
     this.#graphs.tidy();
     const end = this.timeline.mark();
     this.#roundEnd = end;
-    cleanUp([() => this.#holdUpScope(end)]);
+    cleanUp([() => this.#orderCurrentStreamAfter(end)]);
     await reach(end, signal);
-    this.tellFailure();
+    this.throwFailure();
   }
 
-  /** Has the current stream's later work wait for all that has been added, since nothing else could from now on. */
+  /** Has the current stream's later work wait for all that has been added, since nothing can wait for a disposed batch. */
   join(): void {
     if (thread.capture || !(this.#isUnderWay || this.#roundEnd?.isReached === false)) return;
     this.#attempt(() => this.flush());
@@ -158,11 +158,11 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   /** Throws the first thing that went wrong since it last did. */
-  tellFailure(): void {
+  throwFailure(): void {
     const failure = this.#failure;
     this.#failure = undefined;
     if (!failure) return;
-    failure.alarm.heard(failure.error);
+    failure.reporter.markHandled(failure.error);
     throw failure.error;
   }
 
@@ -180,7 +180,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   /** A queue runs its next item without awaiting `done`. The default stream is left out: it holds up all blocking ones. */
-  #holdUpScope(end: Marker): void {
+  #orderCurrentStreamAfter(end: Marker): void {
     const current = currentTimelineIn(this.context);
     if (current !== this.context.defaultTimeline) current.waitFor(end);
   }
@@ -190,7 +190,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     if (count < clockInterval || count % clockInterval === 0) this.#pace(count);
   }
 
-  /** Sends the backlog if it is due. Only a kernel fault or the context's end is thrown: `done` tells of all else. */
+  /** Sends the backlog if it is due. Only a kernel fault or the context's end is thrown: `done` reports any other error. */
   #pace(count: number): void {
     try {
       if (count === this.#capacity) {
@@ -199,8 +199,8 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
       } else if (this.#isOverdue()) this.flush();
       while (this.#milestones.length > maxGraphsAhead) this.#milestones.shift()?.synchronize();
     } catch (error) {
-      this.#noteUntold(error);
-      if (this.#isLasting(error)) throw error;
+      this.#recordFailure(error);
+      if (this.#isSticky(error)) throw error;
     }
   }
 
@@ -227,14 +227,14 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     try {
       if (this.#backlog.count > 0 && this.#endBeforeLast) await reach(this.#endBeforeLast);
     } catch (error) {
-      this.#noteUntold(error);
+      this.#recordFailure(error);
     }
     this.#isTurnComing = false;
     this.#attempt(() => this.flush());
   }
 
   #isOverdue(): boolean {
-    if (this.context.ownsTime || now() - this.#waitingSince < patienceMs) return false;
+    if (this.context.ownsTime || now() - this.#waitingSince < maxDelayMs) return false;
     return this.#endBeforeLast?.query() ?? true;
   }
 
@@ -256,18 +256,18 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     try {
       step();
     } catch (error) {
-      this.#noteUntold(error);
+      this.#recordFailure(error);
     }
   }
 
-  /** Whether every later use of the context tells of it too. */
-  #isLasting(error: unknown): boolean {
+  /** Whether every later use of the context throws this error too. */
+  #isSticky(error: unknown): boolean {
     return (error instanceof CudaError && error.fatal) || !this.context.isLive;
   }
 
   /** Keeps a failure that no caller is given, for `done` or `dispose`, or else for an unhandled rejection. */
-  #noteUntold(error: unknown): void {
-    this.#failure ??= { error, alarm: new Alarm() };
-    if (!this.#isLasting(error)) this.#failure.alarm.set(this.#failure.error);
+  #recordFailure(error: unknown): void {
+    this.#failure ??= { error, reporter: new FailureReporter() };
+    if (!this.#isSticky(error)) this.#failure.reporter.set(this.#failure.error);
   }
 }

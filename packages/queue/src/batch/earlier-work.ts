@@ -2,7 +2,7 @@ import { type ContextState, currentTimelineIn, type Marker, type Timeline, threa
 
 /**
  * The work that the current stream has been given, which a batch's launches start after. An event on the default stream
- * holds up every blocking stream, so one is recorded only if there is news.
+ * holds up every blocking stream, so one is recorded only if the stream has new work.
  */
 export class EarlierWork {
   readonly #context: ContextState;
@@ -43,7 +43,7 @@ export class EarlierWork {
     if (isStillEnd) this.#end = end.timeline.mark();
   }
 
-  /** Has the next `note` count as news, for the sake of work that this thread cannot see being given. */
+  /** Has the next `note` record a new point, since other threads may have given the stream work. */
   forget(): void {
     if (this.#isAwaited) this.#end = undefined;
   }

@@ -5,7 +5,7 @@ import { internals } from '@cu/driver/internal';
 import type { Code } from '@cu/module/internal';
 import type { Backlog } from './backlog.ts';
 
-/** A module that the program has dropped gives no sign of it, so past this many the graphs let go of all. */
+/** Nothing signals that the program has dropped a module, so past this many the graphs release them all. */
 const maxModules = 64;
 
 /** An instantiated graph of kernel nodes. A launch of it takes a copy of their values, so it can be set again at once. */
@@ -80,10 +80,10 @@ export class Graphs {
     const row = context.own('graph', handle);
     try {
       const nodes: GraphNodeHandle[] = [];
-      for (let place = 0; place < size; place++) {
-        const after = place < chainCount ? [] : [nodes[place - chainCount] as GraphNodeHandle];
+      for (let position = 0; position < size; position++) {
+        const after = position < chainCount ? [] : [nodes[position - chainCount] as GraphNodeHandle];
         nodes.push(
-          cu.cuGraphAddKernelNode(handle, after, after.length, backlog.at(Math.min(place, backlog.count - 1))),
+          cu.cuGraphAddKernelNode(handle, after, after.length, backlog.at(Math.min(position, backlog.count - 1))),
         );
       }
       const exec = cu.cuGraphInstantiateWithFlags(handle, 0);
@@ -101,10 +101,10 @@ export class Graphs {
 
 function setNodes(cu: Backend, { exec, nodes }: NodeGraph, backlog: Backlog): void {
   const { setKernelNode } = cu[internals];
-  for (let place = 0; place < backlog.count; place++) {
-    const node = nodes[place] as GraphNodeHandle;
-    const shape = backlog.at(place);
-    if (!setKernelNode?.(exec, node, shape)) cu.cuGraphExecKernelNodeSetParams(exec, node, shape);
+  for (let position = 0; position < backlog.count; position++) {
+    const node = nodes[position] as GraphNodeHandle;
+    const params = backlog.at(position);
+    if (!setKernelNode?.(exec, node, params)) cu.cuGraphExecKernelNodeSetParams(exec, node, params);
   }
 }
 

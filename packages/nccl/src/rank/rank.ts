@@ -1,7 +1,6 @@
 // The life of one rank: its communicator in NCCL, its failure and its end.
 
-import type { CudaError } from '@cu/base';
-import { cleanUp, cudaError } from '@cu/base';
+import { type CudaError, cleanUp, cudaError } from '@cu/base';
 import {
   blockUntil,
   type ContextState,
@@ -14,13 +13,13 @@ import {
 } from '@cu/context/internal';
 import { type CommHandle, codeOfStatus, NcclState, ncclConfig, tableOf } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
+import { Heartbeat } from './heartbeat.ts';
 import type { Nccl } from './library.ts';
-import { Pulse } from './pulse.ts';
-import { Cause, Phase } from './vitals.ts';
 import type { Watchdog } from './watchdog.ts';
+import { Cause, Phase } from './watchdog-protocol.ts';
 
-/** Who a rank is. */
-export interface Seat {
+/** A rank's place in its communicator. */
+export interface RankSpec {
   readonly context: ContextState;
   readonly rank: number;
   readonly size: number;
@@ -30,11 +29,11 @@ export interface Seat {
 export const endingMs = 5000;
 
 /** This thread's ranks, by the ids of their communicators. One that has ended stays while any of the others lives. */
-const teams = new Map<string, Rank[]>();
+const localRanksById = new Map<string, Rank[]>();
 
 /** Whether a rank of this thread has begun to join the communicator of this id, and has not finished. */
 export function isJoining(id: string): boolean {
-  return teams.get(id)?.some((rank) => rank.isJoining) ?? false;
+  return localRanksById.get(id)?.some((rank) => rank.isJoining) ?? false;
 }
 
 /** The holder's share of a communicator. */
@@ -44,33 +43,33 @@ export class Rank extends Resource implements Spoiler {
   readonly rank: number;
   readonly size: number;
   /** The ranks of its communicator that this thread drives, itself included. */
-  readonly team: Rank[];
+  readonly localRanks: Rank[];
   readonly timeoutMs = new Float64Array(new SharedArrayBuffer(8));
-  readonly pulse: Pulse;
+  readonly heartbeat: Heartbeat;
   readonly #id: string;
   readonly #phase = new Int32Array(new SharedArrayBuffer(4));
   readonly #watchdog: Watchdog;
   #failure: CudaError | undefined;
   /** Whether the program has been given its failure, or asked for it. */
-  #isTold = false;
+  #isReported = false;
   #hasJoined = false;
   #isOver = false;
 
   /** Begins to join, inside a group of NCCL's. After the group's end NCCL goes on in the background, until `isSettled`. */
-  constructor(nccl: Nccl, id: string, { context, rank, size }: Seat, watchdog: Watchdog, timeoutMs: number) {
-    // The pulse comes first, because a communicator cannot be aborted while its group is open.
-    const pulse = new Pulse(context);
+  constructor(nccl: Nccl, id: string, { context, rank, size }: RankSpec, watchdog: Watchdog, timeoutMs: number) {
+    // The heartbeat comes first, because a communicator cannot be aborted while its group is open.
+    const heartbeat = new Heartbeat(context);
     let row: Row;
     try {
       row = context.withinSlow(() =>
         context.own('communicator', nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
       );
     } catch (error) {
-      cleanUp([() => pulse.dispose()]);
+      cleanUp([() => heartbeat.dispose()]);
       throw error;
     }
     super(row, context);
-    this.pulse = pulse;
+    this.heartbeat = heartbeat;
     this.nccl = nccl;
     this.handle = this.row.handle as CommHandle;
     this.rank = rank;
@@ -78,19 +77,19 @@ export class Rank extends Resource implements Spoiler {
     this.timeoutMs[0] = timeoutMs;
     this.#id = id;
     this.#watchdog = watchdog;
-    this.team = teams.get(id) ?? [];
-    this.team.push(this);
-    teams.set(id, this.team);
+    this.localRanks = localRanksById.get(id) ?? [];
+    this.localRanks.push(this);
+    localRanksById.set(id, this.localRanks);
     watchdog.watch(
       {
         shared: context.ledger.shared,
         context: context.row.identity,
         row: this.row.identity,
-        pulse: this.pulse.word,
+        heartbeat: this.heartbeat.word,
         phase: this.#phase,
         timeoutMs: this.timeoutMs,
       },
-      (error) => this.#outliveWatchdog(error),
+      (error) => this.#onWatchdogDeath(error),
     );
     this.track();
     endAtExit();
@@ -140,33 +139,33 @@ export class Rank extends Resource implements Spoiler {
   abort(cause: number): void {
     if (!this.#isOpen) return;
     this.#failure ??= this.#explain(cause);
-    this.#isTold = true;
+    this.#isReported = true;
     cleanUp([() => this.#isIdle() || spoil(this.context, this.row, cause), () => this.#ask(Phase.ToAbort)]);
   }
 
   /** Why it has stopped working. */
   failure(): CudaError {
-    this.#isTold = true;
+    this.#isReported = true;
     this.#failure ??= this.#explain(this.row.link || Cause.Aborted);
     return this.#failure;
   }
 
-  /** Gives its collectives a little time, and then aborts them. */
-  hurry(limitMs: number): void {
+  /** Waits up to `limitMs` for its collectives, and then aborts them. */
+  finishOrAbort(limitMs: number): void {
     if (this.#finishWork(limitMs)) return;
     this.abort(Cause.Aborted);
-    this.#isTold = false;
+    this.#isReported = false;
   }
 
   override afterContextEnd(): void {
-    this.#leaveTeam();
+    this.#unregister();
   }
 
   protected override release(): void {
     const { context, row } = this;
     let isSpoilt = false;
     cleanUp([
-      () => this.#leaveTeam(),
+      () => this.#unregister(),
       () => this.#finishWork(Infinity),
       () => {
         this.#ask(Phase.ToDestroy);
@@ -175,12 +174,12 @@ export class Rank extends Resource implements Spoiler {
       },
       () => {
         isSpoilt = row.isLive && row.link !== 0;
-        if (isSpoilt && !this.#isTold) throw this.failure();
+        if (isSpoilt && !this.#isReported) throw this.failure();
       },
-      // The count fails the waits that are pending, which would otherwise find nothing wrong from now on.
+      // Raising the context's count fails its pending waits, which could not see the abort once this row has gone.
       () => isSpoilt && context.row.count(1),
       () => super.release(),
-      () => this.pulse.dispose(),
+      () => this.heartbeat.dispose(),
     ]);
   }
 
@@ -189,7 +188,7 @@ export class Rank extends Resource implements Spoiler {
   }
 
   #isIdle(): boolean {
-    return this.pulse.end?.query() ?? true;
+    return this.heartbeat.end?.query() ?? true;
   }
 
   /** Blocks until its work has ended, well or not, and says whether it has. */
@@ -203,7 +202,7 @@ export class Rank extends Resource implements Spoiler {
   }
 
   /** Nothing would end a stuck collective any more. */
-  #outliveWatchdog(error: Error): void {
+  #onWatchdogDeath(error: Error): void {
     const { context, row } = this;
     if (!row.isLive) return;
     this.#failure ??= cudaError('CU_NCCL_FAILED', `${this.describe()} has lost its watchdog thread.`, error.message);
@@ -211,9 +210,9 @@ export class Rank extends Resource implements Spoiler {
     spoil(context, row, Cause.Aborted);
   }
 
-  #leaveTeam(): void {
+  #unregister(): void {
     this.#isOver = true;
-    if (this.team.every((rank) => rank.#isOver)) teams.delete(this.#id);
+    if (this.localRanks.every((rank) => rank.#isOver)) localRanksById.delete(this.#id);
   }
 
   #explain(cause: number): CudaError {

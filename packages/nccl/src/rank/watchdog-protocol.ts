@@ -2,8 +2,8 @@
 
 import type { SharedState } from '@cu/driver/internal';
 
-/** The values of a rank's pulse. */
-export enum Beat {
+/** The values of a rank's heartbeat. */
+export enum HeartbeatState {
   Idle,
   Running,
   /** The watchdog has seen it running. While it stays so, that is still the same collective. */
@@ -25,12 +25,12 @@ export enum Cause {
 }
 
 /** What the watchdog is told of a rank. */
-export interface Vitals {
+export interface WatchRequest {
   readonly shared: SharedState;
   /** The identities of the rows of its context and of its communicator. */
   readonly context: number;
   readonly row: number;
-  readonly pulse: Int32Array;
+  readonly heartbeat: Int32Array;
   readonly phase: Int32Array;
   readonly timeoutMs: Float64Array;
 }

@@ -5,10 +5,10 @@ import { allocate, checkWritable, sameShape, showShape, sizeOf } from '@cu/array
 import { checkOptions, cudaError, invalid } from '@cu/base';
 import { DeviceBuffer, type StreamOptions } from '@cu/context';
 import { borrow } from '@cu/context/internal';
-import { elementTypes, operatorOf, type ReduceOp } from './elements.ts';
+import type { Rank } from '../rank/rank.ts';
+import { ncclTypeOf, operatorOf, type ReduceOp } from './data-types.ts';
 import { submit } from './group.ts';
 import { type Data, isBuffer, Operation, type Task } from './operation.ts';
-import type { Rank } from './rank.ts';
 
 /** The options of all the calls. */
 interface Options extends StreamOptions {
@@ -18,7 +18,7 @@ interface Options extends StreamOptions {
 }
 
 /** What a call has to work with, once that has been checked. */
-interface Given {
+interface CheckedCall {
   readonly call: string;
   readonly rank: Rank;
   readonly x: NDArray;
@@ -34,7 +34,7 @@ interface Given {
 
 interface Collective {
   readonly options: readonly (keyof Options)[];
-  plan(given: Given): Omit<Task, 'signature'>;
+  plan(given: CheckedCall): Omit<Task, 'signature'>;
 }
 
 const collectives = {
@@ -131,7 +131,7 @@ export function perform(
     return target;
   };
   try {
-    const [type, parts] = elementTypes[x.dtype];
+    const [type, parts] = ncclTypeOf(x.dtype);
     const operator = hasOp ? operatorOf(call, op, x.dtype) : 0;
     const task = collective.plan({ call, rank, x, type, count: x.size * parts, operator, other, result });
     const what = `${x.size} ${x.dtype}${hasOp ? `, op ${op}` : ''}${hasRoot ? `, root ${root}` : ''}`;

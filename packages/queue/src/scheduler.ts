@@ -2,8 +2,8 @@ import { isPromise } from 'node:util/types';
 import { nextTurn, now } from '@cu/base';
 import type { Stream } from '@cu/context';
 import { shareOf, type Timeline } from '@cu/context/internal';
-import { Alarm } from './alarm.ts';
 import { currentHost } from './deadlock.ts';
+import { FailureReporter } from './failure-reporter.ts';
 import { Item, type Work } from './item.ts';
 
 /** After so many items, or so long, the event loop and the other queues get a turn. */
@@ -11,10 +11,10 @@ const maxItemsPerTurn = 256;
 const maxTurnMs = 2;
 
 /** The inside of a queue: its items, which it starts in order, and what a failure does to them. */
-export class Line {
+export class Scheduler {
   readonly stream: Stream;
   readonly timeline: Timeline;
-  /** What its barriers wait for, in this line or in others. */
+  /** What its barriers wait for, in this scheduler or in others. */
   readonly waits = new Map<Item, Set<Item>>();
   /** How many items it has been given. */
   addedCount = 0;
@@ -22,12 +22,12 @@ export class Line {
   doneCount = 0;
   /** Its first failure, which every later item gets. */
   failure: { readonly error: unknown } | undefined;
-  readonly alarm = new Alarm();
+  readonly reporter = new FailureReporter();
   /** The items that have not started. */
   #first: Item | undefined;
   #last: Item | undefined;
-  /** Those of them that its own items added. */
-  readonly #offspring = new Set<Item>();
+  /** The waiting items that other items of this queue added. */
+  readonly #children = new Set<Item>();
   /** The items that have started, and whose promises have not settled. */
   readonly #unsettled = new Set<Item>();
   /** The item that later ones wait for: a step that is on the call stack, or a barrier. */
@@ -45,15 +45,15 @@ export class Line {
   /** Adds an item, and starts it at once if nothing is ahead of it. */
   add<T>(work: Work<T>): Item<T> {
     const isWatch = work.kind === 'watch';
-    const place = isWatch ? this.addedCount : ++this.addedCount;
+    const position = isWatch ? this.addedCount : ++this.addedCount;
     const parent = isWatch ? undefined : this.#parent();
-    const item = new Item(this, work, place, parent?.root ?? place);
+    const item = new Item(this, work, position, parent?.root ?? position);
     if (this.failure) item.cancel(this.failure.error);
     else if (work.signal?.aborted) this.abort(item, work.signal.reason);
     if (item.outcome) return item;
 
     this.#append(item);
-    if (parent) this.#offspring.add(item);
+    if (parent) this.#children.add(item);
     if (this.#current || this.#isPaused) item.defer();
     else this.#advance();
     return item;
@@ -61,7 +61,7 @@ export class Line {
 
   /** Resolves when the stream has done what it has been given, which `item` is at the end of. */
   reach(item: Item): Promise<void> {
-    const count = item.kind === 'watch' ? item.place : item.place - 1;
+    const count = item.kind === 'watch' ? item.position : item.position - 1;
     return this.stream.done({ signal: item.signal }).then(() => {
       this.doneCount = Math.max(this.doneCount, count);
     });
@@ -78,29 +78,29 @@ export class Line {
     this.timeline.waitFor(other.mark());
   }
 
-  /** What an item's own signal does. */
+  /** Aborts an item, and those behind it unless it is a watch. */
   abort(item: Item, reason: unknown): void {
-    if (item.kind !== 'watch') this.abortFrom(item.place, reason);
+    if (item.kind !== 'watch') this.abortFrom(item.position, reason);
     item.cancel(reason);
   }
 
-  /** As `fail`, for what the program has asked for, and so need not be told. */
-  abortFrom(place: number, reason: unknown): void {
-    this.alarm.excuse(reason);
-    this.fail(reason, place);
+  /** As `fail`, for what the program has asked for, and which is therefore not reported as unhandled. */
+  abortFrom(position: number, reason: unknown): void {
+    this.reporter.markExpected(reason);
+    this.fail(reason, position);
   }
 
-  /** Rejects the items from `place` on, and all that are added later. Those ahead go on. */
-  fail(error: unknown, place: number): void {
-    this.alarm.set(error);
+  /** Rejects the items from `position` on, and all that are added later. Those ahead go on. */
+  fail(error: unknown, position: number): void {
+    this.reporter.set(error);
     this.failure ??= { error };
-    const failed = [...this.#unsettled].filter((item) => item.place >= place);
-    if (this.#current && this.#current.place >= place) failed.push(this.#current);
+    const failed = [...this.#unsettled].filter((item) => item.position >= position);
+    if (this.#current && this.#current.position >= position) failed.push(this.#current);
     let item = this.#first;
     this.#first = this.#last = undefined;
     while (item) {
       const { next } = item;
-      if (item.place >= place) failed.push(item);
+      if (item.position >= position) failed.push(item);
       else this.#append(item);
       item = next;
     }
@@ -110,13 +110,13 @@ export class Line {
       this.#forget(each);
       each.cancel(error);
     }
-    this.#tellIfEmpty();
+    this.#notifyIfEmpty();
   }
 
   /** Calls `listener` once no item is left. None may be added from now on. */
   whenEmpty(listener: () => void): void {
     this.#onEmpty = listener;
-    this.#tellIfEmpty();
+    this.#notifyIfEmpty();
   }
 
   /** Whether it has started so many items that the event loop is due a turn. */
@@ -132,7 +132,7 @@ export class Line {
     return this.#nextTurn;
   }
 
-  /** The item of this line whose function the current task is part of. */
+  /** The item of this scheduler whose function the current task is part of. */
   #parent(): Item | undefined {
     const item = this.#current;
     return item && (item.kind === 'step' || item === currentHost()) ? item : undefined;
@@ -153,8 +153,8 @@ export class Line {
       if (!item.next) this.#last = undefined;
       item.next = undefined;
       if (item.outcome) continue;
-      if (item.work?.goesLast && this.#hasOffspringFrom(item.root)) {
-        item.place = this.addedCount;
+      if (item.work?.goesLast && this.#hasDescendantOf(item.root)) {
+        item.position = this.addedCount;
         this.#append(item);
         continue;
       }
@@ -170,7 +170,7 @@ export class Line {
         return;
       }
     }
-    this.#tellIfEmpty();
+    this.#notifyIfEmpty();
   }
 
   #pause(): void {
@@ -181,14 +181,14 @@ export class Line {
     });
   }
 
-  #hasOffspringFrom(place: number): boolean {
-    for (const { root } of this.#offspring) if (root <= place) return true;
+  #hasDescendantOf(position: number): boolean {
+    for (const { root } of this.#children) if (root <= position) return true;
     return false;
   }
 
   #start(item: Item): void {
     this.#startedThisTurn++;
-    this.#offspring.delete(item);
+    this.#children.delete(item);
     this.#current = item;
     try {
       const result = item.start();
@@ -205,7 +205,7 @@ export class Line {
   #settleWith(item: Item, result: Promise<unknown>): void {
     const resume = (): void => {
       if (item !== this.#current) {
-        this.#tellIfEmpty();
+        this.#notifyIfEmpty();
         return;
       }
       this.#current = undefined;
@@ -240,16 +240,16 @@ export class Line {
     item.discard();
     item.settle({ error });
     this.#forget(item);
-    if (!wasCancelled) this.fail(error, item.place);
+    if (!wasCancelled) this.fail(error, item.position);
   }
 
   #forget(item: Item): void {
-    this.#offspring.delete(item);
+    this.#children.delete(item);
     this.#unsettled.delete(item);
     this.waits.delete(item);
   }
 
-  #tellIfEmpty(): void {
+  #notifyIfEmpty(): void {
     const listener = this.#onEmpty;
     if (!listener || this.#first || this.#unsettled.size > 0) return;
     // A cancelled host function may never end, and holds the stream by itself.

@@ -1,36 +1,26 @@
-// How each dtype is put to NCCL.
+// NCCL's types and operators for each dtype.
 
 import type { DType } from '@cu/array';
-import { cudaError, dtypes, invalid } from '@cu/base';
+import { cudaError, type DTypeKind, dtypes, invalid } from '@cu/base';
 import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
 
 /** How the ranks' values are combined. */
 export type ReduceOp = 'sum' | 'prod' | 'min' | 'max' | 'mean';
 
-/** NCCL's type for each dtype, and how many of those an element is. */
-export const elementTypes: Readonly<Record<DType, readonly [type: number, count: number]>> = {
-  bool: [NcclDataType.Uint8, 1],
-  int8: [NcclDataType.Int8, 1],
-  uint8: [NcclDataType.Uint8, 1],
-  int16: [NcclDataType.Int8, 2],
-  uint16: [NcclDataType.Uint8, 2],
-  int32: [NcclDataType.Int32, 1],
-  uint32: [NcclDataType.Uint32, 1],
-  int64: [NcclDataType.Int64, 1],
-  uint64: [NcclDataType.Uint64, 1],
-  float16: [NcclDataType.Float16, 1],
-  bfloat16: [NcclDataType.Bfloat16, 1],
-  float32: [NcclDataType.Float32, 1],
-  float64: [NcclDataType.Float64, 1],
-  complex64: [NcclDataType.Float32, 2],
-  complex128: [NcclDataType.Float64, 2],
-};
+/** NCCL's type for a dtype, and how many of those an element is. NCCL has no 16-bit integers, so those move as bytes. */
+export function ncclTypeOf(dtype: DType): [type: number, count: number] {
+  const part = isShort(dtype) ? (dtype.replace('16', '8') as DType) : dtypes[dtype].part;
+  const name = `${part.charAt(0).toUpperCase()}${part.slice(1)}` as keyof typeof NcclDataType;
+  return [NcclDataType[name], dtypes[dtype].bytes / dtypes[part].bytes];
+}
+
+const isShort = (dtype: DType): boolean => dtype === 'int16' || dtype === 'uint16';
 
 const { Sum, Prod, Min, Max, Avg } = NcclRedOp;
 const ofIntegers = { sum: Sum, prod: Prod, min: Min, max: Max };
 
 /** What NCCL can do for each kind of dtype. The sum of booleans is "or", as in NumPy; its mean of integers would round. */
-const operators: Readonly<Record<(typeof dtypes)[DType]['kind'], Partial<Record<ReduceOp, number>>>> = {
+const operators: Readonly<Record<DTypeKind, Partial<Record<ReduceOp, number>>>> = {
   bool: { sum: Max, prod: Min, min: Min, max: Max },
   int: ofIntegers,
   uint: ofIntegers,
@@ -45,7 +35,7 @@ export function operatorOf(call: string, op: ReduceOp, dtype: DType): number {
   }
   const { kind } = dtypes[dtype];
   const operator = operators[kind][op];
-  if (operator !== undefined && dtype !== 'int16' && dtype !== 'uint16') return operator;
+  if (operator !== undefined && !isShort(dtype)) return operator;
   throw cudaError(
     'CU_WRONG_DTYPE',
     `${call} cannot take the ${op} of ${dtype}, which NCCL does not have.`,

@@ -1,22 +1,21 @@
 // A rank's work waits on its device for the other ranks'. If those are this thread's too, and it makes any call that waits
 // for the device before it has given them theirs, it deadlocks. So their calls must come together, and can be compared.
 
-import type { CudaError } from '@cu/base';
-import { cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
+import type { Rank } from '../rank/rank.ts';
 import type { Operation } from './operation.ts';
-import type { Rank } from './rank.ts';
 
 /** Throws unless each operation of a group has its counterparts there, as far as they are this thread's to give. */
 export function checkMatching(operations: readonly Operation[]): void {
-  for (const team of new Set(operations.map(({ rank }) => rank.team))) {
-    const ours = operations.filter(({ rank }) => rank.team === team);
+  for (const localRanks of new Set(operations.map(({ rank }) => rank.localRanks))) {
+    const ours = operations.filter(({ rank }) => rank.localRanks === localRanks);
     const collectivesOf = (rank: Rank): Operation[] => ours.filter((each) => each.rank === rank && !each.task.route);
-    const [first, ...others] = team as [Rank, ...Rank[]];
+    const [first, ...others] = localRanks as [Rank, ...Rank[]];
     for (const other of others) compare([first, collectivesOf(first)], [other, collectivesOf(other)]);
 
     const routes = new Map(ours.flatMap(({ task: { route } }) => (route ? [[String(route), route] as const] : [])));
     for (const [key, route] of routes) {
-      const [sender, receiver] = route.map((number) => team.find(({ rank }) => rank === number));
+      const [sender, receiver] = route.map((number) => localRanks.find(({ rank }) => rank === number));
       if (!sender || !receiver) continue;
       const ends = ours.filter(({ task }) => String(task.route) === key);
       compare([sender, ends.filter(({ task }) => task.source)], [receiver, ends.filter(({ task }) => task.target)]);

@@ -15,7 +15,7 @@ import { cleanUp, cudaError, invalid } from '@cu/base';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
 import { holdKey, isHolder, type Share, tokenType } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';
-import type { Rank } from './rank.ts';
+import type { Rank } from '../rank/rank.ts';
 
 /** What a collective works on. */
 export type Data = NDArray<DType> | DeviceBuffer<BufferDType> | ManagedBuffer<BufferDType> | PinnedBuffer<BufferDType>;
@@ -41,7 +41,7 @@ export function isBuffer(value: unknown): value is Exclude<Data, NDArray> {
   return bufferTypes.some((type) => isHolder(value, type));
 }
 
-/** It keeps its memory alive, since the program may dispose of that before the end of the group. */
+/** One call of a rank. It keeps its memory alive, since the program may dispose of that before the end of the group. */
 export class Operation {
   readonly call: string;
   readonly rank: Rank;
@@ -64,7 +64,7 @@ export class Operation {
     try {
       this.place = placeOf(call, [this.x], options);
     } catch (error) {
-      this.#letGo();
+      this.#release();
       throw error;
     }
     this.#temporaries = new Temporaries(this.place);
@@ -123,12 +123,12 @@ export class Operation {
   end({ failed }: { failed: boolean }): void {
     cleanUp([
       () => this.#temporaries[Symbol.dispose](),
-      () => this.#letGo(),
+      () => this.#release(),
       () => failed && this.made?.[Symbol.dispose](),
     ]);
   }
 
-  #letGo(): void {
+  #release(): void {
     cleanUp([...this.#shares.map((share) => () => share.end()), ...this.#views.map((view) => () => view.dispose())]);
   }
 }

@@ -1,7 +1,6 @@
 // What launchers tell a process about its job.
 
-import type { CudaError } from '@cu/base';
-import { cudaError, environment, show } from '@cu/base';
+import { type CudaError, cudaError, environment, show } from '@cu/base';
 import { digestOf, launcherProcess } from './job-key.ts';
 
 /** This process's place in the job of a launcher. */
@@ -15,7 +14,7 @@ export interface Launcher {
 }
 
 /** Where the ranks of a job meet. */
-export interface Meeting extends Pick<Launcher, 'rank' | 'size'> {
+export interface Rendezvous extends Pick<Launcher, 'rank' | 'size'> {
   /** Rank 0's machine. */
   readonly host: string;
   readonly port: number;
@@ -26,7 +25,7 @@ export interface Meeting extends Pick<Launcher, 'rank' | 'size'> {
 }
 
 /** The names of one launcher's variables. */
-interface Dialect {
+interface LauncherVariables {
   readonly name: Launcher['name'];
   /** The one that shows that it started the process. */
   readonly sign: string;
@@ -42,7 +41,7 @@ interface Dialect {
 }
 
 // The innermost launcher comes first: torchrun and mpirun are often started by Slurm, whose variables they pass on.
-const dialects: readonly Dialect[] = [
+const knownLaunchers: readonly LauncherVariables[] = [
   {
     name: 'torchrun',
     sign: 'RANK',
@@ -94,27 +93,27 @@ export const maxSize = 1 << 20;
 
 /** The launcher that started this process, if one did. Throws `CU_NCCL_BAD_LAUNCH` if its variables make no sense. */
 export function launcher(): Launcher | undefined {
-  const dialect = dialectInUse();
-  return dialect && placeIn(dialect);
+  const variables = detectLauncher();
+  return variables && placeIn(variables);
 }
 
 /** This process's place, and where it meets the other ranks. */
-export function readJob(call: string): Launcher & Meeting {
-  const dialect = dialectInUse();
-  if (!dialect) {
+export function readJob(call: string): Launcher & Rendezvous {
+  const variables = detectLauncher();
+  if (!variables) {
     throw badLaunch(
-      `${call} found no launcher: none of ${dialects.map(({ sign }) => sign).join(', ')} is set.`,
+      `${call} found no launcher: none of ${knownLaunchers.map(({ sign }) => sign).join(', ')} is set.`,
       'Start the program with torchrun --no-python, srun or mpirun, or set RANK, WORLD_SIZE, LOCAL_RANK, MASTER_ADDR and CU_NCCL_JOB.',
       'launcher() says whether there is one; without, use Communicator.forDevices().',
     );
   }
-  const place = placeIn(dialect);
-  const host = isOnOneMachine(dialect, place) ? '127.0.0.1' : firstMachine(dialect);
+  const place = placeIn(variables);
+  const host = isOnOneMachine(variables, place) ? '127.0.0.1' : firstMachine(variables);
   const isLocal = /^(localhost|127(\.\d+){3}|::1)$/.test(host);
   const secret = secretOf(host, isLocal);
-  const name = nameOf(dialect, place, secret !== undefined);
+  const name = nameOf(variables, place, secret !== undefined);
   // A port can be seen by anyone, so it says nothing of the secret.
-  return { ...place, host, port: portOf(dialect, digestOf(name)), key: digestOf([...name, secret]), isLocal };
+  return { ...place, host, port: portOf(variables, digestOf(name)), key: digestOf([...name, secret]), isLocal };
 }
 
 function secretOf(host: string, isLocal: boolean): string | undefined {
@@ -129,7 +128,11 @@ function secretOf(host: string, isLocal: boolean): string | undefined {
 }
 
 /** What the ranks of this job have in common, and those of other jobs do not. A secret is enough by itself. */
-function nameOf({ ids, sign, hasOwnProcess }: Dialect, { size }: Launcher, hasSecret: boolean): (string | undefined)[] {
+function nameOf(
+  { ids, sign, hasOwnProcess }: LauncherVariables,
+  { size }: Launcher,
+  hasSecret: boolean,
+): (string | undefined)[] {
   const env = environment();
   const given = [...ids, 'CU_NCCL_JOB'].map((name) => env[name] || undefined);
   const name = [...given, env.MASTER_PORT, env.SLURM_JOB_ID];
@@ -141,27 +144,27 @@ function nameOf({ ids, sign, hasOwnProcess }: Dialect, { size }: Launcher, hasSe
   );
 }
 
-function dialectInUse(): Dialect | undefined {
-  return dialects.find(({ sign }) => environment()[sign]);
+function detectLauncher(): LauncherVariables | undefined {
+  return knownLaunchers.find(({ sign }) => environment()[sign]);
 }
 
-function placeIn(dialect: Dialect): Launcher {
-  const size = whole(dialect, dialect.size, 1, maxSize);
-  const limit = `${dialect.size} is ${size}`;
-  const rank = whole(dialect, dialect.rank, 0, size - 1, limit);
-  return { name: dialect.name, rank, size, localRank: whole(dialect, dialect.localRank, 0, size - 1, limit) };
+function placeIn(variables: LauncherVariables): Launcher {
+  const size = whole(variables, variables.size, 1, maxSize);
+  const limit = `${variables.size} is ${size}`;
+  const rank = whole(variables, variables.rank, 0, size - 1, limit);
+  return { name: variables.name, rank, size, localRank: whole(variables, variables.localRank, 0, size - 1, limit) };
 }
 
-function isOnOneMachine(dialect: Dialect, { size, localRank }: Launcher): boolean {
-  const { localSize, machineCount, localRank: localName } = dialect;
+function isOnOneMachine(variables: LauncherVariables, { size, localRank }: Launcher): boolean {
+  const { localSize, machineCount, localRank: localName } = variables;
   if (localSize && environment()[localSize]) {
-    const limits = `${localName} is ${localRank} and ${dialect.size} is ${size}`;
-    return whole(dialect, localSize, localRank + 1, size, limits) === size;
+    const limits = `${localName} is ${localRank} and ${variables.size} is ${size}`;
+    return whole(variables, localSize, localRank + 1, size, limits) === size;
   }
   return size === 1 || (machineCount !== undefined && environment()[machineCount] === '1');
 }
 
-function firstMachine({ name }: Dialect): string {
+function firstMachine({ name }: LauncherVariables): string {
   const { MASTER_ADDR, SLURM_STEP_NODELIST } = environment();
   if (MASTER_ADDR) return MASTER_ADDR;
   // As in "gpu[07-09,12],big1". Slurm puts rank 0 on the first.
@@ -173,17 +176,23 @@ function firstMachine({ name }: Dialect): string {
   );
 }
 
-function portOf(dialect: Dialect, digest: string): number {
-  if (environment().CU_NCCL_PORT) return whole(dialect, 'CU_NCCL_PORT', 1, maxPort);
+function portOf(variables: LauncherVariables, digest: string): number {
+  if (environment().CU_NCCL_PORT) return whole(variables, 'CU_NCCL_PORT', 1, maxPort);
   if (!environment().MASTER_PORT)
     return derivedPorts.first + (Number.parseInt(digest.slice(0, 8), 16) % derivedPorts.count);
-  const port = whole(dialect, 'MASTER_PORT', 1, maxPort);
+  const port = whole(variables, 'MASTER_PORT', 1, maxPort);
   // torchrun's agent listens there itself.
   if (!environment().TORCHELASTIC_RUN_ID) return port;
   return port === maxPort ? port - 1 : port + 1;
 }
 
-function whole({ name: launcherName, sign }: Dialect, name: string, min: number, max: number, why?: string): number {
+function whole(
+  { name: launcherName, sign }: LauncherVariables,
+  name: string,
+  min: number,
+  max: number,
+  why?: string,
+): number {
   const text = environment()[name];
   if (!text) throw badLaunch(`${sign} is set, as by ${launcherName}, but ${name} is not.`, `Set ${name} too.`);
   const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;

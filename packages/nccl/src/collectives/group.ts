@@ -4,11 +4,11 @@ import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types
 import type { Place } from '@cu/array/internal';
 import { cleanUp, cudaError, invalid } from '@cu/base';
 import { blockUntil, notCapturable, thread } from '@cu/context/internal';
+import type { Rank } from '../rank/rank.ts';
+import { Cause } from '../rank/watchdog-protocol.ts';
 import { checkIndependent } from './independence.ts';
 import { checkMatching } from './matching.ts';
 import type { Operation } from './operation.ts';
-import type { Rank } from './rank.ts';
-import { Cause } from './vitals.ts';
 
 let open: { readonly operations: Operation[]; readonly capture: unknown } | undefined;
 
@@ -79,7 +79,7 @@ function placesOf(operations: readonly Operation[]): Map<Rank, Place> {
         "A rank's calls in a group run as one. Give them one stream, or use two groups.",
       );
     }
-    if (place.capture && rank.team.length > 1) {
+    if (place.capture && rank.localRanks.length > 1) {
       throw notCapturable(call, 'this thread has several ranks, and a graph has one', 'Give each rank a Worker.');
     }
     places.set(rank, place);
@@ -101,7 +101,7 @@ function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Pla
   };
   try {
     for (const [rank, place] of places) {
-      rank.pulse.start(place);
+      rank.heartbeat.start(place);
       place.capture?.holdings.add(rank);
       place.capture?.holdings.beforeEachLaunch(() => rank.checkOpen());
     }
@@ -117,7 +117,7 @@ function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Pla
     cleanUp(ranks.map((rank) => () => rank.abort(Cause.Aborted)));
     throw error;
   }
-  for (const [rank, place] of places) rank.pulse.stop(place);
+  for (const [rank, place] of places) rank.heartbeat.stop(place);
 }
 
 function end(operations: readonly Operation[], outcome: { failed: boolean }): void {

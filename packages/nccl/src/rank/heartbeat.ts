@@ -1,11 +1,11 @@
 import { Access, Allocation, type ContextState, type Marker, pin, type Timeline } from '@cu/context/internal';
-import { Beat } from './vitals.ts';
+import { HeartbeatState } from './watchdog-protocol.ts';
 
 /**
  * A word of pinned memory that the device sets while a rank's collective runs. The watchdog reads it without the driver,
  * which a stuck collective can hold up. As each collective writes it, it also orders a rank's work across streams.
  */
-export class Pulse {
+export class Heartbeat {
   readonly word: Int32Array;
   readonly #allocation: Allocation;
   /** The point after the last collective. Where that is not known, as in a graph, it is the end of its stream. */
@@ -26,13 +26,13 @@ export class Pulse {
 
   /** Comes before a group's calls of NCCL. */
   start(timeline: Timeline): void {
-    this.#set(timeline, Beat.Running);
+    this.#set(timeline, HeartbeatState.Running);
     if (!timeline.capture) this.#end = timeline;
   }
 
   /** Comes after NCCL has launched them. */
   stop(timeline: Timeline): void {
-    this.#set(timeline, Beat.Idle);
+    this.#set(timeline, HeartbeatState.Idle);
     if (timeline.capture) {
       timeline.capture.holdings.beforeEachLaunch((launcher) => {
         this.#end = launcher;
@@ -47,7 +47,7 @@ export class Pulse {
     this.#allocation.end();
   }
 
-  #set(timeline: Timeline, beat: Beat): void {
+  #set(timeline: Timeline, beat: HeartbeatState): void {
     const allocation = this.#allocation;
     allocation.beforeKernel(timeline, Access.Write, 0, this.word.byteLength);
     timeline.enqueue((cu, stream) => cu.cuMemsetD32Async(allocation.pointer, beat, 1, stream));

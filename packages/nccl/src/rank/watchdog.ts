@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { cudaError } from '@cu/base';
 import type { Deadline } from './deadline.ts';
-import type { Vitals } from './vitals.ts';
+import type { WatchRequest } from './watchdog-protocol.ts';
 
 /** The Worker that watches the ranks of one join. It ends with the last of them, and keeps no process alive. */
 export class Watchdog {
@@ -37,9 +37,9 @@ export class Watchdog {
     );
   }
 
-  watch(vitals: Vitals, onDeath: (error: Error) => void): void {
+  watch(request: WatchRequest, onDeath: (error: Error) => void): void {
     this.#onDeath.push(onDeath);
-    this.#worker.postMessage(vitals);
+    this.#worker.postMessage(request);
   }
 
   /** Has it look at its ranks now. */

@@ -19,7 +19,7 @@ function onExit(): void {
   const until = now() + collectivesGraceMs;
   try {
     cleanUp([
-      ...ranks.map((rank) => () => rank.hurry(until - now())),
+      ...ranks.map((rank) => () => rank.finishOrAbort(until - now())),
       // NCCL does not let go of a communicator while a graph has any of its work.
       ...[...graphs, ...ranks].map((share) => () => share.giveUp()),
     ]);
