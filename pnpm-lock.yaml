@@ -376,6 +376,9 @@ importers:
       '@cu/ptx':
         specifier: workspace:*
         version: link:../ptx
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
       '@types/node':
         specifier: '>=20.19'
         version: 20.19.43

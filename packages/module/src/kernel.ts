@@ -23,21 +23,22 @@ import {
   shareOf,
   spanKey,
   type Timeline,
+  thread,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
-import { ArgumentPacker } from './arguments.ts';
-import type { KernelEntry } from './catalogue.ts';
-import type { Code } from './code.ts';
-import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './geometry.ts';
-import { type CallArguments, StandIns } from './host-arguments.ts';
-import { type Launcher, launcherKey } from './launcher.ts';
-import { type Loaded, loadKernel } from './loaded-kernel.ts';
+import { ArgumentPacker, type FastPacker } from './launch/arguments.ts';
+import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './launch/geometry.ts';
+import { type CallArguments, HostArgumentBuffers } from './launch/host-arguments.ts';
+import { type Launcher, launcherKey } from './launch/launcher.ts';
+import { type Plan, PlanCache } from './launch/plan.ts';
+import type { Code } from './load/code.ts';
+import type { KernelEntry } from './load/kernel-info.ts';
+import { type LoadedKernel, loadKernel } from './load/loaded-kernel.ts';
+import { type Occupancy, volumeOf } from './load/occupancy.ts';
 import type { Module } from './module.ts';
-import { type Occupancy, volumeOf } from './occupancy.ts';
-import { elementsOf, mayStoreTo } from './params/pointees.ts';
+import { mayStoreTo, pointeeTypesOf } from './params/pointees.ts';
 import type { KernelArgument } from './params/signature.ts';
 import { spanOf } from './params/slots.ts';
-import { Plan } from './plan.ts';
 
 /** The size of a launch, and where it runs. */
 export type LaunchOptions = Geometry & StreamOptions & ContextOptions;
@@ -59,14 +60,19 @@ const settable = {
 
 const optionNames = ['grid', 'block', 'threads', 'stream', 'sharedBytes', 'context', 'cooperative', 'cluster'];
 
-/** A quick test that `checkOptions` would have nothing to say. */
-function looksRight(options: LaunchOptions): boolean {
-  let sizeCount = 0;
+/** Whether `options` have only a size and a stream, as nearly all do. It is much quicker than `checkOptions`. */
+function areUsual(options: LaunchOptions): boolean {
+  let isUsual = false;
   for (const key in options) {
-    if (key === 'grid' || key === 'block' || key === 'threads') sizeCount++;
-    else if (key !== 'stream' && key !== 'sharedBytes' && key !== 'context') return false;
+    isUsual = key === 'grid' || key === 'block' || key === 'stream' || key === 'threads' || key === 'sharedBytes';
+    if (!isUsual) break;
   }
-  return sizeCount > 0;
+  return isUsual;
+}
+
+/** The stream of the innermost `stream.run`, whatever has been pushed since. */
+function streamOfScope(): Timeline | undefined {
+  return thread.hasRunAStream ? thread.scopes.getStore()?.timeline : undefined;
 }
 
 /** A kernel of a `Module`. Like its module, it belongs to no context. `Args` is what it takes. */
@@ -78,8 +84,14 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
   readonly #moduleHold: Hold<Code>;
-  readonly #loaded = new WeakMap<ContextState, Loaded>();
+  readonly #loaded = new WeakMap<ContextState, LoadedKernel>();
+  readonly #plans: PlanCache;
+  /** The plan of the last launch, if the next can skip the choice of a stream. The two fields below say what chose it. */
   #lastPlan: Plan | undefined;
+  /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
+  #lastStreamHold: Hold | undefined;
+  #lastScopedTimeline: Timeline | undefined;
+  #fastPack: FastPacker | undefined;
   #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
@@ -90,8 +102,9 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#entry = entry;
     this.#moduleHold = module[holdKey];
     this.#call = `${entry.name}.launch`;
-    const elements = entry.types ? [] : elementsOf(shareOf(module).source, entry.symbol);
-    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, elements);
+    this.#plans = new PlanCache(this.#call, (context) => this.#loadedIn(shareOf(module), context));
+    const pointees = entry.types ? [] : pointeeTypesOf(shareOf(module).source, entry.symbol);
+    this.#arguments = new ArgumentPacker(entry.name, entry.layout, entry.types, pointees);
   }
 
   /**
@@ -99,11 +112,18 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
    * of its buffers, else in the current one. The first launch in a context loads the module, which can block.
    */
   launch(options: LaunchOptions, ...args: Args): void {
-    const packer = this.#arguments;
+    // `args` is only ever spread here, which lets V8 pass it on without making the array.
     const plan = this.#lastPlan;
-    const isRepeat =
-      plan && options && this.#moduleHold.ended === undefined && plan.fits(options) && packer.repack(args, plan);
-    (isRepeat ? plan : this.#plan(options, args))?.launch(packer.bytes);
+    if (plan && this.#moduleHold.ended === undefined && areUsual(options) && this.#choosesLastStream(options.stream)) {
+      this.#fastPack ??= this.#arguments.compile();
+      const pack = this.#fastPack;
+      if (pack(plan.timeline, ...args)) {
+        plan.resize(this.#call, options);
+        plan.launch(this.#arguments.bytes);
+        return;
+      }
+    }
+    this.#checkAndLaunch(options, ...args);
   }
 
   /**
@@ -114,27 +134,29 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     checkOptions(`${this.name}.call`, options, [...optionNames, 'signal']);
     const { signal, ...launchOptions } = options ?? {};
     checkSignal(`${this.name}.call`, signal);
-    const standIns = new StandIns();
+    const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(standIns, launchOptions, args);
-      const reads = standIns.outputs.map(({ buffer, into }) => buffer.data({ into, signal, stream: options.stream }));
+      const timeline = this.#launchWith(hostBuffers, launchOptions, args);
+      const reads = hostBuffers.outputs.map(({ buffer, into }) =>
+        buffer.data({ into, signal, stream: options.stream }),
+      );
       await Promise.all([...reads, reach(timeline.mark(), signal)]);
     } finally {
-      standIns.dispose();
+      hostBuffers.dispose();
     }
   }
 
   /** As `call`, but blocks. */
   callSync(options: LaunchOptions, ...args: CallArguments<Args>): void {
     checkOptions(`${this.name}.callSync`, options, optionNames);
-    const standIns = new StandIns();
+    const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(standIns, { ...options }, args);
-      for (const { buffer, into } of standIns.outputs) buffer.dataSync({ into, stream: options.stream });
+      const timeline = this.#launchWith(hostBuffers, { ...options }, args);
+      for (const { buffer, into } of hostBuffers.outputs) buffer.dataSync({ into, stream: options.stream });
       timeline.synchronize();
       checkUnspoilt(timeline.context);
     } finally {
-      standIns.dispose();
+      hostBuffers.dispose();
     }
   }
 
@@ -160,7 +182,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   setAttribute(name: keyof typeof settable, value: number, options?: ContextOptions): void {
     const call = `${this.name}.setAttribute`;
     const attribute = named(call, settable, name);
-    this.#lastPlan = undefined;
+    this.#forgetPlans();
     this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetAttribute(handle, attribute, value));
   }
 
@@ -168,7 +190,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   setCacheConfig(config: CacheConfig, options?: ContextOptions): void {
     const call = `${this.name}.setCacheConfig`;
     const value = named(call, cacheConfigs, config);
-    this.#lastPlan = undefined;
+    this.#forgetPlans();
     this.#loadedFor(call, options).capacity.adjust((cu, handle) => cu.cuFuncSetCacheConfig(handle, value));
   }
 
@@ -176,21 +198,37 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   [launcherKey](): Launcher {
     return {
       packer: this.#arguments,
+      plans: this.#plans,
       loadedIn: (context) => this.#loadedIn(shareOf(this.module), context),
       checkBuffer: (index, buffer, context) => this.#checkBuffer(index, buffer, context),
       launchOn: (timeline, options, args) => {
         this.#arguments.pack(args);
-        this.#planOn(timeline, options, args)?.launch(this.#arguments.bytes);
+        this.#planOn(timeline, options, args).launch(this.#arguments.bytes);
       },
     };
   }
 
-  #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): Loaded {
+  /** Whether a launch with this `stream` option goes to the stream of the last one. */
+  #choosesLastStream(stream: LaunchOptions['stream']): boolean {
+    const hold = this.#lastStreamHold;
+    if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
+    const scoped = this.#lastScopedTimeline;
+    if (stream !== undefined || streamOfScope() !== scoped) return false;
+    return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
+  }
+
+  /** The block that `{ threads }` chooses can depend on the kernel's attributes. */
+  #forgetPlans(): void {
+    this.#lastPlan = undefined;
+    this.#plans.clear();
+  }
+
+  #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): LoadedKernel {
     checkOptions(call, options, keys);
     return this.#loadedIn(shareOf(this.module), chosenContext(call, options));
   }
 
-  #loadedIn(code: Code, context: ContextState): Loaded {
+  #loadedIn(code: Code, context: ContextState): LoadedKernel {
     let loaded = this.#loaded.get(context);
     if (!loaded) {
       loaded = loadKernel(code, this.#entry, context);
@@ -199,27 +237,33 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     return loaded;
   }
 
-  #launchWith(standIns: StandIns, options: LaunchOptions, args: readonly unknown[]): Timeline {
+  #launchWith(hostBuffers: HostArgumentBuffers, options: LaunchOptions, args: readonly unknown[]): Timeline {
     const timeline = this.#timelineFor(options, args);
     checkCanWait(`${this.name}.call`, timeline);
     const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
-    this.#plan(options, standIns.replace(args, this.#arguments.slots, place))?.launch(this.#arguments.bytes);
+    this.#checkAndLaunch(options, ...hostBuffers.replace(args, this.#arguments.slots, place));
     return timeline;
   }
 
-  /** Checks everything, packs the arguments and orders the launch after its buffers. No threads, no plan. */
-  #plan(options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
+  /** The slow path: it checks everything, and orders the launch after the work on its buffers. */
+  #checkAndLaunch(options: LaunchOptions, ...args: readonly unknown[]): void {
     const call = this.#call;
     shareOf(this.module);
     if (options === undefined) throw invalid(call, 'options such as { threads }', options);
-    if (!looksRight(options)) checkOptions(call, options, optionNames);
+    if (!areUsual(options)) checkOptions(call, options, optionNames);
     this.#arguments.pack(args);
+    this.#lastPlan = undefined;
     const plan = this.#planOn(this.#timelineFor(options, args), options, args);
-    if (plan) this.#lastPlan = Plan.canBeReused(options) ? plan : undefined;
-    return plan;
+    const { stream, context } = options;
+    this.#lastStreamHold = stream?.[holdKey];
+    this.#lastScopedTimeline = stream ? undefined : streamOfScope();
+    // Pushing a context overrides the default stream that `stream.run` chose.
+    const isOverridden = this.#lastScopedTimeline !== undefined && thread.pushes.length > 0;
+    if (!plan.isEmpty && (stream || (context === undefined && !isOverridden))) this.#lastPlan = plan;
+    plan.launch(this.#arguments.bytes);
   }
 
-  #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan | undefined {
+  #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan {
     const { context } = timeline;
     let hasFlow = timeline.capture !== undefined;
     for (let index = 0; index < args.length; index++) {
@@ -229,9 +273,8 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       span.makeReadyOn(timeline);
       if (span.allocation.memoryBehind(span).allocation.taints) hasFlow = true;
     }
-    const plan = new Plan(this.#call, options, this.#loadedIn(this.#moduleHold.share, context), timeline);
-    if (plan.isEmpty) return undefined;
-    if (hasFlow) this.#noteFlow(timeline, args);
+    const plan = this.#plans.get(timeline, options);
+    if (hasFlow && !plan.isEmpty) this.#noteFlow(timeline, args);
     return plan;
   }
 
@@ -239,10 +282,10 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   #noteFlow(timeline: Timeline, args: readonly unknown[]): void {
     const regions = args.map(spanOf).map((span): Region | undefined => span?.allocation.memoryBehind(span));
     const reads = regions.filter((region) => region !== undefined);
-    // A launch that repeats this one would not come here.
+    // This keeps later launches off the fast path, which passes no taints on.
     for (const { allocation } of reads) allocation.version++;
     const { source } = this.#moduleHold.share;
-    this.#mayStoreTo ??= mayStoreTo(source, this.#entry);
+    this.#mayStoreTo ??= mayStoreTo(source, this.#entry.layout, this.#entry.types);
     const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Region[];
     noteFlow(timeline, { reads, writes });
   }

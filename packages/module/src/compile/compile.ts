@@ -2,11 +2,12 @@ import { join } from 'node:path';
 import { CudaError, checkSignal, invalid, unlessAborted } from '@cu/base';
 import { Device, type WaitOptions } from '@cu/context';
 import { chosenLocator } from '@cu/driver/internal';
-import { pathOf } from '../files.ts';
-import { decode } from '../ptx-text.ts';
-import type { Source } from '../source.ts';
+import type { Source } from '../images/source.ts';
+import { pathOf } from '../io/files.ts';
+import { decodeText } from '../io/text.ts';
 import type { Build, Job } from './build.ts';
 import { chosenCache, digestOf, readEntry } from './cache.ts';
+import type { CompilerInfo } from './compiler.ts';
 import { areUnchanged } from './dependencies.ts';
 import { type CompileOptions, type Settings, settingsOf } from './options.ts';
 import { inProcess, inProcessSync, workerDigest } from './processes.ts';
@@ -48,17 +49,21 @@ export function fingerprintOf(call: string, path: string, options: CompileOption
   return isComplete ? digestOf([texts, { ...settings, includePaths: undefined, compiler: undefined }]) : undefined;
 }
 
+/** The best working copy of each compiler, which is loaded or run to find out, and the folder of the toolkit's headers. */
+export function surveyCompilers(): { compilers: readonly CompilerInfo[]; headers: string | undefined } {
+  return { compilers: inProcessSync('survey', undefined), headers: toolchain().includePaths[0] };
+}
+
 function sourceTextOf(call: string, input: CompileInput, { name }: CompileOptions = {}): SourceText {
   if (input instanceof URL) return { ...readSource(pathOf(call, input)), ...(name && { name }) };
   if (typeof input !== 'string' && !ArrayBuffer.isView(input)) {
     throw invalid(call, 'CUDA C++ as a string, as bytes or as the URL of a file', input);
   }
-  const given = name || 'source.cu';
-  const text = typeof input === 'string' ? input : decode(given, input);
+  const text = typeof input === 'string' ? input : decodeText(input);
   if (/^[^\n;{}#]{1,4096}\.cuh?$/.test(text) && !text.startsWith('//')) {
     throw invalid(call, 'the text of CUDA C++', text, 'For a file, pass its URL, or use Module.fromFile(path).');
   }
-  return { name: given, text };
+  return { name: name || 'source.cu', text };
 }
 
 function jobOf(source: SourceText, settings: Settings, options: CompileOptions | undefined): Job {

@@ -1,0 +1,222 @@
+// A driver call evicts our code and data from the processor's caches, so a launch costs by how much of them it touches.
+// A plan gathers in one object what a kernel's launches on one stream have in common.
+
+import { CudaError, hasCode } from '@cu/base';
+import {
+  borrow,
+  type ContextState,
+  isPushed,
+  retryAfterReclaim,
+  type Timeline,
+  withReclaim,
+} from '@cu/context/internal';
+import {
+  type Backend,
+  type FunctionHandle,
+  type LaunchAttribute,
+  LaunchAttributeId,
+  type StreamHandle,
+} from '@cu/driver';
+import { internals } from '@cu/driver/internal';
+import type { LoadedKernel } from '../load/loaded-kernel.ts';
+import { Dimensions, type Geometry } from './geometry.ts';
+
+const notCurrentCodes = [
+  'CUDA_ERROR_INVALID_HANDLE',
+  'CUDA_ERROR_INVALID_CONTEXT',
+  'CUDA_ERROR_CONTEXT_IS_DESTROYED',
+] as const;
+const refusalCodes = [
+  'CUDA_ERROR_INVALID_VALUE',
+  'CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES',
+  'CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE',
+  'CUDA_ERROR_INVALID_CLUSTER_SIZE',
+  'CU_INVALID_ARGUMENT',
+] as const;
+
+/** Preparing costs about as much as it saves over this many launches. */
+const prepareAfter = 16;
+
+/** The launches of one kernel on one stream: all but their arguments. It has the size of the last one. */
+export class Plan extends Dimensions {
+  readonly timeline: Timeline;
+  readonly #context: ContextState;
+  readonly #cu: Backend;
+  readonly #kernel: FunctionHandle;
+  readonly #stream: StreamHandle | null;
+  readonly #loaded: LoadedKernel;
+  readonly #globals: LoadedKernel['globals'];
+  #launchCount = 0;
+  /** Launches in one native call, and returns whether the driver took it. Its `sizes` can be changed in place. */
+  #prepared: { (): boolean; readonly sizes?: Uint32Array } | undefined;
+  /** Whether `#prepared` pushes the context around the launch. */
+  #preparedPushes = false;
+
+  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, timeline: Timeline) {
+    super(call, geometry, loaded.capacity);
+    this.timeline = timeline;
+    this.#context = loaded.context;
+    this.#cu = loaded.context.cu;
+    this.#kernel = loaded.handle;
+    this.#stream = timeline.handle;
+    this.#loaded = loaded;
+    this.#globals = loaded.globals;
+    // A capture's timelines are new, so each kernel that it records has a plan made there.
+    timeline.capture?.holdings.addCode(loaded.code, loaded.globals);
+  }
+
+  /** Checks `geometry`, and makes it the size of the launches from now on. */
+  resize(call: string, geometry: Geometry): void {
+    const { gridX, gridY, gridZ } = this;
+    if (!this.setGridOnly(geometry)) this.set(call, geometry, this.#loaded.capacity);
+    else if (gridX === this.gridX && gridY === this.gridY && gridZ === this.gridZ) return;
+    const sizes = this.#prepared?.sizes;
+    if (!sizes || this.hasAttributes || !this.#storeIn(sizes)) this.#prepared = undefined;
+  }
+
+  /** Enqueues the kernel, unless the size is empty. `packed` is the same array every time. */
+  launch(packed: Uint8Array): void {
+    if (this.isEmpty) return;
+    const context = this.#context;
+    if (this.#globals.length > 0) this.#orderAfterGlobals();
+    if (this.#preparedPushes && isPushed(context)) this.#prepared = undefined;
+    this.timeline.beforeWork();
+    context.open();
+    try {
+      if (!this.#prepared?.()) this.#launchUnprepared(packed);
+    } finally {
+      context.close();
+    }
+  }
+
+  /** Returns whether they all fit. */
+  #storeIn(sizes: Uint32Array): boolean {
+    sizes[0] = this.gridX;
+    sizes[1] = this.gridY;
+    sizes[2] = this.gridZ;
+    sizes[3] = this.blockX;
+    sizes[4] = this.blockY;
+    sizes[5] = this.blockZ;
+    sizes[6] = this.sharedBytes;
+    return this.gridX + this.gridY + this.gridZ + this.blockX + this.blockY + this.blockZ < 2 ** 32;
+  }
+
+  #launchUnprepared(packed: Uint8Array): void {
+    // A stream other than the default one names its context, so a launch there is first tried without a push.
+    const needsPush = this.#stream === null && !isPushed(this.#context);
+    this.#prepared = undefined;
+    this.#preparedPushes = false;
+    try {
+      if (needsPush) this.#pushAndCall(packed);
+      else this.#callDriver(packed);
+    } catch (error) {
+      this.#recover(error, packed);
+      return;
+    }
+    if (++this.#launchCount % prepareAfter === 0) this.#prepare(packed, needsPush);
+  }
+
+  #prepare(packed: Uint8Array, needsPush: boolean): void {
+    if (this.#loaded.relocate || this.hasAttributes) return;
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
+    const context = needsPush ? this.#context.handle : null;
+    const sizes = [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes] as const;
+    this.#prepared = this.#cu[internals].prepareLaunch?.(context, this.#kernel, ...sizes, this.#stream, packed);
+    this.#preparedPushes = needsPush;
+  }
+
+  #orderAfterGlobals(): void {
+    for (const { span } of this.#globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
+  }
+
+  #callDriver(packed: Uint8Array): void {
+    const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
+    const params = this.#loaded.relocate?.(packed) ?? packed;
+    if (this.hasAttributes) this.#callWithAttributes(params);
+    else
+      this.#cu.cuLaunchKernel(
+        this.#kernel,
+        gridX,
+        gridY,
+        gridZ,
+        blockX,
+        blockY,
+        blockZ,
+        sharedBytes,
+        this.#stream,
+        params,
+      );
+  }
+
+  #callWithAttributes(params: Uint8Array): void {
+    const attrs: LaunchAttribute[] = [];
+    if (this.isCooperative) attrs.push({ id: LaunchAttributeId.COOPERATIVE, value: [1] });
+    if (this.cluster) attrs.push({ id: LaunchAttributeId.CLUSTER_DIMENSION, value: this.cluster });
+    const { gridX: gridDimX, gridY: gridDimY, gridZ: gridDimZ, sharedBytes: sharedMemBytes } = this;
+    const { blockX: blockDimX, blockY: blockDimY, blockZ: blockDimZ } = this;
+    const hStream = this.#stream;
+    const config = { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs };
+    this.#cu.cuLaunchKernelEx(config, this.#kernel, params);
+  }
+
+  #pushAndCall(packed: Uint8Array): void {
+    this.#cu.cuCtxPushCurrent(this.#context.handle);
+    try {
+      this.#callDriver(packed);
+    } finally {
+      this.#cu.cuCtxPopCurrent();
+    }
+  }
+
+  #recover(error: unknown, packed: Uint8Array): void {
+    try {
+      const again = (): void => this.#pushAndCall(packed);
+      // A kernel's local memory is allocated at its first launch.
+      if (hasCode(error, ...notCurrentCodes)) withReclaim(this.#context, again);
+      else retryAfterReclaim(this.#context, error, again);
+    } catch (final) {
+      throw hasCode(final, ...refusalCodes) ? this.#explain(final) : final;
+    }
+  }
+
+  /** Says which limit a refused launch broke, which the driver does not. */
+  #explain(error: CudaError): CudaError {
+    const { name, capacity } = this.#loaded;
+    const reasons = this.excesses(borrow(this.#context).device, capacity);
+    const lines = [
+      `Cannot launch ${name} in ${this.#context.describe()}.`,
+      ...(reasons.length > 0 ? reasons : [error.message]),
+    ];
+    return new CudaError(error.code, lines.join('\n  '), { cause: error });
+  }
+}
+
+/** A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. */
+export class PlanCache {
+  #plans = new WeakMap<Timeline, Plan>();
+  readonly #call: string;
+  readonly #loadedIn: (context: ContextState) => LoadedKernel;
+  #last: Plan | undefined;
+
+  constructor(call: string, loadedIn: (context: ContextState) => LoadedKernel) {
+    this.#call = call;
+    this.#loadedIn = loadedIn;
+  }
+
+  /** The plan for `timeline`, with the size `geometry`. The next call for that stream may resize it. */
+  get(timeline: Timeline, geometry: Geometry): Plan {
+    let plan = this.#last?.timeline === timeline ? this.#last : this.#plans.get(timeline);
+    if (plan) plan.resize(this.#call, geometry);
+    else {
+      plan = new Plan(this.#call, geometry, this.#loadedIn(timeline.context), timeline);
+      this.#plans.set(timeline, plan);
+    }
+    this.#last = plan;
+    return plan;
+  }
+
+  clear(): void {
+    this.#plans = new WeakMap();
+    this.#last = undefined;
+  }
+}

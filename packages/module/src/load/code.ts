@@ -1,0 +1,206 @@
+import { randomInt } from 'node:crypto';
+import { CudaError, cleanUp } from '@cu/base';
+import {
+  Allocation,
+  type ContextState,
+  endLease,
+  expectPrintf,
+  knownContexts,
+  Ledger,
+  lease,
+  markAll,
+  type Row,
+  reach,
+  releaseOrRetire,
+  retryAfterReclaim,
+  rowBytes,
+  Share,
+  Span,
+  tidyBeforeGrowth,
+  withReclaim,
+} from '@cu/context/internal';
+import type { ModuleHandle } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
+import type { Image, KernelLayout } from '../images/image.ts';
+import type { Source } from '../images/source.ts';
+import { ImageSelector, type Offer } from './image-selector.ts';
+import { link, linkSync } from './link.ts';
+
+/** A variable that the program has asked for. */
+export interface Global {
+  readonly name: string;
+  readonly span: Span;
+}
+
+/**
+ * A holder's share of a module's code. All holders, on all threads, use one load of it in each context, so they see the
+ * same globals. Loads last until the last holder goes.
+ */
+export class Code extends Share {
+  readonly source: Source;
+  readonly #loads = new WeakMap<ContextState, Row>();
+  readonly #globals = new Map<ContextState, Global[]>();
+  readonly #loading = new WeakMap<ContextState, Promise<void>>();
+
+  constructor(row: Row, source: Source) {
+    super(row, undefined);
+    this.source = source;
+  }
+
+  static create(source: Source): Code {
+    // Code belongs to no backend, so its holders are counted in a ledger of its own.
+    const ledger = new Ledger({ id: '', machine: '', memory: new SharedArrayBuffer(2 * rowBytes) });
+    return new Code(ledger.add({ kind: 'code', key: randomInt(1, 2 ** 48) }), source);
+  }
+
+  describe(): string {
+    return `The module of ${this.source.name}`;
+  }
+
+  /** The row of its load in `context`. Loading blocks until the context's running kernels end. */
+  loadedIn(context: ContextState): Row {
+    const loaded = this.#find(context);
+    if (loaded) return loaded;
+    tidyBeforeGrowth(context);
+    try {
+      const selector = new ImageSelector(this.source, context, this.source.link && linkSync(this.source.link, context));
+      for (const offer of selector) {
+        try {
+          return withReclaim(context, () => this.#loadImage(context, offer));
+        } catch (error) {
+          selector.refused(error);
+        }
+      }
+      throw selector.failure();
+    } catch (error) {
+      throw this.#explain(error, context);
+    }
+  }
+
+  /** The image that a load was made from, on whichever thread. The `size` of a module's row holds the index. */
+  imageOf(loaded: Row): Image {
+    return this.source.images[loaded.size] as Image;
+  }
+
+  /** Loads it in `context` without blocking this thread. */
+  load(context: ContextState): Promise<void> {
+    if (!this.#loading.has(context) && this.#find(context)) return Promise.resolve();
+    const loading =
+      this.#loading.get(context) ?? this.#loadOffThread(context).finally(() => this.#loading.delete(context));
+    this.#loading.set(context, loading);
+    return loading;
+  }
+
+  /** The variables that have been asked for in `context`. The list grows, and every launch there is given all of it. */
+  globalsIn(context: ContextState): Global[] {
+    for (const other of this.#globals.keys()) if (!other.row.isLive) this.#globals.delete(other);
+    if (!this.#globals.has(context)) this.#globals.set(context, []);
+    return this.#globals.get(context) as Global[];
+  }
+
+  /** The memory of a variable in `context`. */
+  global(context: ContextState, name: string): Allocation {
+    const globals = this.globalsIn(context);
+    const known = globals.find((global) => global.name === name);
+    if (known) return known.span.allocation;
+    const loaded = this.loadedIn(context);
+    const [pointer, byteCount] = context.within((cu) => cu.cuModuleGetGlobal(loaded.handle as ModuleHandle, name));
+    const allocation = Allocation.wrap(context, pointer, byteCount, loaded).track();
+    globals.push({ name, span: new Span(allocation, 0, byteCount) });
+    return allocation;
+  }
+
+  protected release(): void {
+    const globals = [...this.#globals.values()].flat();
+    cleanUp([
+      ...globals.map(
+        ({ span }) =>
+          () =>
+            span.allocation.end(),
+      ),
+      () => this.#unloadIfLast(),
+    ]);
+  }
+
+  #unloadIfLast(): void {
+    if (!this.row.release()) return;
+    const unload = (context: ContextState) => () => {
+      const loaded = this.#find(context);
+      if (loaded) context.within(() => releaseOrRetire(context, loaded));
+    };
+    cleanUp(knownContexts().map(unload));
+  }
+
+  #find(context: ContextState): Row | undefined {
+    const loaded = this.#loads.get(context) ?? (this.isShared ? this.#elected(context) : undefined);
+    if (loaded) this.#loads.set(context, loaded);
+    return loaded;
+  }
+
+  #elected(context: ContextState): Row | undefined {
+    return context.ledger.find(context.row.identity, 'module', this.row.key);
+  }
+
+  #loadImage(context: ContextState, offer: Offer): Row {
+    return context.withinSlow((cu) => this.#register(context, cu.cuModuleLoadData(offer.bytes), offer));
+  }
+
+  /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
+  #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): Row {
+    if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) expectPrintf(context);
+    const mine = context.own('module', handle, { key: this.row.key, size: index });
+    const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
+    this.#loads.set(context, loaded);
+    if (loaded.identity !== mine.identity) releaseOrRetire(context, mine);
+    return loaded;
+  }
+
+  async #loadOffThread(context: ContextState): Promise<void> {
+    if (!lease(context)) throw context.ended();
+    this.retain();
+    const { callAsync } = context.cu[internals];
+    try {
+      // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
+      await Promise.all(markAll(context).map((marker) => reach(marker)));
+      const loaded = await this.#loadBestImage(context);
+      // The driver loads each kernel lazily, and that can wait for running kernels too.
+      const module = loaded.handle as ModuleHandle;
+      const loadKernel = ({ name }: KernelLayout): unknown =>
+        callAsync(context.handle, 'cuModuleGetFunction', module, name).catch((error) =>
+          retryAfterReclaim(context, error, () => context.within((cu) => cu.cuModuleGetFunction(module, name))),
+        );
+      await Promise.all(context.whileOpen(() => this.imageOf(loaded).kernels.map(loadKernel)));
+    } catch (error) {
+      throw this.#explain(error, context);
+    } finally {
+      cleanUp([() => this.end(), () => endLease(context)]);
+    }
+  }
+
+  async #loadBestImage(context: ContextState): Promise<Row> {
+    const { callAsync } = context.cu[internals];
+    const selector = new ImageSelector(
+      this.source,
+      context,
+      this.source.link && (await link(this.source.link, context)),
+    );
+    for (const offer of selector) {
+      try {
+        const loading = context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
+        return await loading.then(
+          (handle) => context.within(() => this.#register(context, handle, offer)),
+          (error) => retryAfterReclaim(context, error, () => this.#loadImage(context, offer)),
+        );
+      } catch (error) {
+        selector.refused(error);
+      }
+    }
+    throw selector.failure();
+  }
+
+  #explain(error: unknown, context: ContextState): unknown {
+    if (!context.isLive) return context.ended();
+    if (!(error instanceof CudaError) || error.fatal || error.code.startsWith('CU_')) return error;
+    return new CudaError(error.code, `Cannot load ${this.source.name} into ${context.describe()}.\n  ${error.message}`);
+  }
+}
