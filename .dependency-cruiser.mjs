@@ -18,7 +18,6 @@ const rows = [
 export const facades = [
   'packages/array/src/ndarray.ts',
   'packages/context/src/context.ts',
-  'packages/context/src/device.ts',
 ];
 
 export const maxFilesPerFolder = 25;

@@ -1,10 +1,10 @@
 export type { DType } from '@cu/base';
 export type { FloatType, IntegerType } from '@cu/kernel';
 export type { ValueOf } from './codegen/element.ts';
+export type { CreateOptions } from './core/choose-stream.ts';
 export type { Complex, HostData, IndexDType, Item } from './core/dtype.ts';
 export type { Nested, NestedInput } from './core/host-items.ts';
 export type { Shape, ShapeLike } from './core/layout.ts';
-export type { CreateOptions } from './core/place.ts';
 export { keep, scope } from './core/scope.ts';
 export type { Index } from './core/slicing.ts';
 export { type LoadOptions, load } from './io/npy/load.ts';

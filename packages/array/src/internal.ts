@@ -21,8 +21,8 @@ export type { Formula } from './codegen/formula.ts';
 export { conversion } from './codegen/formula.ts';
 export type { Reducer } from './codegen/reduce/reducer.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
-export { type Accesses, declareAccesses } from './core/accesses.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';
+export { chooseStream } from './core/choose-stream.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
 export {
   axesOf,
@@ -42,8 +42,7 @@ export {
   sizeOf,
 } from './core/layout.ts';
 export { allocate, produce, viewOf } from './core/ndarray.ts';
-export { mayOverlap, overlaps } from './core/overlap.ts';
-export { type Place, placeOf } from './core/place.ts';
+export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
 export { workingType } from './core/result-types.ts';
 export { reduceOpOf } from './ops/reduce/table.ts';

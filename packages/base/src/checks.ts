@@ -45,3 +45,13 @@ export function named(call: string, table: Readonly<Record<string, number>>, nam
   if (typeof name === 'string' && Object.hasOwn(table, name)) return table[name] as number;
   throw invalid(call, `one of ${Object.keys(table).join(', ')}${key ? ` for "${key}"` : ''}`, name);
 }
+
+/** Throws unless the option `key` is a whole number that fits a C `int`. */
+export function checkInt32(call: string, key: string, value: unknown): void {
+  if (typeof value !== 'number' || (value | 0) !== value) throw invalid(call, `a whole number for "${key}"`, value);
+}
+
+/** The error for `new` on a class whose objects come from `factories`. */
+export function notConstructible(type: string, factories: string): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `A ${type} is not made with \`new\`.`, `Use ${factories}.`);
+}

@@ -21,3 +21,17 @@ export function nextTurn(): Promise<void> {
 export function pause(delayMs: number, options?: { readonly ref: boolean }): Promise<void> {
   return real.wait.call(scheduler, delayMs, options as { signal?: AbortSignal });
 }
+
+/** Blocks until `isOver()`, for at most `limitMs`, and says whether it was. */
+export function blockUntil(isOver: () => boolean, limitMs: number): boolean {
+  const startedAt = now();
+  let nothing: Int32Array | undefined;
+  while (!isOver()) {
+    const waitedMs = now() - startedAt;
+    if (waitedMs >= limitMs) return false;
+    if (waitedMs < 2) continue;
+    nothing ??= new Int32Array(new SharedArrayBuffer(4));
+    Atomics.wait(nothing, 0, 0, 1);
+  }
+  return true;
+}

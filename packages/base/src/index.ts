@@ -1,9 +1,18 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { BoundedCache } from './bounded-cache.ts';
-export { checkFlag, checkOptions, invalid, named, requireOptions, show } from './checks.ts';
+export {
+  checkFlag,
+  checkInt32,
+  checkOptions,
+  invalid,
+  named,
+  notConstructible,
+  requireOptions,
+  show,
+} from './checks.ts';
 export { cleanUp, unlessRefused } from './clean-up.ts';
-export { nextTurn, now, pause } from './clock.ts';
+export { blockUntil, nextTurn, now, pause } from './clock.ts';
 export {
   type BufferDType,
   bufferDTypes,
@@ -20,6 +29,7 @@ export {
 } from './dtype.ts';
 export { environment, homeFolder } from './environment.ts';
 export { CudaError, type CudaErrorCode, cudaError, hasCode, isFatal } from './error.ts';
+export { canSum, type Extent, extentsMeet, runsOf } from './extent.ts';
 export { formatBytes } from './format-bytes.ts';
 export { decodeHalf, encodeHalf } from './half.ts';
 export {
@@ -37,4 +47,5 @@ export { replaceFile } from './replace-file.ts';
 export { type DriverErrorCode, nameOfResult, results } from './results.ts';
 export { checkSignal, onAbort, unlessAborted } from './signal.ts';
 export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
+export { describeThread, inBackground, lostItsMemory } from './thread.ts';
 export { warn, warnDirectly } from './warnings.ts';

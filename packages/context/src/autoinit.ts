@@ -2,10 +2,10 @@
 // the first device that works.
 
 import { CudaError, cudaError, singleton } from '@cu/base';
-import { borrow, type Context } from './context.ts';
-import { Device } from './device.ts';
-import { shareOf } from './holder.ts';
-import { push } from './stack.ts';
+import { Device } from './context/device.ts';
+import { stack } from './context/stack.ts';
+import type { Context } from './context.ts';
+import { shareOf } from './ownership/holder.ts';
 
 function namedContext(setting: string): Context {
   if (/^\d+$/.test(setting)) return Device.get(Number(setting)).primaryContext();
@@ -34,8 +34,8 @@ function firstWorkingContext(): Context {
 export const context: Context = singleton('autoinit', () => {
   const setting = process.env.CUDA_DEVICE?.trim();
   const state = shareOf(setting ? namedContext(setting) : firstWorkingContext()).context;
-  push(state, { isPermanent: true });
-  return borrow(state);
+  stack.push(state, { isPermanent: true });
+  return state.borrowed;
 });
 
 /** Its device. */

@@ -1,47 +1,53 @@
 import { isAsyncFunction } from 'node:util/types';
-import { checkOptions, checkSignal, cudaError, invalid, named } from '@cu/base';
+import { checkOptions, checkSignal, cudaError, describeThread, invalid, named } from '@cu/base';
 import { backend, type ContextHandle, Limit } from '@cu/driver';
-import { markAll, synchronizeAll } from './all-streams.ts';
-import { checkUnspoilt } from './communicators.ts';
-import { endContext, releaseContext } from './context-end.ts';
-import type { ContextState } from './context-state.ts';
-import { Device } from './device.ts';
-import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './holder.ts';
-import { cannotWait } from './lane.ts';
-import { withReclaim } from './out-of-memory.ts';
-import { disablePeerAccess, enablePeerAccess } from './peers.ts';
-import { checkSameBackend } from './placement.ts';
-import type { WaitOptions } from './poller.ts';
-import { type MemoryReport, reportMemory, setMemoryLimit, trim } from './pool.ts';
-import { tidy } from './retirement.ts';
-import { runIn } from './run.ts';
-import { type CacheConfig, cacheConfigs } from './settings.ts';
-import { Resource } from './share.ts';
-import { currentContext, pop, push, takeOff, topContext } from './stack.ts';
-import { describeThread, thread } from './thread.ts';
-import { redeem, type Token } from './token.ts';
-import { reachAll } from './waiting.ts';
+import { type CacheConfig, cacheConfigs } from './cache-config.ts';
+import { synchronizeAll } from './context/all-streams.ts';
+import type { ContextState } from './context/context-state.ts';
+import { Device } from './context/device.ts';
+import { facade } from './context/facade.ts';
+import { withReclaim } from './context/out-of-memory.ts';
+import { contextPart } from './context/parts.ts';
+import { disablePeerAccess, enablePeerAccess } from './context/peers.ts';
+import { redeem } from './context/redeem.ts';
+import { Resource } from './context/resource.ts';
+import { stack } from './context/stack.ts';
+import { topContext } from './context/start.ts';
+import { trim } from './context/trim.ts';
+import { type MemoryReport, reportMemory, setMemoryLimit } from './memory/pool.ts';
+import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './ownership/holder.ts';
+import type { Token } from './ownership/token.ts';
+import { cannotWait } from './stream/capture.ts';
+import { streamsOf } from './stream/context-streams.ts';
+import { current } from './stream/current.ts';
+import type { WaitOptions } from './stream/poller.ts';
+import { runIn } from './stream/run.ts';
 
 /** A holder's share of a context. */
 class ContextShare extends Resource {
   constructor(context: ContextState) {
-    super(context.row, context);
+    super(context.entry, context);
   }
 
   describe(): string {
     return `The ${this.context.describe()}`;
   }
 
-  protected override release(): void {
-    releaseContext(this.context);
+  protected override free(): void {
+    this.context.dropHolder();
   }
 }
+
+const deviceOf = contextPart('device', ({ cu, ordinal }) => new Device(cu, ordinal));
 
 /**
  * A CUDA context: what owns memory, streams and events on one device. Get one from `device.primaryContext()` or
  * `device.createContext()`. It ends, with all that it owns, when its last holder on any thread is disposed.
  */
 export class Context extends Holder<ContextShare> {
+  /** @internal */
+  static override readonly factories = 'device.primaryContext() or device.createContext()';
+
   /** Not for users: see `device.primaryContext()`. */
   constructor(share: ContextShare, origin: Origin) {
     super('Context', share, origin);
@@ -52,14 +58,13 @@ export class Context extends Holder<ContextShare> {
    * outside any the top of this thread's stack. It is borrowed: disposing of it does nothing.
    */
   static current(): Context | undefined {
-    const context = currentContext();
-    return context && borrow(context);
+    return current.context?.borrowed;
   }
 
   /** Borrows the context that is current in the driver, such as one that a native library made. It stays theirs. */
   static attach(): Context {
     const context = topContext(backend());
-    if (context) return borrow(context);
+    if (context) return context.borrowed;
     throw cudaError(
       'CU_NO_CONTEXT',
       `Context.attach found no context on the driver's stack of ${describeThread()}.`,
@@ -69,7 +74,7 @@ export class Context extends Holder<ContextShare> {
 
   /** Becomes one more holder of the context of a token from `share()` or `transfer()`. */
   static adopt(token: Token<Context>): Context {
-    return hold(redeem('Context', token).context, 'adopted');
+    return facade.wrap(redeem('Context', token).context, 'adopted');
   }
 
   /** The driver's id. Holders of one context have equal ids, and no later context reuses it. */
@@ -78,9 +83,7 @@ export class Context extends Holder<ContextShare> {
   }
 
   get device(): Device {
-    const { context } = this[holdKey].share;
-    context.device ??= new Device(context.cu, context.row.device);
-    return context.device;
+    return deviceOf(this[holdKey].share.context);
   }
 
   /** The `CUcontext`, for native libraries. */
@@ -98,12 +101,12 @@ export class Context extends Holder<ContextShare> {
 
   /** Puts this context on top of this thread's stack in the driver, where foreign code sees it. */
   push(): void {
-    push(shareOf(this).context);
+    stack.push(shareOf(this).context);
   }
 
   /** Takes this context off the top of this thread's stack. Throws `CU_WRONG_CONTEXT` if it is not on top. */
   pop(): void {
-    pop(this[holdKey].share.context);
+    stack.pop(this[holdKey].share.context);
   }
 
   /** Calls a synchronous `fn` between `push()` and `pop()`, and returns what it returns. */
@@ -111,11 +114,11 @@ export class Context extends Holder<ContextShare> {
     if (typeof fn !== 'function' || isAsyncFunction(fn)) {
       throw invalid('context.activate', 'a synchronous function', fn, 'Across `await`, use context.run(fn).');
     }
-    const entry = push(shareOf(this).context);
+    const push = stack.push(shareOf(this).context);
     try {
       return fn();
     } finally {
-      takeOff(entry);
+      stack.takeOff(push);
     }
   }
 
@@ -125,17 +128,18 @@ export class Context extends Holder<ContextShare> {
     checkSignal('context.done', options?.signal);
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.done');
-    await reachAll(markAll(context), context.unfinished, options?.signal);
+    const streams = streamsOf(context);
+    await streams.done(streams.pending, options?.signal);
   }
 
   /** Blocks until the work that its streams have been given, by any thread, is done. */
   synchronize(): void {
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.synchronize');
-    for (const copy of context.unfinished) copy.finish();
+    for (const work of streamsOf(context).pending) work.finish();
     synchronizeAll(context);
-    checkUnspoilt(context);
-    tidy(context);
+    context.checkNotAborted();
+    context.deferred.releaseIfIdle();
   }
 
   /** What is live, pooled, pinned and free. */
@@ -163,7 +167,7 @@ export class Context extends Holder<ContextShare> {
   enablePeerAccess(peer: Context): void {
     const call = 'context.enablePeerAccess';
     const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
-    checkSameBackend(call, context, owner);
+    context.checkSameBackend(call, owner);
     enablePeerAccess(context, owner);
   }
 
@@ -171,7 +175,7 @@ export class Context extends Holder<ContextShare> {
   disablePeerAccess(peer: Context): void {
     const call = 'context.disablePeerAccess';
     const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
-    checkSameBackend(call, context, owner);
+    context.checkSameBackend(call, owner);
     disablePeerAccess(context, owner);
   }
 
@@ -225,21 +229,12 @@ export class Context extends Holder<ContextShare> {
   destroy(): void {
     const { context } = this[holdKey].share;
     checkNoCaptureIn(context, 'context.destroy');
-    if (context.row.seize()) endContext(context);
+    context.destroy();
   }
 }
 
 function checkNoCaptureIn(context: ContextState, call: string): void {
-  if (thread.capture?.context.is(context)) throw cannotWait(call);
+  if (current.capture?.context.is(context)) throw cannotWait(call);
 }
 
-/** The object for a hold that the caller has taken on a context. */
-export function hold(context: ContextState, origin: Origin): Context {
-  return new Context(new ContextShare(context), origin);
-}
-
-/** The object that stands for a context without holding it. */
-export function borrow(context: ContextState): Context {
-  context.borrowed ??= hold(context, 'borrowed');
-  return context.borrowed;
-}
+facade.wrap = (context, origin) => new Context(new ContextShare(context), origin);

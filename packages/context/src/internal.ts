@@ -1,43 +1,44 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-export { isIdle, markAll } from './all-streams.ts';
-export { Allocation } from './allocation.ts';
-export { blockUntil, checkUnspoilt, endCommunicator, enterCommunicator, type Spoiler, spoil } from './communicators.ts';
-export { notConstructible } from './constructors.ts';
-export { borrow } from './context.ts';
-export { collectivesGraceMs } from './context-end.ts';
-export { allContexts, join as joinContext, knownContexts } from './context-start.ts';
-export type { ContextState } from './context-state.ts';
-export type { DescribeBadValue } from './device-checks.ts';
-export { copy, fill } from './device-copy.ts';
-export { Download } from './download.ts';
-export { canSum, type Extent, extentsMeet } from './extent.ts';
-export { type Hold, Holder, holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './holder.ts';
-export { hostArrayOf, matchingHostArray, newHostArray } from './host-array.ts';
-export { pin } from './host-memory.ts';
-export { keep, stopKeeping } from './keep.ts';
-export { checkCanWait, checkNotCapturing, notCapturable } from './lane.ts';
-export { endLease, lease } from './lease.ts';
-export { Ledger } from './ledger.ts';
-export { type LibraryObjectKind, libraryObjectKey } from './library-objects.ts';
-export type { Marker } from './marker.ts';
-export { reclaimAhead, retryAfterReclaim, withReclaim } from './out-of-memory.ts';
-export { Owned } from './owned.ts';
-export { canAccess } from './peers.ts';
-export { pinnedSpanOf } from './pinned.ts';
-export { checkSameBackend, chosenContext, chosenTimeline, namedTimeline, timelineFor } from './placement.ts';
-export { poll } from './poller.ts';
-export { expectPrintf } from './printf.ts';
-export { releaseOrRetire, tidyBeforeGrowth } from './retirement.ts';
-export { type Row, rowBytes } from './row.ts';
-export { cacheConfigs, checkPriority } from './settings.ts';
-export { Resource, Share } from './share.ts';
-export { Span, spanKey } from './span.ts';
-export { currentContext, currentTimelineIn, isPushed, scopedTimeline, takeOff } from './stack.ts';
-export { newReport, noteFlow, type Region, type Report } from './taint.ts';
-export { describeThread, thread } from './thread.ts';
-export { Timeline, type UnfinishedCopy } from './timeline.ts';
-export { lostItsMemory, redeem, redeemFree, tokenType } from './token.ts';
-export { Upload } from './upload.ts';
-export { Access } from './usage.ts';
-export { reach } from './waiting.ts';
+// It makes the public objects that everything below hands out.
+import './context.ts';
+
+export { cacheConfigs } from './cache-config.ts';
+export { Abortable } from './context/abortable.ts';
+export { type ContextState, liveContexts } from './context/context-state.ts';
+export { allContexts } from './context/contexts.ts';
+export { reclaimAhead, retryAfterReclaim, withReclaim } from './context/out-of-memory.ts';
+export { expectPrintf } from './context/printf.ts';
+export { dereference, redeem } from './context/redeem.ts';
+export { Owned, Resource, Standalone } from './context/resource.ts';
+export { graphKinds } from './graph/kinds.ts';
+export { Allocation } from './memory/allocation.ts';
+export { blockCacheOf } from './memory/block-cache.ts';
+export { newReport } from './memory/check-pool.ts';
+export { pinnedSpanOf } from './memory/pinned.ts';
+export { Span, spanKey } from './memory/span.ts';
+export {
+  deferDisposal,
+  type Hold,
+  Holder,
+  holdKey,
+  isHolder,
+  type Origin,
+  shareOf,
+  shareOfArgument,
+} from './ownership/holder.ts';
+export { defineKind } from './ownership/kind.ts';
+export type { LedgerEntry } from './ownership/ledger-entry.ts';
+export type { Share } from './ownership/share.ts';
+export { thread } from './ownership/thread.ts';
+export { tokenType } from './ownership/token.ts';
+export { Access, type MemoryRegion } from './stream/access.ts';
+export { streamsOf } from './stream/context-streams.ts';
+export { current } from './stream/current.ts';
+export type { Marker } from './stream/marker.ts';
+export { poll } from './stream/poller.ts';
+export type { PendingWork, StreamState } from './stream/stream-state.ts';
+export { copy, fill } from './transfer/device-copy.ts';
+export { Download } from './transfer/download.ts';
+export { hostArrayOf, matchingHostArray, newHostArray } from './transfer/host-array.ts';
+export { Upload } from './transfer/upload.ts';

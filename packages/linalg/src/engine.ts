@@ -1,8 +1,9 @@
 // The choice between NVIDIA's libraries and our kernels.
 
-import { limitsOf, type Place } from '@cu/array/internal';
+import { limitsOf } from '@cu/array/internal';
 import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
+import type { StreamState } from '@cu/context/internal';
 import type { Backend, LibraryApi } from '@cu/driver';
 import { internals, type LibraryDescriptor } from '@cu/driver/internal';
 
@@ -28,7 +29,7 @@ export function lastEngine(): Engine | undefined {
  */
 export function chooseLibrary<N extends LibraryDescriptor>(
   call: string,
-  place: Place,
+  stream: StreamState,
   name: N,
   engine: Engine | undefined,
   obstacle?: string,
@@ -36,8 +37,8 @@ export function chooseLibrary<N extends LibraryDescriptor>(
   if (engine !== undefined && engine !== 'library' && engine !== 'kernels') {
     throw invalid(call, `'library' or 'kernels' for "engine"`, engine);
   }
-  const { cu } = place.context;
-  const why = engine === 'kernels' ? undefined : (obstacle ?? deviceObstacle(place, name));
+  const { cu } = stream.context;
+  const why = engine === 'kernels' ? undefined : (obstacle ?? deviceObstacle(stream, name));
   const library = engine === 'kernels' || why ? null : cu.library(name);
   if (engine === 'library' && !library) throw why ? unable(call, why) : missing(call, cu, name);
   last = library ? 'library' : 'kernels';
@@ -45,10 +46,10 @@ export function chooseLibrary<N extends LibraryDescriptor>(
 }
 
 /** Where old and new devices are mixed, the copy that was found may run only on the new ones. */
-function deviceObstacle(place: Place, name: LibraryDescriptor): string | undefined {
-  const { path, minArchitecture } = place.context.cu[internals].libraryAccount(name);
-  if (minArchitecture === undefined || limitsOf(place).architecture >= minArchitecture) return undefined;
-  return `${path} needs sm_${minArchitecture} or later, and the device is sm_${limitsOf(place).architecture}. CUDA 12's library runs on it.`;
+function deviceObstacle(stream: StreamState, name: LibraryDescriptor): string | undefined {
+  const { path, minArchitecture } = stream.context.cu[internals].libraryAccount(name);
+  if (minArchitecture === undefined || limitsOf(stream).architecture >= minArchitecture) return undefined;
+  return `${path} needs sm_${minArchitecture} or later, and the device is sm_${limitsOf(stream).architecture}. CUDA 12's library runs on it.`;
 }
 
 const remedy = 'Leave out "engine", and the kernels of @cu/linalg do the work.';

@@ -1,6 +1,7 @@
-import { type Accesses, declareAccesses, type Place } from '@cu/array/internal';
+import type { NDArray } from '@cu/array';
+import { regionOf } from '@cu/array/internal';
 import type { CudaErrorCode } from '@cu/base';
-import { withReclaim } from '@cu/context/internal';
+import { type StreamState, withReclaim } from '@cu/context/internal';
 import type { StreamHandle } from '@cu/driver';
 
 /** A library allocates its tables and loads its kernels itself. It may report a full device with any of these. */
@@ -18,19 +19,19 @@ export const exhaustionCodes: readonly CudaErrorCode[] = [
 ];
 
 /**
- * Has a library give `place` work, ordered with other work on its arrays as an operation on them is, and recorded if that is
- * a capture's. `calls` runs with the context current, and must set the library's stream. `placeOf` has checked the arrays.
+ * Has a library give `stream` work, ordered with other work on its arrays as an operation on them is, and recorded if that is
+ * a capture's. `calls` runs with the context current, and must set the library's stream. `chooseStream` has checked the arrays.
  */
 export function callLibrary(
-  place: Place,
-  { reads, writes }: Accesses,
-  calls: (stream: StreamHandle | null) => void,
+  stream: StreamState,
+  { reads, writes }: { readonly reads: readonly NDArray[]; readonly writes: readonly NDArray[] },
+  calls: (handle: StreamHandle | null) => void,
 ): void {
-  declareAccesses(place, { reads, writes });
-  place.beforeWork();
+  stream.declareAccess({ reads: reads.map(regionOf), writes: writes.map(regionOf) });
+  stream.beforeWork();
   // A library loads each of its kernels at the first call that needs it.
-  const attempt = (): void => place.context.withinSlow(() => calls(place.handle));
+  const attempt = (): void => stream.context.withinSlow(() => calls(stream.handle));
   // Work that overwrites its input cannot be begun again.
   if (reads.some((x) => writes.includes(x))) attempt();
-  else withReclaim(place.context, attempt, { codes: exhaustionCodes });
+  else withReclaim(stream.context, attempt, { codes: exhaustionCodes });
 }

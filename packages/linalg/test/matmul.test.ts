@@ -311,7 +311,8 @@ test("Workers that come and go pass cuBLAS's handles on", { machine: { backend: 
   }
   const handles = allContexts(backend)
     .find(({ id }) => id === own.id)
-    .rows('libraryObject');
+    .entries()
+    .filter(({ kind }) => kind.name === 'cuBLAS handle');
   expect(handles.length).toBeOneOf([1, 2]);
 });
 

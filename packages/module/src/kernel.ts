@@ -1,29 +1,17 @@
-import { type CudaError, checkOptions, checkSignal, cudaError, invalid, named } from '@cu/base';
+import { type CudaError, checkOptions, checkSignal, cudaError, invalid, named, notConstructible } from '@cu/base';
 import type { CacheConfig, ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
-  type Allocation,
-  borrow,
   type ContextState,
   cacheConfigs,
-  canAccess,
-  checkCanWait,
-  checkUnspoilt,
-  chosenContext,
-  chosenTimeline,
-  currentContext,
+  current,
   type Hold,
   holdKey,
   isHolder,
-  namedTimeline,
-  notConstructible,
-  noteFlow,
-  type Region,
-  reach,
-  scopedTimeline,
+  type Span,
+  type StreamState,
   shareOf,
   spanKey,
-  type Timeline,
-  thread,
+  streamsOf,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
 import { ArgumentPacker, type FastPacker } from './launch/arguments.ts';
@@ -70,11 +58,6 @@ function areUsual(options: LaunchOptions): boolean {
   return isUsual;
 }
 
-/** The stream of the innermost `stream.run`, whatever has been pushed since. */
-function streamOfScope(): Timeline | undefined {
-  return thread.hasRunAStream ? thread.scopes.getStore()?.timeline : undefined;
-}
-
 /** A kernel of a `Module`. Like its module, it belongs to no context. `Args` is what it takes. */
 export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   /** Demangled, such as `ns::scale<float>`. */
@@ -90,13 +73,13 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   #lastPlan: Plan | undefined;
   /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
   #lastStreamHold: Hold | undefined;
-  #lastScopedTimeline: Timeline | undefined;
+  #lastScopedStream: StreamState | undefined;
   #fastPack: FastPacker | undefined;
   #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
   constructor(module: Module, entry: KernelEntry) {
-    if (entry === undefined) throw notConstructible('Kernel');
+    if (entry === undefined) throw notConstructible('Kernel', 'module.kernel(name)');
     this.name = entry.name;
     this.module = module;
     this.#entry = entry;
@@ -117,7 +100,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     if (plan && this.#moduleHold.ended === undefined && areUsual(options) && this.#choosesLastStream(options.stream)) {
       this.#fastPack ??= this.#arguments.compile();
       const pack = this.#fastPack;
-      if (pack(plan.timeline, ...args)) {
+      if (pack(plan.stream, ...args)) {
         plan.resize(this.#call, options);
         plan.launch(this.#arguments.bytes);
         return;
@@ -136,11 +119,11 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     checkSignal(`${this.name}.call`, signal);
     const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(hostBuffers, launchOptions, args);
+      const stream = this.#launchWith(hostBuffers, launchOptions, args);
       const reads = hostBuffers.outputs.map(({ buffer, into }) =>
         buffer.data({ into, signal, stream: options.stream }),
       );
-      await Promise.all([...reads, reach(timeline.mark(), signal)]);
+      await Promise.all([...reads, stream.mark().done(signal)]);
     } finally {
       hostBuffers.dispose();
     }
@@ -151,10 +134,10 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     checkOptions(`${this.name}.callSync`, options, optionNames);
     const hostBuffers = new HostArgumentBuffers();
     try {
-      const timeline = this.#launchWith(hostBuffers, { ...options }, args);
+      const stream = this.#launchWith(hostBuffers, { ...options }, args);
       for (const { buffer, into } of hostBuffers.outputs) buffer.dataSync({ into, stream: options.stream });
-      timeline.synchronize();
-      checkUnspoilt(timeline.context);
+      stream.synchronize();
+      stream.context.checkNotAborted();
     } finally {
       hostBuffers.dispose();
     }
@@ -201,9 +184,9 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       plans: this.#plans,
       loadedIn: (context) => this.#loadedIn(shareOf(this.module), context),
       checkBuffer: (index, buffer, context) => this.#checkBuffer(index, buffer, context),
-      launchOn: (timeline, options, args) => {
+      launchOn: (stream, options, args) => {
         this.#arguments.pack(args);
-        this.#planOn(timeline, options, args).launch(this.#arguments.bytes);
+        this.#planOn(stream, options, args).launch(this.#arguments.bytes);
       },
     };
   }
@@ -212,9 +195,9 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   #choosesLastStream(stream: LaunchOptions['stream']): boolean {
     const hold = this.#lastStreamHold;
     if (hold) return stream?.[holdKey] === hold && hold.ended === undefined;
-    const scoped = this.#lastScopedTimeline;
-    if (stream !== undefined || streamOfScope() !== scoped) return false;
-    return scoped === undefined || (thread.pushes.length === 0 && scoped.isOpen);
+    const scoped = this.#lastScopedStream;
+    if (stream !== undefined || current.streamOfRun !== scoped) return false;
+    return scoped === undefined || (current.stack.pushes.length === 0 && scoped.isOpen);
   }
 
   /** The block that `{ threads }` chooses can depend on the kernel's attributes. */
@@ -225,7 +208,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
 
   #loadedFor(call: string, options: ContextOptions | undefined, keys = ['context']): LoadedKernel {
     checkOptions(call, options, keys);
-    return this.#loadedIn(shareOf(this.module), chosenContext(call, options));
+    return this.#loadedIn(shareOf(this.module), current.chooseContext(call, options));
   }
 
   #loadedIn(code: Code, context: ContextState): LoadedKernel {
@@ -237,12 +220,12 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     return loaded;
   }
 
-  #launchWith(hostBuffers: HostArgumentBuffers, options: LaunchOptions, args: readonly unknown[]): Timeline {
-    const timeline = this.#timelineFor(options, args);
-    checkCanWait(`${this.name}.call`, timeline);
-    const place = options.stream ? { stream: options.stream } : { context: borrow(timeline.context) };
-    this.#checkAndLaunch(options, ...hostBuffers.replace(args, this.#arguments.slots, place));
-    return timeline;
+  #launchWith(hostBuffers: HostArgumentBuffers, options: LaunchOptions, args: readonly unknown[]): StreamState {
+    const stream = this.#streamFor(options, args);
+    stream.checkCanWait(`${this.name}.call`);
+    const where = options.stream ? { stream: options.stream } : { context: stream.context.borrowed };
+    this.#checkAndLaunch(options, ...hostBuffers.replace(args, this.#arguments.slots, where));
+    return stream;
   }
 
   /** The slow path: it checks everything, and orders the launch after the work on its buffers. */
@@ -253,55 +236,55 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     if (!areUsual(options)) checkOptions(call, options, optionNames);
     this.#arguments.pack(args);
     this.#lastPlan = undefined;
-    const plan = this.#planOn(this.#timelineFor(options, args), options, args);
+    const plan = this.#planOn(this.#streamFor(options, args), options, args);
     const { stream, context } = options;
     this.#lastStreamHold = stream?.[holdKey];
-    this.#lastScopedTimeline = stream ? undefined : streamOfScope();
+    this.#lastScopedStream = stream ? undefined : current.streamOfRun;
     // Pushing a context overrides the default stream that `stream.run` chose.
-    const isOverridden = this.#lastScopedTimeline !== undefined && thread.pushes.length > 0;
+    const isOverridden = this.#lastScopedStream !== undefined && current.stack.pushes.length > 0;
     if (!plan.isEmpty && (stream || (context === undefined && !isOverridden))) this.#lastPlan = plan;
     plan.launch(this.#arguments.bytes);
   }
 
-  #planOn(timeline: Timeline, options: LaunchOptions, args: readonly unknown[]): Plan {
-    const { context } = timeline;
-    let hasFlow = timeline.capture !== undefined;
+  #planOn(stream: StreamState, options: LaunchOptions, args: readonly unknown[]): Plan {
+    const { context } = stream;
+    let hasFlow = stream.isCapturing;
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
-      if (!span || span.isReadyOn(timeline)) continue;
+      if (!span || span.isReadyOn(stream)) continue;
       this.#checkBuffer(index, args[index] as DeviceBuffer, context);
-      span.makeReadyOn(timeline);
+      span.makeReadyOn(stream);
       if (span.allocation.memoryBehind(span).allocation.taints) hasFlow = true;
     }
-    const plan = this.#plans.get(timeline, options);
-    if (hasFlow && !plan.isEmpty) this.#noteFlow(timeline, args);
+    const plan = this.#plans.get(stream, options);
+    if (hasFlow && !plan.isEmpty) this.#noteFlow(stream, args);
     return plan;
   }
 
   /** The kernel may read any argument, and may leave any part of those that it stores to as it was. */
-  #noteFlow(timeline: Timeline, args: readonly unknown[]): void {
-    const regions = args.map(spanOf).map((span): Region | undefined => span?.allocation.memoryBehind(span));
+  #noteFlow(stream: StreamState, args: readonly unknown[]): void {
+    const regions = args.map(spanOf).map((span) => span?.allocation.memoryBehind(span));
     const reads = regions.filter((region) => region !== undefined);
     // This keeps later launches off the fast path, which passes no taints on.
     for (const { allocation } of reads) allocation.version++;
     const { source } = this.#moduleHold.share;
     this.#mayStoreTo ??= mayStoreTo(source, this.#entry.layout, this.#entry.types);
-    const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Region[];
-    noteFlow(timeline, { reads, writes });
+    const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Span[];
+    stream.noteFlow({ reads, writes });
   }
 
-  #timelineFor(options: LaunchOptions, args: readonly unknown[]): Timeline {
-    return namedTimeline(this.#call, options) ?? scopedTimeline() ?? this.#timelineOfBuffers(args);
+  #streamFor(options: LaunchOptions, args: readonly unknown[]): StreamState {
+    return current.namedStream(this.#call, options) ?? current.scopedStream() ?? this.#streamOfBuffers(args);
   }
 
-  #timelineOfBuffers(args: readonly unknown[]): Timeline {
+  #streamOfBuffers(args: readonly unknown[]): StreamState {
     let context: ContextState | undefined;
     for (let index = 0; index < args.length; index++) {
       const owner = spanOf(args[index])?.allocation.context;
       context ??= owner;
-      if (owner && owner !== context) return contextForMix(args).defaultTimeline;
+      if (owner && owner !== context) return streamsOf(contextForMix(args)).default;
     }
-    return context?.defaultTimeline ?? chosenTimeline(this.#call, undefined);
+    return context ? streamsOf(context).default : current.chooseStream(this.#call, undefined);
   }
 
   #checkBuffer(index: number, buffer: DeviceBuffer, context: ContextState): void {
@@ -319,14 +302,14 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
         `Peer access does not reach a ${buffer.dtype}. Copy its memory with copyTo(), and make another there.`,
       );
     }
-    if (!canReach(context, buffer[spanKey].allocation)) throw this.#wrongContext(index, owner, context);
+    if (!buffer[spanKey].allocation.isReachableFrom(context)) throw this.#wrongContext(index, owner, context);
   }
 
   #wrongContext(index: number, owner: ContextState, context: ContextState): CudaError {
     const remedy =
       owner.machine !== context.machine
         ? 'They are on different backends: move the data through the host.'
-        : `Copy it with buffer.copyTo()${owner.row.device === context.row.device ? '' : ', or call context.enablePeerAccess()'}.`;
+        : `Copy it with buffer.copyTo()${owner.ordinal === context.ordinal ? '' : ', or call context.enablePeerAccess()'}.`;
     return cudaError(
       'CU_WRONG_CONTEXT',
       this.#arguments.refusal(index),
@@ -341,17 +324,15 @@ function isTextureOrSurface(arg: unknown): boolean {
   return isHolder(arg, 'Texture') || isHolder(arg, 'Surface');
 }
 
-function canReach(context: ContextState, { isPortable, context: owner }: Allocation): boolean {
-  return isPortable ? context.machine === owner.machine : canAccess(context, owner);
-}
-
 /** Of the contexts of a launch's buffers, one that can reach them all; the current one if it can. Else the first. */
 function contextForMix(args: readonly unknown[]): ContextState {
   const bound = spanOf(args.find(isTextureOrSurface));
   if (bound) return bound.allocation.context;
   const allocations = args.flatMap((arg) => spanOf(arg)?.allocation ?? []);
   const contexts = allocations.map(({ context }) => context);
-  const able = contexts.filter((context) => context.isLive && allocations.every((each) => canReach(context, each)));
-  const current = able.length > 0 ? currentContext() : undefined;
-  return able.find((context) => current?.is(context)) ?? able[0] ?? (contexts[0] as ContextState);
+  const able = contexts.filter(
+    (context) => context.isLive && allocations.every((each) => each.isReachableFrom(context)),
+  );
+  const preferred = able.length > 0 ? current.context : undefined;
+  return able.find((context) => preferred?.is(context)) ?? able[0] ?? (contexts[0] as ContextState);
 }

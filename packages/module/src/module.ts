@@ -9,7 +9,7 @@ import {
   unlessAborted,
 } from '@cu/base';
 import { type Context, type ContextOptions, DeviceBuffer, type DType, type Token, type WaitOptions } from '@cu/context';
-import { chosenContext, Holder, isHolder, type Origin, redeemFree, shareOf } from '@cu/context/internal';
+import { current, Holder, isHolder, type Origin, redeem, shareOf } from '@cu/context/internal';
 import { type CompileInput, compile, compileSync } from './compile/compile.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
@@ -35,6 +35,9 @@ export interface ImageOptions extends CompilerHints {
  * that is made once for a whole program needs no `dispose()`.
  */
 export class Module extends Holder<Code> {
+  /** @internal */
+  static override readonly factories = 'Module.fromFile(path) or Module.fromPtx(text)';
+
   /** The kernels that have been asked for, by name or else by name and signature. */
   readonly #found = new Map<string, Kernel>();
   #kernels: SymbolTable<KernelEntry> | undefined;
@@ -111,8 +114,8 @@ export class Module extends Holder<Code> {
 
   /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */
   static adopt(token: Token<Module>): Module {
-    const { row, details } = redeemFree<Source>('Module', token);
-    return new Module(new Code(row, details), 'adopted');
+    const { entry, details } = redeem<Source, undefined>('Module', token);
+    return new Module(new Code(entry, details), 'adopted');
   }
 
   /** Its kernels, with their names demangled. */
@@ -166,8 +169,8 @@ export class Module extends Holder<Code> {
     if (typeof name !== 'string') throw invalid(call, 'a name', name);
     this.#variables ??= variablesOf(code.source);
     const { symbol } = this.#variables.find(name);
-    const allocation = code.global(chosenContext(call, options), symbol);
-    const byteCount = allocation.row.size;
+    const allocation = code.global(current.chooseContext(call, options), symbol);
+    const byteCount = allocation.entry.byteLength;
     const length = byteCount / bytesPerElement(dtype);
     if (!Number.isInteger(length)) {
       throw cudaError(
@@ -186,7 +189,7 @@ export class Module extends Holder<Code> {
     const call = 'module.load';
     checkOptions(call, options, ['signal']);
     checkSignal(call, options?.signal);
-    await unlessAborted(shareOf(this).load(chosenContext(call, { context })), options?.signal);
+    await unlessAborted(shareOf(this).load(current.chooseContext(call, { context })), options?.signal);
   }
 
   /** @internal */

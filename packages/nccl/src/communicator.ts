@@ -1,7 +1,7 @@
 import type { NDArray } from '@cu/array';
 import { checkFlag, checkOptions, checkSignal, cudaError, invalid, requireOptions } from '@cu/base';
 import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
-import { chosenContext, holdKey, type Origin, Owned, reach, shareOf } from '@cu/context/internal';
+import { current, holdKey, type Origin, Owned, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { checkRank, perform } from './collectives/collectives.ts';
 import type { ReduceOp } from './collectives/data-types.ts';
@@ -54,6 +54,10 @@ type Fresh<X extends Data> = X extends NDArray
  * `dispose()` blocks until its work is done, or has timed out.
  */
 export class Communicator extends Owned<Rank> {
+  /** @internal */
+  static override readonly factories =
+    'Communicator.forDevices(), Communicator.join(id, { rank, size }) or Communicator.fromEnvironment()';
+
   /** Its number, from 0. */
   readonly rank: number;
   /** The number of ranks. */
@@ -103,7 +107,11 @@ export class Communicator extends Owned<Rank> {
     const { size } = options;
     if (!Number.isInteger(size) || size < 1 || size > maxSize)
       throw invalid(call, 'a number of ranks for "size"', size);
-    const spec = { rank: checkRank(call, 'rank', options.rank, size), size, context: chosenContext(call, options) };
+    const spec = {
+      rank: checkRank(call, 'rank', options.rank, size),
+      size,
+      context: current.chooseContext(call, options),
+    };
     const [rank] = await joinRanks(call, [spec], new Deadline(call, options), id);
     return new Communicator(rank as Rank, 'kept');
   }
@@ -160,7 +168,7 @@ export class Communicator extends Owned<Rank> {
     const rank = shareOf(this);
     rank.checkOpen();
     const { end } = rank.heartbeat;
-    if (end) await reach(end, options?.signal);
+    if (end) await end.done(options?.signal);
   }
 
   /** Stops its unfinished work, whose waits then fail. It does not block. Only `dispose()` is of use afterwards. */

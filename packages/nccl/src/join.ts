@@ -71,7 +71,7 @@ async function joinHolding(
     for (const device of devices) holders.push(device.primaryContext());
     const specs = holders.map((holder, index) => ({ context: shareOf(holder).context, rank: rank + index, size }));
     const ranks = await joinRanks(call, specs, deadline, getId);
-    for (const each of ranks) each.holdsContext = each.context.row.acquire();
+    for (const each of ranks) each.holdsContext = each.context.entry.acquire();
     return ranks;
   } finally {
     cleanUp(holders.map((holder) => () => holder.dispose()));
@@ -137,7 +137,7 @@ function checkContext(call: string, { context }: RankSpec): void {
       `${call} needs a context of the current backend, unlike ${context.describe()}.`,
     );
   }
-  if (context.row.kind === 'createdContext') {
+  if (context.origin === 'created') {
     throw cudaError(
       'CU_WRONG_CONTEXT',
       `${call} cannot use ${context.describe()}: NCCL's own threads work in a device's primary context.`,

@@ -3,23 +3,15 @@
 
 import { parentPort } from 'node:worker_threads';
 import { cleanUp, hasCode } from '@cu/base';
-import {
-  type ContextState,
-  endCommunicator,
-  enterCommunicator,
-  isIdle,
-  joinContext,
-  Ledger,
-  type Row,
-  spoil,
-} from '@cu/context/internal';
+import type { ContextState } from '@cu/context/internal';
+import { Abortable, dereference, streamsOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { type CommHandle, NcclState } from '@cu/driver/internal';
+import { type CommHandle, NcclState, ncclReleases } from '@cu/driver/internal';
 import { Cause, HeartbeatState, Phase, type WatchRequest } from './rank/watchdog-protocol.ts';
 
-interface Watched extends Omit<WatchRequest, 'context' | 'row'> {
+interface Watched extends Omit<WatchRequest, 'context'> {
   readonly context: ContextState;
-  readonly row: Row;
+  readonly communicator: Abortable;
   /** When the collective that is running was first seen. */
   seenAt: number;
 }
@@ -37,9 +29,8 @@ let timer: NodeJS.Timeout | undefined;
 
 port.on('message', (request: WatchRequest | 'look') => {
   if (request !== 'look') {
-    const ledger = new Ledger(request.shared);
-    const context = joinContext(cu, ledger.identified(request.context));
-    ranks.add({ ...request, context, row: ledger.identified(request.row), seenAt: 0 });
+    const { context, entry } = dereference(cu, request);
+    ranks.add({ ...request, context, communicator: new Abortable(context, entry), seenAt: 0 });
     timer ??= setInterval(look, periodMs);
   }
   look();
@@ -50,44 +41,45 @@ function look(): void {
   // Ranks of one thread cannot go on without each other, so one's failure is the failure of all.
   const cause = [...ranks].map(failureCauseOf).find(Boolean);
   if (cause) {
-    for (const { context, row, phase } of ranks) {
+    for (const { communicator, phase } of ranks) {
       if (Atomics.load(phase, 0) !== Phase.Open) continue;
-      spoil(context, row, cause);
+      communicator.markAborted(cause);
       Atomics.store(phase, 0, Phase.ToAbort);
     }
   }
-  for (const rank of ranks) if (Atomics.load(rank.phase, 0) !== Phase.Open || !rank.row.isLive) end(rank);
+  for (const rank of ranks)
+    if (Atomics.load(rank.phase, 0) !== Phase.Open || !rank.communicator.entry.isLive) end(rank);
   if (ranks.size > 0) return;
   clearInterval(timer);
   port.close();
 }
 
 function failureCauseOf(rank: Watched): number | undefined {
-  const { context, row, heartbeat } = rank;
+  const { context, communicator, heartbeat } = rank;
   const beat = Atomics.compareExchange(heartbeat, 0, HeartbeatState.Running, HeartbeatState.Seen);
   if (beat === HeartbeatState.Running) rank.seenAt = performance.now();
-  if (beat !== HeartbeatState.Seen || !enterCommunicator(row)) return undefined;
+  if (beat !== HeartbeatState.Seen || !communicator.enter()) return undefined;
   try {
-    const state = nccl?.ncclCommGetAsyncError(row.handle as CommHandle);
+    const state = nccl?.ncclCommGetAsyncError(communicator.entry.handle as CommHandle);
     if (state !== NcclState.Success && state !== NcclState.InProgress) return state;
     if (performance.now() - rank.seenAt < (rank.timeoutMs[0] as number)) return undefined;
     // The simulator runs work only when it is queried, so a collective there can look stuck when it is not.
-    if (context.ownsTime) for (let count = 0; count < nudgeCount && !isIdle(context); count++);
+    if (context.ownsTime) for (let count = 0; count < nudgeCount && !streamsOf(context).areIdle(); count++);
     return Atomics.load(heartbeat, 0) === HeartbeatState.Seen ? Cause.TimedOut : undefined;
   } catch (error) {
     if (hasCode(error, 'CU_DISPOSED', 'CU_SIM_ENDED')) return undefined;
     throw error;
   } finally {
-    row.count(-1);
+    communicator.leave();
   }
 }
 
 function end(rank: Watched): void {
-  const { context, row, phase } = rank;
+  const { context, communicator, phase } = rank;
   const how = Atomics.load(phase, 0) === Phase.ToDestroy ? 'ncclCommDestroy' : 'ncclCommAbort';
   ranks.delete(rank);
   try {
-    cleanUp([() => context.withinSlow(() => endCommunicator(context, row, how))]);
+    cleanUp([() => context.withinSlow(() => communicator.end(ncclReleases[how]))]);
   } finally {
     Atomics.store(phase, 0, Phase.Ended);
   }

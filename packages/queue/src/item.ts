@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { cleanUp, onAbort } from '@cu/base';
-import { type Holder, keep, stopKeeping } from '@cu/context/internal';
+import type { Holder } from '@cu/context/internal';
+import { deferDisposal } from '@cu/context/internal';
 import { ItemPromise, type Settleable } from './item-promise.ts';
 import type { Scheduler } from './scheduler.ts';
 
@@ -39,7 +40,7 @@ export class Item<T = unknown> {
   isHosting = false;
   readonly #isPrivate: boolean;
   #isWatched = false;
-  #kept: readonly Holder[] | undefined;
+  #resumeDisposals: (() => void)[] | undefined;
   #caller: AsyncResource | undefined;
   #result: Settleable<T> | undefined;
   #controller: AbortController | undefined;
@@ -52,8 +53,7 @@ export class Item<T = unknown> {
     this.position = position;
     this.root = root;
     this.#isPrivate = work.isPrivate ?? false;
-    this.#kept = work.keep;
-    work.keep?.forEach(keep);
+    this.#resumeDisposals = work.keep?.map(deferDisposal);
     if (work.signal) this.#stopListening = onAbort(work.signal, (reason) => scheduler.abort(this, reason));
   }
 
@@ -91,9 +91,9 @@ export class Item<T = unknown> {
 
   /** Lets go of what it keeps, and so carries out the disposals that were put off. */
   release(): void {
-    const kept = this.#kept;
-    this.#kept = undefined;
-    if (kept) cleanUp(kept.map((holder) => () => stopKeeping(holder)));
+    const steps = this.#resumeDisposals;
+    this.#resumeDisposals = undefined;
+    if (steps) cleanUp(steps);
   }
 
   /** Only the first outcome counts. */

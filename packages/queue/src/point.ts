@@ -1,5 +1,5 @@
 import type { Token } from '@cu/context';
-import { checkSameBackend, type Marker } from '@cu/context/internal';
+import type { Marker } from '@cu/context/internal';
 import { noteWait } from './deadlock.ts';
 import type { Item, Work } from './item.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -13,8 +13,8 @@ export class QueuePoint {
   /** @internal */
   constructor(scheduler: Scheduler) {
     const run = (): Marker => {
-      scheduler.timeline.flush();
-      const marker = scheduler.timeline.mark();
+      scheduler.streamState.flush();
+      const marker = scheduler.streamState.mark();
       this.#shared?.record(marker);
       return marker;
     };
@@ -35,11 +35,11 @@ export class QueuePoint {
 
 /** Adds a wait for a point of this thread: in JavaScript until the point is in its stream, and then on the device. */
 export function addWait(scheduler: Scheduler, point: Item<Marker>, signal: AbortSignal | undefined): Item<void> {
-  checkSameBackend('queue.waitFor', scheduler.timeline.context, point.scheduler.timeline.context);
+  scheduler.streamState.context.checkSameBackend('queue.waitFor', point.scheduler.streamState.context);
   const { reporter } = point.scheduler;
   const run: Work<void>['run'] = (item) => {
     const wait = (marker: Marker): void => {
-      if (!item.outcome) scheduler.timeline.waitFor(marker);
+      if (!item.outcome) scheduler.streamState.waitFor(marker);
     };
     const fail = (error: unknown): never => {
       if (!item.outcome) scheduler.reporter.inherit(reporter, error);

@@ -1,17 +1,7 @@
 import { isAsyncFunction } from 'node:util/types';
-import { checkOptions, checkSignal, cleanUp, cudaError, invalid, onAbort } from '@cu/base';
+import { checkInt32, checkOptions, checkSignal, cleanUp, cudaError, invalid, onAbort } from '@cu/base';
 import { type Context, type ContextOptions, Stream, type Token, type WaitOptions } from '@cu/context';
-import {
-  borrow,
-  checkPriority,
-  chosenTimeline,
-  currentTimelineIn,
-  type Holder,
-  holdKey,
-  notCapturable,
-  shareOf,
-  thread,
-} from '@cu/context/internal';
+import { current, type Holder, holdKey, shareOf } from '@cu/context/internal';
 import { BackPressure } from './back-pressure.ts';
 import { callAsHost, callAsStep, isInStepOf } from './deadlock.ts';
 import type { Item } from './item.ts';
@@ -54,16 +44,16 @@ export class Queue implements Disposable {
     const call = 'new Queue';
     checkOptions(call, options, ['context', 'priority', 'signal', 'highWaterMark']);
     const { context, priority = 0, signal, highWaterMark = 1024 } = options ?? {};
-    checkPriority(call, priority);
+    checkInt32(call, 'priority', priority);
     if (!Number.isSafeInteger(highWaterMark) || highWaterMark < 1)
       throw invalid(call, 'a whole number from 1 up for "highWaterMark"', highWaterMark);
     checkSignal(call, signal);
     refuseInCapture(call);
 
-    const current = chosenTimeline(call, { context });
-    const scheduler = new Scheduler(new Stream({ context: borrow(current.context), nonBlocking: true, priority }));
+    const outer = current.chooseStream(call, { context });
+    const scheduler = new Scheduler(new Stream({ context: outer.context.borrowed, nonBlocking: true, priority }));
     try {
-      scheduler.follow(current);
+      scheduler.follow(outer);
     } catch (error) {
       scheduler.stream.dispose();
       throw error;
@@ -192,7 +182,7 @@ export class Queue implements Disposable {
     // A queue is often declared before the launches that prepare its data, or used again after some.
     // The caller needs no stream of its own, so it does not matter if it has outlived the one that it had.
     if (this.#isStarting && !scheduler.failure)
-      cleanUp([() => scheduler.follow(currentTimelineIn(scheduler.timeline.context))]);
+      cleanUp([() => scheduler.follow(current.streamIn(scheduler.streamState.context))]);
     this.#isStarting = false;
     return scheduler;
   }
@@ -205,7 +195,7 @@ export class Queue implements Disposable {
         'A `using` declaration disposes at the end of its block, so `await queue.done()` inside that block.',
       );
     }
-    const { context } = this.#scheduler.timeline;
+    const { context } = this.#scheduler.streamState;
     if (!context.isLive) throw context.ended('The queue');
     refuseInCapture(call);
   }
@@ -223,8 +213,7 @@ export class Queue implements Disposable {
 }
 
 function refuseInCapture(call: string): void {
-  if (!thread.capture) return;
-  throw notCapturable(
+  current.checkNotCapturing(
     call,
     'a graph cannot hold items that wait in JavaScript',
     'Capture inside queue.submit(fn) instead.',

@@ -1,7 +1,7 @@
 import { isPromise } from 'node:util/types';
 import { nextTurn, now } from '@cu/base';
 import type { Stream } from '@cu/context';
-import { shareOf, type Timeline } from '@cu/context/internal';
+import { type StreamState, shareOf } from '@cu/context/internal';
 import { currentHost } from './deadlock.ts';
 import { FailureReporter } from './failure-reporter.ts';
 import { Item, type Work } from './item.ts';
@@ -13,7 +13,7 @@ const maxTurnMs = 2;
 /** The inside of a queue: its items, which it starts in order, and what a failure does to them. */
 export class Scheduler {
   readonly stream: Stream;
-  readonly timeline: Timeline;
+  readonly streamState: StreamState;
   /** What its barriers wait for, in this scheduler or in others. */
   readonly waits = new Map<Item, Set<Item>>();
   /** How many items it has been given. */
@@ -39,7 +39,7 @@ export class Scheduler {
 
   constructor(stream: Stream) {
     this.stream = stream;
-    this.timeline = shareOf(stream).timeline;
+    this.streamState = shareOf(stream).stream;
   }
 
   /** Adds an item, and starts it at once if nothing is ahead of it. */
@@ -73,9 +73,9 @@ export class Scheduler {
   }
 
   /** Orders its stream's later work after what `other` has been given. */
-  follow(other: Timeline): void {
+  follow(other: StreamState): void {
     other.flush();
-    this.timeline.waitFor(other.mark());
+    this.streamState.waitFor(other.mark());
   }
 
   /** Aborts an item, and those behind it unless it is a watch. */
@@ -163,7 +163,7 @@ export class Scheduler {
       if (!this.#first) break;
 
       // A simulated run must not depend on the clock.
-      const nowMs = this.timeline.context.ownsTime ? 0 : now();
+      const nowMs = this.streamState.context.ownsTime ? 0 : now();
       endMs ??= nowMs + maxTurnMs;
       if (this.isTurnUsedUp || nowMs > endMs) {
         this.#pause();

@@ -1,18 +1,9 @@
 // A point across threads. Its token has a cell of shared memory, in which the point's own thread says how far it is:
 // an event cannot say that, since one that has not been recorded counts as done.
 
-import { checkProtocol, cleanUp, cudaError, hasCode, protocol } from '@cu/base';
+import { checkProtocol, cleanUp, cudaError, describeThread, hasCode, lostItsMemory, protocol } from '@cu/base';
 import { CudaEvent, type Stream, type Token } from '@cu/context';
-import {
-  borrow,
-  describeThread,
-  lostItsMemory,
-  type Marker,
-  poll,
-  reach,
-  shareOf,
-  tokenType,
-} from '@cu/context/internal';
+import { type Marker, poll, shareOf, tokenType } from '@cu/context/internal';
 import type { Item } from './item.ts';
 import type { QueuePoint } from './point.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -55,7 +46,9 @@ export class SharedPoint {
   constructor(point: Item<Marker>) {
     const { scheduler, outcome } = point;
     const isLost = outcome && 'error' in outcome;
-    const event = isLost ? undefined : new CudaEvent({ context: borrow(scheduler.timeline.context), timing: false });
+    const event = isLost
+      ? undefined
+      : new CudaEvent({ context: scheduler.streamState.context.borrowed, timing: false });
     const memory = new SharedArrayBuffer(12 + maxReasonBytes);
     const token: PointToken = {
       cuToken: 'QueuePoint',
@@ -83,7 +76,7 @@ export class SharedPoint {
       end(error instanceof Error ? String(error) : 'An item threw something that is not an Error.');
     };
     const isPlaced = outcome && 'value' in outcome;
-    (isPlaced ? reach(outcome.value) : point.promise.then((marker) => reach(marker))).then(() => end(), onError);
+    (isPlaced ? outcome.value.done() : point.promise.then((marker) => marker.done())).then(() => end(), onError);
     if (isPlaced) this.record(outcome.value);
   }
 
@@ -93,9 +86,9 @@ export class SharedPoint {
 
   /** Lets other threads wait on the device. If the stream has been given more since, they wait until it is reached. */
   record(marker: Marker): void {
-    const { stream, timeline } = this.#scheduler;
+    const { stream, streamState } = this.#scheduler;
     if (!marker.isReached) {
-      if (stream.disposed || timeline.mark() !== marker) return;
+      if (stream.disposed || streamState.mark() !== marker) return;
       this.#event?.record(stream);
     }
     Atomics.store(this.#token.cell, 0, State.recorded);

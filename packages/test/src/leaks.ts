@@ -2,9 +2,16 @@
 // ledger, and that of raw driver calls is known to a simulated machine only.
 
 import { cleanUp, cudaError } from '@cu/base';
-import { allContexts, borrow, type ContextState, type Row, type Share, thread } from '@cu/context/internal';
+import {
+  allContexts,
+  type ContextState,
+  type LedgerEntry,
+  liveContexts,
+  type Share,
+  thread,
+} from '@cu/context/internal';
 import type { Backend } from '@cu/driver';
-import type { LiveAllocation, Simulator } from '@cu/sim';
+import type { Simulator } from '@cu/sim';
 import { callSite } from '@cu/sim/internal';
 
 interface Leak {
@@ -14,20 +21,14 @@ interface Leak {
 
 const maxShown = 10;
 
-/** The rows that stand for the program's memory, and what the simulator calls it. */
-const memoryKinds = {
-  poolMemory: 'device',
-  plainMemory: 'device',
-  pinnedMemory: 'pinned',
-  managedMemory: 'managed',
-  array: 'array',
-} as const satisfies Partial<Record<Row['kind'], LiveAllocation['kind']>>;
+/** Whether an entry stands for memory of the program's. */
+const isProgramMemory = ({ kind }: LedgerEntry): boolean => kind.memory !== undefined && kind.memory !== 'staging';
 
 /** Watches what a test makes, from its construction until `stop`. */
 export class LeakCheck {
   readonly #cu: Backend;
   readonly #simulator: Simulator | undefined;
-  /** A GPU is not fresh: the identities of the rows that it had already. */
+  /** A GPU is not fresh: the identities of the entries that it had already. */
   readonly #older: ReadonlySet<number>;
   readonly #sites = new Map<Share, string | undefined>();
   /** These count too, or the verdict would depend on when the collector ran. */
@@ -36,11 +37,11 @@ export class LeakCheck {
   constructor(cu: Backend, simulator: Simulator | undefined) {
     this.#cu = cu;
     this.#simulator = simulator;
-    this.#older = new Set(allContexts(cu).flatMap((context) => context.rows().map(({ identity }) => identity)));
+    this.#older = new Set(allContexts(cu).flatMap((context) => context.entries().map(({ identity }) => identity)));
     thread.watcher = {
       held: (share) => {
         // A module belongs to no context, and is meant to outlive tests. Wrapped memory is somebody else's.
-        if (share.context && share.row.kind !== 'wrappedMemory') this.#sites.set(share, callSite());
+        if (share.context && share.entry.kind.name !== 'wrapped memory') this.#sites.set(share, callSite());
       },
       reclaimed: (share) => void this.#collected.add(share),
     };
@@ -57,17 +58,17 @@ export class LeakCheck {
 
   /** Throws `CU_TEST_LEAK` if anything is left. */
   verify(): void {
-    for (const context of thread.contexts) context.spares.clear();
+    for (const context of liveContexts()) context.askParts('clearCache');
     const kept = [...this.#sites.keys()].filter(
       (share) => share.context?.isLive && (this.#collected.has(share) || !share.hold?.ended),
     );
     const leaks = kept.map((share): Leak => ({ what: describe(share), site: this.#sites.get(share) }));
 
-    // With those gone, and what is retired given back, any memory that remains is another leak.
-    const inContexts = kept.filter((share) => share.row !== share.context?.row);
+    // With those gone, and deferred releases done, any memory that remains is another leak.
+    const inContexts = kept.filter((share) => share.entry !== share.context?.entry);
     cleanUp(inContexts.toReversed().map((share) => () => share.giveUp()));
     const contexts = allContexts(this.#cu);
-    for (const context of contexts) if (context.isLive) borrow(context).synchronize();
+    for (const context of contexts) if (context.isLive) context.borrowed.synchronize();
     const remains = this.#simulator ? allocatedOn(this.#simulator, contexts) : this.#inLedger(contexts);
 
     const all = [...leaks, ...remains];
@@ -75,31 +76,30 @@ export class LeakCheck {
   }
 
   #inLedger(contexts: readonly ContextState[]): Leak[] {
-    const kinds = Object.keys(memoryKinds) as (keyof typeof memoryKinds)[];
-    return kinds.flatMap((kind) =>
-      contexts
-        .flatMap((context) => context.rows(kind))
-        .filter(({ identity, size, isSpare }) => size > 0 && !isSpare && !this.#older.has(identity))
-        .map(({ size }) => ({
-          what: `${size} bytes of ${memoryKinds[kind]} memory, held by a token or another thread`,
-        })),
-    );
+    return contexts
+      .flatMap((context) => context.entries())
+      .filter(
+        (entry) =>
+          isProgramMemory(entry) && entry.byteLength > 0 && !entry.isCached && !this.#older.has(entry.identity),
+      )
+      .map(({ kind, byteLength }) => ({
+        what: `${byteLength} bytes of ${kind.memory} memory, held by a token or another thread`,
+      }));
   }
 }
 
-function describe({ hold, row }: Share): string {
-  const type = hold?.type ?? row.kind;
-  return row.kind in memoryKinds ? `${type} of ${row.size} bytes` : type;
+function describe({ hold, entry }: Share): string {
+  const type = hold?.type ?? entry.kind.name;
+  return isProgramMemory(entry) ? `${type} of ${entry.byteLength} bytes` : type;
 }
 
 function allocatedOn(simulator: Simulator, contexts: readonly ContextState[]): Leak[] {
-  const staging = new Set(contexts.flatMap((context) => context.rows('stagingMemory').map(({ handle }) => handle)));
-  const spares = new Set(
-    contexts.flatMap((context) => context.rows().flatMap(({ handle, isSpare }) => (isSpare ? [handle] : []))),
-  );
+  const entries = contexts.flatMap((context) => context.entries());
+  const staging = new Set(entries.flatMap(({ kind, handle }) => (kind.memory === 'staging' ? [handle] : [])));
+  const cached = new Set(entries.flatMap(({ isCached, handle }) => (isCached ? [handle] : [])));
   return simulator
     .allocations()
-    .filter(({ address }) => !spares.has(address))
+    .filter(({ address }) => !cached.has(address))
     .filter(({ kind, address }) => kind !== 'variable' && !(kind === 'pinned' && staging.has(address)))
     .map(({ kind, byteLength, site }) => ({ what: `${byteLength} bytes of ${kind} memory`, site }));
 }

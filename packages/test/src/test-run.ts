@@ -2,7 +2,7 @@
 
 import { CudaError, cleanUp, cudaError, hasCode } from '@cu/base';
 import { type Context, Device } from '@cu/context';
-import { allContexts, borrow, shareOf, takeOff, thread } from '@cu/context/internal';
+import { allContexts, current, shareOf } from '@cu/context/internal';
 import { type Backend, backend, libcuda, setBackend } from '@cu/driver';
 import { chosenLocator } from '@cu/driver/internal';
 import { type Simulator, simulator } from '@cu/sim';
@@ -42,7 +42,7 @@ export class TestRun implements Machine {
   /** What the thread had before the test, which is not the test's to lose. */
   readonly #before = {
     backend: chosenLocator() && backend(),
-    pushes: new Set(thread.pushes),
+    pushes: new Set(current.stack.pushes),
     contexts: new Set<number>(),
   };
 
@@ -105,12 +105,12 @@ export class TestRun implements Machine {
     try {
       for (const context of allContexts(this.cu)) {
         if (context.isLive) {
-          borrow(context).synchronize();
+          context.borrowed.synchronize();
           // For the streams of raw driver calls.
           context.within((cu) => cu.cuCtxSynchronize());
         } else {
           // Foreign code has destroyed it, and the library has yet to free its pool.
-          borrow(context).destroy();
+          context.borrowed.destroy();
         }
       }
       // A fault outlasts its context, and refuses the next one.
@@ -126,12 +126,12 @@ export class TestRun implements Machine {
 
   #release(): void {
     const { pushes, contexts } = this.#before;
-    const pushed = thread.pushes.filter((entry) => !pushes.has(entry)).reverse();
+    const pushed = current.stack.pushes.filter((entry) => !pushes.has(entry)).reverse();
     const made = allContexts(this.cu).filter(({ id }) => !contexts.has(id));
     cleanUp([
-      ...pushed.map((entry) => () => takeOff(entry)),
+      ...pushed.map((entry) => () => current.stack.takeOff(entry)),
       () => this.#context?.dispose(),
-      ...made.map((context) => () => borrow(context).destroy()),
+      ...made.map((context) => () => context.borrowed.destroy()),
     ]);
   }
 }

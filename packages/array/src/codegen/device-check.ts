@@ -1,14 +1,14 @@
 // How a kernel refuses a value that only the device has seen. The error goes with what the kernel writes: every read of that,
 // or of what is computed from it, throws.
 
-import type { DescribeBadValue } from '@cu/context/internal';
+import type { CudaError } from '@cu/base';
 import { type Pointer, type Value, when } from '@cu/kernel';
 
 /** The argument of a `uint64*` parameter that a kernel gives to `reportBadValue`. */
 export class CheckArgument {
-  readonly describe: DescribeBadValue;
+  readonly describe: (bits: bigint) => CudaError;
 
-  constructor(describe: DescribeBadValue) {
+  constructor(describe: (bits: bigint) => CudaError) {
     this.describe = describe;
   }
 }

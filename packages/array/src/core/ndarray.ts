@@ -1,13 +1,13 @@
-import { type CudaError, cudaError, type DType } from '@cu/base';
+import { type CudaError, cudaError, type DType, notConstructible } from '@cu/base';
 import type { Token } from '@cu/context';
 import {
   Allocation,
   holdKey,
   isHolder,
-  notConstructible,
   Owned,
   redeem,
   Span,
+  type StreamState,
   shareOf,
   spanKey,
 } from '@cu/context/internal';
@@ -15,7 +15,6 @@ import type { DevicePointer } from '@cu/driver';
 import type { NDArrayMethods } from '../ndarray.ts';
 import { checkOneArgument } from './arguments.ts';
 import { contiguousStrides, Form, type Layout, type Shape, showShape } from './layout.ts';
-import type { Place } from './place.ts';
 import { joinScope, type Scope } from './scope.ts';
 import { Storage } from './storage.ts';
 
@@ -39,7 +38,7 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
 
   /** Not for users: see `array`, `zeros` and `wrap`. */
   constructor(storage: Storage, form: Form<D>) {
-    if (!storage?.allocation) throw notConstructible('NDArray');
+    if (!storage?.allocation) throw notConstructible('NDArray', 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)');
     super('NDArray', storage.allocation, storage[holdKey].parent ?? 'borrowed');
     this.dtype = form.dtype;
     this.shape = form.shape;
@@ -53,9 +52,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   static adopt<D extends DType>(token: Token<NDArray<D>>): NDArray<D>;
   static adopt<D extends DType>(token: Token<NDArray<D>>, ...extra: []): NDArray<D> {
     checkOneArgument('NDArray.adopt', token, extra);
-    const { row, context, details } = redeem<TokenDetails<D>>('NDArray', token);
+    const { entry, context, details } = redeem<TokenDetails<D>>('NDArray', token);
     const [pointer, layout, dtype] = details;
-    const storage = new Storage(new Allocation(row, context, undefined, pointer), 'adopted');
+    const storage = new Storage(new Allocation(entry, context, undefined, pointer), 'adopted');
     return new NDArray(storage, new Form(layout, dtype));
   }
 
@@ -128,8 +127,8 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
 
   /** Ends this array. Its memory is freed, after the work that it was given, once its views have been disposed too. */
   override dispose(): void {
-    const { kept } = this[holdKey];
-    if (kept) kept.isDisposalDue = true;
+    const { deferral } = this[holdKey];
+    if (deferral) deferral.isDisposalDue = true;
     else this.#end('disposed');
   }
 
@@ -211,19 +210,19 @@ function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
  * A contiguous array whose values are arbitrary. It takes `shape` as it is, unchecked, and freezes it. `isBlank`
  * says that the user gets it unwritten, as from `cu.empty`.
  */
-export function allocate<D extends DType>(place: Place, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
+export function allocate<D extends DType>(stream: StreamState, shape: Shape, dtype: D, isBlank = false): NDArray<D> {
   const form = contiguousForm(shape, dtype);
-  return new NDArray(Storage.allocate(place, form.byteLength, isBlank), form);
+  return new NDArray(Storage.allocate(stream, form.byteLength, isBlank), form);
 }
 
 /** Allocates an array and has `write` give it its values. If that throws, nothing is left. */
 export function produce<D extends DType>(
-  place: Place,
+  stream: StreamState,
   shape: Shape,
   dtype: D,
   write: (result: NDArray<D>) => void,
 ): NDArray<D> {
-  const result = allocate(place, shape, dtype);
+  const result = allocate(stream, shape, dtype);
   try {
     write(result);
   } catch (error) {

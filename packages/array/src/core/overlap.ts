@@ -1,7 +1,7 @@
 // Whether arrays have memory in common.
 
-import { dtypes } from '@cu/base';
-import { canSum, type Extent, extentsMeet, holdKey, type Region } from '@cu/context/internal';
+import { canSum, dtypes, type Extent, extentsMeet } from '@cu/base';
+import { type Allocation, holdKey, type MemoryRegion } from '@cu/context/internal';
 import { broadcastStrides, type Shape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 
@@ -11,7 +11,7 @@ export function overlaps(a: NDArray, b: NDArray): boolean {
 }
 
 /** The bytes of `x` in its allocation. */
-export function regionOf(x: NDArray): Region {
+export function regionOf(x: NDArray): MemoryRegion & { readonly allocation: Allocation } {
   const { start, end, byteLength, isContiguous, shape, strides, dtype } = x.form;
   const allocation = x[holdKey].share;
   if (isContiguous || (byteLength === end - start && !overlapsItself(x))) return { allocation, start, end };

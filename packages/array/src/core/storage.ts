@@ -1,4 +1,4 @@
-import { Allocation, Holder, holdKey, type Origin, type Timeline } from '@cu/context/internal';
+import { Allocation, blockCacheOf, Holder, holdKey, type Origin, type StreamState } from '@cu/context/internal';
 
 /**
  * The memory that an array and its views have in common. It ends when the last of them is disposed, or when none can be
@@ -14,10 +14,10 @@ export class Storage extends Holder<Allocation> {
     this.allocation = allocation;
   }
 
-  /** Memory that `timeline` is about to write. */
-  static allocate(timeline: Timeline, byteLength: number, isBlank: boolean): Storage {
-    const spare = timeline.context.spares.take(timeline, byteLength) as Storage | undefined;
-    return spare ?? new Storage(Allocation.createForResult(timeline, byteLength, isBlank), 'made');
+  /** Memory that `stream` is about to write. */
+  static allocate(stream: StreamState, byteLength: number, isBlank: boolean): Storage {
+    const spare = blockCacheOf(stream.context).take(stream, byteLength) as Storage | undefined;
+    return spare ?? new Storage(Allocation.createForResult(stream, byteLength, isBlank), 'made');
   }
 
   /** Counts one more array. */
@@ -28,6 +28,6 @@ export class Storage extends Holder<Allocation> {
   /** Counts one array fewer. After the last, the memory is cached for reuse or freed. */
   release(): void {
     if (--this.#arrayCount > 0 || !this[holdKey].owns) return;
-    this.allocation.context.spares.offer(this);
+    blockCacheOf(this.allocation.context).offer(this);
   }
 }

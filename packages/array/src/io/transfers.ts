@@ -4,28 +4,24 @@ import { checkOptions, checkSignal, cudaError, type DType, invalid } from '@cu/b
 import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
-  checkCanWait,
-  checkNotCapturing,
-  checkSameBackend,
   copy,
-  currentTimelineIn,
+  current,
   Download,
   matchingHostArray,
-  notCapturable,
   pinnedSpanOf,
+  type StreamState,
   shareOf,
   shareOfArgument,
   spanKey,
-  timelineFor,
   Upload,
 } from '@cu/context/internal';
 import { checkArray, checkWritable } from '../core/checks.ts';
+import { chooseStream } from '../core/choose-stream.ts';
 import type { HostData, Item, PartOf } from '../core/dtype.ts';
 import { bufferSpecOf, decoderOf, type Nested, nest, newHostData } from '../core/host-items.ts';
 import { showShape } from '../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../core/ndarray.ts';
 import { checkNestable } from '../core/nesting-limit.ts';
-import { type Place, placeOf } from '../core/place.ts';
 import { copyElements, copyOf } from '../schedule/map.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
@@ -81,11 +77,11 @@ export interface Transfers<D extends DType> {
 
 type Options = Into<DType> & WaitOptions & Partial<AsNumber> & Axes<number>;
 
-function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): Place {
+function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): StreamState {
   checkOptions(call, options, keys);
   checkSignal(call, options?.signal);
   if (options?.as !== undefined && options.as !== 'number') throw invalid(call, `'number' for "as"`, options.as);
-  return placeOf(call, [x], options);
+  return chooseStream(call, [x], options);
 }
 
 function matching(call: string, x: NDArray, host: unknown): HostData {
@@ -97,33 +93,33 @@ function destination(call: string, x: NDArray, into: unknown): HostData {
 }
 
 /** The elements of `x` in one run of memory, to be disposed. */
-function packed(place: Place, x: NDArray): NDArray {
-  return x.isContiguous ? viewOf(x, x) : copyOf(place, x);
+function packed(stream: StreamState, x: NDArray): NDArray {
+  return x.isContiguous ? viewOf(x, x) : copyOf(stream, x);
 }
 
 /** Starts a download, which holds the memory by itself. */
-function startDownload(place: Place, x: NDArray, data: HostData, options: Options | undefined): Promise<void> {
-  using source = packed(place, x);
-  return new Download(source[spanKey], data, place).run(options?.signal, {
+function startDownload(stream: StreamState, x: NDArray, data: HostData, options: Options | undefined): Promise<void> {
+  using source = packed(stream, x);
+  return new Download(source[spanKey], data, stream).run(options?.signal, {
     isHostPrivate: options?.into === undefined,
   });
 }
 
-async function read(call: string, place: Place, x: NDArray, options: Options | undefined): Promise<HostData> {
+async function read(call: string, stream: StreamState, x: NDArray, options: Options | undefined): Promise<HostData> {
   const data = destination(call, x, options?.into);
-  if (place.capture && !pinnedSpanOf(data, place.context)) {
+  if (stream.isCapturing && !pinnedSpanOf(data, stream.context)) {
     const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
-    throw notCapturable(call, 'a graph can write only to host memory that is pinned', remedy);
+    stream.checkNotCapturing(call, 'a graph can write only to host memory that is pinned', remedy);
   }
-  await startDownload(place, x, data, options);
+  await startDownload(stream, x, data, options);
   return data;
 }
 
-function readSync(call: string, place: Place, x: NDArray, into?: unknown): HostData {
-  checkCanWait(call, place);
+function readSync(call: string, stream: StreamState, x: NDArray, into?: unknown): HostData {
+  stream.checkCanWait(call);
   const data = destination(call, x, into);
-  using source = packed(place, x);
-  new Download(source[spanKey], data, place).runSync();
+  using source = packed(stream, x);
+  new Download(source[spanKey], data, stream).runSync();
   return data;
 }
 
@@ -149,13 +145,13 @@ function checkOneElement(call: string, { size, shape }: NDArray): void {
 }
 
 /** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
-function upload<T>(call: string, place: Place, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
+function upload<T>(call: string, stream: StreamState, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
   checkWritable(call, x);
   const data = matching(call, x, host);
-  if (x.isContiguous) return send(new Upload(x[spanKey], data, place));
-  using flat = allocate(place, x.shape, x.dtype);
-  const sent = send(new Upload(flat[spanKey], data, place));
-  copyElements(place, x, flat);
+  if (x.isContiguous) return send(new Upload(x[spanKey], data, stream));
+  using flat = allocate(stream, x.shape, x.dtype);
+  const sent = send(new Upload(flat[spanKey], data, stream));
+  copyElements(stream, x, flat);
   return sent;
 }
 
@@ -173,43 +169,43 @@ export const transfers = {
 
   async toArray(this: NDArray, options?: Options): Promise<Nested<Item>> {
     const call = 'array.toArray';
-    const place = begin(call, this, options, ['as', 'ndim', 'stream', 'signal']);
+    const stream = begin(call, this, options, ['as', 'ndim', 'stream', 'signal']);
     checkLists(call, this, options?.ndim);
-    return nest(this.shape, decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as));
+    return nest(this.shape, decoderOf(call, await read(call, stream, this, options), this.dtype, !!options?.as));
   },
 
   toArraySync(this: NDArray, options?: Options): Nested<Item> {
     const call = 'array.toArraySync';
-    const place = begin(call, this, options, ['as', 'ndim', 'stream']);
+    const stream = begin(call, this, options, ['as', 'ndim', 'stream']);
     checkLists(call, this, options?.ndim);
-    return nest(this.shape, decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as));
+    return nest(this.shape, decoderOf(call, readSync(call, stream, this), this.dtype, !!options?.as));
   },
 
   async item(this: NDArray, options?: Options): Promise<Item> {
     const call = 'array.item';
-    const place = begin(call, this, options, ['as', 'stream', 'signal']);
+    const stream = begin(call, this, options, ['as', 'stream', 'signal']);
     checkOneElement(call, this);
-    return decoderOf(call, await read(call, place, this, options), this.dtype, !!options?.as)(0);
+    return decoderOf(call, await read(call, stream, this, options), this.dtype, !!options?.as)(0);
   },
 
   itemSync(this: NDArray, options?: Options): Item {
     const call = 'array.itemSync';
-    const place = begin(call, this, options, ['as', 'stream']);
+    const stream = begin(call, this, options, ['as', 'stream']);
     checkOneElement(call, this);
-    return decoderOf(call, readSync(call, place, this), this.dtype, !!options?.as)(0);
+    return decoderOf(call, readSync(call, stream, this), this.dtype, !!options?.as)(0);
   },
 
   async write(this: NDArray, host: unknown, options?: Options): Promise<void> {
     const call = 'array.write';
-    const place = begin(call, this, options, ['stream', 'signal']);
-    await upload(call, place, this, host, (transfer) => transfer.run(options?.signal));
+    const stream = begin(call, this, options, ['stream', 'signal']);
+    await upload(call, stream, this, host, (transfer) => transfer.run(options?.signal));
   },
 
   writeSync(this: NDArray, host: unknown, options?: Options): void {
     const call = 'array.writeSync';
-    const place = begin(call, this, options, ['stream']);
-    checkNotCapturing(call, place, 'it waits for the copy', 'Use write(), without awaiting it.');
-    upload(call, place, this, host, (transfer) => transfer.runSync());
+    const stream = begin(call, this, options, ['stream']);
+    stream.checkNotCapturing(call, 'it waits for the copy', 'Use write(), without awaiting it.');
+    upload(call, stream, this, host, (transfer) => transfer.runSync());
   },
 
   copyTo(this: NDArray, context: Context, options?: StreamOptions): NDArray {
@@ -218,13 +214,11 @@ export const transfers = {
     checkArray(call, this);
     const from = shareOf(this);
     const to = shareOfArgument(call, context, 'Context');
-    checkSameBackend(call, from.context, to.context);
-    const named = options?.stream && shareOfArgument(call, options.stream, 'Stream');
-    const place = timelineFor(call, named?.context.is(from.context) ? from : to, options?.stream);
-    const placeIn = (end: ContextState): Place => (place.context.is(end) ? place : currentTimelineIn(end));
-    using source = packed(placeIn(from.context), this);
-    return produce(placeIn(to.context), this.shape, this.dtype, (result) =>
-      copy(result[spanKey], source[spanKey], place),
+    const stream = current.streamForCopy(call, to, from, options?.stream);
+    const streamIn = (end: ContextState): StreamState => (stream.context.is(end) ? stream : current.streamIn(end));
+    using source = packed(streamIn(from.context), this);
+    return produce(streamIn(to.context), this.shape, this.dtype, (result) =>
+      copy(result[spanKey], source[spanKey], stream),
     );
   },
 };

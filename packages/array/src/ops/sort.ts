@@ -1,9 +1,10 @@
 import { checkFlag, checkOptions, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
+import type { StreamState } from '@cu/context/internal';
+import { chooseStream } from '../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../core/dtype.ts';
 import { axisOf, type Shape, showShape } from '../core/layout.ts';
 import { type NDArray, produce, viewOf } from '../core/ndarray.ts';
-import { type Place, placeOf } from '../core/place.ts';
 import { copyElements } from '../schedule/map.ts';
 import { sortRows } from '../schedule/sort.ts';
 import { Temporaries } from '../schedule/temporaries.ts';
@@ -53,7 +54,7 @@ export const sorting = {
     checkOptions(call, options, ['axis', 'descending', 'stream']);
     const lines = linesOf(call, this, options);
     const descending = flagOf(call, 'descending', options?.descending);
-    return produce(lines.place, lines.shape, this.dtype, (values) => sortLines(this, lines, descending, values));
+    return produce(lines.stream, lines.shape, this.dtype, (values) => sortLines(this, lines, descending, values));
   },
 
   argsort(this: NDArray, options?: ArgsortOptions): NDArray {
@@ -62,7 +63,7 @@ export const sorting = {
     // NumPy takes an array of no axes for one of length 1 here, though not in `sort`.
     const lines = linesOf(call, this, options, this?.ndim === 0 ? [1] : undefined);
     const descending = flagOf(call, 'descending', options?.descending);
-    return produce(lines.place, lines.shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) =>
+    return produce(lines.stream, lines.shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) =>
       sortLines(this, lines, descending, undefined, indices),
     );
   },
@@ -71,15 +72,15 @@ export const sorting = {
     const call = 'array.topk';
     checkOptions(call, options, ['axis', 'smallest', 'dtype', 'stream']);
     const lines = linesOf(call, this, options);
-    const { place, axis, length } = lines;
+    const { stream, axis, length } = lines;
     if (!Number.isInteger(k) || k < 0 || k > length) {
       throw invalid(call, `a k from 0 to ${length} for axis ${axis} of shape ${showShape(lines.shape)}`, k);
     }
     const descending = !flagOf(call, 'smallest', options?.smallest);
     const shape = lines.shape.with(axis, Math.abs(k));
     let values!: NDArray;
-    const indices = produce(place, shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) => {
-      values = produce(place, shape, this.dtype, (values) => sortLines(this, lines, descending, values, indices));
+    const indices = produce(stream, shape, indexDTypeOf(call, lines.length, options?.dtype), (indices) => {
+      values = produce(stream, shape, this.dtype, (values) => sortLines(this, lines, descending, values, indices));
     });
     return { values, indices };
   },
@@ -87,17 +88,17 @@ export const sorting = {
 
 /** The lines along one axis that a call sorts. `shape` is that of the array, or what it is flattened to. */
 interface Lines {
-  readonly place: Place;
+  readonly stream: StreamState;
   readonly shape: Shape;
   readonly axis: number;
   readonly length: number;
 }
 
 function linesOf(call: string, x: NDArray, options: LineOptions | undefined, takenAs?: Shape): Lines {
-  const place = placeOf(call, [x], options);
+  const stream = chooseStream(call, [x], options);
   const shape = options?.axis === null ? [x.size] : (takenAs ?? x.shape);
   const axis = axisOf(call, options?.axis ?? -1, shape.length);
-  return { place, shape, axis, length: shape[axis] as number };
+  return { stream, shape, axis, length: shape[axis] as number };
 }
 
 function flagOf(call: string, name: string, given: unknown = false): boolean {
@@ -113,15 +114,15 @@ function sortLines(
   values?: NDArray,
   indices?: NDArray<IndexDType>,
 ): void {
-  const { place, shape, axis } = lines;
+  const { stream, shape, axis } = lines;
   if ((values ?? indices)?.size === 0) return;
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const axisLast = <D extends DType>(array: NDArray<D>): NDArray<D> =>
     axis === shape.length - 1 ? array : temporaries.add(array.swapAxes(axis, -1));
   const dense = <D extends DType>(array: NDArray<D>): NDArray<D> =>
     array.isContiguous ? array : temporaries.empty(array.shape, array.dtype);
   const copy = (to?: NDArray, from?: NDArray): void => {
-    if (to && from && to !== from) copyElements(place, to, from);
+    if (to && from && to !== from) copyElements(stream, to, from);
   };
   const given = axisLast(x);
   const rows = dense(given);
@@ -129,7 +130,7 @@ function sortLines(
   const source = shape === x.shape ? rows : temporaries.add(viewOf(rows, { shape, strides: [1], offset: rows.offset }));
   const [toValues, toIndices] = [values && axisLast(values), indices && axisLast(indices)];
   const job = {
-    place,
+    stream,
     source,
     descending,
     values: toValues && dense(toValues),

@@ -1,6 +1,8 @@
 import { checkDType, checkOptions, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
+import type { StreamState } from '@cu/context/internal';
 import { checkArray } from '../core/checks.ts';
+import { chooseStream } from '../core/choose-stream.ts';
 import {
   axesOf,
   axisOf,
@@ -14,7 +16,6 @@ import {
   showShape,
 } from '../core/layout.ts';
 import { type NDArray, viewOf } from '../core/ndarray.ts';
-import { type Place, placeOf } from '../core/place.ts';
 import { type Index, reshaped, resolveShape, sliced } from '../core/slicing.ts';
 import { copyOf } from '../schedule/map.ts';
 
@@ -81,20 +82,20 @@ export const views = {
     const call = 'array.reshape';
     if (typeof options === 'number') throw invalid(call, 'the shape as one list, such as [2, 3]', options);
     checkOptions(call, options, ['stream']);
-    const place = placeOf(call, [this], options);
+    const stream = chooseStream(call, [this], options);
     const shape = resolveShape(call, this.shape, given);
     const layout = reshaped(this, shape);
-    return layout ? viewOf(this, layout) : copyInShape(place, this, shape);
+    return layout ? viewOf(this, layout) : copyInShape(stream, this, shape);
   },
 
   ravel(this: NDArray, options?: StreamOptions): NDArray {
     const call = 'array.ravel';
     checkOptions(call, options, ['stream']);
-    const place = placeOf(call, [this], options);
+    const stream = chooseStream(call, [this], options);
     const shape = [this.size];
     return this.isContiguous
       ? viewOf(this, { shape, strides: [1], offset: this.offset })
-      : copyInShape(place, this, shape);
+      : copyInShape(stream, this, shape);
   },
 
   transpose(this: NDArray, axes?: readonly number[]): NDArray {
@@ -182,7 +183,7 @@ export const views = {
   },
 };
 
-function copyInShape(place: Place, x: NDArray, shape: Shape): NDArray {
-  using copy = copyOf(place, x);
+function copyInShape(stream: StreamState, x: NDArray, shape: Shape): NDArray {
+  using copy = copyOf(stream, x);
   return viewOf(copy, reshaped(copy, shape) as Layout);
 }

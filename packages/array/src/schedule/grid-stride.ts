@@ -1,8 +1,8 @@
 // The grid-stride loop that indexing kernels and our FFT share: it visits each position of a shape.
 
+import type { StreamState } from '@cu/context/internal';
 import { blockIdx, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import type { Place } from '../core/place.ts';
 import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
 
@@ -47,7 +47,7 @@ export function paramGroup(params: readonly ParamType[], args: readonly unknown[
 
 /** Launches a grid-stride kernel over at least one position. */
 export function launchGridStride<Name extends string>(
-  place: Place,
+  stream: StreamState,
   { name, count, indexType, groups, trace }: GridStrideKernel<Name>,
 ): void {
   const entries = Object.entries<ParamGroup>(groups);
@@ -58,8 +58,8 @@ export function launchGridStride<Name extends string>(
       trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
     }),
   );
-  const grid = Math.min(Math.ceil(count / blockPositions), limitsOf(place).multiprocessors * blocksPerMultiprocessor);
-  found.launch(place, { grid, block: blockThreads }, count, ...entries.flatMap(([, { args }]) => args));
+  const grid = Math.min(Math.ceil(count / blockPositions), limitsOf(stream).multiprocessors * blocksPerMultiprocessor);
+  found.launch(stream, { grid, block: blockThreads }, count, ...entries.flatMap(([, { args }]) => args));
 }
 
 function visitAll(count: AnyValue, visit: Visit): void {

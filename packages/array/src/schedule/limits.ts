@@ -1,5 +1,4 @@
-import { borrow, type ContextState } from '@cu/context/internal';
-import type { Place } from '../core/place.ts';
+import type { ContextState, StreamState } from '@cu/context/internal';
 
 /** What kernels are sized by. */
 export interface Limits {
@@ -11,11 +10,11 @@ export interface Limits {
 
 const limits = new WeakMap<ContextState, Limits>();
 
-/** The limits of the device that `place` is on. */
-export function limitsOf({ context }: Place): Limits {
+/** The limits of the device that `stream` is on. */
+export function limitsOf({ context }: StreamState): Limits {
   let known = limits.get(context);
   if (!known) {
-    const { device } = borrow(context);
+    const { device } = context.borrowed;
     known = {
       multiprocessors: device.attribute('MULTIPROCESSOR_COUNT'),
       l2Bytes: device.attribute('L2_CACHE_SIZE'),

@@ -1,6 +1,7 @@
 // Runs a formula over arrays. Every elementwise operation, fused or not, ends here.
 
 import type { DType } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { conversion, type Formula } from '../codegen/formula.ts';
 import { elementLaunch, vectorLaunch } from '../codegen/map/linear.ts';
 import { type MapLaunch, mapLoopNestOf } from '../codegen/map/loop-nest.ts';
@@ -9,7 +10,6 @@ import { scalarArguments } from '../codegen/scalars.ts';
 import type { Item } from '../core/dtype.ts';
 import { type NDArray, produce } from '../core/ndarray.ts';
 import { clobbers } from '../core/overlap.ts';
-import type { Place } from '../core/place.ts';
 import { LayoutCache } from './layout-cache.ts';
 import { overwritingProgram, type Program } from './program.ts';
 
@@ -25,7 +25,7 @@ const maxLaunches = 512;
  */
 export function applyFormula(
   call: string,
-  place: Place,
+  stream: StreamState,
   formula: Formula,
   outputs: readonly NDArray[],
   inputs: readonly NDArray[],
@@ -34,18 +34,18 @@ export function applyFormula(
   for (let index = 0; index < inputs.length; index++) {
     const input = inputs[index] as NDArray;
     if (!clobbersAny(outputs, input)) continue;
-    using copy = copyOf(place, input);
+    using copy = copyOf(stream, input);
     const others = inputs.map((each) => (each === input ? copy : each));
-    applyFormula(call, place, formula, outputs, others, scalars);
+    applyFormula(call, stream, formula, outputs, others, scalars);
     return;
   }
-  launchFormula(call, place, formula, outputs, inputs, scalars);
+  launchFormula(call, stream, formula, outputs, inputs, scalars);
 }
 
 /** As `applyFormula`, without the check for overlap: each output is a new array, or is exactly one of the inputs. */
 export function launchFormula(
   call: string,
-  place: Place,
+  stream: StreamState,
   formula: Formula,
   outputs: readonly NDArray[],
   inputs: readonly NDArray[],
@@ -58,19 +58,19 @@ export function launchFormula(
   const launch = isEmpty ? undefined : (launches.get(formula)?.get(args) ?? planLaunch(formula, args));
   // A bad scalar is refused even if there is nothing to compute.
   if (formula.scalars.length > 0) scalarArguments(call, formula.scalars, scalars, args);
-  launch?.program.launchWith(place, launch.size, args, launch.args);
+  launch?.program.launchWith(stream, launch.size, args, launch.args);
 }
 
 /** Copies `from`, which broadcasts to the shape of `to`, has its dtype, and does not overlap it. */
-export function copyElements(place: Place, to: NDArray, from: NDArray): void {
+export function copyElements(stream: StreamState, to: NDArray, from: NDArray): void {
   // A bool is any byte in memory, and is copied as it is.
   const dtype = to.dtype === 'bool' ? 'uint8' : to.dtype;
-  launchFormula('copy', place, conversion([dtype]), [to], [from]);
+  launchFormula('copy', stream, conversion([dtype]), [to], [from]);
 }
 
 /** A contiguous copy of `x`. */
-export function copyOf<D extends DType>(place: Place, x: NDArray<D>): NDArray<D> {
-  return produce(place, x.shape, x.dtype, (copy) => copyElements(place, copy, x));
+export function copyOf<D extends DType>(stream: StreamState, x: NDArray<D>): NDArray<D> {
+  return produce(stream, x.shape, x.dtype, (copy) => copyElements(stream, copy, x));
 }
 
 function clobbersAny(outputs: readonly NDArray[], input: NDArray): boolean {

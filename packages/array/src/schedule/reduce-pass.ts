@@ -1,6 +1,7 @@
 // One launch of a reduction, worked out once for arrays of certain layouts.
 
 import { type DType, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { Addressing, type LaunchSize, needsWide } from '../codegen/addressing.ts';
 import type { VectorAccess } from '../codegen/element.ts';
 import { conversion, type Formula } from '../codegen/formula.ts';
@@ -10,7 +11,6 @@ import { type Reducer, resumed, unfinished } from '../codegen/reduce/reducer.ts'
 import { tilingOf } from '../codegen/reduce/tiling.ts';
 import { broadcastStrides, contiguousStrides, type Shape, sameShape, sizeOf } from '../core/layout.ts';
 import { allocate, type NDArray } from '../core/ndarray.ts';
-import type { Place } from '../core/place.ts';
 import { LayoutCache } from './layout-cache.ts';
 import { overwritingProgram, type Program } from './program.ts';
 
@@ -111,7 +111,7 @@ class ReducePass {
 
   /** Enqueues it, and any passes that must follow. `scalars` are the formula's, and `parameters` the reducers'. */
   run(
-    place: Place,
+    stream: StreamState,
     operands: Arrays,
     results: Arrays,
     scalars: readonly unknown[],
@@ -120,10 +120,10 @@ class ReducePass {
     const { rest } = this;
     const partials: NDArray[] = [];
     try {
-      if (rest) for (const dtype of rest.formula.inputs) partials.push(allocate(place, rest.shape, dtype));
+      if (rest) for (const dtype of rest.formula.inputs) partials.push(allocate(stream, rest.shape, dtype));
       const targets = rest ? partials : results;
-      this.#program.launchWith(place, this.#size, [...operands, ...targets, ...scalars, ...parameters], this.#args);
-      if (rest) passFor(rest, partials, results).run(place, partials, results, [], parameters);
+      this.#program.launchWith(stream, this.#size, [...operands, ...targets, ...scalars, ...parameters], this.#args);
+      if (rest) passFor(rest, partials, results).run(stream, partials, results, [], parameters);
     } finally {
       for (const partial of partials) partial.dispose();
     }

@@ -1,6 +1,7 @@
 // From arrays to a launch of the scan kernel.
 
 import { type DType, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { Addressing, widestAccess } from '../codegen/addressing.ts';
 import { convertElement } from '../codegen/element.ts';
 import { scanKernel } from '../codegen/scan/kernel.ts';
@@ -11,7 +12,6 @@ import { checkOut, outsOverlap } from '../core/checks.ts';
 import { axisOf, broadcastShapes, collapse, pick, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 import { clobbers, overlaps } from '../core/overlap.ts';
-import type { Place } from '../core/place.ts';
 import { limitsOf } from './limits.ts';
 import { overwritingProgram } from './program.ts';
 import { Temporaries } from './temporaries.ts';
@@ -20,7 +20,7 @@ import { Temporaries } from './temporaries.ts';
  * Scans along `axis`. The arrays are the scanner's inputs and then its outputs, all of one shape. An output shares no
  * memory with an input, unless the two are the same elements.
  */
-export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray[], axis: number): void {
+export function runScan(stream: StreamState, scanner: Scanner, arrays: readonly NDArray[], axis: number): void {
   const { shape, size } = arrays[0] as NDArray;
   if (size === 0) return;
   const length = shape[axis] as number;
@@ -38,13 +38,13 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
   const bands = Math.ceil(lineCount / tileLines(tiling));
   const tiles = Math.ceil(length / tileLength(tiling));
 
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const tree = tiles > 1 ? temporaries.zeros([treeLength(scanner, tiling, bands, tiles)], 'uint64') : null;
   const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key} ${areUniform}`;
   overwritingProgram(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
-    place,
+    stream,
     { grid: bands * tiles, block: blockThreads },
-    ...[tree, bands, tiles, tilesAhead(place, scanner, tiling, bands), length, lineCount],
+    ...[tree, bands, tiles, tilesAhead(stream, scanner, tiling, bands), length, lineCount],
     ...arrays,
     ...arrays.map(({ strides }) => strides[axis]),
     ...lines.args,
@@ -55,9 +55,9 @@ export function runScan(place: Place, scanner: Scanner, arrays: readonly NDArray
  * How far ahead along its lines a block prefetches. A tile waits for the slowest load of all before it, and a load from
  * the cache is never slow. Much more than this share of the cache is evicted before it is used.
  */
-function tilesAhead(place: Place, { inputs }: Scanner, tiling: ScanTiling, bands: number): number {
+function tilesAhead(stream: StreamState, { inputs }: Scanner, tiling: ScanTiling, bands: number): number {
   const bytes = inputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0) * tileLength(tiling) * tileLines(tiling);
-  return Math.floor(limitsOf(place).l2Bytes / 16 / (bands * bytes));
+  return Math.floor(limitsOf(stream).l2Bytes / 16 / (bands * bytes));
 }
 
 /** The other axes, in the order in which the first array has them in memory. */
@@ -91,7 +91,7 @@ function longestRun(x: NDArray, axis: number): number {
 /** Scans arrays that broadcast together, along an axis or else flattened, into `outs` or else into new arrays. */
 export function applyScan(
   call: string,
-  place: Place,
+  stream: StreamState,
   scanner: Scanner,
   inputs: readonly NDArray[],
   axis: number | undefined,
@@ -104,13 +104,13 @@ export function applyScan(
   for (const [index, out] of outs?.entries() ?? []) checkOut(call, out, shape, scanner.outputs[index] as DType);
   if (outs?.some((out, index) => outs.slice(0, index).some((other) => overlaps(out, other)))) throw outsOverlap(call);
 
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const sources = inputs.map((x) => {
     const source = temporaries.reshaped(temporaries.broadcast(x, common), shape);
     return outs?.some((out) => clobbers(out, source)) ? temporaries.copy(source) : source;
   });
   const results = outs ?? scanner.outputs.map((dtype) => temporaries.empty(shape, dtype));
-  runScan(place, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
+  runScan(stream, outs ? storingAs(scanner, outs) : scanner, [...sources, ...results], along);
   return temporaries.release(results);
 }
 

@@ -1,4 +1,5 @@
 import { type DType, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
 import { scannerOf } from '../codegen/scan/cumulative.ts';
 import { flipFor } from '../codegen/sort/keys.ts';
@@ -8,14 +9,13 @@ import { scatterKernel, tileSize } from '../codegen/sort/radix-scatter.ts';
 import { block, firstsKernel, gatherKernel, perLane, restoreKernel } from '../codegen/sort/topk.ts';
 import type { IndexDType } from '../core/dtype.ts';
 import { allocate, type NDArray } from '../core/ndarray.ts';
-import type { Place } from '../core/place.ts';
 import { copyElements } from './map.ts';
 import { program } from './program.ts';
 import { runScan } from './scan.ts';
 
 /** Rows to sort, which are the last axis of contiguous arrays. None of them is empty. */
 export interface SortJob {
-  readonly place: Place;
+  readonly stream: StreamState;
   readonly source: NDArray;
   readonly descending: boolean;
   /** Where the first elements of each sorted row go, if they are wanted: as many as fit. */
@@ -59,7 +59,7 @@ function maxMergeLength(dtype: DType): number {
 
 /** Does a job whose rows are no longer than `maxMergeLength`. */
 function mergeSort(job: SortJob): void {
-  const { place, source, values, indices } = job;
+  const { stream, source, values, indices } = job;
   const { dtype } = source;
   const length = lengthOf(source);
   const rows = source.size / length;
@@ -73,14 +73,14 @@ function mergeSort(job: SortJob): void {
   };
   program(`mergeSort ${dtype} ${values?.dtype} ${indices?.dtype} ${count}`, () =>
     mergeKernel(dtype, count, values !== undefined, indices?.dtype),
-  ).launch(place, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
+  ).launch(stream, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
 }
 
 /**
  * Sorts long rows whole, a byte of the key at a time, from the lowest. A row is cut into tiles. A pass counts the digits of
  * each tile, sums the counts, and scatters the tiles, so no block of these kernels waits for another.
  */
-function radixSort({ place, source, descending, values, indices }: SortJob): void {
+function radixSort({ stream, source, descending, values, indices }: SortJob): void {
   const { dtype, shape } = source;
   const length = lengthOf(source);
   const rows = source.size / length;
@@ -97,9 +97,9 @@ function radixSort({ place, source, descending, values, indices }: SortJob): voi
     scatterKernel(dtype, indexTypes),
   );
 
-  using counts = allocate(place, [rows, radix * tiles], 'int64');
+  using counts = allocate(stream, [rows, radix * tiles], 'int64');
   // Passes write to a spare array and to the result in turn. There is one pass, or an even number.
-  const spare = (isNeeded: boolean, type: DType): NDArray | null => (isNeeded ? allocate(place, shape, type) : null);
+  const spare = (isNeeded: boolean, type: DType): NDArray | null => (isNeeded ? allocate(stream, shape, type) : null);
   using evenValues = spare(passes > 1, dtype);
   using oddValues = spare(passes > 2 && !values, dtype);
   using evenIndices = spare(passes > 1 && indices !== undefined, carried);
@@ -110,9 +110,9 @@ function radixSort({ place, source, descending, values, indices }: SortJob): voi
     const to = isEven ? evenValues : (values ?? (isLast ? null : oddValues));
     const toIndices = isEven ? evenIndices : (indices ?? null);
     const common = [from, counts, length, tiles, pass, flipFor(descending)];
-    count.launch(place, size, ...common);
-    runScan(place, cumsum, [counts, counts], 1);
-    scatter.launch(place, { ...size, sharedBytes }, ...common, to, to !== null, fromIndices, toIndices);
+    count.launch(stream, size, ...common);
+    runScan(stream, cumsum, [counts, counts], 1);
+    scatter.launch(stream, { ...size, sharedBytes }, ...common, to, to !== null, fromIndices, toIndices);
     [from, fromIndices] = [to, toIndices];
   }
 }
@@ -125,7 +125,7 @@ function groupLength(length: number, kept: number): number {
 
 /** Does a job that wants indices, by way of smaller ones. */
 function topByGroups(job: SortJob): void {
-  const { place, source, descending, values } = job;
+  const { stream, source, descending, values } = job;
   const indices = job.indices as NDArray<IndexDType>;
   const { dtype } = source;
   const [length, kept] = [lengthOf(source), keptBy(job)];
@@ -133,10 +133,10 @@ function topByGroups(job: SortJob): void {
   const group = groupLength(length, kept);
   const groups = Math.floor(length / group);
 
-  using firsts = allocate(place, [rows, groups], dtype);
+  using firsts = allocate(stream, [rows, groups], dtype);
   const lanes = group / perLane;
   program(`topk firsts ${dtype}`, () => firstsKernel(dtype)).launch(
-    place,
+    stream,
     sizeFor(firsts.size * lanes),
     source,
     firsts,
@@ -147,16 +147,16 @@ function topByGroups(job: SortJob): void {
     flipFor(descending),
   );
 
-  using ranked = allocate(place, [rows, kept], indices.dtype);
-  sortRows({ place, source: firsts, descending, indices: ranked });
+  using ranked = allocate(stream, [rows, kept], indices.dtype);
+  sortRows({ stream, source: firsts, descending, indices: ranked });
   // In the order of the row, so that ties still go to the lowest index.
-  using chosen = allocate(place, [rows, kept], indices.dtype);
-  sortRows({ place, source: ranked, descending: false, values: chosen });
+  using chosen = allocate(stream, [rows, kept], indices.dtype);
+  sortRows({ stream, source: ranked, descending: false, values: chosen });
 
-  using candidates = allocate(place, [rows, kept * group + (length % group)], dtype);
+  using candidates = allocate(stream, [rows, kept * group + (length % group)], dtype);
   const choice = [chosen, kept, groups, Math.log2(group)];
   program(`topk gather ${dtype} ${indices.dtype}`, () => gatherKernel(dtype, indices.dtype)).launch(
-    place,
+    stream,
     sizeFor(candidates.size),
     source,
     length,
@@ -165,9 +165,9 @@ function topByGroups(job: SortJob): void {
     lengthOf(candidates),
     ...choice,
   );
-  sortRows({ place, source: candidates, descending, values, indices });
+  sortRows({ stream, source: candidates, descending, values, indices });
   program(`topk restore ${indices.dtype}`, () => restoreKernel(indices.dtype)).launch(
-    place,
+    stream,
     sizeFor(indices.size),
     indices,
     indices.size,
@@ -194,9 +194,9 @@ export function sortRows(job: SortJob): void {
 }
 
 function sortAndCut(job: SortJob): void {
-  const { place, source } = job;
-  using values = job.values && allocate(place, source.shape, source.dtype);
-  using indices = job.indices && allocate(place, source.shape, job.indices.dtype);
+  const { stream, source } = job;
+  using values = job.values && allocate(stream, source.shape, source.dtype);
+  using indices = job.indices && allocate(stream, source.shape, job.indices.dtype);
   radixSort({ ...job, values, indices });
   for (const [to, from] of [
     [job.values, values],
@@ -204,6 +204,6 @@ function sortAndCut(job: SortJob): void {
   ]) {
     if (!to || !from) continue;
     using head = from.slice('...', [0, lengthOf(to)]);
-    copyElements(place, to, head);
+    copyElements(stream, to, head);
   }
 }

@@ -1,10 +1,9 @@
 import { cleanUp, type DType } from '@cu/base';
-import { fill, spanKey, Upload } from '@cu/context/internal';
+import { fill, type StreamState, spanKey, Upload } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { encodeItems } from '../core/host-items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
 import { allocate, type NDArray, viewOf } from '../core/ndarray.ts';
-import type { Place } from '../core/place.ts';
 import { keep } from '../core/scope.ts';
 import { reshaped } from '../core/slicing.ts';
 import { launchFormula } from './map.ts';
@@ -13,11 +12,11 @@ const zeroByte = new Uint8Array(1);
 
 /** The arrays that an operation makes along the way, disposed together. Where their count is fixed, `using` is enough. */
 export class Temporaries implements Disposable {
-  readonly place: Place;
+  readonly stream: StreamState;
   readonly #arrays = new Set<NDArray>();
 
-  constructor(place: Place) {
-    this.place = place;
+  constructor(stream: StreamState) {
+    this.stream = stream;
   }
 
   /** Takes an array, to dispose of it. */
@@ -39,27 +38,27 @@ export class Temporaries implements Disposable {
 
   /** A contiguous array whose values are arbitrary. */
   empty<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
-    return this.add(allocate(this.place, shape, dtype));
+    return this.add(allocate(this.stream, shape, dtype));
   }
 
   /** A contiguous array of zeros. */
   zeros<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
     const x = this.empty(shape, dtype);
-    fill(x[spanKey], zeroByte, this.place);
+    fill(x[spanKey], zeroByte, this.stream);
     return x;
   }
 
   /** An array of the host's items. */
   upload(call: string, { shape, items }: { shape: Shape; items: ArrayLike<unknown> }, dtype: DType): NDArray {
     const x = this.empty(shape, dtype);
-    new Upload(x[spanKey], encodeItems(call, items, dtype), this.place).flush();
+    new Upload(x[spanKey], encodeItems(call, items, dtype), this.stream).flush();
     return x;
   }
 
   /** A contiguous copy. */
   copy(x: NDArray, dtype = x.dtype): NDArray {
     const copy = this.empty(x.shape, dtype);
-    launchFormula('copy', this.place, conversion([x.dtype], [dtype]), [copy], [x]);
+    launchFormula('copy', this.stream, conversion([x.dtype], [dtype]), [copy], [x]);
     return copy;
   }
 

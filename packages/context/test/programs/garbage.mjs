@@ -32,7 +32,7 @@ async function untilTrimmed() {
   return heldMiB();
 }
 
-const rowCount = () => allContexts(backend())[0].rows().length;
+const entryCount = () => allContexts(backend())[0].entries().length;
 
 const programs = {
   buffers: () => peaks(100, () => buffer(64), heldMiB),
@@ -64,8 +64,8 @@ const programs = {
       () => ManagedBuffer.alloc(64 * MiB, 'uint8').array,
       () => context.memory().managedBytes / MiB,
     ),
-  events: () => peaks(6000, () => new CudaEvent(), rowCount),
-  streams: () => peaks(3000, () => new Stream(), rowCount),
+  events: () => peaks(6000, () => new CudaEvent(), entryCount),
+  streams: () => peaks(3000, () => new Stream(), entryCount),
 
   async idle() {
     for (let i = 0; i < 30; i++) buffer(64);

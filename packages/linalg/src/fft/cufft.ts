@@ -2,8 +2,9 @@
 
 import { allocate, sizeOf } from '@cu/array/internal';
 import { cleanUp } from '@cu/base';
+import { defineKind } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
-import { type CufftHandle, cufftConstants, cufftLibrary } from '../cufft/library.ts';
+import { type CufftHandle, cufftConstants, cufftLibrary, cufftPlanRelease } from '../cufft/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import type { Problem } from './problem.ts';
@@ -25,21 +26,24 @@ const types = {
   complex128: { fft: 'Z2Z', ifft: 'Z2Z', rfft: 'D2Z', irfft: 'Z2D' },
 } as const;
 
-const plans = new ObjectCache<Plan>({ kind: 'cuFFT plan', capacity: 32 });
+const plans = new ObjectCache<Plan>({
+  kind: defineKind({ name: 'cuFFT plan', destroy: cufftPlanRelease }),
+  capacity: 32,
+});
 
 const direct: FftEngine = {
   maxRank: 3,
   // Planning a length with a large prime factor fails during a capture, and invalidates the capture. How large is up to cuFFT's version.
   canRecord: ({ context }, stage) => stage.lengths.every(radicesOf) || plans.has(context, keyOf(stage)),
-  run(place, stage, output, input) {
+  run(stream, stage, output, input) {
     const { kind, dtype } = stage;
     const type = types[dtype][kind];
-    const cufft = place.context.cu.library(cufftLibrary) as Cufft;
-    const { handle, workBytes } = plans.use(place, keyOf(stage), () => makePlan(cufft, stage));
-    using work = allocate(place, [workBytes], 'uint8');
+    const cufft = stream.context.cu.library(cufftLibrary) as Cufft;
+    const { handle, workBytes } = plans.use(stream, keyOf(stage), () => makePlan(cufft, stage));
+    using work = allocate(stream, [workBytes], 'uint8');
     const writes = kind === 'irfft' ? [output, work, input] : [output, work];
-    callLibrary(place, { reads: [input], writes }, (stream) => {
-      cufft.cufftSetStream(handle, stream);
+    callLibrary(stream, { reads: [input], writes }, (streamHandle) => {
+      cufft.cufftSetStream(handle, streamHandle);
       if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.pointer);
       if (type === 'C2C' || type === 'Z2Z') {
         const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;

@@ -7,12 +7,12 @@ import {
   loadElement,
   needsWide,
   offsetAt,
-  type Place,
   paramGroup,
   partType,
   sizeOf,
   storeElements,
 } from '@cu/array/internal';
+import type { StreamState } from '@cu/context/internal';
 import { select, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { halved, type Stage } from './stage.ts';
@@ -22,13 +22,13 @@ import { halved, type Stage } from './stage.ts';
  * of an even length, each value must be the conjugate of its mirror image along the other axes. NumPy ignores the part that
  * is not, and cuFFT's result is undefined.
  */
-export function makeHermitian(place: Place, { dtype, lengths, outer, inner }: Stage, spectrum: NDArray): void {
+export function makeHermitian(stream: StreamState, { dtype, lengths, outer, inner }: Stage, spectrum: NDArray): void {
   const [others, length] = [lengths.slice(0, -1), lengths.at(-1) as number];
   const shape = [outer, ...others, length % 2 === 0 ? 2 : 1, inner];
   const strides = contiguousStrides([outer, ...others, halved(length), inner]);
   strides[lengths.length] = (halved(length) - 1) * inner;
   const addressing = new Addressing(shape, [strides], needsWide([spectrum.size], []));
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'fft_hermitian',
     count: sizeOf(shape),
     indexType: addressing.indexType,

@@ -10,15 +10,15 @@ export function viaComplex(complex: Omit<FftEngine, 'maxRank'>): FftEngine {
   const complexStage = (stage: Stage): Stage => ({ ...stage, kind: complexKinds[stage.kind] });
   return {
     maxRank: 1,
-    canRecord: (place, stage) => complex.canRecord(place, complexStage(stage)),
-    run(place, stage, output, input) {
+    canRecord: (stream, stage) => complex.canRecord(stream, complexStage(stage)),
+    run(stream, stage, output, input) {
       const { kind, dtype, lengths, outer, inner } = stage;
-      if (kind === complexKinds[kind]) return complex.run(place, stage, output, input);
+      if (kind === complexKinds[kind]) return complex.run(stream, stage, output, input);
 
       const length = lengths[0] as number;
       const copy = (to: NDArray, from: NDArray): void =>
-        launchFormula(kind, place, conversion([from.dtype], [to.dtype]), [to], [from]);
-      using temporaries = new Temporaries(place);
+        launchFormula(kind, stream, conversion([from.dtype], [to.dtype]), [to], [from]);
+      using temporaries = new Temporaries(stream);
       using to = linesOf(stage, output);
       using from = linesOf(stage, input);
       const signal = temporaries.empty([outer, length, inner], dtype);
@@ -26,14 +26,14 @@ export function viaComplex(complex: Omit<FftEngine, 'maxRank'>): FftEngine {
       using positive = spectrum.slice([], [0, halved(length)]);
       if (kind === 'rfft') {
         copy(signal, from);
-        complex.run(place, complexStage(stage), spectrum, signal);
+        complex.run(stream, complexStage(stage), spectrum, signal);
         copy(to, positive);
       } else {
         using negative = spectrum.slice([], [halved(length)]);
         using mirrored = from.slice([], [length - halved(length), 0, -1]);
         copy(positive, from);
-        launchFormula(kind, place, conjugate(dtype), [negative], [mirrored]);
-        complex.run(place, complexStage(stage), signal, spectrum);
+        launchFormula(kind, stream, conjugate(dtype), [negative], [mirrored]);
+        complex.run(stream, complexStage(stage), signal, spectrum);
         copy(to, signal);
       }
     },

@@ -4,19 +4,19 @@ import type { DType, NDArray } from '@cu/array';
 import {
   applyFormula,
   conversion,
-  declareAccesses,
   isContiguous,
   launchFormula,
   mayOverlap,
-  type Place,
   permuted,
   pick,
+  regionOf,
   type Shape,
   sameShape,
   Temporaries,
   viewOf,
 } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { scaled } from './formulas.ts';
 import { makeHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';
@@ -24,20 +24,20 @@ import type { FftEngine } from './stage.ts';
 import { type Side, type Step, stepsOf } from './steps.ts';
 
 /** Writes the transform of `x` to `out`, which is not empty. They may overlap. */
-export function solve(place: Place, fftEngine: FftEngine, problem: Problem, out: NDArray, x: NDArray): void {
+export function solve(stream: StreamState, fftEngine: FftEngine, problem: Problem, out: NDArray, x: NDArray): void {
   const steps = stepsOf(problem, x, fftEngine.maxRank);
   let values = x;
   try {
     for (const step of steps) {
       using previous = values === x ? undefined : values;
       const target = step === steps.at(-1) && !mayOverlap(out, values) ? out : undefined;
-      values = runStep(place, fftEngine, step, { source: values, isSpare: previous !== undefined, target });
+      values = runStep(stream, fftEngine, step, { source: values, isSpare: previous !== undefined, target });
     }
     if (steps.length === 0) {
       using cut = cutTo(x, out.shape);
-      applyFormula(problem.kind, place, conversion([x.dtype], [out.dtype]), [out], [cut]);
+      applyFormula(problem.kind, stream, conversion([x.dtype], [out.dtype]), [out], [cut]);
     } else if (values.pointer !== out.pointer || problem.scale !== 1) {
-      launchFormula(problem.kind, place, scaled(values.dtype, out.dtype), [out], [values], [problem.scale]);
+      launchFormula(problem.kind, stream, scaled(values.dtype, out.dtype), [out], [values], [problem.scale]);
     }
   } finally {
     if (values !== x) values.dispose();
@@ -54,9 +54,9 @@ interface Arrays {
 }
 
 /** Returns a new view of the result, whose axes may be in any order in memory. */
-function runStep(place: Place, fftEngine: FftEngine, step: Step, { source, isSpare, target }: Arrays): NDArray {
+function runStep(stream: StreamState, fftEngine: FftEngine, step: Step, { source, isSpare, target }: Arrays): NDArray {
   const { stage, order } = step;
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const inOrder = (x: NDArray): NDArray => temporaries.add(viewOf(x, permuted(x, order)));
   const fits = (x: NDArray, { shape, dtype }: Side): boolean =>
     x.dtype === dtype &&
@@ -73,10 +73,10 @@ function runStep(place: Place, fftEngine: FftEngine, step: Step, { source, isSpa
     target && fits(target, step.output)
       ? inOrder(target)
       : temporaries.empty(pick(step.output.shape, order), step.output.dtype);
-  if (stage.kind === 'irfft') makeHermitian(place, stage, input);
+  if (stage.kind === 'irfft') makeHermitian(stream, stage, input);
   // Our kernels each write only a part of the output, so none of them would clear its old taints.
-  declareAccesses(place, { reads: [], writes: [output] });
-  fftEngine.run(place, stage, output, input);
+  stream.declareAccess({ reads: [], writes: [regionOf(output)] });
+  fftEngine.run(stream, stage, output, input);
   return viewOf(output, permuted(output, step.back));
 }
 
@@ -84,7 +84,7 @@ function paddedCopy(temporaries: Temporaries, x: NDArray, shape: Shape, dtype: D
   if (sameShape(x.shape, shape)) return temporaries.copy(x, dtype);
   const copy = temporaries.zeros(shape, dtype);
   using corner = cutTo(copy, x.shape);
-  launchFormula('fft', temporaries.place, conversion([x.dtype], [dtype]), [corner], [x]);
+  launchFormula('fft', temporaries.stream, conversion([x.dtype], [dtype]), [corner], [x]);
   return copy;
 }
 

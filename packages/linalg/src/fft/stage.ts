@@ -1,5 +1,6 @@
 import type { NDArray } from '@cu/array';
-import type { Place, Shape } from '@cu/array/internal';
+import type { Shape } from '@cu/array/internal';
+import type { StreamState } from '@cu/context/internal';
 
 /** The dtypes that transforms are computed in. */
 export type ComplexDType = 'complex64' | 'complex128';
@@ -23,12 +24,12 @@ export interface FftEngine {
   /** The most axes of a stage. */
   readonly maxRank: number;
   /** Whether it can run this stage without invalidating a capture. */
-  canRecord(place: Place, stage: Stage): boolean;
+  canRecord(stream: StreamState, stage: Stage): boolean;
   /**
    * The arrays are apart, not empty, and aligned as complex numbers even if they are real. The input of `irfft` is the
    * spectrum of a real signal, and may be overwritten.
    */
-  run(place: Place, stage: Stage, output: NDArray, input: NDArray): void;
+  run(stream: StreamState, stage: Stage, output: NDArray, input: NDArray): void;
 }
 
 /** How many frequencies a real signal of this length has, without the negative ones. */

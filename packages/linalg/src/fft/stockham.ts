@@ -10,12 +10,12 @@ import {
   loadElement,
   mulElements,
   needsWide,
-  type Place,
   paramGroup,
   partType,
   storeElements,
   Temporaries,
 } from '@cu/array/internal';
+import type { StreamState } from '@cu/context/internal';
 import type { AnyValue } from '@cu/kernel/internal';
 import { roots } from './formulas.ts';
 import type { Lines } from './stage.ts';
@@ -31,17 +31,17 @@ export function radicesOf(length: number): number[] | undefined {
 }
 
 /** Transforms `input` into `output`, which are apart, contiguous and of the shape `Lines`. The length has radices. */
-export function stockham(place: Place, sign: Sign, output: NDArray, input: NDArray): void {
+export function stockham(stream: StreamState, sign: Sign, output: NDArray, input: NDArray): void {
   const [, length] = input.shape as Lines;
   const radices = length === 1 ? [1] : (radicesOf(length) as number[]);
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const table = temporaries.empty([length], input.dtype);
-  launchFormula('fft', place, roots(input.dtype), [table], [], [BigInt(sign * length)]);
+  launchFormula('fft', stream, roots(input.dtype), [table], [], [BigInt(sign * length)]);
   const spare = radices.length > 1 ? temporaries.empty(input.shape, input.dtype) : output;
   let [from, span] = [input, 1];
   for (const [index, radix] of radices.entries()) {
     const to = (radices.length - index) % 2 === 1 ? output : spare;
-    pass(place, { radix, span, table }, to, from);
+    pass(stream, { radix, span, table }, to, from);
     [from, span] = [to, span * radix];
   }
 }
@@ -54,7 +54,7 @@ interface Pass {
   readonly table: NDArray;
 }
 
-function pass(place: Place, { radix, span, table }: Pass, to: NDArray, from: NDArray): void {
+function pass(stream: StreamState, { radix, span, table }: Pass, to: NDArray, from: NDArray): void {
   const { dtype, size } = from;
   const [outer, length, inner] = from.shape as Lines;
   const groups = length / radix / span;
@@ -65,7 +65,7 @@ function pass(place: Place, { radix, span, table }: Pass, to: NDArray, from: NDA
   ];
   const addressing = new Addressing([outer, groups, span, inner], strides, needsWide([size], []));
   const [pointer, offset] = [`${partType(dtype)}*` as const, addressing.offsetType];
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'fft_pass',
     count: size / radix,
     indexType: addressing.indexType,

@@ -1,7 +1,7 @@
 import type { DType, NDArray } from '@cu/array';
-import { checkArray, checkOut, type Place, placeOf, produce } from '@cu/array/internal';
+import { checkArray, checkOut, chooseStream, produce } from '@cu/array/internal';
 import { checkOptions } from '@cu/base';
-import { thread } from '@cu/context/internal';
+import { current, type StreamState } from '@cu/context/internal';
 import { cufftLibrary } from '../cufft/library.ts';
 import { chooseLibrary, type Engine, type EngineOptions } from '../engine.ts';
 import { cufftFor } from './cufft.ts';
@@ -61,21 +61,21 @@ function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptio
   const { shape, dtype } = sidesOf(problem, kind).output;
   const out = options?.out;
   if (out !== undefined) checkOut(kind, out, shape, dtype);
-  const place = placeOf(kind, [x, out], options);
-  const fftEngine = choose(place, problem, x, options?.engine);
+  const stream = chooseStream(kind, [x, out], options);
+  const fftEngine = choose(stream, problem, x, options?.engine);
   const write = (result: NDArray): void => {
-    if (result.size > 0) solve(place, fftEngine, problem, result, x);
+    if (result.size > 0) solve(stream, fftEngine, problem, result, x);
   };
-  if (out === undefined) return produce(place, shape, dtype as Out, write);
+  if (out === undefined) return produce(stream, shape, dtype as Out, write);
   write(out);
   return out;
 }
 
-function choose(place: Place, problem: Problem, x: NDArray, engine: Engine | undefined): FftEngine {
+function choose(stream: StreamState, problem: Problem, x: NDArray, engine: Engine | undefined): FftEngine {
   const cufft = cufftFor(problem);
   const obstacle =
-    thread.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(place, stage))
+    current.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(stream, stage))
       ? 'cuFFT cannot make a plan for these lengths inside Graph.capture. Run the same transform once before the capture.'
       : undefined;
-  return chooseLibrary(problem.kind, place, cufftLibrary, engine, obstacle) ? cufft : kernels;
+  return chooseLibrary(problem.kind, stream, cufftLibrary, engine, obstacle) ? cufft : kernels;
 }

@@ -3,6 +3,7 @@
 import type { DType, Shape } from '@cu/array';
 import { limitsOf, sizeOf, type Temporaries } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
+import { defineKind } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
 import {
   CublasCompute,
@@ -11,6 +12,7 @@ import {
   CublasMath,
   CublasOp,
   CudaDataType,
+  cublasHandleRelease,
   type cublasLibrary,
 } from '../cublas/library.ts';
 import { callLibrary } from '../library-call.ts';
@@ -35,7 +37,11 @@ const precisions = {
 };
 
 // Destroying a handle waits for the whole context, so doing it as a Worker ends would invalidate other threads' captures.
-const handles = new ObjectCache<{ handle: CublasHandle }>({ kind: 'cuBLAS handle', capacity: 1, arePassedOn: true });
+const handles = new ObjectCache<{ handle: CublasHandle }>({
+  kind: defineKind({ name: 'cuBLAS handle', destroy: cublasHandleRelease }),
+  capacity: 1,
+  arePassedOn: true,
+});
 
 // cuBLAS 13's 64-bit interface takes more, but does not finish a sum of 2^32 terms in any useful time. A matrix with a side this
 // long is thin, so our kernels lose little on it.
@@ -56,9 +62,9 @@ export function isReadableByCublas(x: Matrices): boolean {
 
 /** Enqueues a product that is not empty, all of whose matrices are `isReadableByCublas`. */
 export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, product: Product): void {
-  const { place } = temporaries;
+  const { stream } = temporaries;
   const { batch, a, b, c } = pitchOf(product.c) === undefined ? transposed(product) : product;
-  const { handle } = handles.use(place, '', (passedOn) => ({
+  const { handle } = handles.use(stream, '', (passedOn) => ({
     handle: (passedOn as CublasHandle | undefined) ?? cublas.cublasCreate(),
   }));
   // The handle's own workspace would be shared by all streams and graphs. An array is ordered, and a graph keeps it.
@@ -76,8 +82,8 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
       x.batchStrides[longest] ?? 0,
     ] as const;
 
-  callLibrary(place, { reads: [a.array, b.array], writes: [c.array, workspace] }, (stream) => {
-    cublas.cublasSetStream(handle, stream);
+  callLibrary(stream, { reads: [a.array, b.array], writes: [c.array, workspace] }, (streamHandle) => {
+    cublas.cublasSetStream(handle, streamHandle);
     cublas.cublasSetWorkspace(handle, workspace.pointer, workspace.size);
     // Otherwise cuBLAS may add up the parts of a split sum in 16 bits.
     cublas.cublasSetMathMode(handle, CublasMath.DISALLOW_REDUCED_PRECISION_REDUCTION);
@@ -121,7 +127,7 @@ function offsetAt(index: number, shape: readonly number[], strides: readonly num
 }
 
 /** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that arrays keep spares of. */
-function workspaceBytes({ place }: Temporaries, { batch, a, c }: Product): number {
+function workspaceBytes({ stream }: Temporaries, { batch, a, c }: Product): number {
   const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 32;
-  return isLarge && limitsOf(place).architecture >= 90 ? 32 << 20 : 4 << 20;
+  return isLarge && limitsOf(stream).architecture >= 90 ? 32 << 20 : 4 << 20;
 }

@@ -31,7 +31,7 @@ export function multiplyByKernels(temporaries: Temporaries, given: Product): voi
   const product = given.c.rowStride === 1 ? transposed(given) : given;
   const { a, c } = product;
   const isThin = a.columns === 0 || c.rows === 1 || c.columns === 1 || c.rows * c.columns <= maxReducedSize;
-  const partition = isThin ? undefined : choosePartition(product, limitsOf(temporaries.place).multiprocessors);
+  const partition = isThin ? undefined : choosePartition(product, limitsOf(temporaries.stream).multiprocessors);
   if (!partition || partition.blocks > maxBlocks) multiplyByReduction(temporaries, given);
   else if (partition.parts === 1) launchTiles(temporaries, product, partition, 0);
   else multiplyInParts(temporaries, product, partition);
@@ -60,7 +60,7 @@ function multiplyInParts(temporaries: Temporaries, product: Product, partition: 
 const reduceOps = new Map<string, ReduceOp>();
 
 function reduceInto(
-  { place }: Temporaries,
+  { stream }: Temporaries,
   inputs: readonly NDArray[],
   axis: number,
   reducer: Reducer,
@@ -73,11 +73,11 @@ function reduceInto(
   const strides = [...c.batchStrides, c.rowStride, c.columnStride];
   using out = viewOf(c.array, { shape: [...batch, c.rows, c.columns], strides, offset });
   const { shape } = inputs[0] as NDArray;
-  reduceFormula(place, conversion(reducer.inputs), { shape, inputs, reduceOps: [reduceOp], out: [out] });
+  reduceFormula(stream, conversion(reducer.inputs), { shape, inputs, reduceOps: [reduceOp], out: [out] });
 }
 
 function launchTiles(
-  { place }: Temporaries,
+  { stream }: Temporaries,
   { batch, a, b, c }: Product,
   partition: Partition,
   partStride: number,
@@ -110,7 +110,7 @@ function launchTiles(
   const sizes = [c.rows, c.columns, a.columns, partLength];
   const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
   overwritingProgram(key, () => tileKernel(variant, addressing)).launch(
-    place,
+    stream,
     { grid: blocks, block: tiling.threads },
     c.array,
     a.array,

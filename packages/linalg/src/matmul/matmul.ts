@@ -5,10 +5,10 @@ import {
   castsSameKind,
   checkArray,
   checkOut,
+  chooseStream,
   conversion,
   overlaps,
   type Promoted,
-  placeOf,
   promote,
   Temporaries,
   viewOf,
@@ -54,7 +54,7 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
 export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray {
   checkOptions(call, options, ['out', 'dtype', 'stream', 'engine']);
   const { out, dtype, engine } = options ?? {};
-  const place = placeOf(call, [a, b, out], options);
+  const stream = chooseStream(call, [a, b, out], options);
   checkArray(call, a);
   checkArray(call, b);
   const shape = resultShape(call, a.shape, b.shape);
@@ -62,13 +62,13 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   if (out !== undefined) checkOut(call, out, shape, output);
   const cublas = chooseLibrary(
     call,
-    place,
+    stream,
     cublasLibrary,
     engine,
     cublasObstacle(input, shape, a.shape.at(-1) as number),
   );
 
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const result = out ?? temporaries.empty(shape, output);
   if (result.size > 0) {
     const multiplier = a.size > 0 ? cublas : null;
@@ -83,7 +83,7 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
     const product = left === a && right === b && isDirect ? given : productOf(left, right, target);
     if (multiplier) multiplyByCublas(multiplier, temporaries, product);
     else multiplyByKernels(temporaries, product);
-    if (!isDirect) applyFormula(call, place, conversion([output], [result.dtype]), [result], [target]);
+    if (!isDirect) applyFormula(call, stream, conversion([output], [result.dtype]), [result], [target]);
   }
   temporaries.release([result]);
   return result;

@@ -1,7 +1,7 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
 import { type CudaError, cudaError, show } from '@cu/base';
-import { isHolder, type Span, spanKey, type Timeline, tokenType } from '@cu/context/internal';
+import { isHolder, type Span, type StreamState, spanKey, tokenType } from '@cu/context/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { float32Limit } from '../params/encoders.ts';
 import type { PointeeType } from '../params/pointees.ts';
@@ -10,10 +10,10 @@ import { FastPath, type Slot, slotOf, spanOf } from '../params/slots.ts';
 import { isHostArgument } from './host-arguments.ts';
 
 /**
- * Packs arguments if they fit and every buffer is already ordered on `timeline`; otherwise returns false, and never
+ * Packs arguments if they fit and every buffer is already ordered on `stream`; otherwise returns false, and never
  * throws. Only buffers choose a default stream, so there it also returns false for a launch that has none.
  */
-export type FastPacker = (timeline: Timeline, ...args: readonly unknown[]) => boolean;
+export type FastPacker = (stream: StreamState, ...args: readonly unknown[]) => boolean;
 
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
@@ -70,13 +70,13 @@ export class ArgumentPacker {
       }[offset % 4 === 0 ? fastPath : FastPath.None];
       return `
         span = typeof ${value} === 'object' ? ${value}?.[spanKey] : undefined;
-        if (span && !(canLaunch = span.isReadyOn(timeline))) return false;
+        if (span && !(canLaunch = span.isReadyOn(stream))) return false;
         if (${test}) ${store};
         else if (!slots[${index}].write(view, ${offset}, ${value})) return false;`;
     });
-    const source = `return function (timeline, ${steps.map((_, index) => `arg${index}`)}) {
+    const source = `return function (stream, ${steps.map((_, index) => `arg${index}`)}) {
       if (arguments.length !== ${steps.length + 1}) return false;
-      let span, canLaunch = timeline.handle !== null;
+      let span, canLaunch = stream.handle !== null;
       ${steps.join('')}
       return canLaunch;
     }`;

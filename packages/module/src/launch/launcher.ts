@@ -1,7 +1,7 @@
 // The steps of a launch, for the packages that order or enqueue launches in their own way: batches and arrays.
 
 import type { DeviceBuffer } from '@cu/context';
-import type { ContextState, Timeline } from '@cu/context/internal';
+import type { ContextState, StreamState } from '@cu/context/internal';
 import type { LoadedKernel } from '../load/loaded-kernel.ts';
 import type { ArgumentPacker } from './arguments.ts';
 import type { Geometry } from './geometry.ts';
@@ -18,8 +18,8 @@ export interface Launcher {
   loadedIn(context: ContextState): LoadedKernel;
   /** Checks that argument `index` can be given to a launch in `context`. */
   checkBuffer(index: number, buffer: DeviceBuffer, context: ContextState): void;
-  /** Does all of a launch, on `timeline`. */
-  launchOn(timeline: Timeline, geometry: Geometry, args: readonly unknown[]): void;
+  /** Does all of a launch, on `stream`. */
+  launchOn(stream: StreamState, geometry: Geometry, args: readonly unknown[]): void;
 }
 
 /** The launcher of `kernel`, if that is a `Kernel`. */

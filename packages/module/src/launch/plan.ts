@@ -2,14 +2,7 @@
 // A plan gathers in one object what a kernel's launches on one stream have in common.
 
 import { CudaError, hasCode } from '@cu/base';
-import {
-  borrow,
-  type ContextState,
-  isPushed,
-  retryAfterReclaim,
-  type Timeline,
-  withReclaim,
-} from '@cu/context/internal';
+import { type ContextState, current, retryAfterReclaim, type StreamState, withReclaim } from '@cu/context/internal';
 import {
   type Backend,
   type FunctionHandle,
@@ -39,11 +32,11 @@ const prepareAfter = 16;
 
 /** The launches of one kernel on one stream: all but their arguments. It has the size of the last one. */
 export class Plan extends Dimensions {
-  readonly timeline: Timeline;
+  readonly stream: StreamState;
   readonly #context: ContextState;
   readonly #cu: Backend;
   readonly #kernel: FunctionHandle;
-  readonly #stream: StreamHandle | null;
+  readonly #streamHandle: StreamHandle | null;
   readonly #loaded: LoadedKernel;
   readonly #globals: LoadedKernel['globals'];
   #launchCount = 0;
@@ -52,17 +45,18 @@ export class Plan extends Dimensions {
   /** Whether `#prepared` pushes the context around the launch. */
   #preparedPushes = false;
 
-  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, timeline: Timeline) {
+  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, stream: StreamState) {
     super(call, geometry, loaded.capacity);
-    this.timeline = timeline;
+    this.stream = stream;
     this.#context = loaded.context;
     this.#cu = loaded.context.cu;
     this.#kernel = loaded.handle;
-    this.#stream = timeline.handle;
+    this.#streamHandle = stream.handle;
     this.#loaded = loaded;
     this.#globals = loaded.globals;
-    // A capture's timelines are new, so each kernel that it records has a plan made there.
-    timeline.capture?.holdings.addCode(loaded.code, loaded.globals);
+    // A capture's streams are new, so each kernel that it records has a plan made there.
+    stream.attachToGraph(loaded.code);
+    if (stream.isCapturing) stream.beforeEachLaunch(loaded.orderAfterGlobals);
   }
 
   /** Checks `geometry`, and makes it the size of the launches from now on. */
@@ -78,9 +72,9 @@ export class Plan extends Dimensions {
   launch(packed: Uint8Array): void {
     if (this.isEmpty) return;
     const context = this.#context;
-    if (this.#globals.length > 0) this.#orderAfterGlobals();
-    if (this.#preparedPushes && isPushed(context)) this.#prepared = undefined;
-    this.timeline.beforeWork();
+    if (this.#globals.length > 0) this.#loaded.orderAfterGlobals(this.stream);
+    if (this.#preparedPushes && current.stack.isPushed(context)) this.#prepared = undefined;
+    this.stream.beforeWork();
     context.open();
     try {
       if (!this.#prepared?.()) this.#launchUnprepared(packed);
@@ -103,7 +97,7 @@ export class Plan extends Dimensions {
 
   #launchUnprepared(packed: Uint8Array): void {
     // A stream other than the default one names its context, so a launch there is first tried without a push.
-    const needsPush = this.#stream === null && !isPushed(this.#context);
+    const needsPush = this.#streamHandle === null && !current.stack.isPushed(this.#context);
     this.#prepared = undefined;
     this.#preparedPushes = false;
     try {
@@ -121,12 +115,8 @@ export class Plan extends Dimensions {
     const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
     const context = needsPush ? this.#context.handle : null;
     const sizes = [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes] as const;
-    this.#prepared = this.#cu[internals].prepareLaunch?.(context, this.#kernel, ...sizes, this.#stream, packed);
+    this.#prepared = this.#cu[internals].prepareLaunch?.(context, this.#kernel, ...sizes, this.#streamHandle, packed);
     this.#preparedPushes = needsPush;
-  }
-
-  #orderAfterGlobals(): void {
-    for (const { span } of this.#globals) if (!span.isReadyOn(this.timeline)) span.makeReadyOn(this.timeline);
   }
 
   #callDriver(packed: Uint8Array): void {
@@ -143,7 +133,7 @@ export class Plan extends Dimensions {
         blockY,
         blockZ,
         sharedBytes,
-        this.#stream,
+        this.#streamHandle,
         params,
       );
   }
@@ -154,7 +144,7 @@ export class Plan extends Dimensions {
     if (this.cluster) attrs.push({ id: LaunchAttributeId.CLUSTER_DIMENSION, value: this.cluster });
     const { gridX: gridDimX, gridY: gridDimY, gridZ: gridDimZ, sharedBytes: sharedMemBytes } = this;
     const { blockX: blockDimX, blockY: blockDimY, blockZ: blockDimZ } = this;
-    const hStream = this.#stream;
+    const hStream = this.#streamHandle;
     const config = { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, attrs };
     this.#cu.cuLaunchKernelEx(config, this.#kernel, params);
   }
@@ -182,7 +172,7 @@ export class Plan extends Dimensions {
   /** Says which limit a refused launch broke, which the driver does not. */
   #explain(error: CudaError): CudaError {
     const { name, capacity } = this.#loaded;
-    const reasons = this.excesses(borrow(this.#context).device, capacity);
+    const reasons = this.excesses(this.#context.borrowed.device, capacity);
     const lines = [
       `Cannot launch ${name} in ${this.#context.describe()}.`,
       ...(reasons.length > 0 ? reasons : [error.message]),
@@ -193,7 +183,7 @@ export class Plan extends Dimensions {
 
 /** A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. */
 export class PlanCache {
-  #plans = new WeakMap<Timeline, Plan>();
+  #plans = new WeakMap<StreamState, Plan>();
   readonly #call: string;
   readonly #loadedIn: (context: ContextState) => LoadedKernel;
   #last: Plan | undefined;
@@ -203,13 +193,13 @@ export class PlanCache {
     this.#loadedIn = loadedIn;
   }
 
-  /** The plan for `timeline`, with the size `geometry`. The next call for that stream may resize it. */
-  get(timeline: Timeline, geometry: Geometry): Plan {
-    let plan = this.#last?.timeline === timeline ? this.#last : this.#plans.get(timeline);
+  /** The plan for `stream`, with the size `geometry`. The next call for that stream may resize it. */
+  get(stream: StreamState, geometry: Geometry): Plan {
+    let plan = this.#last?.stream === stream ? this.#last : this.#plans.get(stream);
     if (plan) plan.resize(this.#call, geometry);
     else {
-      plan = new Plan(this.#call, geometry, this.#loadedIn(timeline.context), timeline);
-      this.#plans.set(timeline, plan);
+      plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream);
+      this.#plans.set(stream, plan);
     }
     this.#last = plan;
     return plan;

@@ -3,20 +3,14 @@ import { CudaError, cleanUp } from '@cu/base';
 import {
   Allocation,
   type ContextState,
-  endLease,
+  defineKind,
   expectPrintf,
-  knownContexts,
-  Ledger,
-  lease,
-  markAll,
-  type Row,
-  reach,
-  releaseOrRetire,
+  type LedgerEntry,
+  liveContexts,
   retryAfterReclaim,
-  rowBytes,
-  Share,
   Span,
-  tidyBeforeGrowth,
+  Standalone,
+  streamsOf,
   withReclaim,
 } from '@cu/context/internal';
 import type { ModuleHandle } from '@cu/driver';
@@ -25,6 +19,17 @@ import type { Image, KernelLayout } from '../images/image.ts';
 import type { Source } from '../images/source.ts';
 import { ImageSelector, type Offer } from './image-selector.ts';
 import { link, linkSync } from './link.ts';
+
+/** A module's code, which belongs to no backend. */
+const codeKind = defineKind({ name: 'code', fields: ['id'], weightBytes: 1 << 20 });
+
+/** A load of the code with the id `code`, from the image with the index `image`. */
+const moduleKind = defineKind({
+  name: 'module',
+  fields: ['code', 'image'],
+  destroy: 'cuModuleUnload',
+  isDestroyedWhenIdle: true,
+});
 
 /** A variable that the program has asked for. */
 export interface Global {
@@ -36,32 +41,31 @@ export interface Global {
  * A holder's share of a module's code. All holders, on all threads, use one load of it in each context, so they see the
  * same globals. Loads last until the last holder goes.
  */
-export class Code extends Share {
+export class Code extends Standalone {
+  declare readonly entry: LedgerEntry<'id'>;
   readonly source: Source;
-  readonly #loads = new WeakMap<ContextState, Row>();
+  readonly #loads = new WeakMap<ContextState, LedgerEntry>();
   readonly #globals = new Map<ContextState, Global[]>();
   readonly #loading = new WeakMap<ContextState, Promise<void>>();
 
-  constructor(row: Row, source: Source) {
-    super(row, undefined);
+  constructor(entry: LedgerEntry, source: Source) {
+    super(entry);
     this.source = source;
   }
 
   static create(source: Source): Code {
-    // Code belongs to no backend, so its holders are counted in a ledger of its own.
-    const ledger = new Ledger({ id: '', machine: '', memory: new SharedArrayBuffer(2 * rowBytes) });
-    return new Code(ledger.add({ kind: 'code', key: randomInt(1, 2 ** 48) }), source);
+    return new Code(Standalone.newEntry(codeKind, { id: randomInt(1, 2 ** 48) }), source);
   }
 
   describe(): string {
     return `The module of ${this.source.name}`;
   }
 
-  /** The row of its load in `context`. Loading blocks until the context's running kernels end. */
-  loadedIn(context: ContextState): Row {
+  /** The entry of its load in `context`. Loading blocks until the context's running kernels end. */
+  loadedIn(context: ContextState): LedgerEntry {
     const loaded = this.#find(context);
     if (loaded) return loaded;
-    tidyBeforeGrowth(context);
+    context.deferred.releaseBeforeGrowth();
     try {
       const selector = new ImageSelector(this.source, context, this.source.link && linkSync(this.source.link, context));
       for (const offer of selector) {
@@ -77,9 +81,9 @@ export class Code extends Share {
     }
   }
 
-  /** The image that a load was made from, on whichever thread. The `size` of a module's row holds the index. */
-  imageOf(loaded: Row): Image {
-    return this.source.images[loaded.size] as Image;
+  /** The image that a load was made from, on whichever thread. The `size` of a module's entry holds the index. */
+  imageOf(loaded: LedgerEntry<'image'>): Image {
+    return this.source.images[loaded.get('image')] as Image;
   }
 
   /** Loads it in `context` without blocking this thread. */
@@ -93,7 +97,7 @@ export class Code extends Share {
 
   /** The variables that have been asked for in `context`. The list grows, and every launch there is given all of it. */
   globalsIn(context: ContextState): Global[] {
-    for (const other of this.#globals.keys()) if (!other.row.isLive) this.#globals.delete(other);
+    for (const other of this.#globals.keys()) if (!other.entry.isLive) this.#globals.delete(other);
     if (!this.#globals.has(context)) this.#globals.set(context, []);
     return this.#globals.get(context) as Global[];
   }
@@ -110,58 +114,58 @@ export class Code extends Share {
     return allocation;
   }
 
-  protected release(): void {
+  protected free(): void {
     const globals = [...this.#globals.values()].flat();
     cleanUp([
       ...globals.map(
         ({ span }) =>
           () =>
-            span.allocation.end(),
+            span.allocation.release(),
       ),
       () => this.#unloadIfLast(),
     ]);
   }
 
   #unloadIfLast(): void {
-    if (!this.row.release()) return;
+    if (!this.entry.release()) return;
     const unload = (context: ContextState) => () => {
       const loaded = this.#find(context);
-      if (loaded) context.within(() => releaseOrRetire(context, loaded));
+      if (loaded) context.within(() => context.disown(loaded));
     };
-    cleanUp(knownContexts().map(unload));
+    cleanUp(liveContexts().map(unload));
   }
 
-  #find(context: ContextState): Row | undefined {
+  #find(context: ContextState): LedgerEntry | undefined {
     const loaded = this.#loads.get(context) ?? (this.isShared ? this.#elected(context) : undefined);
     if (loaded) this.#loads.set(context, loaded);
     return loaded;
   }
 
-  #elected(context: ContextState): Row | undefined {
-    return context.ledger.find(context.row.identity, 'module', this.row.key);
+  #elected(context: ContextState): LedgerEntry | undefined {
+    return context.find(moduleKind, { code: this.entry.get('id') });
   }
 
-  #loadImage(context: ContextState, offer: Offer): Row {
+  #loadImage(context: ContextState, offer: Offer): LedgerEntry {
     return context.withinSlow((cu) => this.#register(context, cu.cuModuleLoadData(offer.bytes), offer));
   }
 
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
-  #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): Row {
+  #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): LedgerEntry {
     if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) expectPrintf(context);
-    const mine = context.own('module', handle, { key: this.row.key, size: index });
+    const mine = context.own(moduleKind, handle, { code: this.entry.get('id'), image: index });
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
     this.#loads.set(context, loaded);
-    if (loaded.identity !== mine.identity) releaseOrRetire(context, mine);
+    if (loaded.identity !== mine.identity) context.disown(mine);
     return loaded;
   }
 
   async #loadOffThread(context: ContextState): Promise<void> {
-    if (!lease(context)) throw context.ended();
+    if (!context.retain()) throw context.ended();
     this.retain();
     const { callAsync } = context.cu[internals];
     try {
       // While a load waits for a kernel, the driver holds up every thread's launches. So the waiting is done here.
-      await Promise.all(markAll(context).map((marker) => reach(marker)));
+      await streamsOf(context).done();
       const loaded = await this.#loadBestImage(context);
       // The driver loads each kernel lazily, and that can wait for running kernels too.
       const module = loaded.handle as ModuleHandle;
@@ -173,11 +177,11 @@ export class Code extends Share {
     } catch (error) {
       throw this.#explain(error, context);
     } finally {
-      cleanUp([() => this.end(), () => endLease(context)]);
+      cleanUp([() => this.release(), () => context.release()]);
     }
   }
 
-  async #loadBestImage(context: ContextState): Promise<Row> {
+  async #loadBestImage(context: ContextState): Promise<LedgerEntry> {
     const { callAsync } = context.cu[internals];
     const selector = new ImageSelector(
       this.source,

@@ -1,7 +1,7 @@
 // Which of a module's images a device is offered, in what order, and what to say when it takes none.
 
 import { type CudaError, cudaError, hasCode } from '@cu/base';
-import { borrow, type ContextState } from '@cu/context/internal';
+import type { ContextState } from '@cu/context/internal';
 import { describeImage, type Image } from '../images/image.ts';
 import { versionOf } from '../images/ptx.ts';
 import type { Source } from '../images/source.ts';
@@ -61,7 +61,7 @@ export class ImageSelector {
 
   /** `linked` is what the linker has made of a source that needs it, and is then the only offer. */
   constructor(source: Source, context: ContextState, linked?: Uint8Array) {
-    const { major, minor } = borrow(context).device.computeCapability;
+    const { major, minor } = context.borrowed.device.computeCapability;
     this.#source = source;
     this.#linked = linked;
     this.#context = context;

@@ -1,5 +1,5 @@
 import { cudaError, hasCode } from '@cu/base';
-import { type ContextState, withReclaim } from '@cu/context/internal';
+import { type ContextState, type StreamState, withReclaim } from '@cu/context/internal';
 import type { Backend, FunctionHandle, ModuleHandle } from '@cu/driver';
 import { describeImage, type Image, type KernelLayout, type Param } from '../images/image.ts';
 import type { Code, Global } from './code.ts';
@@ -14,6 +14,8 @@ export interface LoadedKernel {
   readonly handle: FunctionHandle;
   readonly capacity: Capacity;
   readonly globals: readonly Global[];
+  /** Orders a launch on `stream` after the work on those. */
+  readonly orderAfterGlobals: (stream: StreamState) => void;
   /** Moves packed arguments to where this device wants them, if that is not where the signature has them. */
   readonly relocate: ((packed: Uint8Array) => Uint8Array) | undefined;
 }
@@ -25,13 +27,17 @@ export function loadKernel(code: Code, { name, layout }: KernelEntry, context: C
   const own = layoutIn(image, layout, name, code);
   return context.within((cu) => {
     const handle = withReclaim(context, () => cu.cuModuleGetFunction(module.handle as ModuleHandle, layout.name));
+    const globals = code.globalsIn(context);
     return {
       name,
       code,
       context,
       handle,
       capacity: new Capacity(context, handle, own.requiredBlock),
-      globals: code.globalsIn(context),
+      globals,
+      orderAfterGlobals(stream) {
+        for (const { span } of globals) if (!span.isReadyOn(stream)) span.makeReadyOn(stream);
+      },
       relocate: relocator(layout, image.kind === 'ptx' ? offsetsAfterCompiling(cu, handle, own) : offsetsOf(own)),
     };
   });

@@ -1,6 +1,6 @@
 // How much of a device a kernel can fill, and the block that fills most.
 
-import { borrow, type ContextState } from '@cu/context/internal';
+import type { ContextState } from '@cu/context/internal';
 import { type Backend, FunctionAttribute, type FunctionHandle } from '@cu/driver';
 
 /** A size in all three dimensions. */
@@ -50,7 +50,7 @@ export class Capacity {
 
   /** The most dynamic shared memory that a block can be allowed. */
   get maxSharedBytes(): number {
-    const { device } = borrow(this.#context);
+    const { device } = this.#context.borrowed;
     this.#maxSharedBytes ??=
       device.attribute('MAX_SHARED_MEMORY_PER_BLOCK_OPTIN') - this.attribute('SHARED_SIZE_BYTES');
     return this.#maxSharedBytes;
@@ -103,7 +103,7 @@ export class Capacity {
   }
 
   occupancy(blockThreads: number, sharedBytes: number): Occupancy {
-    const { device } = borrow(this.#context);
+    const { device } = this.#context.borrowed;
     const blocks = blockThreads > this.maxThreads ? 0 : this.#blocksPerMultiprocessor(blockThreads, sharedBytes);
     const warpSize = device.attribute('WARP_SIZE');
     const warps = blocks * Math.ceil(blockThreads / warpSize);
@@ -116,7 +116,7 @@ export class Capacity {
   }
 
   #limitsOf(what: 'GRID' | 'BLOCK'): Dim3 {
-    const { device } = borrow(this.#context);
+    const { device } = this.#context.borrowed;
     const along = (axis: 'X' | 'Y' | 'Z'): number => device.attribute(`MAX_${what}_DIM_${axis}`);
     return [along('X'), along('Y'), along('Z')];
   }

@@ -4,7 +4,6 @@ import type { NDArray, Shape } from '@cu/array';
 import { allocate, checkWritable, sameShape, showShape, sizeOf } from '@cu/array/internal';
 import { checkOptions, cudaError, invalid } from '@cu/base';
 import { DeviceBuffer, type StreamOptions } from '@cu/context';
-import { borrow } from '@cu/context/internal';
 import type { Rank } from '../rank/rank.ts';
 import { ncclTypeOf, operatorOf, type ReduceOp } from './data-types.ts';
 import { submit } from './group.ts';
@@ -115,15 +114,15 @@ export function perform(
   const other = checkRank(call, hasPeer ? 'peer' : 'root', hasPeer ? peer : root, rank.size);
   const [hasOp, hasRoot] = [collective.options.includes('op'), collective.options.includes('root')];
   const operation = new Operation(call, rank, data, options);
-  const { x, place } = operation;
+  const { x } = operation;
   let returned = out ?? data;
 
   const result = (newShape?: Shape): NDArray => {
     if (newShape && out === undefined) {
-      const where = { context: borrow(rank.context), stream };
+      const where = { context: rank.context.borrowed, stream };
       returned = isBuffer(data)
         ? DeviceBuffer.alloc(sizeOf(newShape), data.dtype, where)
-        : allocate(place, newShape, x.dtype);
+        : allocate(operation.stream, newShape, x.dtype);
       operation.made = returned;
     }
     const target = operation.hold(out === undefined ? returned : out);

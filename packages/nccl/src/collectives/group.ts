@@ -1,9 +1,8 @@
 // Calls wait in JavaScript until their group ends. So a mistake in one leaves NCCL with none, and all can be compared.
 
 import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
-import type { Place } from '@cu/array/internal';
-import { cleanUp, cudaError, invalid } from '@cu/base';
-import { blockUntil, notCapturable, thread } from '@cu/context/internal';
+import { blockUntil, cleanUp, cudaError, invalid } from '@cu/base';
+import { current, type StreamState } from '@cu/context/internal';
 import type { Rank } from '../rank/rank.ts';
 import { Cause } from '../rank/watchdog-protocol.ts';
 import { checkIndependent } from './independence.ts';
@@ -22,7 +21,7 @@ export function group<T>(fn: () => T): T {
   if (typeof fn !== 'function') throw invalid('group', 'a function', fn);
   if (isAsyncFunction(fn) || isGeneratorFunction(fn)) throw invalid('group', 'a synchronous function', fn, remedy);
   const outer = open;
-  open ??= { operations: [], capture: thread.capture };
+  open ??= { operations: [], capture: current.capture };
   const { operations } = open;
   const first = operations.length;
   let result: T;
@@ -42,21 +41,21 @@ export function group<T>(fn: () => T): T {
 /** Takes over an operation: adds it to the open group, or enqueues it alone. */
 export function submit(operation: Operation): void {
   if (!open) issue([operation]);
-  else if (open.capture === thread.capture) open.operations.push(operation);
+  else if (open.capture === current.capture) open.operations.push(operation);
   else {
     operation.end({ failed: true });
-    throw notCapturable(operation.call, 'its group began outside the capture', 'Begin the group inside it.');
+    current.checkNotCapturing(operation.call, 'its group began outside the capture', 'Begin the group inside it.');
   }
 }
 
 function issue(operations: readonly Operation[]): void {
   let failed = true;
   try {
-    const places = placesOf(operations);
+    const streams = streamsByRank(operations);
     checkMatching(operations);
     checkIndependent(operations);
     for (const operation of operations) operation.stage();
-    if (places.size > 0) enqueue(operations, places);
+    if (streams.size > 0) enqueue(operations, streams);
     for (const operation of operations) operation.deliver();
     failed = false;
   } finally {
@@ -65,30 +64,30 @@ function issue(operations: readonly Operation[]): void {
 }
 
 /** The stream of each rank. */
-function placesOf(operations: readonly Operation[]): Map<Rank, Place> {
-  const places = new Map<Rank, Place>();
-  for (const { call, rank, place } of operations) {
-    if (rank.hold?.ended || !place.isOpen) {
+function streamsByRank(operations: readonly Operation[]): Map<Rank, StreamState> {
+  const streams = new Map<Rank, StreamState>();
+  for (const { call, rank, stream } of operations) {
+    if (rank.hold?.ended || !stream.isOpen) {
       throw cudaError('CU_DISPOSED', `The communicator or the stream of ${call} was disposed before its group ended.`);
     }
     rank.checkOpen();
-    if ((places.get(rank) ?? place) !== place) {
+    if ((streams.get(rank) ?? stream) !== stream) {
       throw cudaError(
         'CU_INVALID_ARGUMENT',
         `${call} is on another stream than an earlier call of rank ${rank.rank} in its group.`,
         "A rank's calls in a group run as one. Give them one stream, or use two groups.",
       );
     }
-    if (place.capture && rank.localRanks.length > 1) {
-      throw notCapturable(call, 'this thread has several ranks, and a graph has one', 'Give each rank a Worker.');
+    if (rank.localRanks.length > 1) {
+      stream.checkNotCapturing(call, 'this thread has several ranks, and a graph has one', 'Give each rank a Worker.');
     }
-    places.set(rank, place);
+    streams.set(rank, stream);
   }
-  return places;
+  return streams;
 }
 
-function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Place>): void {
-  const ranks = [...places.keys()];
+function enqueue(operations: readonly Operation[], streams: ReadonlyMap<Rank, StreamState>): void {
+  const ranks = [...streams.keys()];
   const { nccl } = ranks[0] as Rank;
   const callNccl = (): void => {
     nccl.ncclGroupStart();
@@ -100,10 +99,10 @@ function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Pla
     ]);
   };
   try {
-    for (const [rank, place] of places) {
-      rank.heartbeat.start(place);
-      place.capture?.holdings.add(rank);
-      place.capture?.holdings.beforeEachLaunch(() => rank.checkOpen());
+    for (const [rank, stream] of streams) {
+      rank.heartbeat.start(stream);
+      stream.attachToGraph(rank);
+      stream.beforeEachLaunch(() => rank.checkOpen());
     }
     ranks.reduce((calls, rank) => () => rank.use(calls), callNccl)();
     // NCCL launches from a thread of its own, and nothing else may be given to the streams until it has.
@@ -117,7 +116,7 @@ function enqueue(operations: readonly Operation[], places: ReadonlyMap<Rank, Pla
     cleanUp(ranks.map((rank) => () => rank.abort(Cause.Aborted)));
     throw error;
   }
-  for (const [rank, place] of places) rank.heartbeat.stop(place);
+  for (const [rank, stream] of streams) rank.heartbeat.stop(stream);
 }
 
 function end(operations: readonly Operation[], outcome: { failed: boolean }): void {

@@ -1,19 +1,10 @@
 // One rank's part in a collective, a send or a receive, from the user's call until it is enqueued.
 
 import { type DType, keep, type NDArray, wrap } from '@cu/array';
-import {
-  applyFormula,
-  checkArray,
-  conversion,
-  declareAccesses,
-  type Place,
-  placeOf,
-  Temporaries,
-  viewOf,
-} from '@cu/array/internal';
+import { applyFormula, checkArray, chooseStream, conversion, regionOf, Temporaries, viewOf } from '@cu/array/internal';
 import { cleanUp, cudaError, invalid } from '@cu/base';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
-import { holdKey, isHolder, type Share, tokenType } from '@cu/context/internal';
+import { holdKey, isHolder, type Share, type StreamState, tokenType } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';
 import type { Rank } from '../rank/rank.ts';
 
@@ -45,7 +36,7 @@ export function isBuffer(value: unknown): value is Exclude<Data, NDArray> {
 export class Operation {
   readonly call: string;
   readonly rank: Rank;
-  readonly place: Place;
+  readonly stream: StreamState;
   /** The operand, as an array of the operation's own. */
   readonly x: NDArray;
   task!: Task;
@@ -62,12 +53,12 @@ export class Operation {
     this.rank = rank;
     this.x = this.hold(x);
     try {
-      this.place = placeOf(call, [this.x], options);
+      this.stream = chooseStream(call, [this.x], options);
     } catch (error) {
       this.#release();
       throw error;
     }
-    this.#temporaries = new Temporaries(this.place);
+    this.#temporaries = new Temporaries(this.stream);
   }
 
   /** Checks an argument, and gives a view of it that lasts as long as the operation. */
@@ -100,7 +91,7 @@ export class Operation {
       target?.isContiguous === true && addressOf(from) !== addressOf(target) + inPlaceOffset && collide(from, target);
     const from = source && (source.isContiguous && !collides(source) ? source : temporaries.copy(source));
     const to = target && (target.isContiguous ? target : temporaries.empty(target.shape, target.dtype));
-    declareAccesses(this.place, { reads: from ? [from] : [], writes: to ? [to] : [] });
+    this.stream.declareAccess({ reads: from ? [regionOf(from)] : [], writes: to ? [regionOf(to)] : [] });
     this.#from = from;
     this.#to = to;
   }
@@ -108,7 +99,7 @@ export class Operation {
   /** Calls NCCL, which ignores the side that this rank has no part in. */
   enqueue(): void {
     const [from, to] = [this.#from ?? this.#to, this.#to ?? this.#from] as [NDArray, NDArray];
-    this.task.enqueue(addressOf(from), addressOf(to), this.place.handle);
+    this.task.enqueue(addressOf(from), addressOf(to), this.stream.handle);
   }
 
   /** Moves the result into a target that is strided. */
@@ -116,7 +107,7 @@ export class Operation {
     const { target } = this.task;
     const to = this.#to as NDArray;
     if (!target || to === target) return;
-    applyFormula(this.call, this.place, conversion([to.dtype], [to.dtype]), [target], [to]);
+    applyFormula(this.call, this.stream, conversion([to.dtype], [to.dtype]), [target], [to]);
   }
 
   /** Lets go of its memory. */
@@ -129,7 +120,10 @@ export class Operation {
   }
 
   #release(): void {
-    cleanUp([...this.#shares.map((share) => () => share.end()), ...this.#views.map((view) => () => view.dispose())]);
+    cleanUp([
+      ...this.#shares.map((share) => () => share.release()),
+      ...this.#views.map((view) => () => view.dispose()),
+    ]);
   }
 }
 

@@ -1,5 +1,6 @@
 import { cleanUp, now, warn, warnDirectly } from '@cu/base';
-import { collectivesGraceMs, thread } from '@cu/context/internal';
+import { thread } from '@cu/context/internal';
+import { collectivesGraceMs, communicatorKind } from './kind.ts';
 import type { Rank } from './rank.ts';
 
 let isWatching = false;
@@ -12,9 +13,9 @@ export function endAtExit(): void {
 }
 
 function onExit(): void {
-  const ranks = [...thread.shares].filter(({ row }) => row.kind === 'communicator') as Rank[];
+  const ranks = [...thread.shares].filter(({ entry }) => entry.is(communicatorKind)) as Rank[];
   const graphs = [...thread.shares].filter(
-    ({ row, context }) => row.kind === 'graphExec' && ranks.some((rank) => rank.context === context),
+    ({ entry, context }) => entry.kind.holdsRecordedWork && ranks.some((rank) => rank.context === context),
   );
   const until = now() + collectivesGraceMs;
   try {

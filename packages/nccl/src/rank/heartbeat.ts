@@ -1,4 +1,4 @@
-import { Access, Allocation, type ContextState, type Marker, pin, type Timeline } from '@cu/context/internal';
+import { Allocation, type ContextState, type Marker, type StreamState } from '@cu/context/internal';
 import { HeartbeatState } from './watchdog-protocol.ts';
 
 /**
@@ -9,13 +9,10 @@ export class Heartbeat {
   readonly word: Int32Array;
   readonly #allocation: Allocation;
   /** The point after the last collective. Where that is not known, as in a graph, it is the end of its stream. */
-  #end: Marker | Timeline | undefined;
+  #end: Marker | StreamState | undefined;
 
   constructor(context: ContextState) {
-    const { row, memory, byteOffset } = pin(context, 'pinnedMemory', Int32Array.BYTES_PER_ELEMENT);
-    this.word = new Int32Array(memory, byteOffset, 1);
-    const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(this.word, 0));
-    this.#allocation = new Allocation(row, context, undefined, pointer).track();
+    [this.#allocation, this.word] = Allocation.pinWords(context, 1);
   }
 
   /** The point after all the collectives so far, if there have been any. */
@@ -25,31 +22,31 @@ export class Heartbeat {
   }
 
   /** Comes before a group's calls of NCCL. */
-  start(timeline: Timeline): void {
-    this.#set(timeline, HeartbeatState.Running);
-    if (!timeline.capture) this.#end = timeline;
+  start(stream: StreamState): void {
+    this.#set(stream, HeartbeatState.Running);
+    if (!stream.isCapturing) this.#end = stream;
   }
 
   /** Comes after NCCL has launched them. */
-  stop(timeline: Timeline): void {
-    this.#set(timeline, HeartbeatState.Idle);
-    if (timeline.capture) {
-      timeline.capture.holdings.beforeEachLaunch((launcher) => {
+  stop(stream: StreamState): void {
+    this.#set(stream, HeartbeatState.Idle);
+    if (stream.isCapturing) {
+      stream.beforeEachLaunch((launcher) => {
         this.#end = launcher;
       });
     } else {
-      this.#allocation.afterCopy(timeline, { wrote: true });
-      this.#end = timeline.mark();
+      this.#allocation.afterCopy(stream, { wrote: true });
+      this.#end = stream.mark();
     }
   }
 
   dispose(): void {
-    this.#allocation.end();
+    this.#allocation.release();
   }
 
-  #set(timeline: Timeline, beat: HeartbeatState): void {
+  #set(stream: StreamState, beat: HeartbeatState): void {
     const allocation = this.#allocation;
-    allocation.beforeKernel(timeline, Access.Write, 0, this.word.byteLength);
-    timeline.enqueue((cu, stream) => cu.cuMemsetD32Async(allocation.pointer, beat, 1, stream));
+    stream.declareAccess({ reads: [], writes: [{ allocation, start: 0, end: this.word.byteLength }] });
+    stream.enqueue((cu, handle) => cu.cuMemsetD32Async(allocation.pointer, beat, 1, handle));
   }
 }

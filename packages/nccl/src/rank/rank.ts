@@ -1,19 +1,11 @@
 // The life of one rank: its communicator in NCCL, its failure and its end.
 
-import { type CudaError, cleanUp, cudaError } from '@cu/base';
-import {
-  blockUntil,
-  type ContextState,
-  endCommunicator,
-  enterCommunicator,
-  Resource,
-  type Row,
-  type Spoiler,
-  spoil,
-} from '@cu/context/internal';
+import { blockUntil, type CudaError, cleanUp, cudaError } from '@cu/base';
+import { Abortable, type ContextState, type LedgerEntry, Resource } from '@cu/context/internal';
 import { type CommHandle, codeOfStatus, descriptorOf, NcclState, ncclConfig } from '@cu/driver/internal';
 import { endAtExit } from './exit.ts';
 import { Heartbeat } from './heartbeat.ts';
+import { communicatorKind } from './kind.ts';
 import type { Nccl } from './library.ts';
 import type { Watchdog } from './watchdog.ts';
 import { Cause, Phase } from './watchdog-protocol.ts';
@@ -37,7 +29,7 @@ export function isJoining(id: string): boolean {
 }
 
 /** The holder's share of a communicator. */
-export class Rank extends Resource implements Spoiler {
+export class Rank extends Resource {
   readonly nccl: Nccl;
   readonly handle: CommHandle;
   readonly rank: number;
@@ -46,6 +38,7 @@ export class Rank extends Resource implements Spoiler {
   readonly localRanks: Rank[];
   readonly timeoutMs = new Float64Array(new SharedArrayBuffer(8));
   readonly heartbeat: Heartbeat;
+  readonly #abortable: Abortable;
   readonly #id: string;
   readonly #phase = new Int32Array(new SharedArrayBuffer(4));
   readonly #watchdog: Watchdog;
@@ -59,19 +52,20 @@ export class Rank extends Resource implements Spoiler {
   constructor(nccl: Nccl, id: string, { context, rank, size }: RankSpec, watchdog: Watchdog, timeoutMs: number) {
     // The heartbeat comes first, because a communicator cannot be aborted while its group is open.
     const heartbeat = new Heartbeat(context);
-    let row: Row;
+    let entry: LedgerEntry;
     try {
-      row = context.withinSlow(() =>
-        context.own('communicator', nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
+      entry = context.withinSlow(() =>
+        context.own(communicatorKind, nccl.ncclCommInitRankConfig(size, id, rank, ncclConfig({ blocking: false }))),
       );
     } catch (error) {
       cleanUp([() => heartbeat.dispose()]);
       throw error;
     }
-    super(row, context);
+    super(entry, context);
+    this.#abortable = new Abortable(context, entry);
     this.heartbeat = heartbeat;
     this.nccl = nccl;
-    this.handle = this.row.handle as CommHandle;
+    this.handle = this.entry.handle as CommHandle;
     this.rank = rank;
     this.size = size;
     this.timeoutMs[0] = timeoutMs;
@@ -83,8 +77,8 @@ export class Rank extends Resource implements Spoiler {
     watchdog.watch(
       {
         shared: context.ledger.shared,
-        context: context.row.identity,
-        row: this.row.identity,
+        context: context.entry.identity,
+        entry: this.entry.identity,
         heartbeat: this.heartbeat.word,
         phase: this.#phase,
         timeoutMs: this.timeoutMs,
@@ -105,7 +99,7 @@ export class Rank extends Resource implements Spoiler {
 
   /** Whether NCCL has let go of it. */
   get hasEnded(): boolean {
-    return Atomics.load(this.#phase, 0) === Phase.Ended || !this.row.isLive || !this.#watchdog.isAlive;
+    return Atomics.load(this.#phase, 0) === Phase.Ended || !this.entry.isLive || !this.#watchdog.isAlive;
   }
 
   /** Throws if it has failed or been aborted. */
@@ -117,11 +111,11 @@ export class Rank extends Resource implements Spoiler {
   use<T>(calls: () => T): T {
     return this.context.withinSlow(() => {
       this.checkOpen();
-      if (!enterCommunicator(this.row)) throw this.failure();
+      if (!this.#abortable.enter()) throw this.failure();
       try {
         return calls();
       } finally {
-        this.row.count(-1);
+        this.#abortable.leave();
       }
     });
   }
@@ -140,13 +134,13 @@ export class Rank extends Resource implements Spoiler {
     if (!this.#isOpen) return;
     this.#failure ??= this.#explain(cause);
     this.#isReported = true;
-    cleanUp([() => this.#isIdle() || spoil(this.context, this.row, cause), () => this.#ask(Phase.ToAbort)]);
+    cleanUp([() => this.#isIdle() || this.#abortable.markAborted(cause), () => this.#ask(Phase.ToAbort)]);
   }
 
   /** Why it has stopped working. */
   failure(): CudaError {
     this.#isReported = true;
-    this.#failure ??= this.#explain(this.row.link || Cause.Aborted);
+    this.#failure ??= this.#explain(this.#abortable.cause || Cause.Aborted);
     return this.#failure;
   }
 
@@ -161,24 +155,24 @@ export class Rank extends Resource implements Spoiler {
     this.#unregister();
   }
 
-  protected override release(): void {
-    const { context, row } = this;
-    let isSpoilt = false;
+  protected override free(): void {
+    const { context, entry } = this;
+    let wasAborted = false;
     cleanUp([
       () => this.#unregister(),
       () => this.#finishWork(Infinity),
       () => {
         this.#ask(Phase.ToDestroy);
         blockUntil(() => this.hasEnded, endingMs);
-        context.withinSlow(() => endCommunicator(context, row, 'ncclCommAbort'));
+        context.withinSlow(() => this.#abortable.end());
       },
       () => {
-        isSpoilt = row.isLive && row.link !== 0;
-        if (isSpoilt && !this.#isReported) throw this.failure();
+        wasAborted = entry.isLive && this.#abortable.cause !== 0;
+        if (wasAborted && !this.#isReported) throw this.failure();
       },
-      // Raising the context's count fails its pending waits, which could not see the abort once this row has gone.
-      () => isSpoilt && context.row.count(1),
-      () => super.release(),
+      // Raising the context's count fails its pending waits, which could not see the abort once this entry has gone.
+      () => wasAborted && context.entry.add('aborts', 1),
+      () => super.free(),
       () => this.heartbeat.dispose(),
     ]);
   }
@@ -203,11 +197,10 @@ export class Rank extends Resource implements Spoiler {
 
   /** Nothing would end a stuck collective any more. */
   #onWatchdogDeath(error: Error): void {
-    const { context, row } = this;
-    if (!row.isLive) return;
+    if (!this.entry.isLive) return;
     this.#failure ??= cudaError('CU_NCCL_FAILED', `${this.describe()} has lost its watchdog thread.`, error.message);
     Atomics.store(this.#phase, 0, Phase.Ended);
-    spoil(context, row, Cause.Aborted);
+    this.#abortable.markAborted(Cause.Aborted);
   }
 
   #unregister(): void {

@@ -18,7 +18,7 @@ export enum Phase {
   Ended,
 }
 
-/** Why a communicator's work was cut short, as the `link` of its row. Smaller values are NCCL's own statuses. */
+/** Why a communicator's work was cut short. Smaller values are NCCL's own statuses. */
 export enum Cause {
   Aborted = 100,
   TimedOut,
@@ -27,9 +27,9 @@ export enum Cause {
 /** What the watchdog is told of a rank. */
 export interface WatchRequest {
   readonly shared: SharedState;
-  /** The identities of the rows of its context and of its communicator. */
+  /** The identities of the ledger entries of its context and of its communicator. */
   readonly context: number;
-  readonly row: number;
+  readonly entry: number;
   readonly heartbeat: Int32Array;
   readonly phase: Int32Array;
   readonly timeoutMs: Float64Array;

@@ -107,13 +107,13 @@ export function readJob(call: string): Launcher & Rendezvous {
       'launcher() says whether there is one; without, use Communicator.forDevices().',
     );
   }
-  const place = placeIn(variables);
-  const host = isOnOneMachine(variables, place) ? '127.0.0.1' : firstMachine(variables);
+  const stream = placeIn(variables);
+  const host = isOnOneMachine(variables, stream) ? '127.0.0.1' : firstMachine(variables);
   const isLocal = /^(localhost|127(\.\d+){3}|::1)$/.test(host);
   const secret = secretOf(host, isLocal);
-  const name = nameOf(variables, place, secret !== undefined);
+  const name = nameOf(variables, stream, secret !== undefined);
   // A port can be seen by anyone, so it says nothing of the secret.
-  return { ...place, host, port: portOf(variables, digestOf(name)), key: digestOf([...name, secret]), isLocal };
+  return { ...stream, host, port: portOf(variables, digestOf(name)), key: digestOf([...name, secret]), isLocal };
 }
 
 function secretOf(host: string, isLocal: boolean): string | undefined {

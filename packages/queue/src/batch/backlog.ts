@@ -3,9 +3,9 @@ import {
   type Allocation,
   type Holder,
   holdKey,
+  type PendingWork,
   type Span,
-  type Timeline,
-  type UnfinishedCopy,
+  type StreamState,
 } from '@cu/context/internal';
 import { type Geometry, spanOf } from '@cu/module/internal';
 import type { NodeParams } from './node-params.ts';
@@ -24,7 +24,7 @@ interface Hull {
 export class Backlog {
   count = 0;
   /** What other work on the memory flushes first. */
-  readonly #hook: UnfinishedCopy;
+  readonly #hook: PendingWork;
   readonly #params: NodeParams[] = [];
   /** Where each one's arguments start in `#words`. */
   readonly #starts = new Int32Array(maxLaunches);
@@ -37,7 +37,7 @@ export class Backlog {
   #hulls = new Map<Allocation, Hull>();
   #lastHull: Hull | undefined;
 
-  constructor(hook: UnfinishedCopy) {
+  constructor(hook: PendingWork) {
     this.#hook = hook;
   }
 
@@ -78,17 +78,17 @@ export class Backlog {
   }
 
   /** Lets go of the memory, and returns a function that orders a stream as a launch that is given it would. */
-  detach(): (timeline: Timeline) => void {
+  detach(): (stream: StreamState) => void {
     const hulls = this.#hulls;
     this.#hulls = new Map();
     this.#last = this.#lastHull = undefined;
-    for (const { unfinished } of hulls.keys()) {
-      const index = unfinished.indexOf(this.#hook);
-      if (index >= 0) unfinished.splice(index, 1);
+    for (const { pending } of hulls.keys()) {
+      const index = pending.indexOf(this.#hook);
+      if (index >= 0) pending.splice(index, 1);
     }
-    return (timeline) => {
+    return (stream) => {
       for (const { allocation, start, end } of hulls.values())
-        allocation.beforeKernel(timeline, Access.Launch, start, end);
+        allocation.beforeKernel(stream, Access.Launch, start, end);
     };
   }
 
@@ -132,7 +132,7 @@ export class Backlog {
     if (!hull) {
       hull = { allocation, start, end };
       this.#hulls.set(allocation, hull);
-      allocation.unfinished.push(this.#hook);
+      allocation.pending.push(this.#hook);
       allocation.version++;
     }
     this.#lastHull = widen(hull, span);

@@ -1,6 +1,6 @@
 import { checkOptions, checkSignal, cleanUp, invalid } from '@cu/base';
 import type { Context, ContextOptions, DeviceBuffer, WaitOptions } from '@cu/context';
-import { borrow, chosenContext, Holder, notCapturable, shareOf, thread } from '@cu/context/internal';
+import { current, Holder, shareOf } from '@cu/context/internal';
 import type { Kernel } from '@cu/module';
 import { type Geometry, launcherOf, spanOf } from '@cu/module/internal';
 import { Dispatcher } from './dispatcher.ts';
@@ -31,15 +31,15 @@ export class Batch implements Disposable {
   constructor(options?: ContextOptions) {
     const call = 'new Batch';
     checkOptions(call, options, ['context']);
-    if (thread.capture) throw inCapture(call);
-    this.#dispatcher = Dispatcher.create(chosenContext(call, options));
+    checkNotCapturing(call);
+    this.#dispatcher = Dispatcher.create(current.chooseContext(call, options));
     this.#holder = new BatchHolder(this.#dispatcher);
     this.#dispatcher.follow();
   }
 
   /** The context that it belongs to. It is borrowed: disposing of it does nothing. */
   get context(): Context {
-    return borrow(this.#dispatcher.context);
+    return this.#dispatcher.context.borrowed;
   }
 
   /** Whether it can no longer be used: it was disposed, or its context has ended. */
@@ -56,7 +56,7 @@ export class Batch implements Disposable {
     options: BatchLaunchOptions,
     ...args: NoInfer<Args>
   ): void {
-    if (thread.capture) throw inCapture('batch.add');
+    checkNotCapturing('batch.add');
     if (!this.#dispatcher.pushLikeLast(kernel, options, args)) this.#addAnew(kernel as Kernel<never>, options, args);
   }
 
@@ -68,7 +68,7 @@ export class Batch implements Disposable {
     const call = 'batch.done';
     checkOptions(call, options, ['signal']);
     checkSignal(call, options?.signal);
-    if (thread.capture) throw inCapture(call);
+    checkNotCapturing(call);
     await shareOf(this.#holder).done(options?.signal);
   }
 
@@ -135,8 +135,8 @@ function checkSize(options: BatchLaunchOptions): void {
   checkOptions('batch.add', options, optionNames);
 }
 
-function inCapture(call: string): Error {
-  return notCapturable(
+function checkNotCapturing(call: string): void {
+  current.checkNotCapturing(
     call,
     'a batch runs its launches through graphs of its own',
     'Use kernel.launch() in the capture, on forked streams for launches that are to run side by side.',

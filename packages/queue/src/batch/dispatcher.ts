@@ -4,16 +4,13 @@
 import { CudaError, cleanUp, nextTurn, now } from '@cu/base';
 import {
   type ContextState,
-  currentTimelineIn,
-  endLease,
-  lease,
+  current,
+  type LedgerEntry,
   type Marker,
+  type PendingWork,
   Resource,
-  type Row,
-  reach,
-  Timeline,
-  thread,
-  type UnfinishedCopy,
+  type StreamState,
+  streamsOf,
   withReclaim,
 } from '@cu/context/internal';
 import type { StreamHandle } from '@cu/driver';
@@ -35,8 +32,8 @@ const maxGraphsAhead = 64;
 const [maxDelayMs, clockInterval] = [4, 16];
 
 /** A batch's share of its stream and its graphs. */
-export class Dispatcher extends Resource implements UnfinishedCopy {
-  readonly timeline: Timeline;
+export class Dispatcher extends Resource implements PendingWork {
+  readonly stream: StreamState;
   readonly #backlog: Backlog = new Backlog(this);
   readonly #graphs: Graphs;
   readonly #earlier: EarlierWork;
@@ -56,19 +53,19 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   /** The first thing that went wrong since `done` last threw. */
   #failure: { readonly error: unknown; readonly reporter: FailureReporter } | undefined;
 
-  private constructor(row: Row, timeline: Timeline) {
-    super(row, timeline.context);
-    this.timeline = timeline;
-    timeline.share = this;
-    this.#graphs = new Graphs(timeline.context);
-    this.#earlier = new EarlierWork(timeline);
+  private constructor(entry: LedgerEntry, stream: StreamState) {
+    super(entry, stream.context);
+    this.stream = stream;
+    stream.share = this;
+    this.#graphs = new Graphs(stream.context);
+    this.#earlier = new EarlierWork(stream);
   }
 
   static create(context: ContextState): Dispatcher {
-    const { row, timeline } = withReclaim(context, () =>
-      context.within(() => Timeline.create(context, { blocking: false })),
+    const { entry, stream } = withReclaim(context, () =>
+      context.within(() => streamsOf(context).create({ blocking: false })),
     );
-    return new Dispatcher(row, timeline);
+    return new Dispatcher(entry, stream);
   }
 
   describe(): string {
@@ -97,31 +94,31 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   }
 
   /** The stream, ready for a launch that no graph can take. */
-  direct(): Timeline {
+  direct(): StreamState {
     this.follow();
     this.#beginRound();
     this.#earlier.wait();
-    return this.timeline;
+    return this.stream;
   }
 
   /** Sends the backlog now. If that fails, its launches are lost. */
   flush(): void {
-    const { context, timeline } = this;
+    const { context, stream } = this;
     const backlog = this.#backlog;
-    if (!context.unfinished.delete(this)) return;
+    if (!streamsOf(context).pending.delete(this)) return;
     const orderAfterMemory = backlog.detach();
     try {
       this.#earlier.wait();
-      orderAfterMemory(timeline);
+      orderAfterMemory(stream);
       const chainCount = this.#chainCount();
-      withReclaim(context, () => this.#graphs.launch(backlog, timeline, chainCount), { usesGarbage: true });
+      withReclaim(context, () => this.#graphs.launch(backlog, stream, chainCount), { usesGarbage: true });
       this.#noteSent(backlog.count);
     } catch (error) {
       this.#failure ??= { error, reporter: new FailureReporter() };
       throw error;
     } finally {
       backlog.clear();
-      cleanUp([() => this.#graphs.tidy(), () => endLease(context)]);
+      cleanUp([() => this.#graphs.tidy(), () => context.release()]);
     }
   }
 
@@ -132,7 +129,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   /** Only `context.done()` reads this, and it must wait for the backlog too. */
   get settled(): Promise<void> {
     this.flush();
-    return reach(this.timeline.mark());
+    return this.stream.mark().done();
   }
 
   /** Resolves when all that has been added is done. */
@@ -143,18 +140,18 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     this.#lastEnd = this.#endBeforeLast = undefined;
     this.#earlier.forget();
     this.#graphs.tidy();
-    const end = this.timeline.mark();
+    const end = this.stream.mark();
     this.#roundEnd = end;
     cleanUp([() => this.#orderCurrentStreamAfter(end)]);
-    await reach(end, signal);
+    await end.done(signal);
     this.throwFailure();
   }
 
   /** Has the current stream's later work wait for all that has been added, since nothing can wait for a disposed batch. */
   join(): void {
-    if (thread.capture || !(this.#isUnderWay || this.#roundEnd?.isReached === false)) return;
+    if (current.capture || !(this.#isUnderWay || this.#roundEnd?.isReached === false)) return;
     this.#attempt(() => this.flush());
-    currentTimelineIn(this.context).waitFor(this.timeline.mark());
+    current.streamIn(this.context).waitFor(this.stream.mark());
   }
 
   /** Throws the first thing that went wrong since it last did. */
@@ -170,19 +167,19 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     cleanUp([() => this.flush(), () => this.#graphs.clear()]);
   }
 
-  protected override release(): void {
+  protected override free(): void {
     cleanUp([
       () => this.#attempt(() => this.flush()),
       () => this.#graphs.clear(),
-      () => this.timeline.close(),
-      () => super.release(),
+      () => this.stream.close(),
+      () => super.free(),
     ]);
   }
 
   /** A queue runs its next item without awaiting `done`. The default stream is left out: it holds up all blocking ones. */
   #orderCurrentStreamAfter(end: Marker): void {
-    const current = currentTimelineIn(this.context);
-    if (current !== this.context.defaultTimeline) current.waitFor(end);
+    const stream = current.streamIn(this.context);
+    if (stream !== streamsOf(this.context).default) stream.waitFor(end);
   }
 
   #afterPush(): void {
@@ -206,7 +203,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
 
   #beginRound(): void {
     if (this.#isUnderWay) return;
-    this.context.cu[internals].declareIndependent?.(this.timeline.handle as StreamHandle);
+    this.context.cu[internals].declareIndependent?.(this.stream.handle as StreamHandle);
     this.#isUnderWay = true;
   }
 
@@ -214,8 +211,8 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
     const { context } = this;
     this.#beginRound();
     // A context's end waits for its work, and cannot see this.
-    if (!lease(context)) throw context.ended();
-    context.unfinished.add(this);
+    if (!context.retain()) throw context.ended();
+    streamsOf(context).pending.add(this);
     this.#waitingSince = now();
     if (this.#isTurnComing) return;
     this.#isTurnComing = true;
@@ -225,7 +222,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
   /** Graphs run one after another. So while the device has two, a trickle does better to gather and run side by side. */
   async #sendWhenWanted(): Promise<void> {
     try {
-      if (this.#backlog.count > 0 && this.#endBeforeLast) await reach(this.#endBeforeLast);
+      if (this.#backlog.count > 0 && this.#endBeforeLast) await this.#endBeforeLast.done();
     } catch (error) {
       this.#recordFailure(error);
     }
@@ -245,7 +242,7 @@ export class Dispatcher extends Resource implements UnfinishedCopy {
 
   #noteSent(count: number): void {
     this.#endBeforeLast = this.#lastEnd;
-    this.#lastEnd = this.timeline.mark();
+    this.#lastEnd = this.stream.mark();
     this.#countSinceMilestone += count;
     if (this.#countSinceMilestone < maxLaunches) return;
     this.#countSinceMilestone = 0;

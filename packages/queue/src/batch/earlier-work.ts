@@ -1,4 +1,4 @@
-import { type ContextState, currentTimelineIn, type Marker, type Timeline, thread } from '@cu/context/internal';
+import { type ContextState, current, type Marker, type StreamState } from '@cu/context/internal';
 
 /**
  * The work that the current stream has been given, which a batch's launches start after. An event on the default stream
@@ -6,29 +6,28 @@ import { type ContextState, currentTimelineIn, type Marker, type Timeline, threa
  */
 export class EarlierWork {
   readonly #context: ContextState;
-  readonly #timeline: Timeline;
+  readonly #stream: StreamState;
   /** The end of the current stream when it was last looked at. A stream gives the same marker until it gets more work. */
   #end: Marker | undefined;
   #isAwaited = false;
 
-  /** `timeline` is the batch's. */
-  constructor(timeline: Timeline) {
-    this.#context = timeline.context;
-    this.#timeline = timeline;
+  /** `stream` is the batch's. */
+  constructor(stream: StreamState) {
+    this.#context = stream.context;
+    this.#stream = stream;
   }
 
   /** Whether `note` would find nothing new. */
   get isCurrent(): boolean {
-    const current = thread.hasRunAStream ? currentTimelineIn(this.#context) : this.#context.defaultTimeline;
-    return current.mark() === this.#end;
+    return current.streamIn(this.#context).mark() === this.#end;
   }
 
   /** Takes note of what the current stream has now. */
   note(): void {
-    const current = currentTimelineIn(this.#context);
-    const end = current.mark();
+    const stream = current.streamIn(this.#context);
+    const end = stream.mark();
     if (end === this.#end) return;
-    if (current !== this.#end?.timeline) this.wait();
+    if (stream !== this.#end?.stream) this.wait();
     this.#end = end;
     this.#isAwaited = false;
   }
@@ -37,10 +36,10 @@ export class EarlierWork {
   wait(): void {
     const end = this.#end;
     if (!end || this.#isAwaited) return;
-    const isStillEnd = end.timeline.mark() === end;
-    this.#timeline.waitFor(end);
+    const isStillEnd = end.stream.mark() === end;
+    this.#stream.waitFor(end);
     this.#isAwaited = true;
-    if (isStillEnd) this.#end = end.timeline.mark();
+    if (isStillEnd) this.#end = end.stream.mark();
   }
 
   /** Has the next `note` record a new point, since other threads may have given the stream work. */

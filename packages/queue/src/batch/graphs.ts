@@ -1,5 +1,6 @@
 import { cleanUp } from '@cu/base';
-import type { ContextState, Row, Timeline } from '@cu/context/internal';
+import type { ContextState, LedgerEntry, StreamState } from '@cu/context/internal';
+import { graphKinds } from '@cu/context/internal';
 import type { Backend, GraphExecHandle, GraphNodeHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Code } from '@cu/module/internal';
@@ -21,7 +22,7 @@ interface NodeGraph {
 export class Graphs {
   readonly #context: ContextState;
   #graphs: NodeGraph[] = [];
-  #rows: Row[] = [];
+  #entries: LedgerEntry[] = [];
   /** The modules whose kernels the nodes may name. A disabled node keeps its kernel. */
   readonly #modules = new Set<Code>();
   #lastModule: Code | undefined;
@@ -39,13 +40,13 @@ export class Graphs {
   }
 
   /** Enqueues all of a backlog as one graph, of which at most `maxChains` nodes run at once. */
-  launch(backlog: Backlog, timeline: Timeline, maxChains: number): void {
+  launch(backlog: Backlog, stream: StreamState, maxChains: number): void {
     // A Worker that exits unloads its modules, whatever keeps them.
-    for (const code of this.#modules) if (!code.row.isLive) return;
+    for (const code of this.#modules) if (!code.entry.isLive) return;
     const size = 2 ** (32 - Math.clz32(backlog.count - 1));
     const chainCount = Math.min(size, maxChains);
     backlog.sort();
-    timeline.enqueue((cu, stream) => {
+    stream.enqueue((cu, stream) => {
       let graph = this.#graphs.find((known) => known.nodes.length === size && known.chainCount === chainCount);
       if (graph) setNodes(cu, graph, backlog);
       else graph = this.#build(cu, size, chainCount, backlog);
@@ -64,10 +65,10 @@ export class Graphs {
   clear(): void {
     const context = this.#context;
     const steps = [
-      ...this.#rows.toReversed().map((row) => () => context.within(() => context.disown(row))),
-      ...Array.from(this.#modules, (code) => () => code.end()),
+      ...this.#entries.toReversed().map((entry) => () => context.within(() => context.disown(entry))),
+      ...Array.from(this.#modules, (code) => () => code.release()),
     ];
-    this.#rows = [];
+    this.#entries = [];
     this.#graphs = [];
     this.#modules.clear();
     this.#lastModule = undefined;
@@ -77,7 +78,7 @@ export class Graphs {
   #build(cu: Backend, size: number, chainCount: number, backlog: Backlog): NodeGraph {
     const context = this.#context;
     const handle = cu.cuGraphCreate(0);
-    const row = context.own('graph', handle);
+    const entry = context.own(graphKinds.graph, handle);
     try {
       const nodes: GraphNodeHandle[] = [];
       for (let position = 0; position < size; position++) {
@@ -88,12 +89,12 @@ export class Graphs {
       }
       const exec = cu.cuGraphInstantiateWithFlags(handle, 0);
       // The nodes are named by their handles in the first graph, so that stays too.
-      this.#rows.push(row, context.own('graphExec', exec));
+      this.#entries.push(entry, context.own(graphKinds.executable, exec));
       const graph = { exec, nodes, chainCount, enabledCount: size };
       this.#graphs.push(graph);
       return graph;
     } catch (error) {
-      cleanUp([() => context.disown(row)]);
+      cleanUp([() => context.disown(entry)]);
       throw error;
     }
   }

@@ -1,11 +1,11 @@
 import { checkDType, checkOptions, checkSignal, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { WaitOptions } from '@cu/context';
-import { borrow, checkCanWait, chosenTimeline } from '@cu/context/internal';
+import { current } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
+import type { CreateOptions } from '../../core/choose-stream.ts';
 import { cannotFuse, fusing } from '../../core/fusing.ts';
 import { contiguousStrides, showShape, sizeOf } from '../../core/layout.ts';
 import { allocate, type NDArray, viewOf } from '../../core/ndarray.ts';
-import type { CreateOptions } from '../../core/place.ts';
 import { keep } from '../../core/scope.ts';
 import { chunkBytes, pathOf } from './files.ts';
 import { type Header, readHeader } from './header.ts';
@@ -38,10 +38,10 @@ export async function load(file: unknown, options?: LoadOptions, ...extra: []): 
   if (path === undefined && typeof (file as AsyncIterable<unknown>)?.[Symbol.asyncIterator] !== 'function') {
     throw invalid(call, 'a path, a file: URL or a stream', file, 'For bytes in memory, pass Readable.from([bytes]).');
   }
-  const place = chosenTimeline(call, options);
-  checkCanWait(call, place);
+  const stream = current.chooseStream(call, options);
+  stream.checkCanWait(call);
   // After an `await`, another context may be on top of the stack.
-  const settled = { ...options, context: borrow(place.context) };
+  const settled = { ...options, context: stream.context.borrowed };
 
   const source = path ? await fileSource(path) : streamSource(file as AsyncIterable<unknown>, options?.signal);
   try {
@@ -61,7 +61,7 @@ async function readArray(source: Source, header: Header, options: LoadOptions): 
   const chunks = chunksOf(source, header);
   // The first chunk comes before the allocation, so that a short stream's claim of a huge shape costs nothing.
   let chunk = (await chunks.next()).value;
-  using bytes = keep(allocate(chosenTimeline(call, options), [byteLengthOf(header)], 'uint8'));
+  using bytes = keep(allocate(current.chooseStream(call, options), [byteLengthOf(header)], 'uint8'));
   for (let offset = 0; chunk; ) {
     using part = keep(bytes.slice([offset, offset + chunk.length]));
     offset += chunk.length;

@@ -1,12 +1,12 @@
 import { pipeline } from 'node:stream/promises';
 import { checkOptions, checkSignal, invalid, replaceFile } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkCanWait } from '@cu/context/internal';
+import type { StreamState } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { isContiguous, type Layout } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { type Place, placeOf } from '../../core/place.ts';
 import { fileError, pathOf } from './files.ts';
 import { encodeHeader } from './header.ts';
 import { Snapshot } from './snapshot.ts';
@@ -29,13 +29,13 @@ export async function save(
   const path = pathOf(call, file);
   if (path === undefined && !isWritable(file)) throw invalid(call, 'a path, a file: URL or a Writable first', file);
   checkArray(call, x);
-  const place = placeOf(call, [x], options);
-  checkCanWait(call, place);
+  const stream = chooseStream(call, [x], options);
+  stream.checkCanWait(call);
 
   const signal = options?.signal;
   const reversed = { shape: x.shape.toReversed(), strides: x.strides.toReversed(), offset: x.offset };
   const isFortran = !x.isContiguous && isContiguous(reversed);
-  using snapshot = snapshotOf(place, x, isFortran ? reversed : x);
+  using snapshot = snapshotOf(stream, x, isFortran ? reversed : x);
   const chunks = chunksOf(encodeHeader(x.dtype, x.shape, isFortran), snapshot, { ...options });
   try {
     await (path ? replaceFile(path, chunks, signal) : pipeline(chunks, file as NodeJS.WritableStream, { signal }));
@@ -61,7 +61,7 @@ async function* chunksOf(
   yield* snapshot.chunks(options);
 }
 
-function snapshotOf(place: Place, x: NDArray, layout: Layout): Snapshot {
+function snapshotOf(stream: StreamState, x: NDArray, layout: Layout): Snapshot {
   using stored = viewOf(x, layout);
-  return new Snapshot(place, stored);
+  return new Snapshot(stream, stored);
 }

@@ -2,10 +2,9 @@
 
 import { bytesOf, dtypes, hasCode } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { type Allocation, shareOf, type UnfinishedCopy } from '@cu/context/internal';
+import { type Allocation, type PendingWork, type StreamState, shareOf } from '@cu/context/internal';
 import { broadcastStrides, collapse, extentOf, type Layout, sizeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import type { Place } from '../../core/place.ts';
 import { keep } from '../../core/scope.ts';
 import { copyOf } from '../../schedule/map.ts';
 import { chunkBytes } from './files.ts';
@@ -19,8 +18,8 @@ import { Spill } from './spill.ts';
  *   which moves what has not been read to a temporary file.
  * - In a temporary file from the start.
  */
-export class Snapshot implements UnfinishedCopy, Disposable {
-  readonly timeline: Place;
+export class Snapshot implements PendingWork, Disposable {
+  readonly stream: StreamState;
   readonly settled = undefined;
   readonly #source: NDArray;
   /** The parts of the source that have been neither read nor spilled. */
@@ -31,12 +30,12 @@ export class Snapshot implements UnfinishedCopy, Disposable {
   /** What a flush threw, which is the save's failure and not that of the work that caused the flush. */
   #failure: { readonly error: unknown } | undefined;
 
-  constructor(place: Place, x: NDArray) {
+  constructor(stream: StreamState, x: NDArray) {
     const allocation = shareOf<Allocation>(x);
     // A strided view is read by a kernel, which cannot be launched from the middle of the launch that flushes it.
-    const canWatch = x.isContiguous && !allocation.isShared && !isExposed(allocation);
-    const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x)) ? undefined : tryCopy(place, x);
-    this.timeline = place;
+    const canWatch = x.isContiguous && !allocation.isShared && !allocation.isExposed;
+    const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x)) ? undefined : tryCopy(stream, x);
+    this.stream = stream;
     this.#source = keep(copy ?? viewOf(x, x));
     this.#pieces = piecesOf(this.#source);
     if (copy) return;
@@ -84,21 +83,15 @@ export class Snapshot implements UnfinishedCopy, Disposable {
 
   #watch(): void {
     if (!this.#watched) return;
-    this.#watched.unfinished.push(this);
+    this.#watched.pending.push(this);
     // A kernel that has been given the memory does not look at it again until the version changes.
     this.#watched.version++;
   }
 
   #unwatch(): void {
-    const index = this.#watched?.unfinished.indexOf(this) ?? -1;
-    if (index >= 0) this.#watched?.unfinished.splice(index, 1);
+    const index = this.#watched?.pending.indexOf(this) ?? -1;
+    if (index >= 0) this.#watched?.pending.splice(index, 1);
   }
-}
-
-/** Whether the host, another process or foreign code can write the memory, unseen and in no stream's order. */
-function isExposed({ row, context }: Allocation): boolean {
-  // Where there is a pool, plain memory is what other processes can open.
-  return row.kind !== (context.pool ? 'poolMemory' : 'plainMemory');
 }
 
 /** Whether a copy would take over half of the memory that is left, which the rest of the program may need. */
@@ -109,12 +102,12 @@ function wouldCrowdDevice({ byteLength, context }: NDArray): boolean {
 }
 
 /** A copy that nobody's later writes can reach, or nothing if the device has no room. */
-function tryCopy(place: Place, x: NDArray): NDArray | undefined {
+function tryCopy(stream: StreamState, x: NDArray): NDArray | undefined {
   const allocation = shareOf<Allocation>(x);
   try {
-    using copy = compactCopy(place, x);
+    using copy = compactCopy(stream, x);
     if (allocation.isShared) allocation.handOver();
-    if (isExposed(allocation)) place.synchronize();
+    if (allocation.isExposed) stream.synchronize();
     return viewOf(copy, copy);
   } catch (error) {
     if (hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) return undefined;
@@ -123,7 +116,7 @@ function tryCopy(place: Place, x: NDArray): NDArray | undefined {
 }
 
 /** A copy in which repeated elements, as of a broadcast view, are not written out. */
-function compactCopy(place: Place, x: NDArray): NDArray {
+function compactCopy(stream: StreamState, x: NDArray): NDArray {
   const { shape, strides, offset } = x;
   const [first, end] = extentOf(x);
   const distinct = shape.map((length, axis) => (strides[axis] === 0 ? 1 : length));
@@ -131,7 +124,7 @@ function compactCopy(place: Place, x: NDArray): NDArray {
   using part = isHullSmaller
     ? viewOf(x, { shape: [end - first], strides: [1], offset: offset + first })
     : viewOf(x, { shape: distinct, strides, offset });
-  using copy = copyOf(place, part);
+  using copy = copyOf(stream, part);
   return isHullSmaller
     ? viewOf(copy, { shape, strides, offset: Math.abs(first) })
     : viewOf(copy, { shape, strides: broadcastStrides(copy, shape), offset: 0 });

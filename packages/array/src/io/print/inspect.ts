@@ -1,10 +1,10 @@
 // What `console.log` shows of an array.
 
 import { type InspectOptions, inspect } from 'node:util';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { decoderOf } from '../../core/host-items.ts';
 import { type Layout, sizeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import { wordsOf } from './items.ts';
 import { bracketed, edgeItems, enclosed, type ShownAxis, tupleOf } from './lines.ts';
 
@@ -22,7 +22,7 @@ export const printing = {
     if (options.depth === 0 || (depth ?? 0) < 0) return withoutValues(this);
     try {
       if (this.disposed) return withoutValues(this, 'disposed');
-      if (placeOf('console.log', [this]).capture) return withoutValues(this, 'in a capture');
+      if (chooseStream('console.log', [this]).isCapturing) return withoutValues(this, 'in a capture');
       return withValues(this);
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;

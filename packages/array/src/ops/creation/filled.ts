@@ -1,13 +1,13 @@
 import { bytesOf, checkDType, checkOptions, type DType } from '@cu/base';
-import { fill, spanKey, thread } from '@cu/context/internal';
+import { fill, type StreamState, spanKey, thread } from '@cu/context/internal';
 import type { Formula } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
+import { type CreateOptions, chooseStream, chooseStreamForNew } from '../../core/choose-stream.ts';
 import type { Item } from '../../core/dtype.ts';
 import { dtypeOfItems, encodeItems } from '../../core/host-items.ts';
 import { type Shape, type ShapeLike, shapeOf } from '../../core/layout.ts';
 import { allocate, type NDArray, produce } from '../../core/ndarray.ts';
-import { type CreateOptions, type Place, placeOf, placeOfNew } from '../../core/place.ts';
 import { launchFormula } from '../../schedule/map.ts';
 
 /** The element type that an item has unless another is asked for. */
@@ -22,11 +22,11 @@ type DTypeOfItem<T> = T extends boolean
 const constants: Partial<Record<DType, Formula>> = {};
 
 /** Sets every element of `x`. The driver does that where it can, which compiles nothing. */
-export function fillWith(call: string, place: Place, x: NDArray, value: Item): void {
+export function fillWith(call: string, stream: StreamState, x: NDArray, value: Item): void {
   const { dtype } = x;
   const element = bytesOf(encodeItems(call, [value], dtype));
   if (x.isContiguous && (element.length <= 4 || element.every((byte) => byte === element[0]))) {
-    fill(x[spanKey], element, place);
+    fill(x[spanKey], element, stream);
     return;
   }
   constants[dtype] ??= {
@@ -36,17 +36,17 @@ export function fillWith(call: string, place: Place, x: NDArray, value: Item): v
     outputs: [dtype],
     evaluate: (_, scalars) => [...scalars],
   };
-  launchFormula(call, place, constants[dtype], [x], [], [value]);
+  launchFormula(call, stream, constants[dtype], [x], [], [value]);
 }
 
-function filled<D extends DType>(call: string, place: Place, shape: Shape, value: Item, dtype: D): NDArray<D> {
-  return produce(place, shape, dtype, (result) => fillWith(call, place, result, value));
+function filled<D extends DType>(call: string, stream: StreamState, shape: Shape, value: Item, dtype: D): NDArray<D> {
+  return produce(stream, shape, dtype, (result) => fillWith(call, stream, result, value));
 }
 
 /** Under a test fixture it avoids cached memory: that has been written, so the simulator would miss an uninitialised read. */
-function unwritten(place: Place, shape: Shape, dtype: DType): NDArray {
-  if (thread.watcher && !place.capture) place.context.spares.clear();
-  return allocate(place, shape, dtype, true);
+function unwritten(stream: StreamState, shape: Shape, dtype: DType): NDArray {
+  if (thread.watcher && !stream.isCapturing) stream.context.askParts('clearCache');
+  return allocate(stream, shape, dtype, true);
 }
 
 /** An array whose values are arbitrary. */
@@ -58,7 +58,7 @@ export function empty<D extends DType = 'float64'>(
 export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.empty';
   checkNoExtra(call, extra);
-  return unwritten(placeOfNew(call, dtype, options), shapeOf(call, shape), dtype);
+  return unwritten(chooseStreamForNew(call, dtype, options), shapeOf(call, shape), dtype);
 }
 
 /** An array of zeros. */
@@ -70,7 +70,7 @@ export function zeros<D extends DType = 'float64'>(
 export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.zeros';
   checkNoExtra(call, extra);
-  return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
+  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
 }
 
 /** An array of ones. */
@@ -82,7 +82,7 @@ export function ones<D extends DType = 'float64'>(
 export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
   const call = 'cu.ones';
   checkNoExtra(call, extra);
-  return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), 1, dtype);
+  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), 1, dtype);
 }
 
 /** An array of one value, whose type is by default what `array(value)` would have. */
@@ -101,22 +101,28 @@ export function full(
 ): NDArray {
   const call = 'cu.full';
   checkNoExtra(call, extra);
-  return filled(call, placeOfNew(call, dtype, options), shapeOf(call, shape), value, dtype);
+  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), value, dtype);
 }
 
 /** Checks a call that makes an array like `x`, which is in the context of `x` unless the options name another. */
-function like(call: string, x: NDArray, wanted: DType | undefined, options: CreateOptions | undefined): [Place, DType] {
+function like(
+  call: string,
+  x: NDArray,
+  wanted: DType | undefined,
+  options: CreateOptions | undefined,
+): [StreamState, DType] {
   checkArray(call, x);
   const dtype = wanted === undefined ? x.dtype : wanted;
-  if (options?.context !== undefined || options?.stream !== undefined) return [placeOfNew(call, dtype, options), dtype];
+  if (options?.context !== undefined || options?.stream !== undefined)
+    return [chooseStreamForNew(call, dtype, options), dtype];
   checkDType(call, dtype);
   checkOptions(call, options, ['context', 'stream']);
-  return [placeOf(call, [x]), dtype];
+  return [chooseStream(call, [x]), dtype];
 }
 
 function filledLike(call: string, x: NDArray, value: Item, wanted?: DType, options?: CreateOptions): NDArray {
-  const [place, dtype] = like(call, x, wanted, options);
-  return filled(call, place, x.shape, value, dtype);
+  const [stream, dtype] = like(call, x, wanted, options);
+  return filled(call, stream, x.shape, value, dtype);
 }
 
 /** As `empty`, with the shape of `x`, and by default its type and context. */
@@ -127,8 +133,8 @@ export function emptyLike<X extends DType, D extends DType = X>(
 ): NDArray<NoInfer<D>>;
 export function emptyLike(x: NDArray, wanted?: DType, options?: CreateOptions, ...extra: []): NDArray {
   checkNoExtra('cu.emptyLike', extra);
-  const [place, dtype] = like('cu.emptyLike', x, wanted, options);
-  return unwritten(place, x.shape, dtype);
+  const [stream, dtype] = like('cu.emptyLike', x, wanted, options);
+  return unwritten(stream, x.shape, dtype);
 }
 
 /** As `zeros`, with the shape of `x`, and by default its type and context. */

@@ -1,15 +1,16 @@
 // New arrays whose values follow from their positions. Each rounds as NumPy does, step for step.
 
 import { checkFlag, cudaError, type DType, dtypes, invalid, isInteger } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { convertElement } from '../../codegen/element.ts';
 import type { Formula } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
+import { type CreateOptions, chooseStreamForNew } from '../../core/choose-stream.ts';
 import { decoderOf, encodeItems } from '../../core/host-items.ts';
 import { shapeOf } from '../../core/layout.ts';
 import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
-import { type CreateOptions, type Place, placeOfNew } from '../../core/place.ts';
 import { launchFormula } from '../../schedule/map.ts';
 import { fillWith } from './filled.ts';
 
@@ -53,7 +54,7 @@ const formulas = new Map<string, Formula>();
 /** An array of `length` values, which a rule computes in the type `work`. */
 function generate(
   call: string,
-  place: Place,
+  stream: StreamState,
   length: number,
   dtype: DType,
   [name, work, ...scalars]: [rule: keyof typeof rules, work: DType, ...scalars: Bound[]],
@@ -70,7 +71,7 @@ function generate(
     ],
   };
   formulas.set(key, formula);
-  return produce(place, shapeOf(call, length), dtype, (x) => launchFormula(call, place, formula, [x], [], scalars));
+  return produce(stream, shapeOf(call, length), dtype, (x) => launchFormula(call, stream, formula, [x], [], scalars));
 }
 
 /** Real values as `dtype` holds them. It throws if it cannot. */
@@ -113,7 +114,7 @@ export function arange(...args: unknown[]): NDArray {
   if (misfit !== undefined) throw invalid(call, areBig ? 'whole numbers beside bigints' : 'finite numbers', misfit);
   const [dtype = areBig ? 'int64' : 'float64', options, ...extra] = args as [DType?, CreateOptions?];
   checkNoExtra(call, extra);
-  const place = placeOfNew(call, dtype, options);
+  const stream = chooseStreamForNew(call, dtype, options);
   if (dtype === 'bool') throw cudaError('CU_WRONG_DTYPE', `${call} cannot count in bools.`, 'Choose a type of number.');
 
   const [start, stop, step = 1] = (bounds.length === 1 ? [0, ...bounds] : bounds) as [Bound, Bound, Bound?];
@@ -126,13 +127,13 @@ export function arange(...args: unknown[]): NDArray {
   const [first, second] = roundedTo(call, dtype, length > 0 ? start : 0, length > 1 ? next : 0) as [Bound, Bound];
   if (!isInteger(dtype)) {
     const work = dtypes[dtype].part === 'float64' ? 'float64' : 'float32';
-    return generate(call, place, length, dtype, ['floats', work, first, second]);
+    return generate(call, stream, length, dtype, ['floats', work, first, second]);
   }
   const [origin, stride] = [BigInt(first), BigInt(second) - BigInt(first)];
   if (length > 2) roundedTo(call, dtype, origin + BigInt(length - 1) * stride);
   // Sums that wrap give the right bits for unsigned values too.
   const wrapped = [origin, stride].map((value) => BigInt.asIntN(64, value));
-  return generate(call, place, length, dtype, ['integers', 'int64', ...wrapped]);
+  return generate(call, stream, length, dtype, ['integers', 'int64', ...wrapped]);
 }
 
 function countOf(distance: number, step: number): number {
@@ -162,7 +163,7 @@ export function linspace(
 ): NDArray {
   const call = 'cu.linspace';
   checkNoExtra(call, extra);
-  const place = placeOfNew(call, dtype, options, 'endpoint');
+  const stream = chooseStreamForNew(call, dtype, options, 'endpoint');
   const { endpoint = true } = options ?? {};
   for (const bound of [start, stop])
     if (typeof bound !== 'number') throw invalid(call, 'numbers to start and stop at', bound);
@@ -178,7 +179,7 @@ export function linspace(
   // A step that is too small for a float is divided out first instead.
   const [divisor, scale] = step === 0 ? [gaps, stop - start] : [1, step];
   const rule = isInteger(dtype) ? 'flooredSpaced' : 'spaced';
-  return generate(call, place, count, dtype, [rule, 'float64', start, stop, divisor, scale, stopAt]);
+  return generate(call, stream, count, dtype, [rule, 'float64', start, stop, divisor, scale, stopAt]);
 }
 
 /** A matrix of zeros with ones on a diagonal. */
@@ -186,15 +187,15 @@ export function eye<D extends DType = 'float64'>(rows: number, dtype?: D, option
 export function eye(rows: number, dtype: DType = 'float64', options?: EyeOptions, ...extra: []): NDArray {
   const call = 'cu.eye';
   checkNoExtra(call, extra);
-  const place = placeOfNew(call, dtype, options, 'columns', 'offset');
+  const stream = chooseStreamForNew(call, dtype, options, 'columns', 'offset');
   const { columns = rows, offset = 0 } = options ?? {};
   if (!Number.isInteger(offset)) throw invalid(call, 'a whole number for "offset"', offset);
-  return produce(place, shapeOf(call, [rows, columns]), dtype, (x) => {
-    fillWith(call, place, x, 0);
+  return produce(stream, shapeOf(call, [rows, columns]), dtype, (x) => {
+    fillWith(call, stream, x, 0);
     const [row, column] = [Math.max(0, -offset), Math.max(0, offset)];
     const length = Math.min(rows - row, columns - column);
     if (length <= 0) return;
     using diagonal = viewOf(x, { shape: [length], strides: [columns + 1], offset: row * columns + column });
-    fillWith(call, place, diagonal, 1);
+    fillWith(call, stream, diagonal, 1);
   });
 }

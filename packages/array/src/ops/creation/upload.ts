@@ -3,13 +3,13 @@
 import { isAnyArrayBuffer } from 'node:util/types';
 import { bytesOf, cudaError, type DType, type DTypeOf, decodeHalf, dtypeOf, dtypes, invalid, isHalf } from '@cu/base';
 import type { DType as BufferDType, ManagedBuffer, PinnedBuffer } from '@cu/context';
-import { hostArrayOf, isHolder, pinnedSpanOf, spanKey, Upload } from '@cu/context/internal';
+import { hostArrayOf, isHolder, pinnedSpanOf, type StreamState, spanKey, Upload } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
+import { type CreateOptions, chooseStreamForNew } from '../../core/choose-stream.ts';
 import type { Complex, HostData, Item } from '../../core/dtype.ts';
 import { checkUnambiguous, dtypeOfItems, encodeItems, flatten, type NestedInput } from '../../core/host-items.ts';
 import type { Shape, ShapeLike } from '../../core/layout.ts';
 import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
-import { type CreateOptions, type Place, placeOfNew } from '../../core/place.ts';
 import { resolveShape } from '../../core/slicing.ts';
 
 /** How to make an array of the host's values. */
@@ -44,7 +44,7 @@ export function array<D extends DType = DType>(
 export function array(values: unknown, dtype?: DType, options?: ArrayOptions, ...extra: []): NDArray {
   const call = 'cu.array';
   checkNoExtra(call, extra);
-  const place = placeOfNew(call, dtype === undefined ? 'float64' : dtype, options, 'shape');
+  const stream = chooseStreamForNew(call, dtype === undefined ? 'float64' : dtype, options, 'shape');
   if (isNDArray(values) || isHolder(values, 'DeviceBuffer')) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
@@ -54,7 +54,7 @@ export function array(values: unknown, dtype?: DType, options?: ArrayOptions, ..
   }
   const host =
     dtypeOf(values) || isHostBuffer(values) ? fromFlat(call, values, dtype) : fromNested(call, values, dtype);
-  return upload(call, place, host, options?.shape);
+  return upload(call, stream, host, options?.shape);
 }
 
 /**
@@ -69,7 +69,7 @@ export function fromBytes<D extends DType>(
 export function fromBytes(bytes: unknown, dtype: DType, options?: ArrayOptions, ...extra: []): NDArray {
   const call = 'cu.fromBytes';
   checkNoExtra(call, extra);
-  const place = placeOfNew(call, dtype, options, 'shape');
+  const stream = chooseStreamForNew(call, dtype, options, 'shape');
   const data = rawBytes(call, bytes);
   const width = dtypes[dtype].bytes;
   if (data.length % width !== 0) {
@@ -79,7 +79,7 @@ export function fromBytes(bytes: unknown, dtype: DType, options?: ArrayOptions, 
       'Give it whole elements, as with subarray().',
     );
   }
-  return upload(call, place, { data, shape: [data.length / width], dtype }, options?.shape);
+  return upload(call, stream, { data, shape: [data.length / width], dtype }, options?.shape);
 }
 
 function rawBytes(call: string, given: unknown): Uint8Array {
@@ -94,11 +94,16 @@ function isHostBuffer(value: unknown): boolean {
   return isHolder(value, 'PinnedBuffer') || isHolder(value, 'ManagedBuffer');
 }
 
-function upload(call: string, place: Place, { data, shape, dtype }: OnHost, wanted: ShapeLike | undefined): NDArray {
-  return produce(place, wanted === undefined ? shape : resolveShape(call, shape, wanted), dtype, (result) => {
-    const transfer = new Upload(result[spanKey], data, place);
+function upload(
+  call: string,
+  stream: StreamState,
+  { data, shape, dtype }: OnHost,
+  wanted: ShapeLike | undefined,
+): NDArray {
+  return produce(stream, wanted === undefined ? shape : resolveShape(call, shape, wanted), dtype, (result) => {
+    const transfer = new Upload(result[spanKey], data, stream);
     // The device reads pinned memory later, and the caller has no promise to say when that may be changed again.
-    if (!place.capture && pinnedSpanOf(data, place.context)) transfer.runSync();
+    if (!stream.isCapturing && pinnedSpanOf(data, stream.context)) transfer.runSync();
     else transfer.flush();
   });
 }

@@ -2,15 +2,7 @@
 
 import { checkDType, checkOptions, cudaError, type DType, dtypes, hasCode, invalid } from '@cu/base';
 import type { DType as BufferDType, ContextOptions, DeviceBuffer, ManagedBuffer, PinnedBuffer } from '@cu/context';
-import {
-  Allocation,
-  type ContextState,
-  chosenContext,
-  holdKey,
-  isHolder,
-  shareOf,
-  spanKey,
-} from '@cu/context/internal';
+import { Allocation, type ContextState, current, holdKey, isHolder, shareOf, spanKey } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { cannotFuse, fusing } from '../../core/fusing.ts';
@@ -113,7 +105,7 @@ function wrapPointer(
   if (!Number.isSafeInteger(pointer) || pointer < Math.sign(end) || pointer % bytes !== 0) {
     throw invalid(call, `a device address that is aligned for ${dtype}`, pointer);
   }
-  const context = chosenContext(call, options);
+  const context = current.chooseContext(call, options);
   const [low, high] = [pointer + first * bytes, pointer + end * bytes];
   if (low < high && (low <= 0 || !Number.isSafeInteger(high) || leavesAllocation(context, pointer, low, high))) {
     throw outOfBounds(layout, `That leaves the allocation that 0x${pointer.toString(16)} is in.`);

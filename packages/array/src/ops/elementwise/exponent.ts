@@ -1,13 +1,14 @@
 // NumPy refuses an integer to a negative power. An exponent that is an array is on the device, so a kernel checks it.
 
 import { dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { type IntegerType, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { fusing } from '../../core/fusing.ts';
 import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
-import { type Place, placeOf } from '../../core/place.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { argumentOf } from './operand.ts';
 import { type Operator, operator } from './operate.ts';
@@ -19,7 +20,7 @@ export function powerOperator(call: string): Operator {
   const apply = operator(power(call));
   return ([base, exponent], options) => {
     if (fusing.recording || !needsCheck(call, base, exponent)) return apply([base, exponent], options);
-    using checked = checkedCopy(call, placeOf(call, [base, exponent], options), exponent);
+    using checked = checkedCopy(call, chooseStream(call, [base, exponent], options), exponent);
     return apply([base, checked], options);
   };
 }
@@ -29,12 +30,12 @@ function needsCheck(call: string, base: unknown, exponent: unknown): exponent is
   return isIntegral(rules.numeric(argumentOf(call, base, 0).type, exponent.dtype));
 }
 
-function checkedCopy(call: string, place: Place, exponent: NDArray): NDArray {
+function checkedCopy(call: string, stream: StreamState, exponent: NDArray): NDArray {
   const dtype = exponent.dtype as IntegerType;
   const addressing = Addressing.of(exponent);
   const check = new CheckArgument((bits) => negativePower(call, BigInt.asIntN(64, bits), foundLate));
-  return produce(place, exponent.shape, dtype, (copy) =>
-    launchGridStride(place, {
+  return produce(stream, exponent.shape, dtype, (copy) =>
+    launchGridStride(stream, {
       name: 'check_exponent',
       count: copy.size,
       indexType: addressing.indexType,

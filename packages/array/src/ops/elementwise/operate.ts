@@ -1,14 +1,14 @@
 // A call of an operation: it is run at once, unless a function is being fused.
 
 import { checkOptions, cudaError, type DType } from '@cu/base';
-import { chosenTimeline } from '@cu/context/internal';
+import { current } from '@cu/context/internal';
 import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
 import { checkArray, checkWritable, outsOverlap } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/layout.ts';
 import { allocate, isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { overlaps } from '../../core/overlap.ts';
-import { placeOf } from '../../core/place.ts';
 import { Trie } from '../../core/trie.ts';
 import { applyFormula, launchFormula } from '../../schedule/map.ts';
 import { argumentOf, castForOut, checkFits, itemKeyOf, listOfOut, type OutOptions, outKeys } from './operand.ts';
@@ -75,14 +75,14 @@ function intoNew(
   shape: Shape | undefined,
   options: OutOptions<unknown> | undefined,
 ): NDArray[] {
-  const place = shape ? placeOf(call, operands, options) : chosenTimeline(call, options);
+  const stream = shape ? chooseStream(call, operands, options) : current.chooseStream(call, options);
   const { formula } = expression;
   const results: NDArray[] = [];
   try {
     for (let index = 0; index < formula.outputs.length; index++) {
-      results.push(allocate(place, shape ?? [], formula.outputs[index] as DType));
+      results.push(allocate(stream, shape ?? [], formula.outputs[index] as DType));
     }
-    launchFormula(call, place, formula, results, expression.inputsFrom(operands), expression.scalarsFrom(operands));
+    launchFormula(call, stream, formula, results, expression.inputsFrom(operands), expression.scalarsFrom(operands));
   } catch (error) {
     for (const result of results) result.dispose();
     throw error;
@@ -117,14 +117,14 @@ function intoOut(
     operation.build(...variant.args).map((term, index) => castForOut(call, term, outs[index]?.dtype ?? term.type)),
   );
   const expression = node.value;
-  const place = placeOf(call, [...operands, ...outs], options);
+  const stream = chooseStream(call, [...operands, ...outs], options);
   const results: NDArray[] = [];
   try {
     for (let index = 0; index < outs.length; index++) {
-      results.push(outs[index] ?? allocate(place, first?.shape ?? shape, types[index] as DType));
+      results.push(outs[index] ?? allocate(stream, first?.shape ?? shape, types[index] as DType));
     }
     const scalars = expression.scalarsFrom(operands);
-    applyFormula(call, place, expression.formula, results, expression.inputsFrom(operands), scalars);
+    applyFormula(call, stream, expression.formula, results, expression.inputsFrom(operands), scalars);
   } catch (error) {
     for (const result of results) if (!outs.includes(result)) result.dispose();
     throw error;

@@ -1,10 +1,10 @@
 import { checkOptions, invalid } from '@cu/base';
-import { chosenTimeline } from '@cu/context/internal';
+import { current } from '@cu/context/internal';
 import { cast } from '../../codegen/expression.ts';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { fusing } from '../../core/fusing.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import { promote } from '../../core/promotion.ts';
 import { Trie } from '../../core/trie.ts';
 import { itemKeyOf, type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
@@ -56,10 +56,12 @@ export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) 
       if (out !== undefined) checkArray(call, out);
       node = out === undefined ? node.at(out) : atArray(node, out as NDArray);
     }
-    const place = operands.some(isNDArray) ? placeOf(call, operands, options) : chosenTimeline(call, options);
+    const stream = operands.some(isNDArray)
+      ? chooseStream(call, operands, options)
+      : current.chooseStream(call, options);
     node.value ??= cache.counted(new Schedule(recording, operands));
     const schedule = node.value;
-    schedule.run(place, operands);
+    schedule.run(stream, operands);
     let next = 0;
     return recording.result && mapLeaves(recording.result, () => operands[schedule.resultSlots[next++] as number]);
   };

@@ -1,6 +1,7 @@
 // A recording, for the shapes of one call: a kernel for each shape that it writes or reduces over.
 
 import { type DType, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { Expression, type Term } from '../../codegen/expression.ts';
 import type { Formula } from '../../codegen/formula.ts';
 import { checkWritable, outsOverlap } from '../../core/checks.ts';
@@ -8,7 +9,6 @@ import { cannotFuse } from '../../core/fusing.ts';
 import { type Shape, sameShape, showShape, sizeOf } from '../../core/layout.ts';
 import { allocate, type NDArray } from '../../core/ndarray.ts';
 import { clobbers, overlaps } from '../../core/overlap.ts';
-import type { Place } from '../../core/place.ts';
 import { copyOf, launchFormula } from '../../schedule/map.ts';
 import { reduceFormula } from '../../schedule/reduce.ts';
 import type { ReduceOp } from '../../schedule/reduce-plan.ts';
@@ -71,14 +71,14 @@ export class Schedule {
   }
 
   /** Launches the kernels, and puts the new results among the operands. If it throws, none is left. */
-  run(place: Place, operands: unknown[]): void {
+  run(stream: StreamState, operands: unknown[]): void {
     const arrays = operands as NDArray[];
     const clobbered = this.#updates.length === 0 ? [] : this.#clobbered(arrays);
     const sources = clobbered.length === 0 ? arrays : [...arrays];
     const made: NDArray[] = [];
     try {
-      for (const slot of clobbered) sources[slot] = copyOf(place, arrays[slot] as NDArray);
-      for (const pass of this.#passes) runPass(place, pass, sources, arrays, made);
+      for (const slot of clobbered) sources[slot] = copyOf(stream, arrays[slot] as NDArray);
+      for (const pass of this.#passes) runPass(stream, pass, sources, arrays, made);
     } catch (error) {
       for (const x of made) x.dispose();
       throw error;
@@ -189,7 +189,7 @@ function checkArgumentBytes({ inputs, outputs, scalars }: Formula): void {
 }
 
 function runPass(
-  place: Place,
+  stream: StreamState,
   pass: FusedKernel,
   sources: readonly NDArray[],
   arrays: NDArray[],
@@ -199,17 +199,17 @@ function runPass(
   const { formula } = expression;
   const stored = stores.map(({ slot, time }, index) => {
     if (time !== undefined) return arrays[slot] as NDArray;
-    arrays[slot] = allocate(place, shape, formula.outputs[index] as DType);
+    arrays[slot] = allocate(stream, shape, formula.outputs[index] as DType);
     made.push(arrays[slot]);
     return arrays[slot];
   });
   const [inputs, scalars] = [expression.inputsFrom<NDArray>(sources), expression.scalarsFrom(sources)];
   if (reductions.length === 0) {
-    launchFormula(call, place, formula, stored, inputs, scalars);
+    launchFormula(call, stream, formula, stored, inputs, scalars);
     return;
   }
   const out = reductions.map((sink) => sink && arrays[sink.slot]);
-  const results = reduceFormula(place, formula, { shape, inputs, scalars, stored, reduceOps, out });
+  const results = reduceFormula(stream, formula, { shape, inputs, scalars, stored, reduceOps, out });
   for (const [index, result] of results.entries()) {
     const sink = reductions[index];
     if (!sink) result.dispose();

@@ -2,12 +2,13 @@
 
 import { checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
+import type { StreamState } from '@cu/context/internal';
 import { conversion } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { axisOf, type Layout, type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
-import { type Place, placeOf } from '../../core/place.ts';
 import { type Promoted, promote } from '../../core/promotion.ts';
 import { launchFormula } from '../../schedule/map.ts';
 
@@ -29,14 +30,14 @@ export function concatenate<A extends NDArray>(arrays: readonly A[], options?: J
 export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.concatenate';
   checkNoExtra(call, extra);
-  const { place, first, wanted } = begin(call, arrays, options);
+  const { stream, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim);
   checkShapes(call, arrays, `Only axis ${axis} may differ.`, (shape) =>
     shape.map((length, each) => (each === axis ? 0 : length)),
   );
   const length = arrays.reduce((sum, { shape }) => sum + (shape[axis] as number), 0);
   let start = 0;
-  return join(call, place, arrays, first.shape.with(axis, length), ({ strides }, { shape }) => {
+  return join(call, stream, arrays, first.shape.with(axis, length), ({ strides }, { shape }) => {
     const offset = start * (strides[axis] as number);
     start += shape[axis] as number;
     return { shape, strides, offset };
@@ -52,10 +53,10 @@ export function stack<A extends NDArray>(arrays: readonly A[], options?: JoinOpt
 export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.stack';
   checkNoExtra(call, extra);
-  const { place, first, wanted } = begin(call, arrays, options);
+  const { stream, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim + 1);
   checkShapes(call, arrays, 'They must be equal.', (shape) => shape);
-  return join(call, place, arrays, first.shape.toSpliced(axis, 0, arrays.length), ({ strides }, { shape }, index) => ({
+  return join(call, stream, arrays, first.shape.toSpliced(axis, 0, arrays.length), ({ strides }, { shape }, index) => ({
     shape,
     strides: strides.toSpliced(axis, 1),
     offset: index * (strides[axis] as number),
@@ -66,12 +67,12 @@ function begin(
   call: string,
   arrays: readonly NDArray[],
   options: JoinOptions | undefined,
-): { place: Place; first: NDArray; wanted: number } {
+): { stream: StreamState; first: NDArray; wanted: number } {
   if (!Array.isArray(arrays) || arrays.length === 0) throw invalid(call, 'a list of one or more arrays', arrays);
   for (const x of arrays) checkArray(call, x);
   checkOptions(call, options, ['axis', 'stream']);
   const { axis: wanted = 0 } = options ?? {};
-  return { place: placeOf(call, arrays, options), first: arrays[0], wanted };
+  return { stream: chooseStream(call, arrays, options), first: arrays[0], wanted };
 }
 
 /** Throws unless what `comparable` keeps of each shape is the same. */
@@ -91,16 +92,16 @@ function checkShapes(
 
 function join(
   call: string,
-  place: Place,
+  stream: StreamState,
   arrays: readonly NDArray[],
   shape: Shape,
   slotOf: (result: Layout, x: NDArray, index: number) => Layout,
 ): NDArray {
   const dtype = promote(...new Set(arrays.map((x) => x.dtype)));
-  return produce(place, shapeOf(call, shape), dtype, (result) => {
+  return produce(stream, shapeOf(call, shape), dtype, (result) => {
     for (const [index, x] of arrays.entries()) {
       using slot = viewOf(result, slotOf(result, x, index));
-      launchFormula(call, place, conversion([x.dtype], [dtype]), [slot], [x]);
+      launchFormula(call, stream, conversion([x.dtype], [dtype]), [slot], [x]);
     }
   });
 }

@@ -1,6 +1,7 @@
 // The elements that a mask picks. The mask is first packed into bits, with a running count for each word of them, from
 // which any position finds its place in the result.
 
+import type { StreamState } from '@cu/context/internal';
 import { type ConstPointer, constant, type Value, variable, warp, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
@@ -9,7 +10,6 @@ import type { Scanner } from '../../codegen/scan/scanner.ts';
 import { type IndexDType, partType } from '../../core/dtype.ts';
 import { collapse, contiguousStrides, type Shape, sizeOf } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import type { Place } from '../../core/place.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { runScan } from '../../schedule/scan.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
@@ -35,14 +35,14 @@ const bitCounter: Scanner = {
 
 /** Packs an array of any dtype. */
 export function packMask(temporaries: Temporaries, mask: NDArray): PackedMask {
-  const { place } = temporaries;
+  const { stream } = temporaries;
   const { dtype, size } = mask;
   if (size === 0) return { ...paramGroup([], []), total: temporaries.zeros([], 'uint64') };
   const wordCount = Math.ceil(size / 32);
   const bits = temporaries.empty([wordCount], 'uint32');
   const counts = temporaries.empty([wordCount], 'uint64');
   const addressing = Addressing.of(mask);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'pack_mask',
     count: size,
     indexType: addressing.indexType,
@@ -56,7 +56,7 @@ export function packMask(temporaries: Temporaries, mask: NDArray): PackedMask {
       });
     },
   });
-  runScan(place, bitCounter, [bits, counts], 0);
+  runScan(stream, bitCounter, [bits, counts], 0);
   return {
     ...paramGroup(['const uint32*', 'const uint64*'], [bits, counts]),
     total: temporaries.add(counts.slice(-1)),
@@ -72,7 +72,7 @@ function lookUp(params: readonly unknown[], position: AnyValue): { isSet: Value<
 }
 
 /** Copies to the start of `result` what a mask over the first `axisCount` axes picks of `x`. */
-export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedMask, axisCount: number): void {
+export function compact(stream: StreamState, result: NDArray, x: NDArray, mask: PackedMask, axisCount: number): void {
   if (result.size === 0) return;
   const cells = cellsOf(x, axisCount);
   const { bytes } = cells;
@@ -83,7 +83,7 @@ export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedM
     [...masked.map(() => 0), ...contiguousStrides(row)],
   ]);
   const addressing = new Addressing(shape, strides);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'select',
     count: sizeOf(shape),
     indexType: addressing.indexType,
@@ -114,7 +114,7 @@ export function compact(place: Place, result: NDArray, x: NDArray, mask: PackedM
 
 /** Writes, to one array for each axis, the index of every position that is set in a mask of this shape. */
 export function listPositions(
-  place: Place,
+  stream: StreamState,
   results: readonly NDArray<IndexDType>[],
   mask: PackedMask,
   shape: Shape,
@@ -122,7 +122,7 @@ export function listPositions(
   const { dtype, size } = results[0] as NDArray<IndexDType>;
   if (size === 0) return;
   const addressing = new Addressing(shape, []);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'nonzero',
     count: sizeOf(shape),
     indexType: addressing.indexType,

@@ -1,9 +1,9 @@
 import { checkOptions, type DType } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
+import { chooseStream } from '../../core/choose-stream.ts';
 import type { IndexDType, Item } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import type { IndexMode, Indices } from './indices.ts';
 import { put } from './put.ts';
 import { nonzero, select, withCount, withCountSync } from './selection.ts';
@@ -49,20 +49,20 @@ export const indexing = {
   take(this: NDArray, indices: unknown, options?: TakeOptions): NDArray {
     const call = 'array.take';
     checkOptions(call, options, ['axis', 'mode', 'stream']);
-    return take(placeOf(call, [this, indices], options), this, indices, options?.axis, options?.mode);
+    return take(chooseStream(call, [this, indices], options), this, indices, options?.axis, options?.mode);
   },
 
   takeAlongAxis(this: NDArray, indices: unknown, options?: TakeOptions): NDArray {
     const call = 'array.takeAlongAxis';
     checkOptions(call, options, ['axis', 'mode', 'stream']);
     const { axis = -1, mode } = options ?? {};
-    return takeAlongAxis(placeOf(call, [this, indices], options), this, indices, axis, mode);
+    return takeAlongAxis(chooseStream(call, [this, indices], options), this, indices, axis, mode);
   },
 
   put(this: NDArray, indices: unknown, values: unknown, options?: IndexOptions): NDArray {
     const call = 'array.put';
     checkOptions(call, options, ['mode', 'stream']);
-    put(placeOf(call, [this, indices, values], options), this, indices, values, options?.mode);
+    put(chooseStream(call, [this, indices, values], options), this, indices, values, options?.mode);
     return this;
   },
 

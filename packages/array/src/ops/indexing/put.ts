@@ -2,6 +2,7 @@
 // finds each element's last position with an atomic max (a bid), and a second stores that position's value.
 
 import { dtypeOf, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
@@ -9,7 +10,6 @@ import { checkWritable } from '../../core/checks.ts';
 import { checkUnambiguous, flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { mayOverlap } from '../../core/overlap.ts';
-import type { Place } from '../../core/place.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { loadCell, storeCell } from './cells.ts';
@@ -26,10 +26,16 @@ interface Bids extends ParamGroup {
 }
 
 /** NumPy's `put`. */
-export function put(place: Place, x: NDArray, given: unknown, values: unknown, mode: IndexMode | undefined): void {
+export function put(
+  stream: StreamState,
+  x: NDArray,
+  given: unknown,
+  values: unknown,
+  mode: IndexMode | undefined,
+): void {
   const call = 'array.put';
   checkWritable(call, x);
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const indices = new IndexList(call, temporaries, given, x.size, mode);
   const source = sourceOf(call, temporaries, x, values);
   const { size: count, shape, strides } = indices.array;
@@ -41,8 +47,8 @@ export function put(place: Place, x: NDArray, given: unknown, values: unknown, m
   const type = isWide ? 'uint64' : 'uint32';
   const table = temporaries.zeros([isHashed ? 2 * slotCount : slotCount], type);
   const bids = { ...paramGroup([`${type}*`, type], [table, slotCount], isHashed), slotCount, isHashed };
-  bid(place, indices, bids, isWide);
-  storeWinners(place, x, source, bids, isWide);
+  bid(stream, indices, bids, isWide);
+  storeWinners(stream, x, source, bids, isWide);
 }
 
 /** The values as a contiguous array with the dtype of `x`, and none of its memory. */
@@ -53,9 +59,9 @@ function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: un
   return isUsable ? values : temporaries.copy(values, x.dtype);
 }
 
-function bid(place: Place, indices: IndexList, bids: Bids, isWide: boolean): void {
+function bid(stream: StreamState, indices: IndexList, bids: Bids, isWide: boolean): void {
   const addressing = Addressing.of(indices.array, isWide);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'put_bid',
     count: indices.array.size,
     indexType: addressing.indexType,
@@ -87,11 +93,11 @@ function claimSlot(table: Pointer<'uint32' | 'uint64'>, slotCount: AnyValue, ind
   return slot;
 }
 
-function storeWinners(place: Place, x: NDArray, source: NDArray, bids: Bids, isWide: boolean): void {
+function storeWinners(stream: StreamState, x: NDArray, source: NDArray, bids: Bids, isWide: boolean): void {
   const { bytes } = dtypes[x.dtype];
   const addressing = Addressing.of(x, isWide);
   const arrays = paramGroup(['uint8*', 'const uint8*', addressing.indexType], [x, source, source.size], bytes);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'put_store',
     count: bids.slotCount,
     indexType: addressing.indexType,

@@ -2,12 +2,12 @@
 
 import { checkSignal, cudaError } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkCanWait } from '@cu/context/internal';
+import type { StreamState } from '@cu/context/internal';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { indexDTypeOf } from '../../core/dtype.ts';
 import { type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
-import { type Place, placeOf } from '../../core/place.ts';
 import { copyElements } from '../../schedule/map.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { compact, listPositions, packMask } from './mask.ts';
@@ -15,15 +15,15 @@ import { compact, listPositions, packMask } from './mask.ts';
 /** A call that has queued its work up to a count. */
 interface Pending<R> {
   readonly total: NDArray<'uint64'>;
-  finish(place: Place, count: number): R;
+  finish(stream: StreamState, count: number): R;
 }
 
 type Begin<R> = (temporaries: Temporaries) => Pending<R>;
 
 function temporariesFor(call: string, operands: readonly unknown[], options: StreamOptions | undefined): Temporaries {
-  const place = placeOf(call, operands, options);
-  checkCanWait(call, place);
-  return new Temporaries(place);
+  const stream = chooseStream(call, operands, options);
+  stream.checkCanWait(call);
+  return new Temporaries(stream);
 }
 
 /** Begins a call, waits for its count, and finishes it. */
@@ -40,7 +40,7 @@ export async function withCount<R>(
   temporaries.leaveScopes();
   const count = await total.item({ as: 'number', stream, signal });
   // The stream may have been disposed meanwhile.
-  return finish(placeOf(call, [total], { stream }), count);
+  return finish(chooseStream(call, [total], { stream }), count);
 }
 
 /** As `withCount`, but blocks. */
@@ -52,7 +52,7 @@ export function withCountSync<R>(
 ): R {
   using temporaries = temporariesFor(call, operands, options);
   const { total, finish } = begin(temporaries);
-  return finish(temporaries.place, total.itemSync({ as: 'number', stream: options?.stream }));
+  return finish(temporaries.stream, total.itemSync({ as: 'number', stream: options?.stream }));
 }
 
 /** NumPy's `x[mask]`. If `x` may change before the count is known, the elements are taken now, with room for all. */
@@ -66,14 +66,14 @@ export function select(
   checkMask(call, x, mask);
   const shapeFor = (count: number): Shape => shapeOf(call, [count, ...x.shape.slice(mask.ndim)]);
   const packed = packMask(temporaries, mask);
-  const compactInto = (result: NDArray): void => compact(temporaries.place, result, x, packed, mask.ndim);
+  const compactInto = (result: NDArray): void => compact(temporaries.stream, result, x, packed, mask.ndim);
   const taken = mayChange ? temporaries.empty(shapeFor(mask.size), x.dtype) : undefined;
   if (taken) compactInto(taken);
   return {
     total: packed.total,
-    finish: (place, count) =>
-      produce(place, shapeFor(count), x.dtype, (result) => {
-        if (taken) copyElements(place, result, temporaries.add(viewOf(taken, result)));
+    finish: (stream, count) =>
+      produce(stream, shapeFor(count), x.dtype, (result) => {
+        if (taken) copyElements(stream, result, temporaries.add(viewOf(taken, result)));
         else compactInto(result);
       }),
   };
@@ -106,9 +106,9 @@ export function nonzero(call: string, temporaries: Temporaries, x: NDArray, want
   const packed = packMask(temporaries, x);
   return {
     total: packed.total,
-    finish(place, count) {
-      const results = x.shape.map(() => temporaries.add(allocate(place, [count], dtype)));
-      listPositions(place, results, packed, x.shape);
+    finish(stream, count) {
+      const results = x.shape.map(() => temporaries.add(allocate(stream, [count], dtype)));
+      listPositions(stream, results, packed, x.shape);
       return [...temporaries.release(results)];
     },
   };

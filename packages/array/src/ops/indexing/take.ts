@@ -1,12 +1,12 @@
 // Elements by index.
 
 import { cudaError } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
 import { axisOf, broadcastStrides, collapse, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
 import { type NDArray, produce } from '../../core/ndarray.ts';
-import type { Place } from '../../core/place.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { type Cells, cellsOf, loadCell, storeCell } from './cells.ts';
@@ -23,7 +23,7 @@ interface Route {
 
 /** NumPy's `take`. */
 export function take(
-  place: Place,
+  stream: StreamState,
   x: NDArray,
   given: unknown,
   axis: number | undefined,
@@ -33,15 +33,15 @@ export function take(
   // NumPy lets an array of no axes count as having one.
   const start = axis === undefined ? 0 : axisOf(call, axis, x.ndim || 1);
   const end = axis === undefined || x.ndim === 0 ? x.ndim : start + 1;
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const indices = new IndexList(call, temporaries, given, sizeOf(x.shape.slice(start, end)), mode);
   const { shape: indexShape, strides: indexStrides } = indices.array;
   const replaced = (all: Shape, middle: Shape): number[] => all.toSpliced(start, end - start, ...middle);
 
-  return produce(place, shapeOf(call, replaced(x.shape, indexShape)), x.dtype, (result) => {
+  return produce(stream, shapeOf(call, replaced(x.shape, indexShape)), x.dtype, (result) => {
     if (result.size === 0) return;
     const { shape, strides, bytes } = cellsOf(x, end);
-    gather(place, result, x, indices, {
+    gather(stream, result, x, indices, {
       shape: replaced(shape, indexShape),
       indexStrides: replaced(
         shape.map(() => 0),
@@ -58,7 +58,7 @@ export function take(
 
 /** NumPy's `take_along_axis`. */
 export function takeAlongAxis(
-  place: Place,
+  stream: StreamState,
   x: NDArray,
   given: unknown,
   wanted: number,
@@ -66,7 +66,7 @@ export function takeAlongAxis(
 ): NDArray {
   const call = 'array.takeAlongAxis';
   const axis = axisOf(call, wanted, x.ndim);
-  using temporaries = new Temporaries(place);
+  using temporaries = new Temporaries(stream);
   const indices = new IndexList(call, temporaries, given, x.shape[axis] as number, mode);
   const indexShape = indices.array.shape;
   const fits = (length: number, each: number): boolean =>
@@ -83,9 +83,9 @@ export function takeAlongAxis(
     indexShape.map((length, each) => (each === axis || length !== 1 ? length : (x.shape[each] as number))),
   );
 
-  return produce(place, shape, x.dtype, (result) => {
+  return produce(stream, shape, x.dtype, (result) => {
     if (result.size === 0) return;
-    gather(place, result, x, indices, {
+    gather(stream, result, x, indices, {
       shape,
       indexStrides: broadcastStrides(indices.array, shape),
       sourceStrides: broadcastStrides(x, shape).with(axis, 0),
@@ -94,13 +94,13 @@ export function takeAlongAxis(
   });
 }
 
-function gather(place: Place, result: NDArray, x: NDArray, indices: IndexList, route: Route): void {
+function gather(stream: StreamState, result: NDArray, x: NDArray, indices: IndexList, route: Route): void {
   const { bytes } = route.indexed;
   const outer = collapse(route.shape, [route.indexStrides, route.sourceStrides]);
   const isWide = needsWide(outer.shape, outer.strides) || needsWide(x.shape, [x.strides]);
   const addressing = new Addressing(outer.shape, outer.strides, isWide);
   const indexed = Addressing.of(route.indexed, isWide);
-  launchGridStride(place, {
+  launchGridStride(stream, {
     name: 'take',
     count: sizeOf(route.shape),
     indexType: addressing.indexType,

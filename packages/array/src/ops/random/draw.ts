@@ -1,6 +1,7 @@
 // The kernel that fills an array. Each element's value follows from its place in C order, not from the thread that makes it.
 
 import { dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import {
   blockIdx,
   type ConstPointer,
@@ -20,7 +21,6 @@ import { Addressing } from '../../codegen/addressing.ts';
 import { philox, type Sampler, type Source, type Word } from '../../codegen/random/sampler.ts';
 import { vectorLength } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import type { Place } from '../../core/place.ts';
 import { limitsOf } from '../../schedule/limits.ts';
 import { overwritingProgram } from '../../schedule/program.ts';
 import type { Sequence } from './sequence.ts';
@@ -40,22 +40,22 @@ type Params = [
 ];
 
 /** Fills `out` with the next values of a sequence. */
-export function draw(place: Place, out: NDArray, sequence: Sequence, sampler: Sampler): void {
+export function draw(stream: StreamState, out: NDArray, sequence: Sequence, sampler: Sampler): void {
   if (out.size === 0) return;
   const perThread = Math.min(sampler.count, vectorLength(out.dtype));
   const addressing = addressingOf(out, perThread);
-  const isCaptured = place.capture !== undefined;
+  const isCaptured = stream.isCapturing;
   const drawing = overwritingProgram(`random ${sampler.key} ${out.dtype} ${addressing?.key} ${isCaptured}`, () =>
     trace(out.dtype as ScalarType, sampler, perThread, addressing, isCaptured),
   );
   const grid = Math.min(
     Math.ceil(out.size / perThread / block),
-    blocksPerMultiprocessor * limitsOf(place).multiprocessors,
+    blocksPerMultiprocessor * limitsOf(stream).multiprocessors,
   );
   const { seed, substream } = sequence;
   const rest = [...sampler.args, ...(addressing?.args ?? [])];
-  sequence.take(place, Math.ceil(out.size / sampler.count), ({ position, origin = null }) =>
-    drawing.launch(place, { grid, block }, out, out.size, seed, substream, position, origin, ...rest),
+  sequence.take(stream, Math.ceil(out.size / sampler.count), ({ position, origin = null }) =>
+    drawing.launch(stream, { grid, block }, out, out.size, seed, substream, position, origin, ...rest),
   );
 }
 

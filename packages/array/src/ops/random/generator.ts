@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { checkDType, checkOptions, cudaError, type DType, type DTypeKind, dtypes, invalid } from '@cu/base';
-import { chosenTimeline } from '@cu/context/internal';
+import { current, type StreamState } from '@cu/context/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
 import { logNormal, normal, uniform } from '../../codegen/random/continuous.ts';
 import { integers } from '../../codegen/random/integers.ts';
@@ -8,10 +8,10 @@ import { poisson } from '../../codegen/random/poisson.ts';
 import type { Sampler } from '../../codegen/random/sampler.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray, checkWritable } from '../../core/checks.ts';
+import { type CreateOptions, chooseStream } from '../../core/choose-stream.ts';
 import { cannotFuse, fusing } from '../../core/fusing.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, produce } from '../../core/ndarray.ts';
-import { type CreateOptions, type Place, placeOf } from '../../core/place.ts';
 import { draw } from './draw.ts';
 import { Sequence } from './sequence.ts';
 
@@ -162,10 +162,10 @@ export class RandomGenerator {
     checkKind(call, dtype, kinds);
     checkOptions(call, options, [...keys, 'out', 'context', 'stream']);
     const shape = shapeOf(call, size);
-    const place = out ? placeOfOut(call, out, shape, dtype, options) : chosenTimeline(call, options);
+    const stream = out ? placeOfOut(call, out, shape, dtype, options) : current.chooseStream(call, options);
     const made = sampler(call, dtype, ...keys.map((key) => (options as Record<string, unknown> | undefined)?.[key]));
-    if (!out) return produce(place, shape, dtype, (result) => draw(place, result, this.#sequence, made));
-    draw(place, out, this.#sequence, made);
+    if (!out) return produce(stream, shape, dtype, (result) => draw(stream, result, this.#sequence, made));
+    draw(stream, out, this.#sequence, made);
     return out;
   }
 }
@@ -200,7 +200,7 @@ function checkKind(call: string, dtype: DType, kinds: readonly DTypeKind[]): voi
   throw cudaError('CU_WRONG_DTYPE', `${call} cannot draw ${dtype}.`, `It draws ${possible.join(', ')}.`);
 }
 
-function placeOfOut(call: string, out: NDArray, shape: Shape, dtype: DType, options?: CreateOptions): Place {
+function placeOfOut(call: string, out: NDArray, shape: Shape, dtype: DType, options?: CreateOptions): StreamState {
   if (!sameShape(out.shape, shape)) {
     throw cudaError(
       'CU_SHAPE_MISMATCH',
@@ -211,5 +211,5 @@ function placeOfOut(call: string, out: NDArray, shape: Shape, dtype: DType, opti
     throw cudaError('CU_WRONG_DTYPE', `${call} cannot put ${dtype} in an "out" of ${out.dtype}.`);
   if (options?.context !== undefined) throw invalid(call, '"out" or "context", not both', options);
   checkWritable(call, out);
-  return placeOf(call, [out], options);
+  return chooseStream(call, [out], options);
 }

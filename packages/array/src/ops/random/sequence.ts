@@ -1,9 +1,8 @@
 // Which counters of Philox a generator has used. The host keeps that count, also for the draws of graphs.
 
-import { Access, Allocation } from '@cu/context/internal';
+import { Allocation, Span, type StreamState } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { libraryKernel } from '@cu/kernel/internal';
-import type { Place } from '../../core/place.ts';
 import { program } from '../../schedule/program.ts';
 
 /** Where a draw begins: at `position`, plus what is at `origin` if it is part of a graph. */
@@ -15,11 +14,9 @@ export interface Start {
 /** The draws of one graph from one sequence. */
 interface Replay {
   /** Memory that the graph owns, which holds the sequence's position at the start of a launch. */
-  readonly origin: Allocation;
+  readonly origin: Span;
   length: bigint;
 }
-
-type Capture = NonNullable<Place['capture']>;
 
 const originBytes = 8;
 
@@ -28,7 +25,7 @@ export class Sequence {
   readonly seed: bigint;
   readonly substream: number;
   position = 0n;
-  readonly #replays = new WeakMap<Capture, Replay>();
+  readonly #replays = new WeakMap<object, Replay>();
 
   constructor(seed: bigint, substream: number) {
     this.seed = seed;
@@ -36,29 +33,29 @@ export class Sequence {
   }
 
   /** Has `launch` use the next `length` positions: now, or inside a capture at each launch of the graph. */
-  take(place: Place, length: number, launch: (start: Start) => void): void {
-    const { capture } = place;
+  take(stream: StreamState, length: number, launch: (start: Start) => void): void {
+    const { capture } = stream;
     if (!capture) {
       launch({ position: this.position });
       this.#advance(BigInt(length));
       return;
     }
-    const replay = this.#replays.get(capture) ?? this.#join(capture);
-    replay.origin.beforeKernel(place, Access.Read, 0, originBytes);
+    const replay = this.#replays.get(capture) ?? this.#join(stream, capture);
+    stream.declareAccess({ reads: [replay.origin], writes: [] });
     launch({ position: replay.length, origin: replay.origin.pointer });
     replay.length += BigInt(length);
   }
 
-  #join(capture: Capture): Replay {
-    const { outside, holdings } = capture;
-    const origin = Allocation.create(outside, originBytes).track();
-    holdings.add(origin);
-    origin.end();
+  #join(stream: StreamState, capture: object): Replay {
+    const allocation = Allocation.create(stream.outside, originBytes).track();
+    stream.attachToGraph(allocation);
+    allocation.release();
+    const origin = new Span(allocation, 0, originBytes);
     const replay = { origin, length: 0n };
     this.#replays.set(capture, replay);
-    holdings.beforeEachLaunch((place) => {
-      origin.beforeKernel(place, Access.Write, 0, originBytes);
-      program('random origin', traceSetter).launch(place, { grid: 1, block: 1 }, origin.pointer, this.position);
+    stream.beforeEachLaunch((stream) => {
+      stream.declareAccess({ reads: [], writes: [origin] });
+      program('random origin', traceSetter).launch(stream, { grid: 1, block: 1 }, origin.pointer, this.position);
       this.#advance(replay.length);
     });
     return replay;

@@ -3,11 +3,11 @@ import type { StreamOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
 import { conversion } from '../../codegen/formula.ts';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import type { IndexDType } from '../../core/dtype.ts';
 import { fusing } from '../../core/fusing.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import type { Promoted } from '../../core/promotion.ts';
 import type { MeanType, SpreadType, SumType } from '../../core/result-types.ts';
 import { reduceFormula } from '../../schedule/reduce.ts';
@@ -91,9 +91,9 @@ type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined
 /** Reduces arrays of one shape. */
 function run(reduceOp: ReduceOp, inputs: readonly NDArray[], options: Options | undefined): NDArray {
   const out = options?.out;
-  const place = placeOf(reduceOp.call, out ? [...inputs, out] : inputs, options);
+  const stream = chooseStream(reduceOp.call, out ? [...inputs, out] : inputs, options);
   const work = { shape: (inputs[0] as NDArray).shape, inputs, reduceOps: [reduceOp], out: [out] };
-  return reduceFormula(place, conversion(reduceOp.reducer.inputs), work)[0] as NDArray;
+  return reduceFormula(stream, conversion(reduceOp.reducer.inputs), work)[0] as NDArray;
 }
 
 function reduce(name: ReductionName, x: NDArray, options: Options | undefined): NDArray {

@@ -4,10 +4,10 @@ import { checkOptions, type DType } from '@cu/base';
 import { Expression } from '../../codegen/expression.ts';
 import type { Reducer } from '../../codegen/reduce/reducer.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import { Trie } from '../../core/trie.ts';
 import { reduceFormula } from '../../schedule/reduce.ts';
 import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
@@ -80,12 +80,12 @@ export function reduction<
       expressions,
     );
     node.value ??= gathering(operands, types);
-    const place = placeOf(call, [...operands, ...out], options);
+    const stream = chooseStream(call, [...operands, ...out], options);
     const inputs = node.value.inputsFrom<NDArray>(operands);
     const shapes = inputs.map(({ shape }) => shape);
     const scalars = node.value.scalarsFrom(operands);
     const work = { shape: broadcastShapes(call, shapes), inputs, scalars, reduceOps: [reduceOp], out };
-    return packFields(names, reduceFormula(place, node.value.formula, work)) as Results<R>;
+    return packFields(names, reduceFormula(stream, node.value.formula, work)) as Results<R>;
   };
 }
 

@@ -2,8 +2,8 @@ import { checkDType, checkOptions, type DType } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { scannerOf } from '../../codegen/scan/cumulative.ts';
 import { checkArray } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import { promote } from '../../core/promotion.ts';
 import { type SumType, sumType } from '../../core/result-types.ts';
 import { applyScan } from '../../schedule/scan.ts';
@@ -36,11 +36,11 @@ function accumulate(name: 'cumsum' | 'cumprod', x: NDArray, options: Options | u
   const call = `array.${name}`;
   checkOptions(call, options, ['axis', 'dtype', 'out', 'stream']);
   const out = options?.out;
-  const place = placeOf(call, [x, out], options);
+  const stream = chooseStream(call, [x, out], options);
   if (out !== undefined) checkArray(call, out);
   const { axis, dtype = out ? promote(x.dtype, out.dtype) : sumType(x.dtype) } = options ?? {};
   checkDType(call, dtype);
-  return applyScan(call, place, scannerOf(name, x.dtype, dtype), [x], axis, out && [out])[0] as NDArray;
+  return applyScan(call, stream, scannerOf(name, x.dtype, dtype), [x], axis, out && [out])[0] as NDArray;
 }
 
 /** The implementation of `Cumulative`. */

@@ -4,9 +4,9 @@ import { checkFlag, checkOptions, type DType } from '@cu/base';
 import { convertElement, type Element, elementOf, partsOf } from '../../codegen/element.ts';
 import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
 import { partCount, partType } from '../../core/dtype.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { placeOf } from '../../core/place.ts';
 import { applyScan } from '../../schedule/scan.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { checkDeclared, typeOfOperand } from '../elementwise/operand.ts';
@@ -61,15 +61,15 @@ export function scan<
     const [operands, options] = operandsAndOptions<ScanOptions>(call, defined, args);
     checkOptions(call, options, ['axis', 'out', 'stream']);
     const outs = options?.out === undefined ? undefined : (unpackFields(call, 'out', names, options.out) as NDArray[]);
-    const place = placeOf(call, [...operands, ...(outs ?? [])], options);
-    using temporaries = new Temporaries(place);
+    const stream = chooseStream(call, [...operands, ...(outs ?? [])], options);
+    using temporaries = new Temporaries(stream);
     const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
     const scanner = scannerFor(
       defined,
       inputs.map(({ dtype }) => dtype),
       exclusive,
     );
-    return packFields(names, applyScan(call, place, scanner, inputs, options?.axis, outs)) as Results<R>;
+    return packFields(names, applyScan(call, stream, scanner, inputs, options?.axis, outs)) as Results<R>;
   };
 }
 

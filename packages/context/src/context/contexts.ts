@@ -1,0 +1,52 @@
+// How a thread comes by its view of a context that is in the ledger, whichever thread made it.
+
+import { singleton } from '@cu/base';
+import type { Backend } from '@cu/driver';
+import { internals } from '@cu/driver/internal';
+import { Ledger } from '../ownership/ledger.ts';
+import { ContextState, knownContexts, liveContexts } from './context-state.ts';
+import { endContext } from './end.ts';
+import { watchExit } from './exit.ts';
+import { type ContextEntry, contextKinds, peerGrantKind, peerUseKind } from './kinds.ts';
+import { listenForRequests } from './memory-requests.ts';
+
+const ledgers = singleton('ledgers', () => new WeakMap<object, Ledger>());
+
+/** The ledger of a backend. */
+export function ledgerOf(cu: Backend): Ledger {
+  const { shared } = cu[internals];
+  if (!ledgers.has(shared)) ledgers.set(shared, new Ledger(shared));
+  return ledgers.get(shared) as Ledger;
+}
+
+/** The entries of all the contexts in a ledger. */
+export function contextEntries(ledger: Ledger): ContextEntry[] {
+  return ledger.entries(0, ...Object.values(contextKinds));
+}
+
+/** This thread's view of the context in `entry`. */
+export function join(cu: Backend, entry: ContextEntry): ContextState {
+  const isIt = ({ entry: known }: ContextState): boolean =>
+    known.identity === entry.identity && known.ledger.shared.id === entry.ledger.shared.id;
+  const context = liveContexts().find(isIt) ?? new ContextState(cu, entry, (ended) => endContext(ended, usersOf));
+  knownContexts.add(context);
+  listenForRequests(context.ledger);
+  watchExit();
+  return context;
+}
+
+/** Every context of a backend, or those on one of its devices. */
+export function allContexts(cu: Backend, ordinal?: number): ContextState[] {
+  return contextEntries(ledgerOf(cu))
+    .filter((entry) => ordinal === undefined || entry.get('ordinal') === ordinal)
+    .map((entry) => join(cu, entry));
+}
+
+/** The contexts whose kernels may be using this one's memory. */
+function usersOf({ cu, id, ledger }: ContextState): ContextState[] {
+  const isUser = ({ identity }: ContextEntry): boolean =>
+    ledger.entries(identity, peerGrantKind, peerUseKind).some((entry) => entry.get('peerId') === id);
+  return contextEntries(ledger)
+    .filter(isUser)
+    .map((entry) => join(cu, entry));
+}

@@ -1,0 +1,97 @@
+// What every call that can run out of memory does about that.
+
+import { CudaError, type CudaErrorCode, cleanUp, singleton } from '@cu/base';
+import type { Backend } from '@cu/driver';
+import { collectAll } from '../ownership/pacing.ts';
+import { thread } from '../ownership/thread.ts';
+import type { ContextState } from './context-state.ts';
+import { allContexts } from './contexts.ts';
+import { askOtherThreads } from './memory-requests.ts';
+import { pooledBytesOf, trim } from './trim.ts';
+
+/** A device, as a context names it or before there is one. */
+type Where = Pick<ContextState, 'cu' | 'ordinal'>;
+
+/** What is particular to a call that can run out. */
+export interface ReclaimOptions {
+  /** The codes with which a library reports that it has run out. */
+  readonly codes?: readonly CudaErrorCode[];
+  /** Frees what the caller keeps for reuse, if collecting garbage was not enough. */
+  readonly clearCache?: () => void;
+  /** Whether the call uses memory that the program may have dropped, so that this thread's garbage must stay. */
+  readonly usesGarbage?: boolean;
+}
+
+const exhaustedCodes: readonly CudaErrorCode[] = ['CUDA_ERROR_OUT_OF_MEMORY', 'CU_TOO_MANY_RESOURCES'];
+
+const state = singleton('outOfMemory', () => ({ isReclaiming: false }));
+
+/**
+ * Calls `attempt`. If that runs out of memory, makes what room it can on the device and calls it again, so it must leave
+ * nothing behind when it throws. Call this only where anything that the program has dropped can be freed.
+ */
+export function withReclaim<T>(where: Where, attempt: () => T, options?: ReclaimOptions): T {
+  try {
+    return attempt();
+  } catch (error) {
+    return retryAfterReclaim(where, error, attempt, options);
+  }
+}
+
+/** As `withReclaim`, when the first attempt has already failed with `error`. */
+export function retryAfterReclaim<T>(where: Where, error: unknown, attempt: () => T, options?: ReclaimOptions): T {
+  let last = error;
+  for (const makeRoom of remedies(where.cu, where.ordinal, options)) {
+    // Freeing can itself run out, as when it launches a batch that uses the memory.
+    if (state.isReclaiming || !isExhaustion(last, options)) break;
+    state.isReclaiming = true;
+    try {
+      if (!makeRoom()) continue;
+    } finally {
+      state.isReclaiming = false;
+    }
+    try {
+      return attempt();
+    } catch (next) {
+      last = next;
+    }
+  }
+  throw last;
+}
+
+/** For a call that cannot be made a second time: makes room beforehand, if the device has less than `byteLength` free. */
+export function reclaimAhead(context: ContextState, byteLength: number): void {
+  for (const makeRoom of remedies(context.cu, context.ordinal, undefined)) {
+    const [freeBytes, totalBytes] = context.within((cu) => cu.cuMemGetInfo());
+    if (freeBytes >= Math.min(byteLength, totalBytes / 8)) return;
+    makeRoom();
+  }
+}
+
+function isExhaustion(error: unknown, options: ReclaimOptions | undefined): boolean {
+  return error instanceof CudaError && [...exhaustedCodes, ...(options?.codes ?? [])].includes(error.code);
+}
+
+/** From the cheapest on. Each says whether it may have made room. */
+function remedies(cu: Backend, device: number, options: ReclaimOptions | undefined): (() => boolean)[] {
+  const inEachContext = (step: (context: ContextState) => void): void =>
+    cleanUp(allContexts(cu, device).map((context) => () => step(context)));
+  const collect = (): boolean => {
+    const shareCount = thread.shares.size;
+    collectAll();
+    inEachContext((context) => context.askParts('clearCache'));
+    return thread.shares.size < shareCount;
+  };
+  const emptyPools = (): boolean => {
+    const shareCount = thread.shares.size;
+    options?.clearCache?.();
+    let hadUnused = thread.shares.size < shareCount;
+    inEachContext((context) => {
+      hadUnused ||= context.deferred.areWaiting || pooledBytesOf(context) > 0;
+      trim(context);
+    });
+    return hadUnused;
+  };
+  // A thread that waits for others answers their requests, and so collects too.
+  return options?.usesGarbage ? [emptyPools] : [collect, emptyPools, () => askOtherThreads(allContexts(cu, device))];
+}

@@ -1,0 +1,156 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { checkOptions, cleanUp, cudaError, hasCode } from '@cu/base';
+import type { Backend, GraphExecHandle, GraphHandle } from '@cu/driver';
+import type { ContextState } from '../context/context-state.ts';
+import { withReclaim } from '../context/out-of-memory.ts';
+import { Owned, Resource } from '../context/resource.ts';
+import { type Origin, shareOf } from '../ownership/holder.ts';
+import type { LedgerEntry } from '../ownership/ledger-entry.ts';
+import { type ContextOptions, current, type StreamOptions } from '../stream/current.ts';
+import type { Stream } from '../stream/stream.ts';
+import { graphKinds } from './kinds.ts';
+import { discard, type Recording, record } from './recording.ts';
+
+/** The holder's share of a graph. Its entry is the executable, which an update may replace. */
+class GraphShare extends Resource {
+  declare entry: LedgerEntry;
+  recording: Recording;
+
+  constructor(context: ContextState, recording: Recording) {
+    super(instantiate(context, recording), context);
+    this.recording = recording;
+  }
+
+  describe(): string {
+    return 'The graph';
+  }
+
+  /** Makes later launches run `recording`. */
+  update(recording: Recording): void {
+    const { context } = this;
+    const replaced = this.#updateInPlace(recording) ? undefined : this.entry;
+    if (replaced) this.entry = instantiate(context, recording);
+    const old = this.recording;
+    this.recording = recording;
+    cleanUp([() => replaced && context.within(() => context.disown(replaced)), () => discard(context, old)]);
+  }
+
+  /** Modules, and memory of other contexts, are still there. */
+  override afterContextEnd(): void {
+    this.recording.resources.release();
+  }
+
+  protected override free(): void {
+    cleanUp([() => super.free(), () => discard(this.context, this.recording)]);
+  }
+
+  #updateInPlace({ entry }: Recording): boolean {
+    try {
+      this.context.within((cu) =>
+        cu.cuGraphExecUpdate(this.entry.handle as GraphExecHandle, entry.handle as GraphHandle),
+      );
+      return true;
+    } catch (error) {
+      if (hasCode(error, 'CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE')) return false;
+      throw error;
+    }
+  }
+}
+
+function instantiate(context: ContextState, { entry }: Recording): LedgerEntry {
+  const make = (cu: Backend): LedgerEntry =>
+    context.own(graphKinds.executable, cu.cuGraphInstantiateWithFlags(entry.handle as GraphHandle, 0));
+  return withReclaim(context, () => context.withinSlow(make));
+}
+
+/**
+ * GPU work that is recorded once and launched as a whole, any number of times. It keeps alive the memory, textures and
+ * modules that its work uses. `T` is what the captured function returned.
+ */
+export class Graph<T = unknown> extends Owned<GraphShare> {
+  /** @internal */
+  static override readonly factories = 'Graph.capture(fn)';
+
+  #result: T;
+
+  private constructor(share: GraphShare, result: T, origin: Origin) {
+    super('Graph', share, origin);
+    this.#result = result;
+  }
+
+  /**
+   * Records the work that a synchronous `fn` gives the current stream, and runs none of it. That stream is a private one,
+   * which `fn` is given. Another stream joins the capture by waiting for an event that was recorded in it.
+   */
+  static capture<T>(fn: (stream: Stream) => T, options?: ContextOptions): Graph<T> {
+    const call = 'Graph.capture';
+    checkOptions(call, options, ['context']);
+    const context = current.chooseContext(call, options);
+    const [recording, result] = record(call, context, fn);
+    try {
+      return new Graph(new GraphShare(context, recording), result, 'made');
+    } catch (error) {
+      discard(context, recording);
+      throw error;
+    }
+  }
+
+  /** What the function of `capture`, or of the last `update`, returned. Buffers in it are the caller's to dispose of. */
+  get result(): T {
+    return this.#result;
+  }
+
+  /** Enqueues all its work, which is ordered with the memory that it uses as that work would be by itself. */
+  launch(options?: StreamOptions): void {
+    const call = 'graph.launch';
+    checkOptions(call, options, ['stream']);
+    const graph = shareOf(this);
+    const stream = current.streamFor(call, graph, options?.stream);
+    stream.checkNotCapturing(call, 'graphs do not nest', 'Call the function that it was captured from instead.');
+    graph.recording.resources.makeReadyOn(stream);
+    const exec = graph.entry.handle as GraphExecHandle;
+    withReclaim(graph.context, () => stream.enqueue((cu, handle) => cu.cuGraphLaunch(exec, handle)));
+    graph.recording.resources.flows.afterLaunch(stream);
+  }
+
+  /**
+   * Captures `fn`, and makes that the work of later launches. If only arguments and sizes differ, the driver changes the
+   * graph in place; otherwise it is built anew. Earlier launches are not affected, and if it throws nothing has changed.
+   */
+  update(fn: (stream: Stream) => T): void {
+    const graph = shareOf(this);
+    const [recording, result] = record('graph.update', graph.context, fn);
+    try {
+      // `fn` may have disposed of it.
+      shareOf(this).update(recording);
+    } finally {
+      if (graph.recording === recording) this.#result = result;
+      else discard(graph.context, recording);
+    }
+  }
+
+  /** A picture of its nodes and edges, in Graphviz's DOT language. The driver words the labels. */
+  toDot(): string {
+    const { context, recording } = shareOf(this);
+    // The driver writes only to a file.
+    const folder = mkdtempSync(join(tmpdir(), 'cu-graph-'));
+    try {
+      const path = join(folder, 'graph.dot');
+      context.within((cu) => cu.cuGraphDebugDotPrint(recording.entry.handle as GraphHandle, path, 0));
+      return readFileSync(path, 'utf8');
+    } finally {
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  /** @internal */
+  protected override tokenDetails(): never {
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      'A Graph cannot be shared or transferred: the driver lets only one thread at a time use it.',
+      'Share its buffers and modules, and capture it on the other thread.',
+    );
+  }
+}

@@ -1,0 +1,74 @@
+// A small operation on arrays costs less than asking the driver for its result's memory, freeing that, and entering it in
+// the ledger. So small memory that arrays are done with is kept as it is, holder and all, for the same stream's next result.
+
+import { cleanUp } from '@cu/base';
+import { type ContextPart, contextPart } from '../context/parts.ts';
+import { type Holder, holdKey } from '../ownership/holder.ts';
+import { thread } from '../ownership/thread.ts';
+import type { StreamState } from '../stream/stream-state.ts';
+import type { Allocation } from './allocation.ts';
+
+// A kernel on more than this takes long enough to hide its allocation.
+const maxBlockBytes = 4 << 20;
+// Only their own thread can give cached blocks back, so other threads must be able to do without this much.
+const maxTotalBytes = 32 << 20;
+const maxCount = 8192;
+/** How many cached blocks of a size are looked at, since the rest may all be other streams'. */
+const maxLooks = 32;
+
+/** One thread's cached memory in one context. */
+class BlockCache implements ContextPart {
+  /** By size, the newest last. */
+  readonly #holders = new Map<number, Holder<Allocation>[]>();
+  #byteCount = 0;
+  #count = 0;
+
+  /** Keeps memory that the program is done with, or else frees it. */
+  offer(holder: Holder<Allocation>): void {
+    const allocation = holder[holdKey].share;
+    const { entry, byteLength } = allocation;
+    if (byteLength > maxBlockBytes || !allocation.isReusable) {
+      holder.dispose();
+      return;
+    }
+    // Starting afresh is what gets rid of sizes and streams that are no longer in use.
+    if (this.#count === maxCount || this.#byteCount + byteLength > maxTotalBytes) this.clearCache();
+    const holders = this.#holders.get(byteLength);
+    if (holders) holders.push(holder);
+    else this.#holders.set(byteLength, [holder]);
+    this.#byteCount += byteLength;
+    this.#count++;
+    entry.isCached = true;
+  }
+
+  /** Memory of exactly this size that no stream but `stream` has ever been given, if there is any. */
+  take(stream: StreamState, byteLength: number): Holder<Allocation> | undefined {
+    const holders = this.#holders.get(byteLength);
+    if (!holders) return undefined;
+    for (let index = holders.length - 1; index >= 0 && index >= holders.length - maxLooks; index--) {
+      const holder = holders[index] as Holder<Allocation>;
+      const allocation = holder[holdKey].share;
+      if (allocation.onlyStream !== stream || !allocation.entry.isLive) continue;
+      holders[index] = holders[holders.length - 1] as Holder<Allocation>;
+      holders.pop();
+      this.#byteCount -= byteLength;
+      this.#count--;
+      allocation.entry.isCached = false;
+      allocation.taints = undefined;
+      thread.watcher?.held(allocation);
+      return holder;
+    }
+    return undefined;
+  }
+
+  /** Frees them all. */
+  clearCache(): void {
+    const holders = [...this.#holders.values()].flat();
+    this.#holders.clear();
+    this.#byteCount = this.#count = 0;
+    cleanUp(holders.map((holder) => () => holder.dispose()));
+  }
+}
+
+/** This thread's cached memory in a context. */
+export const blockCacheOf = contextPart('blockCache', () => new BlockCache());

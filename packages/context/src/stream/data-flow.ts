@@ -1,0 +1,32 @@
+// The error of a device check belongs to the memory that its kernel wrote, and to all that is computed from that. So each
+// allocation lists which of its bytes depend on which checks. A check that is known to have passed drops out of the lists.
+
+import type { DataFlow, MemoryRegion } from './access.ts';
+import type { DeviceCheck } from './device-check.ts';
+import { noChecks, TaintList, union } from './taint-list.ts';
+
+/** The checks that a region depends on. */
+export function checksOn(region: MemoryRegion): readonly DeviceCheck[] {
+  return region.allocation.taints?.checksOn(region) ?? noChecks;
+}
+
+/** Whether any of the memory has taints. */
+export function isTainted({ reads, writes }: DataFlow): boolean {
+  const hasTaints = ({ allocation }: MemoryRegion): boolean => allocation.taints !== undefined;
+  return reads.some(hasTaints) || writes.some(hasTaints);
+}
+
+/** Passes the taints of what is read on to what is written. */
+export function applyFlow({ reads, writes }: DataFlow, check: DeviceCheck | undefined): void {
+  let checks = check ? [check] : noChecks;
+  for (const region of reads) {
+    checks = union(checks, checksOn(region));
+    if (region.allocation.taints?.isEmpty) region.allocation.setTaints(undefined);
+  }
+  for (const { allocation, start, end, steps } of writes) {
+    if (start === end || (!allocation.taints && checks.length === 0)) continue;
+    const taints = allocation.taints ?? new TaintList();
+    taints.write({ start, end, steps, checks });
+    allocation.setTaints(taints);
+  }
+}
