@@ -3,6 +3,7 @@ import { bequeath, cudaError, inherited, singleton } from '@cu/base';
 import { type Backend, type BackendLocator, internals } from './backend/backend.ts';
 import { createSharedState, type SharedState } from './backend/shared-state.ts';
 import { openLibcuda } from './libcuda/backend.ts';
+import { uninterrupted } from './native/termination.ts';
 
 const choice = singleton<{ chosen?: Backend; libcuda?: Backend }>('backend', () => ({}));
 
@@ -46,6 +47,7 @@ export function chosenLocator(): BackendLocator | undefined {
 }
 
 function connect({ entry, data }: BackendLocator): Backend {
-  const connector: { connect(data: unknown): Backend } = createRequire(entry)(entry);
+  // Node aborts the process if a Worker is terminated while it requires an ES module.
+  const connector: { connect(data: unknown): Backend } = uninterrupted(() => createRequire(entry)(entry));
   return connector.connect(data);
 }

@@ -25,7 +25,7 @@ interface InheritedGates {
  */
 const gates = setUp().map((word) => new TerminationGate(word));
 
-/** Makes a call of koffi's during which this thread is not stopped. `call` must not itself use this function. */
+/** Makes a call, such as one of koffi's, during which this thread is not stopped. `call` must not itself use this function. */
 export function uninterrupted<T>(call: () => T): T {
   while (!enterAll()) waitWhileClosed();
   try {
