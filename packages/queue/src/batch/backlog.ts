@@ -59,9 +59,9 @@ export class Backlog {
    */
   pushLikeLast(kernel: unknown, options: Geometry, args: readonly unknown[]): boolean {
     const params = this.#last;
-    if (params === undefined || !params.fits(options)) return false;
+    if (params === undefined || params.batchKernel.kernel !== kernel) return false;
     const { batchKernel } = params;
-    if (batchKernel.kernel !== kernel || batchKernel.moduleHold.ended || batchKernel.loaded.globals.length > 0)
+    if (!batchKernel.isSizeOf(params, options) || batchKernel.moduleHold.ended || batchKernel.loaded.globals.length > 0)
       return false;
     batchKernel.launcher.packer.pack(args);
     for (let index = 0; index < args.length; index++) {

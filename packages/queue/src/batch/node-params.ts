@@ -18,12 +18,16 @@ export class BatchKernel {
   readonly words: Int32Array;
   readonly bytes: Uint8Array;
   readonly #paramsByHash = new BoundedCache<number, NodeParams>(maxSizes);
+  readonly #seed: number;
+  /** The size that was last asked about. */
+  #size: Dimensions | undefined;
 
   constructor(kernel: object, launcher: Launcher, context: ContextState) {
     const { words, bytes } = launcher.packer;
     this.kernel = kernel;
     this.launcher = launcher;
     this.loaded = launcher.loadedIn(context);
+    this.#seed = mix(0, this.loaded.handle);
     this.moduleHold = this.loaded.code.hold as Hold;
     this.words = new Int32Array(new ArrayBuffer(words.byteLength));
     this.bytes = new Uint8Array(this.words.buffer, 0, bytes.length);
@@ -31,11 +35,17 @@ export class BatchKernel {
 
   /** Checks a size, and gives the parameters of a node for it. */
   paramsFor(call: string, geometry: Geometry): NodeParams {
-    const size = new Dimensions(call, geometry, this.loaded.capacity);
-    const ofGrid = mix(mix(mix(mix(0, this.loaded.handle), size.gridX), size.gridY), size.gridZ);
+    if (!this.#size?.setGridOnly(geometry)) this.#size = new Dimensions(call, geometry, this.loaded.capacity);
+    const size = this.#size;
+    const ofGrid = mix(mix(mix(this.#seed, size.gridX), size.gridY), size.gridZ);
     const hash = mix(mix(mix(mix(ofGrid, size.blockX), size.blockY), size.blockZ), size.sharedBytes) >> 2;
     const known = this.#paramsByHash.get(hash);
-    return known?.fits(geometry) ? known : this.#paramsByHash.set(hash, new NodeParams(this, size, hash));
+    return known?.hasSize(size) ? known : this.#paramsByHash.set(hash, new NodeParams(this, size, hash));
+  }
+
+  /** Whether `geometry` is valid and has the size of `params`. It may miss that if the last call had another block. */
+  isSizeOf(params: NodeParams, geometry: Geometry): boolean {
+    return isPlainSize(geometry) && this.#size?.setGridOnly(geometry) === true && params.hasSize(this.#size);
   }
 }
 
@@ -58,8 +68,6 @@ export class NodeParams implements KernelNodeParams {
   readonly isOrdinary: boolean;
   /** Equal for equal kernels and sizes. */
   readonly hash: number;
-  /** Its grid is that of the last call of `fits`. */
-  readonly #size: Dimensions;
 
   constructor(batchKernel: BatchKernel, size: Dimensions, hash: number) {
     const { capacity, handle, relocate } = batchKernel.loaded;
@@ -77,14 +85,13 @@ export class NodeParams implements KernelNodeParams {
     this.isEmpty = size.isEmpty;
     this.isOrdinary = size.isOrdinary(capacity);
     this.hash = hash;
-    this.#size = size;
   }
 
-  /** Whether `geometry` is valid and means this size. */
-  fits(geometry: Geometry): boolean {
-    const size = this.#size;
-    if (!isPlainSize(geometry) || !size.setGridOnly(geometry) || size.isEmpty !== this.isEmpty) return false;
-    return size.gridX === this.gridDimX && size.gridY === this.gridDimY && size.gridZ === this.gridDimZ;
+  /** Whether it is ordinary, and stands for this size. */
+  hasSize(size: Dimensions): boolean {
+    const hasGrid = size.gridX === this.gridDimX && size.gridY === this.gridDimY && size.gridZ === this.gridDimZ;
+    const hasBlock = size.blockX === this.blockDimX && size.blockY === this.blockDimY && size.blockZ === this.blockDimZ;
+    return hasGrid && hasBlock && size.sharedBytes === this.sharedMemBytes && this.isOrdinary && !size.hasAttributes;
   }
 
   /** Takes on the arguments that start at `words[at]`, until the next call for the same kernel. */
