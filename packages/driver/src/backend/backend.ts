@@ -55,9 +55,12 @@ export interface BackendInternals {
   /**
    * Fixes all of a launch but the contents of its arguments, where that makes repeating it cheaper. If `context` is
    * given, it is made current around each launch. The result says whether the driver took the launch; if it did not,
-   * `cuLaunchKernel` will say why.
+   * `cuLaunchKernel` will say why. `sizes` are its grid, block and shared bytes, which may be changed in place.
    */
-  prepareLaunch?(context: ContextHandle | null, ...launch: Parameters<DriverApi['cuLaunchKernel']>): () => boolean;
+  prepareLaunch?(
+    context: ContextHandle | null,
+    ...launch: Parameters<DriverApi['cuLaunchKernel']>
+  ): { (): boolean; readonly sizes: Uint32Array };
   /**
    * A cheaper `cuGraphExecKernelNodeSetParams`, which checks nothing. Of an object that it is given again, only the
    * contents of `params` may have changed. The result is as that of a prepared launch.

@@ -30,6 +30,8 @@ class LaunchBlock {
   /** The address of the list, or NULL for a kernel without parameters. */
   extra = 0;
   readonly #view = new DataView(new ArrayBuffer(sizeOffset + 8));
+  /** The config's first seven words: the grid, the block and the shared bytes. */
+  readonly sizes = new Uint32Array(this.#view.buffer, offsets.gridDimX, 7);
   #params: ArrayBufferView | undefined;
   #attributes: Uint32Array | undefined;
   #pointers: BigUint64Array | undefined;
@@ -171,6 +173,6 @@ export function bindPrepareLaunch({
       return result === 0;
     };
     // The function keeps the block, whose addresses it passes, alive.
-    return Object.assign(context === null ? launchAsIs : pushAndLaunch, { block });
+    return Object.assign(context === null ? launchAsIs : pushAndLaunch, { block, sizes: block.sizes });
   };
 }
