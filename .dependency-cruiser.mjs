@@ -15,10 +15,7 @@ const rows = [
 ];
 
 /** The files of public facade classes. Importing only types from one does not make a cycle between folders. */
-export const facades = [
-  'packages/array/src/ndarray.ts',
-  'packages/context/src/context.ts',
-];
+export const facades = ['packages/array/src/ndarray.ts', 'packages/context/src/context.ts'];
 
 export const maxFilesPerFolder = 25;
 
@@ -27,7 +24,7 @@ const workspace = ['packages', 'apps', 'examples', 'tooling']
   .flatMap((parent) => readdirSync(parent).map((name) => `${parent}/${name}`))
   .filter((folder) => existsSync(`${folder}/package.json`))
   .map(manifestOf);
-const forEveryTest = ['@cu/test', '@cu/testing', ...Object.keys(manifestOf('.').devDependencies)];
+const forEveryTest = ['@cu/module', '@cu/test', '@cu/testing', ...Object.keys(manifestOf('.').devDependencies)];
 
 const testFile = '\\.test\\.ts$';
 const sourceOf = (folder) => ({ path: `^${folder}/src/`, pathNot: testFile });

@@ -4,12 +4,15 @@ settings:
   autoInstallPeers: true
   excludeLinksFromLockfile: false
 
-packageExtensionsChecksum: sha256-pKn/hOvdn1oJCZaSkjFnw5QtufGA374blIlLJIdgOxQ=
+packageExtensionsChecksum: sha256-BM+9VFR/DcjBbXvprEppkFoyjKhKVmf1/Hifv+R5HIo=
 
 importers:
 
   .:
     dependencies:
+      '@cu/module':
+        specifier: workspace:*
+        version: link:packages/module
       '@cu/test':
         specifier: workspace:*
         version: link:packages/test
@@ -293,6 +296,9 @@ importers:
       '@cu/sim':
         specifier: workspace:^
         version: link:../sim
+      piscina:
+        specifier: ^5
+        version: 5.4.0
 
   packages/driver:
     dependencies:
@@ -389,9 +395,6 @@ importers:
       '@cu/sim':
         specifier: workspace:^
         version: link:../sim
-      piscina:
-        specifier: ^5
-        version: 5.4.0
 
   packages/nccl:
     dependencies:

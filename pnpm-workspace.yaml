@@ -13,5 +13,6 @@ ignoredBuiltDependencies:
 packageExtensions:
   cu:
     dependencies:
+      "@cu/module": workspace:*
       "@cu/test": workspace:*
       "@cu/testing": workspace:*

@@ -380,3 +380,16 @@ describe('launches that depend on each other', () => {
     expect(await data.data()).toEqual(Int32Array.of(2));
   });
 });
+
+test('a batch runs every launch once when the device keeps up with full graphs', async ({ context }) => {
+  const [count, rounds] = [600, 8];
+  using sums = DeviceBuffer.zeros(count * rounds, 'int32');
+  using batch = new Batch();
+  for (let round = 0; round < rounds; round++) {
+    const cells = Array.from({ length: count }, (_, i) => cell(sums, round * count + i));
+    for (const each of cells) batch.add(add, one, each, each, 1);
+    context.synchronize();
+  }
+  await batch.done();
+  expect(await sums.data()).toEqual(range(count * rounds, () => 1));
+});

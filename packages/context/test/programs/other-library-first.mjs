@@ -13,6 +13,6 @@ const { Module } = await import('@cu/module');
 
 const context = Device.get(0).primaryContext();
 const buffer = DeviceBuffer.from(Int32Array.of(40), { context });
-const add = Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url)).kernel('add');
+const add = Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url)).kernel('add');
 add.launch({ threads: 1 }, buffer, buffer, 2, 1);
 console.log(`${buffer.dataSync()[0]} ${strlen('hello')}`);

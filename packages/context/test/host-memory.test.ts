@@ -4,7 +4,7 @@ import { Device, DeviceBuffer, ManagedBuffer, PinnedBuffer, Stream } from '@cu/c
 import { Module } from '@cu/module';
 import { codeOf, errorOf, freshBackend, onGpu, runProgram } from '@cu/testing';
 import { afterAll, describe, expect, test } from 'vitest';
-import { module, one, slowMs } from './fixture.ts';
+import { module, one, slowMs } from '../../module/test/fixture.ts';
 
 const cu = freshBackend({ devices: 2 });
 const context = Device.get(0).primaryContext();
@@ -15,7 +15,7 @@ afterAll(() => {
   context.dispose();
 });
 
-const tuning = Module.fromFile(new URL('kernels/tuning.ptx', import.meta.url));
+const tuning = Module.fromFile(new URL('../../module/test/kernels/tuning.ptx', import.meta.url));
 const [add, slowAdd] = [module.kernel('add'), module.kernel('slow_add')];
 const sharedInts = (...values: number[]): Int32Array => {
   const array = new Int32Array(new SharedArrayBuffer(4 * values.length));

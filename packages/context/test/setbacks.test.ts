@@ -3,7 +3,7 @@
 import { Context, Device, DeviceBuffer, Graph, PinnedBuffer, Stream } from '@cu/context';
 import { codeOf, inWorker } from '@cu/testing';
 import { expect, vi } from 'vitest';
-import { holdUp, module, one, twoContexts } from './fixture.ts';
+import { holdUp, module, one, twoContexts } from '../../module/test/fixture.ts';
 
 const test = twoContexts({ backend: 'sim' });
 const program = new URL('programs/setbacks.mjs', import.meta.url);

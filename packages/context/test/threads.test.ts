@@ -4,7 +4,7 @@ import { Module } from '@cu/module';
 import { codeOf, inWorker, startWorker, thorough, warningsOf } from '@cu/testing';
 import { Piscina } from 'piscina';
 import { expect } from 'vitest';
-import { module, one, ptxUrl, simulated, test } from './fixture.ts';
+import { module, one, ptxUrl, simulated, test } from '../../module/test/fixture.ts';
 
 const tasks = new URL('programs/tasks.mjs', import.meta.url);
 const add = module.kernel('add');

@@ -2,7 +2,7 @@ import { CudaEvent, DeviceBuffer, Stream } from '@cu/context';
 import { test } from '@cu/test/vitest';
 import { codeOf, errorOf, runProgram } from '@cu/testing';
 import { expect } from 'vitest';
-import { module, one, simulated } from './fixture.ts';
+import { module, one, simulated } from '../../module/test/fixture.ts';
 
 const onGpu = { machine: { backend: 'gpu' } } as const;
 

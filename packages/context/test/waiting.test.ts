@@ -4,7 +4,7 @@ import { CudaEvent, DeviceBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
 import { thorough, warningsOf } from '@cu/testing';
 import { expect, vi } from 'vitest';
-import { holdUp, module, one, ptxUrl, twoContexts } from './fixture.ts';
+import { holdUp, module, one, ptxUrl, twoContexts } from '../../module/test/fixture.ts';
 
 // Disposing of a thing orders work too, so these tests leave that to the end of their contexts.
 const test = twoContexts({ leakCheck: false });

@@ -24,12 +24,19 @@ function secondCopy(onTestFinished) {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const packages = fileURLToPath(new URL('../..', import.meta.url));
   const modules = join(folder, 'node_modules');
-  for (const name of ['ptx', 'driver', 'context', 'module', 'kernel', 'array']) {
+  for (const name of ['base', 'ptx', 'driver', 'context', 'module', 'kernel', 'array']) {
     for (const part of ['package.json', 'dist']) {
       cpSync(join(packages, name, part), join(modules, '@cu', name, part), { recursive: true });
     }
   }
-  for (const [name, user] of Object.entries({ koffi: 'driver', fzstd: 'module' })) {
+  for (const [name, user] of Object.entries({
+    koffi: 'driver',
+    fzstd: 'module',
+    '@exodus': 'module',
+    acorn: 'kernel',
+    'acorn-walk': 'kernel',
+    'write-file-atomic': 'base',
+  })) {
     symlinkSync(realpathSync(join(packages, user, 'node_modules', name)), join(modules, name), 'junction');
   }
   return modules;

@@ -40,7 +40,9 @@ export function produce() {
   const context = Device.get(0).createContext();
   const stream = new Stream({ context, nonBlocking: true });
   const buffer = DeviceBuffer.from(Int32Array.of(1, 2), { stream });
-  const slowAdd = Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url)).kernel('slow_add');
+  const slowAdd = Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url)).kernel(
+    'slow_add',
+  );
   slowAdd.launch({ ...one, stream }, buffer, buffer, 1, 2, 200);
   return buffer.transfer();
 }

@@ -15,7 +15,7 @@ import { Module } from '@cu/module';
 import { testWith } from '@cu/test/vitest';
 import { codeOf, errorOf, inWorker, startWorker } from '@cu/testing';
 import { describe, expect } from 'vitest';
-import { holdUp, module, one, ptxUrl, simulated } from './fixture.ts';
+import { holdUp, module, one, ptxUrl, simulated } from '../../module/test/fixture.ts';
 
 const test = testWith({});
 const tasks = new URL('programs/graph-tasks.mjs', import.meta.url);

@@ -3,7 +3,7 @@
 import { CudaEvent, Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
 
-const module = Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url));
+const module = Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url));
 const [context, bystander] = [0, 1].map(() => Device.get(0).createContext());
 const summary = ({ code, fatal, message }) => ({ code, fatal, message });
 

@@ -1,7 +1,7 @@
 import { CudaEvent, Device, DeviceBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { codeOf, errorOf, freshBackend, thorough } from '@cu/testing';
 import { expect } from 'vitest';
-import { holdUp, module, one, simulated, slowMs, twoContexts } from './fixture.ts';
+import { holdUp, module, one, simulated, slowMs, twoContexts } from '../../module/test/fixture.ts';
 
 // Disposing of a thing orders work too, so these tests leave that to the end of their contexts.
 const test = twoContexts({ leakCheck: false });

@@ -4,7 +4,7 @@ import { CudaEvent, Device, DeviceBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
 
 const handles = JSON.parse(process.argv[2]);
-const add = Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url)).kernel('add');
+const add = Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url)).kernel('add');
 const context = Device.get(0).primaryContext();
 
 await context.run(async () => {

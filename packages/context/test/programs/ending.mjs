@@ -10,7 +10,7 @@ function leaveAMess() {
   const context = Device.get(0).primaryContext();
   context.push();
   const stream = new Stream();
-  Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url))
+  Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url))
     .kernel('spin')
     .launch({ threads: 1, block: 1, stream }, 100);
   globalThis.kept = DeviceBuffer.from(PinnedBuffer.alloc(1 << 16, 'int32'), { stream });

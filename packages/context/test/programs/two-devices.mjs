@@ -3,7 +3,7 @@
 import { Device, DeviceBuffer } from '@cu/context';
 import { Module } from '@cu/module';
 
-const add = Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url)).kernel('add');
+const add = Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url)).kernel('add');
 const devices = Device.all();
 const contexts = [devices[0], devices.at(-1)].map((device) => device.createContext());
 const describe = (buffer, data) => ({

@@ -2,7 +2,7 @@ import { CudaArray, Device, DeviceBuffer, PitchedBuffer, Stream, Surface, Textur
 import { backend } from '@cu/driver';
 import { codeOf, errorOf, onGpu, runProgram } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
-import { holdUp, module, one } from './fixture.ts';
+import { holdUp, module, one } from '../../module/test/fixture.ts';
 import { centres, context, fetchAt, launchAt, textureKernels } from './texture-fixture.ts';
 
 const shape = { width: 2, height: 1 };

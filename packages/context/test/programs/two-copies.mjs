@@ -12,7 +12,7 @@ koffi.pointer('CUcontext', koffi.opaque());
 
 const require = createRequire(join(process.argv[2], 'index.js'));
 const theirs = { ...require('@cu/context'), ...require('@cu/module') };
-const add = theirs.Module.fromFile(new URL('../kernels/kernels.ptx', import.meta.url)).kernel('add');
+const add = theirs.Module.fromFile(new URL('../../../module/test/kernels/kernels.ptx', import.meta.url)).kernel('add');
 
 const [first, second] = [ours, theirs].map(({ Device }) => Device.get(0).primaryContext());
 const input = first.activate(() => theirs.DeviceBuffer.from(Int32Array.of(1)));
