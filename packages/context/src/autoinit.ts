@@ -1,6 +1,7 @@
 // Importing this makes a primary context current on this thread, for good: that of the device in CUDA_DEVICE, or else of
 // the first device that works.
 
+import './context.ts';
 import { CudaError, cudaError, singleton } from '@cu/base';
 import { Device } from './context/device.ts';
 import { stack } from './context/stack.ts';

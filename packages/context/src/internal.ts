@@ -1,6 +1,6 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
-// It makes the public objects that everything below hands out.
+// See context/facade.ts.
 import './context.ts';
 
 export { cacheConfigs } from './cache-config.ts';

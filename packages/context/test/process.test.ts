@@ -104,7 +104,7 @@ describe.concurrent('a process', () => {
 
   test('with two copies that cannot agree is told so', async ({ expect, onTestFinished }) => {
     const modules = secondCopy(onTestFinished);
-    const dist = join(modules, '@cu/driver/dist');
+    const dist = join(modules, '@cu/base/dist');
     for (const file of readdirSync(dist)
       .filter((name) => name.endsWith('.js'))
       .map((name) => join(dist, name))) {
