@@ -8,7 +8,6 @@ export { isSource } from './compile/sources.ts';
 export type { Source } from './images/source.ts';
 export { Dimensions, type Extent, type Geometry } from './launch/geometry.ts';
 export { type Launcher, launcherOf } from './launch/launcher.ts';
-export { Plan } from './launch/plan.ts';
 export type { Code } from './load/code.ts';
 export type { LoadedKernel } from './load/loaded-kernel.ts';
 export { type Slot, spanOf } from './params/slots.ts';

@@ -101,7 +101,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
       this.#fastPack ??= this.#arguments.compile();
       const pack = this.#fastPack;
       if (pack(plan.stream, ...args)) {
-        plan.resize(this.#call, options);
+        if (!plan.isUnchangedBy(options)) plan.resize(this.#call, options);
         plan.launch(this.#arguments.bytes);
         return;
       }

@@ -51,8 +51,10 @@ export class LedgerEntry<Field extends string = never, Cell extends string = nev
   readonly ledger: Ledger;
   readonly index: number;
   readonly generation: number;
-  /** A copy, since the slot may be reused while this is still being read. */
-  readonly #fields: readonly number[];
+  // The fields are copied, since the slot may be reused while this is still being read.
+  readonly #first: number;
+  readonly #second: number;
+  readonly #third: number;
   readonly #ints: Int32Array;
   readonly #base: number;
 
@@ -63,10 +65,12 @@ export class LedgerEntry<Field extends string = never, Cell extends string = nev
     this.#ints = ledger.ints;
     this.#base = index * ints.stride;
     this.kind = ledger.kinds.find(this.#read(ints.kind));
-    const float = (offset: number): number => ledger.floats[index * floats.stride + offset] as number;
-    this.owner = float(floats.owner);
-    this.handle = float(floats.handle);
-    this.#fields = [float(floats.fields), float(floats.fields + 1), this.#read(ints.thirdField)];
+    const floatBase = index * floats.stride;
+    this.owner = ledger.floats[floatBase + floats.owner] as number;
+    this.handle = ledger.floats[floatBase + floats.handle] as number;
+    this.#first = ledger.floats[floatBase + floats.fields] as number;
+    this.#second = ledger.floats[floatBase + floats.fields + 1] as number;
+    this.#third = this.#read(ints.thirdField);
   }
 
   is(kind: Kind): boolean {
@@ -74,12 +78,13 @@ export class LedgerEntry<Field extends string = never, Cell extends string = nev
   }
 
   get(field: Field): number {
-    return this.#fields[this.kind.fields.indexOf(field)] as number;
+    const { fields } = this.kind;
+    return field === fields[0] ? this.#first : field === fields[1] ? this.#second : this.#third;
   }
 
   /** The size of memory, and 0 for any other kind. */
   get byteLength(): number {
-    return this.kind.fields[0] === 'byteLength' ? (this.#fields[0] as number) : 0;
+    return this.kind.fields[0] === 'byteLength' ? this.#first : 0;
   }
 
   load(cell: Cell): number {

@@ -45,16 +45,17 @@ export class Ledger {
   ): LedgerEntry<F, C> {
     this.kinds.publish(kind);
     const index = this.#claim();
-    const [base, floatBase] = [index * ints.stride, index * floats.stride];
-    const field = (place: number): number => (place < kind.fields.length && fields[kind.fields[place] as F]) || 0;
+    const base = index * ints.stride;
+    const floatBase = index * floats.stride;
+    const [first, second, third] = kind.fields;
     this.ints[base + ints.kind] = kind.id;
     this.ints[base + ints.ticket] = this.ints[base + ints.cells] = this.ints[base + ints.cells + 1] = 0;
     this.ints[base + ints.state] = state;
-    this.ints[base + ints.thirdField] = field(2);
+    this.ints[base + ints.thirdField] = (third && fields[third]) || 0;
     this.floats[floatBase + floats.owner] = owner;
     this.floats[floatBase + floats.handle] = handle;
-    this.floats[floatBase + floats.fields] = field(0);
-    this.floats[floatBase + floats.fields + 1] = field(1);
+    this.floats[floatBase + floats.fields] = (first && fields[first]) || 0;
+    this.floats[floatBase + floats.fields + 1] = (second && fields[second]) || 0;
     const entry = this.at<F, C>(index);
     Atomics.store(this.ints, base + ints.holders, 1);
     return entry;

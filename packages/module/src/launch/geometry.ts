@@ -52,6 +52,16 @@ export class Dimensions {
     return this.isCooperative || this.cluster !== undefined;
   }
 
+  /** Whether `geometry`, which asks for no clusters and no cooperation, gives the grid and the block that it has now. */
+  isUnchangedBy({ grid, block, threads, sharedBytes = 0 }: Geometry): boolean {
+    const isPlain = threads === undefined && !this.#gridUnit && sharedBytes === this.sharedBytes && !this.hasAttributes;
+    return (
+      isPlain &&
+      hasSize(grid, this.gridX, this.gridY, this.gridZ) &&
+      hasSize(block, this.blockX, this.blockY, this.blockZ)
+    );
+  }
+
   /** As `set`, quickly, if `geometry` differs from the last in its grid or threads at most; otherwise returns false. */
   setGridOnly({ grid, block, threads, sharedBytes = 0, cooperative, cluster }: Geometry): boolean {
     const outer = this.#gridUnit ? threads : grid;

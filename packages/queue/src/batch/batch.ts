@@ -56,7 +56,7 @@ export class Batch implements Disposable {
     options: BatchLaunchOptions,
     ...args: NoInfer<Args>
   ): void {
-    checkNotCapturing('batch.add');
+    if (current.capture) checkNotCapturing('batch.add');
     if (!this.#dispatcher.pushLikeLast(kernel, options, args)) this.#addAnew(kernel as Kernel<never>, options, args);
   }
 

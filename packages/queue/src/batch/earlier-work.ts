@@ -19,7 +19,8 @@ export class EarlierWork {
 
   /** Whether `note` would find nothing new. */
   get isCurrent(): boolean {
-    return current.streamIn(this.#context).mark() === this.#end;
+    const stream = current.hasRunAStream ? current.streamIn(this.#context) : this.#stream.siblings.default;
+    return stream.mark() === this.#end;
   }
 
   /** Takes note of what the current stream has now. */

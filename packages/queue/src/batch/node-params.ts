@@ -45,7 +45,11 @@ export class BatchKernel {
 
   /** Whether `geometry` is valid and has the size of `params`. It may miss that if the last call had another block. */
   isSizeOf(params: NodeParams, geometry: Geometry): boolean {
-    return isPlainSize(geometry) && this.#size?.setGridOnly(geometry) === true && params.hasSize(this.#size);
+    if (!isPlainSize(geometry)) return false;
+    const { grid, block, threads, sharedBytes = 0 } = geometry;
+    const isSameRow = params.is1D && grid === params.gridDimX && block === params.blockDimX && threads === undefined;
+    if (isSameRow && sharedBytes === params.sharedMemBytes) return true;
+    return this.#size?.setGridOnly(geometry) === true && params.hasSize(this.#size);
   }
 }
 
@@ -66,6 +70,8 @@ export class NodeParams implements KernelNodeParams {
   readonly isEmpty: boolean;
   /** Whether a node can take it. */
   readonly isOrdinary: boolean;
+  /** Whether it is ordinary, and its grid and block each have one dimension. */
+  readonly is1D: boolean;
   /** Equal for equal kernels and sizes. */
   readonly hash: number;
 
@@ -84,6 +90,7 @@ export class NodeParams implements KernelNodeParams {
     this.batchKernel = batchKernel;
     this.isEmpty = size.isEmpty;
     this.isOrdinary = size.isOrdinary(capacity);
+    this.is1D = this.isOrdinary && size.gridY * size.gridZ * size.blockY * size.blockZ === 1;
     this.hash = hash;
   }
 
