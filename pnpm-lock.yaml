@@ -116,9 +116,6 @@ importers:
       '@cu/module':
         specifier: workspace:*
         version: link:../../packages/module
-      '@exodus/bytes':
-        specifier: ^1.16.0
-        version: 1.16.0
 
   apps/demo:
     dependencies:

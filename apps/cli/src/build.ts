@@ -3,8 +3,7 @@ import { basename, dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { replaceFile } from '@cu/base';
 import type { CompileOptions } from '@cu/module';
-import { compile, fingerprintOf, isSource } from '@cu/module/internal';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { compile, decodeText, fingerprintOf, isSource } from '@cu/module/internal';
 import { compileOptionsOf, parse, sourceOptions, UsageError } from './command-line.ts';
 import { isDamaged } from './damage.ts';
 import { contentsOf, generate, stampIn, stampOf } from './generate.ts';
@@ -37,8 +36,7 @@ export async function build(args: string[]): Promise<boolean> {
   const fingerprint = fingerprintOf('cu build', file, options);
   const stamp = stampOf(fingerprint);
   const existingBytes = existsSync(out) ? readFileSync(out) : Buffer.alloc(0);
-  // WHATWG's decode, which goes by the byte order mark and is otherwise UTF-8.
-  const existing = legacyHookDecode(existingBytes);
+  const existing = decodeText(existingBytes);
   const existingStamp = stampIn(existing);
 
   if (existing !== '' && existingStamp === undefined) {

@@ -22,3 +22,4 @@ export { LibraryLoader, type OpenLibrary } from './loader/library-loader.ts';
 export { searchLibrary } from './loader/search.ts';
 export { nativeVariable, setNativeVariable } from './native/environment.ts';
 export { hostAddress, hostPageBytes, koffi, libc, openForGood, viewAt } from './native/koffi.ts';
+export { uninterrupted } from './native/termination.ts';

@@ -6,6 +6,7 @@ export type { CompilerInfo } from './compile/compiler.ts';
 export { installAdvice } from './compile/select-compiler.ts';
 export { isSource } from './compile/sources.ts';
 export type { Source } from './images/source.ts';
+export { decodeText } from './io/text.ts';
 export { Dimensions, type Extent, type Geometry } from './launch/geometry.ts';
 export { type Launcher, launcherOf } from './launch/launcher.ts';
 export { Plan } from './launch/plan.ts';

@@ -1,7 +1,7 @@
 import { CudaError, cudaError } from '@cu/base';
 import { type PtxFunction, type PtxModule, PtxSyntaxError, parse } from '@cu/ptx';
 import { callDepthOf, kernelSignatures, moduleVariables, parseFunctionAt } from '@cu/ptx/internal';
-import { decodeText, normalize, nulAdvice } from '../io/text.ts';
+import { normalize, nulAdvice } from '../io/text.ts';
 import type { Image, KernelLayout } from './image.ts';
 
 /** The time that the driver's compiler takes grows with the square of this depth, to minutes at ten thousand. */
@@ -66,7 +66,7 @@ function parseOrExplain(name: string, text: string): PtxModule {
 
 /** The `.version` of parsed PTX, and a way to make the same PTX with another. Lines keep their numbers. */
 export function versionOf({ bytes }: Image): { version: string; restamp(version: string): Uint8Array } {
-  const text = decodeText(bytes);
+  const text = new TextDecoder().decode(bytes);
   const { found, offset } = parseAt(text, '.target', (at) => parse(`${text.slice(0, at)}.target sm_50`).version) ?? {};
   const lineEnds = '\n'.repeat(text.slice(0, offset).split('\n').length - 1);
   return {

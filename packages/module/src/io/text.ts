@@ -1,11 +1,18 @@
 // Text as editors and shells save it. Lines keep their numbers.
 
+import { createRequire } from 'node:module';
 import { bytesOf } from '@cu/base';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { uninterrupted } from '@cu/driver/internal';
+import type * as Encoding from '@exodus/bytes/encoding-lite.js';
+
+/** Loaded on first use: it takes as long to import as the rest of this package, and many programs read no file. */
+let encoding: typeof Encoding | undefined;
 
 /** WHATWG's "decode": UTF-8, or the encoding that a byte order mark names. */
 export function decodeText(bytes: Uint8Array): string {
-  return legacyHookDecode(bytesOf(bytes), 'utf-8');
+  // Node aborts the process if a Worker is terminated while it requires an ES module.
+  encoding ??= uninterrupted(() => createRequire(import.meta.url)('@exodus/bytes/encoding-lite.js') as typeof Encoding);
+  return encoding.legacyHookDecode(bytesOf(bytes), 'utf-8');
 }
 
 /** The remedy for text with NUL characters, which UTF-16 has when it is read as UTF-8. */

@@ -5,7 +5,6 @@ import { type FloatType, pointeesOf, storesOf } from '@cu/ptx/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { parseKernel } from '../images/ptx.ts';
 import type { Source } from '../images/source.ts';
-import { decodeText } from '../io/text.ts';
 
 /** What a kernel's code takes a pointer's memory for. */
 export interface PointeeType {
@@ -62,7 +61,7 @@ export function mayStoreTo(source: Source, layout: KernelLayout, types: readonly
 function textOf(source: Source, symbol: string): string {
   for (const { bytes, kernels } of (source.link?.parts ?? [source]).flatMap(({ images }) => images)) {
     const range = kernels.find(({ name }) => name === symbol)?.textRange;
-    if (range) return decodeText(bytes.subarray(...range));
+    if (range) return new TextDecoder().decode(bytes.subarray(...range));
   }
   return '';
 }
