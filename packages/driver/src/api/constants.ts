@@ -193,36 +193,3 @@ export const JitOption = { ERROR_LOG_BUFFER: 5, ERROR_LOG_BUFFER_SIZE_BYTES: 6 }
 
 /** `CU_JIT_INPUT_*`, for `cuLinkAddData`. */
 export const JitInputType = { CUBIN: 0, PTX: 1, FATBINARY: 2, OBJECT: 3, LIBRARY: 4 } as const;
-
-/** Every group by its C prefix, so that a test can hold them all to NVIDIA's header. */
-export const constantGroups: Readonly<Record<string, Readonly<Record<string, number>>>> = {
-  CU_DEVICE_ATTRIBUTE_: DeviceAttribute,
-  CU_CTX_: ContextFlag,
-  CU_STREAM_: StreamFlag,
-  CU_EVENT_: EventFlag,
-  CU_MEMHOSTREGISTER_: HostRegisterFlag,
-  CU_FUNC_ATTRIBUTE_: FunctionAttribute,
-  CU_FUNC_CACHE_: FunctionCache,
-  CU_LIMIT_: Limit,
-  CU_LAUNCH_ATTRIBUTE_: LaunchAttributeId,
-  CU_MEM_ATTACH_: AttachFlag,
-  CU_IPC_MEM_: IpcFlag,
-  CU_POINTER_ATTRIBUTE_: PointerAttribute,
-  CU_MEMPOOL_ATTR_: PoolAttribute,
-  CU_MEM_: MemoryConstant,
-  CU_MEMORYTYPE_: MemoryType,
-  CU_AD_FORMAT_: ArrayFormat,
-  CUDA_ARRAY3D_: ArrayFlag,
-  CU_RESOURCE_TYPE_: ResourceType,
-  CU_TR_ADDRESS_MODE_: AddressMode,
-  CU_TR_FILTER_MODE_: FilterMode,
-  CU_TRSF_: TextureFlag,
-  CU_STREAM_CAPTURE_MODE_: CaptureMode,
-  CU_STREAM_CAPTURE_STATUS_: CaptureStatus,
-  CUDA_GRAPH_INSTANTIATE_FLAG_: GraphInstantiateFlag,
-  CU_GRAPH_DEBUG_DOT_FLAGS_: GraphDotFlag,
-  CU_GRAPH_EXEC_UPDATE_: GraphUpdateResult,
-  CU_LAUNCH_PARAM_: LaunchParam,
-  CU_JIT_: JitOption,
-  CU_JIT_INPUT_: JitInputType,
-};

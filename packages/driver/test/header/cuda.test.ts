@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { results } from '@cu/base';
 import { describe, expect, test } from 'vitest';
-import { constantGroups } from '../../src/api/constants.ts';
+import * as constants from '../../src/api/constants.ts';
 import { bindingFunctions, type DriverFunction, functions } from '../../src/api/functions.ts';
 import { attributeLayout } from '../../src/api/launch-config.ts';
 import { layout } from '../../src/api/layout.ts';
@@ -30,6 +30,15 @@ const remappedLater = ['cuCtxCreate', 'cuEventElapsedTime', 'cuMemPrefetchAsync'
 
 /** Shows the declarations of every version of every symbol. */
 const allSymbols = ['__CUDA_API_VERSION_INTERNAL'];
+
+const constantsSource = readFileSync(new URL('../../src/api/constants.ts', import.meta.url), 'utf8');
+
+/** The C prefix of a group of constants, with which its doc comment starts. */
+function prefixOf(group: string): string {
+  const prefix = new RegExp(`\\* \`(\\w+)\\*\`.*\\nexport const ${group} `).exec(constantsSource)?.[1];
+  if (!prefix) throw new Error(`The doc comment of ${group} does not start with its C prefix.`);
+  return prefix;
+}
 
 const versionOf = ({ text }: Header): number => Number(/^#define CUDA_VERSION (\d+)/m.exec(text)?.[1]);
 
@@ -91,7 +100,7 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
     });
 
     test('every constant has the same value', () => {
-      const claims = Object.entries(constantGroups).flatMap(([prefix, group]) => constantClaims(group, prefix));
+      const claims = Object.entries(constants).flatMap(([name, group]) => constantClaims(group, prefixOf(name)));
       expect(falseClaims(header, claims)).toEqual([]);
     });
 
