@@ -44,8 +44,7 @@ export type {
   SurfaceHandle,
   TextureHandle,
 } from './api/handles.ts';
-export type { KernelNodeParams } from './api/kernel-node.ts';
-export type { LaunchAttribute, LaunchConfig } from './api/launch-config.ts';
+export type { KernelNodeParams, LaunchAttribute, LaunchConfig } from './api/launch-config.ts';
 export type { Backend, LibraryApi } from './backend/backend.ts';
 export { backend, libcuda, setBackend } from './choice.ts';
 export type { BackendLibrary } from './libraries/descriptor.ts';

@@ -3,8 +3,7 @@
 import { inspect } from 'node:util';
 import { type CudaError, cudaError } from '@cu/base';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
-import { isKernelNodeParams } from './kernel-node.ts';
-import { isLaunchConfig } from './launch-config.ts';
+import { isKernelNodeParams, isLaunchConfig } from './launch-config.ts';
 import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
 import type { Param, Passing } from './params.ts';
 import { isUint, isUint64 } from './unsigned.ts';

@@ -1,7 +1,7 @@
 import { CudaError, type CudaErrorCode, type DriverErrorCode, isFatal } from '@cu/base';
 import { explanations } from './explanations.ts';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
-import type { KernelNodeParams } from './kernel-node.ts';
+import type { KernelNodeParams } from './launch-config.ts';
 import { type GivenField, mapFields, type StructLayout } from './layout.ts';
 import type { Param } from './params.ts';
 

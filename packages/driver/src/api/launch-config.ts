@@ -1,5 +1,5 @@
 import { LaunchAttributeId } from './constants.ts';
-import type { StreamHandle } from './handles.ts';
+import type { FunctionHandle, StreamHandle } from './handles.ts';
 import { isUint, isUint64 } from './unsigned.ts';
 
 /** A `CUlaunchAttribute`. */
@@ -27,6 +27,13 @@ export interface LaunchConfig extends LaunchSizes {
   readonly attrs: readonly LaunchAttribute[];
 }
 
+/** A `CUDA_KERNEL_NODE_PARAMS`. */
+export interface KernelNodeParams extends LaunchSizes {
+  readonly func: FunctionHandle;
+  /** The kernel's arguments, packed as for `cuLaunchKernel`. They may be reused at once. */
+  readonly params: Uint8Array;
+}
+
 /** Where a `CUlaunchConfig` keeps its list of attributes, and how each is laid out. */
 export const attributeLayout = { attrs: 40, numAttrs: 48, byteCount: 72, value: 8 } as const;
 
@@ -41,8 +48,7 @@ function isAttribute(attribute: LaunchAttribute | undefined): boolean {
   return Array.isArray(words) && words.length === wordCounts.get(attribute?.id) && [...words].every(isUint);
 }
 
-/** Whether each size is one that the driver can be given. */
-export function hasLaunchSizes(sizes: LaunchSizes): boolean {
+function hasLaunchSizes(sizes: LaunchSizes): boolean {
   return (
     isUint(sizes.gridDimX) &&
     isUint(sizes.gridDimY) &&
@@ -64,4 +70,11 @@ export function isLaunchConfig(value: unknown): boolean {
     Array.isArray(attrs) &&
     [...attrs].every(isAttribute)
   );
+}
+
+/** Whether `value` is a `KernelNodeParams`. It is asked once for each launch of a batch, so it makes no garbage. */
+export function isKernelNodeParams(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  const node = value as KernelNodeParams;
+  return (node.func === null || isUint64(node.func)) && hasLaunchSizes(node) && ArrayBuffer.isView(node.params);
 }

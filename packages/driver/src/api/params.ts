@@ -1,8 +1,7 @@
 // The types of parameter that tables of functions are written with. Each says what it is in C and in TypeScript.
 
 import type * as handles from './handles.ts';
-import type { KernelNodeParams } from './kernel-node.ts';
-import type { LaunchConfig } from './launch-config.ts';
+import type { KernelNodeParams, LaunchConfig } from './launch-config.ts';
 import type { StructLayout } from './layout.ts';
 import { structs } from './structs.ts';
 

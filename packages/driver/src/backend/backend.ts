@@ -1,9 +1,29 @@
-import type { FunctionName, functions } from '../api/functions.ts';
+import type { DriverFunction, FunctionName, functions } from '../api/functions.ts';
 import type { ContextHandle, StreamHandle } from '../api/handles.ts';
-import type { Methods } from '../api/methods.ts';
+import type { Param } from '../api/params.ts';
 import type { BackendLibrary, LibraryDescriptor } from '../libraries/descriptor.ts';
 import type { ncclLibrary } from '../libraries/nccl.ts';
 import type { SharedState } from './shared-state.ts';
+
+type TypesOf<Params, Out extends boolean> = Params extends readonly [infer First, ...infer Rest]
+  ? First extends Param<infer T, Out>
+    ? [T, ...TypesOf<Rest, Out>]
+    : TypesOf<Rest, Out>
+  : [];
+
+// biome-ignore lint/suspicious/noConfusingVoidType: it becomes a function's return type
+type Result<Outputs> = Outputs extends [] ? void : Outputs extends [infer Only] ? Only : Outputs;
+
+/** A table of functions, as methods. */
+type Methods<Table extends Readonly<Record<string, DriverFunction>>> = {
+  readonly [Name in keyof Table]: (
+    ...args: TypesOf<Table[Name]['params'], false>
+  ) => Table[Name] extends { isQuery: true }
+    ? boolean
+    : Table[Name] extends { returnsText: true }
+      ? string
+      : Result<TypesOf<Table[Name]['params'], true>>;
+};
 
 /** A library's functions, as methods in the manner of the driver's. A name carries no types, but for NCCL's. */
 export type LibraryApi<Library extends BackendLibrary> = Library extends LibraryDescriptor

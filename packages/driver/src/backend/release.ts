@@ -38,16 +38,10 @@ const partialDescriptors = new Map<string, LibraryDescriptor>();
 /** A descriptor of the one function. It needs no file names, since the thread that made the handle has found the file. */
 function partialDescriptor({ library: name, function: key, symbol, handleType }: ReleaseSpec): LibraryDescriptor {
   const functions = { [key]: fn(symbol, paramType('void *', handleType)('handle')) };
-  const descriptor = partialDescriptors.get(symbol) ?? {
-    name,
-    title: name,
-    majors: [],
-    functions,
-    statuses: {},
-    advice: '',
-  };
-  partialDescriptors.set(symbol, descriptor);
-  return descriptor;
+  if (!partialDescriptors.has(symbol)) {
+    partialDescriptors.set(symbol, { name, title: name, majors: [], functions, statuses: {}, advice: '' });
+  }
+  return partialDescriptors.get(symbol) as LibraryDescriptor;
 }
 
 /** How any thread ends a communicator: after its work, or at once. */

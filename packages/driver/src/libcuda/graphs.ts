@@ -1,7 +1,7 @@
 // What graph functions need beyond their declarations: a struct that holds pointers, and parameters that C also writes.
 
 import { GraphUpdateResult, LaunchParam } from '../api/constants.ts';
-import type { KernelNodeParams } from '../api/kernel-node.ts';
+import type { KernelNodeParams } from '../api/launch-config.ts';
 import { structs } from '../api/structs.ts';
 import type { BackendInternals } from '../backend/backend.ts';
 import { hostAddress } from '../native/koffi.ts';
