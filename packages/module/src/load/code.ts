@@ -68,20 +68,19 @@ export class Code extends Standalone {
     context.deferred.releaseBeforeGrowth();
     try {
       const selector = new ImageSelector(this.source, context, this.source.link && linkSync(this.source.link, context));
-      for (const offer of selector) {
+      for (;;) {
         try {
-          return withReclaim(context, () => this.#loadImage(context, offer));
+          return withReclaim(context, () => this.#loadImage(context, selector.offer));
         } catch (error) {
           selector.refused(error);
         }
       }
-      throw selector.failure();
     } catch (error) {
       throw this.#explain(error, context);
     }
   }
 
-  /** The image that a load was made from, on whichever thread. The `size` of a module's entry holds the index. */
+  /** The image that a load was made from, on whichever thread. */
   imageOf(loaded: LedgerEntry<'image'>): Image {
     return this.source.images[loaded.get('image')] as Image;
   }
@@ -115,15 +114,8 @@ export class Code extends Standalone {
   }
 
   protected free(): void {
-    const globals = [...this.#globals.values()].flat();
-    cleanUp([
-      ...globals.map(
-        ({ span }) =>
-          () =>
-            span.allocation.release(),
-      ),
-      () => this.#unloadIfLast(),
-    ]);
+    const allocations = [...this.#globals.values()].flat().map(({ span }) => span.allocation);
+    cleanUp([...allocations.map((allocation) => () => allocation.release()), () => this.#unloadIfLast()]);
   }
 
   #unloadIfLast(): void {
@@ -183,12 +175,10 @@ export class Code extends Standalone {
 
   async #loadBestImage(context: ContextState): Promise<LedgerEntry> {
     const { callAsync } = context.cu[internals];
-    const selector = new ImageSelector(
-      this.source,
-      context,
-      this.source.link && (await link(this.source.link, context)),
-    );
-    for (const offer of selector) {
+    const linked = this.source.link && (await link(this.source.link, context));
+    const selector = new ImageSelector(this.source, context, linked);
+    for (;;) {
+      const { offer } = selector;
       try {
         const loading = context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
         return await loading.then(
@@ -199,7 +189,6 @@ export class Code extends Standalone {
         selector.refused(error);
       }
     }
-    throw selector.failure();
   }
 
   #explain(error: unknown, context: ContextState): unknown {

@@ -48,32 +48,42 @@ function ptxOf(major: number, minor: number): string {
   return `${major - 4}.${major === 12 && minor >= 6 ? minor - 1 : minor}`;
 }
 
-/** One load of a module into a context: iterate over it, and report each offer that fails to `refused`. */
+/** One load of a module into a context: try its `offer`, and report a failure to `refused`, until one is taken. */
 export class ImageSelector {
-  readonly #source: Source;
+  readonly source: Source;
+  offer: Offer;
   readonly #context: ContextState;
-  readonly #linked: Uint8Array | undefined;
+  readonly #heading: readonly string[];
   readonly #device: number;
+  readonly #offers = this.#offersInOrder();
   readonly #reasons: string[] = [];
   #offered = '';
   #last: CudaError | undefined;
   #isTooNew = false;
 
-  /** `linked` is what the linker has made of a source that needs it, and is then the only offer. */
-  constructor(source: Source, context: ContextState, linked?: Uint8Array) {
+  /**
+   * Throws if there is nothing to offer. `linked` is what the linker has made of a source that needs it, and is then the
+   * only offer. `heading` starts the error for when the offers have run out.
+   */
+  constructor(source: Source, context: ContextState, linked?: Uint8Array, ...heading: string[]) {
     const { major, minor } = context.borrowed.device.computeCapability;
-    this.#source = source;
-    this.#linked = linked;
+    this.source = source;
     this.#context = context;
+    this.#heading = heading;
     this.#device = 10 * major + minor;
+    this.offer = linked ? { index: 0, bytes: linked } : this.#offers.next().value;
   }
 
-  *[Symbol.iterator](): Generator<Offer> {
-    if (this.#linked) {
-      yield { index: 0, bytes: this.#linked };
-      return;
-    }
-    const { images } = this.#source;
+  /** Moves on to the next offer. Throws if there is none, or if no other image would fare better. */
+  refused(error: unknown): void {
+    if (this.source.link || !hasCode(error, ...refusalCodes)) throw error;
+    this.#last = error;
+    this.#reasons.push(`${this.#offered}: ${error.message}`);
+    this.offer = this.#offers.next().value;
+  }
+
+  *#offersInOrder(): Generator<Offer, never> {
+    const { images } = this.source;
     const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byPreference);
     // Where no PTX should do, the driver is offered some anyway, since its compiler's log names the obstacle.
     const lastResort = images
@@ -86,24 +96,14 @@ export class ImageSelector {
       yield { index, bytes: image.bytes };
       if (image.kind === 'ptx' && this.#wasTooNew()) yield* this.#asOlderPtx(image, index);
     }
-  }
 
-  /** Notes why the last offer failed, or throws the error if no other image would fare better. */
-  refused(error: unknown): void {
-    if (this.#linked || !hasCode(error, ...refusalCodes)) throw error;
-    this.#last = error;
-    this.#reasons.push(`${this.#offered}: ${error.message}`);
-  }
-
-  /** The error for when the offers have run out. */
-  failure(): CudaError {
-    const { images } = this.#source;
     const device = `sm_${this.#device}`;
     const remedy = images.some((image) => image.kind === 'ptx' && runsOn(this.#device, image))
       ? []
       : [`Build it for this device (nvcc -arch=${device}), or add PTX for that or an older architecture.`];
-    return cudaError(
+    throw cudaError(
       this.#isTooNew ? 'CUDA_ERROR_UNSUPPORTED_PTX_VERSION' : (this.#last?.code ?? 'CUDA_ERROR_NO_BINARY_FOR_GPU'),
+      ...this.#heading,
       `The device is ${device}, and the module has: ${images.map(describeImage).join(', ')}.`,
       ...this.#reasons,
       ...remedy,

@@ -4,8 +4,8 @@ import { cudaError } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
 import { JitInputType, type LinkHandle } from '@cu/driver';
 import { type DriverApi, internals } from '@cu/driver/internal';
-import type { Archive, LinkInputs, Source } from '../images/source.ts';
-import { ImageSelector, type Offer } from './image-selector.ts';
+import type { Archive, LinkInputs } from '../images/source.ts';
+import { ImageSelector } from './image-selector.ts';
 
 type LinkFunction = 'cuLinkCreate' | 'cuLinkAddData' | 'cuLinkComplete' | 'cuLinkDestroy';
 type DriverCall = { [Name in LinkFunction]: [Name, ...Parameters<DriverApi[Name]>] }[LinkFunction];
@@ -46,61 +46,30 @@ export async function link(inputs: LinkInputs, context: ContextState): Promise<U
   return step.value;
 }
 
-/** An input, and the image of it that is being offered. */
-class LinkInput {
-  readonly #part: Source;
-  readonly #selector: ImageSelector;
-  readonly #offers: Iterator<Offer>;
-  #offer: Offer;
-
-  constructor(part: Source, context: ContextState) {
-    this.#part = part;
-    this.#selector = new ImageSelector(part, context);
-    this.#offers = this.#selector[Symbol.iterator]();
-    this.#offer = this.#next();
-  }
-
-  /** Says whether the linker took it. If not, the next image is the one on offer. */
-  *addTo(handle: LinkHandle): Steps<boolean> {
-    const { name, images } = this.#part;
-    const { index, bytes } = this.#offer;
-    try {
-      yield [
-        'cuLinkAddData',
-        handle,
-        images[index]?.kind === 'ptx' ? JitInputType.PTX : JitInputType.CUBIN,
-        bytes,
-        name,
-      ];
-      return true;
-    } catch (error) {
-      this.#selector.refused(error);
-      this.#offer = this.#next();
-      return false;
-    }
-  }
-
-  #next(): Offer {
-    const { done, value } = this.#offers.next();
-    if (!done) return value;
-    const { code, message } = this.#selector.failure();
-    throw cudaError(code, `The linker refuses ${this.#part.name}.`, message);
-  }
-}
-
 function* linkBest({ parts, archives }: LinkInputs, context: ContextState): Steps<Uint8Array> {
-  const candidates = parts.map((part) => new LinkInput(part, context));
+  const selectors = parts.map(
+    (part) => new ImageSelector(part, context, undefined, `The linker refuses ${part.name}.`),
+  );
   for (;;) {
-    const image = yield* linkOnce(candidates, archives);
+    const image = yield* linkOnce(selectors, archives);
     if (image) return image;
   }
 }
 
 /** The driver does not promise that a link survives a refused input, so after a refusal the link is started again. */
-function* linkOnce(candidates: readonly LinkInput[], archives: readonly Archive[]): Steps<Uint8Array | undefined> {
+function* linkOnce(selectors: readonly ImageSelector[], archives: readonly Archive[]): Steps<Uint8Array | undefined> {
   const handle = (yield ['cuLinkCreate']) as LinkHandle;
   try {
-    for (const candidate of candidates) if (!(yield* candidate.addTo(handle))) return undefined;
+    for (const selector of selectors) {
+      const { source, offer } = selector;
+      const type = source.images[offer.index]?.kind === 'ptx' ? JitInputType.PTX : JitInputType.CUBIN;
+      try {
+        yield ['cuLinkAddData', handle, type, offer.bytes, source.name];
+      } catch (error) {
+        selector.refused(error);
+        return undefined;
+      }
+    }
     for (const { type, bytes, name } of archives) yield ['cuLinkAddData', handle, type, bytes, name];
     return (yield ['cuLinkComplete', handle]) as Uint8Array;
   } finally {
