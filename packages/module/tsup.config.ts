@@ -1,3 +1,3 @@
 import { bundle } from '../../tooling/tsup/index.ts';
 
-export default bundle('index', 'internal', 'compile-worker');
+export default bundle('index', 'internal', 'compile/worker');

@@ -33,8 +33,8 @@ type AttributeCheck = (words: readonly number[], elf: Elf, section: Section) => 
 
 const threeWords: AttributeCheck = (words) => words.length === 3;
 /** The first word is a symbol, or else 0 or -1. */
-const isParam: AttributeCheck = ([symbol = 0, ...stream], { symbols }) =>
-  (symbol < symbols.length || symbol === 0xffffffff) && stream.length === 2;
+const isParam: AttributeCheck = ([symbol = 0, ...rest], { symbols }) =>
+  (symbol < symbols.length || symbol === 0xffffffff) && rest.length === 2;
 const ofImage: AttributeCheck = ([symbol = 0], { symbols }) => (symbols[symbol]?.type ?? 0) >= SymbolType.texture;
 const ofFunction: AttributeCheck = ([symbol = 0, ...values], { symbols }) =>
   symbols[symbol]?.type === SymbolType.function && values.length === 1;

@@ -2,9 +2,9 @@
 // leads to. They are known only afterwards, so they are kept with a build, which is good for as long as they are unchanged.
 
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname, isAbsolute, sep } from 'node:path';
-import { attempt } from '../io/files.ts';
+import { attempt, statOf } from '../io/files.ts';
 import { decodeText } from '../io/text.ts';
 import type { Reads } from './compiler.ts';
 import { includesOf } from './sources.ts';
@@ -81,11 +81,6 @@ function stampOf({ size, mtimeMs, ctimeMs, ino }: Stats): string {
 
 function digestOf(bytes: Buffer | undefined): string {
   return bytes ? createHash('sha256').update(bytes).digest('base64') : '';
-}
-
-function statOf(path: string): Stats | undefined {
-  const stats = attempt(() => statSync(path, { throwIfNoEntry: false }));
-  return stats?.isFile() ? stats : undefined;
 }
 
 function contentsOf(path: string): Buffer | undefined {

@@ -27,11 +27,12 @@ export function withoutSearchList(printed: string): string {
 export function readsOf(folder: string, printed: string, includePaths: readonly string[]): Reads | undefined {
   const rule = attempt(() => decodeText(readFileSync(join(folder, ruleFile))));
   if (rule === undefined) return undefined;
-  const outside = (path: string): string[] => {
+  const realPath = (path: string): string[] => {
     const [, index, rest = ''] = /^include-(\d+)([\\/].*)?$/.exec(path) ?? [];
     if (index) return [`${includePaths[Number(index)]}${rest}`];
     return isAbsolute(path) && !path.startsWith(folder + sep) ? [path] : [];
   };
+  const outside = (paths: string[]): string[] => [...new Set(paths.flatMap((path) => realPath(path.trim())))];
 
   const listed = Array.from(printed.matchAll(searchList), ([, lines = '']) => lines.split('\n')).flat();
   const ignored = Array.from(printed.matchAll(ignoredFolder), ([, path = '']) => path).filter(
@@ -43,8 +44,5 @@ export function readsOf(folder: string, printed: string, includePaths: readonly 
     .slice(rule.indexOf(' : ') + 3)
     .split('\n')
     .map((line) => line.replace(/\\\s*$/, '').replaceAll('\\ ', ' '));
-  const [folders, read] = [[...ignored, ...searched], files].map((paths) => [
-    ...new Set(paths.flatMap((path) => outside(path.trim()))),
-  ]) as [string[], string[]];
-  return { folders, files: read };
+  return { folders: outside([...ignored, ...searched]), files: outside(files) };
 }

@@ -44,7 +44,6 @@ const types = { name: 'string', relocatable: 'boolean', cache: 'boolean', onLog:
 const lists = ['includePaths', 'instantiate', 'flags', 'architectures'] as const;
 const records = ['defines', 'headers'] as const;
 
-/** The names of `CompileOptions`. */
 const compileOptionNames: readonly string[] = [...records, ...lists, ...Object.keys(types), 'compiler'];
 
 /** Flags that would change what is read or built without the cache knowing, and what does their job. */

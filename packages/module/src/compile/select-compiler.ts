@@ -13,8 +13,6 @@ const baseline = 'compute_75';
 
 const opened = new Map<string, Compiler>();
 
-const capabilityOf = (architecture: string): number => Number(/\d+/.exec(architecture));
-
 /** The compilers that work, best first. What else was tried goes into `account`. */
 export function* compilers(only: Settings['compiler'], account: string[]): Generator<Compiler> {
   function* open(path: string, make: () => Compiler): Generator<Compiler> {
@@ -31,8 +29,7 @@ export function* compilers(only: Settings['compiler'], account: string[]): Gener
   if (only !== 'nvcc') {
     const loader = new LibraryLoader('nvrtc');
     for (let copy = loader.next(); copy; copy = loader.next()) {
-      const library = copy;
-      yield* open(library.path, () => new Nvrtc(library));
+      yield* open(copy.path, () => new Nvrtc(copy));
     }
     account.push(...loader.account());
   }
@@ -77,7 +74,7 @@ export function choose(architectures: readonly string[], settings: Settings): [C
 
 /** An architecture that the compiler does not know gets the PTX of the last one before it, which the driver compiles. */
 function targetFor(architecture: string, { capabilities }: CompilerInfo): string | undefined {
-  const wanted = capabilityOf(architecture);
+  const wanted = Number(/\d+/.exec(architecture));
   const known = capabilities.findLast((capability) => capability <= wanted);
   if (known === wanted) return architecture;
   return known === undefined || /[af]$/.test(architecture) ? undefined : `compute_${known}`;

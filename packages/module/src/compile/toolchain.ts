@@ -1,10 +1,10 @@
 // Where the compilers are. Nothing is loaded or run here, so that a cache hit pays for neither.
 
-import { realpathSync, statSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { environment } from '@cu/base';
 import { searchLibrary } from '@cu/driver/internal';
-import { isFile } from '../io/files.ts';
+import { isFile, statOf } from '../io/files.ts';
 import { isToolkitFolder } from './sources.ts';
 
 /** What this machine has for compiling. */
@@ -57,9 +57,8 @@ function valuesOf(names: string): (string | undefined)[] {
 
 /** What tells one version of a file from another. */
 export function stampOf(path: string): string {
-  if (!isFile(path)) return path;
-  const { size, mtimeMs } = statSync(path);
-  return `${realpathSync.native(path)} ${size} ${mtimeMs}`;
+  const stats = statOf(path);
+  return stats ? `${realpathSync.native(path)} ${stats.size} ${stats.mtimeMs}` : path;
 }
 
 function search(): Toolchain {

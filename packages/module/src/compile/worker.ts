@@ -1,4 +1,4 @@
-// The code of a compiler's process.
+// The code of a compiler's process. It answers tasks until the thread that started it ends.
 
 import { tmpdir } from 'node:os';
 import { CudaError, type CudaErrorCode } from '@cu/base';
@@ -34,21 +34,18 @@ export interface Task {
 /** The outcome of a task. */
 export type Answer = { readonly value: unknown } | { readonly code: CudaErrorCode; readonly message: string };
 
-/** Answers tasks until the thread that started this process ends. */
-export function serve(): void {
-  // Native calls run on a stack of koffi's, whose usual 2 MiB deeply nested code overflows. This is the most it allows.
-  koffi().config({ sync_stack_size: 16 << 20 });
-  // An idle process ends as its channel closes, but one that is compiling would go on for nobody.
-  if (process.platform === 'linux') koffi().load(null).func('int prctl(int, long)')(PR_SET_PDEATHSIG, SIGKILL);
-  // The cache trusts no entry that others can write.
-  process.umask(process.umask(0o022) | 0o022);
-  process.on('message', (task: Task) => {
-    const outcome = answer(task);
-    // On Windows, a folder that a process is in cannot be removed.
-    attempt(() => process.chdir(tmpdir()));
-    process.send?.(outcome);
-  });
-}
+// Native calls run on a stack of koffi's, whose usual 2 MiB deeply nested code overflows. This is the most it allows.
+koffi().config({ sync_stack_size: 16 << 20 });
+// An idle process ends as its channel closes, but one that is compiling would go on for nobody.
+if (process.platform === 'linux') koffi().load(null).func('int prctl(int, long)')(PR_SET_PDEATHSIG, SIGKILL);
+// The cache trusts no entry that others can write.
+process.umask(process.umask(0o022) | 0o022);
+process.on('message', (task: Task) => {
+  const outcome = answer(task);
+  // On Windows, a folder that a process is in cannot be removed.
+  attempt(() => process.chdir(tmpdir()));
+  process.send?.(outcome);
+});
 
 function answer({ name, input, env, folder }: Task): Answer {
   try {

@@ -24,9 +24,8 @@ interface Entry {
 /** The PTX and cubins in a fatbin. Other entries, such as LTO code, are for a linker and are passed over. */
 export function readFatbin(name: string, bytes: Uint8Array): Image[] {
   const file: Reader = new Reader(name, 'fatbin', bytes);
-  const entries = entriesOf(file).filter(({ kind }) => kind === ptxKind || kind === cubinKind);
+  const entries = entriesOf(file, [ptxKind, cubinKind]);
   file.check(entries.length > 0, 'it has neither PTX nor a cubin');
-  checkSize(file, entries);
 
   return entries.map((entry, index) => {
     const entryName = `entry ${index + 1} of ${name}`;
@@ -40,22 +39,16 @@ export function readFatbin(name: string, bytes: Uint8Array): Image[] {
 /** Checks the cubins of the fatbin that `bytes` start with, and returns its size. */
 export function checkCubinsOf(name: string, bytes: Uint8Array): number {
   const file = new Reader(name, 'fatbin', bytes);
-  const entries = entriesOf(file).filter(({ kind }) => kind === cubinKind);
-  checkSize(file, entries);
-  for (const entry of entries) readCubin(`an entry of ${name}`, unpack(file, entry));
+  for (const entry of entriesOf(file, [cubinKind])) readCubin(`an entry of ${name}`, unpack(file, entry));
   return endOf(file);
-}
-
-function checkSize(file: Reader, entries: readonly Entry[]): void {
-  const total = entries.reduce((sum, { byteCount }) => sum + byteCount, 0);
-  file.check(total <= maxImageBytes, `it unpacks to more than the limit of ${maxImageBytes >> 20} MiB`);
 }
 
 function endOf(file: Reader): number {
   return file.uint(6, 2) + file.uint(8, 8);
 }
 
-function entriesOf(file: Reader): Entry[] {
+/** The entries of these kinds. */
+function entriesOf(file: Reader, kinds: readonly number[]): Entry[] {
   const start = file.uint(6, 2);
   file.check(file.uint(4, 2) === 1 && start >= 16, 'its header is damaged');
   const end = endOf(file);
@@ -77,7 +70,10 @@ function entriesOf(file: Reader): Entry[] {
     });
     at = next;
   }
-  return entries;
+  const wanted = entries.filter(({ kind }) => kinds.includes(kind));
+  const total = wanted.reduce((sum, { byteCount }) => sum + byteCount, 0);
+  file.check(total <= maxImageBytes, `it unpacks to more than the limit of ${maxImageBytes >> 20} MiB`);
+  return wanted;
 }
 
 function unpack(file: Reader, { payload, decode, byteCount }: Entry): Uint8Array {

@@ -1,6 +1,6 @@
 // Files of code, as users name them.
 
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, type Stats, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { type CudaError, cudaError, invalid } from '@cu/base';
 
@@ -42,10 +42,14 @@ export function readCode(path: string): Uint8Array {
   throw tooLarge(path);
 }
 
-/** Whether there is a file at `path` that can be reached. */
-export function isFile(path: string): boolean {
-  return attempt(() => statSync(path, { throwIfNoEntry: false })?.isFile()) ?? false;
+/** What the file system says of the file at `path`, if there is one that can be reached. */
+export function statOf(path: string): Stats | undefined {
+  const stats = attempt(() => statSync(path, { throwIfNoEntry: false }));
+  return stats?.isFile() ? stats : undefined;
 }
+
+/** Whether there is a file at `path` that can be reached. */
+export const isFile = (path: string): boolean => statOf(path) !== undefined;
 
 /** The result of some work on files, unless it fails. */
 export function attempt<T>(work: () => T): T | undefined {

@@ -1,3 +1,0 @@
-import { serve } from './compile/worker.ts';
-
-serve();
