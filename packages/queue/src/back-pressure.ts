@@ -19,27 +19,22 @@ export class BackPressure {
 
   /** Resolves when fewer than `limit` items are not done. */
   async ready(signal: AbortSignal | undefined): Promise<void> {
-    try {
-      await this.#wait(signal);
-    } catch (error) {
-      this.#scheduler.reporter.markHandled(error);
-      throw error;
-    }
-  }
-
-  async #wait(signal: AbortSignal | undefined): Promise<void> {
     const [scheduler, checkpoints] = [this.#scheduler, this.#checkpoints];
-    for (;;) {
-      if (scheduler.failure) {
-        scheduler.reporter.markHandled(scheduler.failure.error);
-        throw scheduler.failure.error;
+    try {
+      while (!scheduler.failure) {
+        while (checkpoints[0] && checkpoints[0].position <= scheduler.doneCount) checkpoints.shift();
+        if (scheduler.addedCount - (checkpoints.at(-1)?.position ?? scheduler.doneCount) >= this.#limit / 2) {
+          checkpoints.push(
+            scheduler.add<void>({ kind: 'watch', isPrivate: true, run: (item) => scheduler.reach(item) }),
+          );
+        }
+        if (scheduler.addedCount - scheduler.doneCount < this.#limit) return;
+        await unlessAborted((checkpoints[0] as Item<void>).promise, signal);
       }
-      while (checkpoints[0] && checkpoints[0].position <= scheduler.doneCount) checkpoints.shift();
-      if (scheduler.addedCount - (checkpoints.at(-1)?.position ?? scheduler.doneCount) >= this.#limit / 2) {
-        checkpoints.push(scheduler.add<void>({ kind: 'watch', isPrivate: true, run: (item) => scheduler.reach(item) }));
-      }
-      if (scheduler.addedCount - scheduler.doneCount < this.#limit) return;
-      await unlessAborted((checkpoints[0] as Item<void>).promise, signal);
+      throw scheduler.failure.error;
+    } catch (error) {
+      scheduler.reporter.markHandled(error);
+      throw error;
     }
   }
 }

@@ -1,7 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { cleanUp, onAbort } from '@cu/base';
-import type { Holder } from '@cu/context/internal';
-import { deferDisposal } from '@cu/context/internal';
+import { deferDisposal, type Holder } from '@cu/context/internal';
 import { ItemPromise, type Settleable } from './item-promise.ts';
 import type { Scheduler } from './scheduler.ts';
 

@@ -24,7 +24,7 @@ export class QueuePoint {
   /** A value for `postMessage` or `workerData`, which queues of any thread can `waitFor`, any number of times. */
   share(): Token<QueuePoint> {
     this.#shared ??= new SharedPoint(this.#item);
-    return this.#shared.token;
+    return this.#shared.token as unknown as Token<QueuePoint>;
   }
 
   /** @internal */

@@ -5,7 +5,6 @@ import { checkProtocol, cleanUp, cudaError, describeThread, hasCode, lostItsMemo
 import { CudaEvent, type Stream, type Token } from '@cu/context';
 import { type Marker, poll, shareOf, tokenType } from '@cu/context/internal';
 import type { Item } from './item.ts';
-import type { QueuePoint } from './point.ts';
 import type { Scheduler } from './scheduler.ts';
 
 const State = { queued: 0, recorded: 1, reached: 2, failed: 3 } as const;
@@ -39,7 +38,7 @@ function close(token: PointToken, reason?: string): void {
 
 /** The token of a point, whose cell it keeps up to date. */
 export class SharedPoint {
-  readonly #token: PointToken;
+  readonly token: PointToken;
   readonly #scheduler: Scheduler;
   readonly #event: CudaEvent | undefined;
 
@@ -58,7 +57,7 @@ export class SharedPoint {
       reason: new Uint8Array(memory, 12),
       event: event?.share(),
     };
-    this.#token = token;
+    this.token = token;
     this.#scheduler = scheduler;
     this.#event = event;
     if (open.size === 0) process.on('exit', failOpenPoints);
@@ -80,10 +79,6 @@ export class SharedPoint {
     if (isPlaced) this.record(outcome.value);
   }
 
-  get token(): Token<QueuePoint> {
-    return this.#token as unknown as Token<QueuePoint>;
-  }
-
   /** Lets other threads wait on the device. If the stream has been given more since, they wait until it is reached. */
   record(marker: Marker): void {
     const { stream, streamState } = this.#scheduler;
@@ -91,7 +86,7 @@ export class SharedPoint {
       if (stream.disposed || streamState.mark() !== marker) return;
       this.#event?.record(stream);
     }
-    Atomics.store(this.#token.cell, 0, State.recorded);
+    Atomics.store(this.token.cell, 0, State.recorded);
   }
 }
 

@@ -1,4 +1,4 @@
-import { checkOptions, checkSignal, cleanUp, invalid } from '@cu/base';
+import { checkOptions, checkSignal, cleanUp, invalid, requireOptions } from '@cu/base';
 import type { Context, ContextOptions, DeviceBuffer, WaitOptions } from '@cu/context';
 import { current, Holder, shareOf } from '@cu/context/internal';
 import type { Kernel } from '@cu/module';
@@ -9,7 +9,7 @@ import { BatchKernel, isPlainSize } from './node-params.ts';
 /** The size of a launch in a batch. Where it runs is the batch's to say. */
 export type BatchLaunchOptions = Geometry;
 
-const optionNames = ['grid', 'block', 'threads', 'sharedBytes', 'cooperative', 'cluster'];
+const optionNames = ['threads', 'grid', 'block', 'sharedBytes', 'cooperative', 'cluster'];
 
 /** A batch ends as any holder does, but has no tokens: its launches wait on one thread. */
 class BatchHolder extends Holder<Dispatcher> {
@@ -91,7 +91,7 @@ export class Batch implements Disposable {
     const dispatcher = shareOf(this.#holder);
     const batchKernel = this.#kernels.get(kernel) ?? this.#register(kernel);
     shareOf(kernel.module);
-    if (!isPlainSize(options)) checkSize(options);
+    if (!isPlainSize(options)) requireOptions('batch.add', options, optionNames);
     batchKernel.launcher.packer.pack(args);
     const canWait = this.#checkBuffers(batchKernel, args);
     const params = batchKernel.paramsFor('batch.add', options);
@@ -128,11 +128,6 @@ export class Batch implements Disposable {
     }
     return canWait;
   }
-}
-
-function checkSize(options: BatchLaunchOptions): void {
-  if (options === undefined) throw invalid('batch.add', 'options such as { threads }', options);
-  checkOptions('batch.add', options, optionNames);
 }
 
 function checkNotCapturing(call: string): void {

@@ -1,6 +1,5 @@
 import { cleanUp } from '@cu/base';
-import type { ContextState, LedgerEntry, StreamState } from '@cu/context/internal';
-import { graphKinds } from '@cu/context/internal';
+import { type ContextState, graphKinds, type LedgerEntry, type StreamState } from '@cu/context/internal';
 import type { Backend, GraphExecHandle, GraphNodeHandle } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Code } from '@cu/module/internal';
