@@ -8,8 +8,8 @@ import type { ReduceOp } from './collectives/data-types.ts';
 import type { Data } from './collectives/operation.ts';
 import { joinDevices, joinJob, joinRanks } from './join.ts';
 import { checkTimeout, Deadline, type JoinOptions } from './rank/deadline.ts';
+import { makeId, readId } from './rank/library.ts';
 import type { Rank } from './rank/rank.ts';
-import { makeId, readId } from './rank/unique-id.ts';
 import { Cause } from './rank/watchdog-protocol.ts';
 import { maxSize } from './rendezvous/launcher.ts';
 

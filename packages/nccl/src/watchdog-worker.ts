@@ -3,8 +3,7 @@
 
 import { parentPort } from 'node:worker_threads';
 import { cleanUp, hasCode } from '@cu/base';
-import type { ContextState } from '@cu/context/internal';
-import { Abortable, dereference, streamsOf } from '@cu/context/internal';
+import { Abortable, type ContextState, dereference, streamsOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { type CommHandle, NcclState, ncclReleases } from '@cu/driver/internal';
 import { Cause, HeartbeatState, Phase, type WatchRequest } from './rank/watchdog-protocol.ts';

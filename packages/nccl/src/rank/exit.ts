@@ -1,7 +1,19 @@
 import { cleanUp, now, warn, warnDirectly } from '@cu/base';
-import { thread } from '@cu/context/internal';
-import { collectivesGraceMs, communicatorKind } from './kind.ts';
+import { Abortable, thread } from '@cu/context/internal';
+import { ncclReleases } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
+
+/** How long collectives get to finish as a context or a thread ends, since the ranks that they wait for may never come. */
+const collectivesGraceMs = 2000;
+
+/** A communicator, as the ledger knows it. */
+export const communicatorKind = Abortable.defineKind('communicator', {
+  call: ncclReleases.ncclCommAbort,
+  graceMs: collectivesGraceMs,
+  code: 'CU_NCCL_ABORTED',
+  work: 'A collective',
+  remedy: 'Waits in that context fail until the communicator has been disposed.',
+});
 
 let isWatching = false;
 

@@ -1,6 +1,6 @@
-// NCCL itself, and the settings that it reads from the environment.
+// NCCL itself, the settings that it reads from the environment, and the unique ids that it makes.
 
-import { cudaError } from '@cu/base';
+import { cudaError, invalid } from '@cu/base';
 import type { Backend, LibraryApi } from '@cu/driver';
 import { internals, nativeVariable, setNativeVariable } from '@cu/driver/internal';
 
@@ -38,4 +38,24 @@ export function configure(call: string, { isLocal }: { isLocal: boolean }): void
   for (const [name, value] of Object.entries(isLocal ? { ...defaults, NCCL_SOCKET_IFNAME: loopbackOnly } : defaults)) {
     if (!nativeVariable(name)) setNativeVariable(name, value);
   }
+}
+
+const idPattern = /^nccl-(local|network)-([0-9a-f]{256})$/;
+
+/** Makes an id. From now until its ranks have joined, NCCL listens for them in this process. */
+export function makeId(call: string, cu: Backend, { isLocal }: { isLocal: boolean }): string {
+  configure(call, { isLocal });
+  return `nccl-${isLocal ? 'local' : 'network'}-${ncclOf(call, cu).ncclGetUniqueId()}`;
+}
+
+/** Whether `value` has the form of an id. */
+export function isId(value: unknown): value is string {
+  return typeof value === 'string' && idPattern.test(value);
+}
+
+/** Reads an id that a user gave: NCCL's own id in hexadecimal, and whether all ranks are on one machine. */
+export function readId(call: string, id: unknown): { digits: string; isLocal: boolean } {
+  if (!isId(id)) throw invalid(call, 'the string that Communicator.uniqueId() returned', id);
+  const [, reach, digits] = idPattern.exec(id) as string[];
+  return { digits: digits as string, isLocal: reach === 'local' };
 }

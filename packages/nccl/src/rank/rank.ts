@@ -3,9 +3,8 @@
 import { blockUntil, type CudaError, cleanUp, cudaError } from '@cu/base';
 import { Abortable, type ContextState, type LedgerEntry, Resource } from '@cu/context/internal';
 import { type CommHandle, codeOfStatus, descriptorOf, NcclState, ncclConfig } from '@cu/driver/internal';
-import { endAtExit } from './exit.ts';
+import { communicatorKind, endAtExit } from './exit.ts';
 import { Heartbeat } from './heartbeat.ts';
-import { communicatorKind } from './kind.ts';
 import type { Nccl } from './library.ts';
 import type { Watchdog } from './watchdog.ts';
 import { Cause, Phase } from './watchdog-protocol.ts';

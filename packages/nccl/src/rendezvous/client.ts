@@ -3,7 +3,7 @@
 import { connect, type Socket } from 'node:net';
 import { now } from '@cu/base';
 import type { Deadline } from '../rank/deadline.ts';
-import { isId } from '../rank/unique-id.ts';
+import { isId } from '../rank/library.ts';
 import { isWrongKey, secure } from './channel.ts';
 import { badLaunch, type Rendezvous } from './launcher.ts';
 import { type MissingRanks, missingRanks, receive, send } from './wire.ts';

@@ -1,7 +1,8 @@
 // What launchers tell a process about its job.
 
+import { createHash } from 'node:crypto';
+import { readFileSync, readlinkSync } from 'node:fs';
 import { type CudaError, cudaError, environment, show } from '@cu/base';
-import { digestOf, launcherProcess } from './job-key.ts';
 
 /** This process's place in the job of a launcher. */
 export interface Launcher {
@@ -107,13 +108,13 @@ export function readJob(call: string): Launcher & Rendezvous {
       'launcher() says whether there is one; without, use Communicator.forDevices().',
     );
   }
-  const stream = placeIn(variables);
-  const host = isOnOneMachine(variables, stream) ? '127.0.0.1' : firstMachine(variables);
+  const place = placeIn(variables);
+  const host = isOnOneMachine(variables, place) ? '127.0.0.1' : firstMachine(variables);
   const isLocal = /^(localhost|127(\.\d+){3}|::1)$/.test(host);
   const secret = secretOf(host, isLocal);
-  const name = nameOf(variables, stream, secret !== undefined);
+  const name = nameOf(variables, place, secret !== undefined);
   // A port can be seen by anyone, so it says nothing of the secret.
-  return { ...stream, host, port: portOf(variables, digestOf(name)), key: digestOf([...name, secret]), isLocal };
+  return { ...place, host, port: portOf(variables, digestOf(name)), key: digestOf([...name, secret]), isLocal };
 }
 
 function secretOf(host: string, isLocal: boolean): string | undefined {
@@ -142,6 +143,29 @@ function nameOf(
     `${sign} is set, but no id of the job, so its ranks cannot be told from those of another job on the same port.`,
     'Give every rank the same CU_NCCL_JOB, and each job another. In a shell script: export CU_NCCL_JOB=$(uuidgen)',
   );
+}
+
+function digestOf(parts: readonly (string | undefined)[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+}
+
+/**
+ * Names the process that started this machine's ranks. A wrapper script may stand between it and a rank, so it is the
+ * nearest ancestor that was not itself given the variable `sign`.
+ */
+function launcherProcess(sign: string): string {
+  let id = String(process.ppid);
+  let namespace = '';
+  try {
+    // Containers that share a network still number their processes apart.
+    namespace = readlinkSync('/proc/self/ns/pid');
+    while (`\0${readFileSync(`/proc/${id}/environ`, 'latin1')}`.includes(`\0${sign}=`)) {
+      id = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${id}/status`, 'latin1'))?.[1] ?? '0';
+    }
+  } catch {
+    // A process that cannot be read is another user's, and so no wrapper of ours.
+  }
+  return `${namespace} ${id}`;
 }
 
 function detectLauncher(): LauncherVariables | undefined {

@@ -13,18 +13,18 @@ const maxNamed = 16;
 const peerOf = ({ remoteAddress, remotePort }: Socket): string => `${remoteAddress} ${remotePort}`;
 
 class Clients {
-  readonly #rendezvous: Rendezvous;
+  readonly #size: number;
   readonly #ranks = new Map<number, Socket>();
   /** The TCP connections that have not said who they are, by their peers' addresses. */
   readonly #unidentified = new Map<string, Socket>();
   #hasChanged = false;
 
-  constructor(rendezvous: Rendezvous) {
-    this.#rendezvous = rendezvous;
+  constructor(size: number) {
+    this.#size = size;
   }
 
   get missing(): MissingRanks {
-    const { size } = this.#rendezvous;
+    const size = this.#size;
     const ranks: number[] = [];
     for (let rank = 1; rank < size && ranks.length < maxNamed; rank++) if (!this.#ranks.has(rank)) ranks.push(rank);
     return { count: size - 1 - this.#ranks.size, ranks };
@@ -35,7 +35,7 @@ class Clients {
     const peer = peerOf(socket);
     const unidentified = this.#unidentified.set(peer, socket);
     for (const [oldestPeer, oldest] of unidentified) {
-      if (unidentified.size <= this.#rendezvous.size + maxUnidentified) break;
+      if (unidentified.size <= this.#size + maxUnidentified) break;
       unidentified.delete(oldestPeer);
       oldest.destroy();
     }
@@ -65,15 +65,9 @@ class Clients {
   }
 
   #admit(socket: Socket, { size, rank }: Record<string, unknown>): void {
-    const rendezvous = this.#rendezvous;
-    const isFree = (rank: unknown): rank is number =>
-      typeof rank === 'number' &&
-      Number.isInteger(rank) &&
-      rank > 0 &&
-      rank < rendezvous.size &&
-      !this.#ranks.has(rank);
-    if (size !== rendezvous.size || !isFree(rank)) {
-      send(socket, { refused: size !== rendezvous.size ? 'size' : 'rank' });
+    const isRank = typeof rank === 'number' && Number.isInteger(rank) && rank > 0 && rank < this.#size;
+    if (size !== this.#size || !isRank || this.#ranks.has(rank)) {
+      send(socket, { refused: size !== this.#size ? 'size' : 'rank' });
       socket.destroySoon();
       return;
     }
@@ -90,7 +84,7 @@ class Clients {
 export async function handOutId(rendezvous: Rendezvous, deadline: Deadline, makeId: () => string): Promise<string> {
   const { host, port, size } = rendezvous;
   if (size === 1) return makeId();
-  const clients = new Clients(rendezvous);
+  const clients = new Clients(size);
   let failure: Error | undefined;
   const server = createJobServer(rendezvous)
     .on('connection', (socket) => clients.accept(socket as Socket))
