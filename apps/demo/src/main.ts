@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import type { Context } from '@cu/context';
 import { Module } from '@cu/module';
 import { findDevices } from './devices.ts';
-import type { Job, Report } from './job.ts';
+import type { Job, Report } from './worker.ts';
 
 const countPerWorker = 25_000;
 

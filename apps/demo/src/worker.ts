@@ -1,7 +1,22 @@
 import { parentPort, threadId, workerData } from 'node:worker_threads';
-import { Context, CudaEvent, DeviceBuffer, Stream } from '@cu/context';
+import { Context, CudaEvent, DeviceBuffer, Stream, type Token } from '@cu/context';
 import { Module } from '@cu/module';
-import type { Job, Report } from './job.ts';
+
+/** What a Worker is given: where to run, the code, and its part of the numbers. */
+export interface Job {
+  readonly context: Token<Context>;
+  readonly module: Token<Module>;
+  readonly first: number;
+  readonly count: number;
+}
+
+/** What it sends back. */
+export interface Report {
+  readonly steps: Uint32Array;
+  readonly where: string;
+  readonly kernelMs: number;
+  readonly totalMs: number;
+}
 
 const { first, count, ...tokens }: Job = workerData;
 const startedAt = performance.now();

@@ -14,35 +14,27 @@ export interface Settings {
 /** Two edge rows and an interior. */
 const minStripRows = 3;
 
-function refuse(problem: string): never {
-  console.error(`${problem}\nUsage: heat [--workers COUNT] [--size CELLS] [--steps COUNT] [--out FILE.png]`);
-  process.exit(2);
-}
-
-function parse(): Partial<Record<keyof Settings, string>> {
-  const text = { type: 'string' } as const;
-  try {
-    return parseArgs({ options: { workers: text, size: text, steps: text, out: text } }).values;
-  } catch (error) {
-    refuse((error as Error).message);
-  }
-}
-
-/** Reads the command line. By default each device gets a Worker, and a simulated plate is small. */
+/** Reads the command line, or exits. By default each device gets a Worker, and a simulated plate is small. */
 export function readSettings(devices: readonly Device[]): Settings {
-  const given = parse();
-  const count = (name: keyof Settings, byDefault: number, least: number): number => {
-    const value = Number(given[name] ?? byDefault);
-    return Number.isSafeInteger(value) && value >= least
-      ? value
-      : refuse(`--${name} needs a whole number from ${least} up.`);
-  };
-  const isSimulated = areSimulated(devices);
-  const workers = count('workers', devices.length, 1);
-  return {
-    workers,
-    size: count('size', isSimulated ? 160 : 8192, minStripRows * workers),
-    steps: count('steps', isSimulated ? 40 : 4000, 1),
-    out: given.out ?? 'heat.png',
-  };
+  try {
+    const text = { type: 'string' } as const;
+    const given = parseArgs({ options: { workers: text, size: text, steps: text, out: text } }).values;
+    const count = (name: keyof Settings, byDefault: number, least: number): number => {
+      const value = Number(given[name] ?? byDefault);
+      if (Number.isSafeInteger(value) && value >= least) return value;
+      throw new Error(`--${name} needs a whole number from ${least} up.`);
+    };
+    const isSimulated = areSimulated(devices);
+    const workers = count('workers', devices.length, 1);
+    return {
+      workers,
+      size: count('size', isSimulated ? 160 : 8192, minStripRows * workers),
+      steps: count('steps', isSimulated ? 40 : 4000, 1),
+      out: given.out ?? 'heat.png',
+    };
+  } catch (error) {
+    console.error((error as Error).message);
+    console.error('Usage: heat [--workers COUNT] [--size CELLS] [--steps COUNT] [--out FILE.png]');
+    process.exit(2);
+  }
 }

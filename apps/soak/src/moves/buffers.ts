@@ -1,10 +1,9 @@
 // Moves on device and pinned memory.
 
-import { DeviceBuffer, PinnedBuffer } from '@cu/context';
+import { type Context, CudaEvent, DeviceBuffer, PinnedBuffer, type Stream } from '@cu/context';
 import { after, type Pattern, paint, randomPattern, randomStep, valueAt, verify } from '../common/pattern.ts';
 import type { Move, Player } from '../player/player.ts';
-import { type Item, isReadable, isWritable } from '../player/stock.ts';
-import { orderLaunch } from './order.ts';
+import { type Contents, type Item, isReadable, isWritable } from '../player/stock.ts';
 
 /** Enough for several chunks of staging, and for the threads that help with a blocking copy. */
 const largeLength = 5 << 20;
@@ -16,6 +15,26 @@ export function targetFor({ stock }: Player, source: Item<'buffer'>): Item<'buff
     'buffer',
     (item) => isWritable(item) && item.context.id === context.id && item.thing.length === thing.length,
   );
+}
+
+/**
+ * Does what the manual leaves to the program, and no more: orders a launch on `stream` after other streams' launches
+ * on the same memory, and after their copies from it.
+ */
+export async function orderLaunch(context: Context, stream: Stream | undefined, used: Contents[]): Promise<void> {
+  const others = new Set(used.flatMap(({ streams }) => [...streams]).filter((other) => other !== stream));
+  if (stream && [...others].every((other) => !other?.disposed)) {
+    for (const other of others) {
+      using event = new CudaEvent({ context, timing: false });
+      stream.waitFor(event.record(other));
+    }
+  } else if (others.size > 0) {
+    await context.done();
+  }
+  for (const { streams } of used) {
+    streams.clear();
+    streams.add(stream);
+  }
 }
 
 /** Notes that `write` puts a pattern in a buffer. */

@@ -4,8 +4,7 @@ import { DeviceBuffer, Graph } from '@cu/context';
 import { after, type Pattern, randomStep } from '../common/pattern.ts';
 import type { Move, Player } from '../player/player.ts';
 import { type Item, isReadable, type Recipe } from '../player/stock.ts';
-import { targetFor } from './buffers.ts';
-import { orderLaunch } from './order.ts';
+import { orderLaunch, targetFor } from './buffers.ts';
 
 /** A function to capture: one to three launches, with temporaries between them. */
 function workFrom(player: Player, source: Item<'buffer'>): () => Recipe {

@@ -19,7 +19,6 @@ import {
 import type { Seat } from '../common/seat.ts';
 import type { Tally } from '../common/tally.ts';
 import { Custody } from './custody.ts';
-import { chooseMoment } from './moment.ts';
 
 /** What stays the same from round to round. */
 export interface Table {
@@ -145,4 +144,28 @@ export class Round {
     }
     this.#table.ownSeat.announce('');
   }
+}
+
+/** The steps in which a thread binds native code, which chance alone would seldom hit, and about how long each takes. */
+const bindingSteps = [
+  { activity: 'starting', ms: 100 },
+  { activity: 'first use of CUDA', ms: 20 },
+  { activity: 'load library', ms: 5 },
+  { activity: 'large round trip', ms: 60 },
+];
+
+/** Chooses when to terminate the Worker at `seat`, and returns a function that says whether that moment has come. */
+function chooseMoment(dice: Dice, seat: Seat, moveCount: number): () => boolean {
+  if (dice.oneIn(2)) {
+    // It goes by the Worker's progress, so that a busy machine does not terminate them all at their start.
+    const fatalBeats = seat.beats + dice.below(moveCount);
+    return () => seat.beats > fatalBeats;
+  }
+  const { activity, ms } = dice.pick(bindingSteps);
+  const delayMs = dice.below(ms);
+  let dueAt: number | undefined;
+  return () => {
+    if (seat.activity.endsWith(activity)) dueAt ??= performance.now() + delayMs;
+    return dueAt !== undefined && performance.now() >= dueAt;
+  };
 }
