@@ -1,15 +1,12 @@
 // Writes the public API of each entry point to api/, from the built declarations. With --check, it only compares.
 
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 import { outline } from './api-outline.ts';
-import { root } from './repository.ts';
-import { publicEntries } from './workspace.ts';
+import { publicEntries, root, scratchFolder } from './repository.ts';
 
-const scratch = mkdtempSync(join(tmpdir(), 'cu-api-'));
-process.on('exit', () => rmSync(scratch, { recursive: true }));
+const scratch = scratchFolder('api');
 
 const entries = publicEntries().map(({ specifier, folder, types }) => {
   const name = specifier.replace('@cu/', '').replace('/', '-');

@@ -5,8 +5,7 @@ import { dirname, join } from 'node:path/posix';
 import { pathToFileURL } from 'node:url';
 import { cruise, format, type IConfiguration, type ICruiseResult, type IModule } from 'dependency-cruiser';
 import extractTsConfig from 'dependency-cruiser/config-utl/extract-ts-config';
-import { repositoryFiles, root } from './repository.ts';
-import { workspacePackages } from './workspace.ts';
+import { repositoryFiles, root, workspacePackages } from './repository.ts';
 
 process.chdir(root);
 const config = await import(pathToFileURL(join(root, '.dependency-cruiser.mjs')).href);

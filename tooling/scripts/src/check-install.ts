@@ -3,11 +3,9 @@
 
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { repositoryFiles, root } from './repository.ts';
-import { manifestOf, publicEntries } from './workspace.ts';
+import { manifestOf, publicEntries, repositoryFiles, root, scratchFolder } from './repository.ts';
 
 interface Way {
   /** What the names in imports start with. */
@@ -89,8 +87,7 @@ function check(name: string, { prefix, offer }: Way): void {
   }
 }
 
-const folder = fs.mkdtempSync(join(tmpdir(), 'cu-install-'));
-process.on('exit', () => fs.rmSync(folder, { recursive: true, force: true }));
+const folder = scratchFolder('install');
 
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ways)) {
   const way = ways[name];

@@ -7,12 +7,11 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once, setMaxListeners } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { mutantsOf, outcomes } from './cubin-mutants.ts';
-import { root } from './repository.ts';
+import { root, scratchFolder } from './repository.ts';
 
 const stallMs = 15_000;
 const builds = { plain: [], debug: ['-G'], lines: ['-lineinfo'], relocatable: ['-rdc=true'] };
@@ -34,8 +33,7 @@ console.log({ mutants: mutants.count, tried, ...Object.fromEntries(counts) });
 process.exitCode = counts.get('crashed') || counts.get('stalled') ? 1 : 0;
 
 function buildCubins(): string[] {
-  const folder = mkdtempSync(join(tmpdir(), 'cu-fuzz-'));
-  process.on('exit', () => rmSync(folder, { recursive: true }));
+  const folder = scratchFolder('fuzz');
   const source = join(root, 'packages/module/test/binaries/varied.cuh');
   return Object.entries(builds).map(([name, flags]) => {
     const path = join(folder, `${name}.cubin`);

@@ -1,10 +1,20 @@
 // The nightly run on a GPU. It needs only a finished build, so it also runs in the bundle.
 
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { requireGpu } from './gpu.ts';
-import { type Command, runLogged, type Verdict } from './logged-run.ts';
+import { root } from './repository.ts';
 
 const usage = `Usage: nightly [OPTIONS] [STAGE...]
 
@@ -25,6 +35,15 @@ Options:
   --soak-seconds N        the length of the soak test (300)
   --suites-args='...'     arguments for vitest
   --bench-args='...'      arguments for the benchmarks`;
+
+/** A program, with its arguments and what it needs in its environment. */
+interface Command {
+  readonly argv: readonly [string, ...string[]];
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+/** How a command ended. It is `stopped` if the signal came first. */
+type Verdict = 'passed' | 'failed' | 'stopped';
 
 interface Result {
   readonly step: string;
@@ -104,6 +123,28 @@ function stopSignal(): AbortSignal {
     setTimeout(() => stopper.abort(), Number(limit) * 1000).unref();
   }
   return stopper.signal;
+}
+
+/** Runs a command in the checkout's root, with its output in a file. The signal ends it and all that it started. */
+function runLogged({ argv: [file, ...args], env }: Command, logPath: string, signal: AbortSignal) {
+  const log = openSync(logPath, 'w');
+  const child = spawn(file, args, {
+    cwd: root,
+    env: { ...process.env, ...env },
+    stdio: ['ignore', log, log],
+    detached: true,
+  });
+  closeSync(log);
+
+  const stop = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
+  signal.addEventListener('abort', stop);
+  return new Promise<Verdict>((resolve) => {
+    child.on('error', ({ message }) => appendFileSync(logPath, `${message}\n`));
+    child.on('close', (status) => {
+      signal.removeEventListener('abort', stop);
+      resolve(status === 0 ? 'passed' : signal.aborted ? 'stopped' : 'failed');
+    });
+  });
 }
 
 async function runStep(step: string, signal: AbortSignal): Promise<Result> {
