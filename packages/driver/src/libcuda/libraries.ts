@@ -4,7 +4,7 @@ import { argumentCheck } from '../api/arguments.ts';
 import { DeviceAttribute } from '../api/constants.ts';
 import type { DriverApi, LibraryAccount } from '../backend/backend.ts';
 import type { LibraryDescriptor } from '../libraries/descriptor.ts';
-import { codeOfStatus, libraryFailure } from '../libraries/descriptor.ts';
+import { codeOfStatus, libraryFailure } from '../libraries/failure.ts';
 import { LibraryLoader, type OpenLibrary } from '../loader/library-loader.ts';
 import { compile, type Method } from './binding.ts';
 import { clearFirstOutput } from './marshal.ts';

@@ -1,7 +1,6 @@
 // A package declares each of NVIDIA's libraries that it uses with one descriptor, which it passes to `Backend.library`.
 
-import { type CudaError, type CudaErrorCode, cudaError, invalid, singleton } from '@cu/base';
-import { describeCall } from '../api/failure.ts';
+import { invalid, singleton } from '@cu/base';
 import type { DriverFunction } from '../api/functions.ts';
 import type { Param } from '../api/params.ts';
 import type { LibraryFiles } from '../loader/search.ts';
@@ -59,25 +58,4 @@ export function text<Params extends Param[]>(
   ...params: Params
 ): DriverFunction<Params> & { readonly returnsText: true } {
   return { symbol, params, returnsText: true };
-}
-
-/** The code of the error that a library's status stands for. */
-export function codeOfStatus(library: BackendLibrary, status: number): CudaErrorCode {
-  const known = Object.entries(descriptorOf(library).statuses).find(([, [value]]) => value === status);
-  return (known?.[0] as CudaErrorCode | undefined) ?? 'CU_LIBRARY_FAILED';
-}
-
-/** Turns a failed call of a library into its error. `detail` is whatever more the backend knows. */
-export function libraryFailure(
-  library: BackendLibrary,
-  name: string,
-  args: readonly unknown[],
-  code: CudaErrorCode,
-  detail?: string,
-): CudaError {
-  const { functions, statuses } = descriptorOf(library);
-  const [, meaning, remedy] = statuses[code] ?? [];
-  const call = describeCall(name, functions[name] as DriverFunction, args);
-  const lines = [meaning ? `${call} failed: ${meaning}.` : `${call} failed.`, ...(detail?.split('\n') ?? []), remedy];
-  return cudaError(code, ...lines.filter((line): line is string => Boolean(line)));
 }
