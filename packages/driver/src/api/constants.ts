@@ -1,4 +1,4 @@
-// The driver's constants. Each group's keys are the C names without the prefix that `constantGroups` gives it.
+// The driver's constants. Each group's keys are the C names without the prefix that its doc comment starts with.
 
 /** `CU_DEVICE_ATTRIBUTE_*`, for `cuDeviceGetAttribute`. */
 export const DeviceAttribute = {

@@ -1,6 +1,5 @@
 // Has the driver link the inputs of a module for one device, with the best image of each that it takes.
 
-import { cudaError } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
 import { JitInputType, type LinkHandle } from '@cu/driver';
 import { type DriverApi, internals } from '@cu/driver/internal';
