@@ -7,7 +7,7 @@ import type { Rank } from './rank.ts';
 const collectivesGraceMs = 2000;
 
 /** A communicator, as the ledger knows it. */
-export const communicatorKind = Abortable.defineKind('communicator', {
+export const communicatorKind: ReturnType<typeof Abortable.defineKind> = Abortable.defineKind('communicator', {
   call: ncclReleases.ncclCommAbort,
   graceMs: collectivesGraceMs,
   code: 'CU_NCCL_ABORTED',
