@@ -16,8 +16,8 @@ export class Storage extends Holder<Allocation> {
 
   /** Memory that `stream` is about to write. */
   static allocate(stream: StreamState, byteLength: number, isBlank: boolean): Storage {
-    const spare = blockCacheOf(stream.context).take(stream, byteLength) as Storage | undefined;
-    return spare ?? new Storage(Allocation.createForResult(stream, byteLength, isBlank), 'made');
+    const cached = blockCacheOf(stream.context).take(stream, byteLength) as Storage | undefined;
+    return cached ?? new Storage(Allocation.createForResult(stream, byteLength, isBlank), 'made');
   }
 
   /** Counts one more array. */

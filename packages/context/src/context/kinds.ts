@@ -1,6 +1,5 @@
 // The kinds of entry that a context's own life needs.
 
-import type { EventHandle, StreamHandle } from '@cu/driver';
 import { defineKind } from '../ownership/kind.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 
@@ -24,7 +23,7 @@ export const presenceKind = defineKind({ name: 'presence', cells: ['calls', 'mem
 export const streamKind = defineKind({
   name: 'stream',
   fields: ['isDrain'],
-  destroy: (cu, { handle }) => cu.cuStreamDestroy(handle as StreamHandle),
+  destroy: 'cuStreamDestroy',
   weightBytes: 512 << 10,
 });
 
@@ -35,7 +34,7 @@ export const wrappedStreamKind = defineKind({ name: 'wrapped stream' });
 export const eventKind = defineKind({
   name: 'event',
   fields: ['isIpc'],
-  destroy: (cu, { handle }) => cu.cuEventDestroy(handle as EventHandle),
+  destroy: 'cuEventDestroy',
 });
 
 /** Access to the device memory of the context `peerId`. `wasForeign` says that the driver had already granted it. */

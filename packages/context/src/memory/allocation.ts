@@ -140,18 +140,18 @@ export class Allocation extends Resource implements TrackedMemory {
 
   /** Orders a kernel on `stream` that is given the bytes from `start` to `end`. */
   beforeKernel(stream: StreamState, access: Access, start: number, end: number): void {
-    const isContested = this.#usageFor(stream, access, start, end).beforeKernel(stream, access, start, end);
+    const isContested = this.#hazardsFor(stream, access, start, end).beforeKernel(stream, access, start, end);
     // Launches on other streams, which do not ask again until the version changes, have to come after this.
     if (isContested && access !== Access.Launch) this.version++;
-    this.#admit(stream);
+    if (this.isPortable) this.#admit(stream);
   }
 
   /** Orders a copy or a fill of the bytes from `start` to `end` after all work on them. */
   beforeCopy(stream: StreamState, access: CopyAccess, start: number, end: number): void {
-    const hazards = this.#usageFor(stream, access, start, end);
+    const hazards = this.#hazardsFor(stream, access, start, end);
     this.version++;
     hazards.beforeCopy(stream, start, end);
-    this.#admit(stream);
+    if (this.isPortable) this.#admit(stream);
   }
 
   /** Notes that the copy or fill has been enqueued. */
@@ -177,20 +177,20 @@ export class Allocation extends Resource implements TrackedMemory {
   }
 
   /** Recorded work is ordered only with the rest of its capture. It meets real work when the graph is launched. */
-  #usageFor({ capture }: StreamState, access: Access, start: number, end: number): HazardTracker {
+  #hazardsFor({ capture }: StreamState, access: Access, start: number, end: number): HazardTracker {
     if (capture) {
       // A repeated launch on a stream outside the capture has to be checked against this.
       this.version++;
       return capture.memory.use(this, access, start, end);
     }
     current.capture?.resources.checkIndependent(this, access, start, end);
-    this.#catchUp();
+    if (this.isShared || this.pending.length > 0) this.#catchUp();
     return this.#hazards;
   }
 
   /** Lets another context's stream use host memory. This context's end then waits for that one, unless it has begun. */
   #admit({ context }: StreamState): void {
-    if (!this.isPortable || context.is(this.context)) return;
+    if (context.is(this.context)) return;
     this.#isUsedByPeers = true;
     notePeerUse(context, this.context);
     if (!this.context.entry.isLive) throw this.context.ended(this.describe());

@@ -34,7 +34,7 @@ export const wrappedMemoryKind = defineMemoryKind({ name: 'wrapped memory', fiel
 /** Another process's. */
 export const ipcMemoryKind = defineMemoryKind({
   name: 'IPC memory',
-  destroy: (cu, { handle }) => cu.cuIpcCloseMemHandle(handle),
+  destroy: 'cuIpcCloseMemHandle',
 });
 
 const registeredMemory = {

@@ -6,6 +6,9 @@ import type { Allocation } from './allocation.ts';
 /** The key of the span of anything that a kernel can be given. */
 export const spanKey: unique symbol = Symbol.for('cu.span');
 
+/** Bytes without gaps, on the host or on the device. */
+export type PackedBytes = ArrayBufferView | { readonly pointer: DevicePointer; readonly byteLength: number };
+
 /** A run of bytes of an allocation. */
 export class Span {
   // Only declared, since each view has a span and would store them twice.
@@ -45,13 +48,9 @@ export class Span {
   }
 
   /** Enqueues a copy of `source` to its bytes from `offset` on. */
-  upload(cu: Backend, stream: StreamHandle | null, offset: number, source: ArrayBufferView): void {
-    cu.cuMemcpyHtoDAsync(this.pointer + offset, source, source.byteLength, stream);
-  }
-
-  /** As `upload`, from device memory. */
-  unpack(cu: Backend, stream: StreamHandle | null, offset: number, source: DevicePointer, byteLength: number): void {
-    cu.cuMemcpyDtoDAsync(this.pointer + offset, source, byteLength, stream);
+  upload(cu: Backend, stream: StreamHandle | null, offset: number, source: PackedBytes): void {
+    if (ArrayBuffer.isView(source)) cu.cuMemcpyHtoDAsync(this.pointer + offset, source, source.byteLength, stream);
+    else cu.cuMemcpyDtoDAsync(this.pointer + offset, source.pointer, source.byteLength, stream);
   }
 
   /** Enqueues a copy of its bytes from `offset` on to `destination`. */

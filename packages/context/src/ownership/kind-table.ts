@@ -8,16 +8,13 @@ const claimed = -2;
 /** Descriptors that threads have published at the end of a ledger, for threads that have not imported their packages. */
 export class KindTable {
   readonly byteLength: number;
-  readonly #slots: Int32Array[];
+  readonly #memory: SharedArrayBuffer;
   readonly #published = new WeakSet<Kind>();
 
   /** A small ledger has no table. */
   constructor(memory: SharedArrayBuffer) {
-    const length = Math.min(maxSlots, Math.floor(memory.byteLength / slotBytes / 16));
-    this.byteLength = length * slotBytes;
-    const slotAt = (index: number): Int32Array =>
-      new Int32Array(memory, memory.byteLength - (index + 1) * slotBytes, slotBytes / 4);
-    this.#slots = Array.from({ length }, (_, index) => slotAt(index));
+    this.#memory = memory;
+    this.byteLength = slotBytes * Math.min(maxSlots, Math.floor(memory.byteLength / slotBytes / 16));
   }
 
   /** Makes sure that every thread can destroy a resource of this kind. Two threads may both add it, which does no harm. */
@@ -49,6 +46,13 @@ export class KindTable {
   published(): Kind[] {
     const ids = this.#slots.map((slot) => Atomics.load(slot, 0));
     return ids.filter((id) => id !== 0 && id !== claimed).map((id) => this.find(id));
+  }
+
+  get #slots(): Int32Array[] {
+    const start = this.#memory.byteLength - this.byteLength;
+    const slotAt = (index: number): Int32Array =>
+      new Int32Array(this.#memory, start + index * slotBytes, slotBytes / 4);
+    return Array.from({ length: this.byteLength / slotBytes }, (_, index) => slotAt(index));
   }
 
   #slotOf(id: number): Int32Array | undefined {

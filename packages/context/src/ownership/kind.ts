@@ -23,7 +23,10 @@ export interface KindDescription<Field extends string = never, Cell extends stri
    * How it is destroyed: by a function of the driver's or of a library's that takes its handle. The thread that ends a
    * context may never have imported the kind's package, so only kinds of this package can give JavaScript here.
    */
-  readonly destroy?: Extract<keyof Backend, `cu${string}${'Destroy' | 'Unload'}`> | ReleaseSpec | Destructor<Field>;
+  readonly destroy?:
+    | Extract<keyof Backend, `cu${string}${'Destroy' | 'Unload' | 'CloseMemHandle'}`>
+    | ReleaseSpec
+    | Destructor<Field>;
   /** What is still to be done for it when foreign code has destroyed its context. */
   readonly afterContextLoss?: Destructor<Field>;
   /** Whether destroying it has to wait for all work in its context. It is then put off until the context is idle. */

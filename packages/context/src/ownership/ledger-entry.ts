@@ -107,7 +107,7 @@ export class LedgerEntry<Field extends string = never, Cell extends string = nev
   }
 
   get isLive(): boolean {
-    return this.#read(ints.generation) === this.generation;
+    return this.#ints[this.#base + ints.generation] === this.generation;
   }
 
   /** Whether it is only kept for reuse, as memory that the program is done with is. */

@@ -94,11 +94,8 @@ export class CudaEvent extends Owned<EventShare> {
   /** @internal */
   constructor(options: undefined, share: EventShare, origin: Origin);
   constructor(options?: NewEventOptions, share?: EventShare, origin: Origin = 'made') {
-    super(
-      'CudaEvent',
-      share instanceof EventShare ? share : create(options),
-      share instanceof EventShare ? origin : 'made',
-    );
+    const isGiven = share instanceof EventShare;
+    super('CudaEvent', isGiven ? share : create(options), isGiven ? origin : 'made');
   }
 
   /** Becomes one more holder of the event of a token from `share()` or `transfer()`, and of its context. */

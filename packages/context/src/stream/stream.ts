@@ -92,11 +92,8 @@ export class Stream extends Owned<StreamShare> {
   /** @internal */
   constructor(options: undefined, share: StreamShare, origin: Origin);
   constructor(options?: NewStreamOptions, share?: StreamShare, origin: Origin = 'made') {
-    super(
-      'Stream',
-      share instanceof StreamShare ? share : create(options),
-      share instanceof StreamShare ? origin : 'made',
-    );
+    const isGiven = share instanceof StreamShare;
+    super('Stream', isGiven ? share : create(options), isGiven ? origin : 'made');
   }
 
   /** Stands for a `CUstream` or `cudaStream_t` of foreign code, which must not destroy it until this is disposed. */

@@ -28,7 +28,7 @@ const arrayKind = defineMemoryKind({
   name: 'array',
   memory: 'array',
   isDestroyedWhenIdle: true,
-  destroy: (cu, { handle }) => cu.cuArrayDestroy(handle as ArrayHandle),
+  destroy: 'cuArrayDestroy',
 });
 
 const kindKeys = ['layered', 'cubemap'] as const;

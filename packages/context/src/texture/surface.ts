@@ -39,11 +39,7 @@ export class Surface extends TexelView {
   /** @internal */
   constructor(adopted: ViewShare);
   constructor(array: CudaArray | ViewShare) {
-    super(
-      'Surface',
-      array instanceof ViewShare ? array : create(array),
-      array instanceof ViewShare ? 'adopted' : 'made',
-    );
+    super('Surface', array instanceof ViewShare ? array : create(array));
   }
 
   /** Becomes one more holder of the surface of a token from `share()` or `transfer()`, and of its context. */

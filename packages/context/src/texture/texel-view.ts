@@ -5,7 +5,6 @@ import { Owned } from '../context/resource.ts';
 import { Allocation } from '../memory/allocation.ts';
 import { defineMemoryKind } from '../memory/kinds.ts';
 import { Span, spanKey } from '../memory/span.ts';
-import type { Origin } from '../ownership/holder.ts';
 import type { Kind } from '../ownership/kind.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import type { Access } from '../stream/access.ts';
@@ -53,7 +52,7 @@ export class ViewShare extends Allocation {
     memoryEntry.acquire();
     const allocation = new Allocation(memoryEntry, context).track();
     allocation.isShared = true;
-    return new ViewShare(entry, new Span(allocation, ...details));
+    return Object.assign(new ViewShare(entry, new Span(allocation, ...details)), { isShared: true });
   }
 
   override describe(): string {
@@ -103,8 +102,8 @@ export class ViewShare extends Allocation {
 export abstract class TexelView extends Owned<ViewShare> {
   readonly [spanKey]: Span;
 
-  protected constructor(type: string, share: ViewShare, origin: Origin) {
-    super(type, share, origin);
+  protected constructor(type: string, share: ViewShare) {
+    super(type, share, share.isShared ? 'adopted' : 'made');
     this[spanKey] = new Span(share, 0, 0);
   }
 

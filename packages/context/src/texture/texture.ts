@@ -110,11 +110,7 @@ export class Texture extends TexelView {
   /** @internal */
   constructor(adopted: ViewShare);
   constructor(source: TextureSource | ViewShare, options?: TextureOptions) {
-    super(
-      'Texture',
-      source instanceof ViewShare ? source : create(source, options),
-      source instanceof ViewShare ? 'adopted' : 'made',
-    );
+    super('Texture', source instanceof ViewShare ? source : create(source, options));
   }
 
   /** Becomes one more holder of the texture of a token from `share()` or `transfer()`, and of its context. */

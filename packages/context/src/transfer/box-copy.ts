@@ -6,20 +6,18 @@ import { Span } from '../memory/span.ts';
 import { Access } from '../stream/access.ts';
 import type { StreamState } from '../stream/stream-state.ts';
 import type { Box } from './box.ts';
-import { fill, orderCopy } from './device-copy.ts';
+import { fill, orderCopy, overwrite } from './device-copy.ts';
 
 /** What the driver cannot fill is copied from a filled buffer of at most this size. */
 const maxPatternBytes = 4 << 20;
 
 /** Sets every element of a box to these bytes. */
 export function fillBox(box: Box, element: Uint8Array, stream: StreamState): void {
-  const { allocation, start, end } = box;
   const unit = Buffer.from(element.every((byte) => byte === element[0]) ? element.subarray(0, 1) : element);
-  allocation.beforeCopy(stream, Access.Write, start, end);
-  if (box.isArray || unit.length > 4) copyPattern(box, unit, stream);
-  else stream.enqueue((cu, handle) => fillRows(cu, handle, box, unit));
-  allocation.afterCopy(stream, { wrote: true });
-  box.noteCopy(stream);
+  overwrite(box, stream, () => {
+    if (box.isArray || unit.length > 4) copyPattern(box, unit, stream);
+    else stream.enqueue((cu, handle) => fillRows(cu, handle, box, unit));
+  });
 }
 
 function fillRows(cu: Backend, stream: StreamHandle | null, { pointer, placement }: Box, unit: Buffer): void {
@@ -27,16 +25,9 @@ function fillRows(cu: Backend, stream: StreamHandle | null, { pointer, placement
   const [rowBytes, height, depth] = size;
   const [rows, slices] = height === sliceRows ? [height * depth, 1] : [height, depth];
   const name = `cuMemsetD2D${(8 * unit.length) as 8 | 16 | 32}Async` as const;
-  for (let slice = 0; slice < slices; slice++) {
-    cu[name](
-      pointer + slice * sliceRows * pitch,
-      pitch,
-      unit.readUintLE(0, unit.length),
-      rowBytes / unit.length,
-      rows,
-      stream,
-    );
-  }
+  const [value, width] = [unit.readUintLE(0, unit.length), rowBytes / unit.length];
+  for (let slice = 0; slice < slices; slice++)
+    cu[name](pointer + slice * sliceRows * pitch, pitch, value, width, rows, stream);
 }
 
 function copyPattern(box: Box, unit: Uint8Array, stream: StreamState): void {
@@ -48,7 +39,10 @@ function copyPattern(box: Box, unit: Uint8Array, stream: StreamState): void {
     pattern.beforeCopy(stream, Access.Read, 0, patternBytes);
     stream.enqueue((cu, handle) => {
       for (let offset = 0; offset < byteLength; offset += patternBytes) {
-        box.unpack(cu, handle, offset, pattern.pointer, Math.min(patternBytes, byteLength - offset));
+        box.upload(cu, handle, offset, {
+          pointer: pattern.pointer,
+          byteLength: Math.min(patternBytes, byteLength - offset),
+        });
       }
     });
   } finally {

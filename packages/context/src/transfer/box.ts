@@ -1,7 +1,7 @@
 import { type ArrayHandle, type Backend, type DevicePointer, MemoryType, type StreamHandle } from '@cu/driver';
 import type { Copy3D } from '@cu/driver/internal';
 import type { Allocation } from '../memory/allocation.ts';
-import { Span } from '../memory/span.ts';
+import { type PackedBytes, Span } from '../memory/span.ts';
 
 /** Where a box is in its allocation, and its size. Along a row all is in bytes. An array counts as rows without gaps. */
 export interface Placement {
@@ -104,33 +104,15 @@ export class Box extends Span {
     return copyBetween(this.#endAt(start), source.#endAt(start), this.placement.size);
   }
 
-  override upload(cu: Backend, stream: StreamHandle | null, offset: number, source: ArrayBufferView): void {
+  override upload(cu: Backend, stream: StreamHandle | null, offset: number, source: PackedBytes): void {
     for (const run of this.#runs(offset, source.byteLength)) {
-      cu.cuMemcpy3DAsync(copyBetween(this.#endAt(run.origin), hostEnd(source, run), run.size), stream);
+      cu.cuMemcpy3DAsync(copyBetween(this.#endAt(run.origin), packedEnd(source, run), run.size), stream);
     }
   }
 
   override download(cu: Backend, stream: StreamHandle | null, offset: number, destination: ArrayBufferView): void {
     for (const run of this.#runs(offset, destination.byteLength)) {
-      cu.cuMemcpy3DAsync(copyBetween(hostEnd(destination, run), this.#endAt(run.origin), run.size), stream);
-    }
-  }
-
-  override unpack(
-    cu: Backend,
-    stream: StreamHandle | null,
-    offset: number,
-    source: DevicePointer,
-    byteLength: number,
-  ): void {
-    for (const run of this.#runs(offset, byteLength)) {
-      const packed = {
-        MemoryType: MemoryType.DEVICE,
-        Device: source + run.offset,
-        Pitch: run.size[0],
-        Height: run.size[1],
-      };
-      cu.cuMemcpy3DAsync(copyBetween(this.#endAt(run.origin), packed, run.size), stream);
+      cu.cuMemcpy3DAsync(copyBetween(packedEnd(destination, run), this.#endAt(run.origin), run.size), stream);
     }
   }
 
@@ -160,7 +142,10 @@ export class Box extends Span {
   }
 }
 
-function hostEnd({ buffer, byteOffset }: ArrayBufferView, { offset, size }: Run): End {
-  const Host = new DataView(buffer, byteOffset + offset, volumeOf(size));
-  return { MemoryType: MemoryType.HOST, Host, Pitch: size[0], Height: size[1] };
+function packedEnd(bytes: PackedBytes, { offset, size }: Run): End {
+  const [Pitch, Height] = size;
+  if (!ArrayBuffer.isView(bytes))
+    return { MemoryType: MemoryType.DEVICE, Device: bytes.pointer + offset, Pitch, Height };
+  const Host = new DataView(bytes.buffer, bytes.byteOffset + offset, volumeOf(size));
+  return { MemoryType: MemoryType.HOST, Host, Pitch, Height };
 }

@@ -9,13 +9,18 @@ import type { StreamState } from '../stream/stream-state.ts';
 
 /** Sets every element of a span to these bytes. */
 export function fill(span: Span, element: Uint8Array, stream: StreamState): void {
-  const { allocation, start, end } = span;
-  if (start === end) return;
-  allocation.beforeCopy(stream, Access.Write, start, end);
-  stream.enqueue((cu, handle) =>
-    enqueueFill(cu, handle, allocation.pointer + start, end - start, Buffer.from(element)),
+  const { pointer, byteLength } = span;
+  if (byteLength === 0) return;
+  overwrite(span, stream, () =>
+    stream.enqueue((cu, handle) => enqueueFill(cu, handle, pointer, byteLength, Buffer.from(element))),
   );
-  allocation.afterCopy(stream, { wrote: true });
+}
+
+/** Orders the work that `enqueue` gives `stream`, which overwrites a span with constants. */
+export function overwrite(span: Span, stream: StreamState, enqueue: () => void): void {
+  span.allocation.beforeCopy(stream, Access.Write, span.start, span.end);
+  enqueue();
+  span.allocation.afterCopy(stream, { wrote: true });
   span.noteCopy(stream);
 }
 

@@ -61,7 +61,7 @@ export class Upload extends HostTransfer {
     try {
       new Upload(snapshot, this.host, outside).flush();
       snapshot.makeReadyOn(stream);
-      stream.enqueue((cu, handle) => span.unpack(cu, handle, 0, snapshot.pointer, byteLength));
+      stream.enqueue((cu, handle) => span.upload(cu, handle, 0, snapshot));
       this.enqueuedBytes = byteLength;
       span.allocation.afterCopy(stream, { wrote: true });
       span.noteCopy(stream);

@@ -75,7 +75,7 @@ export const explanations: Partial<Record<DriverErrorCode, Explanation>> = {
     'the call is not allowed while a stream is being captured',
     'Make it before the capture begins, or after it ends.',
   ],
-  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: ['an earlier error spoiled the capture', 'End it, and capture again.'],
+  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: ['an earlier error invalidated the capture', 'End it, and capture again.'],
   CUDA_ERROR_STREAM_CAPTURE_MERGE: ['it would merge two captures'],
   CUDA_ERROR_STREAM_CAPTURE_UNMATCHED: ['the capture began on another stream', 'End it on that one.'],
   CUDA_ERROR_STREAM_CAPTURE_UNJOINED: [

@@ -126,7 +126,7 @@ function offsetAt(index: number, shape: readonly number[], strides: readonly num
   return offset;
 }
 
-/** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that arrays keep spares of. */
+/** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that the block cache keeps. */
 function workspaceBytes({ stream }: Temporaries, { batch, a, c }: Product): number {
   const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 32;
   return isLarge && limitsOf(stream).architecture >= 90 ? 32 << 20 : 4 << 20;
