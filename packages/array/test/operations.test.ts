@@ -413,4 +413,23 @@ describe('elementwise', () => {
       expect(broken).toThrow(code('CU_COMPILE_FAILED', /expression\(2\).*oops/));
     }),
   );
+
+  unscoped.runIf(hasCompiler)('CUDA C expressions may recurse, and share what the driver supplies', () =>
+    cu.scope(() => {
+      const preamble = String.raw`
+        __device__ int weights[2] = {10, 20};
+        __device__ __noinline__ int odd(int n);
+        __device__ __noinline__ int even(int n) { return n == 0 ? weights[0] : 1 + odd(n - 1); }
+        __device__ __noinline__ int odd(int n) { return n == 0 ? weights[1] : 1 + even(n - 1); }
+        __device__ __noinline__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+        __device__ int logged(int n) { if (n < 0) printf("%d\n", n); return n; }`;
+      const options = { inputs: { n: 'int32' }, output: 'int32', preamble };
+      const [steps, fib] = ['even(logged(n))', 'fib(logged(n))'].map((text) => cu.elementwise(text, options));
+      const results = cu.fuse((n) => [steps(n), fib(n)])(cu.array([0, 3, 6], 'int32'));
+      expect(results.map(valuesOf)).toEqual([
+        [10, 23, 16],
+        [0, 2, 8],
+      ]);
+    }),
+  );
 });

@@ -8,6 +8,8 @@ export interface Definition {
   readonly text: string;
   /** The other definitions that it uses, by their new names. */
   readonly references: readonly string[];
+  /** What must go before it if definitions keep the module's order: the `.extern` names and the later functions that it uses. */
+  readonly declarations: readonly string[];
 }
 
 /** The device functions and the variables that `module` defines, under the names that `rename` gives them. */
@@ -16,15 +18,24 @@ export function definitionsOf(module: PtxModule, rename: (name: string) => strin
     (item.kind === 'func' && item.body) || (item.kind === 'variable' && item.linkage !== 'extern') ? [item] : [],
   );
   const newNames = new Map(defined.map(({ name }) => [name, rename(name)]));
+  const externs = module.items.flatMap((item) => ('linkage' in item && item.linkage === 'extern' ? [item] : []));
   return new Map(
-    defined.map((item) => {
-      const references = new Set<string>();
+    defined.map((item, index) => {
+      const used = new Set<string>();
       const renamed = mapSymbols({ ...item, linkage: undefined }, (name) => {
-        const newName = newNames.get(name);
-        if (newName && name !== item.name) references.add(newName);
-        return newName ?? name;
+        if (name !== item.name) used.add(name);
+        return newNames.get(name) ?? name;
       });
-      return [renamed.name, { text: printItem(renamed), references: [...references] }];
+      const references = [...used].flatMap((name) => newNames.get(name) ?? []);
+      const declarations = [...externs, ...defined.slice(index)]
+        .filter(({ name }) => used.has(name))
+        .map((other) => {
+          const name = newNames.get(other.name);
+          return printItem(
+            name && other.kind === 'func' ? { ...other, name, linkage: undefined, body: undefined } : other,
+          );
+        });
+      return [renamed.name, { text: printItem(renamed), references, declarations }];
     }),
   );
 }

@@ -5,17 +5,17 @@ import { tracing } from './trace.ts';
 import type { ScalarType } from './types.ts';
 
 /**
- * Calls the function `name`, whose arguments and result have 32 or 64 bits. `definitions` is the PTX that defines it,
- * unless the kernel has that already.
+ * Calls the function `name`, whose arguments and result have 32 or 64 bits. `prelude` is the PTX that it needs, in
+ * order. A piece that the kernel has already is not repeated.
  */
 export function emitCall<T extends ScalarType>(
   name: string,
   type: T,
   args: readonly Register[],
-  definitions?: string,
+  prelude: readonly string[] = [],
 ): Register<T> {
   const trace = tracing(name);
-  if (definitions !== undefined) trace.prelude.set(name, definitions);
+  for (const text of prelude) trace.prelude.set(text, text);
   const params = args.map((_, index) => `$argument${index}`);
   return trace.enclose(() => {
     for (const [index, arg] of args.entries()) {

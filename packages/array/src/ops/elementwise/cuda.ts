@@ -5,6 +5,8 @@ import { checkDType, checkOptions, cudaError, type DType, dtypes, invalid, isHal
 import type { ScalarType } from '@cu/kernel';
 import { type AnyValue, callFunction } from '@cu/kernel/internal';
 import { compileSync } from '@cu/module/internal';
+import { type PtxModule, parse } from '@cu/ptx';
+import { definitionsOf } from '@cu/ptx/internal';
 import { isPlainObject } from './operand.ts';
 import type { OperationDefinition } from './user.ts';
 
@@ -54,8 +56,10 @@ export function fromCuda(expression: string, given: unknown): OperationDefinitio
     `  return cu_expression(${passed.map((_, i) => `p${i}`).join(', ')});`,
     '}',
   ].join('\n');
+  // A fused kernel may call several expressions, so each one's names get a suffix.
   const suffix = createHash('sha256').update(source).digest('hex').slice(0, 12);
-  const definitions = definitionsOf(compile(source), suffix);
+  const definitions = definitionsOf(compile(source), (symbol) => `${symbol}_${suffix}`);
+  const prelude = [...definitions.values()].flatMap(({ declarations, text }) => [...declarations, text]);
   return {
     name,
     inputs: Object.values(inputs),
@@ -63,7 +67,7 @@ export function fromCuda(expression: string, given: unknown): OperationDefinitio
     arity: params.length,
     trace(...elements) {
       const args = elements.map((element, i) => (element as AnyValue).to(passed[i] as ScalarType));
-      return callFunction(`cu_entry_${suffix}`, resultType, args, definitions).to(output as ScalarType);
+      return callFunction(`cu_entry_${suffix}`, resultType, args, prelude).to(output as ScalarType);
     },
   };
 }
@@ -84,20 +88,8 @@ function cTypeOf(dtype: DType): readonly [name: string, passed: ScalarType] {
 }
 
 /** Without contraction, the bits do not depend on what the function is inlined into. */
-function compile(source: string): string {
+function compile(source: string): PtxModule {
   const options = { name: 'elementwise.cu', relocatable: true, architectures: ['compute_75'], flags: ['--fmad=false'] };
   const [image] = compileSync(call, source, options).images;
-  return new TextDecoder().decode(image?.bytes).replaceAll('\0', '');
-}
-
-/** The functions and tables of a module. Their names get `suffix`, since a fused kernel may call several modules. */
-function definitionsOf(ptx: string, suffix: string): string {
-  const text = ptx.replace(/^(\/\/|\.version|\.target|\.address_size).*$/gm, '');
-  const declarations = text.matchAll(
-    /^(?:\.visible |\.weak )?(?:\.func\s*(?:\([^)]*\))?|\.(?:global|const|shared)(?: \.\w+| \d+)+)\s*([\w$]+)/gm,
-  );
-  const names = new Set(Array.from(declarations, ([, name]) => name));
-  return text
-    .replace(/(?<![\w$.%])[\w$]+/g, (word) => (names.has(word) ? `${word}_${suffix}` : word))
-    .replace(/^\.(visible|weak) /gm, '');
+  return parse(new TextDecoder().decode(image?.bytes));
 }
