@@ -12,3 +12,13 @@ test('a full cache pushes out what was used least recently, and says so', () => 
   cache.clear();
   expect([evicted, cache.get('a')]).toEqual([['B', 'C', 'A', 'D'], undefined]);
 });
+
+test('eviction can be put off, and a deleted entry is not evicted', () => {
+  const evicted = [];
+  const cache = new BoundedCache(1, (value) => evicted.push(value));
+  for (const key of 'abc') cache.set(key, key, false);
+  cache.delete('b');
+  expect([evicted, [...cache.values()]]).toEqual([[], ['a', 'c']]);
+  cache.set('d', 'd');
+  expect(evicted).toEqual(['a', 'c']);
+});

@@ -26,11 +26,16 @@ export class BoundedCache<Key, Value> {
     return value;
   }
 
-  /** Returns `value`. */
-  set(key: Key, value: Value): Value {
+  /** Returns `value`. Without `mayEvict`, the cache stays over its capacity until a later call. */
+  set(key: Key, value: Value, mayEvict = true): Value {
     this.#put(key, value);
-    this.#shrinkTo(this.#capacity);
+    if (mayEvict) this.#shrinkTo(this.#capacity);
     return value;
+  }
+
+  /** Forgets an entry, without calling `onEvict`. */
+  delete(key: Key): void {
+    this.#entries.delete(key);
   }
 
   values(): IterableIterator<Value> {

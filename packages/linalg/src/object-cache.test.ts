@@ -1,11 +1,14 @@
 import * as cu from '@cu/array';
-import { placeOf } from '@cu/array/internal';
+import { chooseStream } from '@cu/array/internal';
 import { Graph, Stream } from '@cu/context';
+import { defineKind } from '@cu/context/internal';
 import { testWith } from '@cu/test/vitest';
 import { expect, vi } from 'vitest';
+import { cufftPlanRelease } from './cufft/library.ts';
 import { ObjectCache } from './object-cache.ts';
 
 const test = testWith({ backend: 'sim' });
+const kind = defineKind({ name: 'cuFFT plan', destroy: cufftPlanRelease });
 
 /** A cache of two objects, whose handles count from 1, on a backend whose library only notes what it destroys. */
 function setUp(backend, { arePassedOn = false, onDestroy = () => {} } = {}) {
@@ -15,9 +18,10 @@ function setUp(backend, { arePassedOn = false, onDestroy = () => {} } = {}) {
     destroyed.push(handle);
   };
   vi.spyOn(backend, 'library').mockReturnValue({ cufftDestroy });
-  const cache = new ObjectCache({ kind: 'cuFFT plan', capacity: 2, arePassedOn });
+  const cache = new ObjectCache({ kind, capacity: 2, arePassedOn });
   let count = 0;
-  const use = (x, key) => cache.use(placeOf('test', [x]), key, (passedOn) => ({ handle: passedOn ?? ++count })).handle;
+  const use = (x, key) =>
+    cache.use(chooseStream('test', [x]), key, (passedOn) => ({ handle: passedOn ?? ++count })).handle;
   return { use, destroyed };
 }
 

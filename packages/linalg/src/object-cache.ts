@@ -1,6 +1,6 @@
 // A library's handles and plans. Each belongs to one context, and one thread at a time uses it.
 
-import { cleanUp } from '@cu/base';
+import { BoundedCache, cleanUp } from '@cu/base';
 import {
   type ContextState,
   current,
@@ -69,8 +69,7 @@ class CachedObject<T extends Made> extends Resource {
  */
 export class ObjectCache<T extends Made> {
   readonly #options: CacheOptions;
-  /** By key, the most recently used last. */
-  readonly #entries = new Map<ContextState, Map<string, CachedObject<T>>>();
+  readonly #entries = new Map<ContextState, BoundedCache<string, CachedObject<T>>>();
 
   constructor(options: CacheOptions) {
     this.#options = options;
@@ -83,13 +82,10 @@ export class ObjectCache<T extends Made> {
   use(stream: StreamState, key: string, make: (passedOn: number | undefined) => T): T {
     const { context } = stream;
     const entries = this.#entriesIn(context);
-    const entry = entries.get(key) ?? this.#make(context, make);
-    entries.delete(key);
-    entries.set(key, entry);
+    const entry = entries.get(key) ?? entries.set(key, this.#make(context, make), false);
     entry.useOn(stream);
     // Destroying can wait for the whole context, which a capture does not survive.
-    if (entries.size > this.#options.capacity && !current.capture) this.#shrink(entries, this.#options.capacity);
-    return entry.made;
+    return entries.set(key, entry, !current.capture).made;
   }
 
   /** Whether `use` would find an object, and make none. */
@@ -97,15 +93,13 @@ export class ObjectCache<T extends Made> {
     return this.#entries.get(context)?.has(key) === true;
   }
 
-  /** Pushes out all of a context's objects, as when its memory has run out. */
-  clear(context: ContextState): void {
-    if (!current.capture) this.#shrink(this.#entriesIn(context), 0);
-  }
-
   #make(context: ContextState, make: (passedOn: number | undefined) => T): CachedObject<T> {
     const attempt = (): CachedObject<T> =>
       context.withinSlow(() => new CachedObject(context, make(this.#takeOver(context)), this.#options).track());
-    return withReclaim(context, attempt, { codes: exhaustionCodes, clearCache: () => this.clear(context) });
+    const clearCache = (): void => {
+      if (!current.capture) this.#entriesIn(context).clear();
+    };
+    return withReclaim(context, attempt, { codes: exhaustionCodes, clearCache });
   }
 
   #takeOver(context: ContextState): number | undefined {
@@ -113,15 +107,7 @@ export class ObjectCache<T extends Made> {
     return context.entries(this.#options.kind).find((entry) => entry.isCached && entry.remove())?.handle;
   }
 
-  #shrink(entries: Map<string, CachedObject<T>>, count: number): void {
-    for (const [key, entry] of entries) {
-      if (entries.size <= count) return;
-      entries.delete(key);
-      entry.release();
-    }
-  }
-
-  #entriesIn(context: ContextState): Map<string, CachedObject<T>> {
+  #entriesIn(context: ContextState): BoundedCache<string, CachedObject<T>> {
     let entries = this.#entries.get(context);
     if (entries) return entries;
     for (const [other, ended] of this.#entries) {
@@ -129,7 +115,7 @@ export class ObjectCache<T extends Made> {
       for (const entry of ended.values()) entry.forget();
       this.#entries.delete(other);
     }
-    entries = new Map();
+    entries = new BoundedCache(this.#options.capacity, (entry) => entry.release());
     this.#entries.set(context, entries);
     return entries;
   }

@@ -1,4 +1,4 @@
-import { checkOptions, invalid } from '@cu/base';
+import { BoundedCache, checkOptions, invalid } from '@cu/base';
 import { current } from '@cu/context/internal';
 import { cast } from '../../codegen/expression.ts';
 import { checkArray } from '../../core/checks.ts';
@@ -25,7 +25,7 @@ type Returned = object | [] | void;
 
 const call = 'cu.fuse';
 
-/** Past this many sets of shapes, or of traces, a function forgets them and starts again. */
+/** How many traces a function keeps. Past this many sets of shapes, it forgets their schedules and starts again. */
 const maxRemembered = 256;
 
 /**
@@ -77,9 +77,10 @@ interface Known {
 /** The recordings and schedules of one function. */
 class TraceCache {
   readonly #fn: (...args: unknown[]) => unknown;
+  /** Not a `BoundedCache`, for which each call would have to join its dtypes and shapes into one key. */
   #byShapes = new Trie<Known>();
   #scheduleCount = 0;
-  #recordings: { signature: string; recording: Recording }[] = [];
+  readonly #recordings = new BoundedCache<Recording, { signature: string; recording: Recording }>(maxRemembered);
 
   constructor(fn: (...args: unknown[]) => unknown) {
     this.#fn = fn;
@@ -104,12 +105,12 @@ class TraceCache {
 
   #recordingFor(args: readonly unknown[]): Recording {
     const signature = JSON.stringify(args.map(signatureOf));
-    this.#recordings = this.#recordings.filter(({ recording }) => !recording.isStale).slice(-maxRemembered);
-    const known = this.#recordings.find((each) => each.signature === signature && each.recording.holdsFor(args));
-    if (known) return known.recording;
-    const recording = new Recording(this.#fn, args);
-    this.#recordings.push({ signature, recording });
-    return recording;
+    for (const { recording } of this.#recordings.values()) if (recording.isStale) this.#recordings.delete(recording);
+    const known = [...this.#recordings.values()].find(
+      (each) => each.signature === signature && each.recording.holdsFor(args),
+    );
+    const recording = known?.recording ?? new Recording(this.#fn, args);
+    return this.#recordings.set(recording, { signature, recording }).recording;
   }
 }
 
