@@ -43,8 +43,7 @@ export {
 } from './core/layout.ts';
 export { allocate, produce, viewOf } from './core/ndarray.ts';
 export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
-export { type AsDType, castsSameKind, type Promoted, promote } from './core/promotion.ts';
-export { workingType } from './core/result-types.ts';
+export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
 export { reduceOpOf } from './ops/reduce/table.ts';
 export { launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { limitsOf } from './schedule/limits.ts';

@@ -144,11 +144,8 @@ export function exp(z: Z): Z {
   const size: AnyValue = select(isSteep, z.re.mul(0.5), z.re).exp();
   const result = scaledCosSin(z, size, size, select(isSteep, size, 1));
   // What has only underflowed is not an exact 0.
-  return choose(
-    z.re.isFinite().and(z.im.isFinite().not()),
-    { re: like(z, Number.NaN), im: like(z, Number.NaN) },
-    result,
-  );
+  const isUndefined = z.re.isFinite().and(z.im.isFinite().not());
+  return choose(isUndefined, { re: like(z, Number.NaN), im: like(z, Number.NaN) }, result);
 }
 
 /** `exp(z) - 1` */
@@ -175,9 +172,7 @@ export function pow(a: Z, b: Z): Z {
   const isSmallWhole = b.im.eq(0).and(b.re.eq(b.re.trunc())).and(b.re.abs().lt(100));
   when(isSmallWhole, multiplied, () => setElement(power, exp(mul(b, log(a)))));
   const ofZero: AnyValue = select(b.re.gt(0), 0, like(a, Number.NaN));
-  const isOfZero = a.re
-    .eq(0)
-    .and(a.im.eq(0))
-    .and(b.re.ne(0).or(b.im.ne(0)));
+  const isBaseZero = a.re.eq(0).and(a.im.eq(0));
+  const isOfZero = isBaseZero.and(b.re.ne(0).or(b.im.ne(0)));
   return choose(isOfZero, { re: ofZero, im: ofZero }, power);
 }

@@ -6,9 +6,11 @@ import { abs, choose, largestPart, like, mul, rangeOf, scale, scaledCosSin, sqrt
 import type { ComplexValue as Z } from './element.ts';
 
 /** `-i f(iz)`, which makes a circular function of a hyperbolic one. */
-function rotated(f: (z: Z) => Z, z: Z): Z {
-  const { re, im } = f({ re: z.im.neg(), im: z.re });
-  return { re: im, im: re.neg() };
+function rotated(f: (z: Z) => Z): (z: Z) => Z {
+  return (z) => {
+    const { re, im } = f({ re: z.im.neg(), im: z.re });
+    return { re: im, im: re.neg() };
+  };
 }
 
 /** The hyperbolic sine and cosine of the real part, as two factors and a third that they share. */
@@ -45,9 +47,7 @@ export function tanh(z: Z): Z {
 }
 
 /** The sine. */
-export function sin(z: Z): Z {
-  return rotated(sinh, z);
-}
+export const sin = rotated(sinh);
 
 /** The cosine. */
 export function cos(z: Z): Z {
@@ -55,9 +55,7 @@ export function cos(z: Z): Z {
 }
 
 /** The tangent. */
-export function tan(z: Z): Z {
-  return rotated(tanh, z);
-}
+export const tan = rotated(tanh);
 
 /** What the inverse sine and cosine share, by Kahan's formulas: `sqrt(1 - z)`, `sqrt(1 + z)`, and the sine's imaginary part. */
 function arc(z: Z): { below: Z; above: Z; height: AnyValue; isFar: Value<'bool'> } {
@@ -113,6 +111,4 @@ function atanh(z: Z): Z {
 }
 
 /** The inverse tangent. */
-export function atan(z: Z): Z {
-  return rotated(atanh, z);
-}
+export const atan = rotated(atanh);

@@ -149,6 +149,12 @@ export function collapse(
   return { shape: lengths, strides };
 }
 
+/** As `collapse`, of only these axes, in this order. */
+export function collapseAxes(shape: Shape, stridesOfEach: readonly Shape[], axes: readonly number[]) {
+  const picked = stridesOfEach.map((strides) => pick(strides, axes));
+  return collapse(pick(shape, axes), picked);
+}
+
 /** Checks an axis, which counts from the end if it is negative, and returns it as counted from the start. */
 export function axisOf(call: string, axis: number, ndim: number): number {
   if (!Number.isInteger(axis)) throw invalid(call, 'a whole number for an axis', axis);

@@ -129,14 +129,8 @@ function sortLines(
   copy(rows, given);
   const source = shape === x.shape ? rows : temporaries.add(viewOf(rows, { shape, strides: [1], offset: rows.offset }));
   const [toValues, toIndices] = [values && axisLast(values), indices && axisLast(indices)];
-  const job = {
-    stream,
-    source,
-    descending,
-    values: toValues && dense(toValues),
-    indices: toIndices && dense(toIndices),
-  };
-  sortRows(job);
-  copy(toValues, job.values);
-  copy(toIndices, job.indices);
+  const [sorted, order] = [toValues && dense(toValues), toIndices && dense(toIndices)];
+  sortRows({ stream, source, descending, values: sorted, indices: order });
+  copy(toValues, sorted);
+  copy(toIndices, order);
 }

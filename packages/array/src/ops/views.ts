@@ -106,13 +106,8 @@ export const views = {
     if (!Array.isArray(axes) || axesOf(call, axes, ndim).length !== ndim) {
       throw invalid(call, `a list of all the axes of shape ${showShape(this.shape)}`, axes);
     }
-    return viewOf(
-      this,
-      permuted(
-        this,
-        axes.map((axis) => axisOf(call, axis, ndim)),
-      ),
-    );
+    const order = axes.map((axis) => axisOf(call, axis, ndim));
+    return viewOf(this, permuted(this, order));
   },
 
   swapAxes(this: NDArray, a: number, b: number): NDArray {
@@ -156,13 +151,8 @@ export const views = {
         `${call} cannot drop axis ${long} of shape ${showShape(shape)}: it is not 1.`,
       );
     }
-    return viewOf(
-      this,
-      permuted(
-        this,
-        [...shape.keys()].filter((each) => shape[each] !== 1 || !axes.includes(each)),
-      ),
-    );
+    const kept = [...shape.keys()].filter((each) => shape[each] !== 1 || !axes.includes(each));
+    return viewOf(this, permuted(this, kept));
   },
 
   expandDims(this: NDArray, axis: Axes): NDArray {

@@ -3,8 +3,8 @@
 import type { DType } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import { conversion, type Formula } from '../codegen/formula.ts';
+import { type MapLaunch, mapLoopNestOf } from '../codegen/map/kernel.ts';
 import { elementLaunch, vectorLaunch } from '../codegen/map/linear.ts';
-import { type MapLaunch, mapLoopNestOf } from '../codegen/map/loop-nest.ts';
 import { tiledLaunch } from '../codegen/map/tiled.ts';
 import { scalarArguments } from '../codegen/scalars.ts';
 import type { Item } from '../core/dtype.ts';

@@ -15,7 +15,6 @@ const noArgs: readonly unknown[] = [];
 
 /** A kernel of an operation on arrays. */
 export class Program {
-  readonly kernel: TracedKernel;
   readonly #launcher: Launcher;
   readonly #view: DataView;
   /** What it does with each parameter that is given an array. */
@@ -26,7 +25,7 @@ export class Program {
 
   constructor(kernel: TracedKernel, overwrites: boolean) {
     this.#overwrites = overwrites;
-    this.kernel = kernel;
+
     this.#launcher = launcherOf(kernel) as Launcher;
     this.#view = new DataView(this.#launcher.packer.bytes.buffer);
     this.#accesses = kernel.params.map((type: string) => (type.startsWith('const ') ? Access.Read : Access.Write));

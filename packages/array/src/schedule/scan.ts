@@ -9,7 +9,7 @@ import { treeLength } from '../codegen/scan/look-back.ts';
 import { type Scanner, wordCountOf } from '../codegen/scan/scanner.ts';
 import { blockThreads, type ScanTiling, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
 import { checkOut, outsOverlap } from '../core/checks.ts';
-import { axisOf, broadcastShapes, collapse, pick, sizeOf } from '../core/layout.ts';
+import { axisOf, broadcastShapes, collapseAxes, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 import { clobbers, overlaps } from '../core/overlap.ts';
 import { limitsOf } from './limits.ts';
@@ -61,14 +61,12 @@ function tilesAhead(stream: StreamState, { inputs }: Scanner, tiling: ScanTiling
 }
 
 /** The other axes, in the order in which the first array has them in memory. */
-function linesOf(arrays: readonly NDArray[], axis: number): ReturnType<typeof collapse> {
+function linesOf(arrays: readonly NDArray[], axis: number): ReturnType<typeof collapseAxes> {
   const { shape, strides } = arrays[0] as NDArray;
   const reach = (each: number): number => Math.abs(strides[each] as number) || Number.MAX_VALUE;
   const axes = [...shape.keys()].filter((each) => each !== axis).sort((a, b) => reach(b) - reach(a));
-  return collapse(
-    pick(shape, axes),
-    arrays.map((x) => pick(x.strides, axes)),
-  );
+  const stridesOfEach = arrays.map((x) => x.strides);
+  return collapseAxes(shape, stridesOfEach, axes);
 }
 
 /** How many lines lie between one element of a line and the next. */

@@ -135,17 +135,9 @@ function topByGroups(job: SortJob): void {
 
   using firsts = allocate(stream, [rows, groups], dtype);
   const lanes = group / perLane;
-  program(`topk firsts ${dtype}`, () => firstsKernel(dtype)).launch(
-    stream,
-    sizeFor(firsts.size * lanes),
-    source,
-    firsts,
-    firsts.size,
-    length,
-    groups,
-    Math.log2(lanes),
-    flipFor(descending),
-  );
+  const findFirsts = program(`topk firsts ${dtype}`, () => firstsKernel(dtype));
+  const grouping = [length, groups, Math.log2(lanes), flipFor(descending)];
+  findFirsts.launch(stream, sizeFor(firsts.size * lanes), source, firsts, firsts.size, ...grouping);
 
   using ranked = allocate(stream, [rows, kept], indices.dtype);
   sortRows({ stream, source: firsts, descending, indices: ranked });
@@ -155,24 +147,12 @@ function topByGroups(job: SortJob): void {
 
   using candidates = allocate(stream, [rows, kept * group + (length % group)], dtype);
   const choice = [chosen, kept, groups, Math.log2(group)];
-  program(`topk gather ${dtype} ${indices.dtype}`, () => gatherKernel(dtype, indices.dtype)).launch(
-    stream,
-    sizeFor(candidates.size),
-    source,
-    length,
-    candidates,
-    candidates.size,
-    lengthOf(candidates),
-    ...choice,
-  );
+  const gather = program(`topk gather ${dtype} ${indices.dtype}`, () => gatherKernel(dtype, indices.dtype));
+  const { size } = candidates;
+  gather.launch(stream, sizeFor(size), source, length, candidates, size, lengthOf(candidates), ...choice);
   sortRows({ stream, source: candidates, descending, values, indices });
-  program(`topk restore ${indices.dtype}`, () => restoreKernel(indices.dtype)).launch(
-    stream,
-    sizeFor(indices.size),
-    indices,
-    indices.size,
-    ...choice,
-  );
+  const restore = program(`topk restore ${indices.dtype}`, () => restoreKernel(indices.dtype));
+  restore.launch(stream, sizeFor(indices.size), indices, indices.size, ...choice);
 }
 
 function sizeFor(threads: number): LaunchSize {
@@ -198,12 +178,11 @@ function sortAndCut(job: SortJob): void {
   using values = job.values && allocate(stream, source.shape, source.dtype);
   using indices = job.indices && allocate(stream, source.shape, job.indices.dtype);
   radixSort({ ...job, values, indices });
-  for (const [to, from] of [
-    [job.values, values],
-    [job.indices, indices],
-  ]) {
-    if (!to || !from) continue;
+  const keepHead = (to?: NDArray, from?: NDArray): void => {
+    if (!to || !from) return;
     using head = from.slice('...', [0, lengthOf(to)]);
     copyElements(stream, to, head);
-  }
+  };
+  keepHead(job.values, values);
+  keepHead(job.indices, indices);
 }

@@ -1,8 +1,17 @@
-// The operators on values: each has an opcode for every kind of type that has it.
+// The operators on values: each has an opcode for every kind of type that has it. The 16-bit floats go through float32,
+// and bfloat16 is converted by its bits, since devices before sm_80 have no instructions for it.
 
 import { isHalf } from '@cu/base';
-import { roundToHalf, widenHalf } from './halves.ts';
-import { bitsOf, emit, operandText, type Register, registerFrom, registerOf, wrapNarrow } from './instruction.ts';
+import {
+  bitsOf,
+  emit,
+  emitMove,
+  operandText,
+  type Register,
+  registerFrom,
+  registerOf,
+  wrapNarrow,
+} from './instruction.ts';
 import { traceError } from './trace.ts';
 import { type ScalarType, scalarTypes, type TypeInfo } from './types.ts';
 
@@ -75,4 +84,22 @@ export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, if
 /** The error for an operator that a type does not have. */
 export function noOperator(name: string, type: ScalarType): Error {
   return traceError(`A value of type ${type} has no ${name}().`, 'Convert it first, with value.to(type).');
+}
+
+/** A 16-bit float as a float32, which is exact. */
+export function widenHalf(half: Register): Register<'float32'> {
+  if (half.type === 'float16') return emit('float32', 'cvt.f32.f16', half);
+  return emitMove('float32', emit('uint32', 'shl.b32', emit('uint32', 'cvt.u32.u16', half), '16'));
+}
+
+/** The 16-bit float that is nearest to a float32, or the even one of two. */
+export function roundToHalf(type: 'float16' | 'bfloat16', value: Register): Register {
+  if (type === 'float16') return emit(type, 'cvt.rn.f16.f32', value);
+  const word = (opcode: string, ...operands: (Register | string)[]) => emit('uint32', opcode, ...operands);
+  const bits = emitMove('uint32', value);
+  const biased = word('add.u32', bits, `${0x7fff}`);
+  const lastKeptBit = word('and.b32', word('shr.u32', bits, '16'), '1');
+  const nearest = word('shr.u32', word('add.u32', biased, lastKeptBit), '16');
+  const isNan = emit('bool', 'setp.neu.f32', value, value);
+  return emit(type, 'cvt.u16.u32', word('selp.b32', `${0x7fff}`, nearest, isNan));
 }

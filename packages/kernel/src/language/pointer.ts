@@ -93,7 +93,34 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
   }
 }
 
+/** The atomic operations on an element. */
+export interface Pointer<T extends ScalarType = ScalarType> {
+  /** `this[index] += value` */
+  atomicAdd(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] = min(this[index], value)` */
+  atomicMin(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] = max(this[index], value)` */
+  atomicMax(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] &= value` */
+  atomicAnd(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] |= value` */
+  atomicOr(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] ^= value` */
+  atomicXor(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] = value` */
+  atomicExchange(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** Stores `value` if the element has the bits of `expected`. */
+  atomicCompareExchange(
+    this: Pointer<Atomic>,
+    index: Index,
+    expected: Operand<T>,
+    value: Operand<T>,
+    options?: AtomicOptions,
+  ): Value<T>;
+}
+
 /** Elements in memory. The atomic operations return what was there before. */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: the loop over `atomics` implements the interface
 export class Pointer<T extends ScalarType = ScalarType> extends ConstPointer<T> {
   /** `this[index] = value` */
   set(index: Index, value: Operand<T>, options?: StoreOptions): void {
@@ -112,63 +139,27 @@ export class Pointer<T extends ScalarType = ScalarType> extends ConstPointer<T> 
   override cast<U extends ScalarType>(type: U): Pointer<U> {
     return super.cast(type) as Pointer<U>;
   }
+}
 
-  /** `this[index] += value` */
-  atomicAdd(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicAdd', 'add', index, [value], options);
-  }
+/** The atomic methods, and PTX's name for each. */
+const atomics = {
+  atomicAdd: 'add',
+  atomicMin: 'min',
+  atomicMax: 'max',
+  atomicAnd: 'and',
+  atomicOr: 'or',
+  atomicXor: 'xor',
+  atomicExchange: 'exch',
+  atomicCompareExchange: 'cas',
+} as const satisfies Record<Extract<keyof Pointer, `atomic${string}`>, string>;
 
-  /** `this[index] = min(this[index], value)` */
-  atomicMin(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicMin', 'min', index, [value], options);
+for (const [call, operation] of Object.entries(atomics)) {
+  const count = operation === 'cas' ? 2 : 1;
+  function value(this: Pointer, index: Index, ...args: unknown[]): AnyValue {
+    const operands = Array.from({ length: count }, (_, at) => valueFrom(call, this.type, args[at]));
+    return atomic(call, operation, this.addressOf(call, index), operands, args[count] as AtomicOptions);
   }
-
-  /** `this[index] = max(this[index], value)` */
-  atomicMax(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicMax', 'max', index, [value], options);
-  }
-
-  /** `this[index] &= value` */
-  atomicAnd(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicAnd', 'and', index, [value], options);
-  }
-
-  /** `this[index] |= value` */
-  atomicOr(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicOr', 'or', index, [value], options);
-  }
-
-  /** `this[index] ^= value` */
-  atomicXor(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicXor', 'xor', index, [value], options);
-  }
-
-  /** `this[index] = value` */
-  atomicExchange(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T> {
-    return this.#atomic('atomicExchange', 'exch', index, [value], options);
-  }
-
-  /** Stores `value` if the element has the bits of `expected`. */
-  atomicCompareExchange(
-    this: Pointer<Atomic>,
-    index: Index,
-    expected: Operand<T>,
-    value: Operand<T>,
-    options?: AtomicOptions,
-  ): Value<T> {
-    return this.#atomic('atomicCompareExchange', 'cas', index, [expected, value], options);
-  }
-
-  #atomic(
-    call: string,
-    operation: Parameters<typeof atomic>[1],
-    index: Index,
-    operands: readonly unknown[],
-    options: AtomicOptions | undefined,
-  ): AnyValue {
-    const values = operands.map((operand) => valueFrom(call, this.type, operand));
-    return atomic(call, operation, this.addressOf(call, index), values, options);
-  }
+  Object.defineProperty(Pointer.prototype, call, { value, writable: true, configurable: true });
 }
 
 // Without types, a write through a const pointer would be "set is not a function".
@@ -194,23 +185,18 @@ const refuseSize = (key: string | symbol): void => {
     "Pass the count as a parameter, such as a 'uint32', and loop with range(count, (i) => ...).",
   );
 };
-Object.setPrototypeOf(
-  ConstPointer.prototype,
-  new Proxy(
-    {},
-    {
-      get(target, key, receiver) {
-        refuseIndex(key);
-        refuseSize(key);
-        return Reflect.get(target, key, receiver);
-      },
-      set(target, key, value, receiver) {
-        refuseIndex(key);
-        return Reflect.set(target, key, value, receiver);
-      },
-    },
-  ),
-);
+const guard: ProxyHandler<object> = {
+  get(target, key, receiver) {
+    refuseIndex(key);
+    refuseSize(key);
+    return Reflect.get(target, key, receiver);
+  },
+  set(target, key, value, receiver) {
+    refuseIndex(key);
+    return Reflect.set(target, key, value, receiver);
+  },
+};
+Object.setPrototypeOf(ConstPointer.prototype, new Proxy({}, guard));
 
 const maxVectorLength = 256;
 

@@ -1,8 +1,7 @@
 import { inspect } from 'node:util';
 import { countBits, shift } from '../emit/bits.ts';
-import { emitCall } from '../emit/call.ts';
 import { convert, reinterpret } from '../emit/conversion.ts';
-import { emit, emitMove, Register, registerFrom } from '../emit/instruction.ts';
+import { emit, emitCall, emitMove, Register, registerFrom } from '../emit/instruction.ts';
 import { compare, operate } from '../emit/operators.ts';
 import { traceError } from '../emit/trace.ts';
 import type { FloatType, IntegerType, Literal, ScalarType, Word } from '../emit/types.ts';
@@ -15,334 +14,145 @@ export type Operand<T extends ScalarType> = Value<T> | Literal<T>;
 // biome-ignore lint/suspicious/noExplicitAny: it must have the methods of every type.
 export type AnyValue = Value<any>;
 
+/** The operations on a value. */
+export interface Value<T extends ScalarType = ScalarType> {
+  /** `this + other` */
+  add(other: Operand<T>): Value<T>;
+  /** `this - other` */
+  sub(other: Operand<T>): Value<T>;
+  /** `this * other` */
+  mul(other: Operand<T>): Value<T>;
+  /** `this * factor + term`, with no rounding of the product. */
+  mulAdd(factor: Operand<T>, term: Operand<T>): Value<T>;
+  /** The upper half of the full product. */
+  mulHigh(this: Value<Word>, other: Operand<T>): Value<T>;
+  /** `this / other`. Integers round towards zero, as in C. */
+  div(other: Operand<T>): Value<T>;
+  /** `this % other`, which has the sign of this, as in C. */
+  rem(this: Value<IntegerType>, other: Operand<T>): Value<T>;
+  /** The lesser. Of a number and a NaN it is the number, as in C. */
+  min(other: Operand<T>): Value<T>;
+  /** The greater. Of a number and a NaN it is the number, as in C. */
+  max(other: Operand<T>): Value<T>;
+  /** `-this` */
+  neg(): Value<T>;
+  /** The magnitude. */
+  abs(): Value<T>;
+  /** `this & other`. Of two conditions, both are evaluated. */
+  and(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T>;
+  /** `this | other`. Of two conditions, both are evaluated. */
+  or(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T>;
+  /** `this ^ other` */
+  xor(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T>;
+  /** `~this`, or `!this` for a condition. */
+  not(this: Value<IntegerType | 'bool'>): Value<T>;
+  /** `this << count`. A count past the width gives 0. */
+  shl(this: Value<IntegerType>, count: Value<IntegerType> | number): Value<T>;
+  /** `this >> count`, which keeps the sign of a signed type. */
+  shr(this: Value<IntegerType>, count: Value<IntegerType> | number): Value<T>;
+  /** How many bits are set. */
+  popCount(this: Value<Word>): Value<'uint32'>;
+  /** How many zeros come before the highest bit that is set. */
+  leadingZeros(this: Value<Word>): Value<'uint32'>;
+  /** `this == other` */
+  eq(other: Operand<T>): Value<'bool'>;
+  /** `this != other` */
+  ne(other: Operand<T>): Value<'bool'>;
+  /** `this < other` */
+  lt(other: Operand<T>): Value<'bool'>;
+  /** `this <= other` */
+  le(other: Operand<T>): Value<'bool'>;
+  /** `this > other` */
+  gt(other: Operand<T>): Value<'bool'>;
+  /** `this >= other` */
+  ge(other: Operand<T>): Value<'bool'>;
+  /** Converts it. Integers wrap; a float becomes an integer towards zero, and another float to the nearest. */
+  to<U extends ScalarType>(type: U): Value<U>;
+  /** Takes its bits for a number of another type of the same size. */
+  bitsAs<U extends IntegerType | FloatType>(type: U): Value<U>;
+  /** The square root, correctly rounded. */
+  sqrt(this: Value<FloatType>): Value<T>;
+  /** The whole number at or below it. */
+  floor(this: Value<FloatType>): Value<T>;
+  /** The whole number at or above it. */
+  ceil(this: Value<FloatType>): Value<T>;
+  /** Its whole part. */
+  trunc(this: Value<FloatType>): Value<T>;
+  /** The nearest whole number, or the even one of two. */
+  round(this: Value<FloatType>): Value<T>;
+  /** `1 / sqrt(this)` */
+  rsqrt(this: Value<FloatType>): Value<T>;
+  /** The cube root. */
+  cbrt(this: Value<FloatType>): Value<T>;
+  /** `e ** this` */
+  exp(this: Value<FloatType>): Value<T>;
+  /** `2 ** this` */
+  exp2(this: Value<FloatType>): Value<T>;
+  /** `e ** this - 1`, which is accurate near 0. */
+  expm1(this: Value<FloatType>): Value<T>;
+  /** The natural logarithm. */
+  log(this: Value<FloatType>): Value<T>;
+  /** The logarithm to base 2. */
+  log2(this: Value<FloatType>): Value<T>;
+  /** The logarithm to base 10. */
+  log10(this: Value<FloatType>): Value<T>;
+  /** `log(1 + this)`, which is accurate near 0. */
+  log1p(this: Value<FloatType>): Value<T>;
+  /** The sine of an angle in radians, however large. */
+  sin(this: Value<FloatType>): Value<T>;
+  /** The cosine of an angle in radians, however large. */
+  cos(this: Value<FloatType>): Value<T>;
+  /** The tangent of an angle in radians, however large. */
+  tan(this: Value<FloatType>): Value<T>;
+  /** The arc sine. */
+  asin(this: Value<FloatType>): Value<T>;
+  /** The arc cosine. */
+  acos(this: Value<FloatType>): Value<T>;
+  /** The arc tangent. */
+  atan(this: Value<FloatType>): Value<T>;
+  /** The hyperbolic sine. */
+  sinh(this: Value<FloatType>): Value<T>;
+  /** The hyperbolic cosine. */
+  cosh(this: Value<FloatType>): Value<T>;
+  /** The hyperbolic tangent. */
+  tanh(this: Value<FloatType>): Value<T>;
+  /** The inverse of `sinh`. */
+  asinh(this: Value<FloatType>): Value<T>;
+  /** The inverse of `cosh`. */
+  acosh(this: Value<FloatType>): Value<T>;
+  /** The inverse of `tanh`. */
+  atanh(this: Value<FloatType>): Value<T>;
+  /** The error function. */
+  erf(this: Value<FloatType>): Value<T>;
+  /** `this ** exponent`, with the special cases of C. */
+  pow(this: Value<FloatType>, exponent: Operand<T>): Value<T>;
+  /** The angle of the point `(x, this)`, from -π to π. */
+  atan2(this: Value<FloatType>, x: Operand<T>): Value<T>;
+  /** `sqrt(this ** 2 + other ** 2)`, without overflow on the way. */
+  hypot(this: Value<FloatType>, other: Operand<T>): Value<T>;
+  /** `this % other`, which is exact and has the sign of this. */
+  fmod(this: Value<FloatType>, other: Operand<T>): Value<T>;
+  /** `this * 2 ** exponent` */
+  ldexp(this: Value<FloatType>, exponent: Operand<'int32'>): Value<T>;
+  /** What `ldexp` would make it from, with a fraction of at least 0.5 and less than 1 in magnitude. */
+  frexp(this: Value<FloatType>): [fraction: Value<T>, exponent: Value<'int32'>];
+  /** The magnitude of this, with the sign of `sign`. */
+  copySign(this: Value<FloatType>, sign: Operand<T>): Value<T>;
+  /** Whether it is not a number. */
+  isNaN(this: Value<FloatType>): Value<'bool'>;
+  /** Whether it is infinite, of either sign. */
+  isInf(this: Value<FloatType>): Value<'bool'>;
+  /** Whether it is neither infinite nor a NaN. */
+  isFinite(this: Value<FloatType>): Value<'bool'>;
+}
+
 /**
  * A number or a truth that each thread of a kernel has. Both sides of an operator have the same type, and a JavaScript
  * number becomes a constant of that type. Integers wrap, and each float operation is rounded by itself. The
  * functions of floats are within 2 ulp (`pow` and `tan` within 4), and have the special values of C.
  */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: `methods` implements the interface
 export class Value<T extends ScalarType = ScalarType> extends Register<T> {
-  /** `this + other` */
-  add(other: Operand<T>): Value<T> {
-    return asValue(operate('add', this, other));
-  }
-
-  /** `this - other` */
-  sub(other: Operand<T>): Value<T> {
-    return asValue(operate('sub', this, other));
-  }
-
-  /** `this * other` */
-  mul(other: Operand<T>): Value<T> {
-    return asValue(operate('mul', this, other));
-  }
-
-  /** `this * factor + term`, with no rounding of the product. */
-  mulAdd(factor: Operand<T>, term: Operand<T>): Value<T> {
-    return asValue(operate('mulAdd', this, factor, term));
-  }
-
-  /** The upper half of the full product. */
-  mulHigh(this: Value<Word>, other: Operand<T>): Value<T> {
-    return asValue(operate('mulHigh', this, other));
-  }
-
-  /** `this / other`. Integers round towards zero, as in C. */
-  div(other: Operand<T>): Value<T> {
-    return asValue(operate('div', this, other));
-  }
-
-  /** `this % other`, which has the sign of this, as in C. */
-  rem(this: Value<IntegerType>, other: Operand<T>): Value<T> {
-    return asValue(operate('rem', this, other));
-  }
-
-  /** The lesser. Of a number and a NaN it is the number, as in C. */
-  min(other: Operand<T>): Value<T> {
-    return asValue(operate('min', this, other));
-  }
-
-  /** The greater. Of a number and a NaN it is the number, as in C. */
-  max(other: Operand<T>): Value<T> {
-    return asValue(operate('max', this, other));
-  }
-
-  /** `-this` */
-  neg(): Value<T> {
-    if (this.type.startsWith('uint')) return asValue(operate('add', operate('not', this), 1));
-    return asValue(operate('neg', this));
-  }
-
-  /** The magnitude. */
-  abs(): Value<T> {
-    return asValue(operate('abs', this));
-  }
-
-  /** `this & other`. Of two conditions, both are evaluated. */
-  and(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return asValue(operate('and', this, other));
-  }
-
-  /** `this | other`. Of two conditions, both are evaluated. */
-  or(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return asValue(operate('or', this, other));
-  }
-
-  /** `this ^ other` */
-  xor(this: Value<IntegerType | 'bool'>, other: Operand<T>): Value<T> {
-    return asValue(operate('xor', this, other));
-  }
-
-  /** `~this`, or `!this` for a condition. */
-  not(this: Value<IntegerType | 'bool'>): Value<T> {
-    return asValue(operate('not', this));
-  }
-
-  /** `this << count`. A count past the width gives 0. */
-  shl(this: Value<IntegerType>, count: Value<IntegerType> | number): Value<T> {
-    return asValue(shift('shl', this, count));
-  }
-
-  /** `this >> count`, which keeps the sign of a signed type. */
-  shr(this: Value<IntegerType>, count: Value<IntegerType> | number): Value<T> {
-    return asValue(shift('shr', this, count));
-  }
-
-  /** How many bits are set. */
-  popCount(this: Value<Word>): Value<'uint32'> {
-    return asValue(countBits('popCount', this));
-  }
-
-  /** How many zeros come before the highest bit that is set. */
-  leadingZeros(this: Value<Word>): Value<'uint32'> {
-    return asValue(countBits('leadingZeros', this));
-  }
-
-  /** `this == other` */
-  eq(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('eq', this, other));
-  }
-
-  /** `this != other` */
-  ne(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('ne', this, other));
-  }
-
-  /** `this < other` */
-  lt(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('lt', this, other));
-  }
-
-  /** `this <= other` */
-  le(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('le', this, other));
-  }
-
-  /** `this > other` */
-  gt(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('gt', this, other));
-  }
-
-  /** `this >= other` */
-  ge(other: Operand<T>): Value<'bool'> {
-    return asValue(compare('ge', this, other));
-  }
-
-  /** Converts it. Integers wrap; a float becomes an integer towards zero, and another float to the nearest. */
-  to<U extends ScalarType>(type: U): Value<U> {
-    return asValue(convert(this, type));
-  }
-
-  /** Takes its bits for a number of another type of the same size. */
-  bitsAs<U extends IntegerType | FloatType>(type: U): Value<U> {
-    return asValue(reinterpret(this, type));
-  }
-
-  /** The square root, correctly rounded. */
-  sqrt(this: Value<FloatType>): Value<T> {
-    return asValue(operate('sqrt', this));
-  }
-
-  /** The whole number at or below it. */
-  floor(this: Value<FloatType>): Value<T> {
-    return asValue(operate('floor', this));
-  }
-
-  /** The whole number at or above it. */
-  ceil(this: Value<FloatType>): Value<T> {
-    return asValue(operate('ceil', this));
-  }
-
-  /** Its whole part. */
-  trunc(this: Value<FloatType>): Value<T> {
-    return asValue(operate('trunc', this));
-  }
-
-  /** The nearest whole number, or the even one of two. */
-  round(this: Value<FloatType>): Value<T> {
-    return asValue(operate('round', this));
-  }
-
-  /** `1 / sqrt(this)` */
-  rsqrt(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('rsqrt', this));
-  }
-
-  /** The cube root. */
-  cbrt(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('cbrt', this));
-  }
-
-  /** `e ** this` */
-  exp(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('exp', this));
-  }
-
-  /** `2 ** this` */
-  exp2(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('exp2', this));
-  }
-
-  /** `e ** this - 1`, which is accurate near 0. */
-  expm1(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('expm1', this));
-  }
-
-  /** The natural logarithm. */
-  log(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('log', this));
-  }
-
-  /** The logarithm to base 2. */
-  log2(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('log2', this));
-  }
-
-  /** The logarithm to base 10. */
-  log10(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('log10', this));
-  }
-
-  /** `log(1 + this)`, which is accurate near 0. */
-  log1p(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('log1p', this));
-  }
-
-  /** The sine of an angle in radians, however large. */
-  sin(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('sin', this));
-  }
-
-  /** The cosine of an angle in radians, however large. */
-  cos(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('cos', this));
-  }
-
-  /** The tangent of an angle in radians, however large. */
-  tan(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('tan', this));
-  }
-
-  /** The arc sine. */
-  asin(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('asin', this));
-  }
-
-  /** The arc cosine. */
-  acos(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('acos', this));
-  }
-
-  /** The arc tangent. */
-  atan(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('atan', this));
-  }
-
-  /** The hyperbolic sine. */
-  sinh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('sinh', this));
-  }
-
-  /** The hyperbolic cosine. */
-  cosh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('cosh', this));
-  }
-
-  /** The hyperbolic tangent. */
-  tanh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('tanh', this));
-  }
-
-  /** The inverse of `sinh`. */
-  asinh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('asinh', this));
-  }
-
-  /** The inverse of `cosh`. */
-  acosh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('acosh', this));
-  }
-
-  /** The inverse of `tanh`. */
-  atanh(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('atanh', this));
-  }
-
-  /** The error function. */
-  erf(this: Value<FloatType>): Value<T> {
-    return asValue(evaluate('erf', this));
-  }
-
-  /** `this ** exponent`, with the special cases of C. */
-  pow(this: Value<FloatType>, exponent: Operand<T>): Value<T> {
-    return asValue(evaluate('pow', this, exponent));
-  }
-
-  /** The angle of the point `(x, this)`, from -π to π. */
-  atan2(this: Value<FloatType>, x: Operand<T>): Value<T> {
-    return asValue(evaluate('atan2', this, x));
-  }
-
-  /** `sqrt(this ** 2 + other ** 2)`, without overflow on the way. */
-  hypot(this: Value<FloatType>, other: Operand<T>): Value<T> {
-    return asValue(evaluate('hypot', this, other));
-  }
-
-  /** `this % other`, which is exact and has the sign of this. */
-  fmod(this: Value<FloatType>, other: Operand<T>): Value<T> {
-    return asValue(evaluate('fmod', this, other));
-  }
-
-  /** `this * 2 ** exponent` */
-  ldexp(this: Value<FloatType>, exponent: Operand<'int32'>): Value<T> {
-    return asValue(ldexp(this, exponent));
-  }
-
-  /** What `ldexp` would make it from, with a fraction of at least 0.5 and less than 1 in magnitude. */
-  frexp(this: Value<FloatType>): [fraction: Value<T>, exponent: Value<'int32'>] {
-    const [fraction, exponent] = frexp(this);
-    return [asValue(fraction), asValue(exponent)];
-  }
-
-  /** The magnitude of this, with the sign of `sign`. */
-  copySign(this: Value<FloatType>, sign: Operand<T>): Value<T> {
-    return asValue(copySign(this, sign));
-  }
-
-  /** Whether it is not a number. */
-  isNaN(this: Value<FloatType>): Value<'bool'> {
-    return asValue(classify('isNaN', this));
-  }
-
-  /** Whether it is infinite, of either sign. */
-  isInf(this: Value<FloatType>): Value<'bool'> {
-    return asValue(classify('isInf', this));
-  }
-
-  /** Whether it is neither infinite nor a NaN. */
-  isFinite(this: Value<FloatType>): Value<'bool'> {
-    return asValue(classify('isFinite', this));
-  }
-
   /** @internal */
   [Symbol.toPrimitive](): never {
     throw traceError(
@@ -355,6 +165,58 @@ export class Value<T extends ScalarType = ScalarType> extends Register<T> {
   [inspect.custom](): string {
     return `Value <${this.type}>`;
   }
+}
+
+type Method = (this: Value, ...operands: never[]) => unknown;
+
+/** Methods that `emitter` traces, given the method's name, the value, and `count` operands. Further arguments are ignored. */
+function methodsBy<const Name extends string>(
+  emitter: (name: NoInfer<Name>, value: Register, ...operands: never[]) => Register,
+  count: number,
+  names: readonly Name[],
+): Record<Name, Method> {
+  const methodFor = (name: Name): Method =>
+    function (...operands) {
+      operands.length = count;
+      return asValue(emitter(name, this, ...operands));
+    };
+  return Object.fromEntries(names.map((name) => [name, methodFor(name)])) as Record<Name, Method>;
+}
+
+const methods: Record<Exclude<keyof Value, keyof Register | symbol>, Method> = {
+  ...methodsBy(operate, 0, ['abs', 'not', 'sqrt', 'floor', 'ceil', 'trunc', 'round']),
+  ...methodsBy(operate, 1, ['add', 'sub', 'mul', 'mulHigh', 'div', 'rem', 'min', 'max', 'and', 'or', 'xor']),
+  ...methodsBy(operate, 2, ['mulAdd']),
+  ...methodsBy(shift, 1, ['shl', 'shr']),
+  ...methodsBy(countBits, 0, ['popCount', 'leadingZeros']),
+  ...methodsBy(compare, 1, ['eq', 'ne', 'lt', 'le', 'gt', 'ge']),
+  ...methodsBy(evaluate, 0, ['rsqrt', 'cbrt', 'exp', 'exp2', 'expm1', 'log', 'log2', 'log10', 'log1p', 'erf']),
+  ...methodsBy(evaluate, 0, ['sin', 'cos', 'tan', 'asin', 'acos', 'atan']),
+  ...methodsBy(evaluate, 0, ['sinh', 'cosh', 'tanh', 'asinh', 'acosh', 'atanh']),
+  ...methodsBy(evaluate, 1, ['pow', 'atan2', 'hypot', 'fmod']),
+  ...methodsBy(classify, 0, ['isNaN', 'isInf', 'isFinite']),
+  neg() {
+    return asValue(this.type.startsWith('uint') ? operate('add', operate('not', this), 1) : operate('neg', this));
+  },
+  to(type: ScalarType) {
+    return asValue(convert(this, type));
+  },
+  bitsAs(type: ScalarType) {
+    return asValue(reinterpret(this, type));
+  },
+  ldexp(exponent: unknown) {
+    return asValue(ldexp(this, exponent));
+  },
+  frexp() {
+    return frexp(this).map(asValue);
+  },
+  copySign(sign: unknown) {
+    return asValue(copySign(this, sign));
+  },
+};
+
+for (const [name, value] of Object.entries(methods)) {
+  Object.defineProperty(Value.prototype, name, { value, writable: true, configurable: true });
 }
 
 /** Gives a register the methods of a value. */

@@ -1,11 +1,13 @@
+/// <reference path="./ptx.d.ts" />
 // The operations on floats that are more than one instruction. The 16-bit floats go through float32.
 
 import { isHalf } from '@cu/base';
 import { convert, reinterpret } from '../emit/conversion.ts';
-import { emit, type Register, registerFrom, registerOf } from '../emit/instruction.ts';
+import { emit, emitCall, type Register, registerFrom, registerOf } from '../emit/instruction.ts';
 import { noOperator, operate } from '../emit/operators.ts';
-import { scalarTypes, unsignedOf } from '../emit/types.ts';
-import { callLibrary } from './library.ts';
+import { type Trace, tracing } from '../emit/trace.ts';
+import { type ScalarType, scalarTypes, unsignedOf } from '../emit/types.ts';
+import definitions from './functions.ptx';
 
 const classes = { isNaN: 'notanumber', isInf: 'infinite', isFinite: 'finite' };
 
@@ -53,4 +55,19 @@ function widened(call: string, value: Register): Register {
 function checkFloat(call: string, value: Register): void {
   registerOf(call, value);
   if (scalarTypes[value.type].kind !== 'float') throw noOperator(call, value.type);
+}
+
+/** Calls the function `name` of functions.ptx for the type of its first argument. A kernel gets only what it reaches. */
+function callLibrary<T extends ScalarType>(name: string, type: T, ...args: [Register, ...Register[]]): Register<T> {
+  const callee = `$__${name}_${args[0].type}`;
+  include(tracing(name), callee);
+  return emitCall(callee, type, args);
+}
+
+/** Adds a definition after those that it refers to. */
+function include(trace: Trace, name: string): void {
+  const definition = definitions[name];
+  if (!definition || trace.prelude.has(name)) return;
+  for (const reference of definition.references) include(trace, reference);
+  trace.prelude.set(name, definition.text);
 }

@@ -5,14 +5,13 @@ import type * as Acorn from 'acorn';
 import { type Abstract, type Atom, handOver, nothing, union, unknown } from './abstract.ts';
 import { builtinFunction } from './builtins.ts';
 import { internalsOf } from './closure.ts';
-import { callUnknown } from './escape.ts';
 import { bind } from './expressions.ts';
-import { atomOf } from './heap.ts';
+import { atomOf, callUnknown } from './heap.ts';
 import { kernelFunction } from './kernel-api.ts';
 import type { CallOptions, Reading } from './reading.ts';
 import { Scope, Surroundings } from './scope.ts';
 import { readBlock, readResult } from './statements.ts';
-import { alwaysLeaves, type FunctionNode, isBound, nameOf, namesIn, sourceOf, varNamesOf } from './syntax.ts';
+import { alwaysLeaves, type FunctionNode, nameOf, namesIn, sourceOf, varNamesOf } from './syntax.ts';
 
 /** Deeper helpers are left unread. */
 const maxDepth = 32;
@@ -40,7 +39,7 @@ export function enterReal(
   if (isProxy(fn)) return undefined;
   const source = sourceOf(fn, reading);
   if (source) return enter(source.node, surroundingsOf(reading, fn, source), args, how);
-  const { bound } = isBound(fn) ? internalsOf(fn, reading) : {};
+  const { bound } = nameOf(fn).startsWith('bound ') ? internalsOf(fn, reading) : {};
   if (!bound) return undefined;
   const [self, ...first] = [bound.self, ...bound.args].map((value) => [atomOf(reading, value)]);
   return enterReal(bound.target as object, [...first, ...args], reading, { ...how, self });

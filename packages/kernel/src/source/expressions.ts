@@ -15,11 +15,13 @@ import {
   unknown,
   unmarked,
 } from './abstract.ts';
-import { callUnknown, escapeInto } from './escape.ts';
+import { listMethod } from './builtins.ts';
 import {
   atomOf,
+  callUnknown,
   contentsOf,
   elementsOf,
+  escapeInto,
   itemsOf,
   type Key,
   keyOf,
@@ -27,9 +29,9 @@ import {
   readProperty,
   writeProperty,
 } from './heap.ts';
-import { callMethod } from './methods.ts';
+import { kernelMethod } from './kernel-api.ts';
 import type { Test } from './mistakes.ts';
-import { Unreadable, type Write } from './reading.ts';
+import { type Call, Unreadable, type Write } from './reading.ts';
 import type { Scope } from './scope.ts';
 import { excerpt, namesIn, soleStatement } from './syntax.ts';
 
@@ -368,4 +370,23 @@ function guard(value: Abstract, { frame }: Scope): void {
 /** Whether it starts as `x && x.type` does, which is the older way to write `x?.type`. */
 function asksForType({ left, right }: Acorn.LogicalExpression, { source }: Scope): boolean {
   return excerpt(source, right).startsWith(`${excerpt(source, left)}.type`);
+}
+
+/** `object[key](...)` */
+function callMethod(object: Abstract, key: Key, call: Call): Abstract {
+  const { args, more = [], scope } = call;
+  if (only('traced', object).length > 0) scope.reading.mistakes.use(object);
+  const results = unmarked(object).map((atom): Abstract => {
+    if (atom.kind === 'traced') return kernelMethod(atom, key, call) ?? callUnknown([[atom], ...args, more], scope);
+    if (atom.kind === 'literal' && typeof atom.value !== 'string') return [];
+    if (atom.kind === 'literal' || atom.kind === 'computed') return callUnknown(args, scope);
+    if (key === 'call' && (atom.kind === 'closure' || (atom.kind === 'compound' && typeof atom.real === 'function'))) {
+      return scope.reading.call([atom], args.slice(1), scope, { ...call, self: args[0] });
+    }
+    if (atom.kind !== 'compound') return callUnknown([[atom], ...args, more], scope);
+    if (atom.isList) return listMethod(atom, key, call) ?? callUnknown([[atom], ...args, more], scope);
+    const method = key?.startsWith('#') ? [unknown] : readProperty([atom], key, scope);
+    return scope.reading.call(method, args, scope, { ...call, self: [atom] });
+  });
+  return union(...results);
 }

@@ -21,7 +21,6 @@ import {
   unknown,
   unmarked,
 } from './abstract.ts';
-import { escapeInto } from './escape.ts';
 import type { Reading, Write } from './reading.ts';
 import type { Scope } from './scope.ts';
 
@@ -205,4 +204,35 @@ function describe(object: object | null, key: string): PropertyDescriptor | unde
 function kernelProperty(object: object): Traced | undefined {
   const hasRegisters = [threadIdx, blockIdx, blockDim, gridDim, warp].some((each) => each === object);
   return hasRegisters ? new Traced('number') : undefined;
+}
+
+/** Reads a call of code that is not read, which may do anything with what it is given. */
+export function callUnknown(given: readonly Abstract[], scope: Scope): Abstract {
+  escapeInto(union(...given), scope);
+  return [unknown];
+}
+
+/** Notes that code which is not read has `value`: it may use it, change it, or call it any number of times. */
+export function escapeInto(value: Abstract, scope: Scope, seen = new Set<Atom>()): void {
+  const { reading } = scope;
+  reading.effects++;
+  reading.step(value.length);
+  for (const atom of value) {
+    if (seen.has(atom)) continue;
+    seen.add(atom);
+    if (atom.kind === 'traced') reading.mistakes.use([atom]);
+    else if (atom.kind === 'closure') {
+      reading.atAnyTime(() =>
+        escapeInto(reading.call([atom], [], scope, { more: [unknown], isFromUnreadCode: true }), scope, seen),
+      );
+    } else if (atom.kind === 'compound') {
+      for (const cell of [atom.rest, ...atom.cells.values()]) {
+        // What was there before the trace holds only such things, unless the trace has added to it.
+        const held = atom.real ? cell.value.filter((each) => each.kind !== 'compound' || !each.real) : cell.value;
+        escapeInto(held, scope, seen);
+      }
+      if (!atom.real) reading.widen(atom.rest, [unknown]);
+      atom.length = undefined;
+    }
+  }
 }

@@ -3,9 +3,8 @@
 
 import type * as Acorn from 'acorn';
 import { type Abstract, computed, nothing, only, type Site, union, unknown } from './abstract.ts';
-import { escapeInto } from './escape.ts';
 import { bind, branchOn, drop, evaluate, readClass, test } from './expressions.ts';
-import { elementsOf } from './heap.ts';
+import { elementsOf, escapeInto } from './heap.ts';
 import { Unreadable } from './reading.ts';
 import type { Scope } from './scope.ts';
 import { namesIn, soleStatement } from './syntax.ts';
@@ -140,10 +139,8 @@ function readSwitch(node: Acorn.SwitchStatement, scope: Scope): void {
     if (each.test) mistakes.compare(each.test, label, subject, 'switch', { node, scope });
     return label;
   });
-  hoist(
-    node.cases.flatMap(({ consequent }) => consequent),
-    scope,
-  );
+  const statements = node.cases.flatMap(({ consequent }) => consequent);
+  hoist(statements, scope);
   const cases = node.cases.map((each) => () => each.consequent.map((statement) => read(statement, scope)));
   branchOn(union(subject, ...labels), scope, cases);
 }

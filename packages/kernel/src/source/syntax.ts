@@ -48,11 +48,6 @@ export function nameOf(fn: object): string {
   return typeof name === 'string' ? name : '';
 }
 
-/** Whether `bind` made it. */
-export function isBound(fn: object): boolean {
-  return nameOf(fn).startsWith('bound ');
-}
-
 function parse(text: string): Source | undefined {
   acorn ??= load<typeof Acorn>('acorn');
   try {

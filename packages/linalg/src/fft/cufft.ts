@@ -7,8 +7,8 @@ import type { LibraryApi } from '@cu/driver';
 import { type CufftHandle, cufftConstants, cufftLibrary, cufftPlanRelease } from '../cufft/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
+import { viaComplex } from './kernels.ts';
 import type { Problem } from './problem.ts';
-import { viaComplex } from './real.ts';
 import { type FftEngine, halved, type Stage } from './stage.ts';
 import { radicesOf } from './stockham.ts';
 

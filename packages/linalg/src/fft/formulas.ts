@@ -32,12 +32,10 @@ export const scaled = formulas('scaled', (from: DType, to: DType) => ({
   inputs: [from],
   scalars: [partType(from)],
   outputs: [to],
-  evaluate: ([x], [factor]) => [
-    convertElement(
-      mapParts(x as ComplexValue, (part) => part.mul(factor as AnyValue)),
-      to,
-    ),
-  ],
+  evaluate([x], [factor]) {
+    const product = mapParts(x as ComplexValue, (part) => part.mul(factor as AnyValue));
+    return [convertElement(product, to)];
+  },
 }));
 
 /** The product of two complex numbers. */

@@ -1,12 +1,13 @@
 // Transforms without cuFFT, one axis at a time.
 
 import type { NDArray } from '@cu/array';
-import { launchFormula, Temporaries } from '@cu/array/internal';
+import { conversion, launchFormula, Temporaries } from '@cu/array/internal';
 import type { StreamState } from '@cu/context/internal';
-import { chirp, product } from './formulas.ts';
-import { viaComplex } from './real.ts';
-import { type FftEngine, type Lines, linesOf } from './stage.ts';
+import { chirp, conjugate, product } from './formulas.ts';
+import { type FftEngine, halved, type Lines, linesOf, type Stage } from './stage.ts';
 import { radicesOf, type Sign, stockham } from './stockham.ts';
+
+const complexKinds = { fft: 'fft', ifft: 'ifft', rfft: 'fft', irfft: 'ifft' } as const;
 
 /** Our own kernels. */
 export const kernels: FftEngine = viaComplex({
@@ -47,4 +48,39 @@ function bluestein(stream: StreamState, sign: Sign, output: NDArray, input: NDAr
   multiply(spectrum, spectrum, filter);
   stockham(stream, 1, signal, spectrum);
   multiply(output, head, weights);
+}
+
+/** Has all four transforms done by complex ones along one axis. A real transform is one of the signal's whole length. */
+export function viaComplex(complex: Omit<FftEngine, 'maxRank'>): FftEngine {
+  const complexStage = (stage: Stage): Stage => ({ ...stage, kind: complexKinds[stage.kind] });
+  return {
+    maxRank: 1,
+    canRecord: (stream, stage) => complex.canRecord(stream, complexStage(stage)),
+    run(stream, stage, output, input) {
+      const { kind, dtype, lengths, outer, inner } = stage;
+      if (kind === complexKinds[kind]) return complex.run(stream, stage, output, input);
+
+      const length = lengths[0] as number;
+      const copy = (to: NDArray, from: NDArray): void =>
+        launchFormula(kind, stream, conversion([from.dtype], [to.dtype]), [to], [from]);
+      using temporaries = new Temporaries(stream);
+      using to = linesOf(stage, output);
+      using from = linesOf(stage, input);
+      const signal = temporaries.empty([outer, length, inner], dtype);
+      const spectrum = temporaries.empty(signal.shape, dtype);
+      using positive = spectrum.slice([], [0, halved(length)]);
+      if (kind === 'rfft') {
+        copy(signal, from);
+        complex.run(stream, complexStage(stage), spectrum, signal);
+        copy(to, positive);
+      } else {
+        using negative = spectrum.slice([], [halved(length)]);
+        using mirrored = from.slice([], [length - halved(length), 0, -1]);
+        copy(positive, from);
+        launchFormula(kind, stream, conjugate(dtype), [negative], [mirrored]);
+        complex.run(stream, complexStage(stage), signal, spectrum);
+        copy(to, signal);
+      }
+    },
+  };
 }

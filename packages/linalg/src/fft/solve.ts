@@ -2,25 +2,37 @@
 
 import type { DType, NDArray } from '@cu/array';
 import {
+  Addressing,
   applyFormula,
+  type ComplexValue,
+  contiguousStrides,
   conversion,
   isContiguous,
   launchFormula,
+  launchGridStride,
+  loadElement,
   mayOverlap,
+  needsWide,
+  offsetAt,
+  paramGroup,
+  partType,
   permuted,
   pick,
   regionOf,
   type Shape,
   sameShape,
+  sizeOf,
+  storeElements,
   Temporaries,
   viewOf,
 } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
+import { select, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
 import { scaled } from './formulas.ts';
-import { makeHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';
-import type { FftEngine } from './stage.ts';
+import { type FftEngine, halved, type Stage } from './stage.ts';
 import { type Side, type Step, stepsOf } from './steps.ts';
 
 /** Writes the transform of `x` to `out`, which is not empty. They may overlap. */
@@ -92,4 +104,47 @@ function paddedCopy(temporaries: Temporaries, x: NDArray, shape: Shape, dtype: D
 function cutTo(x: NDArray, shape: Shape): NDArray {
   const lengths = x.shape.map((length, axis) => Math.min(length, shape[axis] as number));
   return viewOf(x, { shape: lengths, strides: x.strides, offset: x.offset });
+}
+
+/**
+ * Makes the input of an `irfft` the spectrum of a real signal, in place. At frequency 0 of the last axis, and at the highest
+ * of an even length, each value must be the conjugate of its mirror image along the other axes. NumPy ignores the part that
+ * is not, and cuFFT's result is undefined.
+ */
+function makeHermitian(stream: StreamState, { dtype, lengths, outer, inner }: Stage, spectrum: NDArray): void {
+  const [others, length] = [lengths.slice(0, -1), lengths.at(-1) as number];
+  const shape = [outer, ...others, length % 2 === 0 ? 2 : 1, inner];
+  const strides = contiguousStrides([outer, ...others, halved(length), inner]);
+  strides[lengths.length] = (halved(length) - 1) * inner;
+  const addressing = new Addressing(shape, [strides], needsWide([spectrum.size], []));
+  const periodTypes = others.map(() => addressing.offsetType);
+  launchGridStride(stream, {
+    name: 'fft_hermitian',
+    count: sizeOf(shape),
+    indexType: addressing.indexType,
+    groups: {
+      array: paramGroup([`${partType(dtype)}*`], [spectrum]),
+      periods: paramGroup(periodTypes, others),
+      addressing,
+    },
+    trace({ array: [values], periods, addressing: params }, each) {
+      const steps = addressing.strides(params)[0] as AnyValue[];
+      each((position) => () => {
+        const coordinates = addressing.coordinates(params, position);
+        const mirrored = coordinates.map((k, axis) => {
+          const period = periods[axis - 1];
+          return period ? select(k.eq(0), k, period.sub(k)) : k;
+        });
+        const [here, there] = [offsetAt(coordinates, steps), offsetAt(mirrored, steps)];
+        when(here.le(there), () => {
+          const [a, b] = [here, there].map((at) => loadElement(values, dtype, at)) as [ComplexValue, ComplexValue];
+          const re = a.re.mul(0.5).add(b.re.mul(0.5));
+          // Not left to the difference, since an imaginary part that is ignored may be a NaN.
+          const im = select(here.eq(there), 0, a.im.mul(0.5).sub(b.im.mul(0.5)));
+          storeElements(values, dtype, there, [{ re, im: im.neg() }]);
+          storeElements(values, dtype, here, [{ re, im }]);
+        });
+      });
+    },
+  });
 }

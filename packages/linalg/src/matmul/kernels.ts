@@ -109,15 +109,9 @@ function launchTiles(
   const key = `matmul ${addressing.key} ${JSON.stringify(variant)}`;
   const sizes = [c.rows, c.columns, a.columns, partLength];
   const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
-  overwritingProgram(key, () => tileKernel(variant, addressing)).launch(
-    stream,
-    { grid: blocks, block: tiling.threads },
-    c.array,
-    a.array,
-    b.array,
-    ...[...sizes, ...strides].map(BigInt),
-    ...addressing.args,
-  );
+  const tiles = overwritingProgram(key, () => tileKernel(variant, addressing));
+  const args = [c.array, a.array, b.array, ...[...sizes, ...strides].map(BigInt), ...addressing.args];
+  tiles.launch(stream, { grid: blocks, block: tiling.threads }, ...args);
 }
 
 /** How to read tiles of `x`, whose rows run along the sum, so that neighbouring threads read neighbouring memory. */

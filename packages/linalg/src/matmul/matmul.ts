@@ -60,13 +60,8 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const shape = resultShape(call, a.shape, b.shape);
   const { input, output } = typesOf(a, b, dtype, out);
   if (out !== undefined) checkOut(call, out, shape, output);
-  const cublas = chooseLibrary(
-    call,
-    stream,
-    cublasLibrary,
-    engine,
-    cublasObstacle(input, shape, a.shape.at(-1) as number),
-  );
+  const obstacle = cublasObstacle(input, shape, a.shape.at(-1) as number);
+  const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
 
   using temporaries = new Temporaries(stream);
   const result = out ?? temporaries.empty(shape, output);

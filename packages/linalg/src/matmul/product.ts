@@ -39,10 +39,8 @@ export function productOf(a: NDArray, b: NDArray, c: NDArray): Product {
   const shape = c.shape.slice(0, c.ndim - Number(hasRows) - Number(hasColumns));
   const stacks = [stackOf(a, hasRows, true, shape), stackOf(b, true, hasColumns, shape)];
   stacks.push(stackOf(c, hasRows, hasColumns, shape));
-  const { shape: batch, strides } = collapse(
-    shape,
-    stacks.map(({ batchStrides }) => batchStrides),
-  );
+  const stridesOfEach = stacks.map(({ batchStrides }) => batchStrides);
+  const { shape: batch, strides } = collapse(shape, stridesOfEach);
   const at = (index: number) => ({ ...stacks[index], batchStrides: strides[index] }) as Matrices;
   return withTallerRows({ batch, a: at(0), b: at(1), c: at(2) });
 }

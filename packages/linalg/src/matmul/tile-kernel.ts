@@ -65,13 +65,8 @@ const warpColumns = 8;
 export function tileKernel(variant: Variant, addressing: Addressing): TracedKernel {
   const { tiling, input, output } = variant;
   const operand: ParamType = `const ${partType(input)}*`;
-  const types: ParamType[] = [
-    `${partType(output)}*`,
-    operand,
-    operand,
-    ...Array(10).fill('int64'),
-    ...addressing.params,
-  ];
+  const sizesAndStrides: ParamType[] = Array(10).fill('int64');
+  const types: ParamType[] = [`${partType(output)}*`, operand, operand, ...sizesAndStrides, ...addressing.params];
   const body = (...params: unknown[]): void => {
     const [c, a, b] = params as [Pointer, ConstPointer, ConstPointer];
     const [rows, columns, terms, partLength] = params.slice(3) as [...Pair, ...Pair];

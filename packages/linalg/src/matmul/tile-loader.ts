@@ -85,11 +85,8 @@ export class TileLoader {
 
     const across = (isAlongSum ? tiling.depth : capacity) / width;
     const [near, far] = [threadIdx.x.rem(across).mul(width), threadIdx.x.div(across)];
-    const to = offsetElements(
-      this.#slices,
-      this.#sums,
-      isAlongSum ? near.mulAdd(this.#pitch, far) : far.mulAdd(this.#pitch, near),
-    );
+    const inSlice = isAlongSum ? near.mulAdd(this.#pitch, far) : far.mulAdd(this.#pitch, near);
+    const to = offsetElements(this.#slices, this.#sums, inSlice);
     this.#loads = Array.from({ length: loadsPerThread(capacity, tiling) / width }, (_, index) => {
       const further = (index * tiling.threads) / across;
       const [line, term] = isAlongSum ? [far.add(further), near] : [near, far.add(further)];

@@ -6,8 +6,7 @@ import { sizeOf } from '../../core/layout.ts';
 import { Addressing } from '../addressing.ts';
 import type { Element, VectorAccess } from '../element.ts';
 import type { Formula } from '../formula.ts';
-import { mapKernel, stepping } from './kernel.ts';
-import type { MapLaunch, MapLoopNest, MapOperand } from './loop-nest.ts';
+import { type MapLaunch, type MapLoopNest, type MapOperand, mapKernel, stepping } from './kernel.ts';
 
 const block = 256;
 
@@ -49,10 +48,8 @@ export function elementLaunch(formula: Formula, nest: MapLoopNest): MapLaunch {
 }
 
 function addressingOf({ shape, operands }: MapLoopNest): Addressing {
-  return new Addressing(
-    shape,
-    operands.map(({ strides }) => strides),
-  );
+  const stridesOfEach = operands.map(({ strides }) => strides);
+  return new Addressing(shape, stridesOfEach);
 }
 
 function accessOf({ strides, bytes, misalignment }: MapOperand, width: number, head: number): VectorAccess {

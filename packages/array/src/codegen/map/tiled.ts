@@ -9,8 +9,7 @@ import { pick, sizeOf } from '../../core/layout.ts';
 import { Addressing, needsWide, offsetAt } from '../addressing.ts';
 import { type Element, loadElement, storeElements } from '../element.ts';
 import type { Formula } from '../formula.ts';
-import { mapKernel, type Offsets, stepping } from './kernel.ts';
-import type { MapLaunch, MapLoopNest } from './loop-nest.ts';
+import { type MapLaunch, type MapLoopNest, mapKernel, type Offsets, stepping } from './kernel.ts';
 
 /** How many threads a tile has for each of its columns, and how many results each has in flight. */
 const [lines, batch] = [8, 4];

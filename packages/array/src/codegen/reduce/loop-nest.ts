@@ -1,7 +1,7 @@
 // The order in which a reduction goes through memory. With the tiling, this fixes the order of the arithmetic, so both
 // look only at shapes, strides and sizes of elements: never at an address, nor at the device.
 
-import { collapse, pick, type Shape, sizeOf } from '../../core/layout.ts';
+import { collapseAxes, pick, type Shape, sizeOf } from '../../core/layout.ts';
 
 /** An array that the loop reads or writes, or an index that it counts. */
 export interface LoopOperand {
@@ -96,8 +96,6 @@ export function reduceLoopNestOf(
 function gather(shape: Shape, axes: readonly number[], loopOperands: readonly LoopOperand[]): Axes {
   const size = sizeOf(pick(shape, axes));
   if (size <= 1) return { shape: [size], strides: loopOperands.map(() => [0]) };
-  return collapse(
-    pick(shape, axes),
-    loopOperands.map(({ strides }) => pick(strides, axes)),
-  );
+  const stridesOfEach = loopOperands.map(({ strides }) => strides);
+  return collapseAxes(shape, stridesOfEach, axes);
 }

@@ -81,11 +81,8 @@ function scanTile(slice: ThreadSlice, indices: ThreadIndices, tree: TileTree, ti
     ? scanner.combine(lookBack(scanner, tiling, indices, tree, tile, inBlock.total), inBlock.before)
     : inBlock.before;
   for (const [chunk, states] of results.entries()) {
-    storeRun(
-      slice,
-      chunk,
-      states.map((state) => scanner.combine(beforeWarp, state)),
-    );
+    const complete = states.map((state) => scanner.combine(beforeWarp, state));
+    storeRun(slice, chunk, complete);
   }
 }
 
@@ -110,10 +107,8 @@ function scanWarps(
   when(indices.position.eq(0), () => totals.set(indices.warpIndex.mulAdd(columns, indices.column), own));
   barrier();
   const first = indices.warpIndex.sub(indices.rank).mulAdd(columns, indices.column);
-  const running = scanRun(
-    scanner,
-    Array.from({ length: warps }, (_, rank) => totals.at(first.add(rank * columns))),
-  );
+  const ofEachWarp = Array.from({ length: warps }, (_, rank) => totals.at(first.add(rank * columns)));
+  const running = scanRun(scanner, ofEachWarp);
   const total = running.pop() as State;
   const before = running.reduce(
     (chosen, state, rank) => selectEach(indices.rank.gt(rank), state, chosen),

@@ -139,10 +139,6 @@ function awaitNodes(
     const flags = seen.flat().map((word) => word.shr(32).to('uint32'));
     return flags.reduce((all, flag) => all.and(flag)).eq(0);
   });
-  return seen.map((words) =>
-    stateOf(
-      scanner,
-      words.map((word) => word.to('uint32')),
-    ),
-  );
+  const withoutFlag = (word: Value<'uint64'>): Value<'uint32'> => word.to('uint32');
+  return seen.map((words) => stateOf(scanner, words.map(withoutFlag)));
 }

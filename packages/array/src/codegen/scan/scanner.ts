@@ -49,7 +49,7 @@ export function stateOf({ types }: Scanner, words: readonly Word[]): State {
   return types.flatMap((type) => fromWords(type, rest.splice(0, wordsIn(type)), 1));
 }
 
-/** A state that `setState` can change. */
+/** A state that `setEach` can change. */
 export function stateVariable(initial: State): State {
   return initial.map((value) => variable(value.type, value));
 }

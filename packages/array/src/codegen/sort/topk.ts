@@ -58,13 +58,8 @@ export function firstsKernel(dtype: DType): TracedKernel {
       const first = elementVariable(elements[0] as Element);
       range(laneBits, (bit) => {
         const partner = constant('uint32', 1).shl(bit);
-        setElement(
-          first,
-          firstOf(
-            first,
-            mapParts(first, (part) => warp.shuffleXor(part, partner)),
-          ),
-        );
+        const theirs = mapParts(first, (part) => warp.shuffleXor(part, partner));
+        setElement(first, firstOf(first, theirs));
       });
       when(lane.eq(0).and(number.lt(total)), () => storeElements(firsts, dtype, number, [first]));
     },

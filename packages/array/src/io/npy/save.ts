@@ -36,7 +36,8 @@ export async function save(
   const reversed = { shape: x.shape.toReversed(), strides: x.strides.toReversed(), offset: x.offset };
   const isFortran = !x.isContiguous && isContiguous(reversed);
   using snapshot = snapshotOf(stream, x, isFortran ? reversed : x);
-  const chunks = chunksOf(encodeHeader(x.dtype, x.shape, isFortran), snapshot, { ...options });
+  const header = encodeHeader(x.dtype, x.shape, isFortran);
+  const chunks = snapshot.chunks(header, { ...options });
   try {
     await (path ? replaceFile(path, chunks, signal) : pipeline(chunks, file as NodeJS.WritableStream, { signal }));
   } catch (error) {
@@ -50,15 +51,6 @@ export async function save(
 function isWritable(file: unknown): boolean {
   const { write, on } = (file ?? {}) as Partial<NodeJS.WritableStream>;
   return typeof write === 'function' && typeof on === 'function';
-}
-
-async function* chunksOf(
-  header: Uint8Array,
-  snapshot: Snapshot,
-  options: StreamOptions & WaitOptions,
-): AsyncGenerator<Uint8Array> {
-  yield header;
-  yield* snapshot.chunks(options);
 }
 
 function snapshotOf(stream: StreamState, x: NDArray, layout: Layout): Snapshot {

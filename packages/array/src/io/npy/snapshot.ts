@@ -45,8 +45,9 @@ export class Snapshot implements PendingWork, Disposable {
     } else this.flush();
   }
 
-  /** The bytes. Each chunk is new memory, since a stream may keep it. */
-  async *chunks(options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
+  /** `header`, and then the bytes. Each chunk is new memory, since a stream may keep it. */
+  async *chunks(header: Uint8Array, options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
+    yield header;
     for (const layout of this.#pieces) {
       using piece = keep(viewOf(this.#source, layout));
       // This read must not flush the snapshot. It is an unfinished copy too, so the piece is safe meanwhile.
@@ -133,11 +134,8 @@ function compactCopy(stream: StreamState, x: NDArray): NDArray {
 /** Parts of at most a chunk, in logical order, so that a strided view is never packed whole. */
 function* piecesOf(x: NDArray): Generator<Layout> {
   if (x.size === 0) return;
-  const {
-    shape,
-    strides: [strides = []],
-  } = collapse(x.shape, [x.strides]);
-  yield* split({ shape, strides, offset: x.offset }, chunkBytes / dtypes[x.dtype].bytes);
+  const { shape, strides } = collapse(x.shape, [x.strides]);
+  yield* split({ shape, strides: strides[0] as number[], offset: x.offset }, chunkBytes / dtypes[x.dtype].bytes);
 }
 
 function* split(whole: Layout, maxSize: number): Generator<Layout> {

@@ -39,51 +39,40 @@ export function fillWith(call: string, stream: StreamState, x: NDArray, value: I
   launchFormula(call, stream, constants[dtype], [x], [], [value]);
 }
 
-function filled<D extends DType>(call: string, stream: StreamState, shape: Shape, value: Item, dtype: D): NDArray<D> {
-  return produce(stream, shape, dtype, (result) => fillWith(call, stream, result, value));
+/** Makes an array for a call that has been checked. */
+type Make = (call: string, stream: StreamState, shape: Shape, dtype: DType) => NDArray;
+
+function filledWith(value: Item): Make {
+  return (call, stream, shape, dtype) => produce(stream, shape, dtype, (x) => fillWith(call, stream, x, value));
 }
 
 /** Under a test fixture it avoids cached memory: that has been written, so the simulator would miss an uninitialised read. */
-function unwritten(stream: StreamState, shape: Shape, dtype: DType): NDArray {
+function unwritten(_call: string, stream: StreamState, shape: Shape, dtype: DType): NDArray {
   if (thread.watcher && !stream.isCapturing) stream.context.askParts('clearCache');
   return allocate(stream, shape, dtype, true);
 }
 
-/** An array whose values are arbitrary. */
-export function empty<D extends DType = 'float64'>(
+type OfShape = <D extends DType = 'float64'>(
   shape: ShapeLike,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<NoInfer<D>>;
-export function empty(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
-  const call = 'cu.empty';
-  checkNoExtra(call, extra);
-  return unwritten(chooseStreamForNew(call, dtype, options), shapeOf(call, shape), dtype);
+) => NDArray<NoInfer<D>>;
+
+function ofShape(call: string, make: Make): OfShape {
+  return ((shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []) => {
+    checkNoExtra(call, extra);
+    return make(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), dtype);
+  }) as OfShape;
 }
+
+/** An array whose values are arbitrary. */
+export const empty = ofShape('cu.empty', unwritten);
 
 /** An array of zeros. */
-export function zeros<D extends DType = 'float64'>(
-  shape: ShapeLike,
-  dtype?: D,
-  options?: CreateOptions,
-): NDArray<NoInfer<D>>;
-export function zeros(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
-  const call = 'cu.zeros';
-  checkNoExtra(call, extra);
-  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), 0, dtype);
-}
+export const zeros = ofShape('cu.zeros', filledWith(0));
 
 /** An array of ones. */
-export function ones<D extends DType = 'float64'>(
-  shape: ShapeLike,
-  dtype?: D,
-  options?: CreateOptions,
-): NDArray<NoInfer<D>>;
-export function ones(shape: ShapeLike, dtype: DType = 'float64', options?: CreateOptions, ...extra: []): NDArray {
-  const call = 'cu.ones';
-  checkNoExtra(call, extra);
-  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), 1, dtype);
-}
+export const ones = ofShape('cu.ones', filledWith(1));
 
 /** An array of one value, whose type is by default what `array(value)` would have. */
 export function full<T extends Item, D extends DType = DTypeOfItem<T>>(
@@ -91,73 +80,41 @@ export function full<T extends Item, D extends DType = DTypeOfItem<T>>(
   value: T,
   dtype?: D,
   options?: CreateOptions,
-): NDArray<NoInfer<D>>;
-export function full(
-  shape: ShapeLike,
-  value: Item,
-  dtype = dtypeOfItems([value]),
-  options?: CreateOptions,
   ...extra: []
-): NDArray {
-  const call = 'cu.full';
-  checkNoExtra(call, extra);
-  return filled(call, chooseStreamForNew(call, dtype, options), shapeOf(call, shape), value, dtype);
+): NDArray<NoInfer<D>> {
+  const type = dtype === undefined ? (dtypeOfItems([value]) as D) : dtype;
+  return ofShape('cu.full', filledWith(value))(shape, type, options, ...extra);
 }
 
-/** Checks a call that makes an array like `x`, which is in the context of `x` unless the options name another. */
-function like(
-  call: string,
-  x: NDArray,
-  wanted: DType | undefined,
-  options: CreateOptions | undefined,
-): [StreamState, DType] {
-  checkArray(call, x);
-  const dtype = wanted === undefined ? x.dtype : wanted;
-  if (options?.context !== undefined || options?.stream !== undefined)
-    return [chooseStreamForNew(call, dtype, options), dtype];
-  checkDType(call, dtype);
-  checkOptions(call, options, ['context', 'stream']);
-  return [chooseStream(call, [x]), dtype];
-}
+type OfArray = <X extends DType, D extends DType = X>(
+  x: NDArray<X>,
+  dtype?: D,
+  options?: CreateOptions,
+) => NDArray<NoInfer<D>>;
 
-function filledLike(call: string, x: NDArray, value: Item, wanted?: DType, options?: CreateOptions): NDArray {
-  const [stream, dtype] = like(call, x, wanted, options);
-  return filled(call, stream, x.shape, value, dtype);
+/** The new array is in the context of `x`, unless the options name another. */
+function ofArray(call: string, make: Make): OfArray {
+  return ((x: NDArray, wanted?: DType, options?: CreateOptions, ...extra: []) => {
+    checkNoExtra(call, extra);
+    checkArray(call, x);
+    const dtype = wanted === undefined ? x.dtype : wanted;
+    if (options?.context !== undefined || options?.stream !== undefined) {
+      return make(call, chooseStreamForNew(call, dtype, options), x.shape, dtype);
+    }
+    checkDType(call, dtype);
+    checkOptions(call, options, ['context', 'stream']);
+    return make(call, chooseStream(call, [x]), x.shape, dtype);
+  }) as OfArray;
 }
 
 /** As `empty`, with the shape of `x`, and by default its type and context. */
-export function emptyLike<X extends DType, D extends DType = X>(
-  x: NDArray<X>,
-  dtype?: D,
-  options?: CreateOptions,
-): NDArray<NoInfer<D>>;
-export function emptyLike(x: NDArray, wanted?: DType, options?: CreateOptions, ...extra: []): NDArray {
-  checkNoExtra('cu.emptyLike', extra);
-  const [stream, dtype] = like('cu.emptyLike', x, wanted, options);
-  return unwritten(stream, x.shape, dtype);
-}
+export const emptyLike = ofArray('cu.emptyLike', unwritten);
 
 /** As `zeros`, with the shape of `x`, and by default its type and context. */
-export function zerosLike<X extends DType, D extends DType = X>(
-  x: NDArray<X>,
-  dtype?: D,
-  options?: CreateOptions,
-  ...extra: []
-): NDArray<NoInfer<D>> {
-  checkNoExtra('cu.zerosLike', extra);
-  return filledLike('cu.zerosLike', x, 0, dtype, options) as NDArray<D>;
-}
+export const zerosLike = ofArray('cu.zerosLike', filledWith(0));
 
 /** As `ones`, with the shape of `x`, and by default its type and context. */
-export function onesLike<X extends DType, D extends DType = X>(
-  x: NDArray<X>,
-  dtype?: D,
-  options?: CreateOptions,
-  ...extra: []
-): NDArray<NoInfer<D>> {
-  checkNoExtra('cu.onesLike', extra);
-  return filledLike('cu.onesLike', x, 1, dtype, options) as NDArray<D>;
-}
+export const onesLike = ofArray('cu.onesLike', filledWith(1));
 
 /** As `full`, with the shape of `x`, and by default its type and context. */
 export function fullLike<X extends DType, D extends DType = X>(
@@ -167,6 +124,5 @@ export function fullLike<X extends DType, D extends DType = X>(
   options?: CreateOptions,
   ...extra: []
 ): NDArray<NoInfer<D>> {
-  checkNoExtra('cu.fullLike', extra);
-  return filledLike('cu.fullLike', x, value, dtype, options) as NDArray<D>;
+  return ofArray('cu.fullLike', filledWith(value))(x, dtype, options, ...extra);
 }

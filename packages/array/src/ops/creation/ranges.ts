@@ -52,13 +52,13 @@ const rules = {
 const formulas = new Map<string, Formula>();
 
 /** An array of `length` values, which a rule computes in the type `work`. */
-function generate(
+function generate<D extends DType>(
   call: string,
   stream: StreamState,
   length: number,
-  dtype: DType,
+  dtype: D,
   [name, work, ...scalars]: [rule: keyof typeof rules, work: DType, ...scalars: Bound[]],
-): NDArray {
+): NDArray<D> {
   const key = `range ${name} ${dtype}`;
   const formula = formulas.get(key) ?? {
     key,
@@ -150,17 +150,10 @@ export function linspace<D extends DType = 'float64'>(
   start: number,
   stop: number,
   count: number,
-  dtype?: D,
-  options?: LinspaceOptions,
-): NDArray<NoInfer<D>>;
-export function linspace(
-  start: number,
-  stop: number,
-  count: number,
-  dtype: DType = 'float64',
+  dtype: D = 'float64' as D,
   options?: LinspaceOptions,
   ...extra: []
-): NDArray {
+): NDArray<NoInfer<D>> {
   const call = 'cu.linspace';
   checkNoExtra(call, extra);
   const stream = chooseStreamForNew(call, dtype, options, 'endpoint');

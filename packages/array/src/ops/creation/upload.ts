@@ -94,12 +94,7 @@ function isHostBuffer(value: unknown): boolean {
   return isHolder(value, 'PinnedBuffer') || isHolder(value, 'ManagedBuffer');
 }
 
-function upload(
-  call: string,
-  stream: StreamState,
-  { data, shape, dtype }: OnHost,
-  wanted: ShapeLike | undefined,
-): NDArray {
+function upload(call: string, stream: StreamState, { data, shape, dtype }: OnHost, wanted?: ShapeLike): NDArray {
   return produce(stream, wanted === undefined ? shape : resolveShape(call, shape, wanted), dtype, (result) => {
     const transfer = new Upload(result[spanKey], data, stream);
     // The device reads pinned memory later, and the caller has no promise to say when that may be changed again.

@@ -81,8 +81,7 @@ export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
   return last === undefined || (isPlainObject(last) && !isComplex(last)) ? (args.pop() as OutOptions) : undefined;
 }
 
-/** The error for what is neither an array nor an item. */
-export function notAnOperand(call: string, value: unknown): CudaError {
+function notAnOperand(call: string, value: unknown): CudaError {
   if (isStandIn(value)) return escaped(call);
   const expected = 'an NDArray, a number, a bigint, a boolean or { re, im }';
   return invalid(call, expected, value, 'Make an array with cu.array(values), or cu.wrap(buffer).');

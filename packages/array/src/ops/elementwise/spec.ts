@@ -36,12 +36,8 @@ export function fromSpec(name: string, spec: OperationSpec): Operation {
       const code = codeFor(spec, dtype);
       if (!code) throw wrongDTypes(name, args, spec.remedy);
       const results = (spec.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
-      return computed(
-        name,
-        results,
-        args.map((arg) => cast(arg, dtype)),
-        code,
-      );
+      const operands = args.map((arg) => cast(arg, dtype));
+      return computed(name, results, operands, code);
     },
   };
 }

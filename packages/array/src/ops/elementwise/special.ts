@@ -92,10 +92,8 @@ export function clipping(...bounds: ('maximum' | 'minimum')[]): Operation {
     const dtype = promote(x.type, ...limits.map(({ type }) => type));
     const clip = (term: Term, bound: 'maximum' | 'minimum', index: number): Term => {
       const adapter = isIntegral(dtype) ? clamping(dtype, bound === 'maximum' ? -1 : 1) : undefined;
-      return fromSpec(bound, binarySpecs[bound]).build(
-        term,
-        cast(limits[index] as Argument, dtype, adapter),
-      )[0] as Term;
+      const limit = cast(limits[index] as Argument, dtype, adapter);
+      return fromSpec(bound, binarySpecs[bound]).build(term, limit)[0] as Term;
     };
     return [bounds.reduce(clip, cast(x, dtype))];
   };
@@ -111,11 +109,9 @@ export const ldexp: Operation = {
       throw wrongDTypes('array.ldexp', [x, exponent], 'It takes a real number, and an integer that int64 holds.');
     }
     const limit = 2 ** 31 - 1;
-    return computed(
-      'ldexp',
-      [dtype],
-      [cast(x, dtype), cast(exponent, exponent.kind === 'item' ? 'int32' : 'int64')],
-      (a: AnyValue, n: AnyValue) => a.ldexp(n.max(-limit).min(limit).to('int32')),
+    const args = [cast(x, dtype), cast(exponent, exponent.kind === 'item' ? 'int32' : 'int64')];
+    return computed('ldexp', [dtype], args, (a: AnyValue, n: AnyValue) =>
+      a.ldexp(n.max(-limit).min(limit).to('int32')),
     );
   },
 };

@@ -14,15 +14,22 @@ import {
   checkFits,
   declared,
   listOfOut,
-  notAnOperand,
   type OutOptions,
   typeOfItem,
+  typeOfOperand,
 } from '../elementwise/operand.ts';
 import type { OperationRecorder } from '../elementwise/operate.ts';
 import { type AnyOptions, builtInReduceOp, type ReductionName, type ReductionRecorder } from '../reduce/table.ts';
-import { type Content, recordingOf, StandIn } from './stand-in.ts';
+import {
+  type Content,
+  checkVectors,
+  type IndexUse,
+  recordingOf,
+  StandIn,
+  type SymbolicShape,
+  shapeIn,
+} from './stand-in.ts';
 import { leavesOf, mapLeaves } from './structure.ts';
-import { checkVectors, type IndexUse, type SymbolicShape, shapeIn } from './symbolic-shape.ts';
 
 /** The operands of a call are numbered by slots: first its arguments, and then what the function closes over. */
 export class Recording implements OperationRecorder, ReductionRecorder {
@@ -151,8 +158,7 @@ export class Recording implements OperationRecorder, ReductionRecorder {
       const terms: Term[] = [{ kind: 'array', type: value.dtype, slot }];
       return new StandIn(this, value.dtype, { terms, extent: 1n << BigInt(slot), indexUses }, slot);
     }
-    const type = typeOfItem(value);
-    if (!type) throw notAnOperand(call, value);
+    const type = typeOfOperand(call, value);
     return new StandIn(this, type, { terms: [{ kind: 'item', type, slot }], extent: 0n, indexUses });
   }
 

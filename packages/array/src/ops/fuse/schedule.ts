@@ -14,8 +14,7 @@ import { reduceFormula } from '../../schedule/reduce.ts';
 import type { ReduceOp } from '../../schedule/reduce-plan.ts';
 import { castForOut, checkFits } from '../elementwise/operand.ts';
 import type { Recording } from './recording.ts';
-import type { ArrayContent, StandIn } from './stand-in.ts';
-import { shapeIn } from './symbolic-shape.ts';
+import { type ArrayContent, type StandIn, shapeIn } from './stand-in.ts';
 
 const call = 'cu.fuse';
 

@@ -1,15 +1,15 @@
-// What a fused function is given in place of arrays and numbers.
+// What a fused function is given in place of arrays and numbers. It is traced once for all shapes, so those are symbolic.
 
 import { inspect } from 'node:util';
-import type { DType } from '@cu/base';
+import { cudaError, type DType } from '@cu/base';
 import type { Argument, Term } from '../../codegen/expression.ts';
 import { cannotFuse, escaped, fusing, standInKey } from '../../core/fusing.ts';
-import { type Shape, sizeOf } from '../../core/layout.ts';
+import { broadcastShapes, type Shape, sameShape, showShape, sizeOf } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
 import type { ReduceOp } from '../../schedule/reduce-plan.ts';
 import { elementwiseMethods } from '../elementwise/methods.ts';
 import { type AnyOptions, reductionNames } from '../reduce/table.ts';
 import type { Recording } from './recording.ts';
-import type { IndexUse, SymbolicShape } from './symbolic-shape.ts';
 
 /** What an array holds: a term at each position, or the result of reducing some. */
 export interface Content {
@@ -113,4 +113,31 @@ export function refuseUnfusable(prototype: object): void {
       });
     }
   }
+}
+
+/** A shape that is known only at a call: what the arrays in some slots broadcast to. Each slot is a bit. */
+export type SymbolicShape = bigint;
+
+/** An operation whose result depends on its own shape, since it counts positions. */
+export interface IndexUse {
+  readonly call: string;
+  readonly extent: SymbolicShape;
+}
+
+/** The actual shape, given the operands of a call by slot. */
+export function shapeIn(call: string, extent: SymbolicShape, operands: readonly unknown[]): Shape {
+  const arrays = operands.filter((_, slot) => (extent >> BigInt(slot)) & 1n) as NDArray[];
+  const shapes = arrays.map(({ shape }) => shape);
+  return broadcastShapes(call, shapes);
+}
+
+/** Throws unless `dot` of arrays of these shapes is a plain sum of products. */
+export function checkVectors(shapes: readonly Shape[]): void {
+  const [a, b] = shapes as [Shape, Shape];
+  if (a.length <= 1 && sameShape(a, b)) return;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `array.dot can close a fused function only for vectors of one length, and was given ${shapes.map(showShape).join(' and ')}.`,
+    'For a sum of products along any axes, write a.mul(b).sum({ axis }).',
+  );
 }

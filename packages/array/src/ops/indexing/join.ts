@@ -63,16 +63,12 @@ export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extr
   }));
 }
 
-function begin(
-  call: string,
-  arrays: readonly NDArray[],
-  options: JoinOptions | undefined,
-): { stream: StreamState; first: NDArray; wanted: number } {
+function begin(call: string, arrays: readonly NDArray[], options?: JoinOptions) {
   if (!Array.isArray(arrays) || arrays.length === 0) throw invalid(call, 'a list of one or more arrays', arrays);
   for (const x of arrays) checkArray(call, x);
   checkOptions(call, options, ['axis', 'stream']);
   const { axis: wanted = 0 } = options ?? {};
-  return { stream: chooseStream(call, arrays, options), first: arrays[0], wanted };
+  return { stream: chooseStream(call, arrays, options), first: arrays[0] as NDArray, wanted };
 }
 
 /** Throws unless what `comparable` keeps of each shape is the same. */

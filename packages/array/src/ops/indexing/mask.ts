@@ -96,11 +96,8 @@ export function compact(stream: StreamState, result: NDArray, x: NDArray, mask: 
       const [target, source, rowLength] = params.arrays;
       const { type, count } = cellParts(bytes);
       each((position) => {
-        const [offset, inMask, inRow] = addressing.offsets(params.addressing, position) as [
-          AnyValue,
-          AnyValue,
-          AnyValue,
-        ];
+        const offsets = addressing.offsets(params.addressing, position);
+        const [offset, inMask, inRow] = offsets as [AnyValue, AnyValue, AnyValue];
         const { isSet, rank } = lookUp(params.mask, inMask);
         const cell = Array.from({ length: count }, () => variable(type, 0));
         when(isSet, () => {
@@ -122,18 +119,12 @@ export function listPositions(
   const { dtype, size } = results[0] as NDArray<IndexDType>;
   if (size === 0) return;
   const addressing = new Addressing(shape, []);
+  const pointers = results.map(() => `${dtype}*` as const);
   launchGridStride(stream, {
     name: 'nonzero',
     count: sizeOf(shape),
     indexType: addressing.indexType,
-    groups: {
-      results: paramGroup(
-        results.map(() => `${dtype}*` as const),
-        results,
-      ),
-      mask,
-      addressing,
-    },
+    groups: { results: paramGroup(pointers, results), mask, addressing },
     trace(params, each) {
       each((position) => {
         const { isSet, rank } = lookUp(params.mask, position);

@@ -26,13 +26,7 @@ interface Bids extends ParamGroup {
 }
 
 /** NumPy's `put`. */
-export function put(
-  stream: StreamState,
-  x: NDArray,
-  given: unknown,
-  values: unknown,
-  mode: IndexMode | undefined,
-): void {
+export function put(stream: StreamState, x: NDArray, given: unknown, values: unknown, mode?: IndexMode): void {
   const call = 'array.put';
   checkWritable(call, x);
   using temporaries = new Temporaries(stream);

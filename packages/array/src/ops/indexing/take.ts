@@ -22,13 +22,7 @@ interface Route {
 }
 
 /** NumPy's `take`. */
-export function take(
-  stream: StreamState,
-  x: NDArray,
-  given: unknown,
-  axis: number | undefined,
-  mode: IndexMode | undefined,
-): NDArray {
+export function take(stream: StreamState, x: NDArray, given: unknown, axis?: number, mode?: IndexMode): NDArray {
   const call = 'array.take';
   // NumPy lets an array of no axes count as having one.
   const start = axis === undefined ? 0 : axisOf(call, axis, x.ndim || 1);
@@ -41,16 +35,11 @@ export function take(
   return produce(stream, shapeOf(call, replaced(x.shape, indexShape)), x.dtype, (result) => {
     if (result.size === 0) return;
     const { shape, strides, bytes } = cellsOf(x, end);
+    const still = (axes: Shape): number[] => axes.map(() => 0);
     gather(stream, result, x, indices, {
       shape: replaced(shape, indexShape),
-      indexStrides: replaced(
-        shape.map(() => 0),
-        indexStrides,
-      ),
-      sourceStrides: replaced(
-        strides,
-        indexShape.map(() => 0),
-      ),
+      indexStrides: replaced(still(shape), indexStrides),
+      sourceStrides: replaced(strides, still(indexShape)),
       indexed: { shape: shape.slice(start, end), strides: strides.slice(start, end), bytes },
     });
   });
@@ -62,7 +51,7 @@ export function takeAlongAxis(
   x: NDArray,
   given: unknown,
   wanted: number,
-  mode: IndexMode | undefined,
+  mode?: IndexMode,
 ): NDArray {
   const call = 'array.takeAlongAxis';
   const axis = axisOf(call, wanted, x.ndim);
@@ -78,10 +67,10 @@ export function takeAlongAxis(
       'They need as many axes as the array, and the others must broadcast with it.',
     );
   }
-  const shape = shapeOf(
-    call,
-    indexShape.map((length, each) => (each === axis || length !== 1 ? length : (x.shape[each] as number))),
+  const lengths = indexShape.map((length, each) =>
+    each === axis || length !== 1 ? length : (x.shape[each] as number),
   );
+  const shape = shapeOf(call, lengths);
 
   return produce(stream, shape, x.dtype, (result) => {
     if (result.size === 0) return;
@@ -112,13 +101,8 @@ function gather(stream: StreamState, result: NDArray, x: NDArray, indices: Index
           const [indexOffset, start] = addressing.offsets(params.addressing, position) as [AnyValue, AnyValue];
           const { index, isValid } = indexAt(indexOffset);
           const cell = loadCell(source, bytes, start.add(indexed.offsets(params.indexed, index)[0] as AnyValue));
-          return () =>
-            storeCell(
-              target,
-              bytes,
-              position,
-              cell.map((value) => select(isValid, value, 0)),
-            );
+          const zeroedIfInvalid = (value: AnyValue): AnyValue => select(isValid, value, 0);
+          return () => storeCell(target, bytes, position, cell.map(zeroedIfInvalid));
         }),
       );
     },

@@ -3,8 +3,7 @@ import { checkDType, checkOptions, cudaError, type DType, type DTypeKind, dtypes
 import { current, type StreamState } from '@cu/context/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
 import { logNormal, normal, uniform } from '../../codegen/random/continuous.ts';
-import { integers } from '../../codegen/random/integers.ts';
-import { poisson } from '../../codegen/random/poisson.ts';
+import { integers, poisson } from '../../codegen/random/discrete.ts';
 import type { Sampler } from '../../codegen/random/sampler.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray, checkWritable } from '../../core/checks.ts';
@@ -46,6 +45,8 @@ export interface PoissonOptions<D extends DType> extends DrawOptions<D> {
   readonly lambda?: number;
 }
 
+type DrawArguments = [shape: ShapeLike, dtype?: DType, options?: DrawOptions<DType>, ...extra: unknown[]];
+
 interface Distribution {
   /** The kinds of dtype that it has. */
   readonly kinds: readonly DTypeKind[];
@@ -62,7 +63,26 @@ const distributions = {
   integers: { kinds: ['int', 'uint', 'bool'], keys: ['low', 'high'], sampler: integers },
 } as const satisfies Record<string, Distribution>;
 
+/** The draws of a generator: one method for each of `distributions`. */
+export interface RandomGenerator {
+  /** Floats of at least `low` (0) and less than `high` (1). */
+  uniform<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: RangeOptions<D>): NDArray<D>;
+  /** Floats with a normal distribution. */
+  normal<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: NormalOptions<D>): NDArray<D>;
+  /** Floats whose logarithms have a normal distribution, with this `mean` and `std`. */
+  logNormal<D extends FloatType = 'float64'>(shape: ShapeLike, dtype?: D, options?: NormalOptions<D>): NDArray<D>;
+  /** Counts with a Poisson distribution. */
+  poisson<D extends IntegerType = 'int64'>(shape: ShapeLike, dtype?: D, options?: PoissonOptions<D>): NDArray<D>;
+  /** Integers of at least `low` (0) and less than `high` (one past the dtype's greatest), all equally likely. */
+  integers<D extends IntegerType | 'bool' = 'int64'>(
+    shape: ShapeLike,
+    dtype?: D,
+    options?: RangeOptions<D, number | bigint>,
+  ): NDArray<D>;
+}
+
 /** A stream of random numbers, which each draw continues. It has nothing on a device, so it serves any context. */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: the static block implements the interface
 export class RandomGenerator {
   readonly #sequence: Sequence;
 
@@ -90,75 +110,28 @@ export class RandomGenerator {
     this.#sequence.position = unsigned('A generator', 'its position', position, 64);
   }
 
-  /** Floats of at least `low` (0) and less than `high` (1). */
-  uniform<D extends FloatType = 'float64'>(
-    shape: ShapeLike,
-    dtype?: D,
-    options?: RangeOptions<D>,
-    ...extra: []
-  ): NDArray<D> {
-    return this.#draw('uniform', shape, dtype, options, extra);
-  }
-
-  /** Floats with a normal distribution. */
-  normal<D extends FloatType = 'float64'>(
-    shape: ShapeLike,
-    dtype?: D,
-    options?: NormalOptions<D>,
-    ...extra: []
-  ): NDArray<D> {
-    return this.#draw('normal', shape, dtype, options, extra);
-  }
-
-  /** Floats whose logarithms have a normal distribution, with this `mean` and `std`. */
-  logNormal<D extends FloatType = 'float64'>(
-    shape: ShapeLike,
-    dtype?: D,
-    options?: NormalOptions<D>,
-    ...extra: []
-  ): NDArray<D> {
-    return this.#draw('logNormal', shape, dtype, options, extra);
-  }
-
-  /** Counts with a Poisson distribution. */
-  poisson<D extends IntegerType = 'int64'>(
-    shape: ShapeLike,
-    dtype?: D,
-    options?: PoissonOptions<D>,
-    ...extra: []
-  ): NDArray<D> {
-    return this.#draw('poisson', shape, dtype, options, extra);
-  }
-
-  /** Integers of at least `low` (0) and less than `high` (one past the dtype's greatest), all equally likely. */
-  integers<D extends IntegerType | 'bool' = 'int64'>(
-    shape: ShapeLike,
-    dtype?: D,
-    options?: RangeOptions<D, number | bigint>,
-    ...extra: []
-  ): NDArray<D> {
-    return this.#draw('integers', shape, dtype, options, extra);
-  }
-
   /** @internal */
   [inspect.custom](): string {
     return `RandomGenerator ${inspect({ seed: this.seed, substream: this.substream, position: this.position })}`;
   }
 
-  #draw<D extends DType>(
-    name: keyof typeof distributions,
-    size: ShapeLike,
-    wanted: D | undefined,
-    options: DrawOptions<D> | undefined,
-    extra: readonly unknown[],
-  ) {
+  static {
+    for (const name of Object.keys(distributions) as (keyof typeof distributions)[]) {
+      function value(this: RandomGenerator, ...args: DrawArguments): NDArray {
+        return this.#draw(name, ...args);
+      }
+      Object.defineProperty(RandomGenerator.prototype, name, { value, writable: true, configurable: true });
+    }
+  }
+
+  #draw(name: keyof typeof distributions, ...[size, wanted, options, ...extra]: DrawArguments): NDArray {
     const call = `random.${name}`;
     checkNoExtra(call, extra);
     const { kinds, keys, sampler }: Distribution = distributions[name];
     if (fusing.recording) throw cannotFuse(call);
     const out = options?.out;
     if (out !== undefined) checkArray(call, out);
-    const dtype = wanted === undefined ? (out?.dtype ?? ((kinds[0] === 'float' ? 'float64' : 'int64') as D)) : wanted;
+    const dtype = wanted === undefined ? (out?.dtype ?? (kinds[0] === 'float' ? 'float64' : 'int64')) : wanted;
     checkKind(call, dtype, kinds);
     checkOptions(call, options, [...keys, 'out', 'context', 'stream']);
     const shape = shapeOf(call, size);
@@ -176,12 +149,8 @@ export function random(seed?: number | bigint, options?: RandomOptions, ...extra
   checkNoExtra(call, extra);
   checkOptions(call, options, ['substream', 'position']);
   const { substream = 0, position = 0 } = options ?? {};
-  const key = unsigned(
-    call,
-    'the seed',
-    seed === undefined ? crypto.getRandomValues(new BigUint64Array(1))[0] : seed,
-    64,
-  );
+  const chosen = seed === undefined ? crypto.getRandomValues(new BigUint64Array(1))[0] : seed;
+  const key = unsigned(call, 'the seed', chosen, 64);
   const sequence = new Sequence(key, Number(unsigned(call, '"substream"', substream, 32)));
   sequence.position = unsigned(call, '"position"', position, 64);
   return new RandomGenerator(sequence);

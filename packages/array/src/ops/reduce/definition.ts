@@ -33,9 +33,6 @@ export type Accumulator<F> = F extends DType ? ValueOf<F> : { readonly [K in key
 type Made<F> = F extends DType ? Returned<F> : { readonly [K in keyof F]: Returned<F[K]> };
 type Mapped<I> = { -readonly [K in keyof I]: ValueOf<I[K]> };
 
-/** What `finish` may return: an element, or some by name. */
-export type Finished = Element | Readonly<Record<string, Element>>;
-
 /** The arrays that hold what `finish` returned. */
 export type Results<R> =
   R extends Value<infer T>
@@ -123,10 +120,8 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
         )
       : [...total];
   libraryKernel(call.replace(/\W/g, '_'), [], () => {
-    const one = steps.map(
-      inputs.map((type) => constantElement(type, 0)),
-      constant('int64', 0),
-    );
+    const zeros = inputs.map((type) => constantElement(type, 0));
+    const one = steps.map(zeros, constant('int64', 0));
     const total = steps.combine(steps.identity(), one);
     if (!finish) return;
     const result = finished(total);

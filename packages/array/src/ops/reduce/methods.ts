@@ -8,8 +8,7 @@ import type { IndexDType } from '../../core/dtype.ts';
 import { fusing } from '../../core/fusing.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import type { Promoted } from '../../core/promotion.ts';
-import type { MeanType, SpreadType, SumType } from '../../core/result-types.ts';
+import type { MeanType, Promoted, SpreadType, SumType } from '../../core/promotion.ts';
 import { reduceFormula } from '../../schedule/reduce.ts';
 import type { ReduceOp } from '../../schedule/reduce-plan.ts';
 import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
@@ -138,16 +137,9 @@ function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
 
   const shape = [...shapeOf(reduceOp.call, [...left.shape, ...right.shape]), left.length];
   const still = ({ length }: readonly number[]): number[] => Array(length).fill(0);
-  using a = viewOf(this, {
-    shape,
-    strides: [...left.strides, ...still(right.shape), left.stride],
-    offset: this.offset,
-  });
-  using b = viewOf(other, {
-    shape,
-    strides: [...still(left.shape), ...right.strides, right.stride],
-    offset: other.offset,
-  });
+  const spread = (x: NDArray, ...strides: number[]): NDArray => viewOf(x, { shape, strides, offset: x.offset });
+  using a = spread(this, ...left.strides, ...still(right.shape), left.stride);
+  using b = spread(other, ...still(left.shape), ...right.strides, right.stride);
   return run(reduceOpOf(reduceOp.call, reduceOp.reducer, { axis: -1 }), [a, b], options);
 }
 

@@ -7,7 +7,7 @@ import { dot, mean, norm, normKind, plain, position, spread } from '../../codege
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import { maxAxes, showShape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { meanType, spreadType, sumType } from '../../core/result-types.ts';
+import { meanType, spreadType, sumType } from '../../core/promotion.ts';
 import { Trie } from '../../core/trie.ts';
 import type { Reduced, ReduceOp } from '../../schedule/reduce-plan.ts';
 
@@ -93,18 +93,7 @@ const specs = {
       return orderOf(ord);
     },
   },
-  dot: {
-    keys: ['out', 'stream'],
-    reducer: ([left, right]) => dot(left, right),
-    parameter(call, { shape }) {
-      if (shape.length <= 1) return 0;
-      throw cudaError(
-        'CU_SHAPE_MISMATCH',
-        `${call} can close a fused function only for vectors, and was given shape ${showShape(shape)}.`,
-        'For the sum of all the products, write a.mul(b).sum().',
-      );
-    },
-  },
+  dot: { keys: ['out', 'stream'], reducer: ([left, right]) => dot(left, right) },
 } satisfies Record<string, ReductionSpec>;
 
 /** The name of a built-in reduction. */

@@ -4,8 +4,7 @@ import { scannerOf } from '../../codegen/scan/cumulative.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { promote } from '../../core/promotion.ts';
-import { type SumType, sumType } from '../../core/result-types.ts';
+import { promote, type SumType, sumType } from '../../core/promotion.ts';
 import { applyScan } from '../../schedule/scan.ts';
 import type { KeepsFloat } from '../generic-floats.ts';
 

@@ -64,11 +64,7 @@ export function scan<
     const stream = chooseStream(call, [...operands, ...(outs ?? [])], options);
     using temporaries = new Temporaries(stream);
     const inputs = types.map((type, index) => inputOf(temporaries, operands[index], type, index));
-    const scanner = scannerFor(
-      defined,
-      inputs.map(({ dtype }) => dtype),
-      exclusive,
-    );
+    const scanner = scannerFor(defined, inputs, exclusive);
     return packFields(names, applyScan(call, stream, scanner, inputs, options?.axis, outs)) as Results<R>;
   };
 }
@@ -78,7 +74,8 @@ function inputOf(temporaries: Temporaries, operand: unknown, type: DType, index:
   return isNDArray(operand) ? operand : temporaries.upload(call, { shape: [], items: [operand] }, type);
 }
 
-function scannerFor(defined: Defined, inputs: readonly DType[], isExclusive: boolean): Scanner {
+function scannerFor(defined: Defined, arrays: readonly NDArray[], isExclusive: boolean): Scanner {
+  const inputs = arrays.map(({ dtype }) => dtype);
   const { key, fields, outputs, usesIndex } = defined;
   const fieldsOf = ([...parts]: State): Element[] =>
     fields.map((dtype) => elementOf(parts.splice(0, partCount(dtype))));
