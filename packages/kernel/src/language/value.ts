@@ -172,13 +172,13 @@ type Method = (this: Value, ...operands: never[]) => unknown;
 /** Methods that `emitter` traces, given the method's name, the value, and `count` operands. Further arguments are ignored. */
 function methodsBy<const Name extends string>(
   emitter: (name: NoInfer<Name>, value: Register, ...operands: never[]) => Register,
-  count: number,
+  count: 0 | 1 | 2,
   names: readonly Name[],
 ): Record<Name, Method> {
   const methodFor = (name: Name): Method =>
-    function (...operands) {
-      operands.length = count;
-      return asValue(emitter(name, this, ...operands));
+    function (a, b) {
+      if (count === 0) return asValue(emitter(name, this));
+      return asValue(count === 1 ? emitter(name, this, a) : emitter(name, this, a, b));
     };
   return Object.fromEntries(names.map((name) => [name, methodFor(name)])) as Record<Name, Method>;
 }
