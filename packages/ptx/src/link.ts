@@ -19,7 +19,8 @@ export function definitionsOf(module: PtxModule, rename: (name: string) => strin
   return new Map(
     defined.map((item) => {
       const references = new Set<string>();
-      const renamed = mapSymbols({ ...item, linkage: undefined }, (name) => {
+      const renamed = mapLeaves({ ...item, linkage: undefined }, (name, field) => {
+        if (typeof name !== 'string' || !symbolFields.has(field)) return name;
         const newName = newNames.get(name);
         if (newName && name !== item.name) references.add(newName);
         return newName ?? name;
@@ -30,12 +31,12 @@ export function definitionsOf(module: PtxModule, rename: (name: string) => strin
 }
 
 /** The fields of the syntax tree that hold the names of symbols. */
-const symbolFields = new Set(['name', 'base', 'targets']);
+export const symbolFields: ReadonlySet<string> = new Set(['name', 'base', 'target', 'targets']);
 
-/** A copy of a part of the tree, with each symbol replaced. */
-function mapSymbols<T>(node: T, replace: (name: string) => string, field = ''): T {
-  if (typeof node === 'string') return symbolFields.has(field) ? (replace(node) as T) : node;
-  if (Array.isArray(node)) return node.map((each) => mapSymbols(each, replace, field)) as T;
+/** A copy of a part of the tree, with each string and number replaced. Directives name no symbols, and stay as they are. */
+export function mapLeaves<T>(node: T, replace: (leaf: string | number, field: string) => unknown, field = ''): T {
+  if (typeof node === 'string' || typeof node === 'number') return replace(node, field) as T;
+  if (Array.isArray(node)) return node.map((each) => mapLeaves(each, replace, field)) as T;
   if (typeof node !== 'object' || node === null || ('kind' in node && node.kind === 'directive')) return node;
-  return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, mapSymbols(value, replace, key)])) as T;
+  return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, mapLeaves(value, replace, key)])) as T;
 }

@@ -1,6 +1,7 @@
 // Which instructions may have written each register that an instruction reads. Between two labels that is known exactly.
 // Past a label it is taken to be any of the register's writers, which is exact for the many registers that have only one.
 
+import { namesIn } from '../operands.ts';
 import type { Instruction, Operand, PtxFunction, Statement } from '../tree.ts';
 
 /** A value: the result of an instruction, or the merge of all that one register is given. */
@@ -15,27 +16,8 @@ export interface Value {
 /** The instructions that read their first operand. That of a store is an address, which is never written. */
 const withoutResult = new Set(['bra', 'brx', 'call', 'nanosleep', 'stackrestore']);
 
-/** The registers in an operand, with any other names that it has. */
-function namesIn(operand: Operand): string[] {
-  switch (operand.kind) {
-    case 'name':
-    case 'sum':
-    case 'element':
-      return [operand.name];
-    case 'not':
-    case 'negate':
-      return namesIn(operand.operand);
-    case 'pair':
-      return [operand.first, operand.second].flatMap(namesIn);
-    case 'vector':
-    case 'arguments':
-      return operand.elements.flatMap(namesIn);
-    case 'address':
-      return [...(operand.base ? [operand.base] : []), ...operand.rest.flatMap(namesIn)];
-    default:
-      return [];
-  }
-}
+/** The registers in an operand, with any other names that it has. The index of `array[index]` is not followed. */
+const registersIn = (operand: Operand): string[] => (operand.kind === 'element' ? [operand.name] : namesIn(operand));
 
 /** The values of a function, with its instructions in the order written. */
 export function valuesOf({ body = [] }: PtxFunction): Value[] {
@@ -53,12 +35,12 @@ export function valuesOf({ body = [] }: PtxFunction): Value[] {
     const [first] = operands;
     const hasResult = first !== undefined && first.kind !== 'address' && !withoutResult.has(opcode);
     const inputs = operands.map((operand, index) =>
-      index === 0 && hasResult ? [] : namesIn(operand).map((name) => latest.get(name) ?? mergeOf(name)),
+      index === 0 && hasResult ? [] : registersIn(operand).map((name) => latest.get(name) ?? mergeOf(name)),
     );
     const value: Value = { instruction, inputs, users: [] };
     values.push(value);
     const isCallWithResult = opcode === 'call' && first?.kind === 'arguments';
-    for (const name of hasResult || isCallWithResult ? namesIn(first as Operand) : []) {
+    for (const name of hasResult || isCallWithResult ? registersIn(first as Operand) : []) {
       mergeOf(name).inputs[0]?.push(value);
       if (guard) latest.delete(name);
       else latest.set(name, value);

@@ -2,17 +2,14 @@ import { maxDepth, type Node, Unreadable } from './tree.ts';
 
 /** A place in a mangled name. */
 export class Cursor {
-  readonly #symbol: string;
   #at = 0;
   #depth = 0;
 
-  constructor(symbol: string) {
-    this.#symbol = symbol;
-  }
+  constructor(readonly symbol: string) {}
 
   /** The next characters, or fewer at the end. */
   peek(length = 1): string {
-    return this.#symbol.slice(this.#at, this.#at + length);
+    return this.symbol.slice(this.#at, this.#at + length);
   }
 
   take(length: number): string {
@@ -24,7 +21,7 @@ export class Cursor {
 
   /** Steps over `code` if it is next. */
   skip(code: string): boolean {
-    const isNext = this.#symbol.startsWith(code, this.#at);
+    const isNext = this.symbol.startsWith(code, this.#at);
     if (isNext) this.#at += code.length;
     return isNext;
   }
@@ -36,7 +33,7 @@ export class Cursor {
   /** Takes what a sticky pattern matches here, which may be nothing. */
   match(pattern: RegExp): string {
     pattern.lastIndex = this.#at;
-    return this.take(pattern.exec(this.#symbol)?.[0].length ?? 0);
+    return this.take(pattern.exec(this.symbol)?.[0].length ?? 0);
   }
 
   /** Reads `_` as 0, `0_` as 1, and so on. */

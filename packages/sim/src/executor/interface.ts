@@ -123,7 +123,7 @@ export interface Execution {
    */
   run(budget: number): boolean;
   /** Ends it where it stands, with what it has found so far. */
-  abandon?(): void;
+  end?(): void;
 }
 
 /** A kernel of a loaded module. */
@@ -150,9 +150,3 @@ export interface Program {
 
 /** Gives a module's variable its zeroed memory. */
 export type PlaceVariable = (name: string, byteCount: number, space: 'global' | 'const') => Region;
-
-/** How a module is to be run. */
-export interface LoadOptions {
-  /** Whether its launches will have a `report`. */
-  readonly checks: boolean;
-}

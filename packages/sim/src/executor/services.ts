@@ -35,29 +35,25 @@ export interface Sampler {
   readonly borderColor: readonly number[];
 }
 
-/** Texture and surface objects, as one launch sees them. */
-export interface Textures {
-  /** Throws where the GPU would fault. If it finds nothing, a write is dropped and a read gives zeros. */
-  find(kind: 'texture' | 'surface', handle: number, site: () => Site): { texels: Texels; sampler: Sampler } | undefined;
-}
-
-/** The memory of `malloc` and `free`. It belongs to the context, so a block outlives the launch that made it. */
-export interface Heap {
-  /** The address of a new block, or 0 if there is no room. */
-  allocate(byteCount: number, site: Site): number;
-  /** Gives the region that has gone, if one has. What `regionAt` has answered is no longer good after this. */
-  free(address: number, site: Site): Region | undefined;
+/** A texture or a surface. */
+export interface TexelObject {
+  readonly texels: Texels;
+  readonly sampler: Sampler;
 }
 
 /** The driver, as one launch sees it. */
 export interface Services {
-  readonly textures: Textures;
-  readonly heap: Heap;
   /** Which of its context's launches this is, from 1. */
   readonly gridId: number;
   readonly warpsPerMultiprocessor: number;
+  /** A texture or a surface object. If it finds nothing, a write is dropped and a read gives zeros. */
+  findTexels(kind: 'texture' | 'surface', handle: number, site: () => Site): TexelObject | undefined;
+  /** `malloc`: the address of a new block, or 0 if there is no room. It belongs to the context, and outlives the launch. */
+  allocate(byteCount: number, site: Site): number;
+  /** Gives the region that has gone, if one has. What `regionAt` has answered is no longer good after this. */
+  free(address: number, site: Site): Region | undefined;
   /** Keeps text for the process to print once the launch is over. It has one character for each byte. */
   print(stream: 'stdout' | 'stderr', text: string): void;
   /** Told once that the launch is over, whether it ran to its end or failed. */
-  end?(): void;
+  end(): void;
 }

@@ -27,7 +27,7 @@ import type { Caller } from './contexts/context.ts';
 import { type ControlName, controls } from './controls.ts';
 import { Conflict } from './graphs/capture.ts';
 import { Call } from './state/call.ts';
-import { checkSafety } from './state/capture-rules.ts';
+import { requireUnsafeAllowed, unsafeCalls } from './state/capture-rules.ts';
 import { State } from './state/state.ts';
 
 const handlers: Handlers & NcclHandlers = {
@@ -76,7 +76,7 @@ export class Machine {
     const call = new Call(this.#state, caller);
     let result: unknown;
     try {
-      checkSafety(call, name);
+      if (unsafeCalls.has(name)) requireUnsafeAllowed(call);
       const outcome = (handlers[name] as (call: Call, ...args: readonly unknown[]) => unknown)(call, ...args);
       result = isSteps(outcome) ? yield* outcome : outcome;
     } catch (thrown) {

@@ -77,9 +77,7 @@ export function connect(address: MachineAddress): Backend {
     const connection = open();
     let reply = connection.call(machine, signature, args, siteOf(signature));
     const pieces = signature.returnsImage ? [] : undefined;
-    while (reply >= Reply.upload) {
-      reply = pieces ? connection.collect(0, pieces) : connection.transfer(0, hostBytes(signature, args, reply));
-    }
+    while (reply >= Reply.upload) reply = connection.transfer(0, pieces ?? hostBytes(signature, args, reply));
     return outcome(connection, reply, signature, args, pieces);
   }
 
@@ -100,9 +98,7 @@ export function connect(address: MachineAddress): Backend {
         await nextTurn();
         reply = connection.resume(ticket);
       } else {
-        reply = pieces
-          ? connection.collect(ticket, pieces)
-          : connection.transfer(ticket, hostBytes(signature, args, reply));
+        reply = connection.transfer(ticket, pieces ?? hostBytes(signature, args, reply));
       }
     }
     return outcome(connection, reply, signature, args, pieces);

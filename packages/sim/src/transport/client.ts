@@ -34,10 +34,9 @@ interface Unfinished {
 
 /** The service's end of one connection. */
 export class Client {
-  readonly #machines: Machines;
   readonly #mailbox: Mailbox;
-  readonly #inbox: Inbox;
-  readonly #take = (): unknown => this.#inbox.take();
+  readonly inbox: Inbox;
+  readonly #take = (): unknown => this.inbox.take();
   readonly #calls = new Map<number, Unfinished>();
   readonly #sites: (string | undefined)[] = [undefined];
   /** The call that its thread is blocked in, while that waits for work. */
@@ -45,11 +44,10 @@ export class Client {
 
   constructor(
     readonly handshake: Handshake,
-    machines: Machines,
+    readonly machines: Machines,
   ) {
-    this.#machines = machines;
     this.#mailbox = new Mailbox(handshake.memory);
-    this.#inbox = new Inbox(handshake.channel);
+    this.inbox = new Inbox(handshake.channel);
   }
 
   get isParked(): boolean {
@@ -72,7 +70,7 @@ export class Client {
     } else if (kind === Request.resume) {
       this.#proceed(this.#calls.get(ticket) as Unfinished);
     } else {
-      if (kind === Request.command) this.#inbox.reply(this.#obey(this.#take() as Command));
+      if (kind === Request.command) this.inbox.channel.postMessage(this.#obey(this.#take() as Command));
       this.#mailbox.answer();
     }
   }
@@ -82,13 +80,9 @@ export class Client {
     if (this.#parked) this.#proceed(this.#parked);
   }
 
-  close(): void {
-    this.#inbox.close();
-  }
-
   #obey(command: Command): Answer {
     try {
-      return { result: this.#machines.obey(command) };
+      return { result: this.machines.obey(command) };
     } catch (thrown) {
       return { failure: asRefusal(thrown) };
     }
@@ -102,7 +96,7 @@ export class Client {
     const site = fields[Field.site] as number;
     if (site === this.#sites.length) this.#sites.push(this.#take() as string);
     const context = ticket === 0 ? undefined : fields[Field.context];
-    const steps = this.#machines.call(machine, this.handshake, context, signature.name, args, this.#sites[site]);
+    const steps = this.machines.call(machine, this.handshake, context, signature.name, args, this.#sites[site]);
     return { machine, ticket, steps, need: undefined, movedBytes: 0, pieceBytes: 0 };
   }
 
@@ -110,7 +104,7 @@ export class Client {
   #proceed(call: Unfinished): void {
     this.#parked = undefined;
     try {
-      this.#machines.requireOpen(call.machine);
+      this.machines.requireOpen(call.machine);
       while (!call.need || this.#meet(call, call.need)) {
         const step = call.steps.next();
         if (step.done) {

@@ -88,20 +88,14 @@ export class Connection {
     return this.#exchange(Request.resume, ticket);
   }
 
-  /** Moves the piece of `host` that the last reply was about, and lets the call go on. */
-  transfer(ticket: number, host: Uint8Array): number {
+  /** Moves the piece of `host` that the last reply was about, and lets the call go on. A list collects the pieces. */
+  transfer(ticket: number, host: Uint8Array | Uint8Array[]): number {
     const { fields, payload } = this.#mailbox;
     const offset = fields[Field.offset] as number;
     const length = fields[Field.value] as number;
-    if (fields[Field.kind] === Reply.upload) payload.set(host.subarray(offset, offset + length));
+    if (Array.isArray(host)) host.push(new Uint8Array(payload.subarray(0, length)));
+    else if (fields[Field.kind] === Reply.upload) payload.set(host.subarray(offset, offset + length));
     else host.set(payload.subarray(0, length), offset);
-    return this.resume(ticket);
-  }
-
-  /** Adds the piece that the last reply brought to `pieces`, and lets the call go on. */
-  collect(ticket: number, pieces: Uint8Array[]): number {
-    const { fields, payload } = this.#mailbox;
-    pieces.push(new Uint8Array(payload.subarray(0, fields[Field.value])));
     return this.resume(ticket);
   }
 

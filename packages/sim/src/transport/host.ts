@@ -13,7 +13,6 @@ const idleMs = 1;
 
 /** The service's loop: it answers requests, and in between runs the work that parked calls wait for. */
 export class Host {
-  readonly #lifeline: Lifeline;
   readonly #door: Inbox;
   readonly #machines = new Machines();
   #clients: Client[] = [];
@@ -23,15 +22,14 @@ export class Host {
   /** A closed channel is freed only by the event loop, which otherwise never gets a turn. */
   #owesTurn = false;
 
-  constructor(lifeline: Lifeline) {
-    this.#lifeline = lifeline;
+  constructor(readonly lifeline: Lifeline) {
     this.#door = new Inbox(lifeline.address.channel);
     lifeline.open();
   }
 
   /** Serves for as long as the thread lives. */
   serve(): void {
-    const lifeline = this.#lifeline;
+    const lifeline = this.lifeline;
     for (let lastHeard = 0; !this.#owesTurn; ) {
       const heard = lifeline.rings;
       const wasCalled = heard !== lastHeard;
@@ -52,7 +50,7 @@ export class Host {
   }
 
   #admit(): void {
-    const { handshakes } = this.#lifeline;
+    const { handshakes } = this.lifeline;
     if (handshakes === this.#handshakes) return;
     this.#handshakes = handshakes;
     this.#sweep();
@@ -71,7 +69,7 @@ export class Host {
   #sweep(): void {
     this.#clients = this.#clients.filter((client) => {
       if (!hasEnded(client.handshake.task)) return true;
-      client.close();
+      client.inbox.channel.close();
       this.#owesTurn = true;
       return false;
     });

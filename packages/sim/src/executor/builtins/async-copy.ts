@@ -18,14 +18,11 @@ interface Delivery {
 class CopyQueue {
   /** How many have been issued. */
   length = 0;
-  readonly #thread: Thread;
   readonly #underWay: Delivery[] = [];
   /** The length of the queue as each group that has not been waited for was committed. */
   readonly #groupEnds: number[] = [];
 
-  constructor(thread: Thread) {
-    this.#thread = thread;
-  }
+  constructor(readonly thread: Thread) {}
 
   add(delivery: Delivery): void {
     this.#underWay.push(delivery);
@@ -46,7 +43,7 @@ class CopyQueue {
   land(count: number): void {
     const landedCount = this.length - this.#underWay.length;
     for (const { writer, address, words } of this.#underWay.splice(0, count - landedCount)) {
-      const at = writer.shared(this.#thread, address);
+      const at = writer.shared(this.thread, address);
       writer.view.set(words, at);
     }
   }

@@ -21,9 +21,7 @@ export class SurfaceAccess {
     const { byteCount, kind, line } = this;
     if (kind === 'read') bytes.fill(0);
     const handle = numberOf(lo, hi);
-    const texels = thread.block.grid.launch.services.textures.find('surface', handle, () =>
-      thread.siteAt(line),
-    )?.texels;
+    const texels = thread.block.grid.launch.services.findTexels('surface', handle, () => thread.siteAt(line))?.texels;
     if (!texels) return;
 
     const { size, pitch, view } = texels;

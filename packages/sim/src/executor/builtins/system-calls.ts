@@ -95,15 +95,13 @@ const print: Step = (thread, format, list) => {
   return BigInt(argumentCount);
 };
 
-const allocate: Step = (thread, byteCount) => {
-  const { heap } = thread.block.grid.launch.services;
-  return BigInt(heap.allocate(Number(byteCount), callerOf(thread)));
-};
+const allocate: Step = (thread, byteCount) =>
+  BigInt(thread.block.grid.launch.services.allocate(Number(byteCount), callerOf(thread)));
 
 const free: Step = (thread, address): undefined => {
   const { launch, caching, sanitizer } = thread.block.grid;
   if (address === 0n) return;
-  const region = launch.services.heap.free(Number(address), callerOf(thread));
+  const region = launch.services.free(Number(address), callerOf(thread));
   if (region) sanitizer?.release(region);
   for (const accessor of caching.splice(0)) accessor.forget();
 };

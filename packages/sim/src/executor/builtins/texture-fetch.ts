@@ -31,7 +31,7 @@ export class TextureFetch {
   /** Leaves the channels in `sampled`. The coordinates are bits. */
   run(thread: Thread, lo: number, hi: number, xBits: number, yBits: number, zBits: number, layer: number): void {
     const handle = numberOf(lo, hi);
-    const texture = thread.block.grid.launch.services.textures.find('texture', handle, () => thread.siteAt(this.line));
+    const texture = thread.block.grid.launch.services.findTexels('texture', handle, () => thread.siteAt(this.line));
     if (!texture) {
       sampled.fill(0);
       return;

@@ -3,8 +3,7 @@ import type { ThreadOrder } from './happens-before.ts';
 import type { Plane } from './page.ts';
 import type { CheckedThread, Finding } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
-import type { SiteFinder } from './sites.ts';
-import { type AccessSite, MemoryScope, type Sites } from './sites.ts';
+import { type AccessSite, MemoryScope, type SiteFinder, type Sites } from './sites.ts';
 
 const MAX_RACES = 256;
 
@@ -21,18 +20,16 @@ interface Race {
 
 /** The data races of one launch: one for each pair of instructions. */
 export class Races {
-  readonly #sites: Sites;
-  readonly #siteOf: SiteFinder;
   readonly #found = new Map<number, Race>();
 
-  constructor(sites: Sites, siteOf: SiteFinder) {
-    this.#sites = sites;
-    this.#siteOf = siteOf;
-  }
+  constructor(
+    readonly sites: Sites,
+    readonly siteOf: SiteFinder,
+  ) {}
 
   /** Whether an access and a record are both strong, each with a scope that includes the other's thread. */
   mayMeet(order: ThreadOrder, site: AccessSite, plane: Plane, at: number): boolean {
-    const memoryScope = Math.min(site.memoryScope, this.#sites.in(plane[at + 1] as number).memoryScope);
+    const memoryScope = Math.min(site.memoryScope, this.sites.in(plane[at + 1] as number).memoryScope);
     return (
       memoryScope === MemoryScope.device ||
       (memoryScope === MemoryScope.block && order.distanceTo(plane[at] as number) < 2)
@@ -44,7 +41,7 @@ export class Races {
     const order = thread.order as ThreadOrder;
     if (this.mayMeet(order, site, plane, at)) return;
     const threadId = plane[at] as number;
-    const earlier = this.#sites.in(plane[at + 1] as number);
+    const earlier = this.sites.in(plane[at + 1] as number);
     // Where all store one value, each may read it back.
     if (site.kind === 'read' && earlier.agreement & order.warp.stored) return;
     const key = (Math.min(site.id, earlier.id) << 16) | Math.max(site.id, earlier.id);
@@ -53,7 +50,7 @@ export class Races {
     const isTooNarrow = site.memoryScope !== MemoryScope.none && earlier.memoryScope !== MemoryScope.none;
     const message =
       `${describeSite(thread.siteAt(site.line))} ${VERBS[site.kind]} ${shadow.subject.describe(offset)}.\n` +
-      `${describeSite(this.#siteOf(threadId, earlier.line))} ${VERBS[earlier.kind]} it too, and nothing orders the two.\n` +
+      `${describeSite(this.siteOf(threadId, earlier.line))} ${VERBS[earlier.kind]} it too, and nothing orders the two.\n` +
       (isTooNarrow ? 'Give both the scope of the device, not of a block.' : REMEDIES[order.distanceTo(threadId)]);
     this.#found.set(key, { sites: [site, earlier], message });
   }

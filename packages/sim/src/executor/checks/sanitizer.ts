@@ -1,7 +1,7 @@
 import { getOrInsert } from '../../util/collections.ts';
 import type { Dim3, Launch, Region, Site } from '../interface.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
-import type { Sources } from '../symbols/sources.ts';
+import type { SourceFinder } from '../symbols/sources.ts';
 import { WrittenBytes } from '../written-bytes.ts';
 import { PageFootprint } from './footprint.ts';
 import type { ThreadOrder } from './happens-before.ts';
@@ -31,7 +31,7 @@ export interface CheckedKernel {
   name(): string;
   readonly shared: SharedLayout;
   readonly sites: Sites;
-  readonly sources: Sources;
+  readonly sourceAt: SourceFinder;
 }
 
 interface AccessObserver {
@@ -114,7 +114,7 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
 }
 
 /** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
-function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): SiteFinder {
+function siteFinder({ name, sourceAt }: CheckedKernel, grid: Dim3, block: Dim3): SiteFinder {
   const threadCount = block[0] * block[1] * block[2];
   const within = ([width, height]: Dim3, index: number): Dim3 => [
     index % width,
@@ -126,6 +126,6 @@ function siteFinder({ name, sources }: CheckedKernel, grid: Dim3, block: Dim3): 
     block: within(grid, Math.floor(((threadId - 1) >>> 0) / threadCount)),
     thread: within(block, ((threadId - 1) >>> 0) % threadCount),
     ptxLine,
-    source: sources.at(ptxLine),
+    source: sourceAt(ptxLine),
   });
 }

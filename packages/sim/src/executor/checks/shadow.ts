@@ -38,15 +38,13 @@ export class Shadow {
   readonly isShared: boolean;
   /** By the word. */
   readonly flags = new Map<number, Flag>();
-  readonly #openPages: OpenPages | undefined;
 
   constructor(
     readonly subject: Subject,
-    openPages?: OpenPages,
+    readonly openPages?: OpenPages,
   ) {
     this.written = subject.written;
     this.isShared = subject.address === undefined;
-    this.#openPages = openPages;
   }
 
   /** The page that holds an offset, open, and with cells no longer than `1 << shift`. */
@@ -56,10 +54,10 @@ export class Shadow {
     if (!page) {
       page = new Page(number, Math.min(shift, MAX_CELL_SHIFT));
       this.pages.set(number, page);
-      this.#openPages?.add(page);
+      this.openPages?.add(page);
     } else if (page.isClosed) {
       page.open();
-      this.#openPages?.add(page);
+      this.openPages?.add(page);
     }
     if (page.shift > shift) page.refine(shift);
     return page;

@@ -1,7 +1,7 @@
 import type { Instruction, Operand } from '@cu/ptx';
+import { namesIn } from '@cu/ptx/internal';
 import { getOrInsert } from '../../util/collections.ts';
 import type { Register, Scope } from '../symbols/scope.ts';
-import { namesIn } from '../symbols/scope.ts';
 import type { Routine, Step } from './routine.ts';
 
 /** The opcodes that pass bits along, as the copy of a struct may. */

@@ -3,6 +3,7 @@ import { WINDOWS } from '../address-space.ts';
 import { invalidPtx, unsupported } from '../errors.ts';
 import { high } from '../numbers/scratch.ts';
 import type { Code } from '../runtime/code.ts';
+import type { Collective } from '../runtime/warp.ts';
 import type { Callable, Register, Scope } from '../symbols/scope.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { Routine, Step } from './routine.ts';
@@ -22,6 +23,9 @@ export interface Linker {
   /** The function that has this address. */
   functionAt(lo: number, hi: number): Callable | undefined;
 }
+
+/** The mask of all lanes. */
+export const WHOLE_WARP = '-1';
 
 /** An operand, or its position in the instruction. */
 type Which = Operand | number;
@@ -162,6 +166,11 @@ export class Operation {
       lo: this.code.temporary(this.call(callee, ...args)),
       hi: this.code.temporary(`${this.code.bind(high)}[0]`),
     };
+  }
+
+  /** Has the thread wait until the collective is complete. */
+  waitFor(collective: Collective, members = WHOLE_WARP, a = '0', b = '0', c = '0'): void {
+    this.code.suspend(`t.wait(${this.code.bind(collective)},${this.instruction.line},${members},${a},${b},${c});`);
   }
 
   /** The opcode with its modifiers. */

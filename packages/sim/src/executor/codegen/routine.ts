@@ -1,11 +1,10 @@
 import type { Instruction, PtxFunction, Statement, Variable } from '@cu/ptx';
-import { variableLayout } from '@cu/ptx/internal';
+import { namesIn, variableLayout } from '@cu/ptx/internal';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import { isSystemCall } from '../builtins/system-calls.ts';
 import { invalidPtx } from '../errors.ts';
 import type { FrameLayout } from '../runtime/code.ts';
-import type { Slot } from '../symbols/scope.ts';
-import { type Callable, type Label, type MemoryVariable, type Named, namesIn, Scope } from '../symbols/scope.ts';
+import { type Callable, type Label, type MemoryVariable, type Named, Scope, type Slot } from '../symbols/scope.ts';
 import { isSpecialRegister } from './special-registers.ts';
 
 /** On both sides of a local variable, so that running off it is not running into another. */

@@ -15,31 +15,29 @@ function confirm(thread: Thread, taint: number): void {
 
 /** Writes the code that carries taints from register to register, and confirms them where a value is used. */
 export class TaintTracker {
-  readonly flow: DataFlow;
-  readonly #code: Writer;
   /** The taints that the instruction's row has given its results. */
   readonly #given = new Map<Register, string>();
 
-  constructor(flow: DataFlow, code: Writer) {
-    this.flow = flow;
-    this.#code = code;
-  }
+  constructor(
+    readonly flow: DataFlow,
+    readonly code: Writer,
+  ) {}
 
   /** An expression for the taint of a register, which is 0 if it has none. */
   of(register: Register | undefined): string {
-    return register && this.flow.mayBeTainted(register) ? this.#code.read(register, TAINT) : '0';
+    return register && this.flow.mayBeTainted(register) ? this.code.read(register, TAINT) : '0';
   }
 
   /** Has a result of this instruction get the taint that an expression gives. */
   give(register: Register, taint: string): void {
     const earlier = this.#given.get(register);
-    this.#given.set(register, this.#code.temporary(earlier ? `(${taint})||${earlier}` : taint));
+    this.#given.set(register, this.code.temporary(earlier ? `(${taint})||${earlier}` : taint));
   }
 
   /** The condition of a guard, which is a use of its predicate. */
   guard(predicate: Register | undefined, condition: string): string {
     const taint = this.of(predicate);
-    return taint === '0' ? condition : `(${taint}!==0&&${this.#code.bind(confirm)}(t,${taint}),${condition})`;
+    return taint === '0' ? condition : `(${taint}!==0&&${this.code.bind(confirm)}(t,${taint}),${condition})`;
   }
 
   /** Emits an instruction, with what it does to taints. */
@@ -48,16 +46,16 @@ export class TaintTracker {
     for (const source of new Set(sources)) {
       const taint = this.of(source);
       if (taint === '0' || passed.includes(source)) continue;
-      this.#code.emit(`if(${taint}!==0)${this.#code.bind(confirm)}(t,${taint});`);
+      this.code.emit(`if(${taint}!==0)${this.code.bind(confirm)}(t,${taint});`);
     }
     const tainted = results.filter((result) => this.flow.mayBeTainted(result));
     // A shuffle's taint comes from another lane. Any other is worked out first, since a result may replace a source.
     const isLocal = tainted.length > 0 && step.instruction.opcode !== 'shfl';
     const expression = isLocal ? this.#inherited(step, passed) : '0';
-    const inherited = expression === '0' ? '0' : this.#code.temporary(expression);
+    const inherited = expression === '0' ? '0' : this.code.temporary(expression);
     this.#given.clear();
     emitBody();
-    for (const result of tainted) this.#code.write(result, TAINT, this.#given.get(result) ?? inherited);
+    for (const result of tainted) this.code.write(result, TAINT, this.#given.get(result) ?? inherited);
   }
 
   #inherited({ instruction, scope }: Step, passed: readonly Register[]): string {
@@ -72,7 +70,7 @@ export class TaintTracker {
       const register = registerAt(index);
       const isNegated = (operands[index] as Operand | undefined)?.kind === 'not';
       if (!register) return 'false';
-      return `${taintAt(index)}===0&&${this.#code.read(register, 0)}${isTrue === isNegated ? '===' : '!=='}0`;
+      return `${taintAt(index)}===0&&${this.code.read(register, 0)}${isTrue === isNegated ? '===' : '!=='}0`;
     };
 
     // These are how a compiler discards what it has loaded in case it is needed.

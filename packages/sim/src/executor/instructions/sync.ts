@@ -1,16 +1,9 @@
-import type { Operation } from '../codegen/operation.ts';
+import { type Operation, WHOLE_WARP } from '../codegen/operation.ts';
 import { type InstructionRow, row } from '../codegen/row.ts';
 import { knownNumber, PRED, type Type, U32 } from '../codegen/types.ts';
 import { ALIGNED, BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
 import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
 import type { Collective } from '../runtime/warp.ts';
-
-const WHOLE_WARP = '-1';
-
-/** Has the thread wait until the collective is complete. */
-function join(op: Operation, collective: Collective, members: string, a = '0', b = '0', c = '0'): void {
-  op.code.suspend(`t.wait(${op.code.bind(collective)},${op.instruction.line},${members},${a},${b},${c});`);
-}
 
 /** Sets the destinations `d|p` from a collective's answers. */
 function collect(op: Operation, type: Type): void {
@@ -31,12 +24,12 @@ function arrive(op: Operation, use: Collective, first: number, hasCount: boolean
   const id = op.word(first);
   if ((knownNumber(id) ?? 0) >= BARRIER_COUNT) op.invalid(`names barrier ${id}, and a block has ${BARRIER_COUNT}`);
   const barrier = `${id}&${BARRIER_COUNT - 1}|${isAligned ? ALIGNED : 0}`;
-  join(op, use, WHOLE_WARP, predicate, barrier, hasCount ? op.word(first + 1) : '0');
+  op.waitFor(use, WHOLE_WARP, predicate, barrier, hasCount ? op.word(first + 1) : '0');
 }
 
 function barrier(op: Operation): void {
   if (op.modifiers.includes('cluster')) op.unsupported();
-  if (op.flag('warp')) join(op, WARP_SYNC, takeMembers(op, 0));
+  if (op.flag('warp')) op.waitFor(WARP_SYNC, takeMembers(op, 0));
   else arrive(op, op.choose(BARRIER_USES), 0, op.instruction.operands.length === 2);
 }
 
@@ -56,26 +49,26 @@ export const SYNC_ROWS: InstructionRow[] = [
   row('shfl', 'b32', 5, (op, type) => {
     const { taints } = op;
     if (taints) op.code.emit(`t.taint=${taints.of(op.register(1))};`);
-    join(op, op.choose(SHUFFLES), takeMembers(op, 4), op.word(1), op.word(2), op.word(3));
+    op.waitFor(op.choose(SHUFFLES), takeMembers(op, 4), op.word(1), op.word(2), op.word(3));
     const result = op.register(op.pair(0)[0]);
     if (result) taints?.give(result, 't.resultTaint');
     collect(op, type);
   }),
   row('vote', 'pred b32', 3, (op, type) => {
-    join(op, op.choose(VOTES), takeMembers(op, 2), op.word(1, PRED));
+    op.waitFor(op.choose(VOTES), takeMembers(op, 2), op.word(1, PRED));
     collect(op, type);
   }),
   row('match', 'b32 b64', 3, (op, type) => {
     const { lo, hi } = op.read(1, type);
-    join(op, op.choose(MATCHES), takeMembers(op, 2), lo, hi);
+    op.waitFor(op.choose(MATCHES), takeMembers(op, 2), lo, hi);
     collect(op, U32);
   }),
   row('redux', 'b32 u32 s32', 3, (op, type) => {
-    join(op, op.choose(REDUCTIONS[type.isSigned ? 'signed' : 'unsigned']), takeMembers(op, 2), op.word(1));
+    op.waitFor(op.choose(REDUCTIONS[type.isSigned ? 'signed' : 'unsigned']), takeMembers(op, 2), op.word(1));
     collect(op, type);
   }),
   row('activemask', 'b32', 1, (op, type) => {
-    join(op, activeMask(), WHOLE_WARP);
+    op.waitFor(activeMask());
     collect(op, type);
   }),
 ];

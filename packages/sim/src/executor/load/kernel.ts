@@ -11,7 +11,7 @@ import type { Code, CompiledKernel } from '../runtime/code.ts';
 import { Grid } from '../runtime/grid.ts';
 import type { Callable } from '../symbols/scope.ts';
 import { SharedLayout } from '../symbols/shared-layout.ts';
-import type { Sources } from '../symbols/sources.ts';
+import type { SourceFinder } from '../symbols/sources.ts';
 import { compileRoutine } from './compile.ts';
 
 /** All that a block of an H100 can have. nvcc stops at 48 KiB, but the driver's compiler does not. */
@@ -24,7 +24,7 @@ interface Parent {
   /** Of those that the module defines. */
   readonly routines: ReadonlyMap<Callable, Routine>;
   readonly checks: boolean;
-  readonly sources: Sources;
+  readonly sourceAt: SourceFinder;
 }
 
 /** A kernel. It has its own copy of each function that it calls, since it decides where shared variables lie. */
@@ -84,7 +84,7 @@ export class LoadedKernel implements Linker {
     for (const routine of this.#reachable(false)) this.#compile(routine);
     const { name, shared } = this;
     const code = this.#compile(this.#entry);
-    return { name: () => shortName(name), code, shared, sites: new Sites(), sources: this.#parent.sources };
+    return { name: () => shortName(name), code, shared, sites: new Sites(), sourceAt: this.#parent.sourceAt };
   }
 
   #compile(routine: Routine): Code {

@@ -3,9 +3,9 @@ import { kernelSignatures, variableLayout } from '@cu/ptx/internal';
 import { Routine } from '../codegen/routine.ts';
 import { invalidPtx } from '../errors.ts';
 import { checkForm } from '../instructions/table.ts';
-import type { LoadOptions, PlaceVariable, Program, Region } from '../interface.ts';
+import type { PlaceVariable, Program, Region } from '../interface.ts';
 import { type Callable, type MemoryVariable, Scope } from '../symbols/scope.ts';
-import { Sources } from '../symbols/sources.ts';
+import { sourceFinder } from '../symbols/sources.ts';
 import { initialize } from './initializer.ts';
 import { LoadedKernel } from './kernel.ts';
 
@@ -19,11 +19,11 @@ const reusable = new WeakMap<PtxModule, { readonly checks: boolean; readonly ker
 
 /**
  * Checks a module's names and opcodes, and places and initialises its variables. Nothing is compiled until a kernel is
- * prepared or started.
+ * prepared or started. `checks` says whether its launches will have a `report`.
  *
  * @throws {CudaError} `CUDA_ERROR_INVALID_PTX` for what ptxas would refuse.
  */
-export function loadProgram(ptx: PtxModule, place: PlaceVariable, { checks }: LoadOptions): Program {
+export function loadProgram(ptx: PtxModule, place: PlaceVariable, checks: boolean): Program {
   const known = reusable.get(ptx);
   if (known?.checks === checks) return programOf(known.kernels, new Map());
   const scope = new Scope();
@@ -42,7 +42,7 @@ export function loadProgram(ptx: PtxModule, place: PlaceVariable, { checks }: Lo
   const regions = placeVariables([...globals, ...hidden], scope, place);
   const variables = new Map(globals.map(({ declaration }, index) => [declaration.name, regions[index] as Region]));
 
-  const parent = { callables, routines, checks, sources: new Sources(ptx) };
+  const parent = { callables, routines, checks, sourceAt: sourceFinder(ptx) };
   const kernels: LoadedKernel[] = [];
   for (const routine of routines.values()) {
     const signature = signatures.get(routine.declaration.name);

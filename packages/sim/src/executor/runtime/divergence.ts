@@ -27,19 +27,16 @@ const orderOf = (thread: Thread) => thread.order as ThreadOrder;
 
 /** Finds the barriers and warp collectives of one block that not all their threads reach. */
 export class Divergence {
-  readonly #sanitizer: Sanitizer;
   /** By the site of the absent thread's last store. */
   readonly #absences = new Map<AccessSite, Absence>();
 
-  constructor(sanitizer: Sanitizer) {
-    this.#sanitizer = sanitizer;
-  }
+  constructor(readonly sanitizer: Sanitizer) {}
 
   /** Holds a warp that arrives at a `__syncthreads()` to the instruction at which `first` arrived. */
   checkArrival(warp: Warp, first: Thread): void {
     const stray = warp.threads.find(({ lane, waitLine }) => waitLine !== first.waitLine && (warp.live >> lane) & 1);
     if (!stray) return;
-    this.#sanitizer.note(
+    this.sanitizer.note(
       'CU_SIM_DIVERGENT_BARRIER',
       () =>
         `${describeSite(stray.siteAt(stray.waitLine))} waited at one barrier.\n` +
@@ -59,7 +56,7 @@ export class Divergence {
     if (met & ~members) {
       const stray = warp.first(met & ~members);
       const mask = `0x${(members >>> 0).toString(16)}`;
-      this.#sanitizer.note(
+      this.sanitizer.note(
         'CU_SIM_DIVERGENT_WARP',
         () =>
           `${describeSite(stray.siteAt(stray.waitLine))} ran ${stray.collective?.name} with the mask ${mask}, ` +
@@ -95,11 +92,11 @@ export class Divergence {
 
   #lastStoreOf(thread: Thread): AccessSite | undefined {
     const { lastStore } = orderOf(thread);
-    return lastStore === 0 ? undefined : this.#sanitizer.sites.in(lastStore);
+    return lastStore === 0 ? undefined : this.sanitizer.sites.in(lastStore);
   }
 
   #report({ absent, site, name, isBarrier }: Absence): void {
-    this.#sanitizer.note(
+    this.sanitizer.note(
       isBarrier ? 'CU_SIM_DIVERGENT_BARRIER' : 'CU_SIM_DIVERGENT_WARP',
       () =>
         `${describeSite(site)} waited at ${name} for a thread that never came.\n` +

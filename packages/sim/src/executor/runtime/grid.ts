@@ -82,18 +82,14 @@ export class Grid implements Execution {
         this.#current ??= this.#nextBlock();
         if (this.instructions >= end) break;
       }
-      if (!this.#current) this.#end();
+      if (!this.#current) this.end();
       return !this.#current;
     } catch (error) {
-      this.#end();
+      this.end();
       throw error;
     } finally {
       for (const accessor of this.caching.splice(0)) accessor.forget();
     }
-  }
-
-  abandon(): void {
-    this.#end();
   }
 
   /** Lets the checks look at a warp that has had its turn. */
@@ -113,8 +109,8 @@ export class Grid implements Execution {
     return (bits >>> 8) % limit;
   }
 
-  #end(): void {
-    this.launch.services.end?.();
+  end(): void {
+    this.launch.services.end();
     this.sanitizer?.end();
   }
 

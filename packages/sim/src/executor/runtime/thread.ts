@@ -111,9 +111,9 @@ export class Thread implements CheckedThread {
   /** This thread at a line of the PTX. */
   siteAt(ptxLine: number): Site {
     const { grid, x, y, z } = this.block;
-    const { name, sources } = grid.kernel;
-    const outerCall = this.frame === this.root ? undefined : sources.at(this.root.callee?.site.line ?? 0);
-    const source = [...new Set([sources.at(ptxLine), outerCall])].filter(Boolean).join(', called from ') || undefined;
+    const { name, sourceAt } = grid.kernel;
+    const outerCall = this.frame === this.root ? undefined : sourceAt(this.root.callee?.site.line ?? 0);
+    const source = [...new Set([sourceAt(ptxLine), outerCall])].filter(Boolean).join(', called from ') || undefined;
     return { kernel: name(), block: [x, y, z], thread: [this.x, this.y, this.z], ptxLine, source };
   }
 

@@ -1,4 +1,4 @@
-import type { Operand, PtxFunction, TargetList, Variable } from '@cu/ptx';
+import type { PtxFunction, TargetList, Variable } from '@cu/ptx';
 import type { VariableLayout } from '@cu/ptx/internal';
 import { invalidPtx } from '../errors.ts';
 
@@ -47,14 +47,11 @@ export type Named = Register | MemoryVariable | Label | Callable | TargetList | 
 
 /** The names of a module, a function or a `{ }` block. */
 export class Scope {
-  readonly #parent: Scope | undefined;
   readonly #names = new Map<string, Named>();
   /** Runs such as `%r<9000>`, whose registers are made only when they are named. */
   readonly #runs = new Map<string, Register>();
 
-  constructor(parent?: Scope) {
-    this.#parent = parent;
-  }
+  constructor(readonly parent?: Scope) {}
 
   /** Adds a name, which must be new to this scope. */
   declare(name: string, line: number, meaning: Named): void {
@@ -66,7 +63,7 @@ export class Scope {
 
   /** What a name stands for, here or further out. */
   find(name: string): Named | undefined {
-    return this.#names.get(name) ?? this.#findInRun(name) ?? this.#parent?.find(name);
+    return this.#names.get(name) ?? this.#findInRun(name) ?? this.parent?.find(name);
   }
 
   #findInRun(name: string): Register | undefined {
@@ -81,28 +78,5 @@ export class Scope {
       return register;
     }
     return undefined;
-  }
-}
-
-/** Every name in an operand. */
-export function namesIn(operand: Operand): string[] {
-  switch (operand.kind) {
-    case 'name':
-    case 'sum':
-      return [operand.name];
-    case 'address':
-      return [...(operand.base === undefined ? [] : [operand.base]), ...operand.rest.flatMap(namesIn)];
-    case 'vector':
-    case 'arguments':
-      return operand.elements.flatMap(namesIn);
-    case 'pair':
-      return [...namesIn(operand.first), ...namesIn(operand.second)];
-    case 'not':
-    case 'negate':
-      return namesIn(operand.operand);
-    case 'element':
-      return [operand.name, ...namesIn(operand.index)];
-    default:
-      return [];
   }
 }

@@ -1,19 +1,15 @@
 import type { PtxModule, SourcePosition, Statement } from '@cu/ptx';
 
-/** From a line of PTX to the source that it came from, where `-lineinfo` or `-G` has said. Built when first asked. */
-export class Sources {
-  readonly #ptx: PtxModule;
-  #byLine: Map<number, string> | undefined;
+/** From a line of PTX to its source, such as `scan.cu:12` or `cub.cuh:80, inlined at scan.cu:12`. */
+export type SourceFinder = (ptxLine: number) => string | undefined;
 
-  constructor(ptx: PtxModule) {
-    this.#ptx = ptx;
-  }
-
-  /** Such as `scan.cu:12`, or `cub.cuh:80, inlined at scan.cu:12`. */
-  at(ptxLine: number): string | undefined {
-    this.#byLine ??= index(this.#ptx);
-    return this.#byLine.get(ptxLine);
-  }
+/** Finds the sources that `-lineinfo` or `-G` has noted. Its index is built when it is first asked. */
+export function sourceFinder(ptx: PtxModule): SourceFinder {
+  let byLine: Map<number, string> | undefined;
+  return (ptxLine) => {
+    byLine ??= index(ptx);
+    return byLine.get(ptxLine);
+  };
 }
 
 function index({ items }: PtxModule): Map<number, string> {

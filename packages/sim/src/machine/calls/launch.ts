@@ -10,7 +10,7 @@ import {
   maxThreadsOf,
 } from '../modules/module.ts';
 import type { Call } from '../state/call.ts';
-import { Launch, type LaunchShape } from '../work/launch.ts';
+import { type LaunchShape, launchWork } from '../work/launch.ts';
 import type { Handlers } from './handlers.ts';
 
 const maxParamBytes = 32764;
@@ -92,7 +92,7 @@ export function nodeWork(call: Call, node: KernelNodeParams): Work {
     sharedBytes: node.sharedMemBytes,
   };
   checkLaunch(fn, shape);
-  return new Launch(call, fn, shape, paddedParams(fn.kernel, node.params, true));
+  return launchWork(call, fn, shape, paddedParams(fn.kernel, node.params, true));
 }
 
 function launch(call: Call, handle: number, shape: LaunchShape, streamHandle: number, params: Uint8Array): void {
@@ -103,7 +103,7 @@ function launch(call: Call, handle: number, shape: LaunchShape, streamHandle: nu
     refuse('INVALID_HANDLE', `${kernel.name} was loaded in ${module.context}, and the stream is in ${stream.context}.`);
   }
   invalidating(captureOf(stream), () => checkLaunch(fn, shape));
-  call.submit(stream, new Launch(call, fn, shape, paddedParams(kernel, params, captureOf(stream) !== undefined)));
+  call.submit(stream, launchWork(call, fn, shape, paddedParams(kernel, params, captureOf(stream) !== undefined)));
 }
 
 /** Launching kernels. */

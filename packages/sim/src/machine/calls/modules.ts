@@ -52,7 +52,7 @@ function* load(call: Call, image: Uint8Array): Steps<number> {
 
   let program: Program;
   try {
-    program = loadProgram(ptx, place, { checks: call.state.settings.checks });
+    program = loadProgram(ptx, place, call.state.settings.checks);
   } catch (error) {
     endVariables(call.caller.name);
     throw error;

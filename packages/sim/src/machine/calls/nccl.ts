@@ -1,6 +1,5 @@
 import { NcclState, ncclLibrary } from '@cu/driver/internal';
 import { attached, getOrInsert } from '../../util/collections.ts';
-import { HandleTable } from '../common/handle-table.ts';
 import { hex, Refusal } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
 import { whereabouts } from '../common/whereabouts.ts';
@@ -20,7 +19,7 @@ const inProgress = new Refusal(
   'Its last call is in progress. Poll ncclCommGetAsyncError first.',
 );
 
-const communicatorsOf = attached((_: State) => new HandleTable<Communicator>('communicator'));
+const communicatorsOf = attached((state: State) => state.newTable<Communicator>('communicator'));
 /** By their unique ids. */
 const cliquesOf = attached((_: State) => new Map<string, Clique>());
 /** The group of calls that each thread has begun. */
@@ -73,7 +72,7 @@ function* inGroup<T>(call: Call, add: (group: CallGroup) => T): Steps<T> {
 
 /** `nccl.h` forbids this, and versions before 2.27 break on it. */
 function checkJoinsTogether({ caller }: Call, clique: Clique, group: CallGroup): void {
-  const earlier = [...clique.members.values()].find((member) => member.maker === caller && !group.joins(member));
+  const earlier = [...clique.members.values()].find((member) => member.maker === caller && !group.joining.has(member));
   if (!earlier || clique.isSettled()) return;
   throw new Refusal(
     'ncclInvalidUsage',
@@ -85,7 +84,7 @@ function checkJoinsTogether({ caller }: Call, clique: Clique, group: CallGroup):
 function request(call: Call, handle: number, stream: number, args: Arguments): Steps<void> {
   return inGroup(call, (group) => {
     const comm = readyComm(call, handle);
-    group.addRequest(streamOf(call, comm, stream), requestOf(call, comm, args));
+    group.add(streamOf(call, comm, stream), requestOf(call, comm, args));
   });
 }
 
@@ -122,7 +121,7 @@ export const ncclCalls: NcclHandlers = {
       const comm = new Communicator(clique, rank, call.current(), call.caller, blocking !== 0);
       clique.admit(comm, size);
       comm.background = afterOnePoll(() => clique.isSettled());
-      group.addJoin(comm);
+      group.joining.add(comm);
       return communicatorsOf(call.state).register(comm);
     }),
 

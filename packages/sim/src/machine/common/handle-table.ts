@@ -1,28 +1,14 @@
-const kinds = [
-  'context',
-  'stream',
-  'event',
-  'module',
-  'function',
-  'pool',
-  'link',
-  'array',
-  'texture',
-  'surface',
-  'graph',
-  'graph node',
-  'executable graph',
-  'communicator',
-] as const;
-
 /** The handles of one kind of object. Each kind has a range of its own, so a handle of another kind is never found. */
 export class HandleTable<T> {
   readonly #objects = new Map<number, T>();
   readonly #recycled: number[] = [];
   #next: number;
 
-  constructor(readonly kind: (typeof kinds)[number]) {
-    this.#next = 0x5500_0000_0000 + kinds.indexOf(kind) * 2 ** 36;
+  constructor(
+    readonly kind: string,
+    range: number,
+  ) {
+    this.#next = 0x5500_0000_0000 + range * 2 ** 36;
   }
 
   /** Makes an object under the handle that was recycled last, or else a new one. */

@@ -1,7 +1,7 @@
 import { hex } from '../common/refusal.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
 import type { TrackedStream } from '../races/activity.ts';
-import type { Batch } from '../races/independence.ts';
+import type { Batch } from '../races/history.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
 import { Frontier } from '../scheduling/frontier.ts';
 import type { Operation, Task } from '../scheduling/operation.ts';
@@ -69,7 +69,6 @@ export class Context {
   /** Whether the driver would have freed it: it is destroyed, and has left every stack. */
   freed = false;
 
-  readonly #backlog: Backlog;
   readonly #all: Frontier;
   /** The work that the NULL stream's next operation comes after. */
   readonly #blocking: Frontier;
@@ -80,9 +79,8 @@ export class Context {
     readonly device: Device,
     public flags: number,
     readonly madeBy: string,
-    backlog: Backlog,
+    readonly backlog: Backlog,
   ) {
-    this.#backlog = backlog;
     this.#all = new Frontier(backlog);
     this.#blocking = new Frontier(backlog);
   }
@@ -117,7 +115,7 @@ export class Context {
   enqueue(stream: Stream, task?: Task, after: (Operation | undefined)[] = []): Operation {
     const isNull = stream === this.nullStream;
     if (stream.blocking) after.push(isNull ? this.#blocking.join() : this.nullStream.queue.last);
-    const operation = this.#backlog.enqueue(stream.queue, task, after);
+    const operation = this.backlog.enqueue(stream.queue, task, after);
     this.#all.add(stream.queue);
     if (isNull) this.#blocking.coverWith(operation);
     else if (stream.blocking) this.#blocking.add(stream.queue);

@@ -1,7 +1,7 @@
 import type { DeviceSettings } from '../../options/settings.ts';
 import { refuse } from '../common/refusal.ts';
 import type { Context } from './context.ts';
-import { type Profile, profiles } from './profile.ts';
+import { type Profile, profileOf } from './profile.ts';
 
 /** One card. */
 export class Device {
@@ -19,9 +19,7 @@ export class Device {
     { profile, memoryPools, peerAccess }: DeviceSettings,
     readonly totalBytes: number,
   ) {
-    const model = profiles[profile];
-    const own = { PCI_BUS_ID: slot + 1, MEMORY_POOLS_SUPPORTED: Number(memoryPools) };
-    this.profile = { ...model, attributes: { ...model.attributes, ...own } };
+    this.profile = profileOf(profile, { PCI_BUS_ID: slot + 1, MEMORY_POOLS_SUPPORTED: Number(memoryPools) });
     this.#hasPeers = peerAccess;
   }
 

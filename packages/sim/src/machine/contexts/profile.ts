@@ -51,77 +51,33 @@ const common = {
   CLUSTER_LAUNCH: 0,
 };
 
-function profile(
-  architecture: number,
-  sharedGranuleBytes: number,
-  own: Omit<Attributes, keyof typeof common | `COMPUTE_CAPABILITY_${string}`>,
-): Profile {
-  const capability = {
-    COMPUTE_CAPABILITY_MAJOR: Math.floor(architecture / 10),
-    COMPUTE_CAPABILITY_MINOR: architecture % 10,
-  };
+/** The cards that can be simulated: a T4, an A100, an H100 and a B200. They are the columns of `varying`. */
+const cards: readonly ProfileName[] = ['sm_75', 'sm_80', 'sm_90', 'sm_100'];
+
+const varying: Record<Exclude<keyof Attributes, keyof typeof common>, [number, number, number, number]> = {
+  COMPUTE_CAPABILITY_MAJOR: [7, 8, 9, 10],
+  COMPUTE_CAPABILITY_MINOR: [5, 0, 0, 0],
+  MULTIPROCESSOR_COUNT: [40, 108, 132, 148],
+  MAX_THREADS_PER_MULTIPROCESSOR: [1024, 2048, 2048, 2048],
+  MAX_BLOCKS_PER_MULTIPROCESSOR: [16, 32, 32, 32],
+  MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: [64 << 10, 164 << 10, 228 << 10, 228 << 10],
+  MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: [64 << 10, 163 << 10, 227 << 10, 227 << 10],
+  RESERVED_SHARED_MEMORY_PER_BLOCK: [0, 1024, 1024, 1024],
+  CLOCK_RATE: [1_590_000, 1_410_000, 1_980_000, 1_965_000],
+  MEMORY_CLOCK_RATE: [5_001_000, 1_215_000, 2_619_000, 3_996_000],
+  GLOBAL_MEMORY_BUS_WIDTH: [256, 5120, 5120, 7680],
+  L2_CACHE_SIZE: [4 << 20, 40 << 20, 50 << 20, 126 << 20],
+};
+
+/** The profile of a card. `overrides` are the attributes that one device has for itself. */
+export function profileOf(card: ProfileName, overrides: Partial<Attributes>): Profile {
+  const column = Object.entries(varying).map(([name, values]) => [name, values[cards.indexOf(card)]]);
   return {
-    name: `Simulated GPU (sm_${architecture})`,
-    attributes: { ...common, ...capability, ...own },
-    sharedGranuleBytes,
+    name: `Simulated GPU (${card})`,
+    attributes: { ...common, ...Object.fromEntries(column), ...overrides },
+    sharedGranuleBytes: card === 'sm_75' ? 256 : 128,
   };
 }
-
-/** The cards that can be simulated. */
-export const profiles: Readonly<Record<ProfileName, Profile>> = {
-  // T4
-  sm_75: profile(75, 256, {
-    MULTIPROCESSOR_COUNT: 40,
-    MAX_THREADS_PER_MULTIPROCESSOR: 1024,
-    MAX_BLOCKS_PER_MULTIPROCESSOR: 16,
-    MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 64 << 10,
-    MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 64 << 10,
-    RESERVED_SHARED_MEMORY_PER_BLOCK: 0,
-    CLOCK_RATE: 1_590_000,
-    MEMORY_CLOCK_RATE: 5_001_000,
-    GLOBAL_MEMORY_BUS_WIDTH: 256,
-    L2_CACHE_SIZE: 4 << 20,
-  }),
-  // A100
-  sm_80: profile(80, 128, {
-    MULTIPROCESSOR_COUNT: 108,
-    MAX_THREADS_PER_MULTIPROCESSOR: 2048,
-    MAX_BLOCKS_PER_MULTIPROCESSOR: 32,
-    MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 164 << 10,
-    MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 163 << 10,
-    RESERVED_SHARED_MEMORY_PER_BLOCK: 1024,
-    CLOCK_RATE: 1_410_000,
-    MEMORY_CLOCK_RATE: 1_215_000,
-    GLOBAL_MEMORY_BUS_WIDTH: 5120,
-    L2_CACHE_SIZE: 40 << 20,
-  }),
-  // H100
-  sm_90: profile(90, 128, {
-    MULTIPROCESSOR_COUNT: 132,
-    MAX_THREADS_PER_MULTIPROCESSOR: 2048,
-    MAX_BLOCKS_PER_MULTIPROCESSOR: 32,
-    MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 228 << 10,
-    MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 227 << 10,
-    RESERVED_SHARED_MEMORY_PER_BLOCK: 1024,
-    CLOCK_RATE: 1_980_000,
-    MEMORY_CLOCK_RATE: 2_619_000,
-    GLOBAL_MEMORY_BUS_WIDTH: 5120,
-    L2_CACHE_SIZE: 50 << 20,
-  }),
-  // B200
-  sm_100: profile(100, 128, {
-    MULTIPROCESSOR_COUNT: 148,
-    MAX_THREADS_PER_MULTIPROCESSOR: 2048,
-    MAX_BLOCKS_PER_MULTIPROCESSOR: 32,
-    MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: 228 << 10,
-    MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 227 << 10,
-    RESERVED_SHARED_MEMORY_PER_BLOCK: 1024,
-    CLOCK_RATE: 1_965_000,
-    MEMORY_CLOCK_RATE: 3_996_000,
-    GLOBAL_MEMORY_BUS_WIDTH: 7680,
-    L2_CACHE_SIZE: 126 << 20,
-  }),
-};
 
 const names = new Map(Object.entries(DeviceAttribute).map(([name, attribute]) => [attribute as number, name]));
 /** The last `CUdevice_attribute` of CUDA 13.0. */

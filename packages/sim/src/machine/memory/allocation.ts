@@ -39,28 +39,22 @@ export class Allocation implements TrackedMemory {
   onRelease: (() => void) | undefined;
   readonly lifetime: TrackedMemory['lifetime'] = {};
   readonly recentUsers: QueuedUser[] = [];
-  #origin: Origin;
   #region: Region | undefined;
 
   constructor(
     /** Where its slot of the address space starts. */
     readonly base: number,
     readonly byteCount: number,
-    origin: Origin,
+    public origin: Origin,
     readonly context: Context,
     readonly maker: Whereabouts,
   ) {
-    this.#origin = origin;
     // Host memory keeps its alignment, and a region must start on a multiple of 16.
     this.address = base + (origin.kind === 'host' ? origin.bytes.byteOffset % 16 : 0);
   }
 
-  get origin(): Origin {
-    return this.#origin;
-  }
-
   get isManaged(): boolean {
-    return this.#origin.kind === 'host' && this.#origin.isManaged === true;
+    return this.origin.kind === 'host' && this.origin.isManaged === true;
   }
 
   get end(): number {
@@ -88,12 +82,12 @@ export class Allocation implements TrackedMemory {
   release(): void {
     this.released = true;
     this.#region = undefined;
-    if (this.#origin.kind === 'host') this.#origin = { ...this.#origin, bytes: new Uint8Array() };
+    if (this.origin.kind === 'host') this.origin = { ...this.origin, bytes: new Uint8Array() };
     this.onRelease?.();
   }
 
   toString(): string {
-    const origin = this.#origin;
+    const { origin } = this;
     const noun = {
       plain: 'allocation',
       pool: 'pool allocation',
@@ -110,12 +104,12 @@ export class Allocation implements TrackedMemory {
   // The host writes its own memory unseen, and variables start as zeros.
   #makeRegion(): Region {
     const bytes = this.#makeBytes();
-    const isWritten = this.#origin.kind === 'host' || this.#origin.kind === 'variable';
+    const isWritten = this.origin.kind === 'host' || this.origin.kind === 'variable';
     return { address: this.base, bytes, written: new WrittenBytes(bytes.length, isWritten) };
   }
 
   #makeBytes(): Uint8Array {
-    const origin = this.#origin;
+    const { origin } = this;
     if (origin.kind === 'host') {
       const lead = this.address - this.base;
       return new Uint8Array(origin.bytes.buffer, origin.bytes.byteOffset - lead, lead + this.byteCount);

@@ -7,17 +7,14 @@ import { Allocation, footprint } from './allocation.ts';
 
 /** The accounts of what a device's graphs allocate. They keep the most that they have needed, until it is trimmed. */
 class GraphPool {
-  readonly #device: Device;
   #reservedBytes = 0;
   #usedBytes = 0;
 
-  constructor(device: Device) {
-    this.#device = device;
-  }
+  constructor(readonly device: Device) {}
 
   /** How much more graphs could allocate. */
   get availableBytes(): number {
-    return this.#reservedBytes - this.#usedBytes + this.#device.freeBytes;
+    return this.#reservedBytes - this.#usedBytes + this.device.freeBytes;
   }
 
   take(byteCount: number): void {
@@ -34,7 +31,7 @@ class GraphPool {
   }
 
   #reserve(bytes: number): void {
-    this.#device.takenBytes += bytes - this.#reservedBytes;
+    this.device.takenBytes += bytes - this.#reservedBytes;
     this.#reservedBytes = bytes;
   }
 }
@@ -50,13 +47,16 @@ export class GraphMemory {
   isLive = false;
   /** Whether the graph that allocates it also frees it. */
   isTemporary = false;
-  readonly #space: AddressSpace;
   /** How many graphs and executable graphs can allocate it. */
   #holders = 0;
   #hasStandIn = true;
 
-  constructor(space: AddressSpace, byteCount: number, context: Context, maker: Whereabouts) {
-    this.#space = space;
+  constructor(
+    readonly space: AddressSpace,
+    byteCount: number,
+    context: Context,
+    maker: Whereabouts,
+  ) {
     this.life = space.reserve(
       byteCount,
       (base) => new Allocation(base, byteCount, { kind: 'graph', memory: this }, context, maker),
@@ -67,7 +67,7 @@ export class GraphMemory {
   renew(): Allocation {
     const { base, byteCount, origin, context, maker } = this.life;
     this.#dropStandIn();
-    this.life = this.#space.renew(new Allocation(base, byteCount, origin, context, maker));
+    this.life = this.space.renew(new Allocation(base, byteCount, origin, context, maker));
     this.isLive = true;
     graphPoolOf(context.device).take(byteCount);
     return this.life;
@@ -88,11 +88,11 @@ export class GraphMemory {
     if (--this.#holders > 0) return;
     if (!this.isLive) this.life.freedBy ??= by;
     this.#dropStandIn();
-    this.#space.unreserve(this.life);
+    this.space.unreserve(this.life);
   }
 
   #dropStandIn(): void {
-    if (this.#hasStandIn) this.#space.release(this.life);
+    if (this.#hasStandIn) this.space.release(this.life);
     this.#hasStandIn = false;
   }
 }

@@ -18,15 +18,11 @@ interface Registration {
 /** The registered ranges of host memory. */
 export class Registrations {
   /** By address. They never overlap. */
-  readonly #sorted: Registration[] = [];
-
-  get all(): readonly Registration[] {
-    return this.#sorted;
-  }
+  readonly all: Registration[] = [];
 
   /** A registration that holds any of these bytes. */
   overlapping(address: number, byteCount = 1): Registration | undefined {
-    const found = this.#sorted[this.#firstEndingAfter(address)];
+    const found = this.all[this.#firstEndingAfter(address)];
     return found && found.address < address + byteCount ? found : undefined;
   }
 
@@ -34,7 +30,7 @@ export class Registrations {
   sharingPages(address: number, byteCount: number): Registration[] {
     const pageOf = (at: number): number => Math.floor(at / hostPageBytes());
     const next = this.#firstEndingAfter(address);
-    const [below, above] = [this.#sorted[next - 1], this.#sorted[next]];
+    const [below, above] = [this.all[next - 1], this.all[next]];
     return [
       ...(below && pageOf(below.address + below.byteCount - 1) === pageOf(address) ? [below] : []),
       ...(above && pageOf(above.address) === pageOf(address + byteCount - 1) ? [above] : []),
@@ -42,16 +38,16 @@ export class Registrations {
   }
 
   add(registration: Registration): void {
-    this.#sorted.splice(this.#firstEndingAfter(registration.address), 0, registration);
+    this.all.splice(this.#firstEndingAfter(registration.address), 0, registration);
   }
 
   delete({ address }: Registration): void {
-    this.#sorted.splice(this.#firstEndingAfter(address), 1);
+    this.all.splice(this.#firstEndingAfter(address), 1);
   }
 
   #firstEndingAfter(address: number): number {
-    return firstIndexWhere(this.#sorted.length, (index) => {
-      const { address: start, byteCount } = this.#sorted[index] as Registration;
+    return firstIndexWhere(this.all.length, (index) => {
+      const { address: start, byteCount } = this.all[index] as Registration;
       return start + byteCount > address;
     });
   }

@@ -1,7 +1,7 @@
 // Joins modules of PTX into one. Names with linkage are shared; all others belong to their own module.
 
 import type { ModuleItem, PtxFunction, PtxModule, Variable } from '@cu/ptx';
-import { variableLayout } from '@cu/ptx/internal';
+import { mapLeaves, symbolFields, variableLayout } from '@cu/ptx/internal';
 import { isSystemCall } from '../../executor/builtins/system-calls.ts';
 import { refuse } from '../common/refusal.ts';
 
@@ -12,9 +12,6 @@ interface Input {
   readonly ptx: PtxModule;
   readonly target: number;
 }
-
-/** The fields of the tree that can hold the name of a function or a variable. */
-const nameFields = new Set(['name', 'base', 'target', 'targets']);
 
 const isNamed = (item: ModuleItem): item is Named => ['entry', 'func', 'variable'].includes(item.kind);
 const isDefinition = (item: Named): boolean => ('body' in item ? item.body !== undefined : item.linkage !== 'extern');
@@ -59,7 +56,7 @@ export class Link {
       for (const item of ptx.items) if (item.kind === 'file') lastFile = Math.max(lastFile, fileBase + item.index);
       return ptx.items
         .filter((item) => item.kind !== 'section' && (!isNamed(item) || this.#keeps(item, name, ptx, declared)))
-        .map((item) => relocated(item, renames, fileBase) as ModuleItem);
+        .map((item) => relocated(item, renames, fileBase));
     });
 
     const newest = this.#inputs.map(({ ptx }) => ptx.version).sort((a, b) => b.major - a.major || b.minor - a.minor);
@@ -109,17 +106,14 @@ function shapeOf(item: Named): string | undefined {
 }
 
 function mentions(node: unknown, name: string, field = ''): boolean {
-  if (typeof node !== 'object' || node === null) return node === name && nameFields.has(field);
+  if (typeof node !== 'object' || node === null) return node === name && symbolFields.has(field);
   return Object.entries(node).some(([key, value]) => mentions(value, name, Array.isArray(node) ? field : key));
 }
 
-/** A copy of part of a tree, with new names and file numbers. */
-function relocated(node: unknown, renames: ReadonlyMap<string, string>, fileBase: number, field = ''): unknown {
-  if (typeof node === 'string') return nameFields.has(field) ? (renames.get(node) ?? node) : node;
-  if (typeof node === 'number') return field === 'file' || field === 'index' ? fileBase + node : node;
-  if (Array.isArray(node)) return node.map((child) => relocated(child, renames, fileBase, field));
-  if (typeof node !== 'object' || node === null) return node;
-  return Object.fromEntries(
-    Object.entries(node).map(([key, value]) => [key, relocated(value, renames, fileBase, key)]),
-  );
+/** A copy of an item, with new names and file numbers. */
+function relocated(item: ModuleItem, renames: ReadonlyMap<string, string>, fileBase: number): ModuleItem {
+  return mapLeaves(item, (leaf, field) => {
+    if (typeof leaf === 'number') return field === 'file' || field === 'index' ? fileBase + leaf : leaf;
+    return symbolFields.has(field) ? (renames.get(leaf) ?? leaf) : leaf;
+  });
 }

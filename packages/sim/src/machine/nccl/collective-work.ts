@@ -3,8 +3,7 @@
 import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
-import type { Touch } from '../races/activity.ts';
-import { touchAt } from '../races/activity.ts';
+import { type Touch, touchAt } from '../races/activity.ts';
 import { uninitialized } from '../races/findings.ts';
 import type { Progress, Report, Task } from '../scheduling/operation.ts';
 import type { Rendezvous } from '../scheduling/rendezvous.ts';
@@ -64,11 +63,7 @@ function taskOf(state: State, requests: readonly Request[]): Task {
 function progressOf(parts: readonly Part[], startNs: number, report: Report): Progress {
   const open = (): Meeting[] => parts.filter(isOpen).map(({ meeting }) => meeting);
   const rendezvous: Rendezvous = {
-    missingOperation: () =>
-      open().reduce<ReturnType<Meeting['missingOperation']>>(
-        (found, each) => found ?? each.missingOperation(),
-        undefined,
-      ),
+    missingOperation: () => open().flatMap((meeting) => meeting.missingOperation() ?? [])[0],
     isDeserted: () => open().some((meeting) => meeting.leaver()),
     hasLostRank: () => open().some((meeting) => meeting.lostRank()),
     describe: () => open().flatMap((meeting) => [`Of ${meeting.name}:`, ...meeting.describeRanks()]),

@@ -11,20 +11,17 @@ export class Clique {
   failure: Refusal | undefined;
   /** The meetings that some rank has yet to call, by channel and number. */
   readonly meetings = new Map<string, Meeting>();
-  #size = 0;
-
-  get size(): number {
-    return this.#size;
-  }
+  /** How many ranks the first to join expects. */
+  size = 0;
 
   get isComplete(): boolean {
-    return this.#size > 0 && this.members.size === this.#size;
+    return this.size > 0 && this.members.size === this.size;
   }
 
   /** Takes in a rank that expects `size` in all. A disagreement fails every rank. */
   admit(comm: Communicator, size: number): void {
     if (this.isComplete) throw new Refusal('ncclSystemError', 'All ranks of this id have joined. An id serves once.');
-    this.#size ||= size;
+    this.size ||= size;
     const fault = this.#faultOf(comm, size);
     if (fault) this.failure ??= new Refusal('ncclInvalidUsage', fault);
     else this.members.set(comm.rank, comm);
@@ -39,7 +36,7 @@ export class Clique {
   }
 
   #faultOf({ rank, context }: Communicator, size: number): string | undefined {
-    if (size !== this.#size) return `Rank ${rank} expects ${size} ranks, and another expects ${this.#size}.`;
+    if (size !== this.size) return `Rank ${rank} expects ${size} ranks, and another expects ${this.size}.`;
     if (this.members.has(rank)) return `Rank ${rank} has joined twice.`;
     const rival = [...this.members.values()].find((member) => member.context.device === context.device);
     return rival && `Duplicate GPU detected: rank ${rival.rank} and rank ${rank} are both on ${context.device}.`;

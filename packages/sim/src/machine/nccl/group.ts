@@ -12,18 +12,10 @@ export class CallGroup {
   depth = 0;
   /** The first of its calls that was refused, which drops the others. */
   refusal: Refusal | undefined;
-  readonly #joining: Communicator[] = [];
+  readonly joining = new Set<Communicator>();
   readonly #requests = new Map<Stream, Request[]>();
 
-  addJoin(comm: Communicator): void {
-    this.#joining.push(comm);
-  }
-
-  joins(comm: Communicator): boolean {
-    return this.#joining.includes(comm);
-  }
-
-  addRequest(stream: Stream, request: Request): void {
+  add(stream: Stream, request: Request): void {
     getOrInsert(this.#requests, stream, () => []).push(request);
   }
 
@@ -45,7 +37,7 @@ export class CallGroup {
       });
       for (const comm of comms) comm.background = launch;
     }
-    for (const comm of this.#joining) if (comm.isBlocking) yield* awaitJoin(call, comm);
+    for (const comm of this.joining) if (comm.isBlocking) yield* awaitJoin(call, comm);
   }
 
   #launch(call: Call): void {

@@ -26,18 +26,15 @@ export class Meeting {
   finding: { readonly code: CudaErrorCode; readonly message: string } | undefined;
   /** When the last rank arrived, and once it is over, when it ended. */
   timeNs = 0;
-  readonly #clique: Clique;
-  /** The rank at each seat. A send to oneself has the same at both. */
-  readonly #ranks: readonly number[];
   readonly #parts: (Part | undefined)[];
 
   private constructor(
     readonly name: string,
-    clique: Clique,
-    ranks: readonly number[],
+    readonly clique: Clique,
+
+    /** The rank at each seat. A send to oneself has the same at both. */
+    readonly ranks: readonly number[],
   ) {
-    this.#clique = clique;
-    this.#ranks = ranks;
     this.#parts = ranks.map(() => undefined);
   }
 
@@ -118,6 +115,6 @@ export class Meeting {
   }
 
   #members(): Communicator[] {
-    return this.#ranks.map((rank) => this.#clique.members.get(rank) as Communicator);
+    return this.ranks.map((rank) => this.clique.members.get(rank) as Communicator);
   }
 }

@@ -30,7 +30,6 @@ const rank = (finding: Finding): number => (isRace(finding) ? raceCodes.indexOf(
 
 /** The findings that nobody has been told of yet. */
 export class Findings {
-  readonly #order: Order;
   readonly #untold = new Set<Finding>();
   readonly #counts = new Map<CudaErrorCode, number>();
   /** The messages that some rank of a collective has been told. Every rank has a finding of its own. */
@@ -38,9 +37,7 @@ export class Findings {
   /** The newest point when a race was last told. That race explains what work up to there found unwritten. */
   #explainedId = 0;
 
-  constructor(order: Order) {
-    this.#order = order;
-  }
+  constructor(readonly order: Order) {}
 
   /** Whether one more finding with this code would be kept. */
   hasRoomFor(code: CudaErrorCode): boolean {
@@ -60,7 +57,7 @@ export class Findings {
   /** The races of which the host has seen a side end. */
   racesSeen(): readonly Finding[] {
     if (this.#untold.size === 0) return noFindings;
-    const { host } = this.#order;
+    const { host } = this.order;
     return [...this.#untold].filter((finding) => isRace(finding) && finding.points.some((point) => knows(host, point)));
   }
 
@@ -76,7 +73,7 @@ export class Findings {
   tell(findings: Iterable<Finding>): Refusal | undefined {
     const untold = [...findings].filter(({ told }) => !told);
     if (untold.some(isRace)) {
-      this.#explainedId = this.#order.lastId;
+      this.#explainedId = this.order.lastId;
       for (const finding of this.#untold) if (this.#isExplained(finding)) this.#settle(finding);
     }
     const news = untold.filter((finding) => this.#settle(finding)).sort((a, b) => rank(a) - rank(b));

@@ -1,8 +1,8 @@
 import { getOrInsert } from '../../util/collections.ts';
+import type { VectorClock } from '../../util/vector-clock.ts';
 import type { TrackedMemory, Use } from './activity.ts';
 import { knows, type Point, precedes } from './happens-before.ts';
 import { UseIndex } from './use-index.ts';
-import type { VectorClock } from './vector-clock.ts';
 
 /** How many uses that no wait has covered are remembered, at least. */
 const maxUses = 16_384;
@@ -76,6 +76,9 @@ export class History {
     return kept;
   }
 }
+
+/** Launches that have been declared independent of each other. They have a history of their own. */
+export class Batch extends History {}
 
 function endsChain({ chainEnd }: Uses, point: Point): boolean {
   return chainEnd !== undefined && (chainEnd === point || precedes(chainEnd, point));

@@ -3,16 +3,9 @@
 
 import type { TrackedMemory, Use } from './activity.ts';
 import type { Point } from './happens-before.ts';
-import { History } from './history.ts';
-import { emptyClock } from './vector-clock.ts';
 
 /** A point that nothing precedes. */
-const beginning: Point = { id: 0, chain: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
-
-/** Launches that have been declared independent of each other. */
-export class Batch {
-  readonly history = new History();
-}
+const beginning: Point = { id: 0, chain: 0, clock: undefined, host: undefined, isUnhindered: true };
 
 /** Finds the launches of a batch that a new one may depend on. */
 export class Independence {
@@ -24,7 +17,7 @@ export class Independence {
     if (!party.batch) return [];
     const copyId = this.#copyIds.get(allocation) ?? 0;
     const isAfterCopy = party.point.id > copyId;
-    return party.batch.history
+    return party.batch
       .rivals(allocation, beginning, footprint)
       .filter((rival) => rival.party.point.id > copyId === isAfterCopy);
   }
@@ -35,10 +28,9 @@ export class Independence {
     if (party.activity.kind !== 'launch') {
       this.#copyIds.set(allocation, Math.max(party.point.id, this.#copyIds.get(allocation) ?? 0));
     } else if (party.batch) {
-      const { history } = party.batch;
       // A copy, since each history counts a use's `coverings` for itself.
-      history.add({ ...use });
-      if (history.isFull) history.prune(emptyClock);
+      party.batch.add({ ...use });
+      if (party.batch.isFull) party.batch.prune(undefined);
     }
   }
 }

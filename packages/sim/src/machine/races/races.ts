@@ -20,11 +20,8 @@ export class Races {
   readonly history = new History();
   readonly #handovers = new Handovers();
   readonly #independence = new Independence();
-  readonly #findings: Findings;
 
-  constructor(findings: Findings) {
-    this.#findings = findings;
-  }
+  constructor(readonly findings: Findings) {}
 
   /** Notes an operation as it is queued. All is known of an allocation or a free by then. */
   expect(party: Party): void {
@@ -75,7 +72,7 @@ export class Races {
 
   /** A signal may come to light only after the race that it excuses has been found. */
   #withdrawExcused(): void {
-    this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
+    this.findings.withdraw((first, second) => this.#handovers.connect(first, second));
   }
 
   #checkLifetime(use: Use, end: Party): void {
@@ -90,12 +87,12 @@ export class Races {
   }
 
   #isNews(code: RaceCode, party: Party): boolean {
-    return !party.reported?.includes(code) && this.#findings.hasRoomFor(code);
+    return !party.reported?.includes(code) && this.findings.hasRoomFor(code);
   }
 
   #report(code: RaceCode, party: Party, other: Party, message: () => string): void {
     if (this.#handovers.connect(party.point, other.point)) return;
     party.reported = [...(party.reported ?? []), code];
-    this.#findings.add(noFindings, code, message(), party.point, other.point);
+    this.findings.add(noFindings, code, message(), party.point, other.point);
   }
 }

@@ -30,18 +30,14 @@ export class Backlog {
   /** The simulated time, as the host sees it. */
   #nowNs = 0;
   #weight = 0;
-  readonly #busy: Queue[] = [];
+  /** The queues that have work. */
+  readonly busy: Queue[] = [];
   /** Absent when checks are off. */
   readonly races: Races | undefined;
 
   constructor({ checks, trace }: { readonly checks: boolean; readonly trace?: boolean }) {
     this.races = checks ? new Races(this.findings) : undefined;
     this.trace = trace ? new TraceRecorder() : undefined;
-  }
-
-  /** The queues that have work. */
-  get busy(): readonly Queue[] {
-    return this.#busy;
   }
 
   /** Whether a caller that queued more would be made to wait, as by the driver. */
@@ -64,7 +60,7 @@ export class Backlog {
     if (task) this.stalledSlices = 0;
     const point = this.order.next(queue.last?.point, after);
     const operation = new Operation(queue, task, after, point, this.#nowNs);
-    if (!queue.first) queue.busyIndex = this.#busy.push(queue) - 1;
+    if (!queue.first) queue.busyIndex = this.busy.push(queue) - 1;
     queue.push(operation);
     this.#weight += task?.weight ?? 1;
     if (this.races && task?.activity) {
@@ -88,7 +84,7 @@ export class Backlog {
   observe({ timeNs, point }: Operation): void {
     this.#nowNs = Math.max(this.#nowNs, timeNs);
     this.order.observe(point);
-    if (this.races?.history.isWorthPruning(this.#busy.length)) this.#prune();
+    if (this.races?.history.isWorthPruning(this.busy.length)) this.#prune();
   }
 
   /** Looks for races of an operation that could not be run. What a copy or a fill uses is known without that. */
@@ -98,7 +94,7 @@ export class Backlog {
 
   /** Ends a launch that nothing could free, with a finding. */
   abandon(operation: Operation, { code, message }: Stuck): void {
-    operation.execution?.abandon?.();
+    operation.execution?.end?.();
     this.#reportFor(operation)(code, message);
     this.#noteEnd(operation);
   }
@@ -161,7 +157,7 @@ export class Backlog {
 
   #prune(): void {
     let oldest: Operation | undefined;
-    for (const { first } of this.#busy) if (first && first.point.id < (oldest?.point.id ?? Infinity)) oldest = first;
+    for (const { first } of this.busy) if (first && first.point.id < (oldest?.point.id ?? Infinity)) oldest = first;
     this.races?.history.prune(oldest?.point.host ?? this.order.host);
   }
 
@@ -174,9 +170,9 @@ export class Backlog {
     operation.task = operation.execution = undefined;
     queue.shift(operation);
     if (queue.first) return;
-    const moved = this.#busy.pop() as Queue;
+    const moved = this.busy.pop() as Queue;
     if (moved === queue) return;
     moved.busyIndex = queue.busyIndex;
-    this.#busy[moved.busyIndex] = moved;
+    this.busy[moved.busyIndex] = moved;
   }
 }

@@ -7,15 +7,12 @@ const maxChanged = 4096;
 
 /** All the work given so far to a group of queues. Its cost follows the queues that changed, not the size of the group. */
 export class Frontier {
-  readonly #backlog: Backlog;
   readonly #joins = new Queue();
   /** The queues with work that `#cover` does not come after. */
   readonly #changed = new Set<Queue>();
   #cover: Operation | undefined;
 
-  constructor(backlog: Backlog) {
-    this.#backlog = backlog;
-  }
+  constructor(readonly backlog: Backlog) {}
 
   /** Notes that `queue` has been given work. */
   add(queue: Queue): void {
@@ -32,10 +29,10 @@ export class Frontier {
   join(): Operation | undefined {
     if (this.#changed.size > 0) {
       const ends = [this.#cover, ...Array.from(this.#changed, ({ last }) => last)];
-      this.coverWith(this.#backlog.enqueue(this.#joins, undefined, ends));
+      this.coverWith(this.backlog.enqueue(this.#joins, undefined, ends));
     }
     // A join is no work of its own: a query must find it done as soon as what it joins is.
-    while (this.#backlog.pass(this.#joins.first));
+    while (this.backlog.pass(this.#joins.first));
     return this.#cover;
   }
 }

@@ -5,8 +5,7 @@ import type { Context } from '../contexts/context.ts';
 import { type AddressSpace, distance, pageBytes } from '../memory/address-space.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import type { TexelStore } from '../memory/texel-store.ts';
-import type { Activity, Touch } from '../races/activity.ts';
-import { touchAt } from '../races/activity.ts';
+import { type Activity, type Touch, touchAt } from '../races/activity.ts';
 import type { Point } from '../races/happens-before.ts';
 import type { Report } from '../scheduling/operation.ts';
 
@@ -15,26 +14,21 @@ type Permission = 'allowed' | 'other-context' | 'other-device';
 
 /** Global memory as one launch sees it, with the checks of accesses that miss every region. */
 export class KernelMemory implements GlobalMemory {
-  readonly #space: AddressSpace;
-  readonly #context: Context;
-  /** Absent when checks are off. */
-  readonly #report: Report | undefined;
   /** A launch reports each kind of bug once: its other threads would only repeat it. */
   #reported: Set<string> | undefined;
-  readonly #activity: Activity;
-  readonly #point: Point;
   /** Those that it has been given, which may have been freed since. */
   readonly #owners = new Map<Region, Allocation>();
   #texels: Set<TexelStore> | undefined;
 
   /** What the launch uses is added to `activity`. `point` is its place in the order. */
-  constructor(space: AddressSpace, context: Context, report: Report | undefined, activity: Activity, point: Point) {
-    this.#space = space;
-    this.#context = context;
-    this.#report = report;
-    this.#activity = activity;
-    this.#point = point;
-  }
+  constructor(
+    readonly space: AddressSpace,
+    readonly context: Context,
+    /** Absent when checks are off. */
+    readonly report: Report | undefined,
+    readonly activity: Activity,
+    readonly point: Point,
+  ) {}
 
   regionAt(address: number): Region | undefined {
     const allocation = this.#nearest(address);
@@ -43,7 +37,7 @@ export class KernelMemory implements GlobalMemory {
     // The first use of another context's memory goes by way of `stray`, which is told the thread.
     const isToReport = permission === 'other-context' && this.#wouldReport('CU_SIM_WRONG_CONTEXT');
     if (permission === 'other-device' || isToReport) return undefined;
-    if (this.#report) this.#owners.set(allocation.region, allocation);
+    if (this.report) this.#owners.set(allocation.region, allocation);
     return allocation.region;
   }
 
@@ -53,19 +47,19 @@ export class KernelMemory implements GlobalMemory {
 
   touched(region: Region, footprint: Footprint, hasFenced: boolean): void {
     const allocation = this.#owners.get(region);
-    if (allocation && footprint.start < footprint.end) this.#activity.touches.push({ allocation, footprint });
-    this.#activity.hasFenced = hasFenced;
+    if (allocation && footprint.start < footprint.end) this.activity.touches.push({ allocation, footprint });
+    this.activity.hasFenced = hasFenced;
   }
 
   /** Told of each use of a texture or a surface. It counts as a read, since either way it conflicts with a write. */
   usedTexels(texels: TexelStore, site: () => Site): void {
-    if (this.#texels?.has(texels)) return;
+    if (!this.report || this.#texels?.has(texels)) return;
     this.#texels ??= new Set();
     this.#texels.add(texels);
     const { allocation, address, pitch, size, texelBytes } = texels;
     const byteCount = Math.min((size[1] * size[2] - 1) * pitch + size[0] * texelBytes, allocation.end - address);
-    if (byteCount === 0 || allocation.isFreedBefore(this.#point)) return;
-    this.#activity.touches.push({
+    if (byteCount === 0 || allocation.isFreedBefore(this.point)) return;
+    this.activity.touches.push({
       ...touchOf(allocation, { kind: 'read', address, byteCount }, site()),
       isVague: true,
     });
@@ -78,17 +72,17 @@ export class KernelMemory implements GlobalMemory {
       const grant = allocation.origin.kind === 'pool' ? 'cuMemPoolSetAccess' : 'cuCtxEnablePeerAccess';
       refuse(
         'ILLEGAL_ADDRESS',
-        `${describe(access, site)}, in ${allocation}.\nThe kernel ran on ${this.#context.device}, which needs ${grant} first.`,
+        `${describe(access, site)}, in ${allocation}.\nThe kernel ran on ${this.context.device}, which needs ${grant} first.`,
       );
     }
 
     const { address, byteCount } = access;
-    if (allocation.released && !allocation.isFreedBefore(this.#point)) {
-      if (this.#isFirst('CU_SIM_FREE_RACE')) this.#activity.touches.push(touchOf(allocation, access, site));
+    if (allocation.released && !allocation.isFreedBefore(this.point)) {
+      if (this.#isFirst('CU_SIM_FREE_RACE')) this.activity.touches.push(touchOf(allocation, access, site));
     } else if (allocation.released) {
       const message = (): string => `${describe(access, site)}, in ${allocation}.`;
       // The driver unmaps a large allocation as it frees it.
-      if (!this.#report && allocation.origin.kind === 'plain' && allocation.byteCount >= pageBytes) {
+      if (!this.report && allocation.origin.kind === 'plain' && allocation.byteCount >= pageBytes) {
         refuse('ILLEGAL_ADDRESS', message());
       }
       this.#find('CU_SIM_USE_AFTER_FREE', message, 'Free memory only after the work that uses it, in stream order.');
@@ -105,7 +99,7 @@ export class KernelMemory implements GlobalMemory {
     } else {
       this.#find(
         'CU_SIM_WRONG_CONTEXT',
-        () => `${describe(access, site)}, in ${allocation}.\nThe kernel ran in ${this.#context}.`,
+        () => `${describe(access, site)}, in ${allocation}.\nThe kernel ran in ${this.context}.`,
         "Launch it in the memory's context, or copy the memory.",
       );
     }
@@ -113,13 +107,13 @@ export class KernelMemory implements GlobalMemory {
 
   /** Where an address has been given out again, the launch means the allocation that was there when it was queued. */
   #nearest(address: number): Allocation | undefined {
-    const resident = this.#space.nearest(address);
-    const named = this.#activity.allocations.find(({ base }) => base === resident?.base);
+    const resident = this.space.nearest(address);
+    const named = this.activity.allocations.find(({ base }) => base === resident?.base);
     return (named as Allocation | undefined) ?? resident;
   }
 
   #permission({ origin, context: owner }: Allocation): Permission {
-    const { device, peers } = this.#context;
+    const { device, peers } = this.context;
     if (origin.kind === 'host') return 'allowed';
     if (origin.kind === 'pool') {
       if (origin.pool.grants.has(device)) return 'allowed';
@@ -127,12 +121,12 @@ export class KernelMemory implements GlobalMemory {
       if (owner.destroyedBy || owner.device !== device) return 'allowed';
     }
     if (origin.kind === 'graph' && owner.destroyedBy && owner.device === device) return 'allowed';
-    if (owner === this.#context || peers.has(owner)) return 'allowed';
+    if (owner === this.context || peers.has(owner)) return 'allowed';
     return owner.device === device ? 'other-context' : 'other-device';
   }
 
   #wouldReport(code: string): boolean {
-    return this.#report !== undefined && !this.#reported?.has(code);
+    return this.report !== undefined && !this.#reported?.has(code);
   }
 
   #isFirst(code: string): boolean {
@@ -143,7 +137,7 @@ export class KernelMemory implements GlobalMemory {
   }
 
   #find(code: `CU_SIM_${string}`, message: () => string, remedy: string): void {
-    if (this.#isFirst(code)) this.#report?.(code, `${message()}\n${remedy}`);
+    if (this.#isFirst(code)) this.report?.(code, `${message()}\n${remedy}`);
   }
 }
 

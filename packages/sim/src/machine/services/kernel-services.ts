@@ -1,43 +1,106 @@
 import { Limit } from '@cu/driver';
+import { describeSite } from '../../executor/errors.ts';
+import type { Region, Site } from '../../executor/interface.ts';
 import type { Services } from '../../executor/services.ts';
+import { getOrInsert } from '../../util/collections.ts';
+import { hex } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import { fixLimit } from '../contexts/limits.ts';
+import type { TexelView } from '../memory/texel-store.ts';
 import type { Report } from '../scheduling/operation.ts';
-import { type PendingOutput, PrintfBuffer } from '../state/printf-buffer.ts';
+import { PrintfBuffer } from '../state/printf-buffer.ts';
 import type { State } from '../state/state.ts';
-import { KernelHeap } from './kernel-heap.ts';
-import { KernelTextures } from './kernel-textures.ts';
+import { DeviceHeap } from './kernel-heap.ts';
+import type { KernelMemory } from './kernel-memory.ts';
 
 const descriptors = { stdout: 1, stderr: 2 } as const;
 
-/** What the driver does for one launch while it runs. */
+const heaps = new WeakMap<Context, DeviceHeap>();
+
+/** What follows "made on" or "freed on" in a message. */
+function nameOf(site: Site): string {
+  return describeSite(site).replace(/^T/, 't').replace(/,$/, '');
+}
+
+/** What the driver does for one launch while it runs, with the checks of how that uses textures and `free`. */
 export class KernelServices implements Services {
-  readonly textures: KernelTextures;
-  readonly heap: KernelHeap;
   readonly gridId: number;
   readonly warpsPerMultiprocessor: number;
-  readonly #context: Context;
-  readonly #pendingOutput: PendingOutput;
   readonly #buffers: { stdout?: PrintfBuffer; stderr?: PrintfBuffer } = {};
+  // Each is absent when checks are off, and after its first finding: the launch's other threads would only repeat it.
+  #reportTexels: Report | undefined;
+  #reportFree: Report | undefined;
 
-  /** `report` is absent when checks are off. */
-  constructor(state: State, context: Context, report: Report | undefined) {
+  constructor(
+    readonly state: State,
+    readonly memory: KernelMemory,
+  ) {
+    const { context, report } = memory;
     const { attributes } = context.device.profile;
-    this.textures = new KernelTextures(state, context, report);
-    this.heap = new KernelHeap(state.space, context, report);
     this.gridId = ++context.launchCount;
     this.warpsPerMultiprocessor = attributes.MAX_THREADS_PER_MULTIPROCESSOR / attributes.WARP_SIZE;
-    this.#context = context;
-    this.#pendingOutput = state.pendingOutput;
+    this.#reportTexels = this.#reportFree = report;
+  }
+
+  findTexels(kind: 'texture' | 'surface', handle: number, site: () => Site): TexelView | undefined {
+    const { context } = this.memory;
+    const view = this.state[`${kind}s`].get(handle);
+    if (view?.context === context) {
+      this.memory.usedTexels(view.texels, site);
+      if (!view.texels.allocation.released) return view;
+    }
+    if (!this.#reportTexels) return undefined;
+
+    let problem = `which is none, or has been destroyed.\nDestroy a ${kind} only after the work that uses it.`;
+    const isForeign = view && view.context !== context;
+    if (isForeign) {
+      problem = `which belongs to ${view.context}.\nThe kernel ran in ${context}. Make the ${kind} there.`;
+    } else if (view) {
+      problem = `whose texels were in ${view.texels.allocation}.\nKeep the memory for as long as the ${kind} is used.`;
+    }
+    const deed = `${describeSite(site())} used ${hex(handle)} as a ${kind}`;
+    this.#reportTexels(isForeign ? 'CU_SIM_WRONG_CONTEXT' : 'CU_SIM_USE_AFTER_FREE', `${deed}, ${problem}`);
+    this.#reportTexels = undefined;
+    return undefined;
+  }
+
+  allocate(byteCount: number, site: Site): number {
+    const { space, context } = this.memory;
+    const newHeap = () => new DeviceHeap(space, context, fixLimit(context, Limit.MALLOC_HEAP_SIZE));
+    return getOrInsert(heaps, context, newHeap).allocate(byteCount, nameOf(site))?.address ?? 0;
+  }
+
+  free(address: number, site: Site): Region | undefined {
+    const heap = heaps.get(this.memory.context);
+    const block = heap?.blockAt(address);
+    if (block && !block.released) {
+      const { region } = block;
+      heap?.free(block, nameOf(site));
+      return region;
+    }
+
+    const deed = `${describeSite(site)} freed ${hex(address)}`;
+    if (block) {
+      const remedy = 'Free a block once, from one thread.';
+      this.#reportFree?.('CU_SIM_USE_AFTER_FREE', `${deed} again: it is ${block}.\n${remedy}`);
+    } else {
+      const near = this.state.space.nearest(address);
+      const problem = `${deed}, which malloc did not give${near ? `; the nearest is ${near}` : ''}.`;
+      const remedy = 'In a kernel, free only the very pointers that kernels have from malloc or new.';
+      this.#reportFree?.('CU_SIM_INVALID_FREE', `${problem}\n${remedy}`);
+    }
+    this.#reportFree = undefined;
+    return undefined;
   }
 
   print(stream: 'stdout' | 'stderr', text: string): void {
-    this.#buffers[stream] ??= new PrintfBuffer(descriptors[stream], fixLimit(this.#context, Limit.PRINTF_FIFO_SIZE));
+    const { context } = this.memory;
+    this.#buffers[stream] ??= new PrintfBuffer(descriptors[stream], fixLimit(context, Limit.PRINTF_FIFO_SIZE));
     this.#buffers[stream].add(text);
   }
 
   end(): void {
-    if (this.#buffers.stdout) this.#pendingOutput.add(this.#buffers.stdout);
+    if (this.#buffers.stdout) this.state.pendingOutput.add(this.#buffers.stdout);
     this.#buffers.stderr?.flush();
   }
 }

@@ -9,7 +9,7 @@ import type { Call } from './call.ts';
 import type { Event } from './state.ts';
 
 /** The calls that the driver counts as "potentially unsafe". So are allocations and frees on a stream that is not captured. */
-const unsafe: ReadonlySet<string> = new Set<FunctionName>([
+export const unsafeCalls: ReadonlySet<string> = new Set<FunctionName>([
   'cuArray3DCreate',
   'cuArrayDestroy',
   'cuCtxSetCacheConfig',
@@ -36,11 +36,6 @@ const unsafe: ReadonlySet<string> = new Set<FunctionName>([
   'cuStreamQuery',
   'cuStreamSynchronize',
 ]);
-
-/** Refuses a function that is always unsafe, where `requireUnsafeAllowed` would. */
-export function checkSafety(call: Call, name: string): void {
-  if (unsafe.has(name)) requireUnsafeAllowed(call);
-}
 
 /** Refuses an unsafe call, unless the modes of the thread and of the captures allow it. */
 export function requireUnsafeAllowed({ state, caller }: Call): void {

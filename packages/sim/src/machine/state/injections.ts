@@ -6,13 +6,10 @@ import type { State } from './state.ts';
 
 /** The faults that a test has injected. */
 export class Injections {
-  readonly #state: State;
   #rules: (Rule & { calls: number })[] = [];
   readonly #occupiedBytes = new Map<Device, number>();
 
-  constructor(state: State) {
-    this.#state = state;
-  }
+  constructor(readonly state: State) {}
 
   add(rule: Rule): void {
     this.#rules.push({ ...rule, calls: 0 });
@@ -27,8 +24,8 @@ export class Injections {
     if (!due) return;
     const refusal = new Refusal(due.code, `This was injected, by fail('${name}').`);
     if (isFatal(due.code)) {
-      this.#state.backlog.fault ??= refusal;
-      this.#state.faultTold = true;
+      this.state.backlog.fault ??= refusal;
+      this.state.faultTold = true;
     }
     throw refusal;
   }

@@ -6,19 +6,17 @@ const maxPending = 64;
 
 /** What one launch prints to one of the process's outputs. Like the driver's buffer, a full one drops the oldest. */
 export class PrintfBuffer {
-  readonly #descriptor: number;
-  readonly #maxBytes: number;
   #text = '';
 
-  constructor(descriptor: number, maxBytes: number) {
-    this.#descriptor = descriptor;
-    this.#maxBytes = maxBytes;
-  }
+  constructor(
+    readonly descriptor: number,
+    readonly maxBytes: number,
+  ) {}
 
   /** Adds text that has one character for each byte. */
   add(text: string): void {
     this.#text += text;
-    if (this.#text.length > 2 * this.#maxBytes) this.#trim();
+    if (this.#text.length > 2 * this.maxBytes) this.#trim();
   }
 
   /** Writes to the descriptor itself: `process.stdout` would go by way of the main thread, which may be blocked. */
@@ -28,7 +26,7 @@ export class PrintfBuffer {
     this.#text = '';
     for (let done = 0; done < bytes.length; ) {
       try {
-        done += writeSync(this.#descriptor, bytes, done);
+        done += writeSync(this.descriptor, bytes, done);
       } catch (error) {
         // A closed output loses the text, as with C's printf. A full pipe does not block, since Node has made it so.
         if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return;
@@ -39,7 +37,7 @@ export class PrintfBuffer {
 
   /** Keeps what fits, from the start of a line where there is one. */
   #trim(): void {
-    const excess = this.#text.length - this.#maxBytes;
+    const excess = this.#text.length - this.maxBytes;
     if (excess > 0)
       this.#text = this.#text.slice(Math.max(this.#text.slice(0, -1).indexOf('\n', excess - 1) + 1, excess));
   }

@@ -40,6 +40,7 @@ export class State {
   faultTold = false;
   lastContextId = 0;
 
+  #tableCount = 0;
   #devices: readonly Device[] | undefined;
   readonly backlog: Backlog;
   readonly scheduler: Scheduler;
@@ -51,19 +52,19 @@ export class State {
   /** Those that are under way. */
   readonly captures = new Set<Capture>();
 
-  readonly contexts = new HandleTable<Context>('context');
-  readonly streams = new HandleTable<Stream>('stream');
-  readonly events = new HandleTable<Event>('event');
-  readonly modules = new HandleTable<Module>('module');
-  readonly functions = new HandleTable<LoadedFunction>('function');
-  readonly links = new HandleTable<Link>('link');
-  readonly pools = new HandleTable<Pool>('pool');
-  readonly arrays = new HandleTable<TexelStore>('array');
-  readonly textures = new HandleTable<TexelView>('texture');
-  readonly surfaces = new HandleTable<TexelView>('surface');
-  readonly graphs = new HandleTable<Graph>('graph');
-  readonly graphNodes = new HandleTable<GraphNode>('graph node');
-  readonly graphExecs = new HandleTable<GraphExec>('executable graph');
+  readonly contexts = this.newTable<Context>('context');
+  readonly streams = this.newTable<Stream>('stream');
+  readonly events = this.newTable<Event>('event');
+  readonly modules = this.newTable<Module>('module');
+  readonly functions = this.newTable<LoadedFunction>('function');
+  readonly pools = this.newTable<Pool>('pool');
+  readonly links = this.newTable<Link>('link');
+  readonly arrays = this.newTable<TexelStore>('array');
+  readonly textures = this.newTable<TexelView>('texture');
+  readonly surfaces = this.newTable<TexelView>('surface');
+  readonly graphs = this.newTable<Graph>('graph');
+  readonly graphNodes = this.newTable<GraphNode>('graph node');
+  readonly graphExecs = this.newTable<GraphExec>('executable graph');
 
   constructor(readonly settings: Settings) {
     const isHostMemory = (address: number): boolean => this.space.nearest(address)?.origin.kind === 'host';
@@ -76,5 +77,10 @@ export class State {
   get devices(): readonly Device[] {
     this.#devices ??= visibleDevices(this.settings);
     return this.#devices;
+  }
+
+  /** A table with the next range of handles. */
+  newTable<T>(kind: string): HandleTable<T> {
+    return new HandleTable(kind, this.#tableCount++);
   }
 }

@@ -2,7 +2,6 @@ import { shortName } from '@cu/ptx/internal';
 import type { Dim3, Kernel } from '../../executor/interface.ts';
 import { attached } from '../../util/collections.ts';
 import { whereabouts } from '../common/whereabouts.ts';
-import type { Caller } from '../contexts/context.ts';
 import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { currentLife } from '../memory/graph-memory.ts';
@@ -39,92 +38,41 @@ export interface LaunchShape {
 }
 
 /** A launch that the driver has accepted. */
-export class Launch implements Work {
-  readonly kind = 'launch';
-  readonly by: string;
-  readonly #state: State;
-  readonly #sizes: { readonly grid: Dim3; readonly block: Dim3; readonly dynamicSharedBytes: number };
-  readonly #isCooperative: boolean;
-  readonly #blocksPerMultiprocessor: number;
-  readonly #params: Uint8Array;
-  /** What its arguments pointed to when it was made, whatever has those addresses when a graph runs it. */
-  readonly #allocations: readonly Allocation[];
+export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: LaunchShape, params: Uint8Array): Work {
+  const { kernel } = fn;
+  const { context } = fn.module;
+  const { space, settings } = state;
+  const { grid, sharedBytes: dynamicSharedBytes, isCooperative } = shape;
+  const block = kernel.requiredBlock ?? shape.block;
+  kernel.prepare();
+  const by = whereabouts(caller);
+  const residentBlocks = Math.max(1, blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], dynamicSharedBytes));
+  // What its arguments pointed to when it was made, whatever has those addresses when a graph runs it.
+  const allocations = settings.checks ? pointedTo(state, params) : [];
 
-  constructor(
-    call: Call,
-    readonly fn: LoadedFunction,
-    shape: LaunchShape,
-    params: Uint8Array,
-  ) {
-    const { grid, sharedBytes, isCooperative = false } = shape;
-    const block = fn.kernel.requiredBlock ?? shape.block;
-    fn.kernel.prepare();
-    this.#state = call.state;
-    this.#params = params;
-    this.by = whereabouts(call.caller);
-    this.#sizes = { grid, block, dynamicSharedBytes: sharedBytes };
-    this.#isCooperative = isCooperative;
-    this.#blocksPerMultiprocessor = Math.max(
-      1,
-      blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], sharedBytes),
-    );
-    this.#allocations = call.state.settings.checks ? pointedTo(call.state, this.#params) : [];
-  }
-
-  fixed() {
-    return {
-      UNSUPPORTED_FUNCTION_CHANGE: `in ${this.fn.module.context}`,
-      ATTRIBUTES_CHANGED: this.#isCooperative ? 'cooperative' : 'not cooperative',
-    };
-  }
-
-  describeSize(): string {
-    const { grid, block } = this.#sizes;
-    return `grid (${grid.join(', ')}), block (${block.join(', ')})`;
-  }
-
-  tasks(caller: Caller): Task[] {
-    const state = this.#state;
-    if (!this.#isCooperative) return [this.#task(state, undefined)];
-    const workspace = place(
-      { state, caller },
-      8,
-      { kind: 'variable', name: "of the grid's barrier" },
-      this.fn.module.context,
-    );
-    workspace.freedBy = this.by;
-    return [this.#task(state, workspace.address), { start: () => void state.space.release(workspace) }];
-  }
-
-  #task(state: State, gridWorkspace: number | undefined): Task {
-    const { kernel, module } = this.fn;
-    const { context } = module;
-    const { space, settings } = state;
+  function task(gridWorkspace?: number): Task {
     const seed = settings.seed === 0 ? 0 : state.launchSeeds.below(2 ** 31) + 1;
     const activity: Activity = {
       kind: 'launch',
       name: nameOf(kernel),
-      by: this.by,
-      details: this.#sizes,
-      allocations: this.#allocations.map(currentLife),
+      by,
+      details: { grid, block, dynamicSharedBytes },
+      allocations: allocations.map(currentLife),
       touches: [],
     };
     const start: Task['start'] = (startNs, reportAlways, point) => {
       const report = settings.checks ? reportAlways : undefined;
-      const services = new KernelServices(state, context, report);
       const memory = new KernelMemory(space, context, report, activity, point);
-      if (report) services.textures.onUse = (texels, site) => memory.usedTexels(texels, site);
-      const { grid, block, dynamicSharedBytes } = this.#sizes;
       return kernel.start({
         grid,
         block,
         dynamicSharedBytes,
-        params: this.#params,
+        params,
         memory,
         gridWorkspace,
-        services,
+        services: new KernelServices(state, memory),
         multiprocessors: context.device.profile.attributes.MULTIPROCESSOR_COUNT,
-        blocksPerMultiprocessor: this.#blocksPerMultiprocessor,
+        blocksPerMultiprocessor: residentBlocks,
         instructionBudget: settings.instructionBudget,
         seed,
         startNs,
@@ -133,4 +81,21 @@ export class Launch implements Work {
     };
     return { activity, start };
   }
+
+  return {
+    kind: 'launch',
+    by,
+    fn,
+    fixed: () => ({
+      UNSUPPORTED_FUNCTION_CHANGE: `in ${context}`,
+      ATTRIBUTES_CHANGED: isCooperative ? 'cooperative' : 'not cooperative',
+    }),
+    describeSize: () => `grid (${grid.join(', ')}), block (${block.join(', ')})`,
+    tasks(caller) {
+      if (!isCooperative) return [task()];
+      const workspace = place({ state, caller }, 8, { kind: 'variable', name: "of the grid's barrier" }, context);
+      workspace.freedBy = by;
+      return [task(workspace.address), { start: () => void space.release(workspace) }];
+    },
+  };
 }

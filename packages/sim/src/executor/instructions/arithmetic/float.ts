@@ -139,6 +139,7 @@ function copySign(op: Operation, type: Type): void {
   op.write(0, type, { ...b, [top]: `(${a[top]}&-2147483648|${b[top]}&2147483647)` });
 }
 
+const inverse = (a: string) => `1/${a}`;
 const inverseRoot = (a: string) => `1/Math.sqrt(${a})`;
 
 const APPROXIMATIONS: [opcode: string, types: string, formula: (a: string) => string][] = [
@@ -161,12 +162,7 @@ export const FLOAT_ROWS: InstructionRow[] = [
   row('fma', `${FLOATS} f32x2`, 4, fused),
   row('mad', 'f32 f64', 4, fused),
   row('div', 'f32 f64', 3, evaluate(quotient, ['approx', 'full'])),
-  row(
-    'rcp',
-    'f32 f64',
-    2,
-    orFirstGuess(evaluate(reciprocal, ['approx']), (a) => `1/${a}`),
-  ),
+  row('rcp', 'f32 f64', 2, orFirstGuess(evaluate(reciprocal, ['approx']), inverse)),
   row('sqrt', 'f32 f64', 2, evaluate(root, ['approx'])),
   row('rsqrt', 'f32 f64', 2, orFirstGuess(approximate(inverseRoot), inverseRoot)),
   row('min', FLOATS, [3, 4], extreme('Math.min')),

@@ -18,7 +18,6 @@ import {
   narrowProduct,
   type Product,
 } from '../../numbers/matrix-product.ts';
-import type { Collective } from '../../runtime/warp.ts';
 import { readAddress, takePointerSpace } from './address.ts';
 
 /** A shape, and the types that its factors and its sums can have. */
@@ -47,10 +46,6 @@ function fragmentOf(op: Operation, role: 'a' | 'b' | 'c', form: Form, type = '')
   return getOrInsert(fragments, key, () => new Fragment(role, form, ELEMENTS.get(type) as Element));
 }
 
-function meet(op: Operation, collective: Collective): void {
-  op.code.suspend(`t.wait(${op.code.bind(collective)},${op.instruction.line},-1,0,0,0);`);
-}
-
 /** Copies a fragment's registers to an array of words. */
 function putRegisters(op: Operation, which: number, fragment: Fragment, words: string, first = 0): void {
   const type = fragment.element.bits === 64 ? U64 : U32;
@@ -76,14 +71,14 @@ function transfer(op: Operation, kind: 'read' | 'write', form: Form, [type]: rea
 
   // The program cannot know which lane moves which element, so the warp is in step before and after.
   const meeting = wholeWarp(kind === 'read' ? 'wmma.load' : 'wmma.store');
-  meet(op, meeting);
+  op.waitFor(meeting);
   const { lo, hi, space } = readAddress(op, kind === 'read' ? 1 : 0, takePointerSpace(op));
   const stride = op.instruction.operands.length > 2 ? op.word(2) : isRowMajor ? fragment.columns : fragment.rows;
   const unit = new FragmentTransfer(kind, space, fragment, isRowMajor, op.instruction.line);
   if (kind === 'write') putRegisters(op, 1, fragment, words);
   op.code.emit(`${op.code.bind(unit)}.run(t,${lo},${hi},${stride});`);
   if (kind === 'read') setRegisters(op, fragment, words);
-  meet(op, meeting);
+  op.waitFor(meeting);
 }
 
 function takeProduct(op: Operation, factor: Element, c: Element, d: Element): Product {
@@ -105,7 +100,7 @@ function multiply(op: Operation, form: Form, types: readonly string[]): void {
   for (const [index, source] of [a, b, c].entries()) putRegisters(op, index + 1, source, words, index * FRAGMENT_WORDS);
   // A lane's share of the multiplications, which keeps a slice about as long as any other.
   op.code.charge((form.m * form.n * form.k) / 32);
-  meet(op, multiplyFragments(form, [a, b, c], d, takeProduct(op, a.element, c.element, d.element)));
+  op.waitFor(multiplyFragments(form, [a, b, c], d, takeProduct(op, a.element, c.element, d.element)));
   setRegisters(op, d, operands());
 }
 

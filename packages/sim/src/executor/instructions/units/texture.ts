@@ -1,7 +1,7 @@
 import type { Operand } from '@cu/ptx';
 import { carried, SurfaceAccess } from '../../builtins/surface-access.ts';
 import { TextureFetch } from '../../builtins/texture-fetch.ts';
-import { takeVectorLength } from '../../codegen/location.ts';
+import { load, store, takeVectorLength } from '../../codegen/location.ts';
 import { named, type Operation } from '../../codegen/operation.ts';
 import { type InstructionRow, row } from '../../codegen/row.ts';
 import { PRED, type Type, U32, U64 } from '../../codegen/types.ts';
@@ -79,17 +79,13 @@ function surface(kind: 'read' | 'write'): InstructionRow['emit'] {
     if (byteCount > 16) op.invalid('moves more than 16 bytes');
     const access = new SurfaceAccess(kind, boundary, byteCount, op.instruction.line);
     const run = `${op.code.bind(access)}.run(t,${words.join()});`;
-    const cells = op.code.bind(carried[Math.min(type.bits, 32) as keyof typeof carried]);
-    const isWide = type.bits === 64;
+    const view = op.code.bind(carried[Math.min(type.bits, 32) as keyof typeof carried]);
+    const cells = { view, index: '0', mayBeLocal: false };
 
     if (kind === 'read') op.code.emit(run);
     for (const [index, part] of op.elements(data, length).entries()) {
-      const [lo, hi] = isWide ? [`${cells}[${2 * index}]`, `${cells}[${2 * index + 1}]`] : [`${cells}[${index}]`, '0'];
-      if (kind === 'read') op.write(part, type, { lo, hi });
-      else {
-        const value = op.read(part, type);
-        op.code.emit(`${lo}=${value.lo};${isWide ? `${hi}=${value.hi};` : ''}`);
-      }
+      if (kind === 'read') op.write(part, type, load(op, cells, type, index));
+      else store(op, cells, type, op.read(part, type), index);
     }
     if (kind === 'write') op.code.emit(run);
   };
