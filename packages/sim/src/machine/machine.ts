@@ -12,7 +12,6 @@ import type { CallName, Handlers, NcclHandlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
 import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
-import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
 import { ncclCalls } from './calls/nccl.ts';
@@ -36,7 +35,6 @@ const handlers: Handlers & NcclHandlers = {
   ...memoryCalls,
   ...poolCalls,
   ...hostMemoryCalls,
-  ...managedMemoryCalls,
   ...ipcCalls,
   ...settingCalls,
   ...copyCalls,

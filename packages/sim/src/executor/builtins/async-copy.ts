@@ -3,9 +3,9 @@
 
 import { getOrInsert } from '../../util/collections.ts';
 import { Accessor } from '../runtime/accessor.ts';
+import { perBlock } from '../runtime/block.ts';
 import { reach } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
-import { perBlock } from './per-block.ts';
 
 /** What is on its way to shared memory. */
 interface Delivery {

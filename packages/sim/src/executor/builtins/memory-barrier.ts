@@ -6,9 +6,9 @@ import { MemoryScope } from '../checks/sites.ts';
 import { SyncPoint } from '../checks/sync-point.ts';
 import type { Access } from '../interface.ts';
 import { Accessor } from '../runtime/accessor.ts';
+import { perBlock } from '../runtime/block.ts';
 import type { Thread } from '../runtime/thread.ts';
 import { copiesOf } from './async-copy.ts';
-import { perBlock } from './per-block.ts';
 
 /** The bits of a token that count pending arrivals. */
 export const PENDING_MASK = 0x7fffffff;

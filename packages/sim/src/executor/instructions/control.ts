@@ -45,4 +45,6 @@ export const CONTROL_ROWS: InstructionRow[] = [
     op.code.emit(`t.rest(${op.word(0)}>>>0);`);
     notePoll(op);
   }),
+  // A launch never starts before those that it depends on have ended, so there is nothing to wait for.
+  row('griddepcontrol', '', 0, (op) => op.ignore(/^(wait|launch_dependents)$/)),
 ];

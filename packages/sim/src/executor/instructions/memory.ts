@@ -1,9 +1,19 @@
-import { CACHE_HINTS, load, locate, notePoll, store, takeSpace, takeVectorLength } from '../codegen/location.ts';
+import {
+  CACHE_HINTS,
+  type Location,
+  load,
+  locate,
+  notePoll,
+  store,
+  takeSpace,
+  takeVectorLength,
+} from '../codegen/location.ts';
 import type { Operation } from '../codegen/operation.ts';
 import { BITS, INTEGERS, type InstructionRow, row } from '../codegen/row.ts';
 import { type Type, U64, type Value } from '../codegen/types.ts';
+import { loadTaint, storeTaint } from '../runtime/local-taints.ts';
 import { State } from '../runtime/thread.ts';
-import { taintLoaded, taintStored } from './memory-taints.ts';
+import type { Register } from '../symbols/scope.ts';
 import { emitFence, takeOrder, takeScope } from './ordering.ts';
 
 const STORED = `b8 u8 s8 ${BITS} ${INTEGERS} f32 f64`;
@@ -49,7 +59,41 @@ function fence(op: Operation): void {
   notePoll(op);
 }
 
-/** Loads and stores, fences and prefetches. */
+/** One element of a load or a store. */
+interface Element {
+  readonly location: Location;
+  readonly type: Type;
+  readonly position: number;
+  readonly register: Register | undefined;
+}
+
+const indexOf = ({ location, type, position }: Element) =>
+  `${location.index}+${type.bits === 64 ? 2 * position : position}`;
+
+/** Gives a loaded register its taint: a new one if nothing had written the memory, or one that was put on the stack. */
+function taintLoaded(op: Operation, element: Element): void {
+  const { taints } = op;
+  const { location, position, register } = element;
+  if (!register || !taints?.flow.mayBeTainted(register)) return;
+  const { view, check, mayBeLocal } = location;
+  const isOnlyCopied = taints.flow.isOnlyCopied(register);
+  const kept = op.call(loadTaint, 't', view, indexOf(element), isOnlyCopied);
+  const own = mayBeLocal ? `t.localTaints===undefined?0:${kept}` : '0';
+  const blank = `(${check}.uninitialized&${1 << position})!==0?${check}.taint(t,${position},${isOnlyCopied})`;
+  taints.give(register, check ? `${blank}:${own}` : own);
+}
+
+/** Puts a stored register's taint on the stack with it, or confirms it. */
+function taintStored(op: Operation, element: Element): void {
+  if (!op.taints) return;
+  const { location, type, register } = element;
+  const taint = op.taints.of(register);
+  const reasons = [taint !== '0' && `${taint}!==0`, location.mayBeLocal && 't.localTaints!==undefined'].filter(Boolean);
+  const call = op.call(storeTaint, 't', location.view, indexOf(element), type.bits / 8, taint);
+  if (reasons.length > 0) op.code.emit(`if(${reasons.join('||')})${call};`);
+}
+
+/** Loads and stores, fences, and advice to the cache, which libraries give freely and which changes no result. */
 export const MEMORY_ROWS: InstructionRow[] = [
   row('ld', STORED, [2, 3], access('read')),
   row('ld', '', [2, 3], access('read')),
@@ -60,4 +104,9 @@ export const MEMORY_ROWS: InstructionRow[] = [
   row('fence', '', [0, 2], fence),
   row('prefetch', '', 1, (op) => op.ignore(/./)),
   row('prefetchu', '', 1, (op) => op.ignore(/./)),
+  row('applypriority', '', 2, (op) => op.ignore(/./)),
+  row('createpolicy', 'b64', [1, 4], (op) => {
+    op.ignore(/./);
+    op.write(0, U64, '0');
+  }),
 ];

@@ -15,7 +15,6 @@ import { CONTROL_ROWS } from './control.ts';
 import { MEMORY_ROWS } from './memory.ts';
 import { SYNC_ROWS } from './sync.ts';
 import { ASYNCHRONOUS_ROWS } from './units/asynchronous.ts';
-import { HINT_ROWS } from './units/hints.ts';
 import { MATRIX_ROWS } from './units/matrix.ts';
 import { TEXTURE_ROWS } from './units/texture.ts';
 
@@ -30,7 +29,7 @@ const ARITHMETIC_ROWS = [
   VIDEO_ROWS,
 ].flat();
 
-const UNIT_ROWS = [ASYNCHRONOUS_ROWS, HINT_ROWS, MATRIX_ROWS, TEXTURE_ROWS].flat();
+const UNIT_ROWS = [ASYNCHRONOUS_ROWS, MATRIX_ROWS, TEXTURE_ROWS].flat();
 const ROWS = [ARITHMETIC_ROWS, ATOMIC_ROWS, CALL_ROWS, CONTROL_ROWS, MEMORY_ROWS, SYNC_ROWS, UNIT_ROWS].flat();
 
 /** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */

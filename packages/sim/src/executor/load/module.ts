@@ -1,12 +1,13 @@
-import type { PtxFunction, PtxModule, Variable } from '@cu/ptx';
+import type { AddressOf, Initializer, PtxFunction, PtxModule, Variable } from '@cu/ptx';
 import { kernelSignatures, variableLayout } from '@cu/ptx/internal';
+import { WINDOWS } from '../address-space.ts';
 import { Routine } from '../codegen/routine.ts';
+import { literalBits } from '../codegen/types.ts';
 import { invalidPtx } from '../errors.ts';
 import { checkForm } from '../instructions/table.ts';
 import type { PlaceVariable, Program, Region } from '../interface.ts';
 import { type Callable, type MemoryVariable, Scope } from '../symbols/scope.ts';
 import { sourceFinder } from '../symbols/sources.ts';
-import { initialize } from './initializer.ts';
 import { LoadedKernel } from './kernel.ts';
 
 const MAX_CONSTANT_BYTES = 64 << 10;
@@ -110,4 +111,39 @@ function declareVariables({ items }: PtxModule, scope: Scope): MemoryVariable[] 
     }
   }
   return globals;
+}
+
+/** Writes a variable's first value into its zeroed memory. Every variable that it names must have been placed. */
+function initialize({ declaration, layout }: MemoryVariable, bytes: Uint8Array, scope: Scope): void {
+  const { name, line, type, initializer } = declaration;
+  const { scalarBytes, shape } = layout;
+
+  const write = (value: Initializer, depth: number, offset: number, byteCount: number): void => {
+    const length = shape[depth];
+    if (value.kind === 'list') {
+      if (length === undefined || value.elements.length > length) {
+        throw invalidPtx(line, `${name} is given more values than it holds`);
+      }
+      const stride = byteCount / length;
+      for (const [index, element] of value.elements.entries())
+        write(element, depth + 1, offset + index * stride, stride);
+      return;
+    }
+    if (length !== undefined) throw invalidPtx(line, `${name} is an array, so its values go in braces`);
+    let bits = value.kind === 'addressOf' ? addressBits(value, scope, line) : literalBits(value, type);
+    for (let byte = 0; byte < scalarBytes; byte++, bits >>= 8n) bytes[offset + byte] = Number(bits & 0xffn);
+  };
+
+  if (initializer) write(initializer, 0, 0, layout.byteCount);
+}
+
+function addressBits({ name, offset, mask }: AddressOf, scope: Scope, line: number): bigint {
+  const meaning = scope.find(name);
+  let address: bigint;
+  if (meaning?.kind === 'function') {
+    meaning.addressIsTaken = true;
+    address = (BigInt(WINDOWS.code) << 32n) + BigInt(meaning.id);
+  } else if (meaning?.kind === 'variable' && meaning.space === 'global') address = BigInt(meaning.address);
+  else throw invalidPtx(line, `${name} is not a function, or a variable in global or constant memory`);
+  return mask ? ((address + offset) & mask) / (mask & -mask) : address + offset;
 }

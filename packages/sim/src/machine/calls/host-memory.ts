@@ -1,12 +1,25 @@
-import { HostRegisterFlag } from '@cu/driver';
+import { AttachFlag, HostRegisterFlag, PointerAttribute } from '@cu/driver';
+import { allocateForeign, detach, foreignBuffer, freeForeign, hostAddress, maxForeignBytes } from '@cu/driver/internal';
 import { Refusal, refuse } from '../common/refusal.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import { ownedByContext, place } from '../state/allocating.ts';
+import type { Call } from '../state/call.ts';
 import type { Handlers } from './handlers.ts';
+import { requireKnown } from './memory.ts';
 
 const { PORTABLE, DEVICEMAP, READ_ONLY } = HostRegisterFlag;
+const hostDevice = -1;
 
-/** Pinning host memory. Every context can use it, and it is unpinned when the one that registered it ends. */
+/** The address by which the current context reaches `pointer`. */
+function devicePointerOf(call: Call, pointer: number): number {
+  const allocation = call.allocation(pointer, 0);
+  const context = call.top();
+  if (context.destroyedBy) refuse('INVALID_CONTEXT', `The current context is ${context}, which has been destroyed.`);
+  requireKnown(allocation, context, 'INVALID_VALUE');
+  return pointer;
+}
+
+/** Pinned and managed memory. Every context can use it, and it ends with the one that registered or allocated it. */
 export const hostMemoryCalls = {
   cuMemHostRegister(call, { address, shared }, byteCount, flags) {
     const context = call.current();
@@ -54,5 +67,48 @@ export const hostMemoryCalls = {
       );
     }
     return registration.mapping.address + (address - registration.address);
+  },
+
+  // Managed memory takes none of a device's, as if it never left the host. It is not V8's, since the host's arrays
+  // over it may outlive the machine.
+  cuMemAllocManaged(call, byteCount, flags) {
+    if (flags !== AttachFlag.GLOBAL && flags !== AttachFlag.HOST) {
+      refuse('INVALID_VALUE', 'The flags must be GLOBAL or HOST.');
+    }
+    if (byteCount === 0) refuse('INVALID_VALUE', 'cuMemAllocManaged needs at least one byte.');
+    const context = call.current();
+    const address = byteCount > maxForeignBytes ? 0 : allocateForeign(byteCount);
+    if (address === 0) refuse('OUT_OF_MEMORY', `One simulated allocation holds at most ${maxForeignBytes} bytes.`);
+
+    const buffer = foreignBuffer(address, byteCount);
+    const mapping = place(call, byteCount, { kind: 'host', bytes: new Uint8Array(buffer), isManaged: true }, context);
+    // So that a copy which is given the host's address goes in stream order.
+    const registration = { address, byteCount, context, readOnly: false, mapping };
+    const { registrations } = call.state;
+    registrations.add(registration);
+    mapping.onRelease = () => {
+      registrations.delete(registration);
+      if (detach(buffer)) freeForeign(address);
+    };
+    return ownedByContext(call, mapping).address;
+  },
+
+  cuMemPrefetchAsync(call, pointer, byteCount, device, handle) {
+    const stream = call.uncapturedStream(handle);
+    if (byteCount === 0) refuse('INVALID_VALUE', 'There must be at least one byte to move.');
+    if (pointer === 0) refuse('INVALID_VALUE', 'The address is NULL.');
+    if (device !== hostDevice) call.device(device);
+    const allocation = call.allocation(pointer, byteCount);
+    if (!allocation.isManaged) refuse('INVALID_VALUE', `That is ${allocation}, which is not managed.`);
+    call.enqueue(stream);
+  },
+
+  cuPointerGetAttribute(call, attribute, pointer) {
+    call.requireInit();
+    if (attribute === PointerAttribute.DEVICE_POINTER) return devicePointerOf(call, pointer);
+    const { origin, address } = call.allocation(pointer, 0);
+    if (attribute !== PointerAttribute.HOST_POINTER) refuse('INVALID_VALUE', 'That attribute is not simulated.');
+    if (origin.kind !== 'host') refuse('INVALID_VALUE', 'The host cannot reach that memory.');
+    return hostAddress(origin.bytes) + (pointer - address);
   },
 } satisfies Partial<Handlers>;

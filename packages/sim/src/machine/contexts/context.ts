@@ -3,9 +3,7 @@ import type { Whereabouts } from '../common/whereabouts.ts';
 import type { TrackedStream } from '../races/activity.ts';
 import type { Batch } from '../races/history.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
-import { Frontier } from '../scheduling/frontier.ts';
-import type { Operation, Task } from '../scheduling/operation.ts';
-import { Queue } from '../scheduling/queue.ts';
+import { type Operation, Queue, type Task } from '../scheduling/operation.ts';
 import type { Device } from './device.ts';
 
 /** `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`. */
@@ -134,5 +132,40 @@ export class Context {
 
   toString(): string {
     return `context ${this.id} (${this.device}, made on ${this.madeBy})`;
+  }
+}
+
+/** Destroyed streams stay among the changed until the next join, so one is made before they pile up. */
+const maxChanged = 4096;
+
+/** All the work given so far to a group of queues. Its cost follows the queues that changed, not the size of the group. */
+class Frontier {
+  readonly #joins = new Queue();
+  /** The queues with work that `#cover` does not come after. */
+  readonly #changed = new Set<Queue>();
+  #cover: Operation | undefined;
+
+  constructor(readonly backlog: Backlog) {}
+
+  /** Notes that `queue` has been given work. */
+  add(queue: Queue): void {
+    if (this.#changed.add(queue).size > maxChanged) this.join();
+  }
+
+  /** Notes that `operation` comes after all of the work. */
+  coverWith(operation: Operation): void {
+    this.#cover = operation;
+    if (this.#changed.size > 0) this.#changed.clear();
+  }
+
+  /** An operation that is done when all of the work is. It holds up none of the queues. */
+  join(): Operation | undefined {
+    if (this.#changed.size > 0) {
+      const ends = [this.#cover, ...Array.from(this.#changed, ({ last }) => last)];
+      this.coverWith(this.backlog.enqueue(this.#joins, undefined, ends));
+    }
+    // A join is no work of its own: a query must find it done as soon as what it joins is.
+    while (this.backlog.pass(this.#joins.first));
+    return this.#cover;
   }
 }

@@ -5,10 +5,8 @@ import { footprint } from '../memory/allocation.ts';
 import type { GraphMemory } from '../memory/graph-memory.ts';
 import type { GraphLaunch } from '../races/activity.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
-import type { Operation } from '../scheduling/operation.ts';
-import { Queue } from '../scheduling/queue.ts';
-import type { Graph, GraphNode, Work } from './graph.ts';
-import { checkReplacement, counterparts } from './update.ts';
+import { type Operation, Queue } from '../scheduling/operation.ts';
+import { type Graph, type GraphNode, leavesOf, type UpdateError, type Work } from './graph.ts';
 
 /** What a launch needs of the call that makes it. */
 interface Launcher {
@@ -142,5 +140,37 @@ export class GraphExec {
   #hold(): void {
     this.source.instanceCount++;
     for (const memory of this.#allocated()) memory.hold();
+  }
+}
+
+function refuseUpdate(reason: UpdateError, detail: string): never {
+  refuse('GRAPH_EXEC_UPDATE_FAILURE', `The reason is CU_GRAPH_EXEC_UPDATE_ERROR_${reason}.\n${detail}`);
+}
+
+/** For each node of `old`, its like in `next`. The driver pairs the leaves in order, and then their dependencies. */
+function counterparts(old: readonly GraphNode[], next: readonly GraphNode[]): GraphNode[] {
+  if (old.length !== next.length) {
+    refuseUpdate('TOPOLOGY_CHANGED', `There were ${old.length} nodes, and now there are ${next.length}.`);
+  }
+  const paired = new Map<GraphNode, GraphNode>();
+  const pair = (before: readonly GraphNode[], after: readonly GraphNode[]): void => {
+    const fits =
+      before.length === after.length && before.every((node, i) => (paired.get(node) ?? after[i]) === after[i]);
+    if (!fits) refuseUpdate('TOPOLOGY_CHANGED', 'The nodes depend on each other in another way.');
+    for (const [i, node] of before.entries()) paired.set(node, after[i] as GraphNode);
+  };
+  pair(leavesOf(old), leavesOf(next));
+  for (const node of old.toReversed()) pair(node.dependencies, (paired.get(node) as GraphNode).dependencies);
+  return old.map((node) => paired.get(node) as GraphNode);
+}
+
+/** Refuses unless `next` may take the place of `old`. */
+function checkReplacement(old: Work, next: Work): void {
+  const which = `The ${next.kind} that was recorded by ${next.by}`;
+  if (old.kind !== next.kind) refuseUpdate('NODE_TYPE_CHANGED', `${which} replaces a node of the kind "${old.kind}".`);
+  const [before, after] = [old.fixed?.() ?? {}, next.fixed?.() ?? {}];
+  for (const reason of Object.keys(before) as UpdateError[]) {
+    if (before[reason] !== after[reason])
+      refuseUpdate(reason, `${which} is ${after[reason]}, and was ${before[reason]}.`);
   }
 }

@@ -5,8 +5,7 @@ import type { Party, RaceCode, TrackedMemory, Use } from './activity.ts';
 import { type Findings, noFindings } from './findings.ts';
 import { Handovers } from './handovers.ts';
 import { type Point, precedes } from './happens-before.ts';
-import { History } from './history.ts';
-import { Independence } from './independence.ts';
+import { History, Independence } from './history.ts';
 import { describeConflict, describeLifetime } from './messages.ts';
 import { conflict } from './overlap.ts';
 

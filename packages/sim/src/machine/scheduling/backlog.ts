@@ -5,8 +5,7 @@ import { RaceCandidates } from '../races/candidates.ts';
 import { Findings } from '../races/findings.ts';
 import { Order } from '../races/happens-before.ts';
 import { Races } from '../races/races.ts';
-import { Operation, type Path, type Report, runnable, type Task } from './operation.ts';
-import type { Queue } from './queue.ts';
+import { Operation, type Path, type Queue, type Report, runnable, type Task } from './operation.ts';
 import { nextFor } from './rendezvous.ts';
 import { TraceRecorder } from './trace.ts';
 

@@ -4,8 +4,7 @@ import { Random } from '../common/random.ts';
 import type { Wait } from '../common/steps.ts';
 import { precedes } from '../races/happens-before.ts';
 import { type Backlog, stepEffort } from './backlog.ts';
-import { type Operation, type Path, runnable } from './operation.ts';
-import type { Queue } from './queue.ts';
+import { type Operation, type Path, type Queue, runnable } from './operation.ts';
 import { giveUp, nextFor } from './rendezvous.ts';
 
 // Effort is counted in instructions and never by the clock, which keeps runs repeatable.
