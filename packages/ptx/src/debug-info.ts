@@ -7,17 +7,15 @@ import type { Label, Section, SectionData, SectionValue, SourceFile, SourceLocat
 
 const DATA_TYPES = new Set(['.b8', '.b16', '.b32', '.b64']);
 
-/** Parses `.file 1 "a.cu", timestamp, size`. */
+/** Parses the rest of `.file 1 "a.cu", timestamp, size`. */
 export function parseSourceFile(lexer: Lexer): SourceFile {
-  lexer.expect('.file');
   const index = parseCount(lexer);
   const path = lexer.take('string', "the file's path").slice(1, -1);
   return { kind: 'file', index, path, stamp: lexer.accept(',') ? lexer.separated(parseInteger) : [] };
 }
 
-/** Parses `.loc 1 20 3, function_name label, inlined_at 1 9 5`. */
+/** Parses the rest of `.loc 1 20 3, function_name label, inlined_at 1 9 5`. */
 export function parseSourceLocation(lexer: Lexer): SourceLocation {
-  lexer.expect('.loc');
   const position = parsePosition(lexer);
   if (!lexer.accept(',')) return { kind: 'loc', position, inlined: undefined };
   lexer.expect('function_name');
@@ -27,9 +25,8 @@ export function parseSourceLocation(lexer: Lexer): SourceLocation {
   return { kind: 'loc', position, inlined: { functionName, at: parsePosition(lexer) } };
 }
 
-/** Parses `.section .name { ... }`. */
+/** Parses the rest of `.section .name { ... }`. */
 export function parseSection(lexer: Lexer): Section {
-  lexer.expect('.section');
   const name = lexer.take('word', "the section's name").slice(1);
   const body: (Label | SectionData)[] = [];
   lexer.expect('{');

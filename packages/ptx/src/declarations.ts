@@ -58,7 +58,7 @@ export function parseAttributes(lexer: Lexer): Directive[] {
 export function parseFunctionDirectives(lexer: Lexer): (Directive | Pragma)[] {
   const directives: (Directive | Pragma)[] = [];
   for (;;) {
-    if (lexer.is('.pragma')) directives.push(parsePragma(lexer));
+    if (lexer.accept('.pragma')) directives.push(parsePragma(lexer));
     else if (FUNCTION_DIRECTIVES.has(lexer.text)) {
       const name = lexer.next().slice(1);
       const values = lexer.at('number') ? lexer.separated(parseCount).map(BigInt) : [];
@@ -67,9 +67,8 @@ export function parseFunctionDirectives(lexer: Lexer): (Directive | Pragma)[] {
   }
 }
 
-/** Parses `.pragma "a", "b";`. */
+/** Parses the rest of `.pragma "a", "b";`. */
 export function parsePragma(lexer: Lexer): Pragma {
-  lexer.expect('.pragma');
   const values = lexer.separated(() => lexer.take('string', 'a string').slice(1, -1));
   lexer.expect(';');
   return { kind: 'pragma', values };
@@ -85,12 +84,12 @@ function parseQualifiers(lexer: Lexer, linkage: Linkage | undefined): Qualifiers
   let pointer: Variable['pointer'];
   while (lexer.at('word')) {
     if (lexer.is('.attribute')) attributes = parseAttributes(lexer);
-    else if (lexer.is('.align')) align = parseAlign(lexer);
+    else if (lexer.accept('.align')) align = parseAlign(lexer);
     else if (VECTORS.has(lexer.text)) vectorLength = Number(lexer.next().slice(2));
     else if (type === undefined && TYPE_BYTES.has(lexer.text.slice(1))) type = lexer.next().slice(1);
     else if (lexer.accept('.ptr')) {
       const pointee = atVariable(lexer) ? (lexer.next().slice(1) as StateSpace) : undefined;
-      pointer = { space: pointee, align: lexer.is('.align') ? parseAlign(lexer) : undefined };
+      pointer = { space: pointee, align: lexer.accept('.align') ? parseAlign(lexer) : undefined };
     } else break;
   }
   if (type === undefined) lexer.expected('a type, such as ".b32"');
@@ -98,7 +97,6 @@ function parseQualifiers(lexer: Lexer, linkage: Linkage | undefined): Qualifiers
 }
 
 function parseAlign(lexer: Lexer): number {
-  lexer.expect('.align');
   const align = parseCount(lexer);
   if (!Number.isInteger(Math.log2(align))) lexer.fail(`the alignment ${align} before this is not a power of two.`);
   return align;

@@ -25,9 +25,9 @@ export function parse(text: string): PtxModule {
   const addressSize = parseAddressSize(lexer);
   const items: ModuleItem[] = [];
   while (!lexer.at('end')) {
-    if (lexer.is('.file')) items.push(parseSourceFile(lexer));
-    else if (lexer.is('.section')) items.push(parseSection(lexer));
-    else if (lexer.is('.pragma')) items.push(parsePragma(lexer));
+    if (lexer.accept('.file')) items.push(parseSourceFile(lexer));
+    else if (lexer.accept('.section')) items.push(parseSection(lexer));
+    else if (lexer.accept('.pragma')) items.push(parsePragma(lexer));
     else if (lexer.is('.alias')) items.push(parseAlias(lexer));
     else {
       const linkage = parseLinkage(lexer);

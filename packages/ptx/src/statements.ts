@@ -28,9 +28,9 @@ export function parseBody(lexer: Lexer): Statement[] {
       const negated = lexer.accept('!');
       const guard = { name: lexer.take('name', 'a predicate'), negated };
       body.push(parseInstruction(lexer, line, guard, lexer.take('name', 'an instruction')));
-    } else if (lexer.is('.loc')) body.push(parseSourceLocation(lexer));
+    } else if (lexer.accept('.loc')) body.push(parseSourceLocation(lexer));
     else if (lexer.is('{')) body.push({ kind: 'block', body: lexer.nested(parseBody) });
-    else if (lexer.is('.pragma')) body.push(parsePragma(lexer));
+    else if (lexer.accept('.pragma')) body.push(parsePragma(lexer));
     else {
       const linkage = parseLinkage(lexer);
       if (!atVariable(lexer)) lexer.expected('an instruction, a declaration or "}"');

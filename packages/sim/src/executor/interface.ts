@@ -1,5 +1,6 @@
 // What the machine and the executor know of each other. The executor knows nothing of contexts, streams or threads.
 
+import type { KernelSignature } from '@cu/ptx/internal';
 import type { Services } from './services.ts';
 import type { WrittenBytes } from './written-bytes.ts';
 
@@ -99,10 +100,14 @@ export interface Launch {
   readonly report?: (code: `CU_SIM_${string}`, message: string) => void;
 }
 
-/** A finding about a launch that spins, and the addresses that it spins on. */
-export interface Stuck {
+/** A bug that the GPU would let pass. */
+export interface Finding {
   readonly code: `CU_SIM_${string}`;
   readonly message: string;
+}
+
+/** A finding about a launch that spins, and the addresses that it spins on. */
+export interface Stuck extends Finding {
   readonly addresses: readonly number[];
 }
 
@@ -127,16 +132,11 @@ export interface Execution {
 }
 
 /** A kernel of a loaded module. */
-export interface Kernel {
-  readonly name: string;
-  readonly params: readonly { readonly offset: number; readonly size: number }[];
-  readonly paramBytes: number;
+export interface Kernel extends KernelSignature {
   readonly staticSharedBytes: number;
   readonly localBytes: number;
   /** From `.maxntid` or `.reqntid`. */
   readonly maxThreads: number | undefined;
-  /** From `.reqntid`. */
-  readonly requiredBlock: Dim3 | undefined;
   /** Compiles on first use. Throws `CU_SIM_UNSUPPORTED`, naming the instruction, if it has one that is not simulated. */
   prepare(): void;
   start(launch: Launch): Execution;

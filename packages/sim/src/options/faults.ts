@@ -1,7 +1,6 @@
 // The options of the faults that a test injects, and their checks.
 
-import type { CudaErrorCode } from '@cu/base';
-import { results } from '@cu/base';
+import { type CudaErrorCode, results } from '@cu/base';
 import { type FunctionName, functions } from '@cu/driver/internal';
 import { checkKeys, invalid } from './settings.ts';
 
@@ -24,12 +23,8 @@ export interface OccupyOptions {
 }
 
 /** Calls of one function that are to fail. */
-export interface Rule {
+export interface Rule extends Required<FailOptions> {
   readonly name: FunctionName;
-  readonly code: CudaErrorCode;
-  /** The first to fail, counting from 1. */
-  readonly nth: number;
-  readonly times: number;
 }
 
 const isCount = (value: number, min: number): boolean => Number.isSafeInteger(value) && value >= min;

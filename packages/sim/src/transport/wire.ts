@@ -2,7 +2,6 @@
 // connection's channel just before. Host arrays go as addresses, and their bytes follow in pieces if the machine asks.
 
 import { isSharedArrayBuffer } from 'node:util/types';
-import type { CudaErrorCode } from '@cu/base';
 import { bytesOf } from '@cu/base';
 import type { KernelNodeParams } from '@cu/driver';
 import {
@@ -16,6 +15,7 @@ import {
   type StructLayout,
 } from '@cu/driver/internal';
 import type { CallName } from '../machine/calls/handlers.ts';
+import type { Refusal } from '../machine/common/refusal.ts';
 import type { HostArray } from '../machine/common/steps.ts';
 import type { ControlName } from '../machine/controls.ts';
 import type { Settings } from '../options/settings.ts';
@@ -41,10 +41,7 @@ export type Command =
 export type Answer = { readonly result: unknown } | { readonly failure: Failure };
 
 /** A `Refusal`, as it crosses. */
-export interface Failure {
-  readonly code: CudaErrorCode;
-  readonly detail?: string;
-}
+export type Failure = Pick<Refusal, 'code' | 'detail'>;
 
 /** The places of a mailbox's fields. `kind` is a `Request` or a `Reply`; `site` counts from 1, and a new one is posted. */
 export const Field = {

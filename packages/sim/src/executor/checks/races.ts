@@ -1,7 +1,8 @@
 import { describeSite, VERBS } from '../errors.ts';
+import type { Finding } from '../interface.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import type { Plane } from './page.ts';
-import type { CheckedThread, Finding } from './sanitizer.ts';
+import type { CheckedThread } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import { type AccessSite, MemoryScope, type SiteFinder, type Sites } from './sites.ts';
 

@@ -1,5 +1,5 @@
 import { getOrInsert } from '../../util/collections.ts';
-import type { Dim3, Launch, Region, Site } from '../interface.ts';
+import type { Dim3, Finding, Launch, Region, Site } from '../interface.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { SourceFinder } from '../symbols/sources.ts';
 import { WrittenBytes } from '../written-bytes.ts';
@@ -36,12 +36,6 @@ export interface CheckedKernel {
 
 interface AccessObserver {
   see(thread: CheckedThread, line: number, shadow: Shadow, offset: number, byteCount: number): void;
-}
-
-/** A bug that the GPU would let pass. */
-export interface Finding {
-  readonly code: `CU_SIM_${string}`;
-  readonly message: string;
 }
 
 /**

@@ -3,10 +3,11 @@
 // when such a value is stored for others, steers a branch or forms an address.
 
 import { countOfBytes, describeSite } from '../errors.ts';
+import type { Finding } from '../interface.ts';
 import type { WrittenBytes } from '../written-bytes.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import { MAX_CELL_SHIFT, PAGE_SHIFT } from './page.ts';
-import type { CheckedThread, Finding } from './sanitizer.ts';
+import type { CheckedThread } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import type { AccessSite } from './sites.ts';
 

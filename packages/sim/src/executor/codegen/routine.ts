@@ -33,7 +33,6 @@ export class Routine {
   callsIndirectly = false;
   usesReservedShared = false;
   readonly #frameVariables: MemoryVariable[] = [];
-  readonly #checkForm: (instruction: Instruction) => void;
   #spillCount = 0;
   #frameBytes = 0;
   #frameAlign = 16;
@@ -42,10 +41,9 @@ export class Routine {
   constructor(
     readonly declaration: PtxFunction,
     module: Scope,
-    checkForm: (instruction: Instruction) => void,
+    readonly checkForm: (instruction: Instruction) => void,
     paramOffsets?: readonly number[],
   ) {
-    this.#checkForm = checkForm;
     this.scope = new Scope(module);
     const results = declaration.results.map((result) => this.#declareParam(result));
     const params = declaration.params.map((param, index) => this.#declareParam(param, paramOffsets?.[index]));
@@ -121,7 +119,7 @@ export class Routine {
 
   #add(instruction: Instruction, scope: Scope): void {
     const { opcode, operands, guard, line } = instruction;
-    this.#checkForm(instruction);
+    this.checkForm(instruction);
     if (guard) this.#use(guard.name, line, scope);
     const callee = opcode === 'call' ? operands.find((operand) => operand.kind === 'name') : undefined;
     if (callee) this.#noteCall(callee.name, instruction, scope);

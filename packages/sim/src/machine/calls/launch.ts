@@ -80,17 +80,18 @@ function checkLaunch(fn: LoadedFunction, { grid, block, sharedBytes, cluster, is
   if (isCooperative) checkResidency(fn, grid, fn.kernel.requiredBlock ?? block, sharedBytes);
 }
 
+function shapeOf(sizes: Omit<KernelNodeParams, 'func' | 'params'>): LaunchShape {
+  const { gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes: sharedBytes } = sizes;
+  return { grid: [gridDimX, gridDimY, gridDimZ], block: [blockDimX, blockDimY, blockDimZ], sharedBytes };
+}
+
 /** The work of a kernel node. */
 export function nodeWork(call: Call, node: KernelNodeParams): Work {
   const fn = call.function(node.func);
   if (call.caller.stack.length === 0) {
     throw new Refusal('CU_SIM_WRONG_CONTEXT', 'No context is current. That crashes the driver, so push one first.');
   }
-  const shape: LaunchShape = {
-    grid: [node.gridDimX, node.gridDimY, node.gridDimZ],
-    block: [node.blockDimX, node.blockDimY, node.blockDimZ],
-    sharedBytes: node.sharedMemBytes,
-  };
+  const shape = shapeOf(node);
   checkLaunch(fn, shape);
   return launchWork(call, fn, shape, paddedParams(fn.kernel, node.params, true));
 }
@@ -115,9 +116,7 @@ export const launchCalls = {
   cuLaunchKernelEx(call, config, handle, params) {
     const attribute = (wanted: number) => config.attrs.findLast(({ id }) => id === wanted)?.value;
     const shape: LaunchShape = {
-      grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
-      block: [config.blockDimX, config.blockDimY, config.blockDimZ],
-      sharedBytes: config.sharedMemBytes,
+      ...shapeOf(config),
       isCooperative: Boolean(attribute(LaunchAttributeId.COOPERATIVE)?.[0]),
       cluster: attribute(LaunchAttributeId.CLUSTER_DIMENSION),
     };

@@ -1,4 +1,4 @@
-import { attached } from '../../util/collections.ts';
+import { attached, getOrInsert } from '../../util/collections.ts';
 import type { Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import type { Operation } from '../scheduling/operation.ts';
@@ -78,8 +78,7 @@ export class Pool {
 
   /** Accounts for a free that `operation` will carry out on `stream`. */
   giveBackLater(allocation: Allocation, stream: Stream, operation: Operation): void {
-    const frees = this.#queued.get(stream) ?? { freedBytes: 0, settledBytes: 0, addresses: [] };
-    this.#queued.set(stream, frees);
+    const frees = getOrInsert(this.#queued, stream, () => ({ freedBytes: 0, settledBytes: 0, addresses: [] }));
     slackPoolsOf(this.device).add(this);
     this.usedBytes -= allocation.byteCount;
     frees.freedBytes += footprint(allocation.byteCount);

@@ -17,11 +17,7 @@ const formats: Readonly<Record<number, ChannelFormat>> = {
 };
 
 /** What one texel is. */
-interface TexelType {
-  readonly format: ChannelFormat;
-  readonly channels: number;
-  readonly texelBytes: number;
-}
+type TexelType = Pick<TexelStore, 'format' | 'channels' | 'texelBytes'>;
 
 /** The texel of a `CUarray_format` and a count of channels. */
 export function texelTypeOf(formatCode = 0, channels = 0): TexelType {
@@ -38,12 +34,7 @@ export function checkSize(size: Dim3, limits: Dim3): void {
 }
 
 /** Where texels are, and how they are arranged. */
-interface TexelLayout {
-  readonly geometry: Geometry;
-  readonly size: Dim3;
-  readonly address: number;
-  readonly pitch: number;
-}
+type TexelLayout = Pick<TexelStore, 'geometry' | 'size' | 'address' | 'pitch'>;
 
 /** The texels of a `CUarray`, or those that a texture sees in linear memory. Both are plain rows in an allocation. */
 export class TexelStore implements Texels {
