@@ -2,9 +2,9 @@
 // barrier orders is one number for the block, and what a whole warp orders is one for the warp; only release and acquire
 // through memory need vector clocks.
 
-import { including, join, timeOf, type VectorClock } from '../../util/vector-clock.ts';
 import { lowestBit } from '../numbers/bit-fields.ts';
 import { MemoryScope, stampOf, timeIn } from './sites.ts';
+import { including, join, timeOf, type VectorClock } from './vector-clock.ts';
 
 // An entry of a vector clock is for a thread, a warp or a block, each numbered as its first thread is.
 const threadKey = (threadId: number) => threadId << 2;

@@ -1,6 +1,6 @@
-import { join, type VectorClock } from '../../util/vector-clock.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import type { CheckedThread } from './sanitizer.ts';
+import { join, type VectorClock } from './vector-clock.ts';
 
 /** A synchronization object: what a thread did before it released happens before what follows a later acquire. */
 export class SyncPoint {

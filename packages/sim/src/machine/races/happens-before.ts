@@ -1,7 +1,7 @@
 // Happens-before. It is worked out as operations are queued, from their edges and from what the host has waited for,
 // so it is the same whatever runs when. All host threads count as one, since they talk in ways that no call shows.
 
-import { including, join, timeOf, type VectorClock } from '../../util/vector-clock.ts';
+import { advanced, emptyClock, idOn, joined, type VectorClock } from './vector-clock.ts';
 
 /** A place in the order. */
 export interface Point {
@@ -12,7 +12,7 @@ export interface Point {
    * come to an end, so there are about as many chains as there is work side by side.
    */
   readonly chain: number;
-  /** The latest id on each chain that it comes after by way of queues and edges, leaving out its own chain. */
+  /** What it comes after by way of queues and edges, leaving out its own chain. */
   readonly clock: VectorClock;
   /** What the host had seen end when it was made. */
   readonly host: VectorClock;
@@ -35,7 +35,7 @@ export function precedes(first: Point, second: Point): boolean {
 
 /** Whether the work at `point` is among what `clock` knows to have ended. */
 export function knows(clock: VectorClock, point: Point): boolean {
-  return timeOf(clock, point.chain) >= point.id;
+  return idOn(clock, point.chain) >= point.id;
 }
 
 /** Makes the points of one machine. */
@@ -43,7 +43,7 @@ export class Order {
   /** The id of the newest point. */
   lastId = 0;
   /** What the host has seen end. */
-  host: VectorClock;
+  host = emptyClock;
   /** The last id on each chain. */
   readonly #tails: number[] = [];
   #probed = 0;
@@ -53,39 +53,39 @@ export class Order {
   next(previous: Point | undefined, after: readonly ({ readonly point: Point } | undefined)[]): Point {
     const { host } = this;
     const ahead = previous && !knows(host, previous) ? previous : undefined;
-    let clock = ahead?.clock;
+    let clock = ahead?.clock ?? emptyClock;
     let lastJoined = clock;
     for (const earlier of after) {
       const point = earlier?.point;
       if (!point || knows(host, point) || knows(clock, point)) continue;
       if (ahead?.chain === point.chain && ahead.id >= point.id) continue;
       // The branches of one fork have the same clock.
-      if (point.clock !== lastJoined) clock = join(clock, point.clock);
+      if (point.clock !== lastJoined) clock = joined(clock, point.clock);
       lastJoined = point.clock;
-      clock = clock === point.clock ? this.#clockAfter(point) : including(clock, point.chain, point.id);
+      clock = clock === point.clock ? this.#clockAfter(point) : advanced(clock, point.chain, point.id);
     }
 
     const keepsChain = previous && this.#tails[previous.chain] === previous.id;
-    if (ahead && !keepsChain) clock = including(clock, ahead.chain, ahead.id);
+    if (ahead && !keepsChain) clock = advanced(clock, ahead.chain, ahead.id);
     const chain = keepsChain ? previous.chain : this.#chainAfter(clock);
     const id = ++this.lastId;
     this.#tails[chain] = id;
-    return { id, chain, clock, host, isUnhindered: !ahead && !clock };
+    return { id, chain, clock, host, isUnhindered: !ahead && clock === emptyClock };
   }
 
   /** The point of something that the host does itself, now. */
   now(): Point {
-    return { id: ++this.lastId, chain: hostChain, clock: undefined, host: this.host, isUnhindered: true };
+    return { id: ++this.lastId, chain: hostChain, clock: emptyClock, host: this.host, isUnhindered: true };
   }
 
   /** Notes that the host has seen the work at `point` end. */
   observe(point: Point): void {
-    if (!knows(this.host, point)) this.host = including(join(this.host, point.clock), point.chain, point.id);
+    if (!knows(this.host, point)) this.host = advanced(joined(this.host, point.clock), point.chain, point.id);
   }
 
   /** The latest is remembered, so that the branches of a fork share one clock, and joining them is cheap. */
   #clockAfter(point: Point): VectorClock {
-    if (this.#fork?.point !== point) this.#fork = { point, clock: including(point.clock, point.chain, point.id) };
+    if (this.#fork?.point !== point) this.#fork = { point, clock: advanced(point.clock, point.chain, point.id) };
     return this.#fork.clock;
   }
 
@@ -94,7 +94,7 @@ export class Order {
     for (let probes = Math.min(maxProbes, tails.length); probes > 0; probes--) {
       const chain = ++this.#probed % tails.length;
       this.#probed = chain;
-      if (Math.max(timeOf(clock, chain), timeOf(this.host, chain)) >= (tails[chain] as number)) return chain;
+      if (Math.max(idOn(clock, chain), idOn(this.host, chain)) >= (tails[chain] as number)) return chain;
     }
     return tails.length < maxChains ? tails.length : this.#probed;
   }

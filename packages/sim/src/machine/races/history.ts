@@ -1,8 +1,8 @@
 import { getOrInsert } from '../../util/collections.ts';
-import type { VectorClock } from '../../util/vector-clock.ts';
 import type { TrackedMemory, Use } from './activity.ts';
 import { knows, type Point, precedes } from './happens-before.ts';
 import { UseIndex } from './use-index.ts';
+import { emptyClock, type VectorClock } from './vector-clock.ts';
 
 /** How many uses that no wait has covered are remembered, at least. */
 const maxUses = 16_384;
@@ -88,7 +88,7 @@ function endsChain({ chainEnd }: Uses, point: Point): boolean {
 export class Batch extends History {}
 
 /** A point that nothing precedes. */
-const beginning: Point = { id: 0, chain: 0, clock: undefined, host: undefined, isUnhindered: true };
+const beginning: Point = { id: 0, chain: 0, clock: emptyClock, host: emptyClock, isUnhindered: true };
 
 /** Finds the launches of a batch that a new one may depend on. */
 export class Independence {
@@ -113,7 +113,7 @@ export class Independence {
     } else if (party.batch) {
       // A copy, since each history counts a use's `coverings` for itself.
       party.batch.add({ ...use });
-      if (party.batch.isFull) party.batch.prune(undefined);
+      if (party.batch.isFull) party.batch.prune(emptyClock);
     }
   }
 }

@@ -17,7 +17,7 @@ interface Fork {
 
 type Tree = Leaf | Fork;
 
-/** For each key, such as a warp or a chain of operations, how far it is known to have got. `undefined` knows nothing. */
+/** For each key, the time before which its accesses are known to have happened. */
 export type VectorClock = Tree | undefined;
 
 const isLeaf = (tree: Tree): tree is Leaf => tree.bit === 0;
