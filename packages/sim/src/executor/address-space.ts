@@ -11,3 +11,11 @@ export const MAX_LOCAL_BYTES = 512 << 10;
 export function alignUp(offset: number, align: number): number {
   return Math.ceil(offset / align) * align;
 }
+
+/** The spaces that an address of a special unit or a system call can be in. */
+export type PointerSpace = 'global' | 'shared' | 'generic';
+
+/** The address or the handle with these words. */
+export function numberOf(lo: number, hi: number): number {
+  return (hi >>> 0) * 2 ** 32 + (lo >>> 0);
+}

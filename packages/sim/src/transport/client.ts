@@ -1,6 +1,6 @@
+import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { asRefusal } from '../machine/common/refusal.ts';
 import type { Steps, Transfer, Wait } from '../machine/common/steps.ts';
-import { Inbox } from './inbox.ts';
 import type { Machines } from './machines.ts';
 import { Mailbox, payloadBytes } from './mailbox.ts';
 import {
@@ -150,5 +150,22 @@ export class Client {
   #end({ ticket, need }: Unfinished): void {
     if (need) this.#calls.delete(ticket);
     this.#mailbox.answer();
+  }
+}
+
+/** The messages of a channel, taken synchronously and in order. */
+export class Inbox {
+  readonly channel: BroadcastChannel;
+  /** Those that the event loop got to first. */
+  readonly #delivered: unknown[] = [];
+
+  constructor(name: string) {
+    this.channel = new BroadcastChannel(name);
+    this.channel.onmessage = (event) => this.#delivered.push((event as { data: unknown }).data);
+  }
+
+  /** The next message, if there is one. */
+  take(): unknown {
+    return this.#delivered.shift() ?? receiveMessageOnPort(this.channel as unknown as MessagePort)?.message;
   }
 }

@@ -1,5 +1,4 @@
-import { Client } from './client.ts';
-import { Inbox } from './inbox.ts';
+import { Client, Inbox } from './client.ts';
 import type { Lifeline } from './lifeline.ts';
 import { Machines } from './machines.ts';
 import { hasEnded } from './threads.ts';

@@ -4,7 +4,6 @@
 import { getOrInsert } from '../../util/collections.ts';
 import { Accessor } from '../runtime/accessor.ts';
 import { perBlock } from '../runtime/block.ts';
-import { reach } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
 
 /** What is on its way to shared memory. */
@@ -80,7 +79,7 @@ export class AsyncCopy {
     } else {
       for (let word = 0; word < this.byteCount / 4; word++) words.push(0);
       for (let byte = 0; byte < sourceBytes; byte++) {
-        const at = reach(this.#byteReader, 'global', thread, lo, hi, byte);
+        const at = this.#byteReader.reach('global', thread, lo, hi, byte);
         (words[byte >> 2] as number) |= ((this.#byteReader.view[at] as number) & 0xff) << (8 * byte);
       }
     }

@@ -1,4 +1,4 @@
-import { numberOf } from '../runtime/pointer.ts';
+import { numberOf } from '../address-space.ts';
 import type { Thread } from '../runtime/thread.ts';
 
 const bytes = new Uint8Array(new ArrayBuffer(16));

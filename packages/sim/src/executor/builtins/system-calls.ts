@@ -5,7 +5,6 @@ import { alignUp } from '../address-space.ts';
 import { describeSite } from '../errors.ts';
 import { Accessor } from '../runtime/accessor.ts';
 import type { CallSite, Code, Piece } from '../runtime/code.ts';
-import { reach } from '../runtime/pointer.ts';
 import { State, type Thread } from '../runtime/thread.ts';
 import { formatPrint } from './print-format.ts';
 
@@ -60,7 +59,7 @@ function stringAt(thread: Thread, address: bigint, maxBytes = Infinity): string 
   const [lo, hi] = wordsOf(address);
   let text = '';
   while (text.length < Math.min(maxBytes, MAX_STRING_BYTES)) {
-    const at = reach(reader, 'generic', thread, lo, hi, text.length);
+    const at = reader.reach('generic', thread, lo, hi, text.length);
     if (reader.view[at] === 0) break;
     text += String.fromCharCode((reader.view[at] as number) & 0xff);
   }
@@ -77,7 +76,7 @@ const print: Step = (thread, format, list) => {
     next(byteCount) {
       const reader = readersAt(thread.frame.site)[byteCount];
       end = alignUp(end, byteCount) + byteCount;
-      const at = reach(reader, 'generic', thread, ...wordsOf(list), end - byteCount);
+      const at = reader.reach('generic', thread, ...wordsOf(list), end - byteCount);
       return joined(reader.view[at], byteCount === 8 ? reader.view[at + 1] : 0);
     },
     stringAt: (address, maxBytes) => stringAt(thread, address, maxBytes),

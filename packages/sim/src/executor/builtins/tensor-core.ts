@@ -1,4 +1,5 @@
 import { attached } from '../../util/collections.ts';
+import type { PointerSpace } from '../address-space.ts';
 import { MemoryScope } from '../checks/sites.ts';
 import { describeSite } from '../errors.ts';
 import { countOnes } from '../numbers/bit-fields.ts';
@@ -7,7 +8,6 @@ import type { Fragment, MatrixShape } from '../numbers/fragments.ts';
 import type { Product } from '../numbers/matrix-product.ts';
 import { asDouble, asWords } from '../numbers/scratch.ts';
 import { Accessor } from '../runtime/accessor.ts';
-import { type PointerSpace, reach } from '../runtime/pointer.ts';
 import { Storage } from '../runtime/storage.ts';
 import type { Thread } from '../runtime/thread.ts';
 import type { Collective, Warp } from '../runtime/warp.ts';
@@ -71,7 +71,7 @@ export class FragmentTransfer {
       const row = Math.floor(place / columns);
       const column = place % columns;
       const elements = this.isRowMajor ? row * stride + column : column * stride + row;
-      const at = reach(accessor, this.space, thread, lo, hi, Math.floor((elements * element.bits) / 8));
+      const at = accessor.reach(this.space, thread, lo, hi, Math.floor((elements * element.bits) / 8));
       for (let part = 0; part < cellCount; part++, cell++) {
         if (this.kind === 'read') own[cell] = accessor.view[at + part] as number;
         else accessor.view[at + part] = own[cell] as number;

@@ -1,10 +1,9 @@
+import { numberOf } from '../address-space.ts';
 import { describeSite } from '../errors.ts';
-import type { Dim3 } from '../interface.ts';
+import type { Dim3, Geometry, Sampler, Texels } from '../interface.ts';
 import { denormalize, gather, givesFloats, sample, sampled } from '../numbers/sampling.ts';
 import { floatOf } from '../numbers/scratch.ts';
-import { numberOf } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
-import type { Geometry, Sampler, Texels } from '../services.ts';
 
 /** How many coordinates of each geometry are a position, as against a layer or a face. 1D is 2D at y = 0. */
 const AXES: Record<Geometry, number> = { linear: 1, '1d': 2, '2d': 2, '3d': 3, a1d: 1, a2d: 2, cube: 2, acube: 2 };

@@ -15,7 +15,6 @@ import type { Writer } from './writer.ts';
 /** What a routine needs to know of the kernel for which it is compiled. */
 export interface Linker {
   readonly name: string;
-  readonly paramBytes: number;
   readonly checks: boolean;
   readonly shared: SharedLayout;
   /** Compiles a function on first use. `line` is that of the call. */
@@ -155,6 +154,11 @@ export class Operation {
     return meaning.space === 'local' ? { lo: `(f.base+${address.lo}|0)`, hi: '0' } : address;
   }
 
+  /** Copies a value, so that it holds while its register is written. */
+  hold({ lo, hi }: Value): Value {
+    return { lo: this.code.temporary(lo), hi: this.code.temporary(hi) };
+  }
+
   /** An expression that calls a function. */
   call(callee: (...args: never[]) => unknown, ...args: (string | number | boolean)[]): string {
     return `${this.code.bind(callee)}(${args.join()})`;
@@ -162,10 +166,7 @@ export class Operation {
 
   /** Calls a function that has a 64-bit result. */
   callWide(callee: (...args: never[]) => number, ...args: (string | number | boolean)[]): Value {
-    return {
-      lo: this.code.temporary(this.call(callee, ...args)),
-      hi: this.code.temporary(`${this.code.bind(high)}[0]`),
-    };
+    return this.hold({ lo: this.call(callee, ...args), hi: `${this.code.bind(high)}[0]` });
   }
 
   /** Has the thread wait until the collective is complete. */

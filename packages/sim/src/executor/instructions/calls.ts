@@ -1,12 +1,12 @@
 // Arguments and results lie in local memory, and a call copies them between the caller's frame and the callee's.
 
 import type { Operand, Variable } from '@cu/ptx';
+import { numberOf } from '../address-space.ts';
 import { inFrame, load, store } from '../codegen/location.ts';
 import { type Linker, named, type Operation } from '../codegen/operation.ts';
 import { type InstructionRow, row } from '../codegen/row.ts';
 import { TYPES, type Type, U64 } from '../codegen/types.ts';
 import type { CallSite, Code } from '../runtime/code.ts';
-import { numberOf } from '../runtime/pointer.ts';
 import type { Thread } from '../runtime/thread.ts';
 import type { Slot } from '../symbols/scope.ts';
 

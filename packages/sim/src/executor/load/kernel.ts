@@ -36,7 +36,6 @@ interface Parent {
 /** A kernel. It has its own copy of each function that it calls, since it decides where shared variables lie. */
 export class LoadedKernel implements Linker {
   readonly name: string;
-  readonly paramBytes: number;
   readonly checks: boolean;
   readonly shared: SharedLayout;
   readonly #attributes: Omit<Kernel, 'prepare' | 'start'>;
@@ -46,7 +45,6 @@ export class LoadedKernel implements Linker {
 
   constructor({ name, params, paramBytes, requiredBlock }: KernelSignature, entry: Routine, parent: Parent) {
     this.name = name;
-    this.paramBytes = paramBytes;
     this.#entry = entry;
     this.#parent = parent;
     this.checks = parent.checks;

@@ -1,6 +1,6 @@
 // The arithmetic of the texture unit. What the programming guide leaves open is as measured on an H200.
 
-import type { Addressing, ChannelFormat, Sampler, Texels } from '../services.ts';
+import type { Addressing, ChannelFormat, Sampler, Texels } from '../interface.ts';
 import { FORMATS } from './formats.ts';
 import { floatOf } from './scratch.ts';
 

@@ -1,12 +1,11 @@
 import { attached } from '../../util/collections.ts';
-import { WINDOWS } from '../address-space.ts';
+import { numberOf, type PointerSpace, WINDOWS } from '../address-space.ts';
 import { AccessCheck, type AccessTraits } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { MemoryScope } from '../checks/sites.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
-import { numberOf } from './pointer.ts';
 import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';
 
@@ -119,6 +118,13 @@ export class Accessor {
     }
     if (this.#region) this.view = this.#region;
     return this.global(thread, lo, hi);
+  }
+
+  /** For an access that lies `offset` bytes from the address with these words. */
+  reach(space: PointerSpace, thread: Thread, lo: number, hi: number, offset: number): number {
+    const low = (lo >>> 0) + offset;
+    if (space === 'shared') return this.shared(thread, low | 0);
+    return this[space](thread, low | 0, (hi + Math.floor(low / 2 ** 32)) | 0);
   }
 
   /** Lets go of the region and the variable. */

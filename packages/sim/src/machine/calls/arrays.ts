@@ -1,8 +1,7 @@
 import { ArrayFlag } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
 import { alignUp } from '../../executor/address-space.ts';
-import type { Dim3 } from '../../executor/interface.ts';
-import type { Geometry } from '../../executor/services.ts';
+import type { Dim3, Geometry } from '../../executor/interface.ts';
 import { refuse } from '../common/refusal.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Context } from '../contexts/context.ts';

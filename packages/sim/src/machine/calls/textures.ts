@@ -1,7 +1,6 @@
 import { AddressMode, FilterMode, ResourceType, TextureFlag } from '@cu/driver';
 import type { ResourceDescription, TextureDescription } from '@cu/driver/internal';
-import type { Dim3 } from '../../executor/interface.ts';
-import type { Addressing, Sampler } from '../../executor/services.ts';
+import type { Addressing, Dim3, Sampler } from '../../executor/interface.ts';
 import type { HandleTable } from '../common/handle-table.ts';
 import { hex, Refusal, refuse } from '../common/refusal.ts';
 import { Allocation } from '../memory/allocation.ts';

@@ -1,6 +1,5 @@
 import { ArrayFormat } from '@cu/driver';
-import type { Dim3 } from '../../executor/interface.ts';
-import type { ChannelFormat, Geometry, Sampler, Texels } from '../../executor/services.ts';
+import type { ChannelFormat, Dim3, Geometry, Sampler, Texels } from '../../executor/interface.ts';
 import { refuse } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';

@@ -31,7 +31,6 @@ export class Meeting {
   private constructor(
     readonly name: string,
     readonly clique: Clique,
-
     /** The rank at each seat. A send to oneself has the same at both. */
     readonly ranks: readonly number[],
   ) {

@@ -69,7 +69,7 @@ export function encode(op: Operation, type: Type, double: string, mode: FloatMod
 /** `usual`, unless a condition holds. Only then does the code of `special` run. */
 export function unless(op: Operation, condition: string, usual: Value, special: () => Value): Value {
   const { code } = op;
-  const result = { lo: code.temporary(usual.lo), hi: code.temporary(usual.hi) };
+  const result = op.hold(usual);
   code.emit(`if(${condition}){`);
   const { lo, hi } = special();
   code.emit(`${result.lo}=${lo};${result.hi}=${hi}}`);

@@ -16,15 +16,10 @@ function fieldsOf(op: Operation, type: Type, elements: readonly Operand[]) {
   });
 }
 
-/** Copies a value, so that it holds while its register is written. */
-function settle(op: Operation, { lo, hi }: Value): Value {
-  return { lo: op.code.temporary(lo), hi: op.code.temporary(hi) };
-}
-
 function move(op: Operation, type: Type, length = takeVectorLength(op)): void {
   const [target, source] = [op.operand(0), op.operand(1)];
   if (length > 1) {
-    const values = op.elements(source, length).map((element) => settle(op, op.read(element, type)));
+    const values = op.elements(source, length).map((element) => op.hold(op.read(element, type)));
     for (const [index, element] of op.elements(target, length).entries())
       op.write(element, type, values[index] as Value);
   } else if (source.kind === 'vector') {
@@ -34,7 +29,7 @@ function move(op: Operation, type: Type, length = takeVectorLength(op)): void {
     }
     op.write(target, type, packed);
   } else if (target.kind === 'vector') {
-    const packed = settle(op, op.read(source, type));
+    const packed = op.hold(op.read(source, type));
     for (const { element, part, word, shift } of fieldsOf(op, type, target.elements)) {
       op.write(element, part, `${packed[word]}>>${shift}`);
     }

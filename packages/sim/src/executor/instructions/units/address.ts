@@ -1,7 +1,7 @@
+import type { PointerSpace } from '../../address-space.ts';
 import { takeSpace } from '../../codegen/location.ts';
 import { named, type Operation } from '../../codegen/operation.ts';
 import { constant, U32, U64, type Value } from '../../codegen/types.ts';
-import type { PointerSpace } from '../../runtime/pointer.ts';
 import { add } from '../arithmetic/words.ts';
 
 /** Takes the state space of an instruction that reaches global and shared memory only. */

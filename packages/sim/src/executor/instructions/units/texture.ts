@@ -5,8 +5,8 @@ import { load, store, takeVectorLength } from '../../codegen/location.ts';
 import { named, type Operation } from '../../codegen/operation.ts';
 import { type InstructionRow, row } from '../../codegen/row.ts';
 import { PRED, type Type, U32, U64 } from '../../codegen/types.ts';
+import type { Geometry } from '../../interface.ts';
 import { sampled } from '../../numbers/sampling.ts';
-import type { Geometry } from '../../services.ts';
 
 type TextureGeometry = Exclude<Geometry, 'linear'>;
 
