@@ -12,7 +12,6 @@ import type { CallName, Handlers, NcclHandlers } from './calls/handlers.ts';
 import { hostMemoryCalls } from './calls/host-memory.ts';
 import { ipcCalls } from './calls/ipc.ts';
 import { launchCalls } from './calls/launch.ts';
-import { managedMemoryCalls } from './calls/managed-memory.ts';
 import { memoryCalls } from './calls/memory.ts';
 import { moduleCalls } from './calls/modules.ts';
 import { ncclCalls } from './calls/nccl.ts';
@@ -27,7 +26,7 @@ import type { Caller } from './contexts/context.ts';
 import { type ControlName, controls } from './controls.ts';
 import { Conflict } from './graphs/capture.ts';
 import { Call } from './state/call.ts';
-import { checkSafety } from './state/capture-rules.ts';
+import { requireUnsafeAllowed, unsafeCalls } from './state/capture-rules.ts';
 import { State } from './state/state.ts';
 
 const handlers: Handlers & NcclHandlers = {
@@ -36,7 +35,6 @@ const handlers: Handlers & NcclHandlers = {
   ...memoryCalls,
   ...poolCalls,
   ...hostMemoryCalls,
-  ...managedMemoryCalls,
   ...ipcCalls,
   ...settingCalls,
   ...copyCalls,
@@ -76,7 +74,7 @@ export class Machine {
     const call = new Call(this.#state, caller);
     let result: unknown;
     try {
-      checkSafety(call, name);
+      if (unsafeCalls.has(name)) requireUnsafeAllowed(call);
       const outcome = (handlers[name] as (call: Call, ...args: readonly unknown[]) => unknown)(call, ...args);
       result = isSteps(outcome) ? yield* outcome : outcome;
     } catch (thrown) {

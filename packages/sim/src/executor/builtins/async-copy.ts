@@ -3,9 +3,8 @@
 
 import { getOrInsert } from '../../util/collections.ts';
 import { Accessor } from '../runtime/accessor.ts';
-import { reach } from '../runtime/pointer.ts';
+import { perBlock } from '../runtime/block.ts';
 import type { Thread } from '../runtime/thread.ts';
-import { perBlock } from './per-block.ts';
 
 /** What is on its way to shared memory. */
 interface Delivery {
@@ -18,14 +17,11 @@ interface Delivery {
 class CopyQueue {
   /** How many have been issued. */
   length = 0;
-  readonly #thread: Thread;
   readonly #underWay: Delivery[] = [];
   /** The length of the queue as each group that has not been waited for was committed. */
   readonly #groupEnds: number[] = [];
 
-  constructor(thread: Thread) {
-    this.#thread = thread;
-  }
+  constructor(readonly thread: Thread) {}
 
   add(delivery: Delivery): void {
     this.#underWay.push(delivery);
@@ -46,7 +42,7 @@ class CopyQueue {
   land(count: number): void {
     const landedCount = this.length - this.#underWay.length;
     for (const { writer, address, words } of this.#underWay.splice(0, count - landedCount)) {
-      const at = writer.shared(this.#thread, address);
+      const at = writer.shared(this.thread, address);
       writer.view.set(words, at);
     }
   }
@@ -83,7 +79,7 @@ export class AsyncCopy {
     } else {
       for (let word = 0; word < this.byteCount / 4; word++) words.push(0);
       for (let byte = 0; byte < sourceBytes; byte++) {
-        const at = reach(this.#byteReader, 'global', thread, lo, hi, byte);
+        const at = this.#byteReader.reach('global', thread, lo, hi, byte);
         (words[byte >> 2] as number) |= ((this.#byteReader.view[at] as number) & 0xff) << (8 * byte);
       }
     }

@@ -3,6 +3,7 @@ import { WINDOWS } from '../address-space.ts';
 import { invalidPtx, unsupported } from '../errors.ts';
 import { high } from '../numbers/scratch.ts';
 import type { Code } from '../runtime/code.ts';
+import type { Collective } from '../runtime/warp.ts';
 import type { Callable, Register, Scope } from '../symbols/scope.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { Routine, Step } from './routine.ts';
@@ -14,7 +15,6 @@ import type { Writer } from './writer.ts';
 /** What a routine needs to know of the kernel for which it is compiled. */
 export interface Linker {
   readonly name: string;
-  readonly paramBytes: number;
   readonly checks: boolean;
   readonly shared: SharedLayout;
   /** Compiles a function on first use. `line` is that of the call. */
@@ -22,6 +22,9 @@ export interface Linker {
   /** The function that has this address. */
   functionAt(lo: number, hi: number): Callable | undefined;
 }
+
+/** The mask of all lanes. */
+export const WHOLE_WARP = '-1';
 
 /** An operand, or its position in the instruction. */
 type Which = Operand | number;
@@ -151,6 +154,11 @@ export class Operation {
     return meaning.space === 'local' ? { lo: `(f.base+${address.lo}|0)`, hi: '0' } : address;
   }
 
+  /** Copies a value, so that it holds while its register is written. */
+  hold({ lo, hi }: Value): Value {
+    return { lo: this.code.temporary(lo), hi: this.code.temporary(hi) };
+  }
+
   /** An expression that calls a function. */
   call(callee: (...args: never[]) => unknown, ...args: (string | number | boolean)[]): string {
     return `${this.code.bind(callee)}(${args.join()})`;
@@ -158,10 +166,12 @@ export class Operation {
 
   /** Calls a function that has a 64-bit result. */
   callWide(callee: (...args: never[]) => number, ...args: (string | number | boolean)[]): Value {
-    return {
-      lo: this.code.temporary(this.call(callee, ...args)),
-      hi: this.code.temporary(`${this.code.bind(high)}[0]`),
-    };
+    return this.hold({ lo: this.call(callee, ...args), hi: `${this.code.bind(high)}[0]` });
+  }
+
+  /** Has the thread wait until the collective is complete. */
+  waitFor(collective: Collective, members = WHOLE_WARP, a = '0', b = '0', c = '0'): void {
+    this.code.suspend(`t.wait(${this.code.bind(collective)},${this.instruction.line},${members},${a},${b},${c});`);
   }
 
   /** The opcode with its modifiers. */

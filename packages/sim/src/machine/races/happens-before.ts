@@ -40,26 +40,18 @@ export function knows(clock: VectorClock, point: Point): boolean {
 
 /** Makes the points of one machine. */
 export class Order {
-  #lastId = 0;
-  #host = emptyClock;
+  /** The id of the newest point. */
+  lastId = 0;
+  /** What the host has seen end. */
+  host = emptyClock;
   /** The last id on each chain. */
   readonly #tails: number[] = [];
   #probed = 0;
   #fork: { readonly point: Point; readonly clock: VectorClock } | undefined;
 
-  /** The id of the newest point. */
-  get lastId(): number {
-    return this.#lastId;
-  }
-
-  /** What the host has seen end. */
-  get host(): VectorClock {
-    return this.#host;
-  }
-
   /** The point of an operation that follows `previous` in its queue, and waits for `after`. */
   next(previous: Point | undefined, after: readonly ({ readonly point: Point } | undefined)[]): Point {
-    const host = this.#host;
+    const { host } = this;
     const ahead = previous && !knows(host, previous) ? previous : undefined;
     let clock = ahead?.clock ?? emptyClock;
     let lastJoined = clock;
@@ -76,19 +68,19 @@ export class Order {
     const keepsChain = previous && this.#tails[previous.chain] === previous.id;
     if (ahead && !keepsChain) clock = advanced(clock, ahead.chain, ahead.id);
     const chain = keepsChain ? previous.chain : this.#chainAfter(clock);
-    const id = ++this.#lastId;
+    const id = ++this.lastId;
     this.#tails[chain] = id;
     return { id, chain, clock, host, isUnhindered: !ahead && clock === emptyClock };
   }
 
   /** The point of something that the host does itself, now. */
   now(): Point {
-    return { id: ++this.#lastId, chain: hostChain, clock: emptyClock, host: this.#host, isUnhindered: true };
+    return { id: ++this.lastId, chain: hostChain, clock: emptyClock, host: this.host, isUnhindered: true };
   }
 
   /** Notes that the host has seen the work at `point` end. */
   observe(point: Point): void {
-    if (!knows(this.#host, point)) this.#host = advanced(joined(this.#host, point.clock), point.chain, point.id);
+    if (!knows(this.host, point)) this.host = advanced(joined(this.host, point.clock), point.chain, point.id);
   }
 
   /** The latest is remembered, so that the branches of a fork share one clock, and joining them is cheap. */
@@ -102,7 +94,7 @@ export class Order {
     for (let probes = Math.min(maxProbes, tails.length); probes > 0; probes--) {
       const chain = ++this.#probed % tails.length;
       this.#probed = chain;
-      if (Math.max(idOn(clock, chain), idOn(this.#host, chain)) >= (tails[chain] as number)) return chain;
+      if (Math.max(idOn(clock, chain), idOn(this.host, chain)) >= (tails[chain] as number)) return chain;
     }
     return tails.length < maxChains ? tails.length : this.#probed;
   }

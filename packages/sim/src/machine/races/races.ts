@@ -5,8 +5,7 @@ import type { Party, RaceCode, TrackedMemory, Use } from './activity.ts';
 import { type Findings, noFindings } from './findings.ts';
 import { Handovers } from './handovers.ts';
 import { type Point, precedes } from './happens-before.ts';
-import { History } from './history.ts';
-import { Independence } from './independence.ts';
+import { History, Independence } from './history.ts';
 import { describeConflict, describeLifetime } from './messages.ts';
 import { conflict } from './overlap.ts';
 
@@ -20,11 +19,8 @@ export class Races {
   readonly history = new History();
   readonly #handovers = new Handovers();
   readonly #independence = new Independence();
-  readonly #findings: Findings;
 
-  constructor(findings: Findings) {
-    this.#findings = findings;
-  }
+  constructor(readonly findings: Findings) {}
 
   /** Notes an operation as it is queued. All is known of an allocation or a free by then. */
   expect(party: Party): void {
@@ -75,7 +71,7 @@ export class Races {
 
   /** A signal may come to light only after the race that it excuses has been found. */
   #withdrawExcused(): void {
-    this.#findings.withdraw((first, second) => this.#handovers.connect(first, second));
+    this.findings.withdraw((first, second) => this.#handovers.connect(first, second));
   }
 
   #checkLifetime(use: Use, end: Party): void {
@@ -90,12 +86,12 @@ export class Races {
   }
 
   #isNews(code: RaceCode, party: Party): boolean {
-    return !party.reported?.includes(code) && this.#findings.hasRoomFor(code);
+    return !party.reported?.includes(code) && this.findings.hasRoomFor(code);
   }
 
   #report(code: RaceCode, party: Party, other: Party, message: () => string): void {
     if (this.#handovers.connect(party.point, other.point)) return;
     party.reported = [...(party.reported ?? []), code];
-    this.#findings.add(noFindings, code, message(), party.point, other.point);
+    this.findings.add(noFindings, code, message(), party.point, other.point);
   }
 }

@@ -5,8 +5,7 @@ import { RaceCandidates } from '../races/candidates.ts';
 import { Findings } from '../races/findings.ts';
 import { Order } from '../races/happens-before.ts';
 import { Races } from '../races/races.ts';
-import { Operation, type Path, type Report, runnable, type Task } from './operation.ts';
-import type { Queue } from './queue.ts';
+import { Operation, type Path, type Queue, type Report, runnable, type Task } from './operation.ts';
 import { nextFor } from './rendezvous.ts';
 import { TraceRecorder } from './trace.ts';
 
@@ -30,18 +29,14 @@ export class Backlog {
   /** The simulated time, as the host sees it. */
   #nowNs = 0;
   #weight = 0;
-  readonly #busy: Queue[] = [];
+  /** The queues that have work. */
+  readonly busy: Queue[] = [];
   /** Absent when checks are off. */
   readonly races: Races | undefined;
 
   constructor({ checks, trace }: { readonly checks: boolean; readonly trace?: boolean }) {
     this.races = checks ? new Races(this.findings) : undefined;
     this.trace = trace ? new TraceRecorder() : undefined;
-  }
-
-  /** The queues that have work. */
-  get busy(): readonly Queue[] {
-    return this.#busy;
   }
 
   /** Whether a caller that queued more would be made to wait, as by the driver. */
@@ -64,7 +59,7 @@ export class Backlog {
     if (task) this.stalledSlices = 0;
     const point = this.order.next(queue.last?.point, after);
     const operation = new Operation(queue, task, after, point, this.#nowNs);
-    if (!queue.first) queue.busyIndex = this.#busy.push(queue) - 1;
+    if (!queue.first) queue.busyIndex = this.busy.push(queue) - 1;
     queue.push(operation);
     this.#weight += task?.weight ?? 1;
     if (this.races && task?.activity) {
@@ -88,7 +83,7 @@ export class Backlog {
   observe({ timeNs, point }: Operation): void {
     this.#nowNs = Math.max(this.#nowNs, timeNs);
     this.order.observe(point);
-    if (this.races?.history.isWorthPruning(this.#busy.length)) this.#prune();
+    if (this.races?.history.isWorthPruning(this.busy.length)) this.#prune();
   }
 
   /** Looks for races of an operation that could not be run. What a copy or a fill uses is known without that. */
@@ -98,7 +93,7 @@ export class Backlog {
 
   /** Ends a launch that nothing could free, with a finding. */
   abandon(operation: Operation, { code, message }: Stuck): void {
-    operation.execution?.abandon?.();
+    operation.execution?.end?.();
     this.#reportFor(operation)(code, message);
     this.#noteEnd(operation);
   }
@@ -161,7 +156,7 @@ export class Backlog {
 
   #prune(): void {
     let oldest: Operation | undefined;
-    for (const { first } of this.#busy) if (first && first.point.id < (oldest?.point.id ?? Infinity)) oldest = first;
+    for (const { first } of this.busy) if (first && first.point.id < (oldest?.point.id ?? Infinity)) oldest = first;
     this.races?.history.prune(oldest?.point.host ?? this.order.host);
   }
 
@@ -174,9 +169,9 @@ export class Backlog {
     operation.task = operation.execution = undefined;
     queue.shift(operation);
     if (queue.first) return;
-    const moved = this.#busy.pop() as Queue;
+    const moved = this.busy.pop() as Queue;
     if (moved === queue) return;
     moved.busyIndex = queue.busyIndex;
-    this.#busy[moved.busyIndex] = moved;
+    this.busy[moved.busyIndex] = moved;
   }
 }
