@@ -46,6 +46,7 @@ export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: L
   const block = kernel.requiredBlock ?? shape.block;
   kernel.prepare();
   const by = whereabouts(caller);
+  const details = { grid, block, dynamicSharedBytes };
   const residentBlocks = Math.max(1, blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], dynamicSharedBytes));
   // What its arguments pointed to when it was made, whatever has those addresses when a graph runs it.
   const allocations = settings.checks ? pointedTo(state, params) : [];
@@ -56,7 +57,7 @@ export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: L
       kind: 'launch',
       name: nameOf(kernel),
       by,
-      details: { grid, block, dynamicSharedBytes },
+      details,
       allocations: allocations.map(currentLife),
       touches: [],
     };
