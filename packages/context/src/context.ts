@@ -1,3 +1,7 @@
+// Any thread can end a context, so every entry point loads the kinds whose destructors are JavaScript.
+import './memory/managed-bytes.ts';
+import './memory/shared-taints.ts';
+
 import { isAsyncFunction } from 'node:util/types';
 import { checkOptions, checkSignal, cudaError, describeThread, invalid, named } from '@cu/base';
 import { backend, type ContextHandle, Limit } from '@cu/driver';

@@ -37,6 +37,13 @@ describe.concurrent('autoinit', () => {
   const run = (env) =>
     runProgram(new URL('programs/autoinit.mjs', import.meta.url), { env: { CU_SIM_DEVICES: '2', ...env } });
 
+  plain('is enough to count and to free what other threads have made', async ({ expect }) => {
+    const { stdout, stderr } = await runProgram(new URL('programs/ending-elsewhere.mjs', import.meta.url));
+
+    expect(stderr).toBe('');
+    expect(JSON.parse(stdout)).toEqual({ liveBytes: 1024, managedBytes: 4096, pinnedBytes: 8192, left: [] });
+  });
+
   plain('makes one context current, however often it is imported, and ends silently', async ({ expect }) => {
     const { stdout, stderr, exitCode } = await run({ CUDA_DEVICE: '' });
 

@@ -15,7 +15,7 @@ const leavingMs = 1000;
 
 type AbortableEntry = LedgerEntry<never, 'calls' | 'abortCause'>;
 
-/** Any thread's means to abort a resource. Its holder's share may have a method `failure()`, which words the waits' error. */
+/** Lets any thread abort a resource. If the resource's share has a method `failure()`, waits throw the error that it gives. */
 export class Abortable {
   readonly context: ContextState;
   readonly entry: AbortableEntry;
@@ -70,7 +70,7 @@ export class Abortable {
   }
 }
 
-/** Throws if a resource of the context is marked as aborted, or else if one `wasAbortedMeanwhile` and has gone since. */
+/** Throws if a live resource is marked as aborted, or if `wasAbortedMeanwhile` says that one was aborted during the wait. */
 export function checkNotAborted(context: ContextState, wasAbortedMeanwhile: boolean): void {
   const kinds = context.ledger.kinds.published().filter(({ abort }) => abort);
   const entry = context.entries(...kinds).find((each: AbortableEntry) => each.load('abortCause') !== 0);

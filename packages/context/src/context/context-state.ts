@@ -241,7 +241,7 @@ export class ContextState implements Owner {
     return this.ledger.entries(this.entry.identity, ...kinds);
   }
 
-  /** The one entry of its that has these fields. See `Ledger.find`. */
+  /** The context's entry with these field values. See `Ledger.find`. */
   find<F extends string, C extends string>(
     kind: Kind<F, C>,
     fields?: Fields<NoInfer<F>>,
@@ -254,7 +254,7 @@ export class ContextState implements Owner {
     return this.entries(presenceKind).filter(({ index }) => index !== this.presence.index);
   }
 
-  /** Makes one request of each of its parts. */
+  /** Calls this method on every part that has it. */
   askParts(request: keyof ContextPart): void {
     for (const part of this.parts) part?.[request]?.();
   }

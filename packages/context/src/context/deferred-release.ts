@@ -30,7 +30,7 @@ export class DeferredReleases {
     this.releaseIfIdle();
   }
 
-  /** Carries them out, if the context is idle. */
+  /** Destroys the deferred resources, if the context is idle. */
   releaseIfIdle(): void {
     cleanUp([() => this.#context.within(() => this.#release({ mayWait: false }))]);
   }
@@ -40,7 +40,7 @@ export class DeferredReleases {
     this.#context.within(() => this.#release({ mayWait: true }));
   }
 
-  /** Waits for the context and carries them out, if any `isNeeded`. */
+  /** If `isNeeded` accepts any deferred entry, waits for the context and destroys them all. */
   releaseNow(isNeeded: (entry: LedgerEntry) => boolean): void {
     if (!this.#entries().some(isNeeded)) return;
     synchronizeAll(this.#context);

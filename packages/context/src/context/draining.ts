@@ -1,5 +1,5 @@
 // A context that is ending counts as gone at once, and no other thread may ask about its work. But that work may still
-// be using other contexts' memory. So such a context has an entry of this kind until its work is done.
+// be using other contexts' memory. So such a context has a `drainingKind` entry until its work is done.
 
 import { blockUntil } from '@cu/base';
 import { defineKind } from '../ownership/kind.ts';

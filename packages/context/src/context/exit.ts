@@ -62,7 +62,7 @@ function* giveEverythingBack(): Generator<() => void> {
       while (context.release());
     };
   }
-  // A deferred release asks about streams, in any context, so all of those come before the streams and events go.
+  // Deferring a release queries streams, so it is done in every context before any internal stream or event is destroyed.
   for (const context of knownContexts) {
     const slow = [...context.internalEntries].filter(({ kind }) => kind.isDestroyedWhenIdle);
     for (const entry of slow) yield () => context.within(() => context.disown(entry));

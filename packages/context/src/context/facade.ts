@@ -3,7 +3,7 @@ import type { Origin } from '../ownership/holder.ts';
 import type { ContextState } from './context-state.ts';
 
 /**
- * Makes the public object for a context. That class uses every folder, and every folder hands out its objects. So it is
- * above them all, and puts its constructor here when it is loaded.
+ * Makes the public object for a context. `Context` imports every folder, and those folders return `Context` objects. So
+ * context.ts sets `wrap` when it is loaded, which avoids an import cycle.
  */
 export const facade = {} as { wrap(context: ContextState, origin: Origin): Context };

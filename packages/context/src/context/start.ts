@@ -66,7 +66,7 @@ function holdOnlyEntry(
     const found = ledger.find(0, contextKinds[origin], { id });
     if (found?.acquire()) return { entry: found, isNew: false };
     const mine = register(cu, origin, handle, device);
-    // It can have gained holders, if it stood alone for a moment.
+    // Another thread may have acquired our entry before a rival appeared. If so, ours stays.
     if (ledger.find(0, contextKinds[origin], { id })?.identity === mine.identity || !mine.release())
       return { entry: mine, isNew: true };
     mine.recycle();

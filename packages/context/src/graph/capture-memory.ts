@@ -43,7 +43,7 @@ export class CaptureMemory {
     this.#capture = capture;
   }
 
-  /** What the streams have been given of an allocation. */
+  /** The hazard tracker for this capture's recorded work on an allocation. */
   hazardsOf(allocation: Allocation): HazardTracker {
     return this.#hazards.get(allocation) ?? this.#follow(allocation);
   }

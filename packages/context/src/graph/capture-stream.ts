@@ -6,7 +6,7 @@ import { Marker } from '../stream/marker.ts';
 import { StreamState } from '../stream/stream-state.ts';
 import type { GraphCapture } from './capture.ts';
 
-/** A private stream that records into a capture. Its markers are edges of the graph: only the capture's other streams can wait for them. */
+/** A private stream that records into a capture. Its markers are edges of the graph, which the host cannot wait for. */
 export class CaptureStream extends StreamState {
   override readonly capture: GraphCapture;
   /** The point after its last work, once something has asked for that. */

@@ -1,5 +1,5 @@
-// Only private streams and events are ever captured in the driver. A program's stream that joins a capture gets a private
-// one that stands in for it, and its events stand for markers of those. So whatever else uses the real ones meanwhile, such as
+// Only private streams and events are ever captured in the driver. A program's stream that joins a capture is replaced by a
+// `CaptureStream`, and its events by markers on such streams. So whatever else uses the real ones meanwhile, such as
 // another thread, a finalizer or the default stream, neither sees the capture nor breaks it.
 
 import { cleanUp } from '@cu/base';
@@ -112,7 +112,7 @@ export class GraphCapture implements Capture {
     }
     for (const scope of this.#scopes) if (real.has(scope.stream)) scope.stream = real.get(scope.stream);
     current.hasRunAStream = this.#hadRunAStream || this.#scopes.some(({ stream }) => stream);
-    // A kernel remembers its last stream, which must not keep all this reachable.
+    // A kernel remembers its last `CaptureStream`, which must not keep the capture's state reachable.
     this.#scopes.length = 0;
     this.#forks.clear();
     this.memory.clear();

@@ -1,7 +1,7 @@
 // Terminating a Worker frees the SharedArrayBuffers that only it had. If one was registered, the driver would go on
 // taking its addresses for pinned, and copy to the old pages when they are reused. So the outermost thread that has
-// imported this package has a registry, which keeps every registered buffer until it is unregistered. A message in its queue keeps one too,
-// so it does not matter if that thread is busy.
+// imported this package has a registry, which keeps every registered buffer until it is unregistered.
+// A buffer in a message that the thread has not read yet stays alive too, so it does not matter if the thread is busy.
 
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { bequeath, inherited, singleton } from '@cu/base';

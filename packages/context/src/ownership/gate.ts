@@ -3,8 +3,8 @@ import { ints, type LedgerEntry } from './ledger-entry.ts';
 const counterStep = ints.cells - ints.generation;
 
 /**
- * Counts the driver calls that one thread is inside of, in the first cell of an entry of its own, so that a context's end can wait for them.
- * It is on the path of every call, so it uses plain loads and stores: other threads see them a moment later.
+ * Counts the driver calls that one thread is inside of, in the first cell of an entry of its own, so that a context's
+ * end can wait for them. It is on the path of every call, so it uses plain loads and stores, which others see a moment later.
  */
 export class Gate {
   readonly #ints: Int32Array;

@@ -31,7 +31,7 @@ export class KindTable {
     this.#published.add(kind);
   }
 
-  /** The kind with this id. One that was neither defined here nor published needs no destroying. */
+  /** The kind with this id. An unknown id is that of a kind with no destructor. */
   find(id: number): Kind {
     const known = knownKinds.get(id);
     if (known) return known;

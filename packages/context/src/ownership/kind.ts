@@ -21,7 +21,7 @@ export interface KindDescription<Field extends string = never, Cell extends stri
   readonly cells?: readonly Cell[];
   /**
    * How it is destroyed: by a function of the driver's or of a library's that takes its handle. The thread that ends a
-   * context may never have imported the kind's package, so only kinds of this package can give JavaScript here.
+   * context may never have imported the kind's package, so only kinds that context.ts loads can give JavaScript here.
    */
   readonly destroy?:
     | Extract<keyof Backend, `cu${string}${'Destroy' | 'Unload' | 'CloseMemHandle'}`>
@@ -33,7 +33,7 @@ export interface KindDescription<Field extends string = never, Cell extends stri
   readonly isDestroyedWhenIdle?: boolean;
   /** For a resource whose work can wait for ever, as a collective does for other ranks. See abortable.ts. */
   readonly abort?: AbortDescription;
-  /** Whether it has recorded work, which keeps abortable resources from being aborted. */
+  /** Whether it is a graph. An ending context destroys these first, since work that a graph holds cannot be aborted. */
   readonly holdsRecordedWork?: boolean;
   /** Whether threads go on using it while its context ends. */
   readonly isBookkeeping?: boolean;

@@ -61,7 +61,7 @@ export abstract class Share {
     return this.#uses > 1;
   }
 
-  /** Puts off the end of the share until a matching `release`. A graph says so, since it may last long after the holder. */
+  /** Puts off the end of the share until a matching `release`. A graph passes 'graph', since it may long outlive the holder. */
   retain(by?: 'graph'): void {
     if (by) this.#graphUses++;
     this.#uses++;
