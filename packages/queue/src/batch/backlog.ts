@@ -63,7 +63,7 @@ export class Backlog {
     const { batchKernel } = params;
     if (!batchKernel.isSizeOf(params, options) || batchKernel.moduleHold.ended || batchKernel.loaded.globals.length > 0)
       return false;
-    batchKernel.launcher.packer.pack(args);
+    batchKernel.packer.pack(args);
     for (let index = 0; index < args.length; index++) {
       const span = spanOf(args[index]);
       if (span === undefined) continue;
@@ -115,7 +115,7 @@ export class Backlog {
   }
 
   #append(params: NodeParams): void {
-    const packed = params.batchKernel.launcher.packer.words;
+    const packed = params.batchKernel.packer.words;
     const index = this.count++;
     const start = this.#wordCount;
     this.#wordCount = start + packed.length;

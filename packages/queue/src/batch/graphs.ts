@@ -45,12 +45,12 @@ export class Graphs {
     const size = 2 ** (32 - Math.clz32(backlog.count - 1));
     const chainCount = Math.min(size, maxChains);
     backlog.sort();
-    stream.enqueue((cu, stream) => {
+    stream.enqueue((cu, streamHandle) => {
       let graph = this.#graphs.find((known) => known.nodes.length === size && known.chainCount === chainCount);
       if (graph) setNodes(cu, graph, backlog);
       else graph = this.#build(cu, size, chainCount, backlog);
       enableFirst(cu, graph, backlog.count);
-      cu.cuGraphLaunch(graph.exec, stream);
+      cu.cuGraphLaunch(graph.exec, streamHandle);
     });
   }
 

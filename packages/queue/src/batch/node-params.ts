@@ -13,6 +13,7 @@ export class BatchKernel {
   readonly kernel: object;
   readonly moduleHold: Hold;
   readonly launcher: Launcher;
+  readonly packer: Launcher['packer'];
   readonly loaded: LoadedKernel;
   /** Where its arguments are laid out for the driver. The kernel's own may be in use: a launch can send a batch. */
   readonly words: Int32Array;
@@ -26,6 +27,7 @@ export class BatchKernel {
     const { words, bytes } = launcher.packer;
     this.kernel = kernel;
     this.launcher = launcher;
+    this.packer = launcher.packer;
     this.loaded = launcher.loadedIn(context);
     this.#seed = mix(0, this.loaded.handle);
     this.moduleHold = this.loaded.code.hold as Hold;
