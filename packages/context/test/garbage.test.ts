@@ -39,3 +39,14 @@ test("a thread that runs out has an idle Worker's garbage collected", async () =
 test('collecting leaves no global gc, here or in later Workers', async () => {
   expect(await run('noTrace')).toEqual(['undefined', 'undefined']);
 });
+
+// With more address space in use than the host has memory, the process could start no compiler or other child.
+test.runIf(process.platform === 'linux')(
+  'simulated machines that have ended give their address space back',
+  async () => {
+    const { stdout, stderr } = await runProgram(new URL('programs/many-machines.mjs', import.meta.url));
+
+    expect(stderr).toBe('');
+    expect(Number(stdout)).toBeLessThan(8);
+  },
+);

@@ -4,6 +4,7 @@ import { singleton } from '@cu/base';
 import type { Backend } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { Ledger } from '../ownership/ledger.ts';
+import { countHostGarbage } from '../ownership/pacing.ts';
 import { ContextState, knownContexts, liveContexts } from './context-state.ts';
 import { endContext } from './end.ts';
 import { watchExit } from './exit.ts';
@@ -15,7 +16,11 @@ const ledgers = singleton('ledgers', () => new WeakMap<object, Ledger>());
 /** The ledger of a backend. */
 export function ledgerOf(cu: Backend): Ledger {
   const { shared } = cu[internals];
-  if (!ledgers.has(shared)) ledgers.set(shared, new Ledger(shared));
+  if (!ledgers.has(shared)) {
+    ledgers.set(shared, new Ledger(shared));
+    // Each simulated machine has a ledger, whose pages are mostly untouched. Still, with too many of them `fork` fails.
+    countHostGarbage(shared.memory.byteLength / 8);
+  }
   return ledgers.get(shared) as Ledger;
 }
 

@@ -7,7 +7,7 @@ import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:w
 import { bequeath, inherited, singleton } from '@cu/base';
 import type { ContextState } from '../context/context-state.ts';
 import { destructionListeners } from '../context/end.ts';
-import { collectIfDue, countUnpinned } from '../ownership/pacing.ts';
+import { collectIfDue, countHostGarbage } from '../ownership/pacing.ts';
 
 type Notice =
   | { readonly address: number; readonly memory: SharedArrayBuffer; readonly context: string }
@@ -29,7 +29,7 @@ const send = singleton('pinnedRegistry', (): ((notice: Notice) => void) => {
 
 function broadcast(notice: Notice): void {
   // This thread does not learn when the memory is unregistered.
-  if ('memory' in notice) countUnpinned(notice.memory.byteLength);
+  if ('memory' in notice) countHostGarbage(notice.memory.byteLength);
   // A channel that stayed open would collect every other thread's notices.
   const channel = new BroadcastChannel(channelName);
   channel.postMessage(notice);
@@ -39,7 +39,7 @@ function broadcast(notice: Notice): void {
 function becomeRegistry(): (notice: Notice) => void {
   const kept = new Map<number, { readonly memory: SharedArrayBuffer; readonly contexts: Set<string> }>();
   function forget(address: number): void {
-    countUnpinned(kept.get(address)?.memory.byteLength ?? 0);
+    countHostGarbage(kept.get(address)?.memory.byteLength ?? 0);
     kept.delete(address);
   }
   function apply(notice: Notice): void {

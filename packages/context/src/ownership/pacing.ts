@@ -10,7 +10,7 @@ const growth = 1.5;
 /** A program that disposes of what it makes goes up and down by itself. Then a look for garbage is this rare. */
 const recheckMs = 100;
 /** V8 does not count shared memory, and unregistered pinned memory goes only when its array is collected. */
-const maxUnpinnedBytes = 512 * MiB;
+const maxHostGarbageBytes = 512 * MiB;
 
 /** One measure of what a thread holds. */
 class Budget {
@@ -60,7 +60,7 @@ const pacer = singleton('pacer', () => ({
   bytes: new Budget(640 * MiB, 128 * MiB),
   /** Small things would fill the host's heap and the ledger long before the device. */
   count: new Budget(2048, 65536),
-  unpinnedBytes: 0,
+  hostGarbageBytes: 0,
   /** What has been made and not disposed of, since `takeUndisposedBytes` was last called. */
   undisposedBytes: 0,
   isCollecting: false,
@@ -74,8 +74,8 @@ export function countShare(weightBytes: number, sign: 1 | -1): void {
 }
 
 /** Counts host memory that only the garbage collector can give back now. */
-export function countUnpinned(byteLength: number): void {
-  pacer.unpinnedBytes += byteLength;
+export function countHostGarbage(byteLength: number): void {
+  pacer.hostGarbageBytes += byteLength;
 }
 
 /** How much more has been made than disposed of since the last call. If that is much, much may be garbage. */
@@ -89,7 +89,7 @@ export function takeUndisposedBytes(): number {
 export function collectIfDue(): void {
   const { bytes, count } = pacer;
   if (bytes.wantsYoung || count.wantsYoung) collectYoung();
-  if (pacer.unpinnedBytes > maxUnpinnedBytes) collectAll();
+  if (pacer.hostGarbageBytes > maxHostGarbageBytes) collectAll();
 }
 
 /** Collects early, for a thread that is waiting for the device. Later, the device would wait for the collection. */
@@ -104,7 +104,7 @@ function collectYoung(): void {
 
 /** Gives up all that the program can no longer reach. */
 export function collectAll(): void {
-  pacer.unpinnedBytes = 0;
+  pacer.hostGarbageBytes = 0;
   collect({ isFull: true });
 }
 
