@@ -23,7 +23,7 @@ function releaseBytesOf(cu: Backend, entry: Destroyable<'bytes'>): void {
 }
 
 /** A context's hold on the bytes, whose `identity` is the field `bytes`. */
-export const managedMemoryKind = defineMemoryKind({
+const managedMemoryKind = defineMemoryKind({
   name: 'managed memory',
   fields: ['bytes'],
   memory: 'managed',

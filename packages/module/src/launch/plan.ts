@@ -56,7 +56,7 @@ export class Plan extends Dimensions {
     this.#globals = loaded.globals;
     // A capture's streams are new, so each kernel that it records has a plan made there.
     stream.attachToGraph(loaded.code);
-    if (stream.isCapturing) stream.beforeEachLaunch(loaded.orderAfterGlobals);
+    stream.beforeEachLaunch(loaded.orderAfterGlobals);
   }
 
   /** Checks `geometry`, and makes it the size of the launches from now on. */
