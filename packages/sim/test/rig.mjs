@@ -2,6 +2,7 @@
 
 import { readFileSync } from 'node:fs';
 import { CaptureMode, MemoryConstant, StreamFlag } from '@cu/driver';
+import { hostAddress } from '@cu/driver/internal';
 
 /** The file of the test kernels, and its bytes. */
 export const ptxFile = new URL('./kernels/kernels.ptx', import.meta.url);
@@ -65,9 +66,18 @@ export function configOf({ grid = 1, block = 1, sharedBytes = 0, stream = null, 
   return { ...ones, gridDimX: grid, blockDimX: block, sharedMemBytes: sharedBytes, hStream: stream, attrs };
 }
 
+const pageBytes = 4096;
+
 /** Ints in shared memory of their own. */
 export function sharedInts(length) {
   return new Int32Array(new SharedArrayBuffer(4 * length));
+}
+
+/** Whole pages that hold nothing else. `READ_ONLY` applies to a page, so it would clash with whatever malloc put beside. */
+export function sharedPages(count) {
+  const bytes = new Uint8Array(new SharedArrayBuffer((count + 1) * pageBytes));
+  const start = pageBytes - (hostAddress(bytes) % pageBytes);
+  return bytes.subarray(start, start + count * pageBytes);
 }
 
 /** Empties this thread's stack, and pushes `contexts`. */
@@ -176,7 +186,8 @@ export class Rig {
 
   /** Registered ints, with their device address as `pointer`. */
   pinned(length, flags = 0) {
-    const host = sharedInts(length);
+    const pages = sharedPages(Math.ceil((4 * length) / pageBytes));
+    const host = new Int32Array(pages.buffer, pages.byteOffset, length);
     everPinned.push(host);
     return this.inside(() => {
       this.cu.cuMemHostRegister(host, host.byteLength, flags);

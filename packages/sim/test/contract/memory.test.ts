@@ -1,7 +1,6 @@
 import { HostRegisterFlag } from '@cu/driver';
-import { hostAddress } from '@cu/driver/internal';
 import { describe, expect, test } from 'vitest';
-import { answer, sharedInts } from '../rig.mjs';
+import { answer, sharedInts, sharedPages } from '../rig.mjs';
 import { a, cu } from './setup.ts';
 
 const allocators = {
@@ -200,8 +199,7 @@ test.each([
   [HostRegisterFlag.READ_ONLY, 0, 64, 'INVALID_VALUE'],
   [HostRegisterFlag.READ_ONLY, 0, 4096, 'SUCCESS'],
 ])('a page is read-only or not: flags %i, then %i at offset %i: %s', (first, second, offset, expected) => {
-  const bytes = new Uint8Array(new SharedArrayBuffer(3 * 4096)).fill(1);
-  const page = bytes.subarray(4096 - (hostAddress(bytes) % 4096));
+  const page = sharedPages(2).fill(1);
   cu.cuMemHostRegister(page, 64, first);
   const answered = answer(() => cu.cuMemHostRegister(page.subarray(offset), 64, second));
   if (answered === 'SUCCESS') cu.cuMemHostUnregister(page.subarray(offset));
