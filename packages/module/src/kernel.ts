@@ -74,7 +74,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
   #lastStreamHold: Hold | undefined;
   #lastScopedStream: StreamState | undefined;
-  #fastPack: FastPacker | undefined;
+  #fastPack: FastPacker<StreamState> | undefined;
   #mayStoreTo: readonly boolean[] | undefined;
 
   /** Not for users: see `module.kernel`. */
@@ -98,7 +98,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     // `args` is only ever spread here, which lets V8 pass it on without making the array.
     const plan = this.#lastPlan;
     if (plan && this.#moduleHold.ended === undefined && areUsual(options) && this.#choosesLastStream(options.stream)) {
-      this.#fastPack ??= this.#arguments.compile();
+      this.#fastPack ??= this.#arguments.compileForStream();
       const pack = this.#fastPack;
       if (pack(plan.stream, ...args)) {
         if (!plan.isUnchangedBy(options)) plan.resize(this.#call, options);

@@ -1,7 +1,7 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
 import { type CudaError, cudaError, show } from '@cu/base';
-import { isHolder, type Span, type StreamState, spanKey, tokenType } from '@cu/context/internal';
+import { type Holder, isHolder, type Span, type StreamState, spanKey, tokenType } from '@cu/context/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { float32Limit } from '../params/encoders.ts';
 import type { PointeeType } from '../params/pointees.ts';
@@ -9,11 +9,14 @@ import type { DeviceMemory } from '../params/signature.ts';
 import { FastPath, type Slot, slotOf, spanOf } from '../params/slots.ts';
 import { isHostArgument } from './host-arguments.ts';
 
-/**
- * Packs arguments if they fit and every buffer is already ordered on `stream`; otherwise returns false, and never
- * throws. Only buffers choose a default stream, so there it also returns false for a launch that has none.
- */
-export type FastPacker = (stream: StreamState, ...args: readonly unknown[]) => boolean;
+/** Packs arguments if they fit and `target` can take every buffer as it is; otherwise returns false, and never throws. */
+export type FastPacker<Target> = (target: Target, ...args: readonly unknown[]) => boolean;
+
+/** Launches that wait to be sent together. */
+interface Backlog {
+  /** Adds an argument's bytes to those that the launches use, if that needs no further checks. */
+  admit(span: Span, buffer: Holder): boolean;
+}
 
 /** Packs the arguments of one kernel. */
 export class ArgumentPacker {
@@ -25,6 +28,7 @@ export class ArgumentPacker {
   readonly #name: string;
   readonly #layout: KernelLayout;
   readonly #view: DataView;
+  #forBacklog: FastPacker<Backlog> | undefined;
 
   /** `types` are the parameters' C++ types. Where those are unknown, `pointees` are what the kernel's PTX shows. */
   constructor(
@@ -53,8 +57,19 @@ export class ArgumentPacker {
     if (!this.#write(this.slots[index] as Slot, value, spanOf(value))) throw this.#misfit(index, value);
   }
 
+  /** Needs buffers that are ordered on the stream already. Only buffers choose a default stream, so there it needs one. */
+  compileForStream(): FastPacker<StreamState> {
+    return this.#compile('target.handle !== null', () => 'span.isReadyOn(target)');
+  }
+
+  /** One for all batches, so that a new batch starts with optimised code. */
+  get forBacklog(): FastPacker<Backlog> {
+    this.#forBacklog ??= this.#compile('true', (value) => `target.admit(span, ${value})`);
+    return this.#forBacklog;
+  }
+
   /** Makes a `FastPacker` that fills `bytes`. With code of its own, a launch touches no slots and allocates no array. */
-  compile(): FastPacker {
+  #compile<Target>(needsNoBuffer: string, takesBuffer: (value: string) => string): FastPacker<Target> {
     const steps = this.slots.map(({ fastPath, offset, dtype }, index) => {
       const value = `arg${index}`;
       const isNumber = `typeof ${value} === 'number'`;
@@ -70,13 +85,13 @@ export class ArgumentPacker {
       }[offset % 4 === 0 ? fastPath : FastPath.None];
       return `
         span = typeof ${value} === 'object' ? ${value}?.[spanKey] : undefined;
-        if (span && !(canLaunch = span.isReadyOn(stream))) return false;
+        if (span && !(canLaunch = ${takesBuffer(value)})) return false;
         if (${test}) ${store};
         else if (!slots[${index}].write(view, ${offset}, ${value})) return false;`;
     });
-    const source = `return function (stream, ${steps.map((_, index) => `arg${index}`)}) {
+    const source = `return function (target, ${steps.map((_, index) => `arg${index}`)}) {
       if (arguments.length !== ${steps.length + 1}) return false;
-      let span, canLaunch = stream.handle !== null;
+      let span, canLaunch = ${needsNoBuffer};
       ${steps.join('')}
       return canLaunch;
     }`;

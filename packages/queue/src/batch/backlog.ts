@@ -8,7 +8,7 @@ import {
   type StreamState,
 } from '@cu/context/internal';
 import { type Geometry, spanOf } from '@cu/module/internal';
-import type { NodeParams } from './node-params.ts';
+import { type BatchKernel, isPlainSize, type NodeParams } from './node-params.ts';
 
 /** The most launches that a backlog holds. The driver's record of a larger graph falls out of the processor's cache. */
 export const maxLaunches = 512;
@@ -34,6 +34,7 @@ export class Backlog {
   readonly #order = new Int32Array(maxLaunches);
   #isMixed = false;
   #last: NodeParams | undefined;
+  readonly #kernels = new Map<unknown, BatchKernel>();
   #hulls = new Map<Allocation, Hull>();
   #lastHull: Hull | undefined;
 
@@ -48,32 +49,32 @@ export class Backlog {
       if (span) this.#use(span);
     }
     for (const { span } of params.batchKernel.loaded.globals) this.#use(span);
-    if (this.#last && this.#last.hash !== params.hash) this.#isMixed = true;
-    this.#last = params;
+    this.#kernels.set(params.batchKernel.kernel, params.batchKernel);
     this.#append(params);
   }
 
   /**
-   * Checks and adds a launch that has the kernel and size of the last, and no memory that the others lack; or returns
-   * false. Most of a batch's time outside the driver is spent here.
+   * Checks and adds a launch whose kernel and memory the backlog has already; or returns false. Most of a batch's time
+   * outside the driver is spent here.
    */
-  pushLikeLast(kernel: unknown, options: Geometry, args: readonly unknown[]): boolean {
-    const params = this.#last;
-    if (params === undefined || params.batchKernel.kernel !== kernel) return false;
-    const { batchKernel } = params;
-    if (!batchKernel.isSizeOf(params, options) || batchKernel.moduleHold.ended || batchKernel.loaded.globals.length > 0)
-      return false;
-    batchKernel.packer.pack(args);
-    for (let index = 0; index < args.length; index++) {
-      const span = spanOf(args[index]);
-      if (span === undefined) continue;
-      const last = this.#lastHull;
-      const hull = last?.allocation === span.allocation ? last : this.#hulls.get(span.allocation);
-      const { ended, parent } = (args[index] as Holder)[holdKey];
-      if (hull === undefined || ended !== undefined || parent?.[holdKey].ended !== undefined) return false;
-      widen(hull, span);
-    }
-    this.#append(params);
+  pushKnown(kernel: unknown, options: Geometry, ...args: readonly unknown[]): boolean {
+    const lastKernel = this.#last?.batchKernel;
+    const batchKernel = lastKernel?.kernel === kernel ? lastKernel : this.#kernels.get(kernel);
+    if (batchKernel === undefined || batchKernel.moduleHold.ended !== undefined) return false;
+    const pack = batchKernel.packer.forBacklog;
+    if (batchKernel.loaded.globals.length > 0 || !isPlainSize(options) || !pack(this, ...args)) return false;
+    const params = batchKernel.paramsForPlain(options);
+    if (params.isOrdinary) this.#append(params);
+    return params.isOrdinary;
+  }
+
+  /** Widens an allocation's hull to take in a buffer's `span`. False if there is no hull yet, or the buffer has ended. */
+  admit(span: Span, buffer: Holder): boolean {
+    const last = this.#lastHull;
+    const hull = last?.allocation === span.allocation ? last : this.#hulls.get(span.allocation);
+    const { ended, parent } = buffer[holdKey];
+    if (hull === undefined || ended !== undefined || parent?.[holdKey].ended !== undefined) return false;
+    widen(hull, span);
     return true;
   }
 
@@ -81,6 +82,7 @@ export class Backlog {
   detach(): (stream: StreamState) => void {
     const hulls = this.#hulls;
     this.#hulls = new Map();
+    this.#kernels.clear();
     this.#last = this.#lastHull = undefined;
     for (const { pending } of hulls.keys()) {
       const index = pending.indexOf(this.#hook);
@@ -115,6 +117,8 @@ export class Backlog {
   }
 
   #append(params: NodeParams): void {
+    if (this.#last !== undefined && this.#last.hash !== params.hash) this.#isMixed = true;
+    this.#last = params;
     const packed = params.batchKernel.packer.words;
     const index = this.count++;
     const start = this.#wordCount;

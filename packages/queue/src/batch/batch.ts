@@ -57,7 +57,9 @@ export class Batch implements Disposable {
     ...args: NoInfer<Args>
   ): void {
     if (current.capture) checkNotCapturing('batch.add');
-    if (!this.#dispatcher.pushLikeLast(kernel, options, args)) this.#addAnew(kernel as Kernel<never>, options, args);
+    // `args` is only ever spread on this path, which lets V8 pass it on without making the array.
+    if (this.#dispatcher.pushKnown(kernel, options, ...args)) return;
+    this.#addAnew(kernel as Kernel<never>, options, ...args);
   }
 
   /**
@@ -87,14 +89,14 @@ export class Batch implements Disposable {
     this.dispose();
   }
 
-  #addAnew(kernel: Kernel<never>, options: BatchLaunchOptions, args: readonly unknown[]): void {
+  #addAnew(kernel: Kernel<never>, options: BatchLaunchOptions, ...args: readonly unknown[]): void {
     const dispatcher = shareOf(this.#holder);
     const batchKernel = this.#kernels.get(kernel) ?? this.#register(kernel);
     shareOf(kernel.module);
     if (!isPlainSize(options)) requireOptions('batch.add', options, optionNames);
-    batchKernel.launcher.packer.pack(args);
+    batchKernel.packer.pack(args);
     const canWait = this.#checkBuffers(batchKernel, args);
-    const params = batchKernel.paramsFor('batch.add', options);
+    const params = batchKernel.paramsFor(options);
     if (params.isEmpty) return;
 
     if (params.isOrdinary && canWait) dispatcher.push(params, args);

@@ -87,8 +87,8 @@ export class Dispatcher extends Resource implements PendingWork {
   }
 
   /** As `push`, for an unchecked launch that needs nothing new done; or returns false. */
-  pushLikeLast(kernel: unknown, options: Geometry, args: readonly unknown[]): boolean {
-    if (!this.#earlier.isCurrent || !this.#backlog.pushLikeLast(kernel, options, args)) return false;
+  pushKnown(kernel: unknown, options: Geometry, ...args: readonly unknown[]): boolean {
+    if (!this.#earlier.isCurrent || !this.#backlog.pushKnown(kernel, options, ...args)) return false;
     this.#afterPush();
     return true;
   }

@@ -5,8 +5,8 @@ import type { ContextState, Hold } from '@cu/context/internal';
 import type { FunctionHandle, KernelNodeParams } from '@cu/driver';
 import { Dimensions, type Geometry, type Launcher, type LoadedKernel } from '@cu/module/internal';
 
-/** How many of a kernel's sizes are remembered. */
-const maxSizes = 64;
+/** How many of a kernel's sizes are remembered, and how many of its blocks. */
+const [maxSizes, maxBlocks] = [64, 8];
 
 /** A kernel in one batch. */
 export class BatchKernel {
@@ -20,8 +20,11 @@ export class BatchKernel {
   readonly bytes: Uint8Array;
   readonly #paramsByHash = new BoundedCache<number, NodeParams>(maxSizes);
   readonly #seed: number;
-  /** The size that was last asked about. */
-  #size: Dimensions | undefined;
+  /** A checked size for each recent block. Another grid costs far less to check than another block. */
+  readonly #sizes: Dimensions[] = [];
+  /** What `paramsFor` last gave, and the size that it gave it for. */
+  #last: NodeParams | undefined;
+  #lastSize: Dimensions | undefined;
 
   constructor(kernel: object, launcher: Launcher, context: ContextState) {
     const { words, bytes } = launcher.packer;
@@ -36,22 +39,30 @@ export class BatchKernel {
   }
 
   /** Checks a size, and gives the parameters of a node for it. */
-  paramsFor(call: string, geometry: Geometry): NodeParams {
-    if (!this.#size?.setGridOnly(geometry)) this.#size = new Dimensions(call, geometry, this.loaded.capacity);
-    const size = this.#size;
+  paramsFor(geometry: Geometry): NodeParams {
+    const size = this.#sizeOf(geometry);
+    this.#lastSize = size;
+    if (!this.#last?.hasSize(size)) this.#last = this.#lookUp(size);
+    return this.#last;
+  }
+
+  /** As `paramsFor`, for a geometry that has passed `isPlainSize`. */
+  paramsForPlain(geometry: Geometry): NodeParams {
+    return this.#lastSize?.isUnchangedBy(geometry) ? (this.#last as NodeParams) : this.paramsFor(geometry);
+  }
+
+  #sizeOf(geometry: Geometry): Dimensions {
+    const sizes = this.#sizes;
+    for (let i = 0; i < sizes.length; i++) if (sizes[i]?.setGridOnly(geometry)) return sizes[i] as Dimensions;
+    if (sizes.unshift(new Dimensions('batch.add', geometry, this.loaded.capacity)) > maxBlocks) sizes.pop();
+    return sizes[0] as Dimensions;
+  }
+
+  #lookUp(size: Dimensions): NodeParams {
     const ofGrid = mix(mix(mix(this.#seed, size.gridX), size.gridY), size.gridZ);
     const hash = mix(mix(mix(mix(ofGrid, size.blockX), size.blockY), size.blockZ), size.sharedBytes) >> 2;
     const known = this.#paramsByHash.get(hash);
     return known?.hasSize(size) ? known : this.#paramsByHash.set(hash, new NodeParams(this, size, hash));
-  }
-
-  /** Whether `geometry` is valid and has the size of `params`. It may miss that if the last call had another block. */
-  isSizeOf(params: NodeParams, geometry: Geometry): boolean {
-    if (!isPlainSize(geometry)) return false;
-    const { grid, block, threads, sharedBytes = 0 } = geometry;
-    const isSameRow = params.is1D && grid === params.gridDimX && block === params.blockDimX && threads === undefined;
-    if (isSameRow && sharedBytes === params.sharedMemBytes) return true;
-    return this.#size?.setGridOnly(geometry) === true && params.hasSize(this.#size);
   }
 }
 
@@ -72,8 +83,6 @@ export class NodeParams implements KernelNodeParams {
   readonly isEmpty: boolean;
   /** Whether a node can take it. */
   readonly isOrdinary: boolean;
-  /** Whether it is ordinary, and its grid and block each have one dimension. */
-  readonly is1D: boolean;
   /** Equal for equal kernels and sizes. */
   readonly hash: number;
 
@@ -92,7 +101,6 @@ export class NodeParams implements KernelNodeParams {
     this.batchKernel = batchKernel;
     this.isEmpty = size.isEmpty;
     this.isOrdinary = size.isOrdinary(capacity);
-    this.is1D = this.isOrdinary && size.gridY * size.gridZ * size.blockY * size.blockZ === 1;
     this.hash = hash;
   }
 
