@@ -47,5 +47,5 @@ export { replaceFile } from './replace-file.ts';
 export { type DriverErrorCode, nameOfResult, results } from './results.ts';
 export { checkSignal, onAbort, unlessAborted } from './signal.ts';
 export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
-export { describeThread, inBackground, lostItsMemory } from './thread.ts';
+export { describeThread, inBackground, lostItsMemory, tokenType } from './thread.ts';
 export { warn, warnDirectly } from './warnings.ts';

@@ -18,3 +18,8 @@ export function lostItsMemory(call: string): Error {
     'Send tokens by postMessage or workerData. They do not survive JSON, or the way to another process.',
   );
 }
+
+/** The class that a token is for, if `value` is one. */
+export function tokenType(value: unknown): string | undefined {
+  return (value as { cuToken?: string } | null | undefined)?.cuToken;
+}

@@ -1,11 +1,11 @@
 // Any thread can end a context, so every entry point loads the kinds whose destructors are JavaScript.
+import { cacheConfigs } from '@cu/driver/internal';
 import './memory/managed-bytes.ts';
 import './memory/shared-taints.ts';
 
 import { isAsyncFunction } from 'node:util/types';
 import { checkOptions, checkSignal, cudaError, describeThread, invalid, named } from '@cu/base';
 import { backend, type ContextHandle, Limit } from '@cu/driver';
-import { type CacheConfig, cacheConfigs } from './cache-config.ts';
 import { synchronizeAll } from './context/all-streams.ts';
 import type { ContextState } from './context/context-state.ts';
 import { Device } from './context/device.ts';
@@ -26,6 +26,9 @@ import { streamsOf } from './stream/context-streams.ts';
 import { current } from './stream/current.ts';
 import type { WaitOptions } from './stream/poller.ts';
 import { runIn } from './stream/run.ts';
+
+/** What to favour where shared memory and the L1 cache are one piece of hardware. It is only a hint. */
+export type CacheConfig = 'none' | 'shared' | 'l1' | 'equal';
 
 /** A holder's share of a context. */
 class ContextShare extends Resource {

@@ -3,12 +3,10 @@
 // See context/facade.ts.
 import './context.ts';
 
-export { cacheConfigs } from './cache-config.ts';
 export { Abortable } from './context/abortable.ts';
-export { type ContextState, liveContexts } from './context/context-state.ts';
+export { ContextState } from './context/context-state.ts';
 export { allContexts } from './context/contexts.ts';
-export { reclaimAhead, retryAfterReclaim, withReclaim } from './context/out-of-memory.ts';
-export { expectPrintf } from './context/printf.ts';
+export { withReclaim } from './context/out-of-memory.ts';
 export { dereference, redeem } from './context/redeem.ts';
 export { Owned, Resource, Standalone } from './context/resource.ts';
 export { graphKinds } from './graph/kinds.ts';
@@ -17,21 +15,10 @@ export { blockCacheOf } from './memory/block-cache.ts';
 export { newReport } from './memory/check-pool.ts';
 export { pinnedSpanOf } from './memory/pinned.ts';
 export { Span, spanKey } from './memory/span.ts';
-export {
-  deferDisposal,
-  type Hold,
-  Holder,
-  holdKey,
-  isHolder,
-  type Origin,
-  shareOf,
-  shareOfArgument,
-} from './ownership/holder.ts';
+export { deferDisposal, Holder, holdKey, isHolder, type Origin, shareOf, shareOfArgument } from './ownership/holder.ts';
 export { defineKind } from './ownership/kind.ts';
 export type { LedgerEntry } from './ownership/ledger-entry.ts';
-export type { Share } from './ownership/share.ts';
 export { thread } from './ownership/thread.ts';
-export { tokenType } from './ownership/token.ts';
 export { Access, type MemoryRegion } from './stream/access.ts';
 export { streamsOf } from './stream/context-streams.ts';
 export { current } from './stream/current.ts';
@@ -40,5 +27,5 @@ export { poll } from './stream/poller.ts';
 export type { PendingWork, StreamState } from './stream/stream-state.ts';
 export { copy, fill } from './transfer/device-copy.ts';
 export { Download } from './transfer/download.ts';
-export { hostArrayOf, matchingHostArray, newHostArray } from './transfer/host-array.ts';
+export { hostArrayOf, matchingHostArray } from './transfer/host-array.ts';
 export { Upload } from './transfer/upload.ts';

@@ -1,6 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { argumentCheck } from './api/arguments.ts';
+export { cacheConfigs } from './api/constants.ts';
 export type { Copy2D, Copy3D, PeerCopy3D } from './api/copy-structs.ts';
 export { failureDescriber } from './api/failure.ts';
 export { type DriverFunction, type FunctionName, fn, functions, inputsOf } from './api/functions.ts';
@@ -13,7 +14,7 @@ export { type BackendInternals, type DriverApi, internals, type LibraryAccount }
 export { destroyLibraryHandle, ncclReleases, type ReleaseSpec, releaseSpec } from './backend/release.ts';
 export { createSharedState, type SharedState } from './backend/shared-state.ts';
 export { chosenLocator } from './choice.ts';
-export { copyHost, copyHostSync, expectWrites, touch } from './host-memory/copy.ts';
+export { copyHost, copyHostSync, expectWrites, newHostArray, touch } from './host-memory/copy.ts';
 export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } from './host-memory/foreign-memory.ts';
 export { declareLibrary, descriptorOf, identityOf, type LibraryDescriptor } from './libraries/descriptor.ts';
 export { codeOfStatus, libraryFailure } from './libraries/failure.ts';

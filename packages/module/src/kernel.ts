@@ -1,10 +1,8 @@
 import { type CudaError, checkOptions, checkSignal, cudaError, invalid, named, notConstructible } from '@cu/base';
-import type { CacheConfig, ContextOptions, DeviceBuffer, StreamOptions, WaitOptions } from '@cu/context';
+import type { CacheConfig, ContextOptions, DeviceBuffer, Stream, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
-  cacheConfigs,
   current,
-  type Hold,
   holdKey,
   isHolder,
   type Span,
@@ -14,6 +12,7 @@ import {
   streamsOf,
 } from '@cu/context/internal';
 import { FunctionAttribute } from '@cu/driver';
+import { cacheConfigs } from '@cu/driver/internal';
 import { ArgumentPacker, type FastPacker } from './launch/arguments.ts';
 import { type Extent, type Geometry, positiveSize, sharedBytesOf } from './launch/geometry.ts';
 import { type CallArguments, HostArgumentBuffers } from './launch/host-arguments.ts';
@@ -66,13 +65,13 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   readonly #entry: KernelEntry;
   readonly #call: string;
   readonly #arguments: ArgumentPacker;
-  readonly #moduleHold: Hold<Code>;
+  readonly #moduleHold: Module[typeof holdKey];
   readonly #loaded = new WeakMap<ContextState, LoadedKernel>();
   readonly #plans: PlanCache;
   /** The plan of the last launch, if the next can skip the choice of a stream. The two fields below say what chose it. */
   #lastPlan: Plan | undefined;
   /** The hold of the `stream` option, since the `Stream` itself must stay collectable. */
-  #lastStreamHold: Hold | undefined;
+  #lastStreamHold: Stream[typeof holdKey] | undefined;
   #lastScopedStream: StreamState | undefined;
   #fastPack: FastPacker<StreamState> | undefined;
   #mayStoreTo: readonly boolean[] | undefined;

@@ -1,6 +1,6 @@
 import { cleanUp, cudaError, invalid, now, pause } from '@cu/base';
 import { type Context, Device } from '@cu/context';
-import { reclaimAhead, shareOf } from '@cu/context/internal';
+import { type ContextState, shareOf, withReclaim } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import type { Deadline } from './rank/deadline.ts';
@@ -97,7 +97,7 @@ export async function joinRanks(
     const { digits, isLocal } = readId(call, typeof id === 'string' ? id : await id());
     if (isJoining(digits)) throw joinedApart(call);
     configure(call, { isLocal });
-    for (const { context } of specs) reclaimAhead(context, joiningBytes);
+    for (const { context } of specs) makeRoomToJoin(context);
     const run = (): void => {
       for (const spec of specs) ranks.push(new Rank(nccl, digits, spec, watchdog, deadline.timeoutMs));
     };
@@ -151,4 +151,17 @@ async function withdraw(ranks: readonly Rank[], watchdog: Watchdog): Promise<voi
   const until = now() + endingMs;
   while (!ranks.every((rank) => rank.hasEnded) && now() < until) await pause(2);
   cleanUp(ranks.map((rank) => () => rank.giveUp()));
+}
+
+/** Joining cannot be tried a second time, so room is made beforehand. If there is still little, NCCL has the last word. */
+function makeRoomToJoin(context: ContextState): void {
+  const shortage = cudaError('CUDA_ERROR_OUT_OF_MEMORY', 'The device has little memory free.');
+  try {
+    withReclaim(context, () => {
+      const [freeBytes, totalBytes] = context.within((cu) => cu.cuMemGetInfo());
+      if (freeBytes < Math.min(joiningBytes, totalBytes / 8)) throw shortage;
+    });
+  } catch (error) {
+    if (error !== shortage) throw error;
+  }
 }

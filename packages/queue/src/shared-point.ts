@@ -3,7 +3,7 @@
 
 import { checkProtocol, cleanUp, cudaError, describeThread, hasCode, lostItsMemory, protocol } from '@cu/base';
 import { CudaEvent, type Stream, type Token } from '@cu/context';
-import { type Marker, poll, shareOf, tokenType } from '@cu/context/internal';
+import { type Marker, poll, shareOf } from '@cu/context/internal';
 import type { Item } from './item.ts';
 import type { Scheduler } from './scheduler.ts';
 
@@ -92,8 +92,8 @@ export class SharedPoint {
 
 /** The inside of `value`, if it is the token of a point. */
 export function readToken(value: unknown): PointToken | undefined {
-  if (tokenType(value) !== 'QueuePoint') return undefined;
-  const token = value as PointToken;
+  const token = value as PointToken | null | undefined;
+  if (token?.cuToken !== 'QueuePoint') return undefined;
   checkProtocol(token.protocol, 'tokens');
   if (token.cell?.buffer instanceof SharedArrayBuffer) return token;
   throw lostItsMemory('queue.waitFor');

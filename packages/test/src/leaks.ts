@@ -2,17 +2,12 @@
 // ledger, and that of raw driver calls is known to a simulated machine only.
 
 import { cleanUp, cudaError } from '@cu/base';
-import {
-  allContexts,
-  type ContextState,
-  type LedgerEntry,
-  liveContexts,
-  type Share,
-  thread,
-} from '@cu/context/internal';
+import { allContexts, ContextState, type LedgerEntry, type shareOf, thread } from '@cu/context/internal';
 import type { Backend } from '@cu/driver';
 import type { Simulator } from '@cu/sim';
 import { callSite } from '@cu/sim/internal';
+
+type Share = ReturnType<typeof shareOf>;
 
 interface Leak {
   readonly what: string;
@@ -58,7 +53,7 @@ export class LeakCheck {
 
   /** Throws `CU_TEST_LEAK` if anything is left. */
   verify(): void {
-    for (const context of liveContexts()) context.askParts('clearCache');
+    for (const context of ContextState.live()) context.askParts('clearCache');
     const kept = [...this.#sites.keys()].filter(
       (share) => share.context?.isLive && (this.#collected.has(share) || !share.hold?.ended),
     );

@@ -1,7 +1,7 @@
 // Checks of the arrays that a call is given.
 
-import { type CudaError, cudaError, type DType, invalid } from '@cu/base';
-import { holdKey, shareOf, tokenType } from '@cu/context/internal';
+import { type CudaError, cudaError, type DType, invalid, tokenType } from '@cu/base';
+import { holdKey, shareOf } from '@cu/context/internal';
 import { cannotFuse, escaped, fusing, isStandIn } from './fusing.ts';
 import { type Shape, sameShape, showShape } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';

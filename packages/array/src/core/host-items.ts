@@ -14,7 +14,8 @@ import {
   rangeOf,
   show,
 } from '@cu/base';
-import { hostArrayOf, isHolder, newHostArray } from '@cu/context/internal';
+import { hostArrayOf, isHolder } from '@cu/context/internal';
+import { newHostArray } from '@cu/driver/internal';
 import type { Complex, HostData, Item } from './dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from './layout.ts';
 import { checkFlattenable } from './nesting-limit.ts';

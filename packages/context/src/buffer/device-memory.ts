@@ -1,5 +1,6 @@
 import type { BufferDType as DType, HostArray } from '@cu/base';
 import { checkOptions, checkSignal } from '@cu/base';
+import { newHostArray } from '@cu/driver/internal';
 import { Owned } from '../context/resource.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { pinnedSpanOf } from '../memory/pinned.ts';
@@ -9,7 +10,7 @@ import { current, type StreamOptions } from '../stream/current.ts';
 import type { WaitOptions } from '../stream/poller.ts';
 import type { StreamState } from '../stream/stream-state.ts';
 import { Download } from '../transfer/download.ts';
-import { type Host, matchingHostArray, newHostArray } from '../transfer/host-array.ts';
+import { type Host, matchingHostArray } from '../transfer/host-array.ts';
 import { Upload } from '../transfer/upload.ts';
 
 /** How to read a buffer. */

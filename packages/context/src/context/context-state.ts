@@ -16,12 +16,6 @@ import type { ContextPart } from './parts.ts';
 /** The contexts that this thread has a view of. Some may have been ended by other threads. */
 export const knownContexts = singleton('contexts', () => new Set<ContextState>());
 
-/** Those of `knownContexts` that have not ended. */
-export function liveContexts(): ContextState[] {
-  for (const context of knownContexts) if (!context.entry.isLive) knownContexts.delete(context);
-  return [...knownContexts];
-}
-
 /** What a slow call adds to a thread's count of the calls that it is inside. */
 export const slowCallWeight = 1 << 16;
 
@@ -83,6 +77,12 @@ export class ContextState implements Owner {
     this.#end = end;
     this.presence = this.own(presenceKind, 0);
     this.#gate = new Gate(entry, this.presence);
+  }
+
+  /** Those of `knownContexts` that have not ended. */
+  static live(): ContextState[] {
+    for (const context of knownContexts) if (!context.entry.isLive) knownContexts.delete(context);
+    return [...knownContexts];
   }
 
   /** The public object that stands for it without holding it. */

@@ -5,7 +5,7 @@ import type { Backend } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { Ledger } from '../ownership/ledger.ts';
 import { countHostGarbage } from '../ownership/pacing.ts';
-import { ContextState, knownContexts, liveContexts } from './context-state.ts';
+import { ContextState, knownContexts } from './context-state.ts';
 import { endContext } from './end.ts';
 import { watchExit } from './exit.ts';
 import { type ContextEntry, contextKinds, peerGrantKind, peerUseKind } from './kinds.ts';
@@ -33,7 +33,7 @@ export function contextEntries(ledger: Ledger): ContextEntry[] {
 export function join(cu: Backend, entry: ContextEntry): ContextState {
   const isIt = ({ entry: known }: ContextState): boolean =>
     known.identity === entry.identity && known.ledger.shared.id === entry.ledger.shared.id;
-  const context = liveContexts().find(isIt) ?? new ContextState(cu, entry, (ended) => endContext(ended, usersOf));
+  const context = ContextState.live().find(isIt) ?? new ContextState(cu, entry, (ended) => endContext(ended, usersOf));
   knownContexts.add(context);
   listenForRequests(context.ledger);
   watchExit();

@@ -4,7 +4,7 @@
 import { cleanUp, inBackground, pause, singleton, warn } from '@cu/base';
 import { collectAll, takeUndisposedBytes } from '../ownership/pacing.ts';
 import { isIdle, synchronizeAll } from './all-streams.ts';
-import { type ContextState, liveContexts } from './context-state.ts';
+import { ContextState } from './context-state.ts';
 import { pooledBytesOf, trim } from './trim.ts';
 
 const periodMs = 1000;
@@ -61,12 +61,12 @@ function release(): boolean {
     synchronizeAll(context);
     trim(context);
   };
-  cleanUp(liveContexts().map(releaseIn));
+  cleanUp(ContextState.live().map(releaseIn));
   return isDone;
 }
 
 function areAllBusy(): boolean {
-  const contexts = liveContexts();
+  const contexts = ContextState.live();
   let busyCount = 0;
   cleanUp(contexts.map((context) => () => isIdle(context) || busyCount++));
   return busyCount > 0 && busyCount === contexts.length;

@@ -6,7 +6,7 @@ import { blockUntil, cleanUp, inBackground, now, singleton, warn } from '@cu/bas
 import type { Ledger } from '../ownership/ledger.ts';
 import { header } from '../ownership/ledger-entry.ts';
 import { collectAll } from '../ownership/pacing.ts';
-import { type ContextState, liveContexts } from './context-state.ts';
+import { ContextState } from './context-state.ts';
 import { releaseWhenIdle } from './idle.ts';
 import { trim } from './trim.ts';
 
@@ -68,7 +68,7 @@ export function wakeThreads({ ints }: Ledger): void {
 
 /** Collects garbage, and trims the pools for which another thread has asked. It never throws. */
 export function answerRequests(): void {
-  const wanted = liveContexts().filter(({ presence }) => advance(presence, Request.Asked, Request.Answering));
+  const wanted = ContextState.live().filter(({ presence }) => advance(presence, Request.Asked, Request.Answering));
   if (wanted.length === 0) return;
   try {
     cleanUp([collectAll, ...wanted.map((context) => () => trim(context))]);

@@ -20,6 +20,8 @@ export interface ReclaimOptions {
   readonly clearCache?: () => void;
   /** Whether the call uses memory that the program may have dropped, so that this thread's garbage must stay. */
   readonly usesGarbage?: boolean;
+  /** The error of a first attempt that the caller has made in its own way, such as on another thread. */
+  readonly failure?: unknown;
 }
 
 const exhaustedCodes: readonly CudaErrorCode[] = ['CUDA_ERROR_OUT_OF_MEMORY', 'CU_TOO_MANY_RESOURCES'];
@@ -31,16 +33,12 @@ const state = singleton('outOfMemory', () => ({ isReclaiming: false }));
  * nothing behind when it throws. Call this only where anything that the program has dropped can be freed.
  */
 export function withReclaim<T>(where: Where, attempt: () => T, options?: ReclaimOptions): T {
+  let last = options?.failure;
   try {
-    return attempt();
+    if (last === undefined) return attempt();
   } catch (error) {
-    return retryAfterReclaim(where, error, attempt, options);
+    last = error;
   }
-}
-
-/** As `withReclaim`, when the first attempt has already failed with `error`. */
-export function retryAfterReclaim<T>(where: Where, error: unknown, attempt: () => T, options?: ReclaimOptions): T {
-  let last = error;
   for (const makeRoom of remedies(where.cu, where.ordinal, options)) {
     // Freeing can itself run out, as when it launches a batch that uses the memory.
     if (state.isReclaiming || !isExhaustion(last, options)) break;
@@ -57,15 +55,6 @@ export function retryAfterReclaim<T>(where: Where, error: unknown, attempt: () =
     }
   }
   throw last;
-}
-
-/** For a call that cannot be made a second time: makes room beforehand, if the device has less than `byteLength` free. */
-export function reclaimAhead(context: ContextState, byteLength: number): void {
-  for (const makeRoom of remedies(context.cu, context.ordinal, undefined)) {
-    const [freeBytes, totalBytes] = context.within((cu) => cu.cuMemGetInfo());
-    if (freeBytes >= Math.min(byteLength, totalBytes / 8)) return;
-    makeRoom();
-  }
 }
 
 function isExhaustion(error: unknown, options: ReclaimOptions | undefined): boolean {

@@ -3,7 +3,7 @@
 
 import { blockUntil, CudaError, hasCode, warn } from '@cu/base';
 import { EventFlag, type EventHandle } from '@cu/driver';
-import { header, type LedgerEntry } from '../ownership/ledger-entry.ts';
+import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { isIdle } from './all-streams.ts';
 import { type ContextState, knownContexts } from './context-state.ts';
 import { eventKind } from './kinds.ts';
@@ -12,13 +12,8 @@ import { contextPart } from './parts.ts';
 /** Holds an event that is never recorded. Waiting for it empties the buffer, and waits for no work. */
 const flusherOf = contextPart('printf', () => ({ event: undefined as LedgerEntry | undefined }));
 
-/** Notes that a module which calls `printf` has been loaded. Until then, waits and exits do nothing about it. */
-export function expectPrintf({ ledger }: ContextState): void {
-  Atomics.store(ledger.ints, header.usesPrintf, 1);
-}
-
 function mayHavePrinted(context: ContextState): boolean {
-  return context.ledger.ints[header.usesPrintf] === 1 && context.isLive;
+  return context.ledger.usesPrintf && context.isLive;
 }
 
 /** Prints what the context's finished kernels have printed. It waits for nothing. */

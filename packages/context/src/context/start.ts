@@ -12,7 +12,7 @@ import {
   type PoolHandle,
 } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
-import { type ContextState, liveContexts } from './context-state.ts';
+import { ContextState } from './context-state.ts';
 import { contextEntries, join, ledgerOf } from './contexts.ts';
 import { type ContextEntry, type ContextOrigin, contextKinds } from './kinds.ts';
 import { withReclaim } from './out-of-memory.ts';
@@ -106,7 +106,7 @@ export function topContext(cu: Backend): ContextState | undefined {
 function contextWithHandle(cu: Backend, handle: ContextHandle): ContextState {
   const id = cu.cuCtxGetId(handle);
   const { machine } = cu[internals].shared;
-  const known = liveContexts().find((context) => context.id === id && context.machine === machine);
+  const known = ContextState.live().find((context) => context.id === id && context.machine === machine);
   if (known) return known;
 
   endVanished();
@@ -117,7 +117,7 @@ function contextWithHandle(cu: Backend, handle: ContextHandle): ContextState {
 
 /** Ends our side of contexts that foreign code has destroyed or reset, which frees their pool memory. */
 function endVanished(): void {
-  for (const context of liveContexts()) {
+  for (const context of ContextState.live()) {
     if (!context.existsInDriver()) context.destroy();
   }
 }

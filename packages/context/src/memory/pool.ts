@@ -3,7 +3,7 @@
 import { cudaError, formatBytes, hasCode } from '@cu/base';
 import { PoolAttribute } from '@cu/driver';
 import type { ContextState } from '../context/context-state.ts';
-import { retryAfterReclaim } from '../context/out-of-memory.ts';
+import { withReclaim } from '../context/out-of-memory.ts';
 import { contextPart } from '../context/parts.ts';
 import { destroyResource, type Kind } from '../ownership/kind.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
@@ -92,7 +92,7 @@ function allocateAfter(
     const isHopeless =
       isOutOfMemory(first) && byteLength > Math.min(cu.cuMemGetInfo()[1], accountOf(context).limitBytes);
     if (isHopeless) throw first;
-    return retryAfterReclaim(context, first, attempt);
+    return withReclaim(context, attempt, { failure: first });
   } catch (error) {
     if (!isOutOfMemory(error)) throw error;
     // A failed request leaves the pool holding all that it could get.

@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import { cudaError, invalid, notConstructible } from '@cu/base';
+import { cudaError, invalid, notConstructible, tokenType } from '@cu/base';
 import { Contents, showContents } from './contents.ts';
 import { type Tether, unwatchReach, watchReach } from './reclaim.ts';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
-import { mint, type Token, tokenType } from './token.ts';
+import { mint, type Token } from './token.ts';
 
 /**
  * What a public object is on the inside. It is under a registered symbol, so that other copies of the package see it. What

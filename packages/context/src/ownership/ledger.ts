@@ -35,6 +35,15 @@ export class Ledger {
     this.#capacity = Math.min((shared.memory.byteLength - this.kinds.byteLength) / entryBytes, entryLimit) - 1;
   }
 
+  /** Whether any thread has loaded a module that calls `printf`. Until then, waits and exits do nothing about it. */
+  get usesPrintf(): boolean {
+    return this.ints[header.usesPrintf] === 1;
+  }
+
+  notePrintf(): void {
+    Atomics.store(this.ints, header.usesPrintf, 1);
+  }
+
   /** Adds an entry with one holder. */
   add<F extends string, C extends string>(
     kind: Kind<F, C>,

@@ -1,4 +1,4 @@
-import { checkProtocol, cudaError, invalid, lostItsMemory, protocol } from '@cu/base';
+import { checkProtocol, cudaError, invalid, lostItsMemory, protocol, tokenType } from '@cu/base';
 import type { SharedState } from '@cu/driver/internal';
 import type { LedgerEntry } from './ledger-entry.ts';
 import { unwatchReach } from './reclaim.ts';
@@ -43,11 +43,6 @@ export function mint<T>(type: string, share: Share, details: unknown, isTransfer
     details,
   };
   return data as unknown as Token<T>;
-}
-
-/** The class that a token is for, if `value` is one. */
-export function tokenType(value: unknown): string | undefined {
-  return (value as Partial<TokenData> | null | undefined)?.cuToken;
 }
 
 /** The contents of a token that was given to `type.adopt`, after checking it. */

@@ -1,9 +1,8 @@
 // Memory and events cross to other processes as plain values, which survive JSON.
 
-import { cudaError, hasCode, invalid } from '@cu/base';
+import { cudaError, hasCode, invalid, tokenType } from '@cu/base';
 import type { ContextState } from '../context/context-state.ts';
 import { withReclaim } from '../context/out-of-memory.ts';
-import { tokenType } from '../ownership/token.ts';
 
 declare const standsFor: unique symbol;
 

@@ -1,18 +1,7 @@
 // The host's side of a copy, as users give it.
 
 import type { BufferDType as DType } from '@cu/base';
-import {
-  checkHostLength,
-  cudaError,
-  type DTypeOf,
-  dtypeOf,
-  formatBytes,
-  type HostArray,
-  hostDType,
-  invalid,
-  viewAs,
-} from '@cu/base';
-import { expectWrites } from '@cu/driver/internal';
+import { cudaError, type DTypeOf, dtypeOf, type HostArray, hostDType, invalid } from '@cu/base';
 import type { ManagedBuffer } from '../memory/managed.ts';
 import type { HostShare, PinnedBuffer } from '../memory/pinned.ts';
 import { isHolder, shareOf } from '../ownership/holder.ts';
@@ -54,22 +43,4 @@ export function matchingHostArray<D extends DType>(call: string, host: unknown, 
     `${call} needs ${buffer.length} ${buffer.dtype} elements, and was given ${array.length} ${dtype} elements.`,
     'Types and lengths must be equal. For a part of either side, use its subarray().',
   );
-}
-
-/** A new array for a buffer's elements. */
-export function newHostArray<D extends DType>(call: string, buffer: Elements<D>): HostArray<D> {
-  checkHostLength(call, buffer.length);
-  let memory: ArrayBuffer;
-  try {
-    memory = new ArrayBuffer(buffer.byteLength);
-  } catch {
-    throw cudaError(
-      'CUDA_ERROR_OUT_OF_MEMORY',
-      `${call} found no ${formatBytes(buffer.byteLength)} on the host.`,
-      'Read subarrays.',
-    );
-  }
-  const array = viewAs(buffer.dtype, memory, 0, buffer.length);
-  expectWrites(array);
-  return array;
 }

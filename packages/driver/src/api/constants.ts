@@ -96,6 +96,14 @@ export const FunctionAttribute = {
 /** `CU_FUNC_CACHE_*`, for `cuCtxSetCacheConfig` and `cuFuncSetCacheConfig`. */
 export const FunctionCache = { PREFER_NONE: 0, PREFER_SHARED: 1, PREFER_L1: 2, PREFER_EQUAL: 3 } as const;
 
+/** `FunctionCache`, by the names that contexts and kernels take. */
+export const cacheConfigs = {
+  none: FunctionCache.PREFER_NONE,
+  shared: FunctionCache.PREFER_SHARED,
+  l1: FunctionCache.PREFER_L1,
+  equal: FunctionCache.PREFER_EQUAL,
+} as const;
+
 /** `CU_LIMIT_*`, for `cuCtxGetLimit` and `cuCtxSetLimit`. */
 export const Limit = {
   STACK_SIZE: 0,

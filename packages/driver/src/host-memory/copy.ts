@@ -1,6 +1,7 @@
 // Copies within host memory. `TypedArray.set` is a third slower than memcpy when either side is shared memory, and one
 // core cannot keep up with the bus, so large copies are split among threads.
 
+import { type BufferDType, checkHostLength, cudaError, formatBytes, type HostArray, viewAs } from '@cu/base';
 import { hostAddress, hostPageBytes, libc, type NativeFunction } from '../native/koffi.ts';
 import { CopyPool } from './copy-pool.ts';
 
@@ -72,4 +73,25 @@ export function expectWrites(array: ArrayBufferView): void {
   const start = Math.ceil(address / hugePageBytes) * hugePageBytes;
   const end = Math.floor((address + array.byteLength) / hugePageBytes) * hugePageBytes;
   if (end > start) libc().madvise?.(start, end - start, MADV_HUGEPAGE);
+}
+
+/** A new array for a buffer's elements, which are about to be copied to it. */
+export function newHostArray<D extends BufferDType>(
+  call: string,
+  buffer: { length: number; byteLength: number; dtype: D },
+): HostArray<D> {
+  checkHostLength(call, buffer.length);
+  let memory: ArrayBuffer;
+  try {
+    memory = new ArrayBuffer(buffer.byteLength);
+  } catch {
+    throw cudaError(
+      'CUDA_ERROR_OUT_OF_MEMORY',
+      `${call} found no ${formatBytes(buffer.byteLength)} on the host.`,
+      'Read subarrays.',
+    );
+  }
+  const array = viewAs(buffer.dtype, memory, 0, buffer.length);
+  expectWrites(array);
+  return array;
 }

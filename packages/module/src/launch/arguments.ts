@@ -1,7 +1,7 @@
 // Checks a launch's arguments against the kernel's own parameter list, and packs them as it lays them out.
 
-import { type CudaError, cudaError, show } from '@cu/base';
-import { type Holder, isHolder, type Span, type StreamState, spanKey, tokenType } from '@cu/context/internal';
+import { type CudaError, cudaError, show, tokenType } from '@cu/base';
+import { type Holder, isHolder, type Span, type StreamState, spanKey } from '@cu/context/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { float32Limit } from '../params/encoders.ts';
 import type { PointeeType } from '../params/pointees.ts';

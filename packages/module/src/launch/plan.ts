@@ -2,7 +2,7 @@
 // A plan gathers in one object what a kernel's launches on one stream have in common.
 
 import { CudaError, hasCode } from '@cu/base';
-import { type ContextState, current, retryAfterReclaim, type StreamState, withReclaim } from '@cu/context/internal';
+import { type ContextState, current, type StreamState, withReclaim } from '@cu/context/internal';
 import {
   type Backend,
   type FunctionHandle,
@@ -160,10 +160,9 @@ export class Plan extends Dimensions {
 
   #recover(error: unknown, packed: Uint8Array): void {
     try {
-      const again = (): void => this.#pushAndCall(packed);
       // A kernel's local memory is allocated at its first launch.
-      if (hasCode(error, ...notCurrentCodes)) withReclaim(this.#context, again);
-      else retryAfterReclaim(this.#context, error, again);
+      const failure = hasCode(error, ...notCurrentCodes) ? undefined : error;
+      withReclaim(this.#context, () => this.#pushAndCall(packed), { failure });
     } catch (final) {
       throw hasCode(final, ...refusalCodes) ? this.#explain(final) : final;
     }

@@ -2,12 +2,9 @@ import { randomInt } from 'node:crypto';
 import { CudaError, cleanUp } from '@cu/base';
 import {
   Allocation,
-  type ContextState,
+  ContextState,
   defineKind,
-  expectPrintf,
   type LedgerEntry,
-  liveContexts,
-  retryAfterReclaim,
   Span,
   Standalone,
   streamsOf,
@@ -124,7 +121,7 @@ export class Code extends Standalone {
       const loaded = this.#find(context);
       if (loaded) context.within(() => context.disown(loaded));
     };
-    cleanUp(liveContexts().map(unload));
+    cleanUp(ContextState.live().map(unload));
   }
 
   #find(context: ContextState): LedgerEntry | undefined {
@@ -143,7 +140,7 @@ export class Code extends Standalone {
 
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */
   #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): LedgerEntry {
-    if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) expectPrintf(context);
+    if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) context.ledger.notePrintf();
     const mine = context.own(moduleKind, handle, { code: this.entry.get('id'), image: index });
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
     this.#loads.set(context, loaded);
@@ -162,8 +159,8 @@ export class Code extends Standalone {
       // The driver loads each kernel lazily, and that can wait for running kernels too.
       const module = loaded.handle as ModuleHandle;
       const loadKernel = ({ name }: KernelLayout): unknown =>
-        callAsync(context.handle, 'cuModuleGetFunction', module, name).catch((error) =>
-          retryAfterReclaim(context, error, () => context.within((cu) => cu.cuModuleGetFunction(module, name))),
+        callAsync(context.handle, 'cuModuleGetFunction', module, name).catch((failure) =>
+          withReclaim(context, () => context.within((cu) => cu.cuModuleGetFunction(module, name)), { failure }),
         );
       await Promise.all(context.whileOpen(() => this.imageOf(loaded).kernels.map(loadKernel)));
     } catch (error) {
@@ -183,7 +180,7 @@ export class Code extends Standalone {
         const loading = context.whileOpen(() => callAsync(context.handle, 'cuModuleLoadData', offer.bytes));
         return await loading.then(
           (handle) => context.within(() => this.#register(context, handle, offer)),
-          (error) => retryAfterReclaim(context, error, () => this.#loadImage(context, offer)),
+          (failure) => withReclaim(context, () => this.#loadImage(context, offer), { failure }),
         );
       } catch (error) {
         selector.refused(error);

@@ -2,9 +2,9 @@
 
 import { type DType, keep, type NDArray, wrap } from '@cu/array';
 import { applyFormula, checkArray, chooseStream, conversion, regionOf, Temporaries, viewOf } from '@cu/array/internal';
-import { cleanUp, cudaError, invalid } from '@cu/base';
+import { cleanUp, cudaError, invalid, tokenType } from '@cu/base';
 import type { DType as BufferDType, DeviceBuffer, ManagedBuffer, PinnedBuffer, StreamOptions } from '@cu/context';
-import { holdKey, isHolder, type Share, type StreamState, tokenType } from '@cu/context/internal';
+import { type Allocation, holdKey, isHolder, type StreamState } from '@cu/context/internal';
 import type { DevicePointer, StreamHandle } from '@cu/driver';
 import type { Rank } from '../rank/rank.ts';
 
@@ -43,7 +43,7 @@ export class Operation {
   /** A result that was made for it, and that nobody gets if it fails. */
   made: Disposable | undefined;
   readonly #views: NDArray[] = [];
-  readonly #shares: Share[] = [];
+  readonly #shares: Allocation[] = [];
   readonly #temporaries: Temporaries;
   #from: NDArray | undefined;
   #to: NDArray | undefined;

@@ -60,7 +60,7 @@ export class Backlog {
   pushKnown(kernel: unknown, options: Geometry, ...args: readonly unknown[]): boolean {
     const lastKernel = this.#last?.batchKernel;
     const batchKernel = lastKernel?.kernel === kernel ? lastKernel : this.#kernels.get(kernel);
-    if (batchKernel === undefined || batchKernel.moduleHold.ended !== undefined) return false;
+    if (batchKernel === undefined || batchKernel.moduleHold?.ended !== undefined) return false;
     const pack = batchKernel.packer.forBacklog;
     if (batchKernel.loaded.globals.length > 0 || !isPlainSize(options) || !pack(this, ...args)) return false;
     const params = batchKernel.paramsForPlain(options);
@@ -68,14 +68,10 @@ export class Backlog {
     return params.isOrdinary;
   }
 
-  /** Widens an allocation's hull to take in a buffer's `span`. False if there is no hull yet, or the buffer has ended. */
+  /** Takes in a buffer's `span`, unless the buffer has ended or its allocation is new to the backlog. */
   admit(span: Span, buffer: Holder): boolean {
-    const last = this.#lastHull;
-    const hull = last?.allocation === span.allocation ? last : this.#hulls.get(span.allocation);
     const { ended, parent } = buffer[holdKey];
-    if (hull === undefined || ended !== undefined || parent?.[holdKey].ended !== undefined) return false;
-    widen(hull, span);
-    return true;
+    return ended === undefined && parent?.[holdKey].ended === undefined && this.#widen(span);
   }
 
   /** Lets go of the memory, and returns a function that orders a stream as a launch that is given it would. */
@@ -131,15 +127,21 @@ export class Backlog {
   }
 
   #use(span: Span): void {
+    if (this.#widen(span)) return;
     const { allocation, start, end } = span;
-    let hull = this.#hulls.get(allocation);
-    if (!hull) {
-      hull = { allocation, start, end };
-      this.#hulls.set(allocation, hull);
-      allocation.pending.push(this.#hook);
-      allocation.version++;
-    }
-    this.#lastHull = widen(hull, span);
+    this.#lastHull = { allocation, start, end };
+    this.#hulls.set(allocation, this.#lastHull);
+    allocation.pending.push(this.#hook);
+    allocation.version++;
+  }
+
+  /** Returns whether the span's allocation has a hull. */
+  #widen({ allocation, start, end }: Span): boolean {
+    const hull = this.#lastHull?.allocation === allocation ? this.#lastHull : this.#hulls.get(allocation);
+    if (hull === undefined) return false;
+    if (start < hull.start) hull.start = start;
+    if (end > hull.end) hull.end = end;
+    return true;
   }
 
   #grow(): void {
@@ -147,10 +149,4 @@ export class Backlog {
     words.set(this.#words);
     this.#words = words;
   }
-}
-
-function widen(hull: Hull, { start, end }: Span): Hull {
-  if (start < hull.start) hull.start = start;
-  if (end > hull.end) hull.end = end;
-  return hull;
 }

@@ -1,7 +1,7 @@
 // A launch, less its arguments. Launches of a kernel with equal sizes share one object, which the driver encodes once.
 
 import { BoundedCache } from '@cu/base';
-import type { ContextState, Hold } from '@cu/context/internal';
+import type { ContextState } from '@cu/context/internal';
 import type { FunctionHandle, KernelNodeParams } from '@cu/driver';
 import { Dimensions, type Geometry, type Launcher, type LoadedKernel } from '@cu/module/internal';
 
@@ -11,7 +11,7 @@ const [maxSizes, maxBlocks] = [64, 8];
 /** A kernel in one batch. */
 export class BatchKernel {
   readonly kernel: object;
-  readonly moduleHold: Hold;
+  readonly moduleHold: LoadedKernel['code']['hold'];
   readonly launcher: Launcher;
   readonly packer: Launcher['packer'];
   readonly loaded: LoadedKernel;
@@ -33,7 +33,7 @@ export class BatchKernel {
     this.packer = launcher.packer;
     this.loaded = launcher.loadedIn(context);
     this.#seed = mix(0, this.loaded.handle);
-    this.moduleHold = this.loaded.code.hold as Hold;
+    this.moduleHold = this.loaded.code.hold;
     this.words = new Int32Array(new ArrayBuffer(words.byteLength));
     this.bytes = new Uint8Array(this.words.buffer, 0, bytes.length);
   }
