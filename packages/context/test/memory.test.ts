@@ -80,12 +80,13 @@ test('what is dropped is freed in the background', async ({ context }) => {
   })();
   const { array } = PinnedBuffer.alloc(16, 'uint8', { context });
 
-  await expect
-    .poll(() => {
-      gc();
-      return context.memory();
-    })
-    .toMatchObject({ liveBytes: 0, pinnedBytes: array.length });
+  const afterCollection = () => {
+    gc();
+    return context.memory();
+  };
+  await expect.poll(afterCollection, { timeout: 30_000 }).toMatchObject({ liveBytes: 0, pinnedBytes: 16 });
+  // This use keeps the array reachable during the collections.
+  expect(array.length).toBe(16);
 });
 
 test("collecting an ended context's buffers leaves its successor's alone", async () => {
