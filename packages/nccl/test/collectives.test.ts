@@ -303,3 +303,21 @@ it('a communicator that is not disposed is a leak', async () => {
   const leaking = withMachine({}, () => Communicator.join(Communicator.uniqueId(), { rank: 0, size: 1 }));
   await expect(leaking).rejects.toThrow(/1 thing behind:\s+- Communicator/);
 });
+
+describe('joining on a nearly full device', () => {
+  const test = testWith({ devices: 2, backend: 'sim', memoryBytes: 1024 << 20 });
+
+  test('first gives back the memory that the pool is not using', async ({ context }) => {
+    DeviceBuffer.alloc(960 << 20, 'uint8').dispose();
+    context.synchronize();
+    expect(context.memory().pooledBytes).toBeGreaterThanOrEqual(960 << 20);
+    using _ranks = await team(2);
+    expect(context.memory().pooledBytes).toBeLessThan(64 << 20);
+  });
+
+  test('is still tried if all the memory is in use', async () => {
+    using _kept = DeviceBuffer.alloc(960 << 20, 'uint8');
+    using ranks = await team(2);
+    expect(ranks.map(({ rank }) => rank)).toEqual([0, 1]);
+  });
+});

@@ -99,6 +99,32 @@ describe('a batch', () => {
     expect(await out.data()).toEqual(Int32Array.of(1, 2));
   });
 
+  test('gives each launch its own size when many blocks come round again', async () => {
+    const count = 60;
+    const shapeOf = (i) => [1 + (i % 2), 1, 1 + (Math.floor(i / 2) % 11)];
+    using shapes = DeviceBuffer.zeros(3 * count, 'int32');
+    using batch = new Batch();
+    for (let i = 0; i < count; i++) {
+      const [grid, , block] = shapeOf(i);
+      batch.add(shape, i % 3 ? { grid, block } : { threads: grid * block, block }, shapes.subarray(3 * i));
+    }
+    await batch.done();
+    expect(await shapes.data()).toEqual(range(3 * count, (i) => shapeOf(Math.floor(i / 3))[i % 3]));
+  });
+
+  test('refuses a kernel whose module was disposed while its earlier launches waited', async () => {
+    const own = Module.fromFile(ptxUrl);
+    const ownPut = own.kernel('put');
+    using out = DeviceBuffer.zeros(3, 'int32');
+    using batch = new Batch();
+    batch.add(ownPut, one, cell(out, 0), 1);
+    batch.add(put, one, cell(out, 1), 2);
+    own.dispose();
+    expect(errorOf(() => batch.add(ownPut, one, cell(out, 2), 3)).code).toBe('CU_DISPOSED');
+    await batch.done();
+    expect(await out.data()).toEqual(Int32Array.of(1, 2, 0));
+  });
+
   test('takes a cooperative launch, and memory of another context', async ({ context }) => {
     using other = context.device.createContext();
     using pinned = PinnedBuffer.alloc(1, 'int32', { context: other });
