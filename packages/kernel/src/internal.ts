@@ -4,6 +4,7 @@ export { statement } from './emit/instruction.ts';
 export { strictly } from './emit/trace.ts';
 export { scalarTypes, unsignedOf } from './emit/types.ts';
 export { libraryKernel } from './kernel.ts';
+export { addressIn, pointerAt } from './language/pointer.ts';
 export { type AnyValue, callFunction, instruction, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';

@@ -11,6 +11,7 @@ import { axisOf, type Layout, type Shape, sameShape, shapeOf, showShape } from '
 import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
 import { type Promoted, promote } from '../../core/promotion.ts';
 import { launchFormula } from '../../schedule/map.ts';
+import { joinMany } from './join-many.ts';
 
 /** Where arrays are joined. */
 export interface JoinOptions extends StreamOptions {
@@ -95,6 +96,7 @@ function join(
 ): NDArray {
   const dtype = promote(...new Set(arrays.map((x) => x.dtype)));
   return produce(stream, shapeOf(call, shape), dtype, (result) => {
+    if (arrays.length > 8) return joinMany(call, stream, result, arrays, slotOf);
     for (const [index, x] of arrays.entries()) {
       using slot = viewOf(result, slotOf(result, x, index));
       launchFormula(call, stream, conversion([x.dtype], [dtype]), [slot], [x]);
