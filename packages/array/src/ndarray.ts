@@ -6,6 +6,7 @@ import { NDArray } from './core/ndarray.ts';
 import { refuseSubscripts } from './core/subscripts.ts';
 import { printing } from './io/print/inspect.ts';
 import { type Transfers, transfers } from './io/transfers.ts';
+import { type Composed, composed } from './ops/composed.ts';
 import { elementwiseMethods } from './ops/elementwise/methods.ts';
 import type { Elementwise } from './ops/elementwise/signatures.ts';
 import { refuseUnfusable } from './ops/fuse/stand-in.ts';
@@ -21,11 +22,22 @@ export interface NDArrayMethods<out D extends DType>
     Sorting<D>,
     Elementwise<D>,
     Reductions<D>,
+    Composed<D>,
     Indexing<D>,
     Transfers<D>,
     Views<D> {}
 
-const topics: object[] = [printing, cumulative, sorting, elementwiseMethods, reductions, indexing, transfers, views];
+const topics: object[] = [
+  printing,
+  cumulative,
+  sorting,
+  elementwiseMethods,
+  reductions,
+  composed,
+  indexing,
+  transfers,
+  views,
+];
 
 for (const topic of topics) {
   for (const [name, method] of Reflect.ownKeys(topic).map((key) => [key, Reflect.get(topic, key)] as const)) {

@@ -19,7 +19,9 @@ const dtypes = ['bool', ...integers, 'float16', 'bfloat16', 'float32', 'float64'
 const operands = [...dtypes, 'true', '2', '3n', '0.5', '1e30', '{ re: 1, im: 2 }'];
 const unary =
   `neg abs sign square reciprocal logicalNot bitwiseNot ceil floor trunc round exp exp2 expm1 log log2 log10 log1p
-  sqrt sin cos tan asin acos atan sinh cosh tanh isNaN isInf isFinite real imag conj angle copy`.split(/\s+/);
+  sqrt rsqrt erf sigmoid softmax logSoftmax logSumExp sin cos tan asin acos atan sinh cosh tanh isNaN isInf isFinite real imag conj angle copy`.split(
+    /\s+/,
+  );
 const binary =
   `sub rsub mul rdiv floorDiv mod fmod rpow minimum maximum eq ne lt le gt ge logicalAnd logicalOr logicalXor
   bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift hypot ldexp`.split(/\s+/);

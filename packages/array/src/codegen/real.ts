@@ -66,6 +66,33 @@ export function floatPow(a: AnyValue, b: AnyValue): AnyValue {
   return power.get();
 }
 
+const inverse = (a: AnyValue): AnyValue => constant(a.type, 1).div(a);
+const square = (a: AnyValue): AnyValue => a.mul(a);
+const timesRoot = (a: AnyValue): AnyValue => a.mul(a.sqrt());
+
+/** To a power that is not whole, C takes -0 as 0 and -Infinity as Infinity, which a square root does not. */
+function rootBase(a: AnyValue): AnyValue {
+  return select(a.eq(Number.NEGATIVE_INFINITY), Number.POSITIVE_INFINITY, a.add(0));
+}
+
+/**
+ * The powers of floats that are a few instructions, by exponent, with the special cases of C's `pow`. Each is within
+ * 4 ulp, and is ordered so that a step overflows or underflows only if the result does.
+ */
+export const fixedPowers: ReadonlyMap<number, (a: AnyValue) => AnyValue> = new Map([
+  [-3, (a: AnyValue) => inverse(a).div(square(a))],
+  [-2, (a) => inverse(a).div(a)],
+  [-1.5, (a) => timesRoot(inverse(rootBase(a)))],
+  [-1, inverse],
+  [-0.5, (a) => inverse(rootBase(a).sqrt())],
+  [0.5, (a) => rootBase(a).sqrt()],
+  [1, (a) => a],
+  [1.5, (a) => timesRoot(rootBase(a))],
+  [2, square],
+  [3, (a) => square(a).mul(a)],
+  [4, (a) => square(square(a))],
+]);
+
 /** -1, 0 or 1, or NaN for NaN. */
 export function realSign(a: AnyValue): AnyValue {
   return select(a.ne(a), a, a.gt(0).to(a.type).sub(a.lt(0).to(a.type)));

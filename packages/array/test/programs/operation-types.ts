@@ -19,6 +19,10 @@ cu.fuse((x) => {
 })(ints);
 any.add(any).lt(1) satisfies cu.NDArray<'bool'>;
 export const generic = <D extends cu.DType>(x: cu.NDArray<D>): cu.NDArray => x.add(1).mul(x).sqrt();
+export const normalised = <F extends cu.FloatType>(x: cu.NDArray<F>): cu.NDArray<F> =>
+  x.rsqrt().erf().sigmoid().softmax({ axis: -1 }).logSoftmax().logSumExp({ keepDims: true });
+// @ts-expect-error: it keeps every axis
+floats.softmax({ keepDims: true });
 
 const plain = cu.fuse((a, b, c) => a.mul(2).add(b.mul(c)).sub(1));
 plain(floats, floats, ints, { out: floats }) satisfies cu.NDArray;

@@ -13,12 +13,15 @@ import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { argumentOf } from './operand.ts';
 import { type Operator, operator } from './operate.ts';
 import { isIntegral, rules } from './rules.ts';
-import { negativePower, power } from './special.ts';
+import { negativePower, power, powersByExponent } from './special.ts';
 
 /** Applies a power to a base and an exponent. The result of a negative integer exponent fails when it is read. */
 export function powerOperator(call: string): Operator {
   const apply = operator(power(call));
+  const fixed = new Map<unknown, Operator>(powersByExponent(call).map(([value, each]) => [value, operator(each)]));
   return ([base, exponent], options) => {
+    const applyFixed = fixed.get(exponent);
+    if (applyFixed) return applyFixed([base, exponent], options);
     if (fusing.recording || !needsCheck(call, base, exponent)) return apply([base, exponent], options);
     using checked = checkedCopy(call, chooseStream(call, [base, exponent], options), exponent);
     return apply([base, checked], options);

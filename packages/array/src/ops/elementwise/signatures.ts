@@ -10,7 +10,8 @@ import type { Alike, KeepsFloat, KeepsFloatWith, Plain } from '../generic-floats
 import type { Operand, OutOptions, TypeOf } from './operand.ts';
 import type { Result, Rule } from './rules.ts';
 
-type Unary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloat> &
+/** A method of no other operand, whose dtype follows the rule `R`. */
+export type Unary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloat> &
   (<O extends DType = Result<R, D>>(options?: OutOptions<NDArray<O>>) => NDArray<NoInfer<O>>);
 
 type Binary<R extends Rule, D extends DType> = OfFloats<R, KeepsFloatWith> &
@@ -130,6 +131,10 @@ export interface Elementwise<D extends DType> {
   readonly log1p: Unary<'inexact', D>;
   /** The square root. */
   readonly sqrt: Unary<'inexact', D>;
+  /** `1 / sqrt(this)`, of real numbers. */
+  readonly rsqrt: Unary<'inexact', D>;
+  /** The error function, of real numbers. */
+  readonly erf: Unary<'inexact', D>;
   /** The sine. */
   readonly sin: Unary<'inexact', D>;
   /** The cosine. */

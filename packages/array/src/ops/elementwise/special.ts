@@ -7,7 +7,7 @@ import { compareElements, equalElements } from '../../codegen/arithmetic.ts';
 import { pow } from '../../codegen/complex.ts';
 import { type Element, selectElement } from '../../codegen/element.ts';
 import { type Adapter, type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
-import { floatPow, integerPow } from '../../codegen/real.ts';
+import { fixedPowers, floatPow, integerPow } from '../../codegen/real.ts';
 import { type Item, partType } from '../../core/dtype.ts';
 import { promote } from '../../core/promotion.ts';
 import { isIntegral, rules } from './rules.ts';
@@ -83,6 +83,22 @@ export function power(name: string): Operation {
       return isIntegral(dtype) ? build(base, cast(exponent, dtype, { key: 'natural', adapt })) : build(base, exponent);
     },
   };
+}
+
+/**
+ * For each exponent of `fixedPowers`, the `power` for a host item with that value. For real floats its kernel has the
+ * exponent built in, and so no general `pow`.
+ */
+export function powersByExponent(name: string): [exponent: number, Operation][] {
+  const general = power(name);
+  return Array.from(fixedPowers, ([value, code]) => {
+    const build = (base: Argument, exponent: Argument): Term[] => {
+      const dtype = rules.numeric(base.type, exponent.type);
+      if (dtypes[dtype].kind !== 'float') return general.build(base, exponent);
+      return computed(`pow ${value}`, [dtype], [cast(base, dtype)], code);
+    };
+    return [value, { name, build }];
+  });
 }
 
 /** `clip`, with the bounds that are named. A bound that an integer dtype cannot reach has no effect. */

@@ -102,6 +102,8 @@ export const unarySpecs = {
   log10: analytic('log10', (z) => complex.scale(complex.log(z), Math.LOG10E)),
   log1p: analytic('log1p', complex.log1p),
   sqrt: analytic('sqrt', complex.sqrt),
+  rsqrt: { rule: 'inexact', float: (a) => a.rsqrt(), remedy: 'Use sqrt().reciprocal().' },
+  erf: { rule: 'inexact', float: (a) => a.erf(), remedy: 'Take real() or abs() first.' },
   sin: analytic('sin', trigonometry.sin),
   cos: analytic('cos', trigonometry.cos),
   tan: analytic('tan', trigonometry.tan),
