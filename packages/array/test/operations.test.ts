@@ -389,7 +389,8 @@ describe('elementwise', () => {
     expect(() => cu.elementwise((a) => exit() ?? a)(x)).toThrow(code('CU_INVALID_TRACE', /exit cannot/));
     let traceCount = 0;
     const fickle = cu.elementwise((a) => (traceCount++ === 0 ? [a, a] : a));
-    expect(() => fickle(x)).toThrow(code('CU_INVALID_TRACE', /first traced/));
+    fickle(x);
+    expect(() => fickle(x.astype('int8'))).toThrow(code('CU_INVALID_TRACE', /first traced/));
     const ofInts = cu.elementwise((a) => a.add(constant('int32', 1)), { inputs: ['int32'] });
     expect(() => ofInts(x)).toThrow(code('CU_WRONG_DTYPE', /int32 for operand 1/));
   });

@@ -1,9 +1,9 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { statement } from './emit/instruction.ts';
-export { strictly } from './emit/trace.ts';
 export { scalarTypes, unsignedOf } from './emit/types.ts';
 export { libraryKernel } from './kernel.ts';
+export { Fragment } from './language/fragment.ts';
 export { addressIn, pointerAt } from './language/pointer.ts';
 export { type AnyValue, callFunction, instruction, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';

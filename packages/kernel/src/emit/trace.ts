@@ -23,6 +23,14 @@ const prefixes: Readonly<Record<RegisterType, string>> = {
   f64: '%fd',
 };
 
+const typesByPrefix = new Map(Object.entries(prefixes).map(([type, prefix]) => [prefix, type as RegisterType]));
+
+/** What has the form of a name from `register` or from `symbol`, with its stem. */
+const madeName = /([%$][a-z]+)\d+\b/g;
+
+/** The most memory that a kernel can declare in each space. */
+export const maxDeclaredBytes = { shared: 48 << 10, local: 512 << 10 };
+
 /** Past this, a loop in JavaScript has almost surely been meant for the device. */
 const maxInstructions = 1_000_000;
 
@@ -42,7 +50,7 @@ export class Trace {
   readonly #registerCounts = new Map<RegisterType, number>();
   readonly #declarations: string[] = [];
   readonly #lines: string[] = [];
-  #nameCount = 0;
+  readonly #symbols = new Set<string>();
 
   constructor(name: string) {
     this.name = name;
@@ -83,7 +91,9 @@ export class Trace {
 
   /** A new name for a label or for memory. No kernel has such a name. */
   symbol(stem: string): string {
-    return `$${stem}${this.#nameCount++}`;
+    const name = `$${stem}${this.#symbols.size}`;
+    this.#symbols.add(name);
+    return name;
   }
 
   /** Adds a declaration to the top of the kernel. */
@@ -93,12 +103,37 @@ export class Trace {
 
   /** Adds an instruction. */
   emit(opcode: string, ...operands: string[]): void {
-    if (this.#lines.push(operands.length > 0 ? `${opcode} ${operands.join(', ')};` : `${opcode};`) > maxInstructions) {
+    this.#append(operands.length > 0 ? `${opcode} ${operands.join(', ')};` : `${opcode};`);
+  }
+
+  /**
+   * Adds all of a trace that has ended, with new names for its labels, its memory and its registers, apart from those
+   * that `bindings` replace. Returns what renames its text.
+   */
+  splice(other: Trace, bindings: Iterable<readonly [theirs: string, ours: string]>): (text: string) => string {
+    const names = new Map(bindings);
+    const newName = (name: string, stem: string): string => {
+      const type = typesByPrefix.get(stem);
+      if (type) return this.register(type);
+      return other.#symbols.has(name) ? this.symbol(stem.slice(1)) : name;
+    };
+    const rename = (text: string): string =>
+      text.replace(madeName, (name, stem) => {
+        if (!names.has(name)) names.set(name, newName(name, stem));
+        return names.get(name) as string;
+      });
+    for (const space of ['shared', 'local'] as const) {
+      this.declaredBytes[space] += other.declaredBytes[space];
+      if (this.declaredBytes[space] <= maxDeclaredBytes[space]) continue;
       throw traceError(
-        `${this.name} has more than ${maxInstructions} instructions.`,
-        'A JavaScript loop is unrolled as it is traced. For a loop on the device, use range() or loopWhile().',
+        `${other.name} declares ${other.declaredBytes[space]} bytes of ${space} memory, and ${this.name} has no room for them.`,
+        `A kernel has ${maxDeclaredBytes[space]} bytes, and takes a copy for each element that a thread works on. Declare less.`,
       );
     }
+    for (const [name, text] of other.prelude) this.prelude.set(name, text);
+    for (const declaration of other.#declarations) this.#declarations.push(rename(declaration));
+    for (const line of other.#lines) this.#append(rename(line));
+    return rename;
   }
 
   /** Puts what `body` emits in braces, which keep the names that it declares to themselves. */
@@ -112,6 +147,14 @@ export class Trace {
   /** Puts a label here. */
   place(label: string): void {
     this.#lines.push(`${label}:`);
+  }
+
+  #append(line: string): void {
+    if (this.#lines.push(line) <= maxInstructions) return;
+    throw traceError(
+      `${this.name} has more than ${maxInstructions} instructions.`,
+      'A JavaScript loop is unrolled as it is traced. For a loop on the device, use range() or loopWhile().',
+    );
   }
 }
 

@@ -1,7 +1,7 @@
 // Memory that a kernel declares.
 
 import { invalid } from '@cu/base';
-import { tracing } from '../emit/trace.ts';
+import { maxDeclaredBytes, tracing } from '../emit/trace.ts';
 import { checkType, type ScalarType, scalarTypes } from '../emit/types.ts';
 import { Pointer } from './pointer.ts';
 import { move } from './value.ts';
@@ -26,13 +26,11 @@ export function local<T extends ScalarType>(type: T, length: number): Pointer<T>
   return declared('local', type, length);
 }
 
-const maxBytes = { shared: 48 << 10, local: 512 << 10 };
-
 function declared<T extends ScalarType>(space: 'shared' | 'local', type: T, length: number): Pointer<T> {
   const trace = tracing(space);
   checkType(space, type);
   const { bytes } = scalarTypes[type];
-  const room = (maxBytes[space] - trace.declaredBytes[space]) / bytes;
+  const room = (maxDeclaredBytes[space] - trace.declaredBytes[space]) / bytes;
   if (!Number.isInteger(length) || length < 1 || length > room) {
     const remedy = space === 'shared' ? ['For more, leave the length out and launch with { sharedBytes }.'] : [];
     throw invalid(space, `a constant length from 1 to ${room}, which is all the room that is left`, length, ...remedy);

@@ -1,16 +1,10 @@
 // The user's own elementwise operations.
 
 import { checkDType, checkFlag, checkOptions, cudaError, type DType, invalid } from '@cu/base';
-import { type AnyValue, checked, libraryKernel, strictly, type Value } from '@cu/kernel/internal';
-import {
-  constantElement,
-  dtypeOfElement,
-  type Element,
-  isElement,
-  mapParts,
-  type ValueOf,
-} from '../../codegen/element.ts';
+import { type AnyValue, checked, type Value } from '@cu/kernel/internal';
+import { type Element, isElement, type ValueOf } from '../../codegen/element.ts';
 import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
+import { type ElementFragment, traceOnce } from '../../codegen/fragment.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { isWeak, promote } from '../../core/promotion.ts';
@@ -58,7 +52,8 @@ type ValuesOf<Inputs extends readonly DType[]> = { -readonly [I in keyof Inputs]
 
 /**
  * Makes an operation of a function of `@cu/kernel` values, which returns one or a list of them, or of a CUDA C
- * expression. It broadcasts, takes `{ out }` and fuses as the built-in ones do.
+ * expression. It broadcasts, takes `{ out }` and fuses as the built-in ones do. It keeps the values that the function
+ * closes over at its first call, so pass a number that changes as an operand.
  *
  * ```ts
  * const relu = cu.elementwise((x) => x.max(0));
@@ -106,8 +101,7 @@ function fromFunction(fn: unknown, given: unknown): OperationDefinition {
   for (const dtype of inputs ?? []) checkDType(call, dtype);
   checkFlag(call, 'index', index);
   if (typeof name !== 'string') throw invalid(call, 'a string for "name"', name);
-  const checkedFn = checked(`The function of ${name}`, fn as OperationDefinition['trace']);
-  const trace = (...elements: Element[]): unknown => strictly(() => checkedFn(...elements));
+  const trace = checked(`The function of ${name}`, fn as OperationDefinition['trace']);
   return { name, inputs: inputs && [...inputs], usesIndex: index, arity: fn.length - Number(index), trace };
 }
 
@@ -116,15 +110,19 @@ let operationCount = 0;
 function operationOf(definition: OperationDefinition): Operation {
   const { name, usesIndex } = definition;
   const key = `user ${operationCount++}`;
-  const evaluate = (...elements: Element[]): Element[] => resultsOf(name, definition.trace(...elements));
-  const resultTypes = new Map<string, DType[]>();
+  const traceFor = (types: readonly DType[]): ElementFragment =>
+    traceOnce(name, types, (elements) => resultsOf(name, definition.trace(...elements)));
+  const fragments = new Map<string, ElementFragment>();
   const build = (...args: Argument[]): Term[] => {
     const terms = converted(definition, args);
     if (usesIndex) terms.push({ kind: 'index', type: 'int64' });
     const types = terms.map(({ type }) => type);
-    const promised = resultTypes.get(`${types}`) ?? inferResultTypes(evaluate, types);
-    resultTypes.set(`${types}`, promised);
-    return step(key, promised, terms, (...elements) => checkSame(name, promised, evaluate(...elements)));
+    const fragment = fragments.get(`${types}`) ?? traceFor(types);
+    if (!fragments.has(`${types}`)) {
+      for (const earlier of fragments.values()) checkUnchanged(name, earlier, types, traceFor);
+      fragments.set(`${types}`, fragment);
+    }
+    return step(key, fragment.outputs, terms, (...elements) => fragment.inline(elements));
   };
   return { name, usesIndex, build };
 }
@@ -146,22 +144,22 @@ function converted({ name, inputs, usesIndex, arity }: OperationDefinition, args
   });
 }
 
-/** Traces a function into a kernel that is thrown away, to learn the dtypes of its results. */
-function inferResultTypes(evaluate: (...elements: Element[]) => Element[], types: readonly DType[]): DType[] {
-  let results: Element[] = [];
-  libraryKernel('elementwise', [], () => {
-    results = evaluate(...types.map((dtype) => constantElement(dtype, 0)));
-  });
-  return results.map(dtypeOfElement);
-}
-
-function checkSame(name: string, promised: readonly DType[], results: Element[]): Element[] {
-  const types = results.map(dtypeOfElement);
-  if (`${types}` === `${promised}`) return results;
+/** New dtypes call the function again. Unless it still gives its earlier code, the two would disagree about its closure. */
+function checkUnchanged(
+  name: string,
+  earlier: ElementFragment,
+  types: readonly DType[],
+  traceFor: (types: readonly DType[]) => ElementFragment,
+): void {
+  try {
+    if (traceFor(earlier.inputs).text === earlier.text) return;
+  } catch {
+    // It did not throw for these dtypes before, so that is a change too.
+  }
   throw cudaError(
     'CU_INVALID_TRACE',
-    `${name} returned ${promised.join(', ')} when it was first traced, and now ${types.join(', ')}.`,
-    'Its function is traced several times, so it must not depend on anything that changes.',
+    `${name} cannot be traced for ${types.join(', ')}: its function has changed since it was first traced, for ${earlier.inputs.join(', ')}.`,
+    'An operation keeps the values that its function closes over. Pass a number that changes as an operand, or make a new operation.',
   );
 }
 
@@ -172,6 +170,5 @@ function resultsOf(name: string, returned: unknown): Element[] {
       "A complex result is { re, im }, both float32 or both float64. For a number, write constant('float32', 1).";
     throw invalid(name, 'a function that returns a traced value, or a list of them', returned, remedy);
   }
-  // Copying marks a condition as used, and captures a variable's current value.
-  return results.map((result) => mapParts(result, (part) => part.to(part.type)));
+  return results;
 }

@@ -2,15 +2,9 @@
 
 import { checkDType, checkFlag, type DType, invalid, requireOptions } from '@cu/base';
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
-import { checked, libraryKernel, strictly, valueFrom } from '@cu/kernel/internal';
-import {
-  constantElement,
-  dtypeOfElement,
-  type Element,
-  elementOf,
-  isElement,
-  type ValueOf,
-} from '../../codegen/element.ts';
+import { checked, valueFrom } from '@cu/kernel/internal';
+import { type Element, elementOf, isElement, type ValueOf } from '../../codegen/element.ts';
+import { traceOnce } from '../../codegen/fragment.ts';
 import type { Fold } from '../../codegen/reduce/reducer.ts';
 import { scalarArguments } from '../../codegen/scalars.ts';
 import { type Item, type PartOf, partCount, partType } from '../../core/dtype.ts';
@@ -41,7 +35,7 @@ export type Results<R> =
       ? NDArray<T extends 'float32' ? 'complex64' : 'complex128'>
       : { readonly [K in keyof R]: Results<R[K]> };
 
-/** An accumulator, and the functions that make and combine it. Each is traced several times, so it must be pure. */
+/** An accumulator, and the functions that make and combine it. Each is called once, when it is defined. */
 export interface Definition<F extends Fields, I extends readonly DType[], R> {
   /** The accumulator's dtype, or that of each of its fields. */
   readonly dtype: F;
@@ -77,7 +71,7 @@ type Loose = Omit<Definition<Fields, readonly DType[], unknown>, 'map' | 'combin
 const keys = ['dtype', 'identity', 'inputs', 'index', 'map', 'combine', 'finish'];
 let definitionCount = 0;
 
-/** Checks a definition, which may also have `moreKeys`, and traces its functions once so that mistakes show now. */
+/** Checks a definition, which may also have `moreKeys`, and traces its functions, which are not called again. */
 export function define(call: string, definition: unknown, ...moreKeys: string[]): Defined {
   requireOptions(call, definition, [...keys, ...moreKeys]);
   const { dtype, identity, inputs: listed = [dtype], index = false } = definition as Loose;
@@ -98,43 +92,44 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     return scalarArguments(call, [field], [item as Item]) as number[];
   });
 
-  const traced = (source: string, make: () => unknown): Element[] =>
-    unpackFields(call, source, fieldNames, strictly(make)).map((value, at) =>
+  const fieldsFrom = (source: string, made: unknown): Element[] =>
+    unpackFields(call, source, fieldNames, made).map((value, at) =>
       asElement(`${call}'s ${source}`, fields[at] as DType, value),
     );
-  const steps = {
+  const mapping =
+    map &&
+    traceOnce(`${call}'s map`, index ? [...inputs, 'int64'] : inputs, (elements) =>
+      fieldsFrom('map', map(...elements)),
+    );
+  const combining = traceOnce(`${call}'s combine`, [...fields, ...fields], (both) => {
+    const [a, b] = [both.slice(0, fields.length), both.slice(fields.length)];
+    return fieldsFrom('combine', combine?.(packFields(fieldNames, a), packFields(fieldNames, b)));
+  });
+  let names: Names = fieldNames;
+  const finishing =
+    finish &&
+    traceOnce(`${call}'s finish`, fields, (total) => {
+      const result = finish(packFields(fieldNames, total));
+      names = isElement(result) || typeof result !== 'object' || !result ? undefined : Object.keys(result);
+      const values = unpackFields(call, 'finish', names, result);
+      if (values.length > 0 && !Array.isArray(result) && values.every(isElement)) return values;
+      throw invalid(call, 'a traced value from "finish", or an object of them', result);
+    });
+
+  return {
+    key: `${call} ${++definitionCount}`,
+    inputs,
+    fields,
+    outputs: finishing?.outputs ?? fields,
+    names,
+    usesIndex: index,
     identity: () =>
       constants.map((parts, at) => elementOf(parts.map((part) => constant(partType(fields[at] as DType), part)))),
-    map: (elements: readonly Element[], position?: Value<'int64'>) =>
-      map ? traced('map', () => map(...elements, ...(index ? [position] : []))) : [...elements],
-    combine: (a: readonly Element[], b: readonly Element[]) =>
-      traced('combine', () => combine?.(packFields(fieldNames, a), packFields(fieldNames, b))),
+    map: (elements, position) =>
+      mapping?.inline(index ? [...elements, position as Element] : elements) ?? [...elements],
+    combine: (a, b) => combining.inline([...a, ...b]),
+    finish: (total) => finishing?.inline(total) ?? [...total],
   };
-  const finished = (total: readonly Element[]): unknown => strictly(() => finish?.(packFields(fieldNames, total)));
-
-  let [names, outputs] = [fieldNames as Names, fields];
-  const finishing = (total: readonly Element[]): Element[] =>
-    finish
-      ? unpackFields(call, 'finish', names, finished(total)).map((value, at) =>
-          asElement(`${call}'s finish`, outputs[at] as DType, value),
-        )
-      : [...total];
-  libraryKernel(call.replace(/\W/g, '_'), [], () => {
-    const zeros = inputs.map((type) => constantElement(type, 0));
-    const one = steps.map(zeros, constant('int64', 0));
-    const total = steps.combine(steps.identity(), one);
-    if (!finish) return;
-    const result = finished(total);
-    names = isElement(result) || typeof result !== 'object' || !result ? undefined : Object.keys(result);
-    const values = unpackFields(call, 'finish', names, result);
-    if (values.length === 0 || Array.isArray(result) || !values.every(isElement)) {
-      throw invalid(call, 'a traced value from "finish", or an object of them', result);
-    }
-    outputs = values.map(dtypeOfElement);
-    for (const [at, value] of values.entries()) asElement(call, outputs[at] as DType, value);
-  });
-  const key = `${call} ${++definitionCount}`;
-  return { key, inputs, fields, outputs, names, usesIndex: index, ...steps, finish: finishing };
 }
 
 /** The arguments of a call of what was defined: its operands, and then its options, which are not checked. */

@@ -1,7 +1,8 @@
 // The user's own scans.
 
 import { checkFlag, checkOptions, type DType } from '@cu/base';
-import { convertElement, type Element, elementOf, partsOf } from '../../codegen/element.ts';
+import { convertElement, type Element, partsOf } from '../../codegen/element.ts';
+import { elementsOf } from '../../codegen/fragment.ts';
 import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
@@ -77,8 +78,7 @@ function inputOf(temporaries: Temporaries, operand: unknown, type: DType, index:
 function scannerFor(defined: Defined, arrays: readonly NDArray[], isExclusive: boolean): Scanner {
   const inputs = arrays.map(({ dtype }) => dtype);
   const { key, fields, outputs, usesIndex } = defined;
-  const fieldsOf = ([...parts]: State): Element[] =>
-    fields.map((dtype) => elementOf(parts.splice(0, partCount(dtype))));
+  const fieldsOf = (state: State): Element[] => elementsOf(fields, state);
   const converted = (element: Element, index: number): Element =>
     convertElement(element, defined.inputs[index] as DType);
   return {
