@@ -10,7 +10,7 @@ export type { Index } from './core/slicing.ts';
 export { type LoadOptions, load } from './io/npy/load.ts';
 export { save } from './io/npy/save.ts';
 export { NDArray } from './ndarray.ts';
-export type { SoftmaxOptions } from './ops/composed.ts';
+export type { SoftmaxOptions } from './ops/composed/methods.ts';
 export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './ops/creation/filled.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ops/creation/ranges.ts';
 export { type ArrayOptions, array, fromBytes } from './ops/creation/upload.ts';

@@ -6,7 +6,7 @@ import { NDArray } from './core/ndarray.ts';
 import { refuseSubscripts } from './core/subscripts.ts';
 import { printing } from './io/print/inspect.ts';
 import { type Transfers, transfers } from './io/transfers.ts';
-import { type Composed, composed } from './ops/composed.ts';
+import { type Composed, composed } from './ops/composed/methods.ts';
 import { elementwiseMethods } from './ops/elementwise/methods.ts';
 import type { Elementwise } from './ops/elementwise/signatures.ts';
 import { refuseUnfusable } from './ops/fuse/stand-in.ts';

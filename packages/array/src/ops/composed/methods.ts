@@ -2,17 +2,17 @@
 
 import { checkFlag, checkOptions, cudaError, type DType, dtypes, isHalf } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkArray, checkOut } from '../core/checks.ts';
-import { chooseStream } from '../core/choose-stream.ts';
-import { axesOf, pick, showShape } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
-import { type MeanType, meanType } from '../core/promotion.ts';
-import { scope } from '../core/scope.ts';
-import { checkFits, type OutOptions, outKeys } from './elementwise/operand.ts';
-import { rules } from './elementwise/rules.ts';
-import type { Unary } from './elementwise/signatures.ts';
-import type { KeepsFloat } from './generic-floats.ts';
-import type { AxisOptions } from './reduce/methods.ts';
+import { checkArray, checkOut } from '../../core/checks.ts';
+import { chooseStream } from '../../core/choose-stream.ts';
+import { axesOf, pick, showShape } from '../../core/layout.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import { type MeanType, meanType } from '../../core/promotion.ts';
+import { scope } from '../../core/scope.ts';
+import { checkFits, type OutOptions, outKeys } from '../elementwise/operand.ts';
+import { rules } from '../elementwise/rules.ts';
+import type { Unary } from '../elementwise/signatures.ts';
+import type { KeepsFloat } from '../generic-floats.ts';
+import type { AxisOptions } from '../reduce/methods.ts';
 
 /** Which elements are normalised together. */
 export interface SoftmaxOptions extends StreamOptions {
