@@ -19,8 +19,8 @@ export {
 } from './codegen/element.ts';
 export type { Formula } from './codegen/formula.ts';
 export { conversion } from './codegen/formula.ts';
-export type { Reducer } from './codegen/reduce/reducer.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
+export type { Reducer } from './codegen/reducer.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';
 export { chooseStream } from './core/choose-stream.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
@@ -44,11 +44,10 @@ export {
 export { allocate, produce, viewOf } from './core/ndarray.ts';
 export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
-export { reduceOpOf } from './ops/reduce/table.ts';
+export { maskOf, reductionOp } from './graph/op.ts';
+export { explaining } from './schedule/explain.ts';
 export { launchGridStride, paramGroup } from './schedule/grid-stride.ts';
+export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';
 export { limitsOf } from './schedule/limits.ts';
-export { applyFormula, launchFormula } from './schedule/map.ts';
 export { overwritingProgram, program } from './schedule/program.ts';
-export { reduceFormula } from './schedule/reduce.ts';
-export type { ReduceOp } from './schedule/reduce-plan.ts';
 export { Temporaries } from './schedule/temporaries.ts';

@@ -9,7 +9,6 @@ import { type Transfers, transfers } from './io/transfers.ts';
 import { type Composed, composed } from './ops/composed/methods.ts';
 import { elementwiseMethods } from './ops/elementwise/methods.ts';
 import type { Elementwise } from './ops/elementwise/signatures.ts';
-import { refuseUnfusable } from './ops/fuse/stand-in.ts';
 import { type Indexing, indexing } from './ops/indexing/methods.ts';
 import { type Reductions, reductions } from './ops/reduce/methods.ts';
 import { type Cumulative, cumulative } from './ops/scan/methods.ts';
@@ -55,6 +54,5 @@ Object.defineProperty(NDArray.prototype, 'T', {
 });
 
 refuseSubscripts(NDArray.prototype);
-refuseUnfusable(NDArray.prototype);
 
 export { NDArray };

@@ -164,6 +164,7 @@ test('composed functions run wholly on the stream that they are given, and can b
   const x = cu.array([0, -Infinity], 'float16');
   const launch = vi.spyOn(backend(), 'cuLaunchKernel');
   const results = composedNames.map((name) => x[name]({ stream }));
+  stream.synchronize();
   const streams = new Set(launch.mock.calls.map((args) => args[8]));
   launch.mockRestore();
   expect([...streams]).toEqual([stream.handle]);
@@ -222,7 +223,7 @@ describe('a power with a common exponent', () => {
   test('has no branch of the general function in its kernel', () => {
     const x = cu.ones(5, 'float32');
     const load = vi.spyOn(backend(), 'cuModuleLoadData');
-    for (const exponent of [...exponents, 2.25]) x.pow(exponent);
+    for (const exponent of [...exponents, 2.25]) x.pow(exponent).dataSync();
     const hasPow = load.mock.calls.map(([image]) => new TextDecoder().decode(image).includes('__pow_'));
     load.mockRestore();
     expect(hasPow).toEqual([...exponents.map(() => false), true]);

@@ -127,11 +127,11 @@ describe('an index out of range', () => {
 
   test('is a warning if its context ends without a read', async () => {
     const context = Device.get(0).createContext();
-    cu.scope(() => void cu.zeros(2, 'int32', { context }).take(cu.full(1, 7, 'int32', { context })));
+    cu.scope(() => cu.zeros(2, 'int32', { context }).take(cu.full(1, 7, 'int32', { context })));
     await context.done();
     context.dispose();
     const warned = once(process, 'warning');
-    cu.zeros(2).take(cu.zeros(1, 'int32'));
+    cu.zeros(2).take(cu.zeros(1, 'int32')).dataSync();
     expect(await warned).toEqual([failure('CU_INDEX_OUT_OF_RANGE', 'index 7')]);
   });
 });

@@ -92,7 +92,7 @@ test('a large transposed piece is right among small ones', () => {
 });
 
 test('200 arrays take two launches, with one block for each small one', () => {
-  const all = cu.arange(5000, 'float32');
+  const all = cu.array(Float32Array.from({ length: 5000 }, (_, i) => i));
   const pieces = [all, ...listOf(199, (index) => all.slice([index, index + 2]))];
   let joined: cu.NDArray;
   const launches = launchesOf(() => (joined = cu.concatenate(pieces)));

@@ -11,6 +11,7 @@ import { test } from '@cu/test/vitest';
 import { codeOf, inWorker, onGpu, startWorker, thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, test as plainTest, vi } from 'vitest';
+import { unfused } from './unfused.ts';
 
 const simulated = { machine: { backend: 'sim' } };
 const threads = new URL('programs/threads.mjs', import.meta.url);
@@ -266,7 +267,7 @@ describe('order', () => {
   });
 
   test('costs one stream nothing, and neither reads nor separate parts wait', simulated, ({ cu: driver }) =>
-    cu.scope(() => {
+    unfused(() => {
       using one = new Stream({ nonBlocking: true });
       using other = new Stream({ nonBlocking: true });
       const x = cu.ones([2, 4], 'int32');

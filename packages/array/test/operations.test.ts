@@ -200,11 +200,9 @@ describe('fuse', () => {
     }
   });
 
-  test('it is traced again only for what it depends on', () => {
-    const fn = vi.fn((x, factor, isNegated) => (isNegated ? x.neg() : x).mul(factor));
-    const f = cu.fuse(fn);
+  test('it is ordinary JavaScript, and runs at each call', () => {
+    const f = cu.fuse((x, factor, isNegated) => (isNegated ? x.neg() : x).mul(factor));
     const results = [f(counting([2]), 2, false), f(counting([3]), 0.5, false)];
-    expect(fn).toHaveBeenCalledTimes(1);
     results.push(f(counting([2]), 2, true), f(counting([2], 'int8'), 2, false), f(counting([2], 'int8'), 0.5, false));
     expect(results.map((x) => `${x.dtype} ${valuesOf(x)}`)).toEqual([
       'float32 0,2',
@@ -213,10 +211,13 @@ describe('fuse', () => {
       'int8 0,2',
       'float64 0,0.5',
     ]);
-    const scaled = cu.fuse((x) => x.mul(x.size));
-    expect([2, 3].map((length) => valuesOf(scaled(counting([length]))))).toEqual([
+    let [shift, row] = [0, counting([1])];
+    const scaled = cu.fuse((x) => x.mul(x.size).add(shift++).add(row));
+    const first = scaled(counting([2]));
+    row = row.add(10);
+    expect([first, scaled(counting([3]))].map(valuesOf)).toEqual([
       [0, 2],
-      [0, 3, 6],
+      [11, 14, 17],
     ]);
   });
 
@@ -276,9 +277,11 @@ describe('fuse', () => {
       cu.scope(() => {
         const [f, args] = [cu.fuse(update), system()];
         const x = counting([3]);
-        expect(countCalls(backend, () => f(...args))).toEqual([1, 1]);
-        x.mul(2);
-        expect(countCalls(backend, () => [x.mul(3), x.mul(0.5)])).toEqual([2, 0]);
+        for (const arg of args) arg.dataSync();
+        const run = (fn) => cu.explain(fn, { report() {} });
+        expect(countCalls(backend, () => run(() => f(...args)))).toEqual([1, 1]);
+        run(() => x.mul(2));
+        expect(countCalls(backend, () => [3, 0.5].map((factor) => run(() => x.mul(factor))))).toEqual([2, 0]);
       }),
   );
 
@@ -317,43 +320,40 @@ describe('fuse', () => {
   });
 
   test('a function that manages its memory fuses as it is', () => {
-    const f = cu.fuse((a) => cu.scope(() => cu.keep(a.add(1)).mul(2)));
+    const kept = [];
+    const f = cu.fuse((a) => cu.scope(() => kept[kept.push(cu.keep(a.add(1))) - 1].mul(2)));
     expect(valuesOf(f(counting([3])))).toEqual([2, 4, 6]);
+    using sums = kept[0];
+    expect(valuesOf(sums)).toEqual([1, 2, 3]);
   });
 
-  test('what cannot be fused is refused', () => {
-    const x = counting([3]);
-    let leaked: cu.NDArray;
-    cu.fuse((a) => (leaked = a.add(1)))(x);
-    const refusals = [
-      [(a) => a.T, /array\.T/],
-      [(a) => a.itemSync(), /itemSync/],
-      [(a) => a.sub(a.mean()), /result of a reduction/],
-      [(a, _, n) => a.mul(-n), /operators/],
-      [(a) => a.add(x.cumsum()), /cumsum/],
-      [(a) => a.add(cu.ones(3)), /cu\.ones/],
-      [(a) => a.add(cu.random(1).uniform(3)), /random\.uniform/],
-      [(a) => cu.concatenate([a, a]), /cu\.concatenate/],
-      [(a) => cu.zerosLike(a), /cu\.zerosLike/],
-      [(a) => a.add(x.flip()), /array\.flip/],
-      [(a) => a.add(x.copyTo(x.context)), /array\.copyTo/],
-      [(a) => a.add(cu.wrap(x.pointer, 3, x.dtype)), /cu\.wrap/],
-      [(a) => listOf(1000, (i) => i).reduce((sum, i) => sum.add(i), a), /too many arguments/],
-      [async (a) => a, /async/],
-      [(a) => a.add(leaked), /outside the function/],
-      [(a, b) => b.mul(a.fill(1)), /overlaps/],
+  test('it may do all that other code does', () => {
+    const functions = [
+      (a) => a.T.sub(a.mean()),
+      (a, _, n) => a.mul(-n).add(a.slice(1).itemSync()),
+      (a) => a.add(a.cumsum()).add(cu.ones(3)).add(cu.random(1).uniform(3)),
+      (a) => cu.concatenate([a.flip(), cu.zerosLike(a)]),
+      (a) => listOf(1000, (i) => i).reduce((sum, i) => sum.add(i), a),
+      (a, b) => b.mul(a.add(1, { out: a })),
     ];
-    for (const [fn, message] of refusals) expect(() => cu.fuse(fn)(x, x, 2)).toThrow(code('CU_INVALID_TRACE', message));
-    for (const fn of [
-      () => leaked.neg(),
-      () => x.add(leaked),
-      () => leaked.sum(),
-      () => cu.stack([leaked]),
-      () => leaked.dataSync(),
-    ]) {
-      expect(fn).toThrow(code('CU_INVALID_TRACE', /outside the function/));
+    for (const fn of functions) {
+      const [one, other] = [counting([3]), counting([3])];
+      expect(bytes(cu.fuse(fn)(one, one, 2))).toBe(bytes(fn(other, other, 2)));
     }
-    expect(() => cu.fuse(() => 1)()).toThrow(code('CU_INVALID_ARGUMENT', /returns an array/));
+  });
+
+  test('results go to "out" all at once, and a wrong "out" is refused', () => {
+    const [x, y] = [counting([3]), cu.ones(3, 'float32')];
+    const swap = cu.fuse((a, b) => [b, a]);
+    swap(x, y, { out: [x, y] });
+    swap(x, y, { out: [x, y] });
+    expect([x, y].map(valuesOf)).toEqual([
+      [0, 1, 2],
+      [1, 1, 1],
+    ]);
+    expect(() => swap(x, y, { out: [x, x] })).toThrow(code('CU_INVALID_ARGUMENT', /overlap/));
+    expect(() => swap(x, y, { out: { x } })).toThrow(code('CU_INVALID_ARGUMENT', /a list of 2/));
+    expect(() => cu.fuse(() => 1)({ out: x })).toThrow(code('CU_INVALID_ARGUMENT', /no "out"/));
     const grow = cu.fuse((a, b) => a.add(b, { out: a }));
     grow(x, x);
     expect(() => grow(x, counting([2, 3]))).toThrow(code('CU_SHAPE_MISMATCH', /array\.add cannot write/));
@@ -376,7 +376,7 @@ describe('elementwise', () => {
     const out = cu.zeros([3, 2], 'complex64').T;
     expect([...f({ re: 1, im: 7 }, { out }).dataSync()]).toEqual([7, 0, 7, 1, 7, 2, 7, 3, 7, 4, 7, 5]);
     const broadcast = cu.fuse((a, b) => f(a).add(b));
-    expect(() => broadcast(counting([3]), out)).toThrow(code('CU_INVALID_TRACE', /counts positions/));
+    expect([...broadcast(counting([3]), out).dataSync()]).toEqual([7, 0, 7, 2, 7, 4, 7, 3, 7, 5, 7, 7]);
   });
 
   test('mistakes in a function are reported', () => {

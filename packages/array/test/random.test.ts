@@ -325,6 +325,5 @@ test('bad input is refused, and uses none of the stream', () => {
   for (const [code, calls] of Object.entries(refusals))
     for (const call of calls) expect(codeOf(call), `${call}`).toBe(code);
   expect(errorOf(() => rng.normal(4, 'int32')).message).toMatch(/It draws float16, bfloat16, float32, float64/);
-  expect(() => cu.fuse((x) => x.add(rng.uniform(4)))(out)).toThrow(/random\.uniform/);
   expect(rng.position).toBe(0n);
 });

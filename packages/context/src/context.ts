@@ -136,6 +136,7 @@ export class Context extends Holder<ContextShare> {
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.done');
     const streams = streamsOf(context);
+    streams.flushDeferred?.();
     await streams.done(streams.pending, options?.signal);
   }
 
@@ -143,6 +144,7 @@ export class Context extends Holder<ContextShare> {
   synchronize(): void {
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.synchronize');
+    streamsOf(context).flushDeferred?.();
     for (const work of streamsOf(context).pending) work.finish();
     synchronizeAll(context);
     context.checkNotAborted();

@@ -1,5 +1,5 @@
 import type { NDArray } from '@cu/array';
-import { regionOf } from '@cu/array/internal';
+import { explaining, regionOf } from '@cu/array/internal';
 import type { CudaErrorCode } from '@cu/base';
 import { type StreamState, withReclaim } from '@cu/context/internal';
 import type { StreamHandle } from '@cu/driver';
@@ -23,12 +23,15 @@ export const exhaustionCodes: readonly CudaErrorCode[] = [
  * a capture's. `calls` runs with the context current, and must set the library's stream. `chooseStream` has checked the arrays.
  */
 export function callLibrary(
+  name: string,
   stream: StreamState,
   { reads, writes }: { readonly reads: readonly NDArray[]; readonly writes: readonly NDArray[] },
   calls: (handle: StreamHandle | null) => void,
 ): void {
   stream.declareAccess({ reads: reads.map(regionOf), writes: writes.map(regionOf) });
   stream.beforeWork();
+  const bytesOf = (arrays: readonly NDArray[]): number => arrays.reduce((sum, x) => sum + x.byteLength, 0);
+  if (explaining.count > 0) explaining.note(name, bytesOf(reads), bytesOf(writes));
   // A library loads each of its kernels at the first call that needs it.
   const attempt = (): void => stream.context.withinSlow(() => calls(stream.handle));
   // Work that overwrites its input cannot be begun again.

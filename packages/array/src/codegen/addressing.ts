@@ -8,7 +8,7 @@ import { collapse, type Layout, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 
 /** Positions and offsets below this are computed in 32 bits. It leaves room for a last block to overshoot. */
-const narrowLimit = 2 ** 31 - 2 ** 20;
+export const narrowLimit = 2 ** 31 - 2 ** 20;
 
 /** Whether a position in `shape`, or an offset by any of the strides, needs 64 bits. */
 export function needsWide(shape: readonly number[], stridesOfEach: readonly (readonly number[])[]): boolean {
@@ -23,7 +23,7 @@ export function needsWide(shape: readonly number[], stridesOfEach: readonly (rea
 }
 
 /** The arguments by which `divide` divides by `divisor`, which is at least 1: it, a multiplier and a shift. */
-function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[] {
+export function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[] {
   let shift = 0;
   while (2 ** shift < divisor) shift++;
   const excess = 2 ** shift - divisor;
@@ -34,12 +34,12 @@ function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[]
 }
 
 /** The parameters that take `divisorArguments`. */
-function divisorParams(isWide: boolean): ParamType[] {
+export function divisorParams(isWide: boolean): ParamType[] {
   return isWide ? ['uint64', 'uint64', 'uint32'] : ['uint32', 'uint32', 'uint32'];
 }
 
 /** The quotient and remainder of an unsigned value whose top bit is clear, by Granlund and Montgomery's method. */
-function divide(value: AnyValue, divisor: readonly AnyValue[]): [quotient: AnyValue, remainder: AnyValue] {
+export function divide(value: AnyValue, divisor: readonly AnyValue[]): [quotient: AnyValue, remainder: AnyValue] {
   const [length, multiplier, shift] = divisor as [AnyValue, AnyValue, Value<'uint32'>];
   const quotient: AnyValue = value.mulHigh(multiplier).add(value).shr(shift);
   return [quotient, value.sub(quotient.mul(length))];
@@ -146,9 +146,9 @@ export interface LaunchSize {
 }
 
 /** How many elements one aligned load can take from the start of `x`, and from any sum of `steps` past it. */
-export function widestAccess({ pointer, dtype }: NDArray, steps: readonly number[]): number {
+export function widestAccess({ misalignment, dtype }: NDArray, steps: readonly number[]): number {
   const { bytes } = dtypes[dtype];
-  const starts = [pointer / bytes, ...steps];
+  const starts = [misalignment / bytes, ...steps];
   let width = 16 / bytes;
   while (width > 1 && starts.some((start) => start % width !== 0)) width /= 2;
   return width;

@@ -1,4 +1,4 @@
-// Expressions over arrays and host items. A plain operation builds a small one, `fuse` a large one, and both become a formula.
+// Expressions over arrays and host items. An elementwise operation builds one, which becomes its formula.
 
 import type { DType } from '@cu/base';
 import type { Item } from '../core/dtype.ts';
@@ -82,8 +82,8 @@ export class Expression {
   readonly slots: readonly number[];
   readonly #scalars: readonly ScalarTerm[];
 
-  /** It computes each distinct term once, and leaves out what `results` do not need. */
-  constructor(results: readonly Term[]) {
+  /** It computes each distinct term once, and leaves out what `results` do not need. `call` names its kernels. */
+  constructor(call: string, results: readonly Term[]) {
     const [slots, inputs, scalars]: [number[], DType[], ScalarTerm[]] = [[], [], []];
     const lines: Line[] = [];
     const lineOfSource = new Map<string, number>();
@@ -118,6 +118,7 @@ export class Expression {
     this.#scalars = scalars;
     this.formula = {
       key: `${lines.map(({ text }) => text).join(';')} -> ${results.map(nameOf)}`,
+      name: call.replace(/^(array|cu)\./, ''),
       inputs,
       scalars: scalars.map(({ type }) => type),
       outputs: results.map(({ type }) => type),
@@ -176,14 +177,11 @@ function sourceOf(leaf: Exclude<Term, StepTerm>): string {
   return leaf.kind === 'array' ? `array ${leaf.slot}` : `scalar ${leaf.slot} ${leaf.type} ${leaf.adapter?.key}`;
 }
 
-/** Each term after its arguments. It does not recurse, since a loop in a fused function can make a long chain. */
-function inOrder(results: readonly Term[]): Set<Term> {
-  const done = new Set<Term>();
-  const stack = [...results].reverse();
-  for (let term = stack.at(-1); term; term = stack.at(-1)) {
-    const next = term.kind === 'step' ? term.args.find((arg) => !done.has(arg)) : undefined;
-    if (next) stack.push(next);
-    else done.add(stack.pop() as Term);
+/** Each term after its arguments. */
+function inOrder(terms: readonly Term[], done = new Set<Term>()): Set<Term> {
+  for (const term of terms) {
+    if (term.kind === 'step' && !done.has(term)) inOrder(term.args, done);
+    done.add(term);
   }
   return done;
 }

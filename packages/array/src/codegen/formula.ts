@@ -1,4 +1,4 @@
-import type { DType } from '@cu/base';
+import { type DType, singleton } from '@cu/base';
 import type { Value } from '@cu/kernel';
 import { Trie } from '../core/trie.ts';
 import { convertElement, type Element } from './element.ts';
@@ -7,6 +7,8 @@ import { convertElement, type Element } from './element.ts';
 export interface Formula {
   /** Formulas with the same key trace to the same code, so they share their kernels. */
   readonly key: string;
+  /** What it adds to a kernel's name. By default, the first word of the key. */
+  readonly name?: string;
   /** The dtypes of the arrays that it reads. */
   readonly inputs: readonly DType[];
   /** The dtypes of the host values that it takes, which are arguments of the kernel. */
@@ -19,6 +21,14 @@ export interface Formula {
   evaluate(inputs: readonly Element[], scalars: readonly Element[], index?: Value<'int64'>): Element[];
 }
 
+/** Shared, since one kernel may have the functions of several copies of this package. */
+const userKeys = singleton('arrayUserKeys', () => ({ count: 0 }));
+
+/** A key for a user's function, which no other has. */
+export function newKey(): string {
+  return `user ${userKeys.count++}`;
+}
+
 const conversions = new Trie<Formula>();
 
 /** The formula whose outputs are its inputs, by default in the same dtypes. */
@@ -26,29 +36,11 @@ export function conversion(inputs: readonly DType[], outputs = inputs): Formula 
   const node = inputs.reduce((sofar, dtype, index) => sofar.at(dtype).at(outputs[index]), conversions);
   node.value ??= {
     key: `${inputs} as ${outputs}`,
+    name: `${inputs}` === `${outputs}` ? 'copy' : 'astype',
     inputs,
     scalars: [],
     outputs,
     evaluate: (elements) => elements.map((element, index) => convertElement(element, outputs[index] as DType)),
   };
   return node.value;
-}
-
-const selections = new WeakMap<Formula, Map<string, Formula>>();
-
-/** A formula with only some outputs of another. */
-export function selection(whole: Formula, indices: readonly number[]): Formula {
-  const known = selections.get(whole) ?? new Map<string, Formula>();
-  const key = `outputs ${indices} of ${whole.key}`;
-  const pick = <T>(all: readonly T[]): T[] => indices.map((index) => all[index] as T);
-  const formula = known.get(key) ?? {
-    key,
-    inputs: whole.inputs,
-    scalars: whole.scalars,
-    outputs: pick(whole.outputs),
-    usesIndex: whole.usesIndex === true,
-    evaluate: (...args) => pick(whole.evaluate(...args)),
-  };
-  selections.set(whole, known.set(key, formula));
-  return formula;
 }

@@ -2,15 +2,13 @@
 
 import { type CudaError, cudaError, type DType, invalid, tokenType } from '@cu/base';
 import { holdKey, shareOf } from '@cu/context/internal';
-import { cannotFuse, escaped, fusing, isStandIn } from './fusing.ts';
 import { type Shape, sameShape, showShape } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
 import { overlapsItself } from './overlap.ts';
 import { castsSameKind } from './promotion.ts';
 
-/** Throws unless `value` is an array that can be used, by a call that cannot be part of a fused function. */
+/** Throws unless `value` is an array that can be used. */
 export function checkArray(call: string, value: unknown): asserts value is NDArray {
-  if (fusing.recording) throw cannotFuse(call);
   if (!isNDArray(value)) throw notAnArray(call, value);
   checkUsable(call, value);
 }
@@ -40,7 +38,6 @@ export function checkWritable(call: string, x: NDArray): void {
 
 /** The error for an argument that should have been an array. */
 export function notAnArray(call: string, value: unknown): CudaError {
-  if (isStandIn(value)) return escaped(call);
   const remedy = tokenType(value)
     ? 'Call NDArray.adopt(token) first, and pass what that returns.'
     : 'Make one with cu.array(values), or cu.wrap(buffer).';

@@ -11,7 +11,6 @@ import {
   streamsOf,
 } from '@cu/context/internal';
 import { checkUsable, notAnArray } from './checks.ts';
-import { cannotFuse, fusing } from './fusing.ts';
 import { isNDArray } from './ndarray.ts';
 
 /**
@@ -19,15 +18,14 @@ import { isNDArray } from './ndarray.ts';
  * Other operands are passed over. The keys of `options` are the caller's to check.
  */
 export function chooseStream(call: string, operands: readonly unknown[], options?: StreamOptions): StreamState {
-  if (fusing.recording) throw cannotFuse(call);
-  let first: Allocation | undefined;
+  let first: Pick<Allocation, 'context' | 'describe'> | undefined;
   for (let index = 0; index < operands.length; index++) {
     const operand = operands[index];
     if (typeof operand !== 'object' || !isNDArray(operand)) continue;
     checkUsable(call, operand);
-    const allocation = operand[holdKey].share;
-    if (!first) first = allocation;
-    else if (!allocation.context.is(first.context)) throw wrongContext(call, first.context, allocation.context);
+    const { claim } = operand[holdKey];
+    if (!first) first = claim;
+    else if (!claim.context.is(first.context)) throw wrongContext(call, first.context, claim.context);
   }
   if (!first) throw notAnArray(call, operands[0]);
   const stream = options?.stream;
@@ -55,7 +53,6 @@ export function chooseStreamForNew(
   options: CreateOptions | undefined,
   ...keys: string[]
 ): StreamState {
-  if (fusing.recording) throw cannotFuse(call);
   if (typeof dtype === 'object' || typeof dtype === 'number') {
     const remedy = 'A shape is one list, and options come after the type, which may be undefined.';
     throw invalid(call, "an element type, such as 'float32'", dtype, remedy);

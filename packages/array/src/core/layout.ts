@@ -205,6 +205,11 @@ export class Form<D extends DType = DType> implements Layout {
     this.end = this.byteOffset + end * bytes;
   }
 
+  /** Whether it has the shape and the strides of `other`. */
+  isLike(other: Form): boolean {
+    return this === other || (sameShape(this.shape, other.shape) && sameShape(this.strides, other.strides));
+  }
+
   /** Equal for equal shapes and strides. */
   get hash(): number {
     if (this.#hash !== undefined) return this.#hash;

@@ -15,8 +15,8 @@ import type { DevicePointer } from '@cu/driver';
 import type { NDArrayMethods } from '../ndarray.ts';
 import { checkOneArgument } from './arguments.ts';
 import { contiguousStrides, Form, type Layout, type Shape, showShape } from './layout.ts';
-import { joinScope, type Scope } from './scope.ts';
-import { Storage } from './storage.ts';
+import { currentScope, joinScope, type Scope } from './scope.ts';
+import { type LazyStorage, Storage } from './storage.ts';
 
 type TokenDetails<D extends DType> = [pointer: DevicePointer, layout: Layout, dtype: D];
 
@@ -33,17 +33,21 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   readonly #form: Form<D>;
   /** Unset on disposal: the storage may be reused by another array, which this one must not keep from being collected. */
   #storage: Storage | undefined;
+  /** In place of `#storage`, until that is asked for. */
+  #lazy: LazyStorage | undefined;
   #scope: Scope | undefined;
   #span: Span | undefined;
 
   /** Not for users: see `array`, `zeros` and `wrap`. */
-  constructor(storage: Storage, form: Form<D>) {
-    if (!storage?.allocation) throw notConstructible('NDArray', 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)');
-    super('NDArray', storage.allocation, storage[holdKey].parent ?? 'borrowed');
+  constructor(storage: Storage | LazyStorage, form: Form<D>) {
+    if (!storage?.acquire) throw notConstructible('NDArray', 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)');
+    const isStored = 'allocation' in storage;
+    super('NDArray', isStored ? storage.allocation : storage, (isStored && storage[holdKey].parent) || 'borrowed');
     this.dtype = form.dtype;
     this.shape = form.shape;
     this.#form = form;
-    this.#storage = storage;
+    if (isStored) this.#storage = storage;
+    else this.#lazy = storage;
     this.#scope = joinScope(this);
     storage.acquire();
   }
@@ -63,9 +67,21 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return this.#form;
   }
 
-  /** @internal */
+  /** @internal Asking for it computes an array whose operation is only recorded. */
   get storage(): Storage | undefined {
+    const lazy = this.#lazy;
+    if (!lazy) return this.#storage;
+    lazy.resolve();
+    this.#storage = lazy.computed as Storage;
+    this.#storage.acquire();
+    this.#lazy = undefined;
+    lazy.release();
     return this.#storage;
+  }
+
+  /** @internal What it has instead of storage, if it has not been computed. */
+  get lazy(): LazyStorage | undefined {
+    return this.#lazy?.computed ? undefined : this.#lazy;
   }
 
   /** @internal The scope that will dispose of it. */
@@ -109,19 +125,26 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
 
   /** The device address of element [0, 0, ...]. It does not keep the array alive, and work done through it is not seen. */
   get pointer(): DevicePointer {
-    return shareOf(this).pointer + this.#form.byteOffset;
+    shareOf(this).flushDeferred();
+    (this.storage as Storage).isPointerTaken = true;
+    return this.address;
+  }
+
+  /** @internal As `pointer`, for the library's own work, which says what it reads and writes. */
+  get address(): DevicePointer {
+    return (this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset;
   }
 
   /** @internal How many bytes past a multiple of 16 its first element is. */
   get misalignment(): number {
-    return ((this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset) & 15;
+    return this.address & 15;
   }
 
   /** The range of memory that launches and copies use. A strided view is refused here, so that no fast path can miss it. */
   get [spanKey](): Span {
     if (this.#span) return this.#span;
     if (!this.isContiguous) throw notContiguous(this);
-    this.#span = new Span(this[holdKey].share, this.#form.start, this.#form.end);
+    this.#span = new Span(this[holdKey].ended ? shareOf(this) : this[holdKey].share, this.#form.start, this.#form.end);
     return this.#span;
   }
 
@@ -163,12 +186,12 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   }
 
   #end(how: 'disposed' | 'transferred'): void {
-    const storage = this.#storage;
+    const storage = this.#storage ?? this.#lazy;
     if (!storage) return;
-    this.#storage = undefined;
+    this.#storage = this.#lazy = undefined;
     this[holdKey].ended = how;
     // A kernel that has been given it does not check it again until the version changes.
-    if (this.#span) storage.allocation.version++;
+    if (this.#span) this.#span.allocation.version++;
     storage.release();
   }
 }
@@ -195,7 +218,8 @@ const recentForms: (Form | undefined)[] = Array.from({ length: 8 });
 
 let oldestForm = 0;
 
-function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
+/** The form of a new array. */
+export function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D> {
   for (let index = 0; index < recentForms.length; index++) {
     const form = recentForms[index];
     if (form?.shape === shape && form.dtype === dtype) return form as Form<D>;
@@ -236,6 +260,8 @@ export function produce<D extends DType>(
 export function viewOf<D extends DType>(x: NDArray<D>, layout: Layout): NDArray<D>;
 export function viewOf<D extends DType>(x: NDArray, layout: Layout, dtype: D): NDArray<D>;
 export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDArray {
-  shareOf(x);
-  return new NDArray(x.storage as Storage, new Form(layout, dtype));
+  if (x.disposed) shareOf(x);
+  // Only a scope makes sure that a recorded result is disposed of, and so lets go of what it is computed from.
+  const lazy = x.lazy && currentScope() && x.lazy;
+  return new NDArray(lazy ?? (x.storage as Storage), new Form(layout, dtype));
 }

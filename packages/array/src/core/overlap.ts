@@ -2,32 +2,47 @@
 
 import { canSum, dtypes, type Extent, extentsMeet } from '@cu/base';
 import { type Allocation, holdKey, type MemoryRegion } from '@cu/context/internal';
-import { broadcastStrides, type Shape } from './layout.ts';
+import { broadcastStrides, type Form, type Shape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 
 /** Whether two arrays share a byte. The columns of a table do not, though their ranges of addresses meet. */
 export function overlaps(a: NDArray, b: NDArray): boolean {
-  return mayOverlap(a, b) && extentsMeet(addressesOf(a), addressesOf(b));
+  if (!mayOverlap(a, b)) return false;
+  const { start, end, steps } = extentOfForm(b.form);
+  const shift = shiftBetween(a, b) as number;
+  return extentsMeet(extentOfForm(a.form), { start: start + shift, end: end + shift, steps });
 }
 
 /** The bytes of `x` in its allocation. */
 export function regionOf(x: NDArray): MemoryRegion & { readonly allocation: Allocation } {
-  const { start, end, byteLength, isContiguous, shape, strides, dtype } = x.form;
-  const allocation = x[holdKey].share;
-  if (isContiguous || (byteLength === end - start && !overlapsItself(x))) return { allocation, start, end };
+  return { allocation: x[holdKey].share, ...extentOfForm(x.form) };
+}
+
+/** The bytes that a form has. */
+export function extentOfForm(form: Form): Extent {
+  const { start, end, byteLength, isContiguous, shape, strides, dtype } = form;
+  if (isContiguous || (byteLength === end - start && !overlapsItself(form))) return { start, end };
   const { bytes } = dtypes[dtype];
   const axes = shape.map((length, axis) => [Math.abs(strides[axis] as number) * bytes, length - 1] as const);
   const steps = [[1, bytes - 1] as const, ...axes].filter(([step, count]) => step > 0 && count > 0);
-  return { allocation, start, end, steps };
+  return { start, end, steps };
 }
 
-function addressesOf(x: NDArray): Extent {
-  const { allocation, start, end, steps } = regionOf(x);
-  return { start: allocation.pointer + start, end: allocation.pointer + end, steps };
+/** Whether two forms of one storage share a byte. */
+export function formsMeet(a: Form, b: Form): boolean {
+  return (
+    Math.max(a.start, b.start) < Math.min(a.end, b.end) && (a === b || extentsMeet(extentOfForm(a), extentOfForm(b)))
+  );
+}
+
+/** How many bytes after the storage of `a` that of `b` starts. An array that has not been computed meets only its views. */
+function shiftBetween(a: NDArray, b: NDArray): number | undefined {
+  if (a.lazy || b.lazy) return a.lazy === b.lazy ? 0 : undefined;
+  return b.address - b.form.byteOffset - (a.address - a.form.byteOffset);
 }
 
 /** Whether two positions of `x` are one element in memory. */
-export function overlapsItself({ shape, strides, size }: NDArray): boolean {
+export function overlapsItself({ shape, strides, size }: Pick<Form, 'shape' | 'strides' | 'size'>): boolean {
   if (size === 0 || isNested(shape, strides)) return false;
   const axes = shape
     .map((length, axis) => [Math.abs(strides[axis] as number), length - 1] as const)
@@ -65,13 +80,14 @@ export function clobbers(output: NDArray, input: NDArray): boolean {
 
 /** Whether `input`, broadcast to the shape of `output`, is in the same bytes at every position. */
 function coincide(output: NDArray, input: NDArray): boolean {
-  if (output.pointer !== input.pointer || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
+  if (output.address !== input.address || dtypes[output.dtype].bytes !== dtypes[input.dtype].bytes) return false;
   const { shape, strides } = output;
   return broadcastStrides(input, shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
 }
 
 /** Whether the ranges of addresses of two arrays meet. Their elements may still be apart, as odd and even ones are. */
 export function mayOverlap(a: NDArray, b: NDArray): boolean {
-  const shift = b.pointer - b.form.byteOffset - (a.pointer - a.form.byteOffset);
+  const shift = shiftBetween(a, b);
+  if (shift === undefined) return false;
   return Math.max(a.form.start, b.form.start + shift) < Math.min(a.form.end, b.form.end + shift);
 }

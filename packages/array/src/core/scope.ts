@@ -1,10 +1,9 @@
+// Which arrays end with which scope. ../lazy/scope.ts opens and closes scopes, and runs what they have recorded.
+
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { isPromise } from 'node:util/types';
-import { cleanUp, invalid, singleton } from '@cu/base';
-import { isHolder } from '@cu/context/internal';
-import { checkOneArgument } from './arguments.ts';
-import { contentsOf, findArrays } from './find-arrays.ts';
-import { isStandIn } from './fusing.ts';
+import { cleanUp, singleton } from '@cu/base';
+import { holdKey } from '@cu/context/internal';
+import { findArrays } from './find-arrays.ts';
 import type { NDArray } from './ndarray.ts';
 
 const scopes = singleton('arrayScopes', () => ({
@@ -19,33 +18,47 @@ const minPruneCount = 64;
 /** One call of `scope`. */
 export class Scope {
   /** Kept after it has closed, for the tasks that outlive it. */
-  outer = scopes.current.getStore();
+  outer = currentScope();
   isOpen = true;
   #arrays: NDArray[] = [];
   #pruneAt = minPruneCount;
 
+  /** Calls `fn` in it. It stays open until `close`. */
+  open<T>(fn: () => T): T {
+    scopes.openCount++;
+    return scopes.current.run(this, fn);
+  }
+
   add(x: NDArray): void {
     if (this.#arrays.length >= this.#pruneAt) {
-      this.#arrays = this.#own();
+      this.#arrays = this.arrays;
       this.#pruneAt = Math.max(minPruneCount, 2 * this.#arrays.length);
     }
     this.#arrays.push(x);
   }
 
-  /** Hands the arrays in `result` to the scope around it, and disposes of the others. If the search fails, of all. */
-  close(result: unknown): void {
+  /** Those that it would dispose of. */
+  get arrays(): NDArray[] {
+    return this.#arrays.filter((x) => x.scope === this && !x[holdKey].ended);
+  }
+
+  /**
+   * Hands the arrays in `result` to the scope around it, and returns them. It disposes of the others, or of all if the
+   * search fails.
+   */
+  close(result: unknown): NDArray[] {
     const parent = nearestOpen(this.outer);
     this.outer = parent;
-    const arrays = this.#own();
-    let spared = 0;
+    const { arrays } = this;
+    const spared: NDArray[] = [];
     let isSearched = false;
     try {
       if (arrays.length > 0) {
         findArrays('cu.scope', result, (x) => {
-          if (x.scope !== this || !x.storage) return false;
+          if (x.scope !== this || x[holdKey].ended) return false;
           x.scope = parent;
           parent?.add(x);
-          return ++spared === arrays.length;
+          return spared.push(x) === arrays.length;
         });
       }
       isSearched = true;
@@ -53,63 +66,38 @@ export class Scope {
       this.#arrays = [];
       this.isOpen = false;
       scopes.openCount--;
-      cleanUp(arrays.map((x) => () => (x.scope === this || !isSearched) && x.dispose()));
+      disposeAll(isSearched ? arrays.filter((x) => x.scope === this) : arrays);
     }
+    return spared;
   }
+}
 
-  #own(): NDArray[] {
-    return this.#arrays.filter((x) => x.scope === this && x.storage);
-  }
+/** The innermost scope that is open for this task. */
+export function currentScope(): Scope | undefined {
+  return scopes.openCount === 0 ? undefined : nearestOpen(scopes.current.getStore());
 }
 
 /** Enters a new array in the scope that is open, and returns that. */
 export function joinScope(x: NDArray): Scope | undefined {
-  if (scopes.openCount === 0) return undefined;
-  const open = nearestOpen(scopes.current.getStore());
+  const open = currentScope();
   open?.add(x);
   return open;
 }
 
-/**
- * Calls `fn`, which may be async, and then disposes of the arrays that it made, even if it throws. It spares those that
- * it returns, also inside lists, plain objects, Maps, Sets and a Graph's result, which pass to the scope around it; and
- * those given to `keep`.
- */
-export function scope<T>(fn: () => T): T;
-export function scope<T>(fn: () => T, ...extra: []): T {
-  checkOneArgument('cu.scope', fn, extra);
-  if (typeof fn !== 'function') throw invalid('cu.scope', 'a function', fn);
-  const opened = new Scope();
-  const succeed = <R>(result: R): R => {
-    opened.close(result);
-    return result;
-  };
-  const fail = (error: unknown): never => {
-    opened.close(undefined);
-    throw error;
-  };
-  let result: T;
-  scopes.openCount++;
-  try {
-    result = scopes.current.run(opened, fn);
-  } catch (error) {
-    return fail(error);
-  }
-  return isPromise(result) ? (result.then(succeed, fail) as T) : succeed(result);
+/** Takes an array out of every scope. It is computed first, if its operation is only recorded. */
+export function leaveScopes<A extends NDArray>(x: A): A {
+  if (x.storage) x.scope = undefined;
+  return x;
 }
 
-/** Takes an array, or those in a list or a plain object, out of every scope: it lives until it is disposed. */
-export function keep<T extends object>(arrays: T): T;
-export function keep<T extends object>(arrays: T, ...extra: []): T {
-  checkOneArgument('cu.keep', arrays, extra);
-  if (!isHolder(arrays, 'NDArray') && !isStandIn(arrays) && !contentsOf(arrays)) {
-    throw invalid('cu.keep', 'an NDArray, or a list or a plain object of them', arrays);
+/** Disposes of them all, even if one throws. */
+export function disposeAll(arrays: readonly NDArray[]): void {
+  let count = 0;
+  try {
+    while (count < arrays.length) arrays[count++]?.dispose();
+  } finally {
+    if (count < arrays.length) cleanUp(arrays.slice(count).map((x) => () => x.dispose()));
   }
-  findArrays('cu.keep', arrays, (x) => {
-    x.scope = undefined;
-    return false;
-  });
-  return arrays;
 }
 
 function nearestOpen(innermost: Scope | undefined): Scope | undefined {

@@ -22,7 +22,7 @@ import { bufferSpecOf, decoderOf, type Nested, nest, newHostData } from '../core
 import { showShape } from '../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../core/ndarray.ts';
 import { checkNestable } from '../core/nesting-limit.ts';
-import { copyElements, copyOf } from '../schedule/map.ts';
+import { copyElements, copyOf } from '../schedule/immediate.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;

@@ -5,7 +5,7 @@ import { chooseStream } from '../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../core/dtype.ts';
 import { axisOf, type Shape, showShape } from '../core/layout.ts';
 import { type NDArray, produce, viewOf } from '../core/ndarray.ts';
-import { copyElements } from '../schedule/map.ts';
+import { copyElements } from '../schedule/immediate.ts';
 import { sortRows } from '../schedule/sort.ts';
 import { Temporaries } from '../schedule/temporaries.ts';
 

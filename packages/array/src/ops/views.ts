@@ -1,6 +1,7 @@
 import { checkDType, checkOptions, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
+import { conversion } from '../codegen/formula.ts';
 import { checkArray } from '../core/checks.ts';
 import { chooseStream } from '../core/choose-stream.ts';
 import {
@@ -17,7 +18,8 @@ import {
 } from '../core/layout.ts';
 import { type NDArray, viewOf } from '../core/ndarray.ts';
 import { type Index, reshaped, resolveShape, sliced } from '../core/slicing.ts';
-import { copyOf } from '../schedule/map.ts';
+import { perform } from '../lazy/perform.ts';
+import { mapCall } from '../schedule/immediate.ts';
 
 type Axes = number | readonly number[];
 
@@ -61,7 +63,8 @@ function reinterpreted(call: string, x: NDArray, dtype: DType): Layout {
   if (x.size === 0) return { shape, strides: shape.map(() => 1), offset: 0 };
   const strides = x.strides.map((stride, axis) => (x.shape[axis] === 1 ? 0 : stride * ratio)).with(-1, 1);
   const offset = x.offset * ratio;
-  const isAligned = x.pointer % bytes === 0 && [offset, ...strides].every(Number.isInteger);
+  const isAligned =
+    (x.lazy !== undefined || x.misalignment % bytes === 0) && [offset, ...strides].every(Number.isInteger);
   if (isAligned && (x.shape.at(-1) === 1 || x.strides.at(-1) === 1)) return { shape, strides, offset };
   throw cudaError(
     'CU_NOT_CONTIGUOUS',
@@ -174,6 +177,6 @@ export const views = {
 };
 
 function copyInShape(stream: StreamState, x: NDArray, shape: Shape): NDArray {
-  using copy = copyOf(stream, x);
+  using copy = perform(stream, mapCall('copy', conversion([x.dtype]), x.shape, [x]), x.shape)[0] as NDArray;
   return viewOf(copy, reshaped(copy, shape) as Layout);
 }

@@ -1,7 +1,7 @@
 // Working out a launch costs as much as the launch itself, and it depends only on the layouts of the arrays.
 
 import { BoundedCache } from '@cu/base';
-import { type Form, mixHash, sameShape } from '../core/layout.ts';
+import { type Form, mixHash } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 
 interface Entry<Value> {
@@ -49,7 +49,7 @@ function matches({ forms, misalignments }: Entry<unknown>, arrays: readonly NDAr
     const x = arrays[index] as NDArray;
     const form = forms[index] as Form;
     if (x.form.size !== form.size || x.misalignment !== misalignments[index]) return false;
-    if (x.form !== form && !(sameShape(x.shape, form.shape) && sameShape(x.strides, form.strides))) return false;
+    if (!x.form.isLike(form)) return false;
   }
   return true;
 }

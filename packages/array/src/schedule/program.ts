@@ -8,13 +8,16 @@ import type { LaunchSize } from '../codegen/addressing.ts';
 import { CheckArgument } from '../codegen/device-check.ts';
 import { isNDArray, type NDArray } from '../core/ndarray.ts';
 import { regionOf } from '../core/overlap.ts';
+import { explaining } from './explain.ts';
 
 type Report = ReturnType<typeof newReport>;
+type LaunchPlan = ReturnType<Launcher['plans']['get']>;
 
 const noArgs: readonly unknown[] = [];
 
 /** A kernel of an operation on arrays. */
 export class Program {
+  readonly name: string;
   readonly #launcher: Launcher;
   readonly #view: DataView;
   /** What it does with each parameter that is given an array. */
@@ -24,11 +27,15 @@ export class Program {
   #packedArgs: readonly unknown[] | undefined;
 
   constructor(kernel: TracedKernel, overwrites: boolean) {
+    this.name = kernel.name;
     this.#overwrites = overwrites;
-
     this.#launcher = launcherOf(kernel) as Launcher;
     this.#view = new DataView(this.#launcher.packer.bytes.buffer);
     this.#accesses = kernel.params.map((type: string) => (type.startsWith('const ') ? Access.Read : Access.Write));
+  }
+
+  get paramBytes(): number {
+    return this.#launcher.packer.bytes.length;
   }
 
   /**
@@ -36,53 +43,75 @@ export class Program {
    * [0, 0, ...], whatever its strides and type, and must have been checked by `chooseStream`. One argument may be a `CheckArgument`.
    */
   launch(stream: StreamState, size: LaunchSize, ...args: readonly unknown[]): void {
-    this.launchWith(stream, size, args, noArgs);
-  }
-
-  /** As `launch`, with `fixedArgs` after `args`: numbers that never change, so the same list is not packed again. */
-  launchWith(stream: StreamState, size: LaunchSize, args: readonly unknown[], fixedArgs: readonly unknown[]): void {
-    const plan = this.#launcher.plans.get(stream, size);
-    const { packer } = this.#launcher;
-    const { slots } = packer;
-    const view = this.#view;
-    if (args.length + fixedArgs.length !== slots.length) packer.pack([...args, ...fixedArgs]);
-    if (fixedArgs !== this.#packedArgs) {
-      this.#packedArgs = undefined;
-      for (let index = 0; index < fixedArgs.length; index++) packer.packOne(args.length + index, fixedArgs[index]);
-      this.#packedArgs = fixedArgs;
-    }
-    let report: Report | undefined;
     let hasFlow = stream.isCapturing;
+    // Ordering can set off other launches of the same program, so it comes before any argument is packed.
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
-      if (typeof value !== 'object') {
-        packer.packOne(index, value);
-        continue;
-      }
-      if (!isNDArray(value)) {
-        if (value instanceof CheckArgument) report = newReport(stream, value.describe);
-        packer.packOne(index, value instanceof CheckArgument ? report?.pointer : value);
-        continue;
-      }
-      const { offset } = slots[index] as Slot;
+      if (typeof value !== 'object' || !isNDArray(value)) continue;
       const allocation = value.storage?.allocation ?? shareOf(value);
-      const { start, end, byteOffset } = value.form;
-      allocation.beforeKernel(stream, this.#accesses[index] as Access, start, end);
+      allocation.beforeKernel(stream, this.#accesses[index] as Access, value.form.start, value.form.end);
       if (allocation.taints) hasFlow = true;
-      const pointer = allocation.pointer + byteOffset;
-      view.setInt32(offset, pointer | 0, true);
-      view.setInt32(offset + 4, (pointer / 2 ** 32) | 0, true);
     }
-    plan.launch(packer.bytes);
+    const plan = this.prepare(stream, size, noArgs);
+    if (args.length !== this.#accesses.length) this.#launcher.packer.pack(args);
+    let report: Report | undefined;
+    for (let index = 0; index < args.length; index++) {
+      const value = args[index];
+      if (value instanceof CheckArgument) {
+        report = newReport(stream, value.describe);
+        this.setPointer(index, report.pointer);
+      } else if (typeof value === 'object' && isNDArray(value)) this.setPointer(index, value.address);
+      else this.setArgument(index, value);
+    }
+    this.enqueue(plan);
     if (hasFlow || report) this.#noteFlow(stream, args, report);
+    if (explaining.count > 0)
+      explaining.note(this.name, this.#bytesOf(args, Access.Read), this.#bytesOf(args, Access.Write));
+  }
+
+  /** Begins a launch whose last arguments are `fixedArgs`. Those never change, so the same list is not packed again. */
+  prepare(stream: StreamState, size: LaunchSize, fixedArgs: readonly unknown[]): LaunchPlan {
+    const plan = this.#launcher.plans.get(stream, size);
+    if (fixedArgs !== this.#packedArgs) {
+      const first = this.#accesses.length - fixedArgs.length;
+      this.#packedArgs = undefined;
+      for (let index = 0; index < fixedArgs.length; index++) this.setArgument(first + index, fixedArgs[index]);
+      this.#packedArgs = fixedArgs;
+    }
+    return plan;
+  }
+
+  setPointer(index: number, pointer: number): void {
+    const { offset } = this.#launcher.packer.slots[index] as Slot;
+    this.#view.setInt32(offset, pointer | 0, true);
+    this.#view.setInt32(offset + 4, Math.floor(pointer / 2 ** 32) | 0, true);
+  }
+
+  setArgument(index: number, value: unknown): void {
+    this.#launcher.packer.packOne(index, value);
+  }
+
+  /** Ends what `prepare` began, once every other argument has been set. */
+  enqueue(plan: LaunchPlan): void {
+    plan.launch(this.#launcher.packer.bytes);
+  }
+
+  #arraysOf(args: readonly unknown[], access: Access): NDArray[] {
+    return args.filter((value, index): value is NDArray => this.#accesses[index] === access && isNDArray(value));
+  }
+
+  #bytesOf(args: readonly unknown[], access: Access): number {
+    return this.#arraysOf(args, access).reduce(
+      (sum, { form }) => sum + Math.min(form.byteLength, form.end - form.start),
+      0,
+    );
   }
 
   #noteFlow(stream: StreamState, args: readonly unknown[], report: Report | undefined): void {
-    const regions = (access: Access) =>
-      args
-        .filter((value, index) => this.#accesses[index] === access && isNDArray(value))
-        .map((x) => regionOf(x as NDArray));
-    const [reads, writes] = [regions(Access.Read), regions(Access.Write)];
+    const [reads, writes] = [
+      this.#arraysOf(args, Access.Read).map(regionOf),
+      this.#arraysOf(args, Access.Write).map(regionOf),
+    ];
     stream.noteFlow({ reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
   }
 }

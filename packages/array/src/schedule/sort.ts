@@ -9,7 +9,7 @@ import { scatterKernel, tileSize } from '../codegen/sort/radix-scatter.ts';
 import { block, firstsKernel, gatherKernel, perLane, restoreKernel } from '../codegen/sort/topk.ts';
 import type { IndexDType } from '../core/dtype.ts';
 import { allocate, type NDArray } from '../core/ndarray.ts';
-import { copyElements } from './map.ts';
+import { copyElements } from './immediate.ts';
 import { program } from './program.ts';
 import { runScan } from './scan.ts';
 

@@ -4,9 +4,9 @@ import { conversion } from '../codegen/formula.ts';
 import { encodeItems } from '../core/host-items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
 import { allocate, type NDArray, viewOf } from '../core/ndarray.ts';
-import { keep } from '../core/scope.ts';
+import { leaveScopes } from '../core/scope.ts';
 import { reshaped } from '../core/slicing.ts';
-import { launchFormula } from './map.ts';
+import { launchFormula } from './immediate.ts';
 
 const zeroByte = new Uint8Array(1);
 
@@ -33,7 +33,7 @@ export class Temporaries implements Disposable {
 
   /** Takes its arrays out of every scope, for an async call that may outlive its caller's scope. */
   leaveScopes(): void {
-    keep(this.#arrays);
+    for (const x of this.#arrays) leaveScopes(x);
   }
 
   /** A contiguous array whose values are arbitrary. */

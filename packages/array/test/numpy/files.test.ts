@@ -225,11 +225,11 @@ describe('console.log', () => {
     expect(() => inspect(cu.NDArray.prototype)).not.toThrow();
   });
 
-  test('in a fused function, it says why there are no values', () =>
+  test('it shows what a scope has only recorded', () =>
     cu.scope(() => {
       const [x, shown] = [cu.ones(2), []];
-      cu.fuse((a) => shown.push(inspect(a), inspect(x)) && a.neg())(x);
-      expect(shown).toEqual([expect.stringContaining('stand-in'), expect.stringContaining('cannot fuse')]);
+      cu.fuse((a) => shown.push(inspect(a.add(1)), inspect(x)) && a.neg())(x);
+      expect(shown).toEqual(['array([2., 2.])', 'array([1., 1.])']);
     }));
 
   test('shows a kernel fault instead of throwing it', simulated, ({ simulator }) => {

@@ -33,7 +33,7 @@ export abstract class Resource extends Share {
 export abstract class Owned<R extends Resource = Resource> extends Holder<R> {
   /** The context that it belongs to. It is borrowed: disposing of it does nothing. */
   get context(): Context {
-    return this[holdKey].share.context.borrowed;
+    return this[holdKey].claim.context.borrowed;
   }
 }
 

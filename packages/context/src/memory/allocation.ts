@@ -20,6 +20,12 @@ import type { Span } from './span.ts';
 /** The driver shares whole blocks of this size, so a smaller allocation would show its neighbours to the other process. */
 const ipcGranuleBytes = 2 << 20;
 
+/** Operations on memory that a higher package has recorded, and will enqueue when it has to. */
+export interface DeferredWork {
+  /** Enqueues those that must come before an access to the bytes from `start` to `end`. */
+  before(access: Access, start: number, end: number): void;
+}
+
 /** A holder's share of memory that streams work on. */
 export class Allocation extends Resource implements TrackedMemory {
   readonly byteLength: number;
@@ -30,6 +36,8 @@ export class Allocation extends Resource implements TrackedMemory {
   readonly isPortable: boolean;
   /** The bytes that depend on device checks, if any do. */
   taints: TaintList | undefined = undefined;
+  /** Whoever sets it, or adds to it, must first call `flushPending` and change the `version`. */
+  deferred: DeferredWork | undefined = undefined;
   readonly #hazards: HazardTracker;
   #sharedTaints: SharedTaints | undefined;
   #isUsedByPeers = false;
@@ -160,7 +168,26 @@ export class Allocation extends Resource implements TrackedMemory {
     (stream.capture?.memory.hazardsOf(this) ?? this.#hazards).afterCopy(stream, options);
   }
 
+  /** Enqueues all deferred work on it, for an access that may do anything at any time. */
+  flushDeferred(): void {
+    this.deferred?.before(Access.Launch, 0, this.byteLength);
+  }
+
+  /** Has later work on it flush `work` first. */
+  addPending(work: PendingWork): void {
+    this.flushDeferred();
+    this.pending.push(work);
+    // A kernel that has been given the memory does not look at it again until the version changes.
+    this.version++;
+  }
+
+  /** Enqueues the rest of what is `pending`. */
+  flushPending(): void {
+    while (this.pending.length > 0) this.pending.shift()?.flush();
+  }
+
   override handOver(): void {
+    this.flushDeferred();
     this.#catchUp();
     this.#handOver();
   }
@@ -168,7 +195,7 @@ export class Allocation extends Resource implements TrackedMemory {
   /** A batch's launches wait in JavaScript and do not retain the memory, so they are enqueued before it goes. */
   override giveUp(): void {
     if (this.pending.length === 0) super.giveUp();
-    else cleanUp([() => this.#flushPending(), () => super.giveUp()]);
+    else cleanUp([() => this.flushPending(), () => super.giveUp()]);
   }
 
   protected override leftToGraphs(): void {
@@ -178,6 +205,7 @@ export class Allocation extends Resource implements TrackedMemory {
 
   /** Recorded work is ordered only with the rest of its capture. It meets real work when the graph is launched. */
   #hazardsFor({ capture }: StreamState, access: Access, start: number, end: number): HazardTracker {
+    this.deferred?.before(access, start, end);
     if (capture) {
       // A repeated launch on a stream outside the capture has to be checked against this.
       this.version++;
@@ -196,12 +224,8 @@ export class Allocation extends Resource implements TrackedMemory {
     if (!this.context.entry.isLive) throw this.context.ended(this.describe());
   }
 
-  #flushPending(): void {
-    while (this.pending.length > 0) this.pending.shift()?.flush();
-  }
-
   #catchUp(): void {
-    this.#flushPending();
+    this.flushPending();
     if (!this.isShared || !this.#hazards.hasHandOver) return;
     this.version++;
     this.#hazards.receive();

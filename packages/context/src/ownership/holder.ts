@@ -6,6 +6,12 @@ import type { Share } from './share.ts';
 import { thread } from './thread.ts';
 import { mint, type Token } from './token.ts';
 
+/** Stands in for a share that is made only when it is needed, as the memory of an array that has not been computed. */
+export interface LateShare<S extends Share> extends Pick<S, 'context' | 'describe'> {
+  /** Makes the share, unless that has been done. */
+  resolve(): S;
+}
+
 /**
  * What a public object is on the inside. It is under a registered symbol, so that other copies of the package see it. What
  * leads further is private, for the reason that contents.ts gives.
@@ -18,11 +24,13 @@ export class Hold<S extends Share = Share> {
   declare ended: 'disposed' | 'transferred' | undefined;
   /** Set while `dispose()` is being put off: see `deferDisposal`. */
   declare deferral?: { count: number; isDisposalDue: boolean };
-  readonly #share: S;
+  #share: S | undefined;
+  readonly #late: LateShare<S> | undefined;
   readonly #parent: Holder | undefined;
 
-  constructor(type: string, share: S, parent: Holder | undefined, owns: boolean) {
-    this.#share = share;
+  constructor(type: string, share: S | LateShare<S>, parent: Holder | undefined, owns: boolean) {
+    if ('resolve' in share) this.#late = share;
+    else this.#share = share;
     this.#parent = parent;
     this.type = type;
     this.owns = owns;
@@ -30,7 +38,13 @@ export class Hold<S extends Share = Share> {
   }
 
   get share(): S {
-    return this.#share;
+    this.#share ??= this.#late?.resolve();
+    return this.#share as S;
+  }
+
+  /** What can be asked of the share without making it. */
+  get claim(): Pick<S, 'context' | 'describe'> {
+    return (this.#share ?? this.#late) as S;
   }
 
   /** The object that it is a view of, which this keeps reachable. */
@@ -65,8 +79,10 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
   // biome-ignore lint/correctness/noUnusedPrivateClassMembers: it only has to be reachable for as long as this is
   readonly #tether: Tether | undefined;
 
-  protected constructor(type: string, share: S, origin: Origin) {
+  /** Only what is borrowed can have a late share. */
+  protected constructor(type: string, given: S | LateShare<S>, origin: Origin) {
     if (origin === undefined) throw notConstructible(type, new.target.factories);
+    const share = given as S;
     if (origin === 'made') share.makeRoom();
     const parent = typeof origin === 'object' ? origin : undefined;
     const owns = !parent && origin !== 'borrowed';
@@ -85,8 +101,8 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
 
   /** Whether it can no longer be used: it was disposed or transferred, or its context has ended. */
   get disposed(): boolean {
-    const { ended, parent, share } = this[holdKey];
-    return ended !== undefined || parent?.disposed === true || share.context?.isLive === false;
+    const { ended, parent, claim } = this[holdKey];
+    return ended !== undefined || parent?.disposed === true || claim.context?.isLive === false;
   }
 
   /**
@@ -127,8 +143,8 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
 
   /** @internal */
   [inspect.custom](): string {
-    const { type, share } = this[holdKey];
-    return `${type} <${share.describe().replace(/^The /, '')}${this.disposed ? ', disposed' : ''}>`;
+    const { type, claim } = this[holdKey];
+    return `${type} <${claim.describe().replace(/^The /, '')}${this.disposed ? ', disposed' : ''}>`;
   }
 }
 
@@ -143,19 +159,20 @@ function endHold(hold: Hold, how: 'disposed' | 'transferred'): void {
 
 /** The share of an object that is about to be used. Throws `CU_DISPOSED` if it cannot be. */
 export function shareOf<S extends Share>(holder: Holder<S>): S {
-  const { ended, parent, share } = holder[holdKey];
+  const hold = holder[holdKey];
+  const { ended, parent, claim } = hold;
   const how = ended ?? parent?.[holdKey].ended;
   if (how) {
     const remedy =
       how === 'disposed'
         ? 'A `using` declaration disposes at the end of its block, so await all work on it inside that block.'
         : 'Use share() instead of transfer() to go on using it on this thread.';
-    const subject = ended ? share.describe() : `${parent?.[holdKey].share.describe()} that this is a view of`;
+    const subject = ended ? claim.describe() : `${parent?.[holdKey].share.describe()} that this is a view of`;
     throw cudaError('CU_DISPOSED', `${subject} has been ${how}.`, remedy);
   }
-  const { context } = share;
-  if (context && !context.isLive) throw context.ended(context.entry === share.entry ? undefined : share.describe());
-  return share;
+  const { context } = claim;
+  if (!context || context.isLive) return hold.share;
+  throw context.ended(context.entry === (claim as S).entry ? undefined : claim.describe());
 }
 
 /**

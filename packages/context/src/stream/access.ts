@@ -45,5 +45,11 @@ export interface MemoryRegion extends Extent {
 /** Where the values of one piece of work come from, and what they replace. What is only partly written is read too. */
 export interface DataFlow {
   readonly reads: readonly MemoryRegion[];
-  readonly writes: readonly MemoryRegion[];
+  readonly writes: readonly (MemoryRegion & { readonly sources?: Sources })[];
+}
+
+/** For one write of a kernel that makes several, the reads that it depends on, and whether it depends on the kernel's check. */
+interface Sources {
+  readonly reads: readonly MemoryRegion[];
+  readonly isChecked: boolean;
 }

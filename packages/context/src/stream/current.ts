@@ -92,7 +92,7 @@ class Current {
   }
 
   /** The stream for work on something that exists, which must be in that thing's context. */
-  streamFor(call: string, resource: Resource, named: Stream | undefined): StreamState {
+  streamFor(call: string, resource: Pick<Resource, 'context' | 'describe'>, named: Stream | undefined): StreamState {
     if (named === undefined) return this.streamIn(resource.context);
     const stream = this.#stateOf(call, named);
     if (stream.context.is(resource.context)) return stream;

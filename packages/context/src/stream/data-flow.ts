@@ -18,12 +18,17 @@ export function isTainted({ reads, writes }: DataFlow): boolean {
 
 /** Passes the taints of what is read on to what is written. */
 export function applyFlow({ reads, writes }: DataFlow, check: DeviceCheck | undefined): void {
-  let checks = check ? [check] : noChecks;
-  for (const region of reads) {
-    checks = union(checks, checksOn(region));
-    if (region.allocation.taints?.isEmpty) region.allocation.setTaints(undefined);
-  }
-  for (const { allocation, start, end, steps } of writes) {
+  const own = check ? [check] : noChecks;
+  const ofAll = (regions: readonly MemoryRegion[], first: readonly DeviceCheck[]): readonly DeviceCheck[] =>
+    regions.reduce((checks, region) => union(checks, checksOn(region)), first);
+  const common = ofAll(reads, own);
+  // A write may replace what another depends on, so all are worked out first.
+  const each = writes.map(({ sources }) =>
+    sources ? ofAll(sources.reads, sources.isChecked ? own : noChecks) : common,
+  );
+  for (const { allocation } of reads) if (allocation.taints?.isEmpty) allocation.setTaints(undefined);
+  for (const [index, { allocation, start, end, steps }] of writes.entries()) {
+    const checks = each[index] as readonly DeviceCheck[];
     if (start === end || (!allocation.taints && checks.length === 0)) continue;
     const taints = allocation.taints ?? new TaintList();
     taints.write({ start, end, steps, checks });

@@ -134,6 +134,7 @@ export class CudaEvent extends Owned<EventShare> {
   record(stream?: Stream): this {
     const event = shareOf(this);
     const state = current.streamFor('event.record', event, stream);
+    state.siblings.flushDeferred?.();
     event.captured = state.isCapturing ? state.markAnew() : undefined;
     if (event.captured) return this;
     state.flush();

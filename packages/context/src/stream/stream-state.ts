@@ -184,8 +184,9 @@ export class StreamState {
     else this.context.within((cu) => cu.cuStreamSynchronize(this.handle));
   }
 
-  /** This thread's pending work on it. */
+  /** This thread's pending work on it, once the work that was deferred has been enqueued. */
   pendingWork(): PendingWork[] {
+    this.siblings.flushDeferred?.();
     const { pending } = this.siblings;
     return pending.size === 0 ? [] : [...pending].filter(({ stream }) => stream === this);
   }

@@ -74,6 +74,10 @@ export class ViewShare extends Allocation {
     this.#memoryVersion = allocation.version;
   }
 
+  override flushDeferred(): void {
+    this.memory.allocation.flushDeferred();
+  }
+
   override handOver(): void {
     const { allocation } = this.memory;
     allocation.isShared = true;

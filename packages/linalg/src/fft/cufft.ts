@@ -42,13 +42,13 @@ const direct: FftEngine = {
     const { handle, workBytes } = plans.use(stream, keyOf(stage), () => makePlan(cufft, stage));
     using work = allocate(stream, [workBytes], 'uint8');
     const writes = kind === 'irfft' ? [output, work, input] : [output, work];
-    callLibrary(stream, { reads: [input], writes }, (streamHandle) => {
+    callLibrary('cuFFT', stream, { reads: [input], writes }, (streamHandle) => {
       cufft.cufftSetStream(handle, streamHandle);
-      if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.pointer);
+      if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.address);
       if (type === 'C2C' || type === 'Z2Z') {
         const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
-        cufft[`cufftExec${type}`](handle, input.pointer, output.pointer, direction);
-      } else cufft[`cufftExec${type}`](handle, input.pointer, output.pointer);
+        cufft[`cufftExec${type}`](handle, input.address, output.address, direction);
+      } else cufft[`cufftExec${type}`](handle, input.address, output.address);
     });
   },
 };

@@ -48,7 +48,7 @@ export function solve(stream: StreamState, fftEngine: FftEngine, problem: Proble
     if (steps.length === 0) {
       using cut = cutTo(x, out.shape);
       applyFormula(problem.kind, stream, conversion([x.dtype], [out.dtype]), [out], [cut]);
-    } else if (values.pointer !== out.pointer || problem.scale !== 1) {
+    } else if (values.address !== out.address || problem.scale !== 1) {
       launchFormula(problem.kind, stream, scaled(values.dtype, out.dtype), [out], [values], [problem.scale]);
     }
   } finally {
@@ -74,7 +74,7 @@ function runStep(stream: StreamState, fftEngine: FftEngine, step: Step, { source
     x.dtype === dtype &&
     sameShape(x.shape, shape) &&
     isContiguous(permuted(x, order)) &&
-    x.pointer % dtypes[stage.dtype].bytes === 0;
+    x.address % dtypes[stage.dtype].bytes === 0;
 
   const cut = temporaries.add(cutTo(source, step.input.shape));
   const input =

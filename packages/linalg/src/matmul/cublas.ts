@@ -76,13 +76,13 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
   const others = batch.map((length, axis) => (axis === longest ? 1 : length));
   const argumentsOf = (x: Matrices, index: number) =>
     [
-      x.array.pointer + offsetAt(index, others, x.batchStrides) * dtypes[x.array.dtype].bytes,
+      x.array.address + offsetAt(index, others, x.batchStrides) * dtypes[x.array.dtype].bytes,
       dataTypes[x.array.dtype] as number,
       leadingDimension(x) as number,
       x.batchStrides[longest] ?? 0,
     ] as const;
 
-  callLibrary(stream, { reads: [a.array, b.array], writes: [c.array, workspace] }, (streamHandle) => {
+  callLibrary('cuBLAS', stream, { reads: [a.array, b.array], writes: [c.array, workspace] }, (streamHandle) => {
     cublas.cublasSetStream(handle, streamHandle);
     cublas.cublasSetWorkspace(handle, workspace.pointer, workspace.size);
     // Otherwise cuBLAS may add up the parts of a split sum in 16 bits.

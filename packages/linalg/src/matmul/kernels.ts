@@ -6,12 +6,12 @@ import {
   conversion,
   dot,
   limitsOf,
+  maskOf,
   overwritingProgram,
   plain,
-  type ReduceOp,
   type Reducer,
-  reduceFormula,
-  reduceOpOf,
+  reductionOp,
+  runCall,
   type Temporaries,
   vectorLength,
   viewOf,
@@ -57,7 +57,7 @@ function multiplyInParts(temporaries: Temporaries, product: Product, partition: 
 }
 
 /** The launches of a reduction are cached by its identity, so each is made once. */
-const reduceOps = new Map<string, ReduceOp>();
+const reducers = new Map<string, Reducer>();
 
 function reduceInto(
   { stream }: Temporaries,
@@ -68,12 +68,15 @@ function reduceInto(
 ): void {
   const { dtype, offset } = c.array;
   const key = `${reducer.inputs} ${dtype}`;
-  const reduceOp = reduceOps.get(key) ?? reduceOpOf('matmul', { ...reducer, outputs: [dtype] }, { axis });
-  reduceOps.set(key, reduceOp);
+  const known = reducers.get(key) ?? { ...reducer, outputs: [dtype] };
+  reducers.set(key, known);
   const strides = [...c.batchStrides, c.rowStride, c.columnStride];
   using out = viewOf(c.array, { shape: [...batch, c.rows, c.columns], strides, offset });
   const { shape } = inputs[0] as NDArray;
-  reduceFormula(stream, conversion(reducer.inputs), { shape, inputs, reduceOps: [reduceOp], out: [out] });
+  const op = reductionOp('matmul', conversion(reducer.inputs), known);
+  runCall(stream, { op, shape, axes: maskOf([(axis + shape.length) % shape.length]), operands: inputs, scalars: [0] }, [
+    out,
+  ]);
 }
 
 function launchTiles(

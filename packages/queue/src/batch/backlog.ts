@@ -131,8 +131,7 @@ export class Backlog {
     const { allocation, start, end } = span;
     this.#lastHull = { allocation, start, end };
     this.#hulls.set(allocation, this.#lastHull);
-    allocation.pending.push(this.#hook);
-    allocation.version++;
+    allocation.addPending(this.#hook);
   }
 
   /** Returns whether the span's allocation has a hull. */

@@ -15,7 +15,7 @@ import {
   subElements,
 } from '../arithmetic.ts';
 import { constantElement, type Element, mapParts, partsOf, selectElement } from '../element.ts';
-import type { Fold } from './reducer.ts';
+import type { Fold } from '../reducer.ts';
 
 /** Which end of the order is wanted. */
 export type End = 'min' | 'max';

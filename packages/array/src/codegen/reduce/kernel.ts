@@ -1,247 +1,242 @@
-// The one kernel of all reductions. A thread folds its share of the elements, the lanes of a block combine what they
-// have, and the first of them writes that. Blocks never communicate, so there is no state between launches.
+// The kernel of all reductions. In each pass a thread folds its share of the elements, and the lanes of a block combine what
+// they have. Blocks never communicate, so there is no state between launches.
 
-import type { DType } from '@cu/base';
-import {
-  blockDim,
-  blockIdx,
-  constant,
-  loopWhile,
-  type ParamType,
-  type Pointer,
-  range,
-  type TracedKernel,
-  threadIdx,
-  type Value,
-  variable,
-  when,
-} from '@cu/kernel';
-import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { partType } from '../../core/dtype.ts';
-import type { Addressing } from '../addressing.ts';
-import { convertElement, type Element, elementVariable, type VectorAccess } from '../element.ts';
-import type { Formula } from '../formula.ts';
-import { scalarElements, scalarParams } from '../scalars.ts';
-import { combineLanes, setElements } from './lanes.ts';
-import { keyOf, type Reducer, type Stage } from './reducer.ts';
-import { VectorCursor } from './vectors.ts';
+import { dtypes } from '@cu/base';
+import { blockDim, blockIdx, constant, loopWhile, range, threadIdx, type Value, variable, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { type Element, elementVariable, selectElement } from '../element.ts';
+import type { Axis } from '../ir/affine.ts';
+import type { Analysis } from '../ir/analysis.ts';
+import { draftKernel, Frame, type KernelDraft } from '../ir/evaluate.ts';
+import { dependsOn, ofKind, type Reduce } from '../ir/expr.ts';
+import { type LoopParams, Signature, type Slot } from '../ir/signature.ts';
+import { combineStarts, type State, startWith } from '../reducer.ts';
+import { type LaneCombiner, laneCombiner, setElements } from './lanes.ts';
+import { type ReduceLoopNest, reduceLoopNestOf, smallRowsSize } from './loop-nest.ts';
+import type { Stage } from './stages.ts';
+import { largeBlockBits, type ReduceTiling, rowTilingOf, tilingOf, usualBlockBits } from './tiling.ts';
 
-/** All that a kernel's code depends on. */
-export interface ReduceKernelSpec {
-  /** Its first outputs are stored, and the reducers take the others in turn. */
-  readonly formula: Formula;
-  readonly storedCount: number;
-  readonly reducers: readonly Reducer[];
-  readonly isAlongRows: boolean;
-  readonly vectorLength: number;
+/** A row stays in registers only if it is made of at most this many loads, and this many expressions. */
+const [maxRowLoads, maxRowExprs] = [6, 96];
+
+/** What a kernel's code depends on, besides its signature. */
+interface Variant {
+  /** If the row is kept in registers, how many vectors of it each thread has. */
+  readonly rowShare: number | undefined;
   readonly batchLength: number;
-  /** One for each operand of the loop: the inputs, the stored outputs, the formula's index and the reducers' if used, and the results. */
-  readonly accesses: readonly VectorAccess[];
-  readonly kept: Addressing;
-  /** Unlike `kept`, it has no strides for the results. */
-  readonly reduced: Addressing;
+  readonly isLarge: boolean;
 }
 
-/** The sizes that a launch is given, in the order of their parameters. */
-export const sizeNames = [
-  'width',
-  'depth',
-  'splitLength',
-  'tailLength',
-  'splitStride',
-  'innerBits',
-  'laneBits',
-] as const;
+type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'innerBits' | 'laneBits', Slot>;
 
-type Sizes = Record<(typeof sizeNames)[number], AnyValue>;
-type State = readonly Element[];
+/** For each reduction of a pass, an accumulator for each result that the thread works on. */
+type Totals = ReadonlyMap<Reduce, readonly State[]>;
 
-/** Specs with the same key have the same kernel. */
-export function keyOfSpec(spec: ReduceKernelSpec): string {
-  const { formula, storedCount, reducers, isAlongRows, vectorLength, batchLength, accesses, kept, reduced } = spec;
-  const sizes = [storedCount, isAlongRows, vectorLength, batchLength, kept.key, reduced.key];
-  return `reduce ${sizes} ${accesses} ${reducers.map(keyOf).join(';')} ${formula.key}`;
+/** The kernel of a body that has reductions. */
+export function reduceKernel(analysis: Analysis): KernelDraft {
+  const { split } = analysis.body;
+  const nest = reduceLoopNestOf(analysis);
+  const rowTiling = suitsRegisters(analysis, nest) ? rowTilingOf(nest) : undefined;
+  const tiling: ReduceTiling = rowTiling ?? tilingOf(nest, split?.length ?? 1);
+  const variant = {
+    rowShare: rowTiling?.share,
+    // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
+    batchLength: rowTiling || tiling.share < nest.batchLength ? 1 : nest.batchLength,
+    isLarge: tiling.blockBits > usualBlockBits,
+  };
+  const axes = [...(split ? [split] : []), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
+  const signature = new Signature(analysis, axes, nest.vector);
+  const count = (value: number): Slot => signature.add(value, signature.indexType);
+  const sizes = {
+    width: count(nest.width),
+    depth: count(nest.depth),
+    splitLength: count(tiling.splitLength),
+    tailLength: count(nest.tailLength),
+    innerBits: signature.add(tiling.innerBits, 'uint32'),
+    laneBits: signature.add(tiling.laneBits, 'uint32'),
+  };
+  const [kept, reduced] = [signature.addLoops(nest.kept), signature.addLoops(nest.reduced)];
+  signature.note('reduce', nest.isAlongRows, split !== undefined, ...Object.values(variant));
+
+  const size = { grid: [tiling.tiles, tiling.splits] as const, block: 2 ** tiling.blockBits };
+  // The compiler must be told of a large block, or it might give each thread more registers than that allows.
+  return draftKernel(signature, size, variant.isLarge ? size.block : undefined, (root) =>
+    new Tracer(root, signature, nest, variant, { sizes, kept, reduced }).trace(),
+  );
 }
 
-/** Its arguments are: the arrays, the formula's scalars, the reducers' parameters, the sizes, steps and addressings. */
-export function reductionKernel(spec: ReduceKernelSpec): TracedKernel {
-  const { formula, storedCount, reducers, accesses, kept, reduced } = spec;
-  const written = [...formula.outputs.slice(0, storedCount), ...reducers.flatMap(({ outputs }) => outputs)];
-  const groups: ParamType[][] = [
-    [
-      ...formula.inputs.map((dtype) => `const ${partType(dtype)}*` as const),
-      ...written.map((dtype) => `${partType(dtype)}*` as const),
-    ],
-    scalarParams(formula.scalars),
-    reducers.map(() => 'float64'),
-    sizeNames.map((name) => (name.endsWith('Bits') ? 'uint32' : kept.indexType)),
-    accesses.map(() => kept.offsetType),
-    kept.params,
-    reduced.params,
-  ];
-  return libraryKernel('reduce', groups.flat(), (...params) => {
-    const given = groups.map(({ length }) => params.splice(0, length));
-    new Tracer(spec, [...formula.inputs, ...written], given as unknown as Given).trace();
-  });
+function suitsRegisters({ body, exprs }: Analysis, nest: ReduceLoopNest): boolean {
+  const loads = ofKind(exprs, 'load');
+  // Threads past the end of a row repeat its last loads, which must not meet another thread's stores.
+  const isInPlace = loads.some((load) => body.stores.some(({ buffer }) => buffer === load.buffer));
+  return (
+    nest.stages.length > 1 &&
+    nest.isAlongRows &&
+    nest.width * nest.depth * nest.vector.length >= smallRowsSize &&
+    !isInPlace &&
+    exprs.length <= maxRowExprs &&
+    loads.filter((load) => dependsOn(load, body.reduced)).length <= maxRowLoads
+  );
 }
-
-type Given = [
-  pointers: Pointer[],
-  scalars: AnyValue[],
-  parameters: Value<'float64'>[],
-  sizes: AnyValue[],
-  steps: AnyValue[],
-  kept: AnyValue[],
-  reduced: AnyValue[],
-];
 
 class Tracer {
-  readonly #spec: ReduceKernelSpec;
-  readonly #scalars: Element[];
-  readonly #parameters: Value<'float64'>[];
-  readonly #sizes: Sizes;
-  readonly #reducedParams: AnyValue[];
-  /** The thread's position along the kept axes, and among the lanes that share it. */
-  readonly #position: AnyValue;
+  readonly #root: Frame;
+  readonly #signature: Signature;
+  readonly #nest: ReduceLoopNest;
+  readonly #variant: Variant;
+  readonly #sizes: Record<keyof Sizes, AnyValue>;
+  readonly #reduced: LoopParams;
+  /** The thread's place among the lanes that share its result, and how many those are. */
   readonly #lane: AnyValue;
-  /** At that position, for each operand of the loop. */
-  readonly #cursors: VectorCursor[];
-  readonly #results: VectorCursor[];
-  /** The fields of all reducers, for each result that the thread works on. */
-  readonly #totals: State[];
+  readonly #laneCount: AnyValue;
+  /** Whether it has a result to work on. If not, `#coordinates` are those of the last. */
+  readonly #hasWork: Value<'bool'>;
+  readonly #coordinates: readonly [Axis, AnyValue][];
+  readonly #combineLanes: LaneCombiner;
 
-  constructor(spec: ReduceKernelSpec, dtypes: readonly DType[], given: Given) {
-    const { formula, reducers, accesses, isAlongRows, vectorLength, kept } = spec;
-    const [pointers, scalars, parameters, sizes, steps, keptParams, reducedParams] = given;
-    this.#spec = spec;
-    this.#scalars = scalarElements(formula.scalars, scalars);
-    this.#parameters = parameters;
-    this.#sizes = Object.fromEntries(sizeNames.map((name, index) => [name, sizes[index]])) as Sizes;
-    this.#reducedParams = reducedParams;
+  constructor(
+    root: Frame,
+    signature: Signature,
+    nest: ReduceLoopNest,
+    variant: Variant,
+    params: { sizes: Sizes; kept: LoopParams; reduced: LoopParams },
+  ) {
+    this.#root = root;
+    this.#signature = signature;
+    this.#nest = nest;
+    this.#variant = variant;
+    this.#reduced = params.reduced;
+    const sizes = Object.entries(params.sizes).map(([name, slot]) => [name, root.param(slot)]);
+    this.#sizes = Object.fromEntries(sizes);
 
-    const { innerBits, laneBits } = this.#sizes;
-    const [thread, lanes] = [threadIdx.x, constant('uint32', 1).shl(laneBits)];
+    const { width, innerBits, laneBits } = this.#sizes;
+    const [thread, lanes, type] = [threadIdx.x, constant('uint32', 1).shl(laneBits), signature.indexType];
     const outer = thread.shr(innerBits);
     const inTile = thread.sub(outer.sub(outer.shr(laneBits)).shl(innerBits));
-    const type = kept.indexType;
+    const position: AnyValue = blockIdx.x.to(type).mulAdd(blockDim.x.shr(laneBits).to(type), inTile.to(type));
     this.#lane = outer.and(lanes.sub(1)).to(type);
-    this.#position = blockIdx.x.to(type).mulAdd(blockDim.x.shr(laneBits).to(type), inTile.to(type));
+    this.#laneCount = lanes.to(type);
+    this.#hasWork = position.lt(width);
+    const coordinates = root.coordinates(params.kept, position.min(width.sub(1)).mul(this.#resultCount));
+    const { split } = signature.analysis.body;
+    this.#coordinates = split ? [...coordinates, [split, blockIdx.y.to(signature.offsetType)]] : coordinates;
 
-    const resultCount = reducers.flatMap(({ outputs }) => outputs).length;
-    const memories: ({ pointer: Pointer; dtype: DType } | undefined)[] = pointers.map((pointer, index) => ({
-      pointer,
-      dtype: dtypes[index] as DType,
-    }));
-    memories.splice(-resultCount, 0, ...Array(accesses.length - pointers.length));
-    this.#cursors = kept
-      .offsets(keptParams, this.#position)
-      .map(
-        (offset, operand) =>
-          new VectorCursor(memories[operand], accesses[operand] as VectorAccess, steps[operand] as AnyValue, offset),
-      );
-    this.#results = this.#cursors.splice(-resultCount);
-    this.#totals = Array.from({ length: isAlongRows ? 1 : vectorLength }, () =>
-      reducers.flatMap(({ fold }) => fold.identity().map(elementVariable)),
-    );
+    const wordsOf = ({ reduces }: Stage): number =>
+      reduces
+        .flatMap(({ reducer }) => reducer.fold.fields)
+        .reduce((sum, type) => sum + Math.ceil(dtypes[type].bytes / 4), 0);
+    const group = {
+      firstBit: innerBits,
+      endBit: innerBits.add(laneBits),
+      areNeighbours: nest.isAlongRows,
+      doAllNeedTotal: nest.stages.length > 1,
+      maxThreads: 2 ** (variant.isLarge ? largeBlockBits : usualBlockBits),
+    };
+    this.#combineLanes = laneCombiner(group, this.#resultCount * Math.max(...nest.stages.map(wordsOf)));
   }
 
   trace(): void {
-    const { width, innerBits, laneBits } = this.#sizes;
-    const hasWork = this.#position.lt(width);
-    when(hasWork, () => this.#foldShare());
-    combineLanes(this.#totals.flat(), innerBits, innerBits.add(laneBits), (a, b) => {
-      const [left, right] = [[...a], [...b]];
-      return this.#totals.flatMap(({ length }) => this.#combine(left.splice(0, length), right.splice(0, length)));
-    });
-    when(hasWork.and(this.#lane.eq(0)), () => this.#writeResults());
+    const { stages, finalStores } = this.#nest;
+    const { rowShare } = this.#variant;
+    const fold = rowShare ? this.#inRegisters(rowShare) : this.#inLoops();
+    for (const stage of stages) {
+      const identities = ({ reducer }: Reduce): State[] =>
+        Array.from({ length: this.#resultCount }, () => reducer.fold.identity().map(elementVariable));
+      const totals: Totals = new Map(stage.reduces.map((reduce) => [reduce, identities(reduce)]));
+      fold(stage, totals);
+      this.#complete(totals);
+    }
+    if (finalStores.length > 0)
+      when(this.#hasWork.and(this.#lane.eq(0)), () => Frame.store([this.#row()], finalStores));
   }
 
-  #foldShare(): void {
-    const { isAlongRows, vectorLength, batchLength, reduced } = this.#spec;
-    const { depth, splitLength, tailLength, laneBits } = this.#sizes;
-    const type = reduced.indexType;
-    const lanes: AnyValue = constant(type, 1).shl(laneBits);
+  /** How many results a thread works on. */
+  get #resultCount(): number {
+    return this.#nest.isAlongRows ? 1 : this.#nest.vector.length;
+  }
+
+  #row(): Frame {
+    return this.#root.at(this.#coordinates, this.#resultCount);
+  }
+
+  /** The frame of one vector of a row. */
+  #vectorAt(row: Frame, position: AnyValue): Frame {
+    const { isAlongRows, vector } = this.#nest;
+    return row.at(row.coordinates(this.#reduced, isAlongRows ? position.mul(vector.length) : position), vector.length);
+  }
+
+  /** Passes that each load what they need. A row that is read again mostly comes from the cache. */
+  #inLoops(): (stage: Stage, totals: Totals) => void {
+    const { isAlongRows, vector, stages } = this.#nest;
+    const { depth, splitLength, tailLength } = this.#sizes;
+    const [lane, lanes, type] = [this.#lane, this.#laneCount, this.#signature.indexType];
     const start: AnyValue = blockIdx.y.to(type).mul(splitLength);
     const end = start.add(splitLength).min(depth);
-    const next = variable(type, start.add(this.#lane));
-    for (const count of new Set([batchLength, 1])) {
+    const pass = (stage: Stage, totals: Totals): void => {
+      const row = this.#row();
+      row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
+      const visit = (frames: readonly Frame[]): void => {
+        Frame.prefetch(frames, stage.exprs);
+        this.#fold(totals, frames);
+        Frame.store(frames, stage.stores);
+      };
+      const next = variable(type, start.add(lane));
       const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));
-      loopWhile(
-        () => ahead(count - 1).lt(end),
-        () => {
-          const vectors = Array.from({ length: count }, (_, index) => this.#cursorsAt(ahead(index)));
-          this.#fold(vectors, vectorLength);
-          next.set(ahead(count));
-        },
+      for (const length of new Set([this.#variant.batchLength, 1])) {
+        const batch = (): void => {
+          visit(Array.from({ length }, (_, index) => this.#vectorAt(row, ahead(index))));
+          next.set(ahead(length));
+        };
+        loopWhile(() => ahead(length - 1).lt(end), batch);
+      }
+      if (!isAlongRows || vector.length === 1 || stages.length > 1) return;
+      const tail = (index: AnyValue): void =>
+        visit([row.at(row.coordinates(this.#reduced, depth.mulAdd(vector.length, index)), 1)]);
+      when(blockIdx.y.eq(0), () => range(lane, tailLength, lanes, tail));
+    };
+    return (stage, totals) => when(this.#hasWork, () => pass(stage, totals));
+  }
+
+  /** Passes in straight-line code, which share their frames: nothing is loaded or computed twice. */
+  #inRegisters(share: number): (stage: Stage, totals: Totals) => void {
+    const { depth } = this.#sizes;
+    const row = this.#row();
+    const positions = Array.from({ length: share }, (_, index) => this.#laneCount.mulAdd(index, this.#lane));
+    const frames = positions.map((position) => this.#vectorAt(row, position.min(depth.sub(1))));
+    return (stage, totals) => {
+      row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
+      Frame.prefetch(frames, stage.exprs);
+      for (const [index, frame] of frames.entries()) {
+        const isInside = (positions[index] as AnyValue).lt(depth);
+        this.#fold(totals, [frame], isInside);
+        if (stage.stores.length === 0) continue;
+        for (const { value } of stage.stores) frame.evaluate(value);
+        when(isInside.and(this.#hasWork), () => Frame.store([frame.at([])], stage.stores));
+      }
+    };
+  }
+
+  /** Adds the elements of some frames to the totals, unless `counts` is false. */
+  #fold(totals: Totals, frames: readonly Frame[], counts?: Value<'bool'>): void {
+    for (const [{ reducer, args, parameter }, accumulators] of totals) {
+      const given = (frames[0] as Frame).evaluate(parameter)[0]?.[0] as Value<'float64'>;
+      const states = frames.map((frame) =>
+        frame.evaluateAll(args, frame.width).map((each) => startWith(reducer, each, given)),
       );
-    }
-    if (!isAlongRows || vectorLength === 1) return;
-    when(end.eq(depth), () =>
-      range(this.#lane, tailLength, lanes, (index) => {
-        this.#fold([this.#cursorsAt(depth).map((cursor) => cursor.within(index))], 1);
-      }),
-    );
-  }
-
-  #cursorsAt(position: AnyValue): VectorCursor[] {
-    const offsets = this.#spec.reduced.offsets(this.#reducedParams, position);
-    return this.#cursors.map((cursor, operand) => cursor.moved(offsets[operand] as AnyValue));
-  }
-
-  /** Loads vectors, all before any is used, and adds them to the totals. */
-  #fold(vectors: readonly (readonly VectorCursor[])[], length: number): void {
-    const { formula, storedCount, isAlongRows } = this.#spec;
-    const inputCount = formula.inputs.length;
-    const loaded = vectors.map((cursors) => cursors.slice(0, inputCount).map((cursor) => cursor.load(length)));
-    const states = vectors.map((cursors, vector) => {
-      const indices = cursors.slice(inputCount + storedCount).map((cursor) => cursor.indices(length));
-      const outputs = Array.from({ length }, (_, at) =>
-        formula.evaluate(column(loaded[vector] as Element[][], at), this.#scalars, indices[0]?.[at]),
-      );
-      for (let output = 0; output < storedCount; output++) cursors[inputCount + output]?.store(column(outputs, output));
-      return outputs.map((elements, at) => this.#start(elements.slice(storedCount), indices.at(-1)?.[at]));
-    });
-    for (const [at, total] of this.#totals.entries()) {
-      setElements(total, this.#combine(total, this.#tree(isAlongRows ? states.flat() : column(states, at))));
+      for (const [at, total] of accumulators.entries()) {
+        const own = this.#nest.isAlongRows ? states.flat() : states.map((vector) => vector[at] as State);
+        const sum = reducer.fold.combine(total, combineStarts(reducer, own));
+        setElements(total, counts ? sum.map((field, i) => selectElement(counts, field, total[i] as Element)) : sum);
+      }
     }
   }
 
-  #start(elements: Element[], index: Value<'int64'> | undefined): State {
-    return this.#spec.reducers.flatMap(({ inputs, start, fold }, which) =>
-      this.#stage(start, which, elements.splice(0, inputs.length), fold.fields, index),
+  #complete(totals: Totals): void {
+    if (totals.size === 0) return;
+    const folds = [...totals].flatMap(([{ reducer }, accumulators]) => accumulators.map(() => reducer.fold));
+    this.#combineLanes([...totals.values()].flat(2), ([...left], [...right]) =>
+      folds.flatMap(({ fields: { length }, combine }) => combine(left.splice(0, length), right.splice(0, length))),
     );
+    for (const [reduce, accumulators] of totals) this.#root.complete(reduce, accumulators);
   }
-
-  #combine(a: State, b: State, size?: number): Element[] {
-    const [left, right] = [[...a], [...b]];
-    return this.#spec.reducers.flatMap(({ start, fold }) =>
-      fold.combine(left.splice(0, fold.fields.length), right.splice(0, fold.fields.length), start && size),
-    );
-  }
-
-  #tree(states: readonly State[]): State {
-    if (states.length === 1) return states[0] as State;
-    const half = states.length / 2;
-    return this.#combine(this.#tree(states.slice(0, half)), this.#tree(states.slice(half)), half);
-  }
-
-  #writeResults(): void {
-    const { reducers, kept } = this.#spec;
-    const results = this.#totals.map(([...fields]) =>
-      reducers.flatMap(({ fold, finish, outputs }, which) =>
-        this.#stage(finish, which, fields.splice(0, fold.fields.length), outputs),
-      ),
-    );
-    const split = blockIdx.y.to(kept.indexType).mul(this.#sizes.splitStride).to(kept.offsetType);
-    for (const [index, cursor] of this.#results.entries()) cursor.moved(split).store(column(results, index));
-  }
-
-  #stage(stage: Stage | undefined, which: number, given: State, due: readonly DType[], index?: Value<'int64'>): State {
-    const elements = stage?.evaluate(given, this.#parameters[which] as Value<'float64'>, index) ?? given;
-    return elements.map((element, at) => convertElement(element, due[at] as DType));
-  }
-}
-
-function column<T>(rows: readonly (readonly T[])[], index: number): T[] {
-  return rows.map((row) => row[index] as T);
 }

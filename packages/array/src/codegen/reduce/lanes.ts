@@ -1,57 +1,109 @@
 // The block-level reduction: warp shuffles first, then shared memory.
 
-import { barrier, constant, loopWhile, shared, threadIdx, type Value, variable, warp, when } from '@cu/kernel';
+import {
+  barrier,
+  constant,
+  loopWhile,
+  type Pointer,
+  shared,
+  threadIdx,
+  type Value,
+  variable,
+  warp,
+  when,
+} from '@cu/kernel';
 import { type AnyValue, fromWords, toWords } from '@cu/kernel/internal';
-import { type Element, mapParts, partsOf, setElement } from '../element.ts';
-import { maxBlockBits, warpBits } from './tiling.ts';
+import { type Element, mapParts, partsOf, selectElement, setElement } from '../element.ts';
+import type { State } from '../reducer.ts';
+import { warpBits } from './tiling.ts';
 
-/** How many words of each thread go through shared memory at a time. */
-const maxSharedWords = 16;
+/** The most words of shared memory that a block uses. */
+const maxSharedWords = 4096;
 
-/**
- * Combines the variables `own` of the threads whose numbers differ only in the bits from `firstBit` up to `endBit`, as a
- * balanced tree. The first of those threads ends with the total. The whole block must call it.
- */
-export function combineLanes(
-  own: readonly Element[],
-  firstBit: Value<'uint32'>,
-  endBit: Value<'uint32'>,
-  combine: (a: readonly Element[], b: readonly Element[]) => Element[],
-): void {
-  const bit = variable('uint32', firstBit);
-  // A loop on the device, so that one short kernel serves every tiling.
-  loopWhile(
-    () => bit.lt(endBit),
-    () => {
-      const distance = constant('uint32', 1).shl(bit);
-      const wordsOfParts = own.map((element) => partsOf(element).map((part) => toWords([part])));
-      const variables = wordsOfParts.map((parts) => parts.map((words) => words.map((w) => variable('uint32', w))));
-      const words = variables.flat(2);
-      when(
-        bit.lt(warpBits),
-        () => {
-          for (const word of words) word.set(warp.shuffleXor(word, distance));
-        },
-        () => {
-          const threads = 2 ** maxBlockBits;
-          const memory = shared('uint32', Math.min(words.length, maxSharedWords) * threads);
-          const [mine, theirs] = [memory.offset(threadIdx.x), memory.offset(threadIdx.x.xor(distance))];
-          for (let first = 0; first < words.length; first += maxSharedWords) {
-            const some = words.slice(first, first + maxSharedWords);
-            for (const [index, word] of some.entries()) mine.set(index * threads, word);
-            barrier();
-            for (const [index, word] of some.entries()) word.set(theirs.at(index * threads));
-            barrier();
-          }
-        },
+/** The threads that share a result: those whose numbers differ only in the bits from `firstBit` up to `endBit`. */
+export interface Lanes {
+  readonly firstBit: Value<'uint32'>;
+  readonly endBit: Value<'uint32'>;
+  /** Whether `firstBit` is always 0. */
+  readonly areNeighbours: boolean;
+  /** Whether each of them needs the total, with the same bits. If not, the first has it. */
+  readonly doAllNeedTotal: boolean;
+  /** The most threads that a block can have. */
+  readonly maxThreads: number;
+}
+
+/** Combines variables across lanes, as a balanced tree. The whole block must call it. */
+export type LaneCombiner = (own: State, combine: (a: State, b: State) => Element[]) => void;
+
+/** A combiner for up to `wordCount` words at a time. All its uses share one piece of shared memory. */
+export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
+  const { firstBit, endBit, areNeighbours, doAllNeedTotal, maxThreads } = lanes;
+  const pitch = areNeighbours ? maxThreads >> warpBits : maxThreads;
+  const wordsAtOnce = Math.min(wordCount, maxSharedWords / pitch);
+  const memory = shared('uint32', wordsAtOnce * pitch);
+
+  /** Each thread that `writes` puts its words at `mine`, and all take those at `theirs`. */
+  const exchange = (words: readonly AnyValue[], mine: Pointer, theirs: Pointer, writes?: Value<'bool'>): void => {
+    for (let first = 0; first < words.length; first += wordsAtOnce) {
+      const some = words.slice(first, first + wordsAtOnce);
+      const put = (): void => some.forEach((word, index) => void mine.set(index * pitch, word));
+      if (writes) when(writes, put);
+      else put();
+      barrier();
+      for (const [index, word] of some.entries()) setElement(word, theirs.at(index * pitch));
+      barrier();
+    }
+  };
+
+  return (own, combine) => {
+    /** The words of `own`, after `move` has replaced them by another thread's. */
+    const fetch = (move: (words: AnyValue[]) => void): State => {
+      const variables = own.map((element) =>
+        partsOf(element).map((part) => toWords([part]).map((word) => variable('uint32', word))),
       );
-      const other = own.map((element, field) =>
+      move(variables.flat(2));
+      return own.map((element, field) =>
         mapParts(element, ({ type }, part) => fromWords(type, variables[field]?.[part] ?? [], 1)[0] as AnyValue),
       );
-      setElements(own, combine(own, other));
-      bit.set(bit.add(1));
-    },
-  );
+    };
+    // A loop on the device, so that one short kernel serves every tiling.
+    const butterfly = (from: AnyValue, to: AnyValue, mayLeaveWarp: boolean): void => {
+      const bit = variable('uint32', from);
+      loopWhile(
+        () => bit.lt(to),
+        () => {
+          const distance = constant('uint32', 1).shl(bit);
+          const other = fetch((words) => {
+            const shuffle = (): void => words.forEach((word) => void setElement(word, warp.shuffleXor(word, distance)));
+            const [mine, theirs] = [threadIdx.x, threadIdx.x.xor(distance)];
+            if (!mayLeaveWarp) shuffle();
+            else when(bit.lt(warpBits), shuffle, () => exchange(words, memory.offset(mine), memory.offset(theirs)));
+          });
+          // Rounding can make the order matter, so both threads of a pair take the lower one first.
+          const isUpper = doAllNeedTotal && threadIdx.x.and(distance).ne(0);
+          const pick = (upper: State, lower: State): State =>
+            isUpper ? upper.map((field, at) => selectElement(isUpper, field, lower[at] as Element)) : lower;
+          setElements(own, combine(pick(other, own), pick(own, other)));
+          bit.set(bit.add(1));
+        },
+      );
+    };
+    if (!areNeighbours) return butterfly(firstBit, endBit, true);
+
+    // Each warp's total goes through shared memory once, to one lane of every warp, and shuffles do the rest.
+    butterfly(firstBit, endBit.min(warpBits), false);
+    when(endBit.gt(warpBits), () => {
+      const [warpNumber, bitCount] = [threadIdx.x.shr(warpBits), endBit.sub(warpBits)];
+      const mask = constant('uint32', 1).shl(bitCount).sub(1);
+      const theirs = warpNumber.and(mask.not()).or(threadIdx.x.and(mask));
+      const isFirst = threadIdx.x.and(2 ** warpBits - 1).eq(0);
+      setElements(
+        own,
+        fetch((words) => exchange(words, memory.offset(warpNumber), memory.offset(theirs), isFirst)),
+      );
+      butterfly(firstBit, bitCount, false);
+    });
+  };
 }
 
 /** Sets variables all at once, so that a new value may be the old one of another. */

@@ -1,101 +1,100 @@
 // The order in which a reduction goes through memory. With the tiling, this fixes the order of the arithmetic, so both
 // look only at shapes, strides and sizes of elements: never at an address, nor at the device.
 
-import { collapseAxes, pick, type Shape, sizeOf } from '../../core/layout.ts';
+import { dtypes } from '@cu/base';
+import type { Axis } from '../ir/affine.ts';
+import { type Analysis, bytesOf, countOf, distanceOf, type Loop, stepOf, type Vector } from '../ir/analysis.ts';
+import { dependsOn, type MemoryAccess, ofKind, type Store } from '../ir/expr.ts';
+import { type Stage, stagesOf } from './stages.ts';
 
-/** An array that the loop reads or writes, or an index that it counts. */
-export interface LoopOperand {
-  /** One for each axis of the whole shape. */
-  readonly strides: readonly number[];
-  /** The size of an element, or 0 for an index, which takes no memory. */
-  readonly bytes: number;
-}
-
-/** Some axes, from the slowest in memory to the fastest, and each operand's strides along them. */
-export interface Axes {
-  readonly shape: number[];
-  readonly strides: number[][];
-}
-
-/** The axes of a reduction in the order of memory. One of them is counted in vectors, which are runs of elements. */
+/** The loops of a reduction, each list from the slowest in memory to the fastest. */
 export interface ReduceLoopNest {
-  /** It has one more operand than `reduced`, for the results. */
-  readonly kept: Axes;
-  readonly reduced: Axes;
+  readonly stages: readonly Stage[];
+  readonly finalStores: readonly Store[];
+  readonly kept: readonly Loop[];
+  readonly reduced: readonly Loop[];
   /** Whether the elements of a vector go to one result. If not, they go to one each. */
   readonly isAlongRows: boolean;
-  readonly vectorLength: number;
-  /** For each operand, the stride within a vector. */
-  readonly steps: readonly number[];
+  readonly vector: Vector;
+  /** How many positions the kept loops have, and the reduced ones. The loops that have the vector count in vectors. */
+  readonly width: number;
+  readonly depth: number;
   /** How many elements of a row come after its last whole vector. */
   readonly tailLength: number;
   /** How many vectors a thread loads before it uses the first. */
   readonly batchLength: number;
 }
 
+/** Below this many elements, a kernel of several passes is kept short and general, since its launch takes all the time. */
+export const smallRowsSize = 2 ** 14;
+/** From this many on, it is fitted closely to the length of its rows, although each new length may then compile. */
+export const largeRowsSize = 2 ** 20;
+
 const vectorBytes = 16;
 const sectorBytes = 32;
 /** What a thread keeps in registers: the loads of a batch, the code for its elements, and the accumulators of a vector. */
-const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, accumulatorBytes: 64 };
+const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, batchExprs: 512, accumulatorBytes: 64 };
+
+/** The loops for a body that has reductions. */
+export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
+  const { body } = analysis;
+  const { stages, finalStores } = stagesOf(analysis);
+  const accesses = [...new Set(stages.flatMap(({ exprs, stores }) => [...ofKind(exprs, 'load'), ...stores]))];
+  const order = memoryOrder([...body.kept, ...body.reduced], accesses);
+  const kept = analysis.loopsOver(order.filter((axis) => body.kept.includes(axis)));
+  const reduced = analysis.loopsOver(order.filter((axis) => body.reduced.includes(axis)));
+  const [keptCount, reducedCount] = [countOf(kept), countOf(reduced)];
+
+  const repeated = accesses.filter(({ index }) => dependsOn(index, body.reduced));
+  // Short rows that are far apart are read better as if they were columns.
+  const widest = Math.max(1, ...accesses.map(bytesOf));
+  const areScattered = reduced.length > 1 && (reduced.at(-1) as Loop).length * widest < sectorBytes;
+  // Where all results read the same elements, as for distances to centres, a warp that takes many results loads each once.
+  const areShared = keptCount >= reducedCount && repeated.every(({ index }) => !dependsOn(index, body.kept));
+  const isAlongRows = keptCount === 1 || (body.reduced.includes(order.at(-1) as Axis) && !areScattered && !areShared);
+
+  const { axis, length } = (isAlongRows ? reduced : kept).at(-1) as Loop;
+  const moving = accesses.filter(({ index }) => stepOf(index, axis) !== 0);
+  const hasRuns = moving.some(({ index }) => Math.abs(stepOf(index, axis)) === 1);
+  const fullLength = hasRuns ? vectorBytes / Math.max(...moving.map(bytesOf)) : 1;
+  const size = stages.length > 1 ? keptCount * reducedCount : Number.POSITIVE_INFINITY;
+  // The length ignores alignment, so that the order of the arithmetic does not depend on an address.
+  const allowsTail = isAlongRows && stages.length === 1 && reduced.length === 1 && length >= 8 * fullLength;
+  const fields = stages.flatMap(({ reduces }) => reduces.flatMap(({ reducer }) => reducer.fold.fields));
+  const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
+  const fits = (candidate: number): boolean =>
+    (allowsTail || length % candidate === 0) &&
+    (isAlongRows || candidate * accumulatorBytes <= limits.accumulatorBytes) &&
+    size >= (candidate === fullLength ? smallRowsSize : largeRowsSize) &&
+    analysis.allowsVector({ axis, length: candidate });
+  let vectorLength = fullLength;
+  while (vectorLength > 1 && !fits(vectorLength)) vectorLength /= 2;
+
+  const loaded = isAlongRows ? moving : repeated;
+  const bytesPerVector = vectorLength * loaded.reduce((sum, access) => sum + bytesOf(access), 0);
+  const room = Math.min(
+    limits.batchBytes / bytesPerVector,
+    limits.batchElements / vectorLength,
+    limits.batchExprs / (vectorLength * analysis.exprs.length),
+    size < smallRowsSize ? 1 : limits.batchLength,
+  );
+  return {
+    stages,
+    finalStores,
+    kept,
+    reduced,
+    isAlongRows,
+    vector: { axis, length: vectorLength },
+    width: isAlongRows ? keptCount : keptCount / vectorLength,
+    depth: isAlongRows ? Math.floor(reducedCount / vectorLength) : reducedCount,
+    tailLength: length % vectorLength,
+    batchLength: 2 ** Math.max(Math.floor(Math.log2(room)), 0),
+  };
+}
 
 /** The axes by their strides, from the slowest to the fastest. One along which nothing moves counts as the slowest. */
-function memoryOrder(shape: Shape, loopOperands: readonly LoopOperand[]): number[] {
-  const costs = shape.map(
-    (_, axis) =>
-      loopOperands.reduce((sum, { strides, bytes }) => sum + Math.abs(strides[axis] as number) * bytes, 0) ||
-      Number.MAX_VALUE,
-  );
-  return shape
-    .map((_, axis) => axis)
-    .filter((axis) => shape[axis] !== 1)
-    .sort((a, b) => (costs[b] as number) - (costs[a] as number));
-}
-
-/** `loopOperands` are what is read or written at each position, and `result` what is written once for each result. */
-export function reduceLoopNestOf(
-  shape: Shape,
-  axes: readonly number[],
-  loopOperands: readonly LoopOperand[],
-  result: LoopOperand,
-  accumulatorBytes: number,
-): ReduceLoopNest {
-  const order = memoryOrder(shape, loopOperands);
-  const all = [...loopOperands, result];
-  const isReduced = (axis: number): boolean => axes.includes(axis);
-  const isKept = (axis: number): boolean => !isReduced(axis);
-  const kept = gather(shape, order.filter(isKept), all);
-  const reduced = gather(shape, order.filter(isReduced), loopOperands);
-
-  // Short rows that are far apart are read better as if they were columns.
-  const widest = Math.max(1, ...loopOperands.map(({ bytes }) => bytes));
-  const areScattered = reduced.shape.length > 1 && (reduced.shape.at(-1) as number) * widest < sectorBytes;
-  const isAlongRows = sizeOf(kept.shape) === 1 || (isReduced(order.at(-1) as number) && !areScattered);
-  const along = isAlongRows ? reduced : kept;
-  const steps = all.map((_, index) => along.strides[index]?.at(-1) ?? 0);
-  const moving = loopOperands.filter(({ bytes }, index) => bytes > 0 && steps[index] !== 0);
-  const hasRuns = loopOperands.some(({ bytes }, index) => bytes > 0 && Math.abs(steps[index] as number) === 1);
-
-  const length = along.shape.at(-1) as number;
-  let vectorLength = hasRuns ? vectorBytes / Math.max(...moving.map(({ bytes }) => bytes)) : 1;
-  // The length ignores alignment, so that the order of the arithmetic does not depend on an address.
-  const allowsTail = isAlongRows && reduced.shape.length === 1 && length >= 8 * vectorLength;
-  const fits = (): boolean =>
-    (allowsTail || length % vectorLength === 0) &&
-    (isAlongRows || vectorLength * accumulatorBytes <= limits.accumulatorBytes);
-  while (vectorLength > 1 && !fits()) vectorLength /= 2;
-  along.shape[along.shape.length - 1] = Math.floor(length / vectorLength);
-  for (const strides of along.strides) strides[strides.length - 1] = (strides.at(-1) as number) * vectorLength;
-
-  const bytesPerVector = vectorLength * moving.reduce((sum, { bytes }) => sum + bytes, 0);
-  const room = Math.min(limits.batchBytes / bytesPerVector, limits.batchElements / vectorLength, limits.batchLength);
-  const batchLength = 2 ** Math.max(Math.floor(Math.log2(room)), 0);
-  return { kept, reduced, isAlongRows, vectorLength, steps, tailLength: length % vectorLength, batchLength };
-}
-
-/** Some of the axes, merged where they can be. There is always one, and only one if there are no elements. */
-function gather(shape: Shape, axes: readonly number[], loopOperands: readonly LoopOperand[]): Axes {
-  const size = sizeOf(pick(shape, axes));
-  if (size <= 1) return { shape: [size], strides: loopOperands.map(() => [0]) };
-  const stridesOfEach = loopOperands.map(({ strides }) => strides);
-  return collapseAxes(shape, stridesOfEach, axes);
+function memoryOrder(axes: readonly Axis[], accesses: readonly MemoryAccess[]): Axis[] {
+  const costOf = (axis: Axis): number =>
+    accesses.reduce((sum, access) => sum + distanceOf(access.index, axis) * bytesOf(access), 0) || Number.MAX_VALUE;
+  return axes.toSorted((a, b) => costOf(b) - costOf(a) || a.id - b.id);
 }

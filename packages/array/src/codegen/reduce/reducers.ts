@@ -7,8 +7,8 @@ import type { IndexDType } from '../../core/dtype.ts';
 import { isWhole, meanType, promote, spreadType, workingType } from '../../core/promotion.ts';
 import { mulElements, subElements } from '../arithmetic.ts';
 import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../element.ts';
+import type { Reducer, Stage } from '../reducer.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
-import type { Reducer, Stage } from './reducer.ts';
 
 type Parameter = Parameters<Stage['evaluate']>[1];
 

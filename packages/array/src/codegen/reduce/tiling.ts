@@ -1,7 +1,6 @@
 // How the threads of a launch divide a loop nest. Counts that are powers of two are given as exponents, as `...Bits`.
 
-import { sizeOf } from '../../core/layout.ts';
-import type { ReduceLoopNest } from './loop-nest.ts';
+import { largeRowsSize, type ReduceLoopNest } from './loop-nest.ts';
 
 /**
  * The size of a launch. The bits of a thread's number are, from the lowest: `innerBits` that choose a result, `laneBits`
@@ -21,8 +20,8 @@ export interface ReduceTiling {
   readonly share: number;
 }
 
-/** The log2 of the threads in the largest block. */
-export const maxBlockBits = 8;
+/** The log2 of the threads in a block: usually, and for a long row that one block must take whole. */
+export const [usualBlockBits, largeBlockBits] = [8, 10];
 /** The log2 of the threads in a warp. */
 export const warpBits = 5;
 /** The log2 of how many vectors fill a cache line. */
@@ -34,15 +33,42 @@ const largeBits = 23;
 const maxSplits = 65_535;
 /** Each pass shrinks the input of the next by at least this factor. */
 const minSplitLength = 64;
+/** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
+const maxRowElements = 32;
 
-/** Divides a loop nest among blocks and threads. */
-export function tilingOf({ kept, reduced, isAlongRows, batchLength }: ReduceLoopNest): ReduceTiling {
-  const [width, depth] = [sizeOf(kept.shape), sizeOf(reduced.shape)];
+/** Divides a loop nest among blocks and threads. `splits` is given where it has been chosen already. */
+export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
+  const tiling = tilingWithin(nest, usualBlockBits);
+  if (splits === undefined || splits === tiling.splits) return tiling;
+  const wider = splits === 1 && nest.isAlongRows ? tilingWithin(nest, largeBlockBits) : tiling;
+  const splitLength = Math.ceil(nest.depth / splits);
+  return { ...wider, splits, splitLength, share: Math.ceil(splitLength / 2 ** wider.laneBits) };
+}
+
+/**
+ * The tiling in which each thread keeps its `share` of a row in registers, if the row is short enough. Few values of
+ * `share` are used, since each is a kernel to compile.
+ */
+export function rowTilingOf({ width, depth, vector }: ReduceLoopNest): ReduceTiling | undefined {
+  const usual = Math.max(4, 16 / vector.length);
+  const laneBits = Math.min(bitsFor(depth / usual), largeBlockBits);
+  const needed = Math.ceil(depth / 2 ** laneBits);
+  const isLarge = width * depth * vector.length >= largeRowsSize;
+  const shares = isLarge ? [1, 2, 3, 4, 6, 8, 12, 16, 24, 32] : [usual, 2 * usual];
+  const share = shares.find((each) => each >= needed);
+  if (!share || share * vector.length > maxRowElements) return undefined;
+  const blockBits = clamp(laneBits + bitsFor(width), warpBits, Math.max(laneBits, usualBlockBits));
+  const tiles = Math.ceil(width / 2 ** (blockBits - laneBits));
+  return { innerBits: 0, laneBits, blockBits, tiles, splits: 1, splitLength: depth, share };
+}
+
+function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling {
+  const { kept, width, depth, isAlongRows, vector, batchLength } = nest;
   const sizeBits = bitsFor(width * depth);
   const shareBits = shareBitsFor(sizeBits);
 
   // Neighbouring threads read neighbouring vectors: across the results as far as those are adjacent, and then down.
-  const acrossBits = isAlongRows ? 0 : bitsFor(kept.shape.at(-1) as number);
+  const acrossBits = isAlongRows ? 0 : bitsFor((kept.at(-1)?.length ?? 1) / vector.length);
   const downBits = Math.min(lineBits - acrossBits, Math.floor(Math.log2((2 * depth) / batchLength)));
   const wantedBits = Math.max(bitsFor(depth) - shareBits, downBits, 0);
   const innerBits = Math.min(

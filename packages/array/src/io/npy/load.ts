@@ -3,10 +3,9 @@ import type { WaitOptions } from '@cu/context';
 import { current } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
 import type { CreateOptions } from '../../core/choose-stream.ts';
-import { cannotFuse, fusing } from '../../core/fusing.ts';
 import { contiguousStrides, showShape, sizeOf } from '../../core/layout.ts';
 import { allocate, type NDArray, viewOf } from '../../core/ndarray.ts';
-import { keep } from '../../core/scope.ts';
+import { leaveScopes } from '../../core/scope.ts';
 import { chunkBytes, pathOf } from './files.ts';
 import { type Header, readHeader } from './header.ts';
 import { fileSource, invalidFile, type Source, streamSource } from './source.ts';
@@ -30,7 +29,6 @@ export function load<D extends DType = DType>(
 ): Promise<NDArray<NoInfer<D>>>;
 export async function load(file: unknown, options?: LoadOptions, ...extra: []): Promise<NDArray> {
   checkNoExtra(call, extra);
-  if (fusing.recording) throw cannotFuse(call);
   checkOptions(call, options, ['dtype', 'context', 'stream', 'signal']);
   if (options?.dtype !== undefined) checkDType(call, options.dtype);
   checkSignal(call, options?.signal);
@@ -61,9 +59,9 @@ async function readArray(source: Source, header: Header, options: LoadOptions): 
   const chunks = chunksOf(source, header);
   // The first chunk comes before the allocation, so that a short stream's claim of a huge shape costs nothing.
   let chunk = (await chunks.next()).value;
-  using bytes = keep(allocate(current.chooseStream(call, options), [byteLengthOf(header)], 'uint8'));
+  using bytes = leaveScopes(allocate(current.chooseStream(call, options), [byteLengthOf(header)], 'uint8'));
   for (let offset = 0; chunk; ) {
-    using part = keep(bytes.slice([offset, offset + chunk.length]));
+    using part = leaveScopes(bytes.slice([offset, offset + chunk.length]));
     offset += chunk.length;
     const steps = [chunks.next(), part.write(chunk, { stream, signal })] as const;
     // If one fails, the other ends first, so that the memory is free by the time that the caller hears.

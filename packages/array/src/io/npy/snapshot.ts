@@ -5,8 +5,8 @@ import type { StreamOptions, WaitOptions } from '@cu/context';
 import { type Allocation, type PendingWork, type StreamState, shareOf } from '@cu/context/internal';
 import { broadcastStrides, collapse, extentOf, type Layout, sizeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { keep } from '../../core/scope.ts';
-import { copyOf } from '../../schedule/map.ts';
+import { leaveScopes } from '../../core/scope.ts';
+import { copyOf } from '../../schedule/immediate.ts';
 import { chunkBytes } from './files.ts';
 import { Spill } from './spill.ts';
 
@@ -36,7 +36,7 @@ export class Snapshot implements PendingWork, Disposable {
     const canWatch = x.isContiguous && !allocation.isShared && !allocation.isExposed;
     const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x)) ? undefined : tryCopy(stream, x);
     this.stream = stream;
-    this.#source = keep(copy ?? viewOf(x, x));
+    this.#source = leaveScopes(copy ?? viewOf(x, x));
     this.#pieces = piecesOf(this.#source);
     if (copy) return;
     if (canWatch) {
@@ -49,7 +49,7 @@ export class Snapshot implements PendingWork, Disposable {
   async *chunks(header: Uint8Array, options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
     yield header;
     for (const layout of this.#pieces) {
-      using piece = keep(viewOf(this.#source, layout));
+      using piece = leaveScopes(viewOf(this.#source, layout));
       // This read must not flush the snapshot. It is an unfinished copy too, so the piece is safe meanwhile.
       this.#unwatch();
       const reading = piece.data(options);
@@ -83,10 +83,7 @@ export class Snapshot implements PendingWork, Disposable {
   }
 
   #watch(): void {
-    if (!this.#watched) return;
-    this.#watched.pending.push(this);
-    // A kernel that has been given the memory does not look at it again until the version changes.
-    this.#watched.version++;
+    this.#watched?.addPending(this);
   }
 
   #unwatch(): void {

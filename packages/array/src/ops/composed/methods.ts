@@ -7,7 +7,7 @@ import { chooseStream } from '../../core/choose-stream.ts';
 import { axesOf, pick, showShape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { type MeanType, meanType } from '../../core/promotion.ts';
-import { scope } from '../../core/scope.ts';
+import { scope } from '../../lazy/scope.ts';
 import { checkFits, type OutOptions, outKeys } from '../elementwise/operand.ts';
 import { rules } from '../elementwise/rules.ts';
 import type { Unary } from '../elementwise/signatures.ts';

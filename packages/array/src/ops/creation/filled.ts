@@ -8,7 +8,9 @@ import type { Item } from '../../core/dtype.ts';
 import { dtypeOfItems, encodeItems } from '../../core/host-items.ts';
 import { type Shape, type ShapeLike, shapeOf } from '../../core/layout.ts';
 import { allocate, type NDArray, produce } from '../../core/ndarray.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { perform } from '../../lazy/perform.ts';
+import { currentWindow } from '../../lazy/scope.ts';
+import { launchFormula, mapCall } from '../../schedule/immediate.ts';
 
 /** The element type that an item has unless another is asked for. */
 type DTypeOfItem<T> = T extends boolean
@@ -29,21 +31,31 @@ export function fillWith(call: string, stream: StreamState, x: NDArray, value: I
     fill(x[spanKey], element, stream);
     return;
   }
+  launchFormula(call, stream, constantOf(dtype), [x], [], [value]);
+}
+
+function constantOf(dtype: DType): Formula {
   constants[dtype] ??= {
     key: `full ${dtype}`,
+    name: 'full',
     inputs: [],
     scalars: [dtype],
     outputs: [dtype],
     evaluate: (_, scalars) => [...scalars],
   };
-  launchFormula(call, stream, constants[dtype], [x], [], [value]);
+  return constants[dtype];
 }
 
 /** Makes an array for a call that has been checked. */
 type Make = (call: string, stream: StreamState, shape: Shape, dtype: DType) => NDArray;
 
 function filledWith(value: Item): Make {
-  return (call, stream, shape, dtype) => produce(stream, shape, dtype, (x) => fillWith(call, stream, x, value));
+  return (call, stream, shape, dtype) => {
+    if (!currentWindow()?.accepts(stream))
+      return produce(stream, shape, dtype, (x) => fillWith(call, stream, x, value));
+    encodeItems(call, [value], dtype);
+    return perform(stream, mapCall(call, constantOf(dtype), shape, [], [value]), shape)[0] as NDArray;
+  };
 }
 
 /** Under a test fixture it avoids cached memory: that has been written, so the simulator would miss an uninitialised read. */

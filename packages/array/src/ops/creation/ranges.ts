@@ -11,7 +11,8 @@ import { type CreateOptions, chooseStreamForNew } from '../../core/choose-stream
 import { decoderOf, encodeItems } from '../../core/host-items.ts';
 import { shapeOf } from '../../core/layout.ts';
 import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { perform } from '../../lazy/perform.ts';
+import { mapCall } from '../../schedule/immediate.ts';
 import { fillWith } from './filled.ts';
 
 /** How to space values. */
@@ -62,6 +63,7 @@ function generate<D extends DType>(
   const key = `range ${name} ${dtype}`;
   const formula = formulas.get(key) ?? {
     key,
+    name: call.replace('cu.', ''),
     inputs: [],
     scalars: scalars.map(() => work),
     outputs: [dtype],
@@ -71,7 +73,8 @@ function generate<D extends DType>(
     ],
   };
   formulas.set(key, formula);
-  return produce(stream, shapeOf(call, length), dtype, (x) => launchFormula(call, stream, formula, [x], [], scalars));
+  const shape = shapeOf(call, length);
+  return perform(stream, mapCall(call, formula, shape, [], scalars), shape)[0] as NDArray<D>;
 }
 
 /** Real values as `dtype` holds them. It throws if it cannot. */

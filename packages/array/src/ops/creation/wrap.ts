@@ -5,7 +5,6 @@ import type { DType as BufferDType, ContextOptions, DeviceBuffer, ManagedBuffer,
 import { Allocation, type ContextState, current, holdKey, isHolder, shareOf, spanKey } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { checkNoExtra } from '../../core/arguments.ts';
-import { cannotFuse, fusing } from '../../core/fusing.ts';
 import {
   contiguousStrides,
   extentOf,
@@ -56,7 +55,6 @@ export function wrap(
   ...extra: []
 ): NDArray {
   checkNoExtra(call, extra);
-  if (fusing.recording) throw cannotFuse(call);
   if (typeof memory === 'number' || typeof memory === 'bigint') {
     return wrapPointer(Number(memory), second as ShapeLike, dtype as DType, options);
   }

@@ -7,7 +7,6 @@ import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { fusing } from '../../core/fusing.ts';
 import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { argumentOf } from './operand.ts';
@@ -22,7 +21,7 @@ export function powerOperator(call: string): Operator {
   return ([base, exponent], options) => {
     const applyFixed = fixed.get(exponent);
     if (applyFixed) return applyFixed([base, exponent], options);
-    if (fusing.recording || !needsCheck(call, base, exponent)) return apply([base, exponent], options);
+    if (!needsCheck(call, base, exponent)) return apply([base, exponent], options);
     using checked = checkedCopy(call, chooseStream(call, [base, exponent], options), exponent);
     return apply([base, checked], options);
   };

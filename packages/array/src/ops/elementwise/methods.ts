@@ -62,7 +62,7 @@ const [clipBoth, clipBelow, clipAbove] = [
   operator(special.clipping('minimum')),
 ];
 
-/** The methods of `Elementwise`. A stand-in of `fuse` has them too. */
+/** The methods of `Elementwise`. */
 export const elementwiseMethods: Record<keyof Elementwise<DType>, Method> = {
   ...fromSpecs(unarySpecs, unary),
   ...fromSpecs(binarySpecs, binary),

@@ -1,10 +1,9 @@
-// What an elementwise operation is given, and the checks of it that plain and fused calls share.
+// What an elementwise operation is given, and the checks of it.
 
 import { type CudaError, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { type Argument, cast, type Operation, type Term } from '../../codegen/expression.ts';
 import type { Item } from '../../core/dtype.ts';
-import { escaped, isStandIn } from '../../core/fusing.ts';
 import { isComplex } from '../../core/host-items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -82,7 +81,6 @@ export function popOptions(args: unknown[]): OutOptions<unknown> | undefined {
 }
 
 function notAnOperand(call: string, value: unknown): CudaError {
-  if (isStandIn(value)) return escaped(call);
   const expected = 'an NDArray, a number, a bigint, a boolean or { re, im }';
   return invalid(call, expected, value, 'Make an array with cu.array(values), or cu.wrap(buffer).');
 }

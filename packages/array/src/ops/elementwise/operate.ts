@@ -1,25 +1,20 @@
-// A call of an operation: it is run at once, unless a function is being fused.
+// A call of an elementwise operation: its checks, and its formula for the types of the operands.
 
-import { checkOptions, cudaError, type DType } from '@cu/base';
+import { checkOptions, cudaError } from '@cu/base';
 import { current } from '@cu/context/internal';
 import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
 import { checkArray, checkWritable, outsOverlap } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/layout.ts';
-import { allocate, isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { overlaps } from '../../core/overlap.ts';
 import { Trie } from '../../core/trie.ts';
-import { applyFormula, launchFormula } from '../../schedule/map.ts';
+import { perform } from '../../lazy/perform.ts';
+import { type Call, mapCall } from '../../schedule/immediate.ts';
 import { argumentOf, castForOut, checkFits, itemKeyOf, listOfOut, type OutOptions, outKeys } from './operand.ts';
 
 /** Applies an operation. The result is an array, or a list of them if the operation has several. */
 export type Operator = (operands: readonly unknown[], options?: OutOptions<unknown>) => NDArray | NDArray[];
-
-/** What takes the operations of a function that is being fused. */
-export interface OperationRecorder {
-  apply(operation: Operation, ...call: Parameters<Operator>): ReturnType<Operator>;
-}
 
 /** An operation for some types of operands. */
 interface Variant {
@@ -29,13 +24,14 @@ interface Variant {
   readonly forOut: Trie<Expression>;
 }
 
+const noAxes: Shape = [];
+
 /** The function that applies `operation`. */
 export function operator(operation: Operation): Operator {
   const { name } = operation;
   const variants = new Trie<Variant>();
   return (operands, options) => {
     if (options !== undefined) checkOptions(name, options, outKeys);
-    if (fusing.recording) return (fusing.recording as OperationRecorder).apply(operation, operands, options);
 
     let node = variants;
     let shape: Shape | undefined;
@@ -65,7 +61,7 @@ function shapeOfAll(call: string, operands: readonly unknown[]): Shape {
 
 function variantOf(operation: Operation, operands: readonly unknown[]): Variant {
   const args = operands.map((operand, slot) => argumentOf(operation.name, operand, slot));
-  return { args, expression: new Expression(operation.build(...args)), forOut: new Trie() };
+  return { args, expression: new Expression(operation.name, operation.build(...args)), forOut: new Trie() };
 }
 
 function intoNew(
@@ -76,18 +72,11 @@ function intoNew(
   options: OutOptions<unknown> | undefined,
 ): NDArray[] {
   const stream = shape ? chooseStream(call, operands, options) : current.chooseStream(call, options);
-  const { formula } = expression;
-  const results: NDArray[] = [];
-  try {
-    for (let index = 0; index < formula.outputs.length; index++) {
-      results.push(allocate(stream, shape ?? [], formula.outputs[index] as DType));
-    }
-    launchFormula(call, stream, formula, results, expression.inputsFrom(operands), expression.scalarsFrom(operands));
-  } catch (error) {
-    for (const result of results) result.dispose();
-    throw error;
-  }
-  return results;
+  return perform(stream, callOf(call, expression, operands, shape ?? noAxes), shape ?? noAxes);
+}
+
+function callOf(name: string, expression: Expression, operands: readonly unknown[], shape: Shape): Call {
+  return mapCall(name, expression.formula, shape, expression.inputsFrom(operands), expression.scalarsFrom(operands));
 }
 
 function intoOut(
@@ -114,22 +103,13 @@ function intoOut(
     node = node.at(out?.dtype);
   }
   node.value ??= new Expression(
+    call,
     operation.build(...variant.args).map((term, index) => castForOut(call, term, outs[index]?.dtype ?? term.type)),
   );
   const expression = node.value;
   const stream = chooseStream(call, [...operands, ...outs], options);
-  const results: NDArray[] = [];
-  try {
-    for (let index = 0; index < outs.length; index++) {
-      results.push(outs[index] ?? allocate(stream, first?.shape ?? shape, types[index] as DType));
-    }
-    const scalars = expression.scalarsFrom(operands);
-    applyFormula(call, stream, expression.formula, results, expression.inputsFrom(operands), scalars);
-  } catch (error) {
-    for (const result of results) if (!outs.includes(result)) result.dispose();
-    throw error;
-  }
-  return results;
+  const resultShape = first?.shape ?? shape;
+  return perform(stream, callOf(call, expression, operands, resultShape), resultShape, outs);
 }
 
 function checkApart(call: string, out: NDArray, others: readonly (NDArray | undefined)[]): void {

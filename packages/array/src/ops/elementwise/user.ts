@@ -4,6 +4,7 @@ import { checkDType, checkFlag, checkOptions, cudaError, type DType, invalid } f
 import { type AnyValue, checked, type Value } from '@cu/kernel/internal';
 import { type Element, isElement, type ValueOf } from '../../codegen/element.ts';
 import { type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
+import { newKey } from '../../codegen/formula.ts';
 import { type ElementFragment, traceOnce } from '../../codegen/fragment.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -105,11 +106,9 @@ function fromFunction(fn: unknown, given: unknown): OperationDefinition {
   return { name, inputs: inputs && [...inputs], usesIndex: index, arity: fn.length - Number(index), trace };
 }
 
-let operationCount = 0;
-
 function operationOf(definition: OperationDefinition): Operation {
   const { name, usesIndex } = definition;
-  const key = `user ${operationCount++}`;
+  const key = newKey();
   const traceFor = (types: readonly DType[]): ElementFragment =>
     traceOnce(name, types, (elements) => resultsOf(name, definition.trace(...elements)));
   const fragments = new Map<string, ElementFragment>();

@@ -1,36 +1,28 @@
 // The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
 
-import { type CudaError, cudaError, dtypes, invalid } from '@cu/base';
+import { type CudaError, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import {
   type ConstPointer,
   type IntegerType,
   type ParamType,
   type Pointer,
-  select,
   type Value,
   variable,
   when,
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
+import { type IndexMode, indexModes, type SafeIndex, safeIndex } from '../../codegen/index-modes.ts';
 import { flatten, type NestedInput, newHostData } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { Trie } from '../../core/trie.ts';
+import type { Gather } from '../../graph/op.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 
 /** An array of integers, or whole numbers on the host: one, nested lists, or a typed array. */
 export type Indices = NDArray<IntegerType> | NestedInput<number | bigint>;
 
-const modes = ['raise', 'wrap', 'clip'] as const;
-
-/** What becomes of an index out of range: an error, its remainder by the size, or the nearer end. */
-export type IndexMode = (typeof modes)[number];
-
-/** In a kernel: an index, made safe. */
-export interface SafeIndex {
-  /** From 0 to below the size, even if it is not valid. */
-  readonly index: Value<'uint64'>;
-  readonly isValid: Value<'bool'>;
-}
+const gathers = new Trie<Gather>();
 
 /** Indices on the device, into `size` elements. A kernel takes `params`, is launched with `args`, and calls `read`. */
 export class IndexList {
@@ -40,7 +32,7 @@ export class IndexList {
   readonly #mode: IndexMode;
 
   constructor(call: string, temporaries: Temporaries, given: unknown, size: number, mode: IndexMode = 'raise') {
-    if (!modes.includes(mode)) throw invalid(call, `'raise', 'wrap' or 'clip' for "mode"`, mode);
+    if (!indexModes.includes(mode)) throw invalid(call, `'raise', 'wrap' or 'clip' for "mode"`, mode);
     const isOnDevice = isNDArray(given);
     this.array = isOnDevice ? ofIntegers(call, given) : uploaded(call, temporaries, given, size, mode);
     this.#call = call;
@@ -64,6 +56,15 @@ export class IndexList {
     return [this.array, this.#size, this.#mode === 'raise' ? rangeCheck(this.#call, this.#size, this.#isSigned) : null];
   }
 
+  /** The op that takes elements of `dtype` by these indices. Ask for it only if some index will be used. */
+  gatherOf(dtype: DType): Gather {
+    const [call, mode, isSigned] = [this.#call, this.#mode, this.#isSigned];
+    if (this.#size === 0) throw nothingToIndex(call);
+    const node = gathers.at(call).at(mode).at(dtype).at(this.array.dtype);
+    node.value ??= gatherOp(call, mode, isSigned, [dtype, this.array.dtype]);
+    return node.value;
+  }
+
   get #isSigned(): boolean {
     return dtypes[this.array.dtype].kind === 'int';
   }
@@ -71,26 +72,19 @@ export class IndexList {
   /** In a kernel, with the traced `params`: runs `body`, which can load indices, and then reports one that was bad. */
   read(params: readonly unknown[], body: (indexAt: (offset: AnyValue) => SafeIndex) => void): void {
     const [indices, size, report] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>];
-    // No index that is out of range is 0.
     const fault = variable('uint64', 0);
-    body((offset) => {
-      const given: AnyValue = indices.at(offset).to(this.#isSigned ? 'int64' : 'uint64');
-      const index = resolvers[this.#mode](given, size.to(given.type)).to('uint64');
-      const isValid = index.lt(size);
-      if (this.#mode === 'raise') fault.set(select(isValid, fault, given.to('uint64')));
-      return { index: select(isValid, index, 0), isValid };
-    });
+    body((offset) => safeIndex(this.#mode, indices.at(offset), size, this.#mode === 'raise' ? fault : undefined));
     if (this.#mode === 'raise') when(fault.ne(0), () => reportBadValue(report, fault));
   }
 }
 
-const fromEnd = (index: AnyValue, size: AnyValue): AnyValue => select(index.lt(0), index.add(size), index);
-
-const resolvers: Record<IndexMode, (index: AnyValue, size: AnyValue) => AnyValue> = {
-  raise: fromEnd,
-  wrap: (index, size) => fromEnd(index.rem(size), size),
-  clip: (index, size) => index.max(0).min(size.sub(1)),
-};
+function gatherOp(call: string, mode: IndexMode, isSigned: boolean, inputs: readonly [DType, DType]): Gather {
+  const lookup: Gather['lookup'] = (size) => ({
+    mode,
+    check: mode === 'raise' ? rangeCheck(call, size, isSigned) : undefined,
+  });
+  return { kind: 'gather', inputs, scalars: [], outputs: [inputs[0]], lookup };
+}
 
 function ofIntegers(call: string, indices: NDArray): NDArray {
   const { kind } = dtypes[indices.dtype];

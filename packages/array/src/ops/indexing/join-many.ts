@@ -20,7 +20,7 @@ import { conversion } from '../../codegen/formula.ts';
 import { partType } from '../../core/dtype.ts';
 import { collapse, type Layout, sameShape, sizeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { launchFormula } from '../../schedule/immediate.ts';
 import { program } from '../../schedule/program.ts';
 import { loadCell, storeCell } from './cells.ts';
 

@@ -3,15 +3,19 @@
 import { checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
-import { conversion } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { axisOf, type Layout, type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import { type NDArray, produce, viewOf } from '../../core/ndarray.ts';
+import { axisOf, type Layout, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
+import { allocate, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
 import { type Promoted, promote } from '../../core/promotion.ts';
-import { launchFormula } from '../../schedule/map.ts';
+import { joinOp } from '../../graph/op.ts';
+import { computeAll, perform } from '../../lazy/perform.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
 import { joinMany } from './join-many.ts';
+
+/** The most arrays that are joined by a branch for each. A kernel that looks its piece up takes more, but fuses with nothing. */
+const maxFused = 8;
 
 /** Where arrays are joined. */
 export interface JoinOptions extends StreamOptions {
@@ -33,16 +37,9 @@ export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, .
   checkNoExtra(call, extra);
   const { stream, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim);
-  checkShapes(call, arrays, `Only axis ${axis} may differ.`, (shape) =>
-    shape.map((length, each) => (each === axis ? 0 : length)),
-  );
+  checkShapes(call, arrays, `Only axis ${axis} may differ.`, axis);
   const length = arrays.reduce((sum, { shape }) => sum + (shape[axis] as number), 0);
-  let start = 0;
-  return join(call, stream, arrays, first.shape.with(axis, length), ({ strides }, { shape }) => {
-    const offset = start * (strides[axis] as number);
-    start += shape[axis] as number;
-    return { shape, strides, offset };
-  });
+  return join(call, stream, arrays, shapeOf(call, first.shape.with(axis, length)), axis, false);
 }
 
 /** Arrays of one shape along a new axis, in the dtype that holds them all. */
@@ -56,12 +53,8 @@ export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extr
   checkNoExtra(call, extra);
   const { stream, first, wanted } = begin(call, arrays, options);
   const axis = axisOf(call, wanted, first.ndim + 1);
-  checkShapes(call, arrays, 'They must be equal.', (shape) => shape);
-  return join(call, stream, arrays, first.shape.toSpliced(axis, 0, arrays.length), ({ strides }, { shape }, index) => ({
-    shape,
-    strides: strides.toSpliced(axis, 1),
-    offset: index * (strides[axis] as number),
-  }));
+  checkShapes(call, arrays, 'They must be equal.');
+  return join(call, stream, arrays, shapeOf(call, first.shape.toSpliced(axis, 0, arrays.length)), axis, true);
 }
 
 function begin(call: string, arrays: readonly NDArray[], options?: JoinOptions) {
@@ -72,34 +65,47 @@ function begin(call: string, arrays: readonly NDArray[], options?: JoinOptions) 
   return { stream: chooseStream(call, arrays, options), first: arrays[0] as NDArray, wanted };
 }
 
-/** Throws unless what `comparable` keeps of each shape is the same. */
-function checkShapes(
-  call: string,
-  arrays: readonly NDArray[],
-  rule: string,
-  comparable: (shape: Shape) => Shape,
-): void {
+/** Throws unless the shapes are equal, but for the length of `freeAxis`. */
+function checkShapes(call: string, arrays: readonly NDArray[], rule: string, freeAxis?: number): void {
   const shapes = arrays.map(({ shape }) => shape);
   const first = shapes[0] as Shape;
-  const odd = shapes.findIndex((shape) => !sameShape(comparable(shape), comparable(first)));
+  const agrees = (length: number, axis: number): boolean => axis === freeAxis || length === first[axis];
+  const odd = shapes.findIndex((shape) => shape !== first && (shape.length !== first.length || !shape.every(agrees)));
   if (odd < 0) return;
   const problem = `${call} cannot join the shapes ${showShape(first)} and ${showShape(shapes[odd] as Shape)} (arrays 0 and ${odd}).`;
   throw cudaError('CU_SHAPE_MISMATCH', problem, rule);
 }
 
+/** Joins arrays along `axis` of `shape`. With `isNew`, they do not have that axis. */
 function join(
   call: string,
   stream: StreamState,
   arrays: readonly NDArray[],
   shape: Shape,
-  slotOf: (result: Layout, x: NDArray, index: number) => Layout,
+  axis: number,
+  isNew: boolean,
 ): NDArray {
   const dtype = promote(...new Set(arrays.map((x) => x.dtype)));
-  return produce(stream, shapeOf(call, shape), dtype, (result) => {
-    if (arrays.length > 8) return joinMany(call, stream, result, arrays, slotOf);
-    for (const [index, x] of arrays.entries()) {
-      using slot = viewOf(result, slotOf(result, x, index));
-      launchFormula(call, stream, conversion([x.dtype], [dtype]), [slot], [x]);
-    }
-  });
+  if (sizeOf(shape) === 0) return allocate(stream, shape, dtype);
+  if (arrays.length > maxFused) {
+    computeAll(arrays);
+    let start = 0;
+    const slotOf = ({ strides }: Layout, x: NDArray): Layout => {
+      const offset = start * (strides[axis] as number);
+      start += isNew ? 1 : (x.shape[axis] as number);
+      return { shape: x.shape, strides: isNew ? strides.toSpliced(axis, 1) : strides, offset };
+    };
+    return produce(stream, shape, dtype, (result) => joinMany(call, stream, result, arrays, slotOf));
+  }
+  using views = new Temporaries(stream);
+  const widened = (x: NDArray): NDArray =>
+    views.add(
+      viewOf(x, { shape: x.shape.toSpliced(axis, 0, 1), strides: x.strides.toSpliced(axis, 0, 0), offset: x.offset }),
+    );
+  const operands = isNew ? arrays.map(widened) : arrays.filter(({ size }) => size > 0);
+  const op = joinOp(
+    operands.map((x) => x.dtype),
+    dtype,
+  );
+  return perform(stream, { op, shape, axes: axis, operands, scalars: [] }, shape)[0] as NDArray;
 }

@@ -1,10 +1,11 @@
 import { checkOptions, type DType } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
+import type { IndexMode } from '../../codegen/index-modes.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import type { IndexDType, Item } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import type { IndexMode, Indices } from './indices.ts';
+import type { Indices } from './indices.ts';
 import { put } from './put.ts';
 import { nonzero, select, withCount, withCountSync } from './selection.ts';
 import { take, takeAlongAxis } from './take.ts';

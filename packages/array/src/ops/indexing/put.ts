@@ -6,6 +6,7 @@ import type { StreamState } from '@cu/context/internal';
 import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
+import type { IndexMode } from '../../codegen/index-modes.ts';
 import { checkWritable } from '../../core/checks.ts';
 import { checkUnambiguous, flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -13,7 +14,7 @@ import { mayOverlap } from '../../core/overlap.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { loadCell, storeCell } from './cells.ts';
-import { IndexList, type IndexMode } from './indices.ts';
+import { IndexList } from './indices.ts';
 
 /** Up to this many elements for each index, every element has a slot. Beyond it, a hash table is smaller. */
 const maxSlotsPerIndex = 8;

@@ -8,7 +8,7 @@ import { chooseStream } from '../../core/choose-stream.ts';
 import { indexDTypeOf } from '../../core/dtype.ts';
 import { type Shape, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
-import { copyElements } from '../../schedule/map.ts';
+import { copyElements } from '../../schedule/immediate.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { compact, listPositions, packMask } from './mask.ts';
 

@@ -2,23 +2,20 @@
 
 import { cudaError } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import { select } from '@cu/kernel';
-import type { AnyValue } from '@cu/kernel/internal';
-import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { axisOf, broadcastStrides, collapse, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
-import { type NDArray, produce } from '../../core/ndarray.ts';
-import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
+import type { IndexMode } from '../../codegen/index-modes.ts';
+import { axisOf, broadcastStrides, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
+import { allocate, type NDArray, viewOf } from '../../core/ndarray.ts';
+import { perform } from '../../lazy/perform.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
-import { type Cells, cellsOf, loadCell, storeCell } from './cells.ts';
-import { IndexList, type IndexMode } from './indices.ts';
+import { IndexList } from './indices.ts';
 
-/** How each cell of a result finds its index, and its place in the source. */
+/** How each element of a result finds its index, and its place in the source. */
 interface Route {
   readonly shape: Shape;
   readonly indexStrides: readonly number[];
   readonly sourceStrides: readonly number[];
   /** The axes of the source that an index counts through, in C order. */
-  readonly indexed: Cells;
+  readonly indexed: readonly [start: number, end: number];
 }
 
 /** NumPy's `take`. */
@@ -32,16 +29,12 @@ export function take(stream: StreamState, x: NDArray, given: unknown, axis?: num
   const { shape: indexShape, strides: indexStrides } = indices.array;
   const replaced = (all: Shape, middle: Shape): number[] => all.toSpliced(start, end - start, ...middle);
 
-  return produce(stream, shapeOf(call, replaced(x.shape, indexShape)), x.dtype, (result) => {
-    if (result.size === 0) return;
-    const { shape, strides, bytes } = cellsOf(x, end);
-    const still = (axes: Shape): number[] => axes.map(() => 0);
-    gather(stream, result, x, indices, {
-      shape: replaced(shape, indexShape),
-      indexStrides: replaced(still(shape), indexStrides),
-      sourceStrides: replaced(strides, still(indexShape)),
-      indexed: { shape: shape.slice(start, end), strides: strides.slice(start, end), bytes },
-    });
+  const still = (axes: Shape): number[] => axes.map(() => 0);
+  return gather(stream, x, indices, {
+    shape: shapeOf(call, replaced(x.shape, indexShape)),
+    indexStrides: replaced(still(x.shape), indexStrides),
+    sourceStrides: replaced(x.strides, still(indexShape)),
+    indexed: [start, end],
   });
 }
 
@@ -72,39 +65,23 @@ export function takeAlongAxis(
   );
   const shape = shapeOf(call, lengths);
 
-  return produce(stream, shape, x.dtype, (result) => {
-    if (result.size === 0) return;
-    gather(stream, result, x, indices, {
-      shape,
-      indexStrides: broadcastStrides(indices.array, shape),
-      sourceStrides: broadcastStrides(x, shape).with(axis, 0),
-      indexed: { ...cellsOf(x, x.ndim), shape: [x.shape[axis] as number], strides: [x.strides[axis] as number] },
-    });
+  return gather(stream, x, indices, {
+    shape,
+    indexStrides: broadcastStrides(indices.array, shape),
+    sourceStrides: broadcastStrides(x, shape).with(axis, 0),
+    indexed: [axis, axis + 1],
   });
 }
 
-function gather(stream: StreamState, result: NDArray, x: NDArray, indices: IndexList, route: Route): void {
-  const { bytes } = route.indexed;
-  const outer = collapse(route.shape, [route.indexStrides, route.sourceStrides]);
-  const isWide = needsWide(outer.shape, outer.strides) || needsWide(x.shape, [x.strides]);
-  const addressing = new Addressing(outer.shape, outer.strides, isWide);
-  const indexed = Addressing.of(route.indexed, isWide);
-  launchGridStride(stream, {
-    name: 'take',
-    count: sizeOf(route.shape),
-    indexType: addressing.indexType,
-    groups: { arrays: paramGroup(['uint8*', 'const uint8*'], [result, x], bytes), indices, addressing, indexed },
-    trace(params, each) {
-      const [target, source] = params.arrays;
-      indices.read(params.indices, (indexAt) =>
-        each((position) => {
-          const [indexOffset, start] = addressing.offsets(params.addressing, position) as [AnyValue, AnyValue];
-          const { index, isValid } = indexAt(indexOffset);
-          const cell = loadCell(source, bytes, start.add(indexed.offsets(params.indexed, index)[0] as AnyValue));
-          const zeroedIfInvalid = (value: AnyValue): AnyValue => select(isValid, value, 0);
-          return () => storeCell(target, bytes, position, cell.map(zeroedIfInvalid));
-        }),
-      );
-    },
+function gather(stream: StreamState, x: NDArray, indices: IndexList, route: Route): NDArray {
+  const { shape, indexStrides, sourceStrides, indexed } = route;
+  if (sizeOf(shape) === 0) return allocate(stream, shape, x.dtype);
+  const op = indices.gatherOf(x.dtype);
+  using source = viewOf(x, {
+    shape: [...shape, ...x.shape.slice(...indexed)],
+    strides: [...sourceStrides, ...x.strides.slice(...indexed)],
+    offset: x.offset,
   });
+  using spread = viewOf(indices.array, { shape, strides: indexStrides, offset: indices.array.offset });
+  return perform(stream, { op, shape, axes: 0, operands: [source, spread], scalars: [] }, shape)[0] as NDArray;
 }

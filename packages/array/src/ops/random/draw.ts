@@ -61,7 +61,7 @@ export function draw(stream: StreamState, out: NDArray, sequence: Sequence, samp
 
 /** Nothing if each `count` elements can be stored as a vector. */
 function addressingOf(out: NDArray, count: number): Addressing | undefined {
-  if (out.isContiguous && out.pointer % (count * dtypes[out.dtype].bytes) === 0) return undefined;
+  if (out.isContiguous && out.address % (count * dtypes[out.dtype].bytes) === 0) return undefined;
   return Addressing.of(out);
 }
 

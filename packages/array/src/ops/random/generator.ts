@@ -8,7 +8,6 @@ import type { Sampler } from '../../codegen/random/sampler.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray, checkWritable } from '../../core/checks.ts';
 import { type CreateOptions, chooseStream } from '../../core/choose-stream.ts';
-import { cannotFuse, fusing } from '../../core/fusing.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, produce } from '../../core/ndarray.ts';
 import { draw } from './draw.ts';
@@ -128,7 +127,6 @@ export class RandomGenerator {
     const call = `random.${name}`;
     checkNoExtra(call, extra);
     const { kinds, keys, sampler }: Distribution = distributions[name];
-    if (fusing.recording) throw cannotFuse(call);
     const out = options?.out;
     if (out !== undefined) checkArray(call, out);
     const dtype = wanted === undefined ? (out?.dtype ?? (kinds[0] === 'float' ? 'float64' : 'int64')) : wanted;

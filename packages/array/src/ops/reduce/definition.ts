@@ -4,8 +4,9 @@ import { checkDType, checkFlag, type DType, invalid, requireOptions } from '@cu/
 import { constant, type Operand, type ScalarType, type Value } from '@cu/kernel';
 import { checked, valueFrom } from '@cu/kernel/internal';
 import { type Element, elementOf, isElement, type ValueOf } from '../../codegen/element.ts';
+import { newKey } from '../../codegen/formula.ts';
 import { traceOnce } from '../../codegen/fragment.ts';
-import type { Fold } from '../../codegen/reduce/reducer.ts';
+import type { Fold } from '../../codegen/reducer.ts';
 import { scalarArguments } from '../../codegen/scalars.ts';
 import { type Item, type PartOf, partCount, partType } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -69,7 +70,6 @@ type Loose = Omit<Definition<Fields, readonly DType[], unknown>, 'map' | 'combin
   Partial<Record<'map' | 'combine' | 'finish', (...args: unknown[]) => unknown>>;
 
 const keys = ['dtype', 'identity', 'inputs', 'index', 'map', 'combine', 'finish'];
-let definitionCount = 0;
 
 /** Checks a definition, which may also have `moreKeys`, and traces its functions, which are not called again. */
 export function define(call: string, definition: unknown, ...moreKeys: string[]): Defined {
@@ -117,7 +117,7 @@ export function define(call: string, definition: unknown, ...moreKeys: string[])
     });
 
   return {
-    key: `${call} ${++definitionCount}`,
+    key: newKey(),
     inputs,
     fields,
     outputs: finishing?.outputs ?? fields,

@@ -5,22 +5,13 @@ import { conversion } from '../../codegen/formula.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import type { IndexDType } from '../../core/dtype.ts';
-import { fusing } from '../../core/fusing.ts';
 import { axesOf, sameShape, shapeOf, showShape } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
 import type { MeanType, Promoted, SpreadType, SumType } from '../../core/promotion.ts';
-import { reduceFormula } from '../../schedule/reduce.ts';
-import type { ReduceOp } from '../../schedule/reduce-plan.ts';
 import type { OutOptions, TypeOf } from '../elementwise/operand.ts';
 import type { KeepsFloat, KeepsFloatWith } from '../generic-floats.ts';
-import {
-  type AnyOptions,
-  builtInReduceOp,
-  type ReductionName,
-  type ReductionRecorder,
-  reduceOpOf,
-  reductionNames,
-} from './table.ts';
+import { performReduction, type ReduceOp } from './perform.ts';
+import { type AnyOptions, builtInReduceOp, type ReductionName, reduceOpOf, reductionNames } from './table.ts';
 
 /** Which axes a reduction goes over. */
 export interface AxisOptions extends StreamOptions {
@@ -91,17 +82,16 @@ type Options = AnyOptions & StreamOptions & { readonly out?: NDArray | undefined
 function run(reduceOp: ReduceOp, inputs: readonly NDArray[], options: Options | undefined): NDArray {
   const out = options?.out;
   const stream = chooseStream(reduceOp.call, out ? [...inputs, out] : inputs, options);
-  const work = { shape: (inputs[0] as NDArray).shape, inputs, reduceOps: [reduceOp], out: [out] };
-  return reduceFormula(stream, conversion(reduceOp.reducer.inputs), work)[0] as NDArray;
+  const [formula, { shape }] = [conversion(reduceOp.reducer.inputs), inputs[0] as NDArray];
+  const outs = out === undefined ? undefined : [out];
+  return performReduction(stream, reduceOp, { formula, shape, operands: inputs, outs })[0] as NDArray;
 }
 
 function reduce(name: ReductionName, x: NDArray, options: Options | undefined): NDArray {
-  if (fusing.recording) return (fusing.recording as ReductionRecorder).reduce(name, [x], options);
   return run(builtInReduceOp(name, [x.dtype], options), [x], options);
 }
 
 function norm(this: NDArray, options?: Options): NDArray {
-  if (fusing.recording) return reduce('norm', this, options);
   const reduceOp = builtInReduceOp('norm', [this.dtype], options);
   const { ord, axis = this.shape.map((_, index) => index), keepDims, out, stream } = options ?? {};
   const size = Math.abs(ord as number);
@@ -118,7 +108,6 @@ function norm(this: NDArray, options?: Options): NDArray {
 }
 
 function dot(this: NDArray, other: NDArray, options?: Options): NDArray {
-  if (fusing.recording) return (fusing.recording as ReductionRecorder).reduce('dot', [this, other], options);
   checkArray('array.dot', this);
   checkArray('array.dot', other);
   const reduceOp = builtInReduceOp('dot', [this.dtype, other.dtype], options);

@@ -2,14 +2,13 @@
 
 import { checkDType, checkFlag, checkOptions, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { End } from '../../codegen/reduce/folds.ts';
-import type { Reducer } from '../../codegen/reduce/reducer.ts';
 import { dot, mean, norm, normKind, plain, position, spread } from '../../codegen/reduce/reducers.ts';
+import type { Reducer } from '../../codegen/reducer.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import { maxAxes, showShape } from '../../core/layout.ts';
-import type { NDArray } from '../../core/ndarray.ts';
 import { meanType, spreadType, sumType } from '../../core/promotion.ts';
 import { Trie } from '../../core/trie.ts';
-import type { Reduced, ReduceOp } from '../../schedule/reduce-plan.ts';
+import type { Reduced, ReduceOp } from './perform.ts';
 
 /** Every option that some reduction has. */
 export interface AnyOptions {
@@ -18,12 +17,6 @@ export interface AnyOptions {
   readonly dtype?: DType | undefined;
   readonly ddof?: number | undefined;
   readonly ord?: number | 'fro' | undefined;
-}
-
-/** What takes the reductions of a function that is being fused. */
-export interface ReductionRecorder {
-  reduce(name: ReductionName, operands: readonly unknown[], options?: AnyOptions): NDArray;
-  reduceWith(reduceOp: ReduceOp, operands: readonly unknown[], outs: readonly unknown[], options?: object): NDArray[];
 }
 
 interface ReductionSpec {
@@ -102,8 +95,8 @@ export type ReductionName = keyof typeof specs;
 /** Those names. */
 export const reductionNames = Object.keys(specs) as readonly ReductionName[];
 
-/** Launches are cached by their reducer, so each is made once. Most calls have no options but `axis`. */
-const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Map<unknown, ReduceOp> }>();
+/** Launches are cached by their reducer, so each is made once. Most calls have no options but `axis` and `keepDims`. */
+const known = new Trie<{ readonly reducer: Reducer; readonly byAxis: Trie<ReduceOp> }>();
 
 /** A built-in reduction of elements of these dtypes. It checks the options but `out` and `stream`. */
 export function builtInReduceOp(name: ReductionName, inputs: readonly DType[], options?: AnyOptions): ReduceOp {
@@ -118,14 +111,14 @@ export function builtInReduceOp(name: ReductionName, inputs: readonly DType[], o
     .at(inputs[0])
     .at(inputs[1])
     .at(spec.variant ? spec.variant(call, given) : dtype);
-  node.value ??= { reducer: spec.reducer(inputs as [DType, DType], given), byAxis: new Map() };
+  node.value ??= { reducer: spec.reducer(inputs as [DType, DType], given), byAxis: new Trie() };
   const { reducer, byAxis } = node.value;
-  const isUsual = keepDims === undefined && ddof === undefined && ord === undefined && isUsualAxis(axis);
-  let reduceOp = isUsual ? byAxis.get(axis) : undefined;
-  if (!reduceOp) {
-    reduceOp = reduceOpOf(call, reducer, given, (reduced) => spec.parameter?.(call, reduced, given) ?? reduced.count);
-    if (isUsual) byAxis.set(axis, reduceOp);
-  }
+  if (keepDims !== undefined) checkFlag(call, 'keepDims', keepDims);
+  const usual = ddof === undefined && ord === undefined && isUsualAxis(axis) ? byAxis.at(axis).at(keepDims) : undefined;
+  const reduceOp =
+    usual?.value ??
+    reduceOpOf(call, reducer, given, (reduced) => spec.parameter?.(call, reduced, given) ?? reduced.count);
+  if (usual) usual.value = reduceOp;
   return reduceOp;
 }
 
@@ -160,6 +153,6 @@ function wrongOrder(call: string, { shape, axes }: Reduced, ord: number | 'fro')
   return cudaError(
     'CU_INVALID_ARGUMENT',
     `${call} has no order ${ord} over axes ${showShape(axes)} of shape ${showShape(shape)}.`,
-    "One axis takes any number. Two take 'fro', or outside a fused function 1, -1, Infinity or -Infinity.",
+    "One axis takes any number. Two take 'fro', 1, -1, Infinity or -Infinity.",
   );
 }

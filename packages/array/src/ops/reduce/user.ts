@@ -2,14 +2,12 @@
 
 import { checkOptions, type DType } from '@cu/base';
 import { Expression } from '../../codegen/expression.ts';
-import type { Reducer } from '../../codegen/reduce/reducer.ts';
+import type { Reducer } from '../../codegen/reducer.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { fusing } from '../../core/fusing.ts';
 import { broadcastShapes } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { Trie } from '../../core/trie.ts';
-import { reduceFormula } from '../../schedule/reduce.ts';
 import { argumentOf, declared, itemKeyOf } from '../elementwise/operand.ts';
 import {
   type Accumulator,
@@ -23,7 +21,8 @@ import {
   unpackFields,
 } from './definition.ts';
 import type { AxisOptions } from './methods.ts';
-import { commonKeys, type ReductionRecorder, reduceOpOf } from './table.ts';
+import { performReduction } from './perform.ts';
+import { commonKeys, reduceOpOf } from './table.ts';
 
 /** A reduction of operands of dtypes `I`, which gives `R`. */
 export type Reduction<I extends readonly DType[], R> = (
@@ -69,12 +68,6 @@ export function reduction<
     checkOptions(call, options, commonKeys);
     const out = options?.out === undefined ? [] : (unpackFields(call, 'out', names, options.out) as NDArray[]);
     const reduceOp = reduceOpOf(call, reducer, options ?? {});
-    if (fusing.recording)
-      return packFields(
-        names,
-        (fusing.recording as ReductionRecorder).reduceWith(reduceOp, operands, out, options),
-      ) as Results<R>;
-
     const node = operands.reduce<Trie<Expression>>(
       (sofar, operand) => sofar.at(isNDArray(operand) ? operand.dtype : itemKeyOf(call, operand)),
       expressions,
@@ -83,13 +76,22 @@ export function reduction<
     const stream = chooseStream(call, [...operands, ...out], options);
     const inputs = node.value.inputsFrom<NDArray>(operands);
     const shapes = inputs.map(({ shape }) => shape);
-    const scalars = node.value.scalarsFrom(operands);
-    const work = { shape: broadcastShapes(call, shapes), inputs, scalars, reduceOps: [reduceOp], out };
-    return packFields(names, reduceFormula(stream, node.value.formula, work)) as Results<R>;
+    const [{ formula }, items] = [node.value, node.value.scalarsFrom(operands)];
+    const work = {
+      formula,
+      shape: broadcastShapes(call, shapes),
+      operands: inputs,
+      items,
+      outs: out.length > 0 ? out : undefined,
+    };
+    return packFields(names, performReduction(stream, reduceOp, work)) as Results<R>;
   };
 }
 
 /** What turns arrays and host items like these into elements of `types`. */
 function gathering(operands: readonly unknown[], types: readonly DType[]): Expression {
-  return new Expression(types.map((type, slot) => declared(call, argumentOf(call, operands[slot], slot), slot, type)));
+  return new Expression(
+    'copy',
+    types.map((type, slot) => declared(call, argumentOf(call, operands[slot], slot), slot, type)),
+  );
 }

@@ -2,7 +2,10 @@
 
 import type { DType } from '@cu/base';
 import type { Value } from '@cu/kernel';
-import type { Element } from '../element.ts';
+import { convertElement, type Element } from './element.ts';
+
+/** The fields of an accumulator. */
+export type State = readonly Element[];
 
 /** An accumulator, and how two become one. Kernels group and order accumulators as suits the memory. */
 export interface Fold {
@@ -48,4 +51,29 @@ export function unfinished(reducer: Reducer): Reducer {
 /** The second half of a reducer, whose inputs are accumulators. */
 export function resumed(reducer: Reducer): Reducer {
   return { ...reducer, start: undefined, inputs: reducer.fold.fields };
+}
+
+/** In a kernel: the accumulator of one position. `args` are the inputs, and then the index if the reducer uses it. */
+export function startWith(
+  { inputs, start, fold }: Reducer,
+  args: readonly Element[],
+  parameter: Value<'float64'>,
+): State {
+  const given = args.slice(0, inputs.length);
+  const fields = start?.evaluate(given, parameter, args[inputs.length] as Value<'int64'> | undefined) ?? given;
+  return fields.map((field, at) => convertElement(field, fold.fields[at] as DType));
+}
+
+/** In a kernel: combines as a balanced tree some accumulators that `startWith` gave. */
+export function combineStarts(reducer: Reducer, states: readonly State[]): State {
+  if (states.length === 1) return states[0] as State;
+  const half = states.length >> 1;
+  const [left, right] = [combineStarts(reducer, states.slice(0, half)), combineStarts(reducer, states.slice(half))];
+  return reducer.fold.combine(left, right, reducer.start && states.length === 2 * half ? half : undefined);
+}
+
+/** In a kernel: the results that an accumulator stands for. */
+export function finishWith({ finish, outputs }: Reducer, total: State, parameter: Value<'float64'>): Element[] {
+  const results = finish?.evaluate(total, parameter) ?? total;
+  return results.map((result, at) => convertElement(result, outputs[at] as DType));
 }

@@ -1,0 +1,179 @@
+// Chooses which nodes are computed once and stored, and which are computed again wherever they are used. Times are counted
+// in bytes of memory traffic.
+
+import { dtypes } from '@cu/base';
+import type { Buffer } from '../codegen/ir/expr.ts';
+import { isContiguous, type Layout, sizeOf } from '../core/layout.ts';
+import { type Graph, type GraphNode, layoutIn, lengthsOf, type Operand, producersOf, resultSizeOf } from './graph.ts';
+import { costOf, hasAxis } from './op.ts';
+
+/** A recent GPU runs about ten instructions in the time that it moves a byte, and moves megabytes during a launch. */
+const [instructionBytes, launchBytes, loadInstructions] = [0.1, 4e6, 2];
+/** The longest axis that a thread takes whole, so that what is broadcast along it is computed once. */
+export const maxUnrolledAxis = 4;
+/** The longest reduction that is written out inside another, and the fewest results for which that pays. */
+const [maxUnrolledReduction, minUnrolledSize] = [16, 4096];
+/** The most places, and the most copies of its code, that a node may have in the kernels that recompute it. */
+const [maxUses, maxCopies] = [8, 64];
+
+/** What the cost model has decided. */
+export interface Decisions {
+  /** Each of these is a task of its own. It stays in registers all the same if its readers join its kernel. */
+  readonly stored: Set<GraphNode>;
+  /** The reductions that are short enough to be written out as maps. */
+  readonly unrolled: ReadonlySet<GraphNode>;
+  /** The reductions whose results are broadcast back over their rows, and whose rows one block can take. */
+  readonly rowwise: ReadonlySet<GraphNode>;
+}
+
+/** One place in a kernel where a node is evaluated. Uses with the same key share their values. */
+interface Use {
+  readonly key: string;
+  /** Equal for uses that are likely to be in one kernel. */
+  readonly kernel: string;
+  readonly evaluations: number;
+  readonly copies: number;
+  /** Whether some of the node's elements may never be evaluated. */
+  readonly isPartial: boolean;
+  /** The shape and the axes of the reduction that it goes into, if any. */
+  readonly reduction: string | undefined;
+}
+
+/** What it takes to compute an element if nothing before it is stored. */
+interface Cost {
+  readonly instructions: number;
+  readonly bytes: number;
+}
+
+/** Goes from the results back to the inputs, since how often a node is evaluated depends on what is stored after it. */
+export function decide({ values, nodes, results, stores }: Graph): Decisions {
+  const producers = producersOf(nodes);
+  const costs = costsOf(nodes, values, producers);
+  const stored = new Set(results.map((value) => producers[value] as GraphNode));
+  const [unrolled, rowwise] = [new Set<GraphNode>(), new Set<GraphNode>()];
+  const uses = new Map(nodes.map((node) => [node, new Map<string, Use>()]));
+  /** The most positions that a node's results are broadcast to, through maps. */
+  const reaches = new Map<GraphNode, number>();
+  const addUse = (node: GraphNode, use: Use): unknown => uses.get(node)?.set(use.key, use);
+  for (const { value } of stores) {
+    const node = producers[value] as GraphNode;
+    addUse(node, taskUse(`${resultSizeOf(node)}`, resultSizeOf(node)));
+  }
+
+  for (const node of nodes.toReversed()) {
+    const [size, resultSize] = [sizeOf(node.shape), resultSizeOf(node)];
+    const isReduction = node.op.kind === 'reduce';
+    const reduction = isReduction ? `${node.shape} ${node.axes}` : undefined;
+    const own = [...(uses.get(node)?.values() ?? [])];
+    const reach = reaches.get(node) ?? 0;
+    if (isReduction && isWorthUnrolling(size / resultSize, resultSize, reduction, own, nodes.length))
+      unrolled.add(node);
+    const isLoop = isReduction && !unrolled.has(node);
+    if (isLoop && reach >= size && fitsBlocks(node)) rowwise.add(node);
+    if (isLoop || isWorthStoring(node, own, costs.get(node) as Cost)) stored.add(node);
+
+    // Kernels of one size are mostly merged, but not a reduction with what has to wait for all its results.
+    const kernel = isLoop && !rowwise.has(node) && reach > 0 ? `${reduction} ${node.results}` : `${size}`;
+    const count = isReduction && !isLoop ? size / resultSize : 1;
+    const places = stored.has(node) ? [taskUse(kernel, size / count, isLoop ? reduction : undefined)] : own;
+    for (const operand of node.operands) {
+      const producer = producers[operand.value];
+      if (!producer) continue;
+      reaches.set(producer, Math.max(reaches.get(producer) ?? 0, size, isLoop ? 0 : reach));
+      for (const use of places) addUse(producer, useThrough(node, operand, resultSizeOf(producer), use, count));
+    }
+  }
+  return { stored, unrolled, rowwise };
+}
+
+function taskUse(kernel: string, evaluations: number, reduction?: string): Use {
+  return { key: kernel, kernel, evaluations, copies: 1, isPartial: false, reduction };
+}
+
+/** The use that a node makes of an operand, `count` times for each use of its own. */
+function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: Use, count: number): Use {
+  const { op, shape, axes } = node;
+  const layout = layoutIn(node, operand);
+  const [size, footprint] = [sizeOf(layout.shape), footprintOf(layout)];
+  const isSame = !op.kind || (op.kind === 'reduce' && count === 1);
+  const isIdentity = isSame && size === valueSize && isContiguous(layout);
+  const copies = use.copies * count;
+  const repeats = op.kind === 'gather' ? 1 : size / footprint;
+  const shared = repeats <= Math.max(maxUnrolledAxis, copies) ? repeats : 1;
+  const place = op.kind === 'join' ? `${node.results} ${node.operands.indexOf(operand)}` : `${op.kind} ${axes}`;
+  return {
+    ...use,
+    key: isIdentity ? use.key : `${use.key};${place} ${layout.shape} ${layout.strides} ${layout.offset}`,
+    evaluations: (use.evaluations * count * size) / sizeOf(shape) / shared,
+    copies: Math.ceil(copies / shared),
+    isPartial: use.isPartial || footprint < valueSize || op.kind === 'gather',
+  };
+}
+
+/** How many different elements a layout has. */
+function footprintOf({ shape, strides }: Layout): number {
+  return sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
+}
+
+function isWorthUnrolling(
+  count: number,
+  resultSize: number,
+  reduction: string | undefined,
+  uses: readonly Use[],
+  nodeCount: number,
+): boolean {
+  if (count <= 1) return true;
+  if (count > maxUnrolledReduction || resultSize < minUnrolledSize || nodeCount === 1) return false;
+  // A kernel has one set of reduced axes, so a reduction inside another must otherwise be stored.
+  return count <= maxUnrolledAxis || uses.some((use) => use.reduction !== undefined && use.reduction !== reduction);
+}
+
+/** Whether its rows are the last axes, and are short enough for a block's registers or many enough to fill the device. */
+function fitsBlocks(node: GraphNode): boolean {
+  const { shape, axes } = node;
+  const areTrailing = shape.every((length, axis) => length === 1 || hasAxis(axes, axis) || axes % 2 ** axis === 0);
+  return areTrailing && (sizeOf(lengthsOf(node, 'reduced')) <= 2 ** 15 || resultSizeOf(node) >= 128);
+}
+
+function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, bytes }: Cost): boolean {
+  const { op, shape, operands } = node;
+  const total = (field: 'evaluations' | 'copies'): number => uses.reduce((sum, use) => sum + use[field], 0);
+  const count = op.kind === 'reduce' ? sizeOf(shape) / resultSizeOf(node) : 1;
+  if (uses.length > maxUses || total('copies') * count > maxCopies) return true;
+  // Every index must be checked, whichever elements of the result are used.
+  if (op.kind === 'gather' && op.lookup(1).check && uses.some(({ isPartial }) => isPartial)) return true;
+  const size = resultSizeOf(node);
+  if (operands.length === 0 && instructions <= loadInstructions) return false;
+
+  const kernelCount = new Set(uses.map(({ kernel }) => kernel)).size;
+  const repeated = (total('evaluations') - size) * (instructions - loadInstructions) * instructionBytes;
+  const recomputing = repeated + (kernelCount - 1) * size * bytes;
+  const resultBytes = op.outputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0);
+  return recomputing > launchBytes + (1 + kernelCount) * size * resultBytes;
+}
+
+function costsOf(
+  nodes: readonly GraphNode[],
+  values: readonly Buffer[],
+  producers: readonly (GraphNode | undefined)[],
+): Map<GraphNode, Cost> {
+  const costs = new Map<GraphNode, Cost>();
+  for (const node of nodes) {
+    let [instructions, bytes] = [costOf(node.op), 0];
+    /** An operand that is used again, as in `x.mul(x)`, costs nothing more. */
+    const seen = new Set<number>();
+    for (const operand of node.operands) {
+      const producer = producers[operand.value];
+      const load = { instructions: loadInstructions, bytes: dtypes[(values[operand.value] as Buffer).dtype].bytes };
+      const cost = producer && producer.op.kind !== 'reduce' ? (costs.get(producer) as Cost) : load;
+      // What is broadcast comes from the cache, and is stored if it is costly.
+      const share = footprintOf(layoutIn(node, operand)) / Math.max(1, sizeOf(node.shape));
+      instructions += seen.has(operand.value) ? 0 : Math.max(loadInstructions, cost.instructions * share);
+      bytes += seen.has(operand.value) ? 0 : cost.bytes * share;
+      seen.add(operand.value);
+    }
+    const count = sizeOf(node.shape) / resultSizeOf(node);
+    costs.set(node, { instructions: instructions * count, bytes: bytes * count });
+  }
+  return costs;
+}

@@ -1,0 +1,51 @@
+import { isPromise } from 'node:util/types';
+import { checkOptions, formatBytes, invalid } from '@cu/base';
+import { checkNoExtra } from '../../core/arguments.ts';
+import { runScope } from '../../lazy/scope.ts';
+import { type ExplainedKernel, explaining } from '../../schedule/explain.ts';
+
+/** What `explain` does with its list. */
+export interface ExplainOptions {
+  /** Is given the kernels, in the order of their launches, in place of their being printed. */
+  readonly report?: (kernels: readonly ExplainedKernel[]) => void;
+}
+
+const call = 'cu.explain';
+
+/**
+ * As `scope`, and then prints the kernels that the operations of `fn` became, with the bytes that each reads and writes.
+ * Return the results from `fn`: what nothing asks for is never computed.
+ */
+export function explain<T>(fn: () => T, options?: ExplainOptions): T;
+export function explain<T>(fn: () => T, options?: ExplainOptions, ...extra: []): T {
+  checkNoExtra(call, extra);
+  checkOptions(call, options, ['report']);
+  const { report = print } = options ?? {};
+  if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
+  if (typeof report !== 'function') throw invalid(call, 'a function for "report"', report);
+  const kernels: ExplainedKernel[] = [];
+  const finish = (): void => {
+    explaining.count--;
+    report(kernels);
+  };
+  explaining.count++;
+  let result: T | undefined;
+  try {
+    result = explaining.kernels.run(kernels, () => runScope(fn, true));
+    return isPromise(result) ? (result.finally(finish) as T) : result;
+  } finally {
+    if (!isPromise(result)) finish();
+  }
+}
+
+function print(kernels: readonly ExplainedKernel[]): void {
+  const sum = (field: 'bytesRead' | 'bytesWritten'): number =>
+    kernels.reduce((total, kernel) => total + kernel[field], 0);
+  const name = `${kernels.length} ${kernels.length === 1 ? 'kernel' : 'kernels'}`;
+  const rows = [...kernels, { name, bytesRead: sum('bytesRead'), bytesWritten: sum('bytesWritten') }];
+  const width = rows.reduce((most, row) => Math.max(most, row.name.length), 0);
+  const lines = rows.map(
+    (row) => `${row.name.padEnd(width)}  reads ${formatBytes(row.bytesRead)}, writes ${formatBytes(row.bytesWritten)}`,
+  );
+  console.log(lines.join('\n'));
+}
