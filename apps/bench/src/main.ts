@@ -11,18 +11,57 @@ import { Device } from '@cu/context';
 import { backend } from '@cu/driver';
 import { arrayFigures, arrayWorkload } from './arrays/figures.ts';
 import { arrayTable } from './arrays/table.ts';
+import type { Case } from './cases/case.ts';
+import type { CaseWorkload } from './cases/protocol.ts';
+import { runCases } from './cases/runner.ts';
+import { wrongResults } from './cases/table.ts';
 import { type Contender, workload } from './common/figures.ts';
 import { type Results, table } from './common/table.ts';
 import { linalgFigures, linalgWorkload } from './linalg/figures.ts';
+import { operations } from './operations/cases.ts';
+import { operationTable } from './operations/table.ts';
+import { programs } from './programs/cases.ts';
+import { programTables } from './programs/table.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
 
-/** The benchmarks of one table. A contender prints its samples as JSON. */
+/** Runs a contender once. It gives its samples, or the JSON of them that it printed. */
+type Measure = () => string | Promise<Record<string, number[]>>;
+
+/** The benchmarks of one table. */
 interface Suite {
   readonly workload: object;
-  readonly contenders: Partial<Record<Contender, () => string>>;
+  readonly contenders: Partial<Record<Contender, Measure>>;
+  /** How many rounds it has without `--rounds`, if not five. */
+  readonly rounds?: number;
+  /** Those of its cases that `--filter` chooses, if it is a list of cases. Their results are checked against the peers'. */
+  readonly cases?: readonly Case[];
   table(results: Results): string;
 }
+
+const { values: options } = parseArgs({
+  options: {
+    rounds: { type: 'string' },
+    only: { type: 'string' },
+    peers: { type: 'string' },
+    json: { type: 'string' },
+    filter: { type: 'string', default: '' },
+    scale: { type: 'string', default: '1' },
+    samples: { type: 'string', default: '5' },
+    'cpu-peers': { type: 'boolean', default: false },
+  },
+});
+
+function countOf(option: 'rounds' | 'samples'): number {
+  const count = Number(options[option]);
+  if (Number.isInteger(count) && count >= 1) return count;
+  throw new Error(`--${option} needs a whole number, not "${options[option]}".`);
+}
+
+const rounds = options.rounds === undefined ? undefined : countOf('rounds');
+const scale = Number(options.scale);
+if (!(scale > 0 && scale <= 1)) throw new Error(`--scale needs a number above 0 and up to 1, not "${options.scale}".`);
+const filter = new RegExp(options.filter, 'i');
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const run = (command: string, ...args: unknown[]): string =>
@@ -34,10 +73,35 @@ function runC(name: string, ...args: unknown[]): string {
   return run(program, ...args);
 }
 
-/** Runs a program with no compiled code in the driver's cache or in CuPy's. */
-function runCold(command: string, ...args: unknown[]): string {
+/** Settings for `env`, which give each cache of compiled code a new, empty folder. */
+function emptyCaches(): string[] {
   const caches = mkdtempSync(join(folder, 'cold-'));
-  return run('env', `CUDA_CACHE_PATH=${caches}/driver`, `CUPY_CACHE_DIR=${caches}/cupy`, command, ...args);
+  const names = ['CUDA_CACHE_PATH', 'CU_CACHE_DIR', 'CUPY_CACHE_DIR', 'TORCHINDUCTOR_CACHE_DIR', 'TRITON_CACHE_DIR'];
+  return names.map((name) => `${name}=${join(caches, name)}`);
+}
+
+const runCold = (...command: unknown[]): string => run('env', ...emptyCaches(), ...command);
+
+/** A suite that is a list of cases. `peers` has the argument that chooses each peer in the Python program. */
+function caseSuite(
+  name: string,
+  all: readonly Case[],
+  peers: Partial<Record<Contender, string>>,
+  table: (cases: readonly Case[], results: Results) => string,
+  settings: () => string[] = () => [],
+): Suite {
+  const cases = all.filter((each) => filter.test(each.name));
+  const workload: CaseWorkload = { scale, samples: countOf('samples'), sampleMs: 20, cpuPeers: options['cpu-peers'] };
+  const job = { ...workload, cases: cases.map((each) => ({ name: each.name, inputs: each.describeInputs(scale) })) };
+  const contenders: Suite['contenders'] = {};
+  for (const who of ['cu', ...Object.keys(peers)] as Contender[]) {
+    const peer = peers[who];
+    const command = peer
+      ? ['python3', '-B', here(`../peers/${name}.py`), peer]
+      : [process.execPath, here(`${name}.js`)];
+    contenders[who] = () => runCases(who, ['env', ...settings(), ...command], job);
+  }
+  return { workload, contenders, rounds: 1, cases, table: (results) => table(cases, results) };
 }
 
 const basicArgs = [here('../kernels/bench.ptx'), workload.launches, workload.copyBytes, workload.samples];
@@ -81,16 +145,35 @@ const suites: Record<string, Suite> = {
     },
     table: (results) => arrayTable(linalgFigures, results),
   },
+  programs: caseSuite(
+    'programs',
+    programs,
+    { PyTorch: 'torch', JAX: 'jax', 'torch.compile': 'compile' },
+    programTables,
+    () => [...emptyCaches(), 'CUDA_CACHE_DISABLE=1', 'JAX_ENABLE_COMPILATION_CACHE=false'],
+  ),
+  operations: caseSuite('operations', operations, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
 };
 
-function measureAll(suite: Suite, rounds: number): Results {
-  const contenders = new Map(Object.entries(suite.contenders) as [Contender, () => string][]);
+const knownPeers = new Set(Object.values(suites).flatMap(({ contenders }) => Object.keys(contenders)));
+knownPeers.delete('cu');
+const peers = options.peers === 'none' ? [] : (options.peers?.split(',') ?? [...knownPeers]);
+if (!peers.every((peer) => knownPeers.has(peer))) {
+  throw new Error(`--peers needs none, or some of ${[...knownPeers].join(',')}, not "${options.peers}".`);
+}
+
+async function measureAll(suite: Suite, rounds: number): Promise<Results> {
+  const all = Object.entries(suite.contenders) as [Contender, Measure][];
+  const contenders = new Map(all.filter(([name]) => name === 'cu' || peers.includes(name)));
   const results: Results = {};
   for (let round = 0; round < rounds; round++) {
     for (const [name, measure] of contenders) {
       try {
         const known = results[name] ?? {};
-        for (const [key, values] of Object.entries<number[]>(JSON.parse(measure()))) {
+        const output = await measure();
+        for (const [key, values] of Object.entries<number[]>(
+          typeof output === 'string' ? JSON.parse(output) : output,
+        )) {
           known[key] = [...(known[key] ?? []), ...values];
         }
         results[name] = known;
@@ -104,13 +187,10 @@ function measureAll(suite: Suite, rounds: number): Results {
   return results;
 }
 
-const { values: options } = parseArgs({
-  options: { rounds: { type: 'string', default: '5' }, only: { type: 'string' }, json: { type: 'string' } },
-});
-const rounds = Number(options.rounds);
-if (!Number.isInteger(rounds) || rounds < 1) throw new Error(`--rounds needs a whole number, not "${options.rounds}".`);
-const chosen = Object.entries(suites).filter(([name]) => name === (options.only ?? name));
-if (chosen.length === 0) throw new Error(`--only needs ${Object.keys(suites).join(' or ')}, not "${options.only}".`);
+const named = Object.entries(suites).filter(([name]) => name === (options.only ?? name));
+if (named.length === 0) throw new Error(`--only needs ${Object.keys(suites).join(' or ')}, not "${options.only}".`);
+const chosen = named.filter(([, { cases = [] }]) => !options.filter || cases.length > 0);
+if (chosen.length === 0) throw new Error(`--filter "${options.filter}" matches the name of no program or operation.`);
 
 const machine = `${Device.get(0).name}, CUDA ${backend().cuDriverGetVersion()}, ${cpus()[0]?.model}, Node ${process.version}`;
 const folder = mkdtempSync(join(tmpdir(), 'cu-bench-'));
@@ -120,8 +200,12 @@ process.env.CU_CACHE_DIR = join(folder, 'cache');
 console.log(machine);
 const saved: Record<string, unknown> = { machine };
 for (const [name, suite] of chosen) {
-  const results = measureAll(suite, rounds);
+  const results = await measureAll(suite, rounds ?? suite.rounds ?? 5);
   console.log(`\n${suite.table(results)}`);
+  for (const problem of wrongResults(suite.cases ?? [], results)) {
+    console.log(`- **wrong** ${problem}`);
+    process.exitCode = 1;
+  }
   saved[name] = { workload: suite.workload, results };
+  if (options.json) writeFileSync(options.json, JSON.stringify(saved));
 }
-if (options.json) writeFileSync(options.json, JSON.stringify(saved));

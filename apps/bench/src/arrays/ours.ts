@@ -5,7 +5,7 @@ import * as cu from '@cu/array';
 import { Device } from '@cu/context';
 import { type ArraySamples, arrayWorkload } from './figures.ts';
 import { checkSteps, gradientStep } from './gradient.ts';
-import { timeCalls } from './time.ts';
+import { timeCalls, timeOnce } from './time.ts';
 
 type Floats = cu.NDArray<'float32'>;
 
@@ -17,11 +17,9 @@ const time = (work: () => Disposable | undefined, count = repeats) => timeCalls(
 function firstUses(): ArraySamples {
   const x = cu.array(new Float32Array(smallLength ** 2).fill(1), 'float32', { shape: [smallLength, smallLength] });
   const once = (work: () => Floats): number[] => {
-    context.synchronize();
-    const start = performance.now();
-    using _result = work();
-    context.synchronize();
-    return [1000 * (performance.now() - start)];
+    const { microseconds, result } = timeOnce(context, work);
+    result.dispose();
+    return [microseconds];
   };
   return { firstAdd: once(() => x.add(x)), firstExp: once(() => x.exp()), firstSum: once(() => x.sum({ axis: 0 })) };
 }

@@ -1,10 +1,6 @@
 import type { Contender } from '../common/figures.ts';
-import { markdown, median, missed, type Results } from '../common/table.ts';
+import { formatTime, markdown, median, missed, type Results } from '../common/table.ts';
 import type { ArrayFigure } from './figures.ts';
-
-function format(microseconds: number | undefined): string {
-  return microseconds?.toLocaleString('en-US', { maximumFractionDigits: microseconds < 100 ? 1 : 0 }) ?? '';
-}
 
 /** The medians as a Markdown table, with ours held against the faster peer's. */
 export function arrayTable(figures: Record<string, ArrayFigure>, results: Results): string {
@@ -18,7 +14,7 @@ export function arrayTable(figures: Record<string, ArrayFigure>, results: Result
     const times = peers.flatMap((contender) => timeOf(contender) ?? []);
     const ratio = (timeOf('cu') as number) / Math.min(...times);
     const verdict = times.length > 0 ? `${ratio.toFixed(2)} (${limit})${missed(ratio <= limit)}` : 'no peer ran';
-    return [title, ...contenders.map((contender) => format(timeOf(contender))), verdict];
+    return [title, ...contenders.map((contender) => formatTime(timeOf(contender))), verdict];
   });
   return markdown(['microseconds', ...contenders, 'our time against the faster peer (limit)'], rows);
 }

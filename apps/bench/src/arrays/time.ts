@@ -14,3 +14,12 @@ export function timeCalls(
   };
   return measure(sample, count, samples);
 }
+
+/** The microseconds of one call and its wait, with no warm-up, and what it returned. */
+export function timeOnce<T>(context: Context, work: () => T): { microseconds: number; result: T } {
+  context.synchronize();
+  const start = performance.now();
+  const result = work();
+  context.synchronize();
+  return { microseconds: 1000 * (performance.now() - start), result };
+}

@@ -1,5 +1,5 @@
 /** Who is measured. */
-export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core' | 'PyTorch';
+export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core' | 'PyTorch' | 'torch.compile' | 'JAX';
 
 /** One thing that is measured. */
 export interface Figure {

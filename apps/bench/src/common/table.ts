@@ -13,6 +13,11 @@ export function missed(isMet: boolean): string {
   return isMet ? '' : ' **missed**';
 }
 
+/** A time as a table shows it, or nothing if there is none. */
+export function formatTime(time: number | undefined): string {
+  return time?.toLocaleString('en-US', { maximumFractionDigits: time < 100 ? 1 : 0 }) ?? '';
+}
+
 /** Lays out a table. */
 export function markdown(header: readonly string[], rows: readonly (readonly string[])[]): string {
   return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');

@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import * as cu from '@cu/array';
+import { test } from '@cu/test/vitest';
+import { expect } from 'vitest';
+import { arraysOf } from '../src/cases/case.ts';
+import { checksums, distance } from '../src/cases/checksum.ts';
+import { f32, indices, makeInput, scaleInput } from '../src/cases/input.ts';
+import { operations } from '../src/operations/cases.ts';
+import { programs } from '../src/programs/cases.ts';
+
+/** PyTorch's, from record-checksums.mjs. */
+const { scale, ...recorded } = JSON.parse(readFileSync(new URL('checksums.json', import.meta.url), 'utf8'));
+const cases = [...programs, ...operations];
+
+test('each case has a name of its own, and a recording', () => {
+  expect(cases.map(({ name }) => name)).toEqual(Object.keys(recorded));
+});
+
+test.for(cases)("$name gives PyTorch's results", (each) => {
+  const inputs = each.makeInputs(scale);
+  const results = arraysOf(each.run(...inputs));
+  const described = each.describeInputs(scale);
+  const sums = checksums([...inputs.filter((_, i) => described[i].isWritten), ...results]);
+  // With no scope around the case, the fixture finds any array that it drops in the timed loop.
+  for (const array of [...inputs, ...results]) array.dispose();
+
+  expect(distance(sums, recorded[each.name])).toBeLessThanOrEqual(each.tolerance);
+});
+
+test('checksums tell a result from one in another order, of another size or of another precision', () =>
+  cu.scope(() => {
+    const x = makeInput(f32([20, 20]), 0);
+    const distanceTo = (other) => distance(checksums([x]), checksums([other]));
+
+    expect(distanceTo(x.mul(1.00001))).toBeLessThan(1e-4);
+    expect(distanceTo(x.T)).toBeGreaterThan(0.03);
+    expect(distanceTo(x.slice([1]))).toBeNaN();
+    expect(distanceTo(x.astype('float64'))).toBeNaN();
+  }));
+
+test('a scale shrinks long axes and the indices into them, and 1 changes nothing', () => {
+  const input = indices([10_000, 10_001, 3], 10_001);
+
+  expect(scaleInput(input, 0.5)).toMatchObject({ shape: [100, 101, 3], high: 101 });
+  expect(scaleInput(input, 1)).toEqual(input);
+});
