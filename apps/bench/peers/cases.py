@@ -159,7 +159,7 @@ def report(**fields):
 
 
 def measure_cases(peer, body_of):
-    """Measures the job's cases, and prints a report of each as it ends. `body_of` gives None for one that the peer lacks."""
+    """Measures the job's cases, and reports each as it ends. `body_of` gives None for one that the peer lacks."""
     # Every contender first runs this program, so that no case pays for starting the runtime and its compiler.
     peer.bind(lambda x: peer.xp.cos(x * 3).sum(), [make_input(peer, 0, "float32", [1000], -1, 1)], 0)()
     peer.wait()

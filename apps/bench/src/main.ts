@@ -171,11 +171,8 @@ async function measureAll(suite: Suite, rounds: number): Promise<Results> {
       try {
         const known = results[name] ?? {};
         const output = await measure();
-        for (const [key, values] of Object.entries<number[]>(
-          typeof output === 'string' ? JSON.parse(output) : output,
-        )) {
-          known[key] = [...(known[key] ?? []), ...values];
-        }
+        const samples: Record<string, number[]> = typeof output === 'string' ? JSON.parse(output) : output;
+        for (const [key, values] of Object.entries(samples)) known[key] = [...(known[key] ?? []), ...values];
         results[name] = known;
       } catch (error) {
         if (name === 'cu') throw error;
