@@ -4,14 +4,14 @@
 /**
  * @typedef {object} Facts
  * @property {number} bound If finite, every element is NaN, infinite, or a whole number of at most this magnitude.
- * @property {boolean} isFinite No element is NaN or infinite.
+ * @property {boolean} isAllFinite No element is NaN or infinite.
  * @property {boolean} hasNoNegativeZero
  */
 
-export const unknown = { bound: Infinity, isFinite: false, hasNoNegativeZero: false };
+export const unknown = { bound: Infinity, isAllFinite: false, hasNoNegativeZero: false };
 
 /** Of what the interpreter's `input` makes by default. No bound is less, so such an input can stand for any array. */
-export const smallWholes = { bound: 9, isFinite: true, hasNoNegativeZero: true };
+export const smallWholes = { bound: 9, isAllFinite: true, hasNoNegativeZero: true };
 
 export const bitsOf = (dtype) => Number(dtype.match(/\d+/)?.[0] ?? 8);
 export const isInteger = (dtype) => dtype.includes('int');
@@ -23,26 +23,26 @@ export const isRounded = (dtype) => isReal(dtype) || isComplex(dtype);
 export function either(...all) {
   return {
     bound: Math.max(...all.map(({ bound }) => bound)),
-    isFinite: all.every(({ isFinite }) => isFinite),
+    isAllFinite: all.every(({ isAllFinite }) => isAllFinite),
     hasNoNegativeZero: all.every(({ hasNoNegativeZero }) => hasNoNegativeZero),
   };
 }
 
 export function ofNumber(number) {
   const bound = Number.isInteger(number) ? Math.abs(number) : Infinity;
-  return { bound, isFinite: Number.isFinite(number), hasNoNegativeZero: !Object.is(number, -0) };
+  return { bound, isAllFinite: Number.isFinite(number), hasNoNegativeZero: !Object.is(number, -0) };
 }
 
 /** What still holds once elements have been rounded or wrapped to `dtype`. */
-export function storedAs(dtype, { bound, isFinite, hasNoNegativeZero }) {
+export function storedAs(dtype, { bound, isAllFinite, hasNoNegativeZero }) {
   if (dtype === 'bool') return smallWholes;
   const least = Math.max(bound, smallWholes.bound);
   if (dtype.startsWith('uint')) return { ...smallWholes, bound: 2 ** bitsOf(dtype) };
-  if (isInteger(dtype)) return { ...smallWholes, bound: Math.min(isFinite ? least : Infinity, 2 ** bitsOf(dtype)) };
+  if (isInteger(dtype)) return { ...smallWholes, bound: Math.min(isAllFinite ? least : Infinity, 2 ** bitsOf(dtype)) };
   // A fraction may underflow to -0, and 16-bit floats round whole numbers from 256 on.
   return {
     bound: least > 256 ? least * 1.01 : least,
-    isFinite: isFinite && least < 60_000,
+    isAllFinite: isAllFinite && least < 60_000,
     hasNoNegativeZero: hasNoNegativeZero && least < Infinity,
   };
 }

@@ -65,9 +65,10 @@ export function pointer(b) {
   }
   const { text, value } = taken;
   const { shape, dtype } = value;
-  if (b.random.chance(0.5) || !value.isWritable) {
+  const use = value.isWritable ? b.random.oneOf(['read', 'read', 'write', 'fill']) : 'read';
+  if (use === 'read') {
     b.emit(`rawRead({ ${text} }, ${sizeOf(shape)}, '${dtype}');`);
-  } else if (b.random.chance(0.5)) {
+  } else if (use === 'write') {
     b.emit(`rawWrite(${text}, hostData(${sizeOf(shape)}, '${dtype}', ${b.random.between(0, 99)}));`);
     b.wrote(value, smallWholes);
   } else {

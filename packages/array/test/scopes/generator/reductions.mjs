@@ -216,7 +216,7 @@ export function rounded(b) {
   const found = b.find(({ shape }) => sizeOf(shape) > 0);
   if (!found || !b.place.scope) return;
   const real = isReal(found.dtype) ? found : cast(b, found, 'float32');
-  const x = b.factsOf(real).bound <= smallWholes.bound && b.factsOf(real).isFinite ? real : clipped(b, real);
+  const x = b.factsOf(real).bound <= smallWholes.bound && b.factsOf(real).isAllFinite ? real : clipped(b, real);
   const axes = chooseAxes(b, x.shape, true);
   // A sum of many float16 may overflow in one order only.
   if (x.dtype === 'float16' && axes.count > 60_000) return;

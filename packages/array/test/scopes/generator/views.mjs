@@ -84,7 +84,7 @@ const punTypes = ['uint8', 'int16', 'float16', 'int32', 'uint32', 'float32', 'in
 /** `view(dtype)`. A NaN's bits may differ between the runs, so floats that may be NaN are seen only as floats. */
 function reinterpret(b, x) {
   const parts = { complex64: 'float32', complex128: 'float64', float32: 'complex64' };
-  const isSafe = b.factsOf(x).isFinite && !b.place.capture && !x.tolerance;
+  const isSafe = b.factsOf(x).isAllFinite && !b.place.capture && !x.tolerance;
   const dtype = isSafe || (isInteger(x.dtype) && !x.memory.isPunned) ? b.random.oneOf(punTypes) : parts[x.dtype];
   if (!dtype || x.tolerance || x.dtype === 'bool') return undefined;
   const ratio = bitsOf(x.dtype) / bitsOf(dtype);
