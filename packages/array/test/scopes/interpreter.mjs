@@ -93,8 +93,8 @@ function observers(driver, observations) {
     call();
     rawSynchronize();
   };
-  const valuesOf = (label, { dtype, shape = [], strides = [] }, tolerance) => {
-    const outcome = `${dtype} of shape [${shape}] and strides [${strides}]`;
+  const valuesOf = (label, { dtype, shape, strides }, tolerance) => {
+    const outcome = shape ? `${dtype} of shape [${shape}] and strides [${strides}]` : dtype;
     return (data) => ({ label, outcome, numbers: numbersOf(data, dtype), tolerance });
   };
   const failureOf = (label) => (error) => {

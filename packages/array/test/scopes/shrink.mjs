@@ -32,8 +32,33 @@ export async function shrink(program, stillFails, maxAttempts = 600) {
         if (await attempt((statement) => (statement === chosen ? replacement : undefined))) break;
       }
     }
+    for (const [result, operand] of resultsAndOperands(best)) await attempt(readingInstead(result, operand));
   }
   return best;
+}
+
+/** Each array with those that it was computed from. What a graph computes is left out: it needs the launch. */
+function resultsAndOperands(program) {
+  return flatten(program)
+    .filter(({ text }) => !variablesIn(text).some((name) => name.startsWith('g')))
+    .flatMap(({ text, defines = [] }) => {
+      const operands = variablesIn(text).filter((name) => name.startsWith('v') && !defines.includes(name));
+      return defines.flatMap((result) => operands.map((operand) => [result, operand]));
+    })
+    .reverse();
+}
+
+/** A change that reads and returns `operand` where the program did `result`. */
+function readingInstead(result, operand) {
+  const reread = (text) => text.replace(`({ ${result} }`, `({ ${operand} }`);
+  const change = ({ text, simpler, body, returns, ...rest }) => ({
+    ...rest,
+    text: reread(text),
+    simpler: simpler?.map(reread),
+    body: body?.map(change),
+    returns: returns && [...new Set(returns.map((name) => (name === result ? operand : name)))],
+  });
+  return change;
 }
 
 /** The lists of statements that might stand for one. */

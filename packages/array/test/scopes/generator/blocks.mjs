@@ -17,10 +17,10 @@ function end(b, block, scope, returns = true) {
 }
 
 /** A scope that is sync or async, and that returns, only reads its results, or throws. */
-export function scope(b, count = b.random.between(1, 4)) {
+export function scope(b, count = b.random.between(1, 4), asyncShare = 0.35) {
   const { random } = b;
   if (b.place.depth >= maxDepth) return;
-  const canAwait = b.place.canAwait && random.chance(0.35);
+  const canAwait = b.place.canAwait && random.chance(asyncShare);
   const ending = random.weighted([
     [8, 'returns'],
     [b.place.capture ? 0 : 1, 'reads'],
@@ -54,16 +54,18 @@ export function onStream(b) {
 
 export function capture(b) {
   const { random, place } = b;
-  if (place.capture || place.batch || place.depth >= maxDepth) return;
+  if (place.capture || place.batch || place.depth >= maxDepth) return undefined;
   const graph = { text: b.variable('g') };
   const block = open(b, `${graph.text} = Graph.capture(() => {`, '});', { defines: [graph.text] });
-  const count = random.between(1, 4);
-  b.inside(block, { capture: graph, canAwait: false }, () => (random.chance(0.6) ? scope : b.style.fill)(b, count));
+  const count = random.between(1, 3);
+  const fill = () => (random.chance(0.6) ? scope : b.style.fill)(b, count);
+  b.inside(block, { capture: graph, canAwait: false }, fill);
   // A view that the capture made of older memory may be a copy, so it waits too.
   const made = new Set(definedIn(block));
   for (const value of b.values) if (made.has(value.text)) value.awaited = graph;
   b.graphs.push(graph);
-  if (random.chance(0.5)) launchGraph(b, graph);
+  if (random.chance(0.3)) launchGraph(b, graph);
+  return graph;
 }
 
 const definedIn = ({ defines = [], body = [] }) => [...defines, ...body.flatMap(definedIn)];

@@ -36,6 +36,7 @@ export class Builder {
   /** Where the next statement goes: its list, and the innermost `scope`, `capture` and `batch` around it. */
   place = { statements: [], depth: 0, canAwait: true };
   #count = 0;
+  #focus;
 
   /** `style` has the program's usual `shape`, its `dtypes`, its `maxSize`, and its `launchStream` if it uses streams. */
   constructor(random, style) {
@@ -116,7 +117,18 @@ export class Builder {
 
   /** An array with the same bits in both runs that passes `test`, if there is one. */
   find(test = () => true) {
-    return this.random.recent(this.readable().filter((value) => !value.tolerance && test(value)));
+    const all = this.readable().filter((value) => !value.tolerance && test(value));
+    const focused = all.filter(({ memory }) => memory === this.#focus);
+    return this.random.recent(focused.length > 0 && this.random.chance(0.85) ? focused : all);
+  }
+
+  /** Calls `write`, while `find` prefers arrays with the memory of `value`. */
+  focusedOn(value, write) {
+    const outer = this.#focus;
+    this.#focus = value.memory;
+    const result = write();
+    this.#focus = outer;
+    return result;
   }
 
   any() {

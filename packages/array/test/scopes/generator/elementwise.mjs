@@ -8,7 +8,7 @@ const words = (text) => text.split(/\s+/);
 /** `[weight, [count of operands, methods]]` */
 const methods = [
   [30, [2, words('add add sub mul mul rsub')]],
-  [10, [2, words('div rdiv minimum maximum minimum maximum floorDiv mod fmod pow')]],
+  [10, [2, words('div div div rdiv minimum maximum minimum maximum floorDiv mod fmod pow')]],
   [6, [2, words('eq ne lt le gt ge logicalAnd logicalOr logicalXor')]],
   [3, [2, words('bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift atan2 hypot ldexp rpow')]],
   [10, [1, words('neg abs square copy sign floor ceil trunc round sqrt exp reciprocal')]],

@@ -3,6 +3,7 @@
 import { batch, capture, interleave, launchGraph, onStream, scope } from './blocks.mjs';
 import { Builder } from './builder.mjs';
 import { create, longChain, map } from './elementwise.mjs';
+import * as hazards from './hazards.mjs';
 import { cumsum, join, put, sort, take, takeAlongAxis } from './indexing.mjs';
 import * as outside from './outside.mjs';
 import { Random } from './random.mjs';
@@ -26,16 +27,19 @@ const groups = [
   { share: 0.55, moves: { 6: [reduce, normalize], 3: [siblings, rounded], 1: [reduceInto, extent, dot] } },
   { share: 0.35, moves: { 6: [join], 4: [take], 3: [takeAlongAxis] } },
   { share: 0.55, moves: { 14: [write], 1: [reduceInto, put] } },
-  { share: 0.15, moves: { 3: [sort, cumsum, put] } },
-  { share: 0.3, moves: { 4: [outside.read, outside.hostWrite, outside.launch], 2: [outside.wait, batch] } },
-  { share: 0.15, moves: { 12: [outside.pointer], 3: [write] } },
-  { share: 0.15, moves: { 7: [outside.useBuffer], 3: [outside.wrap, outside.share, write] } },
-  { share: 0.3, moves: { 5: [outside.dispose], 3: [outside.keep, scope], 1: [outside.mistake] } },
-  { share: 0.2, moves: { 6: [capture, launchGraph] } },
-  { share: 0.15, moves: { 10: [interleave], 3: [write] } },
-  { share: 0.012, moves: { 8: [longChain] } },
+  { share: 0.15, moves: { 3: [sort, cumsum, put, hazards.opaqueHazard] } },
+  { share: 0.25, moves: { 9: [hazards.hostHazard], 2: [outside.hostWrite, outside.launch, outside.wait, batch] } },
+  { share: 0.15, moves: { 12: [hazards.pointerHazard], 2: [outside.usePointer] } },
+  { share: 0.15, moves: { 10: [hazards.bufferHazard], 2: [outside.wrap, outside.useBuffer] } },
+  {
+    share: 0.3,
+    moves: { 5: [hazards.lifetimeHazard], 3: [outside.dispose, outside.keep, scope], 1: [outside.mistake] },
+  },
+  { share: 0.18, moves: { 7: [hazards.graphHazard], 3: [capture, launchGraph] } },
+  { share: 0.15, moves: { 9: [interleave, hazards.taskHazard], 6: [write] } },
+  { share: 0.015, moves: { 10: [longChain] } },
 ];
-const streamMoves = { 4: [onStream], 2: [outside.wait, outside.launch] };
+const streamMoves = { 4: [onStream, hazards.streamHazard], 2: [outside.wait] };
 
 const pairsOf = (moves) => Object.entries(moves).flatMap(([weight, all]) => all.map((move) => [Number(weight), move]));
 
@@ -50,8 +54,8 @@ const dtypeWeights = pairsOf({
 
 /** `size` is what the usual shape exceeds, and `moves` how many a program has at most. */
 const scales = [
-  [85, { name: 'tiny', maxSize: 300, moves: 9 }],
-  [6, { name: 'small', size: 300, maxSize: 3000, moves: 7 }],
+  [85, { name: 'tiny', maxSize: 300, moves: 7 }],
+  [6, { name: 'small', size: 300, maxSize: 3000, moves: 6 }],
   [7, { name: 'medium', size: 4096, maxSize: 25_000, moves: 5 }],
   [2, { name: 'large', size: 65_536, maxSize: 200_000, moves: 3 }],
 ];
@@ -68,7 +72,7 @@ export function generate(seed, scaleName) {
   const moves = [...chosen, ...(launchStream ? [streamMoves] : [])].flatMap(pairsOf);
 
   // Blocks draw moves of their own, so one allowance bounds the whole program.
-  let movesLeft = 2 * scale.moves;
+  let movesLeft = scale.moves + 6;
   const b = new Builder(random, {
     shape: scale.size ? shapeOver(random, scale.size) : tinyShape(random),
     dtypes: Array.from({ length: random.between(1, 3) }, () => random.weighted(dtypeWeights)),
@@ -80,7 +84,8 @@ export function generate(seed, scaleName) {
   });
 
   if (random.chance(0.2)) b.style.fill(b, random.between(1, 2));
-  scope(b, random.between(2, scale.moves));
+  // Tasks need a place that can await.
+  scope(b, random.between(2, scale.moves), moves.some(([, move]) => move === interleave) ? 0.9 : undefined);
   if (random.chance(0.25)) b.style.fill(b, 1);
   if (random.chance(0.15)) scope(b);
   for (const graph of b.graphs) if (random.chance(0.8)) launchGraph(b, graph);

@@ -48,7 +48,7 @@ function indicesInto(b, length, shape, { keepsShape = false } = {}) {
   }
   const dtype = random.oneOf(['int32', 'int64', 'int64', 'uint32', ...(reach < 100 ? ['int8', 'uint8'] : [])]);
   const low = dtype.startsWith('uint') ? 0 : -reach;
-  const high = reach + (isChecked && random.chance(0.15) ? Math.ceil(length / 8) + 1 : 0);
+  const high = reach + (isChecked && random.chance(0.3) ? Math.ceil(length / 2) + 1 : 0);
   const expression = `indices(${list(shape)}, '${dtype}', ${low}, ${high})`;
   return { ...b.anywhere(() => b.define(expression, { shape, dtype, facts: ofNumber(high) })), mode };
 }

@@ -4,10 +4,10 @@ import { kernelDTypes } from '../user-operations.mjs';
 import { smallWholes, unknown } from './facts.mjs';
 import { list, sizeOf } from './shapes.mjs';
 
-const isDense = ({ isContiguous, shape }) => isContiguous && sizeOf(shape) > 0;
+export const isDense = ({ isContiguous, shape }) => isContiguous && sizeOf(shape) > 0;
 
 /** Reads a value back, in any of the ways that the place allows. */
-export function read(b, value = b.random.recent(b.readable())) {
+export function read(b, value = b.random.chance(0.5) ? b.find() : b.random.recent(b.readable())) {
   if (!value || b.place.capture) return;
   const args = b.args([`{ ${value.text} }`], { tolerance: value.tolerance });
   const blocking = `read(${args});`;
@@ -50,19 +50,18 @@ export function launch(b) {
   b.emit(`${call.kernel}.launch(${b.args([], { threads: call.count, stream })}, ${call.args});`);
 }
 
-/** Takes an array's `pointer`, and at once or later uses it behind the library's back. */
-export function pointer(b) {
-  if (b.place.capture || b.place.batch) return;
-  const live = b.pointers.filter(({ value }) => b.readable().includes(value));
-  let taken = b.random.chance(0.7) && b.random.oneOf(live);
-  if (!taken) {
-    const value = b.find(isDense);
-    if (!value) return;
-    taken = { text: b.variable('p'), value };
-    b.pointers.push(taken);
-    b.emit(`${taken.text} = ${value.text}.pointer;`, { defines: [taken.text] });
-    if (b.random.chance(0.3)) return;
-  }
+export function takePointer(b) {
+  const value = !b.place.capture && b.find(isDense);
+  if (!value) return undefined;
+  const taken = { text: b.variable('p'), value };
+  b.pointers.push(taken);
+  b.emit(`${taken.text} = ${value.text}.pointer;`, { defines: [taken.text] });
+  return taken;
+}
+
+/** Reads or writes through a pointer that was taken before, where the library cannot see. */
+export function usePointer(b, taken = b.random.oneOf(b.pointers)) {
+  if (b.place.capture || b.place.batch || !b.readable().includes(taken?.value)) return;
   const { text, value } = taken;
   const { shape, dtype } = value;
   const use = value.isWritable ? b.random.oneOf(['read', 'read', 'write', 'fill']) : 'read';
@@ -82,11 +81,11 @@ const bufferDTypes = ['uint8', 'int32', 'int64', 'float32', 'float64'];
 /** Wraps a new buffer of any kind, or wraps one a second time. */
 export function wrap(b) {
   const { random } = b;
-  if (b.place.capture) return;
+  if (b.place.capture) return undefined;
   let buffer = random.chance(0.3) && random.oneOf(b.buffers);
   if (!buffer) {
     const { shape } = b.any();
-    if (sizeOf(shape) === 0) return;
+    if (sizeOf(shape) === 0) return undefined;
     const dtype = random.oneOf(b.style.dtypes.filter((each) => bufferDTypes.includes(each))) ?? 'float32';
     const kind = random.oneOf(['device', 'device', 'pinned', 'managed']);
     buffer = { text: b.variable('b'), kind, shape, dtype, memory: { facts: smallWholes } };
@@ -95,15 +94,13 @@ export function wrap(b) {
     b.anywhere(() => b.emit(`${buffer.text} = ${kind}Buffer(${data});`, { defines: [buffer.text] }));
   }
   const { text, shape, dtype, memory } = buffer;
-  b.define(`cu.wrap(${text}, { shape: ${list(shape)} })`, { shape, dtype, memory });
+  return b.define(`cu.wrap(${text}, { shape: ${list(shape)} })`, { shape, dtype, memory });
 }
 
 /** Reads, writes or disposes of a wrapped buffer itself. */
-export function useBuffer(b) {
+export function useBuffer(b, buffer = b.random.oneOf(b.buffers)) {
   const { random } = b;
-  const buffer = random.oneOf(b.buffers);
-  if (!buffer) return wrap(b);
-  if (b.place.capture || b.place.batch) return;
+  if (!buffer || b.place.capture || b.place.batch) return;
   const { text, kind, memory } = buffer;
   if (random.chance(0.1)) {
     b.emit(`${text}.dispose();`);
