@@ -1,5 +1,5 @@
 import type { Context } from '@cu/context';
-import { liveContexts } from '@cu/context/internal';
+import { ContextState } from '@cu/context/internal';
 import { backend, PoolAttribute } from '@cu/driver';
 
 /** `CU_MEMPOOL_ATTR_USED_MEM_HIGH`. Setting it to 0 starts the high-water mark again. */
@@ -8,7 +8,7 @@ const usedMemoryHigh = 8;
 /** The most device memory that `work` has at once, by the driver's count for the pool of the thread's one context. */
 export function addedPeakBytes(context: Context, work: () => void): number {
   const cu = backend();
-  const [state] = liveContexts();
+  const [state] = ContextState.live();
   const pool = state?.pool;
   if (!pool) return Number.NaN;
   // The driver counts cached blocks as used, so work that reused them would seem to take nothing. `trim()` would
