@@ -22,8 +22,8 @@ export type TracedKernel<P extends readonly ParamType[] = readonly ParamType[]> 
 
 type Body<P extends readonly ParamType[]> = (...params: TracedParams<P>) => void;
 
-/** The PTX of CUDA 12.0, for the first devices whose threads can wait for each other. */
-const header = '.version 8.0\n.target sm_70\n.address_size 64';
+/** The PTX of CUDA 12.0. The oldest target is the first whose threads can wait for each other. */
+const headerFor = (target: 'sm_70' | 'sm_80'): string => `.version 8.0\n.target ${target}\n.address_size 64`;
 
 /** PTX and its compiler keep these for themselves, and a name that starts with `_Z` would be taken for a mangled one. */
 const validName = /^(?!_Z|__cuda_|(?:_|A7|WARP_SZ|function_name|inlined_at)$)[A-Za-z_]\w{0,255}$/;
@@ -77,10 +77,16 @@ function build<P extends readonly ParamType[]>(
   const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
   const statements = trace.run(() => traced(...(params.map((param) => param.read()) as TracedParams<P>)));
   const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
-  const entry = [`.visible .entry ${name}(${declarations}\n)`, ...directives, '{', statements, '}'].join('\n');
-  const ptx = `${[header, ...trace.prelude.values(), entry].join('\n\n')}\n`;
+  const ptxOf = (header: string, body: string): string => {
+    const entry = [`.visible .entry ${name}(${declarations}\n)`, ...directives, '{', body, '}'].join('\n');
+    return `${[header, ...trace.prelude.values(), entry].join('\n\n')}\n`;
+  };
+  const [ptx, newer] = [ptxOf(headerFor('sm_70'), statements), trace.newerStatements];
+  const module = newer
+    ? Module.fromImages([ptx, ptxOf(headerFor('sm_80'), newer)].map((text) => Buffer.from(text)))
+    : Module.fromPtx(ptx);
   const signature = params.map(({ cType }) => cType);
-  const made: unknown = Module.fromPtx(ptx).kernel(name, signature);
+  const made: unknown = module.kernel(name, signature);
   return Object.assign(made as Kernel<LaunchArguments<P>>, { ptx, params: Object.freeze([...types]) as unknown as P });
 }
 

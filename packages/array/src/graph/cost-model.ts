@@ -3,8 +3,17 @@
 
 import { dtypes } from '@cu/base';
 import type { Buffer } from '../codegen/ir/expr.ts';
-import { isContiguous, type Layout, sizeOf } from '../core/layout.ts';
-import { type Graph, type GraphNode, layoutIn, lengthsOf, type Operand, producersOf, resultSizeOf } from './graph.ts';
+import { isContiguous, sizeOf } from '../core/layout.ts';
+import {
+  footprintOf,
+  type Graph,
+  type GraphNode,
+  layoutIn,
+  lengthsOf,
+  type Operand,
+  producersOf,
+  resultSizeOf,
+} from './graph.ts';
 import { costOf, hasAxis } from './op.ts';
 
 /** A recent GPU runs about ten instructions in the time that it moves a byte, and moves megabytes during a launch. */
@@ -13,7 +22,7 @@ const [instructionBytes, launchBytes, loadInstructions] = [0.1, 4e6, 2];
 export const maxUnrolledAxis = 4;
 /** The longest reduction that is written out inside another, and the fewest results for which that pays. */
 const [maxUnrolledReduction, minUnrolledSize] = [16, 4096];
-/** The most places, and the most copies of its code, that a node may have in the kernels that recompute it. */
+/** The most places where a node that does more than load and convert is computed, and the most copies of any node's code. */
 const [maxUses, maxCopies] = [8, 64];
 
 /** What the cost model has decided. */
@@ -110,11 +119,6 @@ function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: U
   };
 }
 
-/** How many different elements a layout has. */
-function footprintOf({ shape, strides }: Layout): number {
-  return sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
-}
-
 function isWorthUnrolling(
   count: number,
   resultSize: number,
@@ -139,7 +143,8 @@ function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, b
   const { op, shape, operands } = node;
   const total = (field: 'evaluations' | 'copies'): number => uses.reduce((sum, use) => sum + use[field], 0);
   const count = op.kind === 'reduce' ? sizeOf(shape) / resultSizeOf(node) : 1;
-  if (uses.length > maxUses || total('copies') * count > maxCopies) return true;
+  if ((uses.length > maxUses && instructions > 2 * loadInstructions) || total('copies') * count > maxCopies)
+    return true;
   // Every index must be checked, whichever elements of the result are used.
   if (op.kind === 'gather' && op.lookup(1).check && uses.some(({ isPartial }) => isPartial)) return true;
   const size = resultSizeOf(node);

@@ -52,6 +52,11 @@ export function denseLayout(shape: Shape): Layout {
   return { shape, strides: contiguousStrides(shape), offset: 0 };
 }
 
+/** How many different elements a layout has. */
+export function footprintOf({ shape, strides }: Layout): number {
+  return sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
+}
+
 /** An operand's layout at the positions of its node. For a gather's source, that leaves out the axes that are indexed. */
 export function layoutIn({ op, shape }: GraphNode, operand: Operand): Layout {
   if (op.kind === 'join') return operand;
@@ -80,4 +85,17 @@ export function producersOf(nodes: readonly GraphNode[]): (GraphNode | undefined
   const producers: GraphNode[] = [];
   for (const node of nodes) for (const value of node.results) producers[value] = node;
   return producers;
+}
+
+/** For each value, a number that it shares with the values that nodes connect it to. Inputs connect nothing. */
+export function componentsOf({ values, nodes }: Graph): number[] {
+  const parents = values.map(({ value }) => value);
+  const rootOf = (value: number): number => (parents[value] === value ? value : rootOf(parents[value] as number));
+  const producers = producersOf(nodes);
+  for (const { operands, results } of nodes) {
+    const connected = [...operands.map(({ value }) => value).filter((value) => producers[value]), ...results];
+    const roots = connected.map(rootOf);
+    for (const root of roots) parents[root] = Math.min(...roots);
+  }
+  return parents.map((_, value) => rootOf(value));
 }

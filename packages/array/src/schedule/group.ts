@@ -18,7 +18,14 @@ import {
 } from '../codegen/ir/expr.ts';
 import type { Reducer } from '../codegen/reducer.ts';
 import { contiguousStrides, type Layout, type Shape, sizeOf } from '../core/layout.ts';
-import { countingLayout, denseLayout, type GraphNode, type GraphStore, resultSizeOf } from '../graph/graph.ts';
+import {
+  countingLayout,
+  denseLayout,
+  type GraphNode,
+  type GraphStore,
+  lengthsOf,
+  resultSizeOf,
+} from '../graph/graph.ts';
 import { Lowering, resultOf, type Sources } from '../graph/lowering.ts';
 
 /** Something that is computed once: a node's results, or a write to memory that exists. */
@@ -49,7 +56,7 @@ const [maxExprs, maxReduces] = [640, 16];
 /** The positions that a task visits. */
 export function shapeOfTask(task: Task): Shape {
   if (task.kind === 'store') return task.store.target.shape;
-  return task.kind === 'map' && task.node.op.kind === 'reduce' ? [resultSizeOf(task.node)] : task.node.shape;
+  return task.kind === 'map' && task.node.op.kind === 'reduce' ? lengthsOf(task.node, 'kept') : task.node.shape;
 }
 
 /** One kernel, while it is being put together. */
@@ -220,7 +227,7 @@ export function isWithinLimits(roots: readonly Expr[], storeIndices: readonly In
   const own = [...storeIndices, ...exprs.flatMap(indicesOf)];
   const derived = [...variablesOf(own)].filter(({ kind }) => kind !== 'axis');
   const indices = [...own, ...derived.flatMap((variable) => ('source' in variable ? [variable.source] : []))];
-  const sums = new Map(indices.map(({ key, terms }) => [key.replace(/^\S+/, ''), terms.length + 1]));
+  const sums = new Map(indices.map(({ stridesKey, terms }) => [stridesKey, terms.length + 1]));
   const strideCount = [...sums.values()].reduce((sum, count) => sum + count, 0);
   const scalarBytes = ofKind(exprs, 'scalar').reduce((sum, { dtype }) => sum + Math.max(8, dtypes[dtype].bytes), 0);
   const pieceCount = ofKind(exprs, 'choice').reduce((sum, { pieces }) => sum + pieces.length, 0);

@@ -4,13 +4,14 @@ import { cudaError, type Extent } from '@cu/base';
 import { Access, type MemoryRegion, newReport, type StreamState } from '@cu/context/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
 import type { CheckArgument } from '../codegen/device-check.ts';
-import { Analysis, bytesOf } from '../codegen/ir/analysis.ts';
+import { Analysis, bytesOf, countOf } from '../codegen/ir/analysis.ts';
 import { type KernelBody, type MemoryAccess, ofKind, reachableFrom } from '../codegen/ir/expr.ts';
 import { mapKernel } from '../codegen/map/kernel.ts';
 import { reduceKernel } from '../codegen/reduce/kernel.ts';
-import { Form, sizeOf } from '../core/layout.ts';
+import { Form } from '../core/layout.ts';
 import { extentOfForm } from '../core/overlap.ts';
-import type { Stored } from '../core/storage.ts';
+import type { Storage, Stored } from '../core/storage.ts';
+import { footprintOf } from '../graph/graph.ts';
 import { explaining } from './explain.ts';
 import { overwritingProgram, type Program } from './program.ts';
 
@@ -77,7 +78,7 @@ export class Launch {
     for (const at of this.#scalarSlots) program.setArgument(slot++, scalars[at]);
     program.enqueue(plan);
     if (hasFlow || report) stream.noteFlow(this.#flowOf(values), report);
-    if (explaining.count > 0) explaining.note(program.name, ...this.#traffic());
+    if (explaining.count > 0) explaining.note(program.name, ...this.#traffic(values));
   }
 
   /** A bad index spoils only the results that are computed from it, so each store has its own sources. */
@@ -101,17 +102,23 @@ export class Launch {
   }
 
   /** The bytes that it reads and that it writes. Memory that it reaches through several views counts once. */
-  #traffic(): [read: number, written: number] {
+  #traffic(values: readonly Stored[]): [read: number, written: number] {
     const { exprs, body } = this.#analysis;
-    const positions = sizeOf([...body.kept, ...body.reduced].map(({ length }) => length));
-    const bytesIn = (accesses: readonly MemoryAccess[]): number =>
-      rangesOf(accesses, Access.Read).reduce((sum, { value, start, end }) => {
-        const own = accesses.filter(({ buffer }) => buffer.value === value);
-        const distinct = (access: MemoryAccess): number =>
-          Math.max(...access.views.map(({ shape, strides }) => sizeOf(shape.filter((_, axis) => strides[axis] !== 0))));
-        const most = own.reduce((total, access) => total + Math.min(positions, distinct(access)) * bytesOf(access), 0);
-        return sum + Math.min(end - start, most);
-      }, 0);
+    const positions = countOf([...body.kept, ...body.reduced]);
+    const bytesIn = (accesses: readonly MemoryAccess[]): number => {
+      const hulls = new Map<Storage, { start: number; end: number; most: number }>();
+      for (const access of accesses) {
+        const { storage, form } = values[access.buffer.value] as Stored;
+        const hull = hulls.get(storage) ?? { start: Number.POSITIVE_INFINITY, end: 0, most: 0 };
+        for (const { start, end } of extentsOf(access)) {
+          hull.start = Math.min(hull.start, form.byteOffset + start);
+          hull.end = Math.max(hull.end, form.byteOffset + end);
+        }
+        hull.most += Math.min(positions, Math.max(...access.views.map(footprintOf))) * bytesOf(access);
+        hulls.set(storage, hull);
+      }
+      return [...hulls.values()].reduce((sum, { start, end, most }) => sum + Math.min(end - start, most), 0);
+    };
     return [bytesIn(ofKind(exprs, 'load')), bytesIn(body.stores)];
   }
 }

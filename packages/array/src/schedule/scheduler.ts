@@ -11,6 +11,7 @@ import { sizeOf } from '../core/layout.ts';
 import { type Decisions, decide, maxUnrolledAxis } from '../graph/cost-model.ts';
 import {
   addValue,
+  componentsOf,
   denseLayout,
   type Graph,
   type GraphNode,
@@ -47,6 +48,7 @@ class Attempt {
   /** The graph's values, and then the partial results of reductions. */
   readonly #values: Buffer[];
   readonly #producers: readonly (GraphNode | undefined)[];
+  readonly #components: readonly number[];
   readonly #groups: Group[] = [];
   readonly #groupOfValue = new Map<number, Group>();
   readonly #loads = new Map<Group, Set<Load>>();
@@ -57,6 +59,7 @@ class Attempt {
     this.#indirect = indirect;
     this.#values = [...graph.values];
     this.#producers = producersOf(graph.nodes);
+    this.#components = componentsOf(graph);
   }
 
   run(): KernelBody[] | undefined {
@@ -107,8 +110,15 @@ class Attempt {
     const own = new Set(exprsOf(group.members));
     const buffers = new Set(ofKind([...own], 'load').map(({ buffer }) => buffer));
     const isRelated = exprs.some((expr) => own.has(expr)) || loads.some(({ buffer }) => buffers.has(buffer));
-    const isPeer = sizeOf(shapeOfTask(member.task)) === group.size && group.size <= maxUnrelatedSize;
+    // Tasks that share no data yet may have a reader in common, which can join only one kernel.
+    const isNear =
+      group.size <= maxUnrelatedSize || this.#componentOf(member) === this.#componentOf(group.members[0] as Member);
+    const isPeer = isNear && sizeOf(shapeOfTask(member.task)) === group.size;
     return (isRelated || isPeer) && group.hasRoomFor(member);
+  }
+
+  #componentOf({ task }: Member): number | undefined {
+    return this.#components[task.kind === 'store' ? task.store.value : (task.node.results[0] as number)];
   }
 
   #add(group: Group, member: Member): boolean {

@@ -1,5 +1,5 @@
 // The operators on values: each has an opcode for every kind of type that has it. The 16-bit floats go through float32,
-// and bfloat16 is converted by its bits, since devices before sm_80 have no instructions for it.
+// and bfloat16 is rounded by its bits on devices before sm_80, which have no instruction for that.
 
 import { isHalf } from '@cu/base';
 import {
@@ -12,7 +12,7 @@ import {
   registerOf,
   wrapNarrow,
 } from './instruction.ts';
-import { traceError } from './trace.ts';
+import { traceError, tracing } from './trace.ts';
 import { type ScalarType, scalarTypes, type TypeInfo } from './types.ts';
 
 /** `$` stands for the type's suffix, and `#` for that of its bits. */
@@ -95,11 +95,15 @@ export function widenHalf(half: Register): Register<'float32'> {
 /** The 16-bit float that is nearest to a float32, or the even one of two. */
 export function roundToHalf(type: 'float16' | 'bfloat16', value: Register): Register {
   if (type === 'float16') return emit(type, 'cvt.rn.f16.f32', value);
+  return tracing('to').withShortcut('cvt.rn.bf16.f32', registerOf('to', value), () => roundByBits(value));
+}
+
+function roundByBits(value: Register): Register {
   const word = (opcode: string, ...operands: (Register | string)[]) => emit('uint32', opcode, ...operands);
   const bits = emitMove('uint32', value);
   const biased = word('add.u32', bits, `${0x7fff}`);
   const lastKeptBit = word('and.b32', word('shr.u32', bits, '16'), '1');
   const nearest = word('shr.u32', word('add.u32', biased, lastKeptBit), '16');
   const isNan = emit('bool', 'setp.neu.f32', value, value);
-  return emit(type, 'cvt.u16.u32', word('selp.b32', `${0x7fff}`, nearest, isNan));
+  return emit('bfloat16', 'cvt.u16.u32', word('selp.b32', `${0x7fff}`, nearest, isNan));
 }

@@ -14,6 +14,13 @@ export interface TraceScope {
   isOpen: boolean;
 }
 
+/** One instruction that devices from sm_80 on run in place of the lines from `first` up to `end`. */
+interface Shortcut {
+  readonly first: number;
+  readonly end: number;
+  readonly line: string;
+}
+
 const prefixes: Readonly<Record<RegisterType, string>> = {
   pred: '%p',
   b16: '%h',
@@ -50,6 +57,7 @@ export class Trace {
   readonly #registerCounts = new Map<RegisterType, number>();
   readonly #declarations: string[] = [];
   readonly #lines: string[] = [];
+  readonly #shortcuts: Shortcut[] = [];
   readonly #symbols = new Set<string>();
 
   constructor(name: string) {
@@ -66,8 +74,23 @@ export class Trace {
       progress.current = outer;
       this.scope.isOpen = false;
     }
-    const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
-    return `  ${[...registers, ...this.#declarations, ...this.#lines, 'ret;'].join('\n  ')}`;
+    return this.#statementsWith(this.#lines);
+  }
+
+  /** The statements of the kernel for sm_80 and later, if they differ from those that `run` returned. */
+  get newerStatements(): string | undefined {
+    if (this.#shortcuts.length === 0) return undefined;
+    const lines = [...this.#lines];
+    for (const { first, end, line } of this.#shortcuts) lines.fill('', first, end)[first] = line;
+    return this.#statementsWith(lines.filter(Boolean));
+  }
+
+  /** Runs `body`, whose result sm_80 and later get from one instruction, with the same bits. */
+  withShortcut<R extends { readonly register: string }>(opcode: string, operand: string, body: () => R): R {
+    const first = this.#lines.length;
+    const result = body();
+    this.#shortcuts.push({ first, end: this.#lines.length, line: `${opcode} ${result.register}, ${operand};` });
+    return result;
   }
 
   /** Runs `body` in a new scope. */
@@ -132,7 +155,11 @@ export class Trace {
     }
     for (const [name, text] of other.prelude) this.prelude.set(name, text);
     for (const declaration of other.#declarations) this.#declarations.push(rename(declaration));
+    const start = this.#lines.length;
     for (const line of other.#lines) this.#append(rename(line));
+    for (const { first, end, line } of other.#shortcuts) {
+      this.#shortcuts.push({ first: start + first, end: start + end, line: rename(line) });
+    }
     return rename;
   }
 
@@ -147,6 +174,11 @@ export class Trace {
   /** Puts a label here. */
   place(label: string): void {
     this.#lines.push(`${label}:`);
+  }
+
+  #statementsWith(lines: readonly string[]): string {
+    const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
+    return `  ${[...registers, ...this.#declarations, ...lines, 'ret;'].join('\n  ')}`;
   }
 
   #append(line: string): void {

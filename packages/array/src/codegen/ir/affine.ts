@@ -65,11 +65,14 @@ export class Index {
   readonly terms: readonly Term[];
   /** Equal for equal indices. */
   readonly key: string;
+  /** Equal for indices that differ only in their offsets. */
+  readonly stridesKey: string;
 
   constructor(offset: number, terms: readonly Term[] = []) {
     this.offset = offset;
     this.terms = terms.filter(([{ length }, stride]) => length > 1 && stride !== 0).sort(([a], [b]) => a.id - b.id);
-    this.key = this.terms.reduce((key, [{ id }, stride]) => `${key} ${id}*${stride}`, `${offset}`);
+    this.stridesKey = this.terms.reduce((key, [{ id }, stride]) => `${key} ${id}*${stride}`, '');
+    this.key = offset + this.stridesKey;
   }
 
   get dependencies(): Dependencies {

@@ -9,6 +9,7 @@ import {
   type Expr,
   indicesOf,
   type KernelBody,
+  type Load,
   type MemoryAccess,
   ofKind,
   operandsOf,
@@ -20,6 +21,8 @@ import {
 export interface Loop {
   readonly axis: Axis;
   readonly length: number;
+  /** The others. */
+  readonly merged?: readonly Axis[];
 }
 
 /** A thread's neighbouring positions along one axis. Vectors start at multiples of `length`, less `head`. */
@@ -27,6 +30,18 @@ export interface Vector {
   readonly axis: Axis | undefined;
   readonly length: number;
   readonly head?: number;
+  /** The axes that are one loop with `axis`. */
+  readonly merged?: readonly Axis[] | undefined;
+}
+
+/** Loads that, over a vector, read neighbouring elements between them, as those of the channels of a pixel do. */
+export interface Run {
+  /** In the order of their offsets. */
+  readonly loads: readonly Load[];
+  /** Whether each element of the vector has elements of its own. If not, they all have the same. */
+  readonly isPerElement: boolean;
+  /** How many elements one aligned access takes. */
+  readonly chunkLength: number;
 }
 
 export const noVector: Vector = { axis: undefined, length: 1 };
@@ -58,9 +73,10 @@ export function distanceOf(index: Index, axis: Axis): number {
 }
 
 /** Whether the index of a vector's first element, plus `shift`, is always a multiple of `multiple`. */
-function isAligned({ offset, terms }: Index, { axis }: Vector, multiple: number, shift = 0): boolean {
+function isAligned({ offset, terms }: Index, { axis, length, merged }: Vector, multiple: number, shift = 0): boolean {
   const isWhole = ([variable, stride]: readonly [Variable, number]): boolean =>
-    stride % multiple === 0 || stepOfVariable(variable, axis) === 1;
+    (stride * (stepOfVariable(variable, axis) === 1 ? length : 1)) % multiple === 0 ||
+    !!merged?.includes(variable as Axis);
   return (offset + shift) % multiple === 0 && terms.every(isWhole);
 }
 
@@ -73,6 +89,33 @@ export function vectorAccessOf(access: MemoryAccess, vector: Vector): VectorAcce
   return step === 1 && isAligned(access.index, vector, Math.min(vector.length, 16 / bytes), shift)
     ? 'vector'
     : 'scalar';
+}
+
+/** The runs among some loads that wider accesses can take. */
+export function runsOf(loads: readonly Load[], vector: Vector): Run[] {
+  const families = new Map<string, Load[]>();
+  for (const load of loads) {
+    const key = `${load.buffer.value} ${load.index.stridesKey}`;
+    families.set(key, [...(families.get(key) ?? []), load]);
+  }
+  const runs: Run[] = [];
+  for (const family of vector.head ? [] : families.values()) {
+    family.sort((a, b) => a.index.offset - b.index.offset);
+    while (family.length > 1) {
+      const first = family[0] as Load;
+      const step = vector.length > 1 ? stepOf(first.index, vector.axis) : 0;
+      const gap = family.findIndex(
+        ({ index }, at) => index.offset !== first.index.offset + at || (at === step && at > 0),
+      );
+      const own = family.splice(0, gap < 0 ? family.length : gap);
+      if (own.length === 1 || (step !== 0 && step !== own.length)) continue;
+      const [count, shift] = [own.length * (step ? vector.length : 1), first.buffer.misalignment / bytesOf(first)];
+      let chunkLength = 16 / bytesOf(first);
+      while (count % chunkLength !== 0 || !isAligned(first.index, vector, chunkLength, shift)) chunkLength /= 2;
+      if (chunkLength > 1) runs.push({ loads: own, isPerElement: step !== 0, chunkLength });
+    }
+  }
+  return runs;
 }
 
 /** A kernel's body, with all that is in it listed. */
@@ -100,6 +143,14 @@ export class Analysis {
     return Math.max(countOf([...this.body.kept, ...this.body.reduced]), ...reaches) >= narrowLimit;
   }
 
+  /** About how many instructions it takes for each position. */
+  get cost(): number {
+    return this.exprs.reduce(
+      (sum, expr) => sum + (expr.kind === 'call' ? expr.cost : Number(expr.kind !== 'scalar')),
+      1,
+    );
+  }
+
   /** Whether every index is a sum over axes alone. */
   get isAffine(): boolean {
     return this.variables.every(({ kind }) => kind === 'axis') && ofKind(this.exprs, 'choice').length === 0;
@@ -112,7 +163,12 @@ export class Analysis {
       const outer = loops.at(-1);
       const merges =
         outer && this.#indices.every((index) => index.strideOf(outer.axis) === index.strideOf(axis) * axis.length);
-      if (merges) loops[loops.length - 1] = { axis, length: outer.length * axis.length };
+      if (merges)
+        loops[loops.length - 1] = {
+          axis,
+          length: outer.length * axis.length,
+          merged: [...(outer.merged ?? []), outer.axis],
+        };
       else loops.push({ axis, length: axis.length });
     }
     return loops;

@@ -11,12 +11,14 @@ import {
   elementVariable,
   loadElement,
   loadElements,
+  offsetElements,
   setElement,
   storeElements,
 } from '../element.ts';
 import { type SafeIndex, safeIndex } from '../index-modes.ts';
 import { finishWith } from '../reducer.ts';
 import type { Axis, Index, LookupVariable, Variable } from './affine.ts';
+import type { Run } from './analysis.ts';
 import { type Choice, dependsOn, type Expr, isGuarded, type Load, ofKind, type Reduce, type Store } from './expr.ts';
 import type { AccessParams, IndexParams, LoopParams, Signature, Slot, Sum } from './signature.ts';
 
@@ -165,10 +167,25 @@ export class Frame {
   }
 
   #load(load: Load): Element[] {
+    const { runs, vector } = this.#shared.signature;
+    const run = runs.get(load);
+    if (run && (!run.isPerElement || this.width === vector.length)) {
+      const place = run.loads.indexOf(load);
+      return this.#recall(run, () => this.#loadRun(run)).filter((_, at) => at % run.loads.length === place);
+    }
     const { pointer, sum, vectorAccess } = this.#shared.signature.accesses.get(load) as AccessParams;
     const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, load.buffer];
     if (vectorAccess === 'vector') return loadElements(memory, dtype, this.#sum(sum), this.width);
     return this.#along(sum, this.#sum(sum)).map((offset) => loadElement(memory, dtype, offset));
+  }
+
+  #loadRun({ loads, isPerElement, chunkLength }: Run): Element[] {
+    const first = loads[0] as Load;
+    const { pointer, sum } = this.#shared.signature.accesses.get(first) as AccessParams;
+    const { dtype } = first.buffer;
+    const start = offsetElements(this.param(pointer) as unknown as Pointer, dtype, this.#sum(sum));
+    const length = (loads.length * (isPerElement ? this.width : 1)) / chunkLength;
+    return Array.from({ length }, (_, chunk) => loadElements(start, dtype, chunk * chunkLength, chunkLength)).flat();
   }
 
   #store(store: Store): void {

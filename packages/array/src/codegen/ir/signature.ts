@@ -9,8 +9,8 @@ import type { VectorAccess } from '../element.ts';
 import { keyOf } from '../reducer.ts';
 import { scalarParams } from '../scalars.ts';
 import type { Axis, Index, Variable } from './affine.ts';
-import { type Analysis, type Loop, stepOf, type Vector, vectorAccessOf } from './analysis.ts';
-import { type Expr, type MemoryAccess, ofKind } from './expr.ts';
+import { type Analysis, type Loop, type Run, runsOf, stepOf, type Vector, vectorAccessOf } from './analysis.ts';
+import { type Expr, type Load, type MemoryAccess, ofKind } from './expr.ts';
 
 /** The number of a parameter. */
 export type Slot = number;
@@ -65,6 +65,7 @@ export class Signature {
   readonly check: CheckArgument | undefined;
 
   readonly accesses = new Map<MemoryAccess, AccessParams>();
+  readonly runs = new Map<Load, Run>();
   readonly indices = new Map<Index, IndexParams>();
   /** The parameters of a scalar, of the ends of a choice, or of a variable. */
   readonly slots = new Map<Expr | Variable, readonly Slot[]>();
@@ -100,6 +101,10 @@ export class Signature {
     this.note(this.name, this.offsetType, vector.length, vector.axis && this.#numbers.get(vector.axis));
     for (const expr of exprs) this.#number(expr, this.#describe(expr));
     for (const store of body.stores) this.note('store', this.#access(store), this.#numbers.get(store.value));
+    for (const run of runsOf(ofKind(exprs, 'load'), vector)) {
+      for (const load of run.loads) this.runs.set(load, run);
+      this.note('run', run.isPerElement, run.chunkLength, ...run.loads.map((load) => this.#numbers.get(load)));
+    }
   }
 
   /** All that the kernel's code depends on. */
@@ -169,8 +174,7 @@ export class Signature {
   }
 
   #sum(index: Index): Sum {
-    const name = index.key.replace(/^\S+/, '');
-    let sum = this.#sums.get(name);
+    let sum = this.#sums.get(index.stridesKey);
     if (sum) return sum;
     // Outer loops come first, so that the compiler can take their part out of the inner ones.
     const numbered = index.terms
@@ -182,7 +186,7 @@ export class Signature {
     );
     const step = this.vector.length > 1 ? stepOf(index, this.vector.axis) : 0;
     sum = { id: this.#sums.size, terms, step: step === 0 || step === 1 ? step : { slot: this.add(step) } };
-    this.#sums.set(name, sum);
+    this.#sums.set(index.stridesKey, sum);
     const pattern = numbered.map(({ number, stride }) => `${number}${stride === 1 ? '' : '*'}`);
     this.note('sum', pattern, typeof sum.step === 'number' ? sum.step : '*');
     return sum;

@@ -21,8 +21,8 @@ const block = 256;
 /** Up to this size the launch is all the time there is, so the shortest kernel, which compiles soonest, is the best. */
 const smallSize = 4096;
 
-/** The most expressions that a thread evaluates, over all its positions. Longer code takes too long to compile. */
-const maxCode = 1024;
+/** A thread with about this many instructions hides its loads well, and more would only take longer to compile. */
+const maxInstructions = 640;
 
 /** The kernel that gives each thread up to 16 bytes of every store, if the stores allow that. */
 export function vectorKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft | undefined {
@@ -50,8 +50,7 @@ export function vectorKernel(analysis: Analysis, loops: readonly Loop[]): Kernel
 export function elementKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft {
   const size = countOf(loops);
   const bytes = Math.max(...analysis.body.stores.map(bytesOf));
-  const room = 2 ** Math.floor(Math.log2(Math.max(1, maxCode / analysis.exprs.length)));
-  const depth = size <= smallSize ? 1 : Math.min(8, 16 / bytes, room);
+  const depth = size <= smallSize ? 1 : Math.min(8, 16 / bytes, countWithinLimit(analysis));
   const signature = signatureOf(analysis, loops, noVector);
   const [sizeSlot, loopParams] = [signature.add(size, signature.indexType), signature.addLoops(loops)];
   signature.note('elements', depth);
@@ -72,21 +71,26 @@ export function visit({ exprs, body }: Analysis, frames: readonly Frame[]): void
   Frame.store(frames, body.stores);
 }
 
+/** The most positions that a thread should take. */
+function countWithinLimit({ cost }: Analysis): number {
+  return 2 ** Math.max(0, Math.floor(Math.log2(maxInstructions / cost)));
+}
+
 function signatureOf(analysis: Analysis, loops: readonly Loop[], vector: Vector): Signature {
   const axes = loops.map(({ axis }) => axis);
   return new Signature(analysis, axes, vector);
 }
 
 function vectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefined {
-  const { axis, length: rowLength } = loops.at(-1) as Loop;
+  const { axis, length: rowLength, merged } = loops.at(-1) as Loop;
   const { stores } = analysis.body;
   const moving = analysis.accesses.filter(({ index }) => stepOf(index, axis) !== 0);
-  const length = 16 / Math.max(...moving.map(bytesOf));
+  const length = Math.min(16 / Math.max(...moving.map(bytesOf)), Math.max(4, countWithinLimit(analysis)));
   if (length === 1 || (loops.length > 1 && rowLength % length !== 0)) return undefined;
   // With one loop, the first thread can take fewer elements, so that the others' are aligned.
   const first = stores[0] as Store;
   const start = first.buffer.misalignment / bytesOf(first) + first.index.offset;
-  const vector = { axis, length, head: loops.length === 1 && analysis.isAffine ? start % length : 0 };
+  const vector = { axis, length, merged, head: loops.length === 1 && analysis.isAffine ? start % length : 0 };
   const areStoresWhole = stores.every((store) => vectorAccessOf(store, vector) === 'vector');
   return areStoresWhole && analysis.allowsVector(vector) ? vector : undefined;
 }

@@ -33,7 +33,7 @@ export const largeRowsSize = 2 ** 20;
 const vectorBytes = 16;
 const sectorBytes = 32;
 /** What a thread keeps in registers: the loads of a batch, the code for its elements, and the accumulators of a vector. */
-const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, batchExprs: 512, accumulatorBytes: 64 };
+const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, batchInstructions: 1024, accumulatorBytes: 64 };
 
 /** The loops for a body that has reductions. */
 export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
@@ -53,7 +53,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const areShared = keptCount >= reducedCount && repeated.every(({ index }) => !dependsOn(index, body.kept));
   const isAlongRows = keptCount === 1 || (body.reduced.includes(order.at(-1) as Axis) && !areScattered && !areShared);
 
-  const { axis, length } = (isAlongRows ? reduced : kept).at(-1) as Loop;
+  const { axis, length, merged } = (isAlongRows ? reduced : kept).at(-1) as Loop;
   const moving = accesses.filter(({ index }) => stepOf(index, axis) !== 0);
   const hasRuns = moving.some(({ index }) => Math.abs(stepOf(index, axis)) === 1);
   const fullLength = hasRuns ? vectorBytes / Math.max(...moving.map(bytesOf)) : 1;
@@ -66,7 +66,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
     (allowsTail || length % candidate === 0) &&
     (isAlongRows || candidate * accumulatorBytes <= limits.accumulatorBytes) &&
     size >= (candidate === fullLength ? smallRowsSize : largeRowsSize) &&
-    analysis.allowsVector({ axis, length: candidate });
+    analysis.allowsVector({ axis, length: candidate, merged });
   let vectorLength = fullLength;
   while (vectorLength > 1 && !fits(vectorLength)) vectorLength /= 2;
 
@@ -75,7 +75,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const room = Math.min(
     limits.batchBytes / bytesPerVector,
     limits.batchElements / vectorLength,
-    limits.batchExprs / (vectorLength * analysis.exprs.length),
+    limits.batchInstructions / (vectorLength * analysis.cost),
     size < smallRowsSize ? 1 : limits.batchLength,
   );
   return {
@@ -84,7 +84,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
     kept,
     reduced,
     isAlongRows,
-    vector: { axis, length: vectorLength },
+    vector: { axis, length: vectorLength, merged },
     width: isAlongRows ? keptCount : keptCount / vectorLength,
     depth: isAlongRows ? Math.floor(reducedCount / vectorLength) : reducedCount,
     tailLength: length % vectorLength,
