@@ -84,7 +84,7 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, produ
 
   callLibrary('cuBLAS', stream, { reads: [a.array, b.array], writes: [c.array, workspace] }, (streamHandle) => {
     cublas.cublasSetStream(handle, streamHandle);
-    cublas.cublasSetWorkspace(handle, workspace.pointer, workspace.size);
+    cublas.cublasSetWorkspace(handle, workspace.address, workspace.size);
     // Otherwise cuBLAS may add up the parts of a split sum in 16 bits.
     cublas.cublasSetMathMode(handle, CublasMath.DISALLOW_REDUCED_PRECISION_REDUCTION);
     for (let index = 0; index < sizeOf(others); index++) {

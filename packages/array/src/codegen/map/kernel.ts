@@ -2,7 +2,7 @@ import type { Analysis } from '../ir/analysis.ts';
 import { distanceOf } from '../ir/analysis.ts';
 import type { KernelDraft } from '../ir/evaluate.ts';
 import type { Store } from '../ir/expr.ts';
-import { elementKernel, vectorKernel } from './linear.ts';
+import { linearKernel } from './linear.ts';
 import { tiledKernel } from './tiled.ts';
 
 /** The kernel of a body without reductions. Its loops are in the order of the first store's memory. */
@@ -10,5 +10,5 @@ export function mapKernel(analysis: Analysis): KernelDraft {
   const { kept, stores } = analysis.body;
   const { index } = stores[0] as Store;
   const loops = analysis.loopsOver(kept.toSorted((a, b) => distanceOf(index, b) - distanceOf(index, a)));
-  return tiledKernel(analysis, loops) ?? vectorKernel(analysis, loops) ?? elementKernel(analysis, loops);
+  return tiledKernel(analysis, loops) ?? linearKernel(analysis, loops);
 }

@@ -1,4 +1,4 @@
-// The two kernels that take the positions of their loops in order: by aligned vectors, or by single elements.
+// The kernel that takes the positions of its loops in order.
 
 import { blockIdx, range, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -20,49 +20,57 @@ const block = 256;
 
 /** Up to this size the launch is all the time there is, so the shortest kernel, which compiles soonest, is the best. */
 const smallSize = 4096;
+/** From this size on there are more threads than a device runs at once. */
+const largeSize = 2 ** 21;
 
 /** A thread with about this many instructions hides its loads well, and more would only take longer to compile. */
 const maxInstructions = 640;
 
-/** The kernel that gives each thread up to 16 bytes of every store, if the stores allow that. */
-export function vectorKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft | undefined {
+/** How many vectors a thread takes if each must first wait for its index. */
+const lookupDepth = 4;
+
+/**
+ * A thread takes one aligned vector of up to 16 bytes if the stores allow that, and else several elements. Those are a block
+ * apart, so that a warp's are neighbours.
+ */
+export function linearKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft {
   const size = countOf(loops);
-  const vector = size > smallSize ? vectorOf(analysis, loops) : undefined;
-  if (!vector) return undefined;
+  const vector = (size > smallSize && vectorOf(analysis, loops)) || noVector;
   const { length: width, head = 0 } = vector;
-  const signature = signatureOf(analysis, loops, vector);
+  const depth = size > smallSize ? depthOf(analysis, width, size) : 1;
+  const axes = loops.map(({ axis }) => axis);
+  const signature = new Signature(analysis, axes, vector);
   const [sizeSlot, headSlot, loopParams] = [signature.add(size), signature.add(head), signature.addLoops(loops)];
-  const launch = { grid: Math.ceil((size + head) / (block * width)), block };
-  signature.note('vectors');
-  return draftKernel(signature, launch, block, (root) => {
-    const type = signature.offsetType;
-    const thread: AnyValue = blockIdx.x.to(type).mulAdd(block, threadIdx.x.to(type));
-    const start = thread.mul(width).sub(root.param(headSlot));
-    const [end, size] = [start.add(width), root.param(sizeSlot)];
-    const at = (position: AnyValue, count: number): void =>
-      visit(analysis, [root.at(root.coordinates(loopParams, position), count)]);
-    const edge = (): void => range(start.max(0), end.min(size), (position) => at(position, 1));
-    when(start.ge(0).and(end.le(size)), () => at(start, width), loops.length === 1 ? edge : undefined);
+  const span = block * width;
+  signature.note('linear', depth);
+  return draftKernel(signature, { grid: Math.ceil((size + head) / (span * depth)), block }, block, (root) => {
+    const [type, size] = [signature.offsetType, root.param(sizeSlot)];
+    const thread: AnyValue = blockIdx.x.to(type).mulAdd(block * depth, threadIdx.x.to(type));
+    const first = width > 1 ? thread.mul(width).sub(root.param(headSlot)) : thread;
+    const starts = Array.from({ length: depth }, (_, i) => (i === 0 ? first : first.add(i * span)));
+    const visitAt = (positions: readonly AnyValue[], count: number): void => {
+      const frames = positions.map((position) => root.at(root.coordinates(loopParams, position), count));
+      visit(analysis, frames);
+    };
+    // Only a single loop can begin or end in the middle of a vector.
+    const hasParts = width > 1 && loops.length === 1;
+    const edgeAt = (start: AnyValue): void =>
+      hasParts ? range(start.max(0), start.add(width).min(size), (at) => visitAt([at], 1)) : visitAt([start], width);
+    const edge = (): void => (depth > 1 ? range(first, size, span, edgeAt) : edgeAt(first));
+    const isInside = (starts.at(-1) as AnyValue).add(width).le(size);
+    when(
+      hasParts ? isInside.and(first.ge(0)) : isInside,
+      () => visitAt(starts, width),
+      hasParts || depth > 1 ? edge : undefined,
+    );
   });
 }
 
-/** The kernel that serves any loops. A thread's positions are a block apart, so that a warp's are neighbours. */
-export function elementKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft {
-  const size = countOf(loops);
-  const bytes = Math.max(...analysis.body.stores.map(bytesOf));
-  const depth = size <= smallSize ? 1 : Math.min(8, 16 / bytes, countWithinLimit(analysis));
-  const signature = signatureOf(analysis, loops, noVector);
-  const [sizeSlot, loopParams] = [signature.add(size, signature.indexType), signature.addLoops(loops)];
-  signature.note('elements', depth);
-  return draftKernel(signature, { grid: Math.ceil(size / (block * depth)), block }, block, (root) => {
-    const [type, size] = [signature.indexType, root.param(sizeSlot)];
-    const first: AnyValue = blockIdx.x.to(type).mulAdd(block * depth, threadIdx.x.to(type));
-    const positions = Array.from({ length: depth }, (_, i) => (i === 0 ? first : first.add(i * block)));
-    const frameAt = (position: AnyValue): Frame => root.at(root.coordinates(loopParams, position));
-    const edge = (): void => range(first, size, block, (position) => visit(analysis, [frameAt(position)]));
-    const whole = (): void => visit(analysis, positions.map(frameAt));
-    when((positions.at(-1) as AnyValue).lt(size), whole, depth > 1 ? edge : undefined);
-  });
+function depthOf(analysis: Analysis, width: number, size: number): number {
+  const room = Math.max(1, countWithinLimit(analysis) / width);
+  if (width === 1) return Math.min(8, 16 / Math.max(...analysis.body.stores.map(bytesOf)), room);
+  const looksUp = analysis.variables.some(({ kind }) => kind === 'lookup');
+  return looksUp && size >= largeSize ? Math.min(lookupDepth, room) : 1;
 }
 
 /** Computes and stores all of a map in some frames. */
@@ -74,11 +82,6 @@ export function visit({ exprs, body }: Analysis, frames: readonly Frame[]): void
 /** The most positions that a thread should take. */
 function countWithinLimit({ cost }: Analysis): number {
   return 2 ** Math.max(0, Math.floor(Math.log2(maxInstructions / cost)));
-}
-
-function signatureOf(analysis: Analysis, loops: readonly Loop[], vector: Vector): Signature {
-  const axes = loops.map(({ axis }) => axis);
-  return new Signature(analysis, axes, vector);
 }
 
 function vectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefined {
