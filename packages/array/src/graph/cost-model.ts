@@ -56,6 +56,8 @@ interface Cost {
 
 /** Goes from the results back to the inputs, since how often a node is evaluated depends on what is stored after it. */
 export function decide({ values, nodes, results, stores }: Graph): Decisions {
+  const [first] = nodes;
+  if (first && nodes.length === 1) return decideAlone(first, results.length > 0);
   const producers = producersOf(nodes);
   const costs = costsOf(nodes, values, producers);
   const stored = new Set(results.map((value) => producers[value] as GraphNode));
@@ -75,8 +77,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
     const reduction = isReduction ? `${node.shape} ${node.axes}` : undefined;
     const own = [...(uses.get(node)?.values() ?? [])];
     const reach = reaches.get(node) ?? 0;
-    if (isReduction && isWorthUnrolling(size / resultSize, resultSize, reduction, own, nodes.length))
-      unrolled.add(node);
+    if (isReduction && isWorthUnrolling(size / resultSize, resultSize, reduction, own)) unrolled.add(node);
     const isLoop = isReduction && !unrolled.has(node);
     if (isLoop && reach >= size && fitsBlocks(node)) rowwise.add(node);
     if (isLoop || isWorthStoring(node, own, costs.get(node) as Cost)) stored.add(node);
@@ -93,6 +94,14 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
     }
   }
   return { stored, unrolled, rowwise };
+}
+
+/** A single operation has no choices to make, and is planned again for each new size. */
+function decideAlone(node: GraphNode, isResult: boolean): Decisions {
+  const isReduction = node.op.kind === 'reduce';
+  const isLoop = isReduction && sizeOf(node.shape) > resultSizeOf(node);
+  const setOf = (has: boolean): Set<GraphNode> => new Set(has ? [node] : []);
+  return { stored: setOf(isLoop || isResult), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false) };
 }
 
 function taskUse(kernel: string, evaluations: number, reduction?: string): Use {
@@ -124,10 +133,9 @@ function isWorthUnrolling(
   resultSize: number,
   reduction: string | undefined,
   uses: readonly Use[],
-  nodeCount: number,
 ): boolean {
   if (count <= 1) return true;
-  if (count > maxUnrolledReduction || resultSize < minUnrolledSize || nodeCount === 1) return false;
+  if (count > maxUnrolledReduction || resultSize < minUnrolledSize) return false;
   // A kernel has one set of reduced axes, so a reduction inside another must otherwise be stored.
   return count <= maxUnrolledAxis || uses.some((use) => use.reduction !== undefined && use.reduction !== reduction);
 }

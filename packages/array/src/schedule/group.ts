@@ -46,6 +46,8 @@ export interface Member {
   readonly task: Task;
   readonly stores: readonly Store[];
   readonly reduced: readonly Axis[];
+  /** All that its stores are computed from. */
+  readonly exprs: readonly Expr[];
 }
 
 /** A device takes 4 KiB of parameters. This leaves room for a kernel's own sizes. */
@@ -64,6 +66,8 @@ export class Group {
   readonly members: Member[] = [];
   /** The groups that must run before it. */
   readonly after = new Set<Group>();
+  /** Those of all its members. */
+  readonly exprs = new Set<Expr>();
   readonly lowering: Lowering;
   readonly axes: readonly Axis[];
   /** How many positions it has. */
@@ -111,22 +115,22 @@ export class Group {
   lower(task: Task): Member | undefined {
     this.#hasMissed = false;
     const member = task.kind === 'reduce' ? this.#lowerReduction(task) : this.#lowerMap(task);
-    return this.#hasMissed ? undefined : member;
+    if (!member || this.#hasMissed) return undefined;
+    return { ...member, exprs: reachableFrom(member.stores.map(({ value }) => value)) };
   }
 
   /** Whether the kernel would be within its limits with one more member. */
   hasRoomFor(member: Member): boolean {
-    const stores = [...this.members, member].flatMap((each) => each.stores);
-    return isWithinLimits(
-      stores.map(({ value }) => value),
-      stores.map(({ index }) => index),
-    );
+    const exprs = [...this.exprs, ...member.exprs.filter((expr) => !this.exprs.has(expr))];
+    const storeIndices = [...this.members, member].flatMap(({ stores }) => stores.map(({ index }) => index));
+    return isWithinLimits(exprs, storeIndices);
   }
 
   add(member: Member): void {
     const { task, stores, reduced } = member;
     this.members.push(member);
     this.#reduced = reduced;
+    for (const expr of member.exprs) this.exprs.add(expr);
     if (task.kind === 'store') return;
     for (const { buffer, index, value } of stores) {
       const known = this.#computed.get(buffer.value) ?? new Map<string, Expr>();
@@ -135,11 +139,19 @@ export class Group {
     }
   }
 
-  /** The kernel, with only the stores that `isWanted`. */
-  bodyWith(members: readonly Member[], isWanted: (store: Store, task: Task) => boolean): KernelBody {
-    const stores = members.flatMap(({ task, stores }) => stores.filter((store) => isWanted(store, task)));
-    const hasReductions = ofKind(reachableFrom(stores.map(({ value }) => value)), 'reduce').length > 0;
-    const reduced = hasReductions ? (members.at(-1)?.reduced ?? []) : [];
+  /** The kernel that makes its writes, and stores those of its values that are `wanted`, unless there is nothing to do. */
+  bodyFor(wanted: ReadonlySet<number>): KernelBody | undefined {
+    const stores = this.members.flatMap(({ task, stores }) =>
+      task.kind === 'store' ? stores : stores.filter(({ buffer }) => wanted.has(buffer.value)),
+    );
+    if (stores.length === 0) return undefined;
+    // A reduction can go unused, as in a piece of a concatenation that is sliced away. The kernel's loops still need one.
+    const reduction = this.members.find(({ task }) => task.kind === 'reduce');
+    const hasOne = !reduction || reachableFrom(stores.map(({ value }) => value)).some(({ kind }) => kind === 'reduce');
+    return this.bodyOf(hasOne ? stores : [...stores, ...reduction.stores], this.#reduced);
+  }
+
+  bodyOf(stores: readonly Store[], reduced: readonly Axis[]): KernelBody {
     return { kept: this.axes.filter((axis) => !reduced.includes(axis)), reduced, split: this.#split, stores };
   }
 
@@ -161,7 +173,7 @@ export class Group {
     return expr;
   }
 
-  #lowerMap(task: Exclude<Task, { kind: 'reduce' }>): Member | undefined {
+  #lowerMap(task: Exclude<Task, { kind: 'reduce' }>): Omit<Member, 'exprs'> | undefined {
     const { lowering } = this;
     const shape = shapeOfTask(task);
     const positions = sizeOf(shape) === this.size ? this.#positions : this.#resultPositions(sizeOf(shape));
@@ -184,7 +196,7 @@ export class Group {
     );
   }
 
-  #lowerReduction(task: Extract<Task, { kind: 'reduce' }>): Member | undefined {
+  #lowerReduction(task: Extract<Task, { kind: 'reduce' }>): Omit<Member, 'exprs'> | undefined {
     const { node, splitting } = task;
     const { lowering } = this;
     const size = resultSizeOf(node);
@@ -222,8 +234,7 @@ export class Group {
 }
 
 /** Whether one kernel can have these expressions, and stores at these indices. */
-export function isWithinLimits(roots: readonly Expr[], storeIndices: readonly Index[] = []): boolean {
-  const exprs = reachableFrom(roots);
+export function isWithinLimits(exprs: readonly Expr[], storeIndices: readonly Index[] = []): boolean {
   const own = [...storeIndices, ...exprs.flatMap(indicesOf)];
   const derived = [...variablesOf(own)].filter(({ kind }) => kind !== 'axis');
   const indices = [...own, ...derived.flatMap((variable) => ('source' in variable ? [variable.source] : []))];

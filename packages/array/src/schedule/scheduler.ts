@@ -2,7 +2,7 @@
 
 import { conversion } from '../codegen/formula.ts';
 import { Analysis } from '../codegen/ir/analysis.ts';
-import { type Buffer, type Expr, type KernelBody, type Load, ofKind, reachableFrom } from '../codegen/ir/expr.ts';
+import { type Buffer, type KernelBody, type Load, ofKind, reachableFrom } from '../codegen/ir/expr.ts';
 import { reduceLoopNestOf } from '../codegen/reduce/loop-nest.ts';
 import { tilingOf } from '../codegen/reduce/tiling.ts';
 import { resumed, unfinished } from '../codegen/reducer.ts';
@@ -48,7 +48,7 @@ class Attempt {
   /** The graph's values, and then the partial results of reductions. */
   readonly #values: Buffer[];
   readonly #producers: readonly (GraphNode | undefined)[];
-  readonly #components: readonly number[];
+  #components: readonly number[] | undefined;
   readonly #groups: Group[] = [];
   readonly #groupOfValue = new Map<number, Group>();
   readonly #loads = new Map<Group, Set<Load>>();
@@ -59,7 +59,6 @@ class Attempt {
     this.#indirect = indirect;
     this.#values = [...graph.values];
     this.#producers = producersOf(graph.nodes);
-    this.#components = componentsOf(graph);
   }
 
   run(): KernelBody[] | undefined {
@@ -83,10 +82,11 @@ class Attempt {
     }
 
     let [group, member] = this.#start(task);
-    const axis = size >= minUnrollSize ? axisToUnroll(group, member) : undefined;
+    const hasParts = this.#graph.nodes.length > 1;
+    const axis = hasParts && size >= minUnrollSize ? axisToUnroll(group, member) : undefined;
     const [unrolledGroup, unrolledMember] = axis === undefined ? [] : this.#start(task, axis);
     if (unrolledMember && unrolledGroup?.hasRoomFor(unrolledMember)) [group, member] = [unrolledGroup, unrolledMember];
-    if (!group.hasRoomFor(member) && this.#storeMoreOf(group, task)) return false;
+    if (hasParts && !group.hasRoomFor(member) && this.#storeMoreOf(group, task)) return false;
     group.isClosed = isAlone;
     this.#groups.push(group);
     return this.#add(group, member);
@@ -102,13 +102,13 @@ class Attempt {
   }
 
   #mayJoin(group: Group, member: Member): boolean {
-    const exprs = exprsOf([member]);
+    const { exprs } = member;
     const loads = ofKind(exprs, 'load');
     const sources = new Set(loads.map(({ buffer }) => this.#groupOfValue.get(buffer.value)));
     if ([...sources].some((source) => source && runsAfter(source, group))) return false;
 
-    const own = new Set(exprsOf(group.members));
-    const buffers = new Set(ofKind([...own], 'load').map(({ buffer }) => buffer));
+    const own = group.exprs;
+    const buffers = new Set(Array.from(this.#loads.get(group) ?? [], ({ buffer }) => buffer));
     const isRelated = exprs.some((expr) => own.has(expr)) || loads.some(({ buffer }) => buffers.has(buffer));
     // Tasks that share no data yet may have a reader in common, which can join only one kernel.
     const isNear =
@@ -118,6 +118,7 @@ class Attempt {
   }
 
   #componentOf({ task }: Member): number | undefined {
+    this.#components ??= componentsOf(this.#graph);
     return this.#components[task.kind === 'store' ? task.store.value : (task.node.results[0] as number)];
   }
 
@@ -151,14 +152,13 @@ class Attempt {
 
   #splitCountOf(group: Group, member: Member, node: GraphNode): number {
     if (group.hasReductions || this.#decisions.rowwise.has(node)) return group.splitCount;
-    const body = group.bodyWith([...group.members, member], (_, task) => task === member.task);
-    return tilingOf(reduceLoopNestOf(new Analysis(body))).splits;
+    return tilingOf(reduceLoopNestOf(new Analysis(group.bodyOf(member.stores, member.reduced)))).splits;
   }
 
   #enter(group: Group, member: Member): void {
     const loads = this.#loads.get(group) ?? new Set();
     this.#loads.set(group, loads);
-    for (const load of ofKind(exprsOf([member]), 'load')) {
+    for (const load of ofKind(member.exprs, 'load')) {
       loads.add(load);
       const source = this.#groupOfValue.get(load.buffer.value);
       if (source) group.after.add(source);
@@ -170,16 +170,17 @@ class Attempt {
 
   /** For a task that is too large alone: has the largest part of it stored that one kernel can take, if there is one. */
   #storeMoreOf({ lowering }: Group, task: Task): boolean {
-    let [best, most]: [GraphNode | undefined, number] = [undefined, 0];
-    for (const [node, places] of lowering.inlined) {
-      if (this.#decisions.stored.has(node) || (task.kind === 'store' && node.results.includes(task.store.value)))
-        continue;
-      const one = [...places.values()].slice(0, 1);
-      const size = reachableFrom(one).length * places.size;
-      if (size > most && (!best || isWithinLimits(one))) [best, most] = [node, isWithinLimits(one) ? size : 0];
-    }
-    if (best) this.#decisions.stored.add(best);
-    return best !== undefined;
+    const isPart = (node: GraphNode): boolean =>
+      !this.#decisions.stored.has(node) && !(task.kind === 'store' && node.results.includes(task.store.value));
+    const parts = [...lowering.inlined]
+      .filter(([node]) => isPart(node))
+      .map(([node, places]) => {
+        const exprs = reachableFrom([...places.values()].slice(0, 1));
+        return { node, size: isWithinLimits(exprs) ? exprs.length * places.size : 0 };
+      });
+    const [largest] = parts.sort((a, b) => b.size - a.size);
+    if (largest) this.#decisions.stored.add(largest.node);
+    return largest !== undefined;
   }
 
   /** Puts each store after the kernels that read what it overwrites. Where that cannot be, it makes the store indirect. */
@@ -218,16 +219,8 @@ class Attempt {
       ordered.add(group);
     };
     for (const group of this.#groups) visit(group);
-    return [...ordered]
-      .map((group) =>
-        group.bodyWith(group.members, ({ buffer }, { kind }) => kind === 'store' || wanted.has(buffer.value)),
-      )
-      .filter(({ stores }) => stores.length > 0);
+    return [...ordered].flatMap((group) => group.bodyFor(wanted) ?? []);
   }
-}
-
-function exprsOf(members: readonly Member[]): Expr[] {
-  return reachableFrom(members.flatMap(({ stores }) => stores.map(({ value }) => value)));
 }
 
 /** Whether `later` is `earlier`, or has to wait for it. */
@@ -239,7 +232,7 @@ function runsAfter(later: Group, earlier: Group): boolean {
 
 /** A short axis along which costly work would be repeated, as a distance is for each of three coordinates. */
 function axisToUnroll({ axes }: Group, member: Member): number | undefined {
-  const calls = ofKind(exprsOf([member]), 'call');
+  const calls = ofKind(member.exprs, 'call');
   const at = axes.findLastIndex((axis) => {
     if (axis.length > maxUnrolledAxis || member.reduced.includes(axis)) return false;
     const repeated = calls.filter(({ dependencies }) =>
