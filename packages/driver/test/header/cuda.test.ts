@@ -100,7 +100,9 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
     });
 
     test('every constant has the same value', () => {
-      const claims = Object.entries(constants).flatMap(([name, group]) => constantClaims(group, prefixOf(name)));
+      // These are the values of `FunctionCache`, under names that C does not have.
+      const { cacheConfigs: _, ...groups } = constants;
+      const claims = Object.entries(groups).flatMap(([name, group]) => constantClaims(group, prefixOf(name)));
       expect(falseClaims(header, claims)).toEqual([]);
     });
 
