@@ -10,8 +10,9 @@ import { test as plainTest } from '@cu/test/vitest';
 import { codeOf, errorOf, onGpu } from '@cu/testing';
 import fc from 'fast-check';
 import { test as bareTest, describe, expect } from 'vitest';
+import { testBothWays } from './unfused.ts';
 
-const test = (name, fn, machine = {}) => plainTest(name, { machine }, ({ context }) => cu.scope(() => fn({ context })));
+const test = (name, fn, machine = {}) => testBothWays(name, fn, { machine });
 const count = (length, first = 0) => Array.from({ length }, (_, i) => first + i);
 const product = (shape) => shape.reduce((a, b) => a * b, 1);
 

@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import * as cu from '@cu/array';
 import { Device, Graph, Stream } from '@cu/context';
 import { onGpu } from '@cu/test';
-import { test as base } from '@cu/test/vitest';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { randomFrom, ravel, scattered, sizeOf, unravel, valuesOf } from './scattered.ts';
+import { testBothWays } from './unfused.ts';
 
-const test = (name, body, options = {}) => base(name, { timeout: 120_000, ...options }, () => cu.scope(body));
+const test = (name, body, options = {}) => testBothWays(name, body, { timeout: 120_000, ...options });
 const failure = (code, message = '') => expect.objectContaining({ code, message: expect.stringContaining(message) });
 
 const lengths = fc.constantFrom(1, 2, 3, 4, 8, 13, ...(onGpu ? [33, 200] : []));

@@ -39,7 +39,7 @@ describe('memory', () => {
     const read = y.toArray();
     x.dispose();
     y.dispose();
-    cu.scope(() => void [cu.zeros(4, 'int32'), cu.zeros(4, 'int32')]);
+    unfused(() => void [cu.zeros(4, 'int32'), cu.zeros(4, 'int32')]);
     expect([await kept, await read, x.disposed]).toEqual([[1, 1, 1, 1], [2, 2, 2, 2], true]);
   });
 
@@ -84,7 +84,7 @@ describe('memory', () => {
     'that is kept for reuse does not hide a read of an empty array from the simulator',
     async () => {
       const misread = () =>
-        cu.scope(() => {
+        unfused(() => {
           cu.ones(3).dispose();
           return cu.empty(3).add(1).toArraySync();
         });
@@ -126,7 +126,10 @@ describe('memory', () => {
   });
 });
 
-describe('a scope', () => {
+describe.for([
+  ['are only recorded', make],
+  ['have memory', () => cu.array([0, 0, 0, 0], 'int32')],
+])('a scope whose arrays %s', ([, make]) => {
   test('spares what it returns, wherever that is, and what is kept', () => {
     const outside = make();
     let [temporary, kept, base] = [];

@@ -6,10 +6,10 @@ import { onGpu } from '@cu/test';
 import { test as unscoped } from '@cu/test/vitest';
 import { describe, expect, vi } from 'vitest';
 import { randomFrom, ravel, scattered, sizeOf, unravel, valuesOf } from './scattered.ts';
+import { fused, testBothWays as test, unfused } from './unfused.ts';
 
 // NumPy's own answers, for every operation and dtype and the special values, are replayed in numpy/.
 
-const test = (name, fn, options = {}) => unscoped(name, options, () => cu.scope(fn));
 const code = (name, message = /./) => expect.objectContaining({ code: name, message: expect.stringMatching(message) });
 const bytes = (x) => `${x.dtype} ${x.shape} ${Buffer.from(x.dataSync().buffer).toString('hex')}`;
 const listOf = (length, fn) => Array.from({ length }, (_, index) => fn(index));
@@ -83,25 +83,30 @@ describe('layouts', () => {
     expect(valuesOf(square)).toEqual(listOf(400, (i) => (i % 101) + (((i % 20) * 20 + Math.floor(i / 20)) % 101)));
   });
 
-  unscoped.runIf(onGpu).for([2 ** 31 + 8, 2 ** 32 + 8])('no index wraps in %d elements', (size) =>
-    cu.scope(() => {
-      const x = cu.elementwise((i) => i.rem(251).to('uint8'), { index: true })({ out: cu.empty(size, 'uint8') });
-      const ends = (y) => [...y.slice([0, 2]).dataSync(), ...y.slice([-2]).dataSync()];
-      const want = [0, 1, size - 2, size - 1].map((i) => i % 251);
-      expect(ends(x.add(1))).toEqual(want.map((value) => value + 1));
-      const out = cu.zerosLike(x);
-      expect(ends(x.copy({ out: out.flip() }))).toEqual(want);
-      expect(ends(x.reshape([-1, 8]).add(cu.ones(8, 'uint8')).ravel())).toEqual(want.map((value) => value + 1));
-      const side = Math.floor(Math.sqrt(size));
-      const turned = x
-        .slice([0, side * side])
-        .reshape([side, side])
-        .T.copy();
-      expect([...turned.slice(-1, [-2]).dataSync()]).toEqual(
-        [side * side - side - 1, side * side - 1].map((i) => i % 251),
-      );
-    }),
-  );
+  for (const size of [2 ** 31 + 8, 2 ** 32 + 8]) {
+    test(
+      `no index wraps in ${size} elements`,
+      () => {
+        const remainders = cu.elementwise((i) => i.rem(251).to('uint8'), { index: true });
+        const x = fused(() => remainders({ out: cu.empty(size, 'uint8') }));
+        const ends = (y) => [...y.slice([0, 2]).dataSync(), ...y.slice([-2]).dataSync()];
+        const want = [0, 1, size - 2, size - 1].map((i) => i % 251);
+        expect(ends(x.add(1))).toEqual(want.map((value) => value + 1));
+        const out = cu.zerosLike(x);
+        expect(ends(x.copy({ out: out.flip() }))).toEqual(want);
+        expect(ends(x.reshape([-1, 8]).add(cu.ones(8, 'uint8')).ravel())).toEqual(want.map((value) => value + 1));
+        const side = Math.floor(Math.sqrt(size));
+        const turned = x
+          .slice([0, side * side])
+          .reshape([side, side])
+          .T.copy();
+        expect([...turned.slice(-1, [-2]).dataSync()]).toEqual(
+          [side * side - side - 1, side * side - 1].map((i) => i % 251),
+        );
+      },
+      { machine: { backend: 'gpu' } },
+    );
+  }
 });
 
 describe('operations', () => {
@@ -158,6 +163,15 @@ describe('operations', () => {
 });
 
 describe('fuse', () => {
+  const test = (name, fn) => unscoped(name, () => cu.scope(fn));
+  /** For a test that compares: only the calls of `alone` are fused. */
+  const comparison = (name, fn) => unscoped(name, () => unfused(fn));
+  /** As `cu.fuse` is outside any scope, where all the results of a call are computed together. */
+  const alone =
+    (fn) =>
+    (...args) =>
+      fused(() => cu.fuse(fn)(...args));
+
   /** How many kernels `fn` launches, and how many modules it loads. */
   function countCalls(backend, fn) {
     const names = ['cuLaunchKernel', 'cuModuleLoadData'];
@@ -168,7 +182,7 @@ describe('fuse', () => {
     return counts;
   }
 
-  test('random functions give the bits that their operations give one by one', () => {
+  comparison('random functions give the bits that their operations give one by one', () => {
     const random = randomFrom(4);
     const pick = (list) => list[random(list.length)];
     const unary = ['neg', 'abs', 'square', 'sqrt', 'floor', 'sign'];
@@ -192,11 +206,7 @@ describe('fuse', () => {
         ),
       );
       const number = pick([3, 0.1]);
-      expect(
-        cu
-          .fuse(fn)(...args, number)
-          .map(bytes),
-      ).toEqual(fn(...args, number).map(bytes));
+      expect(alone(fn)(...args, number).map(bytes)).toEqual(fn(...args, number).map(bytes));
     }
   });
 
@@ -240,7 +250,7 @@ describe('fuse', () => {
     expect(valuesOf(out)).toEqual([0.25, 0.5, 0.25, 0.5]);
   });
 
-  test('updates in place are in order, whatever their shapes and however they interleave', () => {
+  comparison('updates in place are in order, whatever their shapes and however they interleave', () => {
     const fn = (position, speed, time) => {
       const before = position.copy();
       time.add(1, { out: time });
@@ -252,9 +262,9 @@ describe('fuse', () => {
       const [state, time] = [counting([4, 2]), cu.full([], 5, 'float32')];
       return [f(state.slice([], 0), state.slice([], 1), time), state, time].map(bytes);
     };
-    expect(run(cu.fuse(fn))).toEqual(run(fn));
+    expect(run(alone(fn))).toEqual(run(fn));
     const x = counting([6]);
-    cu.fuse((to, from) => void to.add(from, { out: to }))(x.slice([1]), x.slice([0, -1]));
+    alone((to, from) => void to.add(from, { out: to }))(x.slice([1]), x.slice([0, -1]));
     expect(valuesOf(x)).toEqual([0, 1, 3, 5, 7, 9]);
   });
 
@@ -278,32 +288,26 @@ describe('fuse', () => {
         const [f, args] = [cu.fuse(update), system()];
         const x = counting([3]);
         for (const arg of args) arg.dataSync();
-        const run = (fn) => cu.explain(fn, { report() {} });
-        expect(countCalls(backend, () => run(() => f(...args)))).toEqual([1, 1]);
-        run(() => x.mul(2));
-        expect(countCalls(backend, () => [3, 0.5].map((factor) => run(() => x.mul(factor))))).toEqual([2, 0]);
+        expect(countCalls(backend, () => fused(() => f(...args)))).toEqual([1, 1]);
+        fused(() => x.mul(2));
+        expect(countCalls(backend, () => [3, 0.5].map((factor) => fused(() => x.mul(factor))))).toEqual([2, 0]);
       }),
   );
 
-  test('a closing reduction can be captured, and can overwrite an operand', async () => {
-    const [plain, fused] = [system(), system()];
+  comparison('a closing reduction can be captured, and can overwrite an operand', async () => {
+    const [plain, captured] = [system(), system()];
     for (let i = 0; i < 2; i++) plain[4].assign(update(...plain));
-    const f = cu.fuse(update);
     using stream = new Stream();
-    using graph = Graph.capture(() => f(...fused, { out: fused[4] }));
+    using graph = Graph.capture(() => alone(update)(...captured, { out: captured[4] }));
     for (let i = 0; i < 2; i++) graph.launch({ stream });
     await stream.done();
-    expect(fused.map(bytes)).toEqual(plain.map(bytes));
+    expect(captured.map(bytes)).toEqual(plain.map(bytes));
   });
 
-  test('several reductions close one function', () => {
+  comparison('several reductions close one function', () => {
     const fn = (x, row) => [x.sub(row).abs().max(), x.mean({ axis: 0 }), row.gt(1).sum(), x.mul(2)];
     const args = [counting([5, 4]), counting([4])];
-    expect(
-      cu
-        .fuse(fn)(...args)
-        .map(bytes),
-    ).toEqual(fn(...args).map(bytes));
+    expect(alone(fn)(...args).map(bytes)).toEqual(fn(...args).map(bytes));
   });
 
   test("so do the user's own, of which a field may go unused, and those of closed-over arrays", () => {
@@ -315,7 +319,7 @@ describe('fuse', () => {
       combine: (a, b) => ({ low: a.low.min(b.low), high: a.high.max(b.high) }),
     });
     const weights = counting([4]);
-    const results = cu.fuse((x) => [ends(x.mul(2)).high, weights.dot(x)])(counting([4]));
+    const results = alone((x) => [ends(x.mul(2)).high, weights.dot(x)])(counting([4]));
     expect(results.flatMap(valuesOf)).toEqual([6, 14]);
   });
 
@@ -327,7 +331,7 @@ describe('fuse', () => {
     expect(valuesOf(sums)).toEqual([1, 2, 3]);
   });
 
-  test('it may do all that other code does', () => {
+  comparison('it may do all that other code does', () => {
     const functions = [
       (a) => a.T.sub(a.mean()),
       (a, _, n) => a.mul(-n).add(a.slice(1).itemSync()),
@@ -338,7 +342,7 @@ describe('fuse', () => {
     ];
     for (const fn of functions) {
       const [one, other] = [counting([3]), counting([3])];
-      expect(bytes(cu.fuse(fn)(one, one, 2))).toBe(bytes(fn(other, other, 2)));
+      expect(bytes(alone(fn)(one, one, 2))).toBe(bytes(fn(other, other, 2)));
     }
   });
 
@@ -407,7 +411,7 @@ describe('elementwise', () => {
       });
       const isUp = cu.elementwise('cos(x) > 0', { inputs: { x: 'float64' }, output: 'bool' });
       const values = [0.5, 2, 1e22];
-      const [waves, ups] = cu.fuse((x) => [wave(x, -3), isUp(x)])(cu.array(values));
+      const [waves, ups] = fused(() => cu.fuse((x) => [wave(x, -3), isUp(x)])(cu.array(values)));
       expect(valuesOf(waves)).toEqual(values.map((x, i) => expect.closeTo(2 * Math.sin(x) - 3 + i, 12)));
       expect(ups.toArraySync()).toEqual(values.map((x) => Math.cos(x) > 0));
       const broken = () => cu.elementwise('x +\n oops', { inputs: { x: 'float32' }, output: 'float32' });
@@ -426,7 +430,7 @@ describe('elementwise', () => {
         __device__ int logged(int n) { if (n < 0) printf("%d\n", n); return n; }`;
       const options = { inputs: { n: 'int32' }, output: 'int32', preamble };
       const [steps, fib] = ['even(logged(n))', 'fib(logged(n))'].map((text) => cu.elementwise(text, options));
-      const results = cu.fuse((n) => [steps(n), fib(n)])(cu.array([0, 3, 6], 'int32'));
+      const results = fused(() => cu.fuse((n) => [steps(n), fib(n)])(cu.array([0, 3, 6], 'int32')));
       expect(results.map(valuesOf)).toEqual([
         [10, 23, 16],
         [0, 2, 8],

@@ -2,14 +2,13 @@ import * as cu from '@cu/array';
 import { Graph, Stream } from '@cu/context';
 import { select } from '@cu/kernel';
 import { onGpu } from '@cu/test';
-import { test as unscoped } from '@cu/test/vitest';
 import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
+import { fused, testBothWays as test } from './unfused.ts';
 
 // NumPy's own answers, over every dtype and the special values, are replayed in numpy/.
 
-const test = (name, fn, options = {}) => unscoped(name, options, () => cu.scope(fn));
 const sizeOf = (shape) => shape.reduce((a, b) => a * b, 1);
 const flat = (x) => [x.toArraySync({ as: 'number' })].flat(32).map(Number);
 const bytes = (x) => Buffer.from(x.dataSync().buffer).toString('hex');
@@ -285,7 +284,7 @@ describe("the user's reductions", () => {
     const x = cu.array(values, 'float32').reshape([3, 200]);
     const step = cu.fuse((a) => [distance(a, 1, { axis: 1 }), a.argmax({ axis: 1 }), a.add(2, { out: a }).sum()]);
     const rows = groupsOf(values, x.shape, [1]);
-    expect(step(x).map(flat)).toEqual([
+    expect(fused(() => step(x)).map(flat)).toEqual([
       rows.map((row) => sum(row.map((value) => Math.abs(value - 1)))),
       rows.map(hostLoops.argmax),
       [sum(values) + 1200],

@@ -1,6 +1,7 @@
 // Arrays with given values and random strides, for property tests.
 
 import * as cu from '@cu/array';
+import { fused } from './unfused.ts';
 
 export const sizeOf = (shape) => shape.reduce((a, b) => a * b, 1);
 
@@ -39,6 +40,7 @@ export function scattered(values, shape, dtype, random) {
     .slice(...cuts.map(({ start }) => [start]))
     .slice(...cuts.map(({ step }) => [null, null, step]))
     .transpose(shape.map((_, axis) => order.indexOf(axis)));
-  view.assign(cu.array(values, dtype, { shape }));
+  // While a scope has only recorded the write, reads of the view take its contiguous source.
+  fused(() => view.assign(cu.array(values, dtype, { shape })));
   return view;
 }

@@ -4,10 +4,10 @@ import { Writable } from 'node:stream';
 import * as cu from '@cu/array';
 import { DeviceBuffer, Graph, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { kernel } from '@cu/kernel';
-import { test as plainTest } from '@cu/test/vitest';
 import { describe, expect, onTestFinished, vi } from 'vitest';
+import { testBothWays } from './unfused.ts';
 
-const test = (name, fn, machine = {}) => plainTest(name, { machine }, () => cu.scope(fn));
+const test = (name, fn, machine = {}) => testBothWays(name, fn, { machine });
 
 /** Three pieces of a file, on a device that has no room for them twice. */
 const length = 5 << 20;

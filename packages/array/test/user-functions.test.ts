@@ -4,6 +4,7 @@ import { test } from '@cu/test/vitest';
 import { errorOf, runProgram } from '@cu/testing';
 import { expect, test as plainTest } from 'vitest';
 import { valuesOf } from './scattered.ts';
+import { testBothWays } from './unfused.ts';
 
 const refusal = (message) => ({ code: 'CU_INVALID_TRACE', message: expect.stringMatching(message) });
 const sum = { dtype: 'float32', identity: 0, combine: (a, b) => a.add(b) };
@@ -69,63 +70,61 @@ test('an elementwise function may test for an optional operand, and for a comple
   for (const each of results) each.dispose();
 });
 
-test('an elementwise function is called once, and keeps what it closed over for every size and layout', () =>
-  cu.scope(() => {
-    let [factor, callCount] = [2, 0];
-    const scaled = cu.elementwise((a) => {
-      callCount++;
-      return a.mul(factor);
-    });
-    expect(valuesOf(scaled(cu.ones(1, 'float32')))).toEqual([2]);
-    factor = 3;
-    const large = cu.ones([64, 64], 'float32');
-    const results = [
-      scaled(large),
-      scaled(large.T),
-      scaled(large.slice([], 1)),
-      scaled(large, { out: cu.empty([64, 64]) }),
-    ];
-    expect(new Set(results.flatMap(valuesOf))).toEqual(new Set([2]));
-    expect(callCount).toBe(1);
-  }));
+testBothWays('an elementwise function is called once, and keeps what it closed over for every size and layout', () => {
+  let [factor, callCount] = [2, 0];
+  const scaled = cu.elementwise((a) => {
+    callCount++;
+    return a.mul(factor);
+  });
+  expect(valuesOf(scaled(cu.ones(1, 'float32')))).toEqual([2]);
+  factor = 3;
+  const large = cu.ones([64, 64], 'float32');
+  const results = [
+    scaled(large),
+    scaled(large.T),
+    scaled(large.slice([], 1)),
+    scaled(large, { out: cu.empty([64, 64]) }),
+  ];
+  expect(new Set(results.flatMap(valuesOf))).toEqual(new Set([2]));
+  expect(callCount).toBe(1);
+});
 
-test('new dtypes are refused while the function differs from what any earlier ones recorded', () =>
-  cu.scope(() => {
-    const factors = { float32: 2, int32: 2, float64: 2 };
-    const scaled = cu.elementwise((a) => a.mul(factors[a.type]));
-    const of = (dtype) => valuesOf(scaled(cu.ones(1, dtype)));
-    expect([of('float32'), of('int32')]).toEqual([[2], [2]]);
-    for (const changed of [3, 0.5]) {
-      factors.int32 = changed;
-      expect(errorOf(() => of('float64'))).toMatchObject(refusal(/first traced, for int32.*as an operand/s));
-      expect(of('int32')).toEqual([2]);
-    }
-    factors.int32 = 2;
-    expect(of('float64')).toEqual([2]);
-  }));
+testBothWays('new dtypes are refused while the function differs from what any earlier ones recorded', () => {
+  const factors = { float32: 2, int32: 2, float64: 2 };
+  const scaled = cu.elementwise((a) => a.mul(factors[a.type]));
+  const of = (dtype) => valuesOf(scaled(cu.ones(1, dtype)));
+  expect([of('float32'), of('int32')]).toEqual([[2], [2]]);
+  for (const changed of [3, 0.5]) {
+    factors.int32 = changed;
+    expect(errorOf(() => of('float64'))).toMatchObject(refusal(/first traced, for int32.*as an operand/s));
+    expect(of('int32')).toEqual([2]);
+  }
+  factors.int32 = 2;
+  expect(of('float64')).toEqual([2]);
+});
 
-test('the functions of a reduction and of a scan are called once, when it is defined', () =>
-  cu.scope(() => {
-    let factor = 2;
-    const calls = [];
-    const noted = (name, value) => calls.push(name) && value;
-    const definition = {
-      ...sum,
-      map: (a) => noted('map', a.mul(factor)),
-      combine: (a, b) => noted('combine', a.add(b)),
-      finish: (total) => noted('finish', total.add(factor)),
-    };
-    const [total, running] = [cu.reduction(definition), cu.scan(definition)];
-    factor = 3;
-    for (const length of [3, 20_000]) {
-      const x = cu.ones(length, 'float32');
-      expect([total(x).itemSync(), running(x).dataSync().at(-1)]).toEqual([2 * length + 2, 2 * length + 2]);
-    }
-    expect(calls).toEqual(['map', 'combine', 'finish', 'map', 'combine', 'finish']);
-  }));
+testBothWays('the functions of a reduction and of a scan are called once, when it is defined', () => {
+  let factor = 2;
+  const calls = [];
+  const noted = (name, value) => calls.push(name) && value;
+  const definition = {
+    ...sum,
+    map: (a) => noted('map', a.mul(factor)),
+    combine: (a, b) => noted('combine', a.add(b)),
+    finish: (total) => noted('finish', total.add(factor)),
+  };
+  const [total, running] = [cu.reduction(definition), cu.scan(definition)];
+  factor = 3;
+  for (const length of [3, 20_000]) {
+    const x = cu.ones(length, 'float32');
+    expect([total(x).itemSync(), running(x).dataSync().at(-1)]).toEqual([2 * length + 2, 2 * length + 2]);
+  }
+  expect(calls).toEqual(['map', 'combine', 'finish', 'map', 'combine', 'finish']);
+});
 
-test('each copy of a function in a kernel has its own loops, variables and memory, and shares math functions', () =>
-  cu.scope(() => {
+testBothWays(
+  'each copy of a function in a kernel has its own loops, variables and memory, and shares math functions',
+  () => {
     const bitLength = cu.elementwise((n) => {
       const [count, powers] = [variable('int32', 0), local('int32', 12)];
       range(12, (bit) => powers.set(bit, bit.to('float32').exp2().round().to('int32')));
@@ -139,7 +138,8 @@ test('each copy of a function in a kernel has its own loops, variables and memor
     const [lengths, same] = bitLength(x);
     expect(valuesOf(lengths)).toEqual(valuesOf(x).map((n) => 32 - Math.clz32(n)));
     expect(valuesOf(same)).toEqual(valuesOf(x));
-  }));
+  },
+);
 
 plainTest("the parser is loaded for a user's function, and not for the built-in operations", async () => {
   const { stdout, stderr } = await runProgram(new URL('programs/parser-loading.mjs', import.meta.url));

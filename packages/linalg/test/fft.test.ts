@@ -7,6 +7,7 @@ import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
+import { unfused } from '../../array/test/unfused.ts';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/fft.br', import.meta.url));
 // The simulator gets a sample, unless CU_TEST_NUMPY is `all`.
@@ -185,7 +186,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   const long = onGpu ? 100_003 : 11;
 
   test('streams that share a plan keep apart, and in order', () =>
-    cu.scope(() => {
+    unfused(() => {
       using first = new Stream({ nonBlocking: true });
       using second = new Stream({ nonBlocking: true });
       const signals = Array.from({ length: onGpu ? 16 : 2 }, (_, seed) => noise(long, 'complex64', seed));
@@ -220,7 +221,7 @@ test('cuFFT is used where the backend has it', ({ cu: backend }) =>
   }));
 
 test('a capture needs no earlier call: the kernels stand in where cuFFT cannot plan', ({ cu: backend }) =>
-  cu.scope(() => {
+  unfused(() => {
     for (const [n, canPlan] of onGpu
       ? [
           [2 ** 20, true],

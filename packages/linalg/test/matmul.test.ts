@@ -10,6 +10,7 @@ import { thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect, vi } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
+import { unfused } from '../../array/test/unfused.ts';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/matmul.br', import.meta.url));
 const floats = ['float16', 'bfloat16', 'float32', 'float64', 'complex64', 'complex128'];
@@ -196,7 +197,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
       using _graph = Graph.capture(() => multiply(a, b, { out }));
       return context.memory().liveBytes - before;
     };
-    cu.scope(() => {
+    unfused(() => {
       const shape = [2, 16, 16];
       const [x, y, out] = [small(shape), small(shape), small(shape)];
       const workspace = bytesKept(x, y, out);
@@ -219,7 +220,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
   test('products on different streams wait for what they read and overwrite', () => {
     using one = new Stream({ nonBlocking: true });
     using other = new Stream({ nonBlocking: true });
-    cu.scope(() => {
+    unfused(() => {
       const side = onGpu ? 2048 : 12;
       const twice = cu.eye(side, 'float32').mul(2);
       const [x, y] = [small([side, side]), cu.empty([side, side], 'float32')];
@@ -236,7 +237,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
     using one = new Stream({ nonBlocking: true });
     using other = new Stream({ nonBlocking: true });
     using fork = new CudaEvent();
-    cu.scope(() => {
+    unfused(() => {
       // Long sums are cut in parts, which need a workspace.
       const length = onGpu ? 2 ** 18 : 400;
       const inputs = [0, 1].map(() => cu.empty([9, length], 'float32'));

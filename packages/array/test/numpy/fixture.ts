@@ -1,10 +1,9 @@
-import { scope } from '@cu/array';
-import { test as onMachine } from '@cu/test/vitest';
 import { expect } from 'vitest';
+import { testBothWays } from '../unfused.ts';
 
-/** A test whose arrays are disposed at its end. */
+/** A test whose arrays are disposed at its end. It runs with fusion and without. */
 export function test(name, fn, options = {}) {
-  onMachine(name, options, ({ context }) => scope(() => fn(context)));
+  testBothWays(name, ({ context }) => fn(context), options);
 }
 
 /** Expects of an array's items, with 64-bit integers as numbers. */

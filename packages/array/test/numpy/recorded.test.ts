@@ -26,7 +26,7 @@ beforeAll(async () => {
 
 test.for([...operationsOf(selected)].sort())('%s agrees with NumPy', (name) => {
   const own = failures.filter(({ operation }) => operation === name);
-  expect(own.map(({ source, difference }) => `${source}: ${difference}`)).toEqual([]);
+  expect(own.map(({ source, way, difference }) => `${source}, ${way}: ${difference}`)).toEqual([]);
 });
 
 test.runIf(selection === 'sample')('the sample has values of every operation and every dtype', () => {

@@ -53,7 +53,15 @@ const [selection, share = 0, shares = 1] = process.argv.slice(2);
 const own = select(selection).filter((_, i) => Math.floor(i / 16) % Number(shares) === Number(share));
 await withMachine({}, async () => {
   for (const each of own) {
-    const difference = await cu.scope(() => replay(each));
-    if (difference) console.log(JSON.stringify({ operation: each.operation, source: each.source, difference }));
+    const { operation, source } = each;
+    // Outside a scope, each operation has a kernel of its own, and takes another path to it.
+    for (const [fusion, way] of [
+      ['0', 'one by one'],
+      ['1', 'in a scope'],
+    ]) {
+      process.env.CU_FUSION = fusion;
+      const difference = await cu.scope(() => replay(each));
+      if (difference) console.log(JSON.stringify({ operation, source, way, difference }));
+    }
   }
 });
