@@ -10,12 +10,6 @@ export interface Estimate {
 
 const batch = 2 ** 24;
 
-// One pass over the prices, whose payoffs never reach memory.
-const sumPayoffs = cu.fuse((prices: cu.NDArray<'float64'>, strike: number) => {
-  const payoffs = prices.sub(strike).maximum(0);
-  return [payoffs.sum(), payoffs.square().sum()];
-});
-
 /** Estimates the price from `paths` samples, which are independent of any other device's. */
 export async function sample(option: Option, paths: number, device: Device): Promise<Estimate> {
   const { spot, strike, years, rate, volatility } = option;
@@ -29,9 +23,11 @@ export async function sample(option: Option, paths: number, device: Device): Pro
   const [sum = 0, squares = 0] = await context.run(async () => {
     using totals = cu.zeros(2);
     for (let done = 0; done < paths; done += batch) {
+      // The scope sums the payoffs and their squares in one pass, so the payoffs never reach memory.
       cu.scope(() => {
         const prices = rng.logNormal(Math.min(batch, paths - done), 'float64', atExpiry);
-        totals.add(cu.stack(sumPayoffs(prices, strike)), { out: totals });
+        const payoffs = prices.sub(strike).maximum(0);
+        totals.add(cu.stack([payoffs.sum(), payoffs.square().sum()]), { out: totals });
       });
     }
     return await totals.data();

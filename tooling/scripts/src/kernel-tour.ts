@@ -14,11 +14,33 @@ const tour: Record<string, () => unknown> = {
   'map of vectors': () => floats(5003).mul(2).astype('float16'),
   'map of elements': () => floats(7, 33).flip(1).add(cu.arange(33)),
   'map of tiles': () => floats(67, 131).transpose().add(floats(131, 67)),
-  'fused map and reduction': () => cu.fuse((x, y) => x.mul(y).sin().sum())(floats(1031), floats(1031)),
+  'map with several results': () => floats(1031).mul(9).modf(),
+  'map in place': () => {
+    const x = floats(35, 67);
+    x.slice([1, -1], [1, -1]).assign(x.slice([2], [1, -1]).add(x.slice([1, -1], [0, -2])));
+  },
+  'map of ranges': () => cu.linspace(0, 1, 37).add(cu.eye(37)),
+  'checked exponent': () => indices(9, 1031).pow(indices(5, 1031)),
 
   'reduction in passes': () => floats(40_003).sum(),
   'reduction along rows': () => floats(37, 301).argmax({ axis: 1 }),
   'reduction down columns': () => floats(1301, 37).var({ axis: 0 }),
+  'map into a reduction': () => floats(1031).mul(floats(1031)).sin().sum(),
+  'reductions in one pass': () => {
+    const x = floats(40_003);
+    return [x.min(), x.square().sum(), x.neg()];
+  },
+  'short reduction inside another': () =>
+    floats(613, 1, 3).sub(floats(7, 3)).square().sum({ axis: 2 }).argmin({ axis: 1 }),
+
+  'short rows': () => floats(131, 13).softmax({ axis: 1 }),
+  'rows in registers': () => floats(5, 1031).softmax({ axis: 1 }),
+  'long rows': () => floats(2, 30_011).softmax({ axis: 1 }),
+  'a row that blocks share': () => floats(40_003).softmax(),
+  'columns, centred': () => {
+    const x = floats(301, 37);
+    return x.sub(x.mean({ axis: 0 }));
+  },
 
   'scan that looks back': () => floats(20_011).cumsum(),
   'scan of short rows': () => indices(9, 67, 13).cumsum({ axis: 1 }),
@@ -30,10 +52,18 @@ const tour: Record<string, () => unknown> = {
   topk: () => floats(2, 9001).topk(5),
 
   take: () => floats(37, 67).take(indices(37, 45), { axis: 0 }),
+  'take into a reduction': () => floats(37, 67).exp().take(indices(37, 45), { axis: 0 }).sum({ axis: 1 }),
   put: () => floats(1031).put(indices(1031, 2003), floats(2003)),
   select: () => floats(3001).select(floats(3001).lt(0.5)),
   nonzero: () => floats(37, 67).lt(0.5).nonzero(),
   concatenate: () => cu.concatenate([floats(5, 33), floats(5, 7)], { axis: 1 }),
+  'concatenate into a reduction': () =>
+    cu.concatenate([floats(5, 33).exp(), floats(5, 7)], { axis: 1 }).sum({ axis: 1 }),
+  'join of many': () =>
+    cu.concatenate(
+      Array.from({ length: 11 }, (_, index) => floats(3, 1 + 301 * index)),
+      { axis: 1 },
+    ),
 
   normal: () => generator.normal([1031]),
   poisson: () => [3, 300].map((lambda) => generator.poisson([1031], 'int32', { lambda })),
@@ -56,12 +86,17 @@ const tour: Record<string, () => unknown> = {
   'real transforms': () => [30, 35].map((n) => irfft(rfft(floats(3, n), kernels), { ...kernels, n })),
 };
 
+function printKernels(launches: readonly cu.ExplainedKernel[]): void {
+  console.log(`  ${[...new Set(launches.map(({ name }) => name))].join(', ')}`);
+}
+
 using context = Device.get(0).primaryContext();
 await context.run(async () => {
   for (const [name, visit] of Object.entries(tour)) {
     console.log(name);
     await cu.scope(async () => {
-      await visit();
+      // A scope computes only what leaves it, so each visit returns its results.
+      await cu.explain(visit, { report: printKernels });
       await context.done();
     });
   }
