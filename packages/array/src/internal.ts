@@ -19,6 +19,7 @@ export {
 } from './codegen/element.ts';
 export type { Formula } from './codegen/formula.ts';
 export { conversion } from './codegen/formula.ts';
+export { suffixOf } from './codegen/ir/signature.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';

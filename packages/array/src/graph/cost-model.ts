@@ -57,19 +57,17 @@ interface Cost {
 /** Goes from the results back to the inputs, since how often a node is evaluated depends on what is stored after it. */
 export function decide({ values, nodes, results, stores }: Graph): Decisions {
   const [first] = nodes;
-  if (first && nodes.length === 1) return decideAlone(first, results.length > 0);
+  if (first && nodes.length === 1) return decideAlone(first);
   const producers = producersOf(nodes);
   const costs = costsOf(nodes, values, producers);
-  const stored = new Set(results.map((value) => producers[value] as GraphNode));
+  const stored = new Set(
+    [...results, ...stores.map(({ value }) => value)].map((value) => producers[value] as GraphNode),
+  );
   const [unrolled, rowwise] = [new Set<GraphNode>(), new Set<GraphNode>()];
   const uses = new Map(nodes.map((node) => [node, new Map<string, Use>()]));
   /** The most positions that a node's results are broadcast to, through maps. */
   const reaches = new Map<GraphNode, number>();
   const addUse = (node: GraphNode, use: Use): unknown => uses.get(node)?.set(use.key, use);
-  for (const { value } of stores) {
-    const node = producers[value] as GraphNode;
-    addUse(node, taskUse(`${resultSizeOf(node)}`, resultSizeOf(node)));
-  }
 
   for (const node of nodes.toReversed()) {
     const [size, resultSize] = [sizeOf(node.shape), resultSizeOf(node)];
@@ -97,11 +95,11 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
 }
 
 /** A single operation has no choices to make, and is planned again for each new size. */
-function decideAlone(node: GraphNode, isResult: boolean): Decisions {
+function decideAlone(node: GraphNode): Decisions {
   const isReduction = node.op.kind === 'reduce';
   const isLoop = isReduction && sizeOf(node.shape) > resultSizeOf(node);
   const setOf = (has: boolean): Set<GraphNode> => new Set(has ? [node] : []);
-  return { stored: setOf(isLoop || isResult), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false) };
+  return { stored: setOf(true), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false) };
 }
 
 function taskUse(kernel: string, evaluations: number, reduction?: string): Use {

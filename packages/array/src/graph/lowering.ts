@@ -7,7 +7,7 @@ import type { AnyValue } from '@cu/kernel/internal';
 import { type Element, mapParts } from '../codegen/element.ts';
 import { conversion, type Formula } from '../codegen/formula.ts';
 import { type Axis, Index, noDependencies, unionOf, Variables } from '../codegen/ir/affine.ts';
-import type { Buffer, Call, Choice, Expr, Load } from '../codegen/ir/expr.ts';
+import type { Buffer, Call, Choice, Expr, Load, Lookup } from '../codegen/ir/expr.ts';
 import { combineStarts, finishWith, keyOf, type Reducer, startWith } from '../codegen/reducer.ts';
 import { partCount } from '../core/dtype.ts';
 import { contiguousStrides, type Layout, sizeOf } from '../core/layout.ts';
@@ -19,6 +19,8 @@ export interface Sources {
   readonly values: readonly Buffer[];
   /** The node that computes a value in line, if one does. */
   inlined(value: number): GraphNode | undefined;
+  /** The memory that exists already and that a value is written to, if it has no other. */
+  targetOf(value: number): Operand | undefined;
   /** The element at `index`, if the kernel computes that value as a task of its own. */
   forwarded(value: number, index: Index): Expr | undefined;
 }
@@ -32,6 +34,7 @@ export class Lowering {
   readonly inlined = new Map<GraphNode, Map<string, Expr>>();
   readonly #sources: Sources;
   readonly #leaves = new Map<string, Expr>();
+  readonly #lookups = new Map<GraphNode, Lookup>();
 
   constructor(sources: Sources) {
     this.#sources = sources;
@@ -43,15 +46,16 @@ export class Lowering {
     if (node) return resultOf(this.nodeAt(node, index), node.results.indexOf(value), node.results.length);
     const forwarded = this.#sources.forwarded(value, index);
     if (forwarded) return forwarded;
-    const buffer = this.#sources.values[value] as Buffer;
+    const target = this.#sources.targetOf(value);
     const load = this.#leaf<Load>(`load ${value} ${index.key}`, () => ({
       kind: 'load',
-      buffer,
-      index,
-      views: [],
+      of: value,
+      buffer: this.#sources.values[target?.value ?? value] as Buffer,
+      index: target ? this.variables.locate(index, target) : index,
+      views: target ? [target] : [],
       dependencies: index.dependencies,
     }));
-    if (!load.views.includes(view)) load.views.push(view);
+    if (!target && !load.views.includes(view)) load.views.push(view);
     return load;
   }
 
@@ -130,7 +134,9 @@ export class Lowering {
     const rank = node.shape.length;
     const indexed = { shape: source.shape.slice(rank), strides: source.strides.slice(rank), offset: 0 };
     const size = sizeOf(indexed.shape);
-    const variable = this.variables.lookup(this.#operandAt(node, indices, position), op.lookup(size), size);
+    const lookup = this.#lookups.get(node) ?? op.lookup(size);
+    this.#lookups.set(node, lookup);
+    const variable = this.variables.lookup(this.#operandAt(node, indices, position), lookup, size);
     const start = this.variables.locate(position, layoutIn(node, source));
     const index = start.plus(this.variables.locate(new Index(0, [[variable, 1]]), indexed));
     const args = [this.valueAt(source.value, index, source)];

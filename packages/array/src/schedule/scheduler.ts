@@ -16,11 +16,13 @@ import {
   type Graph,
   type GraphNode,
   type GraphStore,
+  type Operand,
   producersOf,
   resultSizeOf,
 } from '../graph/graph.ts';
 import { reductionOp } from '../graph/op.ts';
-import { Group, isWithinLimits, type Member, shapeOfTask, type Task } from './group.ts';
+import { Group, type Member, shapeOfTask, type Task } from './group.ts';
+import { isWithinLimits } from './kernel-limits.ts';
 
 /** Tasks of up to this many positions share a kernel even if they share no data, to save a launch. */
 const maxUnrelatedSize = 2 ** 18;
@@ -32,7 +34,7 @@ const [minUnrollSaving, minUnrollSize] = [8, 2 ** 14];
 /** The kernels that compute a graph, in an order that they can run in. */
 export function schedule(graph: Graph): KernelBody[] {
   const decisions = decide(graph);
-  const indirect = new Set<GraphStore>();
+  const indirect = new Set(graph.stores.filter(({ value }) => graph.results.includes(value)));
   for (;;) {
     const bodies = new Attempt(graph, decisions, indirect).run();
     if (bodies) return bodies;
@@ -51,7 +53,8 @@ class Attempt {
   #components: readonly number[] | undefined;
   readonly #groups: Group[] = [];
   readonly #groupOfValue = new Map<number, Group>();
-  readonly #loads = new Map<Group, Set<Load>>();
+  /** The stores, by the value that goes straight to each one's target. */
+  readonly #storeOfValue = new Map<number, GraphStore>();
 
   constructor(graph: Graph, decisions: Decisions, indirect: Set<GraphStore>) {
     this.#graph = graph;
@@ -59,24 +62,35 @@ class Attempt {
     this.#indirect = indirect;
     this.#values = [...graph.values];
     this.#producers = producersOf(graph.nodes);
+    for (const store of graph.stores) if (!indirect.has(store)) this.#storeOfValue.set(store.value, store);
   }
 
   run(): KernelBody[] | undefined {
-    const { nodes, stores } = this.#graph;
     const { stored, unrolled } = this.#decisions;
-    for (const node of nodes) {
-      const kind = node.op.kind === 'reduce' && !unrolled.has(node) ? 'reduce' : 'map';
-      if (stored.has(node) && !this.#place({ kind, node })) return undefined;
+    for (const node of this.#graph.nodes) {
+      const isLoop = node.op.kind === 'reduce' && !unrolled.has(node);
+      if (stored.has(node) && !this.#place({ node, isLoop })) return undefined;
     }
-    for (const store of stores) if (!this.#place({ kind: 'store', store })) return undefined;
+    for (const store of this.#indirect) this.#copyTo(store);
     return this.#orderWritesAfterReads() ? this.#bodies() : undefined;
   }
 
+  /** Makes an indirect store in a kernel of its own, which reads only new memory and so can wait for any other. */
+  #copyTo(store: GraphStore): void {
+    const { dtype } = this.#values[store.value] as Buffer;
+    const [{ shape }, copy] = [store.target, addValue(this.#values, dtype)];
+    const operands = [{ value: store.value, ...denseLayout(shape) }];
+    const node = { op: conversion([dtype]), shape, axes: 0, operands, results: [copy], firstScalar: 0 };
+    this.#storeOfValue.set(copy, store);
+    const [group, member] = this.#start({ node, isLoop: false });
+    this.#groups.push(group);
+    this.#enter(group, member);
+  }
+
   #place(task: Task): boolean {
-    const isAlone = task.kind === 'store' && this.#indirect.has(task.store);
     const size = sizeOf(shapeOfTask(task));
-    const fitting = this.#groups.filter((each) => !each.isClosed && (each.size === size || each.resultSize === size));
-    for (const group of isAlone ? [] : fitting.slice(-maxCandidates).reverse()) {
+    const fitting = this.#groups.filter((each) => each.size === size || each.resultSize === size);
+    for (const group of fitting.slice(-maxCandidates).reverse()) {
       const member = group.lower(task);
       if (member && this.#mayJoin(group, member)) return this.#add(group, member);
     }
@@ -86,8 +100,7 @@ class Attempt {
     const axis = hasParts && size >= minUnrollSize ? axisToUnroll(group, member) : undefined;
     const [unrolledGroup, unrolledMember] = axis === undefined ? [] : this.#start(task, axis);
     if (unrolledMember && unrolledGroup?.hasRoomFor(unrolledMember)) [group, member] = [unrolledGroup, unrolledMember];
-    if (hasParts && !group.hasRoomFor(member) && this.#storeMoreOf(group, task)) return false;
-    group.isClosed = isAlone;
+    if (hasParts && !group.hasRoomFor(member) && this.#storeMoreOf(group)) return false;
     this.#groups.push(group);
     return this.#add(group, member);
   }
@@ -97,19 +110,20 @@ class Attempt {
       const node = this.#producers[value];
       return node && !this.#decisions.stored.has(node) ? node : undefined;
     };
-    const group = new Group(shapeOfTask(task), { values: this.#values, inlined }, unrolledAxis);
+    const targetOf = (value: number): Operand | undefined => this.#storeOfValue.get(value)?.target;
+    const group = new Group(shapeOfTask(task), { values: this.#values, inlined, targetOf }, unrolledAxis);
     return [group, group.lower(task) as Member];
   }
 
   #mayJoin(group: Group, member: Member): boolean {
     const { exprs } = member;
     const loads = ofKind(exprs, 'load');
-    const sources = new Set(loads.map(({ buffer }) => this.#groupOfValue.get(buffer.value)));
+    const sources = new Set(loads.map(({ of }) => this.#groupOfValue.get(of)));
+    // This also refuses a task that needs one of the kernel's own values at another position, and so would load it.
     if ([...sources].some((source) => source && runsAfter(source, group))) return false;
 
-    const own = group.exprs;
-    const buffers = new Set(Array.from(this.#loads.get(group) ?? [], ({ buffer }) => buffer));
-    const isRelated = exprs.some((expr) => own.has(expr)) || loads.some(({ buffer }) => buffers.has(buffer));
+    const loaded = new Set(loadsOf(group).map(({ of }) => of));
+    const isRelated = exprs.some((expr) => group.exprs.has(expr)) || loads.some(({ of }) => loaded.has(of));
     // Tasks that share no data yet may have a reader in common, which can join only one kernel.
     const isNear =
       group.size <= maxUnrelatedSize || this.#componentOf(member) === this.#componentOf(group.members[0] as Member);
@@ -119,13 +133,13 @@ class Attempt {
 
   #componentOf({ task }: Member): number | undefined {
     this.#components ??= componentsOf(this.#graph);
-    return this.#components[task.kind === 'store' ? task.store.value : (task.node.results[0] as number)];
+    return this.#components[task.node.results[0] as number];
   }
 
   #add(group: Group, member: Member): boolean {
     const { task } = member;
-    const count = task.kind === 'reduce' ? this.#splitCountOf(group, member, task.node) : 1;
-    if (task.kind !== 'reduce' || count === 1 || task.node.op.kind !== 'reduce') {
+    const count = task.isLoop ? this.#splitCountOf(group, member, task.node) : 1;
+    if (count === 1 || task.node.op.kind !== 'reduce') {
       this.#enter(group, member);
       return true;
     }
@@ -147,33 +161,27 @@ class Attempt {
       results: node.results,
       firstScalar: scalars.reduce((slot, dtype) => slot + partCount(dtype), node.firstScalar - 1),
     };
-    return this.#place({ kind: 'reduce', node: rest });
+    return this.#place({ node: rest, isLoop: true });
   }
 
   #splitCountOf(group: Group, member: Member, node: GraphNode): number {
     if (group.hasReductions || this.#decisions.rowwise.has(node)) return group.splitCount;
-    return tilingOf(reduceLoopNestOf(new Analysis(group.bodyOf(member.stores, member.reduced)))).splits;
+    return tilingOf(reduceLoopNestOf(new Analysis(group.bodyOf(member.outputs, member.reduced)))).splits;
   }
 
   #enter(group: Group, member: Member): void {
-    const loads = this.#loads.get(group) ?? new Set();
-    this.#loads.set(group, loads);
-    for (const load of ofKind(member.exprs, 'load')) {
-      loads.add(load);
-      const source = this.#groupOfValue.get(load.buffer.value);
+    for (const { of } of ofKind(member.exprs, 'load')) {
+      const source = this.#groupOfValue.get(of);
       if (source) group.after.add(source);
     }
     group.add(member);
-    if (member.task.kind !== 'store')
-      for (const { buffer } of member.stores) this.#groupOfValue.set(buffer.value, group);
+    for (const { of } of member.outputs) this.#groupOfValue.set(of, group);
   }
 
   /** For a task that is too large alone: has the largest part of it stored that one kernel can take, if there is one. */
-  #storeMoreOf({ lowering }: Group, task: Task): boolean {
-    const isPart = (node: GraphNode): boolean =>
-      !this.#decisions.stored.has(node) && !(task.kind === 'store' && node.results.includes(task.store.value));
+  #storeMoreOf({ lowering }: Group): boolean {
     const parts = [...lowering.inlined]
-      .filter(([node]) => isPart(node))
+      .filter(([node]) => !this.#decisions.stored.has(node))
       .map(([node, places]) => {
         const exprs = reachableFrom([...places.values()].slice(0, 1));
         return { node, size: isWithinLimits(exprs) ? exprs.length * places.size : 0 };
@@ -186,32 +194,22 @@ class Attempt {
   /** Puts each store after the kernels that read what it overwrites. Where that cannot be, it makes the store indirect. */
   #orderWritesAfterReads(): boolean {
     const count = this.#indirect.size;
-    for (const writer of this.#groups) {
-      for (const member of writer.members) {
-        if (member.task.kind !== 'store') continue;
-        const { store } = member.task;
-        for (const [reader, loads] of this.#loads) {
-          const clashing = [...loads].filter(({ buffer }) => store.clashes.includes(buffer.value));
-          if (clashing.length === 0) continue;
-          if (
-            reader === writer
-              ? clashing.every((load) => writer.isSafeInPlace(member, load))
-              : !runsAfter(reader, writer)
-          ) {
-            if (reader !== writer) writer.after.add(reader);
-            continue;
-          }
-          this.#indirect.add(store);
-          this.#decisions.stored.add(this.#producers[store.value] as GraphNode);
-        }
+    for (const [value, store] of this.#storeOfValue) {
+      const writer = this.#groupOfValue.get(value) as Group;
+      for (const reader of store.clashes.length > 0 ? this.#groups : []) {
+        const clashing = loadsOf(reader).filter(({ of }) => store.clashes.includes(of));
+        if (clashing.length === 0 || (reader === writer && clashing.every((load) => writer.isSafeInPlace(value, load))))
+          continue;
+        if (runsAfter(reader, writer)) this.#indirect.add(store);
+        else writer.after.add(reader);
       }
     }
     return this.#indirect.size === count;
   }
 
   #bodies(): KernelBody[] {
-    const wanted = new Set(this.#graph.results);
-    for (const loads of this.#loads.values()) for (const { buffer } of loads) wanted.add(buffer.value);
+    const loaded = this.#groups.flatMap(loadsOf).map(({ of }) => of);
+    const wanted = new Set([...this.#graph.results, ...this.#storeOfValue.keys(), ...loaded]);
     const ordered = new Set<Group>();
     const visit = (group: Group): void => {
       if (ordered.has(group)) return;
@@ -221,6 +219,10 @@ class Attempt {
     for (const group of this.#groups) visit(group);
     return [...ordered].flatMap((group) => group.bodyFor(wanted) ?? []);
   }
+}
+
+function loadsOf({ exprs }: Group): Load[] {
+  return ofKind([...exprs], 'load');
 }
 
 /** Whether `later` is `earlier`, or has to wait for it. */

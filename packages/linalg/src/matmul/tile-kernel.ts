@@ -13,6 +13,7 @@ import {
   partType,
   setElement,
   storeElements,
+  suffixOf,
 } from '@cu/array/internal';
 import {
   barrier,
@@ -86,7 +87,7 @@ export function tileKernel(variant: Variant, addressing: Addressing): TracedKern
     store(variant, offsetElements(c, output, cStart), cStrides, [rowCount, columnCount], runs, sums);
   };
   const options = { block: tiling.threads, blocksPerMultiprocessor: tiling.residents };
-  return libraryKernel(`matmul_${input}`, types, body, options);
+  return libraryKernel(`matmul_${suffixOf(input)}`, types, body, options);
 }
 
 function runsOfThread({ rows, columns, threadRows, threadColumns, run }: Tiling): [Runs, Runs] {

@@ -95,7 +95,7 @@ export function vectorAccessOf(access: MemoryAccess, vector: Vector): VectorAcce
 export function runsOf(loads: readonly Load[], vector: Vector): Run[] {
   const families = new Map<string, Load[]>();
   for (const load of loads) {
-    const key = `${load.buffer.value} ${load.index.stridesKey}`;
+    const key = `${load.of} ${load.index.stridesKey}`;
     families.set(key, [...(families.get(key) ?? []), load]);
   }
   const runs: Run[] = [];

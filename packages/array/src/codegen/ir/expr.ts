@@ -38,6 +38,8 @@ interface Base {
 
 export interface Load extends Base, MemoryAccess {
   readonly kind: 'load';
+  /** The graph's value that it reads. That is not the buffer's own if another kernel has written this one there. */
+  readonly of: number;
 }
 
 /** A host value, which is an argument of the kernel. */

@@ -222,7 +222,8 @@ function nameOf({ exprs, body }: Analysis): string {
   return `${words.join('_').slice(0, 2 * maxNameLength)}_${suffixOf(body.stores[0]?.buffer.dtype as DType)}`;
 }
 
-function suffixOf(dtype: DType): string {
+/** A dtype as the names of kernels have it. */
+export function suffixOf(dtype: DType): string {
   const { kind, bytes } = dtypes[dtype];
   if (dtype === 'bool') return dtype;
   return `${dtype === 'bfloat16' ? 'bf' : kind[0]}${8 * bytes}`;
