@@ -1,10 +1,14 @@
 // A program that never disposes of anything stays small, and leaves the device to others when it is idle.
 
+import { onGpu } from '@cu/test';
 import { runProgram } from '@cu/testing';
 import { expect, test } from 'vitest';
 
-async function run(name: string) {
-  const env = { CU_SIM_MEMORY_BYTES: String(2 ** 36) };
+/** Only a backend that does not own time lets the clock decide when memory goes back. */
+const byTheClock = { CU_TEST_GPU_PATHS: '1' };
+
+async function run(name: string, more = {}) {
+  const env = { CU_SIM_MEMORY_BYTES: String(2 ** 36), ...more };
   const { stdout, stderr } = await runProgram(new URL('programs/garbage.mjs', import.meta.url), { args: [name], env });
   expect(stderr).toBe('');
   return JSON.parse(stdout);
@@ -25,11 +29,15 @@ test.for([
 });
 
 test('an idle program gives its garbage and its pool back to the device', async () => {
-  expect(await run('idle')).toEqual([true, 0]);
+  expect(await run('idle', byTheClock)).toEqual([true, 0]);
+});
+
+test.skipIf(onGpu)('an idle program makes no calls on a simulator, whose runs must repeat', async () => {
+  expect(await run('idleCalls', { CU_TEST_GPU_PATHS: '' })).toBe(0);
 });
 
 test('what a Worker has left in the pool goes back too', async () => {
-  expect(await run('afterWorker')).toBe(0);
+  expect(await run('afterWorker', byTheClock)).toBe(0);
 });
 
 test("a thread that runs out has an idle Worker's garbage collected", async () => {

@@ -47,8 +47,11 @@ async function watch(): Promise<void> {
 
 /** Says whether it is done. A context that still has work is left for the next period, since trimming would wait for that. */
 function release(): boolean {
+  // A query moves a simulated machine on, so one that the clock chose would keep a run from repeating.
+  const contexts = ContextState.live().filter(({ ownsTime }) => !ownsTime);
+  if (contexts.length === 0) return true;
   // While all of them are working, nothing that a collection found could go back to the device.
-  if (areAllBusy()) return false;
+  if (areAllBusy(contexts)) return false;
   if (takeUndisposedBytes() >= notableBytes) collectAll();
   let isDone = true;
   const releaseIn = (context: ContextState) => (): void => {
@@ -61,13 +64,12 @@ function release(): boolean {
     synchronizeAll(context);
     trim(context);
   };
-  cleanUp(ContextState.live().map(releaseIn));
+  cleanUp(contexts.map(releaseIn));
   return isDone;
 }
 
-function areAllBusy(): boolean {
-  const contexts = ContextState.live();
+function areAllBusy(contexts: readonly ContextState[]): boolean {
   let busyCount = 0;
   cleanUp(contexts.map((context) => () => isIdle(context) || busyCount++));
-  return busyCount > 0 && busyCount === contexts.length;
+  return busyCount === contexts.length;
 }

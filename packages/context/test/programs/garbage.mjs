@@ -71,6 +71,14 @@ const programs = {
     for (let i = 0; i < 30; i++) buffer(64);
     return [heldMiB() > 64, await untilTrimmed()];
   },
+  async idleCalls() {
+    buffer(256).dispose();
+    const { cuStreamQuery } = backend();
+    let count = 0;
+    backend().cuStreamQuery = (stream) => ++count && cuStreamQuery(stream);
+    await sleep(2500);
+    return count;
+  },
   async afterWorker() {
     await once(startWorker('dispose'), 'exit');
     return untilTrimmed();
