@@ -218,7 +218,10 @@ function nameOf({ exprs, body }: Analysis): string {
   const work = names.length > 1 ? names.filter((name) => name !== 'copy') : names;
   while (work.length > 2 && work.join('_').length > maxNameLength) work.splice(-2, 1);
   // A user's name is any text. PTX takes few characters, and keeps names that start with underscores for itself.
-  const words = work.join('_').match(/[A-Za-z][A-Za-z\d]*|(?<=[A-Za-z]\w*)\d+/g) ?? ['map'];
+  const words = work
+    .join('_')
+    .replace(/^[^A-Za-z]+/, '')
+    .match(/[A-Za-z\d]+/g) ?? ['map'];
   return `${words.join('_').slice(0, 2 * maxNameLength)}_${suffixOf(body.stores[0]?.buffer.dtype as DType)}`;
 }
 

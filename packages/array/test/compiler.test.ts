@@ -1,0 +1,271 @@
+// What scopes are compiled to: how many kernels, with how much traffic, and that the special kernels give the right values.
+
+import * as cu from '@cu/array';
+import { test } from '@cu/test/vitest';
+import { describe, expect, vi } from 'vitest';
+import { randomFrom, sizeOf } from './scattered.ts';
+import { unfused } from './unfused.ts';
+
+const rows = { axis: -1, keepDims: true };
+const listOf = (length, fn) => Array.from({ length }, (_, index) => fn(index));
+
+/** Small whole numbers, whose sums are exact in any order. */
+function input(shape, dtype, seed) {
+  const random = randomFrom(seed);
+  const values = Float64Array.from({ length: sizeOf(shape) }, () => random(8));
+  return cu.array(values, dtype, { shape });
+}
+
+/** Runs `fn` on new inputs, which are given as shapes or as `[dtype, shape]`, and returns all that it leaves. */
+function outcome(specs, fn, run) {
+  const inputs = specs.map((spec, seed) =>
+    typeof spec[0] === 'string' ? input(spec[1], spec[0], seed + 1) : input(spec, 'float32', seed + 1),
+  );
+  const arrays = [...[run(() => fn(...inputs)) ?? []].flat(), ...inputs];
+  const values = arrays.map((x) => ({ dtype: x.dtype, shape: x.shape, data: x.dataSync() }));
+  for (const x of arrays) x.dispose();
+  return values;
+}
+
+/** The kernels that `fn` becomes. Its results must be those of its operations one by one, to `tolerance` if one is given. */
+function kernelsOf(specs, fn, tolerance = 0) {
+  let kernels = [];
+  const report = (list) => {
+    kernels = list;
+  };
+  const [got, want] = [outcome(specs, fn, (body) => cu.explain(body, { report })), outcome(specs, fn, unfused)];
+  for (const [index, { dtype, shape, data }] of want.entries()) {
+    expect(got[index]).toMatchObject({ dtype, shape });
+    const isWrong = (value, at) =>
+      !Object.is(value, data[at]) && !(Math.abs(value - data[at]) <= tolerance * (1 + Math.abs(value)));
+    expect(got[index].data.findIndex(isWrong), `result ${index}`).toBe(-1);
+  }
+  return kernels;
+}
+
+const namesOf = (...args) => kernelsOf(...args).map(({ name }) => name);
+
+function softmax(x) {
+  const powers = x.sub(x.max(rows)).exp();
+  return powers.div(powers.sum(rows));
+}
+
+/** As softmax in its passes, but exact. */
+function centred(x) {
+  const shifted = x.sub(x.max(rows));
+  return shifted.mul(shifted.sum(rows));
+}
+
+describe('one kernel', () => {
+  test('reads its inputs once and writes only its results', () => {
+    const bytes = 4 * 64 * 256;
+    expect(kernelsOf([[64, 256]], softmax, 1e-6)).toEqual([
+      { name: 'max_sub_exp_sum_div_f32', bytesRead: bytes, bytesWritten: bytes },
+    ]);
+    const stencil = (u) =>
+      u
+        .slice([0, -2])
+        .add(u.slice([2]))
+        .sub(u.slice([1, -1]).mul(2));
+    expect(kernelsOf([[66, 100]], stencil)).toEqual([
+      { name: 'add_mul_sub_f32', bytesRead: 26_400, bytesWritten: 25_600 },
+    ]);
+  });
+
+  test.for([
+    ['rows that a thread takes whole', [2048, 12]],
+    ['rows of odd length', [40, 511]],
+    ['rows that take several warps', [6, 4096]],
+    ['rows that take a large block', [2, 20_000]],
+    ['rows too long for registers', [2, 32_767]],
+    ['a few short rows', [3, 5]],
+    ['rows of two axes', [4, 3, 2048]],
+  ])('has several passes over %s', ([, shape]) => {
+    expect(kernelsOf([shape], centred)).toHaveLength(1);
+    expect(kernelsOf([shape], (x) => void x.assign(centred(x)))).toHaveLength(1);
+  });
+
+  test.for([
+    [
+      'casts and a transpose',
+      [
+        ['uint8', [70, 90]],
+        [90, 70],
+      ],
+      (a, b) => a.astype('float32').T.add(b).astype('int16'),
+    ],
+    [
+      'a reshape that merges broadcast axes',
+      [
+        [40, 1, 16],
+        [12, 16],
+      ],
+      (a, b) => a.add(b).reshape([-1, 8]).flip(0).mul(2),
+    ],
+    ['a transpose that is flattened', [[12, 40, 16]], (x) => x.swapAxes(0, 1).reshape([40, -1]).add(1)],
+    [
+      'a concatenation',
+      [['float16', [90, 64]]],
+      (x) => cu.concatenate([x.slice([], [32]).neg(), x.slice([], [0, 32])], { axis: 1 }).mul(x),
+    ],
+    [
+      'a stack that is reduced',
+      [
+        [50, 9],
+        [50, 9],
+      ],
+      (a, b) => cu.stack([a, b.mul(2), a.add(b)], { axis: 1 }).sum({ axis: 2 }),
+    ],
+    [
+      'rows that are taken and normalised',
+      [
+        [8, 256],
+        ['int32', [80]],
+      ],
+      (table, ids) => centred(table.take(ids, { axis: 0 })),
+    ],
+    [
+      'ranges and constants',
+      [[30, 30]],
+      (x) => cu.where(cu.arange(30).slice([], null).ge(cu.arange(30)), x, cu.ones(1, 'float32')),
+    ],
+    [
+      'sibling reductions',
+      [
+        [20, 300],
+        [20, 300],
+      ],
+      (a, b) => [a.sum(rows), a.max(rows), a.mul(b).sum(rows).add(b.min(rows))],
+    ],
+    ['several results', [[5000], [5000]], (a, b) => [a.add(1), b.mul(2), a.add(1).gt(b)]],
+    [
+      'a short reduction inside another',
+      [
+        [600, 1, 8],
+        [9, 8],
+      ],
+      (x, centres) => x.sub(centres).square().sum({ axis: -1 }).argmin({ axis: 1 }),
+    ],
+    ['pooling', [['float16', [16, 32, 2, 16, 2]]], (x) => x.add(1).max({ axis: [2, 4] })],
+    [
+      'channels that are summed',
+      [['uint8', [4800, 3]], [3]],
+      (pixels, weights) => pixels.mul(weights).sum({ axis: 1 }).astype('uint8'),
+    ],
+    [
+      'writes in place that read each other',
+      [[5000], [5000], [5000]],
+      (x, v, force) => {
+        v.add(force.mul(2), { out: v });
+        x.assign(x.add(v));
+      },
+    ],
+  ])('takes in %s', ([, specs, fn]) => {
+    expect(kernelsOf(specs, fn)).toHaveLength(1);
+  });
+
+  test('computes once what is broadcast along a short axis, and stores no pair', () => {
+    const forces = (p) => {
+      const apart = p.slice(null).sub(p.slice([], null));
+      return apart.mul(apart.square().sum(rows).add(1).sqrt().floor()).sum({ axis: 1 });
+    };
+    const kernels = kernelsOf([[128, 3]], forces);
+    expect(kernels.reduce((sum, { bytesWritten }) => sum + bytesWritten, 0)).toBeLessThan(128 * 128);
+  });
+});
+
+describe('several kernels', () => {
+  test('split few long rows, and compute again what is cheaper than storing it', () => {
+    const kernels = kernelsOf([[2, 100_000]], (x) => centred(x.mod(2)));
+    expect(kernels.map(({ name }) => name)).toEqual([
+      'mod_max_f32',
+      'max_f32',
+      'mod_sub_sum_f32',
+      'sum_f32',
+      'mod_sub_mul_f32',
+    ]);
+    expect(kernels.filter(({ bytesWritten }) => bytesWritten > 10_000)).toHaveLength(1);
+  });
+
+  test('store what is costly and broadcast, and only that', () => {
+    const costly = (row) => listOf(12, (i) => i).reduce((value) => value.sin(), row);
+    const specs = [['uint8', [600, 1]], [512]];
+    const kernels = kernelsOf(specs, (column, row) => costly(row).gt(0).logicalAnd(column));
+    expect(kernels.map(({ bytesWritten }) => bytesWritten)).toEqual([512, 600 * 512]);
+    expect(kernelsOf(specs, (column, row) => row.gt(0).logicalAnd(column))).toHaveLength(1);
+  });
+
+  test('read a write in place from its target', () => {
+    const step = (r, p) => {
+      r.sub(p, { out: r });
+      r.add(p.mul(r.square().sum()), { out: p });
+    };
+    expect(namesOf([[2 ** 16], [2 ** 16]], step)).toEqual(['sub_square_sum_f32', 'sum_f32', 'mul_add_f32']);
+  });
+
+  test('make a write through new memory if it would overwrite what other threads read', () => {
+    const smooth = (u) => void u.slice([1, -1]).assign(u.slice([0, -2]).add(u.slice([2])));
+    expect(namesOf([[5000]], smooth)).toEqual(['add_assign_f32', 'copy_f32']);
+  });
+
+  test('keep within the limit on parameters', () => {
+    const shape = [2, 3, 2, 3];
+    const sum = (big) => {
+      // Each has strides of its own.
+      const steps = (index) =>
+        [index % 3, (index / 3) % 3, (index / 9) % 4, index / 36].map((step) => 1 + Math.floor(step));
+      const views = listOf(180, (index) =>
+        big.slice(...steps(index).map((step, axis) => [0, step * shape[axis], step])),
+      );
+      return views.reduce((total, view) => total.add(view));
+    };
+    const { length } = kernelsOf([[6, 9, 8, 15]], sum);
+    expect(length).toBeGreaterThan(1);
+    expect(length).toBeLessThan(6);
+  });
+
+  test('are not needed for one operation of many operands, which is refused past the limit', () => {
+    const total = cu.elementwise((...values) => values.reduce((a, b) => a.add(b)));
+    expect(kernelsOf(Array(200).fill([4]), total)).toHaveLength(1);
+    using x = cu.ones(4);
+    expect(() => total(...Array(600).fill(x))).toThrow(/601 arrays at once/);
+  });
+});
+
+test("a kernel is named for its work, or by the user's name", () => {
+  const named = (name) => cu.elementwise((x) => x.max(0), { name });
+  expect(namesOf([['bfloat16', [4]]], named('relu'))).toEqual(['relu_bf16']);
+  expect(namesOf([['int64', [4]]], (x) => named('_Z my 2nd; ƒ(x)')(x).sum())).toEqual(['Z_my_2nd_x_sum_i64']);
+  expect(namesOf([[4]], (x) => named('…')(x).gt(0))).toEqual(['gt_bool']);
+});
+
+test('explain prints each kernel and the total', () => {
+  using x = cu.ones([4, 256], 'float32');
+  const log = vi.spyOn(console, 'log').mockImplementation(() => {});
+  cu.explain(() => x.add(1).cumsum({ axis: 1 })).dispose();
+  const [[text]] = log.mock.calls;
+  log.mockRestore();
+  expect(text.split('\n')).toEqual([
+    expect.stringMatching(/^add_f32 +reads 4 KiB, writes 4 KiB$/),
+    expect.stringMatching(/^\w+ +reads 4 KiB, writes 4 KiB$/),
+    expect.stringMatching(/^2 kernels +reads 8 KiB, writes 8 KiB$/),
+  ]);
+  expect(() => cu.explain(1)).toThrow(/a function/);
+  expect(() => cu.explain(() => {}, { report: 1 })).toThrow(/"report"/);
+});
+
+test('sizes that grow by one for 1,000 steps compile a handful of kernels', { machine: { backend: 'sim' } }, ({
+  cu: driver,
+}) => {
+  using cache = cu.zeros([24, 1000], 'float32');
+  // Only the compiling is of interest.
+  const launch = vi.spyOn(driver, 'cuLaunchKernel').mockImplementation(() => {});
+  const load = vi.spyOn(driver, 'cuModuleLoadData');
+  for (let length = 1; length <= 1000; length++) {
+    cu.scope(() => softmax(cache.slice([], [0, length]).mul(length))).dispose();
+  }
+  const counts = [launch.mock.calls.length, load.mock.calls.length];
+  vi.restoreAllMocks();
+  expect(counts[0]).toBe(1000);
+  expect(counts[1]).toBeLessThanOrEqual(5);
+});
