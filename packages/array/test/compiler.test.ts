@@ -195,6 +195,17 @@ describe('several kernels', () => {
     expect(kernelsOf(specs, (column, row) => row.gt(0).logicalAnd(column))).toHaveLength(1);
   });
 
+  test('cut a long chain of passes where it stores a row, so that no kernel starts from the beginning', () => {
+    const layers = (x) => listOf(12, (i) => i).reduce((y) => centred(y).mod(7), x);
+    const kernels = kernelsOf([[64, 256]], layers);
+    expect(kernels.length).toBeLessThanOrEqual(12);
+    expect(kernels.map(({ bytesWritten }) => bytesWritten >= 4 * 64 * 256)).toEqual(kernels.map(() => true));
+  });
+
+  test('split long rows that are columns in memory', () => {
+    expect(namesOf([[2048, 16]], (x) => centred(x.T)).at(0)).toBe('max_f32');
+  });
+
   test('read a write in place from its target', () => {
     const step = (r, p) => {
       r.sub(p, { out: r });

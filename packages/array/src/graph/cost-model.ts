@@ -42,6 +42,8 @@ interface Use {
   readonly kernel: string;
   readonly evaluations: number;
   readonly copies: number;
+  /** Whether it takes each element at the position that the element has. */
+  readonly isAligned: boolean;
   /** Whether some of the node's elements may never be evaluated. */
   readonly isPartial: boolean;
   /** The shape and the axes of the reduction that it goes into, if any. */
@@ -82,8 +84,18 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
 
     // Kernels of one size are mostly merged, but not a reduction with what has to wait for all its results.
     const kernel = isLoop && !rowwise.has(node) && reach > 0 ? `${reduction} ${node.results}` : `${size}`;
+    // Each pass of a kernel may evaluate its operands again.
+    const pass = isLoop ? `${node.results}` : '';
     const count = isReduction && !isLoop ? size / resultSize : 1;
-    const places = stored.has(node) ? [taskUse(kernel, size / count, isLoop ? reduction : undefined)] : own;
+    const use = {
+      key: `${kernel} ${pass}`,
+      kernel,
+      evaluations: size / count,
+      copies: 1,
+      isAligned: true,
+      isPartial: false,
+    };
+    const places = stored.has(node) ? [{ ...use, reduction: isLoop ? reduction : undefined }] : own;
     for (const operand of node.operands) {
       const producer = producers[operand.value];
       if (!producer) continue;
@@ -102,10 +114,6 @@ function decideAlone(node: GraphNode): Decisions {
   return { stored: setOf(true), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false) };
 }
 
-function taskUse(kernel: string, evaluations: number, reduction?: string): Use {
-  return { key: kernel, kernel, evaluations, copies: 1, isPartial: false, reduction };
-}
-
 /** The use that a node makes of an operand, `count` times for each use of its own. */
 function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: Use, count: number): Use {
   const { op, shape, axes } = node;
@@ -122,6 +130,7 @@ function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: U
     key: isIdentity ? use.key : `${use.key};${place} ${layout.shape} ${layout.strides} ${layout.offset}`,
     evaluations: (use.evaluations * count * size) / sizeOf(shape) / shared,
     copies: Math.ceil(copies / shared),
+    isAligned: use.isAligned && isIdentity,
     isPartial: use.isPartial || footprint < valueSize || op.kind === 'gather',
   };
 }
@@ -160,7 +169,9 @@ function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, b
   const repeated = (total('evaluations') - size) * (instructions - loadInstructions) * instructionBytes;
   const recomputing = repeated + (kernelCount - 1) * size * bytes;
   const resultBytes = op.outputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0);
-  return recomputing > launchBytes + (1 + kernelCount) * size * resultBytes;
+  // A task that is used only at its own positions joins the kernel of one of those uses.
+  const launch = uses.every(({ isAligned }) => isAligned) ? 0 : launchBytes;
+  return recomputing > launch + (1 + kernelCount) * size * resultBytes;
 }
 
 function costsOf(

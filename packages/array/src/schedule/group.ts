@@ -17,7 +17,7 @@ import type { Reducer } from '../codegen/reducer.ts';
 import { contiguousStrides, type Shape, sizeOf } from '../core/layout.ts';
 import { countingLayout, denseLayout, type GraphNode, lengthsOf, resultSizeOf } from '../graph/graph.ts';
 import { Lowering, resultOf, type Sources } from '../graph/lowering.ts';
-import { isWithinLimits } from './kernel-limits.ts';
+import { isWithinLimits, repeatsTooMuch } from './kernel-limits.ts';
 
 /** A node that is computed once. */
 export interface Task {
@@ -112,10 +112,11 @@ export class Group {
   /** Whether the kernel would be within its limits with one more member. */
   hasRoomFor(member: Member): boolean {
     const exprs = [...this.exprs, ...member.exprs.filter((expr) => !this.exprs.has(expr))];
-    return isWithinLimits(
-      exprs,
-      [...this.outputs, ...member.outputs].map(({ index }) => index),
-    );
+    const outputs = [...this.outputs, ...member.outputs];
+    const indices = outputs.map(({ index }) => index);
+    if (!isWithinLimits(exprs, indices)) return false;
+    // A few passes are always worth their repeats, since a row that is in registers has none.
+    return ofKind(exprs, 'reduce').length < 3 || !repeatsTooMuch(this.bodyOf(outputs, member.reduced));
   }
 
   add(member: Member): void {

@@ -1,11 +1,16 @@
 import { dtypes } from '@cu/base';
 import type { Index } from '../codegen/ir/affine.ts';
-import { type Expr, indicesOf, ofKind, variablesOf } from '../codegen/ir/expr.ts';
+import { Analysis, countOf, instructionsIn } from '../codegen/ir/analysis.ts';
+import { dependsOn, type Expr, indicesOf, type KernelBody, ofKind, variablesOf } from '../codegen/ir/expr.ts';
+import { smallRowsSize } from '../codegen/reduce/loop-nest.ts';
+import { stagesOf } from '../codegen/reduce/stages.ts';
 
 /** A device takes 4 KiB of parameters. This leaves room for a kernel's own sizes. */
 const maxParamBytes = 3200;
 /** Longer kernels take too long to compile, and run out of registers. */
 const [maxExprs, maxReduces] = [640, 16];
+/** The instructions that passes may repeat at each position. A cut costs a store and a load, or for a small kernel a launch. */
+const [maxRepeated, maxRepeatedIfSmall] = [160, 640];
 
 /** Whether one kernel can have these expressions, and stores at these indices. */
 export function isWithinLimits(exprs: readonly Expr[], storeIndices: readonly Index[] = []): boolean {
@@ -21,4 +26,12 @@ export function isWithinLimits(exprs: readonly Expr[], storeIndices: readonly In
   const checks = new Set(ofKind(exprs, 'validity').map(({ variable }) => variable.lookup));
   const isShort = exprs.length <= maxExprs && ofKind(exprs, 'reduce').length <= maxReduces;
   return paramBytes <= maxParamBytes && isShort && checks.size <= 1;
+}
+
+/** Whether the passes of a kernel repeat so much of each other's work that it is better cut in two. */
+export function repeatsTooMuch(body: KernelBody): boolean {
+  const analysis = new Analysis(body);
+  const inLoops = stagesOf(analysis).stages.map(({ exprs }) => exprs.filter((expr) => dependsOn(expr, body.reduced)));
+  const repeated = instructionsIn(inLoops.flat()) - instructionsIn([...new Set(inLoops.flat())]);
+  return repeated > (countOf([...body.kept, ...body.reduced]) < smallRowsSize ? maxRepeatedIfSmall : maxRepeated);
 }

@@ -165,8 +165,9 @@ class Attempt {
   }
 
   #splitCountOf(group: Group, member: Member, node: GraphNode): number {
-    if (group.hasReductions || this.#decisions.rowwise.has(node)) return group.splitCount;
-    return tilingOf(reduceLoopNestOf(new Analysis(group.bodyOf(member.outputs, member.reduced)))).splits;
+    if (group.hasReductions) return group.splitCount;
+    const nest = reduceLoopNestOf(new Analysis(group.bodyOf(member.outputs, member.reduced)));
+    return nest.isAlongRows && this.#decisions.rowwise.has(node) ? 1 : tilingOf(nest).splits;
   }
 
   #enter(group: Group, member: Member): void {

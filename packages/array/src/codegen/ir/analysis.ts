@@ -51,6 +51,11 @@ export function countOf(loops: readonly { readonly length: number }[]): number {
   return sizeOf(loops.map(({ length }) => length));
 }
 
+/** About how many instructions some expressions take. */
+export function instructionsIn(exprs: readonly Expr[]): number {
+  return exprs.reduce((sum, expr) => sum + (expr.kind === 'call' ? expr.cost : Number(expr.kind !== 'scalar')), 0);
+}
+
 /** The size of an element that is loaded or stored. */
 export function bytesOf({ buffer }: MemoryAccess): number {
   return dtypes[buffer.dtype].bytes;
@@ -145,10 +150,7 @@ export class Analysis {
 
   /** About how many instructions it takes for each position. */
   get cost(): number {
-    return this.exprs.reduce(
-      (sum, expr) => sum + (expr.kind === 'call' ? expr.cost : Number(expr.kind !== 'scalar')),
-      1,
-    );
+    return 1 + instructionsIn(this.exprs);
   }
 
   /** Whether every index is a sum over axes alone. */

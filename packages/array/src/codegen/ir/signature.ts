@@ -154,7 +154,7 @@ export class Signature {
       case 'reduce':
         return `reduce {${keyOf(expr.reducer)}} ${numbers([...expr.args, expr.parameter])}`;
       case 'choice': {
-        const ends = expr.pieces.map(({ end }) => this.add(end));
+        const ends = expr.pieces.slice(0, -1).map(({ end }) => this.add(end));
         this.slots.set(expr, ends);
         return `choice ${this.#index(expr.source)} ${numbers(expr.pieces.map(({ value }) => value))}`;
       }
