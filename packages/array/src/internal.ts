@@ -34,6 +34,7 @@ export {
   contiguousStrides,
   isContiguous,
   type Layout,
+  mixHash,
   permuted,
   pick,
   type Shape,
@@ -42,13 +43,15 @@ export {
   showShape,
   sizeOf,
 } from './core/layout.ts';
-export { allocate, produce, viewOf } from './core/ndarray.ts';
+export { allocate, isNDArray, produce, viewOf } from './core/ndarray.ts';
 export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
+export { Trie } from './core/trie.ts';
 export { maskOf, reductionOp } from './graph/op.ts';
 export { explaining } from './schedule/explain.ts';
-export { launchGridStride, paramGroup } from './schedule/grid-stride.ts';
+export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';
+export { LayoutCache } from './schedule/layout-cache.ts';
 export { limitsOf } from './schedule/limits.ts';
 export { overwritingProgram, program } from './schedule/program.ts';
 export { Temporaries } from './schedule/temporaries.ts';

@@ -13,7 +13,7 @@ const zeroByte = new Uint8Array(1);
 /** The arrays that an operation makes along the way, disposed together. Where their count is fixed, `using` is enough. */
 export class Temporaries implements Disposable {
   readonly stream: StreamState;
-  readonly #arrays = new Set<NDArray>();
+  #arrays: NDArray[] = [];
 
   constructor(stream: StreamState) {
     this.stream = stream;
@@ -21,13 +21,13 @@ export class Temporaries implements Disposable {
 
   /** Takes an array, to dispose of it. */
   add<A extends NDArray>(x: A): A {
-    this.#arrays.add(x);
+    this.#arrays.push(x);
     return x;
   }
 
   /** Gives up arrays that have become the results, so that they are not disposed. */
   release(arrays: readonly NDArray[]): readonly NDArray[] {
-    for (const x of arrays) this.#arrays.delete(x);
+    this.#arrays = this.#arrays.filter((x) => !arrays.includes(x));
     return arrays;
   }
 
@@ -76,6 +76,16 @@ export class Temporaries implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    cleanUp(Array.from(this.#arrays, (x) => () => x.dispose()));
+    const arrays = this.#arrays;
+    let index = 0;
+    try {
+      while (index < arrays.length) (arrays[index++] as NDArray).dispose();
+    } catch (error) {
+      // The closures that `cleanUp` takes would cost a small operation more than the disposals do.
+      const rethrow = (): never => {
+        throw error;
+      };
+      cleanUp([rethrow, ...arrays.slice(index).map((x) => () => x.dispose())]);
+    }
   }
 }
