@@ -70,6 +70,8 @@ class CachedObject<T extends Made> extends Resource {
 export class ObjectCache<T extends Made> {
   readonly #options: CacheOptions;
   readonly #entries = new Map<ContextState, BoundedCache<string, CachedObject<T>>>();
+  /** The object of the last `use`, if that left its cache within capacity. Using it again changes nothing there. */
+  #settled: CachedObject<T> | undefined;
 
   constructor(options: CacheOptions) {
     this.#options = options;
@@ -84,8 +86,13 @@ export class ObjectCache<T extends Made> {
     const entries = this.#entriesIn(context);
     const entry = entries.get(key) ?? entries.set(key, this.#make(context, make), false);
     entry.useOn(stream);
-    // Destroying can wait for the whole context, which a capture does not survive.
-    return entries.set(key, entry, !current.capture).made;
+    if (entry !== this.#settled) {
+      // Destroying can wait for the whole context, which a capture does not survive.
+      const mayEvict = !current.capture;
+      entries.set(key, entry, mayEvict);
+      this.#settled = mayEvict ? entry : undefined;
+    }
+    return entry.made;
   }
 
   /** Whether `use` would find an object, and make none. */

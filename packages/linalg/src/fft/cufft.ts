@@ -1,6 +1,6 @@
 // Transforms on cuFFT. A plan has no work area of its own, so one serves every stream and graph.
 
-import { allocate, sizeOf } from '@cu/array/internal';
+import { allocate, type Shape, sizeOf } from '@cu/array/internal';
 import { cleanUp } from '@cu/base';
 import { defineKind } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
@@ -9,14 +9,15 @@ import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import { viaComplex } from './kernels.ts';
 import type { Problem } from './problem.ts';
-import { type FftEngine, halved, type Stage } from './stage.ts';
+import { type FftEngine, halved, type Stage, type StagePlan } from './stage.ts';
 import { radicesOf } from './stockham.ts';
 
 type Cufft = LibraryApi<typeof cufftLibrary>;
 
 interface Plan {
   readonly handle: CufftHandle;
-  readonly workBytes: number;
+  /** Of its work area, in bytes. */
+  readonly workShape: Shape;
 }
 
 const { CUFFT_: constants } = cufftConstants;
@@ -31,29 +32,8 @@ const plans = new ObjectCache<Plan>({
   capacity: 32,
 });
 
-const direct: FftEngine = {
-  maxRank: 3,
-  // Planning a length with a large prime factor fails during a capture, and invalidates the capture. How large is up to cuFFT's version.
-  canRecord: ({ context }, stage) => stage.lengths.every(radicesOf) || plans.has(context, keyOf(stage)),
-  run(stream, stage, output, input) {
-    const { kind, dtype } = stage;
-    const type = types[dtype][kind];
-    const cufft = stream.context.cu.library(cufftLibrary) as Cufft;
-    const { handle, workBytes } = plans.use(stream, keyOf(stage), () => makePlan(cufft, stage));
-    using work = allocate(stream, [workBytes], 'uint8');
-    const writes = kind === 'irfft' ? [output, work, input] : [output, work];
-    callLibrary('cuFFT', stream, { reads: [input], writes }, (streamHandle) => {
-      cufft.cufftSetStream(handle, streamHandle);
-      if (workBytes > 0) cufft.cufftSetWorkArea(handle, work.address);
-      if (type === 'C2C' || type === 'Z2Z') {
-        const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
-        cufft[`cufftExec${type}`](handle, input.address, output.address, direction);
-      } else cufft[`cufftExec${type}`](handle, input.address, output.address);
-    });
-  },
-};
-
-const unpaired = viaComplex(direct);
+const direct: FftEngine = { maxRank: 3, plan: planStage };
+const unpaired = viaComplex(planStage);
 
 /** cuFFT, for this problem. It can run only on a backend that has the library. */
 export function cufftFor({ kind, axes, signal }: Problem): FftEngine {
@@ -63,8 +43,30 @@ export function cufftFor({ kind, axes, signal }: Problem): FftEngine {
   return isBatch && (signal[axes.at(-1) as number] as number) % 2 === 1 ? unpaired : direct;
 }
 
-function keyOf({ kind, dtype, lengths, outer, inner }: Stage): string {
-  return `${types[dtype][kind]} ${outer} [${lengths}] ${inner}`;
+function planStage(stage: Stage): StagePlan {
+  const { kind, dtype, lengths, outer, inner } = stage;
+  const type = types[dtype][kind];
+  const key = `${type} ${outer} [${lengths}] ${inner}`;
+  const exec = `cufftExec${type}` as const;
+  const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
+  // Planning a length with a large prime factor fails during a capture, and invalidates the capture. How large is up to cuFFT's version.
+  const hasSmallFactors = lengths.every(radicesOf);
+  return {
+    canRecord: ({ context }) => hasSmallFactors || plans.has(context, key),
+    run(stream, output, input) {
+      const cufft = stream.context.cu.library(cufftLibrary) as Cufft;
+      const { handle, workShape } = plans.use(stream, key, () => makePlan(cufft, stage));
+      using work = allocate(stream, workShape, 'uint8');
+      const writes = kind === 'irfft' ? [output, work, input] : [output, work];
+      callLibrary('cuFFT', stream, { reads: [input], writes }, (streamHandle) => {
+        cufft.cufftSetStream(handle, streamHandle);
+        if (work.size > 0) cufft.cufftSetWorkArea(handle, work.address);
+        if (exec === 'cufftExecC2C' || exec === 'cufftExecZ2Z')
+          cufft[exec](handle, input.address, output.address, direction);
+        else cufft[exec](handle, input.address, output.address);
+      });
+    },
+  };
 }
 
 function makePlan(cufft: Cufft, { kind, dtype, lengths, outer, inner }: Stage): Plan {
@@ -82,7 +84,7 @@ function makePlan(cufft: Cufft, { kind, dtype, lengths, outer, inner }: Stage): 
       constants[types[dtype][kind]],
       outer * inner,
     );
-    return { handle, workBytes };
+    return { handle, workShape: [workBytes] };
   } catch (error) {
     cleanUp([() => cufft.cufftDestroy(handle)]);
     throw error;

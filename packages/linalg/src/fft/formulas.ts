@@ -11,6 +11,7 @@ import {
   mulElements,
   partType,
   selectElement,
+  Trie,
 } from '@cu/array/internal';
 import { select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -19,11 +20,12 @@ function formulas<Types extends DType[]>(
   name: string,
   make: (...types: Types) => Omit<Formula, 'key'>,
 ): (...types: Types) => Formula {
-  const known = new Map<string, Formula>();
+  const known = new Trie<Formula>();
   return (...types) => {
-    const key = `fft ${name} ${types}`;
-    if (!known.has(key)) known.set(key, { key, ...make(...types) });
-    return known.get(key) as Formula;
+    let node = known;
+    for (const dtype of types) node = node.at(dtype);
+    node.value ??= { key: `fft ${name} ${types}`, ...make(...types) };
+    return node.value;
   };
 }
 

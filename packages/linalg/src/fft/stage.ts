@@ -1,5 +1,5 @@
 import type { NDArray } from '@cu/array';
-import type { Shape } from '@cu/array/internal';
+import { type Shape, viewOf } from '@cu/array/internal';
 import type { StreamState } from '@cu/context/internal';
 
 /** The dtypes that transforms are computed in. */
@@ -23,13 +23,19 @@ export interface Stage {
 export interface FftEngine {
   /** The most axes of a stage. */
   readonly maxRank: number;
-  /** Whether it can run this stage without invalidating a capture. */
-  canRecord(stream: StreamState, stage: Stage): boolean;
+  /** Calls neither a library nor the driver, so the plan serves every context. */
+  plan(stage: Stage): StagePlan;
+}
+
+/** A stage on one engine. */
+export interface StagePlan {
+  /** Whether it can run without invalidating a capture. */
+  canRecord(stream: StreamState): boolean;
   /**
-   * The arrays are apart, not empty, and aligned as complex numbers even if they are real. The input of `irfft` is the
-   * spectrum of a real signal, and may be overwritten.
+   * The arrays are apart, not empty, and aligned as complex numbers even if they are real. Each is contiguous in the stage's
+   * order of axes, which need not be its own. The input of `irfft` is the spectrum of a real signal, and may be overwritten.
    */
-  run(stream: StreamState, stage: Stage, output: NDArray, input: NDArray): void;
+  run(stream: StreamState, output: NDArray, input: NDArray): void;
 }
 
 /** How many frequencies a real signal of this length has, without the negative ones. */
@@ -42,5 +48,6 @@ export type Lines = readonly [outer: number, length: number, inner: number];
 
 /** A view, as `Lines`, of what a stage of one axis takes or gives. */
 export function linesOf({ outer, inner }: Stage, x: NDArray): NDArray {
-  return x.reshape([outer, -1, inner]);
+  const length = x.size / (outer * inner);
+  return viewOf(x, { shape: [outer, length, inner], strides: [length * inner, inner, 1], offset: x.offset });
 }

@@ -3,8 +3,9 @@
 import type { DType } from '@cu/array';
 import { contiguousStrides, isContiguous, type Layout, permuted, pick, type Shape, sizeOf } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
+import { planHermitian } from './hermitian.ts';
 import type { Problem } from './problem.ts';
-import type { Kind, Stage } from './stage.ts';
+import type { FftEngine, Kind, Stage, StagePlan } from './stage.ts';
 
 /** The shape and dtype of what a step takes or gives. */
 export interface Side {
@@ -12,25 +13,35 @@ export interface Side {
   readonly dtype: DType;
 }
 
+/** A side as a step needs it in memory. */
+export interface PlacedSide extends Side {
+  readonly strides: readonly number[];
+  /** Its shape in the step's order of axes, in which it is contiguous. */
+  readonly orderedShape: Shape;
+}
+
 /** A stage, and how it sees the arrays. */
 export interface Step {
   readonly stage: Stage;
-  readonly input: Side;
-  readonly output: Side;
-  /** The order of axes in which both must be contiguous, and the order that undoes it. */
-  readonly order: readonly number[];
-  readonly back: readonly number[];
+  readonly plan: StagePlan;
+  /** Only `irfft` has it. */
+  readonly makeHermitian: ReturnType<typeof planHermitian> | undefined;
+  readonly input: PlacedSide;
+  readonly output: PlacedSide;
+  /** The order of axes in which both must be contiguous, unless that is their own. */
+  readonly order: readonly number[] | undefined;
 }
 
 /** What a step of this kind takes and gives. Complex steps of a real transform work on the halved spectrum. */
-export function sidesOf({ signal, spectrum, dtype }: Problem, kind: Kind): Pick<Step, 'input' | 'output'> {
+export function sidesOf({ signal, spectrum, dtype }: Problem, kind: Kind): { input: Side; output: Side } {
   const real = { shape: signal, dtype: dtypes[dtype].part };
   const complex = { shape: spectrum, dtype };
   return { input: kind === 'rfft' ? real : complex, output: kind === 'irfft' ? real : complex };
 }
 
 /** The steps for an input with this layout. The halved axis is in the first of `rfft`, and in the last of `irfft`. */
-export function stepsOf(problem: Problem, layout: Layout, maxRank: number): Step[] {
+export function stepsOf(problem: Problem, layout: Layout, engine: FftEngine): Step[] {
+  const { maxRank } = engine;
   const { kind, axes } = problem;
   const rest = kind === 'fft' || kind === 'rfft' ? 'fft' : 'ifft';
   const groups: [Kind, number[]][] = [];
@@ -40,14 +51,13 @@ export function stepsOf(problem: Problem, layout: Layout, maxRank: number): Step
   if (kind === 'irfft') groups.reverse();
   let source = layout;
   return groups.map((group) => {
-    const step = stepOf(problem, source, ...group);
-    const shape = pick(step.output.shape, step.order);
-    source = permuted({ shape, strides: contiguousStrides(shape), offset: 0 }, step.back);
+    const step = stepOf(problem, engine, source, ...group);
+    source = { ...step.output, offset: 0 };
     return step;
   });
 }
 
-function stepOf(problem: Problem, source: Layout, kind: Kind, axes: readonly number[]): Step {
+function stepOf(problem: Problem, engine: FftEngine, source: Layout, kind: Kind, axes: readonly number[]): Step {
   const { input, output } = sidesOf(problem, kind);
   const others = [...input.shape.keys()].filter((axis) => !axes.includes(axis));
   const [trailing, leading] = [others.concat(axes), axes.concat(others)];
@@ -62,5 +72,18 @@ function stepOf(problem: Problem, source: Layout, kind: Kind, axes: readonly num
     outer: isInterleaved ? 1 : batch,
     inner: isInterleaved ? batch : 1,
   };
-  return { stage, input, output, order, back: order.map((_, axis) => order.indexOf(axis)) };
+  const back = order.map((_, axis) => order.indexOf(axis));
+  const placed = ({ shape, dtype }: Side): PlacedSide => {
+    const orderedShape = pick(shape, order);
+    return { shape, dtype, strides: pick(contiguousStrides(orderedShape), back), orderedShape };
+  };
+  const isOwnOrder = order.every((axis, index) => axis === index);
+  return {
+    stage,
+    plan: engine.plan(stage),
+    makeHermitian: kind === 'irfft' ? planHermitian(stage) : undefined,
+    input: placed(input),
+    output: placed(output),
+    order: isOwnOrder ? undefined : order,
+  };
 }

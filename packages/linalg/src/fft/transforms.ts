@@ -4,12 +4,13 @@ import { checkOptions } from '@cu/base';
 import { current, type StreamState } from '@cu/context/internal';
 import { cufftLibrary } from '../cufft/library.ts';
 import { chooseLibrary, type Engine, type EngineOptions } from '../engine.ts';
+import { PlanCache } from '../plan-cache.ts';
 import { cufftFor } from './cufft.ts';
 import { kernels } from './kernels.ts';
 import { type Problem, type ProblemOptions, problemOf, type Single } from './problem.ts';
 import { solve } from './solve.ts';
-import type { ComplexDType, FftEngine, Kind } from './stage.ts';
-import { sidesOf, stepsOf } from './steps.ts';
+import type { ComplexDType, Kind } from './stage.ts';
+import { type Side, type Step, sidesOf, stepsOf } from './steps.ts';
 
 /** What `fft`, `ifft`, `rfft` and `irfft` take. */
 export interface FftOptions<Out extends DType = DType> extends ProblemOptions, EngineOptions {
@@ -20,7 +21,16 @@ export interface FftOptions<Out extends DType = DType> extends ProblemOptions, E
 type ComplexOf<D extends DType> = D extends Single ? 'complex64' : 'complex128';
 type RealOf<D extends DType> = D extends Single ? 'float32' : 'float64';
 
+/** A transform of an input with a certain layout, and its steps on each engine. */
+interface Plan {
+  readonly problem: Problem;
+  readonly result: Side;
+  readonly byCufft: readonly Step[];
+  readonly byKernels: readonly Step[];
+}
+
 const keys = ['axis', 'n', 'norm', 'out', 'stream', 'engine'];
+const plans = new PlanCache<Plan>();
 
 /** The discrete Fourier transform along one axis or several, as NumPy's `fft` and `fftn`. */
 export function fft<D extends DType, Out extends ComplexDType = ComplexOf<D>>(
@@ -57,25 +67,42 @@ export function irfft<D extends DType, Out extends DType = RealOf<D>>(
 function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptions<Out>): NDArray<Out> {
   checkOptions(kind, options, keys);
   checkArray(kind, x);
-  const problem = problemOf(kind, x, options);
-  const { shape, dtype } = sidesOf(problem, kind).output;
+  const plan = planFor(kind, x, options);
+  const { shape, dtype } = plan.result;
   const out = options?.out;
   if (out !== undefined) checkOut(kind, out, shape, dtype);
   const stream = chooseStream(kind, [x, out], options);
-  const fftEngine = choose(stream, problem, x, options?.engine);
+  const steps = chooseSteps(stream, plan, options?.engine);
   const write = (result: NDArray): void => {
-    if (result.size > 0) solve(stream, fftEngine, problem, result, x);
+    if (result.size > 0) solve(stream, plan.problem, steps, result, x);
   };
   if (out === undefined) return produce(stream, shape, dtype as Out, write);
   write(out);
   return out;
 }
 
-function choose(stream: StreamState, problem: Problem, x: NDArray, engine: Engine | undefined): FftEngine {
-  const cufft = cufftFor(problem);
+function planFor(kind: Kind, x: NDArray, options: ProblemOptions | undefined): Plan {
+  const arrays = [x];
+  const settings = [kind, options?.axis, options?.n, options?.norm];
+  const known = plans.get(arrays, settings);
+  if (known) return known;
+  const problem = problemOf(kind, x, options);
+  return plans.set(arrays, settings, {
+    problem,
+    result: sidesOf(problem, kind).output,
+    byCufft: stepsOf(problem, x.form, cufftFor(problem)),
+    byKernels: stepsOf(problem, x.form, kernels),
+  });
+}
+
+function chooseSteps(
+  stream: StreamState,
+  { problem, byCufft, byKernels }: Plan,
+  engine: Engine | undefined,
+): readonly Step[] {
   const obstacle =
-    current.capture && !stepsOf(problem, x, cufft.maxRank).every(({ stage }) => cufft.canRecord(stream, stage))
+    current.capture && !byCufft.every(({ plan }) => plan.canRecord(stream))
       ? 'cuFFT cannot make a plan for these lengths inside Graph.capture. Run the same transform once before the capture.'
       : undefined;
-  return chooseLibrary(problem.kind, stream, cufftLibrary, engine, obstacle) ? cufft : kernels;
+  return chooseLibrary(problem.kind, stream, cufftLibrary, engine, obstacle) ? byCufft : byKernels;
 }

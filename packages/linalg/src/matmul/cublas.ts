@@ -17,7 +17,8 @@ import {
 } from '../cublas/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
-import { type Matrices, type Product, pitchOf, transpose, transposed } from './product.ts';
+import { PlanCache } from '../plan-cache.ts';
+import { type Matrices, type Operands, type Product, pitchOf, productOf, transpose, transposed } from './product.ts';
 
 type Cublas = LibraryApi<typeof cublasLibrary>;
 
@@ -60,66 +61,118 @@ export function isReadableByCublas(x: Matrices): boolean {
   return pitch !== undefined && pitch <= maxSide && x.batchStrides.every((stride) => stride >= 0);
 }
 
+/** What cuBLAS is told of a stack of matrices. */
+interface MatrixArguments {
+  readonly operand: Matrices['operand'];
+  readonly operation: number;
+  readonly type: number;
+  readonly pitch: number;
+  readonly batchStride: number;
+  /** From one call to the next along each of the plan's `calls`, in bytes. */
+  readonly callStrides: readonly number[];
+}
+
+/** The arguments of a product's calls, but for the addresses. */
+interface Plan {
+  readonly a: MatrixArguments;
+  readonly b: MatrixArguments;
+  readonly c: MatrixArguments;
+  readonly rows: number;
+  readonly columns: number;
+  readonly terms: number;
+  readonly batchCount: number;
+  /** The rest of the batch, which has a call for each position. */
+  readonly calls: Shape;
+  readonly precision: (typeof precisions)[keyof typeof precisions];
+  readonly workspaceShape: Shape;
+}
+
+const plans = new PlanCache<Plan>();
+
 /** Enqueues a product that is not empty, all of whose matrices are `isReadableByCublas`. */
-export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, product: Product): void {
+export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, operands: Operands): void {
   const { stream } = temporaries;
-  const { batch, a, b, c } = pitchOf(product.c) === undefined ? transposed(product) : product;
+  const { architecture } = limitsOf(stream);
+  const settings = [architecture];
+  const { a, b, c, rows, columns, terms, batchCount, calls, precision, workspaceShape } =
+    plans.get(operands, settings) ?? plans.set(operands, settings, planCalls(productOf(...operands), architecture));
   const { handle } = handles.use(stream, '', (passedOn) => ({
     handle: (passedOn as CublasHandle | undefined) ?? cublas.cublasCreate(),
   }));
   // The handle's own workspace would be shared by all streams and graphs. An array is ordered, and a graph keeps it.
-  const workspace = temporaries.empty([workspaceBytes(temporaries, product)], 'uint8');
-  const { compute, one, zero } = dtypes[a.array.dtype].part === 'float64' ? precisions.double : precisions.single;
+  const workspace = temporaries.empty(workspaceShape, 'uint8');
 
-  // One call takes one axis of a batch, which had best be the longest.
-  const longest = batch.indexOf(Math.max(...batch));
-  const others = batch.map((length, axis) => (axis === longest ? 1 : length));
-  const argumentsOf = (x: Matrices, index: number) =>
-    [
-      x.array.address + offsetAt(index, others, x.batchStrides) * dtypes[x.array.dtype].bytes,
-      dataTypes[x.array.dtype] as number,
-      leadingDimension(x) as number,
-      x.batchStrides[longest] ?? 0,
-    ] as const;
-
-  callLibrary('cuBLAS', stream, { reads: [a.array, b.array], writes: [c.array, workspace] }, (streamHandle) => {
+  const access = { reads: [operands[a.operand], operands[b.operand]], writes: [operands[c.operand], workspace] };
+  callLibrary('cuBLAS', stream, access, (streamHandle) => {
     cublas.cublasSetStream(handle, streamHandle);
     cublas.cublasSetWorkspace(handle, workspace.address, workspace.size);
     // Otherwise cuBLAS may add up the parts of a split sum in 16 bits.
     cublas.cublasSetMathMode(handle, CublasMath.DISALLOW_REDUCED_PRECISION_REDUCTION);
-    for (let index = 0; index < sizeOf(others); index++) {
+    for (let index = 0; index < sizeOf(calls); index++) {
       cublas.cublasGemmStridedBatchedEx(
         handle,
-        operationOf(b),
-        operationOf(a),
-        c.columns,
-        c.rows,
-        a.columns,
-        one,
-        ...argumentsOf(b, index),
-        ...argumentsOf(a, index),
-        zero,
-        ...argumentsOf(c, index),
-        batch[longest] ?? 1,
-        compute,
+        b.operation,
+        a.operation,
+        columns,
+        rows,
+        terms,
+        precision.one,
+        operands[b.operand].address + offsetAt(index, calls, b.callStrides),
+        b.type,
+        b.pitch,
+        b.batchStride,
+        operands[a.operand].address + offsetAt(index, calls, a.callStrides),
+        a.type,
+        a.pitch,
+        a.batchStride,
+        precision.zero,
+        operands[c.operand].address + offsetAt(index, calls, c.callStrides),
+        c.type,
+        c.pitch,
+        c.batchStride,
+        batchCount,
+        precision.compute,
         CublasGemm.DEFAULT,
       );
     }
   });
 }
 
+function planCalls(product: Product, architecture: number): Plan {
+  const { batch, a, b, c } = pitchOf(product.c) === undefined ? transposed(product) : product;
+  // One call takes one axis of a batch, which had best be the longest.
+  const longest = batch.indexOf(Math.max(...batch));
+  const argumentsOf = (x: Matrices): MatrixArguments => ({
+    operand: x.operand,
+    operation: pitchOf(x) === undefined ? CublasOp.T : CublasOp.N,
+    type: dataTypes[x.dtype] as number,
+    pitch: leadingDimension(x) as number,
+    batchStride: x.batchStrides[longest] ?? 0,
+    callStrides: x.batchStrides.map((stride) => stride * dtypes[x.dtype].bytes),
+  });
+  return {
+    a: argumentsOf(a),
+    b: argumentsOf(b),
+    c: argumentsOf(c),
+    rows: c.rows,
+    columns: c.columns,
+    terms: a.columns,
+    batchCount: batch[longest] ?? 1,
+    calls: batch.map((length, axis) => (axis === longest ? 1 : length)),
+    precision: dtypes[a.dtype].part === 'float64' ? precisions.double : precisions.single,
+    workspaceShape: workspaceShapeOf(product, architecture),
+  };
+}
+
 function leadingDimension(x: Matrices): number | undefined {
   return pitchOf(x) ?? pitchOf(transpose(x));
 }
 
-function operationOf(x: Matrices): number {
-  return pitchOf(x) === undefined ? CublasOp.T : CublasOp.N;
-}
-
-/** The offset, in elements, of the position `index` in `shape`. */
-function offsetAt(index: number, shape: readonly number[], strides: readonly number[]): number {
-  let [offset, rest] = [0, index];
-  for (const [axis, length] of shape.entries()) {
+/** The offset of the position `index` in `shape`. */
+function offsetAt(index: number, shape: Shape, strides: readonly number[]): number {
+  let offset = 0;
+  for (let axis = 0, rest = index; rest > 0; axis++) {
+    const length = shape[axis] as number;
     offset += (rest % length) * (strides[axis] as number);
     rest = Math.floor(rest / length);
   }
@@ -127,7 +180,7 @@ function offsetAt(index: number, shape: readonly number[], strides: readonly num
 }
 
 /** NVIDIA advises 32 MiB from sm_90 on, and 4 MiB before. A small product takes the size that the block cache keeps. */
-function workspaceBytes({ stream }: Temporaries, { batch, a, c }: Product): number {
+function workspaceShapeOf({ batch, a, c }: Product, architecture: number): Shape {
   const isLarge = sizeOf(batch) * c.rows * c.columns * a.columns >= 2 ** 32;
-  return isLarge && limitsOf(stream).architecture >= 90 ? 32 << 20 : 4 << 20;
+  return [isLarge && architecture >= 90 ? 32 << 20 : 4 << 20];
 }

@@ -1,6 +1,6 @@
 // Products by our own kernels: in tiles, or where little is read twice, as reductions.
 
-import type { NDArray } from '@cu/array';
+import type { NDArray, Shape } from '@cu/array';
 import {
   Addressing,
   conversion,
@@ -17,7 +17,8 @@ import {
   viewOf,
   widestAccess,
 } from '@cu/array/internal';
-import { type Matrices, type Product, transpose, transposed } from './product.ts';
+import { PlanCache } from '../plan-cache.ts';
+import { type Matrices, newLayout, type Operands, type Product, productOf, transpose, transposed } from './product.ts';
 import { tileKernel } from './tile-kernel.ts';
 import { type Loading, loadsPerThread } from './tile-loader.ts';
 import { choosePartition, type Partition, sumType, type Tiling } from './tiling.ts';
@@ -26,65 +27,84 @@ import { choosePartition, type Partition, sumType, type Tiling } from './tiling.
 const maxReducedSize = 64;
 const maxBlocks = 2 ** 31 - 1;
 
+/** Enqueues work that has been planned for arrays with the layouts of `operands`. */
+type Plan = (temporaries: Temporaries, operands: Operands) => void;
+
+const plans = new PlanCache<Plan>();
+
 /** Enqueues a product whose result is not empty. */
-export function multiplyByKernels(temporaries: Temporaries, given: Product): void {
+export function multiplyByKernels(temporaries: Temporaries, operands: Operands): void {
+  const { multiprocessors } = limitsOf(temporaries.stream);
+  const settings = [multiprocessors];
+  const plan =
+    plans.get(operands, settings) ??
+    plans.set(operands, settings, planProduct(productOf(...operands), multiprocessors));
+  plan(temporaries, operands);
+}
+
+function planProduct(given: Product, multiprocessors: number): Plan {
   const product = given.c.rowStride === 1 ? transposed(given) : given;
   const { a, c } = product;
   const isThin = a.columns === 0 || c.rows === 1 || c.columns === 1 || c.rows * c.columns <= maxReducedSize;
-  const partition = isThin ? undefined : choosePartition(product, limitsOf(temporaries.stream).multiprocessors);
-  if (!partition || partition.blocks > maxBlocks) multiplyByReduction(temporaries, given);
-  else if (partition.parts === 1) launchTiles(temporaries, product, partition, 0);
-  else multiplyInParts(temporaries, product, partition);
+  const partition = isThin ? undefined : choosePartition(product, multiprocessors);
+  if (!partition || partition.blocks > maxBlocks) return planDots(given);
+  return partition.parts === 1 ? planTiles(product, partition, 0) : planParts(product, partition);
 }
 
-function multiplyByReduction(temporaries: Temporaries, { batch, a, b, c }: Product): void {
+function planDots(product: Product): Plan {
+  const { batch, a, b, c } = product;
   const shape = [...batch, c.rows, c.columns, a.columns];
-  const view = ({ array, batchStrides }: Matrices, ...strides: number[]): NDArray =>
-    temporaries.add(viewOf(array, { shape, strides: [...batchStrides, ...strides], offset: array.offset }));
-  const inputs = [view(a, a.rowStride, 0, a.columnStride), view(b, 0, b.columnStride, b.rowStride)];
-  reduceInto(temporaries, inputs, -1, dot(a.array.dtype, b.array.dtype), { batch, c });
+  const leftStrides = [...a.batchStrides, a.rowStride, 0, a.columnStride];
+  const rightStrides = [...b.batchStrides, 0, b.columnStride, b.rowStride];
+  const reduce = planReduction(shape, shape.length - 1, dot(a.dtype, b.dtype), product);
+  return (temporaries, operands) => {
+    const left = view(temporaries, operands[a.operand], shape, leftStrides);
+    const right = view(temporaries, operands[b.operand], shape, rightStrides);
+    reduce(temporaries, [left, right], operands[c.operand]);
+  };
 }
 
 /** For few tiles with long sums: blocks take a part of the sum each, and the parts are then added in a fixed order. */
-function multiplyInParts(temporaries: Temporaries, product: Product, partition: Partition): void {
+function planParts(product: Product, partition: Partition): Plan {
   const { batch, a, c } = product;
-  const sums = sumType(a.array.dtype);
-  const array = temporaries.empty([partition.parts, ...batch, c.rows, c.columns], sums);
-  const [partStride, ...batchStrides] = array.strides.slice(0, -2) as [number, ...number[]];
-  const parts = { ...c, array, batchStrides, rowStride: c.columns, columnStride: 1 };
-  launchTiles(temporaries, { ...product, c: parts }, partition, partStride);
-  reduceInto(temporaries, [array], 0, plain('add', sums, sums), product);
+  const { shape, strides, dtype, misalignment } = newLayout(
+    [partition.parts, ...batch, c.rows, c.columns],
+    sumType(a.dtype),
+  );
+  const [partStride, ...batchStrides] = strides.slice(0, -2) as [number, ...number[]];
+  const parts = { ...c, dtype, misalignment, batchStrides, rowStride: c.columns, columnStride: 1 };
+  const multiply = planTiles({ ...product, c: parts }, partition, partStride);
+  const reduce = planReduction(shape, 0, plain('add', dtype, dtype), product);
+  return (temporaries, operands) => {
+    const sums = temporaries.empty(shape, dtype);
+    multiply(temporaries, [operands[0], operands[1], sums]);
+    reduce(temporaries, [sums], operands[2]);
+  };
 }
 
 /** The launches of a reduction are cached by its identity, so each is made once. */
 const reducers = new Map<string, Reducer>();
 
-function reduceInto(
-  { stream }: Temporaries,
-  inputs: readonly NDArray[],
-  axis: number,
-  reducer: Reducer,
-  { batch, c }: Pick<Product, 'batch' | 'c'>,
-): void {
-  const { dtype, offset } = c.array;
-  const key = `${reducer.inputs} ${dtype}`;
-  const known = reducers.get(key) ?? { ...reducer, outputs: [dtype] };
+/** Reduces one axis of inputs that have this shape, into the result of a product. */
+function planReduction(shape: Shape, axis: number, reducer: Reducer, { batch, c }: Product) {
+  const key = `${reducer.inputs} ${c.dtype}`;
+  const known = reducers.get(key) ?? { ...reducer, outputs: [c.dtype] };
   reducers.set(key, known);
-  const strides = [...c.batchStrides, c.rowStride, c.columnStride];
-  using out = viewOf(c.array, { shape: [...batch, c.rows, c.columns], strides, offset });
-  const { shape } = inputs[0] as NDArray;
   const op = reductionOp('matmul', conversion(reducer.inputs), known);
-  runCall(stream, { op, shape, axes: maskOf([(axis + shape.length) % shape.length]), operands: inputs, scalars: [0] }, [
-    out,
-  ]);
+  const [axes, scalars] = [maskOf([axis]), [0]];
+  const resultShape = [...batch, c.rows, c.columns];
+  const resultStrides = [...c.batchStrides, c.rowStride, c.columnStride];
+  return (temporaries: Temporaries, operands: readonly NDArray[], result: NDArray): void => {
+    const out = view(temporaries, result, resultShape, resultStrides);
+    runCall(temporaries.stream, { op, shape, axes, operands, scalars }, [out]);
+  };
 }
 
-function launchTiles(
-  { stream }: Temporaries,
-  { batch, a, b, c }: Product,
-  partition: Partition,
-  partStride: number,
-): void {
+function view(temporaries: Temporaries, x: NDArray, shape: Shape, strides: readonly number[]): NDArray {
+  return temporaries.add(viewOf(x, { shape, strides, offset: x.offset }));
+}
+
+function planTiles({ batch, a, b, c }: Product, partition: Partition, partStride: number): Plan {
   const { tiling, parts, partLength, blocks } = partition;
   const { rows, columns, run } = tiling;
   const [left, right] = [a, transpose(b)];
@@ -103,8 +123,8 @@ function launchTiles(
   );
   const variant = {
     tiling,
-    input: a.array.dtype,
-    output: c.array.dtype,
+    input: a.dtype,
+    output: c.dtype,
     left: loadingOf(left, rows, tiling),
     right: loadingOf(right, columns, tiling),
     storeWidth: vectorWidth(c, run),
@@ -113,8 +133,10 @@ function launchTiles(
   const sizes = [c.rows, c.columns, a.columns, partLength];
   const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
   const tiles = overwritingProgram(key, () => tileKernel(variant, addressing));
-  const args = [c.array, a.array, b.array, ...[...sizes, ...strides].map(BigInt), ...addressing.args];
-  tiles.launch(stream, { grid: blocks, block: tiling.threads }, ...args);
+  const size = { grid: blocks, block: tiling.threads };
+  const args = [...[...sizes, ...strides].map(BigInt), ...addressing.args];
+  return ({ stream }, operands) =>
+    tiles.launch(stream, size, operands[c.operand], operands[a.operand], operands[b.operand], ...args);
 }
 
 /** How to read tiles of `x`, whose rows run along the sum, so that neighbouring threads read neighbouring memory. */
@@ -125,7 +147,9 @@ function loadingOf(x: Matrices, tileRows: number, tiling: Tiling): Loading {
 }
 
 /** How many elements of a row one access takes: `most`, or 16 bytes, if all rows are made of such aligned vectors; else 1. */
-function vectorWidth({ array, columns, rowStride, columnStride, batchStrides }: Matrices, most: number): number {
-  const wanted = Math.min(most, vectorLength(array.dtype));
-  return columnStride === 1 && widestAccess(array, [columns, rowStride, ...batchStrides]) >= wanted ? wanted : 1;
+function vectorWidth(x: Matrices, most: number): number {
+  const { dtype, misalignment, columns, rowStride, columnStride, batchStrides } = x;
+  const wanted = Math.min(most, vectorLength(dtype));
+  const widest = widestAccess({ dtype, misalignment } as NDArray, [columns, rowStride, ...batchStrides]);
+  return columnStride === 1 && widest >= wanted ? wanted : 1;
 }

@@ -1,4 +1,4 @@
-import type { DType, NDArray } from '@cu/array';
+import type { DType, NDArray, Shape } from '@cu/array';
 import {
   type AsDType,
   applyFormula,
@@ -7,9 +7,11 @@ import {
   checkOut,
   chooseStream,
   conversion,
+  isNDArray,
   overlaps,
   type Promoted,
   promote,
+  sizeOf,
   Temporaries,
   viewOf,
   workingType,
@@ -17,9 +19,10 @@ import {
 import { checkDType, checkOptions, cudaError } from '@cu/base';
 import { cublasLibrary } from '../cublas/library.ts';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
+import { PlanCache } from '../plan-cache.ts';
 import { cublasObstacle, isReadableByCublas, multiplyByCublas } from './cublas.ts';
 import { multiplyByKernels } from './kernels.ts';
-import { productOf, resultShape } from './product.ts';
+import { newLayout, productOf, resultShape } from './product.ts';
 
 /** The options of `matmul`. */
 export interface MatmulOptions extends EngineOptions {
@@ -29,7 +32,24 @@ export interface MatmulOptions extends EngineOptions {
   readonly dtype?: DType;
 }
 
+/** Which arrays an engine can use where they are, and not through a copy. */
+type Fit = Readonly<Record<'a' | 'b' | 'c', boolean>>;
+
+/** A call, checked. */
+interface Plan {
+  readonly shape: Shape;
+  /** As from `typesOf`. */
+  readonly input: DType;
+  readonly output: DType;
+  /** Why cuBLAS cannot do it, if it cannot. */
+  readonly obstacle: string | undefined;
+  /** An empty result has none, since no engine runs. */
+  readonly fits: { readonly cublas: Fit; readonly kernels: Fit } | undefined;
+}
+
 const call = 'matmul';
+const keys = ['out', 'dtype', 'stream', 'engine'];
+const plans = new PlanCache<Plan>();
 
 /**
  * The matrix product, as NumPy's `a @ b`: of the last two axes, with those before them broadcast, and with a vector as a row
@@ -52,36 +72,52 @@ export function matmul<A extends DType, B extends DType>(
 ): NDArray<AsDType<Promoted<A, B>>>;
 export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray;
 export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray {
-  checkOptions(call, options, ['out', 'dtype', 'stream', 'engine']);
-  const { out, dtype, engine } = options ?? {};
+  checkOptions(call, options, keys);
+  const out = options?.out;
   const stream = chooseStream(call, [a, b, out], options);
   checkArray(call, a);
   checkArray(call, b);
-  const shape = resultShape(call, a.shape, b.shape);
-  const { input, output } = typesOf(a, b, dtype, out);
-  if (out !== undefined) checkOut(call, out, shape, output);
-  const obstacle = cublasObstacle(input, shape, a.shape.at(-1) as number);
-  const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
+  const { shape, input, output, obstacle, fits } = planFor(a, b, options?.dtype, out);
+  const cublas = chooseLibrary(call, stream, cublasLibrary, options?.engine, obstacle);
 
   using temporaries = new Temporaries(stream);
   const result = out ?? temporaries.empty(shape, output);
-  if (result.size > 0) {
+  if (fits) {
     const multiplier = a.size > 0 ? cublas : null;
-    const given = productOf(a, b, result);
-    const fits = (name: 'a' | 'b' | 'c', type: DType): boolean =>
-      given[name].array.dtype === type && (!multiplier || isReadableByCublas(given[name]));
-    const left = fits('a', input) ? a : packed(temporaries, a, input);
-    const right = fits('b', input) ? b : packed(temporaries, b, input);
-    const isDirect = !out || (fits('c', output) && !overlaps(out, left) && !overlaps(out, right));
+    const fit = multiplier ? fits.cublas : fits.kernels;
+    const left = fit.a ? a : packed(temporaries, a, input);
+    const right = fit.b ? b : packed(temporaries, b, input);
+    const isDirect = !out || (fit.c && !overlaps(out, left) && !overlaps(out, right));
     const target = isDirect ? result : temporaries.empty(shape, output);
 
-    const product = left === a && right === b && isDirect ? given : productOf(left, right, target);
-    if (multiplier) multiplyByCublas(multiplier, temporaries, product);
-    else multiplyByKernels(temporaries, product);
+    if (multiplier) multiplyByCublas(multiplier, temporaries, [left, right, target]);
+    else multiplyByKernels(temporaries, [left, right, target]);
     if (!isDirect) applyFormula(call, stream, conversion([output], [result.dtype]), [result], [target]);
   }
   temporaries.release([result]);
   return result;
+}
+
+function planFor(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray | undefined): Plan {
+  // An `out` that is not an array is a setting that no plan has, and `planCall` refuses it.
+  const hasOut = out !== undefined && isNDArray(out);
+  const arrays = hasOut ? [a, b, out] : [a, b];
+  const settings = hasOut ? [dtype] : [dtype, out];
+  return plans.get(arrays, settings) ?? plans.set(arrays, settings, planCall(a, b, dtype, out));
+}
+
+function planCall(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray | undefined): Plan {
+  const shape = resultShape(call, a.shape, b.shape);
+  const { input, output } = typesOf(a, b, dtype, out);
+  if (out !== undefined) checkOut(call, out, shape, output);
+  const obstacle = cublasObstacle(input, shape, a.shape.at(-1) as number);
+  if (sizeOf(shape) === 0) return { shape, input, output, obstacle, fits: undefined };
+
+  const given = productOf(a, b, out ?? newLayout(shape, output));
+  const kernels = { a: a.dtype === input, b: b.dtype === input, c: given.c.dtype === output };
+  const isReadable = (name: keyof Fit): boolean => kernels[name] && isReadableByCublas(given[name]);
+  const cublas = { a: isReadable('a'), b: isReadable('b'), c: isReadable('c') };
+  return { shape, input, output, obstacle, fits: { cublas, kernels } };
 }
 
 /** The dtype that an engine reads, and the one that it writes. They differ only for a float32 result from 16-bit floats. */
@@ -102,6 +138,7 @@ function typesOf(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray 
 
 /** A copy of `x` whose matrices are contiguous. One that `x` only repeats is copied once. */
 function packed(temporaries: Temporaries, x: NDArray, dtype: DType): NDArray {
+  if (!x.strides.includes(0)) return temporaries.copy(x, dtype);
   const shape = x.shape.map((length, axis) => (axis < x.ndim - 2 && x.strides[axis] === 0 ? 1 : length));
   using distinct = viewOf(x, { shape, strides: x.strides, offset: x.offset });
   return temporaries.copy(distinct, dtype);

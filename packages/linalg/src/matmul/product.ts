@@ -1,12 +1,19 @@
 // A matrix product as plain numbers, which is what both engines work from. Strides count elements.
 
-import type { NDArray, Shape } from '@cu/array';
-import { broadcastShapes, broadcastStrides, collapse, shapeOf, showShape } from '@cu/array/internal';
+import type { DType, NDArray, Shape } from '@cu/array';
+import { broadcastShapes, broadcastStrides, collapse, contiguousStrides, shapeOf, showShape } from '@cu/array/internal';
 import { cudaError } from '@cu/base';
 
+/** The arrays of a call: the two factors, and the result. */
+export type Operands = readonly [a: NDArray, b: NDArray, c: NDArray];
+
+/** All that a plan may depend on in an array. */
+export type OperandLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
+
 /** A stack of matrices in an array. An axis that is broadcast, or has one element, has the stride 0. */
-export interface Matrices {
-  readonly array: NDArray;
+export interface Matrices extends Pick<OperandLayout, 'dtype' | 'misalignment'> {
+  /** Which of the `Operands` they are in. */
+  readonly operand: 0 | 1 | 2;
   readonly rows: number;
   readonly columns: number;
   readonly rowStride: number;
@@ -33,15 +40,20 @@ export function resultShape(call: string, a: Shape, b: Shape): Shape {
   return shapeOf(call, [...batch, ...a.slice(-2, -1), ...b.slice(1).slice(-1)]);
 }
 
+/** The layout that an array will have once it is allocated. */
+export function newLayout(shape: Shape, dtype: DType): OperandLayout {
+  return { shape, strides: contiguousStrides(shape), dtype, misalignment: 0 };
+}
+
 /** `a b` into `c`, which has their `resultShape`. A vector is a row on the left, and a column on the right. */
-export function productOf(a: NDArray, b: NDArray, c: NDArray): Product {
-  const [hasRows, hasColumns] = [a.ndim > 1, b.ndim > 1];
-  const shape = c.shape.slice(0, c.ndim - Number(hasRows) - Number(hasColumns));
+export function productOf(a: OperandLayout, b: OperandLayout, c: OperandLayout): Product {
+  const [hasRows, hasColumns] = [a.shape.length > 1, b.shape.length > 1];
+  const shape = c.shape.slice(0, c.shape.length - Number(hasRows) - Number(hasColumns));
   const stacks = [stackOf(a, hasRows, true, shape), stackOf(b, true, hasColumns, shape)];
   stacks.push(stackOf(c, hasRows, hasColumns, shape));
   const stridesOfEach = stacks.map(({ batchStrides }) => batchStrides);
   const { shape: batch, strides } = collapse(shape, stridesOfEach);
-  const at = (index: number) => ({ ...stacks[index], batchStrides: strides[index] }) as Matrices;
+  const at = (operand: number) => ({ ...stacks[operand], operand, batchStrides: strides[operand] }) as Matrices;
   return withTallerRows({ batch, a: at(0), b: at(1), c: at(2) });
 }
 
@@ -62,14 +74,16 @@ export function pitchOf({ rows, columns, rowStride, columnStride }: Matrices): n
   return rowStride >= columns ? rowStride : undefined;
 }
 
-function stackOf(array: NDArray, hasRows: boolean, hasColumns: boolean, batch: Shape): Matrices {
+function stackOf(array: OperandLayout, hasRows: boolean, hasColumns: boolean, batch: Shape): Omit<Matrices, 'operand'> {
+  const { dtype, misalignment } = array;
   const [shape, strides] = [[...array.shape], [...array.strides]];
   const take = (exists: boolean): [length: number, stride: number] => {
     const [length, stride] = exists ? [shape.pop() as number, strides.pop() as number] : [1, 0];
     return [length, length === 1 ? 0 : stride];
   };
   const [[columns, columnStride], [rows, rowStride]] = [take(hasColumns), take(hasRows)];
-  return { array, rows, columns, rowStride, columnStride, batchStrides: broadcastStrides({ shape, strides }, batch) };
+  const batchStrides = broadcastStrides({ shape, strides }, batch);
+  return { dtype, misalignment, rows, columns, rowStride, columnStride, batchStrides };
 }
 
 /** A stack times one matrix is one tall matrix times that, if the stack's rows are evenly spaced. That is much faster. */

@@ -74,7 +74,7 @@ export function sumType(dtype: DType): DType {
 
 /** The partition that should keep the busiest multiprocessor at work for the least time. */
 export function choosePartition({ batch, a, c }: Product, multiprocessors: number): Partition {
-  const { bytes } = dtypes[sumType(a.array.dtype)];
+  const { bytes } = dtypes[sumType(a.dtype)];
   const partitions = (table[bytes] as readonly TilingSpec[]).flatMap((spec) => {
     const tiling = tilingOf(spec, bytes);
     const { rows, columns, depth, threads, residents, speed } = tiling;
