@@ -146,7 +146,10 @@ export interface LaunchSize {
 }
 
 /** How many elements one aligned load can take from the start of `x`, and from any sum of `steps` past it. */
-export function widestAccess({ misalignment, dtype }: NDArray, steps: readonly number[]): number {
+export function widestAccess(
+  { misalignment, dtype }: Pick<NDArray, 'misalignment' | 'dtype'>,
+  steps: readonly number[],
+): number {
   const { bytes } = dtypes[dtype];
   const starts = [misalignment / bytes, ...steps];
   let width = 16 / bytes;

@@ -150,6 +150,6 @@ function loadingOf(x: Matrices, tileRows: number, tiling: Tiling): Loading {
 function vectorWidth(x: Matrices, most: number): number {
   const { dtype, misalignment, columns, rowStride, columnStride, batchStrides } = x;
   const wanted = Math.min(most, vectorLength(dtype));
-  const widest = widestAccess({ dtype, misalignment } as NDArray, [columns, rowStride, ...batchStrides]);
+  const widest = widestAccess({ dtype, misalignment }, [columns, rowStride, ...batchStrides]);
   return columnStride === 1 && widest >= wanted ? wanted : 1;
 }
