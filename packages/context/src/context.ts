@@ -24,6 +24,7 @@ import type { Token } from './ownership/token.ts';
 import { cannotWait } from './stream/capture.ts';
 import { streamsOf } from './stream/context-streams.ts';
 import { current } from './stream/current.ts';
+import { deferredWork } from './stream/deferred-work.ts';
 import type { WaitOptions } from './stream/poller.ts';
 import { runIn } from './stream/run.ts';
 
@@ -136,7 +137,7 @@ export class Context extends Holder<ContextShare> {
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.done');
     const streams = streamsOf(context);
-    streams.flushDeferred?.();
+    deferredWork.recorder?.beforeWait();
     await streams.done(streams.pending, options?.signal);
   }
 
@@ -144,7 +145,7 @@ export class Context extends Holder<ContextShare> {
   synchronize(): void {
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.synchronize');
-    streamsOf(context).flushDeferred?.();
+    deferredWork.recorder?.beforeWait();
     for (const work of streamsOf(context).pending) work.finish();
     synchronizeAll(context);
     context.checkNotAborted();

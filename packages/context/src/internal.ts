@@ -22,6 +22,7 @@ export { thread } from './ownership/thread.ts';
 export { Access, type MemoryRegion } from './stream/access.ts';
 export { streamsOf } from './stream/context-streams.ts';
 export { current } from './stream/current.ts';
+export { deferredWork, type Recorder } from './stream/deferred-work.ts';
 export type { Marker } from './stream/marker.ts';
 export { poll } from './stream/poller.ts';
 export type { PendingWork, StreamState } from './stream/stream-state.ts';

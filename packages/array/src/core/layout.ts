@@ -54,11 +54,18 @@ export function shapeOf(call: string, given: ShapeLike): Shape {
   const shape = typeof given === 'number' ? [given] : given;
   if (!Array.isArray(shape)) throw invalid(call, 'a shape: a number, or a list of them', given);
   if (shape.length > maxAxes) throw invalid(call, `a shape of at most ${maxAxes} axes`, given);
-  const lengths: number[] = Array.from(shape);
-  if (!lengths.every((length) => typeof length === 'number')) throw invalid(call, 'a shape of numbers', given);
-  const areWhole = lengths.every((length) => Number.isInteger(length) && length >= 0);
-  // The strides of an empty array are products of its other axes.
-  if (areWhole && sizeOf(lengths.filter(Boolean)) <= maxSize) return lengths.map(Math.abs);
+  const lengths: number[] = [];
+  let areWhole = true;
+  let reach = 1;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const length = shape[axis];
+    if (typeof length !== 'number') throw invalid(call, 'a shape of numbers', given);
+    areWhole &&= Number.isInteger(length) && length >= 0;
+    // The strides of an empty array are products of its other axes.
+    reach *= length || 1;
+    lengths.push(length === 0 ? 0 : length);
+  }
+  if (areWhole && reach <= maxSize) return lengths;
   throw cudaError(
     'CU_INVALID_ARGUMENT',
     `${call} cannot make an array of shape ${showShape(lengths)}.`,
@@ -86,10 +93,12 @@ export function isContiguous({ shape, strides }: Strided): boolean {
 
 /** The offsets from element [0, 0, ...] of the lowest element and of the end of the highest. Both are 0 if it is empty. */
 export function extentOf({ shape, strides }: Strided): [start: number, end: number] {
-  let [start, end] = [0, 1];
+  let start = 0;
+  let end = 1;
   for (let axis = 0; axis < shape.length; axis++) {
-    if (shape[axis] === 0) return [0, 0];
-    const reach = ((shape[axis] as number) - 1) * (strides[axis] as number);
+    const length = shape[axis] as number;
+    if (length === 0) return [0, 0];
+    const reach = (length - 1) * (strides[axis] as number);
     if (reach < 0) start += reach;
     else end += reach;
   }
@@ -173,6 +182,12 @@ export function axesOf(call: string, axis: number | readonly number[] | undefine
   return axes.sort((a, b) => a - b);
 }
 
+/** Runs of bytes at even distances. They may overlap. */
+export interface Rows {
+  readonly pitchBytes: number;
+  readonly widthBytes: number;
+}
+
 /** A layout with an element type, and the sizes derived from them. Arrays may share one, since it never changes. */
 export class Form<D extends DType = DType> implements Layout {
   readonly shape: Shape;
@@ -188,26 +203,43 @@ export class Form<D extends DType = DType> implements Layout {
   readonly start: number;
   readonly end: number;
   #hash: number | undefined;
+  #rows: Rows | undefined;
 
   constructor(layout: Layout, dtype: D) {
     const { bytes } = dtypes[dtype];
-    const [start, end] = extentOf(layout);
-    // Users see these, and `x.shape.reverse()` must not send a kernel out of bounds.
-    this.shape = Object.freeze(layout.shape);
-    this.strides = Object.freeze(layout.strides);
+    const extent = extentOf(layout);
     this.offset = layout.offset;
     this.dtype = dtype;
     this.size = sizeOf(layout.shape);
     this.byteLength = this.size * bytes;
     this.isContiguous = isContiguous(layout);
     this.byteOffset = layout.offset * bytes;
-    this.start = this.byteOffset + start * bytes;
-    this.end = this.byteOffset + end * bytes;
+    this.start = this.byteOffset + extent[0] * bytes;
+    this.end = this.byteOffset + extent[1] * bytes;
+    // Users see these, and `x.shape.reverse()` must not send a kernel out of bounds. They are slower to read from now on.
+    this.shape = Object.freeze(layout.shape);
+    this.strides = Object.freeze(layout.strides);
   }
 
   /** Whether it has the shape and the strides of `other`. */
   isLike(other: Form): boolean {
     return this === other || (sameShape(this.shape, other.shape) && sameShape(this.strides, other.strides));
+  }
+
+  /** Whether it has the elements of `other`, at the same positions. */
+  isSameView(other: Form): boolean {
+    return this === other || (this.dtype === other.dtype && this.offset === other.offset && this.isLike(other));
+  }
+
+  /** The rows, one for each step of its longest stride, that have all its elements. The first is at `start`. */
+  get rows(): Rows {
+    if (this.#rows) return this.#rows;
+    const steps = this.shape.map((length, axis) => (length > 1 ? Math.abs(this.strides[axis] as number) : 0));
+    const longest = Math.max(0, ...steps);
+    const pitchBytes = longest * dtypes[this.dtype].bytes;
+    const count = this.shape[steps.indexOf(longest)] ?? 1;
+    this.#rows = { pitchBytes, widthBytes: this.end - this.start - (count - 1) * pitchBytes };
+    return this.#rows;
   }
 
   /** Equal for equal shapes and strides. */

@@ -41,7 +41,7 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
   /** Not for users: see `array`, `zeros` and `wrap`. */
   constructor(storage: Storage | LazyStorage, form: Form<D>) {
     if (!storage?.acquire) throw notConstructible('NDArray', 'cu.array(values), cu.zeros(shape) or cu.wrap(buffer)');
-    const isStored = 'allocation' in storage;
+    const isStored = storage.allocation !== undefined;
     super('NDArray', isStored ? storage.allocation : storage, (isStored && storage[holdKey].parent) || 'borrowed');
     this.dtype = form.dtype;
     this.shape = form.shape;
@@ -69,14 +69,7 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
 
   /** @internal Asking for it computes an array whose operation is only recorded. */
   get storage(): Storage | undefined {
-    const lazy = this.#lazy;
-    if (!lazy) return this.#storage;
-    lazy.resolve();
-    this.#storage = lazy.computed as Storage;
-    this.#storage.acquire();
-    this.#lazy = undefined;
-    lazy.release();
-    return this.#storage;
+    return this.#storage ?? this.#resolve();
   }
 
   /** @internal What it has instead of storage, if it has not been computed. */
@@ -185,6 +178,17 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return [this[holdKey].share.pointer, { shape, strides, offset }, this.dtype];
   }
 
+  #resolve(): Storage | undefined {
+    const lazy = this.#lazy;
+    if (!lazy) return undefined;
+    lazy.resolve();
+    this.#storage = lazy.computed as Storage;
+    this.#storage.acquire();
+    this.#lazy = undefined;
+    lazy.release();
+    return this.#storage;
+  }
+
   #end(how: 'disposed' | 'transferred'): void {
     const storage = this.#storage ?? this.#lazy;
     if (!storage) return;
@@ -260,8 +264,13 @@ export function produce<D extends DType>(
 export function viewOf<D extends DType>(x: NDArray<D>, layout: Layout): NDArray<D>;
 export function viewOf<D extends DType>(x: NDArray, layout: Layout, dtype: D): NDArray<D>;
 export function viewOf(x: NDArray, layout: Layout, dtype: DType = x.dtype): NDArray {
+  return viewIn(x, new Form(layout, dtype));
+}
+
+/** As `viewOf`, with a form that exists. */
+export function viewIn<D extends DType>(x: NDArray, form: Form<D>): NDArray<D> {
   if (x.disposed) shareOf(x);
   // Only a scope makes sure that a recorded result is disposed of, and so lets go of what it is computed from.
   const lazy = x.lazy && currentScope() && x.lazy;
-  return new NDArray(lazy ?? (x.storage as Storage), new Form(layout, dtype));
+  return new NDArray(lazy ?? (x.storage as Storage), form);
 }

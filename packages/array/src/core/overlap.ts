@@ -2,7 +2,7 @@
 
 import { canSum, dtypes, type Extent, extentsMeet } from '@cu/base';
 import { type Allocation, holdKey, type MemoryRegion } from '@cu/context/internal';
-import { broadcastStrides, type Form, type Shape } from './layout.ts';
+import { broadcastStrides, type Form, type Rows, type Shape } from './layout.ts';
 import type { NDArray } from './ndarray.ts';
 
 /** Whether two arrays share a byte. The columns of a table do not, though their ranges of addresses meet. */
@@ -30,9 +30,16 @@ export function extentOfForm(form: Form): Extent {
 
 /** Whether two forms of one storage share a byte. */
 export function formsMeet(a: Form, b: Form): boolean {
-  return (
-    Math.max(a.start, b.start) < Math.min(a.end, b.end) && (a === b || extentsMeet(extentOfForm(a), extentOfForm(b)))
-  );
+  if (Math.max(a.start, b.start) >= Math.min(a.end, b.end)) return false;
+  if (a === b || (a.isContiguous && b.isContiguous)) return true;
+  return !areSideBySide(a.rows, b.rows, b.start - a.start) && extentsMeet(extentOfForm(a), extentOfForm(b));
+}
+
+/** Whether they are different columns of one table, when `b` starts `shift` bytes after `a`. The exact test is far slower. */
+function areSideBySide(a: Rows, b: Rows, shift: number): boolean {
+  if (a.pitchBytes !== b.pitchBytes) return false;
+  const column = shift - Math.floor(shift / a.pitchBytes) * a.pitchBytes;
+  return a.widthBytes <= column && column + b.widthBytes <= a.pitchBytes;
 }
 
 /** How many bytes after the storage of `a` that of `b` starts. An array that has not been computed meets only its views. */

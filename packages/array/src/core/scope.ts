@@ -39,7 +39,7 @@ export class Scope {
 
   /** Those that it would dispose of. */
   get arrays(): NDArray[] {
-    return this.#arrays.filter((x) => x.scope === this && !x[holdKey].ended);
+    return this.#arrays.filter((x) => this.#has(x));
   }
 
   /**
@@ -49,16 +49,17 @@ export class Scope {
   close(result: unknown): NDArray[] {
     const parent = nearestOpen(this.outer);
     this.outer = parent;
-    const { arrays } = this;
+    const arrays = this.#arrays;
+    const liveCount = arrays.reduce((count, x) => (this.#has(x) ? count + 1 : count), 0);
     const spared: NDArray[] = [];
     let isSearched = false;
     try {
-      if (arrays.length > 0) {
+      if (liveCount > 0) {
         findArrays('cu.scope', result, (x) => {
-          if (x.scope !== this || x[holdKey].ended) return false;
+          if (!this.#has(x)) return false;
           x.scope = parent;
           parent?.add(x);
-          return spared.push(x) === arrays.length;
+          return spared.push(x) === liveCount;
         });
       }
       isSearched = true;
@@ -66,9 +67,14 @@ export class Scope {
       this.#arrays = [];
       this.isOpen = false;
       scopes.openCount--;
-      disposeAll(isSearched ? arrays.filter((x) => x.scope === this) : arrays);
+      if (!isSearched) for (const x of spared) x.scope = this;
+      disposeAll(arrays, this);
     }
     return spared;
+  }
+
+  #has(x: NDArray): boolean {
+    return x.scope === this && !x[holdKey].ended;
   }
 }
 
@@ -90,14 +96,18 @@ export function leaveScopes<A extends NDArray>(x: A): A {
   return x;
 }
 
-/** Disposes of them all, even if one throws. */
-export function disposeAll(arrays: readonly NDArray[]): void {
+/** Disposes of them all, or of all that are in `scope`, even if one throws. */
+export function disposeAll(arrays: readonly NDArray[], scope?: Scope): void {
   let count = 0;
   try {
-    while (count < arrays.length) arrays[count++]?.dispose();
+    while (count < arrays.length) disposeIfIn(scope, arrays[count++] as NDArray);
   } finally {
-    if (count < arrays.length) cleanUp(arrays.slice(count).map((x) => () => x.dispose()));
+    if (count < arrays.length) cleanUp(arrays.slice(count).map((x) => () => disposeIfIn(scope, x)));
   }
+}
+
+function disposeIfIn(scope: Scope | undefined, x: NDArray): void {
+  if (!scope || x.scope === scope) x.dispose();
 }
 
 function nearestOpen(innermost: Scope | undefined): Scope | undefined {

@@ -3,6 +3,7 @@ import {
   Allocation,
   blockCacheOf,
   type ContextState,
+  deferredWork,
   Holder,
   holdKey,
   type Origin,
@@ -18,6 +19,8 @@ export interface Stored {
 
 /** What an array has in place of storage while its operation is only recorded. */
 export interface LazyStorage {
+  /** Tells it from a `Storage`. */
+  readonly allocation?: undefined;
   readonly context: ContextState;
   /** Its storage, once it has been computed. */
   readonly computed: Storage | undefined;
@@ -28,17 +31,24 @@ export interface LazyStorage {
   release(): void;
 }
 
-/** The recorded operations that use some storage. */
-export interface Borrower {
-  /** Enqueues them, if that would free more memory than their results take. */
-  giveBack(): void;
+/** Storage that only recorded operations hold, since its arrays have been disposed. Run one by one, they would have freed it. */
+class Orphans {
+  readonly all = new Set<Storage>();
+  byteCount = 0;
+
+  add(storage: Storage): void {
+    if (this.all.has(storage)) return;
+    this.all.add(storage);
+    this.byteCount += storage.allocation.byteLength;
+  }
+
+  delete(storage: Storage): void {
+    if (this.all.size > 0 && this.all.delete(storage)) this.byteCount -= storage.allocation.byteLength;
+  }
 }
 
-/** Less than this is not worth an early launch. */
-const minOrphanBytes = 256 << 10;
-
-/** The borrowers of storage whose arrays have all been disposed. Run one by one, the operations would have freed it. */
-export const orphans = singleton('arrayOrphans', () => new Set<Borrower>());
+/** This thread's. */
+export const orphans = singleton('arrayOrphans', () => new Orphans());
 
 /**
  * The memory that an array and its views have in common. It ends when the last of them is disposed, or when none can be
@@ -46,8 +56,8 @@ export const orphans = singleton('arrayOrphans', () => new Set<Borrower>());
  */
 export class Storage extends Holder<Allocation> {
   declare readonly allocation: Allocation;
-  /** It counts as one array. */
-  borrower: Borrower | undefined = undefined;
+  /** What recorded operations know it by, while there are any. That counts as one array. */
+  borrower: object | undefined = undefined;
   /** Whether the program has been told its address. */
   isPointerTaken = false;
   readonly #isForeign: boolean;
@@ -62,7 +72,7 @@ export class Storage extends Holder<Allocation> {
 
   /** Memory that `stream` is about to write. */
   static allocate(stream: StreamState, byteLength: number, isBlank: boolean): Storage {
-    if (orphans.size > 0) for (const borrower of orphans) borrower.giveBack();
+    if (orphans.byteCount > 0) deferredWork.recorder?.beforeAllocation();
     const cached = blockCacheOf(stream.context).take(stream, byteLength) as Storage | undefined;
     if (cached) cached.isPointerTaken = false;
     return cached ?? new Storage(Allocation.createForResult(stream, byteLength, isBlank), 'made');
@@ -80,8 +90,8 @@ export class Storage extends Holder<Allocation> {
 
   /** Counts one array fewer. After the last, the memory is cached for reuse or freed. */
   release(): void {
-    const { borrower, allocation } = this;
-    if (--this.#arrayCount === 1 && borrower && allocation.byteLength >= minOrphanBytes) orphans.add(borrower);
-    if (this.#arrayCount === 0 && this[holdKey].owns) blockCacheOf(allocation.context).offer(this);
+    const count = --this.#arrayCount;
+    if (count === 0 && this[holdKey].owns) blockCacheOf(this.allocation.context).offer(this);
+    else if (count === 1 && this.borrower) orphans.add(this);
   }
 }

@@ -1,300 +1,147 @@
-// Enqueues recorded work: the values that are asked for, or the writes, with all that they are computed from.
+// Enqueues recorded work, in one plan or several: values that are asked for, and writes.
 
-import { dtypes, hasCode } from '@cu/base';
-import { Access, copy, fill, Span, type StreamState, streamsOf } from '@cu/context/internal';
-import { conversion } from '../codegen/formula.ts';
+import { hasCode } from '@cu/base';
+import { Access, type StreamState } from '@cu/context/internal';
 import type { Form } from '../core/layout.ts';
 import { formsMeet } from '../core/overlap.ts';
-import { orphans, Storage, type Stored } from '../core/storage.ts';
-import { costOf } from '../graph/op.ts';
-import { Description } from './describe.ts';
-import { endWrite, Node, type Read, recorded, redirect, Value, type Write } from './value.ts';
+import { batchesOf, maxResults } from './batches.ts';
+import { Memory } from './memory.ts';
+import { endangeredBy, type Overwrite, rescue } from './old-values.ts';
+import { run } from './run.ts';
+import { dependentsOf, type Node, recorded, type Value } from './value.ts';
+import { Work } from './work.ts';
+import type { Write, WriteLog } from './write.ts';
 
-/** The most results of one plan. It is less while they would take memory that operations one by one had freed by now. */
-const [maxResults, maxResultsBesideOrphans] = [64, 4];
-/** A value that was evaluated before is stored when it is next needed, if it takes this many instructions for each byte. */
-const maxInstructionsPerByte = 30;
+const none: readonly never[] = [];
 
-/** Gives values memory. */
+/** Gives memory to those of `values` that have a node. */
 export function compute(values: readonly Value[]): void {
-  let left = values.filter(({ node }) => node);
-  while (left.length > 0) {
-    const { stream } = (left[0] as Value).node as Node;
-    const own = left.length === 1 ? left : left.filter(({ node }) => node?.stream === stream);
-    run(stream, own.slice(0, orphans.size > maxResultsBesideOrphans ? maxResultsBesideOrphans : maxResults), []);
-    left = left.filter(({ node }) => node);
-  }
+  if (values.length === 1) computeOne(values[0] as Value);
+  else if (values.length > 1) for (const batch of batchesOf(values)) computeBatch(batch);
 }
 
-/** Enqueues these writes and the others on their streams. Those of `values` that can share their kernels are computed too. */
-export function flushWrites(writes: Iterable<Write>, values: readonly Value[] = []): void {
-  for (const stream of new Set(Array.from(writes, (write) => write.stream))) {
-    const own = [...recorded.writes].filter((write) => write.stream === stream);
-    const results = values.filter(({ node }) => node?.stream === stream).slice(0, maxResults);
-    for (const target of new Set(own.map((write) => write.target))) {
-      const isOverwritten = ({ form }: Read): boolean =>
-        own.some((write) => write.target === target && formsMeet(form, write.form));
-      const lost = keepOldValues(
-        target,
-        isOverwritten,
-        (value) => results.includes(value) || own.includes(value.owner as Write),
-      );
-      compute(lost.filter(({ node }) => node?.stream !== stream));
-      results.push(...lost.filter((value) => value.node && !results.includes(value)));
-    }
-    run(
-      stream,
-      results.filter(({ node }) => node),
-      own,
-    );
-  }
-}
-
-/** The value that stands for what is in `storage`. The caller must use it, or else retain and release it. */
-export function contentsOf(storage: Storage, form: Form): Value {
-  const known = storage.allocation.deferred as StoredValue | undefined;
-  if (known) return known.value;
-  const value = new Value(form);
-  putIn(storage, value);
-  return value;
-}
-
-function putIn(storage: Storage, value: Value): void {
-  value.storage = storage;
-  storage.acquire();
-  storage.borrower = storage.allocation.deferred = new StoredValue(value);
-  storage.allocation.version++;
-}
-
-/** What memory knows of the recorded work on it. */
-class StoredValue {
-  readonly value: Value;
-
-  constructor(value: Value) {
-    this.value = value;
-  }
-
-  before(access: Access, start: number, end: number): void {
-    if (recorded.isRunning) return;
-    const { value } = this;
-    const meets = ({ form }: { form: Form }): boolean => form.start < end && start < form.end;
-    if (value.writes?.some(meets)) flushWrites(value.writes.filter(meets));
-    if (access === Access.Read || !value.storage) return;
-    // A recorded write elsewhere is enqueued, and not given memory of its own.
-    const readers = [...recorded.writes].filter((write) => dependsOnMemory(write.value, value));
-    if (readers.length > 0) flushWrites(readers);
-    if (value.storage) compute(keepOldValues(value, meets, () => false));
-  }
-
-  giveBack(): void {
-    const { value } = this;
-    if (recorded.isRunning || !value.storage) return;
-    const found = new Set([value]);
-    for (const each of found) {
-      if (each !== value && each.owner) continue;
-      for (const { results } of each.readers) for (const result of results) if (result.node) found.add(result);
-    }
-    const owned = [...found].filter(({ owner }) => owner);
-    const writes = [...(value.writes ?? []), ...[...recorded.writes].filter((write) => owned.includes(write.value))];
-    const results = owned.filter((each) => !recorded.writes.has(each.owner as Write));
-    if (bytesOf(results) > value.byteLength) return;
-    orphans.delete(this);
-    flushWrites(writes, results);
-    compute(results);
-  }
-}
-
-function dependsOnMemory(value: Value, memory: Value): boolean {
-  const found = new Set([value]);
-  for (const { node } of found) for (const read of node?.reads ?? []) found.add(read.value);
-  return found.has(memory);
-}
-
-function bytesOf(values: readonly Value[]): number {
-  return values.reduce((sum, { byteLength }) => sum + byteLength, 0);
-}
-
-/**
- * Prepares for a write to the storage of `memory`. Nodes whose reads `isOverwritten`, and that will still be wanted once all
- * that `isAboutToRun` has run, either get a copy of the storage, or have their results returned: those must be computed.
- */
-function keepOldValues(
-  memory: Value,
-  isOverwritten: (read: Read) => boolean,
-  isAboutToRun: (value: Value) => boolean,
-): Value[] {
-  const known = new Map<Value, boolean>();
-  const isWanted = (value: Value): boolean => {
-    if (!value.node || isAboutToRun(value)) return false;
-    const answer =
-      known.get(value) ?? (value.owner !== undefined || value.readers.some(({ results }) => results.some(isWanted)));
-    known.set(value, answer);
-    return answer;
-  };
-  const isLost = (read: Read): boolean => read.value === memory && isOverwritten(read);
-  const nodes = memory.readers.filter(({ reads, results }) => results.some(isWanted) && reads.some(isLost));
-  const results = nodes.flatMap((node) => node.results.filter(isWanted));
-  const [first] = nodes;
-  const { allocation } = memory.storage as Storage;
-  // A copy would pass the error of a bad index from any of the bytes to all of them.
-  const mayCopy = first && !allocation.taints && nodes.every(({ stream }) => stream === first.stream);
-  if (!mayCopy || bytesOf(results) <= memory.byteLength) return results;
-
-  const stream = openStream(first.stream);
-  const storage = whileRunning(() => Storage.allocate(stream, allocation.byteLength, false));
-  const old = contentsOf(storage, memory.form);
-  old.retain();
+function computeOne(value: Value): void {
+  if (!value.node) return;
+  const { stream } = value.node;
   try {
-    const [to, from] = [storage.allocation, allocation].map((each) => new Span(each, 0, allocation.byteLength));
-    whileRunning(() => copy(to as Span, from as Span, stream));
-    for (const node of nodes) for (const read of node.reads.filter(isLost)) redirect(node, read, old, read.form);
-  } finally {
-    old.release();
-  }
-  return [];
-}
-
-/** Memory orders work across streams by itself, so any stream will do for one that has been disposed. */
-function openStream(stream: StreamState): StreamState {
-  return stream.isOpen ? stream : streamsOf(stream.context).default;
-}
-
-function whileRunning<T>(fn: () => T): T {
-  const { isRunning } = recorded;
-  recorded.isRunning = true;
-  try {
-    return fn();
-  } finally {
-    recorded.isRunning = isRunning;
-  }
-}
-
-/** Runs one plan. If memory runs out nothing has changed, so it can be tried again. */
-function run(stream: StreamState, wanted: readonly Value[], writes: readonly Write[]): void {
-  const { nodes, results } = collect(wanted, writes);
-  if (nodes.length === 0) return;
-  let storages: Storage[];
-  try {
-    storages = whileRunning(() => enqueue(openStream(stream), nodes, results, writes));
+    run(stream, [value], none);
   } catch (error) {
-    if (!hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) for (const write of writes) endWrite(write);
-    throw error;
-  }
-  for (const node of nodes) node.wasEvaluated = true;
-  for (const [index, value] of results.entries()) {
-    const storage = storages[index] as Storage;
-    if (value.isUsed) settle(value, storage);
-    storage.release();
-  }
-  for (const write of writes) {
-    const { value, target } = write;
-    for (const node of value.readers) {
-      for (const read of node.reads)
-        if (read.value === value && read.inMemory) redirect(node, read, target, read.inMemory);
-    }
-    endWrite(write);
+    if (!isOutOfMemory(error) || !ranOneByOne(stream, value)) throw error;
   }
 }
 
-/** Moves a value to the memory that it has been computed in, and hands that to its array. */
-function settle(value: Value, storage: Storage): void {
-  const { owner } = value;
-  putIn(storage, value);
-  value.leaveNode();
-  if (!owner) return;
-  if ('receive' in owner) owner.receive(storage);
-  else {
-    // A write is always a node's result, so it becomes that of a copy.
-    const { form } = value;
-    const call = { op: conversion([form.dtype]), shape: form.shape, axes: 0, scalars: [] };
-    owner.value = new Value(form, new Node(owner.stream, call, [{ value, form, inMemory: undefined }]));
-    owner.value.owner = owner;
-    owner.value.retain();
-  }
-  value.owner = undefined;
-  value.release();
-}
-
-function enqueue(
-  stream: StreamState,
-  nodes: readonly Node[],
-  results: readonly Value[],
-  writes: readonly Write[],
-): Storage[] {
-  if (nodes.length === 1 && writes.length === 0 && isZeros(nodes[0] as Node))
-    return [zeros(stream, results[0] as Value)];
-  const description = new Description(nodes, results, writes);
-  const values = description.inputs.slice();
-  description.plan.run(stream, values, description.scalars);
-  return results.map((value) => (values[description.numberOf(value)] as Stored).storage);
-}
-
-function isZeros({ op, scalars }: Node): boolean {
-  return !op.kind && op.name === 'full' && scalars.every((scalar) => Object.is(Number(scalar), 0));
-}
-
-/** The driver can fill memory, which compiles nothing. */
-function zeros(stream: StreamState, { byteLength }: Value): Storage {
-  const storage = Storage.allocate(stream, byteLength, false);
-  storage.acquire();
+/** A plan frees its inputs only at its end, so its nodes may fit in memory one at a time when it does not. */
+function ranOneByOne(stream: StreamState, value: Value): boolean {
+  const { nodes } = new Work([value], none);
   try {
-    fill(new Span(storage.allocation, 0, byteLength), new Uint8Array(1), stream);
+    if (nodes.length > 1) for (const { results } of nodes) run(stream, results, none);
   } catch (error) {
-    storage.release();
-    throw error;
+    if (!isOutOfMemory(error)) throw error;
   }
-  return storage;
+  return value.node === undefined;
 }
 
-/** The nodes to run, each after those that it reads, and the values to store: those wanted, and those not to be computed again. */
-function collect(wanted: readonly Value[], writes: readonly Write[]): { nodes: Node[]; results: Value[] } {
-  const epoch = ++recorded.epoch;
-  const [nodes, results]: [Node[], Value[]] = [[], []];
-  const store = (value: Value): void => {
-    if (value.epoch === epoch) return;
-    value.epoch = epoch;
-    results.push(value);
-  };
-  const visit = (node: Node): void => {
-    node.epoch = epoch;
-    for (let index = 0; index < node.reads.length; index++) {
-      const { value } = node.reads[index] as Read;
-      if (!value.node) continue;
-      if (value.node.wasEvaluated && !node.wasEvaluated && isCostly(value)) store(value);
-      if (value.node.epoch !== epoch) visit(value.node);
-    }
-    nodes.push(node);
-  };
-  for (const value of wanted) {
-    const node = value.node as Node;
-    store(value);
-    if (node.results.length > 1)
-      for (const other of node.results) if (other.node && other.owner && 'receive' in other.owner) store(other);
-    if (node.epoch !== epoch) visit(node);
+function computeBatch(values: readonly Value[]): void {
+  const node = values.find((value) => value.node)?.node;
+  try {
+    if (node) run(node.stream, values, none);
+  } catch (error) {
+    if (values.length === 1 || !isOutOfMemory(error)) throw error;
+    // Each may free what it is computed from.
+    for (const value of values) computeOne(value);
   }
-  for (const { value } of writes) if (value.node && value.node.epoch !== epoch) visit(value.node);
-  return { nodes, results };
 }
 
-/** Whether computing it again takes longer than storing and loading it. */
-function isCostly(value: Value): boolean {
-  let budget = maxInstructionsPerByte * dtypes[value.dtype].bytes;
-  const spend = ({ node }: Value, form: Form, share: number): void => {
-    if (node?.op.kind === 'reduce') budget = -1;
-    budget -= node ? Math.max(0.5, costOf(node.op) * share) : 10 * dtypes[form.dtype].bytes * share;
-    for (const read of node?.reads ?? []) {
-      if (budget >= 0)
-        spend(
-          read.value,
-          read.form,
-          share *
-            Math.min(
-              1,
-              (read.form.end - read.form.start) / dtypes[read.form.dtype].bytes / (node?.results[0]?.form.size ?? 1),
-            ),
-        );
+/** Enqueues these writes, with the others of their windows and streams. Some of `values` may be computed in their kernels. */
+export function flushWrites(writes: readonly Write[], values: readonly Value[] = none): void {
+  for (let index = 0; index < writes.length; index++) {
+    const write = writes[index] as Write;
+    if (!write.isDue) continue;
+    const { log, stream } = write;
+    const sharers = values.length === 0 ? none : sharersOf(values, stream);
+    try {
+      new WriteGroup(log, stream, sharers).run();
+    } catch (error) {
+      // A write needs no memory of its own, and must not be lost for a result that does.
+      if (sharers.length === 0 || !isOutOfMemory(error) || !write.isDue) throw error;
+      new WriteGroup(log, stream, none).run();
     }
-  };
-  spend(value, value.form, 1);
-  return budget < 0;
+  }
+}
+
+function sharersOf(values: readonly Value[], stream: StreamState): readonly Value[] {
+  const own = values.filter(({ node }) => node?.stream === stream);
+  return batchesOf(own).length > 1 ? none : own;
+}
+
+/** The writes of one window on one stream, and the values that are computed in their plan. */
+class WriteGroup implements Overwrite {
+  readonly #log: WriteLog;
+  readonly #stream: StreamState;
+  #values: readonly Value[];
+  /** The memory that is being made ready. */
+  #target: Memory | undefined = undefined;
+
+  constructor(log: WriteLog, stream: StreamState, values: readonly Value[]) {
+    this.#log = log;
+    this.#stream = stream;
+    this.#values = values;
+  }
+
+  run(): void {
+    const all = this.#log.writes;
+    const writes = all.length === 1 ? all : all.filter(this.#has, this);
+    for (let index = 0; index < writes.length; index++) {
+      const write = writes[index] as Write;
+      if (write.target.writes.find(this.#has, this) === write) this.#prepare(write.target);
+    }
+    run(this.#stream, this.#values, writes);
+  }
+
+  meets(form: Form): boolean {
+    return (this.#target as Memory).writes.some((write) => this.#has(write) && formsMeet(form, write.form));
+  }
+
+  includes(value: Value): boolean {
+    return value.write ? this.#has(value.write) : value.isOwned && this.#values.includes(value);
+  }
+
+  #has({ log, stream }: Write): boolean {
+    return log === this.#log && stream === this.#stream;
+  }
+
+  #prepare(target: Memory): void {
+    if (!target.writes.some(({ form }) => target.readBounds.mayMeet(form))) return;
+    this.#target = target;
+    const nodes = endangeredBy(this, target);
+    if (nodes.length === 0) return;
+    const values = rescue(nodes, this, target);
+    const mayShare = values.every(({ node }) => node?.stream === this.#stream);
+    if (mayShare && this.#values.length + values.length <= maxResults) this.#values = [...this.#values, ...values];
+    else compute(values);
+  }
+}
+
+/** Enqueues what must come before an access to some bytes of the allocation that has `deferred`. */
+export function flushBeforeAccess(deferred: object, access: Access, start: number, end: number): void {
+  const memory = Memory.behind(deferred);
+  if (recorded.isRunning || !memory) return;
+  const overwrite: Overwrite = { meets: (form) => form.start < end && start < form.end, includes: () => false };
+  flushWrites(memory.writes.filter(({ form }) => overwrite.meets(form)));
+  if (access === Access.Read || !memory.readBounds.mayMeetRange(start, end)) return;
+  let nodes = endangeredBy(overwrite, memory);
+  // A write elsewhere that needs the old values is enqueued, and not given memory of its own.
+  for (let writes = writesAfter(nodes); writes.length > 0; writes = writesAfter(nodes)) {
+    flushWrites(writes);
+    nodes = endangeredBy(overwrite, memory);
+  }
+  if (nodes.length > 0) compute(rescue(nodes, overwrite, memory));
+}
+
+function writesAfter(nodes: readonly Node[]): Write[] {
+  return dependentsOf(nodes).flatMap(({ write }) => write ?? []);
+}
+
+function isOutOfMemory(error: unknown): boolean {
+  return hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY');
 }

@@ -1,22 +1,29 @@
 import { formatBytes } from '@cu/base';
 import type { Allocation, ContextState } from '@cu/context/internal';
+import type { NDArray } from '../core/ndarray.ts';
 import type { LazyStorage, Storage } from '../core/storage.ts';
 import { compute } from './flush.ts';
-import type { Owner, Value } from './value.ts';
+import type { Recipient, Value } from './value.ts';
+import type { Window } from './window.ts';
 
 /** The storage of a recorded result and its views. It has a value until that is computed, and memory from then on. */
-export class LazyArray implements LazyStorage, Owner {
+export class LazyArray implements LazyStorage, Recipient {
   readonly context: ContextState;
+  /** The window that it was recorded in, until it has been computed. */
+  window: Window | undefined;
   value: Value | undefined;
   computed: Storage | undefined = undefined;
   readonly #byteLength: number;
-  #allocation: Allocation | undefined;
+  #allocation: Allocation | undefined = undefined;
   #arrayCount = 0;
 
-  constructor(context: ContextState, value: Value) {
+  constructor(window: Window, context: ContextState, value: Value) {
     this.context = context;
+    this.window = window;
+    this.value = value;
     this.#byteLength = value.form.byteLength;
-    this.#own(value);
+    value.array = this;
+    value.retain();
   }
 
   describe(): string {
@@ -25,11 +32,12 @@ export class LazyArray implements LazyStorage, Owner {
 
   resolve(): Allocation {
     if (this.value) compute([this.value]);
+    if (this.value?.failure) throw this.value.failure.error;
     return this.#allocation as Allocation;
   }
 
   receive(storage: Storage): void {
-    this.value = undefined;
+    this.value = this.window = undefined;
     this.computed = storage;
     this.#allocation = storage.allocation;
     storage.acquire();
@@ -37,8 +45,11 @@ export class LazyArray implements LazyStorage, Owner {
 
   /** Gives it other contents, as a write to all its elements does. */
   replace(value: Value): void {
-    this.#disown();
-    this.#own(value);
+    const old = this.value as Value;
+    this.value = value;
+    value.array = this;
+    value.retain();
+    old.disown();
   }
 
   acquire(): void {
@@ -47,22 +58,25 @@ export class LazyArray implements LazyStorage, Owner {
 
   release(): void {
     if (--this.#arrayCount > 0) return;
-    const { computed } = this;
+    const { computed, value } = this;
     // The storage may be reused by another array, which a disposed one must not keep from being collected.
-    this.computed = undefined;
+    this.computed = this.value = this.window = undefined;
     if (computed) computed.release();
-    else this.#disown();
+    else value?.disown();
   }
+}
 
-  #own(value: Value): void {
-    this.value = value;
-    value.owner = this;
-    value.retain();
-  }
+/** What an array has in place of storage, unless it has been computed. */
+export function lazyOf(x: NDArray): LazyArray | undefined {
+  return x.lazy as LazyArray | undefined;
+}
 
-  #disown(): void {
-    const value = this.value as Value;
-    this.value = value.owner = undefined;
-    value.release();
+/** The values of those of `arrays` that have not been computed. */
+export function valuesOf(arrays: readonly NDArray[]): Value[] {
+  const values: Value[] = [];
+  for (let index = 0; index < arrays.length; index++) {
+    const value = lazyOf(arrays[index] as NDArray)?.value;
+    if (value) values.push(value);
   }
+  return values;
 }

@@ -35,9 +35,9 @@ const noScalars: readonly never[] = [];
 export function runCall(stream: StreamState, call: Call, outputs: readonly NDArray[]): void {
   if ((outputs[0] as NDArray).form.size === 0) return;
   const { op, axes, operands } = call;
-  const arrays: NDArray[] = [];
-  for (let index = 0; index < operands.length; index++) arrays.push(operands[index] as NDArray);
-  for (let index = 0; index < outputs.length; index++) arrays.push(outputs[index] as NDArray);
+  const arrays = new Array<NDArray>(operands.length + outputs.length);
+  for (let index = 0; index < operands.length; index++) arrays[index] = operands[index] as NDArray;
+  for (let index = 0; index < outputs.length; index++) arrays[operands.length + index] = outputs[index] as NDArray;
   let plan = plans.get(op)?.get(arrays, axes);
   if (!plan) {
     const cache = plans.get(op) ?? new LayoutCache<Plan>(maxPlans);

@@ -13,6 +13,12 @@ import { explaining } from './explain.ts';
 import { Footprint, type Range } from './footprint.ts';
 import { overwritingProgram, type Program } from './program.ts';
 
+/** An address that a kernel is given, counted from a value's base. */
+interface Pointer {
+  readonly value: number;
+  readonly byteOffset: number;
+}
+
 /** The most that a kernel's parameters may take on every device and driver. */
 const maxParamBytes = 4096;
 
@@ -22,7 +28,7 @@ export class Launch {
   readonly #footprint: Footprint;
   readonly #program: Program;
   readonly #size: LaunchSize;
-  readonly #pointers: readonly { readonly value: number; readonly byteOffset: number }[];
+  readonly #pointers: readonly Pointer[];
   readonly #check: CheckArgument | undefined;
   readonly #scalarSlots: readonly number[];
   readonly #fixedArgs: readonly unknown[];
@@ -58,14 +64,18 @@ export class Launch {
     }
     const program = this.#program;
     const plan = program.prepare(stream, this.#size, this.#fixedArgs);
+    const pointers = this.#pointers;
     let slot = 0;
-    for (const { value, byteOffset } of this.#pointers) {
+    for (; slot < pointers.length; slot++) {
+      const { value, byteOffset } = pointers[slot] as Pointer;
       const { storage, form } = values[value] as Stored;
-      program.setPointer(slot++, storage.allocation.pointer + form.byteOffset + byteOffset);
+      program.setPointer(slot, storage.allocation.pointer + form.byteOffset + byteOffset);
     }
     const report = this.#check && newReport(stream, this.#check.describe);
     if (report) program.setPointer(slot++, report.pointer);
-    for (const at of this.#scalarSlots) program.setArgument(slot++, scalars[at]);
+    const scalarSlots = this.#scalarSlots;
+    for (let index = 0; index < scalarSlots.length; index++)
+      program.setArgument(slot++, scalars[scalarSlots[index] as number]);
     program.enqueue(plan);
     if (hasFlow || report) stream.noteFlow(this.#footprint.flowIn(values), report);
     if (explaining.count > 0) explaining.note(program.name, ...this.#footprint.trafficIn(values));

@@ -18,10 +18,17 @@ interface Step {
   readonly releases: number[];
 }
 
+/** How far a run of a plan has got. */
+export interface Progress {
+  /** Whether it has written to memory that existed before. From then on it cannot be run again. */
+  hasWritten: boolean;
+}
+
 export class Plan {
   readonly #steps: readonly Step[];
   /** The launch of a plan that has no other, and allocates nothing. */
   readonly #only: Launch | undefined;
+  readonly #firstInPlace: Launch | undefined;
 
   constructor(graph: Graph) {
     const bodies = schedule(graph);
@@ -44,19 +51,20 @@ export class Plan {
     }
     for (const [value, step] of lastUses) if (!graph.results.includes(value)) step.releases.push(value);
     this.#steps = steps;
+    this.#firstInPlace = steps[firstInPlace]?.launch;
     this.#only = steps.length === 1 && lastUses.size === 0 ? steps[0]?.launch : undefined;
   }
 
   /**
    * Enqueues it. `values` has the graph's inputs, and gets its results, each of whose storage the caller must release. If it
-   * throws, it leaves no memory.
+   * throws, it leaves no memory, and `progress` says whether it has had any effect.
    */
-  run(stream: StreamState, values: Stored[], scalars: readonly unknown[]): void {
+  run(stream: StreamState, values: Stored[], scalars: readonly unknown[], progress?: Progress): void {
     if (this.#only) this.#only.run(stream, values, scalars);
-    else this.#runSteps(stream, values, scalars);
+    else this.#runSteps(stream, values, scalars, progress);
   }
 
-  #runSteps(stream: StreamState, values: Stored[], scalars: readonly unknown[]): void {
+  #runSteps(stream: StreamState, values: Stored[], scalars: readonly unknown[], progress?: Progress): void {
     const inputCount = values.length;
     try {
       for (const { allocations, launch, releases } of this.#steps) {
@@ -66,6 +74,7 @@ export class Plan {
           values[value] = { storage, form };
         }
         launch.run(stream, values, scalars);
+        if (progress && launch === this.#firstInPlace) progress.hasWritten = true;
         for (const value of releases) {
           const { storage } = values[value] as Stored;
           delete values[value];

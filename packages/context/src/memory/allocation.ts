@@ -6,6 +6,7 @@ import { Resource } from '../context/resource.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { Access, type CopyAccess, type TrackedMemory } from '../stream/access.ts';
 import { current } from '../stream/current.ts';
+import { deferredWork } from '../stream/deferred-work.ts';
 import { HazardTracker } from '../stream/hazard-tracker.ts';
 import type { Marker } from '../stream/marker.ts';
 import type { PendingWork, StreamState } from '../stream/stream-state.ts';
@@ -20,12 +21,6 @@ import type { Span } from './span.ts';
 /** The driver shares whole blocks of this size, so a smaller allocation would show its neighbours to the other process. */
 const ipcGranuleBytes = 2 << 20;
 
-/** Operations on memory that a higher package has recorded, and will enqueue when it has to. */
-export interface DeferredWork {
-  /** Enqueues those that must come before an access to the bytes from `start` to `end`. */
-  before(access: Access, start: number, end: number): void;
-}
-
 /** A holder's share of memory that streams work on. */
 export class Allocation extends Resource implements TrackedMemory {
   readonly byteLength: number;
@@ -36,8 +31,8 @@ export class Allocation extends Resource implements TrackedMemory {
   readonly isPortable: boolean;
   /** The bytes that depend on device checks, if any do. */
   taints: TaintList | undefined = undefined;
-  /** Whoever sets it, or adds to it, must first call `flushPending` and change the `version`. */
-  deferred: DeferredWork | undefined = undefined;
+  /** Set by the `Recorder` while it has operations on this. Before it adds one, it calls `flushPending` and changes the `version`. */
+  deferred: object | undefined = undefined;
   readonly #hazards: HazardTracker;
   #sharedTaints: SharedTaints | undefined;
   #isUsedByPeers = false;
@@ -53,6 +48,7 @@ export class Allocation extends Resource implements TrackedMemory {
   /** Allocates in a stream's order. `isBlank` says that the program gets the memory before anything has written all of it. */
   static create(stream: StreamState, byteLength: number, isBlank = false): Allocation {
     const { context, capture } = stream;
+    deferredWork.recorder?.beforeAllocation();
     if (capture) return capture.memory.allocate(stream, byteLength, isBlank) as Allocation;
     return new Allocation(allocateEntry(stream, byteLength), context, stream.mark());
   }
@@ -170,7 +166,7 @@ export class Allocation extends Resource implements TrackedMemory {
 
   /** Enqueues all deferred work on it, for an access that may do anything at any time. */
   flushDeferred(): void {
-    this.deferred?.before(Access.Launch, 0, this.byteLength);
+    if (this.deferred) deferredWork.recorder?.beforeAccess(this.deferred, Access.Launch, 0, this.byteLength);
   }
 
   /** Has later work on it flush `work` first. */
@@ -205,7 +201,7 @@ export class Allocation extends Resource implements TrackedMemory {
 
   /** Recorded work is ordered only with the rest of its capture. It meets real work when the graph is launched. */
   #hazardsFor({ capture }: StreamState, access: Access, start: number, end: number): HazardTracker {
-    this.deferred?.before(access, start, end);
+    if (this.deferred) deferredWork.recorder?.beforeAccess(this.deferred, access, start, end);
     if (capture) {
       // A repeated launch on a stream outside the capture has to be checked against this.
       this.version++;

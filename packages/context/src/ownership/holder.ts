@@ -25,12 +25,11 @@ export class Hold<S extends Share = Share> {
   /** Set while `dispose()` is being put off: see `deferDisposal`. */
   declare deferral?: { count: number; isDisposalDue: boolean };
   #share: S | undefined;
-  readonly #late: LateShare<S> | undefined;
+  readonly #claim: S | LateShare<S>;
   readonly #parent: Holder | undefined;
 
   constructor(type: string, share: S | LateShare<S>, parent: Holder | undefined, owns: boolean) {
-    if ('resolve' in share) this.#late = share;
-    else this.#share = share;
+    this.#claim = share;
     this.#parent = parent;
     this.type = type;
     this.owns = owns;
@@ -38,13 +37,15 @@ export class Hold<S extends Share = Share> {
   }
 
   get share(): S {
-    this.#share ??= this.#late?.resolve();
-    return this.#share as S;
+    if (this.#share) return this.#share;
+    const claim = this.#claim;
+    this.#share = 'resolve' in claim ? claim.resolve() : claim;
+    return this.#share;
   }
 
   /** What can be asked of the share without making it. */
   get claim(): Pick<S, 'context' | 'describe'> {
-    return (this.#share ?? this.#late) as S;
+    return this.#claim;
   }
 
   /** The object that it is a view of, which this keeps reachable. */

@@ -15,8 +15,6 @@ export class ContextStreams implements ContextPart {
   readonly default: StreamState;
   readonly events: EventPool;
   readonly pending = new Set<PendingWork>();
-  /** Set while a higher package has recorded work that must be enqueued before an event is, or before any wait. */
-  flushDeferred: (() => void) | undefined = undefined;
   #housekeeping: StreamState | undefined;
   #drain: StreamState | undefined;
 

@@ -11,6 +11,7 @@ import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import type { Token } from '../ownership/token.ts';
 import { cannotWait } from './capture.ts';
 import { type ContextOptions, current } from './current.ts';
+import { deferredWork } from './deferred-work.ts';
 import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc-handle.ts';
 import type { Marker } from './marker.ts';
 import { poll, type WaitOptions } from './poller.ts';
@@ -134,7 +135,7 @@ export class CudaEvent extends Owned<EventShare> {
   record(stream?: Stream): this {
     const event = shareOf(this);
     const state = current.streamFor('event.record', event, stream);
-    state.siblings.flushDeferred?.();
+    deferredWork.recorder?.beforeWait();
     event.captured = state.isCapturing ? state.markAnew() : undefined;
     if (event.captured) return this;
     state.flush();

@@ -7,6 +7,7 @@ import { Access, type DataFlow } from './access.ts';
 import { type Capture, cannotWait, notCapturable } from './capture.ts';
 import type { ContextStreams } from './context-streams.ts';
 import { applyFlow, isTainted } from './data-flow.ts';
+import { deferredWork } from './deferred-work.ts';
 import type { Report } from './device-check.ts';
 import { Marker } from './marker.ts';
 
@@ -186,7 +187,7 @@ export class StreamState {
 
   /** This thread's pending work on it, once the work that was deferred has been enqueued. */
   pendingWork(): PendingWork[] {
-    this.siblings.flushDeferred?.();
+    deferredWork.recorder?.beforeWait();
     const { pending } = this.siblings;
     return pending.size === 0 ? [] : [...pending].filter(({ stream }) => stream === this);
   }

@@ -107,7 +107,11 @@ function intoOut(
     operation.build(...variant.args).map((term, index) => castForOut(call, term, outs[index]?.dtype ?? term.type)),
   );
   const expression = node.value;
-  const stream = chooseStream(call, [...operands, ...outs], options);
+  // Spreading the two is several times as slow.
+  const all = new Array<unknown>(operands.length + outs.length);
+  for (let index = 0; index < all.length; index++)
+    all[index] = index < operands.length ? operands[index] : outs[index - operands.length];
+  const stream = chooseStream(call, all, options);
   const resultShape = first?.shape ?? shape;
   return perform(stream, callOf(call, expression, operands, resultShape), resultShape, outs);
 }

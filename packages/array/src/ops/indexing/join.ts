@@ -6,12 +6,12 @@ import type { StreamState } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { axisOf, type Layout, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
-import { allocate, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
+import { axisOf, Form, type Layout, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
+import { allocate, type NDArray, produce, viewIn } from '../../core/ndarray.ts';
 import { type Promoted, promote } from '../../core/promotion.ts';
+import { disposeAll } from '../../core/scope.ts';
 import { joinOp } from '../../graph/op.ts';
 import { computeAll, perform } from '../../lazy/perform.ts';
-import { Temporaries } from '../../schedule/temporaries.ts';
 import { joinMany } from './join-many.ts';
 
 /** The most arrays that are joined by a branch for each. A kernel that looks its piece up takes more, but fuses with nothing. */
@@ -85,7 +85,8 @@ function join(
   axis: number,
   isNew: boolean,
 ): NDArray {
-  const dtype = promote(...new Set(arrays.map((x) => x.dtype)));
+  const { dtype: first } = arrays[0] as NDArray;
+  const dtype = arrays.every((x) => x.dtype === first) ? first : promote(...new Set(arrays.map((x) => x.dtype)));
   if (sizeOf(shape) === 0) return allocate(stream, shape, dtype);
   if (arrays.length > maxFused) {
     computeAll(arrays);
@@ -97,15 +98,27 @@ function join(
     };
     return produce(stream, shape, dtype, (result) => joinMany(call, stream, result, arrays, slotOf));
   }
-  using views = new Temporaries(stream);
-  const widened = (x: NDArray): NDArray =>
-    views.add(
-      viewOf(x, { shape: x.shape.toSpliced(axis, 0, 1), strides: x.strides.toSpliced(axis, 0, 0), offset: x.offset }),
+  const operands = isNew ? withNewAxis(arrays, axis) : arrays.filter(({ size }) => size > 0);
+  try {
+    const op = joinOp(
+      operands.map((x) => x.dtype),
+      dtype,
     );
-  const operands = isNew ? arrays.map(widened) : arrays.filter(({ size }) => size > 0);
-  const op = joinOp(
-    operands.map((x) => x.dtype),
-    dtype,
-  );
-  return perform(stream, { op, shape, axes: axis, operands, scalars: [] }, shape)[0] as NDArray;
+    return perform(stream, { op, shape, axes: axis, operands, scalars: [] }, shape)[0] as NDArray;
+  } finally {
+    if (isNew) disposeAll(operands);
+  }
+}
+
+/** Views with an axis of 1 at `axis`. Arrays that are stacked mostly have one layout, so their views share a form. */
+function withNewAxis(arrays: readonly NDArray[], axis: number): NDArray[] {
+  let last: { readonly from: Form; readonly to: Form } | undefined;
+  return arrays.map((x) => {
+    const { form: from } = x;
+    if (!last?.from.isSameView(from)) {
+      const [shape, strides] = [from.shape.toSpliced(axis, 0, 1), from.strides.toSpliced(axis, 0, 0)];
+      last = { from, to: new Form({ shape, strides, offset: from.offset }, from.dtype) };
+    }
+    return viewIn(x, last.to);
+  });
 }

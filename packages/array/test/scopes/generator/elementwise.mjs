@@ -1,6 +1,6 @@
 // Elementwise operations, into new arrays or in place.
 
-import { either, isComplex, isInteger, isReal, ofNumber, ofOperation, storedAs, unknown } from './facts.mjs';
+import { either, isComplex, isInteger, isReal, isRounded, ofNumber, ofOperation, storedAs, unknown } from './facts.mjs';
 import { broadcast, list, narrowed, sizeOf, tinyShape } from './shapes.mjs';
 
 const words = (text) => text.split(/\s+/);
@@ -11,9 +11,9 @@ const methods = [
   [10, [2, words('div div div rdiv minimum maximum minimum maximum floorDiv mod fmod pow')]],
   [6, [2, words('eq ne lt le gt ge logicalAnd logicalOr logicalXor')]],
   [3, [2, words('bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift atan2 hypot ldexp rpow')]],
-  [10, [1, words('neg abs square copy sign floor ceil trunc round sqrt exp reciprocal')]],
+  [10, [1, words('neg abs square copy sign floor ceil trunc round sqrt rsqrt exp reciprocal sigmoid')]],
   [3, [1, words('real imag conj angle isNaN isInf isFinite logicalNot bitwiseNot')]],
-  [3, [1, words('exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh')]],
+  [3, [1, words('exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh erf')]],
   [2, [1, words('frexp modf')]],
   [2, [3, ['clip']]],
 ];
@@ -26,6 +26,9 @@ const functions = [
   [1, [2, 'sumAndLess']],
   [1, [1, 'oddSum']],
 ];
+
+/** Most of these exponents have code of their own. */
+const smallPowers = [-2, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 5];
 
 /** A host item that suits `dtype`, mostly. */
 export function hostItem({ random }, dtype) {
@@ -56,6 +59,11 @@ function callOn(b, first, fitted) {
     const dtype = `'${b.dtype()}'`;
     const write = (options) => `${first.text}.astype(${b.args([dtype], options)})`;
     return { write, shape: first.shape, facts: b.factsOf(first) };
+  }
+  if (random.chance(0.04)) {
+    const exponent = random.oneOf(isRounded(first.dtype) ? smallPowers : smallPowers.filter((each) => each >= 0));
+    const write = (options) => `${first.text}.pow(${b.args([String(exponent)], options)})`;
+    return { write, shape: first.shape, facts: unknown };
   }
   if (random.chance(0.15)) {
     const [count, name] = random.weighted(functions);

@@ -210,6 +210,9 @@ const roundedPrograms = [
   (_, x, over) => over(x, 'std'),
   (_, x, over) => over(x, 'mean'),
   (_, x, over) => over(x, 'norm'),
+  (_, x, over) => over(x, 'logSumExp'),
+  (step, x, _, along) => step(`${x}.softmax(${along})`),
+  (step, x, _, along) => step(`${x}.logSoftmax(${along})`),
 ];
 
 export function rounded(b) {
@@ -224,5 +227,6 @@ export function rounded(b) {
     b.define(expression, { shape, dtype: x.dtype, tolerance: tolerances[x.dtype] }).text;
   const over = (name, reduction, after = '') =>
     define(`${name}.${reduction}(${b.args([], axes.options)})${after}`, axes.shape);
-  b.random.oneOf(roundedPrograms)((expression) => define(expression, x.shape), x.text, over);
+  const along = b.args([], { axis: axes.options.axis });
+  b.random.oneOf(roundedPrograms)((expression) => define(expression, x.shape), x.text, over, along);
 }

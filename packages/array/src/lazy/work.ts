@@ -1,0 +1,81 @@
+// Which nodes a plan has, and which of their values it stores.
+
+import { dtypes } from '@cu/base';
+import type { Form } from '../core/layout.ts';
+import { costOf } from '../graph/op.ts';
+import { type Node, type Read, recorded, type Value } from './value.ts';
+import type { Write } from './write.ts';
+
+/** A value that was evaluated before is stored when it is next needed, if it takes this many instructions for each byte. */
+const maxInstructionsPerByte = 30;
+const instructionsPerLoadedByte = 10;
+
+/** What one plan does. */
+export class Work {
+  /** Each after those that it reads. */
+  readonly nodes: Node[] = [];
+  /** The values to store: those that are wanted, and those that are not to be computed again. */
+  readonly results: Value[] = [];
+  readonly writes: readonly Write[];
+  readonly #mark = ++recorded.lastMark;
+
+  /** Those of `wanted` that have no node are passed over. */
+  constructor(wanted: readonly Value[], writes: readonly Write[]) {
+    this.writes = writes;
+    for (let index = 0; index < wanted.length; index++) {
+      const value = wanted[index] as Value;
+      const { node } = value;
+      if (!node) continue;
+      this.#store(value);
+      if (node.results.length > 1) for (const other of node.results) if (other.node && other.array) this.#store(other);
+      if (node.mark !== this.#mark) this.#visit(node);
+    }
+    for (let index = 0; index < writes.length; index++) {
+      const node = (writes[index] as Write).value.node as Node;
+      if (node.mark !== this.#mark) this.#visit(node);
+    }
+  }
+
+  #store(value: Value): void {
+    if (value.mark === this.#mark) return;
+    value.mark = this.#mark;
+    this.results.push(value);
+  }
+
+  /** The windows that are open bound the depth of this. */
+  #visit(node: Node): void {
+    node.mark = this.#mark;
+    for (let index = 0; index < node.reads.length; index++) {
+      const { value } = node.reads[index] as Read;
+      const source = value.node;
+      if (!source) continue;
+      if (source.evaluationCount > 0 && node.evaluationCount === 0 && isWorthStoring(value, source)) this.#store(value);
+      if (source.mark !== this.#mark) this.#visit(source);
+    }
+    this.nodes.push(node);
+  }
+}
+
+/**
+ * Whether computing a value again takes longer than storing and loading it. So it does if its chain grows from one plan to
+ * the next, as in a loop that reads at each step, since each length would be a new kernel.
+ */
+function isWorthStoring(value: Value, { evaluationCount }: Node): boolean {
+  let budget = maxInstructionsPerByte * dtypes[value.form.dtype].bytes;
+  /** `share` is how many of its elements there are for each element of `value`. */
+  const spend = ({ node }: Value, { dtype }: Form, share: number): void => {
+    if (!node) {
+      budget -= instructionsPerLoadedByte * dtypes[dtype].bytes * share;
+      return;
+    }
+    if (node.op.kind === 'reduce' || (node.evaluationCount > evaluationCount && share === 1)) budget = -1;
+    budget -= Math.max(0.5, costOf(node.op) * share);
+    const { size } = (node.results[0] as Value).form;
+    for (const { value: source, form } of node.reads) {
+      const count = (form.end - form.start) / dtypes[form.dtype].bytes;
+      if (budget >= 0) spend(source, form, share * Math.min(1, count / size));
+    }
+  };
+  spend(value, value.form, 1);
+  return budget < 0;
+}
