@@ -15,7 +15,8 @@ export function overlaps(a: NDArray, b: NDArray): boolean {
 
 /** The bytes of `x` in its allocation. */
 export function regionOf(x: NDArray): MemoryRegion & { readonly allocation: Allocation } {
-  return { allocation: x[holdKey].share, ...extentOfForm(x.form) };
+  const { start, end, steps } = extentOfForm(x.form);
+  return { allocation: x[holdKey].share, start, end, steps };
 }
 
 /** The bytes that a form has. */

@@ -35,7 +35,7 @@ const none: readonly never[] = [];
 
 export class Window implements WriteLog {
   /** The graph capture that it is part of, if any. */
-  readonly capture = current.capture;
+  readonly capture: object | undefined = current.capture;
   /** Whether its operations may be recorded. If not, each runs at its call. */
   readonly isFusing = process.env.CU_FUSION !== '0';
   /** How many of its scopes are open. */

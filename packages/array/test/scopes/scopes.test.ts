@@ -2,6 +2,7 @@
 
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { onGpu } from '@cu/test';
 import { thorough } from '@cu/testing';
 import { expect, test } from 'vitest';
 import { differenceOf, failureOf } from './compare.mjs';
@@ -10,12 +11,15 @@ import { shrink } from './shrink.mjs';
 
 const runner = fileURLToPath(new URL('run.mjs', import.meta.url));
 
+// A GPU compiles each kernel, which makes it slower here. It gets the long run of README.md instead.
+const isLong = thorough && !onGpu;
+
 // The runner has processes of its own, so its warnings and a kernel's fault reach no other test.
 test.for([
-  { scale: 'tiny', count: thorough ? 600 : 60 },
-  { scale: 'small', count: thorough ? 40 : 4 },
-  { scale: 'medium', count: thorough ? 30 : 3 },
-  { scale: 'large', count: thorough ? 6 : 1 },
+  { scale: 'tiny', count: isLong ? 600 : 60 },
+  { scale: 'small', count: isLong ? 40 : 4 },
+  { scale: 'medium', count: isLong ? 30 : 3 },
+  { scale: 'large', count: isLong ? 6 : 1 },
 ])('$count programs of $scale arrays give the same fused and unfused', { timeout: 1_800_000 }, ({ scale, count }) => {
   const args = [runner, '--scale', scale, '--count', String(count), '--shrink', '2'];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
