@@ -167,10 +167,11 @@ export class Signature {
     return `${access.buffer.dtype} ${vectorAccess} ${sum.id}`;
   }
 
-  #index(index: Index): number {
-    const sum = this.#sum(index);
-    this.indices.set(index, { sum, offset: this.add(index.offset) });
-    return sum.id;
+  /** The key has the offset's slot, since the same index may be used twice in one kernel where another has two offsets. */
+  #index(index: Index): string {
+    const params = this.indices.get(index) ?? { sum: this.#sum(index), offset: this.add(index.offset) };
+    this.indices.set(index, params);
+    return `${params.sum.id}+${params.offset}`;
   }
 
   #sum(index: Index): Sum {
