@@ -46,9 +46,10 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const [keptCount, reducedCount] = [countOf(kept), countOf(reduced)];
 
   const repeated = accesses.filter(({ index }) => dependsOn(index, body.reduced));
-  // Short rows that are far apart are read better as if they were columns.
+  // Short rows with other results' elements between them are read better as if they were columns.
+  const innerRow = order.slice(order.findLastIndex((axis) => body.kept.includes(axis)) + 1);
   const widest = Math.max(1, ...accesses.map(bytesOf));
-  const areScattered = reduced.length > 1 && (reduced.at(-1) as Loop).length * widest < sectorBytes;
+  const areScattered = reduced.length > 1 && countOf(innerRow) * widest < sectorBytes;
   // Where all results read the same elements, as for distances to centres, a warp that takes many results loads each once.
   const areShared = keptCount >= reducedCount && repeated.every(({ index }) => !dependsOn(index, body.kept));
   const isAlongRows = keptCount === 1 || (body.reduced.includes(order.at(-1) as Axis) && !areScattered && !areShared);

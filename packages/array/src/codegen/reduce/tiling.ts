@@ -31,6 +31,8 @@ const largeBits = 23;
 
 /** The most that a grid's second axis can have. */
 const maxSplits = 65_535;
+/** The most vectors of accumulators that splits leave in memory. What is reduced may be far larger than the device's. */
+const maxPartials = 2 ** 24;
 /** Each pass shrinks the input of the next by at least this factor. */
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
@@ -81,7 +83,8 @@ function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling 
   // A few more batches take less time than another launch.
   const lanes = 2 ** laneBits;
   const isWhole = depth <= lanes * Math.max(4 * batchLength, 2 * 2 ** shareBits);
-  const wantedLength = isWhole ? depth : lanes * Math.max(2 ** shareBits, Math.ceil(depth / maxSplits / lanes));
+  const mostSplits = clamp(Math.floor(maxPartials / width), 1, maxSplits);
+  const wantedLength = isWhole ? depth : lanes * Math.max(2 ** shareBits, Math.ceil(depth / mostSplits / lanes));
   const splitLength = Math.max(wantedLength, minSplitLength);
   return {
     innerBits,
@@ -95,8 +98,8 @@ function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling 
 }
 
 /**
- * How many vectors a thread should take: one until there are 2^16 threads, then up to 16 until there are 2^20, and never
- * more than 64, so that its own sum stays accurate.
+ * How many vectors a thread should take: one until there are 2^16 threads, then up to 16 until there are 2^20, and then
+ * up to 64, so that its own sum stays accurate. It takes more only where the splits would be too many.
  */
 function shareBitsFor(sizeBits: number): number {
   return clamp(sizeBits - 16, 0, 4) + clamp(sizeBits - 24, 0, 2);
