@@ -235,11 +235,81 @@ describe('several kernels', () => {
     expect(length).toBeLessThan(6);
   });
 
+  const clip = { mode: 'clip' };
+  test.for([
+    ['concatenations', (x, a) => cu.concatenate([x, a.slice([0, 2]).add(1)])],
+    ['transposes that are reshaped', (x, _, step) => x.reshape([[6, 35][step % 2], -1]).T.add(1)],
+    ['gathers', (x, a) => x.take(a, clip)],
+    [
+      'pairs of gathers',
+      (x, a, step) =>
+        x
+          .take(a, clip)
+          .sub(x.take(a.add(step), clip))
+          .mod(5),
+    ],
+  ])('cut a long chain of %s into parts of several steps', ([, next]) => {
+    const chain = (x, a) => listOf(100, (step) => step).reduce((y, step) => next(y, a, step), x);
+    expect(kernelsOf([[210], ['int32', [210]]], chain).length).toBeLessThanOrEqual(50);
+  });
+
   test('are not needed for one operation of many operands, which is refused past the limit', () => {
     const total = cu.elementwise((...values) => values.reduce((a, b) => a.add(b)));
     expect(kernelsOf(Array(200).fill([4]), total)).toHaveLength(1);
     using x = cu.ones(4);
     expect(() => total(...Array(600).fill(x))).toThrow(/601 arrays at once/);
+  });
+});
+
+test('a kernel that divides one index is not reused where two indices differ in their offsets', () => {
+  const flat = (x, start) =>
+    x
+      .broadcastTo([8, 6])
+      .neg()
+      .reshape([-1])
+      .slice([start, start + 20]);
+  for (const start of [0, 2]) {
+    expect(kernelsOf([[8, 1], [6]], (column, row) => flat(column, 0).add(flat(row, start)))).toHaveLength(1);
+  }
+});
+
+describe('at full size', () => {
+  const simulated = { machine: { backend: 'sim' } };
+
+  /** The kernels of `fn` with their counts of blocks. None of them is run. */
+  function launchesOf(driver, shapes, fn) {
+    const launch = vi.spyOn(driver, 'cuLaunchKernel').mockImplementation(() => {});
+    let kernels = [];
+    const report = (list) => {
+      kernels = list.map((kernel, at) => ({ ...kernel, blocks: launch.mock.calls[at][1] * launch.mock.calls[at][2] }));
+    };
+    const inputs = shapes.map((shape) => cu.empty(shape, 'float32'));
+    for (const x of [...[cu.explain(() => fn(...inputs), { report })].flat(), ...inputs]) x.dispose();
+    launch.mockRestore();
+    return kernels;
+  }
+  const mostWritten = (kernels) => Math.max(...kernels.map(({ bytesWritten }) => bytesWritten));
+
+  test(
+    'each image has a block, although a weight for each channel cuts its row into short runs',
+    simulated,
+    ({ cu: driver }) => {
+      const scaled = (x, weights) => x.sub(x.mean({ axis: [1, 2, 3], keepDims: true })).mul(weights);
+      expect(launchesOf(driver, [[128, 128, 128, 3], [3]], scaled)).toMatchObject([{ blocks: 128 }]);
+    },
+  );
+
+  test('the sums over 2^40 pairs leave few partial results', simulated, ({ cu: driver }) => {
+    const kernels = launchesOf(driver, [[2 ** 20, 1], [2 ** 20]], (a, b) => a.mul(b).sum({ axis: 1 }));
+    expect(mostWritten(kernels)).toBeLessThanOrEqual(2 ** 28);
+  });
+
+  test('costly pairs that no memory could hold are computed twice', simulated, ({ cu: driver }) => {
+    const margins = (a, b) => {
+      const pairs = listOf(8, (i) => i).reduce((value) => value.sin(), a.sub(b));
+      return [pairs.sum({ axis: 0 }), pairs.sum({ axis: 1 })];
+    };
+    expect(mostWritten(launchesOf(driver, [[2 ** 18, 1], [2 ** 18]], margins))).toBeLessThanOrEqual(2 ** 28);
   });
 });
 

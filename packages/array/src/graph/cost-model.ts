@@ -24,6 +24,10 @@ export const maxUnrolledAxis = 4;
 const [maxUnrolledReduction, minUnrolledSize] = [16, 4096];
 /** The most places where a node that does more than load and convert is computed, and the most copies of any node's code. */
 const [maxUses, maxCopies] = [8, 64];
+/** The most views, concatenations and gathers that an index goes through. Each may add to the arithmetic of all below it. */
+const maxIndexDepth = 16;
+/** A larger value that is broadcast from much less memory may not fit on the device, so it is not stored just to save time. */
+const maxBroadcastBytes = 2 ** 32;
 
 /** What the cost model has decided. */
 export interface Decisions {
@@ -42,8 +46,8 @@ interface Use {
   readonly kernel: string;
   readonly evaluations: number;
   readonly copies: number;
-  /** Whether it takes each element at the position that the element has. */
-  readonly isAligned: boolean;
+  /** How many times the index has been transformed on the way from the kernel's position. With 0, it is that position. */
+  readonly indexDepth: number;
   /** Whether some of the node's elements may never be evaluated. */
   readonly isPartial: boolean;
   /** The shape and the axes of the reduction that it goes into, if any. */
@@ -92,7 +96,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
       kernel,
       evaluations: size / count,
       copies: 1,
-      isAligned: true,
+      indexDepth: 0,
       isPartial: false,
     };
     const places = stored.has(node) ? [{ ...use, reduction: isLoop ? reduction : undefined }] : own;
@@ -124,13 +128,16 @@ function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: U
   const copies = use.copies * count;
   const repeats = op.kind === 'gather' ? 1 : size / footprint;
   const shared = repeats <= Math.max(maxUnrolledAxis, copies) ? repeats : 1;
-  const place = op.kind === 'join' ? `${node.results} ${node.operands.indexOf(operand)}` : `${op.kind} ${axes}`;
+  // A piece of a concatenation and the source of a gather are read at indices that no other node has.
+  const at = node.operands.indexOf(operand);
+  const hasOwnIndex = op.kind === 'join' || (op.kind === 'gather' && at === 0);
+  const place = hasOwnIndex ? `${node.results} ${at}` : `${op.kind} ${axes}`;
   return {
     ...use,
     key: isIdentity ? use.key : `${use.key};${place} ${layout.shape} ${layout.strides} ${layout.offset}`,
     evaluations: (use.evaluations * count * size) / sizeOf(shape) / shared,
     copies: Math.ceil(copies / shared),
-    isAligned: use.isAligned && isIdentity,
+    indexDepth: use.indexDepth + Number(!isIdentity),
     isPartial: use.isPartial || footprint < valueSize || op.kind === 'gather',
   };
 }
@@ -160,6 +167,7 @@ function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, b
   const count = op.kind === 'reduce' ? sizeOf(shape) / resultSizeOf(node) : 1;
   if ((uses.length > maxUses && instructions > 2 * loadInstructions) || total('copies') * count > maxCopies)
     return true;
+  if (uses.some(({ indexDepth }) => indexDepth >= maxIndexDepth)) return true;
   // Every index must be checked, whichever elements of the result are used.
   if (op.kind === 'gather' && op.lookup(1).check && uses.some(({ isPartial }) => isPartial)) return true;
   const size = resultSizeOf(node);
@@ -169,8 +177,9 @@ function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, b
   const repeated = (total('evaluations') - size) * (instructions - loadInstructions) * instructionBytes;
   const recomputing = repeated + (kernelCount - 1) * size * bytes;
   const resultBytes = op.outputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0);
+  if (size * resultBytes > maxBroadcastBytes && bytes < 1) return false;
   // A task that is used only at its own positions joins the kernel of one of those uses.
-  const launch = uses.every(({ isAligned }) => isAligned) ? 0 : launchBytes;
+  const launch = uses.every(({ indexDepth }) => indexDepth === 0) ? 0 : launchBytes;
   return recomputing > launch + (1 + kernelCount) * size * resultBytes;
 }
 
