@@ -44,6 +44,7 @@ interface Use {
   readonly key: string;
   /** Equal for uses that are likely to be in one kernel. */
   readonly kernel: string;
+  /** How many times its code runs, and how many times that code is written out. */
   readonly evaluations: number;
   readonly copies: number;
   /** How many times the index has been transformed on the way from the kernel's position. With 0, it is that position. */
@@ -157,6 +158,7 @@ function isWorthUnrolling(
 /** Whether its rows are the last axes, and are short enough for a block's registers or many enough to fill the device. */
 function fitsBlocks(node: GraphNode): boolean {
   const { shape, axes } = node;
+  // `axes % 2 ** axis` has the bits of the reduced axes before this one.
   const areTrailing = shape.every((length, axis) => length === 1 || hasAxis(axes, axis) || axes % 2 ** axis === 0);
   return areTrailing && (sizeOf(lengthsOf(node, 'reduced')) <= 2 ** 15 || resultSizeOf(node) >= 128);
 }

@@ -5,8 +5,7 @@ import { Access, type StreamState } from '@cu/context/internal';
 import type { MemoryAccess } from '../codegen/ir/expr.ts';
 import { Form, type Layout } from '../core/layout.ts';
 import { Storage, type Stored } from '../core/storage.ts';
-import type { Graph } from '../graph/graph.ts';
-import { producersOf } from '../graph/graph.ts';
+import { type Graph, producersOf } from '../graph/graph.ts';
 import { Launch } from './launch.ts';
 import { schedule } from './scheduler.ts';
 

@@ -41,7 +41,10 @@ export function schedule(graph: Graph): KernelBody[] {
   }
 }
 
-/** One try at a schedule. If it meets a kernel that cannot be, it has more stored, and gives up. */
+/**
+ * One try at a schedule. If a task is too large for a kernel, or a write cannot be ordered, it adds to `decisions.stored` or to
+ * `indirect` and gives up. Both sets only grow, so the tries end.
+ */
 class Attempt {
   readonly #graph: Graph;
   readonly #decisions: Decisions;
@@ -179,7 +182,7 @@ class Attempt {
     for (const { of } of member.outputs) this.#groupOfValue.set(of, group);
   }
 
-  /** For a task that is too large alone: has the largest part of it stored that one kernel can take, if there is one. */
+  /** For a task that is too large alone: marks as stored its largest inlined node that fits a kernel. False if none is inlined. */
   #storeMoreOf({ lowering }: Group): boolean {
     const parts = [...lowering.inlined]
       .filter(([node]) => !this.#decisions.stored.has(node))
@@ -192,7 +195,7 @@ class Attempt {
     return largest !== undefined;
   }
 
-  /** Puts each store after the kernels that read what it overwrites. Where that cannot be, it makes the store indirect. */
+  /** Puts each store after the kernels that read what it overwrites. If that would be a cycle, the store becomes indirect. */
   #orderWritesAfterReads(): boolean {
     const count = this.#indirect.size;
     for (const [value, store] of this.#storeOfValue) {

@@ -77,7 +77,10 @@ export function distanceOf(index: Index, axis: Axis): number {
   return Math.abs(stepOf(index, axis)) || Math.max(0, ...jumps.map(([, stride]) => Math.abs(stride)));
 }
 
-/** Whether the index of a vector's first element, plus `shift`, is always a multiple of `multiple`. */
+/**
+ * Whether the index of a vector's first element, plus `shift`, is always a multiple of `multiple`. There, a variable that counts
+ * along the vector is a multiple of its length, and the merged axes are 0.
+ */
 function isAligned({ offset, terms }: Index, { axis, length, merged }: Vector, multiple: number, shift = 0): boolean {
   const isWhole = ([variable, stride]: readonly [Variable, number]): boolean =>
     (stride * (stepOfVariable(variable, axis) === 1 ? length : 1)) % multiple === 0 ||

@@ -1,5 +1,4 @@
-import type { Analysis } from '../ir/analysis.ts';
-import { distanceOf } from '../ir/analysis.ts';
+import { type Analysis, distanceOf } from '../ir/analysis.ts';
 import type { KernelDraft } from '../ir/evaluate.ts';
 import type { Store } from '../ir/expr.ts';
 import { linearKernel } from './linear.ts';
