@@ -1,11 +1,10 @@
 // Index arithmetic: from a position, counted in C order, to the offset of that element in each of several strided arrays.
 
-import { dtypes } from '@cu/base';
+import { type DType, dtypes } from '@cu/base';
 import type { ParamType, Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import type { Extent } from '@cu/module/internal';
 import { collapse, type Layout, sizeOf } from '../core/layout.ts';
-import type { NDArray } from '../core/ndarray.ts';
 
 /** Positions and offsets below this are computed in 32 bits. It leaves room for a last block to overshoot. */
 export const narrowLimit = 2 ** 31 - 2 ** 20;
@@ -147,7 +146,7 @@ export interface LaunchSize {
 
 /** How many elements one aligned load can take from the start of `x`, and from any sum of `steps` past it. */
 export function widestAccess(
-  { misalignment, dtype }: Pick<NDArray, 'misalignment' | 'dtype'>,
+  { misalignment, dtype }: { readonly misalignment: number; readonly dtype: DType },
   steps: readonly number[],
 ): number {
   const { bytes } = dtypes[dtype];
