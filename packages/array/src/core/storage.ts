@@ -7,6 +7,7 @@ import {
   Holder,
   holdKey,
   type Origin,
+  Span,
   type StreamState,
 } from '@cu/context/internal';
 import type { Form } from './layout.ts';
@@ -76,6 +77,19 @@ export class Storage extends Holder<Allocation> {
     const cached = blockCacheOf(stream.context).take(stream, byteLength) as Storage | undefined;
     if (cached) cached.isPointerTaken = false;
     return cached ?? new Storage(Allocation.createForResult(stream, byteLength, isBlank), 'made');
+  }
+
+  /** New memory, with what `write` enqueues on `stream`. The caller must release it. */
+  static writtenBy(stream: StreamState, byteLength: number, write: (target: Span) => void): Storage {
+    const storage = Storage.allocate(stream, byteLength, false);
+    storage.acquire();
+    try {
+      write(new Span(storage.allocation, 0, byteLength));
+    } catch (error) {
+      storage.release();
+      throw error;
+    }
+    return storage;
   }
 
   /** Whether something other than its arrays can reach it, so that work on it must not be put off. */

@@ -3,6 +3,7 @@
 
 import type { DType } from '@cu/base';
 import type { Buffer } from '../codegen/ir/expr.ts';
+import { partCount } from '../core/dtype.ts';
 import { broadcastStrides, contiguousStrides, type Layout, type Shape, sizeOf } from '../core/layout.ts';
 import { hasAxis, type Op } from './op.ts';
 
@@ -78,6 +79,11 @@ export function countingLayout(node: GraphNode, which: 'kept' | 'reduced'): Layo
 /** How many elements each result of a node has. */
 export function resultSizeOf(node: GraphNode): number {
   return sizeOf(node.op.kind === 'reduce' ? lengthsOf(node, 'kept') : node.shape);
+}
+
+/** Where a reducer's parameter, which is its node's last scalar, is among the graph's. */
+export function parameterSlotOf({ op, firstScalar }: GraphNode): number {
+  return op.scalars.reduce((slot, dtype) => slot + partCount(dtype), firstScalar - 1);
 }
 
 /** The node of each value, or nothing for an input. */

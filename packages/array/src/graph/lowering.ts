@@ -11,7 +11,7 @@ import type { Buffer, Call, Choice, Expr, Load, Lookup } from '../codegen/ir/exp
 import { combineStarts, finishWith, keyOf, type Reducer, startWith } from '../codegen/reducer.ts';
 import { partCount } from '../core/dtype.ts';
 import { contiguousStrides, type Layout, sizeOf } from '../core/layout.ts';
-import { countingLayout, type GraphNode, layoutIn, lengthsOf, type Operand } from './graph.ts';
+import { countingLayout, type GraphNode, layoutIn, lengthsOf, type Operand, parameterSlotOf } from './graph.ts';
 import { costOf, type Gather, nameOf, type Op } from './op.ts';
 
 /** Where a kernel gets a value that it does not compute in line. */
@@ -175,11 +175,8 @@ export class Lowering {
     return { kind: 'choice', dtype, source, pieces, dependencies };
   }
 
-  #parameterOf({ op, firstScalar }: GraphNode): Expr {
-    return this.#scalar(
-      'float64',
-      op.scalars.reduce((slot, dtype) => slot + partCount(dtype), firstScalar - 1),
-    );
+  #parameterOf(node: GraphNode): Expr {
+    return this.#scalar('float64', parameterSlotOf(node));
   }
 
   #scalar(dtype: DType, slot: number): Expr {

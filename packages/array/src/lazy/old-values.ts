@@ -88,15 +88,9 @@ function isWanted(node: Node, overwrite: Overwrite, mark: number): boolean {
 /** The caller must release it. */
 function copyOf(stream: StreamState, { allocation }: Storage): Storage {
   const { byteLength } = allocation;
-  const storage = Storage.allocate(stream, byteLength, false);
-  storage.acquire();
-  try {
+  return Storage.writtenBy(stream, byteLength, (target) => {
     // A user's kernel on another stream waits for an operation that reads its memory, and not for a plain copy.
     allocation.beforeKernel(stream, Access.Read, 0, byteLength);
-    copy(new Span(storage.allocation, 0, byteLength), new Span(allocation, 0, byteLength), stream);
-  } catch (error) {
-    storage.release();
-    throw error;
-  }
-  return storage;
+    copy(target, new Span(allocation, 0, byteLength), stream);
+  });
 }

@@ -1,6 +1,6 @@
 // Enqueues one plan, and hands its results to their arrays.
 
-import { current, fill, Span, type StreamState, streamsOf } from '@cu/context/internal';
+import { current, fill, type StreamState, streamsOf } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { Storage, type Stored } from '../core/storage.ts';
 import { Description } from './describe.ts';
@@ -68,15 +68,7 @@ function isZeros({ op, scalars }: Node): boolean {
 
 /** The driver can fill memory, which compiles nothing. */
 function zeros(stream: StreamState, byteLength: number): Storage {
-  const storage = Storage.allocate(stream, byteLength, false);
-  storage.acquire();
-  try {
-    fill(new Span(storage.allocation, 0, byteLength), new Uint8Array(1), stream);
-  } catch (error) {
-    storage.release();
-    throw error;
-  }
-  return storage;
+  return Storage.writtenBy(stream, byteLength, (target) => fill(target, new Uint8Array(1), stream));
 }
 
 /** Hands the memory that a value has been computed in to those that use the value. */

@@ -9,6 +9,7 @@ import type { Item } from '../core/dtype.ts';
 import type { Shape } from '../core/layout.ts';
 import { allocate, type NDArray, produce } from '../core/ndarray.ts';
 import { clobbers, mayOverlap } from '../core/overlap.ts';
+import { disposeAll } from '../core/scope.ts';
 import type { Stored } from '../core/storage.ts';
 import { addValue, type Graph, type Operand } from '../graph/graph.ts';
 import type { Op } from '../graph/op.ts';
@@ -68,7 +69,7 @@ function runThroughCopies(stream: StreamState, call: Call, outputs: readonly NDA
     runCall(stream, call, results);
     for (const [index, result] of results.entries()) copyElements(stream, outputs[index] as NDArray, result);
   } finally {
-    for (const result of results) result.dispose();
+    disposeAll(results);
   }
 }
 

@@ -1,7 +1,7 @@
 import { dtypes } from '@cu/base';
 import type { Index } from '../codegen/ir/affine.ts';
 import { Analysis, countOf, instructionsIn } from '../codegen/ir/analysis.ts';
-import { dependsOn, type Expr, indicesOf, type KernelBody, ofKind, variablesOf } from '../codegen/ir/expr.ts';
+import { dependsOn, type Expr, indexingOf, type KernelBody, ofKind } from '../codegen/ir/expr.ts';
 import { smallRowsSize } from '../codegen/reduce/loop-nest.ts';
 import { stagesOf } from '../codegen/reduce/stages.ts';
 
@@ -14,9 +14,8 @@ const [maxRepeated, maxRepeatedIfSmall] = [160, 640];
 
 /** Whether one kernel can have these expressions, and stores at these indices. */
 export function isWithinLimits(exprs: readonly Expr[], storeIndices: readonly Index[] = []): boolean {
-  const own = [...storeIndices, ...exprs.flatMap(indicesOf)];
-  const derived = [...variablesOf(own)].filter(({ kind }) => kind !== 'axis');
-  const indices = [...own, ...derived.flatMap((variable) => ('source' in variable ? [variable.source] : []))];
+  const { variables, indices } = indexingOf(exprs, storeIndices);
+  const derived = variables.filter(({ kind }) => kind !== 'axis');
   const sums = new Map(indices.map(({ stridesKey, terms }) => [stridesKey, terms.length + 1]));
   const strideCount = [...sums.values()].reduce((sum, count) => sum + count, 0);
   const scalarBytes = ofKind(exprs, 'scalar').reduce((sum, { dtype }) => sum + Math.max(8, dtypes[dtype].bytes), 0);

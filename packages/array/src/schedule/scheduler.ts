@@ -6,7 +6,6 @@ import { type Buffer, type KernelBody, type Load, ofKind, reachableFrom } from '
 import { reduceLoopNestOf } from '../codegen/reduce/loop-nest.ts';
 import { tilingOf } from '../codegen/reduce/tiling.ts';
 import { resumed, unfinished } from '../codegen/reducer.ts';
-import { partCount } from '../core/dtype.ts';
 import { sizeOf } from '../core/layout.ts';
 import { type Decisions, decide, maxUnrolledAxis } from '../graph/cost-model.ts';
 import {
@@ -17,6 +16,7 @@ import {
   type GraphNode,
   type GraphStore,
   type Operand,
+  parameterSlotOf,
   producersOf,
   resultSizeOf,
 } from '../graph/graph.ts';
@@ -148,7 +148,7 @@ class Attempt {
     }
     // Each block leaves an accumulator, and reducing those is a task like any other.
     const { node } = task;
-    const { name, reducer, scalars } = task.node.op;
+    const { name, reducer } = task.node.op;
     const { fields } = reducer.fold;
     const partials = fields.map((dtype) => addValue(this.#values, dtype));
     this.#enter(
@@ -162,7 +162,7 @@ class Attempt {
       axes: 1,
       operands: partials.map((value) => ({ value, ...denseLayout(shape) })),
       results: node.results,
-      firstScalar: scalars.reduce((slot, dtype) => slot + partCount(dtype), node.firstScalar - 1),
+      firstScalar: parameterSlotOf(node),
     };
     return this.#place({ node: rest, isLoop: true });
   }

@@ -3,7 +3,8 @@
 import { readFileSync } from 'node:fs';
 import { brotliDecompressSync } from 'node:zlib';
 
-const arrayTypes = {
+/** The typed array that `data()` gives for each dtype. */
+export const arrayTypes = {
   bool: Uint8Array,
   int8: Int8Array,
   int16: Int16Array,

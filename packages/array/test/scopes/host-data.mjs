@@ -1,24 +1,7 @@
 // Elements on the host: those that programs upload, and the meaning of those that they read back.
 
+import { arrayTypes } from '../numpy/read-recording.mjs';
 import { Random } from './generator/random.mjs';
-
-const arrayTypes = {
-  bool: Uint8Array,
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int16: Int16Array,
-  uint16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  int64: BigInt64Array,
-  uint64: BigUint64Array,
-  float16: Uint16Array,
-  bfloat16: Uint16Array,
-  float32: Float32Array,
-  float64: Float64Array,
-  complex64: Float32Array,
-  complex128: Float64Array,
-};
 
 const single = new Float32Array(1);
 const singleBits = new Uint32Array(single.buffer);

@@ -7,14 +7,13 @@ import type { VectorAccess } from '../element.ts';
 import type { Axis, Index, Variable } from './affine.ts';
 import {
   type Expr,
-  indicesOf,
+  indexingOf,
   type KernelBody,
   type Load,
   type MemoryAccess,
   ofKind,
   operandsOf,
   reachableFrom,
-  variablesOf,
 } from './expr.ts';
 
 /** One loop. It may stand for several axes that follow each other in every index, of which `axis` is the innermost. */
@@ -140,9 +139,10 @@ export class Analysis {
     this.body = body;
     this.exprs = reachableFrom(body.stores.map(({ value }) => value));
     this.accesses = [...body.stores, ...ofKind(this.exprs, 'load')];
-    const own = [...body.stores.map(({ index }) => index), ...this.exprs.flatMap(indicesOf)];
-    this.variables = [...variablesOf(own)];
-    this.#indices = [...own, ...this.variables.flatMap((variable) => ('source' in variable ? [variable.source] : []))];
+    const storeIndices = body.stores.map(({ index }) => index);
+    const { variables, indices } = indexingOf(this.exprs, storeIndices);
+    this.variables = variables;
+    this.#indices = indices;
   }
 
   /** Whether a position or an offset needs 64 bits. */

@@ -111,13 +111,13 @@ export interface KernelBody {
 }
 
 /** The indices that an expression has itself. */
-export function indicesOf(expr: Expr): Index[] {
+function indicesOf(expr: Expr): Index[] {
   if (expr.kind === 'load' || expr.kind === 'position') return [expr.index];
   return expr.kind === 'choice' ? [expr.source] : [];
 }
 
 /** The variables of indices, with those that they are computed from. Each comes after its sources. */
-export function variablesOf(indices: readonly Index[], found = new Set<Variable>()): Set<Variable> {
+function variablesOf(indices: readonly Index[], found = new Set<Variable>()): Set<Variable> {
   for (const { terms } of indices) {
     for (const [variable] of terms) {
       if (found.has(variable)) continue;
@@ -126,6 +126,17 @@ export function variablesOf(indices: readonly Index[], found = new Set<Variable>
     }
   }
   return found;
+}
+
+/** A kernel's variables, and every index that it computes: of its stores, of its expressions, and of those variables. */
+export function indexingOf(
+  exprs: readonly Expr[],
+  storeIndices: readonly Index[],
+): { variables: Variable[]; indices: Index[] } {
+  const own = [...storeIndices, ...exprs.flatMap(indicesOf)];
+  const variables = [...variablesOf(own)];
+  const sources = variables.flatMap((variable) => ('source' in variable ? [variable.source] : []));
+  return { variables, indices: [...own, ...sources] };
 }
 
 /** The expressions that must be evaluated to evaluate this one. */
