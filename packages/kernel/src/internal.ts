@@ -5,6 +5,6 @@ export { scalarTypes, unsignedOf } from './emit/types.ts';
 export { libraryKernel } from './kernel.ts';
 export { Fragment } from './language/fragment.ts';
 export { addressIn, pointerAt } from './language/pointer.ts';
-export { type AnyValue, callFunction, instruction, Value, valueFrom } from './language/value.ts';
+export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';

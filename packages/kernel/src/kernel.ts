@@ -1,5 +1,6 @@
 import { checkOptions, invalid } from '@cu/base';
 import { type Kernel, Module } from '@cu/module';
+import { textOfTraced } from '@cu/module/internal';
 import { Trace } from './emit/trace.ts';
 import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './language/params.ts';
 import { checked } from './source/check.ts';
@@ -77,16 +78,13 @@ function build<P extends readonly ParamType[]>(
   const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
   const statements = trace.run(() => traced(...(params.map((param) => param.read()) as TracedParams<P>)));
   const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
-  const ptxOf = (header: string, body: string): string => {
-    const entry = [`.visible .entry ${name}(${declarations}\n)`, ...directives, '{', body, '}'].join('\n');
-    return `${[header, ...trace.prelude.values(), entry].join('\n\n')}\n`;
-  };
-  const [ptx, newer] = [ptxOf(headerFor('sm_70'), statements), trace.newerStatements];
-  const module = newer
-    ? Module.fromImages([ptx, ptxOf(headerFor('sm_80'), newer)].map((text) => Buffer.from(text)))
-    : Module.fromPtx(ptx);
+  const declaration = [`.visible .entry ${name}(${declarations}\n)`, ...directives].join('\n');
+  const functions = Array.from(trace.prelude.values(), (text) => `${text}\n\n`).join('');
+  const usual = { header: headerFor('sm_70'), functions, declaration, body: statements };
+  const newer = trace.newerStatements;
+  const builds = newer ? [usual, { ...usual, header: headerFor('sm_80'), body: newer }] : [usual];
   const signature = params.map(({ cType }) => cType);
-  const made: unknown = module.kernel(name, signature);
+  const [made, ptx]: [unknown, string] = [Module.tracedKernel(builds, name, signature), textOfTraced(usual)];
   return Object.assign(made as Kernel<LaunchArguments<P>>, { ptx, params: Object.freeze([...types]) as unknown as P });
 }
 

@@ -14,6 +14,7 @@ import { type CompileInput, compile, compileSync } from './compile/compile.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
 import { architectureName } from './images/image.ts';
+import { readTracedPtx, type TracedPtx } from './images/ptx.ts';
 import { type Archive, type CompilerHints, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
 import { pathOf, readCode } from './io/files.ts';
 import { Kernel } from './kernel.ts';
@@ -110,6 +111,13 @@ export class Module extends Holder<Code> {
     if (typeof ptx !== 'string' && !ArrayBuffer.isView(ptx))
       throw invalid('Module.fromPtx', 'PTX as a string or as bytes', ptx);
     return Module.#of(sourceOfPtx('the given code', ptx));
+  }
+
+  /** @internal The one kernel of some builds that have been traced. Its signature is right by construction, so it is not checked. */
+  static tracedKernel(builds: readonly TracedPtx[], name: string, signature: readonly string[]): Kernel {
+    const source = sourceOf('the given code', []);
+    const module = Module.#of({ ...source, images: builds.map((ptx) => readTracedPtx(source.name, ptx)) });
+    return new Kernel(module, { ...module.#kernelNames().find(name), types: signature });
   }
 
   /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */

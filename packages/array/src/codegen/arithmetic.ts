@@ -1,7 +1,7 @@
 // NumPy's sum, product and order of two elements of one dtype, which maps, reductions and scans all use.
 
 import { constant, type Value } from '@cu/kernel';
-import { type AnyValue, scalarTypes } from '@cu/kernel/internal';
+import { type AnyValue, propagatingNaN, scalarTypes } from '@cu/kernel/internal';
 import { type ComplexValue, type Element, isComplexValue, mapParts, partsOf, selectElement } from './element.ts';
 
 type Truth = Value<'bool'>;
@@ -51,18 +51,19 @@ export function compareElements(test: 'lt' | 'le' | 'gt' | 'ge', a: Element, b: 
   return byReal.and(a.im.eq(a.im)).and(im.eq(im)).or(byImaginary);
 }
 
-/** The lesser, or the first that is NaN. */
+/** The lesser, or a NaN if there is one. */
 export function minElements(a: Element, b: Element): Element {
   return extreme('le', a, b);
 }
 
-/** The greater, or the first that is NaN. */
+/** The greater, or a NaN if there is one. */
 export function maxElements(a: Element, b: Element): Element {
   return extreme('ge', a, b);
 }
 
 function extreme(test: 'le' | 'ge', a: Element, b: Element): Element {
-  if (isComplexValue(a) || isFloatValue(a)) return selectElement(compareElements(test, a, b).or(isNaNElement(a)), a, b);
+  if (isComplexValue(a)) return selectElement(compareElements(test, a, b).or(isNaNElement(a)), a, b);
+  if (isFloatValue(a)) return propagatingNaN(test === 'le' ? 'min' : 'max', a, b as AnyValue);
   if (a.type === 'bool') return test === 'le' ? a.and(b as AnyValue) : a.or(b as AnyValue);
   return test === 'le' ? a.min(b as AnyValue) : a.max(b as AnyValue);
 }

@@ -12,6 +12,8 @@ export interface Fold {
   /** Folds with the same key trace to the same code. */
   readonly key: string;
   readonly fields: readonly DType[];
+  /** Whether `combine` is a few instructions, and gives the same bits with its arguments exchanged. */
+  readonly isSimple?: boolean;
   /** The accumulator of no elements. */
   identity(): Element[];
   /** `size` is how many elements each of the two stands for, where that is the same and is known while tracing. */

@@ -201,7 +201,8 @@ function costsOf(
       const cost = producer && producer.op.kind !== 'reduce' ? (costs.get(producer) as Cost) : load;
       // What is broadcast comes from the cache, and is stored if it is costly.
       const share = footprintOf(layoutIn(node, operand)) / Math.max(1, sizeOf(node.shape));
-      instructions += seen.has(operand.value) ? 0 : Math.max(loadInstructions, cost.instructions * share);
+      const least = cost.bytes > 0 ? loadInstructions : 1;
+      instructions += seen.has(operand.value) ? 0 : Math.max(least, cost.instructions * share);
       bytes += seen.has(operand.value) ? 0 : cost.bytes * share;
       seen.add(operand.value);
     }

@@ -79,7 +79,10 @@ export function nameOf({ name, key }: Formula): string {
 }
 
 const instructionCounts: readonly (readonly [names: RegExp, count: number])[] = [
-  [/^(r?sub|add|mul|neg|abs|square|m..imum|clip|where|eq|ne|[lg][te]|copy|as.*|fill|full|is.*|real|imag|conj)$/, 1],
+  [
+    /^(r?sub|add|mul|neg|abs|square|m..imum|clip|where|eq|ne|[lg][te]|copy|astype|assign|fill|full|is.*|real|imag|conj)$/,
+    1,
+  ],
   [/^(logical|bitwise|.*Shift$|ceil$|floor$|trunc$|round$|sign$|arange$)/, 2],
   [/^(r?div|r?sqrt|exp2?|reciprocal)$/, 10],
 ];

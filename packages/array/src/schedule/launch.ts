@@ -8,9 +8,11 @@ import { Analysis, bytesOf } from '../codegen/ir/analysis.ts';
 import type { KernelBody } from '../codegen/ir/expr.ts';
 import { mapKernel } from '../codegen/map/kernel.ts';
 import { reduceKernel } from '../codegen/reduce/kernel.ts';
+import { maxLaneBytes } from '../codegen/reduce/lanes.ts';
 import type { Stored } from '../core/storage.ts';
 import { explaining } from './explain.ts';
 import { Footprint, type Range } from './footprint.ts';
+import { limitsOf } from './limits.ts';
 import { overwritingProgram, type Program } from './program.ts';
 
 /** An address that a kernel is given, counted from a value's base. */
@@ -63,7 +65,7 @@ export class Launch {
       if (allocation.taints) hasFlow = true;
     }
     const program = this.#program;
-    const plan = program.prepare(stream, this.#size, this.#fixedArgs);
+    const plan = program.prepare(stream, this.#size.sharedBytes ? this.#sizeOn(stream) : this.#size, this.#fixedArgs);
     const pointers = this.#pointers;
     let slot = 0;
     for (; slot < pointers.length; slot++) {
@@ -79,6 +81,12 @@ export class Launch {
     program.enqueue(plan);
     if (hasFlow || report) stream.noteFlow(this.#footprint.flowIn(values), report);
     if (explaining.count > 0) explaining.note(program.name, ...this.#footprint.trafficIn(values));
+  }
+
+  /** Dynamic shared memory is only a cache, so a kernel makes do with what the device has. */
+  #sizeOn(stream: StreamState): LaunchSize {
+    const { grid, block, sharedBytes = 0 } = this.#size;
+    return { grid, block, sharedBytes: Math.min(sharedBytes, limitsOf(stream).sharedBytes - maxLaneBytes) };
   }
 }
 

@@ -4,6 +4,8 @@ import type { ContextState, StreamState } from '@cu/context/internal';
 export interface Limits {
   readonly multiprocessors: number;
   readonly l2Bytes: number;
+  /** The most shared memory that a block can have. */
+  readonly sharedBytes: number;
   /** 90 for sm_90. */
   readonly architecture: number;
 }
@@ -18,6 +20,7 @@ export function limitsOf({ context }: StreamState): Limits {
     known = {
       multiprocessors: device.attribute('MULTIPROCESSOR_COUNT'),
       l2Bytes: device.attribute('L2_CACHE_SIZE'),
+      sharedBytes: device.attribute('MAX_SHARED_MEMORY_PER_BLOCK_OPTIN'),
       architecture: 10 * device.attribute('COMPUTE_CAPABILITY_MAJOR') + device.attribute('COMPUTE_CAPABILITY_MINOR'),
     };
     limits.set(context, known);

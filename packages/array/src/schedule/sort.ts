@@ -1,17 +1,19 @@
 import { type DType, dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
-import { scannerOf } from '../codegen/scan/cumulative.ts';
 import { flipFor } from '../codegen/sort/keys.ts';
 import { mergeKernel } from '../codegen/sort/merge.ts';
-import { blockThreads, countKernel, radix } from '../codegen/sort/radix-pass.ts';
+import { countedAtOnce, countKernel } from '../codegen/sort/radix-count.ts';
+import { blockThreads } from '../codegen/sort/radix-pass.ts';
 import { scatterKernel, tileSize } from '../codegen/sort/radix-scatter.ts';
+import { stateLength } from '../codegen/sort/radix-state.ts';
 import { block, firstsKernel, gatherKernel, perLane, restoreKernel } from '../codegen/sort/topk.ts';
 import type { IndexDType } from '../core/dtype.ts';
 import { allocate, type NDArray } from '../core/ndarray.ts';
 import { copyElements } from './immediate.ts';
+import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
-import { runScan } from './scan.ts';
+import { Temporaries } from './temporaries.ts';
 
 /** Rows to sort, which are the last axis of contiguous arrays. None of them is empty. */
 export interface SortJob {
@@ -76,10 +78,11 @@ function mergeSort(job: SortJob): void {
   ).launch(stream, size, source, values ?? null, indices ?? null, rows, length, keptBy(job), flipFor(job.descending));
 }
 
-/**
- * Sorts long rows whole, a byte of the key at a time, from the lowest. A row is cut into tiles. A pass counts the digits of
- * each tile, sums the counts, and scatters the tiles, so no block of these kernels waits for another.
- */
+/** The kernel that counts has about this many blocks for each multiprocessor, since each ends with many atomic additions. */
+const countingBlocks = 4;
+const maxPartLength = 2 ** 30;
+
+/** Sorts long rows whole, a byte of the key at a time, from the lowest. One kernel counts, and then each pass is one more. */
 function radixSort({ stream, source, descending, values, indices }: SortJob): void {
   const { dtype, shape } = source;
   const length = lengthOf(source);
@@ -88,31 +91,37 @@ function radixSort({ stream, source, descending, values, indices }: SortJob): vo
   const carried = length > 2 ** 31 ? 'int64' : 'int32';
   const indexTypes = indices && ({ carried, result: indices.dtype } as const);
 
-  const { tileLength, sharedBytes } = tileSize(dtype, indexTypes);
+  const { tileLength, sharedBytes } = tileSize(dtype, indexTypes, source.size);
   const tiles = Math.ceil(length / tileLength);
-  const size = { grid: rows * tiles, block: blockThreads };
-  const count = program(`sort count ${dtype} ${tileLength}`, () => countKernel(dtype, tileLength));
-  const cumsum = scannerOf('cumsum', 'int64', 'int64');
-  const scatter = program(`sort scatter ${dtype} ${indexTypes?.carried} ${indexTypes?.result}`, () =>
-    scatterKernel(dtype, indexTypes),
-  );
+  using temporaries = new Temporaries(stream);
+  const state = temporaries.zeros([stateLength(rows, passes, tiles)], 'uint64');
+  const common = [state, length, tiles, flipFor(descending)];
 
-  using counts = allocate(stream, [rows, radix * tiles], 'int64');
+  const [step, wantedParts] = [
+    countedAtOnce(dtype),
+    Math.ceil((countingBlocks * limitsOf(stream).multiprocessors) / rows),
+  ];
+  const partLength = Math.min(step * Math.ceil(length / wantedParts / step), maxPartLength);
+  const parts = Math.ceil(length / partLength);
+  const count = program(`sort count ${dtype}`, () => countKernel(dtype));
+  count.launch(stream, { grid: rows * parts, block: blockThreads }, source, ...common, parts, partLength);
+
+  const size = { grid: rows * tiles, block: blockThreads, sharedBytes };
+  const scatter = program(`sort scatter ${dtype} ${indexTypes?.carried} ${indexTypes?.result} ${tileLength}`, () =>
+    scatterKernel(dtype, indexTypes, tileLength),
+  );
   // Passes write to a spare array and to the result in turn. There is one pass, or an even number.
-  const spare = (isNeeded: boolean, type: DType): NDArray | null => (isNeeded ? allocate(stream, shape, type) : null);
-  using evenValues = spare(passes > 1, dtype);
-  using oddValues = spare(passes > 2 && !values, dtype);
-  using evenIndices = spare(passes > 1 && indices !== undefined, carried);
+  const spare = (isNeeded: boolean, type: DType): NDArray | null => (isNeeded ? temporaries.empty(shape, type) : null);
+  const evenValues = spare(passes > 1, dtype);
+  const oddValues = spare(passes > 2 && !values, dtype);
+  const evenIndices = spare(passes > 1 && indices !== undefined, carried);
   let [from, fromIndices]: (NDArray | null)[] = [source, null];
   for (let pass = 0; pass < passes; pass++) {
     const isLast = pass === passes - 1;
     const isEven = pass % 2 === 0 && !isLast;
     const to = isEven ? evenValues : (values ?? (isLast ? null : oddValues));
     const toIndices = isEven ? evenIndices : (indices ?? null);
-    const common = [from, counts, length, tiles, pass, flipFor(descending)];
-    count.launch(stream, size, ...common);
-    runScan(stream, cumsum, [counts, counts], 1);
-    scatter.launch(stream, { ...size, sharedBytes }, ...common, to, to !== null, fromIndices, toIndices);
+    scatter.launch(stream, size, from, ...common, pass, to, to !== null, fromIndices, toIndices);
     [from, fromIndices] = [to, toIndices];
   }
 }

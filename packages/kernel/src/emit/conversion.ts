@@ -1,8 +1,9 @@
 // From one type to another: by value, or by bits.
 
 import { isHalf, isInteger } from '@cu/base';
+import { roundToHalf, widenHalf } from './halves.ts';
 import { emit, emitMove, type Register, registerOf, wrapNarrow } from './instruction.ts';
-import { choose, compare, operate, roundToHalf, widenHalf } from './operators.ts';
+import { choose, compare, operate } from './operators.ts';
 import { traceError } from './trace.ts';
 import { checkType, type ScalarType, scalarTypes } from './types.ts';
 

@@ -1,17 +1,8 @@
-// The operators on values: each has an opcode for every kind of type that has it. The 16-bit floats go through float32,
-// and bfloat16 is rounded by its bits on devices before sm_80, which have no instruction for that.
+// The operators on values: each has an opcode for every kind of type that has it.
 
 import { isHalf } from '@cu/base';
-import {
-  bitsOf,
-  emit,
-  emitMove,
-  operandText,
-  type Register,
-  registerFrom,
-  registerOf,
-  wrapNarrow,
-} from './instruction.ts';
+import { operateOnHalves, widenHalf } from './halves.ts';
+import { bitsOf, emit, operandText, type Register, registerFrom, registerOf, wrapNarrow } from './instruction.ts';
 import { traceError, tracing } from './trace.ts';
 import { type ScalarType, scalarTypes, type TypeInfo } from './types.ts';
 
@@ -54,8 +45,8 @@ export function operate(name: keyof typeof operators, first: Register, ...others
   const opcode = (operators[name] as Opcodes)[kind];
   if (!opcode || (name === 'mulHigh' && bytes < 4)) throw noOperator(name, type);
   if (isHalf(type)) {
-    const operands = [widenHalf(first), ...others.map((other) => widenHalf(registerFrom(name, type, other)))] as const;
-    return roundToHalf(type, operate(name, ...operands));
+    const operands = [first, ...others.map((other) => registerFrom(name, type, other))];
+    return operateOnHalves(name, operands, (widened, ...rest) => operate(name, widened as Register, ...rest));
   }
   const texts = others.map((other) => operandText(name, type, other));
   return wrapNarrow(emit(type, opcode.replaceAll('$', arithmetic).replace('#', bitsOf(type)), first, ...texts));
@@ -66,11 +57,25 @@ export function compare(name: 'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge', a: Regist
   const { type } = a;
   const { kind, arithmetic } = scalarTypes[type];
   registerOf(name, a);
-  if (isHalf(type)) return compare(name, widenHalf(a), widenHalf(registerFrom(name, type, b)));
+  if (type === 'bfloat16') return compare(name, widenHalf(a), widenHalf(registerFrom(name, type, b)));
   if (kind === 'bool')
     return compare(name, choose('uint32', a, 1, 0), choose('uint32', registerFrom(name, type, b), 1, 0));
   const test = name === 'ne' && kind === 'float' ? 'neu' : name;
   return emit('bool', `setp.${test}.${arithmetic}`, a, operandText(name, type, b));
+}
+
+/** The lesser or the greater of two floats, or a NaN if either is one. Of two zeros, -0 is the lesser. */
+export function extremeOrNaN(name: 'min' | 'max', a: Register, b: Register): Register {
+  const { type } = a;
+  const bySelection = (): Register => {
+    const [x, y] = (type === 'bfloat16' ? [a, b].map(widenHalf) : [a, b]) as [Register, Register];
+    const hasNaN = emit('bool', `setp.nan.${scalarTypes[x.type].arithmetic}`, x, y);
+    return choose(type, hasNaN, Number.NaN, operate(name, a, b));
+  };
+  if (type === 'float64') return bySelection();
+  return tracing(name).byArchitecture(bySelection, () =>
+    emit(type, `${name}.NaN.${scalarTypes[type].arithmetic}`, a, b),
+  );
 }
 
 /** Chooses between two operands of `type`. */
@@ -84,26 +89,4 @@ export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, if
 /** The error for an operator that a type does not have. */
 export function noOperator(name: string, type: ScalarType): Error {
   return traceError(`A value of type ${type} has no ${name}().`, 'Convert it first, with value.to(type).');
-}
-
-/** A 16-bit float as a float32, which is exact. */
-export function widenHalf(half: Register): Register<'float32'> {
-  if (half.type === 'float16') return emit('float32', 'cvt.f32.f16', half);
-  return emitMove('float32', emit('uint32', 'shl.b32', emit('uint32', 'cvt.u32.u16', half), '16'));
-}
-
-/** The 16-bit float that is nearest to a float32, or the even one of two. */
-export function roundToHalf(type: 'float16' | 'bfloat16', value: Register): Register {
-  if (type === 'float16') return emit(type, 'cvt.rn.f16.f32', value);
-  return tracing('to').withShortcut('cvt.rn.bf16.f32', registerOf('to', value), () => roundByBits(value));
-}
-
-function roundByBits(value: Register): Register {
-  const word = (opcode: string, ...operands: (Register | string)[]) => emit('uint32', opcode, ...operands);
-  const bits = emitMove('uint32', value);
-  const biased = word('add.u32', bits, `${0x7fff}`);
-  const lastKeptBit = word('and.b32', word('shr.u32', bits, '16'), '1');
-  const nearest = word('shr.u32', word('add.u32', biased, lastKeptBit), '16');
-  const isNan = emit('bool', 'setp.neu.f32', value, value);
-  return emit('bfloat16', 'cvt.u16.u32', word('selp.b32', `${0x7fff}`, nearest, isNan));
 }

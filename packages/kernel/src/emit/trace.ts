@@ -14,7 +14,7 @@ export interface TraceScope {
   isOpen: boolean;
 }
 
-/** One instruction that devices from sm_80 on run in place of the lines from `first` up to `end`. */
+/** What devices from sm_80 on run in place of the lines from `first` up to `end`. */
 interface Shortcut {
   readonly first: number;
   readonly end: number;
@@ -85,11 +85,16 @@ export class Trace {
     return this.#statementsWith(lines.filter(Boolean));
   }
 
-  /** Runs `body`, whose result sm_80 and later get from one instruction, with the same bits. */
-  withShortcut<R extends { readonly register: string }>(opcode: string, operand: string, body: () => R): R {
+  /** Traces two ways to the same bits: one for any device, and a shorter one that sm_80 and later take in its place. */
+  byArchitecture<R extends { readonly register: string }>(usual: () => R, newer: () => R): R {
     const first = this.#lines.length;
-    const result = body();
-    this.#shortcuts.push({ first, end: this.#lines.length, line: `${opcode} ${result.register}, ${operand};` });
+    const result = usual();
+    const end = this.#lines.length;
+    const { register } = newer();
+    const lines = this.#lines.splice(end);
+    // The last instruction makes the result.
+    lines.push((lines.pop() as string).replace(register, result.register));
+    this.#shortcuts.push({ first, end, line: lines.join('\n  ') });
     return result;
   }
 

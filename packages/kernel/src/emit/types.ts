@@ -7,7 +7,7 @@ export type IntegerType = 'int8' | 'uint8' | 'int16' | 'uint16' | 'int32' | 'uin
 /** The integer types that fill a register. */
 export type Word = 'int32' | 'uint32' | 'int64' | 'uint64';
 
-/** The floating-point types. Arithmetic on the 16-bit ones is done in `float32`, and rounded. */
+/** The floating-point types. Arithmetic on the 16-bit ones gives the result of `float32`, rounded. */
 export type FloatType = 'float16' | 'bfloat16' | 'float32' | 'float64';
 /** The type of a value in a kernel. */
 export type ScalarType = 'bool' | IntegerType | FloatType;

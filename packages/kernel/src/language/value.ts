@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { countBits, shift } from '../emit/bits.ts';
 import { convert, reinterpret } from '../emit/conversion.ts';
 import { emit, emitCall, emitMove, Register, registerFrom } from '../emit/instruction.ts';
-import { compare, operate } from '../emit/operators.ts';
+import { compare, extremeOrNaN, operate } from '../emit/operators.ts';
 import { traceError } from '../emit/trace.ts';
 import type { FloatType, IntegerType, Literal, ScalarType, Word } from '../emit/types.ts';
 import { classify, copySign, evaluate, frexp, ldexp } from '../math/operations.ts';
@@ -227,6 +227,11 @@ export function asValue(result: Register): AnyValue {
 /** Emits an instruction with a result of `type`. An operand is a value, or PTX as it stands. */
 export function instruction<T extends ScalarType>(type: T, opcode: string, ...operands: (Value | string)[]): Value<T> {
   return asValue(emit(type, opcode, ...operands));
+}
+
+/** As `a.min(b)` or `a.max(b)` of floats, but a NaN if either is one. */
+export function propagatingNaN(name: 'min' | 'max', a: Value, b: Value): AnyValue {
+  return asValue(extremeOrNaN(name, a, b));
 }
 
 /** A new value of `type` with the bits of `source`. */

@@ -32,9 +32,11 @@ INLINE double nearOne(double x, int &n) {
   return m < 0.7071 ? (n--, 2 * m) : m;
 }
 
-/** `1 / x`, for a quotient that will be corrected. */
-INLINE float roughInverse(float x) { return __fdividef(1, x); }
-INLINE double roughInverse(double x) { return 1 / x; }
+/** `1 / x` within an ulp, for an `x` and a result that are normal. */
+INLINE float roughInverse(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
 /** `e^r * 2^n`, for |r| up to ln(2) / 2. */
 INLINE float scaledExp(float r, int n) {
@@ -107,9 +109,6 @@ template <typename T> INLINE Wide<T> exactSum(T a, T b) {
 /** As `exactSum`, where `a` is 0 or has an exponent no less than that of `b`. */
 template <typename T> INLINE Wide<T> orderedSum(T a, T b) { return {a + b, b - ((a + b) - a)}; }
 
-/** Two numbers whose sum is the constant `high + low`. */
-template <typename T> INLINE Wide<T> widen(double high, double low) { return {T(high), T(high - T(high) + low)}; }
-
 /** The larger comes first. */
 template <typename T> INLINE Wide<T> operator+(Wide<T> a, Wide<T> b) {
   Wide<T> sum = orderedSum(a.high, b.high);
@@ -121,44 +120,79 @@ template <typename T> INLINE Wide<T> operator*(Wide<T> a, Wide<T> b) {
   return {high, fma(a.high, b.low, fma(a.low, b.high, fma(a.high, b.high, -high)))};
 }
 
-template <typename T> INLINE Wide<T> ln2() { return widen<T>(0.6931471805599453, 2.3190468138462996e-17); }
+constexpr Wide<double> wideLn2 = {0.6931471805599453, 2.3190468138462996e-17};
+/** The same in two floats. The first is so short that its product with an exponent is exact. */
+constexpr float ln2Head = 0x1.62e4p-1f, ln2Tail = 1.4286068e-6f;
 
 /** The logarithm of a positive number, with the ten more bits that a large exponent uses up. */
-template <typename T> INLINE Wide<T> wideLog(T x) {
+INLINE Wide<double> wideLog(double x) {
   int n;
-  T m = nearOne(x, n);
+  double m = nearOne(x, n);
   // log(m) is 2s + 2s^3 / 3 + 2s^5 / 5 + ..., where s is (m - 1) / (m + 1).
-  Wide<T> below = orderedSum(T(1), m);
-  T inverse = roughInverse(below.high), q = (m - 1) * inverse;
-  Wide<T> s = {q, fma(-q, below.low, fma(-q, below.high, m - 1)) * inverse}, square = s * s;
-  T tail = 0;
+  Wide<double> below = orderedSum(1.0, m);
+  double inverse = 1 / below.high, q = (m - 1) * inverse;
+  Wide<double> s = {q, fma(-q, below.low, fma(-q, below.high, m - 1)) * inverse}, square = s * s;
+  double tail = 0;
 #pragma unroll
-  for (int k = sizeof(T) == 4 ? 13 : 25; k > 3; k -= 2) tail = fma(tail, square.high, T(2.0 / k));
-  Wide<T> rest = s * square * (widen<T>(2.0 / 3, 3.700743415417188e-17) + Wide<T>{tail * square.high, 0});
-  return ln2<T>() * Wide<T>{T(n), 0} + Wide<T>{2 * s.high, 2 * s.low} + rest;
+  for (int k = 25; k > 3; k -= 2) tail = fma(tail, square.high, 2.0 / k);
+  Wide<double> rest = s * square * (Wide<double>{2.0 / 3, 3.700743415417188e-17} + Wide<double>{tail * square.high, 0});
+  return Wide<double>{wideLn2.high, wideLn2.low} * Wide<double>{double(n), 0} + Wide<double>{2 * s.high, 2 * s.low} + rest;
 }
 
-template <typename T> INLINE T wideExp(Wide<T> x) {
-  if (fabs(x.high) > (sizeof(T) == 4 ? 110 : 800)) return x.high > 0 ? T(INFINITY) : 0;
-  T n = rint(x.high * T(1.4426950408889634));
-  Wide<T> r = orderedSum(fma(-n, ln2<T>().high, x.high), fma(-n, ln2<T>().low, x.low));
-  constexpr int degree = sizeof(T) == 4 ? 8 : 14;
-  T tail = 0;
-  double coefficient = degree == 8 ? 1 / 40320.0 : 1 / 87178291200.0;
+/** The same in the fewest instructions, as the series s + s^3 / 12 + s^5 / 80 + ... of s = 2 (m - 1) / (m + 1). */
+INLINE Wide<float> wideLog(float x) {
+  int n;
+  float f = nearOne(x, n) - 1, inverse = roughInverse(fmaf(f, 0.5f, 1));
+  float s = f * inverse, sLow = fmaf(-s, 0.5f * f, f - s) * inverse;
+  float square = s * s, cube = square * s, cubeLow = fmaf(fmaf(s, s, -square), s, fmaf(square, s, -cube));
+  float head = fmaf(cube, 1 / 12.f, s), low = fmaf(cube, 1 / 12.f, s - head);
+  low = fmaf(sLow, fmaf(square, 0.2565f, 1), fmaf(cubeLow, 1 / 12.f, low));
+  low = fmaf(cube, polynomial(square, 0.0004606009f, 0.002229475f, 0.0125001045f, -3.7622936e-9f), low);
+  float high = fmaf(n, ln2Head, head);
+  return {high, fmaf(n, ln2Tail, low + (fmaf(n, ln2Head, -high) + head))};
+}
+
+INLINE double wideExp(Wide<double> x) {
+  if (fabs(x.high) > 800) return x.high > 0 ? INFINITY : 0;
+  double n = rint(x.high * 1.4426950408889634);
+  Wide<double> r = orderedSum(fma(-n, wideLn2.high, x.high), fma(-n, wideLn2.low, x.low));
+  double tail = 0, coefficient = 1 / 87178291200.0;
 #pragma unroll
-  for (int k = degree; k > 1; coefficient *= k--) tail = fma(tail, r.high, T(coefficient));
-  Wide<T> head = orderedSum(T(1), r.high);
+  for (int k = 14; k > 1; coefficient *= k--) tail = fma(tail, r.high, coefficient);
+  Wide<double> head = orderedSum(1.0, r.high);
   return scaled(head.high + fma(r.high * r.high, tail, fma(r.low, head.high, head.low)), int(n));
 }
 
-/** It is within 1 ulp, and so exact where it can be. CUDA's makes 2.9999999999999996 of 3 to the power 1. */
-template <typename T> INLINE T ourPow(T x, T y) {
+/** The `m` near 1 for which `e^x` is `m * 2^n`, if |x| is under 300. */
+INLINE float wideExp(Wide<float> x, int &n) {
+  // The sum has no bits for a fraction, so its low bits are the nearest integer.
+  float shifted = fmaf(x.high, 1.442695f, 0x1.8p23f), whole = shifted - 0x1.8p23f;
+  n = __float_as_int(shifted) - __float_as_int(0x1.8p23f);
+  float high = fmaf(whole, -ln2Head, x.high), low = fmaf(whole, -ln2Tail, x.low), r = high + low;
+  float tail = polynomial(r, 0.0013806649f, 0.008372559f, 0.04166878f, 0.16666487f, 0.4999999f);
+  Wide<float> head = orderedSum(1.f, high);
+  return head.high + fmaf(r * r, tail, head.low + low);
+}
+
+/** `x^y` with the special cases of C, given what `|x|^y` is outside those. */
+template <typename T> INLINE T signedPower(T x, T y, T size) {
   T a = fabs(x);
   if (y == 0 || x == 1 || (a == 1 && isinf(y))) return 1;
   if (isnan(x) || isnan(y) || (x < 0 && isfinite(x) && y != trunc(y))) return NAN;
-  bool isExtreme = a == 0 || isinf(a) || isinf(y);
-  T size = !isExtreme ? wideExp(wideLog(a) * Wide<T>{y, 0}) : (a > 1) == (y > 0) ? T(INFINITY) : 0;
+  if (a == 0 || isinf(a) || isinf(y)) size = (a > 1) == (y > 0) ? T(INFINITY) : 0;
   return fabs(y - 2 * trunc(y / 2)) == 1 ? copysign(size, x) : size;
+}
+
+/** It is within 1 ulp, and so exact where it can be. CUDA's makes 2.9999999999999996 of 3 to the power 1. */
+INLINE double ourPow(double x, double y) { return signedPower(x, y, wideExp(wideLog(fabs(x)) * Wide<double>{y, 0})); }
+
+INLINE float ourPow(float x, float y) {
+  Wide<float> log = wideLog(fabsf(x));
+  float product = y * log.high;
+  int n;
+  float m = wideExp({product, fmaf(y, log.low, fmaf(y, log.high, -product))}, n);
+  if (x > 0 && x < INFINITY && fabsf(product) < 86) return __int_as_float(__float_as_int(m) + n * 0x800000);
+  return signedPower(x, y, fabsf(product) < 110 ? scaled(m, n) : product > 0 ? INFINITY : 0);
 }
 
 template <typename T> INLINE T logOf(Wide<T> x) { return log(x.high) + x.low / x.high; }
@@ -168,7 +202,7 @@ template <typename T> constexpr T tiny = sizeof(T) == 4 ? 0x1p-13 : 0x1p-28;
 
 /** `log(a + sqrt(a^2 + unit))`, where `unit` is 1 for asinh and -1 for acosh. */
 template <typename T> INLINE T area(T a, T unit) {
-  if (a > 1 / tiny<T>) return log(a) + ln2<T>().high;
+  if (a > 1 / tiny<T>) return log(a) + T(wideLn2.high);
   Wide<T> square = exactSum(a * a, unit);
   square = exactSum(square.high, square.low + fma(a, a, -(a * a)));
   T root = sqrt(square.high);

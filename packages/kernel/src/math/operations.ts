@@ -14,6 +14,7 @@ const classes = { isNaN: 'notanumber', isInf: 'infinite', isFinite: 'finite' };
 /** Applies a function of functions.cu to a float, and to more operands of its type. */
 export function evaluate(name: string, first: Register, ...others: unknown[]): Register {
   const x = widened(name, first);
+  if (name === 'exp' && isHalf(first.type)) return convert(roughExp(x, first.type === 'float16'), first.type);
   const rest = others.map((other) => widened(name, registerFrom(name, first.type, other)));
   return convert(callLibrary(name, x.type, x, ...rest), first.type);
 }
@@ -45,6 +46,11 @@ export function copySign(value: Register, sign: unknown): Register {
 export function classify(name: keyof typeof classes, value: Register): Register<'bool'> {
   const x = widened(name, value);
   return emit('bool', `testp.${classes[name]}.${scalarTypes[x.type].arithmetic}`, x);
+}
+
+/** `e ** x` to 17 bits, in a quarter of the instructions. float16 has no use for results that are subnormal in float32. */
+function roughExp(x: Register, mayFlush: boolean): Register {
+  return emit('float32', `ex2.approx${mayFlush ? '.ftz' : ''}.f32`, operate('mul', x, Math.LOG2E));
 }
 
 function widened(call: string, value: Register): Register {

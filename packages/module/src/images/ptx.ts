@@ -31,6 +31,30 @@ export function readPtx(name: string, given: string): Image {
   };
 }
 
+/** The PTX of one kernel that has been traced, in parts. It is all ASCII. */
+export interface TracedPtx {
+  /** The directives that start the module. */
+  readonly header: string;
+  readonly functions: string;
+  /** The kernel, up to the brace that opens its body. */
+  readonly declaration: string;
+  readonly body: string;
+}
+
+/** The text of a kernel's parts. */
+export function textOfTraced({ header, functions, declaration, body }: TracedPtx): string {
+  return `${header}\n\n${functions}${declaration}\n{\n${body}\n}\n`;
+}
+
+/** As `readPtx`, but it parses only the declaration. Parsing the rest would take as long as writing it did. */
+export function readTracedPtx(name: string, ptx: TracedPtx): Image {
+  const outline = readPtx(name, textOfTraced({ ...ptx, functions: '', body: '' }));
+  const text = textOfTraced(ptx);
+  const textRange = [text.indexOf(ptx.declaration), text.length] as const;
+  const kernels = outline.kernels.map((kernel) => ({ ...kernel, textRange }));
+  return { ...outline, bytes: new TextEncoder().encode(text), kernels };
+}
+
 /** The error for something that was given as PTX and is not. */
 export function notPtx(name: string, what: string, ...advice: string[]): Error {
   return cudaError(

@@ -98,8 +98,11 @@ export class Frame {
   }
 
   /** Supplies a load that the kernel has made in another way. */
-  provide(load: Load, element: Element): void {
-    this.#known.set(load, [[element]]);
+  provide(load: Load, elements: readonly Element[]): void {
+    this.#known.set(
+      load,
+      elements.map((element) => [element]),
+    );
   }
 
   /** Supplies the accumulators of a reduction, for the rest of the kernel. */

@@ -80,7 +80,7 @@ export function tiledKernel(analysis: Analysis, loops: readonly Loop[]): KernelD
 
     const frameAt = (row: AnyValue): Frame => {
       const frame = at(row, lane);
-      for (const [load, tile] of memories) frame.provide(load, tile.get(row, lane));
+      for (const [load, tile] of memories) frame.provide(load, [tile.get(row, lane)]);
       return frame;
     };
     const visitRows = (row: AnyValue, length: number): void => {

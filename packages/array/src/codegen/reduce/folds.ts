@@ -33,6 +33,7 @@ export function foldBy(name: keyof typeof operators, dtype: DType): Fold {
   return {
     key: `${name} ${dtype}`,
     fields: [dtype],
+    isSimple: dtypes[dtype].kind !== 'complex',
     identity: () => [identity(dtype)],
     combine: ([a], [b]) => [combine(a as Element, b as Element)],
   };

@@ -13,6 +13,7 @@ import { type LoopParams, Signature, type Slot } from '../ir/signature.ts';
 import { combineStarts, type State, startWith } from '../reducer.ts';
 import { type LaneCombiner, laneCombiner, setElements } from './lanes.ts';
 import { type ReduceLoopNest, reduceLoopNestOf, smallRowsSize } from './loop-nest.ts';
+import { bytesPerVector, RowCache, rowLoadsOf } from './row-cache.ts';
 import type { Stage } from './stages.ts';
 import { largeBlockBits, type ReduceTiling, rowTilingOf, tilingOf, usualBlockBits } from './tiling.ts';
 
@@ -25,6 +26,8 @@ interface Variant {
   readonly rowShare: number | undefined;
   readonly batchLength: number;
   readonly isLarge: boolean;
+  /** Whether the row is kept in shared memory. */
+  readonly isCached: boolean;
 }
 
 type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'innerBits' | 'laneBits', Slot>;
@@ -38,11 +41,14 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   const nest = reduceLoopNestOf(analysis);
   const rowTiling = suitsRegisters(analysis, nest) ? rowTilingOf(nest) : undefined;
   const tiling: ReduceTiling = rowTiling ?? tilingOf(nest, split?.length ?? 1);
+  const isLarge = tiling.blockBits > usualBlockBits;
+  const cached = isLarge && !rowTiling && process.env.X_SH !== '0' ? rowLoadsOf(analysis.body, nest) : [];
   const variant = {
     rowShare: rowTiling?.share,
     // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
     batchLength: rowTiling || tiling.share < nest.batchLength ? 1 : nest.batchLength,
-    isLarge: tiling.blockBits > usualBlockBits,
+    isLarge,
+    isCached: cached.length > 0,
   };
   const axes = [...(split ? [split] : []), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
   const signature = new Signature(analysis, axes, nest.vector);
@@ -56,9 +62,16 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     laneBits: signature.add(tiling.laneBits, 'uint32'),
   };
   const [kept, reduced] = [signature.addLoops(nest.kept), signature.addLoops(nest.reduced)];
-  signature.note('reduce', nest.isAlongRows, split !== undefined, ...Object.values(variant));
+  signature.note(
+    'reduce',
+    nest.isAlongRows,
+    split !== undefined,
+    ...Object.values(variant),
+    cached.map((load) => analysis.exprs.indexOf(load)),
+  );
 
-  const size = { grid: [tiling.tiles, tiling.splits] as const, block: 2 ** tiling.blockBits };
+  const sharedBytes = Math.min(nest.depth * bytesPerVector(cached, nest), 1024 * Number(process.env.X_SH ?? 999));
+  const size = { grid: [tiling.tiles, tiling.splits] as const, block: 2 ** tiling.blockBits, sharedBytes };
   // The compiler must be told of a large block, or it might give each thread more registers than that allows.
   return draftKernel(signature, size, variant.isLarge ? size.block : undefined, (root) =>
     new Tracer(root, signature, nest, variant, { sizes, kept, reduced }).trace(),
@@ -165,26 +178,35 @@ class Tracer {
     return row.at(row.coordinates(this.#reduced, isAlongRows ? position.mul(vector.length) : position), vector.length);
   }
 
-  /** Passes that each load what they need. A row that is read again mostly comes from the cache. */
+  /** Passes that each load what they need. A short row that is read again comes from the device's caches. */
   #inLoops(): (stage: Stage, totals: Totals) => void {
     const { isAlongRows, vector, stages } = this.#nest;
     const { depth, splitLength, tailLength } = this.#sizes;
     const [lane, lanes, type] = [this.#lane, this.#laneCount, this.#signature.indexType];
     const start: AnyValue = blockIdx.y.to(type).mul(splitLength);
     const end = start.add(splitLength).min(depth);
+    const { body } = this.#signature.analysis;
+    const { batchLength, isCached } = this.#variant;
+    const cache = isCached ? new RowCache(rowLoadsOf(body, this.#nest), this.#nest) : undefined;
     const pass = (stage: Stage, totals: Totals): void => {
       const row = this.#row();
-      row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
-      const visit = (frames: readonly Frame[]): void => {
+      row.hoist(stage.exprs, body.reduced);
+      const visit = (frames: readonly Frame[], positions: readonly AnyValue[] = []): void => {
+        for (const [at, position] of positions.entries()) cache?.restore(stage, frames[at] as Frame, position);
         Frame.prefetch(frames, stage.exprs);
+        for (const [at, position] of positions.entries()) cache?.save(stage, frames[at] as Frame, position);
         this.#fold(totals, frames);
         Frame.store(frames, stage.stores);
       };
       const next = variable(type, start.add(lane));
       const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));
-      for (const length of new Set([this.#variant.batchLength, 1])) {
+      for (const length of new Set([batchLength, batchLength > 8 ? 4 : 1, 1])) {
         const batch = (): void => {
-          visit(Array.from({ length }, (_, index) => this.#vectorAt(row, ahead(index))));
+          const positions = Array.from({ length }, (_, index) => ahead(index));
+          visit(
+            positions.map((position) => this.#vectorAt(row, position)),
+            positions,
+          );
           next.set(ahead(length));
         };
         loopWhile(() => ahead(length - 1).lt(end), batch);
@@ -234,9 +256,11 @@ class Tracer {
   #complete(totals: Totals): void {
     if (totals.size === 0) return;
     const folds = [...totals].flatMap(([{ reducer }, accumulators]) => accumulators.map(() => reducer.fold));
-    this.#combineLanes([...totals.values()].flat(2), ([...left], [...right]) =>
-      folds.flatMap(({ fields: { length }, combine }) => combine(left.splice(0, length), right.splice(0, length))),
-    );
+    this.#combineLanes([...totals.values()].flat(2), {
+      isSimple: folds.every(({ isSimple }) => isSimple),
+      combine: ([...left], [...right]) =>
+        folds.flatMap(({ fields: { length }, combine }) => combine(left.splice(0, length), right.splice(0, length))),
+    });
     for (const [reduce, accumulators] of totals) this.#root.complete(reduce, accumulators);
   }
 }

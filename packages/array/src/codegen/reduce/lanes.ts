@@ -14,11 +14,11 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, fromWords, toWords } from '@cu/kernel/internal';
 import { type Element, mapParts, partsOf, selectElement, setElement } from '../element.ts';
-import type { State } from '../reducer.ts';
+import type { Fold, State } from '../reducer.ts';
 import { warpBits } from './tiling.ts';
 
-/** The most words of shared memory that a block uses. */
-const maxSharedWords = 4096;
+/** The most shared memory that a block's lanes use. */
+export const maxLaneBytes = 16 << 10;
 
 /** The threads that share a result: those whose numbers differ only in the bits from `firstBit` up to `endBit`. */
 export interface Lanes {
@@ -33,13 +33,13 @@ export interface Lanes {
 }
 
 /** Combines variables across lanes, as a balanced tree. The whole block must call it. */
-export type LaneCombiner = (own: State, combine: (a: State, b: State) => Element[]) => void;
+export type LaneCombiner = (own: State, fold: Pick<Fold, 'combine' | 'isSimple'>) => void;
 
 /** A combiner for up to `wordCount` words at a time. All its uses share one piece of shared memory. */
 export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
   const { firstBit, endBit, areNeighbours, doAllNeedTotal, maxThreads } = lanes;
   const pitch = areNeighbours ? maxThreads >> warpBits : maxThreads;
-  const wordsAtOnce = Math.min(wordCount, maxSharedWords / pitch);
+  const wordsAtOnce = Math.min(wordCount, maxLaneBytes / 4 / pitch);
   const memory = shared('uint32', wordsAtOnce * pitch);
 
   /** Each thread that `writes` puts its words at `mine`, and all take those at `theirs`. */
@@ -55,7 +55,7 @@ export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
     }
   };
 
-  return (own, combine) => {
+  return (own, { combine, isSimple }) => {
     /** The words of `own`, after `move` has replaced them by another thread's. */
     const fetch = (move: (words: AnyValue[]) => void): State => {
       const variables = own.map((element) =>
@@ -80,7 +80,7 @@ export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
             else when(bit.lt(warpBits), shuffle, () => exchange(words, memory.offset(mine), memory.offset(theirs)));
           });
           // Rounding can make the order matter, so both threads of a pair take the lower one first.
-          const isUpper = doAllNeedTotal && threadIdx.x.and(distance).ne(0);
+          const isUpper = doAllNeedTotal && !isSimple && threadIdx.x.and(distance).ne(0);
           const pick = (upper: State, lower: State): State =>
             isUpper ? upper.map((field, at) => selectElement(isUpper, field, lower[at] as Element)) : lower;
           setElements(own, combine(pick(other, own), pick(own, other)));
@@ -90,8 +90,21 @@ export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
     };
     if (!areNeighbours) return butterfly(firstBit, endBit, true);
 
+    /** Over the lowest `bitCount` bits, which are at most `most`. For a simple fold a loop would be most of the work. */
+    const unrolled = (bitCount: AnyValue, most: number): void => {
+      let total = own;
+      for (let bit = 0; bit < most; bit++) {
+        const other = total.map((field) => mapParts(field, (part) => warp.shuffleXor(part, 2 ** bit)));
+        const [counts, sofar] = [bitCount.gt(bit), total];
+        total = combine(sofar, other).map((field, at) => selectElement(counts, field, sofar[at] as Element));
+      }
+      setElements(own, total);
+    };
+    const inWarp =
+      isSimple && !process.env.X_LOOP ? unrolled : (bitCount: AnyValue) => butterfly(firstBit, bitCount, false);
+
     // Each warp's total goes through shared memory once, to one lane of every warp, and shuffles do the rest.
-    butterfly(firstBit, endBit.min(warpBits), false);
+    when(endBit.ne(0), () => inWarp(endBit.min(warpBits), warpBits));
     when(endBit.gt(warpBits), () => {
       const [warpNumber, bitCount] = [threadIdx.x.shr(warpBits), endBit.sub(warpBits)];
       const mask = constant('uint32', 1).shl(bitCount).sub(1);
@@ -101,7 +114,7 @@ export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
         own,
         fetch((words) => exchange(words, memory.offset(warpNumber), memory.offset(theirs), isFirst)),
       );
-      butterfly(firstBit, bitCount, false);
+      inWarp(bitCount, Math.log2(maxThreads) - warpBits);
     });
   };
 }

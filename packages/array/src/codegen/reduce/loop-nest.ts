@@ -33,7 +33,13 @@ export const largeRowsSize = 2 ** 20;
 const vectorBytes = 16;
 const sectorBytes = 32;
 /** What a thread keeps in registers: the loads of a batch, the code for its elements, and the accumulators of a vector. */
-const limits = { batchBytes: 64, batchLength: 8, batchElements: 32, batchInstructions: 1024, accumulatorBytes: 64 };
+const limits = {
+  batchBytes: 64,
+  batchLength: Number(process.env.X_B ?? 8),
+  batchElements: 32,
+  batchInstructions: 1024,
+  accumulatorBytes: 64,
+};
 
 /** The loops for a body that has reductions. */
 export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {

@@ -1,5 +1,6 @@
 // How the threads of a launch divide a loop nest. Counts that are powers of two are given as exponents, as `...Bits`.
 
+import { bytesOf } from '../ir/analysis.ts';
 import { largeRowsSize, type ReduceLoopNest } from './loop-nest.ts';
 
 /**
@@ -37,6 +38,7 @@ const maxPartials = 2 ** 24;
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
 const maxRowElements = 32;
+const minRunBytes = Number(process.env.X_RUN ?? 16);
 
 /** Divides a loop nest among blocks and threads. `splits` is given where it has been chosen already. */
 export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
@@ -51,9 +53,12 @@ export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
  * The tiling in which each thread keeps its `share` of a row in registers, if the row is short enough. Few values of
  * `share` are used, since each is a kernel to compile.
  */
-export function rowTilingOf({ width, depth, vector }: ReduceLoopNest): ReduceTiling | undefined {
+export function rowTilingOf({ width, depth, vector, stages }: ReduceLoopNest): ReduceTiling | undefined {
   const usual = Math.max(4, 16 / vector.length);
-  const laneBits = Math.min(bitsFor(depth / usual), largeBlockBits);
+  // Memory takes a warp's stores a sector at a time, so the lanes of a short row must be enough to store runs.
+  const storedBytes = stages.flatMap(({ stores }) => stores.map(bytesOf));
+  const runLength = Math.min(depth / 2, minRunBytes / vector.length / Math.min(...storedBytes));
+  const laneBits = Math.min(bitsFor(Math.max(depth / usual, runLength)), largeBlockBits);
   const needed = Math.ceil(depth / 2 ** laneBits);
   const isLarge = width * depth * vector.length >= largeRowsSize;
   const shares = isLarge ? [1, 2, 3, 4, 6, 8, 12, 16, 24, 32] : [usual, 2 * usual];

@@ -5,6 +5,7 @@ import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { partCount, partType } from '../../core/dtype.ts';
 import { isWhole, workingType } from '../../core/promotion.ts';
+import { Trie } from '../../core/trie.ts';
 import { addElements, equalElements, mulElements } from '../arithmetic.ts';
 import {
   constantElement,
@@ -53,8 +54,16 @@ const arithmetics = {
   },
 };
 
+const scanners = new Trie<Scanner>();
+
 /** The scanner of `cumsum` or `cumprod`, from elements of `input` to results of `dtype`. */
 export function scannerOf(name: keyof typeof arithmetics, input: DType, dtype: DType): Scanner {
+  const node = scanners.at(name).at(input).at(dtype);
+  node.value ??= newScanner(name, input, dtype);
+  return node.value;
+}
+
+function newScanner(name: keyof typeof arithmetics, input: DType, dtype: DType): Scanner {
   const working = workingType(dtype);
   const { toState, toElement, ...arithmetic } = arithmetics[name](working);
   return {

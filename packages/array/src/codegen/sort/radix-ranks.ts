@@ -24,9 +24,9 @@ export class Counters {
 
   /**
    * Counts the thread's elements, and sets every counter to the place in the tile of the first that it counted. Thread
-   * `2 * digit` gets the first place of `digit`. A barrier must follow.
+   * `2 * digit` gets the first place of `digit`, and how many have it. A barrier must follow.
    */
-  count(counters: readonly Counter[]): Word {
+  count(counters: readonly Counter[]): { first: Word; total: Word } {
     const lane = threadIdx.x.and(31);
     for (let digit = 0; digit < radix; digit += 32) this.#own.offset(digit).set(lane, 0);
     warp.sync();
@@ -36,13 +36,14 @@ export class Counters {
     const half = warps / 2;
     const column = this.#all.offset(threadIdx.x.and(1).mulAdd(half * pitch, threadIdx.x.shr(1)));
     const counts = Array.from({ length: half }, (_, index) => column.at(index * pitch));
-    const first = sumBefore(counts.reduce((sum, count) => sum.add(count)));
+    const own = counts.reduce((sum, count) => sum.add(count));
+    const first = sumBefore(own);
     let place = first;
     for (const [index, count] of counts.entries()) {
       column.set(index * pitch, place);
       place = place.add(count);
     }
-    return first;
+    return { first, total: own.add(warp.shuffleXor(own, 1)) };
   }
 }
 
@@ -56,10 +57,16 @@ export function claim(counter: Counter): Word {
   return place;
 }
 
-/** The sum of what the threads of the block before this one give. */
-function sumBefore(value: Word): Word {
+/** The sum of what this lane and those before it give. */
+export function sumInWarpUpTo(value: Word): Word {
   let upTo = value;
   for (let gap = 1; gap < 32; gap *= 2) upTo = upTo.add(select(warp.lane.ge(gap), warp.shuffleUp(upTo, gap), 0));
+  return upTo;
+}
+
+/** The sum of what the threads of the block before this one give. */
+function sumBefore(value: Word): Word {
+  const upTo = sumInWarpUpTo(value);
   const totals = shared('uint32', warps);
   const warpIndex = threadIdx.x.shr(5);
   when(warp.lane.eq(31), () => totals.set(warpIndex, upTo));

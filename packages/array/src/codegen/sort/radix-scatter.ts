@@ -1,29 +1,23 @@
-// The second kernel of a radix pass. Each tile is put in order in shared memory first, so that its stores are runs.
+// One pass of a radix sort. Each tile is put in order in shared memory first, so that its stores are runs.
 
 import { type DType, dtypes } from '@cu/base';
-import {
-  barrier,
-  type Pointer,
-  select,
-  shared,
-  type TracedKernel,
-  threadIdx,
-  type Value,
-  variable,
-  when,
-} from '@cu/kernel';
+import { barrier, type Pointer, select, shared, type TracedKernel, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type IndexDType, partType } from '../../core/dtype.ts';
 import { type Element, loadElement, offsetElements, storeElements } from '../element.ts';
 import { input, output } from './keys.ts';
-import { blockThreads, passParams, radix, Stripe, tileOf } from './radix-pass.ts';
+import { blockThreads, digitsOf, radix, Stripe } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
+import { RowState, takeTile } from './radix-state.ts';
 
 /** The types of the indices that go with the elements: between passes, and after the last. */
 export interface IndexTypes {
   readonly carried: IndexDType;
   readonly result: IndexDType;
 }
+
+/** Fewer elements than this would leave most multiprocessors without a long tile. */
+const minSizeOfLongTiles = 2 ** Number(process.env.X_MIN ?? 19);
 
 /**
  * How many elements a tile has, and the shared memory that they take with their indices. Longer tiles store longer runs.
@@ -32,23 +26,39 @@ export interface IndexTypes {
 export function tileSize(
   dtype: DType,
   indexTypes: IndexTypes | undefined,
+  size: number,
 ): { tileLength: number; sharedBytes: number } {
   const { bytes } = dtypes[dtype];
   const indexBytes = indexTypes ? dtypes[indexTypes.carried].bytes : 0;
-  const tileLength = blockThreads * Math.min(19, Math.floor(88 / (Math.max(4, bytes) + indexBytes)));
+  const most = size < minSizeOfLongTiles ? Number(process.env.X_TILE ?? 5) : 19;
+  const tileLength = blockThreads * Math.min(most, Math.floor(88 / (Math.max(4, bytes) + indexBytes)));
   return { tileLength, sharedBytes: tileLength * (bytes + indexBytes) };
 }
 
-/** Moves each tile to where the running sums of the counts say. The first pass makes the indices, if there are any. */
-export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined): TracedKernel {
+/** Moves the elements of each tile to their places by one digit. The first pass makes the indices, if there are any. */
+export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined, tileLength: number): TracedKernel {
   const { carried = 'int32', result = 'int32' } = indexTypes ?? {};
-  const { tileLength } = tileSize(dtype, indexTypes);
   const perThread = tileLength / blockThreads;
   return libraryKernel(
     'sort_scatter',
-    [input(dtype), 'const int64*', ...passParams, output(dtype), 'bool', input(carried), output(carried)],
-    (source, sums, length, tiles, pass, flip, target, hasTarget, sourceIndices, targetIndices) => {
-      const { rowStart, start, size, slotOf, digitOf } = tileOf(tileLength, length, tiles, pass, flip);
+    [
+      input(dtype),
+      'uint64*',
+      'int64',
+      'uint32',
+      'uint32',
+      'uint32',
+      output(dtype),
+      'bool',
+      input(carried),
+      output(carried),
+    ],
+    (source, state, length, tiles, flip, pass, target, hasTarget, sourceIndices, targetIndices) => {
+      const ticket = takeTile(state, pass);
+      const [row, tile] = [ticket.div(tiles), ticket.rem(tiles)];
+      const [rowStart, start] = [row.to('int64').mul(length), tile.to('int64').mul(tileLength)];
+      const size = length.sub(start).min(tileLength).to('uint32');
+      const digitOf = digitsOf(pass, flip);
       const first = threadIdx.x.shr(5).mulAdd(32 * perThread, threadIdx.x.and(31));
       const read = new Stripe(first, 32, perThread, size);
       const elements = read.load(offsetElements(source, dtype, rowStart.add(start)), dtype);
@@ -60,18 +70,13 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined):
       };
       const indices = indexTypes ? loadIndices() : [];
 
-      const ownDigit = threadIdx.x.shr(1);
-      /** How many elements of the row go before the first of this tile that has that digit. */
-      const before = variable('int64', 0);
-      when(ownDigit.ne(0).or(start.ne(0)), () => before.set(sums.at(slotOf(ownDigit).sub(1))));
-
       const counters = new Counters();
       // What is past the end gets the last digit, and so stays past the end.
       const counted = elements.map((element, i) => counters.of(select(read.has(i), digitOf(element), radix - 1)));
-      const lower = counters.count(counted);
-      /** For each digit, what to add to a place in the tile to get that in the target. */
-      const moves = shared('int64', radix);
-      when(threadIdx.x.and(1).eq(0), () => moves.set(ownDigit, rowStart.add(before).sub(lower.to('int64'))));
+      const { first: lower, total } = counters.count(counted);
+      const [hasDigit, ownDigit] = [threadIdx.x.and(1).eq(0), threadIdx.x.shr(1)];
+      const rowState = (): RowState => new RowState(state, row, dtypes[dtype].bytes, tiles);
+      when(hasDigit, () => rowState().post(pass, tile, ownDigit, total));
       barrier();
 
       const staged = shared(partType(dtype));
@@ -81,6 +86,12 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined):
         storeElements(staged, dtype, place, [elements[i] as Element]);
         stagedIndices?.set(place, indices[i] as AnyValue);
       }
+      /** For each digit, what to add to a place in the tile to get that in the target. */
+      const moves = shared('int64', radix);
+      when(hasDigit, () => {
+        const place = rowState().lookBack(pass, tile, ownDigit, total).to('int64');
+        moves.set(ownDigit, rowStart.add(place).sub(lower.to('int64')));
+      });
       barrier();
 
       const write = new Stripe(threadIdx.x, blockThreads, perThread, size);

@@ -17,7 +17,8 @@ export interface OperationSpec {
   readonly results?: readonly (keyof typeof outcomes)[];
   readonly bool?: Code<AnyValue>;
   readonly integer?: Code<AnyValue>;
-  /** It is given halves as float32. */
+  /** Whether its code takes halves as they are. If not, it is given them as float32. */
+  readonly takesHalves?: boolean;
   readonly float?: Code<AnyValue>;
   readonly complex?: Code<ComplexValue>;
   /** For integers, floats and complex numbers. */
@@ -37,7 +38,10 @@ export function fromSpec(name: string, spec: OperationSpec): Operation {
       if (!code) throw wrongDTypes(name, args, spec.remedy);
       const results = (spec.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
       const operands = args.map((arg) => cast(arg, dtype));
-      return computed(name, results, operands, code);
+      if (!spec.takesHalves) return computed(name, results, operands, code);
+      return step(`${name} ${results}`, results, operands, (...elements) =>
+        [code(...(elements as [never, never]))].flat(),
+      );
     },
   };
 }

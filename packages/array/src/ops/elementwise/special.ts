@@ -37,7 +37,7 @@ export function comparison(name: 'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge'): Opera
     if (name === 'eq') return equalElements(a, b);
     return name === 'ne' ? equalElements(a, b).not() : compareElements(name, a, b);
   };
-  const ordinary = fromSpec(name, { rule: 'common', results: ['bool'], any: compare });
+  const ordinary = fromSpec(name, { rule: 'common', results: ['bool'], any: compare, takesHalves: true });
   const build = (a: Argument, b: Argument): Term[] => {
     if (isIntegral(a.type) && b.type === 'int') {
       const dtype = a.type;

@@ -13,7 +13,7 @@ import {
 } from '../../codegen/arithmetic.ts';
 import * as complex from '../../codegen/complex.ts';
 import { type ComplexValue, type Element, mapParts } from '../../codegen/element.ts';
-import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
+import { floatDivmod, floatQuotient, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
 import * as trigonometry from '../../codegen/trigonometry.ts';
 import type { OperationSpec } from './spec.ts';
 
@@ -42,15 +42,20 @@ function bitwise(name: 'and' | 'or' | 'xor' | 'not'): OperationSpec {
 
 /** The operations of two operands, by the name of the method. */
 export const binarySpecs = {
-  add: { rule: 'common', any: addElements },
-  sub: { rule: 'common', number: subElements, remedy: 'Use logicalXor(), or convert with astype().' },
-  mul: { rule: 'common', any: mulElements },
-  div: { rule: 'quotient', float: (a, b) => a.div(b), complex: complex.div },
+  add: { rule: 'common', any: addElements, takesHalves: true },
+  sub: {
+    rule: 'common',
+    number: subElements,
+    takesHalves: true,
+    remedy: 'Use logicalXor(), or convert with astype().',
+  },
+  mul: { rule: 'common', any: mulElements, takesHalves: true },
+  div: { rule: 'quotient', float: floatQuotient, complex: complex.div, takesHalves: true },
   floorDiv: { rule: 'numeric', integer: (a, b) => integerDivmod(a, b)[0], float: (a, b) => floatDivmod(a, b)[0] },
   mod: { rule: 'numeric', integer: (a, b) => integerDivmod(a, b)[1], float: (a, b) => floatDivmod(a, b)[1] },
   fmod: { rule: 'numeric', integer: (a, b) => truncatedDivision(a, b)[1], float: (a, b) => a.fmod(b) },
-  minimum: { rule: 'common', any: minElements },
-  maximum: { rule: 'common', any: maxElements },
+  minimum: { rule: 'common', any: minElements, takesHalves: true },
+  maximum: { rule: 'common', any: maxElements, takesHalves: true },
   atan2: { rule: 'inexact', float: (a, b) => a.atan2(b) },
   hypot: { rule: 'inexact', float: (a, b) => a.hypot(b) },
 
@@ -66,7 +71,12 @@ export const binarySpecs = {
 
 /** The operations of one operand, by the name of the method. */
 export const unarySpecs = {
-  neg: { rule: 'common', number: (a) => mapParts(a, (part) => part.neg()), remedy: 'Use logicalNot().' },
+  neg: {
+    rule: 'common',
+    number: (a) => mapParts(a, (part) => part.neg()),
+    takesHalves: true,
+    remedy: 'Use logicalNot().',
+  },
   abs: {
     rule: 'common',
     results: ['part'],
@@ -74,9 +84,10 @@ export const unarySpecs = {
     integer: (a) => a.abs(),
     float: (a) => a.abs(),
     complex: complex.abs,
+    takesHalves: true,
   },
   sign: { rule: 'common', integer: realSign, float: realSign, complex: complex.sign },
-  square: { rule: 'numeric', number: (a) => mulElements(a, a) },
+  square: { rule: 'numeric', number: (a) => mulElements(a, a), takesHalves: true },
   reciprocal: {
     rule: 'numeric',
     integer: (a) => truncatedDivision(oneLike(a), a)[0],
@@ -94,7 +105,7 @@ export const unarySpecs = {
   frexp: { rule: 'inexact', results: ['same', 'int32'], float: (a) => a.frexp() },
   modf: { rule: 'inexact', results: ['same', 'same'], float: modf },
 
-  exp: analytic('exp', complex.exp),
+  exp: { ...analytic('exp', complex.exp), takesHalves: true },
   exp2: analytic('exp2', (z) => complex.exp(complex.scale(z, Math.LN2))),
   expm1: analytic('expm1', complex.expm1),
   log: analytic('log', complex.log),

@@ -2,7 +2,7 @@
 // size of several elements.
 
 import { dtypes } from '@cu/base';
-import type { ConstPointer, Pointer } from '@cu/kernel';
+import type { ConstPointer, Pointer, StoreOptions } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { widestAccess } from '../../codegen/addressing.ts';
 import { collapse, type Shape } from '../../core/layout.ts';
@@ -43,6 +43,12 @@ export function loadCell(pointer: ConstPointer<'uint8'>, bytes: number, offset: 
 }
 
 /** In a kernel: stores what `loadCell` gave. */
-export function storeCell(pointer: Pointer<'uint8'>, bytes: number, offset: AnyValue, cell: readonly AnyValue[]): void {
-  pointer.offset(offset.to('int64').mul(bytes)).cast(cellParts(bytes).type).store(0, cell);
+export function storeCell(
+  pointer: Pointer<'uint8'>,
+  bytes: number,
+  offset: AnyValue,
+  cell: readonly AnyValue[],
+  options?: StoreOptions,
+): void {
+  pointer.offset(offset.to('int64').mul(bytes)).cast(cellParts(bytes).type).store(0, cell, options);
 }

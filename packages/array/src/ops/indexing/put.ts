@@ -3,7 +3,7 @@
 
 import { dtypeOf, dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import { loopWhile, type Pointer, variable, when } from '@cu/kernel';
+import { constant, loopWhile, type Pointer, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
 import type { IndexMode } from '../../codegen/index-modes.ts';
@@ -33,9 +33,14 @@ export function put(stream: StreamState, x: NDArray, given: unknown, values: unk
   using temporaries = new Temporaries(stream);
   const indices = new IndexList(call, temporaries, given, x.size, mode);
   const source = sourceOf(call, temporaries, x, values);
-  const { size: count, shape, strides } = indices.array;
-  if (count === 0 || source.size === 0) return;
+  if (indices.array.size === 0 || source.size === 0) return;
+  if (source.size === 1) storeOne(stream, x, indices, source);
+  else storeLast(temporaries, x, indices, source);
+}
 
+function storeLast(temporaries: Temporaries, x: NDArray, indices: IndexList, source: NDArray): void {
+  const { stream } = temporaries;
+  const { size: count, shape, strides } = indices.array;
   const isHashed = x.size > maxSlotsPerIndex * count;
   const slotCount = isHashed ? 2 ** Math.ceil(Math.log2(2 * count)) : x.size;
   const isWide = needsWide(shape, [strides]) || needsWide(x.shape, [x.strides]) || needsWide([source.size], []);
@@ -52,6 +57,30 @@ function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: un
   if (!isNDArray(values)) return temporaries.upload(call, flatten(call, values), x.dtype);
   const isUsable = values.dtype === x.dtype && values.isContiguous && !mayOverlap(values, x);
   return isUsable ? values : temporaries.copy(values, x.dtype);
+}
+
+/** With one value for all indices it does not matter which store is last, so there are no bids. */
+function storeOne(stream: StreamState, x: NDArray, indices: IndexList, value: NDArray): void {
+  const { bytes } = dtypes[x.dtype];
+  const isWide = [x, indices.array].some(({ shape, strides }) => needsWide(shape, [strides]));
+  const [ofIndices, ofTarget] = [Addressing.of(indices.array, isWide), Addressing.of(x, isWide)];
+  launchGridStride(stream, {
+    name: 'put_one',
+    count: indices.array.size,
+    indexType: ofIndices.indexType,
+    groups: { arrays: paramGroup(['uint8*', 'const uint8*'], [x, value], bytes), indices, ofIndices, ofTarget },
+    trace(params, each) {
+      const [target, source] = params.arrays;
+      const cell = loadCell(source, bytes, constant('int32', 0));
+      indices.read(params.indices, (indexAt) =>
+        each((position) => {
+          const { index, isValid } = indexAt(ofIndices.offsets(params.ofIndices, position)[0] as AnyValue);
+          const [offset] = ofTarget.offsets(params.ofTarget, index) as [AnyValue];
+          return () => when(isValid, () => storeCell(target, bytes, offset, cell, { order: 'relaxed' }));
+        }),
+      );
+    },
+  });
 }
 
 function bid(stream: StreamState, indices: IndexList, bids: Bids, isWide: boolean): void {
