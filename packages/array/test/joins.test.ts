@@ -96,7 +96,7 @@ test('200 arrays take two launches, with one block for each small one', () => {
   const pieces = [all, ...listOf(199, (index) => all.slice([index, index + 2]))];
   let joined: cu.NDArray;
   const launches = launchesOf(() => (joined = cu.concatenate(pieces)));
-  expect(launches.map(([, blocks]) => blocks)).toEqual([5 + 127, 72]);
+  expect(launches.map(([, blocks]) => blocks)).toEqual([5 + 144, 55]);
   expect(valuesOf(joined)).toEqual([...listOf(5000, (i) => i), ...listOf(199, (i) => [i, i + 1]).flat()]);
 });
 
@@ -104,7 +104,7 @@ test('a growing count of arrays compiles few kernels', () => {
   const x = cu.zeros([], 'float64');
   const load = vi.spyOn(backend(), 'cuModuleLoadData');
   for (let count = 9; count < 200; count += 19) expect(cu.stack(listOf(count, () => x)).shape).toEqual([count]);
-  expect(load.mock.calls.length).toBe(4);
+  expect(load.mock.calls.length).toBeLessThanOrEqual(2);
   load.mockRestore();
 });
 

@@ -450,6 +450,7 @@ describe('when enqueuing fails', () => {
   const points = [
     ['cuMemAllocFromPoolAsync', outOfMemory],
     ['cuModuleLoadData', outOfMemory],
+    ['cuModuleLoadDataEx', outOfMemory],
     ['cuLaunchKernel', outOfMemory],
     ['cuLaunchKernel', 'CUDA_ERROR_INVALID_VALUE'],
   ];
@@ -694,11 +695,11 @@ describe('a long scope has few launches and few kernels, for', () => {
     test(name, () =>
       cu.scope(() => {
         const x = ints(1);
-        const loads = counter('cuModuleLoadData');
+        const loads = ['cuModuleLoadData', 'cuModuleLoadDataEx'].map(counter);
         const { kernels, result } = explained(() => program(x));
         expect(valuesOf([result].flat().at(-1)).at(-1)).toBe(expected);
         expect(kernels.length).toBeLessThanOrEqual(count * launchShare);
-        expect(loads()).toBeLessThanOrEqual(12);
+        expect(loads[0]() + loads[1]()).toBeLessThanOrEqual(12);
       }),
     );
   }

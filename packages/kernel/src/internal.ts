@@ -2,9 +2,10 @@
 
 export { statement } from './emit/instruction.ts';
 export { scalarTypes, unsignedOf } from './emit/types.ts';
-export { libraryKernel } from './kernel.ts';
+export { type KernelSpec, libraryKernel, libraryKernels } from './kernel.ts';
 export { Fragment } from './language/fragment.ts';
-export { addressIn, pointerAt } from './language/pointer.ts';
+export { tableParam } from './language/params.ts';
+export { pointerAt } from './language/pointer.ts';
 export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';

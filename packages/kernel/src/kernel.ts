@@ -47,19 +47,54 @@ export function kernel<const P extends readonly ParamType[]>(
   body: Body<P>,
   options?: KernelOptions,
 ): TracedKernel<P> {
-  return build(true, name, params, body, options);
+  return moduleOf([traceKernel(true, name, params, body, options)])[0] as unknown as TracedKernel<P>;
 }
 
 /** As `kernel`, without reading the function's source, which would slow the first use of each operation on arrays. */
-export const libraryKernel: typeof kernel = (...args) => build(false, ...args);
+export const libraryKernel: typeof kernel = (...args) => moduleOf([traceKernel(false, ...args)])[0] as never;
 
-function build<P extends readonly ParamType[]>(
+/** The arguments of `kernel`. */
+export type KernelSpec = Parameters<typeof kernel<readonly ParamType[]>>;
+
+/** As `libraryKernel`, for several in one module, which the driver compiles side by side. A repeated name gets a number. */
+export function libraryKernels(specs: readonly KernelSpec[]): TracedKernel[] {
+  const traces = specs.map(([name, ...rest], at) => {
+    const count = specs.slice(0, at + 1).filter(([other]) => other === name).length;
+    return traceKernel(false, count > 1 ? `${name}_${count}` : name, ...rest);
+  });
+  return moduleOf(traces);
+}
+
+/** A kernel as text. */
+interface KernelText {
+  readonly types: readonly ParamType[];
+  readonly signature: readonly string[];
+  readonly prelude: ReadonlyMap<string, string>;
+  readonly declaration: string;
+  readonly body: string;
+  /** For sm_80 and later, if that differs. */
+  readonly newerBody: string | undefined;
+}
+
+function moduleOf(texts: readonly KernelText[]): TracedKernel[] {
+  const functions = [...new Map(texts.flatMap(({ prelude }) => [...prelude])).values()];
+  const usual = { header: headerFor('sm_70'), functions, kernels: texts };
+  const newer = texts.map(({ declaration, body, newerBody = body }) => ({ declaration, body: newerBody }));
+  const differs = texts.some(({ newerBody }) => newerBody !== undefined);
+  const builds = differs ? [usual, { header: headerFor('sm_80'), functions, kernels: newer }] : [usual];
+  const [ptx, signatures] = [textOfTraced(usual), texts.map(({ signature }) => signature)];
+  return Module.tracedKernels(builds, signatures).map((made, at) =>
+    Object.assign(made, { ptx, params: Object.freeze([...(texts[at] as KernelText).types]) }),
+  );
+}
+
+function traceKernel<P extends readonly ParamType[]>(
   isChecked: boolean,
   name: string,
   types: P,
   body: Body<P>,
   options?: KernelOptions,
-): TracedKernel<P> {
+): KernelText {
   if (typeof name !== 'string' || !validName.test(name)) {
     throw invalid(
       'kernel',
@@ -67,7 +102,7 @@ function build<P extends readonly ParamType[]>(
       name,
     );
   }
-  const params = paramsOf(name, types);
+  const params = paramsOf(name, types, !isChecked);
   if (typeof body !== 'function') throw invalid('kernel', 'a function for its body', body);
   if (body.length > params.length) {
     throw invalid('kernel', `a type for each of the ${body.length} parameters of its function`, types);
@@ -78,14 +113,14 @@ function build<P extends readonly ParamType[]>(
   const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
   const statements = trace.run(() => traced(...(params.map((param) => param.read()) as TracedParams<P>)));
   const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
-  const declaration = [`.visible .entry ${name}(${declarations}\n)`, ...directives].join('\n');
-  const functions = Array.from(trace.prelude.values(), (text) => `${text}\n\n`).join('');
-  const usual = { header: headerFor('sm_70'), functions, declaration, body: statements };
-  const newer = trace.newerStatements;
-  const builds = newer ? [usual, { ...usual, header: headerFor('sm_80'), body: newer }] : [usual];
-  const signature = params.map(({ cType }) => cType);
-  const [made, ptx]: [unknown, string] = [Module.tracedKernel(builds, name, signature), textOfTraced(usual)];
-  return Object.assign(made as Kernel<LaunchArguments<P>>, { ptx, params: Object.freeze([...types]) as unknown as P });
+  return {
+    types,
+    signature: params.map(({ cType }) => cType),
+    prelude: trace.prelude,
+    declaration: [`.visible .entry ${name}(${declarations}\n)`, ...directives].join('\n'),
+    body: statements,
+    newerBody: trace.newerStatements,
+  };
 }
 
 function directivesOf(options: KernelOptions | undefined): string[] {

@@ -3,6 +3,7 @@ import { DeviceBuffer } from '@cu/context';
 import { globalIndex, kernel } from '@cu/kernel';
 import { fft, ifft, irfft, matmul, rfft } from '@cu/linalg';
 import { Batch } from '@cu/queue';
+import { onGpu } from '@cu/test';
 import { testWith } from '@cu/test/vitest';
 import { codeOf } from '@cu/testing';
 import { expect } from 'vitest';
@@ -19,7 +20,7 @@ test.for(
     irfft: (x, options) => irfft(x.astype('complex64'), options),
   }),
 )("%s passes a bad index's error on, and ends it in an out that it overwrites", ([, compute]) => {
-  for (const engine of [undefined, 'kernels']) {
+  for (const engine of onGpu ? ['library', 'kernels'] : ['kernels']) {
     const out = compute(bad(), { engine });
     expect(codeOf(() => out.dataSync())).toBe('CU_INDEX_OUT_OF_RANGE');
     compute(cu.zeros(6, 'float32'), { engine, out });

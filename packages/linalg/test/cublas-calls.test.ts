@@ -93,7 +93,7 @@ test('cuBLAS is asked for the product, also when layouts recur at other addresse
       cu.scope(() => {
         const [a, b] = [left(make, [...ofA, m, k]), right(make, [...ofB, k, n])];
         gemm.mockClear();
-        const c = matmul(a, b, { out: result?.(make, [...batch, m, n]) });
+        const c = matmul(a, b, { engine: 'library', out: result?.(make, [...batch, m, n]) });
         expect(gemm).toHaveBeenCalled();
         expect(Array.from(c.dataSync())).toEqual(byDefinition(a, b, batch));
       });
@@ -106,7 +106,7 @@ test('an out that overlaps an operand is not given to cuBLAS, though one with it
   const gemm = mockCublas(simulator);
   using a = cu.array([1, 2, 3, 4], 'float32', { shape: [2, 2] });
   using apart = cu.zeros([2, 2], 'float32');
-  const isGiven = (out) => matmul(a, a, { out }).pointer === gemm.mock.lastCall[16];
+  const isGiven = (out) => matmul(a, a, { engine: 'library', out }).pointer === gemm.mock.lastCall[16];
   expect([isGiven(apart), isGiven(a)]).toEqual([true, false]);
   expect(Array.from(a.dataSync())).toEqual([7, 10, 15, 22]);
 });

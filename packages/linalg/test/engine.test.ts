@@ -19,5 +19,5 @@ test('a device that is too old for the library gets the kernels', ({ cu }) => {
 it.each(['first call', 'first product'])('a Worker can be terminated in its %s', async (step) => {
   const args = [step, thorough ? '32' : '4'];
   const outcome = await runProgram(new URL('programs/terminated.mjs', import.meta.url), { args });
-  expect(outcome).toEqual({ exitCode: 0, signal: null, stdout: '64\n', stderr: '' });
+  expect(outcome).toEqual({ exitCode: 0, signal: null, stdout: '256\n', stderr: '' });
 });

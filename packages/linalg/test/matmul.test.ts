@@ -286,7 +286,8 @@ test('the library runs where there is one that can do the work, and lastEngine s
   cu.scope(() => {
     const [x, whole] = [small([2, 2]), small([2, 2], 'int32')];
     const engineOf = (...args) => matmul(...args) && lastEngine();
-    expect(engineOf(x, x)).toBe(onGpu ? 'library' : 'kernels');
+    expect(engineOf(small([2, 129]), small([129, 2]))).toBe(onGpu ? 'library' : 'kernels');
+    expect(engineOf(x, x)).toBe('kernels');
     expect(engineOf(whole, whole)).toBe('kernels');
     expect(engineOf(x, x, { engine: 'kernels' })).toBe('kernels');
     expect(() => matmul(whole, whole, { engine: 'library' })).toThrow('cuBLAS has no product of int32');

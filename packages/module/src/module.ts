@@ -113,11 +113,12 @@ export class Module extends Holder<Code> {
     return Module.#of(sourceOfPtx('the given code', ptx));
   }
 
-  /** @internal The one kernel of some builds that have been traced. Its signature is right by construction, so it is not checked. */
-  static tracedKernel(builds: readonly TracedPtx[], name: string, signature: readonly string[]): Kernel {
+  /** @internal The kernels of builds that have been traced. Their signatures are right by construction, so are not checked. */
+  static tracedKernels(builds: readonly TracedPtx[], signatures: readonly (readonly string[])[]): Kernel[] {
     const source = sourceOf('the given code', []);
-    const module = Module.#of({ ...source, images: builds.map((ptx) => readTracedPtx(source.name, ptx)) });
-    return new Kernel(module, { ...module.#kernelNames().find(name), types: signature });
+    const images = builds.map((ptx) => readTracedPtx(source.name, ptx));
+    const module = Module.#of({ ...source, images, compileThreads: signatures.length });
+    return module.#kernelNames().items.map((entry, at) => new Kernel(module, { ...entry, types: signatures[at] }));
   }
 
   /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */

@@ -15,6 +15,8 @@ const tour: Record<string, () => unknown> = {
   'map of elements': () => floats(7, 33).flip(1).add(cu.arange(33)),
   'map of tiles': () => floats(67, 131).transpose().add(floats(131, 67)),
   'map with several results': () => floats(1031).mul(9).modf(),
+  'map down rows': () => floats(1031, 1, 5).sub(floats(1028, 5)).square().sum({ axis: 2 }),
+  'map across rows': () => floats(2049, 1025).div(floats(1025)),
   'map in place': () => {
     const x = floats(35, 67);
     x.slice([1, -1], [1, -1]).assign(x.slice([2], [1, -1]).add(x.slice([1, -1], [0, -2])));
@@ -36,6 +38,7 @@ const tour: Record<string, () => unknown> = {
   'short rows': () => floats(131, 13).softmax({ axis: 1 }),
   'rows in registers': () => floats(5, 1031).softmax({ axis: 1 }),
   'long rows': () => floats(2, 30_011).softmax({ axis: 1 }),
+  'rows in shared memory': () => floats(129, 32_771).softmax({ axis: 1 }),
   'a row that blocks share': () => floats(40_003).softmax(),
   'columns, centred': () => {
     const x = floats(301, 37);
@@ -54,6 +57,7 @@ const tour: Record<string, () => unknown> = {
   take: () => floats(37, 67).take(indices(37, 45), { axis: 0 }),
   'take into a reduction': () => floats(37, 67).exp().take(indices(37, 45), { axis: 0 }).sum({ axis: 1 }),
   put: () => floats(1031).put(indices(1031, 2003), floats(2003)),
+  'put of one value': () => floats(1031).put(indices(1031, 2003), 1),
   select: () => floats(3001).select(floats(3001).lt(0.5)),
   nonzero: () => floats(37, 67).lt(0.5).nonzero(),
   concatenate: () => cu.concatenate([floats(5, 33), floats(5, 7)], { axis: 1 }),

@@ -1,4 +1,4 @@
-// The operations on real values for which NumPy's meaning is not the device's. Floats here are float32 or float64, but for `floatQuotient`.
+// The operations on real values for which NumPy's meaning is not the device's. Floats here are float32 or float64.
 
 import { constant, loopWhile, select, variable, when } from '@cu/kernel';
 import { type AnyValue, scalarTypes, unsignedOf } from '@cu/kernel/internal';
@@ -22,18 +22,6 @@ export function integerDivmod(a: AnyValue, b: AnyValue): [quotient: AnyValue, re
   if (!isSigned(a)) return [quotient, remainder];
   const isOver = remainder.ne(0).and(remainder.xor(b).lt(0));
   return [select(isOver, quotient.sub(1), quotient), select(isOver, remainder.add(b), remainder)];
-}
-
-/**
- * `a / b` of floats. The device takes a slow path for a dividend of 0, which masks and images are full of. So a small
- * number stands in for it, whose quotient has the right sign, and is finite unless `b` is 0 or NaN.
- */
-export function floatQuotient(a: AnyValue, b: AnyValue): AnyValue {
-  if (a.type === 'bfloat16') return floatQuotient(a.to('float32'), b.to('float32')).to(a.type);
-  if (a.type !== 'float32' || process.env.X_NOZ) return a.div(b);
-  const isZero = a.eq(0);
-  const result: AnyValue = select(isZero, 2 ** -30, a).div(b);
-  return select(isZero, a.mul(result), result);
 }
 
 /** Python's `divmod` of floats. It starts from the remainder, which is exact, so 1 // 0.1 is 9. */
@@ -69,13 +57,6 @@ export function integerPow(a: AnyValue, b: AnyValue): AnyValue {
     () => base.set(base.mul(base)),
   );
   return isSigned(a) ? select(b.lt(0).and(a.abs().ne(1)), 0, power.get()) : power.get();
-}
-
-/** A power of floats. A square, by far the most common, is exact and quick. */
-export function floatPow(a: AnyValue, b: AnyValue): AnyValue {
-  const power = variable(a.type, a.mul(a));
-  when(b.ne(2), () => power.set(a.pow(b)));
-  return power.get();
 }
 
 const inverse = (a: AnyValue): AnyValue => constant(a.type, 1).div(a);

@@ -3,6 +3,7 @@
 
 import { dtypes } from '@cu/base';
 import type { Buffer } from '../codegen/ir/expr.ts';
+import { maxRegisterRowLength } from '../codegen/reduce/loop-nest.ts';
 import { isContiguous, sizeOf } from '../core/layout.ts';
 import {
   footprintOf,
@@ -82,7 +83,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
     const reduction = isReduction ? `${node.shape} ${node.axes}` : undefined;
     const own = [...(uses.get(node)?.values() ?? [])];
     const reach = reaches.get(node) ?? 0;
-    if (isReduction && isWorthUnrolling(size / resultSize, resultSize, reduction, own)) unrolled.add(node);
+    if (isReduction && isWorthUnrolling(node, reduction, own, costs.get(node) as Cost)) unrolled.add(node);
     const isLoop = isReduction && !unrolled.has(node);
     if (isLoop && reach >= size && fitsBlocks(node)) rowwise.add(node);
     if (isLoop || isWorthStoring(node, own, costs.get(node) as Cost)) stored.add(node);
@@ -144,15 +145,19 @@ function useThrough(node: GraphNode, operand: Operand, valueSize: number, use: U
 }
 
 function isWorthUnrolling(
-  count: number,
-  resultSize: number,
+  node: GraphNode,
   reduction: string | undefined,
   uses: readonly Use[],
+  { bytes }: Cost,
 ): boolean {
+  const resultSize = resultSizeOf(node);
+  const count = sizeOf(node.shape) / resultSize;
   if (count <= 1) return true;
   if (count > maxUnrolledReduction || resultSize < minUnrolledSize) return false;
+  // Lanes would share a row only to read memory in order, and operands that are broadcast come from the caches.
+  if (count <= maxUnrolledAxis || bytes < 1) return true;
   // A kernel has one set of reduced axes, so a reduction inside another must otherwise be stored.
-  return count <= maxUnrolledAxis || uses.some((use) => use.reduction !== undefined && use.reduction !== reduction);
+  return uses.some((use) => use.reduction !== undefined && use.reduction !== reduction);
 }
 
 /** Whether its rows are the last axes, and are short enough for a block's registers or many enough to fill the device. */
@@ -160,7 +165,7 @@ function fitsBlocks(node: GraphNode): boolean {
   const { shape, axes } = node;
   // `axes % 2 ** axis` has the bits of the reduced axes before this one.
   const areTrailing = shape.every((length, axis) => length === 1 || hasAxis(axes, axis) || axes % 2 ** axis === 0);
-  return areTrailing && (sizeOf(lengthsOf(node, 'reduced')) <= 2 ** 15 || resultSizeOf(node) >= 128);
+  return areTrailing && (sizeOf(lengthsOf(node, 'reduced')) <= maxRegisterRowLength || resultSizeOf(node) >= 128);
 }
 
 function isWorthStoring(node: GraphNode, uses: readonly Use[], { instructions, bytes }: Cost): boolean {

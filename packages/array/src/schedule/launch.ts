@@ -5,15 +5,15 @@ import { newReport, type StreamState } from '@cu/context/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
 import type { CheckArgument } from '../codegen/device-check.ts';
 import { Analysis, bytesOf } from '../codegen/ir/analysis.ts';
+import type { KernelDraft } from '../codegen/ir/evaluate.ts';
 import type { KernelBody } from '../codegen/ir/expr.ts';
 import { mapKernel } from '../codegen/map/kernel.ts';
 import { reduceKernel } from '../codegen/reduce/kernel.ts';
-import { maxLaneBytes } from '../codegen/reduce/lanes.ts';
 import type { Stored } from '../core/storage.ts';
 import { explaining } from './explain.ts';
 import { Footprint, type Range } from './footprint.ts';
 import { limitsOf } from './limits.ts';
-import { overwritingProgram, type Program } from './program.ts';
+import { overwritingPrograms, type Program } from './program.ts';
 
 /** An address that a kernel is given, counted from a value's base. */
 interface Pointer {
@@ -35,11 +35,18 @@ export class Launch {
   readonly #scalarSlots: readonly number[];
   readonly #fixedArgs: readonly unknown[];
 
-  constructor(body: KernelBody) {
-    const analysis = new Analysis(body);
-    const { signature, size, trace } = body.reduced.length > 0 ? reduceKernel(analysis) : mapKernel(analysis);
+  /** The launch of each body. */
+  static of(bodies: readonly KernelBody[]): Launch[] {
+    const drafts = bodies.map((body) => (body.reduced.length > 0 ? reduceKernel : mapKernel)(new Analysis(body)));
+    const keys = drafts.map(({ signature }) => signature.key);
+    const programs = overwritingPrograms(new Map(drafts.map(({ spec }, at) => [keys[at] as string, spec])));
+    return drafts.map((draft, at) => new Launch(draft, programs.get(keys[at] as string) as Program));
+  }
+
+  private constructor({ signature, size }: KernelDraft, program: Program) {
+    const { analysis } = signature;
     this.#footprint = new Footprint(analysis);
-    this.#program = overwritingProgram(signature.key, trace);
+    this.#program = program;
     this.#size = size;
     this.#check = signature.check;
     this.#scalarSlots = signature.scalarSlots;
@@ -83,10 +90,14 @@ export class Launch {
     if (explaining.count > 0) explaining.note(program.name, ...this.#footprint.trafficIn(values));
   }
 
-  /** Dynamic shared memory is only a cache, so a kernel makes do with what the device has. */
+  /** Dynamic shared memory is only a cache, so a kernel makes do with what lets two blocks share a multiprocessor. */
   #sizeOn(stream: StreamState): LaunchSize {
     const { grid, block, sharedBytes = 0 } = this.#size;
-    return { grid, block, sharedBytes: Math.min(sharedBytes, limitsOf(stream).sharedBytes - maxLaneBytes) };
+    return {
+      grid,
+      block,
+      sharedBytes: Math.min(sharedBytes, process.env.X_SH ? 200 << 10 : limitsOf(stream).sharedBytes / 2 - 1024),
+    };
   }
 }
 

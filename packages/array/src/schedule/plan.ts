@@ -31,7 +31,7 @@ export class Plan {
 
   constructor(graph: Graph) {
     const bodies = schedule(graph);
-    const steps = bodies.map((body): Step => ({ allocations: [], launch: new Launch(body), releases: [] }));
+    const steps = Launch.of(bodies).map((launch): Step => ({ allocations: [], launch, releases: [] }));
     const producers = producersOf(graph.nodes);
     const isInput = (value: number): boolean => value < graph.values.length && !producers[value];
     // Once memory that exists has been written, the plan cannot be run again. So nothing is allocated after that.

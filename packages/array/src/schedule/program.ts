@@ -3,6 +3,7 @@
 import { BoundedCache } from '@cu/base';
 import { Access, newReport, type StreamState, shareOf } from '@cu/context/internal';
 import type { TracedKernel } from '@cu/kernel';
+import { type KernelSpec, libraryKernels } from '@cu/kernel/internal';
 import { type Launcher, launcherOf, type Slot } from '@cu/module/internal';
 import type { LaunchSize } from '../codegen/addressing.ts';
 import { CheckArgument } from '../codegen/device-check.ts';
@@ -14,6 +15,7 @@ type Report = ReturnType<typeof newReport>;
 type LaunchPlan = ReturnType<Launcher['plans']['get']>;
 
 const noArgs: readonly unknown[] = [];
+const noArrays: readonly NDArray[] = [];
 
 /** A kernel of an operation on arrays. */
 export class Program {
@@ -26,8 +28,8 @@ export class Program {
   /** The `fixedArgs` of the last launch, which are still in the packer's bytes. */
   #packedArgs: readonly unknown[] | undefined;
 
-  constructor(kernel: TracedKernel, overwrites: boolean) {
-    this.name = kernel.name;
+  constructor(kernel: TracedKernel, overwrites: boolean, name = kernel.name) {
+    this.name = name;
     this.#overwrites = overwrites;
     this.#launcher = launcherOf(kernel) as Launcher;
     this.#view = new DataView(this.#launcher.packer.bytes.buffer);
@@ -43,15 +45,20 @@ export class Program {
    * [0, 0, ...], whatever its strides and type, and must have been checked by `chooseStream`. One argument may be a `CheckArgument`.
    */
   launch(stream: StreamState, size: LaunchSize, ...args: readonly unknown[]): void {
+    this.launchReading(stream, size, noArrays, args);
+  }
+
+  /** As `launch`, for a kernel that also reads `others`, whose addresses are inside an argument. */
+  launchReading(stream: StreamState, size: LaunchSize, others: readonly NDArray[], args: readonly unknown[]): void {
     let hasFlow = stream.isCapturing;
     // Ordering can set off other launches of the same program, so it comes before any argument is packed.
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
-      if (typeof value !== 'object' || !isNDArray(value)) continue;
-      const allocation = value.storage?.allocation ?? shareOf(value);
-      allocation.beforeKernel(stream, this.#accesses[index] as Access, value.form.start, value.form.end);
-      if (allocation.taints) hasFlow = true;
+      if (typeof value === 'object' && isNDArray(value) && order(stream, value, this.#accesses[index] as Access))
+        hasFlow = true;
     }
+    for (let index = 0; index < others.length; index++)
+      if (order(stream, others[index] as NDArray, Access.Read)) hasFlow = true;
     const plan = this.prepare(stream, size, noArgs);
     if (args.length !== this.#accesses.length) this.#launcher.packer.pack(args);
     let report: Report | undefined;
@@ -64,9 +71,13 @@ export class Program {
       else this.setArgument(index, value);
     }
     this.enqueue(plan);
-    if (hasFlow || report) this.#noteFlow(stream, args, report);
-    if (explaining.count > 0)
-      explaining.note(this.name, this.#bytesOf(args, Access.Read), this.#bytesOf(args, Access.Write));
+    if (!hasFlow && !report && explaining.count === 0) return;
+    const [read, written] = [[...this.#arraysOf(args, Access.Read), ...others], this.#arraysOf(args, Access.Write)];
+    if (hasFlow || report) {
+      const [reads, writes] = [read.map(regionOf), written.map(regionOf)];
+      stream.noteFlow({ reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
+    }
+    if (explaining.count > 0) explaining.note(this.name, bytesIn(read), bytesIn(written));
   }
 
   /** Begins a launch whose last arguments are `fixedArgs`. Those never change, so the same list is not packed again. */
@@ -99,21 +110,17 @@ export class Program {
   #arraysOf(args: readonly unknown[], access: Access): NDArray[] {
     return args.filter((value, index): value is NDArray => this.#accesses[index] === access && isNDArray(value));
   }
+}
 
-  #bytesOf(args: readonly unknown[], access: Access): number {
-    return this.#arraysOf(args, access).reduce(
-      (sum, { form }) => sum + Math.min(form.byteLength, form.end - form.start),
-      0,
-    );
-  }
+/** Orders a kernel's access to `x`, and returns whether `x` may have a bad value's error. */
+function order(stream: StreamState, x: NDArray, access: Access): boolean {
+  const allocation = x.storage?.allocation ?? shareOf(x);
+  allocation.beforeKernel(stream, access, x.form.start, x.form.end);
+  return Boolean(allocation.taints);
+}
 
-  #noteFlow(stream: StreamState, args: readonly unknown[], report: Report | undefined): void {
-    const [reads, writes] = [
-      this.#arraysOf(args, Access.Read).map(regionOf),
-      this.#arraysOf(args, Access.Write).map(regionOf),
-    ];
-    stream.noteFlow({ reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
-  }
+function bytesIn(arrays: readonly NDArray[]): number {
+  return arrays.reduce((sum, { form }) => sum + Math.min(form.byteLength, form.end - form.start), 0);
 }
 
 /** An evicted program is only dropped, since a caller may still have it. Its module goes when nothing can reach it. */
@@ -127,4 +134,14 @@ export function program(key: string, trace: () => TracedKernel, overwrites = fal
 /** As `program`, for a kernel that writes every element of its outputs and reads none, which clears their taints. */
 export function overwritingProgram(key: string, trace: () => TracedKernel): Program {
   return program(key, trace, true);
+}
+
+/** As `overwritingProgram` for each key. Those that are new become one module, and so are compiled side by side. */
+export function overwritingPrograms(specs: ReadonlyMap<string, KernelSpec>): Map<string, Program> {
+  const found = new Map(Array.from(specs.keys(), (key) => [key, programs.get(key) as Program]));
+  const missing = [...specs].filter(([key]) => !found.get(key));
+  const kernels = missing.length > 0 ? libraryKernels(missing.map(([, spec]) => spec)) : [];
+  for (const [at, [key, [name]]] of missing.entries())
+    found.set(key, programs.set(key, new Program(kernels[at] as TracedKernel, true, name)));
+  return found;
 }

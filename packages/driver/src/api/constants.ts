@@ -197,7 +197,7 @@ export const GraphUpdateResult = {
 export const LaunchParam = { END: 0, BUFFER_POINTER: 1, BUFFER_SIZE: 2 } as const;
 
 /** `CU_JIT_*`, for `cuModuleLoadDataEx`. */
-export const JitOption = { ERROR_LOG_BUFFER: 5, ERROR_LOG_BUFFER_SIZE_BYTES: 6 } as const;
+export const JitOption = { ERROR_LOG_BUFFER: 5, ERROR_LOG_BUFFER_SIZE_BYTES: 6, SPLIT_COMPILE: 34 } as const;
 
 /** `CU_JIT_INPUT_*`, for `cuLinkAddData`. */
 export const JitInputType = { CUBIN: 0, PTX: 1, FATBINARY: 2, OBJECT: 3, LIBRARY: 4 } as const;

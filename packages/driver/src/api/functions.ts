@@ -216,6 +216,8 @@ export const functions = {
   cuModuleLoad: fn('cuModuleLoad', out(c.module()), c.string('path')),
   /** PTX needs no closing NUL. */
   cuModuleLoadData: fn('cuModuleLoadData', out(c.module()), c.image()),
+  /** Its one option is `CU_JIT_SPLIT_COMPILE`, of CUDA 13: how many threads may compile the kernels of PTX side by side. */
+  cuModuleLoadDataEx: fn('cuModuleLoadDataEx', out(c.module()), c.image(), c.uint('threads')),
   cuModuleUnload: fn('cuModuleUnload', c.module()),
   cuModuleGetFunction: fn('cuModuleGetFunction', out(c.kernel()), c.module(), c.string('name')),
   /** Returns `[pointer, byteCount]`. */

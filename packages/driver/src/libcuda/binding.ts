@@ -20,7 +20,7 @@ const ignore = (): void => {};
 export function bind(driver: OpenLibrary, name: FunctionName, describe: DescribeFailure): Method {
   const declaration: DriverFunction = functions[name];
   const check = argumentCheck(name);
-  const logOf = name === 'cuModuleLoadData' && bindCompilerLog(driver);
+  const logOf = name.startsWith('cuModuleLoadData') && bindCompilerLog(driver);
   const onFailure = (result: number, args: unknown[]): boolean => {
     if (declaration.isQuery && result === results.CUDA_ERROR_NOT_READY) return false;
     const code = nameOfResult(result);
@@ -49,6 +49,13 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
       const mode = Int32Array.of(args[0] as number);
       native(mode);
       return mode[0];
+    };
+  }
+  if (name === 'cuModuleLoadDataEx') {
+    const native = compile(driver, bindingFunctions[name], ignore, (result, [image]) => onFailure(result, [image]));
+    return (...args) => {
+      check(args);
+      return native(args[0], 1, Int32Array.of(JitOption.SPLIT_COMPILE), BigUint64Array.of(BigInt(args[1] as number)));
     };
   }
   if (name === 'cuGraphExecUpdate') {

@@ -7,8 +7,8 @@ import { type ScalarType, scalarTypes } from '../emit/types.ts';
 import { type AnyValue, instruction, type Value } from './value.ts';
 import { braced, fresh, fromWords, toWords } from './words.ts';
 
-/** Where memory is: on the device, in a block, or in one thread. */
-export type Space = 'global' | 'shared' | 'local';
+/** Where memory is: on the device, in a block, in one thread, or among a launch's arguments. */
+export type Space = 'global' | 'shared' | 'local' | 'param';
 
 /** A register, and a constant count of bytes after the address in it. */
 export interface Address {

@@ -4,7 +4,7 @@ import { type dtypes, invalid } from '@cu/base';
 import type { ArgumentsOf } from '@cu/module';
 import { isScalarType, type ScalarType, scalarTypes } from '../emit/types.ts';
 import { ConstPointer, Pointer } from './pointer.ts';
-import { instruction, type Value } from './value.ts';
+import { instruction, move, type Value } from './value.ts';
 
 /** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
 export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;
@@ -37,19 +37,25 @@ export interface Param {
   read(): Value | ConstPointer;
 }
 
+/** For our own kernels: the type of a parameter that is given a `Uint32Array` of this length, and is read through a pointer. */
+export function tableParam(length: number): 'const uint32*' {
+  return `table ${length}` as 'const uint32*';
+}
+
 /** Checks and reads the parameter list of the kernel `kernelName`. */
-export function paramsOf(kernelName: string, types: readonly ParamType[]): Param[] {
+export function paramsOf(kernelName: string, types: readonly ParamType[], allowsTables: boolean): Param[] {
   if (!Array.isArray(types)) {
     throw invalid('kernel', "a list of parameter types, such as ['float32*', 'uint32']", types);
   }
   return Array.from(types, (written, index) => {
+    const name = `${kernelName}_param_${index}`;
+    if (allowsTables && written.startsWith('table ')) return tableOf(name, Number(written.split(' ')[1]));
     const [, constness = '', type, star = ''] =
       /^(const )?(\w+)(\*)?$/.exec(typeof written === 'string' ? written : '') ?? [];
     if (!isScalarType(type) || (constness && !star)) {
       const remedy = `Write T, T* or const T*, where T is one of ${Object.keys(scalarTypes).join(', ')}.`;
       throw invalid('kernel', `a type for parameter ${index + 1}`, written, remedy);
     }
-    const name = `${kernelName}_param_${index}`;
     const { memory, cType } = scalarTypes[type];
     return {
       declaration: `.param .${star ? 'u64' : memory} ${name}`,
@@ -57,6 +63,14 @@ export function paramsOf(kernelName: string, types: readonly ParamType[]): Param
       read: () => (star ? readPointer(name, type, constness ? ConstPointer : Pointer) : readScalar(name, type)),
     };
   });
+}
+
+function tableOf(name: string, length: number): Param {
+  return {
+    declaration: `.param .align 8 .b8 ${name}[${4 * length}]`,
+    cType: 'struct Table',
+    read: () => new ConstPointer('uint32', { space: 'param', base: move('uint64', name), byteOffset: 0 }),
+  };
 }
 
 function readScalar(name: string, type: ScalarType): Value {

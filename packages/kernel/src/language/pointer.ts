@@ -198,13 +198,7 @@ const guard: ProxyHandler<object> = {
 };
 Object.setPrototypeOf(ConstPointer.prototype, new Proxy({}, guard));
 
-/** The address that a pointer to global memory holds, as a value that a variable can take. */
-export function addressIn(pointer: ConstPointer): Value<'uint64'> {
-  const { base, byteOffset } = pointer.addressOf('addressIn', 0);
-  return byteOffset === 0 ? base : base.add(valueFrom('addressIn', 'int64', byteOffset).to('uint64'));
-}
-
-/** The reverse of `addressIn`. */
+/** A pointer to the global memory at an address. */
 export function pointerAt<T extends ScalarType>(type: T, address: Value<'uint64'>): ConstPointer<T> {
   return new ConstPointer(type, { space: 'global', base: address, byteOffset: 0 });
 }

@@ -43,6 +43,8 @@ interface Plan {
   readonly output: DType;
   /** Why cuBLAS cannot do it, if it cannot. */
   readonly obstacle: string | undefined;
+  /** Whether the call of cuBLAS would take the host longer than all the work takes our kernels. */
+  readonly isSmall: boolean;
   /** An empty result has none, since no engine runs. */
   readonly fits: { readonly cublas: Fit; readonly kernels: Fit } | undefined;
 }
@@ -50,6 +52,8 @@ interface Plan {
 const call = 'matmul';
 const keys = ['out', 'dtype', 'stream', 'engine'];
 const plans = new PlanCache<Plan>();
+/** A small product has at most this many terms in each sum, and multiplications in all. */
+const [maxSmallTerms, maxSmallProducts] = [128, 2 ** 21];
 
 /**
  * The matrix product, as NumPy's `a @ b`: of the last two axes, with those before them broadcast, and with a vector as a row
@@ -77,8 +81,9 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const stream = chooseStream(call, [a, b, out], options);
   checkArray(call, a);
   checkArray(call, b);
-  const { shape, input, output, obstacle, fits } = planFor(a, b, options?.dtype, out);
-  const cublas = chooseLibrary(call, stream, cublasLibrary, options?.engine, obstacle);
+  const { shape, input, output, obstacle, isSmall, fits } = planFor(a, b, options?.dtype, out);
+  const engine = options?.engine === undefined && isSmall ? 'kernels' : options?.engine;
+  const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
 
   using temporaries = new Temporaries(stream);
   const result = out ?? temporaries.empty(shape, output);
@@ -110,14 +115,16 @@ function planCall(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray
   const shape = resultShape(call, a.shape, b.shape);
   const { input, output } = typesOf(a, b, dtype, out);
   if (out !== undefined) checkOut(call, out, shape, output);
-  const obstacle = cublasObstacle(input, shape, a.shape.at(-1) as number);
-  if (sizeOf(shape) === 0) return { shape, input, output, obstacle, fits: undefined };
+  const terms = a.shape.at(-1) as number;
+  const obstacle = cublasObstacle(input, shape, terms);
+  const isSmall = terms <= maxSmallTerms && sizeOf(shape) * terms <= maxSmallProducts;
+  if (sizeOf(shape) === 0) return { shape, input, output, obstacle, isSmall, fits: undefined };
 
   const given = productOf(a, b, out ?? newLayout(shape, output));
   const kernels = { a: a.dtype === input, b: b.dtype === input, c: given.c.dtype === output };
   const isReadable = (name: keyof Fit): boolean => kernels[name] && isReadableByCublas(given[name]);
   const cublas = { a: isReadable('a'), b: isReadable('b'), c: isReadable('c') };
-  return { shape, input, output, obstacle, fits: { cublas, kernels } };
+  return { shape, input, output, obstacle, isSmall, fits: { cublas, kernels } };
 }
 
 /** The dtype that an engine reads, and the one that it writes. They differ only for a float32 result from 16-bit floats. */

@@ -13,9 +13,9 @@ const announce = (step) => step === workerData && parentPort.postMessage(step);
 function square() {
   announce('first call');
   const context = Device.get(0).primaryContext();
-  const x = ones([4, 4], 'float32', { context });
+  const x = ones([1, 256], 'float32', { context });
   announce('first product');
-  return matmul(x, x).sum().itemSync();
+  return matmul(x, x.T).itemSync();
 }
 
 if (isMainThread) {

@@ -31,27 +31,31 @@ export function readPtx(name: string, given: string): Image {
   };
 }
 
-/** The PTX of one kernel that has been traced, in parts. It is all ASCII. */
+/** The PTX of kernels that have been traced, in parts. It is all ASCII. */
 export interface TracedPtx {
   /** The directives that start the module. */
   readonly header: string;
-  readonly functions: string;
-  /** The kernel, up to the brace that opens its body. */
-  readonly declaration: string;
-  readonly body: string;
+  readonly functions: readonly string[];
+  /** Each kernel up to the brace that opens its body, and what is between the braces. */
+  readonly kernels: readonly { readonly declaration: string; readonly body: string }[];
 }
 
-/** The text of a kernel's parts. */
-export function textOfTraced({ header, functions, declaration, body }: TracedPtx): string {
-  return `${header}\n\n${functions}${declaration}\n{\n${body}\n}\n`;
+/** The text that has these parts. */
+export function textOfTraced({ header, functions, kernels }: TracedPtx): string {
+  const entries = kernels.map(({ declaration, body }) => `${declaration}\n{\n${body}\n}`);
+  return `${[header, ...functions, ...entries].join('\n\n')}\n`;
 }
 
-/** As `readPtx`, but it parses only the declaration. Parsing the rest would take as long as writing it did. */
+/** As `readPtx`, but it parses only the declarations. Parsing the rest would take as long as tracing it did. */
 export function readTracedPtx(name: string, ptx: TracedPtx): Image {
-  const outline = readPtx(name, textOfTraced({ ...ptx, functions: '', body: '' }));
+  const bare = ptx.kernels.map(({ declaration }) => ({ declaration, body: '' }));
+  const outline = readPtx(name, textOfTraced({ ...ptx, functions: [], kernels: bare }));
   const text = textOfTraced(ptx);
-  const textRange = [text.indexOf(ptx.declaration), text.length] as const;
-  const kernels = outline.kernels.map((kernel) => ({ ...kernel, textRange }));
+  const starts = bare.map(({ declaration }) => text.indexOf(declaration));
+  const kernels = outline.kernels.map((kernel, at) => ({
+    ...kernel,
+    textRange: [starts[at] as number, starts[at + 1] ?? text.length] as const,
+  }));
   return { ...outline, bytes: new TextEncoder().encode(text), kernels };
 }
 

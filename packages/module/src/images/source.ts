@@ -25,6 +25,8 @@ export interface Source {
   readonly aliases: ReadonlyMap<string, string>;
   /** What it is linked from, if it is. */
   readonly link?: LinkInputs;
+  /** How many threads the driver may compile it on, if more than one. */
+  readonly compileThreads?: number;
 }
 
 /** A host object or an archive of them, with device code inside that only the driver reads. */

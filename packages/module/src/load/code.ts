@@ -17,6 +17,9 @@ import type { Source } from '../images/source.ts';
 import { ImageSelector, type Offer } from './image-selector.ts';
 import { link, linkSync } from './link.ts';
 
+/** The first driver that can compile a module's kernels side by side. */
+const firstSplittingDriver = 13_000;
+
 /** A module's code, which belongs to no backend. */
 const codeKind = defineKind({ name: 'code', fields: ['id'], weightBytes: 1 << 20 });
 
@@ -135,7 +138,12 @@ export class Code extends Standalone {
   }
 
   #loadImage(context: ContextState, offer: Offer): LedgerEntry {
-    return context.withinSlow((cu) => this.#register(context, cu.cuModuleLoadData(offer.bytes), offer));
+    const { compileThreads = 1 } = this.source;
+    return context.withinSlow((cu) => {
+      const isSplit = compileThreads > 1 && cu.cuDriverGetVersion() >= firstSplittingDriver;
+      const handle = isSplit ? cu.cuModuleLoadDataEx(offer.bytes, compileThreads) : cu.cuModuleLoadData(offer.bytes);
+      return this.#register(context, handle, offer);
+    });
   }
 
   /** Call it within the context. Another thread, or another call on this one, may have loaded it meanwhile. */

@@ -145,6 +145,7 @@ export function samples(rig, stream) {
       cuEventCreate: [0],
       cuModuleLoad: [fileURLToPath(ptxFile)],
       cuModuleLoadData: [ptx],
+      cuModuleLoadDataEx: [ptx, 2],
     },
     /** They work in the context of their stream, which for the NULL stream is the current one. */
     stream: {

@@ -31,6 +31,10 @@ export interface Vector {
   readonly head?: number;
   /** The axes that are one loop with `axis`. */
   readonly merged?: readonly Axis[] | undefined;
+  /** If there is one, vectors start instead where this access's index is a multiple of `length`, which differs by row. */
+  readonly lead?: MemoryAccess | undefined;
+  /** Whether a vector goes on from the end of a row into the next. Only accesses that do likewise can take it whole. */
+  readonly crossesRows?: boolean;
 }
 
 /** Loads that, over a vector, read neighbouring elements between them, as those of the channels of a pixel do. */
@@ -93,9 +97,8 @@ export function vectorAccessOf(access: MemoryAccess, vector: Vector): VectorAcce
   if (step === 0 || vector.length === 1) return 'broadcast';
   const bytes = bytesOf(access);
   const shift = access.buffer.misalignment / bytes - (vector.head ?? 0);
-  return step === 1 && isAligned(access.index, vector, Math.min(vector.length, 16 / bytes), shift)
-    ? 'vector'
-    : 'scalar';
+  const index = vector.lead ? access.index.plus(vector.lead.index, -1) : access.index;
+  return step === 1 && isAligned(index, vector, Math.min(vector.length, 16 / bytes), shift) ? 'vector' : 'scalar';
 }
 
 /** The runs among some loads that wider accesses can take. */
@@ -106,7 +109,7 @@ export function runsOf(loads: readonly Load[], vector: Vector): Run[] {
     families.set(key, [...(families.get(key) ?? []), load]);
   }
   const runs: Run[] = [];
-  for (const family of vector.head ? [] : families.values()) {
+  for (const family of vector.head || vector.lead ? [] : families.values()) {
     family.sort((a, b) => a.index.offset - b.index.offset);
     while (family.length > 1) {
       const first = family[0] as Load;

@@ -1,9 +1,10 @@
 // Traces expressions. The kernels in ../map and ../reduce decide only which positions each thread takes.
 
-import { type Pointer, type Variable as Register, type TracedKernel, type Value, variable, when } from '@cu/kernel';
-import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type KernelOptions, type Pointer, type Variable as Register, type Value, variable, when } from '@cu/kernel';
+import type { AnyValue, KernelSpec } from '@cu/kernel/internal';
 import { divide, type LaunchSize } from '../addressing.ts';
 import { reportBadValue } from '../device-check.ts';
+import { evaluateVector } from '../division.ts';
 import {
   constantElement,
   type Element,
@@ -19,14 +20,25 @@ import { type SafeIndex, safeIndex } from '../index-modes.ts';
 import { finishWith } from '../reducer.ts';
 import type { Axis, Index, LookupVariable, Variable } from './affine.ts';
 import type { Run } from './analysis.ts';
-import { type Choice, dependsOn, type Expr, isGuarded, type Load, ofKind, type Reduce, type Store } from './expr.ts';
+import {
+  type Choice,
+  dependsOn,
+  type Expr,
+  isGuarded,
+  type Load,
+  type MemoryAccess,
+  ofKind,
+  type Reduce,
+  type Store,
+} from './expr.ts';
 import type { AccessParams, IndexParams, LoopParams, Signature, Slot, Sum } from './signature.ts';
 
 /** A kernel with the size of its launch. */
 export interface KernelDraft {
   readonly signature: Signature;
   readonly size: LaunchSize;
-  trace(): TracedKernel;
+  /** What traces it. */
+  readonly spec: KernelSpec;
 }
 
 /** For each element of a vector, an expression's results. There is just one entry if they are the same for all. */
@@ -44,22 +56,22 @@ interface Shared {
 /** The most elements that a thread loads before it uses any. More would not fit in its registers. */
 const maxPrefetched = 96;
 
-/** Makes a kernel of a signature, to which nothing may be added afterwards. `block` is given where it is always the same. */
+/** Makes a kernel of a signature, to which nothing may be added afterwards. */
 export function draftKernel(
   signature: Signature,
   size: LaunchSize,
-  block: number | undefined,
+  options: KernelOptions,
   body: (root: Frame) => void,
 ): KernelDraft {
   const { name, params, check, analysis } = signature;
-  signature.note('block', block);
+  signature.note('options', options.block, options.blocksPerMultiprocessor);
   const run = (...traced: unknown[]): void => {
     const fault = check && variable('uint64', 0);
     body(new Frame({ signature, params: traced as AnyValue[], fault, totals: new Map() }, undefined, 1));
     const report = traced[analysis.accesses.length] as Pointer<'uint64'>;
     if (fault) when(fault.ne(0), () => reportBadValue(report, fault));
   };
-  return { signature, size, trace: () => libraryKernel(name, params, run, block ? { block } : {}) };
+  return { signature, size, spec: [name, params, run, options] };
 }
 
 /**
@@ -97,12 +109,17 @@ export class Frame {
     return inner;
   }
 
-  /** Supplies a load that the kernel has made in another way. */
-  provide(load: Load, elements: readonly Element[]): void {
+  /** Supplies the elements of an expression that the kernel has got in another way. */
+  provide(expr: Expr, elements: readonly Element[]): void {
     this.#known.set(
-      load,
+      expr,
       elements.map((element) => [element]),
     );
+  }
+
+  /** How many elements past its pointer an access is. */
+  offsetOf(access: MemoryAccess): AnyValue {
+    return this.#sum((this.#shared.signature.accesses.get(access) as AccessParams).sum);
   }
 
   /** Supplies the accumulators of a reduction, for the rest of the kernel. */
@@ -159,7 +176,7 @@ export class Frame {
       case 'validity':
         return [[this.#lookUp(expr.variable).isValid]];
       case 'call':
-        return this.evaluateAll(expr.args).map((args) => expr.evaluate(args));
+        return evaluateVector(this.evaluateAll(expr.args), expr.evaluate);
       case 'choice':
         return this.#choose(expr);
       case 'reduce': {

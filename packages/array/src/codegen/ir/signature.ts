@@ -9,7 +9,16 @@ import type { VectorAccess } from '../element.ts';
 import { keyOf } from '../reducer.ts';
 import { scalarParams } from '../scalars.ts';
 import type { Axis, Index, Variable } from './affine.ts';
-import { type Analysis, type Loop, type Run, runsOf, stepOf, type Vector, vectorAccessOf } from './analysis.ts';
+import {
+  type Analysis,
+  type Loop,
+  noVector,
+  type Run,
+  runsOf,
+  stepOf,
+  type Vector,
+  vectorAccessOf,
+} from './analysis.ts';
 import { type Expr, type Load, type MemoryAccess, ofKind } from './expr.ts';
 
 /** The number of a parameter. */
@@ -101,7 +110,7 @@ export class Signature {
     this.note(this.name, this.offsetType, vector.length, vector.axis && this.#numbers.get(vector.axis));
     for (const expr of exprs) this.#number(expr, this.#describe(expr));
     for (const store of body.stores) this.note('store', this.#access(store), this.#numbers.get(store.value));
-    for (const run of runsOf(ofKind(exprs, 'load'), vector)) {
+    for (const run of runsOf(ofKind(exprs, 'load'), vector.crossesRows ? noVector : vector)) {
       for (const load of run.loads) this.runs.set(load, run);
       this.note('run', run.isPerElement, run.chunkLength, ...run.loads.map((load) => this.#numbers.get(load)));
     }

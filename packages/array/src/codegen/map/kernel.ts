@@ -2,6 +2,7 @@ import { type Analysis, distanceOf } from '../ir/analysis.ts';
 import type { KernelDraft } from '../ir/evaluate.ts';
 import type { Store } from '../ir/expr.ts';
 import { linearKernel } from './linear.ts';
+import { outerKernel } from './outer.ts';
 import { tiledKernel } from './tiled.ts';
 
 /** The kernel of a body without reductions. Its loops are in the order of the first store's memory. */
@@ -9,5 +10,5 @@ export function mapKernel(analysis: Analysis): KernelDraft {
   const { kept, stores } = analysis.body;
   const { index } = stores[0] as Store;
   const loops = analysis.loopsOver(kept.toSorted((a, b) => distanceOf(index, b) - distanceOf(index, a)));
-  return tiledKernel(analysis, loops) ?? linearKernel(analysis, loops);
+  return tiledKernel(analysis, loops) ?? outerKernel(analysis, loops) ?? linearKernel(analysis, loops);
 }

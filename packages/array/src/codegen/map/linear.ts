@@ -1,7 +1,9 @@
 // The kernel that takes the positions of its loops in order.
 
-import { blockIdx, range, threadIdx, when } from '@cu/kernel';
+import { blockIdx, constant, range, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import type { Element } from '../element.ts';
+import type { Axis } from '../ir/affine.ts';
 import {
   type Analysis,
   bytesOf,
@@ -13,8 +15,8 @@ import {
   vectorAccessOf,
 } from '../ir/analysis.ts';
 import { draftKernel, Frame, type KernelDraft } from '../ir/evaluate.ts';
-import type { Store } from '../ir/expr.ts';
-import { Signature } from '../ir/signature.ts';
+import type { Load, MemoryAccess, Store } from '../ir/expr.ts';
+import { type LoopParams, Signature } from '../ir/signature.ts';
 
 const block = 256;
 
@@ -35,25 +37,36 @@ const lookupDepth = 4;
  */
 export function linearKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft {
   const size = countOf(loops);
-  const vector = (size > smallSize && vectorOf(analysis, loops)) || noVector;
+  const vector =
+    (size > smallSize && (alignedVectorOf(analysis, loops) ?? crossingVectorOf(analysis, loops))) || noVector;
   const { length: width, head = 0 } = vector;
-  const depth = size > smallSize ? depthOf(analysis, width, size) : 1;
+  const depth = size > smallSize && !vector.crossesRows ? depthOf(analysis, width, size) : 1;
   const axes = loops.map(({ axis }) => axis);
   const signature = new Signature(analysis, axes, vector);
   const [sizeSlot, headSlot, loopParams] = [signature.add(size), signature.add(head), signature.addLoops(loops)];
   const span = block * width;
-  signature.note('linear', depth);
-  return draftKernel(signature, { grid: Math.ceil((size + head) / (span * depth)), block }, block, (root) => {
+  const dense = vector.crossesRows ? denseAccessesOf(analysis, loops) : [];
+  signature.note(
+    'linear',
+    depth,
+    dense.map((access) => analysis.accesses.indexOf(access)),
+  );
+  return draftKernel(signature, { grid: Math.ceil((size + head) / (span * depth)), block }, { block }, (root) => {
     const [type, size] = [signature.offsetType, root.param(sizeSlot)];
     const thread: AnyValue = blockIdx.x.to(type).mulAdd(block * depth, threadIdx.x.to(type));
     const first = width > 1 ? thread.mul(width).sub(root.param(headSlot)) : thread;
     const starts = Array.from({ length: depth }, (_, i) => (i === 0 ? first : first.add(i * span)));
     const visitAt = (positions: readonly AnyValue[], count: number): void => {
-      const frames = positions.map((position) => root.at(root.coordinates(loopParams, position), count));
-      visit(analysis, frames);
+      if (count > 1 && vector.crossesRows)
+        visitAcrossRows(analysis, dense, positions[0] as AnyValue, count, root, loopParams);
+      else
+        visit(
+          analysis,
+          positions.map((position) => root.at(root.coordinates(loopParams, position), count)),
+        );
     };
-    // Only a single loop can begin or end in the middle of a vector.
-    const hasParts = width > 1 && loops.length === 1;
+    // Where every row is made of whole vectors, so is the array.
+    const hasParts = width > 1 && (loops.length === 1 || vector.crossesRows === true);
     const edgeAt = (start: AnyValue): void =>
       hasParts ? range(start.max(0), start.add(width).min(size), (at) => visitAt([at], 1)) : visitAt([start], width);
     const edge = (): void => (depth > 1 ? range(first, size, span, edgeAt) : edgeAt(first));
@@ -84,11 +97,11 @@ function countWithinLimit({ cost }: Analysis): number {
   return 2 ** Math.max(0, Math.floor(Math.log2(maxInstructions / cost)));
 }
 
-function vectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefined {
+/** A vector of up to `most` elements that stays within a row, if every store can take one whole. */
+export function alignedVectorOf(analysis: Analysis, loops: readonly Loop[], most = 16): Vector | undefined {
   const { axis, length: rowLength, merged } = loops.at(-1) as Loop;
   const { stores } = analysis.body;
-  const moving = analysis.accesses.filter(({ index }) => stepOf(index, axis) !== 0);
-  const length = Math.min(16 / Math.max(...moving.map(bytesOf)), Math.max(4, countWithinLimit(analysis)));
+  const length = Math.min(vectorLengthOf(analysis, axis), most);
   if (length === 1 || (loops.length > 1 && rowLength % length !== 0)) return undefined;
   // With one loop, the first thread can take fewer elements, so that the others' are aligned.
   const first = stores[0] as Store;
@@ -96,4 +109,62 @@ function vectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefine
   const vector = { axis, length, merged, head: loops.length === 1 && analysis.isAffine ? start % length : 0 };
   const areStoresWhole = stores.every((store) => vectorAccessOf(store, vector) === 'vector');
   return areStoresWhole && analysis.allowsVector(vector) ? vector : undefined;
+}
+
+function vectorLengthOf(analysis: Analysis, axis: Axis): number {
+  const moving = analysis.accesses.filter(({ index }) => stepOf(index, axis) !== 0);
+  return Math.min(16 / Math.max(...moving.map(bytesOf)), Math.max(4, countWithinLimit(analysis)));
+}
+
+/** For rows of odd lengths, as with a bias: a vector for the accesses that go straight through memory, if most do. */
+function crossingVectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefined {
+  if (loops.length === 1 || countOf(loops) < largeSize || !analysis.isAffine || process.env.X_NOC) return undefined;
+  const { axis } = loops.at(-1) as Loop;
+  const merged = analysis.body.kept.filter((each) => each !== axis);
+  const vector = { axis, length: vectorLengthOf(analysis, axis), merged, crossesRows: true };
+  const dense = denseAccessesOf(analysis, loops);
+  // A warp's other accesses are a vector apart, and so take the cache longer than without vectors.
+  const others = analysis.accesses.filter((access) => !dense.includes(access) && stepOf(access.index, axis) !== 0);
+  const isWhole = (access: MemoryAccess): boolean =>
+    dense.includes(access) && vectorAccessOf(access, vector) === 'vector';
+  const pays = vector.length > 1 && others.length < dense.length;
+  return pays && [...analysis.body.stores, ...dense].every(isWhole) ? vector : undefined;
+}
+
+/** The accesses whose index counts the positions of the loops. */
+function denseAccessesOf({ accesses }: Analysis, loops: readonly Loop[]): MemoryAccess[] {
+  return accesses.filter(({ index }) =>
+    loops.every(({ axis }, at) => index.strideOf(axis) === countOf(loops.slice(at + 1))),
+  );
+}
+
+/** As `visit`. Only `dense` are taken as vectors, and any other index is worked out for each element. */
+function visitAcrossRows(
+  { body, exprs }: Analysis,
+  dense: readonly MemoryAccess[],
+  position: AnyValue,
+  width: number,
+  root: Frame,
+  loops: LoopParams,
+): void {
+  // For those accesses, the whole array may as well be in its first row.
+  const zero: AnyValue = constant(position.type, 0);
+  const whole = root.at(
+    loops.axes.map((axis) => [axis, axis === loops.axes.at(-1) ? position : zero]),
+    width,
+  );
+  const frames = Array.from({ length: width }, (_, at) => root.at(root.coordinates(loops, position.add(at)), 1));
+  for (const expr of exprs) {
+    if (
+      (expr.kind !== 'load' && expr.kind !== 'position') ||
+      dense.includes(expr as Load) ||
+      expr.index.terms.length === 0
+    )
+      continue;
+    whole.provide(
+      expr,
+      frames.map((frame) => frame.evaluate(expr)[0]?.[0] as Element),
+    );
+  }
+  Frame.store([whole], body.stores);
 }

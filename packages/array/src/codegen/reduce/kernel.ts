@@ -2,7 +2,18 @@
 // they have. Blocks never communicate, so there is no state between launches.
 
 import { dtypes } from '@cu/base';
-import { blockDim, blockIdx, constant, loopWhile, range, threadIdx, type Value, variable, when } from '@cu/kernel';
+import {
+  blockDim,
+  blockIdx,
+  constant,
+  loopWhile,
+  range,
+  select,
+  threadIdx,
+  type Value,
+  variable,
+  when,
+} from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type Element, elementVariable, selectElement } from '../element.ts';
 import type { Axis } from '../ir/affine.ts';
@@ -30,7 +41,7 @@ interface Variant {
   readonly isCached: boolean;
 }
 
-type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'innerBits' | 'laneBits', Slot>;
+type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'leadOffset' | 'innerBits' | 'laneBits', Slot>;
 
 /** For each reduction of a pass, an accumulator for each result that the thread works on. */
 type Totals = ReadonlyMap<Reduce, readonly State[]>;
@@ -42,7 +53,10 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   const rowTiling = suitsRegisters(analysis, nest) ? rowTilingOf(nest) : undefined;
   const tiling: ReduceTiling = rowTiling ?? tilingOf(nest, split?.length ?? 1);
   const isLarge = tiling.blockBits > usualBlockBits;
-  const cached = isLarge && !rowTiling && process.env.X_SH !== '0' ? rowLoadsOf(analysis.body, nest) : [];
+  const cached =
+    isLarge && tiling.laneBits === tiling.blockBits && !rowTiling && process.env.X_SH !== '0'
+      ? rowLoadsOf(analysis.body, nest)
+      : [];
   const variant = {
     rowShare: rowTiling?.share,
     // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
@@ -52,12 +66,14 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   };
   const axes = [...(split ? [split] : []), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
   const signature = new Signature(analysis, axes, nest.vector);
+  const { lead } = nest.vector;
   const count = (value: number): Slot => signature.add(value, signature.indexType);
   const sizes = {
     width: count(nest.width),
     depth: count(nest.depth),
     splitLength: count(tiling.splitLength),
     tailLength: count(nest.tailLength),
+    leadOffset: signature.add(lead?.index.offset ?? 0),
     innerBits: signature.add(tiling.innerBits, 'uint32'),
     laneBits: signature.add(tiling.laneBits, 'uint32'),
   };
@@ -65,6 +81,8 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   signature.note(
     'reduce',
     nest.isAlongRows,
+    nest.hasEdges,
+    lead && analysis.accesses.indexOf(lead),
     split !== undefined,
     ...Object.values(variant),
     cached.map((load) => analysis.exprs.indexOf(load)),
@@ -73,7 +91,7 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   const sharedBytes = Math.min(nest.depth * bytesPerVector(cached, nest), 1024 * Number(process.env.X_SH ?? 999));
   const size = { grid: [tiling.tiles, tiling.splits] as const, block: 2 ** tiling.blockBits, sharedBytes };
   // The compiler must be told of a large block, or it might give each thread more registers than that allows.
-  return draftKernel(signature, size, variant.isLarge ? size.block : undefined, (root) =>
+  return draftKernel(signature, size, variant.isLarge ? { block: size.block } : {}, (root) =>
     new Tracer(root, signature, nest, variant, { sizes, kept, reduced }).trace(),
   );
 }
@@ -85,6 +103,7 @@ function suitsRegisters({ body, exprs }: Analysis, nest: ReduceLoopNest): boolea
   return (
     nest.stages.length > 1 &&
     nest.isAlongRows &&
+    !nest.hasEdges &&
     nest.width * nest.depth * nest.vector.length >= smallRowsSize &&
     !isInPlace &&
     exprs.length <= maxRowExprs &&
@@ -172,16 +191,33 @@ class Tracer {
     return this.#root.at(this.#coordinates, this.#resultCount);
   }
 
-  /** The frame of one vector of a row. */
-  #vectorAt(row: Frame, position: AnyValue): Frame {
+  /** The frame of one vector of a row, which has `head` elements before its first vector. */
+  #vectorAt(row: Frame, position: AnyValue, head: AnyValue | 0 = 0): Frame {
     const { isAlongRows, vector } = this.#nest;
-    return row.at(row.coordinates(this.#reduced, isAlongRows ? position.mul(vector.length) : position), vector.length);
+    const first = isAlongRows ? position.mulAdd(vector.length, head) : position;
+    return row.at(row.coordinates(this.#reduced, first), vector.length);
+  }
+
+  /** How many elements the thread's row has before its first vector, how many vectors, and how many elements outside those. */
+  #extent(): { head: AnyValue; depth: AnyValue; edgeLength: AnyValue } {
+    const { lead, length } = this.#nest.vector;
+    const { depth, tailLength, leadOffset } = this.#sizes;
+    const zero: AnyValue = constant(depth.type, 0);
+    if (!lead) return { head: zero, depth, edgeLength: tailLength };
+    const start = this.#vectorAt(this.#row(), zero).offsetOf(lead).add(leadOffset);
+    const head = start
+      .neg()
+      .and(length - 1)
+      .to(depth.type);
+    const lost = head.gt(tailLength).to(depth.type);
+    return { head, depth: depth.sub(lost), edgeLength: lost.mulAdd(length, tailLength) };
   }
 
   /** Passes that each load what they need. A short row that is read again comes from the device's caches. */
   #inLoops(): (stage: Stage, totals: Totals) => void {
-    const { isAlongRows, vector, stages } = this.#nest;
-    const { depth, splitLength, tailLength } = this.#sizes;
+    const { hasEdges, vector, stages } = this.#nest;
+    const { splitLength } = this.#sizes;
+    const { head, depth, edgeLength } = this.#extent();
     const [lane, lanes, type] = [this.#lane, this.#laneCount, this.#signature.indexType];
     const start: AnyValue = blockIdx.y.to(type).mul(splitLength);
     const end = start.add(splitLength).min(depth);
@@ -198,23 +234,27 @@ class Tracer {
         this.#fold(totals, frames);
         Frame.store(frames, stage.stores);
       };
+      // What did not fit in shared memory is most likely to be in the L2 cache if it was read last.
+      const isBackwards = isCached && stages.indexOf(stage) % 2 === 1 && !process.env.X_FWD;
+      const turned = (position: AnyValue): AnyValue => (isBackwards ? depth.sub(1).sub(position) : position);
       const next = variable(type, start.add(lane));
       const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));
-      for (const length of new Set([batchLength, batchLength > 8 ? 4 : 1, 1])) {
+      for (const length of new Set([batchLength, 1])) {
         const batch = (): void => {
-          const positions = Array.from({ length }, (_, index) => ahead(index));
+          const positions = Array.from({ length }, (_, index) => turned(ahead(index)));
           visit(
-            positions.map((position) => this.#vectorAt(row, position)),
+            positions.map((position) => this.#vectorAt(row, position, head)),
             positions,
           );
           next.set(ahead(length));
         };
         loopWhile(() => ahead(length - 1).lt(end), batch);
       }
-      if (!isAlongRows || vector.length === 1 || stages.length > 1) return;
-      const tail = (index: AnyValue): void =>
-        visit([row.at(row.coordinates(this.#reduced, depth.mulAdd(vector.length, index)), 1)]);
-      when(blockIdx.y.eq(0), () => range(lane, tailLength, lanes, tail));
+      const edge = (index: AnyValue): void => {
+        const position = select(index.lt(head), index, depth.mulAdd(vector.length, index));
+        visit([row.at(row.coordinates(this.#reduced, position), 1)]);
+      };
+      if (hasEdges) when(blockIdx.y.eq(0), () => range(lane, edgeLength, lanes, edge));
     };
     return (stage, totals) => when(this.#hasWork, () => pass(stage, totals));
   }

@@ -17,8 +17,8 @@ import { type Element, mapParts, partsOf, selectElement, setElement } from '../e
 import type { Fold, State } from '../reducer.ts';
 import { warpBits } from './tiling.ts';
 
-/** The most shared memory that a block's lanes use. */
-export const maxLaneBytes = 16 << 10;
+/** The most words of shared memory that a block uses. */
+const maxSharedWords = 4096;
 
 /** The threads that share a result: those whose numbers differ only in the bits from `firstBit` up to `endBit`. */
 export interface Lanes {
@@ -39,7 +39,7 @@ export type LaneCombiner = (own: State, fold: Pick<Fold, 'combine' | 'isSimple'>
 export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
   const { firstBit, endBit, areNeighbours, doAllNeedTotal, maxThreads } = lanes;
   const pitch = areNeighbours ? maxThreads >> warpBits : maxThreads;
-  const wordsAtOnce = Math.min(wordCount, maxLaneBytes / 4 / pitch);
+  const wordsAtOnce = Math.min(wordCount, maxSharedWords / pitch);
   const memory = shared('uint32', wordsAtOnce * pitch);
 
   /** Each thread that `writes` puts its words at `mine`, and all take those at `theirs`. */
@@ -100,8 +100,7 @@ export function laneCombiner(lanes: Lanes, wordCount: number): LaneCombiner {
       }
       setElements(own, total);
     };
-    const inWarp =
-      isSimple && !process.env.X_LOOP ? unrolled : (bitCount: AnyValue) => butterfly(firstBit, bitCount, false);
+    const inWarp = isSimple ? unrolled : (bitCount: AnyValue) => butterfly(firstBit, bitCount, false);
 
     // Each warp's total goes through shared memory once, to one lane of every warp, and shuffles do the rest.
     when(endBit.ne(0), () => inWarp(endBit.min(warpBits), warpBits));

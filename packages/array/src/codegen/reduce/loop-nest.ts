@@ -19,7 +19,8 @@ export interface ReduceLoopNest {
   /** How many positions the kept loops have, and the reduced ones. The loops that have the vector count in vectors. */
   readonly width: number;
   readonly depth: number;
-  /** How many elements of a row come after its last whole vector. */
+  /** Whether a row may have elements outside its whole vectors, and how many it has if the first vector is at its start. */
+  readonly hasEdges: boolean;
   readonly tailLength: number;
   /** How many vectors a thread loads before it uses the first. */
   readonly batchLength: number;
@@ -30,12 +31,17 @@ export const smallRowsSize = 2 ** 14;
 /** From this many on, it is fitted closely to the length of its rows, although each new length may then compile. */
 export const largeRowsSize = 2 ** 20;
 
+/** The longest row that a block keeps in registers. */
+export const maxRegisterRowLength = 2 ** 15;
+/** In a shorter row, aligning the vectors would leave too many elements over. */
+const minLedLength = Number(process.env.X_LED ?? 512);
+
 const vectorBytes = 16;
 const sectorBytes = 32;
 /** What a thread keeps in registers: the loads of a batch, the code for its elements, and the accumulators of a vector. */
 const limits = {
   batchBytes: 64,
-  batchLength: Number(process.env.X_B ?? 8),
+  batchLength: 8,
   batchElements: 32,
   batchInstructions: 1024,
   accumulatorBytes: 64,
@@ -66,16 +72,22 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const fullLength = hasRuns ? vectorBytes / Math.max(...moving.map(bytesOf)) : 1;
   const size = stages.length > 1 ? keptCount * reducedCount : Number.POSITIVE_INFINITY;
   // The length ignores alignment, so that the order of the arithmetic does not depend on an address.
-  const allowsTail = isAlongRows && stages.length === 1 && reduced.length === 1 && length >= 8 * fullLength;
+  const minEdgedLength = stages.length === 1 ? 8 * fullLength : maxRegisterRowLength + 1;
+  const allowsEdges = isAlongRows && reduced.length === 1 && length >= minEdgedLength;
   const fields = stages.flatMap(({ reduces }) => reduces.flatMap(({ reducer }) => reducer.fold.fields));
   const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
   const fits = (candidate: number): boolean =>
-    (allowsTail || length % candidate === 0) &&
+    (allowsEdges || length % candidate === 0) &&
     (isAlongRows || candidate * accumulatorBytes <= limits.accumulatorBytes) &&
     size >= (candidate === fullLength ? smallRowsSize : largeRowsSize) &&
     analysis.allowsVector({ axis, length: candidate, merged });
   let vectorLength = fullLength;
   while (vectorLength > 1 && !fits(vectorLength)) vectorLength /= 2;
+
+  const hasEdges = allowsEdges && vectorLength > 1;
+  const first = moving.find(({ index }) => stepOf(index, axis) === 1 && dependsOn(index, body.kept));
+  const isUneven = first && body.kept.some((each) => first.index.strideOf(each) % vectorLength !== 0);
+  const lead = hasEdges && isUneven && analysis.isAffine && length >= minLedLength ? first : undefined;
 
   const loaded = isAlongRows ? moving : repeated;
   const bytesPerVector = vectorLength * loaded.reduce((sum, access) => sum + bytesOf(access), 0);
@@ -91,9 +103,10 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
     kept,
     reduced,
     isAlongRows,
-    vector: { axis, length: vectorLength, merged },
+    vector: { axis, length: vectorLength, merged, lead },
     width: isAlongRows ? keptCount : keptCount / vectorLength,
     depth: isAlongRows ? Math.floor(reducedCount / vectorLength) : reducedCount,
+    hasEdges,
     tailLength: length % vectorLength,
     batchLength: 2 ** Math.max(Math.floor(Math.log2(room)), 0),
   };

@@ -1,5 +1,5 @@
-// A row that is too long for a block's registers stays in shared memory between passes, as far as it fits. Each thread
-// reads back only what it has stored itself, so there is no barrier.
+// A row that is too long for a block's registers stays in shared memory between passes, as far as it fits. The barriers
+// with which its lanes combine a pass's totals also order these accesses.
 
 import { type Pointer, shared, when } from '@cu/kernel';
 import { type AnyValue, instruction } from '@cu/kernel/internal';

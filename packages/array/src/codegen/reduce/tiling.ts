@@ -1,7 +1,7 @@
 // How the threads of a launch divide a loop nest. Counts that are powers of two are given as exponents, as `...Bits`.
 
 import { bytesOf } from '../ir/analysis.ts';
-import { largeRowsSize, type ReduceLoopNest } from './loop-nest.ts';
+import { largeRowsSize, maxRegisterRowLength, type ReduceLoopNest } from './loop-nest.ts';
 
 /**
  * The size of a launch. The bits of a thread's number are, from the lowest: `innerBits` that choose a result, `laneBits`
@@ -37,14 +37,18 @@ const maxPartials = 2 ** 24;
 /** Each pass shrinks the input of the next by at least this factor. */
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
-const maxRowElements = 32;
-const minRunBytes = Number(process.env.X_RUN ?? 16);
+const maxRowElements = maxRegisterRowLength >> largeBlockBits;
+/** A sector of memory. */
+const minRunBytes = 32;
 
 /** Divides a loop nest among blocks and threads. `splits` is given where it has been chosen already. */
 export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
   const tiling = tilingWithin(nest, usualBlockBits);
   if (splits === undefined || splits === tiling.splits) return tiling;
-  const wider = splits === 1 && nest.isAlongRows ? tilingWithin(nest, largeBlockBits) : tiling;
+  const wider =
+    splits === 1 && nest.isAlongRows
+      ? tilingWithin(nest, nest.width >= 256 ? Number(process.env.X_LB ?? 9) : largeBlockBits)
+      : tiling;
   const splitLength = Math.ceil(nest.depth / splits);
   return { ...wider, splits, splitLength, share: Math.ceil(splitLength / 2 ** wider.laneBits) };
 }

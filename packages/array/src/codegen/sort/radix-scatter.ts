@@ -17,7 +17,7 @@ export interface IndexTypes {
 }
 
 /** Fewer elements than this would leave most multiprocessors without a long tile. */
-const minSizeOfLongTiles = 2 ** Number(process.env.X_MIN ?? 19);
+const minSizeOfLongTiles = 2 ** 19;
 
 /**
  * How many elements a tile has, and the shared memory that they take with their indices. Longer tiles store longer runs.
@@ -30,8 +30,9 @@ export function tileSize(
 ): { tileLength: number; sharedBytes: number } {
   const { bytes } = dtypes[dtype];
   const indexBytes = indexTypes ? dtypes[indexTypes.carried].bytes : 0;
-  const most = size < minSizeOfLongTiles ? Number(process.env.X_TILE ?? 5) : 19;
-  const tileLength = blockThreads * Math.min(most, Math.floor(88 / (Math.max(4, bytes) + indexBytes)));
+  const most = size < minSizeOfLongTiles ? 5 : 19;
+  const tileLength =
+    blockThreads * Math.min(most, Math.floor(Number(process.env.X_TB ?? 88) / (Math.max(4, bytes) + indexBytes)));
   return { tileLength, sharedBytes: tileLength * (bytes + indexBytes) };
 }
 

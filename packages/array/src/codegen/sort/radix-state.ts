@@ -11,7 +11,7 @@ type Count = Value<'uint64'>;
 /** Room for a count of the tiles that have been taken in each pass. */
 const ticketsLength = 32;
 /** How many earlier tiles a thread asks at once. */
-const windowLength = Number(process.env.X_WIN ?? 4);
+const windowLength = 4;
 /** The low bits of a post say what it is. They grow from pass to pass, so nothing has to be cleared in between. */
 const tagBits = 8;
 

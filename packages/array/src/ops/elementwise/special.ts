@@ -7,7 +7,7 @@ import { compareElements, equalElements } from '../../codegen/arithmetic.ts';
 import { pow } from '../../codegen/complex.ts';
 import { type Element, selectElement } from '../../codegen/element.ts';
 import { type Adapter, type Argument, cast, type Operation, step, type Term } from '../../codegen/expression.ts';
-import { fixedPowers, floatPow, integerPow } from '../../codegen/real.ts';
+import { fixedPowers, integerPow } from '../../codegen/real.ts';
 import { type Item, partType } from '../../core/dtype.ts';
 import { promote } from '../../core/promotion.ts';
 import { isIntegral, rules } from './rules.ts';
@@ -71,7 +71,7 @@ export function negativePower(call: string, exponent: Item, ...more: string[]): 
 
 /** A power, which refuses a negative host item as the exponent of an integer, as NumPy does. */
 export function power(name: string): Operation {
-  const { build } = fromSpec(name, { rule: 'numeric', integer: integerPow, float: floatPow, complex: pow });
+  const { build } = fromSpec(name, { rule: 'numeric', integer: integerPow, float: (a, b) => a.pow(b), complex: pow });
   const adapt = (item: Item): Item => {
     if (!((item as number) < 0)) return item;
     throw negativePower(name, item);

@@ -12,8 +12,9 @@ import {
   subElements,
 } from '../../codegen/arithmetic.ts';
 import * as complex from '../../codegen/complex.ts';
+import { floatQuotient } from '../../codegen/division.ts';
 import { type ComplexValue, type Element, mapParts } from '../../codegen/element.ts';
-import { floatDivmod, floatQuotient, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
+import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
 import * as trigonometry from '../../codegen/trigonometry.ts';
 import type { OperationSpec } from './spec.ts';
 
@@ -91,7 +92,7 @@ export const unarySpecs = {
   reciprocal: {
     rule: 'numeric',
     integer: (a) => truncatedDivision(oneLike(a), a)[0],
-    float: (a) => oneLike(a).div(a),
+    float: (a) => floatQuotient(oneLike(a), a),
     complex: complex.reciprocal,
   },
 

@@ -1,61 +1,46 @@
-// Joins many arrays in few launches. Each piece's address and layout are kernel parameters, so nothing is uploaded and a
-// graph can capture the launch. A piece has as many blocks as its size needs, and a block searches for its piece.
+// Joins many arrays in few launches. Each piece's address and layout are in an argument of the kernel, so nothing is uploaded
+// and a graph can capture the launch.
 
-import { BoundedCache, type DType, dtypes } from '@cu/base';
+import { BoundedCache, dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import {
-  blockIdx,
-  type ConstPointer,
-  type ParamType,
-  type Pointer,
-  type TracedKernel,
-  threadIdx,
-  variable,
-  when,
-} from '@cu/kernel';
-import { type AnyValue, addressIn, libraryKernel, pointerAt } from '@cu/kernel/internal';
+import type { TracedKernel } from '@cu/kernel';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { convertElement, loadElement, setEach, storeElements } from '../../codegen/element.ts';
 import { conversion } from '../../codegen/formula.ts';
-import { partType } from '../../core/dtype.ts';
-import { collapse, type Layout, sameShape, sizeOf } from '../../core/layout.ts';
+import { collapse, type Form, type Layout, sizeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
 import { launchFormula } from '../../schedule/immediate.ts';
 import { program } from '../../schedule/program.ts';
-import { loadCell, storeCell } from './cells.ts';
+import { blockCells, blockThreads, headWords, joinKernel, type Variant } from './join-kernel.ts';
 
-const blockThreads = 256;
-/** How many cells a thread loads before it stores any. */
-const depth = 4;
-const blockCells = blockThreads * depth;
-/** Every driver takes this many bytes of parameters. */
-const maxParamBytes = 4096;
-/** A kernel has room for a power of two of pieces, so that a growing count compiles few. */
-const [minCapacity, maxCapacity] = [16, 128];
+/** The lengths that a table has, in words. Every driver takes 4 KiB of arguments, and a launch takes longer with more. */
+const [shortTable, longTable] = [256, 1020];
 /** A smaller piece takes the host longer than the device, so it moves by elements and shares a launch whatever its alignment. */
 const minVectorSize = 2 ** 13;
 /** A transposed piece of this size gains more from the tiles of an elementwise copy than a launch costs. */
 const minTiledSize = 2 ** 18;
-/** The first block of a place in the parameters that has no piece. */
-const noBlock = 2 ** 32 - 1;
 
-/** Where a piece goes in the result. The strides are the same for every piece. */
-export type SlotOf = (result: Layout, x: NDArray, index: number) => Layout;
+/** Where pieces go in the result: one after another along `axis`, which with `isNew` they do not have. */
+export interface Placement {
+  readonly axis: number;
+  readonly isNew: boolean;
+}
 
-/** Copies each of `arrays` to its slot of `result`, which is new and contiguous, and converts it to that dtype. */
+/** Copies `arrays` to `result`, which is new and contiguous, and converts them to its dtype. */
 export function joinMany(
   call: string,
   stream: StreamState,
   result: NDArray,
   arrays: readonly NDArray[],
-  slotOf: SlotOf,
+  { axis, isNew }: Placement,
 ): void {
-  const joiner = new Joiner(stream, result);
+  const strides = isNew ? result.strides.toSpliced(axis, 1) : result.strides;
+  const step = result.strides[axis] as number;
+  const joiner = new Joiner(stream, result, strides);
   const apart: [NDArray, Layout][] = [];
-  for (let index = 0; index < arrays.length; index++) {
+  for (let index = 0, offset = 0; index < arrays.length; index++) {
     const x = arrays[index] as NDArray;
-    const slot = slotOf(result, x, index);
-    if (x.size > 0 && !joiner.add(x, slot)) apart.push([x, slot]);
+    if (x.size > 0 && !joiner.add(x, offset)) apart.push([x, { shape: x.shape, strides, offset }]);
+    offset += isNew ? step : step * (x.shape[axis] as number);
   }
   joiner.finish();
   for (const [x, slot] of apart) {
@@ -64,27 +49,17 @@ export function joinMany(
   }
 }
 
-/** What the code of a kernel depends on, apart from its capacity. */
-interface Variant {
-  readonly key: string;
-  /** The size of a cell that is moved as it is, or the dtypes of an element that is converted. */
-  readonly cell: number | readonly [from: DType, to: DType];
-  /** That of any of its pieces, with the strides of the source and then those of the result. */
-  readonly addressing: Addressing;
-}
-
 /** The pieces that wait for a launch of one variant. */
 interface Pending extends Variant {
-  readonly maxPieces: number;
+  readonly table: Uint32Array;
+  readonly rowWords: number;
   sources: NDArray[];
-  /** For each piece: its first block, its count of cells, its first cell in the result, and its addressing. */
-  numbers: number[];
   blockCount: number;
 }
 
 /** How a piece is copied. The next one mostly has the same layout, and reuses this. */
 interface PiecePlan {
-  readonly like: NDArray;
+  readonly like: Form;
   /** How many elements an access may take, going by the two addresses alone. */
   readonly alignment: number;
   /** The elements in a cell. */
@@ -98,29 +73,41 @@ interface PiecePlan {
 class Joiner {
   readonly #stream: StreamState;
   readonly #result: NDArray;
+  /** Those of every piece's place in the result. */
+  readonly #strides: readonly number[];
   readonly #isWide: boolean;
   readonly #pending = new Map<string, Pending>();
   #last: PiecePlan | undefined;
   #hasLaunched = false;
 
-  constructor(stream: StreamState, result: NDArray) {
+  constructor(stream: StreamState, result: NDArray, strides: readonly number[]) {
+    this.#strides = strides;
     this.#stream = stream;
     this.#result = result;
     this.#isWide = needsWide(result.shape, [result.strides]);
   }
 
   /** Takes a piece that has elements, or returns false if it is better left to an elementwise copy. */
-  add(x: NDArray, slot: Layout): boolean {
-    const alignment = this.#alignmentOf(x, slot);
+  add(x: NDArray, offset: number): boolean {
+    const alignment = this.#alignmentOf(x, offset);
     const last = this.#last;
-    const plan = last?.alignment === alignment && isLike(x, last.like) ? last : this.#plan(x, slot, alignment);
+    const isLike = last?.alignment === alignment && x.dtype === last.like.dtype && x.form.isLike(last.like);
+    const plan = isLike ? last : this.#plan(x, alignment);
     if (!plan) return false;
     this.#last = plan;
     const { pending, cellCount, width, addressingArgs } = plan;
-    pending.numbers.push(pending.blockCount, cellCount, slot.offset / width);
-    for (let index = 0; index < addressingArgs.length; index++) pending.numbers.push(addressingArgs[index] as number);
+    const { table, rowWords, sources } = pending;
+    const { address } = x;
+    let at = rowWords * sources.length;
+    table[at++] = address;
+    table[at++] = address / 2 ** 32;
+    table[at++] = pending.blockCount;
+    table[at++] = cellCount;
+    table[at++] = offset / width;
+    for (let index = 0; index < addressingArgs.length; index++) table[at++] = addressingArgs[index] as number;
     pending.blockCount += Math.ceil(cellCount / blockCells);
-    if (pending.sources.push(x) === pending.maxPieces) this.#launch(pending);
+    sources.push(x);
+    if (at + rowWords > longTable) this.#launch(pending);
     return true;
   }
 
@@ -129,14 +116,14 @@ class Joiner {
     for (const pending of this.#pending.values()) if (pending.sources.length > 0) this.#launch(pending);
   }
 
-  #alignmentOf(x: NDArray, { offset }: Layout): number {
+  #alignmentOf(x: NDArray, offset: number): number {
     if (x.size < minVectorSize || x.dtype !== this.#result.dtype) return 1;
     const { bytes } = dtypes[x.dtype];
     return commonPowerOfTwo(16 / bytes, [x.misalignment / bytes, this.#result.misalignment / bytes + offset, offset]);
   }
 
-  #plan(x: NDArray, slot: Layout, alignment: number): PiecePlan | undefined {
-    const { shape, strides } = collapse(x.shape, [x.strides, slot.strides]);
+  #plan(x: NDArray, alignment: number): PiecePlan | undefined {
+    const { shape, strides } = collapse(x.shape, [x.strides, this.#strides]);
     const isTransposed = strides[0]?.slice(0, -1).includes(1);
     if (this.#isWide || needsWide(shape, strides) || (isTransposed && x.size >= minTiledSize)) return undefined;
 
@@ -155,111 +142,36 @@ class Joiner {
     const key = `${cell} ${addressing.key}`;
     let pending = this.#pending.get(key);
     if (!pending) {
-      const pieceBytes = 8 + 4 * (3 + addressingArgs.length);
-      const maxPieces = Math.min(maxCapacity, 2 ** Math.floor(Math.log2((maxParamBytes - 8) / pieceBytes)));
-      pending = { key, cell, addressing, maxPieces, sources: [], numbers: [], blockCount: 0 };
+      const [table, rowWords] = [new Uint32Array(longTable), headWords + addressingArgs.length];
+      pending = { key, cell, addressing, table, rowWords, sources: [], blockCount: 0 };
       this.#pending.set(key, pending);
     }
-    return { like: x, alignment, width, cellCount: sizeOf(shape), addressingArgs, pending };
+    return { like: x.form, alignment, width, cellCount: sizeOf(shape), addressingArgs, pending };
   }
 
   #launch(pending: Pending): void {
-    const { sources, numbers, blockCount, maxPieces } = pending;
-    const capacity = Math.min(maxPieces, Math.max(minCapacity, 2 ** Math.ceil(Math.log2(sources.length))));
-    const key = `join ${pending.key} ${capacity}`;
+    const { sources, table, rowWords, blockCount } = pending;
+    const length = sources.length * rowWords <= shortTable ? shortTable : longTable;
+    const key = `join ${pending.key} ${length}`;
     // The first launch clears the taints that a graph's last replay left on the result, and later ones only add to them.
     const overwrites = !this.#hasLaunched;
-    const trace = () => kernels.get(key) ?? kernels.set(key, joinKernel(pending, capacity));
-    const numbersPerPiece = numbers.length / sources.length;
-    const spare = new Array<null>(capacity - sources.length).fill(null);
-    for (let piece = sources.length; piece < capacity; piece++) {
-      for (let index = 0; index < numbersPerPiece; index++) numbers.push(index === 0 ? noBlock : 0);
-    }
-    const size = { grid: blockCount, block: blockThreads };
-    const args = [this.#result as unknown].concat(sources, spare, numbers);
-    program(`${key} ${overwrites}`, trace, overwrites).launch(this.#stream, size, ...args);
+    const trace = () => kernels.get(key) ?? kernels.set(key, joinKernel(pending, length));
+    const [size, args] = [
+      { grid: blockCount, block: blockThreads },
+      [this.#result, sources.length, table.subarray(0, length)],
+    ];
+    program(`${key} ${overwrites}`, trace, overwrites).launchReading(this.#stream, size, sources, args);
     this.#hasLaunched = true;
-    Object.assign(pending, { sources: [], numbers: [], blockCount: 0 });
+    pending.sources = [];
+    pending.blockCount = 0;
   }
 }
 
 /** A kernel is shared by the program that overwrites and the one that does not. */
 const kernels = new BoundedCache<string, TracedKernel>(64);
 
-function isLike(x: NDArray, other: NDArray): boolean {
-  return x.dtype === other.dtype && sameShape(x.shape, other.shape) && sameShape(x.strides, other.strides);
-}
-
 /** The greatest power of two that divides all of `counts`, up to `most`, which is one too. */
 function commonPowerOfTwo(most: number, counts: readonly number[]): number {
   const bits = counts.reduce((all, count) => all | count, most);
   return bits & -bits;
-}
-
-function joinKernel({ cell, addressing }: Variant, capacity: number): TracedKernel {
-  const [from, to] = typeof cell === 'number' ? (['uint8', 'uint8'] as const) : cell;
-  const numberTypes: ParamType[] = ['uint32', 'uint32', 'int32', ...addressing.params];
-  const params: ParamType[] = [
-    `${partType(to)}*`,
-    ...new Array<ParamType>(capacity).fill(`const ${partType(from)}*`),
-    ...new Array<ParamType[]>(capacity).fill(numberTypes).flat(),
-  ];
-  const body = (...traced: unknown[]): void => {
-    const target = traced.shift() as Pointer<'uint8'>;
-    const pieces = (traced.splice(0, capacity) as ConstPointer[]).map((source) => [
-      ...(traced.splice(0, numberTypes.length) as AnyValue[]),
-      addressIn(source),
-    ]);
-    const [firstBlock, count, start, ...layout] = pieceOfBlock(pieces) as [AnyValue, AnyValue, AnyValue, ...AnyValue[]];
-    const source = pointerAt(partType(from) as 'uint8', layout.pop() as AnyValue);
-
-    const first: AnyValue = blockIdx.x.sub(firstBlock).mulAdd(blockCells, threadIdx.x);
-    when(first.lt(count), () => {
-      const stores = Array.from({ length: depth }, (_, step) => {
-        const position = first.add(step * blockThreads);
-        const [read, written] = addressing.offsets(layout, position.min(count.sub(1))) as [AnyValue, AnyValue];
-        const store = copier(cell, source, read, target, written.add(start));
-        return () => when(position.lt(count), store);
-      });
-      for (const store of stores) store();
-    });
-  };
-  return libraryKernel('join', params, body, { block: blockThreads });
-}
-
-/** In a kernel: the last of `pieces` that starts at this block or before. Parameters have no index, so it branches. */
-function pieceOfBlock(pieces: readonly (readonly AnyValue[])[]): AnyValue[] {
-  const block = blockIdx.x;
-  const found = (pieces[0] as AnyValue[]).map(({ type }) => variable(type, 0));
-  const search = (low: number, high: number): void => {
-    const middle = (low + high) >> 1;
-    const piece = pieces[middle] as AnyValue[];
-    if (middle === low) setEach(found, piece);
-    else {
-      when(
-        block.lt(piece[0] as AnyValue),
-        () => search(low, middle),
-        () => search(middle, high),
-      );
-    }
-  };
-  search(0, pieces.length);
-  return found;
-}
-
-/** In a kernel: loads a cell, and returns what stores it. */
-function copier(
-  cell: Variant['cell'],
-  source: ConstPointer<'uint8'>,
-  read: AnyValue,
-  target: Pointer<'uint8'>,
-  written: AnyValue,
-): () => void {
-  if (typeof cell === 'number') {
-    const parts = loadCell(source, cell, read);
-    return () => storeCell(target, cell, written, parts);
-  }
-  const [from, to] = cell;
-  const element = loadElement(source, from, read);
-  return () => storeElements(target, to, written, [convertElement(element, to)]);
 }

@@ -6,7 +6,7 @@ import type { StreamState } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { axisOf, Form, type Layout, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
+import { axisOf, Form, type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
 import { allocate, type NDArray, produce, viewIn } from '../../core/ndarray.ts';
 import { type Promoted, promote } from '../../core/promotion.ts';
 import { disposeAll } from '../../core/scope.ts';
@@ -67,12 +67,15 @@ function begin(call: string, arrays: readonly NDArray[], options?: JoinOptions) 
 
 /** Throws unless the shapes are equal, but for the length of `freeAxis`. */
 function checkShapes(call: string, arrays: readonly NDArray[], rule: string, freeAxis?: number): void {
-  const shapes = arrays.map(({ shape }) => shape);
-  const first = shapes[0] as Shape;
-  const agrees = (length: number, axis: number): boolean => axis === freeAxis || length === first[axis];
-  const odd = shapes.findIndex((shape) => shape !== first && (shape.length !== first.length || !shape.every(agrees)));
+  const first = (arrays[0] as NDArray).shape;
+  const agrees = ({ shape }: NDArray): boolean => {
+    if (shape.length !== first.length) return false;
+    for (let axis = 0; axis < first.length; axis++) if (axis !== freeAxis && shape[axis] !== first[axis]) return false;
+    return true;
+  };
+  const odd = arrays.findIndex((x) => !agrees(x));
   if (odd < 0) return;
-  const problem = `${call} cannot join the shapes ${showShape(first)} and ${showShape(shapes[odd] as Shape)} (arrays 0 and ${odd}).`;
+  const problem = `${call} cannot join the shapes ${showShape(first)} and ${showShape((arrays[odd] as NDArray).shape)} (arrays 0 and ${odd}).`;
   throw cudaError('CU_SHAPE_MISMATCH', problem, rule);
 }
 
@@ -90,13 +93,7 @@ function join(
   if (sizeOf(shape) === 0) return allocate(stream, shape, dtype);
   if (arrays.length > maxFused) {
     computeAll(arrays);
-    let start = 0;
-    const slotOf = ({ strides }: Layout, x: NDArray): Layout => {
-      const offset = start * (strides[axis] as number);
-      start += isNew ? 1 : (x.shape[axis] as number);
-      return { shape: x.shape, strides: isNew ? strides.toSpliced(axis, 1) : strides, offset };
-    };
-    return produce(stream, shape, dtype, (result) => joinMany(call, stream, result, arrays, slotOf));
+    return produce(stream, shape, dtype, (result) => joinMany(call, stream, result, arrays, { axis, isNew }));
   }
   const operands = isNew ? withNewAxis(arrays, axis) : arrays.filter(({ size }) => size > 0);
   try {

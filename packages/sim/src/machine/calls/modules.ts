@@ -102,6 +102,8 @@ export const moduleCalls = {
 
   cuModuleLoadData: load,
 
+  cuModuleLoadDataEx: (call, image) => load(call, image),
+
   *cuModuleUnload(call, handle) {
     const owner = call.state.modules.get(handle)?.context;
     if (owner) call.usable(owner, "The module's context");

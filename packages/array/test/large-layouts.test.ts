@@ -1,0 +1,107 @@
+// The kernels that only large arrays reach, held to arithmetic on the host. Small whole numbers are exact in any order.
+
+import * as cu from '@cu/array';
+import { onGpu } from '@cu/test';
+import { test } from '@cu/test/vitest';
+import { describe, expect } from 'vitest';
+import { randomFrom } from './scattered.ts';
+
+const rows = { axis: -1, keepDims: true };
+
+function digits(length, seed) {
+  const random = randomFrom(seed);
+  return Float32Array.from({ length }, () => random(8));
+}
+
+/** Runs `fn` in a scope, as one kernel, and holds each element of its result to `wanted`. */
+function expectKernel(fn, wanted) {
+  let kernels = [];
+  using result = cu.explain(fn, { report: (list) => (kernels = list) });
+  expect(kernels).toHaveLength(1);
+  using floats = result.astype('float32');
+  expect(floats.dataSync().findIndex((value, at) => value !== wanted(at))).toBe(-1);
+}
+
+describe('a long row', () => {
+  // A block takes a row whole only where the rows are many, so these repeat three.
+  const [copies, count, length] = [43, 3, 32_771];
+  const values = digits(count * length + 1, 1);
+  const cases = [
+    ['float32', 0],
+    ...(onGpu
+      ? [
+          ['float32', 1],
+          ['float16', 0],
+          ['float64', 0],
+          ['uint8', 0],
+        ]
+      : []),
+  ];
+
+  test.for(cases)('of %s, from element %i, is read in vectors and kept for a later pass', ([dtype, start]) =>
+    cu.scope(() => {
+      const own = values.subarray(start, start + count * length);
+      const sums = [0, 1, 2].map((row) => own.subarray(row * length, (row + 1) * length).reduce((a, b) => a + b));
+      const x = cu
+        .array(values, dtype)
+        .slice([start, start + own.length])
+        .reshape([count, length]);
+      const spread = () => {
+        const wide = x.broadcastTo([copies, count, length]).astype('float32');
+        return wide.add(wide.sum(rows).mod(7)).sum(rows);
+      };
+      expectKernel(spread, (at) => sums[at % count] + (sums[at % count] % 7) * length);
+    }),
+  );
+
+  test('that is too long for shared memory is written in place', { skip: !onGpu }, () =>
+    cu.scope(() => {
+      const wide = 70_001;
+      const own = digits(300 * wide, 2);
+      const sums = Array.from({ length: 300 }, (_, row) =>
+        own.subarray(row * wide, (row + 1) * wide).reduce((a, b) => a + b - 7, -7),
+      );
+      const x = cu.array(own, 'float32', { shape: [300, wide] });
+      const update = () => {
+        const shifted = x.sub(x.max(rows));
+        x.assign(shifted.add(shifted.sum(rows)));
+        return x.slice();
+      };
+      expectKernel(update, (at) => own[at] - 7 + sums[Math.floor(at / wide)]);
+    }),
+  );
+
+  test.for([513, 1030, 2051])('of %i elements is summed once, wherever its vectors start', (short) =>
+    cu.scope(() => {
+      const x = cu.array(values.subarray(0, 9 * short), 'int16', { shape: [9, short] });
+      const weights = cu.arange(short, 'int16').mod(3);
+      const sumOf = (row) =>
+        values.subarray(row * short, (row + 1) * short).reduce((sum, value, at) => sum + value * (at % 3), 0);
+      expectKernel(() => x.mul(weights).sum(rows), sumOf);
+    }),
+  );
+});
+
+test.for([1028, 1027])('a table of distances to %i points takes each of those once for several rows', (width) =>
+  cu.scope(() => {
+    const [height, depth] = [1023, 5];
+    const [a, b] = [digits(height * depth, 3), digits(width * depth, 4)];
+    const [x, y] = [a, b].map((each) => cu.array(each).reshape([-1, depth]));
+    const distanceAt = (at) => {
+      const [i, j] = [Math.floor(at / width) * depth, (at % width) * depth];
+      return [0, 1, 2, 3, 4].reduce((sum, k) => sum + Math.abs(a[i + k] - b[j + k]), 0);
+    };
+    expectKernel(() => x.slice([], null).sub(y).abs().sum({ axis: -1 }), distanceAt);
+  }),
+);
+
+test('vectors go on from one row of an odd length into the next', () =>
+  cu.scope(() => {
+    const [height, width] = [2049, 1025];
+    const [values, bias, gain] = [digits(height * width, 5), digits(width, 6), digits(height, 7)];
+    const [x, row, column] = [values, bias, gain].map((each) => cu.array(each, 'uint8'));
+    expectKernel(
+      () => x.reshape([height, width]).add(row).mul(column.slice([], null)),
+      (at) => (values[at] + bias[at % width]) * gain[Math.floor(at / width)],
+    );
+  }));
