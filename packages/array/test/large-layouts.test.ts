@@ -59,7 +59,7 @@ describe('a long row', () => {
       const wide = 70_001;
       const own = digits(300 * wide, 2);
       const sums = Array.from({ length: 300 }, (_, row) =>
-        own.subarray(row * wide, (row + 1) * wide).reduce((a, b) => a + b - 7, -7),
+        own.subarray(row * wide, (row + 1) * wide).reduce((a, b) => a + b - 7, 0),
       );
       const x = cu.array(own, 'float32', { shape: [300, wide] });
       const update = () => {
@@ -103,5 +103,17 @@ test('vectors go on from one row of an odd length into the next', () =>
     expectKernel(
       () => x.reshape([height, width]).add(row).mul(column.slice([], null)),
       (at) => (values[at] + bias[at % width]) * gain[Math.floor(at / width)],
+    );
+  }));
+
+test('the three coordinates of a point are loaded and stored in vectors', () =>
+  cu.scope(() => {
+    const values = digits(3 * 20_003, 8);
+    const x = cu.array(values).reshape([-1, 3]);
+    const lengthAt = (first) =>
+      Math.sqrt(values.subarray(first, first + 3).reduce((sum, value) => sum + value ** 2, 1));
+    expectKernel(
+      () => x.div(x.square().sum(rows).add(1).sqrt()),
+      (at) => Math.fround(values[at] / Math.fround(lengthAt(at - (at % 3)))),
     );
   }));

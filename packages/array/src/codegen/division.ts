@@ -56,7 +56,7 @@ export function evaluateVector(
 ): (readonly Element[])[] {
   const own: Value<'bool'>[] = [];
   let quick: (readonly Element[])[];
-  safeties = argsOfEach.length > 1 && !process.env.X_NOV ? own : undefined;
+  safeties = argsOfEach.length > 1 ? own : undefined;
   try {
     quick = argsOfEach.map((args) => evaluate(args));
   } finally {
@@ -67,7 +67,9 @@ export function evaluateVector(
   const results = quick.map((each) => each.map(elementVariable));
   when(own.reduce((all, each) => all.and(each)).not(), () => {
     // A loop keeps this short to compile. Registers have no index, so the elements move past its one copy of the function.
-    const queue = argsOfEach.map((args) => args.map(elementVariable));
+    const first = argsOfEach[0] as Element[];
+    const isShared = (at: number): boolean => argsOfEach.every((args) => args[at] === first[at]);
+    const queue = argsOfEach.map((args) => args.map((arg, at) => (isShared(at) ? arg : elementVariable(arg))));
     const left = variable('uint32', queue.length);
     const goesOn = (): Value<'bool'> => {
       statement('.pragma "nounroll"');
@@ -85,6 +87,9 @@ export function evaluateVector(
 /** Sets each row of variables to the next, and the last row to `incoming`. */
 function shift(rows: readonly Element[][], incoming: readonly Element[]): void {
   for (const [at, row] of rows.entries()) {
-    for (const [column, target] of row.entries()) setElement(target, (rows[at + 1] ?? incoming)[column] as Element);
+    for (const [column, target] of row.entries()) {
+      const next = (rows[at + 1] ?? incoming)[column] as Element;
+      if (next !== target) setElement(target, next);
+    }
   }
 }

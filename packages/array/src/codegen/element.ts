@@ -13,7 +13,7 @@ import {
   type Variable,
   variable,
 } from '@cu/kernel';
-import { type AnyValue, Value } from '@cu/kernel/internal';
+import { type AnyValue, statement, Value } from '@cu/kernel/internal';
 import { type PartOf, partCount, partType } from '../core/dtype.ts';
 
 /** A complex number in a kernel. */
@@ -86,6 +86,12 @@ export function loadElements(
 /** Loads one element. */
 export function loadElement(pointer: ConstPointer, dtype: DType, index: Index, options?: LoadOptions): Element {
   return loadElements(pointer, dtype, index, 1, options)[0] as Element;
+}
+
+/** Has the L2 cache fetch the line that `pointer` is in. */
+export function prefetchLine(pointer: ConstPointer): void {
+  const { base, byteOffset } = pointer.addressOf('prefetch', 0);
+  statement('prefetch.global.L2', `[${base.register}+${byteOffset}]`);
 }
 
 /** Stores elements in a row, aligned as for `loadElements`. */

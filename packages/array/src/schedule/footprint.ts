@@ -18,7 +18,7 @@ export interface Range {
 }
 
 /** A load or a store, without its index. */
-type Use = Omit<MemoryAccess, 'index'> & { extents?: readonly Extent[] };
+type Use = Omit<MemoryAccess, 'index' | 'of'> & { extents?: readonly Extent[] };
 
 interface Output {
   readonly store: Use;

@@ -36,8 +36,7 @@ interface Splitting {
 
 /** One result of a task, at one of a thread's positions. */
 export interface Output extends Store {
-  /** The graph's value, and the place in it. */
-  readonly of: number;
+  /** The place in the graph's value. */
   readonly position: Index;
 }
 

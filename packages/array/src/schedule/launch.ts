@@ -96,7 +96,7 @@ export class Launch {
     return {
       grid,
       block,
-      sharedBytes: Math.min(sharedBytes, process.env.X_SH ? 200 << 10 : limitsOf(stream).sharedBytes / 2 - 1024),
+      sharedBytes: Math.min(sharedBytes, limitsOf(stream).sharedBytes / 2 - 1024),
     };
   }
 }

@@ -106,6 +106,7 @@ function radixSort({ stream, source, descending, values, indices }: SortJob): vo
   const count = program(`sort count ${dtype}`, () => countKernel(dtype));
   count.launch(stream, { grid: rows * parts, block: blockThreads }, source, ...common, parts, partLength);
 
+  const tilesAhead = limitsOf(stream).multiprocessors;
   const size = { grid: rows * tiles, block: blockThreads, sharedBytes };
   const scatter = program(`sort scatter ${dtype} ${indexTypes?.carried} ${indexTypes?.result} ${tileLength}`, () =>
     scatterKernel(dtype, indexTypes, tileLength),
@@ -121,7 +122,7 @@ function radixSort({ stream, source, descending, values, indices }: SortJob): vo
     const isEven = pass % 2 === 0 && !isLast;
     const to = isEven ? evenValues : (values ?? (isLast ? null : oddValues));
     const toIndices = isEven ? evenIndices : (indices ?? null);
-    scatter.launch(stream, size, from, ...common, pass, to, to !== null, fromIndices, toIndices);
+    scatter.launch(stream, size, from, ...common, pass, tilesAhead, to, to !== null, fromIndices, toIndices);
     [from, fromIndices] = [to, toIndices];
   }
 }

@@ -9,7 +9,6 @@ import {
   type Expr,
   indexingOf,
   type KernelBody,
-  type Load,
   type MemoryAccess,
   ofKind,
   operandsOf,
@@ -37,10 +36,10 @@ export interface Vector {
   readonly crossesRows?: boolean;
 }
 
-/** Loads that, over a vector, read neighbouring elements between them, as those of the channels of a pixel do. */
+/** Loads, or else stores, that over a vector reach neighbouring elements between them, as those of the channels of a pixel do. */
 export interface Run {
   /** In the order of their offsets. */
-  readonly loads: readonly Load[];
+  readonly accesses: readonly MemoryAccess[];
   /** Whether each element of the vector has elements of its own. If not, they all have the same. */
   readonly isPerElement: boolean;
   /** How many elements one aligned access takes. */
@@ -101,18 +100,18 @@ export function vectorAccessOf(access: MemoryAccess, vector: Vector): VectorAcce
   return step === 1 && isAligned(index, vector, Math.min(vector.length, 16 / bytes), shift) ? 'vector' : 'scalar';
 }
 
-/** The runs among some loads that wider accesses can take. */
-export function runsOf(loads: readonly Load[], vector: Vector): Run[] {
-  const families = new Map<string, Load[]>();
-  for (const load of loads) {
-    const key = `${load.of} ${load.index.stridesKey}`;
-    families.set(key, [...(families.get(key) ?? []), load]);
+/** The runs among some loads, or some stores, that wider accesses can take. */
+export function runsOf(accesses: readonly MemoryAccess[], vector: Vector): Run[] {
+  const families = new Map<string, MemoryAccess[]>();
+  for (const access of accesses) {
+    const key = `${access.of} ${access.index.stridesKey}`;
+    families.set(key, [...(families.get(key) ?? []), access]);
   }
   const runs: Run[] = [];
   for (const family of vector.head || vector.lead ? [] : families.values()) {
     family.sort((a, b) => a.index.offset - b.index.offset);
     while (family.length > 1) {
-      const first = family[0] as Load;
+      const first = family[0] as MemoryAccess;
       const step = vector.length > 1 ? stepOf(first.index, vector.axis) : 0;
       const gap = family.findIndex(
         ({ index }, at) => index.offset !== first.index.offset + at || (at === step && at > 0),
@@ -122,7 +121,7 @@ export function runsOf(loads: readonly Load[], vector: Vector): Run[] {
       const [count, shift] = [own.length * (step ? vector.length : 1), first.buffer.misalignment / bytesOf(first)];
       let chunkLength = 16 / bytesOf(first);
       while (count % chunkLength !== 0 || !isAligned(first.index, vector, chunkLength, shift)) chunkLength /= 2;
-      if (chunkLength > 1) runs.push({ loads: own, isPerElement: step !== 0, chunkLength });
+      if (chunkLength > 1) runs.push({ accesses: own, isPerElement: step !== 0, chunkLength });
     }
   }
   return runs;

@@ -1,6 +1,7 @@
 // Traces expressions. The kernels in ../map and ../reduce decide only which positions each thread takes.
 
-import { type KernelOptions, type Pointer, type Variable as Register, type Value, variable, when } from '@cu/kernel';
+import type { DType } from '@cu/base';
+import { type Pointer, type Variable as Register, type Value, variable, when } from '@cu/kernel';
 import type { AnyValue, KernelSpec } from '@cu/kernel/internal';
 import { divide, type LaunchSize } from '../addressing.ts';
 import { reportBadValue } from '../device-check.ts';
@@ -56,22 +57,22 @@ interface Shared {
 /** The most elements that a thread loads before it uses any. More would not fit in its registers. */
 const maxPrefetched = 96;
 
-/** Makes a kernel of a signature, to which nothing may be added afterwards. */
+/** Makes a kernel of a signature, to which nothing may be added afterwards. `block` is given where it is always the same. */
 export function draftKernel(
   signature: Signature,
   size: LaunchSize,
-  options: KernelOptions,
+  block: number | undefined,
   body: (root: Frame) => void,
 ): KernelDraft {
   const { name, params, check, analysis } = signature;
-  signature.note('options', options.block, options.blocksPerMultiprocessor);
+  signature.note('block', block);
   const run = (...traced: unknown[]): void => {
     const fault = check && variable('uint64', 0);
     body(new Frame({ signature, params: traced as AnyValue[], fault, totals: new Map() }, undefined, 1));
     const report = traced[analysis.accesses.length] as Pointer<'uint64'>;
     if (fault) when(fault.ne(0), () => reportBadValue(report, fault));
   };
-  return { signature, size, spec: [name, params, run, options] };
+  return { signature, size, spec: [name, params, run, block ? { block } : {}] };
 }
 
 /**
@@ -187,11 +188,10 @@ export class Frame {
   }
 
   #load(load: Load): Element[] {
-    const { runs, vector } = this.#shared.signature;
-    const run = runs.get(load);
-    if (run && (!run.isPerElement || this.width === vector.length)) {
-      const place = run.loads.indexOf(load);
-      return this.#recall(run, () => this.#loadRun(run)).filter((_, at) => at % run.loads.length === place);
+    const run = this.#runOf(load);
+    if (run) {
+      const place = run.accesses.indexOf(load);
+      return this.#recall(run, () => this.#loadRun(run)).filter((_, at) => at % run.accesses.length === place);
     }
     const { pointer, sum, vectorAccess } = this.#shared.signature.accesses.get(load) as AccessParams;
     const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, load.buffer];
@@ -199,16 +199,41 @@ export class Frame {
     return this.#along(sum, this.#sum(sum)).map((offset) => loadElement(memory, dtype, offset));
   }
 
-  #loadRun({ loads, isPerElement, chunkLength }: Run): Element[] {
-    const first = loads[0] as Load;
+  /** The run that an access is part of, if this frame can take that whole. */
+  #runOf(access: MemoryAccess): Run | undefined {
+    const { runs, vector } = this.#shared.signature;
+    const run = runs.get(access);
+    return !run?.isPerElement || this.width === vector.length ? run : undefined;
+  }
+
+  /** Calls `fn` for each aligned piece of a run, with the run's start and the piece's place in it. */
+  #chunksOf<T>({ accesses, isPerElement, chunkLength }: Run, fn: (start: Pointer, dtype: DType, at: number) => T): T[] {
+    const first = accesses[0] as MemoryAccess;
     const { pointer, sum } = this.#shared.signature.accesses.get(first) as AccessParams;
     const { dtype } = first.buffer;
     const start = offsetElements(this.param(pointer) as unknown as Pointer, dtype, this.#sum(sum));
-    const length = (loads.length * (isPerElement ? this.width : 1)) / chunkLength;
-    return Array.from({ length }, (_, chunk) => loadElements(start, dtype, chunk * chunkLength, chunkLength)).flat();
+    const length = (accesses.length * (isPerElement ? this.width : 1)) / chunkLength;
+    return Array.from({ length }, (_, chunk) => fn(start, dtype, chunk * chunkLength));
+  }
+
+  #loadRun(run: Run): Element[] {
+    return this.#chunksOf(run, (start, dtype, at) => loadElements(start, dtype, at, run.chunkLength)).flat();
+  }
+
+  #storeRun(run: Run): void {
+    const values = (run.accesses as readonly Store[]).map(({ value }) => value);
+    const elements = this.evaluateAll(values, this.width).flat();
+    this.#chunksOf(run, (start, dtype, at) =>
+      storeElements(start, dtype, at, elements.slice(at, at + run.chunkLength)),
+    );
   }
 
   #store(store: Store): void {
+    const run = this.#runOf(store);
+    if (run) {
+      if (run.accesses[0] === store) this.#storeRun(run);
+      return;
+    }
     const { pointer, sum, vectorAccess } = this.#shared.signature.accesses.get(store) as AccessParams;
     const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, store.buffer];
     const elements = this.evaluateAll([store.value], this.width).flat();

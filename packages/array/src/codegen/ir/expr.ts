@@ -26,6 +26,8 @@ export interface Lookup {
 
 /** A load or a store. */
 export interface MemoryAccess {
+  /** The graph's value that it reads or writes. That is not the buffer's own if the value is written in place. */
+  readonly of: number;
   readonly buffer: Buffer;
   readonly index: Index;
   /** The views through which the program reaches this memory. Work is ordered by them, and errors follow them. */
@@ -38,8 +40,6 @@ interface Base {
 
 export interface Load extends Base, MemoryAccess {
   readonly kind: 'load';
-  /** The graph's value that it reads. That is not the buffer's own if another kernel has written this one there. */
-  readonly of: number;
 }
 
 /** A host value, which is an argument of the kernel. */

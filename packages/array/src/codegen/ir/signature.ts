@@ -19,7 +19,7 @@ import {
   type Vector,
   vectorAccessOf,
 } from './analysis.ts';
-import { type Expr, type Load, type MemoryAccess, ofKind } from './expr.ts';
+import { type Expr, type MemoryAccess, ofKind } from './expr.ts';
 
 /** The number of a parameter. */
 export type Slot = number;
@@ -74,7 +74,7 @@ export class Signature {
   readonly check: CheckArgument | undefined;
 
   readonly accesses = new Map<MemoryAccess, AccessParams>();
-  readonly runs = new Map<Load, Run>();
+  readonly runs = new Map<MemoryAccess, Run>();
   readonly indices = new Map<Index, IndexParams>();
   /** The parameters of a scalar, of the ends of a choice, or of a variable. */
   readonly slots = new Map<Expr | Variable, readonly Slot[]>();
@@ -110,9 +110,11 @@ export class Signature {
     this.note(this.name, this.offsetType, vector.length, vector.axis && this.#numbers.get(vector.axis));
     for (const expr of exprs) this.#number(expr, this.#describe(expr));
     for (const store of body.stores) this.note('store', this.#access(store), this.#numbers.get(store.value));
-    for (const run of runsOf(ofKind(exprs, 'load'), vector.crossesRows ? noVector : vector)) {
-      for (const load of run.loads) this.runs.set(load, run);
-      this.note('run', run.isPerElement, run.chunkLength, ...run.loads.map((load) => this.#numbers.get(load)));
+    const within = vector.crossesRows ? noVector : vector;
+    const storeRuns = runsOf(body.stores, within).filter(({ isPerElement }) => isPerElement);
+    for (const run of [...runsOf(ofKind(exprs, 'load'), within), ...storeRuns]) {
+      for (const access of run.accesses) this.runs.set(access, run);
+      this.note('run', run.isPerElement, run.chunkLength, ...run.accesses.map((access) => accesses.indexOf(access)));
     }
   }
 

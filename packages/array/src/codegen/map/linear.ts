@@ -10,6 +10,7 @@ import {
   countOf,
   type Loop,
   noVector,
+  runsOf,
   stepOf,
   type Vector,
   vectorAccessOf,
@@ -51,7 +52,7 @@ export function linearKernel(analysis: Analysis, loops: readonly Loop[]): Kernel
     depth,
     dense.map((access) => analysis.accesses.indexOf(access)),
   );
-  return draftKernel(signature, { grid: Math.ceil((size + head) / (span * depth)), block }, { block }, (root) => {
+  return draftKernel(signature, { grid: Math.ceil((size + head) / (span * depth)), block }, block, (root) => {
     const [type, size] = [signature.offsetType, root.param(sizeSlot)];
     const thread: AnyValue = blockIdx.x.to(type).mulAdd(block * depth, threadIdx.x.to(type));
     const first = width > 1 ? thread.mul(width).sub(root.param(headSlot)) : thread;
@@ -107,7 +108,8 @@ export function alignedVectorOf(analysis: Analysis, loops: readonly Loop[], most
   const first = stores[0] as Store;
   const start = first.buffer.misalignment / bytesOf(first) + first.index.offset;
   const vector = { axis, length, merged, head: loops.length === 1 && analysis.isAffine ? start % length : 0 };
-  const areStoresWhole = stores.every((store) => vectorAccessOf(store, vector) === 'vector');
+  const inRuns = runsOf(stores, vector).flatMap(({ accesses, chunkLength }) => (chunkLength >= length ? accesses : []));
+  const areStoresWhole = stores.every((store) => vectorAccessOf(store, vector) === 'vector' || inRuns.includes(store));
   return areStoresWhole && analysis.allowsVector(vector) ? vector : undefined;
 }
 
@@ -118,7 +120,7 @@ function vectorLengthOf(analysis: Analysis, axis: Axis): number {
 
 /** For rows of odd lengths, as with a bias: a vector for the accesses that go straight through memory, if most do. */
 function crossingVectorOf(analysis: Analysis, loops: readonly Loop[]): Vector | undefined {
-  if (loops.length === 1 || countOf(loops) < largeSize || !analysis.isAffine || process.env.X_NOC) return undefined;
+  if (loops.length === 1 || countOf(loops) < largeSize || !analysis.isAffine) return undefined;
   const { axis } = loops.at(-1) as Loop;
   const merged = analysis.body.kept.filter((each) => each !== axis);
   const vector = { axis, length: vectorLengthOf(analysis, axis), merged, crossesRows: true };

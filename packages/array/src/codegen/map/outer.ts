@@ -20,7 +20,7 @@ const maxKept = 32;
 /** That kernel, if it suits the body. */
 export function outerKernel(analysis: Analysis, loops: readonly Loop[]): KernelDraft | undefined {
   const [across, size] = [loops.at(-1), countOf(loops)];
-  if (!across || size < minSize || across.length < minRowLength || process.env.X_NOO) return undefined;
+  if (!across || size < minSize || across.length < minRowLength) return undefined;
   const moves = ({ index }: MemoryAccess): boolean => stepOf(index, across.axis) !== 0;
   const loads = ofKind(analysis.exprs, 'load').filter((load) => moves(load) && !isGuarded(load));
   const keptAlong = (loop: Loop): number => loads.filter((load) => !dependsOn(load, axesOf(loop))).length;
@@ -44,7 +44,7 @@ export function outerKernel(analysis: Analysis, loops: readonly Loop[]): KernelD
   signature.note('outer', loops.indexOf(down));
 
   const grid = Math.ceil(countOf(bands) / vector.length / block);
-  return draftKernel(signature, { grid, block }, { block }, (root) => {
+  return draftKernel(signature, { grid, block }, block, (root) => {
     const type = signature.offsetType;
     const position: AnyValue = blockIdx.x.to(type).mulAdd(block, threadIdx.x.to(type)).mul(vector.length);
     when(position.lt(root.param(count)), () => {

@@ -53,7 +53,7 @@ export function tiledKernel(analysis: Analysis, loops: readonly Loop[]): KernelD
   ];
   signature.note('tiles', ...staged.map((load) => analysis.exprs.indexOf(load)));
 
-  return draftKernel(signature, { grid: countOf(tiles), block: lines * side }, { block: lines * side }, (root) => {
+  return draftKernel(signature, { grid: countOf(tiles), block: lines * side }, lines * side, (root) => {
     const coordinates = root.coordinates(tileParams, blockIdx.x);
     const [top, left] = coordinates.splice(-2).map(([, tile]) => tile.mul(side)) as [AnyValue, AnyValue];
     const corner = root.at(coordinates);

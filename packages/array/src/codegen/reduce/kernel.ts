@@ -23,13 +23,16 @@ import { dependsOn, ofKind, type Reduce } from '../ir/expr.ts';
 import { type LoopParams, Signature, type Slot } from '../ir/signature.ts';
 import { combineStarts, type State, startWith } from '../reducer.ts';
 import { type LaneCombiner, laneCombiner, setElements } from './lanes.ts';
-import { type ReduceLoopNest, reduceLoopNestOf, smallRowsSize } from './loop-nest.ts';
+import { maxOddRowLength, type ReduceLoopNest, reduceLoopNestOf, smallRowsSize } from './loop-nest.ts';
 import { bytesPerVector, RowCache, rowLoadsOf } from './row-cache.ts';
 import type { Stage } from './stages.ts';
 import { largeBlockBits, type ReduceTiling, rowTilingOf, tilingOf, usualBlockBits } from './tiling.ts';
 
 /** A row stays in registers only if it is made of at most this many loads, and this many expressions. */
 const [maxRowLoads, maxRowExprs] = [6, 96];
+
+/** A row of this many elements is worth keeping in shared memory. */
+const minCachedLength = 2 ** 13;
 
 /** What a kernel's code depends on, besides its signature. */
 interface Variant {
@@ -53,10 +56,7 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   const rowTiling = suitsRegisters(analysis, nest) ? rowTilingOf(nest) : undefined;
   const tiling: ReduceTiling = rowTiling ?? tilingOf(nest, split?.length ?? 1);
   const isLarge = tiling.blockBits > usualBlockBits;
-  const cached =
-    isLarge && tiling.laneBits === tiling.blockBits && !rowTiling && process.env.X_SH !== '0'
-      ? rowLoadsOf(analysis.body, nest)
-      : [];
+  const cached = !rowTiling && suitsSharedMemory(nest, tiling) ? rowLoadsOf(analysis.body, nest) : [];
   const variant = {
     rowShare: rowTiling?.share,
     // Where no thread has a whole batch, a shorter kernel does the same, and is quicker to compile.
@@ -88,10 +88,10 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     cached.map((load) => analysis.exprs.indexOf(load)),
   );
 
-  const sharedBytes = Math.min(nest.depth * bytesPerVector(cached, nest), 1024 * Number(process.env.X_SH ?? 999));
+  const sharedBytes = nest.depth * bytesPerVector(cached, nest);
   const size = { grid: [tiling.tiles, tiling.splits] as const, block: 2 ** tiling.blockBits, sharedBytes };
   // The compiler must be told of a large block, or it might give each thread more registers than that allows.
-  return draftKernel(signature, size, variant.isLarge ? { block: size.block } : {}, (root) =>
+  return draftKernel(signature, size, isLarge ? size.block : undefined, (root) =>
     new Tracer(root, signature, nest, variant, { sizes, kept, reduced }).trace(),
   );
 }
@@ -104,10 +104,21 @@ function suitsRegisters({ body, exprs }: Analysis, nest: ReduceLoopNest): boolea
     nest.stages.length > 1 &&
     nest.isAlongRows &&
     !nest.hasEdges &&
+    (nest.vector.length > 1 || nest.depth <= maxOddRowLength) &&
     nest.width * nest.depth * nest.vector.length >= smallRowsSize &&
     !isInPlace &&
     exprs.length <= maxRowExprs &&
     loads.filter((load) => dependsOn(load, body.reduced)).length <= maxRowLoads
+  );
+}
+
+/** Whether a block has one row to itself, which is too long for the L1 cache to keep for every block of a multiprocessor. */
+function suitsSharedMemory(
+  { isAlongRows, depth, vector }: ReduceLoopNest,
+  { laneBits, blockBits }: ReduceTiling,
+): boolean {
+  return (
+    isAlongRows && laneBits === blockBits && blockBits >= usualBlockBits && depth * vector.length >= minCachedLength
   );
 }
 
@@ -235,7 +246,7 @@ class Tracer {
         Frame.store(frames, stage.stores);
       };
       // What did not fit in shared memory is most likely to be in the L2 cache if it was read last.
-      const isBackwards = isCached && stages.indexOf(stage) % 2 === 1 && !process.env.X_FWD;
+      const isBackwards = isCached && stages.indexOf(stage) % 2 === 1;
       const turned = (position: AnyValue): AnyValue => (isBackwards ? depth.sub(1).sub(position) : position);
       const next = variable(type, start.add(lane));
       const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));

@@ -31,10 +31,10 @@ export const smallRowsSize = 2 ** 14;
 /** From this many on, it is fitted closely to the length of its rows, although each new length may then compile. */
 export const largeRowsSize = 2 ** 20;
 
-/** The longest row that a block keeps in registers. */
-export const maxRegisterRowLength = 2 ** 15;
+/** The longest row that a block keeps in registers: if it is made of whole vectors, and if not. */
+export const [maxRegisterRowLength, maxOddRowLength] = [2 ** 15, 2 ** 13];
 /** In a shorter row, aligning the vectors would leave too many elements over. */
-const minLedLength = Number(process.env.X_LED ?? 512);
+const minLedLength = 512;
 
 const vectorBytes = 16;
 const sectorBytes = 32;
@@ -72,8 +72,9 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const fullLength = hasRuns ? vectorBytes / Math.max(...moving.map(bytesOf)) : 1;
   const size = stages.length > 1 ? keptCount * reducedCount : Number.POSITIVE_INFINITY;
   // The length ignores alignment, so that the order of the arithmetic does not depend on an address.
-  const minEdgedLength = stages.length === 1 ? 8 * fullLength : maxRegisterRowLength + 1;
-  const allowsEdges = isAlongRows && reduced.length === 1 && length >= minEdgedLength;
+  const fitsRegisters =
+    stages.length > 1 && length <= (length % fullLength === 0 ? maxRegisterRowLength : maxOddRowLength);
+  const allowsEdges = isAlongRows && reduced.length === 1 && length >= 8 * fullLength && !fitsRegisters;
   const fields = stages.flatMap(({ reduces }) => reduces.flatMap(({ reducer }) => reducer.fold.fields));
   const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
   const fits = (candidate: number): boolean =>

@@ -38,19 +38,34 @@ const maxPartials = 2 ** 24;
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
 const maxRowElements = maxRegisterRowLength >> largeBlockBits;
+const [minLongRowLength, minManyRows] = [2 ** 14, 256];
 /** A sector of memory. */
 const minRunBytes = 32;
 
 /** Divides a loop nest among blocks and threads. `splits` is given where it has been chosen already. */
 export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
   const tiling = tilingWithin(nest, usualBlockBits);
-  if (splits === undefined || splits === tiling.splits) return tiling;
-  const wider =
-    splits === 1 && nest.isAlongRows
-      ? tilingWithin(nest, nest.width >= 256 ? Number(process.env.X_LB ?? 9) : largeBlockBits)
-      : tiling;
+  const hasLongRows = nest.isAlongRows && (tiling.splits > 1 || (nest.stages.length > 1 && isLong(nest)));
+  if (splits === undefined || (splits === tiling.splits && !(splits === 1 && hasLongRows))) return tiling;
   const splitLength = Math.ceil(nest.depth / splits);
-  return { ...wider, splits, splitLength, share: Math.ceil(splitLength / 2 ** wider.laneBits) };
+  if (splits > 1 || !hasLongRows)
+    return { ...tiling, splits, splitLength, share: Math.ceil(splitLength / 2 ** tiling.laneBits) };
+  const bits = Math.min(bitsFor(nest.depth), blockBitsForRow(nest));
+  const share = Math.ceil(splitLength / 2 ** bits);
+  return { innerBits: 0, laneBits: bits, blockBits: bits, tiles: nest.width, splits, splitLength, share };
+}
+
+function isLong({ depth, vector }: ReduceLoopNest): boolean {
+  return depth * vector.length >= minLongRowLength;
+}
+
+/**
+ * The size of a block that takes a row whole. Few rows need the most threads. Otherwise a multiprocessor has several blocks, so
+ * that one loads while another computes: two of long rows, since each keeps its row in shared memory.
+ */
+function blockBitsForRow(nest: ReduceLoopNest): number {
+  if (nest.width < minManyRows) return largeBlockBits;
+  return isLong(nest) ? largeBlockBits - 1 : usualBlockBits;
 }
 
 /**
@@ -76,7 +91,9 @@ export function rowTilingOf({ width, depth, vector, stages }: ReduceLoopNest): R
 function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling {
   const { kept, width, depth, isAlongRows, vector, batchLength } = nest;
   const sizeBits = bitsFor(width * depth);
-  const shareBits = shareBitsFor(sizeBits);
+  // Short columns that are read again are spread over more lanes, so that what the threads have read stays in the L1 cache.
+  const isReread = nest.stages.length > 1 && !isAlongRows && depth <= 2 ** usualBlockBits;
+  const shareBits = Math.min(shareBitsFor(sizeBits), isReread ? 3 : sizeBits);
 
   // Neighbouring threads read neighbouring vectors: across the results as far as those are adjacent, and then down.
   const acrossBits = isAlongRows ? 0 : bitsFor((kept.at(-1)?.length ?? 1) / vector.length);

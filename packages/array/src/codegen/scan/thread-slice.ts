@@ -2,13 +2,13 @@
 
 import type { DType } from '@cu/base';
 import { type Pointer, type Value, when } from '@cu/kernel';
-import { statement } from '@cu/kernel/internal';
 import {
   constantElement,
   type Element,
   elementVariable,
   loadElements,
   offsetElements,
+  prefetchLine,
   setEach,
   setElement,
   storeElements,
@@ -60,10 +60,7 @@ export function loadRuns(slice: ThreadSlice): State[][] {
 export function prefetch(slice: ThreadSlice, distance: Value<'int64'>): void {
   for (const cursor of slice.inputs.filter(({ isUniform }) => !isUniform)) {
     const ahead = { ...cursor, first: offsetElements(cursor.first, cursor.dtype, cursor.stride.mul(distance)) };
-    for (let chunk = 0; chunk < slice.tiling.chunks; chunk++) {
-      const { base, byteOffset } = runAt(slice, ahead, chunk).addressOf('prefetch', 0);
-      statement('prefetch.global.L2', `[${base.register}+${byteOffset}]`);
-    }
+    for (let chunk = 0; chunk < slice.tiling.chunks; chunk++) prefetchLine(runAt(slice, ahead, chunk));
   }
 }
 

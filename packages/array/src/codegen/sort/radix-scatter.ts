@@ -4,7 +4,7 @@ import { type DType, dtypes } from '@cu/base';
 import { barrier, type Pointer, select, shared, type TracedKernel, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type IndexDType, partType } from '../../core/dtype.ts';
-import { type Element, loadElement, offsetElements, storeElements } from '../element.ts';
+import { type Element, loadElement, offsetElements, prefetchLine, storeElements } from '../element.ts';
 import { input, output } from './keys.ts';
 import { blockThreads, digitsOf, radix, Stripe } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
@@ -15,6 +15,8 @@ export interface IndexTypes {
   readonly carried: IndexDType;
   readonly result: IndexDType;
 }
+
+const lineBytes = 128;
 
 /** Fewer elements than this would leave most multiprocessors without a long tile. */
 const minSizeOfLongTiles = 2 ** 19;
@@ -31,8 +33,7 @@ export function tileSize(
   const { bytes } = dtypes[dtype];
   const indexBytes = indexTypes ? dtypes[indexTypes.carried].bytes : 0;
   const most = size < minSizeOfLongTiles ? 5 : 19;
-  const tileLength =
-    blockThreads * Math.min(most, Math.floor(Number(process.env.X_TB ?? 88) / (Math.max(4, bytes) + indexBytes)));
+  const tileLength = blockThreads * Math.min(most, Math.floor(88 / (Math.max(4, bytes) + indexBytes)));
   return { tileLength, sharedBytes: tileLength * (bytes + indexBytes) };
 }
 
@@ -49,12 +50,13 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined, 
       'uint32',
       'uint32',
       'uint32',
+      'uint32',
       output(dtype),
       'bool',
       input(carried),
       output(carried),
     ],
-    (source, state, length, tiles, flip, pass, target, hasTarget, sourceIndices, targetIndices) => {
+    (source, state, length, tiles, flip, pass, ahead, target, hasTarget, sourceIndices, targetIndices) => {
       const ticket = takeTile(state, pass);
       const [row, tile] = [ticket.div(tiles), ticket.rem(tiles)];
       const [rowStart, start] = [row.to('int64').mul(length), tile.to('int64').mul(tileLength)];
@@ -63,6 +65,14 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined, 
       const first = threadIdx.x.shr(5).mulAdd(32 * perThread, threadIdx.x.and(31));
       const read = new Stripe(first, 32, perThread, size);
       const elements = read.load(offsetElements(source, dtype, rowStart.add(start)), dtype);
+      // The next block in this one's place will take about that tile, and then need not wait for memory.
+      const later = start
+        .add(ahead.to('int64').mul(tileLength))
+        .add(threadIdx.x.to('int64').mul(lineBytes / dtypes[dtype].bytes));
+      const lines = (tileLength * dtypes[dtype].bytes) / lineBytes;
+      when(later.lt(length).and(threadIdx.x.lt(lines)), () =>
+        prefetchLine(offsetElements(source, dtype, rowStart.add(later))),
+      );
       const loadIndices = (): AnyValue[] => {
         const known = new Stripe(first, 32, perThread, select(pass.eq(0), 0, size));
         const loaded = known.load(sourceIndices.offset(rowStart.add(start)), carried) as AnyValue[];

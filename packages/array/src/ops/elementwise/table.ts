@@ -92,7 +92,7 @@ export const unarySpecs = {
   reciprocal: {
     rule: 'numeric',
     integer: (a) => truncatedDivision(oneLike(a), a)[0],
-    float: (a) => floatQuotient(oneLike(a), a),
+    float: (a) => oneLike(a).div(a),
     complex: complex.reciprocal,
   },
 
