@@ -14,6 +14,7 @@ import {
   loadElement,
   loadElements,
   offsetElements,
+  prefetchLine,
   setElement,
   storeElements,
 } from '../element.ts';
@@ -121,6 +122,12 @@ export class Frame {
   /** How many elements past its pointer an access is. */
   offsetOf(access: MemoryAccess): AnyValue {
     return this.#sum((this.#shared.signature.accesses.get(access) as AccessParams).sum);
+  }
+
+  /** Has the L2 cache fetch what a load would read here. */
+  warm(load: Load): void {
+    const { pointer } = this.#shared.signature.accesses.get(load) as AccessParams;
+    prefetchLine(offsetElements(this.param(pointer) as unknown as Pointer, load.buffer.dtype, this.offsetOf(load)));
   }
 
   /** Supplies the accumulators of a reduction, for the rest of the kernel. */

@@ -252,6 +252,11 @@ class Tracer {
       const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));
       for (const length of new Set([batchLength, 1])) {
         const batch = (): void => {
+          if (cache && length > 1) {
+            // The few blocks that fit beside such rows would not have enough loads in flight.
+            const later = Array.from({ length }, (_, index) => turned(ahead(length + index).min(end.sub(1))));
+            for (const position of later) cache.warm(stage, this.#vectorAt(row, position, head));
+          }
           const positions = Array.from({ length }, (_, index) => turned(ahead(index)));
           visit(
             positions.map((position) => this.#vectorAt(row, position, head)),

@@ -77,6 +77,11 @@ export class RowCache {
     }
   }
 
+  /** Has the L2 cache fetch the loads of a later frame that this pass is the first to make. */
+  warm(stage: Stage, frame: Frame): void {
+    for (const load of this.#columns.keys()) if (this.#isFirst(stage, load)) frame.warm(load);
+  }
+
   #has(position: AnyValue): AnyValue {
     return position.lt(this.#capacity.to(position.type));
   }

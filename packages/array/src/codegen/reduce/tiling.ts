@@ -91,9 +91,9 @@ export function rowTilingOf({ width, depth, vector, stages }: ReduceLoopNest): R
 function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling {
   const { kept, width, depth, isAlongRows, vector, batchLength } = nest;
   const sizeBits = bitsFor(width * depth);
-  // Short columns that are read again are spread over more lanes, so that what the threads have read stays in the L1 cache.
-  const isReread = nest.stages.length > 1 && !isAlongRows && depth <= 2 ** usualBlockBits;
-  const shareBits = Math.min(shareBitsFor(sizeBits), isReread ? 3 : sizeBits);
+  // What is read again is spread over more lanes, so that all that the threads have read stays in the L1 cache.
+  const isReread = nest.stages.length > 1 && (isAlongRows || depth <= 2 ** usualBlockBits);
+  const shareBits = Math.min(shareBitsFor(sizeBits), isReread ? 2 + Number(!isAlongRows) : sizeBits);
 
   // Neighbouring threads read neighbouring vectors: across the results as far as those are adjacent, and then down.
   const acrossBits = isAlongRows ? 0 : bitsFor((kept.at(-1)?.length ?? 1) / vector.length);
