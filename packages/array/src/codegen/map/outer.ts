@@ -7,7 +7,8 @@ import { type Analysis, countOf, type Loop, noVector, stepOf } from '../ir/analy
 import { draftKernel, type KernelDraft } from '../ir/evaluate.ts';
 import { dependsOn, isGuarded, type MemoryAccess, ofKind } from '../ir/expr.ts';
 import { Signature } from '../ir/signature.ts';
-import { alignedVectorOf, visit } from './linear.ts';
+import { alignedVectorOf } from './vectors.ts';
+import { visit } from './visit.ts';
 
 const block = 256;
 /** A smaller map has too few threads to spare any, and shorter rows would not fill a warp. */

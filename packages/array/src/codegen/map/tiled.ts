@@ -10,7 +10,7 @@ import { type Analysis, bytesOf, countOf, distanceOf, type Loop, noVector } from
 import { draftKernel, type Frame, type KernelDraft } from '../ir/evaluate.ts';
 import { isGuarded, type Load, type MemoryAccess, ofKind } from '../ir/expr.ts';
 import { Signature } from '../ir/signature.ts';
-import { visit } from './linear.ts';
+import { visit } from './visit.ts';
 
 /** How many threads a tile has for each of its columns, and how many results each has in flight. */
 const [lines, batch] = [8, 4];

@@ -38,21 +38,26 @@ const maxPartials = 2 ** 24;
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
 const maxRowElements = maxRegisterRowLength >> largeBlockBits;
+/** A row of this many elements is long, and this many rows give each multiprocessor several. */
 const [minLongRowLength, minManyRows] = [2 ** 14, 256];
 /** A sector of memory. */
 const minRunBytes = 32;
 
 /** Divides a loop nest among blocks and threads. `splits` is given where it has been chosen already. */
 export function tilingOf(nest: ReduceLoopNest, splits?: number): ReduceTiling {
-  const tiling = tilingWithin(nest, usualBlockBits);
-  const hasLongRows = nest.isAlongRows && (tiling.splits > 1 || (nest.stages.length > 1 && isLong(nest)));
-  if (splits === undefined || (splits === tiling.splits && !(splits === 1 && hasLongRows))) return tiling;
+  const tiling = usualTilingOf(nest);
+  const wantsBlocks = tiling.splits > 1 || (nest.stages.length > 1 && isLong(nest));
+  if (splits === 1 && nest.isAlongRows && wantsBlocks) return blockPerRow(nest);
+  if (splits === undefined || splits === tiling.splits) return tiling;
   const splitLength = Math.ceil(nest.depth / splits);
-  if (splits > 1 || !hasLongRows)
-    return { ...tiling, splits, splitLength, share: Math.ceil(splitLength / 2 ** tiling.laneBits) };
-  const bits = Math.min(bitsFor(nest.depth), blockBitsForRow(nest));
-  const share = Math.ceil(splitLength / 2 ** bits);
-  return { innerBits: 0, laneBits: bits, blockBits: bits, tiles: nest.width, splits, splitLength, share };
+  return { ...tiling, splits, splitLength, share: Math.ceil(splitLength / 2 ** tiling.laneBits) };
+}
+
+function blockPerRow(nest: ReduceLoopNest): ReduceTiling {
+  const { width, depth } = nest;
+  const bits = clamp(bitsFor(depth), warpBits, blockBitsForRow(nest));
+  const share = Math.ceil(depth / 2 ** bits);
+  return { innerBits: 0, laneBits: bits, blockBits: bits, tiles: width, splits: 1, splitLength: depth, share };
 }
 
 function isLong({ depth, vector }: ReduceLoopNest): boolean {
@@ -88,7 +93,7 @@ export function rowTilingOf({ width, depth, vector, stages }: ReduceLoopNest): R
   return { innerBits: 0, laneBits, blockBits, tiles, splits: 1, splitLength: depth, share };
 }
 
-function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling {
+function usualTilingOf(nest: ReduceLoopNest): ReduceTiling {
   const { kept, width, depth, isAlongRows, vector, batchLength } = nest;
   const sizeBits = bitsFor(width * depth);
   // What is read again is spread over more lanes, so that all that the threads have read stays in the L1 cache.
@@ -101,10 +106,10 @@ function tilingWithin(nest: ReduceLoopNest, maxBlockBits: number): ReduceTiling 
   const wantedBits = Math.max(bitsFor(depth) - shareBits, downBits, 0);
   const innerBits = Math.min(
     acrossBits,
-    Math.max(maxBlockBits - wantedBits, sizeBits < largeBits ? lineBits : warpBits),
+    Math.max(usualBlockBits - wantedBits, sizeBits < largeBits ? lineBits : warpBits),
   );
-  const laneBits = Math.min(wantedBits, maxBlockBits - innerBits);
-  const blockBits = clamp(laneBits + bitsFor(width), warpBits, maxBlockBits);
+  const laneBits = Math.min(wantedBits, usualBlockBits - innerBits);
+  const blockBits = clamp(laneBits + bitsFor(width), warpBits, usualBlockBits);
 
   // A few more batches take less time than another launch.
   const lanes = 2 ** laneBits;

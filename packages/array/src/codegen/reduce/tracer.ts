@@ -1,0 +1,243 @@
+// The code of a reduction. In each pass a thread folds its share of the elements, and the lanes of a block combine what
+// they have. Blocks never communicate, so there is no state between launches.
+
+import { dtypes } from '@cu/base';
+import {
+  blockDim,
+  blockIdx,
+  constant,
+  loopWhile,
+  range,
+  select,
+  threadIdx,
+  type Value,
+  variable,
+  when,
+} from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { type Element, elementVariable, selectElement } from '../element.ts';
+import type { Axis } from '../ir/affine.ts';
+import { Frame } from '../ir/evaluate.ts';
+import type { Reduce } from '../ir/expr.ts';
+import type { LoopParams, Signature, Slot } from '../ir/signature.ts';
+import { combineStarts, type State, startWith } from '../reducer.ts';
+import { type LaneCombiner, laneCombiner, setElements } from './lanes.ts';
+import type { ReduceLoopNest } from './loop-nest.ts';
+import { RowCache, rowLoadsOf } from './row-cache.ts';
+import type { Stage } from './stages.ts';
+import { largeBlockBits, usualBlockBits } from './tiling.ts';
+
+/** What a kernel's code depends on, besides its signature. */
+export interface Variant {
+  /** If the row is kept in registers, how many vectors of it each thread has. */
+  readonly rowShare: number | undefined;
+  readonly batchLength: number;
+  readonly isLarge: boolean;
+  /** Whether the row is kept in shared memory. */
+  readonly isCached: boolean;
+}
+
+type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'leadOffset' | 'innerBits' | 'laneBits', Slot>;
+
+/** For each reduction of a pass, an accumulator for each result that the thread works on. */
+type Totals = ReadonlyMap<Reduce, readonly State[]>;
+
+/** Traces one kernel. */
+export class Tracer {
+  readonly #root: Frame;
+  readonly #signature: Signature;
+  readonly #nest: ReduceLoopNest;
+  readonly #variant: Variant;
+  readonly #sizes: Record<keyof Sizes, AnyValue>;
+  readonly #reduced: LoopParams;
+  /** The thread's place among the lanes that share its result, and how many those are. */
+  readonly #lane: AnyValue;
+  readonly #laneCount: AnyValue;
+  /** Whether it has a result to work on. If not, `#coordinates` are those of the last. */
+  readonly #hasWork: Value<'bool'>;
+  readonly #coordinates: readonly [Axis, AnyValue][];
+  readonly #combineLanes: LaneCombiner;
+
+  constructor(
+    root: Frame,
+    signature: Signature,
+    nest: ReduceLoopNest,
+    variant: Variant,
+    params: { sizes: Sizes; kept: LoopParams; reduced: LoopParams },
+  ) {
+    this.#root = root;
+    this.#signature = signature;
+    this.#nest = nest;
+    this.#variant = variant;
+    this.#reduced = params.reduced;
+    const sizes = Object.entries(params.sizes).map(([name, slot]) => [name, root.param(slot)]);
+    this.#sizes = Object.fromEntries(sizes);
+
+    const { width, innerBits, laneBits } = this.#sizes;
+    const [thread, lanes, type] = [threadIdx.x, constant('uint32', 1).shl(laneBits), signature.indexType];
+    const outer = thread.shr(innerBits);
+    const inTile = thread.sub(outer.sub(outer.shr(laneBits)).shl(innerBits));
+    const position: AnyValue = blockIdx.x.to(type).mulAdd(blockDim.x.shr(laneBits).to(type), inTile.to(type));
+    this.#lane = outer.and(lanes.sub(1)).to(type);
+    this.#laneCount = lanes.to(type);
+    this.#hasWork = position.lt(width);
+    const coordinates = root.coordinates(params.kept, position.min(width.sub(1)).mul(this.#resultCount));
+    const { split } = signature.analysis.body;
+    this.#coordinates = split ? [...coordinates, [split, blockIdx.y.to(signature.offsetType)]] : coordinates;
+
+    const wordsOf = ({ reduces }: Stage): number =>
+      reduces
+        .flatMap(({ reducer }) => reducer.fold.fields)
+        .reduce((sum, type) => sum + Math.ceil(dtypes[type].bytes / 4), 0);
+    const group = {
+      firstBit: innerBits,
+      endBit: innerBits.add(laneBits),
+      areNeighbours: nest.isAlongRows,
+      doAllNeedTotal: nest.stages.length > 1,
+      maxThreads: 2 ** (variant.isLarge ? largeBlockBits : usualBlockBits),
+    };
+    this.#combineLanes = laneCombiner(group, this.#resultCount * Math.max(...nest.stages.map(wordsOf)));
+  }
+
+  trace(): void {
+    const { stages, finalStores } = this.#nest;
+    const { rowShare } = this.#variant;
+    const fold = rowShare ? this.#inRegisters(rowShare) : this.#inLoops();
+    for (const stage of stages) {
+      const identities = ({ reducer }: Reduce): State[] =>
+        Array.from({ length: this.#resultCount }, () => reducer.fold.identity().map(elementVariable));
+      const totals: Totals = new Map(stage.reduces.map((reduce) => [reduce, identities(reduce)]));
+      fold(stage, totals);
+      this.#complete(totals);
+    }
+    if (finalStores.length > 0)
+      when(this.#hasWork.and(this.#lane.eq(0)), () => Frame.store([this.#row()], finalStores));
+  }
+
+  /** How many results a thread works on. */
+  get #resultCount(): number {
+    return this.#nest.isAlongRows ? 1 : this.#nest.vector.length;
+  }
+
+  #row(): Frame {
+    return this.#root.at(this.#coordinates, this.#resultCount);
+  }
+
+  /** The frame of one vector of a row, which has `head` elements before its first vector. */
+  #vectorAt(row: Frame, position: AnyValue, head: AnyValue | 0 = 0): Frame {
+    const { isAlongRows, vector } = this.#nest;
+    const first = isAlongRows ? position.mulAdd(vector.length, head) : position;
+    return row.at(row.coordinates(this.#reduced, first), vector.length);
+  }
+
+  /** How many elements the thread's row has before its first vector, how many vectors, and how many elements outside those. */
+  #extent(): { head: AnyValue; depth: AnyValue; edgeLength: AnyValue } {
+    const { lead, length } = this.#nest.vector;
+    const { depth, tailLength, leadOffset } = this.#sizes;
+    const zero: AnyValue = constant(depth.type, 0);
+    if (!lead) return { head: zero, depth, edgeLength: tailLength };
+    const start = this.#vectorAt(this.#row(), zero).offsetOf(lead).add(leadOffset);
+    const head = start
+      .neg()
+      .and(length - 1)
+      .to(depth.type);
+    const lost = head.gt(tailLength).to(depth.type);
+    return { head, depth: depth.sub(lost), edgeLength: lost.mulAdd(length, tailLength) };
+  }
+
+  /** Passes that each load what they need. A short row that is read again comes from the device's caches. */
+  #inLoops(): (stage: Stage, totals: Totals) => void {
+    const { hasEdges, vector, stages } = this.#nest;
+    const { splitLength } = this.#sizes;
+    const { head, depth, edgeLength } = this.#extent();
+    const [lane, lanes, type] = [this.#lane, this.#laneCount, this.#signature.indexType];
+    const start: AnyValue = blockIdx.y.to(type).mul(splitLength);
+    const end = start.add(splitLength).min(depth);
+    const { body } = this.#signature.analysis;
+    const { batchLength, isCached } = this.#variant;
+    const cache = isCached ? new RowCache(rowLoadsOf(body, this.#nest), this.#nest) : undefined;
+    const pass = (stage: Stage, totals: Totals): void => {
+      const row = this.#row();
+      row.hoist(stage.exprs, body.reduced);
+      const visit = (frames: readonly Frame[], positions: readonly AnyValue[] = []): void => {
+        for (const [at, position] of positions.entries()) cache?.restore(stage, frames[at] as Frame, position);
+        Frame.prefetch(frames, stage.exprs);
+        for (const [at, position] of positions.entries()) cache?.save(stage, frames[at] as Frame, position);
+        this.#fold(totals, frames);
+        Frame.store(frames, stage.stores);
+      };
+      // What did not fit in shared memory is most likely to be in the L2 cache if it was read last.
+      const isBackwards = isCached && stages.indexOf(stage) % 2 === 1;
+      const turned = (position: AnyValue): AnyValue => (isBackwards ? depth.sub(1).sub(position) : position);
+      const next = variable(type, start.add(lane));
+      const ahead = (index: number): AnyValue => (index === 0 ? next : lanes.mulAdd(index, next));
+      for (const length of new Set([batchLength, 1])) {
+        const batch = (): void => {
+          if (cache && length > 1) {
+            // The few blocks that fit beside such rows would not have enough loads in flight.
+            const later = Array.from({ length }, (_, index) => turned(ahead(length + index).min(end.sub(1))));
+            for (const position of later) cache.warm(stage, this.#vectorAt(row, position, head));
+          }
+          const positions = Array.from({ length }, (_, index) => turned(ahead(index)));
+          visit(
+            positions.map((position) => this.#vectorAt(row, position, head)),
+            positions,
+          );
+          next.set(ahead(length));
+        };
+        loopWhile(() => ahead(length - 1).lt(end), batch);
+      }
+      const edge = (index: AnyValue): void => {
+        const position = select(index.lt(head), index, depth.mulAdd(vector.length, index));
+        visit([row.at(row.coordinates(this.#reduced, position), 1)]);
+      };
+      if (hasEdges) when(blockIdx.y.eq(0), () => range(lane, edgeLength, lanes, edge));
+    };
+    return (stage, totals) => when(this.#hasWork, () => pass(stage, totals));
+  }
+
+  /** Passes in straight-line code, which share their frames: nothing is loaded or computed twice. */
+  #inRegisters(share: number): (stage: Stage, totals: Totals) => void {
+    const { depth } = this.#sizes;
+    const row = this.#row();
+    const positions = Array.from({ length: share }, (_, index) => this.#laneCount.mulAdd(index, this.#lane));
+    const frames = positions.map((position) => this.#vectorAt(row, position.min(depth.sub(1))));
+    return (stage, totals) => {
+      row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
+      Frame.prefetch(frames, stage.exprs);
+      for (const [index, frame] of frames.entries()) {
+        const isInside = (positions[index] as AnyValue).lt(depth);
+        this.#fold(totals, [frame], isInside);
+        if (stage.stores.length === 0) continue;
+        for (const { value } of stage.stores) frame.evaluate(value);
+        when(isInside.and(this.#hasWork), () => Frame.store([frame.at([])], stage.stores));
+      }
+    };
+  }
+
+  /** Adds the elements of some frames to the totals, unless `counts` is false. */
+  #fold(totals: Totals, frames: readonly Frame[], counts?: Value<'bool'>): void {
+    for (const [{ reducer, args, parameter }, accumulators] of totals) {
+      const given = (frames[0] as Frame).evaluate(parameter)[0]?.[0] as Value<'float64'>;
+      const states = frames.map((frame) =>
+        frame.evaluateAll(args, frame.width).map((each) => startWith(reducer, each, given)),
+      );
+      for (const [at, total] of accumulators.entries()) {
+        const own = this.#nest.isAlongRows ? states.flat() : states.map((vector) => vector[at] as State);
+        const sum = reducer.fold.combine(total, combineStarts(reducer, own));
+        setElements(total, counts ? sum.map((field, i) => selectElement(counts, field, total[i] as Element)) : sum);
+      }
+    }
+  }
+
+  #complete(totals: Totals): void {
+    if (totals.size === 0) return;
+    const folds = [...totals].flatMap(([{ reducer }, accumulators]) => accumulators.map(() => reducer.fold));
+    this.#combineLanes([...totals.values()].flat(2), {
+      isSimple: folds.every(({ isSimple }) => isSimple),
+      combine: ([...left], [...right]) =>
+        folds.flatMap(({ fields: { length }, combine }) => combine(left.splice(0, length), right.splice(0, length))),
+    });
+    for (const [reduce, accumulators] of totals) this.#root.complete(reduce, accumulators);
+  }
+}
