@@ -239,3 +239,17 @@ describe('a power with a common exponent', () => {
     expect(cu.full([], { re: 0, im: 1 }, 'complex64').pow(2).itemSync()).toEqual({ re: -1, im: 0 });
   });
 });
+
+for (const machine of [{}, { backend: 'sim', devices: [{ profile: 'sm_75' }] }]) {
+  const where = machine.devices ? 'a device before sm_80' : 'any device';
+  base(`on ${where}, maximum and minimum pass a NaN on, and put -0 below 0`, { machine }, () =>
+    cu.scope(() => {
+      for (const dtype of ['float16', 'bfloat16', 'float32', 'float64']) {
+        const a = cu.array([0, -0, Number.NaN, 1, -Infinity], dtype);
+        const b = cu.array([-0, 0, 1, Number.NaN, 2], dtype);
+        expect(valuesOf(a.maximum(b)), dtype).toEqual([0, 0, Number.NaN, Number.NaN, 2]);
+        expect(valuesOf(a.minimum(b)), dtype).toEqual([-0, -0, Number.NaN, Number.NaN, -Infinity]);
+      }
+    }),
+  );
+}

@@ -61,7 +61,7 @@ function run(size, type, initial, body, options) {
 }
 
 describe('values', () => {
-  testEach(allTypes)('every operator of every type agrees with the host', (type) => {
+  function expectOperators(type) {
     const operators = operatorsOf(type);
     const names = Object.keys(operators);
     const pairs = valuesOf(type).flatMap((a) => valuesOf(type).map((b) => [a, b]));
@@ -71,6 +71,13 @@ describe('values', () => {
       return objectOf(names, (name) => a[name](name === 'div' || name === 'rem' ? divisor : b, a));
     });
     expect(got).toEqual(objectOf(names, (name) => pairs.map(([a, b]) => operators[name](a, b))));
+  }
+
+  testEach(allTypes)('every operator of every type agrees with the host', expectOperators);
+
+  const older = { machine: { backend: 'sim', devices: [{ profile: 'sm_75' }] } };
+  test('16-bit floats give the same on a device without their instructions', older, () => {
+    for (const type of ['float16', 'bfloat16']) expectOperators(type);
   });
 
   testEach(allTypes)('each type converts to every type, and can be a constant or be selected', (type) => {
