@@ -82,6 +82,11 @@ describeUnless(missingForFakes, 'the binding, to a driver that records its calls
     expect(lastCall()).toBe('PTX');
   });
 
+  test('a load on several threads passes their count as its one option', () => {
+    expect(cu.cuModuleLoadDataEx(Buffer.from('PTX'), 3)).toBe(0x600000002);
+    expect(lastCall()).toBe('PTX 34 3');
+  });
+
   test("refused PTX comes with the driver's log", () => {
     setResult(INVALID_PTX);
     expect(errorOf(() => cu.cuModuleLoadData(Buffer.from('oops')))).toMatchObject({

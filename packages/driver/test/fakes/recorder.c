@@ -73,7 +73,9 @@ int cuModuleLoadData(void **module, const char *image) {
 
 int cuModuleLoadDataEx(void **module, const char *image, unsigned count, int *options, void **values) {
   if (count == 2 && options[0] == 5 && options[1] == 6) snprintf(values[0], (size_t)values[1], "line 1: %s?\n", image);
-  return result;
+  if (count != 1) return result;
+  *module = (void *)0x600000002;
+  return RECORD("%s %d %llu", image, options[0], (u64)values[0]);
 }
 
 int cuModuleGetGlobal_v2(u64 *pointer, size_t *count, void *module, const char *name) {

@@ -103,7 +103,8 @@ describeUnless(missing, "our declarations beside NVIDIA's cuda.h", () => {
       // These are the values of `FunctionCache`, under names that C does not have.
       const { cacheConfigs: _, ...groups } = constants;
       const claims = Object.entries(groups).flatMap(([name, group]) => constantClaims(group, prefixOf(name)));
-      expect(falseClaims(header, claims)).toEqual([]);
+      const known = claims.filter(({ about }) => version >= 13000 || !about.startsWith('CU_JIT_SPLIT_COMPILE '));
+      expect(falseClaims(header, known)).toEqual([]);
     });
 
     test('every result has the same value', () => {
