@@ -267,9 +267,9 @@ describe('an array that has not been computed', () => {
       await written;
       return valuesOf(total);
     });
-    const launches = counter('cuLaunchKernel');
-    for (let turn = 0; turn < 20; turn++) cu.scope(() => void total.add(1, { out: total }));
-    expect(launches()).toBe(20);
+    for (let turn = 0; turn < 20; turn++) {
+      expect(explained(() => void total.add(1, { out: total })).kernels).toHaveLength(1);
+    }
     resolve();
     expect(await owner).toEqual([20]);
   });

@@ -75,6 +75,18 @@ describe('values', () => {
 
   testEach(allTypes)('every operator of every type agrees with the host', expectOperators);
 
+  test('a negated integer keeps its sign in a chain of min or max', () => {
+    const rows = [
+      [1, 2, 3],
+      [5, -9, 4],
+      [-2, -1, 7],
+    ];
+    const got = evaluate(['int32', 'int32', 'int32'], rows, (a, b, c) => ({ least: c.min(a.min(b.neg())) }));
+    expect(got.least).toEqual(rows.map(([a, b, c]) => Math.min(a, -b, c)));
+    const other = evaluate(['int32', 'int32', 'int32'], rows, (a, b, c) => ({ most: c.max(a.max(b.neg())) }));
+    expect(other.most).toEqual(rows.map(([a, b, c]) => Math.max(a, -b, c)));
+  });
+
   const older = { machine: { backend: 'sim', devices: [{ profile: 'sm_75' }] } };
   test('16-bit floats give the same on a device without their instructions', older, () => {
     for (const type of ['float16', 'bfloat16']) expectOperators(type);

@@ -48,6 +48,12 @@ export function operate(name: keyof typeof operators, first: Register, ...others
     const operands = [first, ...others.map((other) => registerFrom(name, type, other))];
     return operateOnHalves(name, operands, (widened, ...rest) => operate(name, widened as Register, ...rest));
   }
+  if ((name === 'min' || name === 'max') && arithmetic === 's32') {
+    // For sm_90 and sm_100, NVIDIA's compiler can drop the sign of `-x` as it joins two `min.s32` into one instruction. It
+    // joins comparisons too, but rightly.
+    const other = registerFrom(name, type, others[0]);
+    return choose(type, compare(name === 'min' ? 'lt' : 'gt', first, other), first, other);
+  }
   const texts = others.map((other) => operandText(name, type, other));
   return wrapNarrow(emit(type, opcode.replaceAll('$', arithmetic).replace('#', bitsOf(type)), first, ...texts));
 }
