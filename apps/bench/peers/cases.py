@@ -150,6 +150,8 @@ def measure_case(peer, body, inputs):
     del results
 
     count = math.ceil(1000 * job.sampleMs / min(measure_calls(2, call, 1, peer.wait)))
+    if count > 200:
+        count = math.ceil(1000 * job.sampleMs / min(measure_calls(1, call, count, peer.wait)))
     times = measure_calls(job.samples, call, count, peer.wait)
     return {"time": times, "firstCall": [first_call], "checksums": checksums}
 

@@ -26,7 +26,11 @@ async function measureCase(context: Context, each: Case, job: Job): Promise<Repo
     const neededBytes = bytesOf([...inputs, ...first.result]);
     dispose(first.result);
 
-    const count = Math.ceil((1000 * job.sampleMs) / Math.min(...(await timeCalls(context, callAndDispose, 1, 2))));
+    // The wait is most of a short call's time, so a count that one such call suggests is corrected by a whole sample.
+    const countFor = async (calls: number, samples: number): Promise<number> =>
+      Math.ceil((1000 * job.sampleMs) / Math.min(...(await timeCalls(context, callAndDispose, calls, samples))));
+    const guess = await countFor(1, 2);
+    const count = guess > 200 ? await countFor(guess, 1) : guess;
     return {
       time: await timeCalls(context, callAndDispose, count, job.samples),
       firstCall: [first.microseconds],
