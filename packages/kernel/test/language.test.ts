@@ -87,6 +87,32 @@ describe('values', () => {
     expect(other.most).toEqual(rows.map(([a, b, c]) => Math.max(a, -b, c)));
   });
 
+  testEach(['int8', 'uint8', 'int16', 'uint16'])(
+    'a chain of narrow arithmetic wraps wherever it is looked at',
+    (type) => {
+      const wrap = (value) =>
+        Number((type[0] === 'u' ? BigInt.asUintN : BigInt.asIntN)(type.endsWith('8') ? 8 : 16, BigInt(value)));
+      const rows = [
+        [127, 126],
+        [99, 3],
+        [wrap(-1), wrap(-32768)],
+        [wrap(32767), wrap(-128)],
+      ];
+      const got = evaluate([type, type], rows, (a, b) => {
+        const total = variable(type, a.add(b));
+        total.set(total.mul(a));
+        const chain = total.sub(b).mulAdd(a, a.add(a));
+        return { chain, half: chain.shr(1), least: chain.add(b).min(a) };
+      });
+      const chains = rows.map(([a, b]) => wrap((wrap((a + b) * a) - b) * a + 2 * a));
+      expect(got).toEqual({
+        chain: chains,
+        half: chains.map((chain) => chain >> 1),
+        least: rows.map(([a, b], at) => Math.min(wrap(chains[at] + b), a)),
+      });
+    },
+  );
+
   const older = { machine: { backend: 'sim', devices: [{ profile: 'sm_75' }] } };
   test('16-bit floats give the same on a device without their instructions', older, () => {
     for (const type of ['float16', 'bfloat16']) expectOperators(type);

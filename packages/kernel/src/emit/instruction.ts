@@ -90,7 +90,10 @@ export function bitsOf(type: ScalarType): string {
 export function wrapNarrow<T extends ScalarType>(value: Register<T>): Register<T> {
   const { type } = value;
   const { bytes, arithmetic, memory } = scalarTypes[type];
-  return isInteger(type) && bytes < 4 ? emit(type, `cvt.${arithmetic}.${memory}`, value) : value;
+  if (!isInteger(type) || bytes >= 4) return value;
+  const wrapped = emit(type, `cvt.${arithmetic}.${memory}`, value);
+  value.scope.trace.unwrapped.set(wrapped.register, value.register);
+  return wrapped;
 }
 
 function textsOf(call: string, operands: readonly (Register | string)[]): string[] {

@@ -37,6 +37,9 @@ const operators = {
   round: { float: 'cvt.rni.$.$' },
 } satisfies Record<string, Opcodes>;
 
+/** The low bits of their results depend only on the low bits of their operands, so a chain of them is wrapped once. */
+const modular = new Set<keyof typeof operators>(['add', 'sub', 'mul', 'mulAdd']);
+
 /** Applies an operator to a value and to more operands of its type. */
 export function operate(name: keyof typeof operators, first: Register, ...others: unknown[]): Register {
   const { type } = first;
@@ -54,8 +57,11 @@ export function operate(name: keyof typeof operators, first: Register, ...others
     const other = registerFrom(name, type, others[0]);
     return choose(type, compare(name === 'min' ? 'lt' : 'gt', first, other), first, other);
   }
-  const texts = others.map((other) => operandText(name, type, other));
-  return wrapNarrow(emit(type, opcode.replaceAll('$', arithmetic).replace('#', bitsOf(type)), first, ...texts));
+  const { unwrapped } = tracing(name);
+  const texts = [first, ...others]
+    .map((operand) => operandText(name, type, operand))
+    .map((text) => (modular.has(name) && unwrapped.get(text)) || text);
+  return wrapNarrow(emit(type, opcode.replaceAll('$', arithmetic).replace('#', bitsOf(type)), ...texts));
 }
 
 /** Compares a value with an operand of its type. Only `ne` holds for a NaN. */

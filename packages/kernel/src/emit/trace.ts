@@ -54,6 +54,8 @@ export class Trace {
   isInGuest = false;
   /** How much memory it has declared in each space. */
   readonly declaredBytes = { shared: 0, local: 0 };
+  /** For each register with a narrow integer that has been wrapped, the one that had it before. Their low bits are equal. */
+  readonly unwrapped = new Map<string, string>();
   readonly #registerCounts = new Map<RegisterType, number>();
   readonly #declarations: string[] = [];
   readonly #lines: string[] = [];

@@ -41,6 +41,8 @@ export function comparison(name: 'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge'): Opera
   const build = (a: Argument, b: Argument): Term[] => {
     if (isIntegral(a.type) && b.type === 'int') {
       const dtype = a.type;
+      if (dtypes[dtype].bytes < 4)
+        return computed(name, ['bool'], [cast(a, 'int32'), cast(b, 'int32', clamping('int32', -1, 1))], compare);
       const side = cast(b, 'int32', { key: `side ${dtype}`, adapt: (item) => sideOf(item, dtype) });
       const args = [cast(a, dtype), cast(b, dtype, clamping(dtype, -1, 1)), side];
       return computed(name, ['bool'], args, (x: AnyValue, y: AnyValue, side: AnyValue) =>
