@@ -106,6 +106,34 @@ test('vectors go on from one row of an odd length into the next', () =>
     );
   }));
 
+// Bytes of one row are a segment and one more, and float32 ends in the middle of a warp.
+const stencils = [
+  ['uint8', 2049],
+  ...(onGpu
+    ? [
+        ['float32', 1077],
+        ['float64', 2303],
+        ['int16', 2304 + 225],
+      ]
+    : []),
+];
+
+test.for(stencils)('a thread of a stencil over %s takes several of a row of %i, a warp apart', ([dtype, width]) =>
+  cu.scope(() => {
+    const height = Math.ceil(2 ** 20 / width);
+    const values = digits((height + 1) * 2 * width, 9);
+    const x = cu.array(values, dtype).reshape([height + 1, 2 * width]);
+    const [below, everyOther] = [x.slice([1], [1, width + 1]), x.slice([0, -1], [0, null, 2])];
+    const valueAt = (row, column) => values[2 * width * row + column];
+    const wanted = (row, column) =>
+      valueAt(row + 1, column + 1) + valueAt(row, 2 * column) * valueAt(row, 0) + (column % 5);
+    expectKernel(
+      () => below.add(everyOther.mul(x.slice([0, -1], [0, 1]))).add(cu.arange(width, 'int32').mod(5).astype(dtype)),
+      (at) => wanted(Math.floor(at / width), at % width),
+    );
+  }),
+);
+
 test('the three coordinates of a point are loaded and stored in vectors', () =>
   cu.scope(() => {
     const values = digits(3 * 20_003, 8);

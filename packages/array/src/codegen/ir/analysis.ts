@@ -34,6 +34,8 @@ export interface Vector {
   readonly lead?: MemoryAccess | undefined;
   /** Whether a vector goes on from the end of a row into the next. Only accesses that do likewise can take it whole. */
   readonly crossesRows?: boolean;
+  /** How far apart its positions are, if they are not neighbours. No access can then take it whole. */
+  readonly spacing?: number;
 }
 
 /** Loads, or else stores, that over a vector reach neighbouring elements between them, as those of the channels of a pixel do. */
@@ -94,6 +96,7 @@ function isAligned({ offset, terms }: Index, { axis, length, merged }: Vector, m
 export function vectorAccessOf(access: MemoryAccess, vector: Vector): VectorAccess {
   const step = stepOf(access.index, vector.axis);
   if (step === 0 || vector.length === 1) return 'broadcast';
+  if (vector.spacing) return 'scalar';
   const bytes = bytesOf(access);
   const shift = access.buffer.misalignment / bytes - (vector.head ?? 0);
   const index = vector.lead ? access.index.plus(vector.lead.index, -1) : access.index;
@@ -108,7 +111,7 @@ export function runsOf(accesses: readonly MemoryAccess[], vector: Vector): Run[]
     families.set(key, [...(families.get(key) ?? []), access]);
   }
   const runs: Run[] = [];
-  for (const family of vector.head || vector.lead ? [] : families.values()) {
+  for (const family of vector.head || vector.lead || vector.spacing ? [] : families.values()) {
     family.sort((a, b) => a.index.offset - b.index.offset);
     while (family.length > 1) {
       const first = family[0] as MemoryAccess;

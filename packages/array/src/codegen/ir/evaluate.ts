@@ -203,7 +203,16 @@ export class Frame {
     const { pointer, sum, vectorAccess } = this.#shared.signature.accesses.get(load) as AccessParams;
     const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, load.buffer];
     if (vectorAccess === 'vector') return loadElements(memory, dtype, this.#sum(sum), this.width);
-    return this.#along(sum, this.#sum(sum)).map((offset) => loadElement(memory, dtype, offset));
+    return this.#addresses(load).map((address) => loadElement(address, dtype, 0));
+  }
+
+  /** Where an access is for each element of the vector. With a step of 1 they differ by constants, which cost nothing. */
+  #addresses(access: MemoryAccess): Pointer[] {
+    const { pointer, sum } = this.#shared.signature.accesses.get(access) as AccessParams;
+    const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, access.buffer];
+    if (sum.step !== 1) return this.#along(sum, this.#sum(sum)).map((offset) => offsetElements(memory, dtype, offset));
+    const first = offsetElements(memory, dtype, this.#sum(sum));
+    return this.#places.map((at) => offsetElements(first, dtype, at));
   }
 
   /** The run that an access is part of, if this frame can take that whole. */
@@ -245,10 +254,9 @@ export class Frame {
     const [memory, { dtype }] = [this.param(pointer) as unknown as Pointer, store.buffer];
     const elements = this.evaluateAll([store.value], this.width).flat();
     if (vectorAccess === 'vector') storeElements(memory, dtype, this.#sum(sum), elements);
-    else {
-      const offsets = this.#along(sum, this.#sum(sum));
-      for (const [at, offset] of offsets.entries()) storeElements(memory, dtype, offset, elements.slice(at, at + 1));
-    }
+    else
+      for (const [at, address] of this.#addresses(store).entries())
+        storeElements(address, dtype, 0, elements.slice(at, at + 1));
   }
 
   #choose(choice: Choice): Results {
@@ -282,7 +290,13 @@ export class Frame {
   #along({ step }: Sum, first: AnyValue): AnyValue[] {
     const next = (at: number): AnyValue =>
       typeof step === 'number' ? first.add(at) : this.param(step.slot).mulAdd(at, first);
-    return Array.from({ length: step === 0 ? 1 : this.width }, (_, at) => (at === 0 ? first : next(at)));
+    return step === 0 ? [first] : this.#places.map((at) => (at === 0 ? first : next(at)));
+  }
+
+  /** How many positions past the first each element of the vector is. */
+  get #places(): number[] {
+    const { spacing = 1 } = this.#shared.signature.vector;
+    return Array.from({ length: this.width }, (_, at) => at * spacing);
   }
 
   #index(index: Index): AnyValue {

@@ -107,7 +107,7 @@ export class Signature {
     }
 
     for (const axis of axes) this.#number(axis, 'axis');
-    this.note(this.name, this.offsetType, vector.length, vector.axis && this.#numbers.get(vector.axis));
+    this.note(this.name, this.offsetType, vector.length, vector.spacing, vector.axis && this.#numbers.get(vector.axis));
     for (const expr of exprs) this.#number(expr, this.#describe(expr));
     for (const store of body.stores) this.note('store', this.#access(store), this.#numbers.get(store.value));
     const within = vector.crossesRows ? noVector : vector;

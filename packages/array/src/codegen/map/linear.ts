@@ -2,10 +2,17 @@
 
 import { blockIdx, range, threadIdx, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { type Analysis, bytesOf, countOf, type Loop, noVector } from '../ir/analysis.ts';
+import { type Analysis, countOf, type Loop, noVector } from '../ir/analysis.ts';
 import { draftKernel, type Frame, type KernelDraft } from '../ir/evaluate.ts';
 import { Signature } from '../ir/signature.ts';
-import { alignedVectorOf, countWithinLimit, crossingVectorOf, denseAccessesOf, largeSize } from './vectors.ts';
+import {
+  alignedVectorOf,
+  countWithinLimit,
+  crossingVectorOf,
+  denseAccessesOf,
+  largeSize,
+  scalarCountOf,
+} from './vectors.ts';
 import { visit, visitAcrossRows } from './visit.ts';
 
 const block = 256;
@@ -61,8 +68,8 @@ export function linearKernel(analysis: Analysis, loops: readonly Loop[]): Kernel
 }
 
 function depthOf(analysis: Analysis, width: number, size: number): number {
+  if (width === 1) return scalarCountOf(analysis);
   const room = Math.max(1, countWithinLimit(analysis) / width);
-  if (width === 1) return Math.min(8, 16 / Math.max(...analysis.body.stores.map(bytesOf)), room);
   const looksUp = analysis.variables.some(({ kind }) => kind === 'lookup');
   return looksUp && size >= largeSize ? Math.min(lookupDepth, room) : 1;
 }

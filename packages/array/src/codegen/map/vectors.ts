@@ -24,6 +24,11 @@ export function countWithinLimit({ cost }: Analysis): number {
   return 2 ** Math.max(0, Math.floor(Math.log2(maxInstructions / cost)));
 }
 
+/** How many elements a thread takes where it cannot load and store them as a vector. */
+export function scalarCountOf(analysis: Analysis): number {
+  return Math.min(8, 16 / Math.max(...analysis.body.stores.map(bytesOf)), countWithinLimit(analysis));
+}
+
 /** A vector of up to `most` elements that stays within a row, if every store can take one whole. */
 export function alignedVectorOf(analysis: Analysis, loops: readonly Loop[], most = 16): Vector | undefined {
   const { axis, length: rowLength, merged } = loops.at(-1) as Loop;
