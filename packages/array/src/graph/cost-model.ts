@@ -1,7 +1,7 @@
 // Chooses which nodes are computed once and stored, and which are computed again wherever they are used. Times are counted
 // in bytes of memory traffic.
 
-import { dtypes } from '@cu/base';
+import { type DType, dtypes } from '@cu/base';
 import type { Buffer } from '../codegen/ir/expr.ts';
 import { maxRegisterRowLength } from '../codegen/reduce/loop-nest.ts';
 import { isContiguous, sizeOf } from '../core/layout.ts';
@@ -155,7 +155,8 @@ function isWorthUnrolling(
   if (count <= 1) return true;
   if (count > maxUnrolledReduction || resultSize < minUnrolledSize) return false;
   // Lanes would share a row only to read memory in order, and operands that are broadcast come from the caches.
-  if (count <= maxUnrolledAxis || bytes < 1) return true;
+  const rowBytes = count * dtypes[node.op.inputs[0] as DType].bytes;
+  if (count <= maxUnrolledAxis || bytes < rowBytes / 2) return true;
   // A kernel has one set of reduced axes, so a reduction inside another must otherwise be stored.
   return uses.some((use) => use.reduction !== undefined && use.reduction !== reduction);
 }
