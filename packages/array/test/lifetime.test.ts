@@ -273,7 +273,7 @@ describe('order', () => {
     unfused(() => {
       using one = new Stream({ nonBlocking: true });
       using other = new Stream({ nonBlocking: true });
-      const x = cu.ones([2, 4], 'int32');
+      const x = cu.array(new Int32Array(8), 'int32', { shape: [2, 4] });
       const step = (stream) => x.add(x, { stream }).dispose();
       const stepPart = (row, stream) => x.slice(row).fill(2, { stream });
       for (const stream of [one, other, one]) step(stream);

@@ -1,8 +1,9 @@
 // Enqueues one plan, and hands its results to their arrays.
 
-import { current, fill, type StreamState, streamsOf } from '@cu/context/internal';
+import { current, type StreamState, streamsOf } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { Storage, type Stored } from '../core/storage.ts';
+import { memset } from '../schedule/memset.ts';
 import { Description } from './describe.ts';
 import { abandon, Node, recorded, type Value } from './value.ts';
 import { Work } from './work.ts';
@@ -66,9 +67,8 @@ function isZeros({ op, scalars }: Node): boolean {
   return !op.kind && op.key.startsWith('full ') && scalars.every((scalar) => Object.is(Number(scalar), 0));
 }
 
-/** The driver can fill memory, which compiles nothing. */
 function zeros(stream: StreamState, byteLength: number): Storage {
-  return Storage.writtenBy(stream, byteLength, (target) => fill(target, new Uint8Array(1), stream));
+  return Storage.writtenBy(stream, byteLength, (target) => memset(stream, target));
 }
 
 /** Hands the memory that a value has been computed in to those that use the value. */

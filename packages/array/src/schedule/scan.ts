@@ -7,14 +7,30 @@ import { convertElement } from '../codegen/element.ts';
 import { scanKernel } from '../codegen/scan/kernel.ts';
 import { treeLength } from '../codegen/scan/look-back.ts';
 import { type Scanner, wordCountOf } from '../codegen/scan/scanner.ts';
-import { blockThreads, type ScanTiling, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
+import { blockThreads, tileLength, tileLines, tilingOf } from '../codegen/scan/tiling.ts';
 import { checkOut, outsOverlap } from '../core/checks.ts';
 import { axisOf, broadcastShapes, collapseAxes, sizeOf } from '../core/layout.ts';
 import type { NDArray } from '../core/ndarray.ts';
 import { clobbers, overlaps } from '../core/overlap.ts';
+import { LayoutCache } from './layout-cache.ts';
 import { limitsOf } from './limits.ts';
-import { overwritingProgram } from './program.ts';
+import { overwritingProgram, type Program } from './program.ts';
 import { Temporaries } from './temporaries.ts';
+
+/** All of a launch that depends only on the scanner and the layouts. */
+interface ScanPlan {
+  readonly program: Program;
+  readonly bands: number;
+  readonly tiles: number;
+  /** The words of the look-back tree, which one tile does without. */
+  readonly treeWords: number;
+  /** What is read by one tile of every band. */
+  readonly stepBytes: number;
+  readonly layoutArgs: readonly unknown[];
+}
+
+const plans = new WeakMap<Scanner, LayoutCache<ScanPlan>>();
+const maxPlans = 256;
 
 /**
  * Scans along `axis`. The arrays are the scanner's inputs and then its outputs, all of one shape. An output shares no
@@ -23,8 +39,24 @@ import { Temporaries } from './temporaries.ts';
 export function runScan(stream: StreamState, scanner: Scanner, arrays: readonly NDArray[], axis: number): void {
   const { shape, size } = arrays[0] as NDArray;
   if (size === 0) return;
+  if (!plans.has(scanner)) plans.set(scanner, new LayoutCache(maxPlans));
+  const cache = plans.get(scanner) as LayoutCache<ScanPlan>;
+  const plan = cache.get(arrays, axis) ?? cache.set(arrays, planScan(scanner, arrays, axis), axis);
+  const { program, bands, tiles, treeWords, stepBytes, layoutArgs } = plan;
+  // A tile waits for the slowest load of all before it, and a load from the cache is never slow. So a block prefetches,
+  // but no more than this share of the cache, or it would be evicted before its use.
+  const tilesAhead = Math.floor(limitsOf(stream).l2Bytes / 16 / stepBytes);
   const length = shape[axis] as number;
-  const lineCount = size / length;
+
+  using temporaries = new Temporaries(stream);
+  const tree = treeWords > 0 ? temporaries.zeros([treeWords], 'uint64') : null;
+  const launchSize = { grid: bands * tiles, block: blockThreads };
+  program.launch(stream, launchSize, tree, bands, tiles, tilesAhead, length, size / length, ...arrays, ...layoutArgs);
+}
+
+function planScan(scanner: Scanner, arrays: readonly NDArray[], axis: number): ScanPlan {
+  const { shape, size } = arrays[0] as NDArray;
+  const length = shape[axis] as number;
   const others = linesOf(arrays, axis);
   const lines = new Addressing(others.shape, others.strides);
   const areUniform = arrays.map(({ strides }, index) => index < scanner.inputs.length && strides[axis] === 0);
@@ -35,29 +67,18 @@ export function runScan(stream: StreamState, scanner: Scanner, arrays: readonly 
     maxRun: Math.min(...varying.map((x) => longestRun(x, axis))),
     wordCount: wordCountOf(scanner),
   });
-  const bands = Math.ceil(lineCount / tileLines(tiling));
+  const bands = Math.ceil(size / length / tileLines(tiling));
   const tiles = Math.ceil(length / tileLength(tiling));
-
-  using temporaries = new Temporaries(stream);
-  const tree = tiles > 1 ? temporaries.zeros([treeLength(scanner, tiling, bands, tiles)], 'uint64') : null;
+  const elementBytes = scanner.inputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0);
   const key = `scan ${scanner.key} ${JSON.stringify(tiling)} ${lines.key} ${areUniform}`;
-  overwritingProgram(key, () => scanKernel(scanner, tiling, lines, areUniform)).launch(
-    stream,
-    { grid: bands * tiles, block: blockThreads },
-    ...[tree, bands, tiles, tilesAhead(stream, scanner, tiling, bands), length, lineCount],
-    ...arrays,
-    ...arrays.map(({ strides }) => strides[axis]),
-    ...lines.args,
-  );
-}
-
-/**
- * How far ahead along its lines a block prefetches. A tile waits for the slowest load of all before it, and a load from
- * the cache is never slow. Much more than this share of the cache is evicted before it is used.
- */
-function tilesAhead(stream: StreamState, { inputs }: Scanner, tiling: ScanTiling, bands: number): number {
-  const bytes = inputs.reduce((sum, dtype) => sum + dtypes[dtype].bytes, 0) * tileLength(tiling) * tileLines(tiling);
-  return Math.floor(limitsOf(stream).l2Bytes / 16 / (bands * bytes));
+  return {
+    program: overwritingProgram(key, () => scanKernel(scanner, tiling, lines, areUniform)),
+    bands,
+    tiles,
+    treeWords: tiles > 1 ? treeLength(scanner, tiling, bands, tiles) : 0,
+    stepBytes: bands * elementBytes * tileLength(tiling) * tileLines(tiling),
+    layoutArgs: [...arrays.map(({ strides }) => strides[axis]), ...lines.args],
+  };
 }
 
 /** The other axes, in the order in which the first array has them in memory. */

@@ -1,5 +1,5 @@
 import { cleanUp, type DType } from '@cu/base';
-import { fill, type StreamState, spanKey, Upload } from '@cu/context/internal';
+import { type StreamState, spanKey, Upload } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { encodeItems } from '../core/host-items.ts';
 import { broadcastStrides, type Layout, type Shape, sameShape } from '../core/layout.ts';
@@ -7,8 +7,7 @@ import { allocate, type NDArray, viewOf } from '../core/ndarray.ts';
 import { leaveScopes } from '../core/scope.ts';
 import { reshaped } from '../core/slicing.ts';
 import { launchFormula } from './immediate.ts';
-
-const zeroByte = new Uint8Array(1);
+import { memset } from './memset.ts';
 
 /** The arrays that an operation makes along the way, disposed together. Where their count is fixed, `using` is enough. */
 export class Temporaries implements Disposable {
@@ -44,7 +43,7 @@ export class Temporaries implements Disposable {
   /** A contiguous array of zeros. */
   zeros<D extends DType>(shape: Shape, dtype: D): NDArray<D> {
     const x = this.empty(shape, dtype);
-    fill(x[spanKey], zeroByte, this.stream);
+    memset(this.stream, x[spanKey]);
     return x;
   }
 

@@ -8,10 +8,10 @@ import { current } from '../stream/current.ts';
 import type { StreamState } from '../stream/stream-state.ts';
 
 /** Sets every element of a span to these bytes. */
-export function fill(span: Span, element: Uint8Array, stream: StreamState): void {
+export function fill(span: Span, element: Uint8Array, stream: StreamState, order = overwrite): void {
   const { pointer, byteLength } = span;
   if (byteLength === 0) return;
-  overwrite(span, stream, () =>
+  order(span, stream, () =>
     stream.enqueue((cu, handle) => enqueueFill(cu, handle, pointer, byteLength, Buffer.from(element))),
   );
 }

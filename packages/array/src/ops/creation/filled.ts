@@ -1,5 +1,5 @@
 import { bytesOf, checkDType, checkOptions, type DType } from '@cu/base';
-import { fill, type StreamState, spanKey, thread } from '@cu/context/internal';
+import { type StreamState, spanKey, thread } from '@cu/context/internal';
 import type { Formula } from '../../codegen/formula.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
@@ -11,6 +11,7 @@ import { allocate, type NDArray, produce } from '../../core/ndarray.ts';
 import { perform } from '../../lazy/perform.ts';
 import { currentWindow } from '../../lazy/scope.ts';
 import { launchFormula, mapCall } from '../../schedule/immediate.ts';
+import { memset } from '../../schedule/memset.ts';
 
 /** The element type that an item has unless another is asked for. */
 type DTypeOfItem<T> = T extends boolean
@@ -23,12 +24,12 @@ type DTypeOfItem<T> = T extends boolean
 
 const constants: Partial<Record<DType, Formula>> = {};
 
-/** Sets every element of `x`. The driver does that where it can, which compiles nothing. */
+/** Sets every element of `x`. */
 export function fillWith(call: string, stream: StreamState, x: NDArray, value: Item): void {
   const { dtype } = x;
   const element = bytesOf(encodeItems(call, [value], dtype));
   if (x.isContiguous && (element.length <= 4 || element.every((byte) => byte === element[0]))) {
-    fill(x[spanKey], element, stream);
+    memset(stream, x[spanKey], element);
     return;
   }
   launchFormula(call, stream, constantOf(dtype), [x], [], [value]);
