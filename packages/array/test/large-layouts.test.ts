@@ -145,3 +145,40 @@ test('the three coordinates of a point are loaded and stored in vectors', () =>
       (at) => Math.fround(values[at] / Math.fround(lengthAt(at - (at % 3)))),
     );
   }));
+
+describe('the kernel over the rows of a large array also reduces its columns', () => {
+  const shapes = [
+    [16_779, 1000],
+    ...(onGpu
+      ? [
+          [4099, 4093],
+          [262_147, 64],
+          [1_000_003, 17],
+        ]
+      : []),
+  ];
+
+  test.for(shapes)('%i by %i', ([height, width]) =>
+    cu.scope(() => {
+      const values = digits(height * width, 10);
+      const x = cu.array(values, 'float32', { shape: [height, width] });
+      const [rowSums, sums, peaks] = [height, width, width].map((length) => new Float32Array(length));
+      for (let at = 0; at < values.length; at++) rowSums[Math.floor(at / width)] += values[at];
+      values.forEach((value, at) => {
+        sums[at % width] += value;
+        peaks[at % width] = Math.max(peaks[at % width], value * rowSums[Math.floor(at / width)]);
+      });
+      let kernels = [];
+      const work = () => {
+        const [columnSums, scaled] = [x.sum({ axis: 0 }), x.mul(x.sum(rows))];
+        return [columnSums, scaled.max({ axis: 0 }), scaled];
+      };
+      const [gotSums, gotPeaks, scaled] = cu
+        .explain(work, { report: (list) => (kernels = list) })
+        .map((y) => y.dataSync());
+      expect(kernels.filter(({ bytesRead }) => bytesRead >= x.byteLength)).toHaveLength(1);
+      expect([gotSums, gotPeaks]).toEqual([sums, peaks]);
+      expect(scaled.findIndex((value, at) => value !== values[at] * rowSums[Math.floor(at / width)])).toBe(-1);
+    }),
+  );
+});

@@ -32,6 +32,8 @@ interface Splitting {
   readonly count: number;
   readonly reducer: Reducer;
   readonly partials: readonly number[];
+  /** Whether it reduces the columns of a kernel that reduces rows, which is then divided into `count` bands. */
+  readonly isBanded?: boolean;
 }
 
 /** One result of a task, at one of a thread's positions. */
@@ -72,6 +74,7 @@ export class Group {
   readonly #positions: readonly Index[];
   #reduced: readonly Axis[] = [];
   #split: Axis | undefined;
+  #band: Axis | undefined;
   /** What its members compute, by value and position. */
   readonly #computed = new Map<string, Expr>();
 
@@ -96,6 +99,22 @@ export class Group {
 
   get hasReductions(): boolean {
     return this.#reduced.length > 0;
+  }
+
+  get loads(): Load[] {
+    return ofKind([...this.exprs], 'load');
+  }
+
+  /** Whether it is `earlier`, or has to wait for it. */
+  runsAfter(earlier: Group): boolean {
+    const found = new Set<Group>([this]);
+    for (const group of found) for (const each of group.after) found.add(each);
+    return found.has(earlier);
+  }
+
+  /** An empty group with the same positions. */
+  emptyCopy(): Group {
+    return new Group(shapeOfTask((this.members[0] as Member).task), this.#sources);
   }
 
   /** How many blocks share each of its reductions. */
@@ -133,12 +152,19 @@ export class Group {
     if (stores.length === 0) return undefined;
     // A reduction can go unused, as in a piece of a concatenation that is sliced away. The kernel's loops still need one.
     const reduction = this.#firstReduction;
-    const hasOne = !reduction || reachableFrom(valuesOf(stores)).some(({ kind }) => kind === 'reduce');
+    const reduces = ofKind(reachableFrom(valuesOf(stores)), 'reduce');
+    const hasOne = !reduction || reduces.some((reduce) => !dependsOn(reduce, this.#reduced));
     return this.bodyOf(hasOne ? stores : [...stores, ...reduction.outputs], this.#reduced);
   }
 
   bodyOf(stores: readonly Store[], reduced: readonly Axis[]): KernelBody {
-    return { kept: this.axes.filter((axis) => !reduced.includes(axis)), reduced, split: this.#split, stores };
+    return {
+      kept: this.axes.filter((axis) => !reduced.includes(axis)),
+      reduced,
+      split: this.#split,
+      band: this.#band,
+      stores,
+    };
   }
 
   /** Whether the kernel's store of `value` overwrites what `load` reads only after the same thread has read it. */
@@ -176,17 +202,20 @@ export class Group {
     const [size, results] = [resultSizeOf(node), this.#resultPositionsOf(node)];
     const reduced = this.axes.filter((axis) => !dependsOn(results[0] as Index, [axis]));
     const areDistinct = new Set(results.map(({ key }) => key)).size === results.length;
-    const isSame = reduced.length === this.#reduced.length && reduced.every((axis) => this.#reduced.includes(axis));
-    if (countOf(reduced) * size !== this.size || !areDistinct || (this.hasReductions && !isSame)) return undefined;
+    const isBanded = splitting?.isBanded === true;
+    const agrees = this.axes.every((axis) => (reduced.includes(axis) === this.#reduced.includes(axis)) !== isBanded);
+    if (countOf(reduced) * size !== this.size || !areDistinct || (this.hasReductions && !agrees)) return undefined;
 
     const reducer = splitting?.reducer ?? node.op.reducer;
-    const split = this.#split ?? (splitting && this.lowering.variables.axis(splitting.count));
+    const split = this.#split ?? (splitting && (this.#band ?? this.lowering.variables.axis(splitting.count)));
     const outputs = this.#positions.flatMap((position, at) => {
       const [expr, result] = [this.lowering.reduceAt(node, reducer, position, reduced), results[at] as Index];
       if (!splitting || !split) return this.#outputsOf(node.results, expr, result, size);
       return this.#outputsOf(splitting.partials, expr, result.plus(new Index(0, [[split, size]])), size * split.length);
     });
-    return memberOf(task, outputs, reduced, split);
+    if (!isBanded) return memberOf(task, outputs, reduced, split);
+    this.#band = split;
+    return memberOf(task, outputs, this.#reduced, undefined);
   }
 
   #outputsOf(values: readonly number[], expr: Expr, position: Index, size: number): Output[] {

@@ -21,6 +21,7 @@ import {
   resultSizeOf,
 } from '../graph/graph.ts';
 import { reductionOp } from '../graph/op.ts';
+import { joinBands } from './bands.ts';
 import { Group, type Member, shapeOfTask, type Task } from './group.ts';
 import { isWithinLimits } from './kernel-limits.ts';
 
@@ -35,21 +36,24 @@ const [minUnrollSaving, minUnrollSize] = [8, 2 ** 14];
 export function schedule(graph: Graph): KernelBody[] {
   const decisions = decide(graph);
   const indirect = new Set(graph.stores.filter(({ value }) => graph.results.includes(value)));
+  const bandCounts = new Map<GraphNode, number>();
   for (;;) {
-    const bodies = new Attempt(graph, decisions, indirect).run();
+    const bodies = new Attempt(graph, decisions, indirect, bandCounts).run();
     if (bodies) return bodies;
   }
 }
 
 /**
- * One try at a schedule. If a task is too large for a kernel, or a write cannot be ordered, it adds to `decisions.stored` or to
- * `indirect` and gives up. Both sets only grow, so the tries end.
+ * One try at a schedule. If a task is too large for a kernel, a write cannot be ordered, or a reduction is better split in bands,
+ * it adds to `decisions.stored`, `indirect` or `bandCounts`, and gives up. They only grow, so the tries end.
  */
 class Attempt {
   readonly #graph: Graph;
   readonly #decisions: Decisions;
   /** The stores that would overwrite what is still to be read, so that their values go through new memory. */
   readonly #indirect: Set<GraphStore>;
+  /** How many ways to split the reductions that may join a kernel over rows. */
+  readonly #bandCounts: Map<GraphNode, number>;
   /** The graph's values, and then the partial results of reductions. */
   readonly #values: Buffer[];
   readonly #producers: readonly (GraphNode | undefined)[];
@@ -59,10 +63,11 @@ class Attempt {
   /** The stores, by the value that goes straight to each one's target. */
   readonly #storeOfValue = new Map<number, GraphStore>();
 
-  constructor(graph: Graph, decisions: Decisions, indirect: Set<GraphStore>) {
+  constructor(graph: Graph, decisions: Decisions, indirect: Set<GraphStore>, bandCounts: Map<GraphNode, number>) {
     this.#graph = graph;
     this.#decisions = decisions;
     this.#indirect = indirect;
+    this.#bandCounts = bandCounts;
     this.#values = [...graph.values];
     this.#producers = producersOf(graph.nodes);
     for (const store of graph.stores) if (!indirect.has(store)) this.#storeOfValue.set(store.value, store);
@@ -75,7 +80,7 @@ class Attempt {
       if (stored.has(node) && !this.#place({ node, isLoop })) return undefined;
     }
     for (const store of this.#indirect) this.#copyTo(store);
-    return this.#orderWritesAfterReads() ? this.#bodies() : undefined;
+    return this.#joinBands() && this.#orderWritesAfterReads() ? this.#bodies() : undefined;
   }
 
   /** Makes an indirect store in a kernel of its own, which reads only new memory and so can wait for any other. */
@@ -123,9 +128,9 @@ class Attempt {
     const loads = ofKind(exprs, 'load');
     const sources = new Set(loads.map(({ of }) => this.#groupOfValue.get(of)));
     // This also refuses a task that needs one of the kernel's own values at another position, and so would load it.
-    if ([...sources].some((source) => source && runsAfter(source, group))) return false;
+    if ([...sources].some((source) => source?.runsAfter(group))) return false;
 
-    const loaded = new Set(loadsOf(group).map(({ of }) => of));
+    const loaded = new Set(group.loads.map(({ of }) => of));
     const isRelated = exprs.some((expr) => group.exprs.has(expr)) || loads.some(({ of }) => loaded.has(of));
     // Tasks that share no data yet may have a reader in common, which can join only one kernel.
     const isNear =
@@ -169,6 +174,7 @@ class Attempt {
 
   #splitCountOf(group: Group, member: Member, node: GraphNode): number {
     if (group.hasReductions) return group.splitCount;
+    if (this.#bandCounts.has(node)) return this.#bandCounts.get(node) as number;
     const nest = reduceLoopNestOf(new Analysis(group.bodyOf(member.outputs, member.reduced)));
     return nest.isAlongRows && this.#decisions.rowwise.has(node) ? 1 : tilingOf(nest).splits;
   }
@@ -195,16 +201,33 @@ class Attempt {
     return largest !== undefined;
   }
 
+  /** False if some reductions must first be split differently. */
+  #joinBands(): boolean {
+    const { size } = this.#bandCounts;
+    for (const [node, count] of joinBands(this.#groups, (loads) => this.#wantedBy(loads))) {
+      // The second step of a split reduction is a new node in each attempt.
+      const isOfGraph = this.#producers[node.results[0] as number] === node;
+      if (isOfGraph && !this.#bandCounts.has(node)) this.#bandCounts.set(node, count);
+    }
+    for (const group of this.#groups) for (const { of } of group.outputs) this.#groupOfValue.set(of, group);
+    return this.#bandCounts.size === size;
+  }
+
+  /** The values that must be stored, if these are all the loads. */
+  #wantedBy(loads: readonly Load[]): Set<number> {
+    return new Set([...this.#graph.results, ...this.#storeOfValue.keys(), ...loads.map(({ of }) => of)]);
+  }
+
   /** Puts each store after the kernels that read what it overwrites. If that would be a cycle, the store becomes indirect. */
   #orderWritesAfterReads(): boolean {
     const count = this.#indirect.size;
     for (const [value, store] of this.#storeOfValue) {
       const writer = this.#groupOfValue.get(value) as Group;
       for (const reader of store.clashes.length > 0 ? this.#groups : []) {
-        const clashing = loadsOf(reader).filter(({ of }) => store.clashes.includes(of));
+        const clashing = reader.loads.filter(({ of }) => store.clashes.includes(of));
         if (clashing.length === 0 || (reader === writer && clashing.every((load) => writer.isSafeInPlace(value, load))))
           continue;
-        if (runsAfter(reader, writer)) this.#indirect.add(store);
+        if (reader.runsAfter(writer)) this.#indirect.add(store);
         else writer.after.add(reader);
       }
     }
@@ -212,8 +235,7 @@ class Attempt {
   }
 
   #bodies(): KernelBody[] {
-    const loaded = this.#groups.flatMap(loadsOf).map(({ of }) => of);
-    const wanted = new Set([...this.#graph.results, ...this.#storeOfValue.keys(), ...loaded]);
+    const wanted = this.#wantedBy(this.#groups.flatMap(({ loads }) => loads));
     const ordered = new Set<Group>();
     const visit = (group: Group): void => {
       if (ordered.has(group)) return;
@@ -223,17 +245,6 @@ class Attempt {
     for (const group of this.#groups) visit(group);
     return [...ordered].flatMap((group) => group.bodyFor(wanted) ?? []);
   }
-}
-
-function loadsOf({ exprs }: Group): Load[] {
-  return ofKind([...exprs], 'load');
-}
-
-/** Whether `later` is `earlier`, or has to wait for it. */
-function runsAfter(later: Group, earlier: Group): boolean {
-  const found = new Set([later]);
-  for (const group of found) for (const each of group.after) found.add(each);
-  return found.has(earlier);
 }
 
 /** A short axis along which costly work would be repeated, as a distance is for each of three coordinates. */

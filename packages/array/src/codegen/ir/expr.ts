@@ -83,7 +83,7 @@ export interface Choice extends Base {
   readonly pieces: readonly { readonly end: number; readonly value: Expr }[];
 }
 
-/** The results of a reducer over the kernel's reduced axes. */
+/** The results of a reducer over the kernel's reduced axes, or if it depends on those, over a band of its rows. */
 export interface Reduce extends Base {
   readonly kind: 'reduce';
   readonly name: string;
@@ -107,6 +107,11 @@ export interface KernelBody {
   readonly reduced: readonly Axis[];
   /** If several blocks share each reduction, the axis that counts them. Each stores an accumulator of its own. */
   readonly split?: Axis | undefined;
+  /**
+   * If it also reduces its columns, the axis that counts the bands of rows. The lanes that take a row take all of its band in
+   * turn, and then store an accumulator for each column.
+   */
+  readonly band?: Axis | undefined;
   readonly stores: readonly Store[];
 }
 

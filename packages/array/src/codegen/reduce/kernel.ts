@@ -17,9 +17,9 @@ const minCachedLength = 2 ** 13;
 
 /** The kernel of a body that has reductions. */
 export function reduceKernel(analysis: Analysis): KernelDraft {
-  const { split } = analysis.body;
+  const { split, band } = analysis.body;
   const nest = reduceLoopNestOf(analysis);
-  const rowTiling = suitsRegisters(analysis, nest) ? rowTilingOf(nest) : undefined;
+  const rowTiling = registerTilingOf(analysis, nest);
   const tiling: ReduceTiling = rowTiling ?? tilingOf(nest, split?.length ?? 1);
   const isLarge = tiling.blockBits > usualBlockBits;
   const cached = !rowTiling && suitsSharedMemory(nest, tiling) ? rowLoadsOf(analysis.body, nest) : [];
@@ -30,7 +30,7 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     isLarge,
     isCached: cached.length > 0,
   };
-  const axes = [...(split ? [split] : []), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
+  const axes = [...[split ?? band ?? []].flat(), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
   const signature = new Signature(analysis, axes, nest.vector);
   const { lead } = nest.vector;
   const count = (value: number): Slot => signature.add(value, signature.indexType);
@@ -38,6 +38,7 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     width: count(nest.width),
     depth: count(nest.depth),
     splitLength: count(tiling.splitLength),
+    bandCount: count(band?.length ?? 0),
     tailLength: count(nest.tailLength),
     leadOffset: signature.add(lead?.index.offset ?? 0),
     innerBits: signature.add(tiling.innerBits, 'uint32'),
@@ -50,6 +51,7 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     nest.hasEdges,
     lead && analysis.accesses.indexOf(lead),
     split !== undefined,
+    band !== undefined,
     ...Object.values(variant),
     cached.map((load) => analysis.exprs.indexOf(load)),
   );
@@ -60,6 +62,11 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
   return draftKernel(signature, size, isLarge ? size.block : undefined, (root) =>
     new Tracer(root, signature, nest, variant, { sizes, kept, reduced }).trace(),
   );
+}
+
+/** The tiling that keeps each row in registers, if that suits the body. One that has bands can have no other. */
+export function registerTilingOf(analysis: Analysis, nest = reduceLoopNestOf(analysis)): ReduceTiling | undefined {
+  return suitsRegisters(analysis, nest) ? rowTilingOf(nest, analysis.body.band?.length) : undefined;
 }
 
 function suitsRegisters({ body, exprs }: Analysis, nest: ReduceLoopNest): boolean {

@@ -4,13 +4,14 @@
 import { dtypes } from '@cu/base';
 import type { Axis } from '../ir/affine.ts';
 import { type Analysis, bytesOf, countOf, distanceOf, type Loop, stepOf, type Vector } from '../ir/analysis.ts';
-import { dependsOn, type MemoryAccess, ofKind, type Store } from '../ir/expr.ts';
+import { dependsOn, type MemoryAccess, ofKind, type Reduce, type Store } from '../ir/expr.ts';
 import { type Stage, stagesOf } from './stages.ts';
 
 /** The loops of a reduction, each list from the slowest in memory to the fastest. */
 export interface ReduceLoopNest {
   readonly stages: readonly Stage[];
   readonly finalStores: readonly Store[];
+  readonly bandStores: readonly Store[];
   readonly kept: readonly Loop[];
   readonly reduced: readonly Loop[];
   /** Whether the elements of a vector go to one result. If not, they go to one each. */
@@ -50,7 +51,7 @@ const limits = {
 /** The loops for a body that has reductions. */
 export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const { body } = analysis;
-  const { stages, finalStores } = stagesOf(analysis);
+  const { stages, finalStores, bandStores } = stagesOf(analysis);
   const accesses = [...new Set(stages.flatMap(({ exprs, stores }) => [...ofKind(exprs, 'load'), ...stores]))];
   const order = memoryOrder([...body.kept, ...body.reduced], accesses);
   const kept = analysis.loopsOver(order.filter((axis) => body.kept.includes(axis)));
@@ -75,8 +76,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   const fitsRegisters =
     stages.length > 1 && length <= (length % fullLength === 0 ? maxRegisterRowLength : maxOddRowLength);
   const allowsEdges = isAlongRows && reduced.length === 1 && length >= 8 * fullLength && !fitsRegisters;
-  const fields = stages.flatMap(({ reduces }) => reduces.flatMap(({ reducer }) => reducer.fold.fields));
-  const accumulatorBytes = fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
+  const accumulatorBytes = accumulatorBytesOf(stages.flatMap(({ reduces }) => reduces));
   const fits = (candidate: number): boolean =>
     (allowsEdges || length % candidate === 0) &&
     (isAlongRows || candidate * accumulatorBytes <= limits.accumulatorBytes) &&
@@ -101,6 +101,7 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
   return {
     stages,
     finalStores,
+    bandStores,
     kept,
     reduced,
     isAlongRows,
@@ -111,6 +112,12 @@ export function reduceLoopNestOf(analysis: Analysis): ReduceLoopNest {
     tailLength: length % vectorLength,
     batchLength: 2 ** Math.max(Math.floor(Math.log2(room)), 0),
   };
+}
+
+/** The bytes of registers that one accumulator of each of these takes. */
+export function accumulatorBytesOf(reduces: readonly Reduce[]): number {
+  const fields = reduces.flatMap(({ reducer }) => reducer.fold.fields);
+  return fields.reduce((sum, dtype) => sum + Math.max(4, dtypes[dtype].bytes), 0);
 }
 
 /** The axes by their strides, from the slowest to the fastest. One along which nothing moves counts as the slowest. */

@@ -1,7 +1,7 @@
 // How the threads of a launch divide a loop nest. Counts that are powers of two are given as exponents, as `...Bits`.
 
 import { bytesOf } from '../ir/analysis.ts';
-import { largeRowsSize, maxRegisterRowLength, type ReduceLoopNest } from './loop-nest.ts';
+import { accumulatorBytesOf, largeRowsSize, maxRegisterRowLength, type ReduceLoopNest } from './loop-nest.ts';
 
 /**
  * The size of a launch. The bits of a thread's number are, from the lowest: `innerBits` that choose a result, `laneBits`
@@ -31,13 +31,15 @@ const lineBits = 3;
 const largeBits = 23;
 
 /** The most that a grid's second axis can have. */
-const maxSplits = 65_535;
+export const maxSplits = 65_535;
 /** The most vectors of accumulators that splits leave in memory. What is reduced may be far larger than the device's. */
 const maxPartials = 2 ** 24;
 /** Each pass shrinks the input of the next by at least this factor. */
 const minSplitLength = 64;
 /** The most elements of a row that a thread keeps. A block of 1024 has 64 registers for each thread. */
 const maxRowElements = maxRegisterRowLength >> largeBlockBits;
+/** Where columns are reduced too: the log2 of the most lanes that take a row, and the most that each has of it, and of accumulators. */
+const bandLimits = { laneBits: 9, elements: 16, accumulatorBytes: 128 };
 /** A row of this many elements is long, and this many rows give each multiprocessor several. */
 const [minLongRowLength, minManyRows] = [2 ** 14, 256];
 /** A sector of memory. */
@@ -75,21 +77,29 @@ function blockBitsForRow(nest: ReduceLoopNest): number {
 
 /**
  * The tiling in which each thread keeps its `share` of a row in registers, if the row is short enough. Few values of
- * `share` are used, since each is a kernel to compile.
+ * `share` are used, since each is a kernel to compile. With `bandCount`, the lanes of a row take a whole band.
  */
-export function rowTilingOf({ width, depth, vector, stages }: ReduceLoopNest): ReduceTiling | undefined {
-  const usual = Math.max(4, 16 / vector.length);
+export function rowTilingOf(nest: ReduceLoopNest, bandCount?: number): ReduceTiling | undefined {
+  const { width, depth, vector, stages } = nest;
+  const columnBytes = accumulatorBytesOf(stages.flatMap(({ columnReduces }) => columnReduces));
+  const mostElements = bandCount
+    ? Math.min(bandLimits.elements, bandLimits.accumulatorBytes / columnBytes)
+    : maxRowElements;
+  const usual = bandCount ? Math.max(1, 8 / vector.length) : Math.max(4, 16 / vector.length);
   // Memory takes a warp's stores a sector at a time, so the lanes of a short row must be enough to store runs.
   const storedBytes = stages.flatMap(({ stores }) => stores.map(bytesOf));
   const runLength = Math.min(depth / 2, minRunBytes / vector.length / Math.min(...storedBytes));
-  const laneBits = Math.min(bitsFor(Math.max(depth / usual, runLength)), largeBlockBits);
+  const laneBits = Math.min(
+    bitsFor(Math.max(depth / usual, runLength)),
+    bandCount ? bandLimits.laneBits : largeBlockBits,
+  );
   const needed = Math.ceil(depth / 2 ** laneBits);
   const isLarge = width * depth * vector.length >= largeRowsSize;
   const shares = isLarge ? [1, 2, 3, 4, 6, 8, 12, 16, 24, 32] : [usual, 2 * usual];
   const share = shares.find((each) => each >= needed);
-  if (!share || share * vector.length > maxRowElements) return undefined;
+  if (!share || share * vector.length > mostElements) return undefined;
   const blockBits = clamp(laneBits + bitsFor(width), warpBits, Math.max(laneBits, usualBlockBits));
-  const tiles = Math.ceil(width / 2 ** (blockBits - laneBits));
+  const tiles = Math.ceil((bandCount ?? width) / 2 ** (blockBits - laneBits));
   return { innerBits: 0, laneBits, blockBits, tiles, splits: 1, splitLength: depth, share };
 }
 

@@ -15,17 +15,15 @@ import {
   when,
 } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { type Element, elementVariable, selectElement } from '../element.ts';
 import type { Axis } from '../ir/affine.ts';
 import { Frame } from '../ir/evaluate.ts';
-import type { Reduce } from '../ir/expr.ts';
 import type { LoopParams, Signature, Slot } from '../ir/signature.ts';
-import { combineStarts, type State, startWith } from '../reducer.ts';
-import { type LaneCombiner, laneCombiner, setElements } from './lanes.ts';
+import { type LaneCombiner, laneCombiner } from './lanes.ts';
 import type { ReduceLoopNest } from './loop-nest.ts';
 import { RowCache, rowLoadsOf } from './row-cache.ts';
 import type { Stage } from './stages.ts';
 import { largeBlockBits, usualBlockBits } from './tiling.ts';
+import { fold, newTotals, type Totals } from './totals.ts';
 
 /** What a kernel's code depends on, besides its signature. */
 export interface Variant {
@@ -37,10 +35,19 @@ export interface Variant {
   readonly isCached: boolean;
 }
 
-type Sizes = Record<'width' | 'depth' | 'splitLength' | 'tailLength' | 'leadOffset' | 'innerBits' | 'laneBits', Slot>;
+type Sizes = Record<
+  'width' | 'depth' | 'splitLength' | 'bandCount' | 'tailLength' | 'leadOffset' | 'innerBits' | 'laneBits',
+  Slot
+>;
 
-/** For each reduction of a pass, an accumulator for each result that the thread works on. */
-type Totals = ReadonlyMap<Reduce, readonly State[]>;
+/** The result that a thread works on. If it has none, the coordinates are those of the last. */
+interface Row {
+  readonly hasWork: Value<'bool'>;
+  readonly coordinates: readonly [Axis, AnyValue][];
+}
+
+/** Adds a thread's share of the elements of a pass to the totals, and makes its stores. */
+type Pass = (stage: Stage, totals: Totals) => void;
 
 /** Traces one kernel. */
 export class Tracer {
@@ -49,13 +56,13 @@ export class Tracer {
   readonly #nest: ReduceLoopNest;
   readonly #variant: Variant;
   readonly #sizes: Record<keyof Sizes, AnyValue>;
+  readonly #kept: LoopParams;
   readonly #reduced: LoopParams;
   /** The thread's place among the lanes that share its result, and how many those are. */
   readonly #lane: AnyValue;
   readonly #laneCount: AnyValue;
-  /** Whether it has a result to work on. If not, `#coordinates` are those of the last. */
-  readonly #hasWork: Value<'bool'>;
-  readonly #coordinates: readonly [Axis, AnyValue][];
+  /** The thread's place among the results, or else among the bands. */
+  readonly #position: AnyValue;
   readonly #combineLanes: LaneCombiner;
 
   constructor(
@@ -69,21 +76,18 @@ export class Tracer {
     this.#signature = signature;
     this.#nest = nest;
     this.#variant = variant;
+    this.#kept = params.kept;
     this.#reduced = params.reduced;
     const sizes = Object.entries(params.sizes).map(([name, slot]) => [name, root.param(slot)]);
     this.#sizes = Object.fromEntries(sizes);
 
-    const { width, innerBits, laneBits } = this.#sizes;
+    const { innerBits, laneBits } = this.#sizes;
     const [thread, lanes, type] = [threadIdx.x, constant('uint32', 1).shl(laneBits), signature.indexType];
     const outer = thread.shr(innerBits);
     const inTile = thread.sub(outer.sub(outer.shr(laneBits)).shl(innerBits));
-    const position: AnyValue = blockIdx.x.to(type).mulAdd(blockDim.x.shr(laneBits).to(type), inTile.to(type));
+    this.#position = blockIdx.x.to(type).mulAdd(blockDim.x.shr(laneBits).to(type), inTile.to(type));
     this.#lane = outer.and(lanes.sub(1)).to(type);
     this.#laneCount = lanes.to(type);
-    this.#hasWork = position.lt(width);
-    const coordinates = root.coordinates(params.kept, position.min(width.sub(1)).mul(this.#resultCount));
-    const { split } = signature.analysis.body;
-    this.#coordinates = split ? [...coordinates, [split, blockIdx.y.to(signature.offsetType)]] : coordinates;
 
     const wordsOf = ({ reduces }: Stage): number =>
       reduces
@@ -100,18 +104,47 @@ export class Tracer {
   }
 
   trace(): void {
+    const { band } = this.#signature.analysis.body;
+    if (band) this.#traceBand(band);
+    else this.#traceRow(this.#position, this.#position.lt(this.#sizes.width), []);
+  }
+
+  /** Bands are interleaved, so that the rows that the device is at are together in memory. */
+  #traceBand(band: Axis): void {
+    const { stages, vector, bandStores } = this.#nest;
+    const { width, depth, bandCount } = this.#sizes;
+    const positions = this.#vectorPositions();
+    const columns = positions.map(() => newTotals((stages.at(-1) as Stage).columnReduces, vector.length));
+    const hasBand = this.#position.lt(bandCount);
+    range(constant(width.type, 0), width, bandCount, (first: AnyValue) => {
+      const position = first.add(this.#position);
+      this.#traceRow(position, hasBand.and(position.lt(width)), columns);
+    });
+    const own = this.#root.at([[band, this.#position.to(this.#signature.offsetType)]]);
+    for (const [at, position] of positions.entries()) {
+      for (const [reduce, accumulators] of columns[at] as Totals) own.complete(reduce, accumulators);
+      when(hasBand.and(position.lt(depth)), () => Frame.store([this.#vectorAt(own, position)], bandStores));
+    }
+  }
+
+  /** `columns` has totals for each of the thread's vectors, if the kernel has bands. */
+  #traceRow(position: AnyValue, hasWork: Value<'bool'>, columns: readonly Totals[]): void {
     const { stages, finalStores } = this.#nest;
-    const { rowShare } = this.#variant;
-    const fold = rowShare ? this.#inRegisters(rowShare) : this.#inLoops();
+    const { split } = this.#signature.analysis.body;
+    const coordinates = this.#root.coordinates(
+      this.#kept,
+      position.min(this.#sizes.width.sub(1)).mul(this.#resultCount),
+    );
+    if (split) coordinates.push([split, blockIdx.y.to(this.#signature.offsetType)]);
+    const row = { hasWork, coordinates };
+    const pass = this.#variant.rowShare ? this.#inRegisters(row, columns) : this.#inLoops(row);
     for (const stage of stages) {
-      const identities = ({ reducer }: Reduce): State[] =>
-        Array.from({ length: this.#resultCount }, () => reducer.fold.identity().map(elementVariable));
-      const totals: Totals = new Map(stage.reduces.map((reduce) => [reduce, identities(reduce)]));
-      fold(stage, totals);
+      const totals = newTotals(stage.reduces, this.#resultCount);
+      pass(stage, totals);
       this.#complete(totals);
     }
     if (finalStores.length > 0)
-      when(this.#hasWork.and(this.#lane.eq(0)), () => Frame.store([this.#row()], finalStores));
+      when(hasWork.and(this.#lane.eq(0)), () => Frame.store([this.#frameOf(row)], finalStores));
   }
 
   /** How many results a thread works on. */
@@ -119,8 +152,13 @@ export class Tracer {
     return this.#nest.isAlongRows ? 1 : this.#nest.vector.length;
   }
 
-  #row(): Frame {
-    return this.#root.at(this.#coordinates, this.#resultCount);
+  #frameOf({ coordinates }: Row): Frame {
+    return this.#root.at(coordinates, this.#resultCount);
+  }
+
+  /** Which vectors of a row the thread keeps in registers. The last may be past its end. */
+  #vectorPositions(): AnyValue[] {
+    return Array.from({ length: this.#variant.rowShare ?? 0 }, (_, index) => this.#laneCount.mulAdd(index, this.#lane));
   }
 
   /** The frame of one vector of a row, which has `head` elements before its first vector. */
@@ -131,12 +169,12 @@ export class Tracer {
   }
 
   /** How many elements the thread's row has before its first vector, how many vectors, and how many elements outside those. */
-  #extent(): { head: AnyValue; depth: AnyValue; edgeLength: AnyValue } {
+  #extent(row: Row): { head: AnyValue; depth: AnyValue; edgeLength: AnyValue } {
     const { lead, length } = this.#nest.vector;
     const { depth, tailLength, leadOffset } = this.#sizes;
     const zero: AnyValue = constant(depth.type, 0);
     if (!lead) return { head: zero, depth, edgeLength: tailLength };
-    const start = this.#vectorAt(this.#row(), zero).offsetOf(lead).add(leadOffset);
+    const start = this.#vectorAt(this.#frameOf(row), zero).offsetOf(lead).add(leadOffset);
     const head = start
       .neg()
       .and(length - 1)
@@ -146,24 +184,24 @@ export class Tracer {
   }
 
   /** Passes that each load what they need. A short row that is read again comes from the device's caches. */
-  #inLoops(): (stage: Stage, totals: Totals) => void {
+  #inLoops(own: Row): Pass {
     const { hasEdges, vector, stages } = this.#nest;
     const { splitLength } = this.#sizes;
-    const { head, depth, edgeLength } = this.#extent();
+    const { head, depth, edgeLength } = this.#extent(own);
     const [lane, lanes, type] = [this.#lane, this.#laneCount, this.#signature.indexType];
     const start: AnyValue = blockIdx.y.to(type).mul(splitLength);
     const end = start.add(splitLength).min(depth);
     const { body } = this.#signature.analysis;
     const { batchLength, isCached } = this.#variant;
     const cache = isCached ? new RowCache(rowLoadsOf(body, this.#nest), this.#nest) : undefined;
-    const pass = (stage: Stage, totals: Totals): void => {
-      const row = this.#row();
+    const pass: Pass = (stage, totals) => {
+      const row = this.#frameOf(own);
       row.hoist(stage.exprs, body.reduced);
       const visit = (frames: readonly Frame[], positions: readonly AnyValue[] = []): void => {
         for (const [at, position] of positions.entries()) cache?.restore(stage, frames[at] as Frame, position);
         Frame.prefetch(frames, stage.exprs);
         for (const [at, position] of positions.entries()) cache?.save(stage, frames[at] as Frame, position);
-        this.#fold(totals, frames);
+        fold(totals, frames, this.#nest.isAlongRows);
         Frame.store(frames, stage.stores);
       };
       // What did not fit in shared memory is most likely to be in the L2 cache if it was read last.
@@ -193,41 +231,26 @@ export class Tracer {
       };
       if (hasEdges) when(blockIdx.y.eq(0), () => range(lane, edgeLength, lanes, edge));
     };
-    return (stage, totals) => when(this.#hasWork, () => pass(stage, totals));
+    return (stage, totals) => when(own.hasWork, () => pass(stage, totals));
   }
 
   /** Passes in straight-line code, which share their frames: nothing is loaded or computed twice. */
-  #inRegisters(share: number): (stage: Stage, totals: Totals) => void {
+  #inRegisters(own: Row, columns: readonly Totals[]): Pass {
     const { depth } = this.#sizes;
-    const row = this.#row();
-    const positions = Array.from({ length: share }, (_, index) => this.#laneCount.mulAdd(index, this.#lane));
+    const [row, positions] = [this.#frameOf(own), this.#vectorPositions()];
     const frames = positions.map((position) => this.#vectorAt(row, position.min(depth.sub(1))));
     return (stage, totals) => {
       row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
       Frame.prefetch(frames, stage.exprs);
       for (const [index, frame] of frames.entries()) {
         const isInside = (positions[index] as AnyValue).lt(depth);
-        this.#fold(totals, [frame], isInside);
+        fold(totals, [frame], true, isInside);
+        if (stage.columnReduces.length > 0) fold(columns[index] as Totals, [frame], false, own.hasWork);
         if (stage.stores.length === 0) continue;
         for (const { value } of stage.stores) frame.evaluate(value);
-        when(isInside.and(this.#hasWork), () => Frame.store([frame.at([])], stage.stores));
+        when(isInside.and(own.hasWork), () => Frame.store([frame.at([])], stage.stores));
       }
     };
-  }
-
-  /** Adds the elements of some frames to the totals, unless `counts` is false. */
-  #fold(totals: Totals, frames: readonly Frame[], counts?: Value<'bool'>): void {
-    for (const [{ reducer, args, parameter }, accumulators] of totals) {
-      const given = (frames[0] as Frame).evaluate(parameter)[0]?.[0] as Value<'float64'>;
-      const states = frames.map((frame) =>
-        frame.evaluateAll(args, frame.width).map((each) => startWith(reducer, each, given)),
-      );
-      for (const [at, total] of accumulators.entries()) {
-        const own = this.#nest.isAlongRows ? states.flat() : states.map((vector) => vector[at] as State);
-        const sum = reducer.fold.combine(total, combineStarts(reducer, own));
-        setElements(total, counts ? sum.map((field, i) => selectElement(counts, field, total[i] as Element)) : sum);
-      }
-    }
   }
 
   #complete(totals: Totals): void {
