@@ -151,9 +151,9 @@ describe('the kernel over the rows of a large array also reduces its columns', (
     [16_779, 1000],
     ...(onGpu
       ? [
-          [4099, 4093],
+          [4101, 4093],
           [262_147, 64],
-          [1_000_003, 17],
+          [300_007, 57],
         ]
       : []),
   ];

@@ -10,7 +10,7 @@ import type { Group, Task } from './group.ts';
 /** A smaller array has too few bands to fill the device, and much of it stays in the L2 cache anyway. */
 const minBandedSize = 2 ** 24;
 /** Taller bands leave fewer accumulators in memory. They are made so while a row of each still keeps this many bytes in flight. */
-const [bytesInFlight, minBandHeight, maxBandHeight] = [2 ** 23, 8, 64];
+const [bytesInFlight, minBandHeight, maxBandHeight] = [2 ** 22, 8, 64];
 
 /** How many kernels before and after a reduction of columns are tried. */
 const maxDistance = 8;
