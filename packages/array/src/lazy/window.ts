@@ -2,6 +2,7 @@
 
 import { singleton } from '@cu/base';
 import { current, type StreamState } from '@cu/context/internal';
+import { mixHash } from '../core/layout.ts';
 import type { Op } from '../graph/op.ts';
 import { minFreedBytes } from './batches.ts';
 import { idOf } from './describe.ts';
@@ -165,7 +166,7 @@ export class Window implements WriteLog {
 
   /** A hash of `next` and the operations just before it. */
   #placeOf(next: Op): number {
-    return this.#nodes.slice(-placeLength).reduce((hash, { op }) => (hash * 31 + idOf(op)) | 0, idOf(next));
+    return this.#nodes.slice(-placeLength).reduce((hash, { op }) => mixHash(hash, idOf(op)), mixHash(0, idOf(next)));
   }
 
   #expectFlush(): void {

@@ -30,7 +30,8 @@ export function reduceKernel(analysis: Analysis): KernelDraft {
     isLarge,
     isCached: cached.length > 0,
   };
-  const axes = [...[split ?? band ?? []].flat(), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
+  const outermost = split ?? band;
+  const axes = [...(outermost ? [outermost] : []), ...[...nest.kept, ...nest.reduced].map(({ axis }) => axis)];
   const signature = new Signature(analysis, axes, nest.vector);
   const { lead } = nest.vector;
   const count = (value: number): Slot => signature.add(value, signature.indexType);

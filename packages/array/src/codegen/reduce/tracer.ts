@@ -1,7 +1,6 @@
 // The code of a reduction. In each pass a thread folds its share of the elements, and the lanes of a block combine what
 // they have. Blocks never communicate, so there is no state between launches.
 
-import { dtypes } from '@cu/base';
 import {
   blockDim,
   blockIdx,
@@ -19,7 +18,7 @@ import type { Axis } from '../ir/affine.ts';
 import { Frame } from '../ir/evaluate.ts';
 import type { LoopParams, Signature, Slot } from '../ir/signature.ts';
 import { type LaneCombiner, laneCombiner } from './lanes.ts';
-import type { ReduceLoopNest } from './loop-nest.ts';
+import { accumulatorBytesOf, type ReduceLoopNest } from './loop-nest.ts';
 import { RowCache, rowLoadsOf } from './row-cache.ts';
 import type { Stage } from './stages.ts';
 import { largeBlockBits, usualBlockBits } from './tiling.ts';
@@ -89,10 +88,7 @@ export class Tracer {
     this.#lane = outer.and(lanes.sub(1)).to(type);
     this.#laneCount = lanes.to(type);
 
-    const wordsOf = ({ reduces }: Stage): number =>
-      reduces
-        .flatMap(({ reducer }) => reducer.fold.fields)
-        .reduce((sum, type) => sum + Math.ceil(dtypes[type].bytes / 4), 0);
+    const wordsOf = ({ reduces }: Stage): number => accumulatorBytesOf(reduces) / 4;
     const group = {
       firstBit: innerBits,
       endBit: innerBits.add(laneBits),
