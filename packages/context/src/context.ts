@@ -2,6 +2,7 @@
 import { cacheConfigs } from '@cu/driver/internal';
 import './memory/managed-bytes.ts';
 import './memory/shared-taints.ts';
+import './reaper.ts';
 
 import { isAsyncFunction } from 'node:util/types';
 import { checkOptions, checkSignal, cudaError, describeThread, invalid, named } from '@cu/base';

@@ -191,19 +191,14 @@ async function eightWorkers(context, start) {
   await workers[victim].terminate();
   await Promise.all(workers.map(({ done }, part) => part !== victim && done));
 
-  // Nothing else comes after the copy that the terminated Worker left queued.
-  await context.done();
   const data = await buffer.data();
   const wrongAt = data.findIndex((value, i) => Math.floor(i / partLength) !== victim && value !== i + 20);
   expect(wrongAt).toBe(-1);
 
-  // The terminated Worker's shares last until the context is destroyed.
   const borrowed = buffer.context;
   buffer.dispose();
   context.dispose();
-  expect(borrowed.memory().liveBytes).toBeGreaterThanOrEqual(buffer.byteLength);
-  borrowed.destroy();
-  expect(borrowed.disposed).toBe(true);
+  await expect.poll(() => borrowed.disposed).toBe(true);
 }
 
 test('eight Workers share a buffer, and seven finish when one is terminated in a pinned copy', ({ context }) =>

@@ -7,8 +7,8 @@ import { uninterrupted } from './native/termination.ts';
 
 const choice = singleton<{ chosen?: Backend; libcuda?: Backend }>('backend', () => ({}));
 
-// Made on import rather than on first use, so that Workers which start in between inherit it too.
-const libcudaState = inherited<SharedState>('libcuda') ?? bequeath('libcuda', createSharedState('libcuda'));
+/** What libcuda's threads share. It is made on import and not on first use, so that Workers which start in between inherit it too. */
+export const libcudaState = inherited<SharedState>('libcuda') ?? bequeath('libcuda', createSharedState('libcuda'));
 
 /** The real driver, whatever `setBackend` chose. Throws `CU_NO_DRIVER` if it is not installed. */
 export function libcuda(): Backend {

@@ -13,7 +13,7 @@ export type { ArrayDescription, ResourceDescription, TextureDescription } from '
 export { type BackendInternals, type DriverApi, internals, type LibraryAccount } from './backend/backend.ts';
 export { destroyLibraryHandle, ncclReleases, type ReleaseSpec, releaseSpec } from './backend/release.ts';
 export { createSharedState, type SharedState } from './backend/shared-state.ts';
-export { chosenLocator } from './choice.ts';
+export { chosenLocator, libcudaState } from './choice.ts';
 export { copyHost, copyHostSync, expectWrites, newHostArray, touch } from './host-memory/copy.ts';
 export { allocateForeign, detach, foreignBuffer, freeForeign, maxForeignBytes } from './host-memory/foreign-memory.ts';
 export { declareLibrary, descriptorOf, identityOf, type LibraryDescriptor } from './libraries/descriptor.ts';

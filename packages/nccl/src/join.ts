@@ -70,7 +70,7 @@ async function joinHolding(
     for (const device of devices) holders.push(device.primaryContext());
     const specs = holders.map((holder, index) => ({ context: shareOf(holder).context, rank: rank + index, size }));
     const ranks = await joinRanks(call, specs, deadline, getId);
-    for (const each of ranks) each.holdsContext = each.context.entry.acquire();
+    for (const each of ranks) each.holdsContext = each.context.addHolder();
     return ranks;
   } finally {
     cleanUp(holders.map((holder) => () => holder.dispose()));

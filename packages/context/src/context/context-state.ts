@@ -10,6 +10,7 @@ import type { Owner } from '../ownership/share.ts';
 import { checkNotAborted } from './abortable.ts';
 import { DeferredReleases } from './deferred-release.ts';
 import { facade } from './facade.ts';
+import { HoldLog } from './hold-log.ts';
 import { type ContextEntry, type ContextOrigin, contextKinds, presenceKind } from './kinds.ts';
 import type { ContextPart } from './parts.ts';
 
@@ -48,8 +49,10 @@ export class ContextState implements Owner {
   readonly presence: LedgerEntry<never, 'calls' | 'memoryRequest'>;
   /** The state that other folders keep for it. See parts.ts. */
   readonly parts: (ContextPart | undefined)[] = [];
-  /** Resources that this thread made for the library's own use, and gives back when it ends. */
-  readonly internalEntries = new Set<LedgerEntry>();
+  /** Absent on a thread that no other would clean up after. */
+  readonly holdLog: HoldLog | undefined;
+  /** Resources that this thread made for the library's own use, and gives back when it ends, each with its line in the log. */
+  readonly internalEntries = new Map<LedgerEntry, LedgerEntry | undefined>();
   readonly deferred = new DeferredReleases(this);
   /** Set once this thread has ended it. `isDrained` says that all its work was seen to finish first. */
   outcome: { isDrained: boolean; aborts: number } | undefined = undefined;
@@ -77,6 +80,7 @@ export class ContextState implements Owner {
     this.#end = end;
     this.presence = this.own(presenceKind, 0);
     this.#gate = new Gate(entry, this.presence);
+    this.holdLog = HoldLog.of(this);
   }
 
   /** Those of `knownContexts` that have not ended. */
@@ -143,7 +147,7 @@ export class ContextState implements Owner {
 
   /** Holds it for the length of an operation, until `release`. False if it has ended. */
   retain(): boolean {
-    if (!this.entry.acquire()) return false;
+    if (!this.addHolder()) return false;
     this.#retainCount++;
     return true;
   }
@@ -156,7 +160,15 @@ export class ContextState implements Owner {
     return true;
   }
 
+  /** Makes this thread one more of its holders. False if it has ended. */
+  addHolder(): boolean {
+    if (!this.entry.acquire()) return false;
+    this.holdLog?.count(1);
+    return true;
+  }
+
   dropHolder(): void {
+    this.holdLog?.count(-1);
     if (this.entry.release()) this.#end(this);
   }
 
@@ -227,12 +239,19 @@ export class ContextState implements Owner {
     }
   }
 
-  /** Stops holding a resource. If no holder is left it is destroyed, now or when its kind says. Call it within the context. */
-  disown(entry: LedgerEntry): void {
+  /** Has this thread's hold of an entry given up when the thread ends, unless `disown` is given the same object first. */
+  keepInternal<E extends LedgerEntry>(entry: E): E {
+    this.internalEntries.set(entry, this.holdLog?.add(entry));
+    return entry;
+  }
+
+  /** Stops holding a resource. If no holder is left it is destroyed, now or when the context is idle. Call it within the context. */
+  disown(entry: LedgerEntry, isDeferred = entry.kind.isDestroyedWhenIdle): void {
+    this.internalEntries.get(entry)?.remove();
     this.internalEntries.delete(entry);
     if (!entry.release()) return;
     entry.recycle();
-    if (entry.kind.isDestroyedWhenIdle) this.deferred.add(entry);
+    if (isDeferred) this.deferred.add(entry);
     else destroyResource(this.cu, entry);
   }
 

@@ -40,6 +40,13 @@ export function join(cu: Backend, entry: ContextEntry): ContextState {
   return context;
 }
 
+/** As `join`, for a thread that has just become one more holder of the entry. */
+export function joinAsHolder(cu: Backend, entry: ContextEntry): ContextState {
+  const context = join(cu, entry);
+  context.holdLog?.count(1);
+  return context;
+}
+
 /** Every context of a backend, or those on one of its devices. */
 export function allContexts(cu: Backend, ordinal?: number): ContextState[] {
   return contextEntries(ledgerOf(cu))

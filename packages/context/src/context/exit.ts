@@ -64,7 +64,7 @@ function* giveEverythingBack(): Generator<() => void> {
   }
   // Deferring a release queries streams, so it is done in every context before any internal stream or event is destroyed.
   for (const context of knownContexts) {
-    const slow = [...context.internalEntries].filter(({ kind }) => kind.isDestroyedWhenIdle);
+    const slow = [...context.internalEntries.keys()].filter(({ kind }) => kind.isDestroyedWhenIdle);
     for (const entry of slow) yield () => context.within(() => context.disown(entry));
   }
   for (const context of knownContexts) {
@@ -77,7 +77,8 @@ function* giveEverythingBack(): Generator<() => void> {
 
 function leave(context: ContextState): void {
   context.within(() => {
-    for (const entry of context.internalEntries) context.disown(entry);
+    for (const entry of context.internalEntries.keys()) context.disown(entry);
   });
+  context.holdLog?.close();
   context.disown(context.presence);
 }

@@ -7,7 +7,7 @@ import { Ledger } from '../ownership/ledger.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { acquireByToken, readToken, tokenIsGone } from '../ownership/token.ts';
 import type { ContextState } from './context-state.ts';
-import { join } from './contexts.ts';
+import { join, joinAsHolder } from './contexts.ts';
 
 /** What an adopter gets. It has become a holder of the entry, and of the context if the entry belongs to one. */
 export interface Redeemed<Details, Context> {
@@ -26,7 +26,7 @@ export function redeem<Details, Context extends ContextState | undefined = Conte
   const outermost = new Ledger(data.shared).identified(data.context ?? data.entry);
   if (!acquireByToken(type, data, outermost)) throw tokenIsGone(type);
 
-  const context = cu && join(cu, outermost);
+  const context = cu && joinAsHolder(cu, outermost);
   let entry = context?.entry ?? outermost;
   if (context && data.entry !== data.context) {
     entry = context.ledger.identified(data.entry);

@@ -12,6 +12,7 @@ import { answerRequests, isAsked } from './memory-requests.ts';
 /** A claim on something that a context owns. */
 export abstract class Resource extends Share {
   declare readonly context: ContextState;
+  #logged: LedgerEntry | undefined;
 
   override makeRoom(): void {
     if (isAsked(this.context)) answerRequests();
@@ -19,6 +20,9 @@ export abstract class Resource extends Share {
   }
 
   protected override count(sign: 1 | -1): number {
+    const { context, entry } = this;
+    if (sign < 0) this.#logged?.remove();
+    else if (entry !== context.entry) this.#logged = context.holdLog?.add(entry);
     const weightBytes = super.count(sign);
     countTurnover(weightBytes);
     return weightBytes;

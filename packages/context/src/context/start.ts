@@ -13,7 +13,7 @@ import {
 } from '@cu/driver';
 import { internals } from '@cu/driver/internal';
 import { ContextState } from './context-state.ts';
-import { contextEntries, join, ledgerOf } from './contexts.ts';
+import { contextEntries, join, joinAsHolder, ledgerOf } from './contexts.ts';
 import { type ContextEntry, type ContextOrigin, contextKinds } from './kinds.ts';
 import { withReclaim } from './out-of-memory.ts';
 import { stack } from './stack.ts';
@@ -43,7 +43,7 @@ export function createContext(cu: Backend, device: DeviceHandle, flags: number):
   const handle = withReclaim({ cu, ordinal: device }, () => cu.cuCtxCreate(flags, device));
   try {
     cu.cuCtxPopCurrent();
-    return join(cu, register(cu, 'created', handle, device));
+    return joinAsHolder(cu, register(cu, 'created', handle, device));
   } catch (error) {
     cleanUp([() => cu.cuCtxDestroy(handle)]);
     throw error;
@@ -82,7 +82,7 @@ export function holdPrimaryContext(cu: Backend, device: DeviceHandle): ContextSt
     const { entry, isNew } = holdOnlyEntry(cu, 'primary', handle, device);
     keepsRetain = isNew;
     if (isNew) endVanished();
-    return join(cu, entry);
+    return joinAsHolder(cu, entry);
   } finally {
     if (!keepsRetain) cu.cuDevicePrimaryCtxRelease(device);
   }

@@ -31,7 +31,12 @@ class GraphShare extends Resource {
   update(recording: Recording): void {
     const { context } = this;
     const replaced = this.#updateInPlace(recording) ? undefined : this.entry;
-    if (replaced) this.entry = instantiate(context, recording);
+    if (replaced) {
+      const entry = instantiate(context, recording);
+      this.count(-1);
+      this.entry = entry;
+      this.count(1);
+    }
     const old = this.recording;
     this.recording = recording;
     cleanUp([() => replaced && context.within(() => context.disown(replaced)), () => discard(context, old)]);

@@ -105,7 +105,7 @@ class CheckPool implements ContextPart {
   #grow(): void {
     const context = this.#context;
     const { entry, memory, byteOffset } = pin(context, stagingMemoryKind, pagesPerSlab * pageBytes);
-    context.internalEntries.add(entry);
+    context.keepInternal(entry);
     const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
     for (let start = 0; start < pagesPerSlab * pageBytes; start += pageBytes) {
       const words = new BigUint64Array(memory, byteOffset + start, pageBytes / 8);

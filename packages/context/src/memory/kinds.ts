@@ -3,6 +3,7 @@
 import type { Backend } from '@cu/driver';
 import { viewAt } from '@cu/driver/internal';
 import { type Destroyable, defineKind, type Kind, type KindDescription } from '../ownership/kind.ts';
+import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { forgetPinned } from './pinned-registry.ts';
 
 /** Defines a kind that an `Allocation` can stand for. It has a size, and what a `HazardTracker` needs. */
@@ -11,6 +12,11 @@ export function defineMemoryKind<Field extends string = never>(
 ): Kind<Field | 'byteLength', 'handOvers' | 'fence'> {
   const fields = ['byteLength', ...(description.fields ?? [])] as const;
   return defineKind({ ...description, fields, cells: ['handOvers', 'fence'] });
+}
+
+/** Whether `defineMemoryKind` defined its kind. */
+export function isMemory({ kind }: LedgerEntry): boolean {
+  return kind.cells.includes('fence');
 }
 
 function freeMemory(cu: Backend, { handle }: Destroyable): void {

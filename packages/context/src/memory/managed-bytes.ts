@@ -18,6 +18,10 @@ const bytesKind = defineKind({ name: 'managed bytes', fields: ['byteLength', 'pr
 /** The entry of the bytes. */
 export type ManagedBytes = LedgerEntry<'primaryContext' | 'ordinal'>;
 
+export function isManagedBytes(entry: LedgerEntry): boolean {
+  return entry.is(bytesKind);
+}
+
 function releaseBytesOf(cu: Backend, entry: Destroyable<'bytes'>): void {
   releaseManagedBytes(cu, entry.ledger.identified(entry.get('bytes')));
 }

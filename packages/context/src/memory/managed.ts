@@ -31,6 +31,7 @@ const hostDevice = -1;
 /** A holder's share of managed memory, and its own view of the bytes, which it holds until that is detached or collected. */
 class ManagedShare extends HostShare {
   #bytes: ManagedBytes | undefined;
+  readonly #loggedBytes: LedgerEntry | undefined;
   /** It keeps the `ManagedBuffer` reachable, as any array over it then does. */
   #memory: ArrayBuffer | undefined;
   #weakMemory: WeakRef<ArrayBuffer> | undefined;
@@ -42,6 +43,7 @@ class ManagedShare extends HostShare {
     const memory = foreignBuffer(address, bytes.byteLength);
     super(entry, context, bytes.handle, memory, 0);
     this.#bytes = bytes;
+    this.#loggedBytes = context.holdLog?.add(bytes);
     this.#memory = memory;
   }
 
@@ -86,6 +88,7 @@ class ManagedShare extends HostShare {
   #dropView(): void {
     const bytes = this.#bytes;
     this.#bytes = undefined;
+    this.#loggedBytes?.remove();
     if (bytes && (!this.#memory || detach(this.#memory))) releaseManagedBytes(this.context.cu, bytes);
   }
 }

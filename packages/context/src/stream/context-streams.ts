@@ -56,7 +56,7 @@ export class ContextStreams implements ContextPart {
   get housekeeping(): StreamState {
     this.#housekeeping ??= this.context.within(() => {
       const { entry, stream } = this.create({ blocking: false });
-      this.context.internalEntries.add(entry);
+      this.context.keepInternal(entry);
       return stream;
     });
     return this.#housekeeping;
@@ -64,6 +64,11 @@ export class ContextStreams implements ContextPart {
 
   /** Resolves when the work that any thread has enqueued in the context is done, and `pending` has ended. */
   done(pending: Iterable<PendingWork> = [], signal?: AbortSignal): Promise<void> {
+    return allDone(this.markAll(), pending, signal);
+  }
+
+  /** Points that, together, come after all the work that any thread has enqueued in the context. */
+  markAll(): Marker[] {
     const markers = [this.default.mark()];
     everyStream(this.context, (handle) => {
       if (handle === null || this.context.cu.cuStreamQuery(handle)) return true;
@@ -72,7 +77,7 @@ export class ContextStreams implements ContextPart {
       stream.beforeWork();
       return true;
     });
-    return allDone(markers, pending, signal);
+    return markers;
   }
 
   /** Asks the driver whether every thread's streams have finished their work. */

@@ -18,6 +18,11 @@ export function defineViewKind(
   return defineMemoryKind({ name, fields: ['memory'], isDestroyedWhenIdle: true, destroy });
 }
 
+/** Whether `defineViewKind` defined its kind. */
+export function isView({ kind }: LedgerEntry): boolean {
+  return kind.fields.includes('memory');
+}
+
 /**
  * A holder's share of a texture or a surface object, whose `pointer` is its handle. Its work counts as work on the memory
  * that it shows. Each holder keeps a share of that memory, and the entry holds it too, for a token that is on its way.
@@ -48,11 +53,16 @@ export class ViewShare extends Allocation {
   /** Takes a share through a token. */
   static adopt(type: string, token: unknown): ViewShare {
     const { entry, context, details } = redeem<[start: number, end: number]>(type, token);
+    return ViewShare.of(entry, context, ...details);
+  }
+
+  /** The share for a hold of the entry that another thread has made or had. It shows its memory from `start` to `end`. */
+  static of(entry: LedgerEntry, context: ContextState, start: number, end: number): ViewShare {
     const memoryEntry = context.ledger.identified((entry as LedgerEntry<'memory'>).get('memory'));
     memoryEntry.acquire();
     const allocation = new Allocation(memoryEntry, context).track();
     allocation.isShared = true;
-    return Object.assign(new ViewShare(entry, new Span(allocation, ...details)), { isShared: true });
+    return Object.assign(new ViewShare(entry, new Span(allocation, start, end)), { isShared: true });
   }
 
   override describe(): string {

@@ -106,7 +106,7 @@ export class Staging implements ContextPart {
     const slabBytes = slabBytesFor(byteLength);
     const { entry, memory, byteOffset } = pin(this.#context, stagingMemoryKind, slabBytes, pages);
     const slab: Slab = { entry, bytes: new Uint8Array(memory, byteOffset, slabBytes), usedBytes: 0, pieceCount: 0 };
-    this.#context.internalEntries.add(entry);
+    this.#context.keepInternal(entry);
     this.#slabs.add(slab);
     this.#slabBytes += slabBytes;
     return slab;

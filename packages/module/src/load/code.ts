@@ -47,6 +47,8 @@ export class Code extends Standalone {
   readonly #loads = new WeakMap<ContextState, LedgerEntry>();
   readonly #globals = new Map<ContextState, Global[]>();
   readonly #loading = new WeakMap<ContextState, Promise<void>>();
+  /** The lines of its loads in this thread's logs of holds. */
+  readonly #logged: (LedgerEntry | undefined)[] = [];
 
   constructor(entry: LedgerEntry, source: Source) {
     super(entry);
@@ -113,7 +115,17 @@ export class Code extends Standalone {
     return allocation;
   }
 
+  /** From now on its loads are every holder's, so they must outlast this thread. */
+  override handOver(): void {
+    this.#strikeOut();
+  }
+
+  #strikeOut(): void {
+    for (const line of this.#logged.splice(0)) line?.remove();
+  }
+
   protected free(): void {
+    this.#strikeOut();
     const allocations = [...this.#globals.values()].flat().map(({ span }) => span.allocation);
     cleanUp([...allocations.map((allocation) => () => allocation.release()), () => this.#unloadIfLast()]);
   }
@@ -153,6 +165,7 @@ export class Code extends Standalone {
     const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
     this.#loads.set(context, loaded);
     if (loaded.identity !== mine.identity) context.disown(mine);
+    else if (!this.isShared) this.#logged.push(context.holdLog?.add(mine));
     return loaded;
   }
 

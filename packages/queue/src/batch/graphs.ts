@@ -77,7 +77,7 @@ export class Graphs {
   #build(cu: Backend, size: number, chainCount: number, backlog: Backlog): NodeGraph {
     const context = this.#context;
     const handle = cu.cuGraphCreate(0);
-    const entry = context.own(graphKinds.graph, handle);
+    const entry = context.keepInternal(context.own(graphKinds.graph, handle));
     try {
       const nodes: GraphNodeHandle[] = [];
       for (let position = 0; position < size; position++) {
@@ -88,7 +88,7 @@ export class Graphs {
       }
       const exec = cu.cuGraphInstantiateWithFlags(handle, 0);
       // The nodes are named by their handles in the first graph, so that stays too.
-      this.#entries.push(entry, context.own(graphKinds.executable, exec));
+      this.#entries.push(entry, context.keepInternal(context.own(graphKinds.executable, exec)));
       const graph = { exec, nodes, chainCount, enabledCount: size };
       this.#graphs.push(graph);
       return graph;
