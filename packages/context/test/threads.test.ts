@@ -223,3 +223,14 @@ test.runIf(thorough)('the same holds inside a piscina pool', async ({ context })
     await pool.destroy();
   }
 });
+
+test('a context can be destroyed while a Worker waits for memory in it', async () => {
+  const context = Device.get(0).createContext();
+  context.setMemoryLimit(1500);
+  const step = new Int32Array(new SharedArrayBuffer(4));
+  const code = inWorker(tasks, 'runOut', { context: context.share(), step });
+  Atomics.wait(step, 0, 0, 20_000);
+  Atomics.wait(step, 0, 1, 200);
+  context.destroy();
+  expect(await code).toBe('CU_DISPOSED');
+});

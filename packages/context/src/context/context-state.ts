@@ -215,9 +215,14 @@ export class ContextState implements Owner {
 
   /** As `within`, for calls that can take seconds, which the context's end must then wait for that much longer. */
   withinSlow<T>(calls: (cu: Backend) => T): T {
+    return this.slowly(() => this.within(calls));
+  }
+
+  /** Has the context's end wait for `fn` as it does for a slow call. */
+  slowly<T>(fn: () => T): T {
     this.#gate.count(slowCallWeight);
     try {
-      return this.within(calls);
+      return fn();
     } finally {
       this.#gate.count(-slowCallWeight);
     }

@@ -10,7 +10,7 @@ import { askOtherThreads } from './memory-requests.ts';
 import { pooledBytesOf, trim } from './trim.ts';
 
 /** A device, as a context names it or before there is one. */
-type Where = Pick<ContextState, 'cu' | 'ordinal'>;
+type Where = ContextState | Pick<ContextState, 'cu' | 'ordinal'>;
 
 /** What is particular to a call that can run out. */
 export interface ReclaimOptions {
@@ -44,7 +44,7 @@ export function withReclaim<T>(where: Where, attempt: () => T, options?: Reclaim
     if (state.isReclaiming || !isExhaustion(last, options)) break;
     state.isReclaiming = true;
     try {
-      if (!makeRoom()) continue;
+      if (!('entry' in where ? whileLive(where, makeRoom) : makeRoom())) continue;
     } finally {
       state.isReclaiming = false;
     }
@@ -55,6 +55,13 @@ export function withReclaim<T>(where: Where, attempt: () => T, options?: Reclaim
     }
   }
   throw last;
+}
+
+/** Making room can take seconds, and the caller goes on to use the context's handles. */
+function whileLive(context: ContextState, makeRoom: () => boolean): boolean {
+  const hasRoom = context.slowly(makeRoom);
+  if (!context.isLive) throw context.ended();
+  return hasRoom;
 }
 
 function isExhaustion(error: unknown, options: ReclaimOptions | undefined): boolean {

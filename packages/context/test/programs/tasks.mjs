@@ -127,3 +127,15 @@ export async function workOnPart({ part, partLength, copying, ...tokens }) {
   });
   for (const held of [stream, module, buffer]) held.dispose();
 }
+
+/** Asks for more than its context's limit leaves, and so waits for the other threads to make room. */
+export function runOut({ context, step }) {
+  const held = DeviceBuffer.alloc(1000, 'uint8', { context: Context.adopt(context) });
+  Atomics.store(step, 0, 1);
+  Atomics.notify(step, 0);
+  try {
+    DeviceBuffer.alloc(1000, 'uint8', { context: held.context });
+  } catch (error) {
+    return error.code;
+  }
+}
