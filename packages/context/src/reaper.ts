@@ -1,15 +1,15 @@
 // Gives up what a Worker held when it was terminated. Its work may still be running, or may never end, so this thread
 // takes the holds over, and neither blocks for that work nor stays alive for it.
 
-import { cleanUp, inBackground, pause, singleton, warn } from '@cu/base';
+import { cleanUp, inBackground, pause, singleton, unlessRefused, warn } from '@cu/base';
 import { type Backend, backend, libcuda } from '@cu/driver';
 import { chosenLocator, libcudaState } from '@cu/driver/internal';
 import { Abortable } from './context/abortable.ts';
+import { isIdle } from './context/all-streams.ts';
 import type { ContextState } from './context/context-state.ts';
 import { contextEntries, join, ledgerOf } from './context/contexts.ts';
 import { hasLeftLog, numberWorkers, takeLogs } from './context/hold-log.ts';
 import { releaseWhenIdle } from './context/idle.ts';
-import { Resource } from './context/resource.ts';
 import { Allocation } from './memory/allocation.ts';
 import { isMemory, poolMemoryKind } from './memory/kinds.ts';
 import { isManagedBytes, releaseManagedBytes } from './memory/managed-bytes.ts';
@@ -17,7 +17,7 @@ import { Ledger } from './ownership/ledger.ts';
 import type { LedgerEntry } from './ownership/ledger-entry.ts';
 import { Access } from './stream/access.ts';
 import { streamsOf } from './stream/context-streams.ts';
-import type { StreamState } from './stream/stream-state.ts';
+import type { Marker } from './stream/marker.ts';
 import { isView, ViewShare } from './texture/texel-view.ts';
 
 const pollMs = 20;
@@ -25,116 +25,94 @@ const pollMs = 20;
 singleton('reaper', () => {
   numberWorkers((worker, number) => {
     const chosen = chosenLocator() && backend();
-    worker.once('exit', () => reap(number, chosen));
+    worker.once('exit', () =>
+      inBackground(reap, number, chosen).catch((error: Error) =>
+        warn('CU_RECLAIM_FAILED', 'Cleaning up after a terminated Worker failed.', error.message),
+      ),
+    );
   });
   return true;
 });
 
 /** `chosen` is the backend that the Worker inherited, unless that was libcuda. */
-function reap(worker: number, chosen: Backend | undefined): void {
+async function reap(worker: number, chosen: Backend | undefined): Promise<void> {
   const ledger = chosen ? ledgerOf(chosen) : new Ledger(libcudaState);
-  for (const entry of contextEntries(ledger).filter((each) => hasLeftLog(ledger, each, worker))) {
-    inBackground(async () => {
-      const cu = chosen ?? libcuda();
-      cleanUp([() => cu.cuInit(0)]);
-      await reapIn(join(cu, entry), worker);
-    }).catch((error: Error) =>
-      warn('CU_RECLAIM_FAILED', 'Cleaning up after a terminated Worker failed.', error.message),
-    );
+  const entries = contextEntries(ledger).filter((entry) => hasLeftLog(ledger, entry, worker));
+  if (entries.length === 0) return;
+  const cu = chosen ?? libcuda();
+  cleanUp([() => cu.cuInit(0)]);
+  const contexts = entries.map((entry) => join(cu, entry)).filter((context) => context.retain());
+  const holds = new Map(contexts.map((context) => [context, takeHolds(context, worker)]));
+  if ([...holds.values()].some(({ size }) => size > 0)) {
+    // Work in one context may use the memory of another, so all of them are waited for.
+    let markers: Marker[] | undefined;
+    const freePools = (): void => {
+      markers = contexts.flatMap((context) => streamsOf(context).markAll());
+      for (const marker of markers) if (!marker.isReached) marker.recordedEvent();
+      for (const [context, held] of holds) freePoolMemory(context, held, markers);
+    };
+    cleanUp([() => unlessRefused(freePools, () => {})]);
+    const checks = markers?.map((marker) => () => marker.query()) ?? contexts.map((context) => () => isIdle(context));
+    while (!checks.every(isOver)) await pause(pollMs, { ref: false });
+    releaseWhenIdle();
   }
+  cleanUp(lastSteps(holds));
 }
 
-async function reapIn(context: ContextState, worker: number): Promise<void> {
-  if (!context.retain()) return;
+/** Returns the Worker's holds of resources. Those of the context are dropped, so the caller must have one of its own. */
+function takeHolds(context: ContextState, worker: number): Set<LedgerEntry> {
   const { entries, contextHolds } = takeLogs(context, worker);
   for (let left = contextHolds; left > 0; left--) context.entry.release();
-  const shares = entries.map((entry) => takeOver(context, entry).track());
   // An abort blocks while a graph has any of the aborted work, so aborts come last.
-  shares.sort((a, b) => Number(Boolean(a.entry.kind.abort)) - Number(Boolean(b.entry.kind.abort)));
-  let waiter: Waiter | undefined;
-  const begin = (): void => {
-    waiter = context.within(() => new Waiter(context));
-    // The pool frees in a stream's order, and the other holders' work then comes after the Worker's too.
-    for (const share of shares) if (share.entry.is(poolMemoryKind)) freeBehind(waiter.stream, share as Allocation);
+  return new Set([...entries.filter(({ kind }) => !kind.abort), ...entries]);
+}
+
+/** A pool frees in a stream's order, so its memory need not wait. Other holders' work on it then follows the Worker's too. */
+function freePoolMemory(context: ContextState, held: Set<LedgerEntry>, markers: readonly Marker[]): void {
+  context.within(() => {
+    const { entry: own, stream } = streamsOf(context).create({ blocking: false });
+    try {
+      for (const marker of markers) stream.waitFor(marker);
+      for (const entry of [...held].filter((each) => each.is(poolMemoryKind))) {
+        const allocation = allocationOf(context, entry);
+        allocation.beforeKernel(stream, Access.Write, 0, allocation.byteLength);
+        held.delete(entry);
+        allocation.track().giveUp();
+      }
+    } finally {
+      cleanUp([() => stream.close(), () => context.disown(own)]);
+    }
+  });
+}
+
+/** Work is over too if its context has ended or faulted. If the driver refuses to say, it is asked again later. */
+function isOver(check: () => boolean): boolean {
+  let answer = true;
+  const ask = (): void => {
+    answer = unlessRefused(check, () => false);
   };
-  try {
-    if (shares.length > 0) cleanUp([begin]);
-    while (waiter?.isWaiting) await pause(pollMs, { ref: false });
-  } finally {
-    cleanUp([...shares.map((share) => () => share.giveUp()), () => waiter?.giveUp(), () => context.release()]);
-    if (shares.length > 0) releaseWhenIdle();
-  }
+  cleanUp([ask]);
+  return answer;
 }
 
-function takeOver(context: ContextState, entry: LedgerEntry): Resource {
-  if (isManagedBytes(entry)) return new LeftoverView(entry, context);
-  if (isView(entry)) return ViewShare.of(entry, context, 0, 0);
-  return isMemory(entry)
-    ? Object.assign(new Allocation(entry, context), { isShared: true })
-    : new Leftover(entry, context);
+function* lastSteps(holds: ReadonlyMap<ContextState, Set<LedgerEntry>>): Generator<() => void> {
+  for (const [context, held] of holds) for (const entry of held) yield () => giveUp(context, entry);
+  for (const context of holds.keys()) yield () => context.release();
 }
 
-function freeBehind(stream: StreamState, allocation: Allocation): void {
-  allocation.beforeKernel(stream, Access.Write, 0, allocation.byteLength);
-  allocation.giveUp();
-}
-
-/** A stream that waits for all the work that a context has been given so far. */
-class Waiter extends Resource {
-  readonly stream: StreamState;
-
-  constructor(context: ContextState) {
-    const streams = streamsOf(context);
-    const markers = streams.markAll();
-    const { entry, stream } = streams.create({ blocking: false });
-    super(entry, context);
-    this.stream = stream;
-    this.track();
-    for (const marker of markers) stream.waitFor(marker);
-  }
-
-  describe(): string {
-    return 'The stream';
-  }
-
-  /** False too once the context has ended or faulted. */
-  get isWaiting(): boolean {
-    let isWaiting = false;
-    cleanUp([
-      () => {
-        isWaiting = !this.stream.isIdle();
-      },
-    ]);
-    return isWaiting;
-  }
-
-  protected override free(): void {
-    cleanUp([() => this.stream.close(), () => super.free()]);
-  }
-}
-
-/** A hold of anything but memory that streams work on. */
-class Leftover extends Resource {
-  describe(): string {
-    return `The ${this.entry.kind.name}`;
-  }
-
-  protected override free(): void {
-    const { context, entry } = this;
-    const { abort, destroy, isDestroyedWhenIdle } = entry.kind;
+function giveUp(context: ContextState, entry: LedgerEntry): void {
+  const { abort, destroy, isDestroyedWhenIdle } = entry.kind;
+  if (!entry.isLive) return;
+  if (isManagedBytes(entry)) releaseManagedBytes(context.cu, entry);
+  else if (isMemory(entry)) allocationOf(context, entry).track().giveUp();
+  else {
     if (abort) context.withinSlow(() => new Abortable(context, entry).end());
     // A library may wait for the whole context to destroy its handle.
     context.within(() => context.disown(entry, isDestroyedWhenIdle || typeof destroy === 'object'));
   }
 }
 
-/** The hold that a Worker's typed array had of managed memory. It does not end with the context. */
-class LeftoverView extends Leftover {
-  override afterContextEnd(): void {
-    this.free();
-  }
-
-  protected override free(): void {
-    releaseManagedBytes(this.context.cu, this.entry);
-  }
+function allocationOf(context: ContextState, entry: LedgerEntry): Allocation {
+  if (isView(entry)) return ViewShare.of(entry, context, 0, 0);
+  return Object.assign(new Allocation(entry, context), { isShared: true });
 }
