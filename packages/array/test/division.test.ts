@@ -37,6 +37,18 @@ test('float32 quotients of the numbers at every edge are those of the host', () 
     expect(firstWrong(some(a).div(some(b)), 12)).toBe(-1);
   }));
 
+test('an integer of any size, made a float32 in the same kernel, gives the quotients of the host', () =>
+  cu.scope(() => {
+    const integers = [0n, 1n, -1n, 255n, 2n ** 24n + 1n, 2n ** 63n - 1n, -(2n ** 63n)];
+    const sizes = [-149, -127, -41, -40, -39, 0, 39, 40, 126].map((n) => 2 ** n * 1.5);
+    const divisors = [0, Infinity, Number.NaN, ...sizes.map(Math.fround)].flatMap((x) => [x, -x]);
+    const pairs = integers.flatMap((a) => divisors.flatMap((b) => Array(16).fill([a, b])));
+    const a = cu.array(BigInt64Array.from(pairs, (pair) => pair[0]));
+    const b = cu.array(Float32Array.from(pairs, (pair) => pair[1]));
+    const wanted = Float32Array.from(pairs, ([x, y]) => Math.fround(Number(x)) / y);
+    expect([...a.astype('float32').div(b).dataSync()]).toEqual([...wanted]);
+  }));
+
 test('a vector with one hard quotient keeps the order of its elements', () =>
   cu.scope(() => {
     const random = randomFrom(1);

@@ -3,7 +3,7 @@
 
 import { loopWhile, select, type Value, variable, when } from '@cu/kernel';
 import { type AnyValue, instruction, statement } from '@cu/kernel/internal';
-import { type Element, elementVariable, setElement } from './element.ts';
+import { type Element, elementVariable, isFromInteger, setElement } from './element.ts';
 
 /** While a vector is traced: for each of its quotients, whether the quick way was safe. */
 let safeties: Value<'bool'>[] | undefined;
@@ -27,23 +27,22 @@ function quickQuotient(a: AnyValue, b: AnyValue): AnyValue {
   const [rough, negated]: [AnyValue, AnyValue] = [instruction('float32', 'rcp.approx.ftz.f32', b), b.neg()];
   const inverse = rough.mulAdd(rough.mulAdd(negated, 1), rough);
   const guess = a.mul(inverse);
-  // The correction would lose the sign of a zero.
-  return instruction('float32', 'copysign.f32', guess, guess.mulAdd(negated, a).mulAdd(inverse, guess));
+  const corrected = guess.mulAdd(negated, a).mulAdd(inverse, guess);
+  // The correction would lose the sign of a dividend of -0.
+  return isFromInteger(a) ? corrected : instruction('float32', 'copysign.f32', guess, corrected);
 }
 
 /** Whether no step of `quickQuotient` can overflow or underflow. */
 function isModerate(a: AnyValue, b: AnyValue): Value<'bool'> {
+  const size = b.abs();
+  const isDivisorModerate = size.gt(2 ** -40).and(size.lt(2 ** 40));
+  if (isFromInteger(a)) return isDivisorModerate;
   // Twice the bits of a float lack its sign, and one less than that is the greatest word for a zero.
   const isNotTiny = a
     .bitsAs('uint32')
     .mulAdd(2, 2 ** 32 - 1)
     .ge((127 - 80) * 2 ** 24);
-  const size = b.abs();
-  return size
-    .gt(2 ** -40)
-    .and(size.lt(2 ** 40))
-    .and(isNotTiny)
-    .and(a.abs().lt(2 ** 80));
+  return isDivisorModerate.and(isNotTiny).and(a.abs().lt(2 ** 80));
 }
 
 /**

@@ -1,6 +1,6 @@
 // An element of an array, inside a kernel.
 
-import type { DType } from '@cu/base';
+import { type DType, isInteger } from '@cu/base';
 import {
   type ConstPointer,
   constant,
@@ -112,10 +112,18 @@ export function constantElement(dtype: DType, value: number | bigint): Element {
   return partCount(dtype) === 1 ? re : { re, im: constant(type, 0) };
 }
 
+const fromIntegers = new WeakSet<AnyValue>();
+
+/** Whether it was converted from an integer. A float32 then is at most 2^64 in size, and is neither a fraction nor -0. */
+export function isFromInteger(value: AnyValue): boolean {
+  return fromIntegers.has(value);
+}
+
 /** Converts as NumPy's `astype` does: a complex number becomes a real one by losing its imaginary part. */
 export function convertElement(element: Element, dtype: DType): Element {
   const type = partType(dtype);
   const [re, im] = partsOf(element).map((part) => part.to(type)) as [AnyValue, AnyValue?];
+  if (isInteger(dtypeOfElement(element))) fromIntegers.add(re);
   if (partCount(dtype) === 2) return { re, im: im ?? constant(type, 0) };
   return im && type === 'bool' ? re.or(im) : re;
 }
