@@ -17,4 +17,5 @@ export type { WaitOptions } from './stream/poller.ts';
 export { type NewStreamOptions, Stream } from './stream/stream.ts';
 export { type ArrayShape, CudaArray } from './texture/cuda-array.ts';
 export { Surface } from './texture/surface.ts';
+export { TensorMap, type TensorMapOptions, type TensorSource } from './texture/tensor-map.ts';
 export { Texture, type TextureOptions } from './texture/texture.ts';

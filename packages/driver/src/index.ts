@@ -25,6 +25,7 @@ export {
   PoolAttribute,
   ResourceType,
   StreamFlag,
+  TensorMapDataType,
   TextureFlag,
 } from './api/constants.ts';
 export type {

@@ -1,6 +1,6 @@
 import { Device, DeviceBuffer, Stream } from '@cu/context';
 import { Module } from '@cu/module';
-import { codeOf, errorOf, freshBackend, onGpu } from '@cu/testing';
+import { codeOf, errorOf, freshBackend } from '@cu/testing';
 import { afterAll, expect, test } from 'vitest';
 import { module, one } from './fixture.ts';
 
@@ -113,15 +113,12 @@ test.runIf(hasClusters)('a launch is divided into clusters, and { threads } into
   expect(reported(reporter('.reqnctapercluster 2', registers, 'sm_90'), { threads: 3, block: 1 })).toEqual([4, 2, 1]);
 });
 
-test
-  .runIf(hasClusters || !onGpu)
-  .for([
-    [{ grid: 3, cluster: 2 }, 'not a whole number of clusters of (2, 1, 1)'],
-    [{ grid: 16, cluster: 16 }, 'has 16 blocks, and can have 8'],
-    [{ grid: 1, cluster: 0 }, 'at least 1 for "cluster"'],
-    [{ grid: 1, cooperative: 'yes' }, 'true or false for "cooperative"'],
-    ...(onGpu ? [] : [[{ grid: 2, cluster: 2 }, 'Clusters are not simulated']]),
-  ])('%j is refused: %s', ([options, reason]) => {
+test.runIf(hasClusters).for([
+  [{ grid: 3, cluster: 2 }, 'not a whole number of clusters of (2, 1, 1)'],
+  [{ grid: 16, cluster: 16 }, 'has 16 blocks, and can have 8'],
+  [{ grid: 1, cluster: 0 }, 'at least 1 for "cluster"'],
+  [{ grid: 1, cooperative: 'yes' }, 'true or false for "cooperative"'],
+])('%j is refused: %s', ([options, reason]) => {
   expect(errorOf(() => reported(module.kernel('shape'), { ...options, block: 1 }, 6)).message).toContain(reason);
 });
 

@@ -5,7 +5,7 @@ import { type CudaError, cudaError } from '@cu/base';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
 import { isKernelNodeParams, isLaunchConfig } from './launch-config.ts';
 import { fieldBytes, givenFields, mapFields, type StructLayout } from './layout.ts';
-import type { Param, Passing } from './params.ts';
+import { maxTensorRank, type Param, type Passing } from './params.ts';
 import { isUint, isUint64 } from './unsigned.ts';
 
 interface Rule {
@@ -23,9 +23,16 @@ const hexadecimal = (digits: number): Rule => ({
   accepts: (value) => typeof value === 'string' && value.length === digits && /^[\da-f]*$/.test(value),
 });
 
+const dimensions = ({ expected, accepts }: Rule): Rule => ({
+  expected: `an array of at most ${maxTensorRank} numbers, each ${expected}`,
+  accepts: (value, param) =>
+    Array.isArray(value) && value.length <= maxTensorRank && [...value].every((item) => accepts(item, param)),
+});
+const uint: Rule = { expected: 'a whole number from 0 to 2^32 - 1', accepts: isUint };
+
 const rules: Record<Passing, Rule> = {
   int: { expected: 'a 32-bit integer', accepts: isInt },
-  uint: { expected: 'a whole number from 0 to 2^32 - 1', accepts: isUint },
+  uint,
   uint8: { expected: 'a whole number from 0 to 255', accepts: (value) => isUint(value) && (value as number) < 2 ** 8 },
   uint16: {
     expected: 'a whole number from 0 to 65535',
@@ -46,6 +53,9 @@ const rules: Record<Passing, Rule> = {
   string: { expected: 'a string without NUL', accepts: (value) => typeof value === 'string' && !value.includes('\0') },
   'ipc-handle': hexadecimal(128),
   'unique-id': hexadecimal(256),
+  'tensor-map': hexadecimal(256),
+  dimensions32: dimensions(uint),
+  dimensions64: dimensions(uint64),
   'launch-config': { expected: 'an object with the fields of a CUlaunchConfig', accepts: isLaunchConfig },
   'kernel-node': { expected: 'an object with the fields of KernelNodeParams', accepts: isKernelNodeParams },
   'host-source': hostMemory,

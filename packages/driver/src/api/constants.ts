@@ -118,6 +118,23 @@ export const Limit = {
 /** `CU_LAUNCH_ATTRIBUTE_*`, for `cuLaunchKernelEx`. */
 export const LaunchAttributeId = { COOPERATIVE: 2, CLUSTER_DIMENSION: 4 } as const;
 
+/** `CU_TENSOR_MAP_DATA_TYPE_*`, for `cuTensorMapEncodeTiled`. */
+export const TensorMapDataType = {
+  UINT8: 0,
+  UINT16: 1,
+  UINT32: 2,
+  INT32: 3,
+  UINT64: 4,
+  INT64: 5,
+  FLOAT16: 6,
+  FLOAT32: 7,
+  FLOAT64: 8,
+  BFLOAT16: 9,
+  FLOAT32_FTZ: 10,
+  TFLOAT32: 11,
+  TFLOAT32_FTZ: 12,
+} as const;
+
 /** `CU_MEM_ATTACH_*`, for `cuMemAllocManaged`. */
 export const AttachFlag = { GLOBAL: 1, HOST: 2 } as const;
 

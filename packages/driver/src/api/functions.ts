@@ -186,6 +186,22 @@ export const functions = {
   cuTexObjectDestroy: fn('cuTexObjectDestroy', c.texture()),
   cuSurfObjectCreate: fn('cuSurfObjectCreate', out(c.surface()), resource),
   cuSurfObjectDestroy: fn('cuSurfObjectDestroy', c.surface()),
+  /** Returns the map's 128 bytes in hexadecimal. Each list has the innermost dimension first, and `strides` lacks it. */
+  cuTensorMapEncodeTiled: fn(
+    'cuTensorMapEncodeTiled',
+    out(c.tensorMap()),
+    c.enumeration('CUtensorMapDataType', 'dataType'),
+    c.paramType<number>('cuuint32_t', 'uint')('rank'),
+    c.devicePointer('void *', 'pointer'),
+    c.dimensions64('sizes'),
+    c.dimensions64('strides'),
+    c.dimensions32('box'),
+    c.dimensions32('elementStrides'),
+    c.enumeration('CUtensorMapInterleave', 'interleave'),
+    c.enumeration('CUtensorMapSwizzle', 'swizzle'),
+    c.enumeration('CUtensorMapL2promotion', 'l2Promotion'),
+    c.enumeration('CUtensorMapFloatOOBfill', 'fill'),
+  ),
 
   cuStreamCreate: fn('cuStreamCreate', out(c.stream()), flags),
   cuStreamCreateWithPriority: fn('cuStreamCreateWithPriority', out(c.stream()), flags, c.int('priority')),

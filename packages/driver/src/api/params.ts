@@ -27,6 +27,11 @@ export type Passing =
   | 'ipc-handle'
   /** The same, of 128 bytes. */
   | 'unique-id'
+  /** A result of 128 opaque bytes, which the driver writes at a multiple of 64. */
+  | 'tensor-map'
+  /** Up to five numbers, one for each dimension of a tensor. */
+  | 'dimensions32'
+  | 'dimensions64'
   | 'launch-config'
   | 'kernel-node'
   /** Memory that the driver reads, writes or only takes the address of. */
@@ -37,6 +42,9 @@ export type Passing =
   | 'bytes'
   | 'struct'
   | 'structs';
+
+/** The most dimensions that a tensor map has. */
+export const maxTensorRank = 5;
 
 /** One parameter of a driver function, whose TypeScript type is `T`. */
 export interface Param<T = unknown, Out extends boolean = boolean> {
@@ -97,6 +105,9 @@ export const launchConfig = paramType<LaunchConfig>('const CUlaunchConfig *', 'l
 export const kernelNode = paramType<KernelNodeParams>('const CUDA_KERNEL_NODE_PARAMS *', 'kernel-node', 'nodeParams');
 export const ipcMemory = paramType<string>('CUipcMemHandle', 'ipc-handle', 'handle');
 export const ipcEvent = paramType<string>('CUipcEventHandle', 'ipc-handle', 'handle');
+export const tensorMap = paramType<string>('CUtensorMap', 'tensor-map');
+export const dimensions32 = paramType<readonly number[]>('const cuuint32_t *', 'dimensions32');
+export const dimensions64 = paramType<readonly number[]>('const cuuint64_t *', 'dimensions64');
 export const attributeValue = paramType<number>('void *', 'uint64-by-reference', 'value');
 
 // Results that `out` cannot make of an input parameter.

@@ -2,7 +2,7 @@
 
 import type { TypeObject } from 'koffi';
 import { encodeStructs, type StructLayout } from '../api/layout.ts';
-import { outAttributeValue, type Param, type Passing } from '../api/params.ts';
+import { maxTensorRank, outAttributeValue, type Param, type Passing } from '../api/params.ts';
 import { hostAddress, koffi } from '../native/koffi.ts';
 import { encodeKernelNode } from './graphs.ts';
 
@@ -32,6 +32,17 @@ function takeAttribute(): number {
 function readString(offset: number): string {
   const bytes = Buffer.from(scratch.buffer, offset, slotBytes);
   return bytes.toString('utf8', 0, bytes.indexOf(0));
+}
+
+const [tensorMapBytes, tensorMapAlignment] = [128, 64];
+
+function readTensorMap(offset: number): string {
+  return Buffer.from(scratch.buffer, offset, tensorMapBytes).toString('hex');
+}
+
+/** The driver reads as many numbers as the rank says, whatever it was given. */
+function withAllDimensions(values: readonly number[]): number[] {
+  return Array.from({ length: maxTensorRank }, (_, axis) => values[axis] ?? 0);
 }
 
 /** The driver finds the end of PTX by its NUL. */
@@ -83,6 +94,9 @@ const marshals: Record<Passing, Marshal> = {
   string: { native: 'const char *', decode: readString },
   'ipc-handle': opaque(64),
   'unique-id': opaque(128),
+  'tensor-map': { ...memory, decode: readTensorMap },
+  dimensions32: { ...memory, encode: (values: number[]) => Uint32Array.from(withAllDimensions(values)) },
+  dimensions64: { ...memory, encode: (values: number[]) => BigUint64Array.from(withAllDimensions(values), BigInt) },
   // Written by launch.ts, beside the list of arguments.
   'launch-config': memory,
   'kernel-node': { native: 'uintptr_t', encode: encodeKernelNode },
@@ -119,7 +133,8 @@ export function planCall(params: readonly Param[]): CallPlan {
       outputs.push(takeAttribute);
       args.push({ type: 'uintptr_t', constant: hostAddress(scratch) + attributeOffset });
     } else if (param.out) {
-      const offset = outputs.length * slotBytes;
+      const padding = param.passing === 'tensor-map' ? -hostAddress(scratch) & (tensorMapAlignment - 1) : 0;
+      const offset = outputs.length * slotBytes + padding;
       outputs.push((decode as (offset: number) => unknown).bind(null, offset));
       args.push({ type: 'uintptr_t', constant: hostAddress(scratch) + offset });
       if (param.passing === 'string') args.push({ type: 'int', constant: slotBytes - 1 });

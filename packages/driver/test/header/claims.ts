@@ -25,6 +25,7 @@ const readAs: Partial<Record<Passing, string>> = {
   float: 'float',
   'ipc-handle': 'struct { char bytes[64]; }',
   'unique-id': 'struct { char bytes[128]; }',
+  'tensor-map': 'struct { char bytes[128]; }',
 };
 
 const cTypesOf = (params: readonly Param[]): string[] => params.flatMap(({ c }) => c.split(', '));

@@ -80,7 +80,7 @@ export class ArgumentPacker {
         [FastPath.Int32]: [`${isNumber} && (${value} | 0) === ${value}`, storeInt],
         [FastPath.Uint32]: [`${isNumber} && ${value} >>> 0 === ${value}`, storeInt],
         [FastPath.Float32]: [`${isNumber} && Math.abs(${value}) < ${float32Limit}`, `floats[${offset / 4}] = ${value}`],
-        [FastPath.AnyMemory]: ['span', storeSpan],
+        [FastPath.AnyMemory]: [`span && ${value}.dtype !== 'tensorMap'`, storeSpan],
         [FastPath.Memory]: [`span && ${value}.dtype === '${dtype}'`, storeSpan],
       }[offset % 4 === 0 ? fastPath : FastPath.None];
       return `
@@ -117,13 +117,11 @@ export class ArgumentPacker {
       else return slot.write(view, offset, value);
       return true;
     }
-    if (
-      !span ||
-      (fastPath !== FastPath.AnyMemory &&
-        (fastPath !== FastPath.Memory || (value as DeviceMemory).dtype !== slot.dtype))
-    ) {
-      return slot.write(view, offset, value);
-    }
+    if (!span) return slot.write(view, offset, value);
+    const { dtype } = value as DeviceMemory;
+    const fits =
+      fastPath === FastPath.AnyMemory ? dtype !== 'tensorMap' : fastPath === FastPath.Memory && dtype === slot.dtype;
+    if (!fits) return slot.write(view, offset, value);
     view.setInt32(offset, span.low, true);
     view.setInt32(offset + 4, span.high, true);
     return true;
@@ -155,6 +153,7 @@ function describe(value: unknown): string {
   const span = spanOf(value);
   if (!span) return show(value);
   const { dtype } = value as DeviceMemory;
+  if (dtype === 'tensorMap') return 'a TensorMap';
   return dtype === 'texture' || dtype === 'surface'
     ? `a ${dtype}`
     : `${isHolder(value, 'NDArray') ? 'an NDArray' : 'a buffer'} of ${dtype} at 0x${span.pointer.toString(16)}`;
@@ -169,6 +168,10 @@ function remedyFor(slot: Slot, value: unknown): string[] {
   const isPointer = slot.write(new DataView(new ArrayBuffer(8)), 0, null);
   if (!isPointer) return [];
   if (tokenType(value)) return [`Call ${tokenType(value)}.adopt(token) first, and pass what that returns.`];
+  if (isHolder(value, 'TensorMap'))
+    return [
+      'Declare the parameter as a const __grid_constant__ CUtensorMap, or upload map.bytes and pass that buffer.',
+    ];
   if (isHolder(value, 'NDArray'))
     return ['Convert it with x.astype(dtype), or pass its bytes as they are with x.view(dtype).'];
   if (isHostArgument(value)) return ['A launch does not wait for copies: use `await kernel.call(...)`, or callSync.'];

@@ -74,6 +74,7 @@ export function cTypeOf(written: string): CType {
 function baseType(name: string, keyword: string | undefined): CType {
   const special = specialKinds.get(name);
   if (special) return { kind: special, name };
+  if (/^CUtensorMap(_st)?$/.test(name)) return { kind: 'struct', name: 'CUtensorMap' };
   const dtype = scalars.get(name);
   if (dtype) return { kind: 'numbers', name, dtype, length: 1, align: bytesPerElement(dtype), isVector: false };
   if (name.endsWith(')') && name.includes('(*)(')) return { kind: 'pointer', name, target: { kind: 'void', name } };

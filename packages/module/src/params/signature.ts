@@ -11,7 +11,7 @@ export interface DeviceMemory<D extends string = string> {
 }
 
 /**
- * What a kernel can be given: a buffer or `null` for a pointer, a texture or a surface, a number, a bigint or a boolean
+ * What a kernel can be given: a buffer or `null` for a pointer, a texture, a surface or a tensor map, a number, a bigint or a boolean
  * for a scalar, an array for a vector, and the bytes of a struct as a typed array or a `DataView`.
  */
 export type KernelArgument =
@@ -96,6 +96,9 @@ interface Others {
   cudaTextureObject_t: DeviceMemory<'texture'> | bigint;
   cudaSurfaceObject_t: DeviceMemory<'surface'> | bigint;
   CUdeviceptr: Pointer<AnyDType>;
+  CUtensorMap: DeviceMemory<'tensorMap'> | ArrayBufferView;
+  CUtensorMap_st: Others['CUtensorMap'];
+  'struct CUtensorMap_st': Others['CUtensorMap'];
 }
 
 type NumbersOf<T, D extends DType = VectorDType<T>> = [D] extends [never]

@@ -1,8 +1,8 @@
 // What each parameter takes: by its C++ type where that is known, and else by what its image says.
 
 import { bytesOf, bytesPerElement, dtypeOf, dtypes as dtypeTable, floatFormats, hostDType } from '@cu/base';
-import type { DType } from '@cu/context';
-import { type Span, spanKey } from '@cu/context/internal';
+import type { DType, TensorMap } from '@cu/context';
+import { isHolder, type Span, spanKey } from '@cu/context/internal';
 import type { Param } from '../images/image.ts';
 import { type CType, cTypeOf, type Numbers } from './c-type.ts';
 import { booleans, type Encoder, encoderOf, integers } from './encoders.ts';
@@ -39,6 +39,8 @@ export interface Slot extends Rule {
 
 /** No memory lies below this address, so a smaller number is a count that was given in a pointer's place. */
 const firstAddress = 1 << 16;
+
+const tensorMapBytes = 128;
 
 const fastPaths: Partial<Record<DType, FastPath>> = {
   int32: FastPath.Int32,
@@ -83,7 +85,7 @@ function ruleOfType(type: CType, param: Param): Rule {
     case 'enum':
       return integers(param.size, 'either');
     case 'struct':
-      return bytes(param.size);
+      return structs(param.size);
     default:
       return ruleOfImage(param);
   }
@@ -91,13 +93,16 @@ function ruleOfType(type: CType, param: Param): Rule {
 
 function ruleOfImage({ type = 'b', isArray, isPointer, size }: Param): Rule {
   const float = ptxFloats.get(type);
-  if (isArray) return bytes(size);
+  if (isArray) return structs(size);
   if (isPointer && size === 8) return pointers(undefined);
   if (float) return scalars(float);
-  const anyMemory = { ...memory('a DeviceBuffer, null', () => true), fastPath: FastPath.AnyMemory };
+  const anyMemory = {
+    ...memory('a DeviceBuffer, null', (dtype) => dtype !== 'tensorMap'),
+    fastPath: FastPath.AnyMemory,
+  };
   if (!/^[su]\d|^b8$/.test(type)) {
     // Untyped bits could be a float's or an integer's, and a guess would give a wrong result.
-    const rule = size === 8 ? either(anyMemory, bigints('a bigint'), bytes(size)) : bytes(size);
+    const rule = size === 8 ? either(anyMemory, bigints('a bigint'), bytes(size)) : structs(size);
     return { ...rule, isUntyped: true };
   }
   // nvcc declares `int` and `unsigned` alike as .u32, and pointers as .u64.
@@ -170,6 +175,15 @@ function bytes(size: number): Rule {
   };
 }
 
+function structs(size: number): Rule {
+  const raw = bytes(size);
+  const maps: Rule = {
+    takes: 'a TensorMap',
+    write: (view, offset, value) => isHolder<TensorMap>(value, 'TensorMap') && raw.write(view, offset, value.bytes),
+  };
+  return size === tensorMapBytes ? either(raw, maps) : raw;
+}
+
 function bigints(takes: string): Rule {
   const { write } = integers(8, 'either');
   return { takes, write: (view, offset, value) => typeof value === 'bigint' && write(view, offset, value) };
@@ -216,7 +230,7 @@ function pointers(target: CType | undefined): Rule {
   // A misaligned access is a fault, which ends CUDA for the process.
   const align = target?.kind === 'numbers' ? target.align : elementBytes;
   const isOfType = (given: string): boolean =>
-    given === arrayDType || (dtypes?.includes(given as DType) ?? (given !== 'texture' && given !== 'surface'));
+    given === arrayDType || (dtypes?.includes(given as DType) ?? Object.hasOwn(dtypeTable, given));
   const aligned = align > elementBytes ? ` that starts at a multiple of ${align} bytes` : '';
   const buffers = memory(
     `a DeviceBuffer${dtypes ? ` of ${dtypes.join(' or ')}` : ''}${aligned}, ${arrayDType ? `an NDArray of ${arrayDType}, ` : ''}null`,

@@ -12,6 +12,14 @@ export function alignUp(offset: number, align: number): number {
   return Math.ceil(offset / align) * align;
 }
 
+/**
+ * Where a swizzle puts a byte of shared memory: it permutes the 16-byte chunks of each `width` bytes, by the number of
+ * their 128-byte line less `firstLine`. A width of 16 is no swizzle.
+ */
+export function swizzled(address: number, width: number, firstLine = 0): number {
+  return address ^ ((((address >> 7) - firstLine) << 4) & (width - 1));
+}
+
 /** The spaces that an address of a special unit or a system call can be in. */
 export type PointerSpace = 'global' | 'shared' | 'generic';
 

@@ -78,6 +78,8 @@ export interface GlobalMemory {
 export interface Launch {
   readonly grid: Dim3;
   readonly block: Dim3;
+  /** In blocks, if the launch has clusters. It divides the grid. */
+  readonly cluster?: Dim3;
   readonly dynamicSharedBytes: number;
   /** The packed arguments, of the kernel's full parameter size. */
   readonly params: Uint8Array;
@@ -136,6 +138,8 @@ export interface Kernel extends KernelSignature {
   readonly localBytes: number;
   /** From `.maxntid` or `.reqntid`. */
   readonly maxThreads: number | undefined;
+  /** From `.reqnctapercluster`. */
+  readonly requiredCluster: Dim3 | undefined;
   /** Compiles on first use. Throws `CU_SIM_UNSUPPORTED`, naming the instruction, if it has one that is not simulated. */
   prepare(): void;
   start(launch: Launch): Execution;

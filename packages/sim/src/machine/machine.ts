@@ -18,6 +18,7 @@ import { ncclCalls } from './calls/nccl.ts';
 import { poolCalls } from './calls/pools.ts';
 import { settingCalls } from './calls/settings.ts';
 import { streamCalls } from './calls/streams.ts';
+import { tensorMapCalls } from './calls/tensor-maps.ts';
 import { textureCalls } from './calls/textures.ts';
 import type { Refusal } from './common/refusal.ts';
 import type { Steps } from './common/steps.ts';
@@ -42,6 +43,7 @@ const handlers: Handlers & NcclHandlers = {
   ...boxCopyCalls,
   ...arrayCalls,
   ...textureCalls,
+  ...tensorMapCalls,
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,

@@ -16,7 +16,7 @@ import { answer, configOf, locationOf, poolOn, ptx, ptxFile, sharedInts } from '
 const pageable = new Int32Array(4);
 const toRegister = [];
 
-/** Functions that change a stack, end a context, link, make graphs, need another process or mean something in one context only. They have tests of their own. */
+/** Functions that change a stack, end a context, link, make graphs, need another process or a Hopper card, or mean something in one context only. They have tests of their own. */
 export const unsampled = [
   'cuStreamBeginCapture',
   'cuStreamEndCapture',
@@ -52,6 +52,7 @@ export const unsampled = [
   'cuDevicePrimaryCtxRetain',
   'cuDevicePrimaryCtxRelease',
   'cuDevicePrimaryCtxReset',
+  'cuTensorMapEncodeTiled',
   'cuIpcGetMemHandle',
   'cuIpcOpenMemHandle',
   'cuIpcCloseMemHandle',

@@ -1,5 +1,4 @@
 import { DeviceAttribute, FunctionAttribute, FunctionCache, LaunchAttributeId, Limit } from '@cu/driver';
-import { onGpu } from '@cu/testing';
 import { expect, test } from 'vitest';
 import { answer, configOf, pack, ptx } from '../rig.mjs';
 import { a, cu } from './setup.ts';
@@ -92,12 +91,11 @@ test.runIf(attribute('COMPUTE_CAPABILITY_MAJOR') === 9)('a cluster divides the g
   const kernel = freshKernel();
   const inClusters = (grid: number, size: number): string =>
     launch(kernel, { grid, attrs: [{ id: LaunchAttributeId.CLUSTER_DIMENSION, value: [size, 1, 1] }] });
-  const taken = onGpu ? 'SUCCESS' : 'CU_SIM_UNSUPPORTED';
-  expect.soft(inClusters(16, 8)).toBe(taken);
+  expect.soft(inClusters(16, 8)).toBe('SUCCESS');
   expect.soft(inClusters(3, 2)).toBe('INVALID_CLUSTER_SIZE');
   expect.soft(inClusters(16, 16)).toBe('INVALID_CLUSTER_SIZE');
   cu.cuFuncSetAttribute(kernel, NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-  expect.soft(inClusters(16, 16)).toBe(taken);
+  expect.soft(inClusters(16, 16)).toBe('SUCCESS');
   expect.soft(inClusters(32, 32)).toBe('INVALID_CLUSTER_SIZE');
 });
 

@@ -4,23 +4,13 @@ import { ArrayFormat, LaunchAttributeId, MemoryType, ResourceType } from '@cu/dr
 import { onGpu } from '@cu/testing';
 import { afterAll, describe, expect, test } from 'vitest';
 import { archivedBuilds, entry, HEADER, Rig, range } from '../executor/rig.ts';
+import { BITS, fill, ROUNDS, randomWords, type Type } from './random-matrices.ts';
 import { recording } from './recording.ts';
 
 const check = recording('programs');
 const rig = new Rig({ devices: ['sm_100'] });
 const { cu } = rig;
 afterAll(() => rig[Symbol.dispose]());
-
-/** A seeded source of random words. */
-function randomWords(seed: number): () => number {
-  let state = Math.imul(seed + 1, 0x9e3779b9);
-  return () => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return state;
-  };
-}
 
 /** The builds of a file in `programs/`. Those for sm_100 run only on the simulator, and must agree with the others. */
 function buildsOf(file: string) {
@@ -111,35 +101,8 @@ describe('math.cu', () => {
 });
 
 describe('wmma', () => {
-  const BITS = { f16: 16, bf16: 16, tf32: 32, f32: 32, f64: 64, s32: 32, s8: 8, u8: 8, s4: 4, u4: 4, b1: 1 };
-  const FRACTION_BITS = { f16: 10, bf16: 7, tf32: 23, f32: 23, f64: 52 };
-  type Type = keyof typeof BITS;
   /** Each matrix has this many bytes to itself. */
   const ROOM = 4096;
-  const ROUNDS = 6;
-
-  /** Floats are near 1; of mixed sizes; tiny; huge; nearly all zero; or any bits. Sums of integers may overflow. */
-  function fill(words: Int32Array, type: Type, round: number, random: () => number): void {
-    for (let index = 0; index < words.length; index++) words[index] = random();
-    if (type === 's32' && round % 2) words.set(words.map((word) => (word >> 18) ^ (1 << 31)));
-    if (!(type in FRACTION_BITS) || round === 5) return;
-    // The sign and the exponent are in the top half word.
-    const halves = new Uint16Array(words.buffer, words.byteOffset, 2 * words.length);
-    const [step, shift] = [BITS[type] / 16, FRACTION_BITS[type] % 16];
-    const bias = 2 ** (14 - shift) - 1;
-    const [lowest, count] = [
-      [bias - 1, 3],
-      [bias - 10, 16],
-      [(bias >> 1) - 7, 7],
-      [bias + (bias >> 1) - 2, 4],
-      [0, 2],
-    ][round];
-    for (let top = step - 1; top < halves.length; top += step) {
-      const exponent = lowest + ((random() >>> 0) % count);
-      halves[top] = (halves[top] & (0x8000 | ((1 << shift) - 1))) | (exponent << shift);
-      if (round === 4 && random() & 7) halves.fill(0, top + 1 - step, top).fill(halves[top] & 0x8000, top, top + 1);
-    }
-  }
 
   const sixteens = ['m16n16k16', 'm8n32k16', 'm32n8k16'].flatMap((shape, index) => [
     [shape, 'f16', 'f32', 'f32', ''],

@@ -255,16 +255,15 @@ describe('a kernel', () => {
   });
 
   test.skipIf(onGpu).each([
-    ['mma', 'mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%r0, %r1}, {%r2}, {%r3}, {%r4, %r5};'],
-    ['ldmatrix', 'ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [staged];'],
-    ['wgmma', 'wgmma.fence.sync.aligned;'],
     [
-      'cp.async.bulk',
-      'cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [staged], [data], 16, [gate];',
+      'mma',
+      'mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16 {%r0, %r1, %r2, %r3}, {%r4, %r5}, {%r6, %r7}, {%r0, %r1, %r2, %r3};',
     ],
-    ['cp.async.bulk.commit_group', 'cp.async.bulk.commit_group;'],
-    ['mbarrier.arrive.expect_tx', 'mbarrier.arrive.expect_tx.shared.b64 _, [gate], 16;'],
-    ['barrier.cluster', 'barrier.cluster.arrive;'],
+    [
+      'im2col',
+      'cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [staged], [data, {%r0, %r1, %r2}], [gate], {%h0};',
+    ],
+    ['multimem', 'multimem.st.relaxed.gpu.b32 [data], %r0;'],
     ['__cudaCDP2LaunchDeviceV2', '{ .param .b64 a, b; .param .b32 r; call (r), __cudaCDP2LaunchDeviceV2, (a, b); }'],
   ])('is refused by name if it uses %s', (name, body) => {
     const launcher = '.extern .func (.param .b32 r) __cudaCDP2LaunchDeviceV2(.param .b64 a, .param .b64 b);';

@@ -18,6 +18,8 @@ export interface AccessTraits {
   /** For an atomic operation: whether its thread looks at the old value, and whether the new one depends on it. */
   readonly observes?: boolean;
   readonly replaces?: boolean;
+  /** As in `AccessSite`. */
+  readonly isCopy?: boolean;
 }
 
 /** One instruction's checks for races and for memory that was never written. */
@@ -173,6 +175,7 @@ export class AccessCheck {
       if (this.#sites !== this.#sanitizer.sites) this.#site = this.#variant(this.#traits.memoryScope, false);
       this.#sites = this.#sanitizer.sites;
       this.#siteId = this.#site.id;
+      if (this.#traits.isCopy) this.#site.isCopy = true;
       this.#quickShift = this.#isStrong ? -1 : this.#shift;
       caching.push(this);
     }
@@ -190,6 +193,8 @@ export class AccessCheck {
     const { writes, others } = page;
     if (writes !== undefined && !order.knows(writes[at] as number, writes[at + 1] as number)) {
       this.#conflict(thread, page, writes, at, this.#site);
+    } else if (order.issuers !== undefined && writes !== undefined && this.#shadow?.isShared) {
+      this.#sanitizer.races.judgeProxy(thread, this.#site, writes, at, this.#shadow, offsetOf(page, at));
     }
     if (others !== undefined && (others[at + 1] as number) & 1) {
       if (!order.knows(others[at] as number, others[at + 1] as number)) {
@@ -247,8 +252,7 @@ export class AccessCheck {
   }
 
   #conflict(thread: CheckedThread, page: Page, plane: Plane, at: number, site: AccessSite): void {
-    const offset = page.number * 2 ** PAGE_SHIFT + ((at >> 1) << page.shift);
-    this.#sanitizer.races.judge(thread, site, plane, at, this.#shadow as Shadow, offset);
+    this.#sanitizer.races.judge(thread, site, plane, at, this.#shadow as Shadow, offsetOf(page, at));
   }
 
   #contest(shadow: Shadow, offset: number): void {
@@ -299,6 +303,10 @@ export class AccessCheck {
       taints.confirm(thread, taints.ofRead(thread, read));
     }
   }
+}
+
+function offsetOf(page: Page, at: number): number {
+  return page.number * 2 ** PAGE_SHIFT + ((at >> 1) << page.shift);
 }
 
 /** Moves a record that is about to be replaced among the others, unless the one there is likelier to show a race. */

@@ -7,7 +7,7 @@ import { MemoryScope, stampOf, timeIn } from './sites.ts';
 import { including, join, timeOf, type VectorClock } from './vector-clock.ts';
 
 // An entry of a vector clock is for a thread, a warp or a block, each numbered as its first thread is.
-const threadKey = (threadId: number) => threadId << 2;
+export const threadKey = (threadId: number): number => threadId << 2;
 const warpKey = (first: number) => (first << 2) | 1;
 const blockKey = (first: number) => (first << 2) | 2;
 
@@ -18,6 +18,10 @@ export class BlockOrder {
   /** Its threads' accesses before this time are known to all of them. */
   floor = 0;
   known: VectorClock;
+  /** What its threads have known at their proxy fences, and so what asynchronous units can see. */
+  proxyFenced: VectorClock;
+  /** The blocks of its cluster. */
+  peers: readonly BlockOrder[] = [this];
   readonly warps: WarpOrder[] = [];
 
   constructor(readonly threadCount: number) {
@@ -30,8 +34,21 @@ export class BlockOrder {
   restart(index: number): void {
     this.first = (index * this.threadCount + 1) | 0;
     this.floor = 0;
-    this.known = undefined;
+    this.known = this.proxyFenced = undefined;
     for (const warp of this.warps) warp.restart();
+  }
+
+  /** Whether a thread is one of its own. */
+  has(threadId: number): boolean {
+    return (threadId - this.first) >>> 0 < this.threadCount;
+  }
+
+  /** Whether a clock has the access that any thread of the launch made at this time. */
+  covers(clock: VectorClock, threadId: number, time: number): boolean {
+    if (time < timeOf(clock, threadKey(threadId))) return true;
+    if (threadId < 0) return false;
+    const index = (threadId - 1) % this.threadCount;
+    return time < timeOf(clock, blockKey(threadId - index)) || time < timeOf(clock, warpKey(threadId - (index % 32)));
   }
 
   /** A barrier of the whole block. */
@@ -133,11 +150,14 @@ export class ThreadOrder {
   known: VectorClock;
   /** What it knew at its last fence of each scope. */
   forBlock: VectorClock;
+  forCluster: VectorClock;
   forDevice: VectorClock;
   /** Whether it has not stored since a fence. */
   isAfterFence = false;
   /** The stamp of its last store to shared or global memory, or 0. */
   lastStore = 0;
+  /** For an asynchronous agent: the threads that start its operations. */
+  issuers: readonly ThreadOrder[] | undefined;
   /** The widest scope of its fences since it last synchronised. */
   #fenced: number = MemoryScope.none;
 
@@ -152,7 +172,7 @@ export class ThreadOrder {
     this.threadId = (this.warp.first + this.lane) | 0;
     this.lastStore = 0;
     if (!this.warp.hasHandedOver) return;
-    this.known = this.forBlock = this.forDevice = undefined;
+    this.known = this.forBlock = this.forCluster = this.forDevice = undefined;
     this.isAfterFence = false;
     this.#fenced = MemoryScope.none;
   }
@@ -170,13 +190,15 @@ export class ThreadOrder {
         if (warp.pairs !== undefined && time < (warp.pairs[32 * this.lane + lane] as number)) return true;
       }
     }
-    return (this.known !== undefined || block.known !== undefined) && this.#hasAcquired(threadId, time);
+    if (this.issuers !== undefined) return this.issuers.some((issuer) => issuer.knows(threadId, stamp));
+    if (this.known === undefined && block.known === undefined) return false;
+    return block.covers(this.known, threadId, time) || block.covers(block.known, threadId, time);
   }
 
   /** 0 for a thread of its warp, 1 for one of its block, and 2 for any other. */
   distanceTo(threadId: number): number {
     if ((threadId - this.warp.first) >>> 0 < this.warp.laneCount) return 0;
-    return (threadId - this.block.first) >>> 0 < this.block.threadCount ? 1 : 2;
+    return this.block.has(threadId) ? 1 : 2;
   }
 
   /** All that it knows, its own accesses so far included. Its warp's clock ticks, so that later ones are not. */
@@ -205,8 +227,14 @@ export class ThreadOrder {
     this.isAfterFence = true;
   }
 
+  /** From now on, asynchronous units see the writes that it knows of. */
+  fenceProxy(): void {
+    this.block.proxyFenced = join(this.snapshot(), this.block.proxyFenced);
+  }
+
   publish(clock: VectorClock, memoryScope: number): void {
     this.forBlock = clock;
+    if (memoryScope >= MemoryScope.cluster) this.forCluster = clock;
     if (memoryScope === MemoryScope.device) this.forDevice = clock;
     this.warp.hasHandedOver = true;
   }
@@ -215,13 +243,5 @@ export class ThreadOrder {
     const memoryScope = this.#fenced;
     this.#fenced = MemoryScope.none;
     return memoryScope;
-  }
-
-  #hasAcquired(threadId: number, time: number): boolean {
-    const index = (threadId - 1) % this.block.threadCount;
-    const covers = (key: number) => time < timeOf(this.known, key) || time < timeOf(this.block.known, key);
-    return (
-      covers(blockKey(threadId - index)) || covers(threadKey(threadId)) || covers(warpKey(threadId - (index % 32)))
-    );
   }
 }

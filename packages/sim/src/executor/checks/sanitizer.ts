@@ -3,6 +3,7 @@ import type { Dim3, Finding, Launch, Region, Site } from '../interface.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { SourceFinder } from '../symbols/sources.ts';
 import { WrittenBytes } from '../written-bytes.ts';
+import { Agents } from './agents.ts';
 import { PageFootprint } from './footprint.ts';
 import type { ThreadOrder } from './happens-before.ts';
 import { Races } from './races.ts';
@@ -12,12 +13,16 @@ import { Taints } from './taints.ts';
 
 /** What the checks need of a running thread. */
 export interface CheckedThread {
-  /** Absent when checks are off. */
-  readonly order: ThreadOrder | undefined;
+  /** Absent when checks are off. While it issues an asynchronous operation, this is the agent's. */
+  order: ThreadOrder | undefined;
   /** The line of the barrier or shuffle at which it last waited. */
   readonly waitLine: number;
   readonly block: {
-    readonly grid: { readonly sanitizer: Sanitizer | undefined; readonly caching: { forget(): void }[] };
+    readonly grid: {
+      readonly sanitizer: Sanitizer | undefined;
+      readonly caching: { forget(): void }[];
+      readonly clusterBlocks: number;
+    };
   };
   siteAt(ptxLine: number): Site;
 }
@@ -46,6 +51,7 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   readonly sites: Sites;
   readonly races: Races;
   readonly taints = new Taints();
+  readonly agents = new Agents();
   hasFenced = false;
   /** Told of each access while the launch is being probed for a stall. */
   probe: Probe | undefined;
@@ -60,9 +66,9 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
   constructor(kernel: CheckedKernel, launch: Launch) {
     this.#kernel = kernel;
     this.#launch = launch;
-    this.#siteOf = siteFinder(kernel, launch.grid, launch.block);
+    this.#siteOf = siteFinder(kernel, launch.grid, launch.block, this.agents);
     this.sites = kernel.sites;
-    this.races = new Races(this.sites, this.#siteOf);
+    this.races = new Races(this.sites, this.#siteOf, this.agents);
   }
 
   shadowOf(region: Region): Shadow {
@@ -108,18 +114,21 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
 }
 
 /** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
-function siteFinder({ name, sourceAt }: CheckedKernel, grid: Dim3, block: Dim3): SiteFinder {
+function siteFinder({ name, sourceAt }: CheckedKernel, grid: Dim3, block: Dim3, agents: Agents): SiteFinder {
   const threadCount = block[0] * block[1] * block[2];
   const within = ([width, height]: Dim3, index: number): Dim3 => [
     index % width,
     Math.floor(index / width) % height,
     Math.floor(index / (width * height)),
   ];
-  return (threadId, ptxLine) => ({
-    kernel: name(),
-    block: within(grid, Math.floor(((threadId - 1) >>> 0) / threadCount)),
-    thread: within(block, ((threadId - 1) >>> 0) % threadCount),
-    ptxLine,
-    source: sourceAt(ptxLine),
-  });
+  return (threadId, ptxLine) => {
+    const index = (agents.threadOf(threadId) - 1) >>> 0;
+    return {
+      kernel: name(),
+      block: within(grid, Math.floor(index / threadCount)),
+      thread: within(block, index % threadCount),
+      ptxLine,
+      source: sourceAt(ptxLine),
+    };
+  };
 }

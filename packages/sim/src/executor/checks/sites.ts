@@ -1,5 +1,5 @@
-// A record of an access is two words. `threadId` numbers the thread within the launch, from 1. `stamp` has the time of
-// its warp above the id of its site, and the lowest bit of that id is set for a write.
+// A record of an access is two words. `threadId` numbers the thread within the launch, from 1, or an asynchronous agent, from -1
+// downwards. `stamp` has the time of its warp above the id of its site, and the lowest bit of that id is set for a write.
 
 import type { Access, Site } from '../interface.ts';
 
@@ -9,7 +9,7 @@ const SITE_MASK = (1 << SITE_BITS) - 1;
 const LAST_TIME = 2 ** (32 - SITE_BITS) - 1;
 
 /** PTX's scope of an access or a fence. An access that has one is "strong": atomic, volatile, or with a memory order. */
-export const MemoryScope = { none: 0, block: 1, device: 2 } as const;
+export const MemoryScope = { none: 0, block: 1, cluster: 2, device: 3 } as const;
 
 /** An instruction that touches memory, with one kind and scope of access. */
 export interface AccessSite {
@@ -23,6 +23,8 @@ export interface AccessSite {
   agreement: number;
   /** Whether an atomic operation on the same address has followed this plain read, as in a compare-and-swap loop. */
   isGuess: boolean;
+  /** Whether it is a `cp.async`, whose data asynchronous units see with no proxy fence. */
+  isCopy: boolean;
 }
 
 /** Where a thread, given by its number in the launch, was at a line of the PTX. */
@@ -59,7 +61,7 @@ export class Sites {
     if (line !== 0 && id > SITE_MASK - 32) return this.find(0, kind, memoryScope, agrees);
     this.#nextId[parity] = id + 2;
     const bit = 1 << (line % 32);
-    const site = { id, line, kind, memoryScope, bit, agreement: agrees ? bit : 0, isGuess: false };
+    const site = { id, line, kind, memoryScope, bit, agreement: agrees ? bit : 0, isGuess: false, isCopy: false };
     this.#byKey.set(key, site);
     this.#byId[id] = site;
     return site;

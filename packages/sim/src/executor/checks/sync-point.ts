@@ -1,4 +1,4 @@
-import type { ThreadOrder } from './happens-before.ts';
+import type { BlockOrder, ThreadOrder } from './happens-before.ts';
 import type { CheckedThread } from './sanitizer.ts';
 import { join, type VectorClock } from './vector-clock.ts';
 
@@ -6,8 +6,15 @@ import { join, type VectorClock } from './vector-clock.ts';
 export class SyncPoint {
   #known: VectorClock;
 
-  release({ order }: CheckedThread): void {
-    if (order) this.#known = join(order.snapshot(), this.#known);
+  /** A relaxed arrival, which does not `release`, passes on only what the thread knew at its last fence. */
+  release({ order, block }: CheckedThread, releases = true): void {
+    if (!order) return;
+    const fenced = block.grid.clusterBlocks > 1 ? order.forCluster : order.forBlock;
+    this.pass(releases ? order.snapshot() : fenced);
+  }
+
+  pass(clock: VectorClock): void {
+    this.#known = join(clock, this.#known);
   }
 
   acquire({ order }: CheckedThread): void {
@@ -15,22 +22,27 @@ export class SyncPoint {
   }
 }
 
+const clusterKey = ({ peers }: BlockOrder): number => -(peers[0] as BlockOrder).first;
+
 /** A word of memory used as a flag: a strong write releases the clock that its thread had at its last fence. */
 export class Flag {
   #forDevice: VectorClock;
-  /** The clocks that fences of block scope have released, by block. */
-  #forBlocks: Map<number, VectorClock> | undefined;
+  /** The clocks that narrower fences have released: by a block's first thread, and by its negative for a cluster. */
+  #forGroups: Map<number, VectorClock> | undefined;
 
-  write({ forBlock, forDevice, block }: ThreadOrder): void {
+  write({ forBlock, forCluster, forDevice, block }: ThreadOrder): void {
     this.#forDevice = join(forDevice, this.#forDevice);
     if (forBlock === forDevice) return;
-    this.#forBlocks ??= new Map();
-    this.#forBlocks.set(block.first, join(forBlock, this.#forBlocks.get(block.first)));
+    this.#forGroups ??= new Map();
+    this.#forGroups.set(block.first, join(forBlock, this.#forGroups.get(block.first)));
+    if (forCluster !== forDevice)
+      this.#forGroups.set(clusterKey(block), join(forCluster, this.#forGroups.get(clusterKey(block))));
   }
 
   /** The reader needs no fence: working code, NVIDIA's samples among it, often has only the writer's. */
   read(order: ThreadOrder): void {
     order.acquire(this.#forDevice);
-    order.acquire(this.#forBlocks?.get(order.block.first));
+    order.acquire(this.#forGroups?.get(order.block.first));
+    order.acquire(this.#forGroups?.get(clusterKey(order.block)));
   }
 }

@@ -60,8 +60,9 @@ export class Taints {
   /** Notes that a thread has used a value with this taint. */
   confirm(user: CheckedThread, id: number): void {
     const taint = this.#recent[id % MAX_TAINTS];
+    if (taint?.id !== id || this.#confirmed.has(taint.line)) return;
     // A register that was never set may hold a taint of an earlier block's.
-    if (taint?.id !== id || user.order?.distanceTo(taint.threadId) !== 0 || this.#confirmed.has(taint.line)) return;
+    if (taint.threadId > 0 && user.order?.distanceTo(taint.threadId) !== 0) return;
     if (typeof taint.cause !== 'number' && taint.cause.isOnlyCopied) this.#copies.push(taint);
     else this.#report(taint);
   }

@@ -9,6 +9,14 @@ const MOVES = new Set('mov prmt shf and or bfi bfe selp shfl st'.split(' '));
 /** The opcodes whose first operand may be a register that they do not write. */
 const NO_RESULT = new Set(['brx', 'nanosleep', 'call']);
 
+/** The opcodes whose unit gives each result its taint, from memory or from the registers of other lanes. */
+const MATRIX_UNITS = new Set(['ldmatrix', 'mma', 'movmatrix', 'wgmma']);
+
+/** Whether an instruction's unit sets the taints of its results in the frame. */
+export function setsOwnTaints({ opcode, modifiers }: Instruction): boolean {
+  return MATRIX_UNITS.has(opcode) || (opcode === 'wmma' && modifiers.includes('mma'));
+}
+
 /** The registers that an operand names. */
 export function registersIn(operand: Operand | undefined, scope: Scope): Register[] {
   const meanings = operand ? namesIn(operand).map((name) => scope.find(name)) : [];
@@ -41,6 +49,11 @@ function flowOf({ instruction, scope }: Step, isArithmetic: IsArithmetic): Flow 
   const first = hasResult(instruction) ? 1 : 0;
   const results = first === 1 ? registersIn(operands[0], scope) : [];
   const sources = operands.slice(first).flatMap((operand) => registersIn(operand, scope));
+  if (setsOwnTaints(instruction)) {
+    const matrices = operands.slice(1).filter(({ kind }) => kind === 'vector' || opcode === 'movmatrix');
+    return { results, sources, passed: matrices.flatMap((operand) => registersIn(operand, scope)) };
+  }
+  if (opcode === 'st' && instruction.modifiers.includes('async')) return { results, sources, passed: [] };
   if (opcode === 'shfl' || opcode === 'st') return { results, sources, passed: registersIn(operands[1], scope) };
   return { results, sources, passed: isArithmetic(opcode) ? sources : [] };
 }
@@ -59,19 +72,24 @@ export class DataFlow {
   readonly #used = new Set<Register>();
   readonly #tainted = new Set<Register>();
   readonly #computedWith = new Set<Register>();
+  readonly #inFlight = new Set<Register>();
 
   constructor({ body }: Routine, isArithmetic: IsArithmetic) {
     const forward = new Map<Register, Register[]>();
     const backward = new Map<Register, Register[]>();
+    const moves = new Map<Register, Register[]>();
     for (const step of body) {
       if (step.kind !== 'step') continue;
       const { opcode, operands } = step.instruction;
       const flow = flowOf(step, isArithmetic);
       this.#flows.set(step, flow);
-      if (opcode === 'shfl' || isTaintSource(step)) for (const result of flow.results) this.#tainted.add(result);
+      const makesTaints = opcode === 'shfl' || isTaintSource(step) || setsOwnTaints(step.instruction);
+      if (makesTaints) for (const result of flow.results) this.#tainted.add(result);
+      if (opcode === 'wgmma') for (const result of flow.results) this.#inFlight.add(result);
       for (const source of flow.sources) this.#used.add(source);
       for (const source of flow.passed) {
         getOrInsert(forward, source, () => []).push(...flow.results);
+        if (opcode === 'mov') getOrInsert(moves, source, () => []).push(...flow.results);
         if (!isMove(step.instruction)) this.#computedWith.add(source);
         else for (const result of flow.results) getOrInsert(backward, result, () => []).push(source);
       }
@@ -81,6 +99,7 @@ export class DataFlow {
     }
     spread(this.#tainted, forward);
     spread(this.#computedWith, backward);
+    spread(this.#inFlight, moves);
   }
 
   of(step: Step): Flow | undefined {
@@ -94,6 +113,11 @@ export class DataFlow {
   /** Whether its value may come from a load or a shuffle. */
   mayBeTainted(register: Register): boolean {
     return this.#tainted.has(register);
+  }
+
+  /** Whether it may hold a result of `wgmma`, or a copy of one. */
+  mayBeInFlight(register: Register): boolean {
+    return this.#inFlight.has(register);
   }
 
   /** Whether nothing is done with its value but to move it. */

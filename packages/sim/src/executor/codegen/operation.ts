@@ -144,6 +144,21 @@ export class Operation {
     this.code.write(register, index, lo);
   }
 
+  /** Where the words of an operand of 32 or 64 bits are in the frame. A constant is put there first. */
+  slotsOf(which: Which, type: Type): number[] {
+    const operand = this.operand(which);
+    const words = type.bits === 64 ? [0, 1] : [0];
+    if (operand.kind === 'name' && this.register(operand)) {
+      const { register, index } = this.#register(operand.name, operand.component, type);
+      return words.map((word) => this.code.slotOf(register, index + word));
+    }
+    const { lo, hi } = this.read(operand, type);
+    return words.map((word) => {
+      this.code.write(operand, word, word === 0 ? lo : hi);
+      return this.code.slotOf(operand, word);
+    });
+  }
+
   /** The address of a variable within its space, or of a function. */
   addressOf(name: string, offset = 0n): Value {
     const meaning = this.scope.find(name);

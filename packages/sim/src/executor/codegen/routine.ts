@@ -32,6 +32,8 @@ export class Routine {
   readonly globals: MemoryVariable[] = [];
   callsIndirectly = false;
   usesReservedShared = false;
+  /** Whether it has an instruction that swizzles shared memory by its addresses. */
+  swizzles = false;
   readonly #frameVariables: MemoryVariable[] = [];
   #spillCount = 0;
   #frameBytes = 0;
@@ -60,6 +62,12 @@ export class Routine {
         `${declaration.name} needs more than ${MAX_LOCAL_BYTES} bytes of local memory`,
       );
     }
+  }
+
+  /** The numbers of a directive such as `.maxntid`, if it has that. */
+  directive(name: string): number[] | undefined {
+    const found = this.declaration.directives.find((each) => each.kind === 'directive' && each.name === name);
+    return found?.values.map(Number);
   }
 
   #reserve(byteCount: number, align: number): number {
@@ -120,6 +128,7 @@ export class Routine {
   #add(instruction: Instruction, scope: Scope): void {
     const { opcode, operands, guard, line } = instruction;
     this.checkForm(instruction);
+    this.swizzles ||= opcode === 'wgmma' || instruction.modifiers.includes('tensor');
     if (guard) this.#use(guard.name, line, scope);
     const callee = opcode === 'call' ? operands.find((operand) => operand.kind === 'name') : undefined;
     if (callee) this.#noteCall(callee.name, instruction, scope);

@@ -4,6 +4,8 @@ import type { Type } from './types.ts';
 /** One form of an instruction. */
 export interface InstructionRow {
   readonly opcode: string;
+  /** A modifier that makes it another instruction than the opcode's other rows are, as `st.async` is. */
+  readonly variant: string | undefined;
   /** The types that it takes as its last. Empty for an instruction without one. */
   readonly types: readonly string[];
   /** The fewest and the most operands. */
@@ -12,15 +14,17 @@ export interface InstructionRow {
   readonly emit: (op: Operation, type: Type) => void;
 }
 
-/** Makes a row. `types` has spaces between its names. */
+/** Makes a row. `name` is an opcode, and may have a variant after a dot. `types` has spaces between its names. */
 export function row(
-  opcode: string,
+  name: string,
   types: string,
   arity: number | [number, number],
   emit: InstructionRow['emit'],
 ): InstructionRow {
+  const [opcode = '', variant] = name.split('.');
   return {
     opcode,
+    variant,
     types: types.split(' ').filter(Boolean),
     arity: Array.isArray(arity) ? arity : [arity, arity],
     emit,

@@ -15,8 +15,8 @@ function timer(code: Writer): Value {
 const SERVICES = 't.block.grid.launch.services';
 const blockIndex: Reader = (_, axis) => `t.block.${'xyz'[axis]}`;
 const gridLength: Reader = (_, axis) => `t.block.grid.launch.grid[${axis}]`;
+const clusterLength: Reader = (_, axis) => `t.block.grid.clusterShape[${axis}]`;
 const zero: Reader = () => '0';
-const one: Reader = () => '1';
 
 const READERS = new Map<string, Reader>(
   Object.entries<Reader>({
@@ -43,14 +43,13 @@ const READERS = new Map<string, Reader>(
     '%globaltimer': timer,
     '%globaltimer_lo': timer,
     '%globaltimer_hi': (code) => timer(code).hi,
-    // Without a cluster, each block is one of its own.
-    '%clusterid': blockIndex,
-    '%nclusterid': gridLength,
-    '%cluster_ctaid': zero,
-    '%cluster_ctarank': zero,
-    '%cluster_nctaid': one,
-    '%cluster_nctarank': one,
-    '%is_explicit_cluster': zero,
+    '%clusterid': (code, axis) => `(${blockIndex(code, axis)}/${clusterLength(code, axis)}|0)`,
+    '%nclusterid': (code, axis) => `(${gridLength(code, axis)}/${clusterLength(code, axis)}|0)`,
+    '%cluster_ctaid': (code, axis) => `(${blockIndex(code, axis)}%${clusterLength(code, axis)})`,
+    '%cluster_ctarank': () => 't.block.rank',
+    '%cluster_nctaid': clusterLength,
+    '%cluster_nctarank': () => 't.block.grid.clusterBlocks',
+    '%is_explicit_cluster': () => '(t.block.grid.launch.cluster?1:0)',
     // The driver keeps the start of shared memory, and lends a part of it to cooperative groups.
     '%reserved_smem_offset_begin': zero,
     '%reserved_smem_offset_end': () => '288',

@@ -2,7 +2,7 @@ import type { Operand } from '@cu/ptx';
 import type { Sanitizer } from '../checks/sanitizer.ts';
 import type { Thread } from '../runtime/thread.ts';
 import type { Register } from '../symbols/scope.ts';
-import { type DataFlow, registersIn } from './data-flow.ts';
+import { type DataFlow, registersIn, setsOwnTaints } from './data-flow.ts';
 import type { Step } from './routine.ts';
 import type { Writer } from './writer.ts';
 
@@ -28,6 +28,11 @@ export class TaintTracker {
     return register && this.flow.mayBeTainted(register) ? this.code.read(register, TAINT) : '0';
   }
 
+  /** Where a register's taint is in the frame, or -1 if it can have none. */
+  slotOf(register: Register | undefined): number {
+    return register && this.flow.mayBeTainted(register) ? this.code.slotOf(register, TAINT) : -1;
+  }
+
   /** Has a result of this instruction get the taint that an expression gives. */
   give(register: Register, taint: string): void {
     const earlier = this.#given.get(register);
@@ -48,7 +53,7 @@ export class TaintTracker {
       if (taint === '0' || passed.includes(source)) continue;
       this.code.emit(`if(${taint}!==0)${this.code.bind(confirm)}(t,${taint});`);
     }
-    const tainted = results.filter((result) => this.flow.mayBeTainted(result));
+    const tainted = setsOwnTaints(step.instruction) ? [] : results.filter((result) => this.flow.mayBeTainted(result));
     // A shuffle's taint comes from another lane. Any other is worked out first, since a result may replace a source.
     const isLocal = tainted.length > 0 && step.instruction.opcode !== 'shfl';
     const expression = isLocal ? this.#inherited(step, passed) : '0';

@@ -67,6 +67,13 @@ export class Writer {
     return `$${id}`;
   }
 
+  /** Keeps a word of a register in the frame, for a unit that reads or writes it there, and gives its index. */
+  slotOf(register: object, index: number): number {
+    const word = this.#words[this.#wordId(register, index)] as Word;
+    word.slot ??= this.#slotCount++;
+    return word.slot;
+  }
+
   /** Sets a word of a register. */
   write(register: object, index: number, expression: string): void {
     const id = this.#wordId(register, index);

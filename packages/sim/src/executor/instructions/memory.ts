@@ -55,6 +55,8 @@ function access(kind: 'read' | 'write'): InstructionRow['emit'] {
 /** A loop with a fence in it may be waiting, even if its loads are plain. */
 function fence(op: Operation): void {
   if (!op.modifiers.includes('proxy')) emitFence(op, takeScope(op));
+  else if (op.linker.checks && op.modifiers.some((each) => each.startsWith('async')))
+    op.code.emit('t.order.fenceProxy();');
   op.ignore(/./);
   notePoll(op);
 }

@@ -9,7 +9,8 @@ const SCOPES = ['cta', 'cluster', 'gpu', 'gl', 'sys'];
 /** Takes the scope modifier, and returns its `MemoryScope`. The default is the device. */
 export function takeScope(op: Operation): number {
   const scope = op.option(SCOPES);
-  return scope === 'cta' || scope === 'cluster' ? MemoryScope.block : MemoryScope.device;
+  if (scope === 'cta') return MemoryScope.block;
+  return scope === 'cluster' ? MemoryScope.cluster : MemoryScope.device;
 }
 
 /** Takes the order and the scope of an access, emits the fence of a release, and returns its `MemoryScope`. */

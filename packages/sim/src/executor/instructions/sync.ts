@@ -2,7 +2,7 @@ import { type Operation, WHOLE_WARP } from '../codegen/operation.ts';
 import { type InstructionRow, row } from '../codegen/row.ts';
 import { knownNumber, PRED, type Type, U32 } from '../codegen/types.ts';
 import { ALIGNED, BARRIER_COUNT, BARRIER_USES } from '../runtime/barrier.ts';
-import { activeMask, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
+import { activeMask, ELECTION, MATCHES, REDUCTIONS, SHUFFLES, VOTES, WARP_SYNC } from '../runtime/collectives.ts';
 import type { Collective } from '../runtime/warp.ts';
 
 /** Sets the destinations `d|p` from a collective's answers. */
@@ -28,7 +28,6 @@ function arrive(op: Operation, use: Collective, first: number, hasCount: boolean
 }
 
 function barrier(op: Operation): void {
-  if (op.modifiers.includes('cluster')) op.unsupported();
   if (op.flag('warp')) op.waitFor(WARP_SYNC, takeMembers(op, 0));
   else arrive(op, op.choose(BARRIER_USES), 0, op.instruction.operands.length === 2);
 }
@@ -66,6 +65,10 @@ export const SYNC_ROWS: InstructionRow[] = [
   row('redux', 'b32 u32 s32', 3, (op, type) => {
     op.waitFor(op.choose(REDUCTIONS[type.isSigned ? 'signed' : 'unsigned']), takeMembers(op, 2), op.word(1));
     collect(op, type);
+  }),
+  row('elect', '', 2, (op) => {
+    op.waitFor(ELECTION, takeMembers(op, 1));
+    collect(op, U32);
   }),
   row('activemask', 'b32', 1, (op, type) => {
     op.waitFor(activeMask());

@@ -11,12 +11,16 @@ import { MOVE_ROWS } from './arithmetic/move.ts';
 import { VIDEO_ROWS } from './arithmetic/video.ts';
 import { ATOMIC_ROWS } from './atomic.ts';
 import { CALL_ROWS } from './calls.ts';
+import { CLUSTER_ROWS } from './cluster.ts';
 import { CONTROL_ROWS } from './control.ts';
 import { MEMORY_ROWS } from './memory.ts';
 import { SYNC_ROWS } from './sync.ts';
-import { ASYNCHRONOUS_ROWS } from './units/asynchronous.ts';
+import { ASYNC_COPY_ROWS } from './units/async-copy.ts';
+import { BULK_ROWS } from './units/bulk.ts';
 import { MATRIX_ROWS } from './units/matrix.ts';
+import { MEMORY_BARRIER_ROWS } from './units/memory-barrier.ts';
 import { TEXTURE_ROWS } from './units/texture.ts';
+import { WARPGROUP_ROWS } from './units/warpgroup.ts';
 
 /** The instructions that work out their first operand from the others, and do nothing else. */
 const ARITHMETIC_ROWS = [
@@ -29,14 +33,21 @@ const ARITHMETIC_ROWS = [
   VIDEO_ROWS,
 ].flat();
 
-const UNIT_ROWS = [ASYNCHRONOUS_ROWS, MATRIX_ROWS, TEXTURE_ROWS].flat();
-const ROWS = [ARITHMETIC_ROWS, ATOMIC_ROWS, CALL_ROWS, CONTROL_ROWS, MEMORY_ROWS, SYNC_ROWS, UNIT_ROWS].flat();
+const UNIT_ROWS = [ASYNC_COPY_ROWS, BULK_ROWS, MATRIX_ROWS, MEMORY_BARRIER_ROWS, TEXTURE_ROWS, WARPGROUP_ROWS].flat();
+const ROWS = [
+  ARITHMETIC_ROWS,
+  ATOMIC_ROWS,
+  CALL_ROWS,
+  CLUSTER_ROWS,
+  CONTROL_ROWS,
+  MEMORY_ROWS,
+  SYNC_ROWS,
+  UNIT_ROWS,
+].flat();
 
 /** The other opcodes of PTX ISA 9.0. A module that has them loads, and only the kernels that use them are refused. */
 const NOT_SIMULATED = `
-  alloca brkpt clusterlaunchcontrol discard elect getctarank istypep ldmatrix
-  mapa mma movmatrix multimem pmevent setmaxnreg stackrestore stacksave stmatrix suq sured tcgen05 tensormap txq
-  wgmma`;
+  alloca brkpt clusterlaunchcontrol discard istypep multimem pmevent stackrestore stacksave suq sured tcgen05 txq`;
 
 const rowsByOpcode = new Map<string, InstructionRow[]>(NOT_SIMULATED.match(/\w+/g)?.map((opcode) => [opcode, []]));
 for (const row of ROWS) rowsByOpcode.set(row.opcode, [...(rowsByOpcode.get(row.opcode) ?? []), row]);
@@ -48,10 +59,12 @@ export function isArithmetic(opcode: string): boolean {
   return arithmetic.has(opcode);
 }
 
-/** The row for an instruction's opcode and last type, if that is simulated. */
+/** The row for an instruction's opcode, variant and last type, if that is simulated. */
 export function findRow({ opcode, modifiers }: Instruction): { row: InstructionRow; type: Type } | undefined {
   const name = modifiers.findLast((modifier) => TYPES.has(modifier));
-  const row = rowsByOpcode.get(opcode)?.find(({ types }) => (name ? types.includes(name) : types.length === 0));
+  const rows = rowsByOpcode.get(opcode)?.filter(({ types }) => (name ? types.includes(name) : types.length === 0));
+  const row =
+    rows?.find(({ variant }) => variant && modifiers.includes(variant)) ?? rows?.find(({ variant }) => !variant);
   return row && { row, type: TYPES.get(name ?? '') ?? U32 };
 }
 

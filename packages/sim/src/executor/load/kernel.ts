@@ -5,6 +5,7 @@ import { WINDOWS } from '../address-space.ts';
 import { SYSTEM_CALLS } from '../builtins/system-calls.ts';
 import { Sites } from '../checks/sites.ts';
 import { DataFlow } from '../codegen/data-flow.ts';
+import { trackInFlight } from '../codegen/in-flight.ts';
 import { type Linker, named, Operation } from '../codegen/operation.ts';
 import type { Routine, Step } from '../codegen/routine.ts';
 import { TaintTracker } from '../codegen/taint-tracker.ts';
@@ -48,15 +49,30 @@ export class LoadedKernel implements Linker {
     this.#entry = entry;
     this.#parent = parent;
     this.checks = parent.checks;
-    const limit = entry.declaration.directives.find((each) => each.kind === 'directive' && each.name === 'maxntid');
-    const maxThreads = (requiredBlock ?? limit?.values.map(Number))?.reduce((a, b) => a * b, 1);
+    const maxThreads = (requiredBlock ?? entry.directive('maxntid'))?.reduce((a, b) => a * b, 1);
+    const [width, height = 1, depth = 1] = entry.directive('reqnctapercluster') ?? [];
+    const requiredCluster = width === undefined ? undefined : ([width, height, depth] as const);
 
     const reachable = this.#reachable(true);
     const variables = new Set(reachable.flatMap((routine) => [...routine.sharedVariables]));
     const hasReserved = reachable.some((routine) => routine.usesReservedShared);
-    this.shared = new SharedLayout(variables, parent.checks, hasReserved);
+    this.shared = new SharedLayout(
+      variables,
+      parent.checks,
+      hasReserved,
+      reachable.some((routine) => routine.swizzles),
+    );
     const [staticSharedBytes, localBytes] = [this.shared.staticBytes, entry.localBytes];
-    this.#attributes = { name, params, paramBytes, staticSharedBytes, localBytes, maxThreads, requiredBlock };
+    this.#attributes = {
+      name,
+      params,
+      paramBytes,
+      staticSharedBytes,
+      localBytes,
+      maxThreads,
+      requiredBlock,
+      requiredCluster,
+    };
     if (staticSharedBytes > MAX_STATIC_SHARED_BYTES) {
       const problem = `${name} has ${staticSharedBytes} bytes of static shared memory`;
       throw invalidPtx(entry.declaration.line, `${problem}, and the most is ${MAX_STATIC_SHARED_BYTES}`);
@@ -133,6 +149,7 @@ function compileRoutine(routine: Routine, linker: Linker): Code {
 function compileInstruction(step: Step, op: Operation): void {
   const { guard } = op.instruction;
   const { row, type } = findRow(op.instruction) ?? op.unsupported();
+  if (row.variant) op.flag(row.variant);
   if (row.types.length > 0) op.modifiers.splice(op.modifiers.lastIndexOf(type.name), 1);
   const { taints } = op;
   const condition = ({ name, negated }: NonNullable<typeof guard>) => {
@@ -140,10 +157,10 @@ function compileInstruction(step: Step, op: Operation): void {
     return taints?.guard(op.register(named(name)), test) ?? test;
   };
   const emit = () => row.emit(op, type);
-  op.code.instruction(
-    op.instruction.line,
-    guard && (() => condition(guard)),
-    taints ? () => taints.around(step, emit) : emit,
-  );
+  const emitChecked = (tracker: TaintTracker) => () => {
+    trackInFlight(step, tracker.flow, op.code);
+    tracker.around(step, emit);
+  };
+  op.code.instruction(op.instruction.line, guard && (() => condition(guard)), taints ? emitChecked(taints) : emit);
   if (op.modifiers.length > 0) op.unsupported();
 }

@@ -1,7 +1,10 @@
-// Which elements of a matrix each lane of a warp holds. The PTX ISA leaves that open; this is as measured on sm_90.
+// Which elements of a matrix each lane of a warp holds. For `wmma` the PTX ISA leaves that open; this is as on sm_90.
 
 import { FORMATS } from './formats.ts';
 import { doubleOf, floatOf } from './scratch.ts';
+
+/** The most elements that an operand of any product has: B of a `wgmma` of single bits. */
+export const MAX_ELEMENTS = 256 * 256;
 
 /** The type of a matrix's elements. */
 export interface Element {
@@ -9,6 +12,8 @@ export interface Element {
   readonly bits: number;
   /** The number that an element is, from its bits at the bottom of `lo`, or from both words of a double. */
   readonly decode: (lo: number, hi: number) => number;
+  /** The bits of a sum that takes at most a word. */
+  readonly encode?: (value: number) => number;
 }
 
 const signed = (bits: number) => ({ bits, decode: (lo: number) => (lo << (32 - bits)) >> (32 - bits) });
@@ -16,19 +21,21 @@ const unsigned = (bits: number) => ({ bits, decode: (lo: number) => lo & ((1 << 
 
 /** The types of elements, by name. */
 export const ELEMENTS: ReadonlyMap<string, Element> = new Map(
-  Object.entries({
-    f16: { bits: 16, decode: (lo: number) => FORMATS.f16.decode(lo) },
-    bf16: { bits: 16, decode: (lo: number) => floatOf(lo << 16) },
-    tf32: { bits: 32, decode: (lo: number) => floatOf(lo & ~0x1fff) },
-    f32: { bits: 32, decode: floatOf },
+  Object.entries<Omit<Element, 'name'>>({
+    e4m3: { bits: 8, decode: (lo) => FORMATS.e4m3.decode(lo) },
+    e5m2: { bits: 8, decode: (lo) => FORMATS.e5m2.decode(lo) },
+    f16: { bits: 16, decode: (lo) => FORMATS.f16.decode(lo), encode: (value) => FORMATS.f16.encode(value, 'rn') },
+    bf16: { bits: 16, decode: (lo) => floatOf(lo << 16) },
+    tf32: { bits: 32, decode: (lo) => floatOf(lo & ~0x1fff) },
+    f32: { bits: 32, decode: floatOf, encode: (value) => FORMATS.f32.encode(value, 'rn') },
     f64: { bits: 64, decode: doubleOf },
-    s32: signed(32),
+    s32: { ...signed(32), encode: (value) => value | 0 },
     s8: signed(8),
     u8: unsigned(8),
     s4: signed(4),
     u4: unsigned(4),
     b1: unsigned(1),
-  }).map(([name, element]) => [name, { name, ...element }]),
+  }).map(([name, { bits, decode, encode }]) => [name, { name, bits, decode, encode }]),
 );
 
 /** A is `m` by `k`, B is `k` by `n`, and C and D are `m` by `n`. */
@@ -53,7 +60,7 @@ export class Fragment {
   readonly length: number;
   /** How many words they take. */
   readonly wordCount: number;
-  /** How many registers an instruction names. For halves in A and B that is always 8: the words repeat. */
+  /** How many registers an instruction names. For halves in A and B of `wmma` that is always 8: the words repeat. */
   readonly registerCount: number;
   /** `row * columns + column` for each element of lane 0, then of lane 1, and so on. */
   readonly places: Uint16Array;
@@ -62,17 +69,20 @@ export class Fragment {
     readonly role: 'a' | 'b' | 'c',
     { m, n, k }: MatrixShape,
     readonly element: Element,
+    isWmma: boolean,
   ) {
     this.rows = role === 'b' ? k : m;
     this.columns = role === 'a' ? k : n;
     this.runLength = role === 'c' ? 2 : Math.ceil(32 / element.bits);
-    // The shape with 32 columns is the one with 32 rows, transposed.
-    this.runsAlongRows = role === 'a' || (role === 'c' && n !== 32);
+    // The shape of `wmma` with 32 columns is the one with 32 rows, transposed.
+    const isTransposed = isWmma && n === 32;
+    this.runsAlongRows = role === 'a' || (role === 'c' && !isTransposed);
     this.length = (this.rows * this.columns) / 32;
     this.wordCount = (this.length * element.bits) / 32;
-    this.registerCount = element.name === 'f16' && role !== 'c' ? 8 : this.wordCount / Math.ceil(element.bits / 32);
+    const repeats = isWmma && element.name === 'f16' && role !== 'c';
+    this.registerCount = repeats ? 8 : this.wordCount / Math.ceil(element.bits / 32);
 
-    const tiles = this.#tiles(role === 'b' && n !== 32);
+    const tiles = this.#tiles(role === 'b' && !isTransposed ? 8 : 16);
     this.places = Uint16Array.from({ length: 32 * this.length }, (_, at) => {
       const [lane, index] = [Math.floor(at / this.length), at % this.length];
       const [firstLine, firstAlong] = tiles[Math.floor(index / this.runLength)] as [number, number];
@@ -82,23 +92,15 @@ export class Fragment {
     });
   }
 
-  /** Puts the numbers that a lane holds, in `words` from `first` on, in their places in a row-major matrix. */
-  unpack(lane: number, words: Int32Array, first: number, matrix: Float64Array): void {
-    const { bits, decode } = this.element;
-    for (let index = 0; index < this.length; index++) {
-      const at = first + ((index * bits) >> 5);
-      const value = decode((words[at] as number) >> ((index * bits) & 31), words[at + 1] ?? 0);
-      matrix[this.places[lane * this.length + index] as number] = value;
-    }
-  }
-
-  /** Where the tiles start, in the order of a lane's registers. */
-  #tiles(goesAlongFirst: boolean): [line: number, along: number][] {
+  /** Where the tiles start, in the order of a lane's registers: down a band of lines, along it, and then to the next. */
+  #tiles(bandLines: number): [line: number, along: number][] {
     const [lineCount, lineLength] = this.runsAlongRows ? [this.rows, this.columns] : [this.columns, this.rows];
-    const [downBit, alongBit] = goesAlongFirst ? [2, 1] : [1, 2];
-    return Array.from({ length: 8 }, (_, tile): [number, number] => [
-      (tile & 4 ? 16 : 0) + (tile & downBit ? 8 : 0),
-      tile & alongBit ? 4 * this.runLength : 0,
-    ]).filter(([line, along]) => line < lineCount && along < lineLength);
+    const tiles: [number, number][] = [];
+    for (let band = 0; band < lineCount; band += bandLines) {
+      for (let along = 0; along < lineLength; along += 4 * this.runLength) {
+        for (let line = band; line < Math.min(band + bandLines, lineCount); line += 8) tiles.push([line, along]);
+      }
+    }
+    return tiles;
   }
 }

@@ -53,18 +53,20 @@ export function fusedFloatFlushed(a: number, b: number, c: number): number {
   return f32.encode(f32.flushResult(sum, 'rn'), 'rn');
 }
 
-/** `fma.rn.f64`, from bits to bits. */
-export function fusedDouble(aLo: number, aHi: number, bLo: number, bHi: number, cLo: number, cHi: number): number {
-  const a = doubleOf(aLo, aHi);
-  const b = doubleOf(bLo, bHi);
-  const c = doubleOf(cLo, cHi);
+/** `a * b + c`, rounded once to the nearest double. */
+export function fusedToNearest(a: number, b: number, c: number): number {
   const product = a * b;
   const size = Math.abs(product);
-  if (a === 0 || b === 0) asDouble[0] = product + c;
-  else if (size > 1e-270 && size + Math.abs(a) + Math.abs(b) + Math.abs(c) < 1e290) {
-    const sum = c + product;
-    asDouble[0] = sum + sumToOdd(errorOfSum(c, product, sum), errorOfProduct(a, b, product));
-  } else asDouble[0] = fusedExactly(a, b, c, 'rn');
+  if (a === 0 || b === 0) return product + c;
+  const isModerate = size > 1e-270 && size + Math.abs(a) + Math.abs(b) + Math.abs(c) < 1e290;
+  if (!isModerate) return fusedExactly(a, b, c, 'rn');
+  const sum = c + product;
+  return sum + sumToOdd(errorOfSum(c, product, sum), errorOfProduct(a, b, product));
+}
+
+/** `fma.rn.f64`, from bits to bits. */
+export function fusedDouble(aLo: number, aHi: number, bLo: number, bHi: number, cLo: number, cHi: number): number {
+  asDouble[0] = fusedToNearest(doubleOf(aLo, aHi), doubleOf(bLo, bHi), doubleOf(cLo, cHi));
   return wide(asWords[0] as number, asWords[1] as number);
 }
 

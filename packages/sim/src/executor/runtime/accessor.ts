@@ -6,6 +6,8 @@ import { MemoryScope } from '../checks/sites.ts';
 import { countOfBytes, describeSite, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
+import type { Block } from './block.ts';
+import { hostOf, offsetInBlock } from './cluster-address.ts';
 import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';
 
@@ -64,8 +66,18 @@ export class Accessor {
   shared(thread: Thread, address: number): number {
     const offset = (address + this.displacement) | 0;
     const isNear = offset >= this.#firstShared && offset <= this.#lastShared && (offset & this.#alignMask) === 0;
-    if (!isNear && !this.#findVariable(thread, offset)) return this.#nowhere();
-    const { shared, shadow } = thread.block;
+    return isNear ? this.#inBlock(thread, thread.block, offset) : this.#findShared(thread, offset);
+  }
+
+  #findShared(thread: Thread, address: number): number {
+    const host = hostOf(thread.block, address);
+    const offset = host === thread.block ? address : offsetInBlock(address);
+    if (!this.#findVariable(thread, offset)) return this.#nowhere();
+    if (host !== thread.block) host.cluster?.visit(thread, host, this.line);
+    return this.#inBlock(thread, host, offset);
+  }
+
+  #inBlock(thread: Thread, { shared, shadow }: Block, offset: number): number {
     if (shadow !== undefined) this.check.see(thread, shadow, offset);
     this.view = shared.view(this.#shift);
     return offset >> this.#shift;

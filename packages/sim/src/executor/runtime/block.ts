@@ -1,22 +1,21 @@
-import { CudaError } from '@cu/base';
 import { BlockOrder } from '../checks/happens-before.ts';
 import type { Shadow } from '../checks/shadow.ts';
-import { describeSite } from '../errors.ts';
 import { Barrier } from './barrier.ts';
+import type { Cluster } from './cluster.ts';
+import type { ClusterBarrier } from './cluster-barrier.ts';
+import { deadlockOf } from './deadlock.ts';
 import { Divergence } from './divergence.ts';
-import type { Grid } from './grid.ts';
+import type { Grid, Resident } from './grid.ts';
 import { Storage } from './storage.ts';
-import type { Thread } from './thread.ts';
 import { Warp } from './warp.ts';
 
 /** How many steps each warp gets, on average, before another block has a turn. */
 const STEPS_PER_TURN = 4096;
 /** How many steps a poll of global memory counts for: it may be waiting for a block that is not running. */
 const POLL_STEPS = 256;
-const MAX_PLACES_SHOWN = 4;
 
 /** A block of threads, with its shared memory and barriers. The same object serves one block after another. */
-export class Block {
+export class Block implements Resident {
   x = 0;
   y = 0;
   z = 0;
@@ -37,11 +36,23 @@ export class Block {
   /** The latest of its warps' clocks. */
   clockNs = 0;
   readonly warps: Warp[] = [];
+  /** The blocks of its cluster, by rank. Without one, a block is a cluster of its own. */
+  readonly peers: readonly Block[];
+  readonly rank: number;
+  /** Made on first use, by the block of rank 0. */
+  clusterBarrier: ClusterBarrier | undefined;
+  /** Finishes the asynchronous work that no thread has waited for. */
+  atExit: (() => void) | undefined;
   #barriers: (Barrier | undefined)[] = [];
   #cursor = 0;
   #patience = 0;
 
-  constructor(readonly grid: Grid) {
+  constructor(
+    readonly grid: Grid,
+    readonly cluster?: Cluster,
+  ) {
+    this.peers = cluster?.blocks ?? [this];
+    this.rank = cluster?.blocks.length ?? 0;
     const { kernel, launch, blockThreads, sanitizer } = grid;
     this.sharedBytes = kernel.shared.totalBytes(launch.dynamicSharedBytes);
     const bytes = new Uint8Array(kernel.shared.dynamicOffset + launch.dynamicSharedBytes);
@@ -64,6 +75,7 @@ export class Block {
     this.clockNs = startNs;
     this.liveWarps = this.warps.length;
     this.#barriers = [];
+    this.clusterBarrier = this.atExit = undefined;
     this.hasExits = false;
     this.shadow?.clear();
     this.order?.restart(index);
@@ -104,7 +116,11 @@ export class Block {
     if (warp.live === 0) {
       this.liveWarps--;
       for (const barrier of this.#barriers) barrier?.openIfFull();
-      if (this.liveWarps === 0) this.divergence?.end();
+      this.peers[0]?.clusterBarrier?.openIfFull();
+      if (this.liveWarps === 0) {
+        this.divergence?.end();
+        this.atExit?.();
+      }
     }
     return count;
   }
@@ -116,24 +132,7 @@ export class Block {
       const warp = warps[this.#cursor] as Warp;
       if (warp.ready !== 0) return warp;
     }
-    throw this.#deadlock();
-  }
-
-  #deadlock(): CudaError {
-    const waiting = this.warps.flatMap((warp) => warp.threadsOf(warp.live));
-    const groups = new Map<string, Thread[]>();
-    for (const thread of waiting) {
-      const key = `${thread.waitLine} ${thread.members}`;
-      groups.set(key, [...(groups.get(key) ?? []), thread]);
-    }
-    const lines = [...groups.values()].slice(0, MAX_PLACES_SHOWN).map((group) => {
-      const first = group[0] as Thread;
-      const mask = first.collective?.orders ? ` for the mask 0x${(first.members >>> 0).toString(16)}` : '';
-      const others = group.length > 1 ? `, with ${group.length - 1} more` : '';
-      return `${describeSite(first.siteAt(first.waitLine))} waits at ${first.collective?.name}${mask}${others}.`;
-    });
-    const remedy = 'No thread of the block can go on. Each that a barrier or a mask names must reach it, or exit.';
-    return new CudaError('CU_SIM_DEADLOCK', [...lines, remedy].join('\n  '));
+    throw deadlockOf('block', warps);
   }
 }
 

@@ -1,6 +1,7 @@
 // What the lanes of a warp can do together. Each lane's operands are `a`, `b` and `c` of its thread.
 // PTX promises no order of memory for shuffles and votes, but GPUs give it and working code leans on it.
 
+import { lowestBit } from '../numbers/bit-fields.ts';
 import type { Thread } from './thread.ts';
 import type { Collective, Warp } from './warp.ts';
 
@@ -102,6 +103,12 @@ export const REDUCTIONS = {
     max: reduction('max', (a, b) => Math.max(a >>> 0, b >>> 0)),
   },
 };
+
+/** `elect.sync`, which picks the lowest lane. */
+export const ELECTION = perLane('elect.sync', (thread, lanes) => {
+  thread.result = lowestBit(lanes);
+  thread.predicate = Number(thread.result === thread.lane);
+});
 
 /** `bar.warp.sync` */
 export const WARP_SYNC = uniform('bar.warp.sync', () => 0);

@@ -1,9 +1,10 @@
 import { CudaError } from '@cu/base';
 import { Sanitizer } from '../checks/sanitizer.ts';
 import { describeSite } from '../errors.ts';
-import type { Execution, Launch, Stuck } from '../interface.ts';
+import type { Dim3, Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, readsPerDoubling } from './clock.ts';
+import { Cluster } from './cluster.ts';
 import type { CompiledKernel } from './code.ts';
 import { StallProbe } from './stall.ts';
 import { Storage } from './storage.ts';
@@ -18,14 +19,30 @@ const FIRST_PROBE = 1 << 16;
  */
 const SHUFFLED_BLOCKS = 16;
 
+/** What starts as a whole: a block, or a cluster of them. */
+export interface Resident {
+  readonly warps: readonly Warp[];
+  readonly liveWarps: number;
+  readonly slot: number;
+  readonly clockNs: number;
+  readonly turnIsOver: boolean;
+  /** Becomes the one with this linear index. */
+  restart(index: number, slot: number, startNs: number): void;
+  startTurn(): void;
+  /** Steps one warp, and returns how many instructions it ran. */
+  step(): number;
+}
+
 /**
  * One launch. It runs one block to its end and then the next, which keeps memory small and caches warm. Only a block
- * that outlasts its turn brings in another beside it, up to as many as a GPU holds at once.
+ * that outlasts its turn brings in another beside it, up to as many as a GPU holds at once. Clusters are run likewise.
  */
 export class Grid implements Execution {
   instructions = 0;
   readonly params: Storage;
   readonly blockThreads: number;
+  readonly clusterShape: Dim3;
+  readonly clusterBlocks: number;
   readonly readsPerDoubling: number;
   /** Absent when checks are off. */
   readonly sanitizer: Sanitizer<StallProbe> | undefined;
@@ -33,14 +50,14 @@ export class Grid implements Execution {
   readonly caching: { forget(): void }[] = [];
   /** What has been reported, so that an instruction is reported once and not once for each thread. */
   readonly reported = new Set<object>();
-  readonly #blockCount: number;
+  readonly #residentCount: number;
   readonly #slotCount: number;
   /** When each slot's last block ended. */
   readonly #slotFreeNs: number[] = [];
   readonly #unstarted: number[] = [];
-  readonly #paused: Block[] = [];
-  readonly #spare: Block[] = [];
-  #current: Block | undefined;
+  readonly #paused: Resident[] = [];
+  readonly #spare: Resident[] = [];
+  #current: Resident | undefined;
   #started = 0;
   #latestNs = 0;
   #nextProbe = FIRST_PROBE;
@@ -53,10 +70,16 @@ export class Grid implements Execution {
     const { grid, block, params, seed } = launch;
     this.params = new Storage(new Uint8Array(params));
     this.blockThreads = block[0] * block[1] * block[2];
-    this.#blockCount = grid[0] * grid[1] * grid[2];
+    const blockCount = grid[0] * grid[1] * grid[2];
+    this.clusterShape = launch.cluster ?? [1, 1, 1];
+    this.clusterBlocks = this.clusterShape.reduce((a, b) => a * b);
+    this.#residentCount = blockCount / this.clusterBlocks;
     this.sanitizer = launch.report && new Sanitizer(kernel, launch);
-    this.#slotCount = launch.multiprocessors * launch.blocksPerMultiprocessor;
-    this.readsPerDoubling = readsPerDoubling(this.blockThreads * this.#blockCount);
+    this.#slotCount = Math.max(
+      1,
+      Math.floor((launch.multiprocessors * launch.blocksPerMultiprocessor) / this.clusterBlocks),
+    );
+    this.readsPerDoubling = readsPerDoubling(this.blockThreads * blockCount);
     this.#randomState = seed | 0;
   }
 
@@ -67,9 +90,9 @@ export class Grid implements Execution {
 
   get stuck(): Stuck | undefined {
     const running = [...this.#paused, ...(this.#current ? [this.#current] : [])];
-    const waiting = this.#blockCount - this.#started;
+    const waiting = this.#residentCount - this.#started;
     if (waiting > 0 && running.length < this.#slotCount) return undefined;
-    return this.sanitizer?.probe?.verdict(running, waiting);
+    return this.sanitizer?.probe?.verdict(running, waiting * this.clusterBlocks);
   }
 
   // The budget decides only where a slice ends, never what runs next, so results do not depend on it.
@@ -114,7 +137,7 @@ export class Grid implements Execution {
     this.sanitizer?.end();
   }
 
-  #overBudget({ warps }: Block): CudaError {
+  #overBudget({ warps }: Resident): CudaError {
     const { stuck } = this;
     if (stuck) return new CudaError(stuck.code, stuck.message);
     const warp = warps.find(({ live }) => live !== 0) as Warp;
@@ -127,7 +150,7 @@ export class Grid implements Execution {
     );
   }
 
-  #step(block: Block): void {
+  #step(block: Resident): void {
     if (this.instructions > this.launch.instructionBudget) throw this.#overBudget(block);
     if (this.sanitizer && this.instructions > this.#nextProbe) {
       this.sanitizer.probe ??= new StallProbe();
@@ -147,22 +170,22 @@ export class Grid implements Execution {
     }
   }
 
-  #nextBlock(): Block | undefined {
+  #nextBlock(): Resident | undefined {
     const block = this.#paused.shift();
     block?.startTurn();
     return block ?? this.#startBlock();
   }
 
-  #startBlock(): Block | undefined {
+  #startBlock(): Resident | undefined {
     const unstarted = this.#unstarted;
     if (unstarted.length === 0) {
-      const end = Math.min(this.#started + SHUFFLED_BLOCKS, this.#blockCount);
+      const end = Math.min(this.#started + SHUFFLED_BLOCKS, this.#residentCount);
       for (let index = this.#started; index < end; index++) unstarted.push(index);
       if (unstarted.length === 0) return undefined;
     }
     const [index = 0] = unstarted.splice(this.random(unstarted.length), 1);
     const slot = this.#started++ % this.#slotCount;
-    const block = this.#spare.pop() ?? new Block(this);
+    const block = this.#spare.pop() ?? (this.clusterBlocks > 1 ? new Cluster(this) : new Block(this));
     block.restart(index, slot, this.#slotFreeNs[slot] ?? 0);
     return block;
   }

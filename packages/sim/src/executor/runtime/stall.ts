@@ -2,7 +2,7 @@ import type { CheckedThread } from '../checks/sanitizer.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { describeSite } from '../errors.ts';
 import type { Site, Stuck } from '../interface.ts';
-import type { Block } from './block.ts';
+import type { Resident } from './grid.ts';
 import type { Frame } from './thread.ts';
 import type { Warp } from './warp.ts';
 
@@ -58,7 +58,7 @@ export class StallProbe {
   }
 
   /** The finding, if it is proved of all the blocks that are running. */
-  verdict(blocks: readonly Block[], waitingBlocks: number): Stuck | undefined {
+  verdict(blocks: readonly Resident[], waitingBlocks: number): Stuck | undefined {
     if (this.hasFailed || this.#unreturned > 0 || this.#warps.size === 0) return undefined;
     if (blocks.some(({ warps }) => warps.some((warp) => warp.ready !== 0 && !this.#warps.has(warp)))) return undefined;
     const places = [...this.#places.values()].flatMap((each) => [...each.values()]);

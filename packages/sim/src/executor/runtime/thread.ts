@@ -43,7 +43,7 @@ export class Thread implements CheckedThread {
   readonly params: Storage;
   readonly blockShape: Dim3;
   /** Absent when checks are off. */
-  readonly order: ThreadOrder | undefined;
+  order: ThreadOrder | undefined;
   readonly lane: number;
   readonly x: number;
   readonly y: number;

@@ -8,6 +8,8 @@ import { State, Thread } from './thread.ts';
 /** An operation that lanes of a warp do together. Lanes meet if they wait for the same object with the same mask. */
 export interface Collective {
   readonly name: string;
+  /** What a lane that is stuck here waits for, if that is more than the lanes of its mask. */
+  readonly awaits?: string;
   /** Whether it waits for every member that has not exited, or takes whichever have come. */
   readonly waitsForAll: boolean;
   /** Whether it orders the memory accesses of the lanes that meet. */

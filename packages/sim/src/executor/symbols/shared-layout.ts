@@ -5,6 +5,8 @@ import type { MemoryVariable, Slot } from './scope.ts';
 /** What the driver sets aside in each block from sm_80 on, for cooperative groups. */
 const RESERVED_BYTES = 1024;
 const MIN_GAP_BYTES = 256;
+/** A swizzle repeats after this many bytes. */
+const SWIZZLE_PERIOD_BYTES = 1024;
 
 /** A part of shared memory. */
 interface Part extends Slot {
@@ -13,7 +15,8 @@ interface Part extends Slot {
 
 /**
  * Where a kernel's shared variables lie. With checks on, a gap as long as each variable follows it, so that an access
- * past its end is not one of its neighbour.
+ * past its end is not one of its neighbour. In a kernel that swizzles, a gap is one period of the swizzle, which keeps
+ * each variable's alignment and leaves it within the reach of a `wgmma` descriptor.
  */
 export class SharedLayout {
   /** What they take on a GPU. */
@@ -23,11 +26,13 @@ export class SharedLayout {
   readonly dynamicOffset: number;
   readonly #packedDynamicOffset: number;
   readonly #hasGaps: boolean;
+  readonly #swizzles: boolean;
   readonly #parts: Part[] = [];
   readonly #offsets = new Map<MemoryVariable, number>();
   #end = 0;
 
-  constructor(variables: Iterable<MemoryVariable>, hasGaps: boolean, hasReserved: boolean) {
+  constructor(variables: Iterable<MemoryVariable>, hasGaps: boolean, hasReserved: boolean, swizzles: boolean) {
+    this.#swizzles = swizzles;
     this.#hasGaps = hasGaps;
     this.reservedBytes = hasReserved ? RESERVED_BYTES : 0;
     if (hasReserved) this.#add(RESERVED_BYTES, 16, () => 'the reserved shared memory');
@@ -75,7 +80,8 @@ export class SharedLayout {
   #add(byteCount: number, align: number, describe: () => string): number {
     const offset = alignUp(this.#end, align);
     this.#parts.push({ offset, byteCount, describe });
-    this.#end = offset + byteCount + (this.#hasGaps ? byteCount + MIN_GAP_BYTES : 0);
+    const gapBytes = this.#swizzles ? SWIZZLE_PERIOD_BYTES : byteCount + MIN_GAP_BYTES;
+    this.#end = offset + byteCount + (this.#hasGaps ? gapBytes : 0);
     return offset;
   }
 }

@@ -54,17 +54,18 @@ function paddedParams({ name, paramBytes }: Kernel, given: Uint8Array, isForNode
   return padded;
 }
 
-/** Only sizes are checked: the executor has no clusters. */
-function refuseCluster(fn: LoadedFunction, grid: Dim3, cluster: readonly number[]): never {
+function checkCluster(fn: LoadedFunction, grid: Dim3, cluster: Dim3): void {
+  const { name, requiredCluster } = fn.kernel;
+  if (!fn.module.context.device.profile.attributes.CLUSTER_LAUNCH)
+    refuse('INVALID_CLUSTER_SIZE', 'Clusters need sm_90 or later.');
+  if (requiredCluster?.some((length, axis) => length !== cluster[axis])) {
+    refuse('INVALID_CLUSTER_SIZE', `${name} requires a cluster of (${requiredCluster.join(', ')}).`);
+  }
   const maxBlocks = fn.attributes.get(FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED) ? 16 : 8;
   const divides = cluster.every((length, axis) => (grid[axis] as number) % length === 0);
   if (!divides || cluster.reduce((a, b) => a * b) > maxBlocks) {
     refuse('INVALID_CLUSTER_SIZE', `A cluster must divide the grid, and have at most ${maxBlocks} blocks.`);
   }
-  throw new Refusal(
-    'CU_SIM_UNSUPPORTED',
-    "Clusters are not simulated, and the device's CLUSTER_LAUNCH attribute is 0. Launch without them, or on a GPU.",
-  );
 }
 
 /** All the blocks of a cooperative launch must be able to reach its barrier at once. */
@@ -74,9 +75,10 @@ function checkResidency(fn: LoadedFunction, grid: Dim3, block: Dim3, sharedBytes
   if (grid[0] * grid[1] * grid[2] > maxBlocks) refuse('COOPERATIVE_LAUNCH_TOO_LARGE', `It holds ${maxBlocks}.`);
 }
 
-function checkLaunch(fn: LoadedFunction, { grid, block, sharedBytes, cluster, isCooperative }: LaunchShape): void {
+function checkLaunch(fn: LoadedFunction, shape: LaunchShape): void {
+  const { grid, block, sharedBytes, cluster = fn.kernel.requiredCluster, isCooperative } = shape;
   checkShape(fn, grid, block, sharedBytes);
-  if (cluster?.some((length) => length > 0)) refuseCluster(fn, grid, cluster);
+  if (cluster) checkCluster(fn, grid, cluster);
   if (isCooperative) checkResidency(fn, grid, fn.kernel.requiredBlock ?? block, sharedBytes);
 }
 
@@ -115,10 +117,11 @@ export const launchCalls = {
 
   cuLaunchKernelEx(call, config, handle, params) {
     const attribute = (wanted: number) => config.attrs.findLast(({ id }) => id === wanted)?.value;
+    const [width = 0, height = 0, depth = 0] = attribute(LaunchAttributeId.CLUSTER_DIMENSION) ?? [];
     const shape: LaunchShape = {
       ...shapeOf(config),
       isCooperative: Boolean(attribute(LaunchAttributeId.COOPERATIVE)?.[0]),
-      cluster: attribute(LaunchAttributeId.CLUSTER_DIMENSION),
+      cluster: width + height + depth > 0 ? [width, height, depth] : undefined,
     };
     launch(call, handle, shape, config.hStream ?? 0, params);
   },

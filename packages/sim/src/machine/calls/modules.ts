@@ -29,6 +29,9 @@ const attributes: Readonly<Record<number, (fn: LoadedFunction) => number>> = {
   [FunctionAttribute.BINARY_VERSION]: ({ module }) => architectureOf(module.context.device.profile),
   [FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES]: maxDynamicSharedBytesOf,
   [FunctionAttribute.PREFERRED_SHARED_MEMORY_CARVEOUT]: () => -1,
+  [FunctionAttribute.REQUIRED_CLUSTER_WIDTH]: ({ kernel }) => kernel.requiredCluster?.[0] ?? 0,
+  [FunctionAttribute.REQUIRED_CLUSTER_HEIGHT]: ({ kernel }) => kernel.requiredCluster?.[1] ?? 0,
+  [FunctionAttribute.REQUIRED_CLUSTER_DEPTH]: ({ kernel }) => kernel.requiredCluster?.[2] ?? 0,
 };
 
 function* load(call: Call, image: Uint8Array): Steps<number> {

@@ -48,7 +48,6 @@ const common = {
   COOPERATIVE_LAUNCH: 1,
   HOST_REGISTER_SUPPORTED: 1,
   MEMORY_POOLS_SUPPORTED: 1,
-  CLUSTER_LAUNCH: 0,
 };
 
 /** The cards that can be simulated: a T4, an A100, an H100 and a B200. They are the columns of `varying`. */
@@ -57,6 +56,7 @@ const cards: readonly ProfileName[] = ['sm_75', 'sm_80', 'sm_90', 'sm_100'];
 const varying: Record<Exclude<keyof Attributes, keyof typeof common>, [number, number, number, number]> = {
   COMPUTE_CAPABILITY_MAJOR: [7, 8, 9, 10],
   COMPUTE_CAPABILITY_MINOR: [5, 0, 0, 0],
+  CLUSTER_LAUNCH: [0, 0, 1, 1],
   MULTIPROCESSOR_COUNT: [40, 108, 132, 148],
   MAX_THREADS_PER_MULTIPROCESSOR: [1024, 2048, 2048, 2048],
   MAX_BLOCKS_PER_MULTIPROCESSOR: [16, 32, 32, 32],

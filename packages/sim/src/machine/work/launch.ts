@@ -34,7 +34,7 @@ export interface LaunchShape {
   readonly block: Dim3;
   readonly sharedBytes: number;
   readonly isCooperative?: boolean;
-  readonly cluster?: readonly number[];
+  readonly cluster?: Dim3;
 }
 
 /** A launch that the driver has accepted. */
@@ -42,7 +42,7 @@ export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: L
   const { kernel } = fn;
   const { context } = fn.module;
   const { space, settings } = state;
-  const { grid, sharedBytes: dynamicSharedBytes, isCooperative } = shape;
+  const { grid, sharedBytes: dynamicSharedBytes, cluster = kernel.requiredCluster, isCooperative } = shape;
   const block = kernel.requiredBlock ?? shape.block;
   kernel.prepare();
   const by = whereabouts(caller);
@@ -67,6 +67,7 @@ export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: L
       return kernel.start({
         grid,
         block,
+        cluster,
         dynamicSharedBytes,
         params,
         memory,

@@ -4,6 +4,7 @@ import { takeSpace, takeVectorLength } from '../../codegen/location.ts';
 import type { Operation } from '../../codegen/operation.ts';
 import { BITS, FLOATS, INTEGERS, type InstructionRow, row } from '../../codegen/row.ts';
 import { PRED, TYPES, type Type, U64, type Value } from '../../codegen/types.ts';
+import { hostOf } from '../../runtime/cluster-address.ts';
 import { add, subtract } from './words.ts';
 
 /** The parts of `{a, b}`, with the word of the whole in which each lies, and where. */
@@ -46,9 +47,11 @@ function convertAddress(op: Operation): void {
 
 function isInSpace(op: Operation): void {
   // Constants lie in global memory here, so an address cannot tell the two apart.
+  const isOfCluster = op.modifiers.includes('shared::cluster');
   const space = op.modifiers.includes('const') ? undefined : takeSpace(op);
-  const { hi } = op.read(1, U64);
-  const test = space === 'global' ? `${hi}>>>16===0` : `${hi}===${WINDOWS[space ?? op.unsupported()]}`;
+  const { lo, hi } = op.read(1, U64);
+  let test = space === 'global' ? `${hi}>>>16===0` : `${hi}===${WINDOWS[space ?? op.unsupported()]}`;
+  if (space === 'shared' && !isOfCluster) test += `&&${op.call(hostOf, 't.block', lo)}===t.block`;
   op.write(0, PRED, `${test}?1:0`);
 }
 

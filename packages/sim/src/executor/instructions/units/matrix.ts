@@ -1,120 +1,123 @@
-import { getOrInsert } from '../../../util/collections.ts';
-import {
-  carried,
-  FRAGMENT_WORDS,
-  FragmentTransfer,
-  multiplyFragments,
-  operandsOf,
-  wholeWarp,
-} from '../../builtins/tensor-core.ts';
-import type { Operation } from '../../codegen/operation.ts';
+// Matrix products by one warp, and the moves of their operands.
+
+import { FragmentTransfer } from '../../builtins/matrix/fragment-transfer.ts';
+import { transferMatrices, transposeMatrix } from '../../builtins/matrix/matrix-moves.ts';
+import { warpProduct } from '../../builtins/matrix/tensor-core.ts';
+import { wholeWarp } from '../../builtins/matrix/whole-warp.ts';
+import { type Operation, WHOLE_WARP } from '../../codegen/operation.ts';
 import { type InstructionRow, row } from '../../codegen/row.ts';
-import { U32, U64 } from '../../codegen/types.ts';
-import { ELEMENTS, type Element, Fragment, type MatrixShape } from '../../numbers/fragments.ts';
-import {
-  BIT_PRODUCTS,
-  doubleProduct,
-  integerProduct,
-  narrowProduct,
-  type Product,
-} from '../../numbers/matrix-product.ts';
-import { readAddress, takePointerSpace } from './address.ts';
+import { ELEMENTS, type Element, type MatrixShape } from '../../numbers/fragments.ts';
+import { readAddress, readSharedAddress, takePointerSpace } from './address.ts';
+import { checkTypes, type ProductTypes, takeProduct } from './products.ts';
+import { registerMatrix, registerSlots, takeElements, takeShape } from './registers.ts';
 
-/** A shape, and the types that its factors and its sums can have. */
-interface Form extends MatrixShape {
-  readonly factors: readonly string[];
-  readonly sums: readonly string[];
-}
+const SIXTEEN = 'f16 bf16 s8 u8 f32 s32';
 
-const ANY_SIXTEEN = { k: 16, factors: ['f16', 'bf16', 's8', 'u8'], sums: ['f16', 'f32', 's32'] };
-const FORMS: Record<string, Form> = {
-  m16n16k16: { m: 16, n: 16, ...ANY_SIXTEEN },
-  m8n32k16: { m: 8, n: 32, ...ANY_SIXTEEN },
-  m32n8k16: { m: 32, n: 8, ...ANY_SIXTEEN },
-  m16n16k8: { m: 16, n: 16, k: 8, factors: ['tf32'], sums: ['f32'] },
-  m8n8k4: { m: 8, n: 8, k: 4, factors: ['f64'], sums: ['f64'] },
-  m8n8k32: { m: 8, n: 8, k: 32, factors: ['s4', 'u4'], sums: ['s32'] },
-  m8n8k128: { m: 8, n: 8, k: 128, factors: ['b1'], sums: ['s32'] },
+/** The types that `wmma`'s matrices may have, by shape. */
+const WMMA_TYPES: Record<string, string> = {
+  m16n16k16: SIXTEEN,
+  m8n32k16: SIXTEEN,
+  m32n8k16: SIXTEEN,
+  m16n16k8: 'tf32 f32',
+  m8n8k4: 'f64',
+  m8n8k32: 's4 u4 s32',
+  m8n8k128: 'b1 s32',
 };
 
-/** A kernel has hundreds of these instructions, and only a few kinds of fragment. */
-const fragments = new Map<string, Fragment>();
+/** The types that `mma`'s factors may have, by shape. */
+const MMA_TYPES: Record<string, string> = {
+  m8n8k4: 'f64',
+  m8n8k16: 's8 u8',
+  m8n8k32: 's4 u4',
+  m8n8k128: 'b1',
+  m16n8k4: 'tf32 f64',
+  m16n8k8: 'f16 bf16 tf32 f64',
+  m16n8k16: 'f16 bf16 f64 s8 u8 e4m3 e5m2',
+  m16n8k32: 's8 u8 s4 u4 e4m3 e5m2',
+  m16n8k64: 's4 u4',
+  m16n8k128: 'b1',
+  m16n8k256: 'b1',
+};
 
-function fragmentOf(op: Operation, role: 'a' | 'b' | 'c', form: Form, type = ''): Fragment {
-  if (!(role === 'c' ? form.sums : form.factors).includes(type)) op.invalid('has a type that its shape cannot have');
-  const key = [role, form.m, form.n, form.k, type].join();
-  return getOrInsert(fragments, key, () => new Fragment(role, form, ELEMENTS.get(type) as Element));
+function multiply(op: Operation, name: string, shape: MatrixShape, types: ProductTypes): void {
+  const operand = (which: 0 | 1 | 2 | 3, role: 'a' | 'b' | 'c') => registerMatrix(op, which, role, shape, types[which]);
+  const operands = [operand(0, 'c'), operand(1, 'a'), operand(2, 'b'), operand(3, 'c')] as const;
+  // A lane's share of the multiplications, which keeps a slice about as long as any other.
+  op.code.charge((shape.m * shape.n * shape.k) / 32);
+  op.waitFor(warpProduct(name, shape, takeProduct(op, shape, types), operands));
 }
 
-/** Copies a fragment's registers to an array of words. */
-function putRegisters(op: Operation, which: number, fragment: Fragment, words: string, first = 0): void {
-  const type = fragment.element.bits === 64 ? U64 : U32;
-  const values = op.elements(which, fragment.registerCount).map((register) => op.read(register, type));
-  const parts = values.flatMap(({ lo, hi }) => (type === U64 ? [lo, hi] : [lo])).slice(0, fragment.wordCount);
-  op.code.emit(parts.map((part, index) => `${words}[${first + index}]=${part};`).join(''));
+function mma(op: Operation): void {
+  const types = checkTypes(op, takeElements(op));
+  const shape = takeShape(op);
+  if (!MMA_TYPES[shape.name]?.split(' ').includes(types[1].name) || op.modifiers.some((each) => each.startsWith('sp')))
+    op.unsupported();
+  if (op.option(['row', 'col']) !== 'row' || !op.flag('col')) op.invalid('needs .row.col');
+  multiply(op, 'mma', shape, types);
 }
 
-/** Sets the result's registers from an array of words. */
-function setRegisters(op: Operation, fragment: Fragment, words: string): void {
-  for (const [index, register] of op.elements(0, fragment.registerCount).entries()) {
-    if (fragment.element.bits < 64) op.write(register, U32, `${words}[${index % fragment.wordCount}]`);
-    else op.write(register, U64, { lo: `${words}[${2 * index}]`, hi: `${words}[${2 * index + 1}]` });
-  }
-}
-
-function transfer(op: Operation, kind: 'read' | 'write', form: Form, [type]: readonly string[]): void {
+function transfer(op: Operation, kind: 'read' | 'write', shape: MatrixShape, element: Element): void {
   const role = op.choose<'a' | 'b' | 'c'>(kind === 'read' ? { a: 'a', b: 'b', c: 'c' } : { d: 'c' });
-  const fragment = fragmentOf(op, role, form, type);
+  const isSum = role === 'c';
+  if (isSum ? !element.encode && element.bits < 64 : /^[fs]32$/.test(element.name))
+    op.invalid('has a type that its matrix cannot have');
+  const registers = registerMatrix(op, kind === 'read' ? 0 : 1, role, shape, element);
+  const { fragment } = registers;
   const isRowMajor = op.choose({ row: true, col: false });
-  if (fragment.element.bits < 8 && isRowMajor !== fragment.runsAlongRows) op.invalid('has the wrong layout');
-  const words = op.code.bind(carried.words);
+  if (element.bits < 8 && isRowMajor !== fragment.runsAlongRows) op.invalid('has the wrong layout');
 
   // The program cannot know which lane moves which element, so the warp is in step before and after.
   const meeting = wholeWarp(kind === 'read' ? 'wmma.load' : 'wmma.store');
   op.waitFor(meeting);
   const { lo, hi, space } = readAddress(op, kind === 'read' ? 1 : 0, takePointerSpace(op));
   const stride = op.instruction.operands.length > 2 ? op.word(2) : isRowMajor ? fragment.columns : fragment.rows;
-  const unit = new FragmentTransfer(kind, space, fragment, isRowMajor, op.instruction.line);
-  if (kind === 'write') putRegisters(op, 1, fragment, words);
+  const unit = new FragmentTransfer(kind, space, registers, isRowMajor, op.instruction.line);
   op.code.emit(`${op.code.bind(unit)}.run(t,${lo},${hi},${stride});`);
-  if (kind === 'read') setRegisters(op, fragment, words);
   op.waitFor(meeting);
 }
 
-function takeProduct(op: Operation, factor: Element, c: Element, d: Element): Product {
-  if (factor.name === 'b1' && op.flag('popc')) return op.choose(BIT_PRODUCTS);
-  if (d.name === 's32') return integerProduct(op.flag('satfinite'));
-  if (d.name === 'f64') return doubleProduct(op.option(['rn', 'rz', 'rm', 'rp']) ?? 'rn');
-  return narrowProduct(factor, c.name === 'f16' && d.name === 'f16');
-}
-
-function multiply(op: Operation, form: Form, types: readonly string[]): void {
-  // With halves in A and B, only D's and C's types are named.
-  const [dType, aType, bType, cType] = types.length === 2 ? [types[0], 'f16', 'f16', types[1]] : types;
-  const [a, b] = [fragmentOf(op, 'a', form, aType), fragmentOf(op, 'b', form, bType)];
-  const [c, d] = [fragmentOf(op, 'c', form, cType), fragmentOf(op, 'c', form, dType)];
+function wmma(op: Operation): void {
+  const types = takeElements(op);
+  const shape = takeShape(op);
+  const allowed = WMMA_TYPES[shape.name]?.split(' ') ?? op.unsupported();
+  if (types.length === 0 || types.some(({ name }) => !allowed.includes(name)))
+    op.invalid('has a type that its shape cannot have');
+  if (!op.flag('mma')) {
+    transfer(op, op.choose<'read' | 'write'>({ load: 'read', store: 'write' }), shape, types[0] as Element);
+    return;
+  }
   // A fragment is the same in whichever order memory held it.
   op.ignore(/^(row|col)$/);
-  const operands = () => op.code.temporary(op.call(operandsOf, 't'));
-  const words = operands();
-  for (const [index, source] of [a, b, c].entries()) putRegisters(op, index + 1, source, words, index * FRAGMENT_WORDS);
-  // A lane's share of the multiplications, which keeps a slice about as long as any other.
-  op.code.charge((form.m * form.n * form.k) / 32);
-  op.waitFor(multiplyFragments(form, [a, b, c], d, takeProduct(op, a.element, c.element, d.element)));
-  setRegisters(op, d, operands());
+  // With halves in A and B, only D's and C's types are named.
+  const half = ELEMENTS.get('f16');
+  multiply(op, 'wmma.mma', shape, checkTypes(op, types.length === 2 ? [types[0], half, half, types[1]] : types));
 }
 
-function wmma(op: Operation): void {
-  const types = op.instruction.modifiers.filter((modifier) => ELEMENTS.has(modifier));
-  for (const type of types) op.flag(type);
+function takeTile(op: Operation): void {
   op.ignore(/^(sync|aligned)$/);
-  const form = op.choose(FORMS);
-  if (op.flag('mma')) multiply(op, form, types);
-  else transfer(op, op.choose<'read' | 'write'>({ load: 'read', store: 'write' }), form, types);
+  if (!op.flag('m8n8')) op.unsupported();
 }
 
-/** Matrix products by a whole warp. No other instruction has types of less than a byte, so those count as none. */
+function moveMatrices(kind: 'read' | 'write'): InstructionRow['emit'] {
+  const [data, address] = kind === 'read' ? [0, 1] : [1, 0];
+  return (op) => {
+    takeTile(op);
+    const slots = registerSlots(op, data, op.choose({ x1: 1, x2: 2, x4: 4 }));
+    const unit = transferMatrices(kind, slots, op.flag('trans'), op.instruction.line);
+    op.waitFor(unit, WHOLE_WARP, readSharedAddress(op, address, 'a matrix'));
+  };
+}
+
+/** No other instruction has types of less than a byte, so those count as none. */
 export const MATRIX_ROWS: InstructionRow[] = [
   row('wmma', 'f16 bf16 tf32 f32 f64 s8 u8 s32', [2, 4], wmma),
   row('wmma', '', [2, 3], wmma),
+  row('mma', 'f16 f32 f64 s32', [4, 10], mma),
+  row('ldmatrix', 'b16', 2, moveMatrices('read')),
+  row('stmatrix', 'b16', 2, moveMatrices('write')),
+  row('movmatrix', 'b16', 2, (op) => {
+    takeTile(op);
+    if (!op.flag('trans')) op.invalid('needs .trans');
+    op.waitFor(transposeMatrix(registerSlots(op, 0, 1), registerSlots(op, 1, 1)));
+  }),
 ];

@@ -1,0 +1,139 @@
+// `cp.async.bulk.tensor` and `cp.reduce.async.bulk.tensor`, in tiled mode.
+
+import { swizzled, WINDOWS } from '../../address-space.ts';
+import { unsupported } from '../../errors.ts';
+import { FORMATS } from '../../numbers/formats.ts';
+import type { Thread } from '../../runtime/thread.ts';
+import { bytesOfTensorType, decodeTensorMap, type TensorMap } from '../../tensor-map.ts';
+import { BulkUnit } from './bulk-copy.ts';
+import { reductionOf } from './reductions.ts';
+import { TensorMapAccess } from './tensor-map-access.ts';
+import { Transfer } from './transfer.ts';
+
+const MAX_BOX_LENGTH = 256;
+/** Each half word of what takes the place of elements outside a tensor that asks for NaNs. */
+const NAN_FILL = 0x7ff7;
+
+/** The address of each row of a box in the tensor, in the order of shared memory, or -1 for one that is outside. */
+function rowsOf({ address, sizes, strides, box, steps }: TensorMap, corner: readonly number[]): number[] {
+  let rows = [address];
+  for (const [outer, stride] of strides.entries()) {
+    const [first, size, length, step] = [corner, sizes, box, steps].map((list) => list[outer + 1]) as [
+      number,
+      number,
+      number,
+      number,
+    ];
+    const indices = Array.from({ length: Math.ceil(length / step) }, (_, at) => first + at * step);
+    rows = indices.flatMap((index) =>
+      rows.map((row) => (row < 0 || index < 0 || index >= size ? -1 : row + index * stride)),
+    );
+  }
+  return rows;
+}
+
+function roundToTf32(data: Int8Array): void {
+  const words = new Int32Array(data.buffer);
+  const floats = new Float32Array(data.buffer);
+  for (const [at, value] of floats.entries()) words[at] = FORMATS.tf32.encode(value, 'rn') << 13;
+}
+
+/** One instruction that copies a box of a tensor to shared memory, or from it. */
+export class TensorCopy extends BulkUnit {
+  readonly #maps: TensorMapAccess;
+
+  constructor(
+    readonly isLoad: boolean,
+    readonly reductionName: string | undefined,
+    line: number,
+  ) {
+    super(isLoad ? 'shared' : 'global', isLoad ? 'global' : 'shared', reductionName !== undefined, line);
+    this.#maps = new TensorMapAccess(line);
+  }
+
+  /** `tile` is the address in shared memory, and `corner` has the coordinates of the box's first element. */
+  copy(
+    thread: Thread,
+    tile: number,
+    mapLo: number,
+    mapHi: number,
+    barrier: number,
+    mask: number,
+    ...corner: number[]
+  ): void {
+    const map = this.#mapAt(thread, mapLo, mapHi, corner);
+    this.checkAligned(thread, 'address in shared memory', tile, 128);
+    const type = map.type as string;
+    const elementBytes = bytesOfTensorType(type);
+    const [first, size, length] = [corner[0], map.sizes[0], map.box[0]].map((count = 0) => count * elementBytes) as [
+      number,
+      number,
+      number,
+    ];
+    if (first % 16 !== 0)
+      this.#refuse(thread, `a box that starts at byte ${first} of a row`, 'Start it at a multiple of 16 bytes.');
+    const rows = rowsOf(map, corner);
+    const [skipped, end] = [Math.max(-first, 0), Math.min(length, size - first)];
+    const pitch = Math.max(length, map.swizzleBytes);
+    const reduction = this.reductionName === undefined ? undefined : reductionOf(this.reductionName, type);
+    if (this.reductionName && !reduction)
+      this.#refuse(thread, `a tensor of ${type}, which has no ${this.reductionName}`, 'Use another type.');
+
+    const [inShared, inTensor] = this.isLoad ? [this.writer, this.reader] : [this.reader, this.writer];
+    const make = (): [Transfer, () => void, (address: number) => void] => {
+      const transfer = Object.assign(new Transfer(rows.length * length), { reduction });
+      if (this.isLoad && map.fillsWithNaN) new Uint16Array(transfer.data.buffer).fill(NAN_FILL);
+      if (this.isLoad && type.startsWith('tf32')) transfer.convert = roundToTf32;
+      const addTensor = (): void => {
+        for (const [index, row] of rows.entries()) {
+          if (row >= 0) inTensor.add(transfer, thread, row + first + skipped, index * length + skipped, end - skipped);
+        }
+      };
+      const addTile = (start: number): void => {
+        for (let index = 0; index < rows.length; index++) {
+          // A store does not read what it has no place for.
+          const [from, to] = this.isLoad ? [0, length] : [skipped, (rows[index] as number) < 0 ? 0 : end];
+          for (let at = from; at < to; at += 16) {
+            const address = swizzled(start + index * pitch + at, map.swizzleBytes);
+            inShared.add(transfer, thread, address, index * length + at, Math.min(to - at, 16));
+          }
+        }
+      };
+      return this.isLoad ? [transfer, addTensor, addTile] : [transfer, () => addTile(tile), addTensor];
+    };
+    this.start(thread, make, tile, barrier, mask);
+  }
+
+  #mapAt(thread: Thread, lo: number, hi: number, corner: readonly number[]): TensorMap {
+    if (hi === WINDOWS.local || hi === WINDOWS.shared) {
+      const remedy = 'Declare the parameter as const __grid_constant__ CUtensorMap, or keep the map in global memory.';
+      thread.fail('CUDA_ERROR_ILLEGAL_ADDRESS', this.line, `used a tensor map in local or shared memory.\n  ${remedy}`);
+    }
+    const map = decodeTensorMap(this.#maps.read(thread, 'generic', lo, hi));
+    const { type, box, steps, isInterleaved } = map;
+    const isBox = box.every((length) => length >= 1 && length <= MAX_BOX_LENGTH) && !steps.includes(0);
+    if (!type || !isBox || ((box[0] as number) * bytesOfTensorType(type)) % 16 !== 0) {
+      this.#refuse(
+        thread,
+        'bytes that are no tensor map',
+        'Make one with TensorMap or cuTensorMapEncodeTiled, on this backend.',
+      );
+    }
+    if (isInterleaved) throw unsupported(thread.block.grid.kernel.name(), this.line, 'an interleaved tensor map');
+    if (box.length !== corner.length) {
+      this.#refuse(
+        thread,
+        `${corner.length} coordinates for a tensor map of ${box.length} dimensions`,
+        'Give one for each.',
+      );
+    }
+    if (!this.isLoad && corner.some((index) => index < 0)) {
+      this.#refuse(thread, `the coordinates (${corner.join(', ')})`, 'Only a load may start before the tensor does.');
+    }
+    return map;
+  }
+
+  #refuse(thread: Thread, what: string, remedy: string): never {
+    return thread.fail('CUDA_ERROR_ILLEGAL_INSTRUCTION', this.line, `started a tensor copy with ${what}.\n  ${remedy}`);
+  }
+}
