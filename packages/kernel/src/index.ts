@@ -1,3 +1,4 @@
+export type { Architecture, Target } from './emit/architectures.ts';
 export type { FloatType, IntegerType, Literal, ScalarType } from './emit/types.ts';
 export { type KernelOptions, kernel, type TracedKernel } from './kernel.ts';
 export type { AtomicOptions, LoadOptions, StoreOptions } from './language/access.ts';
@@ -5,6 +6,7 @@ export { breakLoop, continueLoop, exit, loopWhile, range, when } from './languag
 export { local, shared } from './language/memory.ts';
 export type { ParamType } from './language/params.ts';
 export type { ConstPointer, Index, Pointer } from './language/pointer.ts';
+export { target } from './language/target.ts';
 export { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, threadIdx } from './language/threads.ts';
 export type { Operand, Value } from './language/value.ts';
 export { constant, select, type Variable, variable } from './language/variable.ts';

@@ -6,6 +6,7 @@ export { type KernelSpec, libraryKernel, libraryKernels } from './kernel.ts';
 export { Fragment } from './language/fragment.ts';
 export { tableParam } from './language/params.ts';
 export { pointerAt } from './language/pointer.ts';
+export { requireTarget } from './language/target.ts';
 export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';

@@ -1,37 +1,39 @@
 import { checkOptions, invalid } from '@cu/base';
 import { type Kernel, Module } from '@cu/module';
-import { textOfTraced } from '@cu/module/internal';
-import { Trace } from './emit/trace.ts';
+import { type TracedPtx, textOfTraced } from '@cu/module/internal';
+import { Builds, type Definition } from './builds.ts';
+import { type Architecture, architectures, baseline, requirementOf } from './emit/architectures.ts';
 import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './language/params.ts';
 import { checked } from './source/check.ts';
 
-/** What a kernel promises the driver's compiler. */
+/** What a kernel needs, and what it promises the driver's compiler. */
 export interface KernelOptions {
   /** The one size of block that it runs with. `{ threads }` then chooses that, and a launch with another is refused. */
   readonly block?: number | readonly [x: number, y?: number, z?: number];
   /** How many such blocks a multiprocessor should hold at once, which limits the registers that a thread gets. */
   readonly blocksPerMultiprocessor?: number;
+  /** The oldest architecture that it runs on, or with an `a`, as in `sm_90a`, the only one. A launch on another is refused. */
+  readonly needs?: Architecture;
 }
 
 /** A kernel that was written in TypeScript. It is a `Kernel` like any other. */
 export type TracedKernel<P extends readonly ParamType[] = readonly ParamType[]> = Kernel<LaunchArguments<P>> & {
-  /** The PTX that it was traced into. */
+  /** The PTX that it was traced into, for the oldest architecture that it runs on. */
   readonly ptx: string;
+  /** The PTX that a device of this architecture gets. It throws if the kernel cannot run there. */
+  ptxFor(architecture: Architecture): string;
   /** The types of its parameters. */
   readonly params: P;
 };
 
 type Body<P extends readonly ParamType[]> = (...params: TracedParams<P>) => void;
 
-/** The PTX of CUDA 12.0. The oldest target is the first whose threads can wait for each other. */
-const headerFor = (target: 'sm_70' | 'sm_80'): string => `.version 8.0\n.target ${target}\n.address_size 64`;
-
 /** PTX and its compiler keep these for themselves, and a name that starts with `_Z` would be taken for a mangled one. */
 const validName = /^(?!_Z|__cuda_|(?:_|A7|WARP_SZ|function_name|inlined_at)$)[A-Za-z_]\w{0,255}$/;
 
 /**
- * Makes a kernel from a function, which is called once, now, with a traced value or a pointer for each parameter. This
- * touches no GPU.
+ * Makes a kernel from a function, which is called now, with a traced value or a pointer for each parameter. Only one
+ * that calls `target()` is ever called again. This touches no GPU.
  *
  * ```ts
  * const twice = kernel('twice', ['float32*', 'uint32'], (x, n) => {
@@ -47,54 +49,49 @@ export function kernel<const P extends readonly ParamType[]>(
   body: Body<P>,
   options?: KernelOptions,
 ): TracedKernel<P> {
-  return moduleOf([traceKernel(true, name, params, body, options)])[0] as unknown as TracedKernel<P>;
+  return moduleOf([define(true, name, params, body, options)])[0] as unknown as TracedKernel<P>;
 }
 
 /** As `kernel`, without reading the function's source, which would slow the first use of each operation on arrays. */
-export const libraryKernel: typeof kernel = (...args) => moduleOf([traceKernel(false, ...args)])[0] as never;
+export const libraryKernel: typeof kernel = (...args) => moduleOf([define(false, ...args)])[0] as never;
 
 /** The arguments of `kernel`. */
 export type KernelSpec = Parameters<typeof kernel<readonly ParamType[]>>;
 
 /** As `libraryKernel`, for several in one module, which the driver compiles side by side. A repeated name gets a number. */
 export function libraryKernels(specs: readonly KernelSpec[]): TracedKernel[] {
-  const traces = specs.map(([name, ...rest], at) => {
+  const definitions = specs.map(([name, ...rest], at) => {
     const count = specs.slice(0, at + 1).filter(([other]) => other === name).length;
-    return traceKernel(false, count > 1 ? `${name}_${count}` : name, ...rest);
+    return define(false, count > 1 ? `${name}_${count}` : name, ...rest);
   });
-  return moduleOf(traces);
+  return moduleOf(definitions);
 }
 
-/** A kernel as text. */
-interface KernelText {
+/** A kernel, with the types of its parameters as the user and as C++ write them. */
+interface TypedDefinition extends Definition {
   readonly types: readonly ParamType[];
   readonly signature: readonly string[];
-  readonly prelude: ReadonlyMap<string, string>;
-  readonly declaration: string;
-  readonly body: string;
-  /** For sm_80 and later, if that differs. */
-  readonly newerBody: string | undefined;
 }
 
-function moduleOf(texts: readonly KernelText[]): TracedKernel[] {
-  const functions = [...new Map(texts.flatMap(({ prelude }) => [...prelude])).values()];
-  const usual = { header: headerFor('sm_70'), functions, kernels: texts };
-  const newer = texts.map(({ declaration, body, newerBody = body }) => ({ declaration, body: newerBody }));
-  const differs = texts.some(({ newerBody }) => newerBody !== undefined);
-  const builds = differs ? [usual, { header: headerFor('sm_80'), functions, kernels: newer }] : [usual];
-  const [ptx, signatures] = [textOfTraced(usual), texts.map(({ signature }) => signature)];
-  return Module.tracedKernels(builds, signatures).map((made, at) =>
-    Object.assign(made, { ptx, params: Object.freeze([...(texts[at] as KernelText).types]) }),
+function moduleOf(definitions: readonly TypedDefinition[]): TracedKernel[] {
+  const builds = new Builds(definitions);
+  const tracer = builds.suitAll ? undefined : { architectures, buildFor: (device: number) => builds.for(device) };
+  const ptx = textOfTraced(builds.initial[0] as TracedPtx);
+  const ptxFor = (name: Architecture): string =>
+    textOfTraced(builds.for(requirementOf('ptxFor', name, 'an architecture').arch));
+  const signatures = definitions.map(({ signature }) => signature);
+  return Module.tracedKernels(builds.initial, signatures, tracer).map((made, at) =>
+    Object.assign(made, { ptx, ptxFor, params: (definitions[at] as TypedDefinition).types }),
   );
 }
 
-function traceKernel<P extends readonly ParamType[]>(
+function define<P extends readonly ParamType[]>(
   isChecked: boolean,
   name: string,
   types: P,
   body: Body<P>,
   options?: KernelOptions,
-): KernelText {
+): TypedDefinition {
   if (typeof name !== 'string' || !validName.test(name)) {
     throw invalid(
       'kernel',
@@ -109,22 +106,25 @@ function traceKernel<P extends readonly ParamType[]>(
   }
   const directives = directivesOf(options);
 
-  const trace = new Trace(name);
+  const needs = options?.needs;
   const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
-  const statements = trace.run(() => traced(...(params.map((param) => param.read()) as TracedParams<P>)));
   const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
   return {
-    types,
+    name,
+    isChecked,
+    types: Object.freeze([...types]),
     signature: params.map(({ cType }) => cType),
-    prelude: trace.prelude,
     declaration: [`.visible .entry ${name}(${declarations}\n)`, ...directives].join('\n'),
-    body: statements,
-    newerBody: trace.newerStatements,
+    needs:
+      needs === undefined
+        ? baseline
+        : requirementOf('kernel', needs, 'an architecture for "needs"', 'its option "needs"'),
+    emit: () => traced(...(params.map((param) => param.read()) as TracedParams<P>)),
   };
 }
 
 function directivesOf(options: KernelOptions | undefined): string[] {
-  checkOptions('kernel', options, ['block', 'blocksPerMultiprocessor']);
+  checkOptions('kernel', options, ['block', 'blocksPerMultiprocessor', 'needs']);
   const { block, blocksPerMultiprocessor: blocks } = options ?? {};
   const sizes = [block].flat() as number[];
   const isCount = (size: number): boolean => Number.isInteger(size) && size >= 1;

@@ -5,7 +5,7 @@ export { compile, compileSync, fingerprintOf, surveyCompilers } from './compile/
 export type { CompilerInfo } from './compile/compiler.ts';
 export { installAdvice } from './compile/select-compiler.ts';
 export { isSource } from './compile/sources.ts';
-export { textOfTraced } from './images/ptx.ts';
+export { type TracedPtx, textOfTraced } from './images/ptx.ts';
 export type { Source } from './images/source.ts';
 export { decodeText } from './io/text.ts';
 export { Dimensions, type Extent, type Geometry } from './launch/geometry.ts';

@@ -14,6 +14,7 @@ import { type CompileInput, compile, compileSync } from './compile/compile.ts';
 import type { CompileOptions } from './compile/options.ts';
 import { isSource } from './compile/sources.ts';
 import { architectureName } from './images/image.ts';
+import { completed, type Tracer, traceOnDemand } from './images/on-demand.ts';
 import { readTracedPtx, type TracedPtx } from './images/ptx.ts';
 import { type Archive, type CompilerHints, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
 import { pathOf, readCode } from './io/files.ts';
@@ -95,7 +96,7 @@ export class Module extends Holder<Code> {
     const call = 'Module.link';
     if (!Array.isArray(inputs) || inputs.length === 0) throw invalid(call, 'a list of modules or files', inputs);
     const read = (input: Module | string | URL): Source | Archive => {
-      if (isHolder<Module>(input, 'Module')) return shareOf(input).source;
+      if (isHolder<Module>(input, 'Module')) return completed(shareOf(input).source);
       const path = pathOf(call, input);
       return readArchive(path) ?? read(Module.fromFile(path, isSource(path) ? { relocatable: true } : undefined));
     };
@@ -114,10 +115,15 @@ export class Module extends Holder<Code> {
   }
 
   /** @internal The kernels of builds that have been traced. Their signatures are right by construction, so are not checked. */
-  static tracedKernels(builds: readonly TracedPtx[], signatures: readonly (readonly string[])[]): Kernel[] {
+  static tracedKernels(
+    builds: readonly TracedPtx[],
+    signatures: readonly (readonly string[])[],
+    tracer?: Tracer,
+  ): Kernel[] {
     const source = sourceOf('the given code', []);
     const images = builds.map((ptx) => readTracedPtx(source.name, ptx));
     const module = Module.#of({ ...source, images, compileThreads: signatures.length });
+    if (tracer) traceOnDemand(shareOf(module).source, builds, tracer);
     return module.#kernelNames().items.map((entry, at) => new Kernel(module, { ...entry, types: signatures[at] }));
   }
 
@@ -203,7 +209,7 @@ export class Module extends Holder<Code> {
 
   /** @internal */
   protected override tokenDetails(): Source {
-    return shareOf(this).source;
+    return completed(shareOf(this).source);
   }
 
   #kernelNames(): SymbolTable<KernelEntry> {

@@ -2,6 +2,19 @@
 
 import { isGeneratorObject } from 'node:util/types';
 import { type CudaError, cudaError, singleton } from '@cu/base';
+import {
+  type Arch,
+  baseline,
+  baselinePtx,
+  laterPtx,
+  meets,
+  nameOf,
+  type Requirement,
+  stricter,
+  type Target,
+  targetOf,
+} from './architectures.ts';
+import { type Line, linesFor, mapLine } from './listing.ts';
 import type { RegisterType } from './types.ts';
 
 /** The body of a kernel, a branch or a loop. What is made in one can be used only while it is open. */
@@ -12,13 +25,6 @@ export interface TraceScope {
   /** For a loop, the labels to jump to. */
   readonly labels?: { readonly next: string; readonly end: string };
   isOpen: boolean;
-}
-
-/** What devices from sm_80 on run in place of the lines from `first` up to `end`. */
-interface Shortcut {
-  readonly first: number;
-  readonly end: number;
-  readonly line: string;
 }
 
 const prefixes: Readonly<Record<RegisterType, string>> = {
@@ -47,6 +53,15 @@ const progress = singleton('kernelTrace', (): { current: Trace | undefined } => 
 /** The PTX of one kernel, as far as it has been traced. */
 export class Trace {
   readonly name: string;
+  /** What it is traced for. Code that goes into kernels for any architecture has none. */
+  readonly arch: Arch | undefined;
+  /** Whether the code has asked for that, and so may be right for no other. */
+  hasAsked = false;
+  /** What its instructions need of a device, and the version of PTX that has them. */
+  needs = baseline;
+  ptxVersion = baselinePtx;
+  /** The architectures from which on some of its lines differ. */
+  readonly steps = new Set<Arch>();
   scope: TraceScope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
   /** What goes before the kernel, by name: the functions that it calls, and their tables. */
   readonly prelude = new Map<string, string>();
@@ -58,16 +73,16 @@ export class Trace {
   readonly unwrapped = new Map<string, string>();
   readonly #registerCounts = new Map<RegisterType, number>();
   readonly #declarations: string[] = [];
-  readonly #lines: string[] = [];
-  readonly #shortcuts: Shortcut[] = [];
+  readonly #lines: Line[] = [];
   readonly #symbols = new Set<string>();
 
-  constructor(name: string) {
+  constructor(name: string, arch?: Arch) {
     this.name = name;
+    this.arch = arch;
   }
 
-  /** Runs `body` with this as the trace in progress, and returns the statements of the kernel. */
-  run(body: () => unknown): string {
+  /** Runs `body` with this as the trace in progress. */
+  run(body: () => unknown): void {
     const outer = progress.current;
     progress.current = this;
     try {
@@ -76,27 +91,62 @@ export class Trace {
       progress.current = outer;
       this.scope.isOpen = false;
     }
-    return this.#statementsWith(this.#lines);
   }
 
-  /** The statements of the kernel for sm_80 and later, if they differ from those that `run` returned. */
-  get newerStatements(): string | undefined {
-    if (this.#shortcuts.length === 0) return undefined;
-    const lines = [...this.#lines];
-    for (const { first, end, line } of this.#shortcuts) lines.fill('', first, end)[first] = line;
-    return this.#statementsWith(lines.filter(Boolean));
+  /** The statements of the kernel, as an architecture gets them. */
+  statements(arch: Arch = baseline.arch): string {
+    const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
+    return `  ${linesFor(arch, this.#lines, [...registers, ...this.#declarations])
+      .concat('ret;')
+      .join('\n  ')}`;
   }
 
-  /** Traces two ways to the same bits: one for any device, and a shorter one that sm_80 and later take in its place. */
-  byArchitecture<R extends { readonly register: string }>(usual: () => R, newer: () => R): R {
+  /** Whether the code has asked for its target, and also needs another. */
+  get isForOtherTarget(): boolean {
+    return this.hasAsked && !meets(this.arch as Arch, this.needs);
+  }
+
+  /** Tells the code what it is traced for. */
+  askTarget(): Target {
+    if (this.arch === undefined) {
+      throw traceError(
+        'target cannot be used in an operation on arrays, whose function is traced once for all devices.',
+        'Choose by device.computeCapability before making the operation, or write a kernel().',
+      );
+    }
+    this.hasAsked = true;
+    this.#checkTarget();
+    return targetOf(this.arch);
+  }
+
+  /** Adds to what the kernel needs of a device. */
+  require(requirement: Requirement): void {
+    this.needs = combined(this.name, this.needs, requirement);
+    this.#checkTarget();
+  }
+
+  /** Notes that an instruction came with this version of PTX. */
+  requirePtx(version: string): void {
+    this.ptxVersion = laterPtx(this.ptxVersion, version);
+  }
+
+  /**
+   * Traces two ways to the same effect: one for any device, and a better one that takes its place from `since` on. If they
+   * have a result, the last instruction of `newer` must make it.
+   */
+  byArchitecture<R extends { readonly register: string } | undefined>(
+    usual: () => R,
+    newer: () => R,
+    since: Arch = 80,
+  ): R {
     const first = this.#lines.length;
     const result = usual();
-    const end = this.#lines.length;
-    const { register } = newer();
-    const lines = this.#lines.splice(end);
-    // The last instruction makes the result.
-    lines.push((lines.pop() as string).replace(register, result.register));
-    this.#shortcuts.push({ first, end, line: lines.join('\n  ') });
+    const usualLines = this.#lines.splice(first);
+    const other = newer();
+    const lines = this.#lines.splice(first);
+    if (result && other) lines.push((lines.pop() as string).replace(other.register, result.register));
+    this.steps.add(since);
+    this.#append({ since, usual: usualLines, newer: lines });
     return result;
   }
 
@@ -162,11 +212,10 @@ export class Trace {
     }
     for (const [name, text] of other.prelude) this.prelude.set(name, text);
     for (const declaration of other.#declarations) this.#declarations.push(rename(declaration));
-    const start = this.#lines.length;
-    for (const line of other.#lines) this.#append(rename(line));
-    for (const { first, end, line } of other.#shortcuts) {
-      this.#shortcuts.push({ first: start + first, end: start + end, line: rename(line) });
-    }
+    for (const line of other.#lines) this.#append(mapLine(line, rename));
+    for (const step of other.steps) this.steps.add(step);
+    this.require(other.needs);
+    this.requirePtx(other.ptxVersion);
     return rename;
   }
 
@@ -183,12 +232,13 @@ export class Trace {
     this.#lines.push(`${label}:`);
   }
 
-  #statementsWith(lines: readonly string[]): string {
-    const registers = Array.from(this.#registerCounts, ([type, count]) => `.reg .${type} ${prefixes[type]}<${count}>;`);
-    return `  ${[...registers, ...this.#declarations, ...lines, 'ret;'].join('\n  ')}`;
+  /** Code that has been told of one architecture must not go on as if it were for another. */
+  #checkTarget(): void {
+    if (this.isForOtherTarget)
+      throw traceError(`${this.name} needs ${nameOf(this.needs)}, and is traced for sm_${this.arch}.`);
   }
 
-  #append(line: string): void {
+  #append(line: Line): void {
     if (this.#lines.push(line) <= maxInstructions) return;
     throw traceError(
       `${this.name} has more than ${maxInstructions} instructions.`,
@@ -200,6 +250,16 @@ export class Trace {
 /** The error for something that cannot be traced. */
 export function traceError(...lines: string[]): CudaError {
   return cudaError('CU_INVALID_TRACE', ...lines);
+}
+
+/** What the kernel `name` needs if it needs both of these. */
+export function combined(name: string, a: Requirement, b: Requirement): Requirement {
+  const both = stricter(a, b);
+  if (both) return both;
+  throw traceError(
+    `No device can run ${name}: ${a.by} needs ${nameOf(a)}, and ${b.by} needs ${nameOf(b)}.`,
+    'An architecture with an "a" stands for that one alone. Choose between the two with target().arch.',
+  );
 }
 
 /** The trace in progress, which `call` needs. */

@@ -17,12 +17,14 @@ export class Fragment {
   /** Calls `fn` with values of these types. It may not end the thread, which belongs to the kernel around it. */
   constructor(name: string, types: readonly ScalarType[], fn: (params: AnyValue[]) => readonly Value[]) {
     this.#trace = new Trace(name);
-    const statements = this.#trace.run(() => {
+    this.#trace.run(() => {
       this.#params = types.flatMap((type) => fresh(type, 1));
       // Copies, so that no result is a variable, or an argument that the caller goes on to set.
       this.#results = strictly(() => fn([...this.#params])).map((result) => result.to(result.type));
     });
-    this.text = [statements, ...this.#results.map(({ type, register }) => `${type} ${register}`)].join('\n');
+    const { steps, needs } = this.#trace;
+    const statements = [needs.arch, ...steps].map((arch) => this.#trace.statements(arch));
+    this.text = [...statements, ...this.#results.map(({ type, register }) => `${type} ${register}`)].join('\n');
   }
 
   /** Adds its code to the kernel that is being traced, and returns its results for `args`. */

@@ -3,10 +3,11 @@
 import { breakLoop, continueLoop, exit, loopWhile, range, when } from '../language/control.ts';
 import { local, shared } from '../language/memory.ts';
 import { Pointer } from '../language/pointer.ts';
+import { target } from '../language/target.ts';
 import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts';
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
-import { type Abstract, nothing, only, type Traced, union } from './abstract.ts';
+import { type Abstract, nothing, only, type Traced, union, unknown } from './abstract.ts';
 import { contentsOf, type Key, keyOf } from './heap.ts';
 import type { Call, Model } from './reading.ts';
 import { soleStatement } from './syntax.ts';
@@ -88,6 +89,7 @@ export function kernelFunction(fn: object): Model | undefined {
     ...rows(countedLoop, range),
     ...rows(conditionalLoop, loopWhile),
     ...rows(statement, breakLoop, continueLoop, exit, barrier, fence, warp.sync),
+    ...rows(() => [unknown], target),
     ...rows(memory, shared, local),
     ...rows(giving('number', 'pure'), select),
     ...rows(giving('number', 'read'), constant, globalIndex, globalSize),

@@ -3,6 +3,7 @@
 import { type CudaError, cudaError, hasCode } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
 import { describeImage, type Image } from '../images/image.ts';
+import { imagesFor } from '../images/on-demand.ts';
 import { versionOf } from '../images/ptx.ts';
 import type { Source } from '../images/source.ts';
 
@@ -83,7 +84,7 @@ export class ImageSelector {
   }
 
   *#offersInOrder(): Generator<Offer, never> {
-    const { images } = this.source;
+    const images = imagesFor(this.source, this.#device);
     const fitting = images.filter((image) => runsOn(this.#device, image)).sort(byPreference);
     // Where no PTX should do, the driver is offered some anyway, since its compiler's log names the obstacle.
     const lastResort = images
@@ -91,7 +92,7 @@ export class ImageSelector {
       .sort(byPreference)
       .slice(-1);
     for (const image of fitting.some(({ kind }) => kind === 'ptx') ? fitting : [...fitting, ...lastResort]) {
-      const index = images.indexOf(image);
+      const index = this.source.images.indexOf(image);
       this.#offered = `The ${describeImage(image)}`;
       yield { index, bytes: image.bytes };
       if (image.kind === 'ptx' && this.#wasTooNew()) yield* this.#asOlderPtx(image, index);
