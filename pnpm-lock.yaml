@@ -323,6 +323,9 @@ importers:
       '@cu/module':
         specifier: workspace:*
         version: link:../module
+      '@cu/ptx':
+        specifier: workspace:*
+        version: link:../ptx
       '@types/node':
         specifier: '>=20.19'
         version: 20.19.43

@@ -21,6 +21,8 @@ export interface Definition {
   /** Its text up to the brace that opens its body. */
   readonly declaration: string;
   readonly needs: Requirement;
+  /** How many threads its blocks have, if it runs with only one size. */
+  readonly blockThreads: number | undefined;
   /** Whether it is a user's, whose function may read something that changes. */
   readonly isChecked: boolean;
   /** Emits its body. */
@@ -124,8 +126,9 @@ function traceAgain(first: Traced, arch: Arch): Traced {
 }
 
 /** The trace is cut short if the kernel asks for its target and needs another, which `checkMet` then reports. */
-function traceFor({ name, needs, emit }: Definition, arch: Arch): Trace {
+function traceFor({ name, needs, blockThreads, emit }: Definition, arch: Arch): Trace {
   const trace = new Trace(name, arch);
+  trace.blockThreads = blockThreads;
   trace.require(needs);
   try {
     trace.run(emit);

@@ -1,12 +1,26 @@
 export type { Architecture, Target } from './emit/architectures.ts';
-export type { FloatType, IntegerType, Literal, ScalarType } from './emit/types.ts';
+export type { FloatType, IntegerType, Literal, PackedType, ScalarType, ValueType } from './emit/types.ts';
+export { type AsmInput, type AsmOptions, type AsmResults, type AsmResultType, asm } from './inline/asm.ts';
 export { type KernelOptions, kernel, type TracedKernel } from './kernel.ts';
 export type { AtomicOptions, LoadOptions, StoreOptions } from './language/access.ts';
+export { type Block, block, type Combiner } from './language/block.ts';
 export { breakLoop, continueLoop, exit, loopWhile, range, when } from './language/control.ts';
+export { type CopyOptions, commitCopies, copyAsync, waitForCopies } from './language/copies.ts';
+export { type FastMath, fast } from './language/fast.ts';
 export { local, shared } from './language/memory.ts';
+export { pack } from './language/packed.ts';
 export type { ParamType } from './language/params.ts';
 export type { ConstPointer, Index, Pointer } from './language/pointer.ts';
 export { target } from './language/target.ts';
+export type {
+  ChannelType,
+  SampleOptions,
+  SampleType,
+  SurfaceOptions,
+  TexelIndex,
+  TracedSurface,
+  TracedTexture,
+} from './language/textures.ts';
 export { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, threadIdx } from './language/threads.ts';
 export type { Operand, Value } from './language/value.ts';
 export { constant, select, type Variable, variable } from './language/variable.ts';

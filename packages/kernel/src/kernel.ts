@@ -18,7 +18,7 @@ export interface KernelOptions {
 
 /** A kernel that was written in TypeScript. It is a `Kernel` like any other. */
 export type TracedKernel<P extends readonly ParamType[] = readonly ParamType[]> = Kernel<LaunchArguments<P>> & {
-  /** The PTX that it was traced into, for the oldest architecture that it runs on. */
+  /** The PTX that it was traced into. If it calls `target()`, that is for sm_75, or for what it needs. */
   readonly ptx: string;
   /** The PTX that a device of this architecture gets. It throws if the kernel cannot run there. */
   ptxFor(architecture: Architecture): string;
@@ -119,6 +119,8 @@ function define<P extends readonly ParamType[]>(
       needs === undefined
         ? baseline
         : requirementOf('kernel', needs, 'an architecture for "needs"', 'its option "needs"'),
+    blockThreads:
+      options?.block === undefined ? undefined : [options.block].flat().reduce((a: number, b) => a * (b as number), 1),
     emit: () => traced(...(params.map((param) => param.read()) as TracedParams<P>)),
   };
 }

@@ -30,7 +30,7 @@ import { describe, expect } from 'vitest';
 import { Batch } from '../../queue/dist/index.js';
 import { describeAssembly, traced } from './support/assembly.ts';
 import { testEach } from './support/each.ts';
-import { evaluate } from './support/evaluate.ts';
+import { evaluate, run } from './support/evaluate.ts';
 import { formats } from './support/exact.ts';
 import {
   allTypes,
@@ -50,15 +50,6 @@ const typesToMove = onGpu ? allTypes : ['bool', 'int8', 'bfloat16', 'float32', '
 const times = (count, fn) => Array.from({ length: count }, (_, i) => fn(i));
 const objectOf = (keys, fn) => Object.fromEntries(keys.map((key) => [key, fn(key)]));
 const itemsOf = (type) => valuesOf(type).map((value) => asItem(type, value));
-
-/** Launches a kernel whose one parameter is memory that starts as `initial`, and returns what that then holds. */
-function run(size, type, initial, body, options) {
-  const tested = kernel('tested', [`${type}*`], body, options);
-  traced.push(tested.ptx);
-  using memory = typeof initial === 'number' ? DeviceBuffer.zeros(initial, type) : DeviceBuffer.from(initial);
-  tested.launch(size, memory);
-  return [...memory.dataSync()];
-}
 
 describe('values', () => {
   function expectOperators(type) {

@@ -146,7 +146,7 @@ test('types do not mix, and each has only its own operations', () => {
       [({ n }) => n.to('int8').popCount(), /no popCount/],
       [({ x }) => x.bitsAs('int64'), /same size/],
       [({ x }) => range(x, nothing), /range needs integers/],
-      [({ p }) => p.atomicMin(0, 1), /no atomicMin/],
+      [({ p }) => p.atomicAnd(0, 1), /no atomicAnd/],
       [({ c }) => c.offset(1).cast('int32').set(0, 1), /const pointer/],
     ],
     tracing,

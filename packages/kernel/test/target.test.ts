@@ -11,7 +11,7 @@ const headerOf = (ptx) => ptx.split('\n', 2).join(' ');
 
 function wordsFrom(tested) {
   using out = DeviceBuffer.zeros(2, 'uint32');
-  tested.launch({ threads: 1 }, out);
+  tested.launch({ grid: 1, block: 1 }, out);
   return [...out.dataSync()];
 }
 

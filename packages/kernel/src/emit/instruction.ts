@@ -1,14 +1,14 @@
 // From operands to PTX, and from an instruction to the register of its result.
 
-import { encodeHalf, invalid, isHalf, isInteger } from '@cu/base';
+import { encodeHalf, invalid } from '@cu/base';
 import { checkInScope, type TraceScope, traceError, tracing } from './trace.ts';
-import { type ScalarType, scalarTypes } from './types.ts';
+import { halfOf, isHalf, isInteger, isPacked, type ValueType, valueTypes } from './types.ts';
 
 /** What marks the values of every copy of the package. */
 const valueKey = Symbol.for('cu.value');
 
 /** A PTX register that holds a `T`. `Value` adds the methods that users call. */
-export class Register<T extends ScalarType = ScalarType> {
+export class Register<T extends ValueType = ValueType> {
   readonly type: T;
   /** @internal */
   readonly register: string;
@@ -41,7 +41,7 @@ export function registerOf(call: string, value: Register): string {
 }
 
 /** An operand of `type`, as a register or as a constant. */
-export function operandText(call: string, type: ScalarType, operand: unknown): string {
+export function operandText(call: string, type: ValueType, operand: unknown): string {
   if (operand instanceof Register) {
     if (operand.type === type) return registerOf(call, operand);
     throw traceError(
@@ -52,20 +52,20 @@ export function operandText(call: string, type: ScalarType, operand: unknown): s
   const text = literal(call, type, operand);
   // Few instructions take a constant for a predicate or a half.
   if (type === 'bool') return emit(type, 'setp.ne.u32', text, '0').register;
-  return scalarTypes[type].register === 'b16' ? emit(type, 'mov.b16', text).register : text;
+  return isHalf(type) || isPacked(type) ? emit(type, `mov.${valueTypes[type].register}`, text).register : text;
 }
 
 /** An operand of `type` in a register, into which a constant is moved. */
-export function registerFrom(call: string, type: ScalarType, operand: unknown): Register {
+export function registerFrom(call: string, type: ValueType, operand: unknown): Register {
   const text = operandText(call, type, operand);
   return operand instanceof Register ? operand : emitMove(type, text);
 }
 
 /** Emits an instruction with a result of `type`. An operand is a value, or PTX as it stands. */
-export function emit<T extends ScalarType>(type: T, opcode: string, ...operands: (Register | string)[]): Register<T> {
+export function emit<T extends ValueType>(type: T, opcode: string, ...operands: (Register | string)[]): Register<T> {
   const texts = textsOf(opcode, operands);
   const trace = tracing(opcode);
-  const register = trace.register(scalarTypes[type].register);
+  const register = trace.register(valueTypes[type].register);
   trace.emit(opcode, register, ...texts);
   return new Register(type, register, trace.scope);
 }
@@ -76,20 +76,20 @@ export function statement(opcode: string, ...operands: (Register | string)[]): v
 }
 
 /** A new register of `type` with the bits of `source`. */
-export function emitMove<T extends ScalarType>(type: T, source: Register | string): Register<T> {
-  const { register } = scalarTypes[type];
+export function emitMove<T extends ValueType>(type: T, source: Register | string): Register<T> {
+  const { register } = valueTypes[type];
   return emit(type, `mov.${register === 'pred' || typeof source === 'string' ? register : bitsOf(type)}`, source);
 }
 
 /** The untyped PTX type of a register of `type`, such as `b32`. */
-export function bitsOf(type: ScalarType): string {
-  return scalarTypes[type].register.replace('f', 'b');
+export function bitsOf(type: ValueType): string {
+  return valueTypes[type].register.replace('f', 'b');
 }
 
 /** Wraps the 32-bit result of arithmetic on a narrower integer. Other values are returned as they are. */
-export function wrapNarrow<T extends ScalarType>(value: Register<T>): Register<T> {
+export function wrapNarrow<T extends ValueType>(value: Register<T>): Register<T> {
   const { type } = value;
-  const { bytes, arithmetic, memory } = scalarTypes[type];
+  const { bytes, arithmetic, memory } = valueTypes[type];
   if (!isInteger(type) || bytes >= 4) return value;
   const wrapped = emit(type, `cvt.${arithmetic}.${memory}`, value);
   value.scope.trace.unwrapped.set(wrapped.register, value.register);
@@ -103,16 +103,16 @@ function textsOf(call: string, operands: readonly (Register | string)[]): string
 const scratch = new DataView(new ArrayBuffer(8));
 
 /** The constant of `type` that `value` is. A float is rounded; a value that the type cannot hold is refused. */
-function literal(call: string, type: ScalarType, value: unknown): string {
+function literal(call: string, type: ValueType, value: unknown): string {
   const text = spell(type, value);
   if (text !== undefined) return text;
   throw invalid(call, `a traced ${type}, or a constant that ${type} can hold`, value);
 }
 
-function spell(type: ScalarType, value: unknown): string | undefined {
-  const { kind, bytes } = scalarTypes[type];
+function spell(type: ValueType, value: unknown): string | undefined {
+  const { kind, bytes } = valueTypes[type];
   if (kind === 'bool') return typeof value === 'boolean' ? String(Number(value)) : undefined;
-  if (kind === 'float') return typeof value === 'number' ? spellFloat(type, value) : undefined;
+  if (kind === 'float' || kind === 'packed') return typeof value === 'number' ? spellFloat(type, value) : undefined;
   if (typeof value !== 'bigint' && !Number.isSafeInteger(value)) return undefined;
   const whole = BigInt(value as number | bigint);
   if (whole !== (kind === 'int' ? BigInt.asIntN : BigInt.asUintN)(8 * bytes, whole)) return undefined;
@@ -120,8 +120,12 @@ function spell(type: ScalarType, value: unknown): string | undefined {
   return bytes === 8 && whole !== BigInt.asIntN(32, whole) ? `0x${BigInt.asUintN(64, whole).toString(16)}` : `${whole}`;
 }
 
-function spellFloat(type: ScalarType, value: number): string | undefined {
+function spellFloat(type: ValueType, value: number): string | undefined {
   if (isHalf(type)) return encodeHalf(type, value)?.toString();
+  if (isPacked(type)) {
+    const bits = encodeHalf(halfOf[type], value);
+    return bits === undefined ? undefined : `${bits * 0x10001}`;
+  }
   if (type === 'float64') {
     scratch.setFloat64(0, value);
     return `0d${scratch.getBigUint64(0).toString(16).padStart(16, '0')}`;
@@ -135,7 +139,7 @@ function spellFloat(type: ScalarType, value: number): string | undefined {
  * Calls the device function `name`, whose arguments and result have 32 or 64 bits. `prelude` is the PTX that it needs,
  * in order. A piece that the kernel has already is not repeated.
  */
-export function emitCall<T extends ScalarType>(
+export function emitCall<T extends ValueType>(
   name: string,
   type: T,
   args: readonly Register[],

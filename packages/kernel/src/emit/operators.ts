@@ -1,10 +1,10 @@
 // The operators on values: each has an opcode for every kind of type that has it.
 
-import { isHalf } from '@cu/base';
 import { operateOnHalves, widenHalf } from './halves.ts';
 import { bitsOf, emit, operandText, type Register, registerFrom, registerOf, wrapNarrow } from './instruction.ts';
+import { operateOnPairs } from './packed.ts';
 import { traceError, tracing } from './trace.ts';
-import { type ScalarType, scalarTypes, type TypeInfo } from './types.ts';
+import { isHalf, isPacked, type TypeInfo, type ValueType, valueTypes } from './types.ts';
 
 /** `$` stands for the type's suffix, and `#` for that of its bits. */
 type Opcodes = Partial<Record<TypeInfo['kind'], string>>;
@@ -40,16 +40,20 @@ const operators = {
 /** The low bits of their results depend only on the low bits of their operands, so a chain of them is wrapped once. */
 const modular = new Set<keyof typeof operators>(['add', 'sub', 'mul', 'mulAdd']);
 
+const ofPairs = new Set<keyof typeof operators>(['add', 'sub', 'mul', 'mulAdd', 'div', 'min', 'max', 'neg', 'abs']);
+
 /** Applies an operator to a value and to more operands of its type. */
 export function operate(name: keyof typeof operators, first: Register, ...others: unknown[]): Register {
   const { type } = first;
-  const { kind, arithmetic, bytes } = scalarTypes[type];
+  const { kind, arithmetic, bytes } = valueTypes[type];
   registerOf(name, first);
-  const opcode = (operators[name] as Opcodes)[kind];
+  const opcode = (operators[name] as Opcodes)[kind === 'packed' && ofPairs.has(name) ? 'float' : kind];
   if (!opcode || (name === 'mulHigh' && bytes < 4)) throw noOperator(name, type);
-  if (isHalf(type)) {
+  if (isHalf(type) || isPacked(type)) {
     const operands = [first, ...others.map((other) => registerFrom(name, type, other))];
-    return operateOnHalves(name, operands, (widened, ...rest) => operate(name, widened as Register, ...rest));
+    return (isPacked(type) ? operateOnPairs : operateOnHalves)(name, operands, (part, ...rest) =>
+      operate(name, part as Register, ...rest),
+    );
   }
   if ((name === 'min' || name === 'max') && arithmetic === 's32') {
     // For sm_90 and sm_100, NVIDIA's compiler can drop the sign of `-x` as it joins two `min.s32` into one instruction. It
@@ -67,8 +71,9 @@ export function operate(name: keyof typeof operators, first: Register, ...others
 /** Compares a value with an operand of its type. Only `ne` holds for a NaN. */
 export function compare(name: 'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge', a: Register, b: unknown): Register<'bool'> {
   const { type } = a;
-  const { kind, arithmetic } = scalarTypes[type];
+  const { kind, arithmetic } = valueTypes[type];
   registerOf(name, a);
+  if (isPacked(type)) throw noOperator(name, type);
   if (type === 'bfloat16') return compare(name, widenHalf(a), widenHalf(registerFrom(name, type, b)));
   if (kind === 'bool')
     return compare(name, choose('uint32', a, 1, 0), choose('uint32', registerFrom(name, type, b), 1, 0));
@@ -81,24 +86,27 @@ export function extremeOrNaN(name: 'min' | 'max', a: Register, b: Register): Reg
   const { type } = a;
   const bySelection = (): Register => {
     const [x, y] = (type === 'bfloat16' ? [a, b].map(widenHalf) : [a, b]) as [Register, Register];
-    const hasNaN = emit('bool', `setp.nan.${scalarTypes[x.type].arithmetic}`, x, y);
+    const hasNaN = emit('bool', `setp.nan.${valueTypes[x.type].arithmetic}`, x, y);
     return choose(type, hasNaN, Number.NaN, operate(name, a, b));
   };
   if (type === 'float64') return bySelection();
   return tracing(name).byArchitecture(bySelection, () =>
-    emit(type, `${name}.NaN.${scalarTypes[type].arithmetic}`, a, b),
+    emit(type, `${name}.NaN.${valueTypes[type].arithmetic}`, a, b),
   );
 }
 
 /** Chooses between two operands of `type`. */
-export function choose(type: ScalarType, condition: unknown, ifTrue: unknown, ifFalse: unknown): Register {
+export function choose(type: ValueType, condition: unknown, ifTrue: unknown, ifFalse: unknown): Register {
   const test = registerFrom('select', 'bool', condition);
   const [a, b] = [operandText('select', type, ifTrue), operandText('select', type, ifFalse)];
-  if (type !== 'bool') return emit(type, `selp.${scalarTypes[type].register}`, a, b, test);
+  if (type !== 'bool') return emit(type, `selp.${valueTypes[type].register}`, a, b, test);
   return operate('or', emit(type, 'and.pred', test, a), emit(type, 'and.pred', operate('not', test), b));
 }
 
 /** The error for an operator that a type does not have. */
-export function noOperator(name: string, type: ScalarType): Error {
-  return traceError(`A value of type ${type} has no ${name}().`, 'Convert it first, with value.to(type).');
+export function noOperator(name: string, type: ValueType): Error {
+  const remedy = isPacked(type)
+    ? 'Take its halves first, with value.unpack().'
+    : 'Convert it first, with value.to(type).';
+  return traceError(`A value of type ${type} has no ${name}().`, remedy);
 }

@@ -67,6 +67,10 @@ export class Trace {
   readonly prelude = new Map<string, string>();
   /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
   isInGuest = false;
+  /** How many threads its blocks have, if it runs with only one size. */
+  blockThreads: number | undefined;
+  /** The names of shared memory that several calls use in turn, by what it is for. */
+  readonly scratch = new Map<string, string>();
   /** How much memory it has declared in each space. */
   readonly declaredBytes = { shared: 0, local: 0 };
   /** For each register with a narrow integer that has been wrapped, the one that had it before. Their low bits are equal. */
@@ -225,6 +229,20 @@ export class Trace {
     const result = body();
     this.#lines.push('}');
     return result;
+  }
+
+  /** Adds PTX as it stands. */
+  verbatim(text: string): void {
+    for (const line of text.split('\n')) if (line.trim()) this.#append(line.trim());
+  }
+
+  /** Throws if `call` would end a thread that has more to do. */
+  checkMayExit(call: string): void {
+    if (!this.isInGuest) return;
+    throw traceError(
+      `${call} cannot be used in an operation on arrays, whose threads have more to do.`,
+      'Set a variable() in each branch, and return that.',
+    );
   }
 
   /** Puts a label here. */

@@ -1,9 +1,8 @@
 // Loads, stores and atomics at an address, as PTX.
 
-import { checkOptions, invalid, isInteger } from '@cu/base';
-import { bitsOf, statement } from '../emit/instruction.ts';
-import { noOperator } from '../emit/operators.ts';
-import { type ScalarType, scalarTypes } from '../emit/types.ts';
+import { checkOptions, invalid } from '@cu/base';
+import { statement } from '../emit/instruction.ts';
+import { type ValueType, valueTypes } from '../emit/types.ts';
 import { type AnyValue, instruction, type Value } from './value.ts';
 import { braced, fresh, fromWords, toWords } from './words.ts';
 
@@ -47,9 +46,9 @@ const caches = { ld: { readOnly: 'nc', streaming: 'cs' }, st: { streaming: 'cs' 
 const maxVectorBytes = 16;
 
 /** Loads `count` values of `type` with as few instructions as can be. */
-export function load(call: string, at: Address, type: ScalarType, count: number, options?: LoadOptions): AnyValue[] {
+export function load(call: string, at: Address, type: ValueType, count: number, options?: LoadOptions): AnyValue[] {
   const opcode = opcodeOf(call, 'ld', at.space, options);
-  const { bytes, memory } = scalarTypes[type];
+  const { bytes, memory } = valueTypes[type];
   if (count === 1 && type !== 'bool') return [instruction(type, `${opcode}.${memory}`, textOf(at, 0))];
   const words = pieces(call, bytes * count).flatMap(({ byteOffset, suffix, wordCount }) => {
     const piece = fresh('uint32', wordCount);
@@ -63,7 +62,7 @@ export function load(call: string, at: Address, type: ScalarType, count: number,
 export function store(call: string, at: Address, values: readonly Value[], options?: StoreOptions): void {
   const opcode = opcodeOf(call, 'st', at.space, options);
   const first = values[0] as Value;
-  const { bytes, memory } = scalarTypes[first.type];
+  const { bytes, memory } = valueTypes[first.type];
   if (values.length === 1 && first.type !== 'bool') {
     statement(`${opcode}.${memory}`, textOf(at, 0), first);
     return;
@@ -74,26 +73,8 @@ export function store(call: string, at: Address, values: readonly Value[], optio
   }
 }
 
-/** Does an atomic operation, and returns what was there before. */
-export function atomic(
-  call: string,
-  operation: 'add' | 'min' | 'max' | 'and' | 'or' | 'xor' | 'exch' | 'cas',
-  at: Address,
-  operands: readonly Value[],
-  options?: AtomicOptions,
-): AnyValue {
-  const { type } = operands[0] as Value;
-  const { bytes, arithmetic } = scalarTypes[type];
-  const takesFloats = operation === 'add' || operation === 'exch' || operation === 'cas';
-  if (bytes < 4 || !(takesFloats || isInteger(type))) throw noOperator(call, type);
-  if (at.space === 'local') throw invalid(call, 'global or shared memory', at.space);
-  // PTX has no signed 64-bit addition here, and the unsigned one gives the same bits.
-  const suffix = { add: arithmetic.replace('s64', 'u64'), min: arithmetic, max: arithmetic }[operation as string];
-  const opcode = `${opcodeOf(call, 'atom', at.space, options)}.${operation}.${suffix ?? bitsOf(type)}`;
-  return instruction(type, opcode, textOf(at, 0), ...operands);
-}
-
-function opcodeOf(
+/** A load, a store or an atomic, with its order and its space. */
+export function opcodeOf(
   call: string,
   kind: keyof typeof orders,
   space: Space,
@@ -128,7 +109,8 @@ function operandOf(words: readonly Value[]): Value | string {
   return words.length === 1 ? (words[0] as Value) : braced(words);
 }
 
-function textOf({ base, byteOffset }: Address, moreBytes: number): string {
+/** An address as an operand. */
+export function textOf({ base, byteOffset }: Address, moreBytes = 0): string {
   const offset = byteOffset + moreBytes;
   return offset === 0 ? `[${base.register}]` : `[${base.register}+${offset}]`;
 }

@@ -1,9 +1,9 @@
 // Branches and loops. Each body is traced once, whichever way the threads will go.
 
-import { invalid, isInteger } from '@cu/base';
+import { invalid } from '@cu/base';
 import { operandText, statement } from '../emit/instruction.ts';
 import { type TraceScope, traceError, tracing } from '../emit/trace.ts';
-import { type IntegerType, unsignedOf } from '../emit/types.ts';
+import { type IntegerType, isInteger, unsignedOf } from '../emit/types.ts';
 import { type AnyValue, type Operand, Value, valueFrom } from './value.ts';
 import { variable } from './variable.ts';
 
@@ -98,12 +98,7 @@ export function continueLoop(): void {
 /** Ends the thread. JavaScript's `return` only ends the function that is being traced. */
 export function exit(): void {
   const trace = tracing('exit');
-  if (trace.isInGuest) {
-    throw traceError(
-      'exit cannot be used in an operation on arrays, whose threads have more to do.',
-      'Set a variable() in each branch, and return that.',
-    );
-  }
+  trace.checkMayExit('exit');
   trace.emit('ret');
 }
 

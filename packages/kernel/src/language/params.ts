@@ -2,26 +2,47 @@
 
 import { type dtypes, invalid } from '@cu/base';
 import type { ArgumentsOf } from '@cu/module';
-import { isScalarType, type ScalarType, scalarTypes } from '../emit/types.ts';
+import {
+  type HalfOf,
+  isValueType,
+  type PackedType,
+  type ScalarType,
+  type ValueType,
+  valueTypes,
+} from '../emit/types.ts';
 import { ConstPointer, Pointer } from './pointer.ts';
-import { instruction, move, type Value } from './value.ts';
+import { TracedSurface, TracedTexture } from './textures.ts';
+import { type AnyValue, instruction, move, type Value } from './value.ts';
 
-/** The type of a parameter: `'uint32'`, `'float32*'`, or `'const float32*'` for memory that is only read. */
-export type ParamType = ScalarType | `${ScalarType}*` | `const ${ScalarType}*`;
+/** The type of a parameter: `'uint32'`, `'float32*'`, `'const float32*'` for memory that is only read, `'texture'` or `'surface'`. */
+export type ParamType = ValueType | `${ValueType}*` | `const ${ValueType}*` | keyof typeof handles;
+
+const handles = {
+  texture: { Kind: TracedTexture, cType: 'cudaTextureObject_t' },
+  surface: { Kind: TracedSurface, cType: 'cudaSurfaceObject_t' },
+} as const;
 
 // A choice among pointer types is one pointer to a choice of types, whose methods can still be called.
-type TracedParam<P> = [P] extends [`${infer T extends ScalarType}*`]
+type TracedParam<P> = [P] extends [`${infer T extends ValueType}*`]
   ? Pointer<T>
-  : P extends `const ${infer T extends ScalarType}*`
+  : P extends `const ${infer T extends ValueType}*`
     ? ConstPointer<T>
-    : P extends `${infer T extends ScalarType}*`
+    : P extends `${infer T extends ValueType}*`
       ? Pointer<T>
-      : Value<P & ScalarType>;
+      : P extends 'texture'
+        ? TracedTexture
+        : P extends 'surface'
+          ? TracedSurface
+          : Value<P & ValueType>;
 
 /** What a kernel's body is given. */
 export type TracedParams<P extends readonly ParamType[]> = { -readonly [I in keyof P]: TracedParam<P[I]> };
 
-type CName<T> = (typeof dtypes)[T & ScalarType]['cType'];
+type CName<T> = T extends PackedType
+  ? `${(typeof dtypes)[HalfOf<T>]['cType']}2`
+  : T extends keyof typeof handles
+    ? (typeof handles)[T]['cType']
+    : (typeof dtypes)[T & ScalarType]['cType'];
 type CType<P> = P extends `const ${infer Rest}` ? CType<Rest> : P extends `${infer T}*` ? `${CName<T>}*` : CName<P>;
 
 /** What a kernel's `launch` is given. */
@@ -34,7 +55,7 @@ export interface Param {
   /** Its C++ type. */
   readonly cType: string;
   /** Emits what reads it. */
-  read(): Value | ConstPointer;
+  read(): Value<ValueType> | ConstPointer<ValueType> | TracedTexture | TracedSurface;
 }
 
 /** For our own kernels: the type of a parameter that is given a `Uint32Array` of this length, and is read through a pointer. */
@@ -50,19 +71,25 @@ export function paramsOf(kernelName: string, types: readonly ParamType[], allows
   return Array.from(types, (written, index) => {
     const name = `${kernelName}_param_${index}`;
     if (allowsTables && written.startsWith('table ')) return tableOf(name, Number(written.split(' ')[1]));
+    if (written === 'texture' || written === 'surface') return handleOf(name, written);
     const [, constness = '', type, star = ''] =
       /^(const )?(\w+)(\*)?$/.exec(typeof written === 'string' ? written : '') ?? [];
-    if (!isScalarType(type) || (constness && !star)) {
-      const remedy = `Write T, T* or const T*, where T is one of ${Object.keys(scalarTypes).join(', ')}.`;
+    if (!isValueType(type) || (constness && !star)) {
+      const remedy = `Write texture, surface, T, T* or const T*, where T is one of ${Object.keys(valueTypes).join(', ')}.`;
       throw invalid('kernel', `a type for parameter ${index + 1}`, written, remedy);
     }
-    const { memory, cType } = scalarTypes[type];
+    const { memory, cType } = valueTypes[type];
     return {
       declaration: `.param .${star ? 'u64' : memory} ${name}`,
       cType: constness + cType + star,
       read: () => (star ? readPointer(name, type, constness ? ConstPointer : Pointer) : readScalar(name, type)),
     };
   });
+}
+
+function handleOf(name: string, kind: keyof typeof handles): Param {
+  const { Kind, cType } = handles[kind];
+  return { declaration: `.param .u64 ${name}`, cType, read: () => new Kind(readScalar(name, 'uint64')) };
 }
 
 function tableOf(name: string, length: number): Param {
@@ -73,13 +100,13 @@ function tableOf(name: string, length: number): Param {
   };
 }
 
-function readScalar(name: string, type: ScalarType): Value {
-  const opcode = `ld.param.${scalarTypes[type].memory}`;
+function readScalar(name: string, type: ValueType): AnyValue {
+  const opcode = `ld.param.${valueTypes[type].memory}`;
   if (type !== 'bool') return instruction(type, opcode, `[${name}]`);
   return instruction(type, 'setp.ne.u32', instruction('uint8', opcode, `[${name}]`), '0');
 }
 
-function readPointer(name: string, type: ScalarType, Kind: typeof ConstPointer): ConstPointer {
+function readPointer(name: string, type: ValueType, Kind: typeof ConstPointer): ConstPointer<ValueType> {
   const base = instruction('uint64', 'cvta.to.global.u64', readScalar(name, 'uint64'));
   return new Kind(type, { space: 'global', base, byteOffset: 0 });
 }

@@ -1,35 +1,34 @@
 import { inspect } from 'node:util';
-import { invalid, isInteger } from '@cu/base';
+import { invalid } from '@cu/base';
 import { registerOf } from '../emit/instruction.ts';
 import { checkInScope, traceError } from '../emit/trace.ts';
-import { checkType, type IntegerType, type ScalarType, scalarTypes, type Word } from '../emit/types.ts';
 import {
-  type Address,
-  type AtomicOptions,
-  atomic,
-  type LoadOptions,
-  load,
-  type StoreOptions,
-  store,
-} from './access.ts';
+  checkType,
+  type FloatType,
+  type IntegerType,
+  isInteger,
+  type PackedType,
+  type ScalarType,
+  type ValueType,
+  valueTypes,
+  type Word,
+} from '../emit/types.ts';
+import { type Address, type AtomicOptions, type LoadOptions, load, type StoreOptions, store } from './access.ts';
+import { atomic } from './atomics.ts';
 import { type AnyValue, instruction, type Operand, Value, valueFrom } from './value.ts';
+import type { Tuple } from './words.ts';
 
 /** A count of elements: a traced integer of any type, or a constant. */
 export type Index = Value<IntegerType> | number;
 
-type Tuple<V, N extends number, Sofar extends V[] = []> = number extends N
-  ? V[]
-  : Sofar['length'] extends N
-    ? Sofar
-    : Tuple<V, N, [...Sofar, V]>;
-
-type Atomic = Word | 'float32' | 'float64';
+type Swappable = Word | 'float32' | 'float64' | PackedType;
+type Arithmetic = Word | FloatType | PackedType;
 
 /** Offsets up to this go into the instruction that uses the address. */
 const maxByteOffset = 2 ** 30;
 
 /** Elements in memory that the kernel only reads. */
-export class ConstPointer<T extends ScalarType = ScalarType> {
+export class ConstPointer<T extends ValueType = ScalarType> {
   /** The type of its elements. */
   readonly type: T;
   readonly #address: Address;
@@ -57,7 +56,7 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
   }
 
   /** The same memory, as elements of another type. */
-  cast<U extends ScalarType>(type: U): ConstPointer<U> {
+  cast<U extends ValueType>(type: U): ConstPointer<U> {
     checkType('cast', type);
     return new (this.constructor as typeof ConstPointer)(type, this.addressOf('cast', 0));
   }
@@ -65,7 +64,7 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
   /** @internal Where an element is. */
   addressOf(call: string, index: Index): Address {
     const { space, base, byteOffset } = this.#address;
-    const { bytes } = scalarTypes[this.type];
+    const { bytes } = valueTypes[this.type];
     checkInScope(call, 'a pointer', base.scope);
     if (Number.isSafeInteger(index)) {
       const offset = byteOffset + (index as number) * bytes;
@@ -74,7 +73,7 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
     }
     if (!(index instanceof Value && isInteger(index.type))) throw invalid(call, 'an integer for the index', index);
     registerOf(call, index);
-    const { register, arithmetic } = scalarTypes[index.type];
+    const { register, arithmetic } = valueTypes[index.type];
     const moved: AnyValue =
       base.type === 'uint64' && register === 'b32'
         ? base.add(instruction('uint64', `mul.wide.${arithmetic}`, index, `${bytes}`))
@@ -94,13 +93,13 @@ export class ConstPointer<T extends ScalarType = ScalarType> {
 }
 
 /** The atomic operations on an element. */
-export interface Pointer<T extends ScalarType = ScalarType> {
+export interface Pointer<T extends ValueType = ScalarType> {
   /** `this[index] += value` */
-  atomicAdd(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
-  /** `this[index] = min(this[index], value)` */
-  atomicMin(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
-  /** `this[index] = max(this[index], value)` */
-  atomicMax(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  atomicAdd(this: Pointer<Arithmetic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] = min(this[index], value)`. Of a number and a NaN that is the number, and -0 is less than 0. */
+  atomicMin(this: Pointer<Arithmetic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  /** `this[index] = max(this[index], value)`. Of a number and a NaN that is the number, and -0 is less than 0. */
+  atomicMax(this: Pointer<Arithmetic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
   /** `this[index] &= value` */
   atomicAnd(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
   /** `this[index] |= value` */
@@ -108,10 +107,10 @@ export interface Pointer<T extends ScalarType = ScalarType> {
   /** `this[index] ^= value` */
   atomicXor(this: Pointer<Word>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
   /** `this[index] = value` */
-  atomicExchange(this: Pointer<Atomic>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
+  atomicExchange(this: Pointer<Swappable>, index: Index, value: Operand<T>, options?: AtomicOptions): Value<T>;
   /** Stores `value` if the element has the bits of `expected`. */
   atomicCompareExchange(
-    this: Pointer<Atomic>,
+    this: Pointer<Swappable>,
     index: Index,
     expected: Operand<T>,
     value: Operand<T>,
@@ -121,7 +120,7 @@ export interface Pointer<T extends ScalarType = ScalarType> {
 
 /** Elements in memory. The atomic operations return what was there before. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: the loop over `atomics` implements the interface
-export class Pointer<T extends ScalarType = ScalarType> extends ConstPointer<T> {
+export class Pointer<T extends ValueType = ScalarType> extends ConstPointer<T> {
   /** `this[index] = value` */
   set(index: Index, value: Operand<T>, options?: StoreOptions): void {
     store('set', this.addressOf('set', index), [valueFrom('set', this.type, value)], options);
@@ -136,7 +135,7 @@ export class Pointer<T extends ScalarType = ScalarType> extends ConstPointer<T> 
   }
 
   /** The same memory, as elements of another type. */
-  override cast<U extends ScalarType>(type: U): Pointer<U> {
+  override cast<U extends ValueType>(type: U): Pointer<U> {
     return super.cast(type) as Pointer<U>;
   }
 }
@@ -199,7 +198,7 @@ const guard: ProxyHandler<object> = {
 Object.setPrototypeOf(ConstPointer.prototype, new Proxy({}, guard));
 
 /** A pointer to the global memory at an address. */
-export function pointerAt<T extends ScalarType>(type: T, address: Value<'uint64'>): ConstPointer<T> {
+export function pointerAt<T extends ValueType>(type: T, address: Value<'uint64'>): ConstPointer<T> {
   return new ConstPointer(type, { space: 'global', base: address, byteOffset: 0 });
 }
 

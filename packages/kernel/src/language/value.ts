@@ -3,19 +3,30 @@ import { countBits, shift } from '../emit/bits.ts';
 import { convert, reinterpret } from '../emit/conversion.ts';
 import { emit, emitCall, emitMove, Register, registerFrom } from '../emit/instruction.ts';
 import { compare, extremeOrNaN, operate } from '../emit/operators.ts';
+import { unpackHalves } from '../emit/packed.ts';
 import { traceError } from '../emit/trace.ts';
-import type { FloatType, IntegerType, Literal, ScalarType, Word } from '../emit/types.ts';
+import type {
+  FloatType,
+  HalfOf,
+  IntegerType,
+  Literal,
+  PackedType,
+  ScalarType,
+  ValueType,
+  Word,
+} from '../emit/types.ts';
+import { isPacked } from '../emit/types.ts';
 import { classify, copySign, evaluate, frexp, ldexp } from '../math/operations.ts';
 
 /** A traced value, or a constant of its type. */
-export type Operand<T extends ScalarType> = Value<T> | Literal<T>;
+export type Operand<T extends ValueType> = Value<T> | Literal<T>;
 
 /** A value whose type is known only as the kernel is traced. */
 // biome-ignore lint/suspicious/noExplicitAny: it must have the methods of every type.
 export type AnyValue = Value<any>;
 
 /** The operations on a value. */
-export interface Value<T extends ScalarType = ScalarType> {
+export interface Value<T extends ValueType = ScalarType> {
   /** `this + other` */
   add(other: Operand<T>): Value<T>;
   /** `this - other` */
@@ -55,21 +66,23 @@ export interface Value<T extends ScalarType = ScalarType> {
   /** How many zeros come before the highest bit that is set. */
   leadingZeros(this: Value<Word>): Value<'uint32'>;
   /** `this == other` */
-  eq(other: Operand<T>): Value<'bool'>;
+  eq(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** `this != other` */
-  ne(other: Operand<T>): Value<'bool'>;
+  ne(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** `this < other` */
-  lt(other: Operand<T>): Value<'bool'>;
+  lt(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** `this <= other` */
-  le(other: Operand<T>): Value<'bool'>;
+  le(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** `this > other` */
-  gt(other: Operand<T>): Value<'bool'>;
+  gt(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** `this >= other` */
-  ge(other: Operand<T>): Value<'bool'>;
+  ge(this: Value<ScalarType>, other: Operand<T>): Value<'bool'>;
   /** Converts it. Integers wrap; a float becomes an integer towards zero, and another float to the nearest. */
   to<U extends ScalarType>(type: U): Value<U>;
   /** Takes its bits for a number of another type of the same size. */
-  bitsAs<U extends IntegerType | FloatType>(type: U): Value<U>;
+  bitsAs<U extends IntegerType | FloatType | PackedType>(type: U): Value<U>;
+  /** The halves of a pair, of which `low` comes first in memory. */
+  unpack<P extends PackedType>(this: { readonly type: P }): [low: Value<HalfOf<P>>, high: Value<HalfOf<P>>];
   /** The square root, correctly rounded. */
   sqrt(this: Value<FloatType>): Value<T>;
   /** The whole number at or below it. */
@@ -152,7 +165,7 @@ export interface Value<T extends ScalarType = ScalarType> {
  * functions of floats are within 2 ulp (`pow` and `tan` within 4), and have the special values of C.
  */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: `methods` implements the interface
-export class Value<T extends ScalarType = ScalarType> extends Register<T> {
+export class Value<T extends ValueType = ScalarType> extends Register<T> {
   /** @internal */
   [Symbol.toPrimitive](): never {
     throw traceError(
@@ -198,11 +211,19 @@ const methods: Record<Exclude<keyof Value, keyof Register | symbol>, Method> = {
   neg() {
     return asValue(this.type.startsWith('uint') ? operate('add', operate('not', this), 1) : operate('neg', this));
   },
-  to(type: ScalarType) {
+  to(type: ValueType) {
     return asValue(convert(this, type));
   },
-  bitsAs(type: ScalarType) {
+  bitsAs(type: ValueType) {
     return asValue(reinterpret(this, type));
+  },
+  unpack() {
+    if (!isPacked(this.type))
+      throw traceError(
+        `A value of type ${this.type} is no pair to unpack().`,
+        "For the halves of a word, write value.bitsAs('float16x2').unpack().",
+      );
+    return unpackHalves(this as Register as Register<PackedType>).map(asValue);
   },
   ldexp(exponent: unknown) {
     return asValue(ldexp(this, exponent));
@@ -225,7 +246,11 @@ export function asValue(result: Register): AnyValue {
 }
 
 /** Emits an instruction with a result of `type`. An operand is a value, or PTX as it stands. */
-export function instruction<T extends ScalarType>(type: T, opcode: string, ...operands: (Value | string)[]): Value<T> {
+export function instruction<T extends ValueType>(
+  type: T,
+  opcode: string,
+  ...operands: (Value<ValueType> | string)[]
+): Value<T> {
   return asValue(emit(type, opcode, ...operands));
 }
 
@@ -235,17 +260,17 @@ export function propagatingNaN(name: 'min' | 'max', a: Value, b: Value): AnyValu
 }
 
 /** A new value of `type` with the bits of `source`. */
-export function move<T extends ScalarType>(type: T, source: Value | string): Value<T> {
+export function move<T extends ValueType>(type: T, source: Value<ValueType> | string): Value<T> {
   return asValue(emitMove(type, source));
 }
 
 /** An operand of `type` as a value, which a constant is made into. */
-export function valueFrom(call: string, type: ScalarType, operand: unknown): AnyValue {
+export function valueFrom(call: string, type: ValueType, operand: unknown): AnyValue {
   const register = registerFrom(call, type, operand);
   return register === operand ? (operand as AnyValue) : asValue(register);
 }
 
 /** As `emitCall`, with a value for a result. */
-export function callFunction<T extends ScalarType>(...call: Parameters<typeof emitCall<T>>): Value<T> {
+export function callFunction<T extends ValueType>(...call: Parameters<typeof emitCall<T>>): Value<T> {
   return asValue(emitCall(...call));
 }

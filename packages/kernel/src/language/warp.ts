@@ -3,7 +3,7 @@
 import { checkOptions, invalid } from '@cu/base';
 import { operandText, statement } from '../emit/instruction.ts';
 import { tracing } from '../emit/trace.ts';
-import type { ScalarType } from '../emit/types.ts';
+import type { ValueType } from '../emit/types.ts';
 import { special } from './threads.ts';
 import { instruction, type Operand, Value } from './value.ts';
 import { fromWords, toWords } from './words.ts';
@@ -20,7 +20,7 @@ export interface ShuffleOptions extends LaneOptions {
   readonly width?: number;
 }
 
-type Shuffle = <T extends ScalarType>(value: Value<T>, lane: Operand<'uint32'>, options?: ShuffleOptions) => Value<T>;
+type Shuffle = <T extends ValueType>(value: Value<T>, lane: Operand<'uint32'>, options?: ShuffleOptions) => Value<T>;
 
 /** The operations of a warp. */
 export interface Warp {

@@ -2,12 +2,19 @@
 
 import { registerOf } from '../emit/instruction.ts';
 import { tracing } from '../emit/trace.ts';
-import { type ScalarType, scalarTypes, unsignedOf } from '../emit/types.ts';
+import { unsignedOf, type ValueType, valueTypes } from '../emit/types.ts';
 import { type AnyValue, instruction, Value, valueFrom } from './value.ts';
 
+/** A list of `N` things, if that is a constant. */
+export type Tuple<V, N extends number, Sofar extends V[] = []> = number extends N
+  ? V[]
+  : Sofar['length'] extends N
+    ? Sofar
+    : Tuple<V, N, [...Sofar, V]>;
+
 /** The words that hold `values`, which are of one type, as memory would. */
-export function toWords(values: readonly Value[]): Value<'uint32'>[] {
-  const { bytes } = scalarTypes[(values[0] as Value).type];
+export function toWords(values: readonly Value<ValueType>[]): Value<'uint32'>[] {
+  const { bytes } = valueTypes[(values[0] as Value).type];
   if (bytes === 8) return values.flatMap(halvesOf);
   const words: Value<'uint32'>[] = [];
   for (const [index, value] of values.entries()) {
@@ -19,8 +26,8 @@ export function toWords(values: readonly Value[]): Value<'uint32'>[] {
 }
 
 /** The first `count` values of `type` that `words` hold. */
-export function fromWords(type: ScalarType, words: readonly Value<'uint32'>[], count: number): AnyValue[] {
-  const { bytes } = scalarTypes[type];
+export function fromWords(type: ValueType, words: readonly Value<'uint32'>[], count: number): AnyValue[] {
+  const { bytes } = valueTypes[type];
   return Array.from({ length: count }, (_, index) => {
     const first = Math.floor((index * bytes) / 4);
     if (bytes === 8) return instruction(type, 'mov.b64', braced(words.slice(first, first + 2)));
@@ -32,17 +39,17 @@ export function fromWords(type: ScalarType, words: readonly Value<'uint32'>[], c
 }
 
 /** Values as one vector operand. */
-export function braced(values: readonly Value[]): string {
+export function braced(values: readonly Value<ValueType>[]): string {
   return `{${values.map((value) => registerOf('A vector', value)).join(', ')}}`;
 }
 
 /** New registers, for an instruction to fill. */
-export function fresh<T extends ScalarType>(type: T, count: number): Value<T>[] {
+export function fresh<T extends ValueType>(type: T, count: number): Value<T>[] {
   const trace = tracing('A vector');
-  return Array.from({ length: count }, () => new Value(type, trace.register(scalarTypes[type].register), trace.scope));
+  return Array.from({ length: count }, () => new Value(type, trace.register(valueTypes[type].register), trace.scope));
 }
 
-function halvesOf(value: Value): Value<'uint32'>[] {
+function halvesOf(value: Value<ValueType>): Value<'uint32'>[] {
   const halves = fresh('uint32', 2);
   tracing('A vector').emit('mov.b64', braced(halves), valueFrom('A vector', value.type, value).register);
   return halves;

@@ -1,12 +1,11 @@
 /// <reference path="./ptx.d.ts" />
 // The operations on floats that are more than one instruction. The 16-bit floats go through float32.
 
-import { isHalf } from '@cu/base';
 import { convert, reinterpret } from '../emit/conversion.ts';
 import { emit, emitCall, type Register, registerFrom, registerOf } from '../emit/instruction.ts';
 import { noOperator, operate } from '../emit/operators.ts';
 import { type Trace, tracing } from '../emit/trace.ts';
-import { type ScalarType, scalarTypes, unsignedOf } from '../emit/types.ts';
+import { isHalf, unsignedOf, type ValueType, valueTypes } from '../emit/types.ts';
 import definitions from './functions.ptx';
 
 const classes = { isNaN: 'notanumber', isInf: 'infinite', isFinite: 'finite' };
@@ -36,7 +35,7 @@ export function copySign(value: Register, sign: unknown): Register {
   const { type } = value;
   checkFloat('copySign', value);
   const bitsOf = (float: Register): Register => reinterpret(float, unsignedOf(type));
-  const signBit = 1n << BigInt(8 * scalarTypes[type].bytes - 1);
+  const signBit = 1n << BigInt(8 * valueTypes[type].bytes - 1);
   const magnitude = operate('and', bitsOf(value), signBit - 1n);
   const newSign = operate('and', bitsOf(registerFrom('copySign', type, sign)), signBit);
   return reinterpret(operate('or', magnitude, newSign), type);
@@ -45,7 +44,7 @@ export function copySign(value: Register, sign: unknown): Register {
 /** Whether a float is of a class. */
 export function classify(name: keyof typeof classes, value: Register): Register<'bool'> {
   const x = widened(name, value);
-  return emit('bool', `testp.${classes[name]}.${scalarTypes[x.type].arithmetic}`, x);
+  return emit('bool', `testp.${classes[name]}.${valueTypes[x.type].arithmetic}`, x);
 }
 
 /** `e ** x` to 17 bits, in a quarter of the instructions. float16 has no use for results that are subnormal in float32. */
@@ -60,11 +59,11 @@ function widened(call: string, value: Register): Register {
 
 function checkFloat(call: string, value: Register): void {
   registerOf(call, value);
-  if (scalarTypes[value.type].kind !== 'float') throw noOperator(call, value.type);
+  if (valueTypes[value.type].kind !== 'float') throw noOperator(call, value.type);
 }
 
 /** Calls the function `name` of functions.ptx for the type of its first argument. A kernel gets only what it reaches. */
-function callLibrary<T extends ScalarType>(name: string, type: T, ...args: [Register, ...Register[]]): Register<T> {
+function callLibrary<T extends ValueType>(name: string, type: T, ...args: [Register, ...Register[]]): Register<T> {
   const callee = `$__${name}_${args[0].type}`;
   include(tracing(name), callee);
   return emitCall(callee, type, args);

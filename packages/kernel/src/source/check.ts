@@ -2,6 +2,8 @@
 // in the source of the user's function.
 
 import { traceError } from '../emit/trace.ts';
+import { isPacked } from '../emit/types.ts';
+import { Value } from '../language/value.ts';
 import { type Abstract, only, union } from './abstract.ts';
 import { callFunction, enterReal } from './calls.ts';
 import { atomOf, tracedOf } from './heap.ts';
@@ -33,9 +35,18 @@ export function checked<F extends UserFunction>(subject: string, fn: F, result: 
     const returned = fn(...args);
     // This comes last, since what the call itself throws says more.
     refuse(verdict.drop);
+    if (result === 'used' && holdsPair(returned))
+      refuse(['returns a pair of halves, which no array holds.', 'Return one of pair.unpack().']);
     return returned;
   };
   return call as F;
+}
+
+function holdsPair(result: unknown, depth = 2): boolean {
+  if (result instanceof Value) return isPacked(result.type);
+  return (
+    depth > 0 && typeof result === 'object' && Object.values(result ?? {}).some((part) => holdsPair(part, depth - 1))
+  );
 }
 
 function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dropped'): Verdict {

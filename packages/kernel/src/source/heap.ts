@@ -2,6 +2,7 @@
 
 import { isProxy } from 'node:util/types';
 import { ConstPointer } from '../language/pointer.ts';
+import { TexelHandle } from '../language/textures.ts';
 import { blockDim, blockIdx, gridDim, threadIdx } from '../language/threads.ts';
 import { Value } from '../language/value.ts';
 import { warp } from '../language/warp.ts';
@@ -35,11 +36,11 @@ export function outerCell(value: Abstract): Cell {
   return { value, serial: 0 };
 }
 
-/** The atom for a real traced value or pointer. */
+/** The atom for a real traced value or pointer. A texture or a surface counts as a pointer. */
 export function tracedOf(value: unknown): Traced | undefined {
   if (hasProxy(value)) return undefined;
   if (value instanceof Value) return new Traced(value.type === 'bool' ? 'condition' : 'number');
-  return value instanceof ConstPointer ? new Traced('pointer') : undefined;
+  return value instanceof ConstPointer || value instanceof TexelHandle ? new Traced('pointer') : undefined;
 }
 
 /** Whether it is a proxy or inherits from one, whose traps `instanceof` would run. That of pointers is ours. */

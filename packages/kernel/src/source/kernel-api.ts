@@ -1,15 +1,21 @@
 // What the functions and methods of this package do, as far as a reading needs to know.
 
+import { asm } from '../inline/asm.ts';
+import { block } from '../language/block.ts';
 import { breakLoop, continueLoop, exit, loopWhile, range, when } from '../language/control.ts';
+import { commitCopies, copyAsync, waitForCopies } from '../language/copies.ts';
+import { fast } from '../language/fast.ts';
 import { local, shared } from '../language/memory.ts';
+import { pack } from '../language/packed.ts';
 import { Pointer } from '../language/pointer.ts';
 import { target } from '../language/target.ts';
 import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts';
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
 import { type Abstract, nothing, only, type Traced, union, unknown } from './abstract.ts';
-import { contentsOf, type Key, keyOf } from './heap.ts';
+import { contentsOf, itemsOf, type Key, keyOf, readProperty } from './heap.ts';
 import type { Call, Model } from './reading.ts';
+import type { Scope } from './scope.ts';
 import { soleStatement } from './syntax.ts';
 
 /** `pure` only makes its result, `read` may be wanted without it, and `effect` changes something. */
@@ -21,14 +27,18 @@ const maxKnownLength = 256;
 function giving(sort: Traced['sort'] | undefined, purity: Purity): Model {
   return ({ node, args, more = [], scope }) => {
     const { reading } = scope;
-    const given = union(more, ...args);
-    // A vector's values and a mask are inside a list and an object.
-    reading.mistakes.use(union(given, ...only('compound', given).map((each) => contentsOf(each, scope))));
+    reading.mistakes.use(withContents(union(more, ...args), scope));
     for (const arg of args) reading.require(arg);
     reading.kernelCalls++;
     if (purity === 'effect') reading.effects++;
     return [sort ? reading.resultAt(node, sort, purity === 'pure') : nothing];
   };
+}
+
+/** A vector's values and a mask are inside a list and an object, and those of `asm` are in lists inside two objects. */
+function withContents(value: Abstract, scope: Scope, depth = 3): Abstract {
+  const contents = depth > 0 ? only('compound', value).map((each) => contentsOf(each, scope)) : [];
+  return contents.length > 0 ? union(value, withContents(union(...contents), scope, depth - 1)) : value;
 }
 
 const statement = giving(undefined, 'effect');
@@ -71,6 +81,44 @@ const conditionalLoop: Model = (call) => {
   return [nothing];
 };
 
+/** Its results are known where the source shows their types. Its text is JavaScript's to work out. */
+const inlinePtx: Model = (call) => {
+  const { node, args, scope } = call;
+  const { reading } = scope;
+  statement({ ...call, args: args.slice(1) });
+  const [out, ...others] = readProperty(args[1] ?? [], 'out', scope);
+  if (out?.kind !== 'compound' || out.real || others.length > 0 || out.rest.value.length > 0) return [unknown];
+  const results = reading.compound(scope.frame.node);
+  for (const [name, { value }] of out.cells) {
+    const type = keyOf(value);
+    const result =
+      type === undefined ? unknown : reading.resultAt(node, type === 'bool' ? 'condition' : 'number', false);
+    results.cells.set(name, reading.cell([result]));
+  }
+  return [results];
+};
+
+/** A reduction or a scan, whose result has the form of its values, as have the arguments of its function. */
+function overBlock(givesTwo: boolean): Model {
+  return (call) => {
+    const { node, args, scope } = call;
+    const { reading, frame } = scope;
+    const [values = [], combine = []] = args;
+    statement(call);
+    const alike = (value: Abstract): Abstract =>
+      union(value.map((atom) => (atom.kind === 'traced' ? reading.resultAt(node, atom.sort, false) : unknown)));
+    const state = (): Abstract => {
+      const items = only('compound', values).length > 0 ? itemsOf(values, scope) : undefined;
+      return items ? [reading.compound(frame.node, items.map(alike))] : alike(values);
+    };
+    reading.repeatedly(() => {
+      const combined = reading.call(combine, [state(), state()], scope, { node, hasFixedArguments: true });
+      reading.mistakes.use(withContents(combined, scope));
+    });
+    return givesTwo ? [reading.compound(frame.node, [state(), state()])] : state();
+  };
+}
+
 function refuseBareReturn(body: Abstract, { node, scope }: Call): void {
   const [closure] = only('closure', body);
   const sole = closure && body.length === 1 ? soleStatement(closure.node.body) : undefined;
@@ -89,9 +137,13 @@ export function kernelFunction(fn: object): Model | undefined {
     ...rows(countedLoop, range),
     ...rows(conditionalLoop, loopWhile),
     ...rows(statement, breakLoop, continueLoop, exit, barrier, fence, warp.sync),
+    ...rows(statement, copyAsync, commitCopies, waitForCopies),
+    ...rows(inlinePtx, asm),
+    ...rows(overBlock(false), block.reduce, block.scan),
+    ...rows(overBlock(true), block.exclusiveScan),
     ...rows(() => [unknown], target),
     ...rows(memory, shared, local),
-    ...rows(giving('number', 'pure'), select),
+    ...rows(giving('number', 'pure'), select, pack, ...Object.values(fast)),
     ...rows(giving('number', 'read'), constant, globalIndex, globalSize),
     ...rows(newVariable, variable),
     ...rows(giving('number', 'effect'), warp.shuffle, warp.shuffleUp, warp.shuffleDown, warp.shuffleXor, warp.ballot),
@@ -101,7 +153,11 @@ export function kernelFunction(fn: object): Model | undefined {
 }
 
 /** Taken now, since a method that a user adds later may do anything. */
-const [valueMethods, pointerMethods] = [methodsOf(Variable.prototype, 2), methodsOf(Pointer.prototype, 2)];
+const valueMethods = methodsOf(Variable.prototype, 2);
+const pointerMethods = [...methodsOf(Pointer.prototype, 2), 'sample', 'fetch', 'read', 'write'];
+
+/** The methods that give a list, with its length where that is fixed. */
+const listLengths: Partial<Record<string, number>> = { frexp: 2, unpack: 2, sample: 4, fetch: 4, read: Number.NaN };
 
 function methodsOf(prototype: object, depth: number): string[] {
   const own = Object.getOwnPropertyNames(prototype).filter((name) => name !== 'constructor');
@@ -112,11 +168,11 @@ function methodsOf(prototype: object, depth: number): string[] {
 export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | undefined {
   if (name === undefined || !(self.sort === 'pointer' ? pointerMethods : valueMethods).includes(name)) return undefined;
   const { reading, frame } = call.scope;
-  if (name === 'set' || name === 'store') return statement(call);
+  if (name === 'set' || name === 'store' || name === 'write') return statement(call);
   if (name === 'offset' || name === 'cast') return giving('pointer', 'pure')(call);
-  if (name === 'load' || name === 'frexp') {
-    const element = giving('number', name === 'load' ? 'effect' : 'pure')(call);
-    const length = name === 'load' ? Number(keyOf(call.args[1] ?? [])) : 2;
+  if (name === 'load' || Object.hasOwn(listLengths, name)) {
+    const element = giving('number', self.sort === 'pointer' ? 'effect' : 'pure')(call);
+    const length = listLengths[name] ?? Number(keyOf(call.args[1] ?? []));
     if (!(length <= maxKnownLength)) return [reading.listOf(frame.node, element)];
     const items = Array.from({ length }, () => element);
     return [reading.compound(frame.node, items)];

@@ -1,9 +1,9 @@
 // Runs a traced function over lists of host values.
 
 import { DeviceBuffer } from '@cu/context';
-import { globalIndex, when } from '@cu/kernel';
+import { globalIndex, kernel, when } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
-import { traced } from './assembly.ts';
+import { made, traced } from './assembly.ts';
 
 const carriers = {
   float64: Float64Array,
@@ -33,6 +33,7 @@ export function evaluate(types, rows, fn) {
     });
   });
   traced.push(evaluator.ptx);
+  made.push(evaluator);
   const columns = types.map((type, k) => DeviceBuffer.from(carriers[carrierOf(type)].from(rows, (row) => row[k])));
   using out = DeviceBuffer.alloc(outputs.length * count, 'uint64');
   evaluator.launch({ threads: count }, out, ...columns);
@@ -41,4 +42,14 @@ export function evaluate(types, rows, fn) {
   const listOf = ({ type }, k) =>
     Array.from(new carriers[carrierOf(type)](buffer, 8 * k * count, count), (x) => (type === 'bool' ? x === 1 : x));
   return Object.fromEntries(outputs.map(([name, value], k) => [name, listOf(value, k)]));
+}
+
+/** Launches a kernel whose one parameter is memory that starts as `initial`, and returns what that then holds. */
+export function run(size, type, initial, body, options) {
+  const tested = kernel('tested', [`${type}*`], body, options);
+  traced.push(tested.ptx);
+  made.push(tested);
+  using memory = typeof initial === 'number' ? DeviceBuffer.zeros(initial, type) : DeviceBuffer.from(initial);
+  tested.launch(size, memory);
+  return [...memory.dataSync()];
 }

@@ -141,6 +141,19 @@ export const wrong = {
     layer.wrong.bind(layer),
     (p, x, n, flag) => layer.wrong(p, x, n, flag),
     (p, x, n, flag) => layer.wrong.call(layer, p, x, n, flag),
+    (p, x) => {
+      const { isOdd } = api.asm('testp.finite.f32 $isOdd, $x;', { in: { x }, out: { isOdd: 'bool' } });
+      if (isOdd) p.set(0, x);
+    },
+    (p, x) =>
+      p.set(
+        0,
+        api.block.reduce(x, (a, b) => (a.gt(b) ? a : b)),
+      ),
+    (p, x, _n, flag) => {
+      if (api.block.reduce(flag, 'or')) p.set(0, x);
+    },
+    (p, x) => p.set(0, api.fast.exp(x) || x),
   ],
   'compare a traced value': [
     (p) => {
@@ -279,6 +292,10 @@ export const wrong = {
 /** These drop a result too. Once minified, they look like kernels that keep it in an unused constant. */
 export const wrongUnlessMinified = [
   (p, x) => {
+    api.fast.exp(x);
+    p.set(0, x);
+  },
+  (p, x) => {
     // biome-ignore lint/suspicious/useIterableCallbackReturn: it is the mistake.
     p.load(0, 2).forEach((each) => x.add(each));
     p.set(0, x);
@@ -299,6 +316,35 @@ export const wrongUnlessMinified = [
 ];
 
 export const correct = [
+  (p, x) => {
+    const { arch, maxSharedBytes } = api.target();
+    for (let stage = 0; stage < (maxSharedBytes > 100_000 ? 4 : 2); stage++)
+      p.set(stage, arch === 90 || arch < 80 ? x : 0);
+  },
+  (p, x) => {
+    const sum = variable('float32', 0);
+    const bias = options.hasBias ? p.at(1) : undefined;
+    if (bias) api.asm('st.global.v2.f32 [$p], $both;', { in: { p, both: [bias, bias] } });
+    api.asm('add.f32 $sum, $sum, $x;', { in: { x }, inOut: { sum } });
+    const { words, other } = api.asm('mov.b64 $words, 1;', { out: { words: ['uint32', 2] } });
+    if (words.length === 2 && !other) p.set(words[0], sum);
+  },
+  (p, x, n) => {
+    const pair = api.block.reduce([x, n], (a, b) =>
+      a.map((value, at) => (at === 0 ? value.add(b[at]) : value.max(b[at]))),
+    );
+    const [before, total] = api.block.exclusiveScan(x, 'add', 0);
+    api.block.scan(x, 'add');
+    if (pair.length === 2) p.set(pair[1], before.add(total));
+  },
+  (p, x, n) => {
+    const tile = shared('float32', 4);
+    const valid = options.hasBias ? n.lt(4) : undefined;
+    api.copyAsync(tile, p, 4, valid ? { valid } : {});
+    api.waitForCopies();
+    for (const [at, half] of api.pack('float16x2', x, tile.at(0)).unpack().entries())
+      if (at === 1) p.set(0, half.to('float32'));
+  },
   (p, x) => {
     if (options.hasBias) p.set(0, x);
     if (x === undefined || x === null || x.type === 'float64') exit();

@@ -1,13 +1,19 @@
 // Compiled and never run. Each line that expects an error fails to compile without one.
 
-import type { DeviceBuffer } from '@cu/context';
+import type { DeviceBuffer, Surface, Texture } from '@cu/context';
 import {
+  asm,
+  block,
   constant,
+  copyAsync,
   type FloatType,
+  fast,
   globalIndex,
   kernel,
+  pack,
   range,
   select,
+  shared,
   type Value,
   variable,
   warp,
@@ -54,7 +60,7 @@ const typed = kernel('typed', ['float32*', 'const float32*', 'float32', 'int64',
   // @ts-expect-error: brackets
   x[0];
   // @ts-expect-error: no such atomic
-  y.atomicMin(0, a);
+  y.atomicAnd(0, a);
   // @ts-expect-error: not a variable
   a.set(1);
   // @ts-expect-error: past the vector
@@ -70,3 +76,42 @@ typed.launch({ threads: 1 }, floats, floats, 2n, 2n, true);
 typed.launch({ threads: 1 }, floats, floats, 2, 2n);
 // @ts-expect-error: no such type
 kernel('untyped', ['float*'], () => {});
+
+declare const halves: DeviceBuffer<'float16'>;
+declare const texture: Texture;
+declare const surface: Surface;
+
+const wider = kernel('wider', ['float16x2*', 'float16x2', 'texture', 'surface'], (p, scale, image, out) => {
+  const i = globalIndex();
+  const [red] = image.sample('float32', [0.5, 0.5]);
+  const pair = pack('float16x2', red, 1).mulAdd(scale, p.at(i));
+  pair.unpack() satisfies [Value<'float16'>, Value<'float16'>];
+  p.atomicAdd(0, variable('float16x2', 0)) satisfies Value<'float16x2'>;
+  out.write([i, 0], [fast.exp(red), 0]);
+  out.read('uint8', [i], { channels: 2 }) satisfies [Value<'uint8'>, Value<'uint8'>];
+  copyAsync(shared('float16x2', 4), p, 4, { valid: i.lt(4) });
+  const made = asm('', { in: { pair, p, list: [i, i], n: 4 }, out: { a: 'bool', b: ['float32', 2] } });
+  made satisfies { a: Value<'bool'>; b: [Value<'float32'>, Value<'float32'>] };
+  block.reduce(red, 'max') satisfies Value<'float32'>;
+  block.exclusiveScan(i, (a, b) => a.add(b), 0) satisfies [Value<'uint32'>, Value<'uint32'>];
+  block.scan([red, i], ([a, j], [b, k]) => [a.max(b), j.add(k)]) satisfies [Value<'float32'>, Value<'uint32'>];
+
+  // @ts-expect-error: pairs have no order
+  pair.lt(scale);
+  // @ts-expect-error: not a pair
+  red.unpack();
+  // @ts-expect-error: not a float32
+  fast.exp(i);
+  // @ts-expect-error: another type of element
+  copyAsync(shared('float32', 4), p, 4);
+  // @ts-expect-error: no such result
+  made.c;
+  // @ts-expect-error: a texture is not written
+  image.write([0], [red]);
+});
+
+wider.launch({ threads: 1 }, halves, [1, 2], texture, surface);
+// @ts-expect-error: a surface for a texture
+wider.launch({ threads: 1 }, halves, [1, 2], surface, surface);
+// @ts-expect-error: no such architecture
+wider.ptxFor('sm_81');
