@@ -8,6 +8,7 @@ import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { readRecording } from '../../array/test/numpy/read-recording.mjs';
 import { unfused } from '../../array/test/unfused.ts';
+import { errorOf, noise } from './spectra.ts';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/fft.br', import.meta.url));
 // The simulator gets a sample, unless CU_TEST_NUMPY is `all`.
@@ -17,27 +18,11 @@ const selected = cases.filter(
 const calls = { fft, ifft, rfft, irfft };
 const refusals = /^CU_(INVALID_ARGUMENT|WRONG_DTYPE|INDEX_OUT_OF_RANGE)$/;
 
-/** The error of the whole, relative to its size, in units of the last place of the values' type. */
-function errorOf(actual, expected) {
-  let [error, size] = [0, 0];
-  for (let i = 0; i < expected.length; i++) {
-    error += (actual[i] - expected[i]) ** 2;
-    size += expected[i] ** 2;
-  }
-  return error === 0 ? 0 : Math.sqrt(error / size) * (actual instanceof Float32Array ? 2 ** 23 : 2 ** 52);
-}
-
 const maxError = 8;
 
 function expectClose(actual, expected, label?) {
   expect(actual.shape, label).toEqual(expected.shape);
   expect(errorOf(actual.dataSync(), expected.dataSync()), label).toBeLessThan(maxError);
-}
-
-function noise(shape, dtype, seed = 1) {
-  const rng = cu.random(seed);
-  const part = () => rng.uniform(shape, 'float32', { low: -1, high: 1 });
-  return (dtype.startsWith('complex') ? cu.complex(part(), part()) : part()).astype(dtype);
 }
 
 /** The transform of `x` at one frequency of its one axis, by the definition, in compensated sums. */
@@ -183,7 +168,7 @@ describe.for(onGpu ? ['library', 'kernels'] : ['kernels'])('with the engine %s',
     }));
 
   // cuFFT needs a work area at this length.
-  const long = onGpu ? 100_003 : 11;
+  const long = onGpu ? 100_003 : 37;
 
   test('streams that share a plan keep apart, and in order', () =>
     unfused(() => {
@@ -267,6 +252,6 @@ test.for([
 test('a transform that runs out of memory leaves nothing', {
   machine: { backend: 'sim', memoryBytes: 64 << 20 },
 }, () => {
-  using x = cu.empty([1 << 18, 11], 'complex64');
-  expect(() => fft(x)).toThrow(expect.objectContaining({ code: 'CUDA_ERROR_OUT_OF_MEMORY' }));
+  using x = cu.empty([2053, 1200], 'complex64');
+  expect(() => fft(x, { axis: 0 })).toThrow(expect.objectContaining({ code: 'CUDA_ERROR_OUT_OF_MEMORY' }));
 });

@@ -85,9 +85,11 @@ const tour: Record<string, () => unknown> = {
       matmul(floats(35, 19).astype(dtype), floats(19, 37).astype(dtype), kernels),
     ),
 
-  'transform of each radix': () => fft(floats(3, 840), kernels),
-  'transform of a prime length': () => fft(floats(37, 5), { ...kernels, axis: 0 }),
-  'real transforms': () => [30, 35].map((n) => irfft(rfft(floats(3, n), kernels), { ...kernels, n })),
+  'transforms in one pass': () => [8, 840, 143, 4096].map((n) => fft(floats(3, n), kernels)),
+  'transforms along an outer axis': () => [3, 21].map((inner) => fft(floats(60, inner), { ...kernels, axis: 0 })),
+  'transforms in two passes': () => [fft(floats(30_000), kernels), fft(floats(4096, 17), { ...kernels, axis: 0 })],
+  'transforms of a prime length': () => [fft(floats(37, 5), { ...kernels, axis: 0 }), fft(floats(10_007), kernels)],
+  'real transforms': () => [30, 35, 40_000].map((n) => irfft(rfft(floats(3, n), kernels), { ...kernels, n })),
 };
 
 function printKernels(launches: readonly cu.ExplainedKernel[]): void {

@@ -7,10 +7,10 @@ import type { LibraryApi } from '@cu/driver';
 import { type CufftHandle, cufftConstants, cufftLibrary, cufftPlanRelease } from '../cufft/library.ts';
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
-import { viaComplex } from './kernels.ts';
+import { isSmooth } from './factors.ts';
 import type { Problem } from './problem.ts';
 import { type FftEngine, halved, type Stage, type StagePlan } from './stage.ts';
-import { radicesOf } from './stockham.ts';
+import { viaComplex } from './via-complex.ts';
 
 type Cufft = LibraryApi<typeof cufftLibrary>;
 
@@ -32,8 +32,8 @@ const plans = new ObjectCache<Plan>({
   capacity: 32,
 });
 
-const direct: FftEngine = { maxRank: 3, plan: planStage };
-const unpaired = viaComplex(planStage);
+const direct: FftEngine = { maxRank: 3, takesAnyAxis: false, convertsInPassing: false, plan: planStage };
+const unpaired = viaComplex(direct);
 
 /** cuFFT, for this problem. It can run only on a backend that has the library. */
 export function cufftFor({ kind, axes, signal }: Problem): FftEngine {
@@ -50,8 +50,9 @@ function planStage(stage: Stage): StagePlan {
   const exec = `cufftExec${type}` as const;
   const direction = kind === 'fft' ? constants.FORWARD : constants.INVERSE;
   // Planning a length with a large prime factor fails during a capture, and invalidates the capture. How large is up to cuFFT's version.
-  const hasSmallFactors = lengths.every(radicesOf);
+  const hasSmallFactors = lengths.every((length) => isSmooth(length, 7));
   return {
+    overwritesInput: kind === 'irfft',
     canRecord: ({ context }) => hasSmallFactors || plans.has(context, key),
     run(stream, output, input) {
       const cufft = stream.context.cu.library(cufftLibrary) as Cufft;

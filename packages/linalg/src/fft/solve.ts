@@ -28,11 +28,13 @@ export function solve(stream: StreamState, problem: Problem, steps: readonly Ste
       values = runStep(stream, steps[index] as Step, { source, isSpare: index > 0, target });
       if (index > 0) source.dispose();
     }
-    if (steps.length === 0) {
+    const last = steps.at(-1);
+    const scale = last?.stage.scale === problem.scale ? 1 : problem.scale;
+    if (!last) {
       using cut = cutTo(x, out.shape);
       applyFormula(problem.kind, stream, conversion([x.dtype], [out.dtype]), [out], [cut]);
-    } else if (values !== out || problem.scale !== 1) {
-      launchFormula(problem.kind, stream, scaled(values.dtype, out.dtype), [out], [values], [problem.scale]);
+    } else if (values !== out || scale !== 1) {
+      launchFormula(problem.kind, stream, scaled(values.dtype, out.dtype), [out], [values], [scale]);
     }
   } finally {
     if (values !== x && values !== out) values.dispose();
@@ -54,7 +56,7 @@ function runStep(stream: StreamState, step: Step, { source, isSpare, target }: A
   const alignment = dtypes[stage.dtype].bytes;
   using temporaries = new Temporaries(stream);
   let input = sameShape(source.shape, step.input.shape) ? source : temporaries.add(cutTo(source, step.input.shape));
-  if (!fits(input, step.input, alignment) || (stage.kind === 'irfft' && !isSpare)) {
+  if (!fits(input, step.input, alignment) || (step.plan.overwritesInput && !isSpare)) {
     const ordered = order ? temporaries.add(viewOf(input, permuted(input, order))) : input;
     input = paddedCopy(temporaries, ordered, step.input.orderedShape, step.input.dtype);
   }

@@ -1,5 +1,5 @@
 import type { NDArray } from '@cu/array';
-import { type Shape, viewOf } from '@cu/array/internal';
+import type { Shape } from '@cu/array/internal';
 import type { StreamState } from '@cu/context/internal';
 
 /** The dtypes that transforms are computed in. */
@@ -8,13 +8,18 @@ export type ComplexDType = 'complex64' | 'complex128';
 /** The four transforms, by the names of their calls. */
 export type Kind = 'fft' | 'ifft' | 'rfft' | 'irfft';
 
-/** Unscaled transforms over adjacent axes of a contiguous array, which is `[outer, ...lengths, inner]`. */
+/** Transforms over adjacent axes of a contiguous array, which is `[outer, ...lengths, inner]`. */
 export interface Stage {
   readonly kind: Kind;
   readonly dtype: ComplexDType;
   /** Of the signal. The spectrum of a real signal has only `halved` of the last. */
   readonly lengths: Shape;
-  /** At most one of these is more than 1. */
+  /** The input's length along the last of those axes. The rest of what the transform needs is zeros. */
+  readonly inputLength: number;
+  readonly isInputReal: boolean;
+  /** The factor of the result. */
+  readonly scale: number;
+  /** Both are more than 1 only if the engine `takesAnyAxis`. */
   readonly outer: number;
   readonly inner: number;
 }
@@ -23,17 +28,23 @@ export interface Stage {
 export interface FftEngine {
   /** The most axes of a stage. */
   readonly maxRank: number;
+  /** Whether a batch may have axes both before and after those of a stage. */
+  readonly takesAnyAxis: boolean;
+  /** Whether a stage may pad its input, take a real one for a complex transform, and scale. Otherwise copies do those. */
+  readonly convertsInPassing: boolean;
   /** Calls neither a library nor the driver, so the plan serves every context. */
   plan(stage: Stage): StagePlan;
 }
 
 /** A stage on one engine. */
 export interface StagePlan {
+  /** Whether it needs an input that it may overwrite, and that `planHermitian` has made the spectrum of a real signal. */
+  readonly overwritesInput: boolean;
   /** Whether it can run without invalidating a capture. */
   canRecord(stream: StreamState): boolean;
   /**
    * The arrays are apart, not empty, and aligned as complex numbers even if they are real. Each is contiguous in the stage's
-   * order of axes, which need not be its own. The input of `irfft` is the spectrum of a real signal, and may be overwritten.
+   * order of axes, which need not be its own.
    */
   run(stream: StreamState, output: NDArray, input: NDArray): void;
 }
@@ -41,13 +52,4 @@ export interface StagePlan {
 /** How many frequencies a real signal of this length has, without the negative ones. */
 export function halved(length: number): number {
   return Math.floor(length / 2) + 1;
-}
-
-/** The shape of arrays that are transformed along their middle axis. */
-export type Lines = readonly [outer: number, length: number, inner: number];
-
-/** A view, as `Lines`, of what a stage of one axis takes or gives. */
-export function linesOf({ outer, inner }: Stage, x: NDArray): NDArray {
-  const length = x.size / (outer * inner);
-  return viewOf(x, { shape: [outer, length, inner], strides: [length * inner, inner, 1], offset: x.offset });
 }

@@ -13,6 +13,8 @@ export interface Side {
   readonly dtype: DType;
 }
 
+type Source = Layout & Side;
+
 /** A side as a step needs it in memory. */
 export interface PlacedSide extends Side {
   readonly strides: readonly number[];
@@ -24,7 +26,7 @@ export interface PlacedSide extends Side {
 export interface Step {
   readonly stage: Stage;
   readonly plan: StagePlan;
-  /** Only `irfft` has it. */
+  /** Only a plan that overwrites its input has it. */
   readonly makeHermitian: ReturnType<typeof planHermitian> | undefined;
   readonly input: PlacedSide;
   readonly output: PlacedSide;
@@ -40,7 +42,7 @@ export function sidesOf({ signal, spectrum, dtype }: Problem, kind: Kind): { inp
 }
 
 /** The steps for an input with this layout. The halved axis is in the first of `rfft`, and in the last of `irfft`. */
-export function stepsOf(problem: Problem, layout: Layout, engine: FftEngine): Step[] {
+export function stepsOf(problem: Problem, layout: Source, engine: FftEngine): Step[] {
   const { maxRank } = engine;
   const { kind, axes } = problem;
   const rest = kind === 'fft' || kind === 'rfft' ? 'fft' : 'ifft';
@@ -50,28 +52,49 @@ export function stepsOf(problem: Problem, layout: Layout, engine: FftEngine): St
   }
   if (kind === 'irfft') groups.reverse();
   let source = layout;
-  return groups.map((group) => {
-    const step = stepOf(problem, engine, source, ...group);
+  return groups.map(([kind, axes], index) => {
+    const scale = engine.convertsInPassing && index === groups.length - 1 ? problem.scale : 1;
+    const step = stepOf(problem, engine, source, { kind, axes, scale });
     source = { ...step.output, offset: 0 };
     return step;
   });
 }
 
-function stepOf(problem: Problem, engine: FftEngine, source: Layout, kind: Kind, axes: readonly number[]): Step {
-  const { input, output } = sidesOf(problem, kind);
-  const others = [...input.shape.keys()].filter((axis) => !axes.includes(axis));
-  const [trailing, leading] = [others.concat(axes), axes.concat(others)];
-  // A batch whose members are interleaved is slower, and worth it only where it saves a copy.
-  const isInterleaved = !isContiguous(permuted(source, trailing)) && isContiguous(permuted(source, leading));
-  const order = isInterleaved ? leading : trailing;
-  const batch = sizeOf(pick(input.shape, others));
+/** The axes that one step transforms, and what it scales by. */
+interface Group {
+  readonly kind: Kind;
+  readonly axes: readonly number[];
+  readonly scale: number;
+}
+
+function stepOf(problem: Problem, engine: FftEngine, source: Source, { kind, axes, scale }: Group): Step {
+  const { input: full, output } = sidesOf(problem, kind);
+  const last = axes.at(-1) as number;
+  const [needed, given] = [full.shape[last], source.shape[last]] as [number, number];
+  const inputLength = engine.convertsInPassing && given > 0 ? Math.min(given, needed) : needed;
+  const isInputReal =
+    kind === 'rfft' || (engine.convertsInPassing && kind !== 'irfft' && dtypes[source.dtype].kind !== 'complex');
+  const input = {
+    shape: full.shape.with(last, inputLength),
+    dtype: isInputReal ? dtypes[problem.dtype].part : full.dtype,
+  };
+  const own = [...input.shape.keys()];
+  const others = own.filter((axis) => !axes.includes(axis));
+  // The first is for a source that must be copied anyway. A batch whose members are interleaved is slower on cuFFT.
+  const orders = [...(engine.takesAnyAxis ? [own] : []), others.concat(axes), axes.concat(others)];
+  const order = orders.find((each) => isContiguous(permuted(source, each))) ?? (orders[0] as number[]);
+  const start = order.indexOf(axes[0] as number);
   const stage = {
     kind,
     dtype: problem.dtype,
-    lengths: pick((kind === 'irfft' ? output : input).shape, axes),
-    outer: isInterleaved ? 1 : batch,
-    inner: isInterleaved ? batch : 1,
+    lengths: pick((kind === 'irfft' ? output : full).shape, axes),
+    inputLength,
+    isInputReal,
+    scale,
+    outer: sizeOf(pick(input.shape, order.slice(0, start))),
+    inner: sizeOf(pick(input.shape, order.slice(start + axes.length))),
   };
+  const plan = engine.plan(stage);
   const back = order.map((_, axis) => order.indexOf(axis));
   const placed = ({ shape, dtype }: Side): PlacedSide => {
     const orderedShape = pick(shape, order);
@@ -80,8 +103,8 @@ function stepOf(problem: Problem, engine: FftEngine, source: Layout, kind: Kind,
   const isOwnOrder = order.every((axis, index) => axis === index);
   return {
     stage,
-    plan: engine.plan(stage),
-    makeHermitian: kind === 'irfft' ? planHermitian(stage) : undefined,
+    plan,
+    makeHermitian: plan.overwritesInput ? planHermitian(stage) : undefined,
     input: placed(input),
     output: placed(output),
     order: isOwnOrder ? undefined : order,
