@@ -18,11 +18,11 @@ torch.set_float32_matmul_precision("highest")
 torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 
 
-def timed(name, operation):
+def timed(operation, repeats):
     times = []
     for _ in range(work.samples):
         time.sleep(work.restMs / 1000)
-        times += measure_calls(1, operation, work.repeats[name], torch.cuda.synchronize)
+        times += measure_calls(1, operation, repeats, torch.cuda.synchronize)
     return times
 
 
@@ -30,8 +30,18 @@ def uniform(*shape):
     return 2 * torch.rand(shape, device="cuda") - 1
 
 
+def timed_transform(case):
+    shape = case["shape"]
+    values = uniform(*shape) if case["dtype"] == "float32" else torch.complex(uniform(*shape), uniform(*shape))
+    values = values.to(getattr(torch, case["dtype"]))
+    call = getattr(torch.fft, case["call"] + "n")
+    return timed(lambda: call(values, dim=case["axes"]), work.repeats["fft"])
+
+
+results = {name: timed_transform(case) for name, case in work.transforms.items()}
 a, b = uniform(work.side, work.side), uniform(work.side, work.side)
 half_a, half_b = a.half(), b.half()
 x = torch.complex(uniform(work.fftLength), uniform(work.fftLength))
 operations = {"fft": lambda: torch.fft.fft(x), "float16": lambda: half_a @ half_b, "float32": lambda: a @ b}
-print(json.dumps({name: timed(name, operation) for name, operation in operations.items()}))
+results |= {name: timed(operation, work.repeats[name]) for name, operation in operations.items()}
+print(json.dumps(results))

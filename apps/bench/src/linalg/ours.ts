@@ -4,11 +4,11 @@ import { ok } from 'node:assert';
 import { setTimeout } from 'node:timers/promises';
 import * as cu from '@cu/array';
 import { Device } from '@cu/context';
-import { fft, matmul } from '@cu/linalg';
+import { type Engine, type FftOptions, fft, ifft, irfft, matmul, rfft } from '@cu/linalg';
 import { timeCalls } from '../arrays/time.ts';
-import { type linalgFigures, linalgWorkload } from './figures.ts';
+import { type linalgFigures, linalgWorkload, type TransformCase } from './figures.ts';
 
-const { side, fftLength, repeats, restMs, samples } = linalgWorkload;
+const { side, fftLength, transforms, repeats, restMs, samples } = linalgWorkload;
 const context = Device.get(0).primaryContext();
 const library = { engine: 'library' } as const;
 
@@ -47,6 +47,26 @@ function checkTransform(x: cu.NDArray<'complex64'>, spectrum: cu.NDArray<'comple
   ok(Math.hypot(re, im) <= 1e-5 * Math.sqrt(fftLength), "fft differs from the host's result.");
 }
 
+type Transform = (x: cu.NDArray, options: FftOptions) => cu.NDArray;
+const calls = { fft, ifft, rfft, irfft } as Record<TransformCase['call'], Transform>;
+
+/** Times a transform on our own kernels, and checks it against cuFFT's. */
+async function timeOwnTransform({ call, shape, dtype, axes }: TransformCase): Promise<number[]> {
+  using x = cu.scope(() => {
+    const rng = cu.random(2);
+    const part = () => rng.uniform(shape, 'float32', { low: -1, high: 1 });
+    return (dtype === 'float32' ? part() : cu.complex(part(), part())).astype(dtype);
+  });
+  const on = (engine: Engine) => calls[call](x, { axis: axes, engine });
+  const times = await time(() => on('kernels'), repeats.fft);
+  cu.scope(() => {
+    const largest = (y: cu.NDArray) => onHost(y.abs().max())[0] as number;
+    const expected = on('library');
+    ok(largest(on('kernels').sub(expected)) <= 1e-5 * largest(expected), `${call} of ${shape} differs from cuFFT's.`);
+  });
+  return times;
+}
+
 await context.run(async () => {
   const rng = cu.random(1);
   const uniform = (shape: cu.Shape) => rng.uniform(shape, 'float32', { low: -1, high: 1 });
@@ -60,7 +80,11 @@ await context.run(async () => {
     ownFloat32: () => matmul(a, b, { engine: 'kernels' }),
   };
 
+  const own = {} as Record<keyof typeof transforms, number[]>;
+  for (const key of Object.keys(transforms) as (keyof typeof transforms)[])
+    own[key] = await timeOwnTransform(transforms[key]);
   const results: Record<keyof typeof linalgFigures, number[]> = {
+    ...own,
     fft: await time(work.fft, repeats.fft),
     float16: await time(work.float16, repeats.float16),
     float32: await time(work.float32, repeats.float32),
