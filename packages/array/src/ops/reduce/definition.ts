@@ -30,9 +30,9 @@ type Mapped<I> = { -readonly [K in keyof I]: ValueOf<I[K]> };
 
 /** The arrays that hold what `finish` returned. */
 export type Results<R> =
-  R extends Value<infer T>
+  R extends Value<infer T extends ScalarType>
     ? NDArray<T>
-    : R extends { re: Value<infer T>; im: Value }
+    : R extends { re: Value<infer T extends ScalarType>; im: Value }
       ? NDArray<T extends 'float32' ? 'complex64' : 'complex128'>
       : { readonly [K in keyof R]: Results<R[K]> };
 
