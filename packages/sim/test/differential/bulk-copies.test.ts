@@ -230,7 +230,8 @@ describe.runIf(isHopper(rig))('on sm_90', () => {
     const reads = [...lists, 'cluster_ctarank', 'cluster_nctarank'].map(
       (name, at) => `mov.u32 %r0, %${name}; @first st.global.u32 [to+${4 * at}], %r0;`,
     );
-    const body = `${ownPart} ${reads.join('')} selp.b32 %r0, 1, 0, %is_explicit_cluster; @first st.global.u32 [to+60], %r0;`;
+    const body = `${ownPart} ${reads.join('')} mov.pred %p0, %is_explicit_cluster; selp.b32 %r0, 1, 0, %p0;
+      @first st.global.u32 [to+60], %r0;`;
     checkKernel('cluster registers', body, { grid: [4, 2, 4], directives: '.reqnctapercluster 2, 1, 4' });
   });
 
