@@ -95,6 +95,11 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
       'Give the kernel the memory itself there.',
     );
   }
+  const boxBytes = box.reduce((bytes, length) => bytes * length, elementBytes);
+  const sharedBytes = context.attribute('MAX_SHARED_MEMORY_PER_MULTIPROCESSOR');
+  if (boxBytes > sharedBytes) {
+    refuse(`copy a box of ${boxBytes} bytes`, `Take one that fits in the ${sharedBytes} bytes of shared memory.`);
+  }
   const lists = [shape.toReversed(), strideBytes.toReversed(), box.toReversed(), shape.map(() => 1)] as const;
   const modes = [0, swizzles.indexOf(swizzle), fetchesWholeLines, Number(fill === 'nan')] as const;
   const hex = context.within((cu) => cu.cuTensorMapEncodeTiled(dataType, rank, span.pointer, ...lists, ...modes));
@@ -104,6 +109,7 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
 /**
  * Describes a tensor to the copy engine of sm_90 and later. It is the argument for a `const __grid_constant__ CUtensorMap`.
  * It is a view: it ends with its source, and launches that are given it are ordered as if they were given that memory.
+ * A kernel's store through it writes whole chunks of 16 bytes, and so up to 15 bytes past the end of a row.
  */
 export class TensorMap extends Owned<Allocation> {
   /** What a kernel's parameters are checked against. */

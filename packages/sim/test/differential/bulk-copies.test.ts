@@ -93,6 +93,13 @@ describe.runIf(isHopper(rig))('on sm_90', () => {
     checkKernel('bulk round trip', body);
   });
 
+  test('a bulk copy rounds its size down to a multiple of 16 bytes', () => {
+    const body = `${fillTile(64)} cvt.u32.u64 %r0, map; cp.async.bulk.global.shared::cta.bulk_group [to], [tile], %r0; ${FINISH}`;
+    const output = new Uint8Array(64);
+    rig.run(rig.kernel(hopperKernel(body)), {}, new Uint8Array(64).fill(1), output, 40n);
+    expect([...output]).toEqual(range(64, (at) => Number(at < 32)));
+  });
+
   const reductions = `add.u32 add.s32 add.u64 min.s32 max.u32 min.u64 max.s64 inc.u32 dec.u32 and.b32 or.b64 xor.b32
     add.f32 add.noftz.f16 add.noftz.bf16 min.f16 max.bf16`;
   test.each(reductions.split(/\s+/))('a bulk reduction does %s', (form) => {

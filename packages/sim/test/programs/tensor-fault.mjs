@@ -20,7 +20,7 @@ const ptx = `.version 8.0\n.target sm_90\n.address_size 64
   .visible .entry test(.param .u64 first, .param .u64 second, .param .u32 third) {
     .shared .align 1024 .b8 tile[2048]; .shared .align 8 .b64 gate; .reg .b64 map, data; .reg .b32 zero, odd;
     ld.param.u64 map, [first]; ld.param.u64 data, [second]; ld.param.u32 odd, [third]; mov.b32 zero, 0;
-    mbarrier.init.shared.b64 [gate], 1; fence.proxy.async;
+    st.shared.v4.b32 [tile], {zero, zero, zero, zero}; mbarrier.init.shared.b64 [gate], 1; fence.proxy.async;
     ${copies[process.argv[2]]}
     cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; nanosleep.u32 100000;
   }\0`;

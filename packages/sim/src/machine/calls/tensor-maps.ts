@@ -36,7 +36,8 @@ export const tensorMapCalls = {
     promotion,
     fill,
   ) {
-    if (architectureOf(call.current().device.profile) < 90) refuse('NOT_SUPPORTED', 'Tensor maps need sm_90 or later.');
+    const { profile } = call.current().device;
+    if (architectureOf(profile) < 90) refuse('NOT_SUPPORTED', 'Tensor maps need sm_90 or later.');
     const type = typeNames[dataType] ?? refuse('INVALID_VALUE', 'There is no such type of element.');
     const isWithin = (list: readonly number[], length: number, most: number, least = 1): boolean =>
       list.slice(0, length).filter((value) => value >= least && value <= most).length === length;
@@ -61,7 +62,14 @@ export const tensorMapCalls = {
       interleave > 0 || swizzle === 0 || rowBytes <= 16 << swizzle,
       `A row of the box has ${rowBytes} bytes, and the swizzle ${16 << swizzle}.`,
     );
-    check(interleave !== 2 || swizzle === 1, 'An interleave of 32 bytes needs a swizzle of 32.');
+    const boxBytes = box
+      .slice(1, rank)
+      .reduce((bytes, length, outer) => bytes * Math.ceil(length / (steps[outer + 1] as number)), rowBytes);
+    const sharedBytes = profile.attributes.MAX_SHARED_MEMORY_PER_MULTIPROCESSOR;
+    check(
+      boxBytes <= sharedBytes,
+      `The box has ${boxBytes} bytes, and a multiprocessor's shared memory ${sharedBytes}.`,
+    );
     check(fill === 0 || type.includes('f'), 'Only floats can be filled with NaN.');
 
     const map = Buffer.alloc(TENSOR_MAP_BYTES);

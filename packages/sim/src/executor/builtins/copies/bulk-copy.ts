@@ -68,7 +68,7 @@ export class BulkUnit {
   protected checkAligned(thread: Thread, what: string, value: number, alignment: number): void {
     if (value % alignment === 0) return;
     const deed = `started an asynchronous copy whose ${what} is not a multiple of ${alignment} bytes.`;
-    thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, `${deed}\n  Align its memory, and copy whole multiples.`);
+    thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, `${deed}\n  Align its memory, and its offsets into that.`);
   }
 }
 
@@ -84,10 +84,11 @@ export class BulkCopy extends BulkUnit {
   }
 
   copy(thread: Thread, target: number, source: number, byteCount: number, barrier: number, mask: number): void {
-    for (const [what, value] of Object.entries({ target, source, size: byteCount }))
-      this.checkAligned(thread, what, value, 16);
+    this.checkAligned(thread, 'target', target, 16);
+    this.checkAligned(thread, 'source', source, 16);
     const addSources = (transfer: Transfer): void => this.reader.add(transfer, thread, source, 0, transfer.data.length);
-    this.#send(thread, byteCount, addSources, target, barrier, mask);
+    // The engine counts in chunks of 16 bytes, so it drops a remainder with no fault.
+    this.#send(thread, byteCount - (byteCount % 16), addSources, target, barrier, mask);
   }
 
   /** Sends words that the thread has in its registers. */

@@ -1,6 +1,6 @@
 // `cp.async.bulk.tensor` and `cp.reduce.async.bulk.tensor`, in tiled mode.
 
-import { swizzled, WINDOWS } from '../../address-space.ts';
+import { alignUp, swizzled, WINDOWS } from '../../address-space.ts';
 import { unsupported } from '../../errors.ts';
 import { FORMATS } from '../../numbers/formats.ts';
 import type { Thread } from '../../runtime/thread.ts';
@@ -32,10 +32,10 @@ function rowsOf({ address, sizes, strides, box, steps }: TensorMap, corner: read
   return rows;
 }
 
-function roundToTf32(data: Int8Array): void {
-  const words = new Int32Array(data.buffer);
-  const floats = new Float32Array(data.buffer);
-  for (const [at, value] of floats.entries()) words[at] = FORMATS.tf32.encode(value, 'rn') << 13;
+function roundToTf32(data: DataView): void {
+  for (let at = 0; at < data.byteLength; at += 4) {
+    data.setInt32(at, FORMATS.tf32.encode(data.getFloat32(at, true), 'rn') << 13, true);
+  }
 }
 
 /** One instruction that copies a box of a tensor to shared memory, or from it. */
@@ -73,7 +73,9 @@ export class TensorCopy extends BulkUnit {
     if (first % 16 !== 0)
       this.#refuse(thread, `a box that starts at byte ${first} of a row`, 'Start it at a multiple of 16 bytes.');
     const rows = rowsOf(map, corner);
-    const [skipped, end] = [Math.max(-first, 0), Math.min(length, size - first)];
+    // A store writes whole chunks of 16 bytes, even the one in which the tensor's row ends.
+    const reach = this.isLoad ? size : alignUp(size, 16);
+    const [skipped, end] = [Math.max(-first, 0), Math.min(length, reach - first)];
     const pitch = Math.max(length, map.swizzleBytes);
     const reduction = this.reductionName === undefined ? undefined : reductionOf(this.reductionName, type);
     if (this.reductionName && !reduction)
@@ -95,7 +97,7 @@ export class TensorCopy extends BulkUnit {
           const [from, to] = this.isLoad ? [0, length] : [skipped, (rows[index] as number) < 0 ? 0 : end];
           for (let at = from; at < to; at += 16) {
             const address = swizzled(start + index * pitch + at, map.swizzleBytes);
-            inShared.add(transfer, thread, address, index * length + at, Math.min(to - at, 16));
+            inShared.add(transfer, thread, address, index * length + at, 16);
           }
         }
       };

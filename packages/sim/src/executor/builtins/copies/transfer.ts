@@ -24,8 +24,8 @@ export class Transfer {
   readonly data: Int8Array;
   readonly sources: Run[] = [];
   readonly targets: Run[] = [];
-  /** Changes the data on its way. */
-  convert: ((data: Int8Array) => void) | undefined;
+  /** Changes what is read from memory. The rest of the data stays as it is. */
+  convert: ((data: DataView) => void) | undefined;
   reduction: Reduction | undefined;
 
   constructor(byteCount: number) {
@@ -33,8 +33,10 @@ export class Transfer {
   }
 
   read(): void {
-    for (const { view, at, position, length } of this.sources) this.data.set(view.subarray(at, at + length), position);
-    this.convert?.(this.data);
+    for (const { view, at, position, length } of this.sources) {
+      this.data.set(view.subarray(at, at + length), position);
+      this.convert?.(viewOf(this.data, position, length));
+    }
   }
 
   write(): void {
