@@ -1,7 +1,7 @@
 // Which elements of a matrix each lane of a warp holds. For `wmma` the PTX ISA leaves that open; this is as on sm_90.
 
-import { FORMATS } from './formats.ts';
-import { doubleOf, floatOf } from './scratch.ts';
+import { FORMATS, type Format } from './formats.ts';
+import { asFloat, asWords, doubleOf, floatOf } from './scratch.ts';
 
 /** The most elements that an operand of any product has: B of a `wgmma` of single bits. */
 export const MAX_ELEMENTS = 256 * 256;
@@ -19,15 +19,31 @@ export interface Element {
 const signed = (bits: number) => ({ bits, decode: (lo: number) => (lo << (32 - bits)) >> (32 - bits) });
 const unsigned = (bits: number) => ({ bits, decode: (lo: number) => lo & ((1 << bits) - 1) });
 
+/** A format that is decoded by a table, which is made on first use. */
+function tabulated(format: Format, bits: number): Pick<Element, 'bits' | 'decode'> {
+  const length = 1 << bits;
+  let table: Float32Array | undefined;
+  const decode = (lo: number): number => {
+    table ??= new Float32Array(length).map((_, pattern) => format.decode(pattern));
+    return table[lo & (length - 1)] as number;
+  };
+  return { bits, decode };
+}
+
+function encodeFloat(value: number): number {
+  asFloat[0] = value;
+  return Number.isNaN(value) ? FORMATS.f32.encode(value, 'rn') : (asWords[0] as number);
+}
+
 /** The types of elements, by name. */
 export const ELEMENTS: ReadonlyMap<string, Element> = new Map(
   Object.entries<Omit<Element, 'name'>>({
-    e4m3: { bits: 8, decode: (lo) => FORMATS.e4m3.decode(lo) },
-    e5m2: { bits: 8, decode: (lo) => FORMATS.e5m2.decode(lo) },
-    f16: { bits: 16, decode: (lo) => FORMATS.f16.decode(lo), encode: (value) => FORMATS.f16.encode(value, 'rn') },
+    e4m3: tabulated(FORMATS.e4m3, 8),
+    e5m2: tabulated(FORMATS.e5m2, 8),
+    f16: { ...tabulated(FORMATS.f16, 16), encode: (value) => FORMATS.f16.encode(value, 'rn') },
     bf16: { bits: 16, decode: (lo) => floatOf(lo << 16) },
     tf32: { bits: 32, decode: (lo) => floatOf(lo & ~0x1fff) },
-    f32: { bits: 32, decode: floatOf, encode: (value) => FORMATS.f32.encode(value, 'rn') },
+    f32: { bits: 32, decode: floatOf, encode: encodeFloat },
     f64: { bits: 64, decode: doubleOf },
     s32: { ...signed(32), encode: (value) => value | 0 },
     s8: signed(8),

@@ -1,13 +1,7 @@
 import type { Operation } from '../../codegen/operation.ts';
 import type { Element, MatrixShape } from '../../numbers/fragments.ts';
-import {
-  BIT_PRODUCTS,
-  doubleProduct,
-  integerProduct,
-  narrowProduct,
-  type Product,
-  widenedProduct,
-} from '../../numbers/matrix-product.ts';
+import { BIT_PRODUCTS, doubleProduct, integerProduct, type Product } from '../../numbers/matrix-product.ts';
+import { narrowProduct, widenedProduct } from '../../numbers/narrow-product.ts';
 
 /** The types of a product's D, A, B and C. */
 export type ProductTypes = readonly [d: Element, a: Element, b: Element, c: Element];
