@@ -26,6 +26,7 @@ export { deferredWork, type Recorder } from './stream/deferred-work.ts';
 export type { Marker } from './stream/marker.ts';
 export { poll } from './stream/poller.ts';
 export type { PendingWork, StreamState } from './stream/stream-state.ts';
+export { encodeTensorMap } from './texture/tensor-map.ts';
 export { copy, fill } from './transfer/device-copy.ts';
 export { Download } from './transfer/download.ts';
 export { hostArrayOf, matchingHostArray } from './transfer/host-array.ts';

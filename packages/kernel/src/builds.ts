@@ -82,19 +82,30 @@ export class Builds {
   }
 
   #build(arch: Arch, traced: readonly Traced[]): TracedPtx {
-    const traces = traced.map(({ trace }) => trace);
-    const ptxVersion = traces.reduce((version, trace) => laterPtx(version, trace.ptxVersion), baselinePtx);
-    const build = {
-      header: headerFor({ ...needsOf(traces), arch }, ptxVersion),
-      functions: [...new Map(traces.flatMap(({ prelude }) => [...prelude])).values()],
-      kernels: traced.map(({ definition, trace }) => ({
-        declaration: definition.declaration,
-        body: trace.statements(arch),
-      })),
-    };
+    const build = ptxOf(arch, traced);
     this.#made.set(arch, build);
     return build;
   }
+}
+
+/** The build of a kernel for one architecture. Throws if the kernel cannot run there. */
+export function buildFor(definition: Definition, arch: Arch): TracedPtx {
+  const trace = traceFor(definition, arch);
+  checkMet(arch, [trace]);
+  return ptxOf(arch, [{ definition, trace }]);
+}
+
+function ptxOf(arch: Arch, traced: readonly Traced[]): TracedPtx {
+  const traces = traced.map(({ trace }) => trace);
+  const ptxVersion = traces.reduce((version, trace) => laterPtx(version, trace.ptxVersion), baselinePtx);
+  return {
+    header: headerFor({ ...needsOf(traces), arch }, ptxVersion),
+    functions: [...new Map(traces.flatMap(({ prelude }) => [...prelude])).values()],
+    kernels: traced.map(({ definition, trace }) => ({
+      declaration: definition.declaration,
+      body: trace.statements(arch),
+    })),
+  };
 }
 
 /** Traces for `firstArch`, or for a later one where a kernel that asks turns out to need that. */

@@ -25,3 +25,12 @@ export { barrier, blockDim, blockIdx, fence, globalIndex, globalSize, gridDim, t
 export type { Operand, Value } from './language/value.ts';
 export { constant, select, type Variable, variable } from './language/variable.ts';
 export { type LaneOptions, type ShuffleOptions, warp } from './language/warp.ts';
+export type { DotOptions, SumType } from './tiles/language/dot.ts';
+export type { ForEachOptions } from './tiles/language/for-each.ts';
+export { type TileFunctions, tile } from './tiles/language/functions.ts';
+export type { Tile, TileOperand, TileVariable } from './tiles/language/tile.ts';
+export type { ConstTracedArray, TracedArray } from './tiles/language/traced-array.ts';
+export type { ArrayArgument, TileParamType } from './tiles/params.ts';
+export type { TileOptions } from './tiles/plan/plan.ts';
+export type { TileShape } from './tiles/plan/survey.ts';
+export { type TileKernel, type TileLaunchOptions, tileKernel } from './tiles/tile-kernel.ts';

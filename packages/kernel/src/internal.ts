@@ -10,3 +10,6 @@ export { requireTarget } from './language/target.ts';
 export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueFrom } from './language/value.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';
+export { maxLength as maxTiledLength } from './tiles/memory/global-array.ts';
+export { type ArrayLayout, classOf, type LayoutClass } from './tiles/plan/layout.ts';
+export { type TileBuild, TileTemplate } from './tiles/template.ts';

@@ -85,6 +85,22 @@ function moduleOf(definitions: readonly TypedDefinition[]): TracedKernel[] {
   );
 }
 
+/** Throws unless `call` has been given a name, a list, and a function that takes no more than the list has. */
+export function checkDefinition(call: string, name: string, types: readonly string[], body: unknown): void {
+  if (typeof name !== 'string' || !validName.test(name)) {
+    throw invalid(
+      call,
+      'a name of up to 256 letters, digits and underscores, as in C, that PTX does not reserve',
+      name,
+    );
+  }
+  if (!Array.isArray(types)) throw invalid(call, "a list of parameter types, such as ['float32*', 'uint32']", types);
+  if (typeof body !== 'function') throw invalid(call, 'a function for its body', body);
+  if (body.length > types.length) {
+    throw invalid(call, `a type for each of the ${body.length} parameters of its function`, types);
+  }
+}
+
 function define<P extends readonly ParamType[]>(
   isChecked: boolean,
   name: string,
@@ -92,18 +108,8 @@ function define<P extends readonly ParamType[]>(
   body: Body<P>,
   options?: KernelOptions,
 ): TypedDefinition {
-  if (typeof name !== 'string' || !validName.test(name)) {
-    throw invalid(
-      'kernel',
-      'a name of up to 256 letters, digits and underscores, as in C, that PTX does not reserve',
-      name,
-    );
-  }
+  checkDefinition('kernel', name, types, body);
   const params = paramsOf(name, types, !isChecked);
-  if (typeof body !== 'function') throw invalid('kernel', 'a function for its body', body);
-  if (body.length > params.length) {
-    throw invalid('kernel', `a type for each of the ${body.length} parameters of its function`, types);
-  }
   const directives = directivesOf(options);
 
   const needs = options?.needs;

@@ -1,5 +1,6 @@
 import { bytesPerElement, checkOptions, cudaError, type DType, dtypes, invalid, show } from '@cu/base';
 import { TensorMapDataType } from '@cu/driver';
+import type { ContextState } from '../context/context-state.ts';
 import { Owned } from '../context/resource.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { type Span, spanKey } from '../memory/span.ts';
@@ -63,7 +64,7 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
     throw invalid(call, `'zero' for "fill", or 'nan' with floats`, fill);
   }
 
-  const dataType = dataTypeOf(dtype) ?? refuse(`copy elements of ${dtype}`, 'View them as float64 first.');
+  if (dataTypeOf(dtype) === undefined) refuse(`copy elements of ${dtype}`, 'View them as float64 first.');
   const strideBytes = strides.slice(0, -1).map((stride) => stride * elementBytes);
   const rowBytes = (box.at(-1) as number) * elementBytes;
   const extent = shape.reduce((sum, length, axis) => sum + (length - 1) * (strides[axis] as number), 1);
@@ -100,9 +101,21 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
   if (boxBytes > sharedBytes) {
     refuse(`copy a box of ${boxBytes} bytes`, `Take one that fits in the ${sharedBytes} bytes of shared memory.`);
   }
+  return encodeTensorMap(context, dtype, span.pointer, { box, shape, strides, swizzle, fill });
+}
+
+/** The bytes of a `CUtensorMap`, from options that have been checked. */
+export function encodeTensorMap(
+  context: ContextState,
+  dtype: DType,
+  pointer: number,
+  { box, shape, strides, swizzle, fill }: TensorMapOptions & Required<Pick<TensorMapOptions, 'shape' | 'strides'>>,
+): Uint8Array {
+  const strideBytes = strides.slice(0, -1).map((stride) => stride * bytesPerElement(dtype));
   const lists = [shape.toReversed(), strideBytes.toReversed(), box.toReversed(), shape.map(() => 1)] as const;
   const modes = [0, swizzles.indexOf(swizzle), fetchesWholeLines, Number(fill === 'nan')] as const;
-  const hex = context.within((cu) => cu.cuTensorMapEncodeTiled(dataType, rank, span.pointer, ...lists, ...modes));
+  const dataType = dataTypeOf(dtype) as number;
+  const hex = context.within((cu) => cu.cuTensorMapEncodeTiled(dataType, shape.length, pointer, ...lists, ...modes));
   return Uint8Array.from(Buffer.from(hex, 'hex'));
 }
 

@@ -223,6 +223,11 @@ export class Trace {
     return rename;
   }
 
+  /** Takes out all the lines so far, as its architecture gets them, for the caller to add again in another order. */
+  takeLines(): string[] {
+    return linesFor(this.arch ?? baseline.arch, this.#lines.splice(0));
+  }
+
   /** Puts what `body` emits in braces, which keep the names that it declares to themselves. */
   enclose<R>(body: () => R): R {
     this.#lines.push('{');

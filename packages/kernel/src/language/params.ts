@@ -23,7 +23,7 @@ const handles = {
 } as const;
 
 // A choice among pointer types is one pointer to a choice of types, whose methods can still be called.
-type TracedParam<P> = [P] extends [`${infer T extends ValueType}*`]
+export type TracedParam<P> = [P] extends [`${infer T extends ValueType}*`]
   ? Pointer<T>
   : P extends `const ${infer T extends ValueType}*`
     ? ConstPointer<T>
@@ -65,9 +65,6 @@ export function tableParam(length: number): 'const uint32*' {
 
 /** Checks and reads the parameter list of the kernel `kernelName`. */
 export function paramsOf(kernelName: string, types: readonly ParamType[], allowsTables: boolean): Param[] {
-  if (!Array.isArray(types)) {
-    throw invalid('kernel', "a list of parameter types, such as ['float32*', 'uint32']", types);
-  }
   return Array.from(types, (written, index) => {
     const name = `${kernelName}_param_${index}`;
     if (allowsTables && written.startsWith('table ')) return tableOf(name, Number(written.split(' ')[1]));

@@ -12,8 +12,9 @@ import { target } from '../language/target.ts';
 import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts';
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
+import { tile } from '../tiles/language/functions.ts';
 import { type Abstract, nothing, only, type Traced, union, unknown } from './abstract.ts';
-import { contentsOf, itemsOf, type Key, keyOf, readProperty } from './heap.ts';
+import { callUnknown, contentsOf, itemsOf, type Key, keyOf, readProperty } from './heap.ts';
 import type { Call, Model } from './reading.ts';
 import type { Scope } from './scope.ts';
 import { soleStatement } from './syntax.ts';
@@ -142,6 +143,7 @@ export function kernelFunction(fn: object): Model | undefined {
     ...rows(overBlock(false), block.reduce, block.scan),
     ...rows(overBlock(true), block.exclusiveScan),
     ...rows(() => [unknown], target),
+    ...rows((call) => callUnknown(call.args, call.scope), ...Object.values(tile)),
     ...rows(memory, shared, local),
     ...rows(giving('number', 'pure'), select, pack, ...Object.values(fast)),
     ...rows(giving('number', 'read'), constant, globalIndex, globalSize),

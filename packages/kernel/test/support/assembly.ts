@@ -34,12 +34,13 @@ export function describeBuilds() {
       test.for(architectures)('takes the PTX of every kernel above for %s', (architecture) => {
         const folder = mkdtempSync(join(tmpdir(), 'cu-kernel-'));
         onTestFinished(() => rmSync(folder, { recursive: true }));
-        const isFit = ({ ptx }) => Number(/\.target sm_(\d+)/.exec(ptx)[1]) <= Number(architecture.slice(3));
+        const isFit = ({ ptx }) => !ptx || Number(/\.target sm_(\d+)/.exec(ptx)[1]) <= Number(architecture.slice(3));
         const builds = new Set(made.filter(isFit).map((each) => each.ptxFor(architecture)));
         expect(builds.size).toBeGreaterThan(0);
         for (const build of builds) {
           writeFileSync(join(folder, 'build.ptx'), build);
-          execFileSync(command, [`-arch=${architecture}`, '-O0', '--warning-as-error', 'build.ptx'], { cwd: folder });
+          const target = /\.target (sm_\d+a)/.exec(build)?.[1] ?? architecture;
+          execFileSync(command, [`-arch=${target}`, '-O0', '--warning-as-error', 'build.ptx'], { cwd: folder, stdio: 'pipe' });
         }
       });
     });
@@ -58,7 +59,7 @@ export function describeAssembly() {
       const folder = mkdtempSync(join(tmpdir(), 'cu-kernel-'));
       onTestFinished(() => rmSync(folder, { recursive: true }));
       writeFileSync(join(folder, 'all.ptx'), [...new Set(parts)].join('\n'));
-      execFileSync(ptxas, ['-arch=sm_75', '-O0', '--warning-as-error', 'all.ptx'], { cwd: folder });
+      execFileSync(ptxas, ['-arch=sm_75', '-O0', '--warning-as-error', 'all.ptx'], { cwd: folder, stdio: 'pipe' });
     });
   });
 }

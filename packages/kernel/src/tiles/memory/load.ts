@@ -1,0 +1,151 @@
+// Brings a tile of an array into shared memory, in the way that the plan has chosen for the load.
+
+import { statement } from '../../emit/instruction.ts';
+import type { TraceScope } from '../../emit/trace.ts';
+import { valueTypes } from '../../emit/types.ts';
+import { when } from '../../language/control.ts';
+import { waitForCopies } from '../../language/copies.ts';
+import { threadIdx } from '../../language/threads.ts';
+import { constant } from '../../language/variable.ts';
+import { distributionOf } from '../plan/distribution.ts';
+import { type Loading, type Plan, warpSize } from '../plan/plan.ts';
+import type { Count, TileProgram } from '../plan/program.ts';
+import type { LoadSite, TileShape } from '../plan/survey.ts';
+import { arrive, at, fenceForAsync, isElected } from './barriers.ts';
+import { cornerAt, type GlobalArray } from './global-array.ts';
+import { Ring, type Stage } from './ring.ts';
+import { fillScratch } from './scratch.ts';
+import { SharedTile } from './shared-tile.ts';
+import { loadByEngine } from './tensor-copy.ts';
+import { copyByThreads } from './thread-copy.ts';
+
+/** A tile that has been loaded. */
+export interface Loaded {
+  readonly shared: SharedTile;
+  /** To be called by the consumers after each operation that reads it. */
+  afterUse(): void;
+}
+
+const counter = (): { count: number } => ({ count: 0 });
+
+/** `position` is that of the tile's first element. */
+export function loadShared(
+  program: TileProgram,
+  array: GlobalArray,
+  position: readonly Count[],
+  shape: TileShape,
+): Loaded {
+  const { plan, survey } = program;
+  if (!plan) return surveyLoad(program, array, position, shape);
+  const number = program.part(counter).count++;
+  const [site, loading] = [survey.loads[number] as LoadSite, plan.loadings[number] as Loading];
+  if (loading === 'inline') return { shared: loadInline(program, array, position, shape), afterUse: () => {} };
+
+  const fillers = loading === 'threads' || loading === 'mixed' ? plan.producerWarps * warpSize : 1;
+  const ring = program.as('setup', () => new Ring(program, site, fillers, loading === 'multicast'));
+  const stage = ring.advance();
+  const shared = new SharedTile(array.type, shape, array.isRowMajor, stage.buffer);
+  program.as('producer', () => produce(program, loading, ring, stage, { shared, array, position }));
+  program.as('consumer', () => {
+    ring.acquire(stage);
+  });
+  let useCount = 0;
+  const afterUse = (): void => {
+    if (++useCount === site.useCount && site.endsInScope) ring.release();
+  };
+  return { shared, afterUse };
+}
+
+function surveyLoad(
+  { survey, trace }: TileProgram,
+  array: GlobalArray,
+  position: readonly Count[],
+  shape: TileShape,
+): Loaded {
+  const { scope } = trace;
+  const depthOf = (each?: TraceScope): number => (each ? Number(each.kind === 'loop') + depthOf(each.parent) : 0);
+  const site: LoadSite = {
+    array: array.number,
+    shape,
+    byteLength: shape[0] * shape[1] * valueTypes[array.type].bytes,
+    depth: depthOf(scope),
+    isTruncated: array.isTruncated,
+    registers: position.map(({ register }) => register),
+    useCount: 0,
+    endsInScope: false,
+  };
+  survey.loads.push(site);
+  const afterUse = (): void => {
+    site.useCount++;
+    site.endsInScope = trace.scope === scope;
+  };
+  return { shared: new SharedTile(array.type, shape, true, constant('uint32', 0)), afterUse };
+}
+
+function loadInline(
+  program: TileProgram,
+  array: GlobalArray,
+  position: readonly Count[],
+  shape: TileShape,
+): SharedTile {
+  const copiers = (): Parameters<typeof copyByThreads>[3] => ({
+    index: threadIdx.x,
+    count: (program.plan as Plan).consumerWarps * warpSize,
+  });
+  return program.as('consumer', () =>
+    fillScratch(program, array.type, shape, array.isRowMajor, (shared) => {
+      copyByThreads(shared, cornerAt(array, position), array.isAligned, copiers());
+      waitForCopies();
+    }),
+  );
+}
+
+interface Copy {
+  readonly shared: SharedTile;
+  readonly array: GlobalArray;
+  readonly position: readonly Count[];
+}
+
+function produce(program: TileProgram, loading: Loading, ring: Ring, stage: Stage, copy: Copy): void {
+  const { shared, array, position } = copy;
+  const { arch, consumerWarps, producerWarps, hasThreadCopies } = program.plan as Plan;
+  const inFirstWarp = (body: () => void): void =>
+    hasThreadCopies ? when(distributionOf(program).warp.eq(consumerWarps), body) : body();
+  const byEngine = (): void =>
+    when(isElected(), () => {
+      const bytes = `${shared.outer * shared.inner * shared.elementBytes}`;
+      if (loading === 'mixed') statement('mbarrier.expect_tx.relaxed.cta.shared.b64', at(stage.full), bytes);
+      else statement('mbarrier.arrive.expect_tx.shared.b64', '_', at(stage.full), bytes);
+      loadByEngine(shared, array, position, stage.full, loading === 'multicast');
+    });
+  if (loading === 'tensor' || loading === 'multicast') {
+    inFirstWarp(() => {
+      ring.waitUntilEmpty(stage);
+      byEngine();
+    });
+    return;
+  }
+
+  const corner = cornerAt(array, position);
+  const copiers = { index: threadIdx.x.sub(consumerWarps * warpSize), count: producerWarps * warpSize };
+  ring.waitUntilEmpty(stage);
+  if (arch < 90 && array.isAligned) {
+    copyByThreads(shared, corner, true, copiers);
+    statement('cp.async.mbarrier.arrive.noinc.shared.b64', at(stage.full));
+    return;
+  }
+  const byThreads = (): void => {
+    copyByThreads(shared, corner, array.isAligned, copiers);
+    waitForCopies();
+    fenceForAsync();
+  };
+  if (loading === 'threads') byThreads();
+  else {
+    // The copy engine knows where the array itself ends, so only a tile that the cut passes through is a problem.
+    const whole = cornerAt({ ...array, lengths: array.descriptor.extentsOf(array.number).lengths }, position);
+    const agrees = (axis: 0 | 1) =>
+      corner.counts[axis].eq(whole.counts[axis]).or(corner.counts[axis].ge(shared.shape[axis]));
+    when(agrees(0).and(agrees(1)), () => inFirstWarp(byEngine), byThreads);
+  }
+  arrive(stage.full);
+}

@@ -1,0 +1,20 @@
+// Which values differ between two blocks that work on neighbouring rows of tiles.
+
+const registerName = /%[a-z]+\d+/g;
+
+/** The registers that depend on `sources` or on the block's index. If a branch does, the blocks share nothing. */
+export function dependentRegisters(lines: readonly string[], sources: readonly string[]): Set<string> | undefined {
+  const found = new Set(sources);
+  for (let count = -1; count < found.size; ) {
+    count = found.size;
+    for (const line of lines) {
+      const registers = line.match(registerName) ?? [];
+      // What a function returns is not followed.
+      if (!registers.some((name) => found.has(name)) && !/%ctaid|\$result/.test(line)) continue;
+      if (line.startsWith('@')) return undefined;
+      const results = /^\S+ (\{.*?\}|\S+)/.exec(line)?.[1]?.match(registerName) ?? [];
+      for (const name of results) found.add(name);
+    }
+  }
+  return found;
+}
