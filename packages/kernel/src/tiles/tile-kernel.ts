@@ -66,7 +66,7 @@ export function tileKernel<const P extends readonly TileParamType[]>(
     if (known) return known;
     const build = template.build(
       arch,
-      template.arrays.map((param, at) => classOf(param, layouts[at] as BoundArray['layout'])),
+      template.arrays.map(({ type }, at) => classOf(type, layouts[at] as BoundArray['layout'])),
     );
     return bindings.set(key, {
       build,

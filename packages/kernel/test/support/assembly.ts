@@ -40,7 +40,10 @@ export function describeBuilds() {
         for (const build of builds) {
           writeFileSync(join(folder, 'build.ptx'), build);
           const target = /\.target (sm_\d+a)/.exec(build)?.[1] ?? architecture;
-          execFileSync(command, [`-arch=${target}`, '-O0', '--warning-as-error', 'build.ptx'], { cwd: folder, stdio: 'pipe' });
+          execFileSync(command, [`-arch=${target}`, '-O0', '--warning-as-error', 'build.ptx'], {
+            cwd: folder,
+            stdio: 'pipe',
+          });
         }
       });
     });

@@ -72,6 +72,7 @@ export function elementsOf(program: TileProgram, { shape, elements, loaded }: Co
 
 /** The tile in shared memory, where it is copied if need be. */
 export function sharedOf(program: TileProgram, { type, shape, elements, loaded }: Contents): SharedTile {
+  if (loaded?.site) loaded.site.needsShared = true;
   return loaded?.shared ?? spill(program, type, shape, elements as Elements);
 }
 

@@ -76,6 +76,7 @@ export function dotTiles(
     if (plan) multiply(program, a, b, { sums: result.elements as Sums, isFresh: !into }, tf32);
     else {
       survey.factors.add(a.type);
+      for (const { loaded } of [a, b]) if (loaded?.site) loaded.site.needsShared = true;
       survey.needsWholeRows ||= isHalf(a.type) && !a.loaded;
       trace.verbatim(
         `// ${[a, b, result].map((each) => each.elements?.[0]?.[0]?.register ?? each.loaded?.shared.base.register)} ${tf32}`,

@@ -8,11 +8,11 @@ import type { Index } from '../../language/pointer.ts';
 import type { Value } from '../../language/value.ts';
 import { constant } from '../../language/variable.ts';
 import { cornerAt, type GlobalArray, loadIf, positionOf } from '../memory/global-array.ts';
-import { loadShared } from '../memory/load.ts';
+import { loadTile } from '../memory/load.ts';
 import { storeElements } from '../memory/store.ts';
 import { type Count, TileProgram } from '../plan/program.ts';
 import type { TileShape } from '../plan/survey.ts';
-import { Contents, checkShape, elementsOf, mapElements, operate, showShape } from './contents.ts';
+import { Contents, checkShape, elementsOf, inRegisters, operate, showShape } from './contents.ts';
 import { countOf, lengthOf } from './indexes.ts';
 import { contentsOf, Tile } from './tile.ts';
 
@@ -52,18 +52,15 @@ export class ConstTracedArray<T extends ScalarType = ScalarType, N extends numbe
     checkShape(call, shape);
     const position = positionOf(this.indexesOf(call, index), shape);
     program.survey.read.add(this.#array.number);
-    if (!shape.includes(1))
-      return new Tile(new Contents(this.type, shape, loadShared(program, this.#array, position, shape)));
-    const [top, left] = position.slice(-2) as [Count, Count];
-    const elementAt = (_: unknown, row: Count, column: Count): unknown =>
-      this.#elementAt([...position.slice(0, -2), top.add(row), left.add(column)]);
-    return new Tile(mapElements(call, shape, [], elementAt));
+    const source = loadTile(program, { array: this.#array, position, shape });
+    return new Tile('shared' in source ? new Contents(this.type, shape, source) : inRegisters(program, shape, source));
   }
 
   /** One element, or zero outside the array. */
   at(...index: PerAxis<Index, N> & readonly Index[]): Value<T> {
     this.#program.noteElementRead(this.#array.number);
-    return this.#elementAt(this.indexesOf('array.at', index));
+    const { first, counts } = cornerAt(this.#array, this.indexesOf('array.at', index));
+    return loadIf(counts[0].min(counts[1]).gt(0), first)[0] as Value<T>;
   }
 
   /** The same array, as if an axis ended at `length`. What is in memory after that is never looked at. */
@@ -97,11 +94,6 @@ export class ConstTracedArray<T extends ScalarType = ScalarType, N extends numbe
   [inspect.custom](): string {
     return `TracedArray <${this.type}${'[]'.repeat(this.#rank)}>`;
   }
-
-  #elementAt(position: readonly Count[]): Value<T> {
-    const { first, counts } = cornerAt(this.#array, position);
-    return loadIf(counts[0].min(counts[1]).gt(0), first);
-  }
 }
 
 /** An array that a tile kernel can also write. */
@@ -122,7 +114,7 @@ export class TracedArray<T extends ScalarType = ScalarType, N extends number = n
     }
     const position = positionOf(this.indexesOf(call, index), shape);
     operate(call, [contents], (program) =>
-      storeElements(program, this.array, position, shape, elementsOf(program, contents)),
+      storeElements(program, { array: this.array, position, shape }, elementsOf(program, contents)),
     );
   }
 }

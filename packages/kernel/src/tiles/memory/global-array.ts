@@ -4,8 +4,9 @@ import { statement } from '../../emit/instruction.ts';
 import { type ScalarType, valueTypes } from '../../emit/types.ts';
 import { textOf } from '../../language/access.ts';
 import type { ConstPointer } from '../../language/pointer.ts';
-import type { AnyValue, Value } from '../../language/value.ts';
+import { type AnyValue, Value } from '../../language/value.ts';
 import { constant, select, variable } from '../../language/variable.ts';
+import { braced, fromWords, toWords } from '../../language/words.ts';
 import { inMemoryOrder } from '../plan/layout.ts';
 import type { Count } from '../plan/program.ts';
 import type { TileShape } from '../plan/survey.ts';
@@ -74,20 +75,43 @@ export function stepped(pointer: ConstPointer, steps: Count | number, stride: St
   return pointer.offset(typeof steps === 'number' ? stride.mul(steps) : steps.to('int64').mul(stride));
 }
 
-/** What a bool is moved as. */
-const movedAs = (type: ScalarType): ScalarType => (type === 'bool' ? 'uint8' : type);
-
-/** The element, or zero unless `isInside`. With no branch, so that the compiler can start several loads at once. */
-export function loadIf(isInside: Value<'bool'>, pointer: ConstPointer): AnyValue {
-  const { type } = pointer;
-  const result = variable(movedAs(type), 0);
-  statement(`@${isInside.register} ld.global.${valueTypes[type].memory}`, result, textOf(pointer.addressOf('load', 0)));
-  return result.to(type);
+/** Emits a load or a store of `registers`, with no branch, so that the compiler can have several under way at once. */
+function accessIf(
+  isInside: Value<'bool'>,
+  kind: 'ld' | 'st',
+  pointer: ConstPointer,
+  registers: readonly AnyValue[],
+): void {
+  const { memory } = valueTypes[(registers[0] as AnyValue).type as ScalarType];
+  const opcode = `@${isInside.register} ${kind}.global.${registers.length > 1 ? `v${registers.length}.` : ''}${memory}`;
+  const operands = [
+    registers.length > 1 ? braced(registers) : (registers[0] as AnyValue),
+    textOf(pointer.addressOf(kind, 0)),
+  ];
+  statement(opcode, ...(kind === 'ld' ? operands : operands.reverse()));
 }
 
-/** Stores the element if `isInside`. */
-export function storeIf(isInside: Value<'bool'>, pointer: ConstPointer, value: AnyValue): void {
-  const { type } = pointer;
-  const opcode = `@${isInside.register} st.global.${valueTypes[type].memory}`;
-  statement(opcode, textOf(pointer.addressOf('store', 0)), value.to(movedAs(type)));
+/** `count` neighbouring elements, or zeros unless `isInside`. */
+export function loadIf(isInside: Value<'bool'>, pointer: ConstPointer, count = 1): AnyValue[] {
+  const byteCount = count * valueTypes[pointer.type].bytes;
+  const words = Array.from({ length: Math.ceil(byteCount / 4) }, (): AnyValue => variable(wordTypeOf(byteCount), 0));
+  accessIf(isInside, 'ld', pointer, words);
+  return fromWords(
+    pointer.type,
+    words.map((word) => word.to('uint32')),
+    count,
+  );
 }
+
+/** Stores neighbouring elements if `isInside`. */
+export function storeIf(isInside: Value<'bool'>, pointer: ConstPointer, values: readonly AnyValue[]): void {
+  const type = wordTypeOf(values.length * valueTypes[pointer.type].bytes);
+  accessIf(
+    isInside,
+    'st',
+    pointer,
+    toWords(values).map((word) => new Value(type, word.register, word.scope)),
+  );
+}
+
+const wordTypeOf = (byteCount: number) => `uint${8 * Math.min(4, byteCount)}` as 'uint8' | 'uint16' | 'uint32';

@@ -9,13 +9,14 @@ import { threadIdx } from '../../language/threads.ts';
 import { constant } from '../../language/variable.ts';
 import { distributionOf } from '../plan/distribution.ts';
 import { type Loading, type Plan, warpSize } from '../plan/plan.ts';
-import type { Count, TileProgram } from '../plan/program.ts';
-import type { LoadSite, TileShape } from '../plan/survey.ts';
+import type { TileProgram } from '../plan/program.ts';
+import type { LoadSite } from '../plan/survey.ts';
 import { arrive, at, fenceForAsync, isElected } from './barriers.ts';
-import { cornerAt, type GlobalArray } from './global-array.ts';
+import { loadDirectly, type Region } from './direct.ts';
+import { cornerAt } from './global-array.ts';
 import { Ring, type Stage } from './ring.ts';
 import { fillScratch } from './scratch.ts';
-import { SharedTile } from './shared-tile.ts';
+import { type Elements, SharedTile } from './shared-tile.ts';
 import { loadByEngine } from './tensor-copy.ts';
 import { copyByThreads } from './thread-copy.ts';
 
@@ -24,28 +25,29 @@ export interface Loaded {
   readonly shared: SharedTile;
   /** To be called by the consumers after each operation that reads it. */
   afterUse(): void;
+  /** While the survey is being made, its entry. */
+  readonly site?: LoadSite;
 }
 
 const counter = (): { count: number } => ({ count: 0 });
 
-/** `position` is that of the tile's first element. */
-export function loadShared(
-  program: TileProgram,
-  array: GlobalArray,
-  position: readonly Count[],
-  shape: TileShape,
-): Loaded {
+/** Gives the tile in shared memory, or else this thread's elements of it. */
+export function loadTile(program: TileProgram, region: Region): Loaded | Elements {
   const { plan, survey } = program;
-  if (!plan) return surveyLoad(program, array, position, shape);
+  const { array, shape } = region;
+  const directly = (): Elements => program.as('consumer', () => loadDirectly(program, region));
+  if (shape.includes(1)) return directly();
+  if (!plan) return surveyLoad(program, region);
   const number = program.part(counter).count++;
   const [site, loading] = [survey.loads[number] as LoadSite, plan.loadings[number] as Loading];
-  if (loading === 'inline') return { shared: loadInline(program, array, position, shape), afterUse: () => {} };
+  if (loading === 'direct') return directly();
+  if (loading === 'inline') return { shared: loadInline(program, region), afterUse: () => {} };
 
   const fillers = loading === 'threads' || loading === 'mixed' ? plan.producerWarps * warpSize : 1;
   const ring = program.as('setup', () => new Ring(program, site, fillers, loading === 'multicast'));
   const stage = ring.advance();
   const shared = new SharedTile(array.type, shape, array.isRowMajor, stage.buffer);
-  program.as('producer', () => produce(program, loading, ring, stage, { shared, array, position }));
+  program.as('producer', () => produce(program, loading, ring, stage, shared, region));
   program.as('consumer', () => {
     ring.acquire(stage);
   });
@@ -56,12 +58,7 @@ export function loadShared(
   return { shared, afterUse };
 }
 
-function surveyLoad(
-  { survey, trace }: TileProgram,
-  array: GlobalArray,
-  position: readonly Count[],
-  shape: TileShape,
-): Loaded {
+function surveyLoad({ survey, trace }: TileProgram, { array, position, shape }: Region): Loaded {
   const { scope } = trace;
   const depthOf = (each?: TraceScope): number => (each ? Number(each.kind === 'loop') + depthOf(each.parent) : 0);
   const site: LoadSite = {
@@ -73,41 +70,35 @@ function surveyLoad(
     registers: position.map(({ register }) => register),
     useCount: 0,
     endsInScope: false,
+    needsShared: false,
   };
   survey.loads.push(site);
   const afterUse = (): void => {
     site.useCount++;
     site.endsInScope = trace.scope === scope;
   };
-  return { shared: new SharedTile(array.type, shape, true, constant('uint32', 0)), afterUse };
+  return { shared: new SharedTile(array.type, shape, true, constant('uint32', 0)), afterUse, site };
 }
 
-function loadInline(
-  program: TileProgram,
-  array: GlobalArray,
-  position: readonly Count[],
-  shape: TileShape,
-): SharedTile {
-  const copiers = (): Parameters<typeof copyByThreads>[3] => ({
-    index: threadIdx.x,
-    count: (program.plan as Plan).consumerWarps * warpSize,
-  });
+function loadInline(program: TileProgram, { array, position, shape }: Region): SharedTile {
   return program.as('consumer', () =>
     fillScratch(program, array.type, shape, array.isRowMajor, (shared) => {
-      copyByThreads(shared, cornerAt(array, position), array.isAligned, copiers());
+      const copiers = { index: threadIdx.x, count: (program.plan as Plan).consumerWarps * warpSize };
+      copyByThreads(shared, cornerAt(array, position), array.isAligned, copiers);
       waitForCopies();
     }),
   );
 }
 
-interface Copy {
-  readonly shared: SharedTile;
-  readonly array: GlobalArray;
-  readonly position: readonly Count[];
-}
-
-function produce(program: TileProgram, loading: Loading, ring: Ring, stage: Stage, copy: Copy): void {
-  const { shared, array, position } = copy;
+function produce(
+  program: TileProgram,
+  loading: Loading,
+  ring: Ring,
+  stage: Stage,
+  shared: SharedTile,
+  region: Region,
+): void {
+  const { array, position } = region;
   const { arch, consumerWarps, producerWarps, hasThreadCopies } = program.plan as Plan;
   const inFirstWarp = (body: () => void): void =>
     hasThreadCopies ? when(distributionOf(program).warp.eq(consumerWarps), body) : body();

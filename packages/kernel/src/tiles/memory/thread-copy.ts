@@ -60,7 +60,7 @@ function copyElements(target: SharedTile, source: Corner, firstLine: Count, star
         const from = stepped(first, index * lineStep, strides[0]);
         return Array.from({ length: chunkBytes / elementBytes }, (_, across) =>
           loadIf(position.add(across).lt(length), stepped(from, across, strides[1])),
-        );
+        ).flat();
       });
       const to = target.around(line, position);
       for (const [index, chunk] of chunks.entries()) to(index * lineStep, 0).store(0, chunk);

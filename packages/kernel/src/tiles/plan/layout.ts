@@ -36,7 +36,7 @@ export function asMatrices(layout: ArrayLayout): ArrayLayout {
 export const bestClass: LayoutClass = { isRowMajor: true, isAligned: true, hasWholeChunks: true };
 
 /** The class of an array's layout. */
-export function classOf({ type, isConst }: { type: ScalarType; isConst: boolean }, layout: ArrayLayout): LayoutClass {
+export function classOf(type: ScalarType, layout: ArrayLayout): LayoutClass {
   const { shape, strides, misalignment } = asMatrices(layout);
   const steps = strides.map((stride, axis) => (shape[axis] === 1 ? 0 : stride * bytesPerElement(type)));
   const isAlignedAlong = (inner: number): boolean =>
@@ -49,7 +49,7 @@ export function classOf({ type, isConst }: { type: ScalarType; isConst: boolean 
     );
   const inner = [1, 2].map((fromEnd) => shape.length - fromEnd).find(isAlignedAlong);
   if (inner !== undefined) {
-    const hasWholeChunks = isConst || ((shape[inner] as number) * bytesPerElement(type)) % chunkBytes === 0;
+    const hasWholeChunks = ((shape[inner] as number) * bytesPerElement(type)) % chunkBytes === 0;
     return { isRowMajor: inner === shape.length - 1, isAligned: true, hasWholeChunks };
   }
   const [down, across] = steps.slice(-2).map((step) => Math.abs(step) || Infinity) as [number, number];

@@ -6,7 +6,7 @@ import { type Arch, targetOf } from '../../emit/architectures.ts';
 import { traceError } from '../../emit/trace.ts';
 import { dependentRegisters } from './dependence.ts';
 import type { LayoutClass } from './layout.ts';
-import type { LoadSite, Survey } from './survey.ts';
+import type { Survey } from './survey.ts';
 
 /** How a tile kernel uses a multiprocessor. None of them changes which tiles it computes. */
 export interface TileOptions {
@@ -20,8 +20,10 @@ export interface TileOptions {
   readonly multicast?: boolean;
 }
 
-/** How a tile gets into shared memory. */
+/** How a tile is loaded. All but the first go into shared memory. */
 export type Loading =
+  /** Into the consumers' registers. */
+  | 'direct'
   /** By the consumers, who wait for it. */
   | 'inline'
   /** By the producers' threads. */
@@ -75,20 +77,27 @@ export function planFor(survey: Survey, classes: readonly LayoutClass[], arch: A
 
   const wantsPairs = options.multicast && arch === 90 && survey.rowIndexes.length > 0 && !survey.hasOwnWrites;
   const differing = wantsPairs ? dependentRegisters(survey.uniformLines, survey.rowIndexes) : undefined;
+  const deepest = Math.max(...survey.loads.map(({ depth }) => depth));
   const loadings = survey.loads.map((load): Loading => {
-    if (arch < 80 || survey.stored.includes(load.array)) return 'inline';
+    const mayRunAhead = arch >= 80 && !survey.stored.includes(load.array);
+    // Shared memory is kept for the innermost loop.
+    if (!load.needsShared && (!mayRunAhead || load.depth < deepest)) return 'direct';
+    if (!mayRunAhead) return 'inline';
     if (arch < 90 || !classes[load.array]?.isAligned) return 'threads';
     if (load.isTruncated) return 'mixed';
     return differing && !load.registers.some((name) => differing.has(name)) ? 'multicast' : 'tensor';
   });
-  const hasProducers = loadings.some((loading) => loading !== 'inline');
+  const hasProducers = loadings.some((loading) => loading !== 'inline' && loading !== 'direct');
   const hasThreadCopies = loadings.includes('threads') || loadings.includes('mixed');
   const registers =
     arch === 90 && hasProducers ? shareRegisters(consumerWarps, blocksPerMultiprocessor, hasThreadCopies) : undefined;
 
   const maxSharedBytes =
     Math.floor((targetOf(arch).maxSharedBytes + reservedBytes) / blocksPerMultiprocessor) - reservedBytes;
-  const spareBytes = maxSharedBytes - reservedBytes - ringBytes(survey.loads, options.stages ?? 4);
+  const loadedBytes = survey.loads
+    .filter((_, index) => loadings[index] !== 'direct')
+    .reduce((sum, { byteLength, depth }) => sum + byteLength * (depth === deepest ? (options.stages ?? 4) : 1), 0);
+  const spareBytes = maxSharedBytes - reservedBytes - loadedBytes;
   return {
     arch,
     warpRows,
@@ -105,11 +114,6 @@ export function planFor(survey: Survey, classes: readonly LayoutClass[], arch: A
     maxSharedBytes,
     storeBuffers: Math.max(1, Math.min(4, Math.floor(spareBytes / (consumerWarps * storeBufferBytes)))),
   };
-}
-
-function ringBytes(loads: readonly LoadSite[], stages: number): number {
-  const deepest = Math.max(...loads.map(({ depth }) => depth));
-  return loads.reduce((sum, { byteLength, depth }) => sum + byteLength * (depth === deepest ? stages : 1), 0);
 }
 
 /** Whether every tile in registers can be dealt out to this many warps along an axis. */

@@ -5,7 +5,7 @@ import type { ScalarType } from '../../emit/types.ts';
 /** The rows and the columns of a tile. */
 export type TileShape = readonly [rows: number, columns: number];
 
-/** One call of `load` whose tile goes through shared memory. */
+/** One call of `load` for more than one row and one column. */
 export interface LoadSite {
   /** The number of its array among the kernel's. */
   readonly array: number;
@@ -20,6 +20,8 @@ export interface LoadSite {
   useCount: number;
   /** Whether its last use is in no branch or loop that the load is not in, so that its memory is free after that. */
   endsInScope: boolean;
+  /** Whether it is multiplied or transposed. */
+  needsShared: boolean;
 }
 
 export class Survey {
