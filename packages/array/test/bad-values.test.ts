@@ -9,6 +9,7 @@ import { globalIndex, kernel } from '@cu/kernel';
 import { onGpu, testWith } from '@cu/test/vitest';
 import { errorOf, inWorker } from '@cu/testing';
 import { describe, expect } from 'vitest';
+import { fused, unfused } from './unfused.ts';
 
 const test = testWith({ leakCheck: false });
 const worker = new URL('programs/bad-values.mjs', import.meta.url);
@@ -213,6 +214,57 @@ describe('a bad index', () => {
     await inWorker(worker, 'putBadly', target.slice(1).share());
     expect(outcome).toContain('the index 7');
     expect([taken, target.slice(0), target.slice(1)].map(read)).toEqual([[4, 4, 4, 4], [0, 0], failed]);
+  });
+});
+
+describe('a scope keeps the error of a bad value', () => {
+  /** So many that a thread takes a short axis whole, where that saves costly work. */
+  const length = 20_000;
+  const good = () => cu.ones(length, 'int32');
+  const costly = (x) => x.astype('float32').sin().astype('int32');
+  const badIndices = () => cu.concatenate([cu.zeros(length - 1, 'int32'), ids(7)]);
+  /** Each is called outside the scope, and gives a function that makes a bad array inside it. */
+  const sources = {
+    'an operand': () => {
+      const taken = table().take(badIndices());
+      return () => taken;
+    },
+    'a take': () => {
+      const indices = badIndices();
+      return () => table().take(indices).add(1);
+    },
+  };
+  const uses = {
+    'in the first piece of a stack': (x, y) => cu.stack([x, y]).add(costly(y)),
+    'in the last piece of a stack': (x, y) => cu.stack([y, x]).add(costly(y)),
+    'in a piece that is sliced away': (x, y) => cu.concatenate([y, x.mul(2)]).slice([0, 5]),
+    'in one of three pieces, of which two are read': (x, y) => cu.stack([y, y, x]).slice([0, 2]),
+    'in a piece that a reduction does not read': (x, y) => cu.stack([x, y]).slice(1).sum(),
+    'in a reduction that is sliced away': (x, y) => cu.concatenate([y, x.max({ keepDims: true })]).slice([0, 5]),
+    'in a piece that a take cannot reach': (x, y) => cu.stack([y, x]).slice(0).take([0, 1]),
+    'in a row that is not broadcast': (x, y) => {
+      const rows = cu.keep(cu.stack([y, x]).add(costly(y)));
+      return rows.slice(0).add(cu.ones([2, length], 'int32'));
+    },
+    'in indices into one element': (x) => ids(5).take(x, { mode: 'clip' }),
+    'in indices into a constant': (x) => cu.full(3, 5, 'int32').take(x, { mode: 'wrap' }),
+    'in indices into a broadcast': (x) => ids(5).broadcastTo([3]).take(x, { mode: 'wrap' }),
+    'in the branch that is not taken': (x, y) => cu.where(y.gt(0), y, x),
+    'in elements that are sliced away': (x) => x.add(1).slice([0, 5]),
+  };
+
+  for (const [source, prepare] of Object.entries(sources)) {
+    test.for(Object.entries(uses))(`from ${source}, %s`, ([, use]) => {
+      const [make, y] = [prepare(), good()];
+      const outcomes = [unfused, fused].map((scope) => read(scope(() => use(make(), y).copy()).max()));
+      expect(outcomes).toEqual([failed, failed]);
+    });
+  }
+
+  test('from a power that is stacked, and gives it to no other result', () => {
+    const [bools, exponents] = [cu.ones(length, 'bool'), cu.full(length, -1, 'int32')];
+    const results = fused(() => [cu.stack([bools.pow(exponents), bools]), cu.stack([bools, exponents])]);
+    expect(results.map((x) => read(x.max()))).toEqual(['CU_INVALID_ARGUMENT', 1]);
   });
 });
 

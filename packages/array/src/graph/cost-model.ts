@@ -38,6 +38,8 @@ export interface Decisions {
   readonly unrolled: ReadonlySet<GraphNode>;
   /** The reductions whose results are broadcast back over their rows, and whose rows one block can take. */
   readonly rowwise: ReadonlySet<GraphNode>;
+  /** The nodes of which some reader may leave elements out. */
+  readonly partial: ReadonlySet<GraphNode>;
 }
 
 /** One place in a kernel where a node is evaluated. Uses with the same key share their values. */
@@ -71,7 +73,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
   const stored = new Set(
     [...results, ...stores.map(({ value }) => value)].map((value) => producers[value] as GraphNode),
   );
-  const [unrolled, rowwise] = [new Set<GraphNode>(), new Set<GraphNode>()];
+  const [unrolled, rowwise, partial] = [new Set<GraphNode>(), new Set<GraphNode>(), new Set<GraphNode>()];
   const uses = new Map(nodes.map((node) => [node, new Map<string, Use>()]));
   /** The most positions that a node's results are broadcast to, through maps. */
   const reaches = new Map<GraphNode, number>();
@@ -83,6 +85,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
     const reduction = isReduction ? `${node.shape} ${node.axes}` : undefined;
     const own = [...(uses.get(node)?.values() ?? [])];
     const reach = reaches.get(node) ?? 0;
+    if (own.some(({ isPartial }) => isPartial)) partial.add(node);
     if (isReduction && isWorthUnrolling(node, reduction, own, costs.get(node) as Cost)) unrolled.add(node);
     const isLoop = isReduction && !unrolled.has(node);
     if (isLoop && reach >= size && fitsBlocks(node)) rowwise.add(node);
@@ -109,7 +112,7 @@ export function decide({ values, nodes, results, stores }: Graph): Decisions {
       for (const use of places) addUse(producer, useThrough(node, operand, resultSizeOf(producer), use, count));
     }
   }
-  return { stored, unrolled, rowwise };
+  return { stored, unrolled, rowwise, partial };
 }
 
 /** A single operation has no choices to make, and is planned again for each new size. */
@@ -117,7 +120,7 @@ function decideAlone(node: GraphNode): Decisions {
   const isReduction = node.op.kind === 'reduce';
   const isLoop = isReduction && sizeOf(node.shape) > resultSizeOf(node);
   const setOf = (has: boolean): Set<GraphNode> => new Set(has ? [node] : []);
-  return { stored: setOf(true), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false) };
+  return { stored: setOf(true), unrolled: setOf(isReduction && !isLoop), rowwise: setOf(false), partial: setOf(false) };
 }
 
 /** The use that a node makes of an operand, `count` times for each use of its own. */

@@ -21,6 +21,8 @@ export interface Sources {
   inlined(value: number): GraphNode | undefined;
   /** The memory that exists already and that a value is written to, if it has no other. */
   targetOf(value: number): Operand | undefined;
+  /** Whether some reader of a value may leave elements out. */
+  isPartial(value: number): boolean;
   /** The element at `index`, if the kernel computes that value as a task of its own. */
   forwarded(value: number, index: Index): Expr | undefined;
 }
@@ -139,15 +141,36 @@ export class Lowering {
     const variable = this.variables.lookup(this.#operandAt(node, indices, position), lookup, size);
     const start = this.variables.locate(position, layoutIn(node, source));
     const index = start.plus(this.variables.locate(new Index(0, [[variable, 1]]), indexed));
-    const args = [this.valueAt(source.value, index, source)];
-    if (variable.lookup.check) args.push({ kind: 'validity', variable, dependencies: variable.dependencies });
+    const taken = this.valueAt(source.value, index, source);
+    // The index drops out of a source that is constant along the indexed axes.
+    const args = [lookup.check ? taken : alongWith(taken, [variable.given])];
+    if (lookup.check) args.push({ kind: 'validity', variable, dependencies: variable.dependencies });
     return call({ key: `take ${args.length}`, name: 'take', cost: costOf(op) }, args, ([element, isValid]) => {
       const orZero = (part: AnyValue): AnyValue => select(isValid as AnyValue, part, part.type === 'bool' ? false : 0);
       return [isValid ? mapParts(element as Element, orZero) : (element as Element)];
     });
   }
 
-  #join({ op, shape, axes: axis, operands }: GraphNode, position: Index): Expr {
+  #join(node: GraphNode, position: Index): Expr {
+    const { element, unread } = this.#pieceAt(node, position);
+    // If the whole is read, the kernel's other positions read those operands.
+    return this.#sources.isPartial(node.results[0] as number) ? alongWith(element, this.#originsOf(unread)) : element;
+  }
+
+  /** One element of each view that `operands` are computed from in line. */
+  #originsOf(operands: readonly Operand[]): Expr[] {
+    const found = new Set(operands);
+    const origins: Expr[] = [];
+    for (const operand of found) {
+      const node = this.#sources.inlined(operand.value);
+      if (node) for (const each of node.operands) found.add(each);
+      else origins.push(this.valueAt(operand.value, new Index(operand.offset), operand));
+    }
+    return origins;
+  }
+
+  /** The element of a concatenation, and the operands that `position` never falls in. */
+  #pieceAt({ op, shape, axes: axis, operands }: GraphNode, position: Index): { element: Expr; unread: Operand[] } {
     const { variables } = this;
     const [dtype, innerSize] = [op.outputs[0] as DType, sizeOf(shape.slice(axis + 1))];
     const [rest, inner] = variables.divide(position, innerSize);
@@ -157,22 +180,25 @@ export class Lowering {
 
     const pieces: Choice['pieces'][number][] = [];
     const dependencies = new Set(source.dependencies);
+    const read = new Set<Operand>();
+    const unread = (): Operand[] => operands.filter((operand) => !read.has(operand));
     let end = 0;
     for (const [at, operand] of operands.entries()) {
       const [start, length] = [end, operand.shape[axis] as number];
       end += length;
       if (most < start || least >= end) continue;
+      read.add(operand);
       const piece = start <= least && most < end ? undefined : variables.piece(source, start, length);
       const within = piece ? new Index(0, [[piece, 1]]) : source.plus(new Index(-start));
       const place = inner.plus(within.plus(outer, length), innerSize);
       const element = this.valueAt(operand.value, variables.locate(place, operand), operand);
       const { key, evaluate } = conversion([op.inputs[at] as DType], [dtype]);
       const value = call({ key, name: 'concatenate', cost: 1 }, [element], (given) => evaluate(given, []));
-      if (!piece) return value;
+      if (!piece) return { element: value, unread: unread() };
       for (const each of value.dependencies) if (each !== piece) dependencies.add(each);
       pieces.push({ end, value });
     }
-    return { kind: 'choice', dtype, source, pieces, dependencies };
+    return { element: { kind: 'choice', dtype, source, pieces, dependencies }, unread: unread() };
   }
 
   #parameterOf(node: GraphNode): Expr {
@@ -197,6 +223,14 @@ export class Lowering {
 /** One of the `count` results of an expression. */
 export function resultOf(expr: Expr, index: number, count: number): Expr {
   return count === 1 ? expr : call({ key: `result ${index}`, cost: 0 }, [expr], (all) => all.slice(index, index + 1));
+}
+
+/**
+ * The element `expr`, computed with `others`, whose values it ignores. The error of a bad value follows expressions, so this
+ * keeps that of an operand which index arithmetic has done away with. The driver's compiler removes the unused loads.
+ */
+export function alongWith(expr: Expr, others: readonly Expr[]): Expr {
+  return others.length === 0 ? expr : call({ key: 'first', cost: 0 }, [expr, ...others], (all) => all.slice(0, 1));
 }
 
 function call(facts: Pick<Call, 'key' | 'name' | 'cost'>, args: readonly Expr[], evaluate: Call['evaluate']): Expr {

@@ -37,8 +37,10 @@ export class Footprint {
   constructor({ body, exprs }: Analysis) {
     const uses = new Map(ofKind(exprs, 'load').map((load) => [load, { buffer: load.buffer, views: load.views }]));
     this.#loads = [...uses.values()];
-    this.#outputs = body.stores.map(({ buffer, views, value }) => {
-      const own = body.stores.length > 1 ? reachableFrom([value]) : exprs;
+    this.#outputs = body.stores.map(({ of, buffer, views }) => {
+      // A thread that takes an axis whole has several stores of one value, and each has the view of all of it.
+      const parts = body.stores.filter((store) => store.of === of);
+      const own = parts.length < body.stores.length ? reachableFrom(parts.map(({ value }) => value)) : exprs;
       const loads = own === exprs ? this.#loads : ofKind(own, 'load').map((load) => uses.get(load) as Use);
       return { store: { buffer, views }, loads, isChecked: own.some(({ kind }) => kind === 'validity') };
     });
@@ -46,7 +48,7 @@ export class Footprint {
     this.ranges = [...rangesOf(body.stores, Access.Write), ...rangesOf(this.#loads, Access.Read)];
   }
 
-  /** A bad index spoils only the results that are computed from it, so each store has its own sources. */
+  /** A bad index spoils only the results that are computed from it, so each value has its own sources. */
   flowIn(values: readonly Stored[]): Parameters<StreamState['noteFlow']>[0] {
     const regionsOf = (use: Use): MemoryRegion[] => {
       const { storage, form } = values[use.buffer.value] as Stored;

@@ -16,7 +16,7 @@ import {
 import type { Reducer } from '../codegen/reducer.ts';
 import { contiguousStrides, type Shape, sizeOf } from '../core/layout.ts';
 import { countingLayout, denseLayout, type GraphNode, lengthsOf, resultSizeOf } from '../graph/graph.ts';
-import { Lowering, resultOf, type Sources } from '../graph/lowering.ts';
+import { alongWith, Lowering, resultOf, type Sources } from '../graph/lowering.ts';
 import { isWithinLimits, repeatsTooMuch } from './kernel-limits.ts';
 
 /** A node that is computed once. */
@@ -82,7 +82,7 @@ export class Group {
   constructor(shape: Shape, sources: Omit<Sources, 'forwarded'>, unrolledAxis?: number) {
     this.size = sizeOf(shape);
     this.#sources = sources;
-    this.lowering = new Lowering({ ...sources, forwarded: (value, { key }) => this.#computed.get(`${value} ${key}`) });
+    this.lowering = new Lowering({ ...sources, forwarded: (value, index) => this.#forwarded(value, index) });
     const lengths = shape.filter((length) => length > 1);
     const terms = contiguousStrides(lengths).map(
       (stride, at): Term => [this.lowering.variables.axis(lengths[at] as number), stride],
@@ -180,6 +180,13 @@ export class Group {
 
   get #firstReduction(): Member | undefined {
     return this.members.find(({ task }) => task.isLoop);
+  }
+
+  #forwarded(value: number, { key }: Index): Expr | undefined {
+    const expr = this.#computed.get(`${value} ${key}`);
+    if (!expr || !this.#sources.isPartial(value)) return expr;
+    // A reader of only some of the thread's positions still gets the errors of the others.
+    return alongWith(expr, valuesOf(this.outputs.filter((output) => output.of === value && output.value !== expr)));
   }
 
   #lowerMap(task: Task): Member | undefined {

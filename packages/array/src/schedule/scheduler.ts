@@ -119,7 +119,8 @@ class Attempt {
       return node && !this.#decisions.stored.has(node) ? node : undefined;
     };
     const targetOf = (value: number): Operand | undefined => this.#storeOfValue.get(value)?.target;
-    const group = new Group(shapeOfTask(task), { values: this.#values, inlined, targetOf }, unrolledAxis);
+    const isPartial = (value: number): boolean => this.#decisions.partial.has(this.#producers[value] as GraphNode);
+    const group = new Group(shapeOfTask(task), { values: this.#values, inlined, targetOf, isPartial }, unrolledAxis);
     return [group, group.lower(task) as Member];
   }
 
