@@ -13,8 +13,11 @@ function blank({ passing }) {
   return { string: 'name', struct: poolOn(0), structs: [], handles: [] }[passing] ?? 0;
 }
 
+/** Blanks are not harmless for these: the binding refuses them, or the driver might before it looks for cuInit. */
+const valid = { cuTensorMapEncodeTiled: [0, 1, 4096, [16], [], [16], [1], 0, 0, 0, 0] };
+
 const cu = backend();
 const answers = Object.entries(functions)
   .filter(([name]) => name !== 'cuInit')
-  .map(([name, row]) => [name, answer(() => cu[name](...inputsOf(row).map(blank)))]);
+  .map(([name, row]) => [name, answer(() => cu[name](...(valid[name] ?? inputsOf(row).map(blank))))]);
 console.log(JSON.stringify(Object.fromEntries(answers)));
