@@ -38,7 +38,7 @@ export function matrix(type, [rows, columns], at = () => filler, layout = 'rows'
   const places = new Set(tabulate(rows, columns, placeOf).flat());
   for (let i = 0; i < rows; i++) for (let j = 0; j < columns; j++) values[placeOf(i, j)] = at(i, j);
   const buffer = DeviceBuffer.alloc(values.length, type);
-  buffer.write(hosts[type].from(values, (value) => (isHalf(type) ? encodeHalf(type, value) : value)));
+  buffer.writeSync(hosts[type].from(values, (value) => (isHalf(type) ? encodeHalf(type, value) : value)));
   return {
     buffer,
     shape: [rows, columns],
