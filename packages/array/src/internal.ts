@@ -52,6 +52,6 @@ export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';
 export { LayoutCache } from './schedule/layout-cache.ts';
-export { limitsOf } from './schedule/limits.ts';
+export { type Limits, limitsOf } from './schedule/limits.ts';
 export { overwritingProgram, program } from './schedule/program.ts';
 export { Temporaries } from './schedule/temporaries.ts';

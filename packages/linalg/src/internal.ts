@@ -2,3 +2,4 @@
 
 export { cublasHandleRelease, cublasLibrary } from './cublas/library.ts';
 export { cufftLibrary, cufftPlanRelease } from './cufft/library.ts';
+export { withArchitecture, withOverrides } from './target.ts';

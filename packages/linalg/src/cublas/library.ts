@@ -13,7 +13,7 @@ export const CudaDataType = { R_32F: 0, R_64F: 1, R_16F: 2, C_32F: 4, C_64F: 5, 
 export const CublasOp = { N: 0, T: 1 } as const;
 
 /** `cublasComputeType_t`. */
-export const CublasCompute = { '32F': 68, '64F': 70 } as const;
+export const CublasCompute = { '32F': 68, '64F': 70, '32F_FAST_TF32': 77 } as const;
 
 /** A flag of `cublasMath_t`. */
 export const CublasMath = { DISALLOW_REDUCED_PRECISION_REDUCTION: 16 } as const;

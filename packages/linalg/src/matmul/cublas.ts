@@ -90,7 +90,7 @@ interface Plan {
 const plans = new PlanCache<Plan>();
 
 /** Enqueues a product that is not empty, all of whose matrices are `isReadableByCublas`. */
-export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, operands: Operands): void {
+export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, operands: Operands, tf32: boolean): void {
   const { stream } = temporaries;
   const { architecture } = limitsOf(stream);
   const settings = [architecture];
@@ -131,7 +131,7 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, opera
         c.pitch,
         c.batchStride,
         batchCount,
-        precision.compute,
+        tf32 && a.type === CudaDataType.R_32F ? CublasCompute['32F_FAST_TF32'] : precision.compute,
         CublasGemm.DEFAULT,
       );
     }

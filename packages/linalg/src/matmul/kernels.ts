@@ -2,53 +2,57 @@
 
 import type { NDArray, Shape } from '@cu/array';
 import {
-  Addressing,
   conversion,
   dot,
-  limitsOf,
   maskOf,
-  overwritingProgram,
   plain,
   type Reducer,
   reductionOp,
   runCall,
   type Temporaries,
-  vectorLength,
-  viewOf,
-  widestAccess,
 } from '@cu/array/internal';
 import { PlanCache } from '../plan-cache.ts';
-import { type Matrices, newLayout, type Operands, type Product, productOf, transpose, transposed } from './product.ts';
-import { tileKernel } from './tile-kernel.ts';
-import { type Loading, loadsPerThread } from './tile-loader.ts';
-import { choosePartition, type Partition, sumType, type Tiling } from './tiling.ts';
+import { type Target, targetOf } from '../target.ts';
+import { view } from '../views.ts';
+import {
+  newLayout,
+  type Operands,
+  type Plan,
+  type Product,
+  productOf,
+  sumType,
+  type TiledProduct,
+  transposed,
+} from './product.ts';
+import { tileForSimt } from './simt/plan.ts';
+import { suitsTensorCores, tileForTensorCores } from './tensor/plan.ts';
 
 /** Results of up to this many elements would leave most of the smallest tile idle. */
 const maxReducedSize = 64;
-const maxBlocks = 2 ** 31 - 1;
-
-/** Enqueues work that has been planned for arrays with the layouts of `operands`. */
-type Plan = (temporaries: Temporaries, operands: Operands) => void;
 
 const plans = new PlanCache<Plan>();
 
 /** Enqueues a product whose result is not empty. */
-export function multiplyByKernels(temporaries: Temporaries, operands: Operands): void {
-  const { multiprocessors } = limitsOf(temporaries.stream);
-  const settings = [multiprocessors];
+export function multiplyByKernels(temporaries: Temporaries, operands: Operands, tf32: boolean): void {
+  const target = targetOf(temporaries.stream);
+  const settings = [target, tf32];
   const plan =
-    plans.get(operands, settings) ??
-    plans.set(operands, settings, planProduct(productOf(...operands), multiprocessors));
+    plans.get(operands, settings) ?? plans.set(operands, settings, planProduct(productOf(...operands), target, tf32));
   plan(temporaries, operands);
 }
 
-function planProduct(given: Product, multiprocessors: number): Plan {
+function planProduct(given: Product, target: Target, tf32: boolean): Plan {
   const product = given.c.rowStride === 1 ? transposed(given) : given;
+  const tiled = tile(product, target, tf32);
+  if (!tiled) return planDots(given);
+  return tiled.parts === 1 ? tiled.plan(product, 0) : planParts(product, tiled);
+}
+
+function tile(product: Product, target: Target, tf32: boolean): TiledProduct | undefined {
   const { a, c } = product;
-  const isThin = a.columns === 0 || c.rows === 1 || c.columns === 1 || c.rows * c.columns <= maxReducedSize;
-  const partition = isThin ? undefined : choosePartition(product, multiprocessors);
-  if (!partition || partition.blocks > maxBlocks) return planDots(given);
-  return partition.parts === 1 ? planTiles(product, partition, 0) : planParts(product, partition);
+  if (a.columns === 0 || c.rows * c.columns <= maxReducedSize) return undefined;
+  if (suitsTensorCores(product, target, tf32)) return tileForTensorCores(product, target);
+  return c.rows === 1 || c.columns === 1 ? undefined : tileForSimt(product, target.multiprocessors);
 }
 
 function planDots(product: Product): Plan {
@@ -56,7 +60,7 @@ function planDots(product: Product): Plan {
   const shape = [...batch, c.rows, c.columns, a.columns];
   const leftStrides = [...a.batchStrides, a.rowStride, 0, a.columnStride];
   const rightStrides = [...b.batchStrides, 0, b.columnStride, b.rowStride];
-  const reduce = planReduction(shape, shape.length - 1, dot(a.dtype, b.dtype), product);
+  const reduce = planReduction(shape, shape.length - 1, dot(a.dtype, b.dtype, c.dtype), product);
   return (temporaries, operands) => {
     const left = view(temporaries, operands[a.operand], shape, leftStrides);
     const right = view(temporaries, operands[b.operand], shape, rightStrides);
@@ -65,15 +69,15 @@ function planDots(product: Product): Plan {
 }
 
 /** For few tiles with long sums: blocks take a part of the sum each, and the parts are then added in a fixed order. */
-function planParts(product: Product, partition: Partition): Plan {
+function planParts(product: Product, tiled: TiledProduct): Plan {
   const { batch, a, c } = product;
   const { shape, strides, dtype, misalignment } = newLayout(
-    [partition.parts, ...batch, c.rows, c.columns],
+    [tiled.parts, ...batch, c.rows, c.columns],
     sumType(a.dtype),
   );
   const [partStride, ...batchStrides] = strides.slice(0, -2) as [number, ...number[]];
   const parts = { ...c, dtype, misalignment, batchStrides, rowStride: c.columns, columnStride: 1 };
-  const multiply = planTiles({ ...product, c: parts }, partition, partStride);
+  const multiply = tiled.plan({ ...product, c: parts }, partStride);
   const reduce = planReduction(shape, 0, plain('add', dtype, dtype), product);
   return (temporaries, operands) => {
     const sums = temporaries.empty(shape, dtype);
@@ -98,58 +102,4 @@ function planReduction(shape: Shape, axis: number, reducer: Reducer, { batch, c 
     const out = view(temporaries, result, resultShape, resultStrides);
     runCall(temporaries.stream, { op, shape, axes, operands, scalars }, [out]);
   };
-}
-
-function view(temporaries: Temporaries, x: NDArray, shape: Shape, strides: readonly number[]): NDArray {
-  return temporaries.add(viewOf(x, { shape, strides, offset: x.offset }));
-}
-
-function planTiles({ batch, a, b, c }: Product, partition: Partition, partStride: number): Plan {
-  const { tiling, parts, partLength, blocks } = partition;
-  const { rows, columns, run } = tiling;
-  const [left, right] = [a, transpose(b)];
-  const still = batch.map(() => 0);
-  // From a block's index: where it starts in each array, and then in the sum, in the rows and in the columns.
-  const addressing = new Addressing(
-    [parts, ...batch, Math.ceil(c.rows / rows), Math.ceil(c.columns / columns)],
-    [
-      [partLength * a.columnStride, ...a.batchStrides, rows * a.rowStride, 0],
-      [partLength * b.rowStride, ...b.batchStrides, 0, columns * b.columnStride],
-      [partStride, ...c.batchStrides, rows * c.rowStride, columns * c.columnStride],
-      [partLength, ...still, 0, 0],
-      [0, ...still, rows, 0],
-      [0, ...still, 0, columns],
-    ],
-  );
-  const variant = {
-    tiling,
-    input: a.dtype,
-    output: c.dtype,
-    left: loadingOf(left, rows, tiling),
-    right: loadingOf(right, columns, tiling),
-    storeWidth: vectorWidth(c, run),
-  };
-  const key = `matmul ${addressing.key} ${JSON.stringify(variant)}`;
-  const sizes = [c.rows, c.columns, a.columns, partLength];
-  const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
-  const tiles = overwritingProgram(key, () => tileKernel(variant, addressing));
-  const size = { grid: blocks, block: tiling.threads };
-  const args = [...[...sizes, ...strides].map(BigInt), ...addressing.args];
-  return ({ stream }, operands) =>
-    tiles.launch(stream, size, operands[c.operand], operands[a.operand], operands[b.operand], ...args);
-}
-
-/** How to read tiles of `x`, whose rows run along the sum, so that neighbouring threads read neighbouring memory. */
-function loadingOf(x: Matrices, tileRows: number, tiling: Tiling): Loading {
-  const isAlongSum = Math.abs(x.columnStride) <= Math.abs(x.rowStride);
-  const most = Math.min(loadsPerThread(tileRows, tiling), tiling.depth);
-  return { isAlongSum, width: vectorWidth(isAlongSum ? x : transpose(x), most) };
-}
-
-/** How many elements of a row one access takes: `most`, or 16 bytes, if all rows are made of such aligned vectors; else 1. */
-function vectorWidth(x: Matrices, most: number): number {
-  const { dtype, misalignment, columns, rowStride, columnStride, batchStrides } = x;
-  const wanted = Math.min(most, vectorLength(dtype));
-  const widest = widestAccess({ dtype, misalignment }, [columns, rowStride, ...batchStrides]);
-  return columnStride === 1 && widest >= wanted ? wanted : 1;
 }

@@ -16,7 +16,7 @@ import {
   viewOf,
   workingType,
 } from '@cu/array/internal';
-import { checkDType, checkOptions, cudaError } from '@cu/base';
+import { checkDType, checkFlag, checkOptions, cudaError } from '@cu/base';
 import { cublasLibrary } from '../cublas/library.ts';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
 import { PlanCache } from '../plan-cache.ts';
@@ -30,6 +30,8 @@ export interface MatmulOptions extends EngineOptions {
   readonly out?: NDArray;
   /** The type that the operands are taken as, and that of the result. By default it is the one that they promote to. */
   readonly dtype?: DType;
+  /** Lets tensor cores multiply float32, whose factors they round to 10 bits after the point. Sums keep all their bits. */
+  readonly tf32?: boolean;
 }
 
 /** Which arrays an engine can use where they are, and not through a copy. */
@@ -50,7 +52,7 @@ interface Plan {
 }
 
 const call = 'matmul';
-const keys = ['out', 'dtype', 'stream', 'engine'];
+const keys = ['out', 'dtype', 'tf32', 'stream', 'engine'];
 const plans = new PlanCache<Plan>();
 /** A small product has at most this many terms in each sum, and multiplications in all. */
 const [maxSmallTerms, maxSmallProducts] = [128, 2 ** 21];
@@ -72,7 +74,7 @@ export function matmul<D extends DType>(
 export function matmul<A extends DType, B extends DType>(
   a: NDArray<A>,
   b: NDArray<B>,
-  options?: EngineOptions & { readonly dtype?: undefined; readonly out?: undefined },
+  options?: MatmulOptions & { readonly dtype?: undefined; readonly out?: undefined },
 ): NDArray<AsDType<Promoted<A, B>>>;
 export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray;
 export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray {
@@ -81,6 +83,8 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const stream = chooseStream(call, [a, b, out], options);
   checkArray(call, a);
   checkArray(call, b);
+  const tf32 = options?.tf32 ?? false;
+  checkFlag(call, 'tf32', tf32);
   const { shape, input, output, obstacle, isSmall, fits } = planFor(a, b, options?.dtype, out);
   const engine = options?.engine === undefined && isSmall ? 'kernels' : options?.engine;
   const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
@@ -95,8 +99,8 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
     const isDirect = !out || (fit.c && !overlaps(out, left) && !overlaps(out, right));
     const target = isDirect ? result : temporaries.empty(shape, output);
 
-    if (multiplier) multiplyByCublas(multiplier, temporaries, [left, right, target]);
-    else multiplyByKernels(temporaries, [left, right, target]);
+    if (multiplier) multiplyByCublas(multiplier, temporaries, [left, right, target], tf32);
+    else multiplyByKernels(temporaries, [left, right, target], tf32);
     if (!isDirect) applyFormula(call, stream, conversion([output], [result.dtype]), [result], [target]);
   }
   temporaries.release([result]);
@@ -127,14 +131,15 @@ function planCall(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray
   return { shape, input, output, obstacle, isSmall, fits: { cublas, kernels } };
 }
 
-/** The dtype that an engine reads, and the one that it writes. They differ only for a float32 result from 16-bit floats. */
+/** The dtype that an engine reads, and the one that it writes. They differ where the result has the type of the sums. */
 function typesOf(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray | undefined) {
   const promoted = promote(a.dtype, b.dtype);
   const sums = workingType(promoted);
   if (dtype === undefined) return { input: promoted, output: out?.dtype === sums ? sums : promoted };
   checkDType(call, dtype);
   if (castsSameKind(a.dtype, dtype) && castsSameKind(b.dtype, dtype)) {
-    return { input: dtype === sums ? promoted : dtype, output: dtype };
+    const isOfSums = dtype === sums || (dtype === 'int32' && (promoted === 'int8' || promoted === 'uint8'));
+    return { input: isOfSums ? promoted : dtype, output: dtype };
   }
   throw cudaError(
     'CU_WRONG_DTYPE',

@@ -1,8 +1,17 @@
 // A matrix product as plain numbers, which is what both engines work from. Strides count elements.
 
 import type { DType, NDArray, Shape } from '@cu/array';
-import { broadcastShapes, broadcastStrides, collapse, contiguousStrides, shapeOf, showShape } from '@cu/array/internal';
-import { cudaError } from '@cu/base';
+import {
+  broadcastShapes,
+  broadcastStrides,
+  collapse,
+  contiguousStrides,
+  shapeOf,
+  showShape,
+  type Temporaries,
+  workingType,
+} from '@cu/array/internal';
+import { cudaError, dtypes } from '@cu/base';
 
 /** The arrays of a call: the two factors, and the result. */
 export type Operands = readonly [a: NDArray, b: NDArray, c: NDArray];
@@ -27,6 +36,23 @@ export interface Product {
   readonly a: Matrices;
   readonly b: Matrices;
   readonly c: Matrices;
+}
+
+/** Enqueues work that has been planned for arrays with the layouts of `operands`. */
+export type Plan = (temporaries: Temporaries, operands: Operands) => void;
+
+/** A product that has been cut into tiles. */
+export interface TiledProduct {
+  /** How many blocks share each sum. */
+  readonly parts: number;
+  /** Each part of the sum has a result of its own, `partStride` elements after the last one's. */
+  plan(product: Product, partStride: number): Plan;
+}
+
+/** What products of `dtype` are summed in. Integers wrap alike at any greater width, and a bool is 0 or 1. */
+export function sumType(dtype: DType): DType {
+  const { kind, bytes } = dtypes[dtype];
+  return bytes < 4 && kind !== 'float' ? 'uint32' : workingType(dtype);
 }
 
 /** The shape of NumPy's `a @ b`. Throws if there is none. */

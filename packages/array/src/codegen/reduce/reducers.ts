@@ -66,8 +66,7 @@ export function position(end: End, input: DType, output: IndexDType): Reducer {
 }
 
 /** The sum of products. */
-export function dot(left: DType, right: DType): Reducer {
-  const output = promote(left, right);
+export function dot(left: DType, right: DType, output = promote(left, right)): Reducer {
   const working = workingType(output);
   const start: Stage = {
     key: 'product',

@@ -1,4 +1,4 @@
-// The kernel of large products. A block computes a tile of the result, and each thread a part of that in its registers.
+// The kernel of large products by plain arithmetic. A block computes a tile of the result, and each thread a part of that in its registers.
 // While it works on one slice of the sum in shared memory, the next is on its way from global memory.
 
 import type { DType } from '@cu/array';
@@ -29,8 +29,9 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { type Loading, TileLoader } from './tile-loader.ts';
-import { sumType, type Tiling } from './tiling.ts';
+import { sumType } from '../product.ts';
+import { type Loading, TileLoader } from './loader.ts';
+import type { Tiling } from './tiling.ts';
 
 /** All that the kernel's code depends on, besides its addressing. */
 export interface Variant {
@@ -61,9 +62,9 @@ const warpColumns = 8;
 
 /**
  * Its parameters are c, a and b; the counts of rows, columns and terms, and the terms in a part; the row and column strides
- * of a, of b's transpose and of c; and those of `addressing`, as `launchTiles` makes it.
+ * of a, of b's transpose and of c; and those of `addressing`, as `planTiles` makes it.
  */
-export function tileKernel(variant: Variant, addressing: Addressing): TracedKernel {
+export function simtKernel(variant: Variant, addressing: Addressing): TracedKernel {
   const { tiling, input, output } = variant;
   const operand: ParamType = `const ${partType(input)}*`;
   const sizesAndStrides: ParamType[] = Array(10).fill('int64');

@@ -1,9 +1,8 @@
 // How a product is cut into the work of blocks.
 
-import type { DType } from '@cu/array';
-import { sizeOf, workingType } from '@cu/array/internal';
+import { sizeOf } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
-import type { Product } from './product.ts';
+import { type Product, sumType } from '../product.ts';
 
 /** The shape of a block's work. */
 export interface Tiling {
@@ -65,12 +64,6 @@ const overheadLength = 32;
 const busyThreads = 192;
 /** What it costs to add up parts, in one multiprocessor's multiplications: for the launch, and for each partial sum. */
 const addingCost = { launch: 750_000, each: 0.5 };
-
-/** What products of `dtype` are summed in. Integers wrap alike at any greater width, and a bool is 0 or 1. */
-export function sumType(dtype: DType): DType {
-  const { kind, bytes } = dtypes[dtype];
-  return bytes < 4 && kind !== 'float' ? 'uint32' : workingType(dtype);
-}
 
 /** The partition that should keep the busiest multiprocessor at work for the least time. */
 export function choosePartition({ batch, a, c }: Product, multiprocessors: number): Partition {

@@ -23,7 +23,8 @@ import {
   variable,
   when,
 } from '@cu/kernel';
-import { sumType, type Tiling } from './tiling.ts';
+import { sumType } from '../product.ts';
+import type { Tiling } from './tiling.ts';
 
 /** How an operand is read. */
 export interface Loading {

@@ -1,0 +1,66 @@
+// Products by plain arithmetic, for the types and the devices that tensor cores do not serve.
+
+import { Addressing, overwritingProgram, vectorLength, widestAccess } from '@cu/array/internal';
+import { type Matrices, type Plan, type Product, type TiledProduct, transpose } from '../product.ts';
+import { simtKernel } from './kernel.ts';
+import { type Loading, loadsPerThread } from './loader.ts';
+import { choosePartition, type Partition, type Tiling } from './tiling.ts';
+
+const maxBlocks = 2 ** 31 - 1;
+
+/** Nothing if the product has more tiles than a grid has blocks. */
+export function tileForSimt(product: Product, multiprocessors: number): TiledProduct | undefined {
+  const partition = choosePartition(product, multiprocessors);
+  if (partition.blocks > maxBlocks) return undefined;
+  return { parts: partition.parts, plan: (each, partStride) => planTiles(each, partition, partStride) };
+}
+
+function planTiles({ batch, a, b, c }: Product, partition: Partition, partStride: number): Plan {
+  const { tiling, parts, partLength, blocks } = partition;
+  const { rows, columns, run } = tiling;
+  const [left, right] = [a, transpose(b)];
+  const still = batch.map(() => 0);
+  // From a block's index: where it starts in each array, and then in the sum, in the rows and in the columns.
+  const addressing = new Addressing(
+    [parts, ...batch, Math.ceil(c.rows / rows), Math.ceil(c.columns / columns)],
+    [
+      [partLength * a.columnStride, ...a.batchStrides, rows * a.rowStride, 0],
+      [partLength * b.rowStride, ...b.batchStrides, 0, columns * b.columnStride],
+      [partStride, ...c.batchStrides, rows * c.rowStride, columns * c.columnStride],
+      [partLength, ...still, 0, 0],
+      [0, ...still, rows, 0],
+      [0, ...still, 0, columns],
+    ],
+  );
+  const variant = {
+    tiling,
+    input: a.dtype,
+    output: c.dtype,
+    left: loadingOf(left, rows, tiling),
+    right: loadingOf(right, columns, tiling),
+    storeWidth: vectorWidth(c, run),
+  };
+  const key = `matmul ${addressing.key} ${JSON.stringify(variant)}`;
+  const sizes = [c.rows, c.columns, a.columns, partLength];
+  const strides = [left, right, c].flatMap(({ rowStride, columnStride }) => [rowStride, columnStride]);
+  const tiles = overwritingProgram(key, () => simtKernel(variant, addressing));
+  const size = { grid: blocks, block: tiling.threads };
+  const args = [...[...sizes, ...strides].map(BigInt), ...addressing.args];
+  return ({ stream }, operands) =>
+    tiles.launch(stream, size, operands[c.operand], operands[a.operand], operands[b.operand], ...args);
+}
+
+/** How to read tiles of `x`, whose rows run along the sum, so that neighbouring threads read neighbouring memory. */
+function loadingOf(x: Matrices, tileRows: number, tiling: Tiling): Loading {
+  const isAlongSum = Math.abs(x.columnStride) <= Math.abs(x.rowStride);
+  const most = Math.min(loadsPerThread(tileRows, tiling), tiling.depth);
+  return { isAlongSum, width: vectorWidth(isAlongSum ? x : transpose(x), most) };
+}
+
+/** How many elements of a row one access takes: `most`, or 16 bytes, if all rows are made of such aligned vectors; else 1. */
+function vectorWidth(x: Matrices, most: number): number {
+  const { dtype, misalignment, columns, rowStride, columnStride, batchStrides } = x;
+  const wanted = Math.min(most, vectorLength(dtype));
+  const widest = widestAccess({ dtype, misalignment }, [columns, rowStride, ...batchStrides]);
+  return columnStride === 1 && widest >= wanted ? wanted : 1;
+}
