@@ -2,6 +2,7 @@
 
 export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
+export { CheckArgument, foundLate, reportBadValue } from './codegen/device-check.ts';
 export {
   type ComplexValue,
   constantElement,
@@ -30,6 +31,7 @@ export {
   axisOf,
   broadcastShapes,
   broadcastStrides,
+  canBroadcast,
   collapse,
   contiguousStrides,
   isContiguous,

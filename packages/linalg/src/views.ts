@@ -20,11 +20,11 @@ export function alignedStrides({ shape, dtype }: Pick<NDArray, 'shape' | 'dtype'
 }
 
 /** A copy of `x`, which is not empty, with `alignedStrides`. */
-export function alignedCopy(temporaries: Temporaries, x: NDArray): NDArray {
-  const { shape, dtype } = x;
-  const strides = alignedStrides(x);
+export function alignedCopy(temporaries: Temporaries, x: NDArray, dtype = x.dtype): NDArray {
+  const { shape } = x;
+  const strides = alignedStrides({ shape, dtype });
   const memory = temporaries.empty(shape.with(-1, strides.at(-2) as number), dtype);
   const copy = view(temporaries, memory, shape, strides);
-  launchFormula('copy', temporaries.stream, conversion([dtype], [dtype]), [copy], [x]);
+  launchFormula('copy', temporaries.stream, conversion([x.dtype], [dtype]), [copy], [x]);
   return copy;
 }

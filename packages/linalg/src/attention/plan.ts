@@ -1,0 +1,137 @@
+// From a checked call of `attention` to its launches.
+
+import type { NDArray, Shape } from '@cu/array';
+import {
+  broadcastStrides,
+  CheckArgument,
+  contiguousStrides,
+  foundLate,
+  sizeOf,
+  type Temporaries,
+} from '@cu/array/internal';
+import { cudaError, dtypes } from '@cu/base';
+import type { ArrayLayout } from '@cu/kernel/internal';
+import type { Target } from '../target.ts';
+import { planTileLaunch } from '../tile-launch.ts';
+import { attentionKernel, maxParts, mergeKernel, scoreType, type Variant } from './kernel.ts';
+import { type PlannedOperand, planOperand } from './operand.ts';
+import { call, type Operands, type Problem } from './problem.ts';
+import { chooseTiling } from './tiling.ts';
+
+/** What a plan depends on, besides the layouts of the arrays. */
+export interface Settings {
+  readonly isCausal: boolean;
+  readonly isScalePositive: boolean;
+  readonly hasKeyLength: boolean;
+  readonly target: Target;
+}
+
+/** Enqueues attention to the first `keyCount` keys, or to as many as `lengths` says. */
+export type Plan = (
+  temporaries: Temporaries,
+  operands: Operands,
+  result: NDArray,
+  scale: number,
+  keyCount: number,
+) => void;
+
+/** A shorter part of the keys would cost more to merge than it saves. */
+const minPartKeys = 256;
+const mergeWidth = 32;
+
+const contiguous = (shape: readonly number[]): ArrayLayout => ({
+  shape,
+  strides: contiguousStrides(shape),
+  misalignment: 0,
+});
+
+/** The error of a key length that is out of range. */
+export function badKeyLength(given: number | bigint, keys: number, ...more: string[]) {
+  return cudaError(
+    'CU_INDEX_OUT_OF_RANGE',
+    `${call} was given the key length ${given}, and has ${keys} keys.`,
+    ...more,
+  );
+}
+
+/** For a result that is not empty. */
+export function planAttention(problem: Problem, operands: Operands, settings: Settings): Plan {
+  const { dtype, batch, keyHeads, keys, keyWidth, valueWidth } = problem;
+  const { mask, lengths } = operands;
+  const { target } = settings;
+  // With one query for each head, the heads that share keys become the rows of one tile, which reads those keys once.
+  const group = problem.queries === 1 ? problem.heads / keyHeads : 1;
+  const [batches, heads, queries] = [sizeOf(batch), problem.heads / group, problem.queries * group];
+  const inputs: Partial<Record<keyof Operands, PlannedOperand>> = {
+    q: planOperand(operands.q, dtype, batch, [problem.heads, problem.queries, keyWidth], true, group),
+    k: planOperand(operands.k, dtype, batch, [keyHeads, keys, keyWidth], true),
+    v: planOperand(operands.v, dtype, batch, [keyHeads, keys, valueWidth], true),
+    ...(mask && { mask: planMask(mask, problem, group) }),
+    ...(lengths && { lengths: planLengths(lengths, batch) }),
+  };
+  const [hasRows, hasColumns] = (inputs.mask?.layout.shape.slice(2) ?? []).map((length) => length > 1) as [
+    boolean,
+    boolean,
+  ];
+  const maskBytes = mask && hasRows && hasColumns ? dtypes[mask.dtype].bytes : 0;
+  const tiling = chooseTiling({ dtype, heads: batches * heads, queries, keyWidth, valueWidth, maskBytes }, target);
+  const tiles = batches * heads * Math.ceil(queries / tiling.queries);
+  const slots = target.multiprocessors * (tiling.options.blocksPerMultiprocessor ?? 1);
+  const parts = Math.max(1, Math.floor(Math.min(maxParts, slots / tiles, keys / minPartKeys)));
+  const variant: Variant = {
+    tiling,
+    dtype,
+    isCausal: settings.isCausal && problem.queries > 1,
+    mask: mask && { dtype: mask.dtype, hasRows, hasColumns },
+    length: lengths?.dtype ?? (settings.hasKeyLength ? 'host' : undefined),
+    scalesFirst: !settings.isScalePositive || (mask !== undefined && mask.dtype !== 'bool'),
+    hasParts: parts > 1,
+  };
+
+  const rows = [batches, heads, queries];
+  const widths = [valueWidth, 1, 1];
+  const outputs =
+    parts > 1 ? widths.map((width) => contiguous([parts, ...rows, width])) : [contiguous([...rows, valueWidth])];
+  const named = Object.entries(inputs) as [keyof Operands, PlannedOperand][];
+  const layouts = [...outputs, ...named.map(([, { layout }]) => layout)];
+  const key = `${call} ${JSON.stringify(variant)}`;
+  const attend = planTileLaunch(key, () => attentionKernel(variant), layouts, tiles * parts, target);
+  const merge = parts > 1 ? planMerge(problem, sizeOf(rows), parts, target) : undefined;
+  const isSigned = lengths?.dtype !== 'uint64';
+  const checks = lengths
+    ? [new CheckArgument((bits) => badKeyLength(isSigned ? BigInt.asIntN(64, bits) : bits, keys, foundLate))]
+    : [];
+
+  return (temporaries, given, result, scale, keyCount) => {
+    const { stream } = temporaries;
+    const read = named.map(([name, { prepare }]) => prepare(temporaries, given[name] as NDArray));
+    const written = merge ? outputs.map(({ shape }) => temporaries.empty(shape, scoreType(dtype))) : [result];
+    attend(stream, [...written, ...read], [scale, keyCount, ...checks]);
+    merge?.(stream, [result, ...written], [Math.LOG2E * (variant.scalesFirst ? 1 : scale)]);
+  };
+}
+
+/** A mask keeps only the axes that it varies along. */
+function planMask(mask: NDArray, { batch, heads, queries, keys }: Problem, group: number): PlannedOperand {
+  const whole = [heads, queries, keys];
+  const strides = broadcastStrides(mask, whole);
+  const tail = whole.map((length, axis) => (strides[axis] === 0 ? 1 : length)) as [number, number, number];
+  const ownGroup = tail[0] > 1 ? group : 1;
+  return planOperand(mask, mask.dtype, batch, tail, tail[1] * ownGroup > 1 && tail[2] > 1, ownGroup);
+}
+
+function planLengths({ shape, strides, dtype, misalignment }: NDArray, batch: Shape): PlannedOperand {
+  const layout = { shape: [...shape, 1, 1, 1], strides: [...strides, 0, 0, 0], dtype, misalignment };
+  return planOperand(layout, dtype, batch, [1, 1, 1], false);
+}
+
+function planMerge({ dtype, valueWidth }: Problem, rows: number, parts: number, target: Target) {
+  const ofParts = (width: number): ArrayLayout => ({
+    shape: [rows, parts, width],
+    strides: [width, rows * width, 1],
+    misalignment: 0,
+  });
+  const layouts = [contiguous([rows, valueWidth]), ofParts(valueWidth), ofParts(1), ofParts(1)];
+  const tiles = rows * Math.ceil(valueWidth / mergeWidth);
+  return planTileLaunch(`${call} merge ${dtype}`, () => mergeKernel(dtype, mergeWidth), layouts, tiles, target);
+}
