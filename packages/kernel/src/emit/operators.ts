@@ -1,5 +1,6 @@
 // The operators on values: each has an opcode for every kind of type that has it.
 
+import { divideByConstant } from './division.ts';
 import { operateOnHalves, widenHalf } from './halves.ts';
 import { bitsOf, emit, operandText, type Register, registerFrom, registerOf, wrapNarrow } from './instruction.ts';
 import { operateOnPairs } from './packed.ts';
@@ -65,7 +66,15 @@ export function operate(name: keyof typeof operators, first: Register, ...others
   const texts = [first, ...others]
     .map((operand) => operandText(name, type, operand))
     .map((text) => (modular.has(name) && unwrapped.get(text)) || text);
+  const [divisor] = others;
+  if ((name === 'div' || name === 'rem') && kind !== 'float' && bytes >= 4 && isPositiveConstant(divisor)) {
+    return divideByConstant(name, first, BigInt(divisor));
+  }
   return wrapNarrow(emit(type, opcode.replaceAll('$', arithmetic).replace('#', bitsOf(type)), ...texts));
+}
+
+function isPositiveConstant(operand: unknown): operand is number | bigint {
+  return (typeof operand === 'number' || typeof operand === 'bigint') && operand > 0;
 }
 
 /** Compares a value with an operand of its type. Only `ne` holds for a NaN. */
