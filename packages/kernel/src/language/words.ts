@@ -2,7 +2,7 @@
 
 import { registerOf } from '../emit/instruction.ts';
 import { tracing } from '../emit/trace.ts';
-import { unsignedOf, type ValueType, valueTypes } from '../emit/types.ts';
+import { isHalf, unsignedOf, type ValueType, valueTypes } from '../emit/types.ts';
 import { type AnyValue, instruction, Value, valueFrom } from './value.ts';
 
 /** A list of `N` things, if that is a constant. */
@@ -16,6 +16,12 @@ export type Tuple<V, N extends number, Sofar extends V[] = []> = number extends 
 export function toWords(values: readonly Value<ValueType>[]): Value<'uint32'>[] {
   const { bytes } = valueTypes[(values[0] as Value).type];
   if (bytes === 8) return values.flatMap(halvesOf);
+  if (isHalf((values[0] as Value).type) && values.length % 2 === 0) {
+    // The compiler joins this with the conversions that made the halves, where it would not join shifts.
+    return Array.from({ length: values.length / 2 }, (_, pair) =>
+      instruction('uint32', 'mov.b32', braced(values.slice(2 * pair, 2 * pair + 2))),
+    );
+  }
   const words: Value<'uint32'>[] = [];
   for (const [index, value] of values.entries()) {
     const bits = (value.type === 'bool' ? value : value.bitsAs(unsignedOf(value.type))).to('uint32');

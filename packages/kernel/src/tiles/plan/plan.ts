@@ -71,7 +71,8 @@ const reservedBytes = 1024;
 export function planFor(survey: Survey, classes: readonly LayoutClass[], arch: Arch, options: TileOptions): Plan {
   const { blocksPerMultiprocessor = 1 } = options;
   const hasWgmmaFactors = (['float16', 'bfloat16', 'int8', 'uint8'] as const).some((type) => survey.factors.has(type));
-  const warpgroups = arch === 90 && hasWgmmaFactors ? warpgroupsFor(survey, options.warps) : undefined;
+  const warpgroups =
+    arch === 90 && hasWgmmaFactors ? warpgroupsFor(survey, options.warps, blocksPerMultiprocessor) : undefined;
   const [warpRows, warpColumns] = warpgroups ? [warpgroups * warpgroupWarps, 1] : warpGridFor(survey, options.warps);
   const consumerWarps = warpRows * warpColumns;
 
@@ -121,9 +122,16 @@ function divides({ inRegisters }: Survey, axis: 0 | 1, warps: number): boolean {
   return inRegisters.every(({ shape }) => shape[axis] === 1 || shape[axis] % (unit * warps) === 0);
 }
 
-function warpgroupsFor(survey: Survey, warps: number | undefined): number | undefined {
+function warpgroupsFor(survey: Survey, warps: number | undefined, blocks: number): number | undefined {
   const counts = warps === undefined ? [3, 2, 1] : [warps / warpgroupWarps];
-  return counts.find((count) => Number.isInteger(count) && divides(survey, 0, count * warpgroupWarps));
+  // The compiler wants room for all the operands of one instruction in what a thread has at the launch.
+  const leastRegisters = Math.max(...survey.inRegisters.map(({ shape }) => shape[1])) / 2 + 32;
+  return counts.find(
+    (count) =>
+      Number.isInteger(count) &&
+      divides(survey, 0, count * warpgroupWarps) &&
+      registersAtLaunch((count + 1) * warpgroupWarps, blocks) >= leastRegisters,
+  );
 }
 
 /** The grid whose warps have the squarest parts of the largest tile, since they then read least of the factors. */
@@ -146,11 +154,13 @@ function warpGridFor(survey: Survey, warps: number | undefined): [rows: number, 
   );
 }
 
+const roundDown = (registers: number): number => 8 * Math.floor(registers / 8);
+const registersAtLaunch = (warps: number, blocks: number): number => roundDown(2 ** 16 / (warps * warpSize * blocks));
+
 /** A launch gives all threads the same count of registers. The producers then pass on those that they do not need. */
 function shareRegisters(consumerWarps: number, blocks: number, hasThreadCopies: boolean): Plan['registers'] {
-  const roundDown = (count: number): number => 8 * Math.floor(count / 8);
   const warps = consumerWarps + warpgroupWarps;
-  const atLaunch = roundDown(2 ** 16 / (warps * warpSize * blocks));
+  const atLaunch = registersAtLaunch(warps, blocks);
   const producer = hasThreadCopies ? 56 : 32;
   const consumer = Math.min(240, roundDown((atLaunch * warps - producer * warpgroupWarps) / consumerWarps));
   if (consumerWarps % warpgroupWarps !== 0 || consumer <= atLaunch) return undefined;
