@@ -48,6 +48,16 @@ function piecesOf(
       return rounded(words);
     };
   }
+  if (elementBytes === 8) {
+    // Any order of the terms will do, if both factors have it. In this one, no two lanes' loads meet in a bank.
+    const term = inQuad.and(1).mulAdd(3, inQuad.shr(1).mul(12));
+    const ats = [0, 1, 4, 5].map((bits) => factor.around(first.add(quad), term.xor(bits)));
+    return (index, step) =>
+      halves[side].map(([down, along]) => {
+        const at = ats[2 * (step % 2) + along] as (typeof ats)[0];
+        return at((steps[index] as number) + 8 * down, 16 * Math.floor(step / 2)).at(0);
+      });
+  }
   const inRegister = depth / 8;
   const at = factor.around(first.add(quad), inQuad.mul(inRegister));
   return (index, step) =>

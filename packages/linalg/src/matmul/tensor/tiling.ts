@@ -63,6 +63,8 @@ const costs = {
   /** To begin a tile, and to store a byte of it. */
   tile: 300,
   store: 1 / 60,
+  /** To start and end blocks in pairs. */
+  pairing: 1000,
   /** To add up parts: for the launch, and for each byte of them. */
   adding: 2500,
   addedByte: 1 / 2500,
@@ -70,6 +72,8 @@ const costs = {
 
 /** A ring of fewer buffers would leave the tensor cores waiting for loads. */
 const minStages = 2;
+/** The longest side of a tile. */
+const maxDepth = 256;
 const partCounts = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
 
 /** The partition that should keep the busiest multiprocessor at work for the least time. */
@@ -95,7 +99,7 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
   }
 
   const costOf = ({ tiling, parts, partSteps, tiles }: Partition, speed: number): number => {
-    const { rows, columns, depth, multicast } = tiling;
+    const { rows, columns, depth, multicast, blocksPerMultiprocessor = 1 } = tiling;
     const busy = Math.min(1, tiles / multiprocessors);
     const loaded = (Math.min(rows, c.rows) + Math.min(columns, c.columns) / (multicast ? 2 : 1)) * depth * bytes;
     const step = Math.max(
@@ -103,15 +107,23 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
       loaded * Math.max(costs.load, costs.sharedLoad * busy),
     );
     const resultBytes = parts > 1 ? Math.max(4, bytes) : dtypes[c.dtype].bytes;
-    const tile = partSteps * step + costs.tile + rows * columns * resultBytes * costs.store;
+    const ends = costs.tile + rows * columns * resultBytes * costs.store;
     const adding = parts > 1 ? costs.adding + parts * matrices * c.rows * c.columns * resultBytes * costs.addedByte : 0;
-    return Math.ceil(tiles / multiprocessors) * tile + adding;
+    // While one block of a multiprocessor stores, another multiplies.
+    const rounds = Math.ceil(tiles / multiprocessors);
+    const stores = Math.ceil(rounds / blocksPerMultiprocessor) * ends;
+    return rounds * partSteps * step + stores + adding + (multicast ? costs.pairing : 0);
   };
   const candidates = (bytes === 8 ? ofDoubles : usesWgmma ? byWgmma : byMma)
-    .filter(([rows, columns, depthBytes]) => minStages * (rows + columns) * depthBytes < sharedBytes)
+    .filter(
+      ([rows, columns, depthBytes, , options]) =>
+        minStages * (rows + columns) * depthBytes < sharedBytes / (options?.blocksPerMultiprocessor ?? 1),
+    )
     .flatMap(([rows, columns, depthBytes, speed, options]) =>
       partCounts
-        .map((parts) => partitionOf({ rows, columns, depth: depthBytes / bytes, ...options }, parts))
+        .map((parts) =>
+          partitionOf({ rows, columns, depth: Math.min(maxDepth, depthBytes / bytes), ...options }, parts),
+        )
         .filter(({ parts, tiles }) => parts === 1 || tiles <= 4 * multiprocessors)
         .map((partition) => ({ partition, cost: costOf(partition, speed) })),
     );
