@@ -4,8 +4,10 @@ import type { Operand } from '@cu/ptx';
 import type { AccessTraits } from '../checks/access-check.ts';
 import type { Access } from '../interface.ts';
 import { Accessor } from '../runtime/accessor.ts';
+import { VIEW_NAMES } from '../runtime/storage.ts';
 import type { MemoryVariable } from '../symbols/scope.ts';
 import { named, type Operation } from './operation.ts';
+import { translateAddress, translateSubscript } from './translation.ts';
 import { constant, type Type, U32, U64, type Value } from './types.ts';
 
 type Space = MemoryVariable['space'];
@@ -33,11 +35,13 @@ export interface Location {
   readonly check?: string;
   /** Whether it may be in the thread's own memory. */
   readonly mayBeLocal: boolean;
+  /** Whether it is a fixed place among the kernel's arguments. */
+  readonly isUniform?: boolean;
 }
 
 /** A value of 64 bits is two elements of 32. A predicate that is passed to a function takes a byte. */
 const shiftOf = (type: Type) => Math.log2(Math.min(Math.max(type.bits, 8), 32) / 8);
-const viewOf = (storage: string, type: Type) => `${storage}.${['bytes', 'halves', 'words'][shiftOf(type)]}`;
+const viewOf = (storage: string, type: Type) => `${storage}.${VIEW_NAMES[shiftOf(type)]}`;
 
 /** Takes the state space. An instruction without one has a generic address. */
 export function takeSpace(op: Operation): Space | undefined {
@@ -76,18 +80,18 @@ export function locate(op: Operation, operand: Operand, { kind, space, type, len
     const start = base.address + displacement;
     const isSafe = displacement >= 0 && displacement + byteCount <= base.layout.byteCount && start % byteCount === 0;
     if (isSafe && home === 'param')
-      return { view: viewOf('t.params', type), index: `${start >> shift}`, mayBeLocal: false };
+      return { view: viewOf('t.params', type), index: `${start >> shift}`, mayBeLocal: false, isUniform: true };
     if (isSafe && base.declaration.space === 'param') return inFrame(start, type);
   }
-  const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
-  const { lo, hi } = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), width);
-  const made = new Accessor(kind, byteCount, shift, displacement, op.instruction.line, traits);
-  const accessor = op.code.bind(made);
-  const address = home === undefined || home === 'global' ? `${lo},${hi}` : lo;
-  const index = op.code.temporary(`${accessor}.${home ?? 'generic'}(t,${address})`);
+  const accessor = new Accessor(kind, byteCount, shift, displacement, op.instruction.line, traits);
   const isChecked = op.linker.checks && home !== 'local' && home !== 'param';
-  const check = isChecked ? op.code.bind(made.check) : undefined;
-  return { view: op.code.temporary(`${accessor}.view`), index, check, mayBeLocal: (home ?? 'local') === 'local' };
+  const check = isChecked ? op.code.bind(accessor.check) : undefined;
+  const access = { code: op.code, accessor, space: home, check };
+  const traced = { check, mayBeLocal: (home ?? 'local') === 'local' };
+  if (op.subscript) return { ...translateSubscript(access, op.subscript), ...traced };
+  const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
+  const address = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), width);
+  return { ...translateAddress(access, address), ...traced };
 }
 
 /** Expressions for the words of the value at `position` of a vector. */
@@ -99,7 +103,8 @@ function wordsAt({ view, index }: Location, type: Type, position: number): Value
 /** Reads a value. Bits above the type's are left as they come. */
 export function load(op: Operation, location: Location, type: Type, position = 0): Value {
   const { lo, hi } = wordsAt(location, type, position);
-  return { lo: op.code.temporary(lo), hi: type.bits === 64 ? op.code.temporary(hi) : '0' };
+  const fetch = (word: string) => (location.isUniform ? op.code.uniform(word) : op.code.temporary(word));
+  return { lo: fetch(lo), hi: type.bits === 64 ? fetch(hi) : '0' };
 }
 
 /** Writes a value. */

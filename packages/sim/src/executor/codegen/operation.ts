@@ -8,6 +8,7 @@ import type { Callable, Register, Scope } from '../symbols/scope.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { Routine, Step } from './routine.ts';
 import { readSpecialRegister } from './special-registers.ts';
+import type { Subscript } from './subscripts.ts';
 import type { TaintTracker } from './taint-tracker.ts';
 import { constant, literalBits, narrow, PRED, TYPES, type Type, U32, U64, type Value } from './types.ts';
 import type { Writer } from './writer.ts';
@@ -50,6 +51,8 @@ export class Operation {
     readonly code: Writer,
     /** Absent when checks are off. */
     readonly taints: TaintTracker | undefined,
+    /** Stands for the address of a load or a store, whose register may then never have been set. */
+    readonly subscript?: Subscript,
   ) {
     this.instruction = step.instruction;
     this.scope = step.scope;

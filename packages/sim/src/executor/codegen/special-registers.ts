@@ -13,15 +13,15 @@ function timer(code: Writer): Value {
 }
 
 const SERVICES = 't.block.grid.launch.services';
-const blockIndex: Reader = (_, axis) => `t.block.${'xyz'[axis]}`;
-const gridLength: Reader = (_, axis) => `t.block.grid.launch.grid[${axis}]`;
+const blockIndex: Reader = (code, axis) => code.uniform(`t.block.${'xyz'[axis]}|0`);
+const gridLength: Reader = (code, axis) => code.uniform(`t.block.grid.launch.grid[${axis}]|0`);
 const clusterLength: Reader = (_, axis) => `t.block.grid.clusterShape[${axis}]`;
 const zero: Reader = () => '0';
 
 const READERS = new Map<string, Reader>(
   Object.entries<Reader>({
     '%tid': (_, axis) => `t.${'xyz'[axis]}`,
-    '%ntid': (_, axis) => `t.blockShape[${axis}]`,
+    '%ntid': (code, axis) => code.uniform(`t.blockShape[${axis}]|0`),
     '%ctaid': blockIndex,
     '%nctaid': gridLength,
     '%gridid': () => `${SERVICES}.gridId`,

@@ -1,9 +1,12 @@
 import { getOrInsert } from '../../util/collections.ts';
 import type { Code, FrameLayout, Piece } from '../runtime/code.ts';
-import { type Body, EXIT, makePiece, makeSweep } from './functions.ts';
+import { type Body, makePiece, makeSweep } from './functions.ts';
 
 /** V8 does not optimise a very long function, so a long routine is cut into pieces of this many instructions. */
 const PIECE_LENGTH = 200;
+
+/** For the same reason, a piece takes compact forms of code in place of quick ones once it has this many characters. */
+const ROOMY_CHARACTERS = 16_000;
 
 /** One word of one register. */
 interface Word {
@@ -18,14 +21,15 @@ interface Word {
  * which is entered only at its top. A register whose every read follows a write in the same basic block, as most do, is
  * a JavaScript variable; any other lives in the frame. So a thread can stop between two blocks with nothing to save.
  *
- * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. No text from the PTX is ever part
- * of it: registers and labels are numbered, and all else is passed in by `bind`.
+ * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. `T` is the thread on a path that is
+ * seldom taken. No text from the PTX is ever part of it: registers and labels are numbered, and all else is passed in by `bind`.
  */
 export class Writer {
-  /** The lines of each piece. Until `finish`, `$1` stands for a word and `#1` for a label. */
+  /** The lines of each piece. Until `finish`, `$1` stands for a word, `#1` for a label and `@1` for a uniform. */
   readonly #pieces: string[][] = [];
   #lines: string[] = [];
   readonly #bound = new Map<unknown, string>();
+  readonly #uniformIds = new Map<string, number>();
   readonly #wordIds = new Map<object, number[]>();
   readonly #words: Word[] = [];
   readonly #labelIds = new Map<object, number>();
@@ -34,6 +38,7 @@ export class Writer {
   readonly #lineOfPc: number[] = [];
   #slotCount = 0;
   #pieceLength = 0;
+  #pieceCharacters = 0;
   #blockLength = 0;
   #temporaries = 0;
   #written: Word[] = [];
@@ -45,6 +50,12 @@ export class Writer {
   /** Adds a statement. */
   emit(statement: string): void {
     this.#lines.push(statement);
+    this.#pieceCharacters += statement.length;
+  }
+
+  /** Whether the piece has room for code that is written out to save a call. */
+  get hasRoom(): boolean {
+    return this.#pieceCharacters < ROOMY_CHARACTERS;
   }
 
   /** The name by which the code knows an object or a function. */
@@ -57,6 +68,18 @@ export class Writer {
     const name = `v${this.#temporaries++}`;
     this.emit(`var ${name}=${expression};`);
     return name;
+  }
+
+  /** Like `temporary`, for a variable that later code sets. */
+  variable(): string {
+    const name = `v${this.#temporaries++}`;
+    this.emit(`var ${name};`);
+    return name;
+  }
+
+  /** Marks an expression of `t` that is the same for all the threads of a block, and cannot change while they run. */
+  uniform(expression: string): string {
+    return `@${getOrInsert(this.#uniformIds, expression, () => this.#uniformIds.size)}`;
   }
 
   /** An expression for a word of a register. */
@@ -143,7 +166,7 @@ export class Writer {
 
   /** Ends the thread. */
   exit(): void {
-    this.stop(EXIT);
+    this.emit(`n=${this.count};break exit;`);
   }
 
   /** Runs a statement and returns to the scheduler. The thread resumes with what is emitted next. */
@@ -169,6 +192,7 @@ export class Writer {
     this.#lines = [];
     this.#pieces.push(this.#lines);
     this.#pieceLength = 0;
+    this.#pieceCharacters = 0;
     this.#blockLength = 0;
     this.place(start);
   }
@@ -187,6 +211,6 @@ export class Writer {
       variables.add(slot === undefined ? `r${id}` : 'w=f.words');
       return slot === undefined ? `r${id}` : `w[${slot}]`;
     });
-    return { cases, variables: [...variables] };
+    return { cases, variables: [...variables], uniforms: [...this.#uniformIds.keys()] };
   }
 }

@@ -8,6 +8,7 @@ import { DataFlow } from '../codegen/data-flow.ts';
 import { trackInFlight } from '../codegen/in-flight.ts';
 import { type Linker, named, Operation } from '../codegen/operation.ts';
 import type { Routine, Step } from '../codegen/routine.ts';
+import { Subscripts } from '../codegen/subscripts.ts';
 import { TaintTracker } from '../codegen/taint-tracker.ts';
 import { PRED } from '../codegen/types.ts';
 import { Writer } from '../codegen/writer.ts';
@@ -130,6 +131,7 @@ export class LoadedKernel implements Linker {
 function compileRoutine(routine: Routine, linker: Linker): Code {
   const code = new Writer();
   const taints = linker.checks ? new TaintTracker(new DataFlow(routine, isArithmetic), code) : undefined;
+  const subscripts = new Subscripts(routine);
   const { line } = routine.declaration;
   const ret: Instruction = { kind: 'instruction', line, guard: undefined, opcode: 'ret', modifiers: [], operands: [] };
   // Control may run off the end of a body, which is to return.
@@ -137,8 +139,10 @@ function compileRoutine(routine: Routine, linker: Linker): Code {
 
   receiveRegisterParams(new Operation(end, routine, linker, code, taints));
   for (const each of [...routine.body, end]) {
-    if (each.kind === 'step') compileInstruction(each, new Operation(each, routine, linker, code, taints));
-    else if (each.isTarget) code.place(each);
+    if (each.kind === 'step') {
+      const op = new Operation(each, routine, linker, code, taints, subscripts.of(each));
+      compileInstruction(each, op, subscripts.isFolded(each));
+    } else if (each.isTarget) code.place(each);
   }
   return code.finish(
     routine.frame,
@@ -146,7 +150,8 @@ function compileRoutine(routine: Routine, linker: Linker): Code {
   );
 }
 
-function compileInstruction(step: Step, op: Operation): void {
+/** A folded instruction computes nothing, but is counted, and passes on taints. */
+function compileInstruction(step: Step, op: Operation, isFolded: boolean): void {
   const { guard } = op.instruction;
   const { row, type } = findRow(op.instruction) ?? op.unsupported();
   if (row.variant) op.flag(row.variant);
@@ -156,7 +161,7 @@ function compileInstruction(step: Step, op: Operation): void {
     const test = `${op.word(named(name), PRED)}${negated ? '===' : '!=='}0`;
     return taints?.guard(op.register(named(name)), test) ?? test;
   };
-  const emit = () => row.emit(op, type);
+  const emit = () => (isFolded ? op.ignore(/./) : row.emit(op, type));
   const emitChecked = (tracker: TaintTracker) => () => {
     trackInFlight(step, tracker.flow, op.code);
     tracker.around(step, emit);

@@ -12,32 +12,34 @@ import { Storage, type View } from './storage.ts';
 import type { Frame, Thread } from './thread.ts';
 
 /** Takes the place of memory that is not there. It is as long as the longest vector. */
-const NOWHERE = Storage.zeroed(64);
+export const NOWHERE = Storage.zeroed(64);
 const storageOf = attached((bytes: Uint8Array) => new Storage(bytes));
 const MAX_OFFSET = 2 ** 31 - 1;
 
 /**
  * One instruction's access to memory. Every access that is not proved safe at compile time passes through one of
- * the methods named for a space, which checks it, sets `view`, and returns the index in that view.
+ * the methods named for a space, which checks it, sets `view`, and returns the index in that view. Generated code first
+ * makes the test of the cached range for itself.
  */
 export class Accessor {
   view: View = NOWHERE.words;
   readonly check: AccessCheck;
   // An instruction nearly always touches the region that it touched last. So that the test for that stays in int32, it
-  // covers only the offsets, from first to last, whose addresses have one high word.
-  #region: View | undefined;
-  #shadow: Shadow | undefined;
-  #hi = 0;
-  #origin = 0;
-  #firstOffset = 0;
-  #lastOffset = -1;
+  // covers only the units, from first to last, whose addresses have one high word. A unit is as long as the access.
+  region: View = NOWHERE.words;
+  shadow: Shadow | undefined;
+  hi = 0;
+  origin = 0;
+  firstUnit = 0;
+  lastUnit = -1;
   // Likewise the shared variable.
-  #firstShared = 0;
-  #lastShared = -1;
+  firstSharedUnit = 0;
+  lastSharedUnit = -1;
   #isCaching = false;
   // V8 boxes a number in a field that was ever undefined, so these start as numbers.
   readonly #alignMask: number = 0;
-  readonly #shift: number = 0;
+  readonly shift: number = 0;
+  readonly unitShift: number = 0;
   readonly displacement: number = 0;
 
   /** `view` has elements of `1 << shift` bytes. `displacement` is the constant of `[address+displacement]`. */
@@ -50,22 +52,25 @@ export class Accessor {
     traits: AccessTraits = { memoryScope: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
   ) {
     this.#alignMask = (byteCount - 1) | 0;
-    this.#shift = shift | 0;
+    this.shift = shift | 0;
+    this.unitShift = 31 - Math.clz32(byteCount);
     this.displacement = displacement === (displacement | 0) ? displacement | 0 : displacement;
     this.check = new AccessCheck(kind, byteCount, line, traits);
   }
 
   global(thread: Thread, lo: number, hi: number): number {
-    const offset = (lo - this.#origin) | 0;
-    const isNear = hi === this.#hi && offset >= this.#firstOffset && offset <= this.#lastOffset;
+    const offset = (lo - this.origin) | 0;
+    const unit = offset >> this.unitShift;
+    const isNear = hi === this.hi && unit >= this.firstUnit && unit <= this.lastUnit;
     if (!isNear || (offset & this.#alignMask) !== 0) return this.#findRegion(thread, lo, hi);
-    if (this.#shadow !== undefined) this.check.see(thread, this.#shadow, offset);
-    return offset >> this.#shift;
+    if (this.shadow !== undefined) this.check.see(thread, this.shadow, offset);
+    return offset >> this.shift;
   }
 
   shared(thread: Thread, address: number): number {
     const offset = (address + this.displacement) | 0;
-    const isNear = offset >= this.#firstShared && offset <= this.#lastShared && (offset & this.#alignMask) === 0;
+    const unit = offset >> this.unitShift;
+    const isNear = unit >= this.firstSharedUnit && unit <= this.lastSharedUnit && (offset & this.#alignMask) === 0;
     return isNear ? this.#inBlock(thread, thread.block, offset) : this.#findShared(thread, offset);
   }
 
@@ -79,15 +84,15 @@ export class Accessor {
 
   #inBlock(thread: Thread, { shared, shadow }: Block, offset: number): number {
     if (shadow !== undefined) this.check.see(thread, shadow, offset);
-    this.view = shared.view(this.#shift);
-    return offset >> this.#shift;
+    this.view = shared.view(this.shift);
+    return offset >> this.shift;
   }
 
   /** Starts an asynchronous write to shared memory: it is checked as a write, and leaves the bytes undefined. */
   unwrite(thread: Thread, address: number): void {
-    const offset = this.shared(thread, address) << this.#shift;
+    const offset = this.shared(thread, address) << this.shift;
     const { shared, shadow } = thread.block;
-    if (this.view === shared.view(this.#shift)) shadow?.written.remove(offset, offset + this.byteCount);
+    if (this.view === shared.view(this.shift)) shadow?.written.remove(offset, offset + this.byteCount);
   }
 
   local(thread: Thread, address: number): number {
@@ -99,8 +104,8 @@ export class Accessor {
     if ((offset & this.#alignMask) === 0) {
       for (const each of variables) {
         if (start < each.offset || start + this.#alignMask >= each.offset + each.byteCount) continue;
-        this.view = thread.local.view(this.#shift);
-        return offset >> this.#shift;
+        this.view = thread.local.view(this.shift);
+        return offset >> this.shift;
       }
     }
     const distance = (slot: Slot) => Math.max(slot.offset - start, start - slot.offset - slot.byteCount);
@@ -116,8 +121,8 @@ export class Accessor {
       const place = `offset ${offset} of ${countOfBytes(length)} of arguments`;
       return this.#outside(thread, offset, place, 'Check the index.');
     }
-    this.view = thread.params.view(this.#shift);
-    return offset >> this.#shift;
+    this.view = thread.params.view(this.shift);
+    return offset >> this.shift;
   }
 
   generic(thread: Thread, lo: number, hi: number): number {
@@ -128,7 +133,7 @@ export class Accessor {
       if (window === WINDOWS.shared) return this.shared(thread, lo);
       if (window === WINDOWS.param) return this.param(thread, lo);
     }
-    if (this.#region) this.view = this.#region;
+    this.view = this.region;
     return this.global(thread, lo, hi);
   }
 
@@ -141,9 +146,9 @@ export class Accessor {
 
   /** Lets go of the region and the variable. */
   forget(): void {
-    this.view = NOWHERE.words;
-    this.#region = this.#shadow = undefined;
-    this.#lastOffset = this.#lastShared = -1;
+    this.view = this.region = NOWHERE.view(this.shift);
+    this.shadow = undefined;
+    this.lastUnit = this.lastSharedUnit = -1;
     this.#isCaching = false;
   }
 
@@ -162,8 +167,8 @@ export class Accessor {
       return false;
     }
     this.#cache(thread);
-    this.#firstShared = part.offset | 0;
-    this.#lastShared = last | 0;
+    this.firstSharedUnit = Math.ceil(part.offset / this.byteCount) | 0;
+    this.lastSharedUnit = last >> this.unitShift;
     return true;
   }
 
@@ -196,27 +201,27 @@ export class Accessor {
       region = holding(launch.memory.regionAt(address));
     }
     if (!region) {
-      this.#lastOffset = -1;
+      this.lastUnit = -1;
       return this.#nowhere();
     }
     this.#cache(thread);
-    this.#region = storageOf(region.bytes).view(this.#shift);
-    this.#shadow = sanitizer?.shadowOf(region);
+    this.region = storageOf(region.bytes).view(this.shift);
+    this.shadow = sanitizer?.shadowOf(region);
     const origin = region.address - displacement;
     const first = hi * 2 ** 32 - origin;
-    this.#hi = hi;
-    this.#origin = origin | 0;
-    this.#firstOffset = Math.min(Math.max(first, 0), MAX_OFFSET) | 0;
-    this.#lastOffset = Math.min(first + 2 ** 32 - 1, region.bytes.length - byteCount, MAX_OFFSET - 1) | 0;
-    this.view = this.#region;
+    this.hi = hi;
+    this.origin = origin | 0;
+    this.firstUnit = Math.ceil(Math.min(Math.max(first, 0), MAX_OFFSET) / byteCount) | 0;
+    this.lastUnit = Math.min(first + 2 ** 32 - 1, region.bytes.length - byteCount, MAX_OFFSET - 1) >> this.unitShift;
+    this.view = this.region;
     const offset = (address - region.address) >>> 0;
-    if (this.#shadow) this.check.see(thread, this.#shadow, offset);
-    return offset >>> this.#shift;
+    if (this.shadow) this.check.see(thread, this.shadow, offset);
+    return offset >>> this.shift;
   }
 
   #nowhere(): number {
     NOWHERE.words.fill(0);
-    this.view = NOWHERE.view(this.#shift);
+    this.view = NOWHERE.view(this.shift);
     return 0;
   }
 

@@ -1,6 +1,9 @@
 /** The integers in which memory is read and written. */
 export type View = Int8Array | Int16Array | Int32Array;
 
+/** The views of a `Storage`, by the length of their elements as a power of two. */
+export const VIEW_NAMES = ['bytes', 'halves', 'words'] as const;
+
 /** A run of memory, seen in each width. Typed arrays are several times as quick as a `DataView`. */
 export class Storage {
   readonly bytes: Int8Array;

@@ -23,6 +23,8 @@ export class Warp {
   readonly threads: Thread[] = [];
   /** Absent when checks are off. */
   readonly order: WarpOrder | undefined;
+  /** Whether its threads differ only in `x`. */
+  readonly isInOneRow: boolean;
   /** The lanes that have not exited. */
   live = 0;
   /** The lanes that can run. */
@@ -44,6 +46,7 @@ export class Warp {
   ) {
     this.order = block.order?.warps[index];
     for (let lane = 0; lane < laneCount; lane++) this.threads.push(new Thread(this, 32 * index + lane));
+    this.isInOneRow = this.first(1).x + laneCount <= block.grid.launch.block[0];
   }
 
   /** Goes back to the start of the kernel. */

@@ -36,7 +36,7 @@ export function equal(type: Type, a: Value, b: Value): string {
 export function add(op: Operation, type: Type, a: Value, b: Value): Value {
   if (type.bits < 64) return narrow(type, `(${a.lo}+${b.lo}|0)`);
   const lo = op.code.temporary(`${a.lo}+${b.lo}|0`);
-  return { lo, hi: `(${a.hi}+${b.hi}+((${a.lo}&${b.lo}|(${a.lo}|${b.lo})&~${lo})>>>31)|0)` };
+  return { lo, hi: `(${a.hi}+${b.hi}+(${lo}>>>0<${a.lo}>>>0|0)|0)` };
 }
 
 /** `a - b`, wrapping. */
