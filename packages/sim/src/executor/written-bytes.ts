@@ -54,6 +54,19 @@ export class WrittenBytes {
   }
 }
 
+/** Whether `bits` has all the bytes of an aligned access. */
+export function isWritten(bits: Uint8Array, offset: number, byteCount: number): boolean {
+  if (byteCount <= 8) return (~(bits[offset >>> 3] as number) & (((1 << byteCount) - 1) << (offset & 7))) === 0;
+  for (let byte = 0; byte < byteCount; byte += 8) if (bits[(offset + byte) >>> 3] !== 255) return false;
+  return true;
+}
+
+/** Adds the bytes of an aligned access to `bits`. */
+export function markWritten(bits: Uint8Array, offset: number, byteCount: number): void {
+  if (byteCount <= 8) bits[offset >>> 3] = (bits[offset >>> 3] as number) | (((1 << byteCount) - 1) << (offset & 7));
+  else for (let byte = 0; byte < byteCount; byte += 8) bits[(offset + byte) >>> 3] = 255;
+}
+
 function setBit(bits: Uint8Array, offset: number, pattern: number): void {
   const bit = 1 << (offset & 7);
   bits[offset >>> 3] = ((bits[offset >>> 3] as number) & ~bit) | (pattern & bit);

@@ -94,3 +94,33 @@ test('an atomic counter gives every thread of a grid its own ticket', () => {
   const body = 'atom.add.u32 %r0, [data], 1; mad.wide.u32 %rd0, %r0, 4, data; red.add.u32 [%rd0+4], 1;';
   expect(rig().runBody(body, { grid: 37, block: 50 }, 1851)).toEqual([1850, ...range(1850, () => 1)]);
 });
+
+test('an address keeps the index that it was formed from', () => {
+  const body = 'mov.u32 %r0, tid; mad.wide.u32 %rd0, %r0, 4, data; add.u32 %r0, %r0, 1; st.global.b32 [%rd0], %r0;';
+  expect(rig().runBody(body, { block: 40 }, 41)).toEqual([...range(40, (index) => index + 1), 0]);
+});
+
+test('a negative index reaches back from a pointer', () => {
+  const body = `
+    neg.s32 %r0, tid; cvt.s64.s32 %rd0, %r0; shl.b64 %rd0, %rd0, 2; add.s64 %rd1, data, 156; add.s64 %rd1, %rd1, %rd0;
+    st.global.b32 [%rd1], tid;`;
+  expect(rig().runBody(body, { block: 40 }, 40)).toEqual(range(40).reverse());
+});
+
+test('a pointer that starts as an argument follows a loop, a branch and a guard that change it', () => {
+  const body = `
+    mov.b64 %rd0, data; mov.b64 %rd1, data; mov.b64 %rd2, data; mov.u32 %r0, 1; setp.eq.u32 %p1, tid, 0;
+  again:
+    st.global.b32 [%rd0], %r0; add.s64 %rd0, %rd0, 4;
+    add.u32 %r0, %r0, 1; setp.le.u32 %p0, %r0, 3; @%p0 bra again;
+    @!%p1 bra joined; add.s64 %rd1, %rd1, 12;
+  joined:
+    @!%p1 add.s64 %rd2, %rd2, 4;
+    st.global.b32 [%rd1], 4; st.global.b32 [%rd2+16], 5;`;
+  expect(rig().runBody(body, {}, 6)).toEqual([1, 2, 3, 4, 5, 0]);
+});
+
+test('an address that is used for an access can also be used as a number', () => {
+  const body = 'st.global.b32 [mine], 0; sub.s64 %rd0, mine, data; cvt.u32.u64 %r0, %rd0; st.global.b32 [mine], %r0;';
+  expect(rig().runBody(body, { block: 40 }, 40)).toEqual(range(40, (index) => 4 * index));
+});

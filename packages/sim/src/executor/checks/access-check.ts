@@ -1,11 +1,12 @@
 import type { Access } from '../interface.ts';
+import { isWritten, markWritten } from '../written-bytes.ts';
+import { FirstTouch } from './first-touch.ts';
 import type { ThreadOrder } from './happens-before.ts';
-import { PAGE_SHIFT, Page, type Plane } from './page.ts';
+import { PAGE_MASK, PAGE_SHIFT, Page, type Plane } from './page.ts';
 import type { CheckedThread, Sanitizer } from './sanitizer.ts';
 import type { Shadow } from './shadow.ts';
 import { type AccessSite, MemoryScope, type Sites, timeIn } from './sites.ts';
 
-const PAGE_MASK = (1 << PAGE_SHIFT) - 1;
 const NO_PAGE = new Page(-1, 0);
 
 /** What the checks need to know of an instruction, beyond where it goes. */
@@ -28,12 +29,14 @@ export class AccessCheck {
   uninitialized = 0;
   /** Whether the last store races with another unless it stored the same value, so that it must be settled. */
   isContested = false;
+  /** Generated code tries this before it calls `see`, unless the access is strong. */
+  readonly firstTouch = new FirstTouch();
+  readonly isStrong: boolean;
   readonly #kind: Access['kind'];
   readonly #byteCount: number = 0;
   readonly #shift: number = 0;
   readonly #line: number;
   readonly #traits: AccessTraits;
-  readonly #isStrong: boolean;
   readonly #isRead: boolean;
   /** The table that `#site` belongs to. Each load of a kernel has its own, though they share this code. */
   #sites: Sites | undefined;
@@ -43,7 +46,6 @@ export class AccessCheck {
   #shadow: Shadow | undefined;
   #bits: Uint8Array | undefined;
   #page = NO_PAGE;
-  #siteId = 0;
   /** The size of cell, as a shift, that takes the fast path, or -1. */
   #quickShift = -1;
   // Kept from the last access, for `settle` and `taint`.
@@ -57,41 +59,25 @@ export class AccessCheck {
     this.#line = line;
     this.#traits = traits;
     this.#isRead = kind === 'read';
-    this.#isStrong = traits.memoryScope !== MemoryScope.none;
+    this.isStrong = traits.memoryScope !== MemoryScope.none;
   }
 
   /** Checks and records an access that is about to be made. */
   see(thread: CheckedThread, shadow: Shadow, offset: number): void {
-    // Most accesses are plain, and of one cell that no other thread has touched. These few lines are inlined.
     const page = this.#page;
-    if (page.shift === this.#quickShift && page.number === offset >>> PAGE_SHIFT && shadow === this.#shadow) {
-      const order = thread.order as ThreadOrder;
-      const { threadId, warp } = order;
-      const at = ((offset & PAGE_MASK) >> this.#shift) << 1;
-      const own = this.#isRead ? page.reads : page.writes;
-      const opposite = this.#isRead ? page.writes : page.reads;
-      if (own !== undefined && page.others === undefined && own[at] === 0 && !order.isAfterFence) {
-        if ((opposite === undefined || opposite[at] === 0 || opposite[at] === threadId) && this.#passes(offset)) {
-          const stamp = warp.stamp | this.#siteId;
-          own[at] = threadId;
-          own[at + 1] = stamp;
-          if (this.#isRead) return;
-          order.lastStore = stamp;
-          warp.stored |= this.#site.bit;
-          return;
-        }
-      }
+    if (page.shift === this.#quickShift && page.others === undefined && page.number === offset >>> PAGE_SHIFT) {
+      if (shadow === this.#shadow && this.#touchesFirst(thread.order as ThreadOrder, shadow, offset)) return;
     }
     this.#examine(thread, shadow, offset);
   }
 
-  /** Updates or tests the written bits for a plain access. Returns false for a read of unwritten memory. */
-  #passes(offset: number): boolean {
-    const bits = this.#bits;
-    if (bits === undefined) return true;
-    if (this.#isRead) return this.#isWritten(bits, offset);
-    this.#markWritten(bits, offset);
-    return true;
+  #touchesFirst({ warp, lane, isAfterFence }: ThreadOrder, shadow: Shadow, offset: number): boolean {
+    const { firstTouch } = this;
+    if (firstTouch.pageNumber < 0) firstTouch.hold(shadow, this.#page, this.#site, this.#bits);
+    if (firstTouch.pageNumber < 0 || isAfterFence) return false;
+    return this.#isRead
+      ? firstTouch.read(warp, lane, offset, this.#shift)
+      : firstTouch.write(warp, lane, offset, this.#shift);
   }
 
   #examine(thread: CheckedThread, shadow: Shadow, offset: number): void {
@@ -103,8 +89,9 @@ export class AccessCheck {
     this.#sanitizer.probe?.see(thread, this.#line, shadow, offset, this.#byteCount);
     const bits = this.#bits;
     if (this.#kind !== 'write') {
-      if (bits !== undefined && !this.#isWritten(bits, offset)) this.#sawUninitialized(thread, shadow, offset);
-      if (this.#isStrong && shadow.flags.size > 0 && this.#traits.observes !== false) this.#acquire(order, offset);
+      if (bits !== undefined && !isWritten(bits, offset, this.#byteCount))
+        this.#sawUninitialized(thread, shadow, offset);
+      if (this.isStrong && shadow.flags.size > 0 && this.#traits.observes !== false) this.#acquire(order, offset);
     }
     const first = ((offset & PAGE_MASK) >> page.shift) << 1;
     const end = first + ((this.#byteCount >> page.shift) << 1);
@@ -112,11 +99,11 @@ export class AccessCheck {
       for (let at = first; at < end; at += 2) this.#read(thread, order, page, at);
       return;
     }
-    if (bits !== undefined) this.#markWritten(bits, offset);
+    if (bits !== undefined) markWritten(bits, offset, this.#byteCount);
     // The first store after a fence is taken for a flag, even if it is plain.
-    const site = order.isAfterFence && !this.#isStrong ? this.#variant(MemoryScope.device, false) : this.#site;
+    const site = order.isAfterFence && !this.isStrong ? this.#variant(MemoryScope.device, false) : this.#site;
     order.isAfterFence = false;
-    order.lastStore = order.warp.stamp | site.id;
+    order.warp.lastStores[order.lane] = order.warp.stamp | site.id;
     order.warp.stored |= site.bit;
     if (site.memoryScope !== MemoryScope.none && order.forBlock !== undefined) this.#release(order, offset);
     for (let at = first; at < end; at += 2) {
@@ -166,6 +153,7 @@ export class AccessCheck {
     this.#sanitizer = undefined as never;
     this.#shadow = this.#bits = undefined;
     this.#page = NO_PAGE;
+    this.firstTouch.release();
   }
 
   #turnTo(thread: CheckedThread, shadow: Shadow, offset: number): Page {
@@ -174,11 +162,11 @@ export class AccessCheck {
       this.#sanitizer = sanitizer as Sanitizer;
       if (this.#sites !== this.#sanitizer.sites) this.#site = this.#variant(this.#traits.memoryScope, false);
       this.#sites = this.#sanitizer.sites;
-      this.#siteId = this.#site.id;
       if (this.#traits.isCopy) this.#site.isCopy = true;
-      this.#quickShift = this.#isStrong ? -1 : this.#shift;
+      this.#quickShift = this.isStrong ? -1 : this.#shift;
       caching.push(this);
     }
+    if (this.firstTouch.pageNumber >= 0) this.firstTouch.release();
     this.#shadow = shadow;
     this.#bits = shadow.written.bits;
     this.#page = shadow.pageAt(offset, this.#shift);
@@ -271,21 +259,6 @@ export class AccessCheck {
   #release(order: ThreadOrder, offset: number): void {
     const shadow = this.#shadow as Shadow;
     for (let byte = 0; byte < this.#byteCount; byte += 4) shadow.flagAt((offset + byte) >>> 2).write(order);
-  }
-
-  #isWritten(bits: Uint8Array, offset: number): boolean {
-    if (this.#byteCount <= 8) return (~(bits[offset >>> 3] as number) & this.#bitsOf(offset)) === 0;
-    for (let byte = 0; byte < this.#byteCount; byte += 8) if (bits[(offset + byte) >>> 3] !== 255) return false;
-    return true;
-  }
-
-  #markWritten(bits: Uint8Array, offset: number): void {
-    if (this.#byteCount <= 8) bits[offset >>> 3] = (bits[offset >>> 3] as number) | this.#bitsOf(offset);
-    else for (let byte = 0; byte < this.#byteCount; byte += 8) bits[(offset + byte) >>> 3] = 255;
-  }
-
-  #bitsOf(offset: number): number {
-    return ((1 << this.#byteCount) - 1) << (offset & 7);
   }
 
   // Only an element's first byte counts, since the compiler widens the load of a member over the padding after it.

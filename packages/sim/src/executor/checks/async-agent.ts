@@ -18,7 +18,6 @@ export class AsyncAgent {
     const warp = new WarpOrder(order.block, 0, 0);
     warp.first = block.grid.sanitizer.agents.add(order.threadId, wait);
     this.#order = new ThreadOrder(warp, 0);
-    this.#order.restart();
     this.#order.issuers = issuers.map((issuer) => issuer.order as ThreadOrder);
   }
 

@@ -23,10 +23,14 @@ export class BlockOrder {
   /** The blocks of its cluster. */
   peers: readonly BlockOrder[] = [this];
   readonly warps: WarpOrder[] = [];
+  /** Those of all its warps, so that they are cleared at once. */
+  readonly #lastStores: Int32Array;
 
   constructor(readonly threadCount: number) {
+    this.#lastStores = new Int32Array(threadCount);
     for (let index = 0; index < threadCount; index += 32) {
-      this.warps.push(new WarpOrder(this, index, Math.min(threadCount - index, 32)));
+      const lastStores = this.#lastStores.subarray(index, index + 32);
+      this.warps.push(new WarpOrder(this, index, lastStores.length, lastStores));
     }
   }
 
@@ -35,6 +39,7 @@ export class BlockOrder {
     this.first = (index * this.threadCount + 1) | 0;
     this.floor = 0;
     this.known = this.proxyFenced = undefined;
+    this.#lastStores.fill(0);
     for (const warp of this.warps) warp.restart();
   }
 
@@ -91,6 +96,8 @@ export class WarpOrder {
     readonly block: BlockOrder,
     readonly offset: number,
     readonly laneCount: number,
+    /** For each lane, the stamp of its last store to shared or global memory, or 0. */
+    readonly lastStores: Int32Array = new Int32Array(1),
   ) {
     for (let lane = 0; lane < laneCount; lane++) this.lanes.push(new ThreadOrder(this, lane));
   }
@@ -101,7 +108,7 @@ export class WarpOrder {
     this.floor = 0;
     this.pairs = undefined;
     this.stored = 0;
-    for (const lane of this.lanes) lane.restart();
+    if (this.hasHandedOver) for (const lane of this.lanes) lane.restart();
     this.hasHandedOver = false;
   }
 
@@ -145,7 +152,6 @@ export class WarpOrder {
 /** What happens before one thread, and what its strong writes release. */
 export class ThreadOrder {
   readonly block: BlockOrder;
-  threadId = 0;
   /** What it has acquired since the last barrier. */
   known: VectorClock;
   /** What it knew at its last fence of each scope. */
@@ -154,8 +160,6 @@ export class ThreadOrder {
   forDevice: VectorClock;
   /** Whether it has not stored since a fence. */
   isAfterFence = false;
-  /** The stamp of its last store to shared or global memory, or 0. */
-  lastStore = 0;
   /** For an asynchronous agent: the threads that start its operations. */
   issuers: readonly ThreadOrder[] | undefined;
   /** The widest scope of its fences since it last synchronised. */
@@ -168,10 +172,16 @@ export class ThreadOrder {
     this.block = warp.block;
   }
 
+  // These two are kept by the warp, so that a thread which never hands over costs nothing to start.
+  get threadId(): number {
+    return (this.warp.first + this.lane) | 0;
+  }
+
+  get lastStore(): number {
+    return this.warp.lastStores[this.lane] as number;
+  }
+
   restart(): void {
-    this.threadId = (this.warp.first + this.lane) | 0;
-    this.lastStore = 0;
-    if (!this.warp.hasHandedOver) return;
     this.known = this.forBlock = this.forCluster = this.forDevice = undefined;
     this.isAfterFence = false;
     this.#fenced = MemoryScope.none;

@@ -1,8 +1,11 @@
 /** A page has this many bytes of memory, as a power of two. */
 export const PAGE_SHIFT = 12;
+/** Gives the offset within a page. */
+export const PAGE_MASK = (1 << PAGE_SHIFT) - 1;
 /** No cell is longer than this power of two. */
 export const MAX_CELL_SHIFT = 4;
 const CLOSED = 31;
+const MAX_THREAD_ID = 2 ** 31 - 1;
 
 /** Records in a row of cells whose stamps are equal, and whose threads are evenly spaced. */
 export interface Run {
@@ -30,6 +33,31 @@ function giveBack(plane: Plane): void {
   if (planes.length < MAX_SPARE) planes.push(plane.fill(0));
 }
 
+/** Where the run ends that starts with the record at `start`. */
+function endOfRun(plane: Plane, start: number, step: number): number {
+  const { length } = plane;
+  const stamp = plane[start + 1] as number;
+  let next = (plane[start] as number) + step;
+  let at = start + 2;
+  // Nearly all of closing a page is here, so rising numbers, none of which can be 0, are taken four at a time.
+  if (step === 1 && next > 0) {
+    for (; at + 8 <= length && next < MAX_THREAD_ID - 4; at += 8, next += 4) {
+      const differences =
+        ((plane[at + 7] as number) ^ stamp) |
+        ((plane[at + 6] as number) ^ (next + 3)) |
+        ((plane[at + 5] as number) ^ stamp) |
+        ((plane[at + 4] as number) ^ (next + 2)) |
+        ((plane[at + 3] as number) ^ stamp) |
+        ((plane[at + 2] as number) ^ (next + 1)) |
+        ((plane[at + 1] as number) ^ stamp) |
+        ((plane[at] as number) ^ next);
+      if (differences !== 0) break;
+    }
+  }
+  for (; at < length && next !== 0 && plane[at] === next && plane[at + 1] === stamp; at += 2) next += step;
+  return at;
+}
+
 /** Gives up, if there are more than `limit`. */
 function runsIn(plane: Plane, limit: number): Run[] | undefined {
   const runs: Run[] = [];
@@ -43,15 +71,16 @@ function runsIn(plane: Plane, limit: number): Run[] | undefined {
     if (runs.length === limit) return undefined;
     const stamp = plane[at + 1] as number;
     const step = at + 2 < length ? (plane[at + 2] as number) - threadId : 0;
-    let end = at + 2;
-    for (let next = threadId + step; end < length && next !== 0 && plane[end] === next && plane[end + 1] === stamp; ) {
-      end += 2;
-      next += step;
-    }
+    const end = endOfRun(plane, at, step);
     runs.push({ cell: at / 2, length: (end - at) / 2, threadId, step, stamp });
     at = end;
   }
   return runs;
+}
+
+/** What holds a page's planes, and must let go of them when it gains or loses one, or is closed. */
+export interface PageWatcher {
+  release(): void;
 }
 
 const PLANES = ['writes', 'reads', 'others'] as const;
@@ -73,6 +102,7 @@ export class Page {
   openings = 1;
   #closedShift = 0;
   #runs: (Run[] | undefined)[] = [];
+  #watchers: PageWatcher[] | undefined;
 
   constructor(
     readonly number: number,
@@ -89,7 +119,14 @@ export class Page {
     return 1 << (this.isClosed ? this.#closedShift : this.shift);
   }
 
+  /** Has a watcher released at the next change of its planes. */
+  watch(watcher: PageWatcher): void {
+    this.#watchers ??= [];
+    if (!this.#watchers.includes(watcher)) this.#watchers.push(watcher);
+  }
+
   newPlane(): Plane {
+    this.#releaseWatchers();
     return takePlane(2 << (PAGE_SHIFT - this.shift));
   }
 
@@ -109,6 +146,7 @@ export class Page {
 
   close(): void {
     if (this.isClosed) return;
+    this.#releaseWatchers();
     this.#runs = PLANES.map((name) => {
       const plane = this[name];
       // A run takes the room of some sixteen words.
@@ -140,15 +178,24 @@ export class Page {
 
   /** Forgets all that an open page has seen. */
   clear(): void {
+    this.#releaseWatchers();
     for (const name of PLANES) this.#drop(name);
   }
 
   /** All its records, the last writes first. */
   runs(): Run[] {
-    return PLANES.flatMap((name, index) => {
+    const all: Run[] = [];
+    for (const [index, name] of PLANES.entries()) {
       const plane = this[name];
-      return (plane ? runsIn(plane, Infinity) : this.#runs[index]) ?? [];
-    });
+      for (const run of (plane ? runsIn(plane, Infinity) : this.#runs[index]) ?? []) all.push(run);
+    }
+    return all;
+  }
+
+  #releaseWatchers(): void {
+    if (this.#watchers === undefined) return;
+    for (const watcher of this.#watchers) watcher.release();
+    this.#watchers = undefined;
   }
 
   #drop(name: (typeof PLANES)[number]): void {

@@ -46,8 +46,9 @@ export function makePiece(body: Body, bound: readonly unknown[]): Piece {
  */
 export function makeSweep(body: Body, bound: readonly unknown[]): Sweep {
   const uniforms = body.uniforms.map((expression, id) => `var u${id}=${expression};`);
-  const usesThread = /\b[tfw]\b/.test(body.cases.replace(/\bt\.[xyz]\b/g, ''));
-  let cases = body.cases.replaceAll('@', 'u').replace(/\bT\b/g, usesThread ? 't' : 'threads[lane]');
+  let cases = body.cases.replaceAll('@', 'u').replace(/\bt\.lane\b/g, 'lane');
+  const usesThread = /\b(t(?!\.[xyz]\b)|f|w)\b/.test(cases);
+  cases = cases.replace(/\bT\b/g, usesThread ? 't' : 'threads[lane]');
   if (!usesThread) {
     uniforms.push('var isRow=warp.isInOneRow?1:0,x=t.x|0,y=t.y|0,z=t.z|0;');
     const inRow = (axis: string) => (axis === 'x' ? 'x+lane|0' : axis);

@@ -42,7 +42,7 @@ export class TaintTracker {
   /** The condition of a guard, which is a use of its predicate. */
   guard(predicate: Register | undefined, condition: string): string {
     const taint = this.of(predicate);
-    return taint === '0' ? condition : `(${taint}!==0&&${this.code.bind(confirm)}(t,${taint}),${condition})`;
+    return taint === '0' ? condition : `(${taint}!==0&&${this.code.bind(confirm)}(T,${taint}),${condition})`;
   }
 
   /** Emits an instruction, with what it does to taints. */
@@ -51,7 +51,7 @@ export class TaintTracker {
     for (const source of new Set(sources)) {
       const taint = this.of(source);
       if (taint === '0' || passed.includes(source)) continue;
-      this.code.emit(`if(${taint}!==0)${this.code.bind(confirm)}(t,${taint});`);
+      this.code.emit(`if(${taint}!==0)${this.code.bind(confirm)}(T,${taint});`);
     }
     const tainted = setsOwnTaints(step.instruction) ? [] : results.filter((result) => this.flow.mayBeTainted(result));
     // A shuffle's taint comes from another lane. Any other is worked out first, since a result may replace a source.

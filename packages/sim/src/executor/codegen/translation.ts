@@ -1,6 +1,7 @@
 // The code that turns an address into an index in a view. For speed it tests the range that the instruction's accessor
 // has cached, and calls the accessor only for what lies outside.
 
+import { PAGE_SHIFT } from '../checks/page.ts';
 import type { Accessor } from '../runtime/accessor.ts';
 import { VIEW_NAMES } from '../runtime/storage.ts';
 import { SubscriptAccessor } from '../runtime/subscript-accessor.ts';
@@ -30,8 +31,27 @@ interface Translation {
 /** Tells V8 that a call gives an int32, where it does: only an index of bytes can be larger. */
 const asIndex = ({ shift }: Accessor, call: string) => (shift === 0 ? call : `${call}|0`);
 
+/** A statement that checks the access, at an offset that a variable holds. */
+function see({ code, accessor, space, check }: Access, shadow: string, offset: string): string {
+  const full = `${check}.see(T,${shadow},${offset});`;
+  if (accessor.check.isStrong) return full;
+  const touch = code.bind(accessor.check.firstTouch);
+  const warp = code.uniform('t.warp.order');
+  const record = `${touch}.${accessor.kind}(${warp},t.lane,${offset},${accessor.unitShift})`;
+  const conditions = [
+    `${offset}>>>${PAGE_SHIFT}===${touch}.pageNumber`,
+    // A global accessor changes its region only by way of `see`, which then lets go of the page.
+    ...(space === 'global' ? [] : [`${shadow}===${touch}.shadow`]),
+    // In a warp that has fenced, an access may be a hand-over.
+    `${warp}.hasHandedOver===false`,
+    record,
+  ];
+  return `if(!(${conditions.join('&&')}))${full}`;
+}
+
 /** Finds the address that has these words. */
-export function translateAddress({ code, accessor, space, check }: Access, { lo, hi }: Value): Translation {
+export function translateAddress(access: Access, { lo, hi }: Value): Translation {
+  const { code, accessor, space, check } = access;
   const name = code.bind(accessor);
   const isGlobal = (space ?? 'global') === 'global';
   const call = (thread: string) => `${name}.${space ?? 'generic'}(${thread},${isGlobal ? `${lo},${hi}` : lo})`;
@@ -47,7 +67,7 @@ export function translateAddress({ code, accessor, space, check }: Access, { lo,
     ? `${hi}===${name}.hi&&${index}>=${name}.firstUnit&&${index}<=${name}.lastUnit`
     : `${index}>=${name}.firstSharedUnit&&${index}<=${name}.lastSharedUnit`;
   const onHit = [
-    check ? `${check}.see(t,${isGlobal ? `${name}.shadow` : code.uniform('t.block.shadow')},${offset});` : '',
+    check ? see(access, isGlobal ? `${name}.shadow` : code.uniform('t.block.shadow'), offset) : '',
     unitShift > shift ? `${index}<<=${unitShift - shift};` : '',
     `${view}=${isGlobal ? `${name}.region` : code.uniform(`t.block.shared.${VIEW_NAMES[shift]}`)}`,
   ];
@@ -56,7 +76,8 @@ export function translateAddress({ code, accessor, space, check }: Access, { lo,
 }
 
 /** Finds the address that a subscript stands for. */
-export function translateSubscript({ code, accessor, space, check }: Access, subscript: Subscript): Translation {
+export function translateSubscript(access: Access, subscript: Subscript): Translation {
+  const { code, accessor, space, check } = access;
   const { argument, constant } = subscript;
   const { register, isSigned = false, scale = accessor.byteCount } = subscript.index ?? {};
   const made = new SubscriptAccessor(accessor, {
@@ -71,9 +92,10 @@ export function translateSubscript({ code, accessor, space, check }: Access, sub
   if (!code.hasRoom) return { index: code.temporary(`${name}.find(t,${given})`), view: code.temporary(`${name}.view`) };
   const index = code.variable();
   const scaled = made.stride === 1 ? given : `Math.imul(${given},${made.stride})`;
-  const see = check ? `${check}.see(t,${name}.shadow,${index}<<${accessor.shift})` : '';
+  const offset = code.variable();
+  const checks = check ? `${offset}=${index}<<${accessor.shift};${see(access, `${name}.shadow`, offset)}` : '';
   code.emit(
-    `if(${given}>=${name}.first&&${given}<=${name}.last){${index}=${name}.origin+${scaled}|0;${see}}` +
+    `if(${given}>=${name}.first&&${given}<=${name}.last){${index}=${name}.origin+${scaled}|0;${checks}}` +
       `else ${index}=${asIndex(accessor, `${name}.find(T,${given})`)};`,
   );
   return { index, view: code.temporary(`${name}.view`) };

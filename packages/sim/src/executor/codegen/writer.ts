@@ -77,7 +77,7 @@ export class Writer {
     return name;
   }
 
-  /** Marks an expression of `t` that is the same for all the threads of a block, and cannot change while they run. */
+  /** Marks an expression of `t` that is the same for all the threads of a warp, and cannot change while they run. */
   uniform(expression: string): string {
     return `@${getOrInsert(this.#uniformIds, expression, () => this.#uniformIds.size)}`;
   }

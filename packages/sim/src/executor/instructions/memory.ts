@@ -44,7 +44,7 @@ function access(kind: 'read' | 'write'): InstructionRow['emit'] {
       for (const [index, element] of elements.entries()) op.write(element, type, values[index] as Value);
     } else {
       for (const [index, element] of elements.entries()) store(op, location, type, op.read(element, type), index);
-      if (location.check) op.code.emit(`if(${location.check}.isContested)${location.check}.settle(t);`);
+      if (location.check) op.code.emit(`if(${location.check}.isContested===true)${location.check}.settle(T);`);
     }
     for (const [position, element] of elements.entries()) {
       (kind === 'read' ? taintLoaded : taintStored)(op, { location, type, position, register: op.register(element) });
@@ -81,7 +81,7 @@ function taintLoaded(op: Operation, element: Element): void {
   const isOnlyCopied = taints.flow.isOnlyCopied(register);
   const kept = op.call(loadTaint, 't', view, indexOf(element), isOnlyCopied);
   const own = mayBeLocal ? `t.localTaints===undefined?0:${kept}` : '0';
-  const blank = `(${check}.uninitialized&${1 << position})!==0?${check}.taint(t,${position},${isOnlyCopied})`;
+  const blank = `(${check}.uninitialized&${1 << position})!==0?${check}.taint(T,${position},${isOnlyCopied})`;
   taints.give(register, check ? `${blank}:${own}` : own);
 }
 
@@ -91,7 +91,7 @@ function taintStored(op: Operation, element: Element): void {
   const { location, type, register } = element;
   const taint = op.taints.of(register);
   const reasons = [taint !== '0' && `${taint}!==0`, location.mayBeLocal && 't.localTaints!==undefined'].filter(Boolean);
-  const call = op.call(storeTaint, 't', location.view, indexOf(element), type.bits / 8, taint);
+  const call = op.call(storeTaint, 'T', location.view, indexOf(element), type.bits / 8, taint);
   if (reasons.length > 0) op.code.emit(`if(${reasons.join('||')})${call};`);
 }
 

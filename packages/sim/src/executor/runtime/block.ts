@@ -68,13 +68,14 @@ export class Block implements Resident {
   /** Becomes the block with this linear index. Shared memory keeps what the last one left, as on the GPU. */
   restart(index: number, slot: number, startNs: number): void {
     const [width, height] = this.grid.launch.grid;
-    this.x = (index % width) | 0;
-    this.y = (Math.floor(index / width) % height) | 0;
-    this.z = (index / (width * height)) | 0;
+    const row = Math.floor(index / width);
+    this.x = (index - row * width) | 0;
+    this.y = (row % height) | 0;
+    this.z = (row / height) | 0;
     this.slot = slot;
     this.clockNs = startNs;
     this.liveWarps = this.warps.length;
-    this.#barriers = [];
+    if (this.#barriers.length > 0) this.#barriers = [];
     this.clusterBarrier = this.atExit = undefined;
     this.hasExits = false;
     this.shadow?.clear();
@@ -115,7 +116,7 @@ export class Block implements Resident {
     this.grid.afterTurn(warp);
     if (warp.live === 0) {
       this.liveWarps--;
-      for (const barrier of this.#barriers) barrier?.openIfFull();
+      if (this.#barriers.length > 0) for (const barrier of this.#barriers) barrier?.openIfFull();
       this.peers[0]?.clusterBarrier?.openIfFull();
       if (this.liveWarps === 0) {
         this.divergence?.end();
@@ -128,7 +129,7 @@ export class Block implements Resident {
   #nextWarp(): Warp {
     const warps = this.warps;
     for (let tried = 0; tried < warps.length; tried++) {
-      this.#cursor = (this.#cursor + 1) % warps.length;
+      this.#cursor = this.#cursor + 1 < warps.length ? this.#cursor + 1 : 0;
       const warp = warps[this.#cursor] as Warp;
       if (warp.ready !== 0) return warp;
     }

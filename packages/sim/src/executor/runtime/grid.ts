@@ -183,10 +183,18 @@ export class Grid implements Execution {
       for (let index = this.#started; index < end; index++) unstarted.push(index);
       if (unstarted.length === 0) return undefined;
     }
-    const [index = 0] = unstarted.splice(this.random(unstarted.length), 1);
+    const index = takeAt(unstarted, this.random(unstarted.length));
     const slot = this.#started++ % this.#slotCount;
     const block = this.#spare.pop() ?? (this.clusterBlocks > 1 ? new Cluster(this) : new Block(this));
     block.restart(index, slot, this.#slotFreeNs[slot] ?? 0);
     return block;
   }
+}
+
+/** Removes an element and keeps the order of the rest, without the array that `splice` would make. */
+function takeAt(list: number[], position: number): number {
+  const taken = list[position] as number;
+  for (let at = position + 1; at < list.length; at++) list[at - 1] = list[at] as number;
+  list.pop();
+  return taken;
 }
