@@ -3,7 +3,7 @@
 
 import { fusedExactly } from './exact.ts';
 import { FORMATS } from './formats.ts';
-import { asDouble, asFloat, asWords, doubleOf, floatOf, wide } from './scratch.ts';
+import { asDouble, asWords, doubleOf, floatOf, wide, withScratch } from './scratch.ts';
 
 /**
  * The sum if a double holds it, and otherwise whichever neighbour has an odd last bit. Rounding that to a narrower
@@ -18,11 +18,6 @@ export function sumToOdd(a: number, b: number): number {
   const hi = asWords[1] as number;
   if (error > 0 === sum > 0) return doubleOf(lo | 1, hi);
   return doubleOf((lo - 1) | 1, lo === 0 ? hi - 1 : hi);
-}
-
-/** V8 treats what a closure holds as constants, and not so a bundled module's variables. */
-function withScratch<T>(make: (words: Int32Array, floats: Float32Array, doubles: Float64Array) => T): T {
-  return make(asWords, asFloat, asDouble);
 }
 
 /** `fma.rn.f32`, from bits to bits. */

@@ -28,3 +28,8 @@ export function wide(lo: number, hi: number): number {
   high[0] = hi;
   return lo | 0;
 }
+
+/** V8 treats what a closure holds as constants, and not so a bundled module's variables. */
+export function withScratch<T>(make: (words: Int32Array, floats: Float32Array, doubles: Float64Array) => T): T {
+  return make(asWords, asFloat, asDouble);
+}

@@ -3,8 +3,9 @@
 import type { Operation } from '../../codegen/operation.ts';
 import { narrow, type Type, type Value } from '../../codegen/types.ts';
 import { fusedExactly } from '../../numbers/exact.ts';
-import type { Rounding } from '../../numbers/formats.ts';
+import type { Format, Rounding } from '../../numbers/formats.ts';
 import { sumToOdd } from '../../numbers/fused.ts';
+import { HALF_NAN, roundingsOf, roundScratch, valuesOf } from '../../numbers/halves.ts';
 import { propagateNaN } from '../../numbers/nans.ts';
 import { asDouble, asFloat, asWords } from '../../numbers/scratch.ts';
 
@@ -38,6 +39,7 @@ function flush(op: Operation, type: Type, value: Value, { flushes }: FloatMode):
 export function decode(op: Operation, type: Type, value: Value, mode: FloatMode): string {
   const { code } = op;
   const { lo, hi } = flush(op, type, value, mode);
+  if (type.bits === 16) return code.temporary(`${code.bind(valuesOf(type.format as Format))}[${lo}]`);
   if (type.bits < 32) return code.temporary(`${code.bind(type.format)}.decode(${lo})`);
   const words = code.bind(asWords);
   code.emit(type.bits === 64 ? `${words}[0]=${lo};${words}[1]=${hi};` : `${words}[0]=${lo};`);
@@ -59,11 +61,25 @@ export function encode(op: Operation, type: Type, double: string, mode: FloatMod
     const flushed = `${code.bind(type.format)}.flushResult(${x},'${mode.rounding}')`;
     code.emit(`if(Math.abs(${x})<${type.format?.smallest}&&${x}!==0)${x}=${flushed};`);
   }
+  if (type.bits === 16 && mode.rounding === 'rn') return { lo: encodeHalf(op, type.format as Format, x), hi: '0' };
   const bits =
     type.name === 'f32' && mode.rounding === 'rn'
       ? `(${code.bind(asFloat)}[0]=${x},${x}===${x}?${words}[0]:0x7fffffff)`
       : `${code.bind(type.format)}.encode(${x},'${mode.rounding}')${type.name === 'tf32' ? '<<13' : ''}`;
   return { lo: code.temporary(bits), hi: '0' };
+}
+
+/** A variable that holds the bits of the nearest half. Where there is room, it writes out `roundScratch`. */
+function encodeHalf(op: Operation, format: Format, x: string): string {
+  const { code } = op;
+  const [words, roundings] = [code.bind(asWords), code.bind(roundingsOf(format))];
+  code.emit(`${code.bind(asDouble)}[0]=${x};`);
+  if (!code.hasRoom) return code.temporary(op.call(roundScratch, roundings));
+  const upper = code.temporary(`${words}[1]`);
+  const entry = code.temporary(`${roundings}[${upper}>>>20]`);
+  const significand = code.temporary(`${upper}&1048575|1048576|${words}[0]!==0`);
+  const bits = code.temporary(`(${significand}+(${significand}>>${entry}>>1&1)-1>>${entry})+(${entry}>>5)>>1`);
+  return code.temporary(`${x}===${x}?${bits}:${HALF_NAN}`);
 }
 
 /** `usual`, unless a condition holds. Only then does the code of `special` run. */

@@ -2,7 +2,9 @@ import type { Operation } from '../../codegen/operation.ts';
 import { FLOATS, HALVES, type InstructionRow, row } from '../../codegen/row.ts';
 import { type Type, typeNamed, type Value } from '../../codegen/types.ts';
 import { divideExactly, fusedExactly, multiplyExactly, rootExactly } from '../../numbers/exact.ts';
+import type { Format } from '../../numbers/formats.ts';
 import { fusedDouble, fusedFloat, fusedFloatFlushed } from '../../numbers/fused.ts';
+import { fusedHalf, roundingsOf, valuesOf } from '../../numbers/halves.ts';
 import {
   decode,
   eachHalf,
@@ -84,24 +86,32 @@ const quotient: Formula = (context, a, b) =>
     ? `Math.abs(${b})>2**126?${a}*(0/${b}):${a}/${b}`
     : native(context, `${a}/${b}`, divideExactly, a, b);
 
-const fusedInAnyMode = accumulate(({ op, type, mode }, a, b, c) =>
-  type.bits === 64 ? op.call(fusedExactly, a, b, c, `'${mode.rounding}'`) : exactSum(op, type, `${a}*${b}`, c, mode),
-);
+const fusedInAnyMode = accumulate(({ op, type, mode }, a, b, c) => {
+  if (type.bits === 64) return op.call(fusedExactly, a, b, c, `'${mode.rounding}'`);
+  // In the range of `f16`, a double loses bits of the sum only where the product is far too small to move `c`.
+  return type.name === 'f16' ? `${a}*${b}+${c}` : exactSum(op, type, `${a}*${b}`, c, mode);
+});
 
-/** The plain forms are most of all arithmetic, and have functions of their own. */
+/** The plain forms are most of all arithmetic, and have functions of their own. For `f16`, written out is quicker. */
 function fused(op: Operation, whole: Type): void {
-  const isPlain = op.modifiers.every((each) => each === 'rn' || each === 'ftz');
-  if (!isPlain || (whole.half ?? whole).bits === 16) {
+  const { name, bits } = whole.half ?? whole;
+  const isHalf = bits === 16;
+  const isPlain = op.modifiers.every((each) => each === 'rn' || (each === 'ftz' && !isHalf));
+  if (!isPlain || (name === 'f16' && op.code.hasRoom)) {
     fusedInAnyMode(op, whole);
     return;
   }
   op.flag('rn');
   const ofFloats = whole.name !== 'f64' && op.flag('ftz') ? fusedFloatFlushed : fusedFloat;
-  const result = eachHalf(whole, sourcesOf(op, whole), (type, ...values) =>
-    type.bits === 64
-      ? withPayload(op, op.callWide(fusedDouble, ...values.flatMap(({ lo, hi }) => [lo, hi])), values)
-      : { lo: op.call(ofFloats, ...values.map(({ lo }) => lo)), hi: '0' },
-  );
+  const result = eachHalf(whole, sourcesOf(op, whole), (type, ...values) => {
+    if (type.bits === 64) {
+      return withPayload(op, op.callWide(fusedDouble, ...values.flatMap(({ lo, hi }) => [lo, hi])), values);
+    }
+    const words = values.map(({ lo }) => lo);
+    if (!isHalf) return { lo: op.call(ofFloats, ...words), hi: '0' };
+    const tables = [valuesOf, roundingsOf].map((tableOf) => op.code.bind(tableOf(type.format as Format)));
+    return { lo: op.call(fusedHalf, ...tables, ...words), hi: '0' };
+  });
   op.write(0, whole, result);
 }
 
