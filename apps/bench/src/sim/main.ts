@@ -7,6 +7,10 @@ import { markdown, median } from '../common/table.ts';
 import type { KernelFigures } from './measure.ts';
 
 const MAX_SHADOW_RATIO = 6;
+const MAX_HALF_RATIO = 2;
+
+/** The first is what the others are compared with. */
+const floatTypes = ['f32', 'f16', 'bf16', 'f16x2'];
 
 /** The larger size is ten times the work, as nearly as the tiles allow. */
 const cases = [
@@ -51,11 +55,21 @@ for (const { name, title, sizes, work, limits } of cases) {
   }
 }
 
+const seriesMs = [false, true].map((checks) => measure<number[]>('series', 2 ** 19, checks, 7, floatTypes));
+const halves = floatTypes.map((type, index) => [
+  `\`${type}\``,
+  ...seriesMs.flatMap((byType) => {
+    const ms = byType[index] as number;
+    return [`${ms.toFixed(0)} ms`, index === 0 ? '1' : within(ms / (byType[0] as number), MAX_HALF_RATIO)];
+  }),
+]);
+
 const starts = Array.from({ length: 7 }, () => measure<Record<'startMs' | 'loadMs', number>>('start', 2e6));
 const medianOf = (key: 'startMs' | 'loadMs') => median(starts.map((each) => each[key]));
 
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}`);
 printTable(['work', 'simulator', 'plain loop', 'ratio (limit)', 'time at a larger size'], times);
+printTable(['series, 2^19, in', 'checks off', 'to `f32` (limit)', 'checks on', 'to `f32` (limit)'], halves);
 printTable(['saxpy touches', 'checks add, at the peak', 'ratio (limit)'], shadows);
 printTable(
   ['step', 'ms (limit)'],

@@ -5,7 +5,7 @@ import { Device } from '@cu/context';
 import { setBackend } from '@cu/driver';
 import { simulator } from '@cu/sim';
 import { median } from '../common/table.ts';
-import { kernelPath, workloads } from './workloads.ts';
+import { kernelPath, series, workloads } from './workloads.ts';
 
 /** The medians of a workload's samples, and the most memory that its process had. */
 export interface KernelFigures {
@@ -39,6 +39,26 @@ function measureKernel(name: keyof typeof workloads, size: number, checks: boole
   });
 }
 
+/** The median time of the series in each of these types, which take turns. */
+function measureSeries(size: number, checks: boolean, samples: number, types: string[]): number[] {
+  setBackend(simulator({ checks }));
+  const context = Device.get(0).primaryContext();
+  return context.activate(() => {
+    const works = types.map((type) => series(type, size));
+    const simulate = (launch: () => void) => () => {
+      launch();
+      context.synchronize();
+    };
+    context.synchronize();
+    const rounds = Array.from({ length: samples + 1 }, () => works.map(({ launch }) => elapsedMs(simulate(launch))));
+    return works.map(({ loop, verify }, index) => {
+      loop();
+      verify();
+      return median(rounds.slice(1).map((round) => round[index] as number));
+    });
+  });
+}
+
 /** From nothing to a context, and then a module of this size, made of renamed copies of a kernel. */
 function measureStart(ptxBytes: number): { startMs: number; loadMs: number } {
   const start = performance.now();
@@ -53,5 +73,10 @@ function measureStart(ptxBytes: number): { startMs: number; loadMs: number } {
   return { startMs, loadMs: elapsedMs(() => cu.cuModuleGetFunction(cu.cuModuleLoadData(image), 'matmul0')) };
 }
 
-const [name, size, checks, samples] = JSON.parse(process.argv[2] as string);
-console.log(JSON.stringify(name === 'start' ? measureStart(size) : measureKernel(name, size, checks, samples)));
+function measure(): unknown {
+  const [name, size, checks, samples, types] = JSON.parse(process.argv[2] as string);
+  if (name === 'start') return measureStart(size);
+  return name === 'series' ? measureSeries(size, checks, samples, types) : measureKernel(name, size, checks, samples);
+}
+
+console.log(JSON.stringify(measure()));

@@ -41,6 +41,31 @@ function matmulLoop(a: Float32Array, b: Float32Array, c: Float32Array, n: number
   }
 }
 
+function seriesLoop(x: Float32Array, y: Float32Array, k: number): void {
+  for (let i = 0; i < x.length; i++) {
+    let [before, last] = [k, x[i] as number];
+    let total = last;
+    for (let term = 0; term < 8; term++) {
+      [before, last] = [last, last * k - before];
+      total += last * k;
+    }
+    y[i] = total;
+  }
+}
+
+/** One kernel's arithmetic on `n` elements, in the type that has this name in PTX. */
+export function series(type: string, n: number): Workload {
+  const kernel = Module.fromFile(kernelPath('halves.ptx')).kernel(`series_${type}`);
+  const [x, y] = [numbers(n), numbers(n)];
+  const [deviceX, deviceY] = [DeviceBuffer.from(x), DeviceBuffer.from(y)];
+  return {
+    touchedBytes: 8 * n,
+    launch: () => kernel.launch({ grid: n / 512, block: 256 }, deviceX, deviceY, 1),
+    loop: () => seriesLoop(x, y, 1),
+    verify: () => requireEqual(deviceY, y),
+  };
+}
+
 /** Each makes its data in the current context. `n` is a length or a side. */
 export const workloads = {
   saxpy(n: number): Workload {
