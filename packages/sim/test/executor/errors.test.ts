@@ -1,6 +1,6 @@
 import { onGpu } from '@cu/testing';
 import { describe, expect, test } from 'vitest';
-import { entry, fixture, HEADER, type LaunchSize, Rig, sharedRig } from './rig.ts';
+import { entry, fixture, HEADER, type LaunchSize, Rig, range, sharedRig } from './rig.ts';
 
 const failure = (code: string, message?: RegExp) =>
   expect.objectContaining({ code, ...(message && !onGpu && { message: expect.stringMatching(message) }) });
@@ -102,6 +102,33 @@ describe.skipIf(onGpu)('a finding', () => {
     expect(() => rig().run(rig().kernel(ptx), { block: 64 })).toThrow(
       failure('CU_SIM_DEADLOCK', /line 6, waits at bar.warp.sync .* 7 more.*line 7, waits at bar.sync, with 55 more/s),
     );
+  });
+});
+
+// An instruction remembers the range and the page that its last thread touched. One with an index into an argument is
+// compiled apart from one with any other address, and late in a long kernel each takes a more compact form.
+describe.skipIf(onGpu).each([
+  ['an index into an argument', '', ''],
+  ['any other address', 'xor.b64 data, data, 0;', ''],
+  ['an index, in a long kernel', '', 'ld.global.u32 %r9, [data+280];'.repeat(150)],
+  ['any other address, in a long kernel', 'xor.b64 data, data, 0;', 'ld.global.u32 %r9, [data+280];'.repeat(150)],
+])('among good accesses by %s', (_, disguise, padding) => {
+  describe.each(['st.global', 'st'])('%s finds', (store) => {
+    test.each([
+      ['a store just after the allocation', 71, 4, 'CU_SIM_OUT_OF_BOUNDS'],
+      ['a store just before the allocation', -1, 4, 'CU_SIM_OUT_OF_BOUNDS'],
+      ['a store 4 GiB away', 2 ** 30 + 5, 4, 'CUDA_ERROR_ILLEGAL_ADDRESS'],
+      ['a misaligned store', 11, 2, 'CUDA_ERROR_MISALIGNED_ADDRESS'],
+      ['a race in a warp', 6, 4, 'CU_SIM_DATA_RACE'],
+      ['a race between warps', 40, 4, 'CU_SIM_DATA_RACE'],
+    ])('%s', (_, index, scale, code) => {
+      const bodyWith = (indexOfThread5: number) => `${disguise}${padding}
+        mul.lo.s32 %r0, tid, ${4 / scale}; setp.eq.u32 %p0, tid, 5; selp.s32 %r0, ${indexOfThread5}, %r0, %p0;
+        mad.wide.s32 %rd0, %r0, ${scale}, data; ${store}.u32 [%rd0], tid;`;
+      const rig = new Rig();
+      expect(rig.runBody(bodyWith(20 / scale), { block: 64 }, 71).slice(0, 64)).toEqual(range(64));
+      expect(() => rig.runBody(bodyWith(index), { block: 64 }, 71)).toThrow(failure(code));
+    });
   });
 });
 
