@@ -22,7 +22,8 @@ interface Word {
  * a JavaScript variable; any other lives in the frame. So a thread can stop between two blocks with nothing to save.
  *
  * In the code, `t` is the thread, `f` its frame and `n` its count of instructions. `T` is the thread on a path that is
- * seldom taken. No text from the PTX is ever part of it: registers and labels are numbered, and all else is passed in by `bind`.
+ * seldom taken. No text from the PTX is ever part of it: registers and labels are numbered, and all else is passed
+ * in by `bind`.
  */
 export class Writer {
   /** The lines of each piece. Until `finish`, `$1` stands for a word, `#1` for a label and `@1` for a uniform. */
