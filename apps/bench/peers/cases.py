@@ -114,11 +114,16 @@ def noise(size, seed, low, high):
     return (bits >> 8).double() * ((high - low) / 2**24) + low
 
 
-def make_input(peer, position, dtype, shape, low, high, view=None, **_):
+def normal_noise(size, seed):
+    return (noise(size, seed, 1, 0).log() * -2).sqrt() * noise(size, seed + 1, 0, 2 * math.pi).cos()
+
+
+def make_input(peer, position, dtype, shape, low, high, std=None, view=None, **_):
     size, dtype = math.prod(shape), getattr(torch, dtype)
-    values = noise(size, 2 * position + 1, low, high)
+    seed = 2 * position + 1
+    values = (normal_noise(size, seed) * std).clip(low, high) if std else noise(size, seed, low, high)
     if dtype.is_complex:
-        values = torch.complex(values, noise(size, 2 * position + 2, low, high))
+        values = torch.complex(values, noise(size, seed + 1, low, high))
     elif not dtype.is_floating_point:
         values = values.floor()
     tensor = values.to(dtype).reshape(shape)
@@ -127,12 +132,21 @@ def make_input(peer, position, dtype, shape, low, high, view=None, **_):
     return views[view](array) if view else array
 
 
+def as_json(numbers):
+    return [each if math.isfinite(each) else None for each in numbers]
+
+
 def checksum(result):
     parts = torch.stack([result.real, result.imag]) if result.is_complex() else result
     values = parts.double().ravel()
     element_bytes = result.element_size() if parts.is_floating_point() else 0
     sums = values.norm().item(), (values * noise(len(values), 0, -1, 1)).sum().item()
-    return [result.numel(), element_bytes, *(each if math.isfinite(each) else None for each in sums)]
+    return [result.numel(), element_bytes, *as_json(sums)]
+
+
+def sample_elements(result, count):
+    positions = torch.arange(count, device=device) * (result.numel() - 1) // (count - 1)
+    return as_json(result.ravel()[positions].double().tolist())
 
 
 def measure_case(peer, body, inputs):
@@ -160,6 +174,10 @@ def report(**fields):
     print(json.dumps(fields), flush=True)
 
 
+def describe_error(error):
+    return f"{type(error).__name__}: {error}"[:500]
+
+
 def measure_cases(peer, body_of):
     """Measures the job's cases, and reports each as it ends. `body_of` gives None for one that the peer lacks."""
     # Every contender first runs this program, so that no case pays for starting the runtime and its compiler.
@@ -171,6 +189,6 @@ def measure_cases(peer, body_of):
         try:
             report(name=name, samples=measure_case(peer, body_of(name), case["inputs"]))
         except Exception as error:
-            report(name=name, error=f"{type(error).__name__}: {error}"[:500])
+            report(name=name, error=describe_error(error))
             # After a fault this raises too, and the runner starts a new process for the other cases.
             synchronize()

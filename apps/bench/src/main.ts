@@ -3,7 +3,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { cpus, tmpdir } from 'node:os';
+import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
@@ -24,6 +24,11 @@ import { programs } from './programs/cases.ts';
 import { programTables } from './programs/table.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
+import { sections, tensorCases } from './tensor/cases.ts';
+import type { TensorJob, TensorWorkload } from './tensor/protocol.ts';
+import { runInTurns } from './tensor/runner.ts';
+import { Server } from './tensor/server.ts';
+import { tensorTables } from './tensor/table.ts';
 
 /** Runs a contender once. It gives its samples, or the JSON of them that it printed. */
 type Measure = () => string | Promise<Record<string, number[]>>;
@@ -31,11 +36,18 @@ type Measure = () => string | Promise<Record<string, number[]>>;
 /** The benchmarks of one table. */
 interface Suite {
   readonly workload: object;
+  /** Those that `--peers` chooses among. */
+  readonly peers: readonly Contender[];
+  /** Those of its cases that `--filter` chooses, if it is a list of cases. Their results are checked against the peers'. */
+  readonly cases?: readonly Case[];
+  measure(): Promise<{ results: Results; table: string }>;
+}
+
+/** A suite whose contenders each run all of it in a round. */
+interface WholeSuite extends Pick<Suite, 'workload' | 'cases'> {
   readonly contenders: Partial<Record<Contender, Measure>>;
   /** How many rounds it has without `--rounds`, if not five. */
   readonly rounds?: number;
-  /** Those of its cases that `--filter` chooses, if it is a list of cases. Their results are checked against the peers'. */
-  readonly cases?: readonly Case[];
   table(results: Results): string;
 }
 
@@ -49,6 +61,8 @@ const { values: options } = parseArgs({
     scale: { type: 'string', default: '1' },
     samples: { type: 'string', default: '5' },
     'cpu-peers': { type: 'boolean', default: false },
+    eager: { type: 'boolean', default: false },
+    'fill-cache': { type: 'boolean', default: false },
   },
 });
 
@@ -89,11 +103,11 @@ function caseSuite(
   peers: Partial<Record<Contender, string>>,
   table: (cases: readonly Case[], results: Results) => string,
   settings: () => string[] = () => [],
-): Suite {
+): WholeSuite {
   const cases = all.filter((each) => filter.test(each.name));
   const workload: CaseWorkload = { scale, samples: countOf('samples'), sampleMs: 20, cpuPeers: options['cpu-peers'] };
   const job = { ...workload, cases: cases.map((each) => ({ name: each.name, inputs: each.describeInputs(scale) })) };
-  const contenders: Suite['contenders'] = {};
+  const contenders: WholeSuite['contenders'] = {};
   for (const who of ['cu', ...Object.keys(peers)] as Contender[]) {
     const peer = peers[who];
     const command = peer
@@ -108,7 +122,7 @@ const basicArgs = [here('../kernels/bench.ptx'), workload.launches, workload.cop
 const { partLength, loopLaunches, threads, launchesPerThread, samples } = smallWorkload;
 const smallArgs = [here('../kernels/small.ptx'), partLength, loopLaunches, threads, launchesPerThread, samples];
 
-const suites: Record<string, Suite> = {
+const wholeSuites: Record<string, WholeSuite> = {
   basic: {
     workload,
     contenders: {
@@ -155,16 +169,68 @@ const suites: Record<string, Suite> = {
   operations: caseSuite('operations', operations, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
 };
 
-const knownPeers = new Set(Object.values(suites).flatMap(({ contenders }) => Object.keys(contenders)));
+function inRounds(suite: WholeSuite): Suite {
+  const measure = async () => {
+    const results = await measureAll(suite, rounds ?? suite.rounds ?? 5);
+    return { results, table: suite.table(results) };
+  };
+  return { ...suite, peers: Object.keys(suite.contenders) as Contender[], measure };
+}
+
+/** Its contenders stay running, and take turns on each case. */
+function tensorSuite(): Suite & { fillCache(): void } {
+  const cases = tensorCases.filter(({ name }) => filter.test(name));
+  const { eager, 'cpu-peers': cpuPeers } = options;
+  const workload: TensorWorkload = { scale, sampleMs: 12, batchMs: 1, elements: 1021, eager, cpuPeers };
+  const python = ['python3', '-B', here('../peers/tensor.py')] as const;
+  const makeJob = (): TensorJob => {
+    const { major, minor } = Device.get(0).computeCapability;
+    const described = cases.map(({ name, work, contenders, describeInputs }) => ({
+      name,
+      work,
+      contenders: contenders.filter(isChosen),
+      inputs: describeInputs(scale),
+    }));
+    return { ...workload, architecture: 10 * major + minor, cases: described };
+  };
+  const measure = async () => {
+    const job = makeJob();
+    // The driver compiles on one core, so several processes share our cases. A kernel that hangs is given up early.
+    const length = Math.min(6, Math.ceil(availableParallelism() / 2));
+    const ours = Array.from({ length }, () => new Server([process.execPath, here('tensor.js')], job, 30_000));
+    const theirs = new Server(python, job);
+    const serverOf = (who: Contender, index: number) => (/^cu\b/.test(who) ? (ours[index % length] as Server) : theirs);
+    const outcome = await runInTurns(job, rounds ?? 5, serverOf);
+    const measured = sections.map((each) => ({ ...each, cases: each.cases.filter((one) => cases.includes(one)) }));
+    return { results: outcome.results, table: tensorTables(measured, outcome) };
+  };
+  const fillCache = () => run(...python, '--fill-cache', JSON.stringify(makeJob()));
+  return { workload, peers: tensorCases.flatMap(({ contenders }) => contenders), cases, measure, fillCache };
+}
+
+const tensor = tensorSuite();
+const suites: Record<string, Suite> = {
+  ...Object.fromEntries(Object.entries(wholeSuites).map(([name, suite]) => [name, inRounds(suite)])),
+  tensor,
+};
+
+const knownPeers = new Set<string>(Object.values(suites).flatMap(({ peers }) => peers));
 knownPeers.delete('cu');
 const peers = options.peers === 'none' ? [] : (options.peers?.split(',') ?? [...knownPeers]);
 if (!peers.every((peer) => knownPeers.has(peer))) {
   throw new Error(`--peers needs none, or some of ${[...knownPeers].join(',')}, not "${options.peers}".`);
 }
 
-async function measureAll(suite: Suite, rounds: number): Promise<Results> {
+const isChosen = (who: Contender): boolean => who === 'cu' || peers.includes(who);
+
+if (options['fill-cache']) {
+  tensor.fillCache();
+  process.exit();
+}
+
+async function measureAll(suite: WholeSuite, rounds: number): Promise<Results> {
   const all = Object.entries(suite.contenders) as [Contender, Measure][];
-  const contenders = new Map(all.filter(([name]) => name === 'cu' || peers.includes(name)));
+  const contenders = new Map(all.filter(([name]) => isChosen(name)));
   const results: Results = {};
   for (let round = 0; round < rounds; round++) {
     for (const [name, measure] of contenders) {
@@ -187,7 +253,7 @@ async function measureAll(suite: Suite, rounds: number): Promise<Results> {
 const named = Object.entries(suites).filter(([name]) => name === (options.only ?? name));
 if (named.length === 0) throw new Error(`--only needs ${Object.keys(suites).join(' or ')}, not "${options.only}".`);
 const chosen = named.filter(([, { cases = [] }]) => !options.filter || cases.length > 0);
-if (chosen.length === 0) throw new Error(`--filter "${options.filter}" matches the name of no program or operation.`);
+if (chosen.length === 0) throw new Error(`--filter "${options.filter}" matches the name of no case.`);
 
 const machine = `${Device.get(0).name}, CUDA ${backend().cuDriverGetVersion()}, ${cpus()[0]?.model}, Node ${process.version}`;
 const folder = mkdtempSync(join(tmpdir(), 'cu-bench-'));
@@ -197,8 +263,8 @@ process.env.CU_CACHE_DIR = join(folder, 'cache');
 console.log(machine);
 const saved: Record<string, unknown> = { machine };
 for (const [name, suite] of chosen) {
-  const results = await measureAll(suite, rounds ?? suite.rounds ?? 5);
-  console.log(`\n${suite.table(results)}`);
+  const { results, table } = await suite.measure();
+  console.log(`\n${table}`);
   for (const problem of wrongResults(suite.cases ?? [], results)) {
     console.log(`- **wrong** ${problem}`);
     process.exitCode = 1;

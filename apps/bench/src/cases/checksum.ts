@@ -28,3 +28,20 @@ export function distance(ours: readonly number[], theirs: readonly number[]): nu
   });
   return Math.max(...distances);
 }
+
+/** The values of `count` elements at even steps, from the first to the last. */
+export function sampleElements(result: cu.NDArray, count: number): number[] {
+  const positions = Array.from({ length: count }, (_, i) => Math.floor((i * (result.size - 1)) / (count - 1)));
+  return cu.scope(() => [...result.take(positions).astype('float64').dataSync()]);
+}
+
+/**
+ * The index of the first element in which two contenders differ, or -1. `tolerance` is a fraction of the element's size plus the
+ * root mean square of all, since a sum that is near 0 has the error of a typical one.
+ */
+export function firstDifference(ours: readonly number[], theirs: readonly number[], tolerance: number): number {
+  const typical = Math.hypot(...theirs) / Math.sqrt(theirs.length);
+  return theirs.findIndex(
+    (value, i) => !(Math.abs((ours[i] as number) - value) <= tolerance * (Math.abs(value) + typical)),
+  );
+}

@@ -9,12 +9,16 @@ const views = {
   channelsLast: (x: cu.NDArray) => x.transpose([0, 2, 3, 1]),
 };
 
-/** An array of values that are spread evenly from `low` up to `high`. */
+/** An array of values that are spread evenly from `low` up to `high`, unless it has a `std`. */
 export interface Input<D extends cu.DType = cu.DType> {
   readonly dtype: D;
   readonly shape: cu.Shape;
   readonly low: number;
   readonly high: number;
+  /** The values are normally distributed about 0 with this deviation, and clipped to `low` and `high`. */
+  readonly std?: number;
+  /** The only axis that is scaled, if not all are. */
+  readonly scaledAxis?: number;
   /** Whether `high` is the length of an axis, and so is scaled like one. */
   readonly isIndex?: boolean;
   /** Whether the case writes it in place, which makes it a result too. Such inputs come first. */
@@ -43,6 +47,12 @@ export const f32 = inputOf('float32');
 export const f64 = inputOf('float64');
 export const c64 = inputOf('complex64');
 
+/** Normally distributed values, which draw the power that real data does. With a `std` of 32 they just fit an int8. */
+export const normal = <D extends cu.DType>(dtype: D, shape: cu.Shape, std = 1): Input<D> => ({
+  ...inputOf(dtype)(shape, -3.99 * std, 3.99 * std),
+  std,
+});
+
 /** Indices into an axis of this length. */
 export const indices = (shape: cu.ShapeLike, length: number): Input<'int64'> => ({
   ...i64(shape, 0, length),
@@ -62,7 +72,8 @@ const longestFixedAxis = 16;
 export function scaleInput(input: Input, scale: number): Input {
   const scaled = (length: number): number =>
     length <= longestFixedAxis ? length : 2 * Math.max(2, Math.round(length ** scale) >> 1) + (length % 2);
-  return { ...input, shape: input.shape.map(scaled), high: input.isIndex ? scaled(input.high) : input.high };
+  const shape = input.shape.map((length, axis) => (axis === (input.scaledAxis ?? axis) ? scaled(length) : length));
+  return { ...input, shape, high: input.isIndex ? scaled(input.high) : input.high };
 }
 
 /** Values from `low` up to `high`, each with 24 bits of a hash of its index and the seed. Call it in a scope. */
@@ -81,13 +92,20 @@ export function noise(size: number, seed: number, low: number, high: number): cu
     .astype('float64');
 }
 
+/** Standard normal values, by the Box-Muller transform of the noise of this seed and the next. Call it in a scope. */
+function normalNoise(size: number, seed: number): cu.NDArray {
+  const radius = noise(size, seed, 1, 0).log().mul(-2).sqrt();
+  return radius.mul(noise(size, seed + 1, 0, 2 * Math.PI).cos());
+}
+
 /** Makes the input at this position among a case's. */
-export function makeInput({ dtype, shape, low, high, view }: Input, position: number): cu.NDArray {
+export function makeInput({ dtype, shape, low, high, std, view }: Input, position: number): cu.NDArray {
   const size = shape.reduce((product, length) => product * length, 1);
   const part = (seed: number) => noise(size, seed, low, high);
   const values = (): cu.NDArray => {
-    const real = part(2 * position + 1);
-    if (dtype.startsWith('complex')) return cu.complex(real, part(2 * position + 2));
+    const seed = 2 * position + 1;
+    const real = std ? normalNoise(size, seed).mul(std).clip(low, high) : part(seed);
+    if (dtype.startsWith('complex')) return cu.complex(real, part(seed + 1));
     // PyTorch rounds to a half by way of float32.
     if (dtype.endsWith('float16')) return real.astype('float32');
     return dtype.startsWith('float') ? real : real.floor();

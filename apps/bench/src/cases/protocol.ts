@@ -20,7 +20,7 @@ export interface Job extends CaseWorkload {
 }
 
 /** What is measured of a case. Times are in microseconds, and only we report bytes. */
-export type Quantity = 'time' | 'firstCall' | 'checksums' | 'peakBytes' | 'neededBytes';
+export type Quantity = 'time' | 'firstCall' | 'checksums' | 'elements' | 'peakBytes' | 'neededBytes';
 
 /** A line of a contender's output. It prints the name alone as a case starts, so that a crash is laid to that case. */
 export interface Report {
@@ -32,6 +32,16 @@ export interface Report {
 
 /** The key of a case's samples among the results. */
 export const keyOf = (name: string, quantity: Quantity): string => `${name} (${quantity})`;
+
+/** The error of a case whose process gave no report. */
+export const crashed = 'The process crashed or hung.';
+
+/** Puts the samples that were reported of a case among a contender's. */
+export function addSamples(all: Record<string, number[]>, name: string, samples: Report['samples'] = {}): void {
+  for (const [quantity, values] of Object.entries(samples)) {
+    all[keyOf(name, quantity as Quantity)] = values.map((value) => value ?? Number.NaN);
+  }
+}
 
 /** A contender's samples, if it ran the case. */
 export function samplesOf(results: Results, who: Contender, name: string, quantity: Quantity): number[] | undefined {

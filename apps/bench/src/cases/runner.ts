@@ -1,31 +1,9 @@
 // Runs one contender through a list of cases. A case that throws, crashes or hangs costs only its own figures.
 
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import type { Contender } from '../common/figures.ts';
 import { formatTime, median } from '../common/table.ts';
-import { type Job, keyOf, type Quantity, type Report } from './protocol.ts';
-
-/** A process that prints no report for this long is ended. */
-const patienceMs = 90_000;
-
-async function* reportsOf([command = '', ...args]: readonly string[], job: Job): AsyncGenerator<Report> {
-  const child = spawn(command, [...args, JSON.stringify(job)], { stdio: ['ignore', 'pipe', 'inherit'] });
-  await once(child, 'spawn');
-  const lines = createInterface(child.stdout);
-  const watchdog = setTimeout(() => {
-    child.kill('SIGKILL');
-    // The process's own children may keep the pipe open.
-    lines.close();
-  }, patienceMs);
-  for await (const line of lines) {
-    watchdog.refresh();
-    if (line.startsWith('{"name"')) yield JSON.parse(line);
-    else console.error(line);
-  }
-  clearTimeout(watchdog);
-}
+import { ContenderProcess } from './process.ts';
+import { addSamples, crashed, type Job, type Report } from './protocol.ts';
 
 function describe({ samples = {}, error }: Report): string {
   if (error !== undefined) return `failed: ${error}`;
@@ -44,20 +22,19 @@ export async function runCases(
   const log = (report: Report): void => console.error(`${who}, ${report.name}: ${describe(report)}`);
   for (let { cases } = job; cases.length > 0; ) {
     let last: Report | undefined;
-    for await (const report of reportsOf(command, { ...job, cases })) {
+    const child = new ContenderProcess(command, { ...job, cases });
+    for (let report = await child.nextReport(); report; report = await child.nextReport()) {
       last = report;
-      cases = cases.filter(({ name }) => name !== report.name);
+      cases = cases.filter(({ name }) => name !== last?.name);
       if (report.samples || report.error !== undefined) log(report);
-      for (const [quantity, values] of Object.entries(report.samples ?? {})) {
-        results[keyOf(report.name, quantity as Quantity)] = values.map((value) => value ?? Number.NaN);
-      }
+      addSamples(results, report.name, report.samples);
     }
     if (!last) {
       if (cases === job.cases) throw new Error(`${who}'s process ended before its first case.`);
       console.error(`${who}'s process did not start again, so ${cases.length} cases are left out.`);
       break;
     }
-    if (!last.samples && last.error === undefined) log({ ...last, error: 'The process crashed or hung.' });
+    if (!last.samples && last.error === undefined) log({ ...last, error: crashed });
   }
   return results;
 }

@@ -1,7 +1,7 @@
 import type { Contender } from '../common/figures.ts';
 import { formatTime, markdown, median, missed, type Results } from '../common/table.ts';
 import type { Case } from './case.ts';
-import { distance } from './checksum.ts';
+import { distance, firstDifference } from './checksum.ts';
 import { type Quantity, samplesOf } from './protocol.ts';
 
 /** A target for our time, as a multiple of that of the fastest of some peers. */
@@ -19,9 +19,31 @@ export function medianOf(results: Results, who: Contender, name: string, quantit
   return median(samplesOf(results, who, name, quantity) ?? [Number.NaN]);
 }
 
-function verdict(ratio: number, limit: number | undefined): string {
+/** A ratio, what it is of, and its limit if it has one. */
+export function verdict(ratio: number, limit: number | undefined, of = ''): string {
   const digits = ratio < 0.1 ? 3 : 2;
-  return ratio.toFixed(digits) + (limit === undefined ? '' : ` (${limit})${missed(ratio <= limit)}`);
+  return ratio.toFixed(digits) + of + (limit === undefined ? '' : ` (${limit})${missed(ratio <= limit)}`);
+}
+
+/** Our time in each case, as a multiple of that of the target's fastest peer. */
+function worstFirst(cases: readonly Case[], results: Results, quantity: Quantity, { peers }: Target) {
+  const ratioOf = (name: string): number => {
+    const timeOf = (who: Contender): number => medianOf(results, who, name, quantity);
+    return timeOf('cu') / Math.min(...peers.map(timeOf).filter(Number.isFinite)) || Number.NaN;
+  };
+  return cases.map(({ name }) => ({ name, ratio: ratioOf(name) })).sort((a, b) => (b.ratio || 0) - (a.ratio || 0));
+}
+
+/** A line on how the cases meet a target, or none if its peers ran no case. */
+export function summaryOf(cases: readonly Case[], results: Results, quantity: Quantity, target: Target): string[] {
+  const compared = worstFirst(cases, results, quantity, target).filter(({ ratio }) => ratio > 0);
+  const [worst] = compared;
+  if (!worst) return [];
+  const mean = Math.exp(compared.reduce((sum, { ratio }) => sum + Math.log(ratio), 0) / compared.length);
+  return [
+    `- Against ${target.against}, over ${compared.length} of ${cases.length}: geometric mean ${verdict(mean, target.mean)}, ` +
+      `worst ${verdict(worst.ratio, target.worst)}, for ${worst.name}`,
+  ];
 }
 
 /** A table of times, worst first by the first target, and then a line for each target. */
@@ -33,31 +55,16 @@ export function timeTable(
 ): string {
   const [heading, unit] = quantity === 'time' ? ['microseconds', 1] : ['first call, milliseconds', 1000];
   const timeOf = (who: Contender, name: string): number => medianOf(results, who, name, quantity) / unit;
-  const ratioOf = (name: string, { peers }: Target): number =>
-    timeOf('cu', name) / Math.min(...peers.map((peer) => timeOf(peer, name)).filter(Number.isFinite)) || Number.NaN;
-  const worstFirst = (target: Target) =>
-    cases.map(({ name }) => ({ name, ratio: ratioOf(name, target) })).sort((a, b) => (b.ratio || 0) - (a.ratio || 0));
-
-  const summary = (target: Target): string[] => {
-    const compared = worstFirst(target).filter(({ ratio }) => ratio > 0);
-    const [worst] = compared;
-    if (!worst) return [];
-    const mean = Math.exp(compared.reduce((sum, { ratio }) => sum + Math.log(ratio), 0) / compared.length);
-    return [
-      `- Against ${target.against}, over ${compared.length} of ${cases.length}: geometric mean ${verdict(mean, target.mean)}, ` +
-        `worst ${verdict(worst.ratio, target.worst)}, for ${worst.name}`,
-    ];
-  };
-
   const [main] = targets;
   const contenders = Object.keys(results) as Contender[];
-  const rows = worstFirst(main).map(({ name, ratio }) => [
+  const rows = worstFirst(cases, results, quantity, main).map(({ name, ratio }) => [
     name,
     ...contenders.map((who) => formatTime(timeOf(who, name) || undefined)),
     ratio > 0 ? verdict(ratio, main.worst) : '',
   ]);
   const header = [heading, ...contenders, `our time against ${main.against} (limit)`];
-  return [markdown(header, rows), '', ...targets.flatMap(summary)].join('\n').trimEnd();
+  const summaries = targets.flatMap((target) => summaryOf(cases, results, quantity, target));
+  return [markdown(header, rows), '', ...summaries].join('\n').trimEnd();
 }
 
 /** A line for each case in which we have no finite results, or a peer has others than ours. */
@@ -68,8 +75,12 @@ export function wrongResults(cases: readonly Case[], results: Results): string[]
     if (!ours.every(Number.isFinite)) return [`${name}: cu's results are not finite.`];
     return (Object.keys(results) as Contender[]).flatMap((peer) => {
       const theirs = samplesOf(results, peer, name, 'checksums');
-      if (!theirs || distance(ours, theirs) <= tolerance) return [];
-      return [`${name}: the results of cu and ${peer} differ. Their checksums are ${ours} and ${theirs}.`];
+      if (!theirs) return [];
+      const differ = `${name}: the results of cu and ${peer} differ.`;
+      if (!(distance(ours, theirs) <= tolerance)) return [`${differ} Their checksums are ${ours} and ${theirs}.`];
+      const elementsOf = (who: Contender): number[] => samplesOf(results, who, name, 'elements') ?? [];
+      const i = firstDifference(elementsOf('cu'), elementsOf(peer), tolerance);
+      return i < 0 ? [] : [`${differ} Sampled element ${i} is ${elementsOf('cu')[i]} and ${elementsOf(peer)[i]}.`];
     });
   });
 }

@@ -44,7 +44,7 @@ function compareRows(table: string): Comparison[] {
         const ratio = numberIn(ours) / numberIn(theirs[index]);
         return { work: work.replaceAll('`', ''), peer, speed: isRate ? ratio : 1 / ratio };
       })
-      .filter(({ speed }) => Number.isFinite(speed))
+      .filter(({ peer, speed }) => Number.isFinite(speed) && !peer.startsWith('cu '))
       .sort((a, b) => a.speed - b.speed)
       .slice(0, 1);
   });

@@ -1,5 +1,17 @@
 /** Who is measured. */
-export type Contender = 'cu' | 'C' | 'CuPy' | 'cuda.core' | 'PyTorch' | 'torch.compile' | 'JAX';
+export type Contender =
+  | 'cu'
+  | 'C'
+  | 'CuPy'
+  | 'cuda.core'
+  | 'PyTorch'
+  | 'torch.compile'
+  | 'JAX'
+  | 'cu on cuBLAS'
+  | 'Triton'
+  | 'F.linear'
+  | 'FlashAttention'
+  | 'cuDNN';
 
 /** One thing that is measured. */
 export interface Figure {
