@@ -17,6 +17,10 @@ test('a row is compared with its fastest peer, as a time or as a rate', () => {
 | --- | --- | --- | --- | --- |
 | batch | 2,000 | 250 | 500 |  |
 
+| microseconds | cu | cu on cuBLAS | PyTorch | verdict |
+| --- | --- | --- | --- | --- |
+| product | 8 | 2 | 4 |  |
+
 ## Not beside peers
 | work | simulator | loop | ratio |
 | --- | --- | --- | --- |
@@ -26,6 +30,7 @@ test('a row is compared with its fastest peer, as a time or as a rate', () => {
     { work: 'launch', peer: 'C', speed: 0.5 },
     { work: 'copy', peer: 'CuPy', speed: 3 },
     { work: 'batch', peer: 'CuPy', speed: 4 },
+    { work: 'product', peer: 'PyTorch', speed: 0.5 },
   ];
   expect(comparisonsOf(page)).toEqual([{ heading: 'Mixed', comparisons }]);
 });

@@ -1,9 +1,9 @@
-import { onGpu, runProgram } from '@cu/testing';
 import { expect, test, vi } from 'vitest';
 import { defineCase } from '../src/cases/case.ts';
 import { runCases } from '../src/cases/runner.ts';
 import { wrongResults } from '../src/cases/table.ts';
 import { operationTable } from '../src/operations/table.ts';
+import { runBench } from './run-bench.ts';
 
 const jobOf = (...names) => ({ cases: names.map((name) => ({ name, inputs: [] })) });
 const casesOf = (...names) => names.map((name) => defineCase(name, [], () => {}));
@@ -69,15 +69,7 @@ test('results that are missing, not finite or unlike those of a peer are reporte
 });
 
 test('the command runs the cases that a filter names, on cu alone', async () => {
-  const args = ['--filter', '^adam|^pow$', '--peers', 'none', '--scale', '0.3', '--samples', '1'];
-  const env = onGpu
-    ? {}
-    : { NODE_OPTIONS: `--import ${new URL('../node_modules/@cu/sim/dist/register.js', import.meta.url)}` };
-  const { stdout, stderr, exitCode } = await runProgram(new URL('../dist/main.js', import.meta.url), {
-    args,
-    env,
-    simulated: false,
-  });
+  const { stdout, stderr, exitCode } = await runBench('--filter', '^adam|^pow$', '--samples', '1');
 
   expect(exitCode).toBe(0);
   expect(stderr).toMatch(/^cu, Adam: .* µs.*\ncu, pow: .* µs.*\n$/);

@@ -75,7 +75,7 @@ export function wrongResults(cases: readonly Case[], results: Results): string[]
     if (!ours.every(Number.isFinite)) return [`${name}: cu's results are not finite.`];
     return (Object.keys(results) as Contender[]).flatMap((peer) => {
       const theirs = samplesOf(results, peer, name, 'checksums');
-      if (!theirs) return [];
+      if (!theirs || peer === 'cu') return [];
       const differ = `${name}: the results of cu and ${peer} differ.`;
       if (!(distance(ours, theirs) <= tolerance)) return [`${differ} Their checksums are ${ours} and ${theirs}.`];
       const elementsOf = (who: Contender): number[] => samplesOf(results, who, name, 'elements') ?? [];

@@ -3,16 +3,13 @@
 import * as cu from '@cu/array';
 import * as linalg from '@cu/linalg';
 import { type Engine, type MatmulOptions, matmul } from '@cu/linalg';
-import * as internal from '@cu/linalg/internal';
+import { withArchitecture } from '@cu/linalg/internal';
 import { type Case, defineCase } from '../cases/case.ts';
 import { type Input, normal, viewed } from '../cases/input.ts';
 import type { Contender } from '../common/figures.ts';
 import type { Work } from './protocol.ts';
 
-const { attention, withArchitecture } = { ...linalg, ...internal } as unknown as Record<
-  'attention' | 'withArchitecture',
-  (...args: unknown[]) => cu.NDArray
->;
+const { attention } = linalg as unknown as { attention(...args: unknown[]): cu.NDArray };
 
 /** The most that our time may be, as a multiple of each peer's. */
 export type Limits = Partial<Record<Contender, number>>;
@@ -132,7 +129,7 @@ const others = [
       return other(`int8: ${side}²${transposes[layout]}`, inputs, productWith({ dtype: 'int32' }), 1.3);
     }),
   ),
-  other('TF32: 4096²', operands('float32', cube(4096)), productWith({ tf32: true } as MatmulOptions)),
+  other('TF32: 4096²', operands('float32', cube(4096)), productWith({ tf32: true })),
 ];
 
 const linearGelu: Body = (options, x, w, bias) =>
