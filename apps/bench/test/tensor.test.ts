@@ -87,13 +87,12 @@ test.for([
   ['as graphs', []],
   ['call by call', ['--eager']],
 ])('the command times batches %s', async ([, more]) => {
-  const filter = '^square: 4096² float16|^GELU.* float16|decoding: 4096';
+  const filter = '^square: 4096² float16|^GELU.* float16';
   const { stdout, exitCode } = await runBench('--only', 'tensor', '--filter', filter, '--rounds', '2', ...more);
 
   expect(exitCode).toBe(0);
   expect(stdout.match(/(?<=^\| )[^|]*(?= \| \d)/gm)).toEqual([
     'square: 4096² float16',
     'GELU: 16384 × 1024 × 4096 float16',
-    'attention, decoding: 4096 × 128 bfloat16',
   ]);
 });

@@ -1,15 +1,12 @@
 // The work of tensor cores: matrix products and attention.
 
 import * as cu from '@cu/array';
-import * as linalg from '@cu/linalg';
-import { type Engine, type MatmulOptions, matmul } from '@cu/linalg';
+import { attention, type Engine, type MatmulOptions, matmul } from '@cu/linalg';
 import { withArchitecture } from '@cu/linalg/internal';
 import { type Case, defineCase } from '../cases/case.ts';
 import { type Input, normal, viewed } from '../cases/input.ts';
 import type { Contender } from '../common/figures.ts';
 import type { Work } from './protocol.ts';
-
-const { attention } = linalg as unknown as { attention(...args: unknown[]): cu.NDArray };
 
 /** The most that our time may be, as a multiple of each peer's. */
 export type Limits = Partial<Record<Contender, number>>;
