@@ -1,13 +1,16 @@
 // Launches every family of the kernels in @cu/array and @cu/linalg, for compute-sanitizer to watch. The suites check their
 // results. Sizes are odd, so that last tiles are ragged, and just large enough to need several blocks or passes.
+// An argument keeps it to the groups whose names contain that.
 
 import * as cu from '@cu/array';
 import { Device, Graph } from '@cu/context';
-import { fft, irfft, matmul, rfft } from '@cu/linalg';
+import { attention, fft, irfft, matmul, rfft } from '@cu/linalg';
+import { withArchitecture, withOverrides } from '@cu/linalg/internal';
 
 const generator = cu.random(1);
 const floats = (...shape: number[]) => generator.uniform(shape, 'float32');
 const indices = (high: number, ...shape: number[]) => generator.integers(shape, 'int64', { high });
+const halves = (...shape: number[]) => generator.uniform(shape, 'float16');
 const kernels = { engine: 'kernels' } as const;
 
 const tour: Record<string, () => unknown> = {
@@ -85,6 +88,25 @@ const tour: Record<string, () => unknown> = {
       matmul(floats(35, 19).astype(dtype), floats(19, 37).astype(dtype), kernels),
     ),
 
+  'tensor cores, for each type': () =>
+    (['float16', 'bfloat16', 'float32', 'float64', 'int8'] as const).map((dtype) =>
+      matmul(floats(2, 67, 80).astype(dtype), floats(131, 80).astype(dtype).transpose(), { ...kernels, tf32: true }),
+    ),
+  'tensor cores, in pairs of blocks': () =>
+    withOverrides({ tiling: { rows: 128, columns: 256, depth: 64, multicast: true } }, () =>
+      matmul(halves(259, 328), halves(328, 264), kernels),
+    ),
+  'tensor cores, with a split sum': () => matmul(halves(9, 8200), halves(8200, 40), kernels),
+  'tensor cores, with an epilogue': () => matmul(halves(67, 80), halves(80, 72), kernels).add(halves(72)).tanh(),
+  'tensor cores of sm_80': () => withArchitecture(80, () => matmul(halves(131, 264), halves(264, 72), kernels)),
+  'tensor cores, for attention': () =>
+    attention(halves(2, 67, 24), halves(1, 301, 24), halves(1, 301, 40), {
+      causal: true,
+      mask: floats(67, 301).lt(0.9),
+    }),
+  'tensor cores, for one query': () =>
+    attention(halves(4, 1, 32), halves(2, 803, 32), halves(2, 803, 32), { keyLength: cu.full([], 531, 'int32') }),
+
   'transforms in one pass': () => [8, 840, 143, 4096].map((n) => fft(floats(3, n), kernels)),
   'transforms along an outer axis': () => [3, 21].map((inner) => fft(floats(60, inner), { ...kernels, axis: 0 })),
   'transforms in two passes': () => [fft(floats(30_000), kernels), fft(floats(4096, 17), { ...kernels, axis: 0 })],
@@ -96,9 +118,10 @@ function printKernels(launches: readonly cu.ExplainedKernel[]): void {
   console.log(`  ${[...new Set(launches.map(({ name }) => name))].join(', ')}`);
 }
 
+const groups = Object.entries(tour).filter(([name]) => name.includes(process.argv[2] ?? ''));
 using context = Device.get(0).primaryContext();
 await context.run(async () => {
-  for (const [name, visit] of Object.entries(tour)) {
+  for (const [name, visit] of groups) {
     console.log(name);
     await cu.scope(async () => {
       // A scope computes only what leaves it, so each visit returns its results.
@@ -107,4 +130,4 @@ await context.run(async () => {
     });
   }
 });
-console.log(`Ran ${Object.keys(tour).length} groups of kernels.`);
+console.log(`Ran ${groups.length} groups of kernels.`);
