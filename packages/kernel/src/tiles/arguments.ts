@@ -5,6 +5,7 @@ import { type Allocation, type Holder, holdKey, isHolder, Span, shareOf, spanKey
 import { maxLength } from './memory/global-array.ts';
 import type { ArrayParam } from './params.ts';
 import { type ArrayLayout, chunkBytes } from './plan/layout.ts';
+import type { Overlap } from './plan/survey.ts';
 
 export interface BoundArray {
   /** Stands for all the memory from its first element to its last. */
@@ -72,4 +73,17 @@ export function bindArray(call: string, { index, type, rank, isConst }: ArrayPar
     origin,
     address,
   };
+}
+
+/** The pairs of arrays whose ranges of addresses meet, and of which the kernel may write one. */
+export function overlapsOf(params: readonly ArrayParam[], arrays: readonly BoundArray[]): Overlap[] {
+  const spans = arrays.map(({ memory }) => memory[spanKey]);
+  const meet = (a: Span, b: Span): boolean =>
+    Math.max(a.pointer, b.pointer) < Math.min(a.pointer + a.byteLength, b.pointer + b.byteLength);
+  const overlaps: Overlap[] = [];
+  for (const [a, span] of spans.entries()) {
+    for (let b = 0; b < a; b++)
+      if (!(params[a]?.isConst && params[b]?.isConst) && meet(span, spans[b] as Span)) overlaps.push([b, a]);
+  }
+  return overlaps;
 }

@@ -24,7 +24,7 @@ import { bestClass, type LayoutClass } from './plan/layout.ts';
 import { type Plan, planFor, type TileOptions, warpSize } from './plan/plan.ts';
 import { TileProgram } from './plan/program.ts';
 import { checkBlockWide, emitRole, takeRoles } from './plan/roles.ts';
-import { Survey } from './plan/survey.ts';
+import { type Overlap, Survey } from './plan/survey.ts';
 
 /** A tile kernel that can be launched. It takes a pointer for each array, and then what `descriptor` makes. */
 export interface TileBuild {
@@ -76,14 +76,14 @@ export class TileTemplate {
     this.#fingerprint = isChecked ? this.#survey(firstArch).fingerprint : undefined;
   }
 
-  /** The build for a device's architecture, and for arrays of these classes. */
-  build(device: number, classes: readonly LayoutClass[]): TileBuild {
+  /** The build for a device's architecture, and for arrays of these classes that overlap in these pairs. */
+  build(device: number, classes: readonly LayoutClass[], overlaps: readonly Overlap[] = []): TileBuild {
     const arch = archFor(device);
-    const key = `${arch} ${classes.map((each) => Object.values(each).map(Number).join(''))}`;
-    return this.#builds.get(key) ?? this.#builds.set(key, this.#build(arch, classes));
+    const key = `${arch} ${classes.map((each) => Object.values(each).map(Number).join(''))} ${overlaps}`;
+    return this.#builds.get(key) ?? this.#builds.set(key, this.#build(arch, classes, overlaps));
   }
 
-  #build(arch: Arch, classes: readonly LayoutClass[]): TileBuild {
+  #build(arch: Arch, classes: readonly LayoutClass[], overlaps: readonly Overlap[]): TileBuild {
     const { name } = this;
     if (this.#isChecked && this.#survey(firstArch).fingerprint !== this.#fingerprint) {
       throw traceError(
@@ -91,7 +91,7 @@ export class TileTemplate {
         'It runs for each architecture and kind of layout, so what it reads must not change. Copy that into a const before tileKernel().',
       );
     }
-    const { survey } = this.#survey(arch);
+    const { survey } = this.#survey(arch, overlaps);
     const plan = planFor(survey, classes, arch, this.#options);
     const { blocksPerMultiprocessor, clusterBlocks } = plan;
     const block = (plan.consumerWarps + plan.producerWarps) * warpSize;
@@ -127,7 +127,7 @@ export class TileTemplate {
     return { kernel, descriptor, block, sharedBytes, blocksPerMultiprocessor, clusterBlocks, sharesOutTiles };
   }
 
-  #survey(arch: Arch): { survey: Survey; fingerprint: string } {
+  #survey(arch: Arch, overlaps: readonly Overlap[] = []): { survey: Survey; fingerprint: string } {
     const survey = new Survey();
     const trace = new Trace(this.name, arch);
     const classes = this.arrays.map(() => bestClass);
@@ -140,9 +140,10 @@ export class TileTemplate {
     const linesOf = takeRoles(trace);
     survey.uniformLines = linesOf('uniform');
     checkBlockWide(this.name, survey.uniformLines, linesOf('consumer'));
+    survey.addOverlaps(overlaps);
     if (survey.stored.some((array) => survey.readAhead.has(array))) {
       throw traceError(
-        `The tile kernel ${this.name} reads an array with at() that it also stores to.`,
+        `The tile kernel ${this.name} reads an array with at() that it also stores to${overlaps.length > 0 ? ', through another argument' : ''}.`,
         'Its function runs ahead of its stores, so it could get an old value. Use load(), or at() within tile.map().',
       );
     }

@@ -5,7 +5,7 @@ import type { ContextOptions, StreamOptions } from '@cu/context';
 import { type ContextState, current, spanKey } from '@cu/context/internal';
 import type { LaunchOptions } from '@cu/module';
 import { type Architecture, requirementOf } from '../emit/architectures.ts';
-import { type BoundArray, bindArray } from './arguments.ts';
+import { type BoundArray, bindArray, overlapsOf } from './arguments.ts';
 import type { Descriptor } from './memory/descriptor.ts';
 import type { TileArguments, TileParamType, TracedTileParams } from './params.ts';
 import { bestClass, classOf } from './plan/layout.ts';
@@ -61,12 +61,14 @@ export function tileKernel<const P extends readonly TileParamType[]>(
   const bindingFor = (context: ContextState, arrays: readonly BoundArray[]): Binding => {
     const arch = 10 * context.attribute('COMPUTE_CAPABILITY_MAJOR') + context.attribute('COMPUTE_CAPABILITY_MINOR');
     const layouts = arrays.map(({ layout }) => layout);
-    const key = `${arch} ${layouts.map(({ shape, strides, misalignment }) => `${shape} ${strides} ${misalignment}`)}`;
+    const overlaps = overlapsOf(template.arrays, arrays);
+    const key = `${arch} ${overlaps} ${layouts.map(({ shape, strides, misalignment }) => `${shape} ${strides} ${misalignment}`)}`;
     const known = bindings.get(key);
     if (known) return known;
     const build = template.build(
       arch,
       template.arrays.map(({ type }, at) => classOf(type, layouts[at] as BoundArray['layout'])),
+      overlaps,
     );
     return bindings.set(key, {
       build,

@@ -24,11 +24,14 @@ export interface LoadSite {
   needsShared: boolean;
 }
 
+/** The numbers of two arrays whose arguments may have memory in common. */
+export type Overlap = readonly [number, number];
+
 export class Survey {
   /** The shapes of the tiles whose elements are in registers at some point, with the bytes of an element. */
   readonly inRegisters: { readonly shape: TileShape; readonly bytes: number }[] = [];
   readonly loads: LoadSite[] = [];
-  /** The array of each call of `store`. */
+  /** The array of each call of `store`, and those that overlap it. */
   readonly stored: number[] = [];
   /** The arrays that it reads in any way. */
   readonly read = new Set<number>();
@@ -46,6 +49,20 @@ export class Survey {
   hasOwnWrites = false;
   /** The lines that all threads run alike. */
   uniformLines: readonly string[] = [];
+
+  /** Counts a store to an array as one to each that overlaps it, and a read of those as one of it. */
+  addOverlaps(overlaps: readonly Overlap[]): void {
+    const written = overlaps
+      .flatMap(([a, b]): Overlap[] => [
+        [a, b],
+        [b, a],
+      ])
+      .filter(([array]) => this.stored.includes(array));
+    for (const [array, other] of written) {
+      this.stored.push(other);
+      if (this.read.has(other)) this.read.add(array);
+    }
+  }
 
   /** Whether some element of an array may be written after another thread has read or written it. */
   isRevisited(array: number): boolean {
