@@ -8,6 +8,7 @@ export { isSource } from './compile/sources.ts';
 export { type TracedPtx, textOfTraced } from './images/ptx.ts';
 export type { Source } from './images/source.ts';
 export { decodeText } from './io/text.ts';
+export { streamForLaunch } from './kernel.ts';
 export { Dimensions, type Extent, type Geometry } from './launch/geometry.ts';
 export { type Launcher, launcherOf } from './launch/launcher.ts';
 export type { Code } from './load/code.ts';

@@ -220,7 +220,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
   }
 
   #launchWith(hostBuffers: HostArgumentBuffers, options: LaunchOptions, args: readonly unknown[]): StreamState {
-    const stream = this.#streamFor(options, args);
+    const stream = streamForLaunch(this.#call, options, args);
     stream.checkCanWait(`${this.name}.call`);
     const where = options.stream ? { stream: options.stream } : { context: stream.context.borrowed };
     this.#checkAndLaunch(options, ...hostBuffers.replace(args, this.#arguments.slots, where));
@@ -235,7 +235,7 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     if (!areUsual(options)) checkOptions(call, options, optionNames);
     this.#arguments.pack(args);
     this.#lastPlan = undefined;
-    const plan = this.#planOn(this.#streamFor(options, args), options, args);
+    const plan = this.#planOn(streamForLaunch(this.#call, options, args), options, args);
     const { stream, context } = options;
     this.#lastStreamHold = stream?.[holdKey];
     this.#lastScopedStream = stream ? undefined : current.streamOfRun;
@@ -270,20 +270,6 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
     this.#mayStoreTo ??= mayStoreTo(source, this.#entry.layout, this.#entry.types);
     const writes = regions.filter((region, index) => region && this.#mayStoreTo?.[index]) as Span[];
     stream.noteFlow({ reads, writes });
-  }
-
-  #streamFor(options: LaunchOptions, args: readonly unknown[]): StreamState {
-    return current.namedStream(this.#call, options) ?? current.scopedStream() ?? this.#streamOfBuffers(args);
-  }
-
-  #streamOfBuffers(args: readonly unknown[]): StreamState {
-    let context: ContextState | undefined;
-    for (let index = 0; index < args.length; index++) {
-      const owner = spanOf(args[index])?.allocation.context;
-      context ??= owner;
-      if (owner && owner !== context) return streamsOf(contextForMix(args)).default;
-    }
-    return context ? streamsOf(context).default : current.chooseStream(this.#call, undefined);
   }
 
   #checkBuffer(index: number, buffer: DeviceBuffer, context: ContextState): void {
@@ -321,6 +307,25 @@ export class Kernel<Args extends readonly unknown[] = KernelArgument[]> {
 /** Their handles mean something in their own context only. */
 function isTextureOrSurface(arg: unknown): boolean {
   return isHolder(arg, 'Texture') || isHolder(arg, 'Surface');
+}
+
+/** The stream that a launch with these options and arguments goes to. */
+export function streamForLaunch(
+  call: string,
+  options: Pick<LaunchOptions, 'context' | 'stream'>,
+  args: readonly unknown[],
+): StreamState {
+  return current.namedStream(call, options) ?? current.scopedStream() ?? streamOfBuffers(call, args);
+}
+
+function streamOfBuffers(call: string, args: readonly unknown[]): StreamState {
+  let context: ContextState | undefined;
+  for (let index = 0; index < args.length; index++) {
+    const owner = spanOf(args[index])?.allocation.context;
+    context ??= owner;
+    if (owner && owner !== context) return streamsOf(contextForMix(args)).default;
+  }
+  return context ? streamsOf(context).default : current.chooseStream(call, undefined);
 }
 
 /** Of the contexts of a launch's buffers, one that can reach them all; the current one if it can. Else the first. */

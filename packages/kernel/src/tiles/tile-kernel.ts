@@ -2,8 +2,9 @@
 
 import { BoundedCache, checkOptions, cudaError, invalid } from '@cu/base';
 import type { ContextOptions, StreamOptions } from '@cu/context';
-import { type ContextState, current, spanKey } from '@cu/context/internal';
+import type { ContextState } from '@cu/context/internal';
 import type { LaunchOptions } from '@cu/module';
+import { streamForLaunch } from '@cu/module/internal';
 import { type Architecture, requirementOf } from '../emit/architectures.ts';
 import { type BoundArray, bindArray, overlapsOf } from './arguments.ts';
 import type { Descriptor } from './memory/descriptor.ts';
@@ -91,19 +92,11 @@ export function tileKernel<const P extends readonly TileParamType[]>(
         );
       }
       const arrays = template.arrays.map((param) => bindArray(call, param, given[param.index]));
-      const context =
-        (current.namedStream(call, launchOptions) ?? current.scopedStream())?.context ??
-        arrays[0]?.memory[spanKey].allocation.context ??
-        current.chooseContext(call, undefined);
+      for (const [at, { index }] of template.arrays.entries()) given[index] = arrays[at]?.memory;
+      const { context } = streamForLaunch(call, launchOptions, given);
       const { build, encode } = bindingFor(context, arrays);
-      const args = [
-        ...given,
-        encode(
-          context,
-          arrays.map(({ address }) => address),
-        ).slice(),
-      ];
-      for (const [at, { index }] of template.arrays.entries()) args[index] = arrays[at]?.memory;
+      const addresses = arrays.map(({ address }) => address);
+      const args = [...given, encode(context, addresses).slice()];
       const { block, sharedBytes } = build;
       const grid = gridFor(call, build, context, launchOptions.grid);
       build.kernel.launch({ ...launchOptions, grid, block, sharedBytes }, ...(args as never[]));
