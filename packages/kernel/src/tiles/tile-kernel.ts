@@ -114,7 +114,7 @@ function gridFor(call: string, build: TileBuild, context: ContextState, grid: Ti
     throw cudaError('CU_INVALID_ARGUMENT', `${call} needs { grid }, since the kernel does not call tile.forEach.`);
   }
   const count = grid ?? context.attribute('MULTIPROCESSOR_COUNT') * build.blocksPerMultiprocessor;
-  if (typeof count === 'number' && Number.isInteger(count))
+  if (typeof count === 'number' && Number.isInteger(count) && count >= 1)
     return Math.ceil(count / build.clusterBlocks) * build.clusterBlocks;
-  throw invalid(call, 'one count for "grid", since the kernel calls tile.forEach', grid);
+  throw invalid(call, 'one count of at least 1 for "grid", since the kernel calls tile.forEach', grid);
 }
