@@ -1,6 +1,7 @@
 // The copy engine of sm_90 moves a tile between global and shared memory, a panel at a time.
 
 import { statement } from '../../emit/instruction.ts';
+import { requireTarget } from '../../language/target.ts';
 import { special } from '../../language/threads.ts';
 import { instruction } from '../../language/value.ts';
 import { braced } from '../../language/words.ts';
@@ -38,6 +39,7 @@ export function loadByEngine(
   barrier: Count,
   isMulticast: boolean,
 ): void {
+  if (isMulticast) requireTarget('array.load', 'sm_90a');
   const opcode = `cp.async.bulk.tensor.${array.rank}d.shared::cluster.global.mbarrier::complete_tx::bytes`;
   forEachBox(tile, array, position, isMulticast, (shared, box) => {
     if (!isMulticast) statement(opcode, shared, box, at(barrier));
