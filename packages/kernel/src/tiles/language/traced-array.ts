@@ -6,7 +6,7 @@ import { traceError } from '../../emit/trace.ts';
 import type { ScalarType } from '../../emit/types.ts';
 import type { Index } from '../../language/pointer.ts';
 import type { Value } from '../../language/value.ts';
-import { constant } from '../../language/variable.ts';
+import { constant, select } from '../../language/variable.ts';
 import { cornerAt, type GlobalArray, loadIf, positionOf } from '../memory/global-array.ts';
 import { loadTile } from '../memory/load.ts';
 import { storeElements } from '../memory/store.ts';
@@ -52,14 +52,14 @@ export class ConstTracedArray<T extends ScalarType = ScalarType, N extends numbe
     checkShape(call, shape);
     const position = positionOf(this.indexesOf(call, index), shape);
     program.survey.read.add(this.#array.number);
-    const source = loadTile(program, { array: this.#array, position, shape });
+    const source = loadTile(program, { array: this.#readable(), position, shape });
     return new Tile('shared' in source ? new Contents(this.type, shape, source) : inRegisters(program, shape, source));
   }
 
   /** One element, or zero outside the array. */
   at(...index: PerAxis<Index, N> & readonly Index[]): Value<T> {
     this.#program.noteElementRead(this.#array.number);
-    const { first, counts } = cornerAt(this.#array, this.indexesOf('array.at', index));
+    const { first, counts } = cornerAt(this.#readable(), this.indexesOf('array.at', index));
     return loadIf(counts[0].min(counts[1]).gt(0), first)[0] as Value<T>;
   }
 
@@ -93,6 +93,14 @@ export class ConstTracedArray<T extends ScalarType = ScalarType, N extends numbe
   /** @internal */
   [inspect.custom](): string {
     return `TracedArray <${this.type}${'[]'.repeat(this.#rank)}>`;
+  }
+
+  /** A block that repeats the tile of its pair must not read what that one writes, so it sees such an array as empty. */
+  #readable(): GlobalArray {
+    const { hasOwnTile, survey } = this.#program;
+    const array = this.#array;
+    if (!hasOwnTile || !survey.stored.includes(array.number)) return array;
+    return { ...array, lengths: array.lengths.map((length) => select(hasOwnTile, length, 0)) };
   }
 }
 
