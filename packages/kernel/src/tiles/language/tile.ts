@@ -2,7 +2,7 @@
 
 import { inspect } from 'node:util';
 import { invalid } from '@cu/base';
-import { traceError } from '../../emit/trace.ts';
+import { checkInScope, traceError } from '../../emit/trace.ts';
 import type { ScalarType } from '../../emit/types.ts';
 import type { AnyValue, Operand, Value } from '../../language/value.ts';
 import type { Variable } from '../../language/variable.ts';
@@ -107,11 +107,14 @@ export class Tile<T extends ScalarType = ScalarType> {
 
   /** Its rows as columns. For a tile that comes straight from `load`, that costs nothing. */
   transpose(): Tile<T> {
+    const call = 'tile.transpose';
     const { contents } = this;
     const { loaded } = contents;
-    const shared = operate('tile.transpose', loaded ? [] : [contents], (program) =>
-      sharedOf(program, contents).transposed(),
-    );
+    // This is no use of a loaded tile, whose memory the result goes on reading.
+    const shared = operate(call, loaded ? [] : [contents], (program) => {
+      checkInScope(call, 'a tile', contents.scope);
+      return sharedOf(program, contents).transposed();
+    });
     return new Tile(new Contents(this.type, shared.shape, { shared, afterUse: () => loaded?.afterUse() }));
   }
 
