@@ -19,11 +19,12 @@ import { allocatorOf } from './memory/allocator.ts';
 import { clusterBarrier, fenceForAsync } from './memory/barriers.ts';
 import { type ArraySpec, Descriptor } from './memory/descriptor.ts';
 import { type ArrayParam, parseParams, type TileParamType } from './params.ts';
+import { checkBlockWide, writesMemory } from './plan/checks.ts';
 import { distributionOf } from './plan/distribution.ts';
 import { bestClass, type LayoutClass } from './plan/layout.ts';
 import { type Plan, planFor, type TileOptions, warpSize } from './plan/plan.ts';
 import { TileProgram } from './plan/program.ts';
-import { checkBlockWide, emitRole, takeRoles } from './plan/roles.ts';
+import { emitRole, takeRoles } from './plan/roles.ts';
 import { type Overlap, Survey } from './plan/survey.ts';
 
 /** A tile kernel that can be launched. It takes a pointer for each array, and then what `descriptor` makes. */
@@ -137,9 +138,9 @@ export class TileTemplate {
         ...this.#descriptorFor(classes),
       ),
     );
-    const linesOf = takeRoles(trace);
+    const { lines, linesOf } = takeRoles(trace);
     survey.uniformLines = linesOf('uniform');
-    checkBlockWide(this.name, survey.uniformLines, linesOf('consumer'));
+    checkBlockWide(trace, lines);
     survey.addOverlaps(overlaps);
     if (survey.stored.some((array) => survey.readAhead.has(array))) {
       throw traceError(
@@ -147,9 +148,7 @@ export class TileTemplate {
         'Its function runs ahead of its stores, so it could get an old value. Use load(), or at() within tile.map().',
       );
     }
-    survey.hasOwnWrites = linesOf('consumer').some((line) =>
-      /^(@\S+ )?(st|atom|red|sust)\.(?!param|shared|local)/.test(line),
-    );
+    survey.hasOwnWrites = linesOf('consumer').some(writesMemory);
     const facts = JSON.stringify({ ...survey, uniformLines: undefined });
     return { survey, fingerprint: [facts, ...linesOf('uniform', 'schedule', 'consumer')].join('\n') };
   }
@@ -189,7 +188,7 @@ function assemble(program: TileProgram, plan: Plan): number {
   const { consumerWarps, producerWarps, registers, clusterBlocks } = plan;
   const { warp } = distributionOf(program);
   const sharedBytes = program.as('setup', () => allocatorOf(program).finish());
-  const linesOf = takeRoles(trace);
+  const { linesOf } = takeRoles(trace);
   trace.verbatim(linesOf('setup').join('\n'));
   if (registers) requireTarget('tileKernel', 'sm_90a');
 
