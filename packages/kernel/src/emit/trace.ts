@@ -228,6 +228,13 @@ export class Trace {
     return linesFor(this.arch ?? baseline.arch, this.#lines.splice(0));
   }
 
+  /** Runs `body`, and gives its result and the lines that it has added. */
+  withLines<R>(body: () => R): [result: R, lines: string[]] {
+    const first = this.#lines.length;
+    const result = body();
+    return [result, linesFor(this.arch ?? baseline.arch, this.#lines.slice(first))];
+  }
+
   /** Puts what `body` emits in braces, which keep the names that it declares to themselves. */
   enclose<R>(body: () => R): R {
     this.#lines.push('{');

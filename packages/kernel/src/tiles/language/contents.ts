@@ -113,7 +113,9 @@ export function mapElements(
       const values = sources.map((source) => elementAt(source, i, j));
       return checkElement(call, fn(values, rows[i] as Count, columns[j] as Count));
     };
-    const results = program.onElements(call, () => rows.map((_, i) => columns.map((_, j) => resultAt(i, j))));
+    const results = program.onElements(call, shape.includes(1), () =>
+      rows.map((_, i) => columns.map((_, j) => resultAt(i, j))),
+    );
     return inRegisters(program, shape, results);
   });
 }

@@ -61,7 +61,7 @@ export function reduceTile(
       valueFrom(
         call,
         tile.type,
-        program.onElements(call, () => checkElement(call, fn(a, b))),
+        program.onElements(call, true, () => checkElement(call, fn(a, b))),
       );
     if (tile.shape[axis] === 1)
       return inRegisters(

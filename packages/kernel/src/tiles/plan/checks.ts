@@ -15,6 +15,10 @@ const targetOf = (line: string): string | undefined => /\bbra (\S+);$/.exec(line
 /** Whether a line writes to memory that outlasts the block. */
 export const writesMemory = (line: string): boolean => /^(@\S+ )?(st|atom|red|sust)\.(?!param|shared|local)/.test(line);
 
+/** Whether several threads may each run a line for the effect of one. Atomic stores of the same value do not race. */
+export const mayBeRepeated = (line: string): boolean =>
+  !writesMemory(line) || /\bst\S*\.(relaxed|release)\./.test(line);
+
 /** Throws unless the lines describe what a whole block does. */
 export function checkBlockWide(trace: Trace, lines: readonly RoleLine[]): void {
   checkNoThreadCode(trace, lines);

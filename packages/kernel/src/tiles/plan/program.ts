@@ -3,6 +3,7 @@
 import { invalid } from '@cu/base';
 import { strictly, type Trace, type TraceScope, traceError, tracing } from '../../emit/trace.ts';
 import type { Value } from '../../language/value.ts';
+import { mayBeRepeated } from './checks.ts';
 import type { Plan } from './plan.ts';
 import { markRole, type Role } from './roles.ts';
 import type { Survey } from './survey.ts';
@@ -88,11 +89,17 @@ export class TileProgram {
     if (this.#role !== 'consumer') this.survey.readAhead.add(array);
   }
 
-  /** Runs code that calls a user's function of elements for `call`. */
-  onElements<R>(call: string, body: () => R): R {
+  /** Runs code that calls a user's function of elements for `call`. If it `isRepeated`, several threads make each call. */
+  onElements<R>(call: string, isRepeated: boolean, body: () => R): R {
     this.#callback = call;
     try {
-      return strictly(body);
+      const [result, lines] = this.trace.withLines(() => strictly(body));
+      if (!isRepeated || lines.every(mayBeRepeated)) return result;
+      throw traceError(
+        `The function of ${call} writes to memory, but several threads would each make the same call of it.`,
+        'That is so in a reduction, and in a tile of one row or one column.',
+        "Write with array.store(), map a wider tile, or set a flag with { order: 'relaxed' }.",
+      );
     } finally {
       this.#callback = undefined;
     }
