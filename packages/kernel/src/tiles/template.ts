@@ -20,6 +20,7 @@ import { clusterBarrier, fenceForAsync } from './memory/barriers.ts';
 import { type ArraySpec, Descriptor } from './memory/descriptor.ts';
 import { type ArrayParam, parseParams, type TileParamType } from './params.ts';
 import { checkBlockWide, writesMemory } from './plan/checks.ts';
+import { carriesAcrossTiles } from './plan/dependence.ts';
 import { distributionOf } from './plan/distribution.ts';
 import { bestClass, type LayoutClass } from './plan/layout.ts';
 import { type Plan, planFor, type TileOptions, warpSize } from './plan/plan.ts';
@@ -148,7 +149,7 @@ export class TileTemplate {
         'Its function runs ahead of its stores, so it could get an old value. Use load(), or at() within tile.map().',
       );
     }
-    survey.hasOwnWrites = linesOf('consumer').some(writesMemory);
+    survey.mayRepeatTiles = !linesOf('consumer').some(writesMemory) && !carriesAcrossTiles(lines);
     const facts = JSON.stringify({ ...survey, uniformLines: undefined });
     return { survey, fingerprint: [facts, ...linesOf('uniform', 'schedule', 'consumer')].join('\n') };
   }

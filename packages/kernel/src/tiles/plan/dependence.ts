@@ -1,5 +1,7 @@
 // Which values differ between two blocks that work on neighbouring rows of tiles.
 
+import type { RoleLine } from './roles.ts';
+
 const registerName = /%[a-z]+\d+/g;
 
 /** The registers that a line of PTX names. */
@@ -23,4 +25,15 @@ export function dependentRegisters(lines: readonly string[], sources: readonly s
     }
   }
   return found;
+}
+
+/** Whether a variable that is made before a `tile.forEach` may be set in it, and so depends on the tiles that have gone by. */
+export function carriesAcrossTiles(lines: readonly RoleLine[]): boolean {
+  const [earlier, recent] = [new Set<string>(), [] as string[]];
+  for (const [role, line] of lines) {
+    if (role === 'schedule') for (const name of recent.splice(0)) earlier.add(name);
+    else if (resultsOf(line).some((name) => earlier.has(name))) return true;
+    else recent.push(...resultsOf(line));
+  }
+  return false;
 }

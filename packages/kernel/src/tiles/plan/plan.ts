@@ -76,7 +76,7 @@ export function planFor(survey: Survey, classes: readonly LayoutClass[], arch: A
   const [warpRows, warpColumns] = warpgroups ? [warpgroups * warpgroupWarps, 1] : warpGridFor(survey, options.warps);
   const consumerWarps = warpRows * warpColumns;
 
-  const wantsPairs = options.multicast && arch === 90 && survey.rowIndexes.length > 0 && !survey.hasOwnWrites;
+  const wantsPairs = options.multicast && arch === 90 && survey.rowIndexes.length > 0 && survey.mayRepeatTiles;
   const differing = wantsPairs ? dependentRegisters(survey.uniformLines, survey.rowIndexes) : undefined;
   const deepest = Math.max(...survey.loads.map(({ depth }) => depth));
   const loadings = survey.loads.map((load): Loading => {

@@ -45,8 +45,8 @@ export class Survey {
   readonly rowIndexes: string[] = [];
   /** Whether it calls `tile.forEach`. */
   sharesOutTiles = false;
-  /** Whether a function of elements writes to memory by itself. */
-  hasOwnWrites = false;
+  /** Whether going through a tile of `tile.forEach` once more, without its stores, changes nothing. */
+  mayRepeatTiles = false;
   /** The lines that all threads run alike. */
   uniformLines: readonly string[] = [];
 
