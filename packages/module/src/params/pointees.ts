@@ -51,10 +51,14 @@ export function pointeeTypesOf(source: Source, symbol: string, given?: readonly 
 
 /** For each parameter of a kernel, whether it may store through it. Without PTX, only a `const` in its type rules that out. */
 export function mayStoreTo(source: Source, layout: KernelLayout, types: readonly string[] | undefined): boolean[] {
-  const kernel = parseKernel(textOf(source, layout.name), layout.name);
-  return kernel
-    ? storesOf(kernel)
-    : layout.params.map((_, index) => !/\bconst\b[^*]*\*[^*]*$/.test(types?.[index] ?? ''));
+  const text = textOf(source, layout.name);
+  const kernel = parseKernel(text, layout.name);
+  const isConst = (index: number): boolean => /\bconst\b[^*]*\*[^*]*$/.test(types?.[index] ?? '');
+  if (!kernel) return layout.params.map((_, index) => !isConst(index));
+  // A tensor map may describe the memory of a pointer that the code itself never stores through.
+  const storesByMap = /\.bulk\.tensor\.\dd\.global/.test(text);
+  const mayBeMapped = (index: number): boolean => storesByMap && !!types?.[index]?.includes('*') && !isConst(index);
+  return storesOf(kernel).map((isStoredTo, index) => isStoredTo || mayBeMapped(index));
 }
 
 /** The lines that hold a kernel, in the first PTX that has it. */
