@@ -63,10 +63,10 @@ export interface Cell {
   isAccessor?: boolean;
 }
 
-/** A traced value or a pointer. */
+/** A traced value, a pointer or a tile. */
 export class Traced {
   readonly kind = 'traced';
-  readonly sort: 'number' | 'condition' | 'pointer';
+  readonly sort: 'number' | 'condition' | 'pointer' | 'tile';
   /** Whether making it did nothing else, so that nobody would make it only to drop it. */
   readonly isPure: boolean;
   /** The same value, before it was handed to another function. */

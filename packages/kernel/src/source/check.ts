@@ -7,6 +7,7 @@ import { Value } from '../language/value.ts';
 import { type Abstract, only, union } from './abstract.ts';
 import { callFunction, enterReal } from './calls.ts';
 import { atomOf, tracedOf } from './heap.ts';
+import { modelledMethods } from './kernel-api.ts';
 import { Reading } from './reading.ts';
 import { sourceOf } from './syntax.ts';
 
@@ -76,6 +77,7 @@ function argumentOf(reading: Reading, fn: UserFunction, arg: unknown): Abstract 
   if (typeof arg !== 'object' || arg === null) return [atomOf(reading, arg)];
   const object = reading.compound(sourceOf(fn, reading)?.node);
   for (const [key, part] of Object.entries(arg)) object.cells.set(key, reading.cell(argumentOf(reading, fn, part)));
+  for (const [key, method] of modelledMethods(arg)) object.cells.set(key, reading.cell([atomOf(reading, method)]));
   return [object];
 }
 

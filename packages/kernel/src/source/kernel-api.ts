@@ -13,6 +13,8 @@ import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts'
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
 import { tile } from '../tiles/language/functions.ts';
+import { TileVariable } from '../tiles/language/tile.ts';
+import { ConstTracedArray, TracedArray } from '../tiles/language/traced-array.ts';
 import { type Abstract, nothing, only, type Traced, union, unknown } from './abstract.ts';
 import { callUnknown, contentsOf, itemsOf, type Key, keyOf, readProperty } from './heap.ts';
 import type { Call, Model } from './reading.ts';
@@ -70,6 +72,28 @@ const countedLoop: Model = (call) => {
   const how = { node, result: 'dropped', hasFixedArguments: true } as const;
   scope.reading.onDevice('range', body, () => scope.reading.call(body, [index], scope, how));
   return [nothing];
+};
+
+const loopOverTiles: Model = (call) => {
+  const { node, args, scope } = call;
+  const [counts = [], body = []] = args;
+  statement({ ...call, args: [counts] });
+  const index = [scope.reading.resultAt(node, 'number', false)];
+  const indexes = itemsOf(counts, scope)?.map(() => index);
+  const how = { node, result: 'dropped', hasFixedArguments: true, more: indexes ? undefined : index } as const;
+  scope.reading.onDevice('tile.forEach', body, () => scope.reading.call(body, indexes ?? [], scope, how));
+  return [nothing];
+};
+
+/** Its function of elements is read when it is called, with the values that it is given. */
+const tileByFunction: Model = (call) => {
+  callUnknown(call.args, call.scope);
+  return giving('tile', 'effect')(call);
+};
+
+const truncation: Model = (call) => {
+  statement(call);
+  return call.self ?? [unknown];
 };
 
 const conditionalLoop: Model = (call) => {
@@ -143,7 +167,13 @@ export function kernelFunction(fn: object): Model | undefined {
     ...rows(overBlock(false), block.reduce, block.scan),
     ...rows(overBlock(true), block.exclusiveScan),
     ...rows(() => [unknown], target),
-    ...rows((call) => callUnknown(call.args, call.scope), ...Object.values(tile)),
+    ...rows(loopOverTiles, tile.forEach),
+    ...rows(tileByFunction, tile.from, tile.map),
+    ...rows(giving('tile', 'pure'), tile.dot),
+    ...rows(giving('tile', 'read'), tile.variable, ConstTracedArray.prototype.load),
+    ...rows(giving('number', 'read'), tile.count, ConstTracedArray.prototype.at),
+    ...rows(statement, TracedArray.prototype.store),
+    ...rows(truncation, ConstTracedArray.prototype.truncate),
     ...rows(memory, shared, local),
     ...rows(giving('number', 'pure'), select, pack, ...Object.values(fast)),
     ...rows(giving('number', 'read'), constant, globalIndex, globalSize),
@@ -157,6 +187,13 @@ export function kernelFunction(fn: object): Model | undefined {
 /** Taken now, since a method that a user adds later may do anything. */
 const valueMethods = methodsOf(Variable.prototype, 2);
 const pointerMethods = [...methodsOf(Pointer.prototype, 2), 'sample', 'fetch', 'read', 'write'];
+const tileMethods = methodsOf(TileVariable.prototype, 2);
+
+/** The methods of an argument that have models, by name. */
+export function modelledMethods(argument: object): [string, unknown][] {
+  if (!(argument instanceof ConstTracedArray)) return [];
+  return (['load', 'at', 'store', 'truncate'] as const).map((name) => [name, TracedArray.prototype[name]]);
+}
 
 /** The methods that give a list, with its length where that is fixed. */
 const listLengths: Partial<Record<string, number>> = { frexp: 2, unpack: 2, sample: 4, fetch: 4, read: Number.NaN };
@@ -166,8 +203,9 @@ function methodsOf(prototype: object, depth: number): string[] {
   return depth === 1 ? own : [...own, ...methodsOf(Object.getPrototypeOf(prototype), depth - 1)];
 }
 
-/** Reads a call of a method of a traced value or a pointer, if it has that method. */
+/** Reads a call of a method of a traced value, a pointer or a tile, if it has that method. */
 export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | undefined {
+  if (self.sort === 'tile') return tileMethod(name, call);
   if (name === undefined || !(self.sort === 'pointer' ? pointerMethods : valueMethods).includes(name)) return undefined;
   const { reading, frame } = call.scope;
   if (name === 'set' || name === 'store' || name === 'write') return statement(call);
@@ -181,4 +219,10 @@ export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | un
   }
   if (self.sort === 'pointer') return giving('number', name === 'at' && call.args.length < 2 ? 'read' : 'effect')(call);
   return giving(conditions.has(name) ? 'condition' : 'number', 'pure')(call);
+}
+
+function tileMethod(name: Key, call: Call): Abstract | undefined {
+  if (name === undefined || !tileMethods.includes(name)) return undefined;
+  if (name === 'set' || name === 'addProduct') return statement(call);
+  return (name === 'map' || name === 'reduce' ? tileByFunction : giving('tile', 'pure'))(call);
 }
