@@ -103,4 +103,8 @@ test.for([
   expect(productKernel(type, [64, 32, 32]).ptxFor(architecture)).toMatch(instruction);
 });
 
+test('sums that a warpgroup has no registers for are left to mma', () => {
+  expect(productKernel('float16', [192, 256, 16]).ptxFor('sm_90')).not.toContain('wgmma');
+});
+
 describeBuilds();

@@ -126,10 +126,13 @@ function warpgroupsFor(survey: Survey, warps: number | undefined, blocks: number
   const counts = warps === undefined ? [3, 2, 1] : [warps / warpgroupWarps];
   // The compiler wants room for all the operands of one instruction in what a thread has at the launch.
   const leastRegisters = Math.max(...survey.inRegisters.map(({ shape }) => shape[1])) / 2 + 32;
+  // CUDA 12.0's compiler also fails where the sums of several instructions have to be spilled.
+  const mostElements = Math.max(...survey.inRegisters.map(({ shape }) => shape[0] * shape[1]));
   return counts.find(
     (count) =>
       Number.isInteger(count) &&
       divides(survey, 0, count * warpgroupWarps) &&
+      mostElements / (count * warpgroupWarps * warpSize) + 32 < 256 &&
       registersAtLaunch((count + 1) * warpgroupWarps, blocks) >= leastRegisters,
   );
 }
