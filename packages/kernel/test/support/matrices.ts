@@ -11,6 +11,7 @@ const hosts = {
   uint8: Uint8Array,
   int16: Int16Array,
   int32: Int32Array,
+  int64: BigInt64Array,
 };
 
 /** What lies between the rows. It must reach no result, and nothing may overwrite it. */
@@ -38,14 +39,15 @@ export function matrix(type, [rows, columns], at = () => filler, layout = 'rows'
   const places = new Set(tabulate(rows, columns, placeOf).flat());
   for (let i = 0; i < rows; i++) for (let j = 0; j < columns; j++) values[placeOf(i, j)] = at(i, j);
   const buffer = DeviceBuffer.alloc(values.length, type);
-  buffer.writeSync(hosts[type].from(values, (value) => (isHalf(type) ? encodeHalf(type, value) : value)));
+  const encode = type === 'int64' ? BigInt : (value) => (isHalf(type) ? encodeHalf(type, value) : value);
+  buffer.writeSync(hosts[type].from(values, encode));
   return {
     buffer,
     shape: [rows, columns],
     strides,
     [Symbol.dispose]: () => buffer.dispose(),
     read() {
-      const all = Array.from(buffer.dataSync(), (value) => (isHalf(type) ? decodeHalf(type, value) : value));
+      const all = Array.from(buffer.dataSync(), (value) => (isHalf(type) ? decodeHalf(type, value) : Number(value)));
       expect(all.filter((value, place) => !places.has(place) && value !== filler)).toEqual([]);
       return tabulate(rows, columns, (i, j) => all[placeOf(i, j)]);
     },
