@@ -16,6 +16,7 @@ const floatTypes = ['f32', 'f16', 'bf16', 'f16x2'];
 const cases = [
   { name: 'saxpy', title: 'saxpy, 2^22', sizes: [2 ** 22, 10 * 2 ** 22], work: 10, limits: [20, 60] },
   { name: 'matmul', title: 'tiled product, 256²', sizes: [256, 560], work: (560 / 256) ** 3, limits: [40, 150] },
+  { name: 'tileProduct', title: '`float16` tile product, 256³', sizes: [256, 512], work: 8, limits: [40, 150] },
 ] as const;
 
 function measure<T>(...request: unknown[]): T {

@@ -1,5 +1,7 @@
 import { fileURLToPath } from 'node:url';
+import { array } from '@cu/array';
 import { DeviceBuffer } from '@cu/context';
+import { range, tile, tileKernel } from '@cu/kernel';
 import { Module } from '@cu/module';
 
 /** The same work as a kernel and as a plain loop. */
@@ -87,6 +89,26 @@ export const workloads = {
     return {
       touchedBytes: 12 * n * n,
       launch: () => kernel.launch({ grid: [n / 16, n / 16], block: [16, 16] }, deviceA, deviceB, deviceC, n),
+      loop: () => matmulLoop(a, b, c, n),
+      verify: () => requireEqual(deviceC, c),
+    };
+  },
+
+  tileProduct(n: number): Workload {
+    const kernel = tileKernel('product', ['float32[][]', 'const float16[][]', 'const float16[][]'], (c, a, b) => {
+      tile.forEach([tile.count(c.shape[0], 128), tile.count(c.shape[1], 128)], (i, j) => {
+        const sum = tile.variable('float32', [128, 128], 0);
+        range(tile.count(a.shape[1], 64), (k) => sum.addProduct(a.load([i, k], [128, 64]), b.load([k, j], [64, 128])));
+        c.store([i, j], sum);
+      });
+    });
+    const [a, b, c] = [numbers(n * n), numbers(n * n).reverse(), numbers(n * n)];
+    const shape = [n, n];
+    const halves = (values: Float32Array) => array(values).reshape(shape).astype('float16');
+    const [deviceA, deviceB, deviceC] = [halves(a), halves(b), DeviceBuffer.from(c)];
+    return {
+      touchedBytes: 8 * n * n,
+      launch: () => kernel.launch({ grid: Math.ceil(n / 128) ** 2 }, { buffer: deviceC, shape }, deviceA, deviceB),
       loop: () => matmulLoop(a, b, c, n),
       verify: () => requireEqual(deviceC, c),
     };
