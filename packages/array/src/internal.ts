@@ -3,6 +3,7 @@
 export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export { CheckArgument, foundLate, reportBadValue } from './codegen/device-check.ts';
+export { evaluateVector } from './codegen/division.ts';
 export {
   type ComplexValue,
   constantElement,
@@ -23,6 +24,7 @@ export { conversion } from './codegen/formula.ts';
 export { suffixOf } from './codegen/ir/signature.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';
+export { scalarElements, scalarParams } from './codegen/scalars.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';
 export { chooseStream } from './core/choose-stream.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
@@ -49,7 +51,15 @@ export { allocate, isNDArray, produce, viewOf } from './core/ndarray.ts';
 export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
 export { Trie } from './core/trie.ts';
-export { maskOf, reductionOp } from './graph/op.ts';
+export {
+  type ArrayLayout,
+  type Epilogue,
+  maskOf,
+  type ProductLauncher,
+  type ProductOp,
+  reductionOp,
+} from './graph/op.ts';
+export { recordProduct } from './lazy/perform.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';

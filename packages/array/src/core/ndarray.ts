@@ -128,9 +128,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return (this.#storage?.allocation ?? shareOf(this)).pointer + this.#form.byteOffset;
   }
 
-  /** @internal How many bytes past a multiple of 16 its first element is. */
+  /** @internal How many bytes past a multiple of 16 its first element is, or will be once it has been computed. */
   get misalignment(): number {
-    return this.address & 15;
+    return (this.#lazy ? this.#form.byteOffset : this.address) & 15;
   }
 
   /** The range of memory that launches and copies use. A strided view is refused here, so that no fast path can miss it. */

@@ -87,7 +87,7 @@ export class Lowering {
     const { op } = node;
     if (op.kind === 'reduce') return this.#unrolled(node, op, position);
     if (op.kind === 'gather') return this.#gather(node, op, position);
-    return op.kind === 'join' ? this.#join(node, position) : this.#formulaAt(node, op, position);
+    return op.kind === 'join' ? this.#join(node, position) : this.#formulaAt(node, op as Formula, position);
   }
 
   #operandAt(node: GraphNode, operand: Operand, position: Index): Expr {

@@ -1,9 +1,11 @@
 // What a node of the graph does. Plans are cached by the identity of these objects, so each is made once.
 
 import { type DType, dtypes } from '@cu/base';
+import type { StreamState } from '@cu/context/internal';
 import type { Formula } from '../codegen/formula.ts';
 import type { Lookup } from '../codegen/ir/expr.ts';
 import type { Reducer } from '../codegen/reducer.ts';
+import type { NDArray } from '../core/ndarray.ts';
 import { Trie } from '../core/trie.ts';
 
 interface Typed {
@@ -41,7 +43,41 @@ interface Join extends Typed {
   readonly kind: 'join';
 }
 
-export type Op = MapOp | Reduction | Gather | Join;
+/** A view in which a product's kernel reads or writes an array. */
+export type ArrayLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
+
+/** Elementwise work that a product's kernel does before it stores. All its arrays have the product's shape. */
+export interface Epilogue {
+  /** Its inputs are the product, rounded to its dtype, and then `operands`. It has one result. */
+  readonly formula: Formula;
+  /** What to call the kernel. */
+  readonly name: string;
+  /** Each has the stride 0 or 1 along the last axis. One may be the very view that `result` is. */
+  readonly operands: readonly ArrayLayout[];
+  /** It has the stride 1 along the last axis, and does not overlap the factors. */
+  readonly result: ArrayLayout;
+}
+
+/**
+ * Enqueues a product. `arrays` are the factors, the result, and the operands of the epilogue; `scalars` are the arguments for the
+ * `scalarParams` of that.
+ */
+export type ProductLauncher = (stream: StreamState, arrays: readonly NDArray[], scalars: readonly unknown[]) => void;
+
+/**
+ * A kernel of another package, for operands of fixed layouts, that computes each element of one new array whole and so can take an
+ * epilogue. It costs too much to be computed twice.
+ */
+export interface ProductOp extends Typed {
+  readonly kind: 'product';
+  readonly name: string;
+  /** Stores the product as it is. */
+  readonly launch: ProductLauncher;
+  /** A kernel that computes the same product and stores the result of `epilogue`, unless two kernels would do better. */
+  withEpilogue(epilogue: Epilogue): ProductLauncher | undefined;
+}
+
+export type Op = MapOp | Reduction | Gather | Join | ProductOp;
 
 const reductions = new WeakMap<Formula, WeakMap<Reducer, Reduction>>();
 

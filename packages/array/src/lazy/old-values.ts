@@ -51,7 +51,9 @@ export function rescue(nodes: readonly Node[], overwrite: Overwrite, memory: Mem
   const values = bytesOf(direct) < bytesOf(owned) ? direct : owned;
   const { stream } = nodes[0] as Node;
   // A copy would pass the error of a bad index from any of the bytes to all of them.
-  const mayCopy = !memory.storage.allocation.taints && nodes.every((node) => node.stream === stream);
+  // And a product is hardly ever left unused, so a copy for its sake would only add time.
+  const mayWait = (node: Node): boolean => node.stream === stream && node.op.kind !== 'product';
+  const mayCopy = !memory.storage.allocation.taints && nodes.every(mayWait);
   if (!mayCopy || bytesOf(values) <= memory.byteLength) return values;
 
   const storage = enqueuing(stream, copyOf, memory.storage);

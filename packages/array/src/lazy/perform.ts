@@ -8,6 +8,7 @@ import { allocate, type NDArray } from '../core/ndarray.ts';
 import { mayOverlap } from '../core/overlap.ts';
 import { disposeAll } from '../core/scope.ts';
 import type { Storage } from '../core/storage.ts';
+import type { ProductOp } from '../graph/op.ts';
 import { applyCall, type Call, runCall } from '../schedule/immediate.ts';
 import { compute } from './flush.ts';
 import { valuesOf } from './lazy-array.ts';
@@ -30,6 +31,18 @@ export function perform(stream: StreamState, call: Call, shape: Shape, outs?: Ou
     if (mayFuseExposed(call.operands, outs)) return recordAndRun(window, stream, call, shape, outs);
   }
   return runNow(stream, call, shape, outs);
+}
+
+/** Records a product whose result has this shape, and returns that. Where it cannot be recorded, the caller has to run it. */
+export function recordProduct(
+  stream: StreamState,
+  op: ProductOp,
+  shape: Shape,
+  operands: readonly NDArray[],
+): NDArray | undefined {
+  const window = currentWindow();
+  if (!window?.accepts(stream) || !isRecordable(shape, shape) || anyExposed(operands)) return undefined;
+  return record(window, stream, { op, shape, axes: 0, operands, scalars: [] }, shape)[0];
 }
 
 /** Computes those of an opaque call's operands that are only recorded, together and not one at a time. */

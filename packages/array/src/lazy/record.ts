@@ -48,10 +48,11 @@ export function recordAndRun(window: Window, stream: StreamState, call: Call, sh
 
 function nodeOf(window: Window, stream: StreamState, call: Call, shape: Shape, outs: Outs | undefined): Node {
   const { operands, op } = call;
+  const prepare = op.kind === 'product' ? prepareFactor : prepareRead;
   // Getting one array ready can enqueue what another was ready with, so none is looked at until all are.
   for (let runCount = -1; runCount !== recorded.runCount; ) {
     runCount = recorded.runCount;
-    for (let index = 0; index < operands.length; index++) prepareRead(window, stream, operands[index] as NDArray);
+    for (let index = 0; index < operands.length; index++) prepare(window, stream, operands[index] as NDArray);
     for (let index = 0; outs && index < outs.length; index++) prepareWrite(window, stream, outs[index]);
   }
   const reads = new Array<Read>(operands.length);
@@ -96,6 +97,11 @@ function prepareRead(window: Window, stream: StreamState, x: NDArray): void {
   if (isComputableOn(stream, x)) return;
   for (const write of writesMeeting(x))
     if (write.log !== window || write.stream !== stream || !isWithin(write.form, x.form)) flushWrites([write]);
+}
+
+/** A product has been planned for the layout of `x`, and the value of a write may have another. */
+function prepareFactor(_: Window, stream: StreamState, x: NDArray): void {
+  if (!isComputableOn(stream, x)) flushWrites(writesMeeting(x));
 }
 
 /** Enqueues what a recorded write to `x` could not replace. */

@@ -1,21 +1,40 @@
-// Enqueues one plan, and hands its results to their arrays.
+// Enqueues plans, and hands their results to their arrays.
 
 import { current, type StreamState, streamsOf } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { Storage, type Stored } from '../core/storage.ts';
 import { memset } from '../schedule/memset.ts';
 import { Description } from './describe.ts';
+import { endOfEpilogue } from './epilogue.ts';
 import { abandon, Node, recorded, type Value } from './value.ts';
 import { Work } from './work.ts';
 import type { Write } from './write.ts';
 
+const noWrites: readonly Write[] = [];
+
 /**
- * Computes `wanted`, and enqueues `writes`, whose targets' old values nothing else needs. If it throws, either nothing has
- * changed and it can be tried again, or some memory has been written and all its nodes have been abandoned.
+ * Computes `wanted`, and enqueues `writes`, whose targets' old values nothing else needs. If it throws, either it has at most
+ * computed some values and can be tried again, or some memory has been written and all its nodes have been abandoned.
  */
 export function run(stream: StreamState, wanted: readonly Value[], writes: readonly Write[]): void {
   const work = new Work(wanted, writes);
-  const { nodes, results } = work;
+  if (work.lastProduct) runProducts(stream, work);
+  runPlan(stream, work.lastProduct ? new Work(wanted, writes) : work);
+}
+
+/** Gives each product a plan of its own, with its epilogue. Only one that ends in a write is left, to run with the other writes. */
+function runProducts(stream: StreamState, work: Work): void {
+  for (const node of work.nodes) {
+    if (node.op.kind !== 'product') continue;
+    const factors = node.reads.map(({ value }) => value);
+    if (factors.some((value) => value.node)) runPlan(stream, new Work(factors, noWrites));
+    const end = endOfEpilogue(node, work);
+    if (!end.write) runPlan(stream, new Work([end], noWrites));
+  }
+}
+
+function runPlan(stream: StreamState, work: Work): void {
+  const { nodes, results, writes } = work;
   if (nodes.length === 0) return;
   const storages = enqueuing(stream, enqueue, work);
   recorded.runCount++;

@@ -17,6 +17,8 @@ export class Work {
   /** The values to store: those that are wanted, and those that are not to be computed again. */
   readonly results: Value[] = [];
   readonly writes: readonly Write[];
+  /** The last of its nodes that is a product. */
+  lastProduct: Node | undefined = undefined;
   readonly #mark = ++recorded.lastMark;
 
   /** Those of `wanted` that have no node are passed over. */
@@ -53,6 +55,7 @@ export class Work {
       if (source.mark !== this.#mark) this.#visit(source);
     }
     this.nodes.push(node);
+    if (node.op.kind === 'product') this.lastProduct = node;
   }
 }
 

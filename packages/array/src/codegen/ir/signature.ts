@@ -93,7 +93,7 @@ export class Signature {
     this.isWide = analysis.isWide;
     this.offsetType = this.isWide ? 'int64' : 'int32';
     this.indexType = this.isWide ? 'uint64' : 'uint32';
-    this.name = nameOf(analysis);
+    this.name = kernelNameOf(analysis);
     this.check = ofKind(exprs, 'validity')[0]?.variable.lookup.check;
 
     for (const [slot, { buffer }] of accesses.entries()) {
@@ -224,9 +224,9 @@ export class Signature {
   }
 }
 
-/** The operations in order, each once, and the dtype of the first store: `sub_exp_sum_div_f32`. */
-function nameOf({ exprs, body }: Analysis): string {
-  const names = [...new Set(exprs.flatMap((expr) => ('name' in expr && expr.name) || []))];
+/** The operations in order, each once, and the dtype of the first store: `sub_exp_sum_div_f32`. `earlier` ones come first. */
+export function kernelNameOf({ exprs, body }: Analysis, ...earlier: string[]): string {
+  const names = [...new Set([...earlier, ...exprs.flatMap((expr) => ('name' in expr && expr.name) || [])])];
   const work = names.length > 1 ? names.filter((name) => name !== 'copy') : names;
   while (work.length > 2 && work.join('_').length > maxNameLength) work.splice(-2, 1);
   // A user's name is any text. PTX takes few characters, and keeps names that start with underscores for itself.
