@@ -52,14 +52,14 @@ export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
 export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
 export { Trie } from './core/trie.ts';
 export {
-  type ArrayLayout,
   type Epilogue,
   maskOf,
+  type OperandLayout,
   type ProductLauncher,
   type ProductOp,
   reductionOp,
 } from './graph/op.ts';
-export { recordProduct } from './lazy/perform.ts';
+export { isRecording, recordProduct } from './lazy/perform.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';

@@ -14,7 +14,6 @@ export class PlanCache<Plan> {
     capacity,
   );
 
-  /** Asking computes any array whose operation is only recorded, since its alignment is part of the key. */
   get(arrays: readonly NDArray[], settings: readonly unknown[]): Plan | undefined {
     const entry = this.#entries.get(arrays, variantOf(arrays, settings));
     if (!entry || !isSame(entry.settings, settings)) return undefined;

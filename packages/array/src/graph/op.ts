@@ -43,8 +43,8 @@ interface Join extends Typed {
   readonly kind: 'join';
 }
 
-/** A view in which a product's kernel reads or writes an array. */
-export type ArrayLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
+/** All that the plan of a product may depend on in an array. */
+export type OperandLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
 
 /** Elementwise work that a product's kernel does before it stores. All its arrays have the product's shape. */
 export interface Epilogue {
@@ -53,9 +53,9 @@ export interface Epilogue {
   /** What to call the kernel. */
   readonly name: string;
   /** Each has the stride 0 or 1 along the last axis. One may be the very view that `result` is. */
-  readonly operands: readonly ArrayLayout[];
+  readonly operands: readonly OperandLayout[];
   /** It has the stride 1 along the last axis, and does not overlap the factors. */
-  readonly result: ArrayLayout;
+  readonly result: OperandLayout;
 }
 
 /**
@@ -71,10 +71,8 @@ export type ProductLauncher = (stream: StreamState, arrays: readonly NDArray[], 
 export interface ProductOp extends Typed {
   readonly kind: 'product';
   readonly name: string;
-  /** Stores the product as it is. */
-  readonly launch: ProductLauncher;
-  /** A kernel that computes the same product and stores the result of `epilogue`, unless two kernels would do better. */
-  withEpilogue(epilogue: Epilogue): ProductLauncher | undefined;
+  /** The kernel that stores the product, or the result of `epilogue`. It may refuse an epilogue, but none changes the product's bits. */
+  plan(epilogue?: Epilogue): ProductLauncher | undefined;
 }
 
 export type Op = MapOp | Reduction | Gather | Join | ProductOp;

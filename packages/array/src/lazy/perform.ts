@@ -33,6 +33,11 @@ export function perform(stream: StreamState, call: Call, shape: Shape, outs?: Ou
   return runNow(stream, call, shape, outs);
 }
 
+/** Whether a scope is open that records operations on `stream`. */
+export function isRecording(stream: StreamState): boolean {
+  return currentWindow()?.accepts(stream) === true;
+}
+
 /** Records a product whose result has this shape, and returns that. Where it cannot be recorded, the caller has to run it. */
 export function recordProduct(
   stream: StreamState,

@@ -8,7 +8,7 @@ import { NDArray } from '../core/ndarray.ts';
 import { disposeAll } from '../core/scope.ts';
 import type { Stored } from '../core/storage.ts';
 import { denseLayout, type Graph, type GraphNode, type Operand } from '../graph/graph.ts';
-import type { ArrayLayout, ProductLauncher, ProductOp } from '../graph/op.ts';
+import type { OperandLayout, ProductLauncher, ProductOp } from '../graph/op.ts';
 import { asEpilogue } from './epilogue.ts';
 import type { Range } from './footprint.ts';
 
@@ -22,7 +22,7 @@ export class ProductLaunch {
   /** The launch that stores the product itself. */
   static bare(graph: Graph, node: GraphNode): ProductLaunch {
     const result = { value: node.results[0] as number, ...denseLayout(node.shape) };
-    return new ProductLaunch(graph, node, (node.op as ProductOp).launch, [result], []);
+    return new ProductLaunch(graph, node, (node.op as ProductOp).plan() as ProductLauncher, [result], []);
   }
 
   /** The launch that also does the work of `body`, the only kernel to load the product, if there can be one. */
@@ -30,12 +30,12 @@ export class ProductLaunch {
     const found = asEpilogue(body, node);
     if (!found) return undefined;
     const { formula, name, result, operands, scalarSlots } = found;
-    const layoutOf = ({ value, shape, strides, offset }: Operand): ArrayLayout => {
+    const layoutOf = ({ value, shape, strides, offset }: Operand): OperandLayout => {
       const { dtype, misalignment } = graph.values[value] as Buffer;
       return { shape, strides, dtype, misalignment: (misalignment + offset * dtypes[dtype].bytes) & 15 };
     };
     const epilogue = { formula, name, operands: operands.map(layoutOf), result: layoutOf(result) };
-    const launcher = (node.op as ProductOp).withEpilogue(epilogue);
+    const launcher = (node.op as ProductOp).plan(epilogue);
     return launcher && new ProductLaunch(graph, node, launcher, [result, ...operands], scalarSlots);
   }
 

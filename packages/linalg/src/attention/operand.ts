@@ -1,10 +1,9 @@
 // An array of a call, as the kernel takes it: with the axes [batch, heads, rows, columns].
 
 import type { DType, NDArray, Shape } from '@cu/array';
-import { broadcastStrides, collapse, sizeOf, type Temporaries } from '@cu/array/internal';
+import { broadcastStrides, collapse, type OperandLayout, sizeOf, type Temporaries } from '@cu/array/internal';
 import type { ScalarType } from '@cu/kernel';
 import { type ArrayLayout, classOf } from '@cu/kernel/internal';
-import type { OperandLayout } from '../matmul/product.ts';
 import { alignedCopy, alignedStrides, view } from '../views.ts';
 
 export type Tail = readonly [heads: number, rows: number, columns: number];

@@ -95,7 +95,8 @@ export function multiplyByCublas(cublas: Cublas, temporaries: Temporaries, opera
   const { architecture } = limitsOf(stream);
   const settings = [architecture];
   const { a, b, c, rows, columns, terms, batchCount, calls, precision, workspaceShape } =
-    plans.get(operands, settings) ?? plans.set(operands, settings, planCalls(productOf(...operands), architecture));
+    plans.get(operands, settings) ??
+    plans.set(operands, settings, planCalls(productOf(operands[0], operands[1], operands[2]), architecture));
   const { handle } = handles.use(stream, '', (passedOn) => ({
     handle: (passedOn as CublasHandle | undefined) ?? cublas.cublasCreate(),
   }));

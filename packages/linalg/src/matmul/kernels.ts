@@ -1,16 +1,21 @@
 // Products by our own kernels: in tiles, or where little is read twice, as reductions.
 
-import type { NDArray, Shape } from '@cu/array';
+import type { DType, NDArray, Shape } from '@cu/array';
 import {
   conversion,
   dot,
+  isRecording,
   maskOf,
+  type OperandLayout,
+  type ProductOp,
   plain,
   type Reducer,
+  recordProduct,
   reductionOp,
   runCall,
-  type Temporaries,
+  Temporaries,
 } from '@cu/array/internal';
+import type { StreamState } from '@cu/context/internal';
 import { PlanCache } from '../plan-cache.ts';
 import { type Target, targetOf } from '../target.ts';
 import { view } from '../views.ts';
@@ -30,19 +35,79 @@ import { suitsTensorCores, tileForTensorCores } from './tensor/plan.ts';
 /** Results of up to this many elements would leave most of the smallest tile idle. */
 const maxReducedSize = 64;
 
+/** An epilogue's operands can keep a stack from being one tall matrix. Two kernels are faster if that takes this many times the tiles. */
+const maxTileGrowth = 1.1;
+
 const plans = new PlanCache<Plan>();
+/** `null` for a product whose kernels take no epilogue. */
+const ops = new PlanCache<ProductOp | null>();
 
 /** Enqueues a product whose result is not empty. */
 export function multiplyByKernels(temporaries: Temporaries, operands: Operands, tf32: boolean): void {
   const target = targetOf(temporaries.stream);
   const settings = [target, tf32];
   const plan =
-    plans.get(operands, settings) ?? plans.set(operands, settings, planProduct(productOf(...operands), target, tf32));
+    plans.get(operands, settings) ??
+    plans.set(operands, settings, planProduct(productOf(operands[0], operands[1], operands[2]), target, tf32));
   plan(temporaries, operands);
 }
 
+/** Records a product in the scope that is open, so that later work can join its kernel. If it cannot, it returns nothing. */
+export function recordByKernels(
+  stream: StreamState,
+  a: NDArray,
+  b: NDArray,
+  shape: Shape,
+  dtype: DType,
+  tf32: boolean,
+): NDArray | undefined {
+  if (!isRecording(stream)) return undefined;
+  const factors = [a, b];
+  const target = targetOf(stream);
+  const settings = [target, tf32, dtype];
+  let op = ops.get(factors, settings);
+  if (op === undefined)
+    op = ops.set(factors, settings, opFor(layoutOf(a), layoutOf(b), newLayout(shape, dtype), target, tf32));
+  return op ? recordProduct(stream, op, shape, factors) : undefined;
+}
+
+/** A plan must not refer to an array. */
+function layoutOf({ shape, strides, dtype, misalignment }: NDArray): OperandLayout {
+  return { shape, strides, dtype, misalignment };
+}
+
+/** The tiles are chosen for the product alone, so that its sums are the same with any epilogue. */
+function opFor(a: OperandLayout, b: OperandLayout, c: OperandLayout, target: Target, tf32: boolean): ProductOp | null {
+  const given = productOf(a, b, c);
+  const product = orientedFor(given, given);
+  const tiled = tile(product, target, tf32);
+  if (tiled?.parts !== 1) return null;
+  const maxTiles = Math.max(target.multiprocessors, maxTileGrowth * tiled.countTiles(product));
+  return {
+    kind: 'product',
+    name: 'matmul',
+    inputs: [a.dtype, b.dtype],
+    scalars: [],
+    outputs: [c.dtype],
+    plan(epilogue) {
+      const whole = epilogue ? orientedFor(given, productOf(a, b, epilogue.result, epilogue)) : product;
+      if (epilogue && (!tiled.takes(whole) || tiled.countTiles(whole) > maxTiles)) return undefined;
+      const plan = tiled.plan(whole, 0);
+      return (stream, arrays, scalars) => {
+        using temporaries = new Temporaries(stream);
+        plan(temporaries, arrays as Operands, scalars);
+      };
+    },
+  };
+}
+
+/** `product`, transposed if the result of `model` has contiguous columns, since kernels store along rows. */
+function orientedFor(model: Product, product: Product): Product {
+  return model.c.rowStride === 1 ? transposed(product) : product;
+}
+
 function planProduct(given: Product, target: Target, tf32: boolean): Plan {
-  const product = given.c.rowStride === 1 ? transposed(given) : given;
+  const product = orientedFor(given, given);
   const tiled = tile(product, target, tf32);
   if (!tiled) return planDots(given);
   return tiled.parts === 1 ? tiled.plan(product, 0) : planParts(product, tiled);

@@ -1,6 +1,7 @@
 import type { DType, NDArray, Shape } from '@cu/array';
 import {
   type AsDType,
+  allocate,
   applyFormula,
   castsSameKind,
   checkArray,
@@ -21,7 +22,7 @@ import { cublasLibrary } from '../cublas/library.ts';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
 import { PlanCache } from '../plan-cache.ts';
 import { cublasObstacle, isReadableByCublas, multiplyByCublas } from './cublas.ts';
-import { multiplyByKernels } from './kernels.ts';
+import { multiplyByKernels, recordByKernels } from './kernels.ts';
 import { newLayout, productOf, resultShape } from './product.ts';
 
 /** The options of `matmul`. */
@@ -88,21 +89,22 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   const { shape, input, output, obstacle, isSmall, fits } = planFor(a, b, options?.dtype, out);
   const engine = options?.engine === undefined && isSmall ? 'kernels' : options?.engine;
   const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
+  if (!fits) return out ?? allocate(stream, shape, output);
 
   using temporaries = new Temporaries(stream);
-  const result = out ?? temporaries.empty(shape, output);
-  if (fits) {
-    const multiplier = a.size > 0 ? cublas : null;
-    const fit = multiplier ? fits.cublas : fits.kernels;
-    const left = fit.a ? a : packed(temporaries, a, input);
-    const right = fit.b ? b : packed(temporaries, b, input);
-    const isDirect = !out || (fit.c && !overlaps(out, left) && !overlaps(out, right));
-    const target = isDirect ? result : temporaries.empty(shape, output);
+  const multiplier = a.size > 0 ? cublas : null;
+  const fit = multiplier ? fits.cublas : fits.kernels;
+  const left = fit.a ? a : packed(temporaries, a, input);
+  const right = fit.b ? b : packed(temporaries, b, input);
+  const recorded = !out && !multiplier && recordByKernels(stream, left, right, shape, output, tf32);
+  if (recorded) return recorded;
 
-    if (multiplier) multiplyByCublas(multiplier, temporaries, [left, right, target], tf32);
-    else multiplyByKernels(temporaries, [left, right, target], tf32);
-    if (!isDirect) applyFormula(call, stream, conversion([output], [result.dtype]), [result], [target]);
-  }
+  const result = out ?? temporaries.empty(shape, output);
+  const isDirect = !out || (fit.c && !overlaps(out, left) && !overlaps(out, right));
+  const target = isDirect ? result : temporaries.empty(shape, output);
+  if (multiplier) multiplyByCublas(multiplier, temporaries, [left, right, target], tf32);
+  else multiplyByKernels(temporaries, [left, right, target], tf32);
+  if (!isDirect) applyFormula(call, stream, conversion([output], [result.dtype]), [result], [target]);
   temporaries.release([result]);
   return result;
 }

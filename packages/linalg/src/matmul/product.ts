@@ -6,6 +6,8 @@ import {
   broadcastStrides,
   collapse,
   contiguousStrides,
+  type Epilogue,
+  type OperandLayout,
   shapeOf,
   showShape,
   type Temporaries,
@@ -13,16 +15,11 @@ import {
 } from '@cu/array/internal';
 import { cudaError, dtypes } from '@cu/base';
 
-/** The arrays of a call: the two factors, and the result. */
-export type Operands = readonly [a: NDArray, b: NDArray, c: NDArray];
-
-/** All that a plan may depend on in an array. */
-export type OperandLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
+/** The arrays of a call: the two factors, the result, and the operands of an epilogue. */
+export type Operands = readonly [a: NDArray, b: NDArray, c: NDArray, ...others: NDArray[]];
 
 /** A stack of matrices in an array. An axis that is broadcast, or has one element, has the stride 0. */
-export interface Matrices extends Pick<OperandLayout, 'dtype' | 'misalignment'> {
-  /** Which of the `Operands` they are in. */
-  readonly operand: 0 | 1 | 2;
+export interface Stack extends Pick<OperandLayout, 'dtype' | 'misalignment'> {
   readonly rows: number;
   readonly columns: number;
   readonly rowStride: number;
@@ -30,16 +27,28 @@ export interface Matrices extends Pick<OperandLayout, 'dtype' | 'misalignment'> 
   readonly batchStrides: readonly number[];
 }
 
-/** `c = a b`, at each position of `batch`. That has no axis of length 1, and so none at all for a single product. */
+/** A factor or the result. */
+export interface Matrices extends Stack {
+  /** Which of the `Operands` they are in. */
+  readonly operand: 0 | 1 | 2;
+}
+
+/** An `Epilogue`, whose operands are stacks like the result. They are the last of the `Operands`, in this order. */
+export interface MatrixEpilogue extends Pick<Epilogue, 'formula' | 'name'> {
+  readonly operands: readonly Stack[];
+}
+
+/** `c = a b`, or `c = epilogue(a b)`, at each position of `batch`. That has no axis of length 1, so a single product has none. */
 export interface Product {
   readonly batch: Shape;
   readonly a: Matrices;
   readonly b: Matrices;
   readonly c: Matrices;
+  readonly epilogue?: MatrixEpilogue | undefined;
 }
 
-/** Enqueues work that has been planned for arrays with the layouts of `operands`. */
-export type Plan = (temporaries: Temporaries, operands: Operands) => void;
+/** Enqueues work that has been planned for arrays with the layouts of `operands`. `scalars` are those of an epilogue. */
+export type Plan = (temporaries: Temporaries, operands: Operands, scalars?: readonly unknown[]) => void;
 
 /** A product that has been cut into tiles. */
 export interface TiledProduct {
@@ -47,6 +56,10 @@ export interface TiledProduct {
   readonly parts: number;
   /** Each part of the sum has a result of its own, `partStride` elements after the last one's. */
   plan(product: Product, partStride: number): Plan;
+  /** How many of its tiles the same product takes when it is stacked in another way. */
+  countTiles(product: Product): number;
+  /** Whether its kernel can compute the same product with this one's epilogue. */
+  takes(product: Product): boolean;
 }
 
 /** What products of `dtype` are summed in. Integers wrap alike at any greater width, and a bool is 0 or 1. */
@@ -72,35 +85,38 @@ export function newLayout(shape: Shape, dtype: DType): OperandLayout {
 }
 
 /** `a b` into `c`, which has their `resultShape`. A vector is a row on the left, and a column on the right. */
-export function productOf(a: OperandLayout, b: OperandLayout, c: OperandLayout): Product {
+export function productOf(a: OperandLayout, b: OperandLayout, c: OperandLayout, epilogue?: Epilogue): Product {
   const [hasRows, hasColumns] = [a.shape.length > 1, b.shape.length > 1];
   const shape = c.shape.slice(0, c.shape.length - Number(hasRows) - Number(hasColumns));
   const stacks = [stackOf(a, hasRows, true, shape), stackOf(b, true, hasColumns, shape)];
-  stacks.push(stackOf(c, hasRows, hasColumns, shape));
+  for (const x of [c, ...(epilogue?.operands ?? [])]) stacks.push(stackOf(x, hasRows, hasColumns, shape));
   const stridesOfEach = stacks.map(({ batchStrides }) => batchStrides);
   const { shape: batch, strides } = collapse(shape, stridesOfEach);
-  const at = (operand: number) => ({ ...stacks[operand], operand, batchStrides: strides[operand] }) as Matrices;
-  return withTallerRows({ batch, a: at(0), b: at(1), c: at(2) });
+  const collapsed = stacks.map((stack, at) => ({ ...stack, batchStrides: strides[at] as number[] }));
+  const at = (operand: number) => ({ ...collapsed[operand], operand }) as Matrices;
+  const work = epilogue && { formula: epilogue.formula, name: epilogue.name, operands: collapsed.slice(3) };
+  return withTallerRows({ batch, a: at(0), b: at(1), c: at(2), epilogue: work });
 }
 
 /** The same product with its result transposed: the transposes of `b` and `a`, in that order. */
-export function transposed({ batch, a, b, c }: Product): Product {
-  return { batch, a: transpose(b), b: transpose(a), c: transpose(c) };
+export function transposed({ batch, a, b, c, epilogue }: Product): Product {
+  const turned = epilogue && { ...epilogue, operands: epilogue.operands.map(transpose) };
+  return { batch, a: transpose(b), b: transpose(a), c: transpose(c), epilogue: turned };
 }
 
 /** Each matrix with its rows as its columns. */
-export function transpose(x: Matrices): Matrices {
+export function transpose<X extends Stack>(x: X): X {
   return { ...x, rows: x.columns, columns: x.rows, rowStride: x.columnStride, columnStride: x.rowStride };
 }
 
 /** The distance between rows, if each row is contiguous and ends before the next begins. */
-export function pitchOf({ rows, columns, rowStride, columnStride }: Matrices): number | undefined {
+export function pitchOf({ rows, columns, rowStride, columnStride }: Stack): number | undefined {
   if (columns > 1 && columnStride !== 1) return undefined;
   if (rows === 1) return columns;
   return rowStride >= columns ? rowStride : undefined;
 }
 
-function stackOf(array: OperandLayout, hasRows: boolean, hasColumns: boolean, batch: Shape): Omit<Matrices, 'operand'> {
+function stackOf(array: OperandLayout, hasRows: boolean, hasColumns: boolean, batch: Shape): Stack {
   const { dtype, misalignment } = array;
   const [shape, strides] = [[...array.shape], [...array.strides]];
   const take = (exists: boolean): [length: number, stride: number] => {
@@ -114,20 +130,23 @@ function stackOf(array: OperandLayout, hasRows: boolean, hasColumns: boolean, ba
 
 /** A stack times one matrix is one tall matrix times that, if the stack's rows are evenly spaced. That is much faster. */
 function withTallerRows(product: Product): Product {
-  const { batch, a, b, c } = product;
+  const { batch, a, b, c, epilogue } = product;
   if (b.batchStrides.at(-1) !== 0) return product;
-  const taller = (x: Matrices): Matrices | undefined => {
-    const step = x.batchStrides.at(-1) as number;
-    const rowStride = x.rows === 1 ? step : x.rowStride;
-    const tall = {
-      ...x,
-      rows: x.rows * (batch.at(-1) as number),
-      rowStride,
-      batchStrides: x.batchStrides.slice(0, -1),
-    };
-    return step === x.rows * rowStride && pitchOf(tall) !== undefined ? tall : undefined;
-  };
+  const isEven = (x: Stack): boolean => x.rows === 1 || x.batchStrides.at(-1) === x.rows * x.rowStride;
+  const taller = <X extends Stack>(x: X): X => ({
+    ...x,
+    rows: x.rows * (batch.at(-1) as number),
+    rowStride: x.rows === 1 ? x.batchStrides.at(-1) : x.rowStride,
+    batchStrides: x.batchStrides.slice(0, -1),
+  });
   const [left, result] = [taller(a), taller(c)];
-  if (!left || !result) return product;
-  return { batch: batch.slice(0, -1), a: left, b: { ...b, batchStrides: b.batchStrides.slice(0, -1) }, c: result };
+  const hasPitches = pitchOf(left) !== undefined && pitchOf(result) !== undefined;
+  if (!hasPitches || ![a, c, ...(epilogue?.operands ?? [])].every(isEven)) return product;
+  return {
+    batch: batch.slice(0, -1),
+    a: left,
+    b: { ...b, batchStrides: b.batchStrides.slice(0, -1) },
+    c: result,
+    epilogue: epilogue && { ...epilogue, operands: epilogue.operands.map(taller) },
+  };
 }

@@ -5,14 +5,13 @@ import type { DType } from '@cu/array';
 import {
   type Addressing,
   constantElement,
-  convertElement,
   type Element,
   elementVariable,
   isComplexValue,
   offsetElements,
   partType,
+  scalarParams,
   setElement,
-  storeElements,
   suffixOf,
 } from '@cu/array/internal';
 import {
@@ -31,6 +30,7 @@ import {
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { sumType } from '../product.ts';
 import { type Loading, TileLoader } from './loader.ts';
+import { type Runs, type SimtEpilogue, storeSums } from './store.ts';
 import type { Tiling } from './tiling.ts';
 
 /** All that the kernel's code depends on, besides its addressing. */
@@ -48,12 +48,6 @@ type Long = Value<'int64'>;
 type Count = Value<'uint32'>;
 type Pair = readonly [Long, Long];
 
-/** A thread's rows of the tile, or its columns: runs that start at `first` plus each of `steps`. */
-interface Runs {
-  readonly first: Count;
-  readonly steps: readonly number[];
-}
-
 /** The terms that a thread multiplies at one step of the sum: one for each of its rows, and one for each of its columns. */
 type Factors = readonly [Element[], Element[]];
 
@@ -62,19 +56,31 @@ const warpColumns = 8;
 
 /**
  * Its parameters are c, a and b; the counts of rows, columns and terms, and the terms in a part; the row and column strides
- * of a, of b's transpose and of c; and those of `addressing`, as `planTiles` makes it.
+ * of a, of b's transpose, of c and of the epilogue's operands; those of `addressing`, as `planTiles` makes it; and the epilogue's
+ * operands and scalars.
  */
-export function simtKernel(variant: Variant, addressing: Addressing): TracedKernel {
+export function simtKernel(variant: Variant, addressing: Addressing, epilogue: SimtEpilogue | undefined): TracedKernel {
   const { tiling, input, output } = variant;
-  const operand: ParamType = `const ${partType(input)}*`;
-  const sizesAndStrides: ParamType[] = Array(10).fill('int64');
-  const types: ParamType[] = [`${partType(output)}*`, operand, operand, ...sizesAndStrides, ...addressing.params];
+  const operandTypes = epilogue?.formula.inputs.slice(1) ?? [];
+  const pointerTo = (dtype: DType): ParamType => `const ${partType(dtype)}*`;
+  const types: ParamType[] = [
+    `${partType(output)}*`,
+    ...[input, input].map(pointerTo),
+    ...Array<ParamType>(10 + 2 * operandTypes.length).fill('int64'),
+    ...addressing.params,
+    ...operandTypes.map(pointerTo),
+    ...scalarParams(epilogue?.formula.scalars ?? []),
+  ];
   const body = (...params: unknown[]): void => {
-    const [c, a, b] = params as [Pointer, ConstPointer, ConstPointer];
-    const [rows, columns, terms, partLength] = params.slice(3) as [...Pair, ...Pair];
-    const [aStrides, bStrides, cStrides] = [7, 9, 11].map((at) => params.slice(at)) as unknown as [Pair, Pair, Pair];
-    const offsets = addressing.offsets(params.slice(13), blockIdx.x).map((offset) => offset.to('int64'));
-    const [aStart, bStart, cStart, term, row, column] = offsets as [...Pair, ...Pair, ...Pair];
+    const [c, a, b] = params.splice(0, 3) as [Pointer, ConstPointer, ConstPointer];
+    const [rows, columns, terms, partLength] = params.splice(0, 4) as [...Pair, ...Pair];
+    const nextPair = () => params.splice(0, 2) as unknown as Pair;
+    const [aStrides, bStrides, cStrides] = [nextPair(), nextPair(), nextPair()];
+    const otherStrides = operandTypes.map(nextPair);
+    const offsets = addressing
+      .offsets(params.splice(0, addressing.params.length), blockIdx.x)
+      .map((offset) => offset.to('int64'));
+    const [aStart, bStart, cStart, term, row, column, ...starts] = offsets as [...Pair, ...Pair, ...Pair, ...Long[]];
     const rowCount = rows.sub(row).min(tiling.rows).to('uint32');
     const columnCount = columns.sub(column).min(tiling.columns).to('uint32');
 
@@ -85,10 +91,17 @@ export function simtKernel(variant: Variant, addressing: Addressing): TracedKern
     const right = new TileLoader(lines(b, bStart, bStrides, tiling.columns, columnCount), variant.right, tiling);
     const runs = runsOfThread(tiling);
     const sums = sumProducts(variant, [left, right], runs, terms.sub(term).min(partLength));
-    store(variant, offsetElements(c, output, cStart), cStrides, [rowCount, columnCount], runs, sums);
+    const operands = operandTypes.map((dtype, at) => ({
+      first: offsetElements(params[at] as ConstPointer, dtype, starts[at] as Long),
+      dtype,
+      strides: otherStrides[at] as Pair,
+    }));
+    const part = { runs, run: tiling.run, counts: [rowCount, columnCount] as const, width: variant.storeWidth };
+    const result = { first: offsetElements(c, output, cStart), dtype: output, strides: cStrides };
+    storeSums(part, result, sums, epilogue && { epilogue, operands, scalars: params.slice(operands.length) });
   };
   const options = { block: tiling.threads, blocksPerMultiprocessor: tiling.residents };
-  return libraryKernel(`matmul_${suffixOf(input)}`, types, body, options);
+  return libraryKernel(epilogue?.name ?? `matmul_${suffixOf(input)}`, types, body, options);
 }
 
 function runsOfThread({ rows, columns, threadRows, threadColumns, run }: Tiling): [Runs, Runs] {
@@ -162,29 +175,4 @@ function mulAdd(x: Element, y: Element, sum: Element): Element {
     return (x as AnyValue).mulAdd(y as AnyValue, sum as AnyValue);
   }
   return { re: x.im.neg().mulAdd(y.im, x.re.mulAdd(y.re, sum.re)), im: x.im.mulAdd(y.re, x.re.mulAdd(y.im, sum.im)) };
-}
-
-function store(
-  { tiling: { run }, output, storeWidth }: Variant,
-  tile: Pointer,
-  [rowStride, columnStride]: Pair,
-  [rowCount, columnCount]: readonly [Count, Count],
-  [rows, columns]: readonly [Runs, Runs],
-  sums: readonly (readonly Element[])[],
-): void {
-  const position = ({ first, steps }: Runs, index: number): Count =>
-    first.add((steps[Math.floor(index / run)] as number) + (index % run));
-  for (const [i, ofRow] of sums.entries()) {
-    const row = position(rows, i);
-    when(row.lt(rowCount), () => {
-      const start = offsetElements(tile, output, row.to('int64').mul(rowStride));
-      for (let j = 0; j < ofRow.length; j += storeWidth) {
-        const column = position(columns, j);
-        when(column.lt(columnCount), () => {
-          const results = ofRow.slice(j, j + storeWidth).map((sum) => convertElement(sum, output));
-          storeElements(start, output, column.to('int64').mul(columnStride), results);
-        });
-      }
-    });
-  }
 }

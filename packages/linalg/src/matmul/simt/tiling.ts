@@ -66,12 +66,13 @@ const busyThreads = 192;
 const addingCost = { launch: 750_000, each: 0.5 };
 
 /** The partition that should keep the busiest multiprocessor at work for the least time. */
-export function choosePartition({ batch, a, c }: Product, multiprocessors: number): Partition {
+export function choosePartition(product: Product, multiprocessors: number): Partition {
+  const { a } = product;
   const { bytes } = dtypes[sumType(a.dtype)];
   const partitions = (table[bytes] as readonly TilingSpec[]).flatMap((spec) => {
     const tiling = tilingOf(spec, bytes);
     const { rows, columns, depth, threads, residents, speed } = tiling;
-    const tiles = sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
+    const tiles = countTiles(product, tiling);
     const mostParts = Math.floor(Math.min((multiprocessors * residents) / tiles, a.columns / minPartLength));
     return (mostParts > 1 ? [1, mostParts] : [1]).map((wanted) => {
       const partLength = Math.ceil(a.columns / wanted / depth) * depth;
@@ -84,6 +85,11 @@ export function choosePartition({ batch, a, c }: Product, multiprocessors: numbe
     });
   });
   return partitions.reduce((best, partition) => (partition.cost < best.cost ? partition : best));
+}
+
+/** How many tiles cover the result. */
+export function countTiles({ batch, c }: Product, { rows, columns }: Tiling): number {
+  return sizeOf(batch) * Math.ceil(c.rows / rows) * Math.ceil(c.columns / columns);
 }
 
 function tilingOf(

@@ -7,7 +7,17 @@ import { type ArrayLayout, classOf, maxTiledLength } from '@cu/kernel/internal';
 import type { Target } from '../../target.ts';
 import { planTileLaunch } from '../../tile-launch.ts';
 import { alignedCopy, alignedStrides, view } from '../../views.ts';
-import { type Matrices, type Plan, type Product, type TiledProduct, transpose } from '../product.ts';
+import { keyOf } from '../epilogue.ts';
+import {
+  type Matrices,
+  type MatrixEpilogue,
+  type Plan,
+  type Product,
+  type Stack,
+  type TiledProduct,
+  transpose,
+} from '../product.ts';
+import { fitsTiles, tileEpilogueOf } from './epilogue.ts';
 import { tensorKernel } from './kernel.ts';
 import { choosePartition, type Partition } from './tiling.ts';
 
@@ -44,11 +54,19 @@ export function suitsTensorCores(product: Product, { architecture }: Target, tf3
 /** For a product that `suitsTensorCores`. */
 export function tileForTensorCores(product: Product, target: Target): TiledProduct {
   const partition = choosePartition(product, target);
-  return { parts: partition.parts, plan: (each, partStride) => planTiles(each, partition, partStride, target) };
+  const { tiling, parts } = partition;
+  const partitionOf = (each: Product): Partition =>
+    each.epilogue ? choosePartition(each, { ...target, tiling }) : partition;
+  return {
+    parts,
+    plan: (each, partStride) => planTiles(each, partitionOf(each), partStride, target),
+    countTiles: (each) => partitionOf(each).tiles,
+    takes: (each) => each.batch.length <= maxBatchAxes + 1 && fitsTiles(each.epilogue as MatrixEpilogue, tiling),
+  };
 }
 
 /** The layout of a stack of matrices, in which a batch axis that only repeats them has the length 1. */
-function layoutOf(batch: Shape, x: Matrices): ArrayLayout {
+function layoutOf(batch: Shape, x: Stack): ArrayLayout {
   const { rows, columns, rowStride, columnStride, batchStrides, misalignment } = x;
   return {
     shape: [...batch.map((length, axis) => (batchStrides[axis] === 0 ? 1 : length)), rows, columns],
@@ -85,7 +103,12 @@ function planFactor(batch: Shape, x: Matrices): [Matrices, (...args: Parameters<
   ];
 }
 
-function planTiles({ batch, a, b, c }: Product, partition: Partition, partStride: number, target: Target): Plan {
+function planTiles(
+  { batch, a, b, c, epilogue }: Product,
+  partition: Partition,
+  partStride: number,
+  target: Target,
+): Plan {
   const { tiling, parts, partSteps, tiles } = partition;
   const [left, leftArray] = planFactor(batch, a);
   const [right, rightArray] = planFactor(batch, transpose(b));
@@ -94,16 +117,24 @@ function planTiles({ batch, a, b, c }: Product, partition: Partition, partStride
     ? layoutOf([parts, ...batch], { ...c, batchStrides: [partStride, ...c.batchStrides] })
     : layoutOf(batch, c);
   const variant = { tiling, input: a.dtype, output: c.dtype, batchAxes: batch.length, hasParts };
+  const work = epilogue && tileEpilogueOf(epilogue);
+  const others = epilogue?.operands.map((x) => layoutOf(batch, withoutRepeats(x))) ?? [];
   const launch = planTileLaunch(
-    `matmul ${JSON.stringify(variant)}`,
-    () => tensorKernel(variant),
-    [result, layoutOf(batch, left), layoutOf(batch, transpose(right))],
+    `matmul ${JSON.stringify(variant)} ${keyOf(work)}`,
+    () => tensorKernel(variant, work),
+    [result, layoutOf(batch, left), layoutOf(batch, transpose(right)), ...others],
     tiles,
     target,
   );
-  const others = [partSteps];
-  return (temporaries, operands) => {
+  const sizes = [partSteps];
+  return (temporaries, operands, scalars) => {
     const arrays = [operands[c.operand], leftArray(temporaries, operands), rightArray(temporaries, operands)];
-    launch(temporaries.stream, arrays, others);
+    if (scalars) launch(temporaries.stream, [...arrays, ...operands.slice(3)], [partSteps, ...scalars]);
+    else launch(temporaries.stream, arrays, sizes);
   };
+}
+
+/** Matrices whose rows or columns are all the same, with only one of those. */
+function withoutRepeats(x: Stack): Stack {
+  return { ...x, rows: x.rowStride === 0 ? 1 : x.rows, columns: x.columnStride === 0 ? 1 : x.columns };
 }
