@@ -3,7 +3,6 @@
 export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
 export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
 export { CheckArgument, foundLate, reportBadValue } from './codegen/device-check.ts';
-export { evaluateVector } from './codegen/division.ts';
 export {
   type ComplexValue,
   constantElement,

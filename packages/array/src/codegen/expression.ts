@@ -1,6 +1,6 @@
 // Expressions over arrays and host items. An elementwise operation builds one, which becomes its formula.
 
-import type { DType } from '@cu/base';
+import { type DType, isHalf } from '@cu/base';
 import type { Item } from '../core/dtype.ts';
 import type { OperandType } from '../core/promotion.ts';
 import { convertElement, type Element } from './element.ts';
@@ -35,6 +35,8 @@ interface StepTerm {
   readonly evaluate: (...args: Element[]) => readonly Element[];
   /** Which of the results it is. */
   readonly output: number;
+  /** As for a `Formula`. */
+  readonly takesPairs: boolean;
 }
 
 /** The value at each position: an array's element, a host item with a dtype, the flat index, or a function of others. */
@@ -65,8 +67,9 @@ export function step(
   types: readonly DType[],
   args: readonly Term[],
   evaluate: StepTerm['evaluate'],
+  takesPairs = false,
 ): Term[] {
-  return types.map((type, output) => ({ kind: 'step', type, key, args, evaluate, output }));
+  return types.map((type, output) => ({ kind: 'step', type, key, args, evaluate, output, takesPairs }));
 }
 
 /** The argument as a `type`. A host item is converted on the host, after `adapter` has changed it. */
@@ -123,6 +126,7 @@ export class Expression {
       scalars: scalars.map(({ type }) => type),
       outputs: results.map(({ type }) => type),
       usesIndex: lineOfSource.has('index'),
+      takesPairs: [...lineOfTerm.keys()].every((term) => (term.kind === 'step' ? term.takesPairs : isHalf(term.type))),
       evaluate(inputs, scalars, index) {
         const values: (readonly Element[])[] = [];
         for (const { run } of lines) values.push(run({ inputs, scalars, index, values }));

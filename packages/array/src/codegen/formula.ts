@@ -17,8 +17,16 @@ export interface Formula {
   readonly outputs: readonly DType[];
   /** Whether it is given the position, counted in C order. */
   readonly usesIndex?: boolean;
+  /** Whether all its values are 16-bit floats, and it can be given those of two positions at once, as packed pairs. */
+  readonly takesPairs?: boolean;
   /** Traces it for one position. */
   evaluate(inputs: readonly Element[], scalars: readonly Element[], index?: Value<'int64'>): Element[];
+}
+
+/** As a `Formula` with one result, traced for several positions at once. */
+export interface VectorFormula extends Pick<Formula, 'key' | 'inputs' | 'scalars' | 'outputs'> {
+  /** The result at each position, from its inputs. */
+  evaluate(inputsOfEach: readonly Element[][], scalars: readonly Element[]): Element[];
 }
 
 /** Shared, since one kernel may have the functions of several copies of this package. */

@@ -104,7 +104,8 @@ export class Lowering {
     }
     if (formula.usesIndex) args.push(this.#position(position));
     const end = inputs.length + scalars.length;
-    return call({ key: formula.key, name: nameOf(formula), cost: costOf(formula) }, args, (given) =>
+    const facts = { key: formula.key, name: nameOf(formula), cost: costOf(formula), takesPairs: formula.takesPairs };
+    return call(facts, args, (given) =>
       formula.evaluate(given.slice(0, inputs.length), given.slice(inputs.length, end), given[end] as Value<'int64'>),
     );
   }
@@ -233,6 +234,10 @@ export function alongWith(expr: Expr, others: readonly Expr[]): Expr {
   return others.length === 0 ? expr : call({ key: 'first', cost: 0 }, [expr, ...others], (all) => all.slice(0, 1));
 }
 
-function call(facts: Pick<Call, 'key' | 'name' | 'cost'>, args: readonly Expr[], evaluate: Call['evaluate']): Expr {
+function call(
+  facts: Pick<Call, 'key' | 'name' | 'cost' | 'takesPairs'>,
+  args: readonly Expr[],
+  evaluate: Call['evaluate'],
+): Expr {
   return { kind: 'call', ...facts, args, evaluate, dependencies: unionOf(args.map((arg) => arg.dependencies)) };
 }

@@ -2,7 +2,7 @@
 
 import { type DType, dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import type { Formula } from '../codegen/formula.ts';
+import type { Formula, VectorFormula } from '../codegen/formula.ts';
 import type { Lookup } from '../codegen/ir/expr.ts';
 import type { Reducer } from '../codegen/reducer.ts';
 import type { NDArray } from '../core/ndarray.ts';
@@ -48,8 +48,8 @@ export type OperandLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misal
 
 /** Elementwise work that a product's kernel does before it stores. All its arrays have the product's shape. */
 export interface Epilogue {
-  /** Its inputs are the product, rounded to its dtype, and then `operands`. It has one result. */
-  readonly formula: Formula;
+  /** Its inputs are the product, rounded to its dtype, and then `operands`. */
+  readonly formula: VectorFormula;
   /** What to call the kernel. */
   readonly name: string;
   /** Each has the stride 0 or 1 along the last axis. One may be the very view that `result` is. */

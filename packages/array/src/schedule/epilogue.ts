@@ -1,11 +1,10 @@
 // Turns a map kernel that loads a product into a formula on arrays of the product's shape, for the product's own kernel.
 
-import type { DType } from '@cu/base';
-import type { Element } from '../codegen/element.ts';
-import type { Formula } from '../codegen/formula.ts';
+import type { VectorFormula } from '../codegen/formula.ts';
 import { Analysis } from '../codegen/ir/analysis.ts';
-import { type Expr, type KernelBody, type Load, type MemoryAccess, ofKind } from '../codegen/ir/expr.ts';
+import { type KernelBody, type MemoryAccess, ofKind } from '../codegen/ir/expr.ts';
 import { kernelNameOf } from '../codegen/ir/signature.ts';
+import { vectorFormulaOf } from '../codegen/ir/vector-formula.ts';
 import { partCount } from '../core/dtype.ts';
 import { isContiguous, type Shape, sizeOf } from '../core/layout.ts';
 import { reshaped } from '../core/slicing.ts';
@@ -19,7 +18,7 @@ const maxOperands = 8;
 
 /** An `Epilogue`, with its arrays and scalars as those of the graph. */
 export interface GraphEpilogue {
-  readonly formula: Formula;
+  readonly formula: VectorFormula;
   readonly name: string;
   readonly operands: readonly Operand[];
   readonly result: Operand;
@@ -45,7 +44,7 @@ export function asEpilogue(body: KernelBody, product: GraphNode): GraphEpilogue 
   const scalarSlots = ofKind(exprs, 'scalar').flatMap(({ slot, dtype }) =>
     Array.from({ length: partCount(dtype) }, (_, part) => slot + part),
   );
-  const formula = formulaOf(exprs, [own, ...others], store.buffer.dtype);
+  const formula = vectorFormulaOf(exprs, [own, ...others], store.buffer.dtype);
   return { formula, name: kernelNameOf(analysis, (product.op as ProductOp).name), operands, result, scalarSlots };
 }
 
@@ -61,26 +60,4 @@ function viewOf({ buffer, index, views }: MemoryAccess, { kept }: KernelBody, sh
   // The error of a bad value comes from all of a view that the program reads, and the launch knows only of this array.
   const isWhole = views.every((view) => footprintOf(view) === footprintOf(layout));
   return isWhole ? { value: buffer.value, ...layout } : undefined;
-}
-
-/** The last of `exprs` as a function of `loads`, and of the scalars among them. */
-function formulaOf(exprs: readonly Expr[], loads: readonly Load[], output: DType): Formula {
-  const scalars = ofKind(exprs, 'scalar');
-  const calls = ofKind(exprs, 'call');
-  const numbers = new Map<Expr, number>([...loads, ...scalars, ...calls].map((expr, at) => [expr, at]));
-  const numberOf = (expr: Expr): number => numbers.get(expr) as number;
-  const steps = calls.map(({ key, args, evaluate }) => ({ key, args: args.map(numberOf), evaluate }));
-  const last = numberOf(exprs.at(-1) as Expr);
-  const [inputs, scalarTypes] = [loads.map(({ buffer }) => buffer.dtype), scalars.map(({ dtype }) => dtype)];
-  return {
-    key: [inputs, scalarTypes, ...steps.map(({ key, args }) => `{${key}} ${args}`), last].join(';'),
-    inputs,
-    scalars: scalarTypes,
-    outputs: [output],
-    evaluate(elements, given) {
-      const results: (readonly Element[])[] = [...elements, ...given].map((element) => [element]);
-      for (const { args, evaluate } of steps) results.push(evaluate(args.flatMap((at) => results[at] ?? [])));
-      return [...(results[last] as readonly Element[])];
-    },
-  };
 }

@@ -71,6 +71,8 @@ export interface Call extends Base {
   readonly name?: string | undefined;
   /** About how many instructions it takes. */
   readonly cost: number;
+  /** As for a `Formula`. */
+  readonly takesPairs?: boolean | undefined;
   readonly args: readonly Expr[];
   evaluate(args: Element[]): readonly Element[];
 }

@@ -19,6 +19,8 @@ export interface OperationSpec {
   readonly integer?: Code<AnyValue>;
   /** Whether its code takes halves as they are. If not, it is given them as float32. */
   readonly takesHalves?: boolean;
+  /** Whether it also takes two halves that are packed in one value, and gives each the same bits. */
+  readonly takesPairs?: boolean;
   readonly float?: Code<AnyValue>;
   readonly complex?: Code<ComplexValue>;
   /** For integers, floats and complex numbers. */
@@ -39,9 +41,8 @@ export function fromSpec(name: string, spec: OperationSpec): Operation {
       const results = (spec.results ?? ['same' as const]).map((outcome) => outcomes[outcome](dtype));
       const operands = args.map((arg) => cast(arg, dtype));
       if (!spec.takesHalves) return computed(name, results, operands, code);
-      return step(`${name} ${results}`, results, operands, (...elements) =>
-        [code(...(elements as [never, never]))].flat(),
-      );
+      const evaluate = (...elements: Element[]) => [code(...(elements as [never, never]))].flat();
+      return step(`${name} ${results}`, results, operands, evaluate, spec.takesPairs && isHalf(dtype));
     },
   };
 }

@@ -43,14 +43,15 @@ function bitwise(name: 'and' | 'or' | 'xor' | 'not'): OperationSpec {
 
 /** The operations of two operands, by the name of the method. */
 export const binarySpecs = {
-  add: { rule: 'common', any: addElements, takesHalves: true },
+  add: { rule: 'common', any: addElements, takesHalves: true, takesPairs: true },
   sub: {
     rule: 'common',
     number: subElements,
     takesHalves: true,
+    takesPairs: true,
     remedy: 'Use logicalXor(), or convert with astype().',
   },
-  mul: { rule: 'common', any: mulElements, takesHalves: true },
+  mul: { rule: 'common', any: mulElements, takesHalves: true, takesPairs: true },
   div: { rule: 'quotient', float: floatQuotient, complex: complex.div, takesHalves: true },
   floorDiv: { rule: 'numeric', integer: (a, b) => integerDivmod(a, b)[0], float: (a, b) => floatDivmod(a, b)[0] },
   mod: { rule: 'numeric', integer: (a, b) => integerDivmod(a, b)[1], float: (a, b) => floatDivmod(a, b)[1] },
@@ -88,7 +89,7 @@ export const unarySpecs = {
     takesHalves: true,
   },
   sign: { rule: 'common', integer: realSign, float: realSign, complex: complex.sign },
-  square: { rule: 'numeric', number: (a) => mulElements(a, a), takesHalves: true },
+  square: { rule: 'numeric', number: (a) => mulElements(a, a), takesHalves: true, takesPairs: true },
   reciprocal: {
     rule: 'numeric',
     integer: (a) => truncatedDivision(oneLike(a), a)[0],
