@@ -253,3 +253,21 @@ for (const machine of [{}, { backend: 'sim', devices: [{ profile: 'sm_75' }] }])
     }),
   );
 }
+
+base.for(['float16', 'bfloat16'])('erf and tanh of every %s are those of float32, but for a few last bits', (dtype) =>
+  cu.scope(() => {
+    const x = cu.fromBytes(
+      Uint16Array.from({ length: 2 ** 16 }, (_, bits) => bits),
+      dtype,
+    );
+    for (const name of ['erf', 'tanh']) {
+      const [actual, expected] = [x[name](), x.astype('float32')[name]().astype(dtype)].map((each) => each.dataSync());
+      const differences = Array.from(actual, (bits, at) => Math.abs(bits - expected[at])).filter((each) => each > 0);
+      expect(differences.length, name).toBeLessThan(32);
+      expect(
+        differences.every((each) => each === 1),
+        name,
+      ).toBe(true);
+    }
+  }),
+);

@@ -15,6 +15,7 @@ import * as complex from '../../codegen/complex.ts';
 import { floatQuotient } from '../../codegen/division.ts';
 import { type ComplexValue, type Element, mapParts } from '../../codegen/element.ts';
 import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
+import { sCurve } from '../../codegen/s-curves.ts';
 import * as trigonometry from '../../codegen/trigonometry.ts';
 import type { OperationSpec } from './spec.ts';
 
@@ -116,7 +117,7 @@ export const unarySpecs = {
   log1p: analytic('log1p', complex.log1p),
   sqrt: analytic('sqrt', complex.sqrt),
   rsqrt: { rule: 'inexact', float: (a) => a.rsqrt(), remedy: 'Use sqrt().reciprocal().' },
-  erf: { rule: 'inexact', float: (a) => a.erf(), remedy: 'Take real() or abs() first.' },
+  erf: { rule: 'inexact', float: (a) => sCurve('erf', a), takesHalves: true, remedy: 'Take real() or abs() first.' },
   sin: analytic('sin', trigonometry.sin),
   cos: analytic('cos', trigonometry.cos),
   tan: analytic('tan', trigonometry.tan),
@@ -125,7 +126,7 @@ export const unarySpecs = {
   atan: analytic('atan', trigonometry.atan),
   sinh: analytic('sinh', trigonometry.sinh),
   cosh: analytic('cosh', trigonometry.cosh),
-  tanh: analytic('tanh', trigonometry.tanh),
+  tanh: { ...analytic('tanh', trigonometry.tanh), float: (a) => sCurve('tanh', a), takesHalves: true },
 
   isNaN: { rule: 'common', results: ['bool'], any: isNaNElement },
   isInf: {
