@@ -4,11 +4,13 @@ import * as cu from '@cu/array';
 import { DeviceBuffer, Graph, Stream } from '@cu/context';
 import { globalIndex, kernel } from '@cu/kernel';
 import { matmul } from '@cu/linalg';
+import { withOverrides } from '@cu/linalg/internal';
 import { testWith } from '@cu/test/vitest';
 import { codeOf, thorough } from '@cu/testing';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { unfused } from '../../array/test/unfused.ts';
+import { on } from '../../kernel/test/support/devices.ts';
 
 const test = testWith({ leakCheck: false });
 const times = (a, b, options?) => matmul(a, b, { engine: 'kernels', ...options });
@@ -26,8 +28,8 @@ function noise(shape, dtype, seed = 1) {
 
 const [m, k, n] = [72, 32, 80];
 
-function layer(dtype) {
-  const shapes = { x: [m, k], w: [k, n], bias: [n], column: [m, 1], full: [m, n], next: [n, 64] };
+function layer(dtype, rows = m) {
+  const shapes = { x: [rows, k], w: [k, n], bias: [n], column: [rows, 1], full: [rows, n], next: [n, 64] };
   return Object.fromEntries(Object.entries(shapes).map(([name, shape], at) => [name, noise(shape, dtype, at + 1)]));
 }
 
@@ -221,6 +223,56 @@ test.for(['float64', 'complex64', 'int32', 'bool'])('a product of %s takes an ep
   expect(namesOf(compare(() => layer(dtype), fn))).toEqual(['matmul_mul_add']);
 });
 
+const residual = ({ x, w, bias, column, full }) => full.add(times(x, w).mul(column).sub(bias).square(), { out: full });
+
+for (const profile of ['sm_75', 'sm_80', 'sm_100']) {
+  test(`an epilogue has the same bits as one by one on ${profile}`, on(profile), () => {
+    for (const dtype of ['float16', 'bfloat16'])
+      expect(namesOf(compare(() => layer(dtype), residual))).toEqual(['matmul_mul_sub_square_add']);
+  });
+}
+
+test.for([
+  [{ rows: 128, columns: 256, depth: 64, multicast: true }, 136, 1],
+  [{ rows: 128, columns: 256, depth: 64, multicast: true }, 72, 2],
+  [{ rows: 128, columns: 128, depth: 64 }, 136, 1],
+  [{ rows: 16, columns: 64, depth: 128 }, 72, 1],
+])('an epilogue in place on tiles of %j and %i rows is %i kernels', on('sm_90'), ([tiling, rows, count]) => {
+  expect(withOverrides({ tiling }, () => compare(() => layer('bfloat16', rows), residual))).toHaveLength(count);
+});
+
+test.for(
+  Object.entries({
+    'a vector on the right': ['float16', [512, 128], [128], {}],
+    'a vector on the left': ['float16', [128], [128, 512], {}],
+    'one column': ['bfloat16', [2, 256, 128], [128, 1], {}],
+    TF32: ['float32', [m, k], [k, n], { tf32: true }],
+    bytes: ['int8', [m, k], [k, n], { dtype: 'int32' }],
+  }),
+)('tensor cores take an epilogue with %s', ([, [dtype, left, right, options]]) => {
+  const [a, b] = [noise(left, dtype), noise(right, dtype, 2)];
+  const other = noise(times(a, b).shape, dtype, 3);
+  expect(
+    namesOf(
+      compare(
+        () => [],
+        () => times(a, b, options).add(other),
+      ),
+    ),
+  ).toEqual(['matmul_add']);
+});
+
+test('a complex result, a split sum and a product by reductions get a kernel more', () => {
+  const { x, w } = layer('float16');
+  const [wide, tall] = [noise([16, 8192], 'float16'), noise([8192, 16], 'float16', 2)];
+  for (const fn of [
+    () => times(x, w).astype('complex64').add(1),
+    () => withOverrides({ tiling: { rows: 16, columns: 64, depth: 128, parts: 4 } }, () => times(wide, tall).add(1)),
+    () => times(x.slice([0, 4]), w.slice([], [0, 4])).add(1),
+  ])
+    expect(namesOf(compare(() => [], fn)).at(-1)).toMatch(/^(astype_)?add$/);
+});
+
 test("a user's operation is an epilogue", () => {
   const leaky = cu.elementwise((h) => h.max(h.mul(0.125)), { name: 'leaky' });
   expect(
@@ -301,4 +353,40 @@ test('random work after a product has the bits that it has one by one', { timeou
     expect(compare(make, fn).filter(({ name }) => name.startsWith('matmul'))).toHaveLength(1);
   });
   fc.assert(property, { seed: 1, numRuns: thorough ? 200 : 12 });
+});
+
+/** The steps of random programs. Each gives an array to use later, or nothing. */
+const steps = {
+  multiply: (a, b) => times(a, b),
+  layer: (a, b, c) => cu.scope(() => times(a, b).add(c.slice(0)).tanh()),
+  add: (a, b) => a.add(b),
+  scale: (a) => a.mul(0.25),
+  centre: (a) => a.sub(a.max({ axis: 1, keepDims: true })),
+  transpose: (a) => a.T,
+  accumulate: (a, b, c) => void cu.scope(() => a.sub(times(b, c), { out: a })),
+  assign: (a, b) => void a.assign(b),
+  assignRow: (a, b) => void a.slice(1).assign(b.slice(2)),
+  read: (a) => void a.dataSync(),
+};
+
+test('random programs give what they give one by one, and compute no product twice', { timeout: 600_000 }, () => {
+  const index = fc.nat(4);
+  const step = fc.tuple(fc.constantFrom('multiply', ...Object.keys(steps)), index, index, index, fc.boolean());
+  const property = fc.property(fc.array(step, { minLength: 3, maxLength: 12 }), (program) => {
+    const make = () => [1, 2, 3].map((seed) => noise([12, 12], 'float32', seed).mul(0.2));
+    const fn = (inputs) => {
+      const arrays = [...inputs];
+      for (const [name, ...choices] of program) {
+        const operands = choices.slice(0, 3).map((back) => arrays.at(-1 - (back % arrays.length)));
+        const result = steps[name](...operands);
+        if (!result) continue;
+        if (choices[3] && !inputs.includes(operands[0])) arrays.splice(arrays.indexOf(operands[0]), 1)[0].dispose();
+        arrays.push(result);
+      }
+      return [...inputs, arrays.at(-1)];
+    };
+    const callCount = program.filter(([name]) => ['multiply', 'layer', 'accumulate'].includes(name)).length;
+    expect(compare(make, fn).filter(({ name }) => name.startsWith('matmul')).length).toBeLessThanOrEqual(callCount);
+  });
+  fc.assert(property, { seed: 1, numRuns: thorough ? 1000 : 40 });
 });

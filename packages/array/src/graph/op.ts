@@ -52,8 +52,10 @@ export interface Epilogue {
   readonly formula: VectorFormula;
   /** What to call the kernel. */
   readonly name: string;
-  /** Each has the stride 0 or 1 along the last axis. One may be the very view that `result` is. */
+  /** Each has the stride 0 or 1 along the last axis. */
   readonly operands: readonly OperandLayout[];
+  /** Whether one of them is the very view that `result` is. They overlap it in no other way. */
+  readonly isInPlace: boolean;
   /** It has the stride 1 along the last axis, and does not overlap the factors. */
   readonly result: OperandLayout;
 }

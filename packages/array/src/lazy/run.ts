@@ -18,8 +18,11 @@ const noWrites: readonly Write[] = [];
  */
 export function run(stream: StreamState, wanted: readonly Value[], writes: readonly Write[]): void {
   const work = new Work(wanted, writes);
-  if (work.lastProduct) runProducts(stream, work);
-  runPlan(stream, work.lastProduct ? new Work(wanted, writes) : work);
+  if (!work.lastProduct || work.nodes.length === 1) runPlan(stream, work);
+  else {
+    runProducts(stream, work);
+    runPlan(stream, new Work(wanted, writes));
+  }
 }
 
 /** Gives each product a plan of its own, with its epilogue. Only one that ends in a write is left, to run with the other writes. */

@@ -34,7 +34,8 @@ export class ProductLaunch {
       const { dtype, misalignment } = graph.values[value] as Buffer;
       return { shape, strides, dtype, misalignment: (misalignment + offset * dtypes[dtype].bytes) & 15 };
     };
-    const epilogue = { formula, name, operands: operands.map(layoutOf), result: layoutOf(result) };
+    const isInPlace = operands.some(({ value }) => value === result.value);
+    const epilogue = { formula, name, isInPlace, operands: operands.map(layoutOf), result: layoutOf(result) };
     const launcher = (node.op as ProductOp).plan(epilogue);
     return launcher && new ProductLaunch(graph, node, launcher, [result, ...operands], scalarSlots);
   }

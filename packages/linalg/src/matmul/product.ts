@@ -34,7 +34,7 @@ export interface Matrices extends Stack {
 }
 
 /** An `Epilogue`, whose operands are stacks like the result. They are the last of the `Operands`, in this order. */
-export interface MatrixEpilogue extends Pick<Epilogue, 'formula' | 'name'> {
+export interface MatrixEpilogue extends Pick<Epilogue, 'formula' | 'name' | 'isInPlace'> {
   readonly operands: readonly Stack[];
 }
 
@@ -94,7 +94,7 @@ export function productOf(a: OperandLayout, b: OperandLayout, c: OperandLayout, 
   const { shape: batch, strides } = collapse(shape, stridesOfEach);
   const collapsed = stacks.map((stack, at) => ({ ...stack, batchStrides: strides[at] as number[] }));
   const at = (operand: number) => ({ ...collapsed[operand], operand }) as Matrices;
-  const work = epilogue && { formula: epilogue.formula, name: epilogue.name, operands: collapsed.slice(3) };
+  const work = epilogue && { ...epilogue, operands: collapsed.slice(3) };
   return withTallerRows({ batch, a: at(0), b: at(1), c: at(2), epilogue: work });
 }
 

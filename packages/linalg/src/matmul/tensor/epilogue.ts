@@ -6,7 +6,7 @@ import { dtypes } from '@cu/base';
 import { type Tile, type TracedArray, tile, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { type EpilogueVariant, evaluateEpilogue, type Variation, variationOf } from '../epilogue.ts';
-import type { MatrixEpilogue } from '../product.ts';
+import type { MatrixEpilogue, Product } from '../product.ts';
 import type { Tiling } from './tiling.ts';
 
 export type TileEpilogue = EpilogueVariant<Variation>;
@@ -26,8 +26,11 @@ export function tileEpilogueOf({ formula, name, operands }: MatrixEpilogue): Til
   return { formula, name, operands: operands.map(variationOf) };
 }
 
-/** Whether tiles can hold its types, and its operands leave room in the registers. */
-export function fitsTiles({ formula, operands }: MatrixEpilogue, { rows, columns }: Tiling): boolean {
+/** Whether tiles can hold the types of a product's epilogue, and its operands leave room in the registers. */
+export function fitsTiles({ c, epilogue }: Product, { rows, columns, multicast }: Tiling): boolean {
+  const { formula, operands, isInPlace } = epilogue as MatrixEpilogue;
+  // The spare block of the last pair repeats its partner's loads, which would race with that one's stores.
+  if (isInPlace && multicast && Math.ceil(c.rows / rows) % 2 === 1) return false;
   if ([...formula.inputs, ...formula.outputs].some((dtype) => partCount(dtype) > 1)) return false;
   const whole = operands.filter(({ rowStride, columnStride }) => rowStride !== 0 && columnStride !== 0);
   return rows * columns * whole.reduce((sum, { dtype }) => sum + dtypes[dtype].bytes, 0) <= maxTileBytes;

@@ -8,15 +8,7 @@ import type { Target } from '../../target.ts';
 import { planTileLaunch } from '../../tile-launch.ts';
 import { alignedCopy, alignedStrides, view } from '../../views.ts';
 import { keyOf } from '../epilogue.ts';
-import {
-  type Matrices,
-  type MatrixEpilogue,
-  type Plan,
-  type Product,
-  type Stack,
-  type TiledProduct,
-  transpose,
-} from '../product.ts';
+import { type Matrices, type Plan, type Product, type Stack, type TiledProduct, transpose } from '../product.ts';
 import { fitsTiles, tileEpilogueOf } from './epilogue.ts';
 import { tensorKernel } from './kernel.ts';
 import { choosePartition, type Partition } from './tiling.ts';
@@ -61,7 +53,7 @@ export function tileForTensorCores(product: Product, target: Target): TiledProdu
     parts,
     plan: (each, partStride) => planTiles(each, partitionOf(each), partStride, target),
     countTiles: (each) => partitionOf(each).tiles,
-    takes: (each) => each.batch.length <= maxBatchAxes + 1 && fitsTiles(each.epilogue as MatrixEpilogue, tiling),
+    takes: (each) => each.batch.length <= maxBatchAxes + 1 && fitsTiles(each, tiling),
   };
 }
 
