@@ -18,7 +18,15 @@ import {
 import { callLibrary } from '../library-call.ts';
 import { ObjectCache } from '../object-cache.ts';
 import { PlanCache } from '../plan-cache.ts';
-import { type Matrices, type Operands, type Product, pitchOf, productOf, transpose, transposed } from './product.ts';
+import {
+  type Matrices,
+  type Operands,
+  type Product,
+  pitchOf,
+  productOf,
+  transpose,
+  transposed,
+} from './problem/product.ts';
 
 type Cublas = LibraryApi<typeof cublasLibrary>;
 

@@ -28,7 +28,7 @@ import {
   sumType,
   type TiledProduct,
   transposed,
-} from './product.ts';
+} from './problem/product.ts';
 import { tileForSimt } from './simt/plan.ts';
 import { suitsTensorCores, tileForTensorCores } from './tensor/plan.ts';
 
@@ -116,7 +116,7 @@ function planProduct(given: Product, target: Target, tf32: boolean): Plan {
 function tile(product: Product, target: Target, tf32: boolean): TiledProduct | undefined {
   const { a, c } = product;
   if (a.columns === 0 || c.rows * c.columns <= maxReducedSize) return undefined;
-  if (suitsTensorCores(product, target, tf32)) return tileForTensorCores(product, target);
+  if (suitsTensorCores(product, target.architecture, tf32)) return tileForTensorCores(product, target);
   return c.rows === 1 || c.columns === 1 ? undefined : tileForSimt(product, target.multiprocessors);
 }
 

@@ -9,6 +9,7 @@ import {
   chooseStream,
   conversion,
   isNDArray,
+  limitsOf,
   overlaps,
   type Promoted,
   promote,
@@ -22,8 +23,9 @@ import { cublasLibrary } from '../cublas/library.ts';
 import { chooseLibrary, type EngineOptions } from '../engine.ts';
 import { PlanCache } from '../plan-cache.ts';
 import { cublasObstacle, isReadableByCublas, multiplyByCublas } from './cublas.ts';
+import { kernelsAreFaster } from './default-engine.ts';
 import { multiplyByKernels, recordByKernels } from './kernels.ts';
-import { newLayout, productOf, resultShape } from './product.ts';
+import { newLayout, productOf, resultShape } from './problem/product.ts';
 
 /** The options of `matmul`. */
 export interface MatmulOptions extends EngineOptions {
@@ -46,8 +48,7 @@ interface Plan {
   readonly output: DType;
   /** Why cuBLAS cannot do it, if it cannot. */
   readonly obstacle: string | undefined;
-  /** Whether the call of cuBLAS would take the host longer than all the work takes our kernels. */
-  readonly isSmall: boolean;
+  readonly prefersKernels: (architecture: number) => boolean;
   /** An empty result has none, since no engine runs. */
   readonly fits: { readonly cublas: Fit; readonly kernels: Fit } | undefined;
 }
@@ -55,8 +56,6 @@ interface Plan {
 const call = 'matmul';
 const keys = ['out', 'dtype', 'tf32', 'stream', 'engine'];
 const plans = new PlanCache<Plan>();
-/** A small product has at most this many terms in each sum, and multiplications in all. */
-const [maxSmallTerms, maxSmallProducts] = [128, 2 ** 21];
 
 /**
  * The matrix product, as NumPy's `a @ b`: of the last two axes, with those before them broadcast, and with a vector as a row
@@ -86,8 +85,9 @@ export function matmul(a: NDArray, b: NDArray, options?: MatmulOptions): NDArray
   checkArray(call, b);
   const tf32 = options?.tf32 ?? false;
   checkFlag(call, 'tf32', tf32);
-  const { shape, input, output, obstacle, isSmall, fits } = planFor(a, b, options?.dtype, out);
-  const engine = options?.engine === undefined && isSmall ? 'kernels' : options?.engine;
+  const { shape, input, output, obstacle, prefersKernels, fits } = planFor(a, b, options?.dtype, out);
+  const engine =
+    options?.engine === undefined && prefersKernels(limitsOf(stream).architecture) ? 'kernels' : options?.engine;
   const cublas = chooseLibrary(call, stream, cublasLibrary, engine, obstacle);
   if (!fits) return out ?? allocate(stream, shape, output);
 
@@ -123,14 +123,13 @@ function planCall(a: NDArray, b: NDArray, dtype: DType | undefined, out: NDArray
   if (out !== undefined) checkOut(call, out, shape, output);
   const terms = a.shape.at(-1) as number;
   const obstacle = cublasObstacle(input, shape, terms);
-  const isSmall = terms <= maxSmallTerms && sizeOf(shape) * terms <= maxSmallProducts;
-  if (sizeOf(shape) === 0) return { shape, input, output, obstacle, isSmall, fits: undefined };
+  if (sizeOf(shape) === 0) return { shape, input, output, obstacle, prefersKernels: () => true, fits: undefined };
 
   const given = productOf(a, b, out ?? newLayout(shape, output));
   const kernels = { a: a.dtype === input, b: b.dtype === input, c: given.c.dtype === output };
   const isReadable = (name: keyof Fit): boolean => kernels[name] && isReadableByCublas(given[name]);
   const cublas = { a: isReadable('a'), b: isReadable('b'), c: isReadable('c') };
-  return { shape, input, output, obstacle, isSmall, fits: { cublas, kernels } };
+  return { shape, input, output, obstacle, prefersKernels: kernelsAreFaster(given, input), fits: { cublas, kernels } };
 }
 
 /** The dtype that an engine reads, and the one that it writes. They differ where the result has the type of the sums. */

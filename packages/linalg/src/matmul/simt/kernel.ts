@@ -28,7 +28,7 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { sumType } from '../product.ts';
+import { sumType } from '../problem/product.ts';
 import { type Loading, TileLoader } from './loader.ts';
 import { type Runs, type SimtEpilogue, storeSums } from './store.ts';
 import type { Tiling } from './tiling.ts';

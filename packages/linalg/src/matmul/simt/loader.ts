@@ -23,7 +23,7 @@ import {
   variable,
   when,
 } from '@cu/kernel';
-import { sumType } from '../product.ts';
+import { sumType } from '../problem/product.ts';
 import type { Tiling } from './tiling.ts';
 
 /** How an operand is read. */

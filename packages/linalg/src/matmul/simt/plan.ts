@@ -1,8 +1,15 @@
 // Products by plain arithmetic, for the types and the devices that tensor cores do not serve.
 
 import { Addressing, overwritingProgram, vectorLength, widestAccess } from '@cu/array/internal';
-import { keyOf, variationOf } from '../epilogue.ts';
-import { type Matrices, type Plan, type Product, type Stack, type TiledProduct, transpose } from '../product.ts';
+import { keyOf, variationOf } from '../problem/epilogue.ts';
+import {
+  type Matrices,
+  type Plan,
+  type Product,
+  type Stack,
+  type TiledProduct,
+  transpose,
+} from '../problem/product.ts';
 import { simtKernel } from './kernel.ts';
 import { type Loading, loadsPerThread } from './loader.ts';
 import type { Reading } from './store.ts';

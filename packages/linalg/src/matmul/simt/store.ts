@@ -12,7 +12,7 @@ import {
   storeElements,
 } from '@cu/array/internal';
 import { type ConstPointer, type Pointer, type Value, when } from '@cu/kernel';
-import { type EpilogueVariant, evaluateEpilogue, type Variation } from '../epilogue.ts';
+import { type EpilogueVariant, evaluateEpilogue, type Variation } from '../problem/epilogue.ts';
 
 type Long = Value<'int64'>;
 type Count = Value<'uint32'>;

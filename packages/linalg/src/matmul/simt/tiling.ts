@@ -2,7 +2,7 @@
 
 import { sizeOf } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
-import { type Product, sumType } from '../product.ts';
+import { type Product, sumType } from '../problem/product.ts';
 
 /** The shape of a block's work. */
 export interface Tiling {

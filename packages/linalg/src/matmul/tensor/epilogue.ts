@@ -5,8 +5,8 @@ import { type Element, partCount } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
 import { type Tile, type TracedArray, tile, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { type EpilogueVariant, evaluateEpilogue, type Variation, variationOf } from '../epilogue.ts';
-import type { MatrixEpilogue, Product } from '../product.ts';
+import { type EpilogueVariant, evaluateEpilogue, type Variation, variationOf } from '../problem/epilogue.ts';
+import type { MatrixEpilogue, Product } from '../problem/product.ts';
 import type { Tiling } from './tiling.ts';
 
 export type TileEpilogue = EpilogueVariant<Variation>;

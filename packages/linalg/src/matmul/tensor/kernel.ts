@@ -4,7 +4,7 @@ import type { DType } from '@cu/array';
 import { convertElement, scalarParams, suffixOf } from '@cu/array/internal';
 import { range, type ScalarType, type TileParamType, type TracedArray, tile, type Value } from '@cu/kernel';
 import { type AnyValue, TileTemplate } from '@cu/kernel/internal';
-import { sumType } from '../product.ts';
+import { sumType } from '../problem/product.ts';
 import { beginEpilogue, type TileEpilogue } from './epilogue.ts';
 import type { Tiling } from './tiling.ts';
 

@@ -7,8 +7,15 @@ import { type ArrayLayout, classOf, maxTiledLength } from '@cu/kernel/internal';
 import type { Target } from '../../target.ts';
 import { planTileLaunch } from '../../tile-launch.ts';
 import { alignedCopy, alignedStrides, view } from '../../views.ts';
-import { keyOf } from '../epilogue.ts';
-import { type Matrices, type Plan, type Product, type Stack, type TiledProduct, transpose } from '../product.ts';
+import { keyOf } from '../problem/epilogue.ts';
+import {
+  type Matrices,
+  type Plan,
+  type Product,
+  type Stack,
+  type TiledProduct,
+  transpose,
+} from '../problem/product.ts';
 import { fitsTiles, tileEpilogueOf } from './epilogue.ts';
 import { tensorKernel } from './kernel.ts';
 import { choosePartition, type Partition } from './tiling.ts';
@@ -31,7 +38,7 @@ const minMatrixWork = 2 ** 15;
 const minWorkToCopy = 2 ** 22;
 
 /** Whether tensor cores can make this product, and would be faster than plain arithmetic. */
-export function suitsTensorCores(product: Product, { architecture }: Target, tf32: boolean): boolean {
+export function suitsTensorCores(product: Product, architecture: number, tf32: boolean): boolean {
   const { batch, a, b, c } = product;
   if (architecture < (firstArchitectures[a.dtype] ?? Infinity) || (a.dtype === 'float32' && !tf32)) return false;
   if (batch.length > maxBatchAxes || Math.max(...batch, c.rows, c.columns, a.columns) > maxTiledLength) return false;

@@ -4,7 +4,7 @@ import { sizeOf } from '@cu/array/internal';
 import { dtypes } from '@cu/base';
 import type { TileOptions } from '@cu/kernel';
 import type { Target } from '../../target.ts';
-import type { Product } from '../product.ts';
+import type { Product } from '../problem/product.ts';
 
 /** The shape of a block's work. */
 export interface Tiling extends TileOptions {
