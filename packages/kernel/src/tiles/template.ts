@@ -115,7 +115,7 @@ export class TileTemplate {
       emit: () => {
         const program = new TileProgram(survey, plan, undefined);
         const result = this.#call(program, descriptor, specs);
-        sharedBytes = assemble(program, plan);
+        sharedBytes = assemble(program, plan, descriptor);
         return result;
       },
     };
@@ -184,12 +184,13 @@ export class TileTemplate {
 }
 
 /** Puts the lines of a traced body in their final order. Returns the bytes of shared memory that it needs. */
-function assemble(program: TileProgram, plan: Plan): number {
+function assemble(program: TileProgram, plan: Plan, descriptor: Descriptor): number {
   const { trace } = program;
   const { consumerWarps, producerWarps, registers, clusterBlocks } = plan;
   const { warp } = distributionOf(program);
   const sharedBytes = program.as('setup', () => allocatorOf(program).finish());
   const { linesOf } = takeRoles(trace);
+  descriptor.prefetchMaps();
   trace.verbatim(linesOf('setup').join('\n'));
   if (registers) requireTarget('tileKernel', 'sm_90a');
 

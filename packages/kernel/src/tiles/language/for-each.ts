@@ -61,6 +61,7 @@ export function forEachTile(
   const { plan, survey } = program;
   const pair = plan?.clusterBlocks ?? 1;
   survey.sharesOutTiles = true;
+  program.isInForEach = true;
 
   program.as('schedule', () => {
     // The blocks of a pair take neighbouring rows. With one axis, they take neighbouring tiles.
@@ -88,4 +89,5 @@ export function forEachTile(
     );
     program.hasOwnTile = undefined;
   });
+  program.isInForEach = false;
 }

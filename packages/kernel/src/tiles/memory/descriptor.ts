@@ -2,10 +2,14 @@
 
 import { BoundedCache, bytesPerElement } from '@cu/base';
 import { type ContextState, encodeTensorMap } from '@cu/context/internal';
+import { statement } from '../../emit/instruction.ts';
 import type { ScalarType } from '../../emit/types.ts';
+import { when } from '../../language/control.ts';
+import { threadIdx } from '../../language/threads.ts';
 import { instruction, move, type Value } from '../../language/value.ts';
 import { type ArrayLayout, asMatrices, chunkBytes, inMemoryOrder, type LayoutClass } from '../plan/layout.ts';
 import type { Count } from '../plan/program.ts';
+import { at } from './barriers.ts';
 
 /** An array parameter, and what is known of its argument. */
 export interface ArraySpec extends LayoutClass {
@@ -73,7 +77,15 @@ export class Descriptor {
       (box) => box.array === array && box.lines === lines && box.spanBytes === spanBytes,
     );
     const index = known >= 0 ? known : this.#boxes.push({ array, lines, spanBytes }) - 1;
-    return instruction('uint64', 'cvta.param.u64', move('uint64', this.#name)).add(this.#mapOffset(index));
+    return this.#mapAt(index);
+  }
+
+  /** Emits what starts to fetch all the maps, each of which would otherwise hold up its first copy. */
+  prefetchMaps(): void {
+    if (this.#boxes.length === 0) return;
+    when(threadIdx.x.eq(0), () => {
+      for (const index of this.#boxes.keys()) statement('prefetch.tensormap', at(this.#mapAt(index)));
+    });
   }
 
   /**
@@ -118,6 +130,10 @@ export class Descriptor {
     const box = [...shape.slice(2).fill(1), lines, spanBytes / elementBytes];
     const swizzle = spanBytes > chunkBytes ? (spanBytes as 32 | 64 | 128) : undefined;
     return encodeTensorMap(context, type, address, { shape, strides, box, swizzle });
+  }
+
+  #mapAt(index: number): Value<'uint64'> {
+    return instruction('uint64', 'cvta.param.u64', move('uint64', this.#name)).add(this.#mapOffset(index));
   }
 
   #mapOffset(index: number): number {

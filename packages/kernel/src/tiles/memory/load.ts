@@ -1,7 +1,6 @@
 // Brings a tile of an array into shared memory, in the way that the plan has chosen for the load.
 
 import { statement } from '../../emit/instruction.ts';
-import type { TraceScope } from '../../emit/trace.ts';
 import { valueTypes } from '../../emit/types.ts';
 import { when } from '../../language/control.ts';
 import { waitForCopies } from '../../language/copies.ts';
@@ -9,7 +8,7 @@ import { threadIdx } from '../../language/threads.ts';
 import { constant } from '../../language/variable.ts';
 import { distributionOf } from '../plan/distribution.ts';
 import { type Loading, type Plan, warpSize } from '../plan/plan.ts';
-import type { TileProgram } from '../plan/program.ts';
+import { loopDepthOf, type TileProgram } from '../plan/program.ts';
 import type { LoadSite } from '../plan/survey.ts';
 import { arrive, at, fenceForAsync, isElected } from './barriers.ts';
 import { loadDirectly, type Region } from './direct.ts';
@@ -60,12 +59,11 @@ export function loadTile(program: TileProgram, region: Region): Loaded | Element
 
 function surveyLoad({ survey, trace }: TileProgram, { array, position, shape }: Region): Loaded {
   const { scope } = trace;
-  const depthOf = (each?: TraceScope): number => (each ? Number(each.kind === 'loop') + depthOf(each.parent) : 0);
   const site: LoadSite = {
     array: array.number,
     shape,
     byteLength: shape[0] * shape[1] * valueTypes[array.type].bytes,
-    depth: depthOf(scope),
+    depth: loopDepthOf(scope),
     isTruncated: array.isTruncated,
     registers: position.map(({ register }) => register),
     useCount: 0,

@@ -6,7 +6,7 @@ import { when } from '../../language/control.ts';
 import { warp } from '../../language/warp.ts';
 import { distributionOf } from '../plan/distribution.ts';
 import { type Plan, storeBufferBytes, unit } from '../plan/plan.ts';
-import type { Count, TileProgram } from '../plan/program.ts';
+import { type Count, loopDepthOf, type TileProgram } from '../plan/program.ts';
 import { allocatorOf } from './allocator.ts';
 import { fenceForAsync, isElected } from './barriers.ts';
 import { type Region, storeDirectly } from './direct.ts';
@@ -55,11 +55,13 @@ function storeThroughShared(program: TileProgram, { array, position, shape }: Re
     { first: distribution.inQuad.mul(2), steps: distribution.columns(shape[1]).steps.slice(0, width / 4) },
   ] as const;
 
+  // A loop of the user's may store to the same place again, and must then wait for the writes too. `tile.forEach` has no order.
+  const firstWait =
+    loopDepthOf(program.trace.scope) > Number(program.isInForEach) ? 'wait_group 0' : 'wait_group.read 0';
   let count = 0;
   for (const [i, down] of rows.steps.entries()) {
     for (let across = 0; across < length; across += width, count++) {
-      // The first waits for the writes too, in case the last tile went to the same place.
-      const wait = count === 0 ? 'wait_group 0' : `wait_group.read ${storeBuffers - 1}`;
+      const wait = count === 0 ? firstWait : `wait_group.read ${storeBuffers - 1}`;
       if (count === 0 || count >= storeBuffers) {
         when(isElected(), () => statement(`cp.async.bulk.${wait}`));
         warp.sync();

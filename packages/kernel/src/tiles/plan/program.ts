@@ -14,6 +14,10 @@ export type Count = Value<'uint32'>;
 /** Gives a user's function the checks of its source. */
 type Check = <F extends (...args: never[]) => unknown>(subject: string, fn: F) => F;
 
+/** How many loops a scope is in. That of `tile.forEach` counts. */
+export const loopDepthOf = (scope?: TraceScope): number =>
+  scope ? Number(scope.kind === 'loop') + loopDepthOf(scope.parent) : 0;
+
 const programs = new WeakMap<Trace, TileProgram>();
 
 export class TileProgram {
@@ -23,6 +27,7 @@ export class TileProgram {
   readonly plan: Plan | undefined;
   /** What the consumers do before they end. */
   readonly atExit: (() => void)[] = [];
+  isInForEach = false;
   /** With an odd count of rows of tiles, the second block of a pair has to repeat the first one's, and stores nothing. */
   hasOwnTile: Value<'bool'> | undefined;
   readonly #root: TraceScope;
