@@ -54,7 +54,7 @@ const bugs = {
       'no wait before a store buffer is reused for the same tile',
       dropping(/cp\.async\.bulk\.wait_group\.read [1-9];/g),
     ],
-    ['no wait before a store buffer is reused for the next tile', dropping(/cp\.async\.bulk\.wait_group 0;/g)],
+    ['no wait before a store buffer is reused for the next tile', dropping(/cp\.async\.bulk\.wait_group\.read 0;/)],
   ],
   sm_80: [
     ['no wait for a full stage', droppingWaitOf('consumer')],

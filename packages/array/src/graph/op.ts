@@ -44,7 +44,10 @@ interface Join extends Typed {
 }
 
 /** All that the plan of a product may depend on in an array. */
-export type OperandLayout = Pick<NDArray, 'shape' | 'strides' | 'dtype' | 'misalignment'>;
+export interface OperandLayout extends Pick<NDArray, 'shape' | 'strides' | 'dtype'> {
+  /** How many bytes past a multiple of 16 its first element is. */
+  readonly misalignment: number;
+}
 
 /** Elementwise work that a product's kernel does before it stores. All its arrays have the product's shape. */
 export interface Epilogue {
