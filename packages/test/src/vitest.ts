@@ -1,5 +1,6 @@
 // The fixture for vitest.
 
+import { setImmediate } from 'node:timers/promises';
 import { test as base, expect, type TestAPI, type TestFunction, type TestOptions, TestRunner } from 'vitest';
 import { refuseUnread } from './comparing.ts';
 import { type MachineOptions, merged, noteSeed, type Plan, plansOf, titleOf } from './plan.ts';
@@ -11,6 +12,8 @@ declare module 'vitest' {
     machine?: MachineOptions;
   }
 }
+
+const nextTurn = setImmediate;
 
 expect.addEqualityTesters([refuseUnread]);
 
@@ -44,13 +47,18 @@ export function testWith(defaults: MachineOptions): TestAPI<Machine> {
         const earlier = task.result?.errors?.length ?? 0;
         const run = new TestRun(plan);
         // Unlike a fixture's own tear-down, this runs even if that of another fixture throws.
-        onTestFinished(() => {
+        onTestFinished(async () => {
           for (const error of task.result?.errors?.slice(earlier) ?? []) noteSeed(error, plan);
           try {
             run.end({ passed: task.result?.state === 'pass' });
           } catch (error) {
             noteSeed(error, plan);
             throw error;
+          } finally {
+            // vitest keeps these until the file ends, and `fork` fails in a process that holds some hundred machines.
+            for (const name of ['cuRun', 'cu', 'simulator', 'context']) Reflect.deleteProperty(task.context, name);
+            // The target of a `WeakRef` lives until the event loop turns, which it need not do between tests.
+            await nextTurn();
           }
         }, Number.POSITIVE_INFINITY);
         await use(run);

@@ -180,12 +180,14 @@ export class Plan extends Dimensions {
   }
 }
 
-/** A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. */
+/**
+ * A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. The last one is not kept
+ * apart, since each of the library's cached kernels would then hold on to a machine that a test has finished with.
+ */
 export class PlanCache {
   #plans = new WeakMap<StreamState, Plan>();
   readonly #call: string;
   readonly #loadedIn: (context: ContextState) => LoadedKernel;
-  #last: Plan | undefined;
 
   constructor(call: string, loadedIn: (context: ContextState) => LoadedKernel) {
     this.#call = call;
@@ -194,18 +196,16 @@ export class PlanCache {
 
   /** The plan for `stream`, with the size `geometry`. The next call for that stream may resize it. */
   get(stream: StreamState, geometry: Geometry): Plan {
-    let plan = this.#last?.stream === stream ? this.#last : this.#plans.get(stream);
+    let plan = this.#plans.get(stream);
     if (plan) plan.resize(this.#call, geometry);
     else {
       plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream);
       this.#plans.set(stream, plan);
     }
-    this.#last = plan;
     return plan;
   }
 
   clear(): void {
     this.#plans = new WeakMap();
-    this.#last = undefined;
   }
 }

@@ -45,7 +45,9 @@ export class Code extends Standalone {
   declare readonly entry: LedgerEntry<'id'>;
   readonly source: Source;
   readonly #loads = new WeakMap<ContextState, LedgerEntry>();
-  readonly #globals = new Map<ContextState, Global[]>();
+  readonly #globals = new WeakMap<ContextState, Global[]>();
+  /** The memory of all those, to release. */
+  #allocations: Allocation[] = [];
   readonly #loading = new WeakMap<ContextState, Promise<void>>();
   /** The lines of its loads in this thread's logs of holds. */
   readonly #logged: (LedgerEntry | undefined)[] = [];
@@ -98,7 +100,6 @@ export class Code extends Standalone {
 
   /** The variables that have been asked for in `context`. The list grows, and every launch there is given all of it. */
   globalsIn(context: ContextState): Global[] {
-    for (const other of this.#globals.keys()) if (!other.entry.isLive) this.#globals.delete(other);
     if (!this.#globals.has(context)) this.#globals.set(context, []);
     return this.#globals.get(context) as Global[];
   }
@@ -112,6 +113,7 @@ export class Code extends Standalone {
     const [pointer, byteCount] = context.within((cu) => cu.cuModuleGetGlobal(loaded.handle as ModuleHandle, name));
     const allocation = Allocation.wrap(context, pointer, byteCount, loaded).track();
     globals.push({ name, span: new Span(allocation, 0, byteCount) });
+    this.#allocations = [...this.#allocations.filter((each) => each.context.entry.isLive), allocation];
     return allocation;
   }
 
@@ -126,8 +128,7 @@ export class Code extends Standalone {
 
   protected free(): void {
     this.#strikeOut();
-    const allocations = [...this.#globals.values()].flat().map(({ span }) => span.allocation);
-    cleanUp([...allocations.map((allocation) => () => allocation.release()), () => this.#unloadIfLast()]);
+    cleanUp([...this.#allocations.map((allocation) => () => allocation.release()), () => this.#unloadIfLast()]);
   }
 
   #unloadIfLast(): void {
