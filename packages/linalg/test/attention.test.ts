@@ -197,7 +197,8 @@ test('any shapes, layouts and options give attention', { timeout: 120_000 }, () 
 test('memory is linear in the length', { machine: { backend: 'gpu' } }, ({ context }) =>
   cu.scope(() => {
     const x = cu.ones([4, 1 << 15, 64], 'float16');
-    x.sum().itemSync();
+    // Until something needs its memory, it is only recorded.
+    expect(x.pointer).toBeGreaterThan(0);
     const before = context.memory().liveBytes;
     using graph = Graph.capture(() => attention(x, x, x, { causal: true }).dispose());
     expect(context.memory().liveBytes - before).toBeLessThanOrEqual(x.byteLength);

@@ -124,7 +124,11 @@ export class Description {
       this.#addRead(value, form);
     }
     for (let index = 0; index < scalars.length; index++) this.scalars.push(scalars[index]);
-    for (let index = 0; index < results.length; index++) (results[index] as Value).number = valueCount + index;
+    for (let index = 0; index < results.length; index++) {
+      const result = results[index] as Value;
+      // One of several results may be in memory by now, and then has the number of an input.
+      if (result.node) result.number = valueCount + index;
+    }
     return valueCount + results.length;
   }
 

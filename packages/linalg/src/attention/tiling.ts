@@ -37,6 +37,7 @@ type TilingSpec = readonly [queries: number, keys: number, warps: number, regist
 /** The fastest first, each with the registers that a thread can spare for its scores and its sums. */
 const byWgmma: readonly TilingSpec[] = [
   [192, 128, 12, 96],
+  [192, 96, 12, 112],
   [128, 128, 8, 128],
   [128, 64, 8, 160],
   [64, 128, 4, 160],

@@ -30,22 +30,27 @@ export function copyByThreads(tile: SharedTile, from: Corner, isAligned: boolean
 function copyChunks(target: SharedTile, source: Corner, line: Count, position: Count, lineStep: number): void {
   const { outer, inner, spanLength, elementBytes } = target;
   const [lineCount, length] = source.counts;
-  const to = target.around(line, position);
   const first = stepped(source.first, line, source.strides[0]).offset(position);
   const left = length.to('int32').sub(position.to('int32'));
-  for (let down = 0; down < outer; down += lineStep) {
-    const from = stepped(first, down, source.strides[0]);
-    const valid = select(line.add(down).lt(lineCount), left, 0);
-    const places = Array.from({ length: inner / spanLength }, (_, panel) => to(down, panel * spanLength));
-    const copyLine = (): void => {
-      for (const [panel, place] of places.entries()) {
-        const across = panel * spanLength;
-        copyAsync(place, from.offset(across), chunkBytes / elementBytes, { valid: valid.sub(across) });
-      }
-    };
-    if (down + lineStep <= outer) copyLine();
-    else when(line.lt(outer - down), copyLine);
-  }
+  const stride = source.strides[0].mul(lineStep);
+  const copyAll = (isWhole: boolean) => (): void => {
+    const to = target.around(line, position);
+    let from = first;
+    for (let down = 0; down < outer; down += lineStep, from = from.offset(stride)) {
+      const valid = isWhole ? undefined : select(line.add(down).lt(lineCount), left, 0);
+      const places = Array.from({ length: inner / spanLength }, (_, panel) => to(down, panel * spanLength));
+      const copyLine = (): void => {
+        for (const [panel, place] of places.entries()) {
+          const across = panel * spanLength;
+          copyAsync(place, from.offset(across), chunkBytes / elementBytes, valid && { valid: valid.sub(across) });
+        }
+      };
+      if (down + lineStep <= outer) copyLine();
+      else when(line.lt(outer - down), copyLine);
+    }
+  };
+  // A copy that may be cut short takes a dozen instructions more, which the tensor cores' warps would have to wait for.
+  when(lineCount.ge(outer).and(length.ge(inner)), copyAll(true), copyAll(false));
 }
 
 function copyElements(target: SharedTile, source: Corner, firstLine: Count, start: Count, lineStep: number): void {

@@ -36,6 +36,8 @@ const maxBatchAxes = 2;
 const minMatrixWork = 2 ** 15;
 /** With fewer than this in all, a copy of a factor takes longer than plain arithmetic would. */
 const minWorkToCopy = 2 ** 22;
+/** A reduction multiplies a vector faster, unless the matrix is this large and its sums go across its rows. */
+const minVectorWork = 2 ** 25;
 
 /** Whether tensor cores can make this product, and would be faster than plain arithmetic. */
 export function suitsTensorCores(product: Product, architecture: number, tf32: boolean): boolean {
@@ -46,8 +48,14 @@ export function suitsTensorCores(product: Product, architecture: number, tf32: b
   if (sizeOf(batch) * Math.ceil(c.rows / 16) * Math.ceil(c.columns / 16) >= 2 ** 31) return false;
   const work = c.rows * c.columns * a.columns;
   if (work < minMatrixWork || a.columns < 16) return false;
-  if (isLoadable(batch, a) && isLoadable(batch, transpose(b))) return true;
-  return Math.min(c.rows, c.columns) > 1 && sizeOf(batch) * work >= minWorkToCopy;
+  const isVector = Math.min(c.rows, c.columns) === 1;
+  if (isVector && (work < minVectorWork || (c.rows === 1 ? b.rowStride : a.columnStride) === 1)) return false;
+  return !needsCopies(product) || (!isVector && sizeOf(batch) * work >= minWorkToCopy);
+}
+
+/** Whether a factor has to be copied for the tensor cores' kernel. */
+export function needsCopies({ batch, a, b }: Product): boolean {
+  return !(isLoadable(batch, a) && isLoadable(batch, transpose(b)));
 }
 
 /** For a product that `suitsTensorCores`. */

@@ -27,25 +27,35 @@ export interface Partition {
 /** `depthBytes` is a step's share of a row of a factor. `speed` is the fraction of the tensor cores' peak that it reaches. */
 type TilingSpec = readonly [rows: number, columns: number, depthBytes: number, speed: number, options?: TileOptions];
 
-const thin: readonly TilingSpec[] = [
-  [16, 64, 256, 0.3],
-  [16, 32, 512, 0.15],
-  [32, 64, 256, 0.3],
-  [64, 16, 256, 0.3],
-];
+const twice = { blocksPerMultiprocessor: 2 };
 
 const byWgmma: readonly TilingSpec[] = [
-  [128, 256, 128, 1, { multicast: true }],
-  [128, 128, 128, 0.9],
-  [64, 128, 128, 0.7],
-  [64, 64, 256, 0.55],
-  ...thin,
+  [128, 256, 128, 0.99],
+  [192, 192, 128, 1],
+  [128, 128, 256, 0.87],
+  [128, 64, 256, 0.68],
+  [128, 64, 128, 0.52, twice],
+  [64, 128, 256, 0.67],
+  [64, 64, 256, 0.46],
+  [64, 64, 128, 0.4, { blocksPerMultiprocessor: 3 }],
+  [64, 32, 512, 0.23],
+  [16, 128, 256, 0.25],
+  [16, 64, 256, 0.21, twice],
 ];
 
-const byMma: readonly TilingSpec[] = [[128, 128, 128, 1, { warps: 4 }], [64, 64, 128, 0.7], ...thin];
+const byMma: readonly TilingSpec[] = [
+  [128, 256, 128, 1, { warps: 8 }],
+  [128, 128, 128, 0.82, { warps: 4 }],
+  [64, 128, 128, 0.75, { warps: 4, ...twice }],
+  [64, 64, 128, 0.5],
+  [64, 16, 256, 0.25],
+  [16, 128, 256, 0.4],
+  [16, 64, 256, 0.3],
+];
 
 const ofDoubles: readonly TilingSpec[] = [
-  [128, 128, 128, 1],
+  [128, 128, 256, 1],
+  [128, 64, 256, 0.97, { warps: 8 }],
   [64, 64, 128, 0.8],
   [32, 32, 256, 0.5],
   [16, 64, 256, 0.5],
@@ -57,17 +67,16 @@ const costs = {
   /** For one multiprocessor: a multiplication by `wgmma` and by `mma`, by the bytes of a factor. */
   wgmma: { 1: 1 / 6400, 2: 1 / 3200 } as Record<number, number>,
   mma: { 1: 1 / 3600, 2: 1 / 1800, 4: 1 / 800, 8: 1 / 210 } as Record<number, number>,
-  /** For one multiprocessor: to load a byte, alone and when all load at once. */
-  load: 1 / 80,
-  sharedLoad: 1 / 42,
+  /** For one multiprocessor, to load a byte. */
+  load: 1 / 122,
+  /** For the device, to move a byte that the L2 cache has no room for. */
+  streamedByte: 1 / 2800,
   /** To begin a tile, and to store a byte of it. */
   tile: 300,
-  store: 1 / 60,
-  /** To start and end blocks in pairs. */
-  pairing: 1000,
+  store: 1 / 47,
   /** To add up parts: for the launch, and for each byte of them. */
-  adding: 2500,
-  addedByte: 1 / 2500,
+  adding: 2000,
+  addedByte: 1 / 3800,
 };
 
 /** A ring of fewer buffers would leave the tensor cores waiting for loads. */
@@ -78,7 +87,7 @@ const partCounts = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
 
 /** The partition that should keep the busiest multiprocessor at work for the least time. */
 export function choosePartition({ batch, a, c }: Product, target: Target): Partition {
-  const { multiprocessors, architecture, sharedBytes } = target;
+  const { multiprocessors, architecture, sharedBytes, l2Bytes } = target;
   const { bytes } = dtypes[a.dtype];
   const usesWgmma = architecture === 90 && bytes <= 2;
   const multiplication = (usesWgmma ? costs.wgmma : costs.mma)[bytes] as number;
@@ -98,13 +107,14 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
     return partitionOf(tiling, parts);
   }
 
+  const allBytes = matrices * ((c.rows + c.columns) * a.columns * bytes + c.rows * c.columns * dtypes[c.dtype].bytes);
+  const streaming = allBytes > 0.6 * l2Bytes ? allBytes * costs.streamedByte : 0;
   const costOf = ({ tiling, parts, partSteps, tiles }: Partition, speed: number): number => {
-    const { rows, columns, depth, multicast, blocksPerMultiprocessor = 1 } = tiling;
-    const busy = Math.min(1, tiles / multiprocessors);
-    const loaded = (Math.min(rows, c.rows) + Math.min(columns, c.columns) / (multicast ? 2 : 1)) * depth * bytes;
+    const { rows, columns, depth, blocksPerMultiprocessor = 1 } = tiling;
+    const loaded = (Math.min(rows, c.rows) + Math.min(columns, c.columns)) * depth * bytes;
     const step = Math.max(
       (rows * columns * depth * multiplication) / speed,
-      loaded * Math.max(costs.load, costs.sharedLoad * busy),
+      loaded * costs.load,
     );
     const resultBytes = parts > 1 ? Math.max(4, bytes) : dtypes[c.dtype].bytes;
     const ends = costs.tile + rows * columns * resultBytes * costs.store;
@@ -112,7 +122,8 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
     // While one block of a multiprocessor stores, another multiplies.
     const rounds = Math.ceil(tiles / multiprocessors);
     const stores = Math.ceil(rounds / blocksPerMultiprocessor) * ends;
-    return rounds * partSteps * step + stores + adding + (multicast ? costs.pairing : 0);
+    // A smooth maximum, so that where memory sets the pace, the tiling with the most to spare still wins.
+    return ((rounds * partSteps * step + stores) ** 6 + streaming ** 6) ** (1 / 6) + adding;
   };
   const candidates = (bytes === 8 ? ofDoubles : usesWgmma ? byWgmma : byMma)
     .filter(
@@ -127,5 +138,9 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
         .filter(({ parts, tiles }) => parts === 1 || tiles <= 4 * multiprocessors)
         .map((partition) => ({ partition, cost: costOf(partition, speed) })),
     );
-  return candidates.reduce((best, each) => (each.cost < best.cost ? each : best)).partition;
+  const best = candidates.reduce((sofar, each) => (each.cost < sofar.cost ? each : sofar)).partition;
+  // Pairs read less from the L2 cache, which saves power, and long products are held back by that.
+  const isLong = best.tiles > 2 * multiprocessors && best.partSteps >= 32 && best.tiling.columns > 128;
+  const pairsUp = usesWgmma && isLong && Math.ceil(c.rows / best.tiling.rows) % 2 === 0;
+  return pairsUp ? { ...best, tiling: { ...best.tiling, multicast: true } } : best;
 }
