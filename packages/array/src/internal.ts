@@ -58,10 +58,10 @@ export {
   type ProductOp,
   reductionOp,
 } from './graph/op.ts';
-export { isRecording, recordProduct } from './lazy/perform.ts';
+export { isRecording, perform, recordProduct } from './lazy/perform.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
-export { applyFormula, launchFormula, runCall } from './schedule/immediate.ts';
+export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';
 export { LayoutCache } from './schedule/layout-cache.ts';
 export { type Limits, limitsOf } from './schedule/limits.ts';
 export { overwritingProgram, program } from './schedule/program.ts';

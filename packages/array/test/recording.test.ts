@@ -720,3 +720,19 @@ function withResolvers() {
   let resolve: (value?: unknown) => void;
   return { promise: new Promise((settle) => (resolve = settle)), resolve };
 }
+
+test('an operation can have one result in memory, and another that is still to be written', () => {
+  const sumAndLess = cu.elementwise((a, b) => [a.add(b.to('int32')), a.lt(3)]);
+  using flags = cu.array([true, false, true], 'bool');
+  using doubled = cu.scope(() => {
+    const x = ints(3, 1, 2).mul(ints(1, 1, 1));
+    sumAndLess(x, flags, { out: [x, flags] });
+    const result = x.mul(2);
+    x.argsort();
+    return result;
+  });
+  expect([doubled, flags].map((x) => Array.from(x.dataSync()))).toEqual([
+    [8, 2, 6],
+    [0, 1, 1],
+  ]);
+});
