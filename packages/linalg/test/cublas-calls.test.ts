@@ -1,10 +1,11 @@
 // What cuBLAS is asked to do, checked without a GPU: a stand-in does on the host what NVIDIA's reference says of each call.
 
 import * as cu from '@cu/array';
-import { matmul } from '@cu/linalg';
+import { lastEngine, matmul } from '@cu/linalg';
+import { withMachine } from '@cu/test';
 import { testWith } from '@cu/test/vitest';
 import fc from 'fast-check';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 
 const test = testWith({ backend: 'sim' });
 const sizeOf = (shape) => shape.reduce((size, length) => size * length, 1);
@@ -109,4 +110,23 @@ test('an out that overlaps an operand is not given to cuBLAS, though one with it
   const isGiven = (out) => matmul(a, a, { engine: 'library', out }).pointer === gemm.mock.lastCall[16];
   expect([isGiven(apart), isGiven(a)]).toEqual([true, false]);
   expect(Array.from(a.dataSync())).toEqual([7, 10, 15, 22]);
+});
+
+it.for([
+  ['sm_90', 'float16', [4096, 4096, 4096], 'kernels'],
+  ['sm_90', 'bfloat16', [1, 4096, 4096], 'kernels'],
+  ['sm_90', 'float16', [1025, 1023, 1027], 'kernels'],
+  ['sm_90', 'float16', [4096, 64, 4096], 'kernels'],
+  ['sm_90', 'float16', [1536, 1536, 1536], 'library'],
+  ['sm_90', 'float16', [256, 32768, 256], 'library'],
+  ['sm_90', 'float32', [4096, 4096, 4096], 'library'],
+  ['sm_80', 'float16', [4096, 4096, 4096], 'library'],
+  ['sm_80', 'float32', [64, 64, 64], 'kernels'],
+])('by default, %s multiplies %s of the sizes %j on the engine %s', async ([profile, dtype, [m, k, n], engine]) => {
+  await withMachine({ backend: 'sim', devices: [{ profile }] }, ({ simulator }) => {
+    mockCublas(simulator).mockImplementation(() => {});
+    // Nothing asks for the result, so our kernels do not run.
+    cu.scope(() => void matmul(cu.empty([m, k], dtype), cu.empty([k, n], dtype)));
+    expect(lastEngine()).toBe(engine);
+  });
 });

@@ -249,7 +249,7 @@ test.for(
     TF32: ['float32', [m, k], [k, n], { tf32: true }],
     bytes: ['int8', [m, k], [k, n], { dtype: 'int32' }],
   }),
-)('tensor cores take an epilogue with %s', ([, [dtype, left, right, options]]) => {
+)('a product takes an epilogue with %s', ([, [dtype, left, right, options]]) => {
   const [a, b] = [noise(left, dtype), noise(right, dtype, 2)];
   const other = noise(times(a, b).shape, dtype, 3);
   expect(
@@ -262,15 +262,14 @@ test.for(
   ).toEqual(['matmul_add']);
 });
 
-test('a complex result, a split sum and a product by reductions get a kernel more', () => {
+test('a complex result gets a kernel more, and the work after a reduction of parts or of products joins that', () => {
   const { x, w } = layer('float16');
-  const [wide, tall] = [noise([16, 8192], 'float16'), noise([8192, 16], 'float16', 2)];
-  for (const fn of [
-    () => times(x, w).astype('complex64').add(1),
-    () => withOverrides({ tiling: { rows: 16, columns: 64, depth: 128, parts: 4 } }, () => times(wide, tall).add(1)),
-    () => times(x.slice([0, 4]), w.slice([], [0, 4])).add(1),
-  ])
-    expect(namesOf(compare(() => [], fn)).at(-1)).toMatch(/^(astype_)?add$/);
+  const [wide, tall] = [noise([16, 1024], 'float16'), noise([1024, 16], 'float16', 2)];
+  const inParts = (fn) => withOverrides({ tiling: { rows: 16, columns: 64, depth: 128, parts: 4 } }, fn);
+  const kernelsOf = (fn) => namesOf(compare(() => [], fn));
+  expect(kernelsOf(() => times(x, w).astype('complex64').add(1))).toEqual(['matmul', 'astype_add']);
+  expect(kernelsOf(() => inParts(() => times(wide, tall).add(1)))).toEqual(['matmul', 'matmul_add']);
+  expect(kernelsOf(() => times(x.slice([0, 4]), w.slice([], [0, 4])).add(1))).toEqual(['matmul_add']);
 });
 
 test("a user's operation is an epilogue", () => {

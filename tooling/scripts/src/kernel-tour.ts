@@ -96,7 +96,8 @@ const tour: Record<string, () => unknown> = {
     withOverrides({ tiling: { rows: 128, columns: 256, depth: 64, multicast: true } }, () =>
       matmul(halves(259, 328), halves(328, 264), kernels),
     ),
-  'tensor cores, with a split sum': () => matmul(halves(9, 8200), halves(8200, 40), kernels),
+  // initcheck takes what the copy engine has stored for unwritten. Rows of this length are stored by threads.
+  'tensor cores, with a split sum': () => matmul(halves(9, 8200), halves(41, 8200).transpose(), kernels),
   'tensor cores, with an epilogue': () => matmul(halves(67, 80), halves(80, 72), kernels).add(halves(72)).tanh(),
   'tensor cores of sm_80': () => withArchitecture(80, () => matmul(halves(131, 264), halves(264, 72), kernels)),
   'tensor cores, for attention': () =>

@@ -112,10 +112,7 @@ export function choosePartition({ batch, a, c }: Product, target: Target): Parti
   const costOf = ({ tiling, parts, partSteps, tiles }: Partition, speed: number): number => {
     const { rows, columns, depth, blocksPerMultiprocessor = 1 } = tiling;
     const loaded = (Math.min(rows, c.rows) + Math.min(columns, c.columns)) * depth * bytes;
-    const step = Math.max(
-      (rows * columns * depth * multiplication) / speed,
-      loaded * costs.load,
-    );
+    const step = Math.max((rows * columns * depth * multiplication) / speed, loaded * costs.load);
     const resultBytes = parts > 1 ? Math.max(4, bytes) : dtypes[c.dtype].bytes;
     const ends = costs.tile + rows * columns * resultBytes * costs.store;
     const adding = parts > 1 ? costs.adding + parts * matrices * c.rows * c.columns * resultBytes * costs.addedByte : 0;
