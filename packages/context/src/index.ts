@@ -1,6 +1,7 @@
 export type { BufferDType as DType, HostArray } from '@cu/base';
 export { type AllocOptions, DeviceBuffer } from './buffer/buffer.ts';
-export type { ReadOptions } from './buffer/device-memory.ts';
+export type { DenseArray } from './buffer/dense.ts';
+export type { ReadAsFloats, ReadOptions } from './buffer/device-memory.ts';
 export { PitchedBuffer } from './buffer/pitched.ts';
 export type { Region, Shape, TexelDType } from './buffer/shape.ts';
 export { type CreateContextOptions, Device } from './context/device.ts';

@@ -29,5 +29,6 @@ export type { PendingWork, StreamState } from './stream/stream-state.ts';
 export { encodeTensorMap } from './texture/tensor-map.ts';
 export { copy, fill } from './transfer/device-copy.ts';
 export { Download } from './transfer/download.ts';
+export { checkReadAs } from './transfer/halves.ts';
 export { hostArrayOf, matchingHostArray } from './transfer/host-array.ts';
 export { Upload } from './transfer/upload.ts';

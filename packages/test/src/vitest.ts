@@ -1,6 +1,6 @@
 // The fixture for vitest.
 
-import { setImmediate } from 'node:timers/promises';
+import { nextTurn } from '@cu/base';
 import { test as base, expect, type TestAPI, type TestFunction, type TestOptions, TestRunner } from 'vitest';
 import { refuseUnread } from './comparing.ts';
 import { type MachineOptions, merged, noteSeed, type Plan, plansOf, titleOf } from './plan.ts';
@@ -12,8 +12,6 @@ declare module 'vitest' {
     machine?: MachineOptions;
   }
 }
-
-const nextTurn = setImmediate;
 
 expect.addEqualityTesters([refuseUnread]);
 

@@ -1,12 +1,14 @@
 // Copies of any view to and from the host, and to other devices, in logical order.
 
-import { checkOptions, checkSignal, cudaError, type DType, invalid } from '@cu/base';
-import type { Context, ManagedBuffer, PinnedBuffer, StreamOptions, WaitOptions } from '@cu/context';
+import { checkOptions, checkSignal, cudaError, type DType, invalid, isHalf } from '@cu/base';
+import type { Context, ManagedBuffer, PinnedBuffer, ReadAsFloats, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
+  checkReadAs,
   copy,
   current,
   Download,
+  hostArrayOf,
   matchingHostArray,
   pinnedSpanOf,
   type StreamState,
@@ -15,6 +17,7 @@ import {
   spanKey,
   Upload,
 } from '@cu/context/internal';
+import { conversion } from '../codegen/formula.ts';
 import { checkArray, checkWritable } from '../core/checks.ts';
 import { chooseStream } from '../core/choose-stream.ts';
 import type { HostData, Item, PartOf } from '../core/dtype.ts';
@@ -22,10 +25,13 @@ import { bufferSpecOf, decoderOf, type Nested, nest, newHostData } from '../core
 import { showShape } from '../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../core/ndarray.ts';
 import { checkNestable } from '../core/nesting-limit.ts';
-import { copyElements, copyOf } from '../schedule/immediate.ts';
+import { copyElements, launchFormula } from '../schedule/immediate.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
+
+/** What an array of `D` can be written from. */
+type Source<D extends DType> = Host<D> | (D extends 'float16' | 'bfloat16' ? Host<'float32'> : never);
 
 interface Into<D extends DType> extends StreamOptions {
   /** Memory of the array's type and size to read into, instead of a new typed array. */
@@ -50,10 +56,13 @@ type Lists<T, N> = N extends 0 | 1 | 2 | 3 | 4 ? [T, T[], T[][], T[][][], T[][][
 /** The methods of an array that copy it to and from the host, or to another device. */
 export interface Transfers<D extends DType> {
   /** Downloads the elements, flat and in logical order: bools as bytes, halves as bits, complex numbers interleaved. */
-  data(options?: StreamOptions & WaitOptions & { into?: undefined }): Promise<HostData<D, ArrayBuffer>>;
+  data(options?: StreamOptions & WaitOptions & { into?: undefined; as?: undefined }): Promise<HostData<D, ArrayBuffer>>;
+  /** Downloads the values of 16-bit floats, in place of their bits. */
+  data(options: ReadAsFloats<D> & WaitOptions): Promise<Float32Array>;
   data(options?: Into<D> & WaitOptions): Promise<HostData<D>>;
   /** As `data`, but blocks. */
-  dataSync(options?: StreamOptions & { into?: undefined }): HostData<D, ArrayBuffer>;
+  dataSync(options?: StreamOptions & { into?: undefined; as?: undefined }): HostData<D, ArrayBuffer>;
+  dataSync(options: ReadAsFloats<D>): Float32Array;
   dataSync(options?: Into<D>): HostData<D>;
   /** Downloads the elements as nested lists. An array without axes gives its one item. */
   toArray<N extends number = number>(options: Axes<N> & AsNumber & WaitOptions): Promise<Lists<NumberItem<D>, N>>;
@@ -67,58 +76,81 @@ export interface Transfers<D extends DType> {
   /** As `item`, but blocks. */
   itemSync(options: AsNumber): NumberItem<D>;
   itemSync(options?: StreamOptions): Item<D>;
-  /** Uploads flat data as `data` gives it, and converts nothing. Leave that memory alone until the promise resolves. */
-  write(host: Host<D>, options?: StreamOptions & WaitOptions): Promise<void>;
+  /** Uploads flat data as `data` gives it, or a `Float32Array` to round to halves. Leave that memory alone until the promise resolves. */
+  write(host: Source<D>, options?: StreamOptions & WaitOptions): Promise<void>;
   /** As `write`, but blocks until the device has the data. */
-  writeSync(host: Host<D>, options?: StreamOptions): void;
+  writeSync(host: Source<D>, options?: StreamOptions): void;
   /** A contiguous copy in a context, which may be on another device. A `stream` may be of either context. */
   copyTo(context: Context, options?: StreamOptions): NDArray<D>;
 }
 
-type Options = Into<DType> & WaitOptions & Partial<AsNumber> & Axes<number>;
+type Options = Into<DType> & WaitOptions & Axes<number> & { readonly as?: 'number' | 'float32' };
 
 function begin(call: string, x: NDArray, options: Options | undefined, keys: readonly string[]): StreamState {
   checkOptions(call, options, keys);
   checkSignal(call, options?.signal);
-  if (options?.as !== undefined && options.as !== 'number') throw invalid(call, `'number' for "as"`, options.as);
-  return chooseStream(call, [x], options);
+  const stream = chooseStream(call, [x], options);
+  if (keys.includes('into')) checkReadAs(call, x.dtype, options?.as, options?.into);
+  else if (options?.as !== undefined && options.as !== 'number') throw invalid(call, `'number' for "as"`, options.as);
+  return stream;
 }
 
-function matching(call: string, x: NDArray, host: unknown): HostData {
-  return matchingHostArray(call, host, bufferSpecOf(x.dtype, x.size));
+/** The dtype that the host has the elements of `x` in. Halves are converted on the device, to or from any memory of floats. */
+function dtypeOnHost(call: string, { dtype }: NDArray, host: unknown, as?: string): DType {
+  const isOfFloats = isHalf(dtype) && (host === undefined ? as : hostArrayOf(call, host).dtype) === 'float32';
+  return isOfFloats ? 'float32' : dtype;
 }
 
-function destination(call: string, x: NDArray, into: unknown): HostData {
-  return into === undefined ? newHostData(call, x.dtype, x.size) : matching(call, x, into);
+/** Copies between arrays of one shape. */
+function convert(stream: StreamState, to: NDArray, from: NDArray): void {
+  if (to.dtype === from.dtype) copyElements(stream, to, from);
+  else launchFormula('astype', stream, conversion([from.dtype], [to.dtype]), [to], [from]);
+}
+
+function matching(call: string, { size }: NDArray, dtype: DType, host: unknown): HostData {
+  return matchingHostArray(call, host, bufferSpecOf(dtype, size));
+}
+
+function destination(call: string, x: NDArray, dtype: DType, into: unknown): HostData {
+  return into === undefined ? newHostData(call, dtype, x.size) : matching(call, x, dtype, into);
 }
 
 /** The elements of `x` in one run of memory, to be disposed. */
-function packed(stream: StreamState, x: NDArray): NDArray {
-  return x.isContiguous ? viewOf(x, x) : copyOf(stream, x);
+function packed(stream: StreamState, x: NDArray, dtype = x.dtype): NDArray {
+  if (x.isContiguous && dtype === x.dtype) return viewOf(x, x);
+  return produce(stream, x.shape, dtype, (copy) => convert(stream, copy, x));
 }
 
 /** Starts a download, which holds the memory by itself. */
-function startDownload(stream: StreamState, x: NDArray, data: HostData, options: Options | undefined): Promise<void> {
-  using source = packed(stream, x);
+function startDownload(
+  stream: StreamState,
+  x: NDArray,
+  dtype: DType,
+  data: HostData,
+  options?: Options,
+): Promise<void> {
+  using source = packed(stream, x, dtype);
   return new Download(source[spanKey], data, stream).run(options?.signal, {
     isHostPrivate: options?.into === undefined,
   });
 }
 
 async function read(call: string, stream: StreamState, x: NDArray, options: Options | undefined): Promise<HostData> {
-  const data = destination(call, x, options?.into);
+  const dtype = dtypeOnHost(call, x, options?.into, options?.as);
+  const data = destination(call, x, dtype, options?.into);
   if (stream.isCapturing && !pinnedSpanOf(data, stream.context)) {
     const remedy = 'Call it after graph.launch(), or record a copy with data({ into: pinnedBuffer }).';
     stream.checkNotCapturing(call, 'a graph can write only to host memory that is pinned', remedy);
   }
-  await startDownload(stream, x, data, options);
+  await startDownload(stream, x, dtype, data, options);
   return data;
 }
 
-function readSync(call: string, stream: StreamState, x: NDArray, into?: unknown): HostData {
+function readSync(call: string, stream: StreamState, x: NDArray, options?: Options): HostData {
   stream.checkCanWait(call);
-  const data = destination(call, x, into);
-  using source = packed(stream, x);
+  const dtype = dtypeOnHost(call, x, options?.into, options?.as);
+  const data = destination(call, x, dtype, options?.into);
+  using source = packed(stream, x, dtype);
   new Download(source[spanKey], data, stream).runSync();
   return data;
 }
@@ -144,14 +176,15 @@ function checkOneElement(call: string, { size, shape }: NDArray): void {
   );
 }
 
-/** Uploads through `send`. A strided view gets its elements from a contiguous array, by a kernel. */
+/** Uploads through `send`. A strided view, or an array of another dtype, gets its elements from a contiguous array, by a kernel. */
 function upload<T>(call: string, stream: StreamState, x: NDArray, host: unknown, send: (upload: Upload) => T): T {
   checkWritable(call, x);
-  const data = matching(call, x, host);
-  if (x.isContiguous) return send(new Upload(x[spanKey], data, stream));
-  using flat = allocate(stream, x.shape, x.dtype);
+  const dtype = dtypeOnHost(call, x, host);
+  const data = matching(call, x, dtype, host);
+  if (x.isContiguous && dtype === x.dtype) return send(new Upload(x[spanKey], data, stream));
+  using flat = allocate(stream, x.shape, dtype);
   const sent = send(new Upload(flat[spanKey], data, stream));
-  copyElements(stream, x, flat);
+  convert(stream, x, flat);
   return sent;
 }
 
@@ -159,12 +192,12 @@ function upload<T>(call: string, stream: StreamState, x: NDArray, host: unknown,
 export const transfers = {
   async data(this: NDArray, options?: Options): Promise<HostData> {
     const call = 'array.data';
-    return read(call, begin(call, this, options, ['into', 'stream', 'signal']), this, options);
+    return read(call, begin(call, this, options, ['as', 'into', 'stream', 'signal']), this, options);
   },
 
   dataSync(this: NDArray, options?: Options): HostData {
     const call = 'array.dataSync';
-    return readSync(call, begin(call, this, options, ['into', 'stream']), this, options?.into);
+    return readSync(call, begin(call, this, options, ['as', 'into', 'stream']), this, options);
   },
 
   async toArray(this: NDArray, options?: Options): Promise<Nested<Item>> {

@@ -1,6 +1,5 @@
 import type { BufferDType as DType } from '@cu/base';
 import { bytesPerElement, checkOptions, cudaError, encodeElement, type HostArray, invalid } from '@cu/base';
-import { spanKey } from '../memory/span.ts';
 import { holdKey, isHolder, type Origin, shareOf } from '../ownership/holder.ts';
 import { current, type StreamOptions } from '../stream/current.ts';
 import type { StreamState } from '../stream/stream-state.ts';
@@ -9,6 +8,7 @@ import { copyBox, fillBox } from '../transfer/box-copy.ts';
 import { overlapping } from '../transfer/device-copy.ts';
 import { Upload } from '../transfer/upload.ts';
 import type { DeviceBuffer } from './buffer.ts';
+import { type DenseArray, flatSpanOf, isDense } from './dense.ts';
 import { DeviceMemory } from './device-memory.ts';
 import { boundsOf, describeShape, type Region } from './shape.ts';
 
@@ -67,17 +67,20 @@ export abstract class ShapedMemory<D extends DType = DType> extends DeviceMemory
   }
 
   /**
-   * Copies the elements, in stream order, to memory of the same type and shape, or to a `DeviceBuffer` that takes them
-   * packed. That may be on another device, and is returned.
+   * Copies the elements, in stream order, to memory of the same type and shape, or to a `DeviceBuffer` or a contiguous
+   * `NDArray` that takes them packed. That may be on another device, and is returned.
    */
-  copyTo<Target extends ShapedMemory<D> | DeviceBuffer<D>>(target: Target, options?: StreamOptions): Target {
+  copyTo<Target extends ShapedMemory<D> | DeviceBuffer<D> | DenseArray<D>>(
+    target: Target,
+    options?: StreamOptions,
+  ): Target {
     const call = this.callName('copyTo');
     copy(call, this.#counterpart(call, target), boxOf(this), options);
     return target;
   }
 
   /** As `copyTo`, the other way. */
-  copyFrom(source: ShapedMemory<D> | DeviceBuffer<D>, options?: StreamOptions): this {
+  copyFrom(source: ShapedMemory<D> | DeviceBuffer<D> | DenseArray<D>, options?: StreamOptions): this {
     const call = this.callName('copyFrom');
     copy(call, boxOf(this), this.#counterpart(call, source), options);
     return this;
@@ -106,12 +109,13 @@ export abstract class ShapedMemory<D extends DType = DType> extends DeviceMemory
         `${call} cannot copy between ${describeMemory(this)} and ${theirs}.`,
         'Types and sizes must be equal. For a part of either side, use region() or subarray().',
       );
-    if (isHolder<DeviceBuffer>(other, 'DeviceBuffer')) {
-      if (other.dtype !== this.dtype || other.length !== this.length)
-        throw mismatch(`${other.length} ${other.dtype} elements`);
-      return Box.whole(shareOf(other), other[spanKey].start, this[boxKey].placement.size);
+    if (isHolder<DeviceBuffer>(other, 'DeviceBuffer') || isDense(other)) {
+      const length = isDense(other) ? other.size : other.length;
+      if (other.dtype !== this.dtype || length !== this.length) throw mismatch(`${length} ${other.dtype} elements`);
+      const { allocation, start } = flatSpanOf(other);
+      return Box.whole(allocation, start, this[boxKey].placement.size);
     }
-    if (!isShaped(other)) throw invalid(call, 'a PitchedBuffer, a CudaArray or a DeviceBuffer', other);
+    if (!isShaped(other)) throw invalid(call, 'a PitchedBuffer, a CudaArray, a DeviceBuffer or an NDArray', other);
     if (describeMemory(other) !== describeMemory(this)) throw mismatch(describeMemory(other));
     return boxOf(other);
   }
@@ -130,8 +134,13 @@ export function boxOf(memory: ShapedMemory): Box {
 
 /** Gives new memory the contents of `host`, or disposes of it. */
 export function uploaded<M extends ShapedMemory>(memory: M, host: HostArray, stream: StreamState): M {
+  return initialised(memory, () => new Upload(boxOf(memory), host, stream).flush());
+}
+
+/** Gives new memory its contents by `write`, or disposes of it. */
+export function initialised<M extends ShapedMemory>(memory: M, write: () => void): M {
   try {
-    new Upload(boxOf(memory), host, stream).flush();
+    write();
     return memory;
   } catch (error) {
     memory.dispose();

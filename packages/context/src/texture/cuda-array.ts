@@ -3,8 +3,9 @@ import { checkFlag, checkOptions, cudaError, formatBytes, hasCode, invalid } fro
 import { ArrayFlag, type ArrayHandle, type Backend } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
 import type { AllocOptions } from '../buffer/buffer.ts';
+import { type DenseArray, flatSpanOf, isDense, shapeOfDense } from '../buffer/dense.ts';
 import { boxSizeOf, describeShape, formatCodeOf, type Shape, type TexelDType } from '../buffer/shape.ts';
-import { checkHostFits, ShapedMemory, type Texel, uploaded } from '../buffer/shaped-memory.ts';
+import { checkHostFits, initialised, ShapedMemory, type Texel, uploaded } from '../buffer/shaped-memory.ts';
 import type { ContextState } from '../context/context-state.ts';
 import { redeem } from '../context/redeem.ts';
 import { Allocation } from '../memory/allocation.ts';
@@ -12,7 +13,7 @@ import { defineMemoryKind } from '../memory/kinds.ts';
 import { allocateWith } from '../memory/pool.ts';
 import { type Origin, shareOf } from '../ownership/holder.ts';
 import type { Token } from '../ownership/token.ts';
-import { type ContextOptions, current } from '../stream/current.ts';
+import { type ContextOptions, current, type StreamOptions } from '../stream/current.ts';
 import { Box, type Placement } from '../transfer/box.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from '../transfer/host-array.ts';
 
@@ -63,8 +64,12 @@ export class CudaArray<D extends DType = DType> extends ShapedMemory<D> {
     shape: ArrayShape,
     options?: AllocOptions,
   ): CudaArray<DTypeOfHost<H>>;
-  static from(host: Host<DType>, shape: ArrayShape, options?: AllocOptions): CudaArray {
+  /** Allocates a copy of a contiguous `NDArray`, in its context. By default its axes are [depth, height, width], or the last of those. */
+  static from<D extends TexelDType>(source: DenseArray<D>, shape?: ArrayShape, options?: StreamOptions): CudaArray<D>;
+  static from(host: Host<DType> | DenseArray, given?: ArrayShape, options?: AllocOptions): CudaArray {
     const call = 'CudaArray.from';
+    if (isDense(host)) return copyOfDense(call, host, given ?? shapeOfDense(call, host), options);
+    const shape = given as ArrayShape;
     checkOptions(call, options, ['context', 'stream']);
     const { array, dtype } = hostArrayOf(call, host);
     checkHostFits(call, array, boxSizeOf(call, shape, dtype, kindKeys));
@@ -82,6 +87,12 @@ export class CudaArray<D extends DType = DType> extends ShapedMemory<D> {
   get handle(): ArrayHandle {
     return shareOf(this).pointer as ArrayHandle;
   }
+}
+
+function copyOfDense(call: string, source: DenseArray, shape: ArrayShape, options?: StreamOptions): CudaArray {
+  checkOptions(call, options, ['stream']);
+  const array = create(call, shape, source.dtype as DType, flatSpanOf(source).allocation.context);
+  return initialised(array, () => array.copyFrom(source as DenseArray<DType>, options));
 }
 
 function flagsOf(call: string, shape: ArrayShape): number {

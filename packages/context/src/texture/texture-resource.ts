@@ -2,24 +2,25 @@
 
 import type { BufferDType as DType } from '@cu/base';
 import { bytesPerElement, cudaError, invalid } from '@cu/base';
-import { type DeviceAttribute, ResourceType } from '@cu/driver';
+import { type DeviceAttribute, type DevicePointer, ResourceType } from '@cu/driver';
 import type { ResourceDescription } from '@cu/driver/internal';
 import type { DeviceBuffer } from '../buffer/buffer.ts';
+import { type DenseArray, flatSpanOf, isDense, shapeOfDense } from '../buffer/dense.ts';
 import type { PitchedBuffer } from '../buffer/pitched.ts';
-import { checkChannels, formatCodeOf, type TexelDType } from '../buffer/shape.ts';
+import { checkChannels, formatCodeOf, type Shape, type TexelDType } from '../buffer/shape.ts';
 import { boxOf } from '../buffer/shaped-memory.ts';
-import { type Span, spanKey } from '../memory/span.ts';
+import type { Span } from '../memory/span.ts';
 import { isHolder, shareOf } from '../ownership/holder.ts';
 import type { CudaArray } from './cuda-array.ts';
 
-/** What a texture can show. */
-export type TextureSource = CudaArray | PitchedBuffer | DeviceBuffer;
+/** What a texture can show. An `NDArray` of one axis of texels is as a `DeviceBuffer`, and one of two as a `PitchedBuffer`. */
+export type TextureSource = CudaArray | PitchedBuffer | DeviceBuffer | DenseArray;
 
 /** How a texture sees the bytes of a buffer. An array has its own type and channels. */
 export interface TexelOptions {
   /** The type of a channel, if not the buffer's own: `int32`, say, to fetch each `float64` as two channels. */
   readonly dtype?: TexelDType;
-  /** By default 1 for a `DeviceBuffer`, and its own for a `PitchedBuffer`. */
+  /** By default 1 for a `DeviceBuffer`, and its own for a `PitchedBuffer`. An `NDArray` has them as its last axis. */
   readonly channels?: 1 | 2 | 4;
 }
 
@@ -51,25 +52,18 @@ export function resourceOf(call: string, source: TextureSource, options: TexelOp
     }
     return { memory: boxOf(source), dtype, resource: arrayResource(call, source) };
   }
-  const isPitched = isHolder<PitchedBuffer>(source, 'PitchedBuffer');
-  if (!isPitched && !isHolder<DeviceBuffer>(source, 'DeviceBuffer')) {
-    throw invalid(call, 'a CudaArray, a PitchedBuffer or a DeviceBuffer', source);
-  }
-
-  const { dtype = source.dtype, channels = isPitched ? source.channels : 1 } = options;
-  checkChannels(call, channels);
-  const texels = { devPtr: source.pointer, format: formatCodeOf(call, dtype), numChannels: channels };
-  const memory = source[spanKey];
+  const { memory, pointer, channels, rowBytes, rows, ...own } = rowsOf(call, source, options);
+  const { dtype = own.dtype } = options;
+  const texels = { devPtr: pointer, format: formatCodeOf(call, dtype), numChannels: channels };
   const texelBytes = channels * bytesPerElement(dtype);
-  const rowBytes = isPitched ? boxOf(source).placement.size[0] : source.byteLength;
   if (rowBytes === 0 || rowBytes % texelBytes !== 0) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
       `${call} cannot make texels of ${texelBytes} bytes from a row of ${rowBytes}.`,
     );
   }
-  checkAligned(call, memory, 'an address', memory.pointer, 'TEXTURE_ALIGNMENT');
-  if (!isPitched) {
+  checkAligned(call, memory, 'an address', pointer, 'TEXTURE_ALIGNMENT');
+  if (!rows) {
     return {
       memory,
       dtype,
@@ -77,16 +71,42 @@ export function resourceOf(call: string, source: TextureSource, options: TexelOp
     };
   }
 
-  if (source.depth > 1) {
+  if (rows.depth > 1) {
     throw cudaError(
       'CU_INVALID_ARGUMENT',
       `${call} cannot show pitched memory with a depth.`,
-      'Take one slice with region(), or copy it to a CudaArray.',
+      'Take one slice of it, or copy it to a CudaArray.',
     );
   }
-  checkAligned(call, memory, 'a pitch', source.pitchBytes, 'TEXTURE_PITCH_ALIGNMENT');
-  const pitch2D = { ...texels, width: rowBytes / texelBytes, height: source.height, pitchInBytes: source.pitchBytes };
+  checkAligned(call, memory, 'a pitch', rows.pitchBytes, 'TEXTURE_PITCH_ALIGNMENT');
+  const pitch2D = { ...texels, width: rowBytes / texelBytes, height: rows.height, pitchInBytes: rows.pitchBytes };
   return { memory, dtype, resource: { resType: ResourceType.PITCH2D, res: { pitch2D } } };
+}
+
+/** Memory that has addresses. Without `rows` it is one row, which is fetched from by index. */
+interface Rows {
+  readonly memory: Span;
+  readonly pointer: DevicePointer;
+  readonly dtype: DType;
+  readonly channels: 1 | 2 | 4;
+  readonly rowBytes: number;
+  readonly rows?: Pick<PitchedBuffer, 'height' | 'depth' | 'pitchBytes'>;
+}
+
+function rowsOf(call: string, source: unknown, options: TexelOptions): Rows {
+  const isPitched = isHolder<PitchedBuffer>(source, 'PitchedBuffer');
+  if (!isPitched && !isHolder<DeviceBuffer>(source, 'DeviceBuffer') && !isDense(source)) {
+    throw invalid(call, 'a CudaArray, a PitchedBuffer, a DeviceBuffer or an NDArray', source);
+  }
+  const { channels = isPitched ? source.channels : 1 } = options;
+  checkChannels(call, channels);
+  const memory = isPitched ? boxOf(source) : flatSpanOf(source);
+  const own = { memory, pointer: source.pointer, dtype: source.dtype as DType, channels };
+  if (isPitched) return { ...own, rowBytes: boxOf(source).placement.size[0], rows: source };
+  const { height, depth = 1 } = isDense(source) ? shapeOfDense(call, source, channels) : ({} as Partial<Shape>);
+  if (height === undefined) return { ...own, rowBytes: memory.byteLength };
+  const pitchBytes = memory.byteLength / (height * depth) || 0;
+  return { ...own, rowBytes: pitchBytes, rows: { height, depth, pitchBytes } };
 }
 
 function checkAligned(
@@ -101,6 +121,6 @@ function checkAligned(
   throw cudaError(
     'CU_INVALID_ARGUMENT',
     `${call} needs ${what} that is a multiple of ${alignment} bytes, and this view's is ${value % alignment} past one.`,
-    'A whole buffer is aligned, and so is every row from PitchedBuffer.alloc().',
+    'A whole buffer is aligned, and so is every row from PitchedBuffer.alloc(). CudaArray.from() takes any NDArray without gaps.',
   );
 }

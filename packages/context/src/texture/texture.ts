@@ -1,9 +1,9 @@
 import type { BufferDType as DType } from '@cu/base';
 import { checkFlag, checkOptions, cudaError, invalid, named } from '@cu/base';
-import { AddressMode, FilterMode, TextureFlag, type TextureHandle } from '@cu/driver';
+import { AddressMode, FilterMode, ResourceType, TextureFlag, type TextureHandle } from '@cu/driver';
 import type { TextureDescription } from '@cu/driver/internal';
 import { boxOf, isShaped } from '../buffer/shaped-memory.ts';
-import { isHolder, shareOf } from '../ownership/holder.ts';
+import { shareOf } from '../ownership/holder.ts';
 import type { Token } from '../ownership/token.ts';
 import { defineViewKind, TexelView, ViewShare } from './texel-view.ts';
 import { resourceOf, type TexelOptions, type TextureSource } from './texture-resource.ts';
@@ -87,10 +87,10 @@ function describe(options: TextureOptions, dtype: DType, is1D: boolean): Texture
 function create(source: TextureSource, options: TextureOptions = {}): ViewShare {
   checkOptions(call, options, [...coordinateKeys, 'normalizedReads', 'dtype', 'channels']);
   const { memory, dtype, resource } = resourceOf(call, source, options);
-  const needless = isHolder(source, 'DeviceBuffer') && coordinateKeys.find((key) => options[key] !== undefined);
+  const needless = resource.resType === ResourceType.LINEAR && coordinateKeys.find((key) => options[key] !== undefined);
   if (needless) {
     throw conflict(
-      `apply "${needless}" to a DeviceBuffer, which is fetched from by index`,
+      `apply "${needless}" to a DeviceBuffer or a vector, which is fetched from by index`,
       'Use a CudaArray, or PitchedBuffer.view(buffer, shape).',
     );
   }

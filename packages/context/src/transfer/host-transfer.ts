@@ -21,6 +21,16 @@ export function expectedCopyMs(byteLength: number): number {
   return byteLength / 10e6;
 }
 
+/** Throws unless the host's side of a copy that is under way still has this many bytes. */
+export function checkHostHas(host: ArrayBufferView, byteLength: number): void {
+  if (host.byteLength >= byteLength) return;
+  throw cudaError(
+    'CU_INVALID_ARGUMENT',
+    'The host array was transferred or resized in the middle of a copy.',
+    'Leave it alone until the promise of the copy has settled.',
+  );
+}
+
 /** A copy between a span and host memory, and how far it has been enqueued. */
 export abstract class HostTransfer implements PendingWork {
   settled: Promise<void> | undefined;
@@ -90,22 +100,13 @@ export abstract class HostTransfer implements PendingWork {
   }
 
   protected wholeHost(): ArrayBufferView {
-    this.#checkHostHas(this.byteLength);
+    checkHostHas(this.host, this.byteLength);
     return this.host;
   }
 
   protected hostBytes(offset: number, byteLength: number): Uint8Array {
-    this.#checkHostHas(offset + byteLength);
+    checkHostHas(this.host, offset + byteLength);
     return new Uint8Array(this.host.buffer, this.host.byteOffset + offset, byteLength);
-  }
-
-  #checkHostHas(byteLength: number): void {
-    if (this.host.byteLength >= byteLength) return;
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      'The host array was transferred or resized in the middle of a copy.',
-      'Leave it alone until the promise of the copy has settled.',
-    );
   }
 
   /** Runs an async copy. The buffer, the stream and the context may be disposed meanwhile: they end when it has. */

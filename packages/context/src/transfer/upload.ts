@@ -24,7 +24,7 @@ export class Upload extends HostTransfer {
   flush({ mayBlock } = { mayBlock: true }): void {
     if (this.stream.isCapturing && !this.pinned && !this.isEnqueued) this.#recordSnapshot(this.stream.outside);
     const isInline = this.byteLength <= inlineBytes && this.span.isFlat;
-    if (!this.isEnqueued && (isInline || this.pinned)) this.#enqueue(this.host);
+    if (!this.isEnqueued && (isInline || this.pinned)) this.#enqueue(this.wholeHost());
     while (!this.isEnqueued) {
       const chunk = this.nextChunk();
       const piece = this.staging.take(chunk.length, { mayBlock });
@@ -59,7 +59,7 @@ export class Upload extends HostTransfer {
     const { stream, span, byteLength } = this;
     const snapshot = new Span(Allocation.create(outside, byteLength).track(), 0, byteLength);
     try {
-      new Upload(snapshot, this.host, outside).flush();
+      new Upload(snapshot, this.wholeHost(), outside).flush();
       snapshot.makeReadyOn(stream);
       stream.enqueue((cu, handle) => span.upload(cu, handle, 0, snapshot));
       this.enqueuedBytes = byteLength;
