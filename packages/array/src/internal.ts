@@ -58,7 +58,7 @@ export {
   type ProductOp,
   reductionOp,
 } from './graph/op.ts';
-export { isRecording, perform, recordProduct } from './lazy/perform.ts';
+export { computeAll, isRecording, perform, recordProduct } from './lazy/perform.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';

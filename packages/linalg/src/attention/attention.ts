@@ -1,5 +1,5 @@
 import type { DType, NDArray } from '@cu/array';
-import { checkArray, chooseStream, isNDArray, sizeOf, Temporaries } from '@cu/array/internal';
+import { checkArray, chooseStream, computeAll, isNDArray, sizeOf, Temporaries } from '@cu/array/internal';
 import { checkFlag, checkOptions, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { PlanCache } from '../plan-cache.ts';
@@ -68,6 +68,7 @@ export function attention(q: NDArray, k: NDArray, v: NDArray, options?: Attentio
   const keyCount = typeof keyLength === 'number' ? keyLength : problem.keys;
   if (keyCount < 0 || keyCount > problem.keys) throw badKeyLength(keyCount, problem.keys);
 
+  computeAll(arrays);
   using temporaries = new Temporaries(stream);
   const result = temporaries.empty(problem.shape, problem.dtype);
   run?.(temporaries, operands, result, scale ?? 1 / Math.sqrt(problem.keyWidth || 1), keyCount);
