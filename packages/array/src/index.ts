@@ -11,14 +11,32 @@ export { type LoadOptions, load } from './io/npy/load.ts';
 export { save } from './io/npy/save.ts';
 export { keep, scope } from './lazy/scope.ts';
 export { NDArray } from './ndarray.ts';
+export type { CloseOptions } from './ops/composed/close.ts';
+export type { ConvolveOptions } from './ops/composed/convolve.ts';
 export { type ExplainOptions, explain } from './ops/composed/explain.ts';
 export { type Fused, fuse, type OutFor } from './ops/composed/fuse.ts';
+export { type MeshgridOptions, meshgrid } from './ops/composed/meshgrid.ts';
 export type { SoftmaxOptions } from './ops/composed/methods.ts';
+export type { PadOptions, PadWidths } from './ops/composed/pad.ts';
+export type { RollOptions, TriangleOptions } from './ops/composed/rearrange.ts';
+export type { RepeatOptions } from './ops/composed/repeat.ts';
+export type { CumulativeOptions, DiffOptions, VecdotOptions } from './ops/composed/totals.ts';
+export { broadcastArrays, broadcastShapes, type SplitOptions } from './ops/composed/views.ts';
 export { empty, emptyLike, full, fullLike, ones, onesLike, zeros, zerosLike } from './ops/creation/filled.ts';
 export { arange, type EyeOptions, eye, type LinspaceOptions, linspace } from './ops/creation/ranges.ts';
 export { type ArrayOptions, array, fromBytes } from './ops/creation/upload.ts';
 export { type WrapOptions, wrap } from './ops/creation/wrap.ts';
 export type { ExpressionOptions } from './ops/elementwise/cuda.ts';
+export {
+  canCast,
+  type DTypeKind,
+  type FloatInfo,
+  finfo,
+  type IntegerInfo,
+  iinfo,
+  isDType,
+  resultType,
+} from './ops/elementwise/dtypes.ts';
 export { complex, where } from './ops/elementwise/methods.ts';
 export type { Operand, OutOptions } from './ops/elementwise/operand.ts';
 export type { AssignOptions } from './ops/elementwise/signatures.ts';

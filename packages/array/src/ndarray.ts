@@ -6,7 +6,15 @@ import { NDArray } from './core/ndarray.ts';
 import { refuseSubscripts } from './core/subscripts.ts';
 import { printing } from './io/print/inspect.ts';
 import { type Transfers, transfers } from './io/transfers.ts';
+import { type Closeness, closeness } from './ops/composed/close.ts';
+import { type Convolutions, convolutions } from './ops/composed/convolve.ts';
 import { type Composed, composed } from './ops/composed/methods.ts';
+import { type NanSkipping, nanSkipping } from './ops/composed/nan-skipping.ts';
+import { type Padding, padding } from './ops/composed/pad.ts';
+import { type Rearranging, rearranging } from './ops/composed/rearrange.ts';
+import { type Repeating, repeating } from './ops/composed/repeat.ts';
+import { type Totals, totals } from './ops/composed/totals.ts';
+import { type ComposedViews, composedViews } from './ops/composed/views.ts';
 import { elementwiseMethods } from './ops/elementwise/methods.ts';
 import type { Elementwise } from './ops/elementwise/signatures.ts';
 import { type Indexing, indexing } from './ops/indexing/methods.ts';
@@ -22,6 +30,14 @@ export interface NDArrayMethods<out D extends DType>
     Elementwise<D>,
     Reductions<D>,
     Composed<D>,
+    Closeness,
+    ComposedViews<D>,
+    Convolutions<D>,
+    NanSkipping<D>,
+    Padding<D>,
+    Rearranging<D>,
+    Repeating<D>,
+    Totals<D>,
     Indexing<D>,
     Transfers<D>,
     Views<D> {}
@@ -33,6 +49,14 @@ const topics: object[] = [
   elementwiseMethods,
   reductions,
   composed,
+  closeness,
+  composedViews,
+  convolutions,
+  nanSkipping,
+  padding,
+  rearranging,
+  repeating,
+  totals,
   indexing,
   transfers,
   views,

@@ -1,4 +1,4 @@
-// The circular and hyperbolic functions of complex numbers, and the inverses of the circular ones.
+// The circular and hyperbolic functions of complex numbers, and their inverses.
 
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -83,7 +83,17 @@ export function acos(z: Z): Z {
   return { re: select(z.re.eq(0), Math.PI / 2, angle), im: height.neg() };
 }
 
-function atanh(z: Z): Z {
+/** The inverse hyperbolic sine. */
+export const asinh = rotated(asin);
+
+/** The inverse hyperbolic cosine. */
+export function acosh(z: Z): Z {
+  const { re, im } = acos(z);
+  return { re: im.abs(), im: re.copySign(z.im) };
+}
+
+/** The inverse hyperbolic tangent. */
+export function atanh(z: Z): Z {
   const { large, small } = rangeOf(z);
   const [x, y] = [z.re.abs(), z.im.abs()];
   const gap = like(z, 1).sub(x);

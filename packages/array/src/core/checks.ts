@@ -21,8 +21,21 @@ export function checkUsable(call: string, x: NDArray): void {
   throw cudaError(
     'CU_DISPOSED',
     `${call} cannot use an array that has been disposed (${x.dtype}, shape ${showShape(x.shape)}).`,
-    'A `using` declaration disposes at the end of its block, and cu.scope of all that is not returned or given to cu.keep.',
+    ...howDisposed(x),
   );
+}
+
+const maxSourceLength = 100;
+
+function howDisposed({ scope }: NDArray): string[] {
+  if (!scope?.source) {
+    return ['That was by its dispose(), or by a `using` declaration at the end of its block, and not by a cu.scope.'];
+  }
+  const source = scope.source.replace(/\s+/g, ' ');
+  return [
+    `It ended with the cu.scope of ${source.length > maxSourceLength ? `${source.slice(0, maxSourceLength)} ...` : source}`,
+    'To use it after that scope, return it from there, or give it to cu.keep.',
+  ];
 }
 
 /** Throws if several elements of `x` are one in memory, as in a broadcast view. */

@@ -5,6 +5,7 @@ import {
   cudaError,
   type DType,
   decodeHalf,
+  dtypeOf,
   dtypes,
   encodeHalf,
   hostDType,
@@ -19,12 +20,16 @@ import { newHostArray } from '@cu/driver/internal';
 import type { Complex, HostData, Item } from './dtype.ts';
 import { maxAxes, type Shape, showShape, sizeOf } from './layout.ts';
 import { checkFlattenable } from './nesting-limit.ts';
+import { promote } from './promotion.ts';
 
 /** A `T`, or lists of them to any depth. */
 export type Nested<T> = T | Nested<T>[];
 
 /** As `Nested`, for what is only read. A row may be a typed array. */
 export type NestedInput<T> = T | readonly NestedInput<T>[] | (ArrayLike<T> & ArrayBufferView);
+
+/** Lists, to any depth, of the typed arrays `A`. */
+export type NestedRows<A> = readonly (A | NestedRows<A>)[];
 
 /** The dtype and the length of a buffer that holds `size` elements. */
 export function bufferSpecOf(dtype: DType, size: number) {
@@ -107,6 +112,18 @@ export function dtypeOfItems(items: ArrayLike<unknown>): DType {
     else if (type === 'bigint' && dtype === 'bool') dtype = 'int64';
   }
   return dtype;
+}
+
+/** The type that holds nested lists that `flatten` has taken. A row that is a typed array asks for its own type. */
+export function dtypeOfNested(nested: unknown, depth: number): DType {
+  if (depth === 0) return dtypeOfItems([nested]);
+  const asked = new Set<DType>();
+  const visit = (list: ArrayLike<unknown>, left: number): void => {
+    if (left === 1) asked.add(dtypeOf(list) ?? dtypeOfItems(list));
+    else for (let index = 0; index < list.length; index++) visit(list[index] as ArrayLike<unknown>, left - 1);
+  };
+  visit(nested as ArrayLike<unknown>, depth);
+  return promote(...asked);
 }
 
 /**

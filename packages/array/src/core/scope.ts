@@ -20,17 +20,23 @@ export class Scope {
   /** Kept after it has closed, for the tasks that outlive it. */
   outer = currentScope();
   isOpen = true;
+  /** The user's function. It is dropped on closing, or a disposed array would keep all that it closes over alive. */
+  fn: ((...args: never[]) => unknown) | undefined;
+  /** The source of that function, once it has closed, for the error of an array that is used too late. */
+  source = '';
   #arrays: NDArray[] = [];
   #pruneAt = minPruneCount;
 
   /** Calls `fn` in it. It stays open until `close`. */
   open<T>(fn: () => T): T {
     scopes.openCount++;
+    this.fn = fn;
     return scopes.current.run(this, fn);
   }
 
   add(x: NDArray): void {
     if (this.#arrays.length >= this.#pruneAt) {
+      for (const old of this.#arrays) if (old.scope === this && old[holdKey].ended) old.scope = undefined;
       this.#arrays = this.arrays;
       this.#pruneAt = Math.max(minPruneCount, 2 * this.#arrays.length);
     }
@@ -67,6 +73,9 @@ export class Scope {
       this.#arrays = [];
       this.isOpen = false;
       scopes.openCount--;
+      // V8 gives a slice of the script, and copies nothing.
+      if (!isSearched || spared.length < liveCount) this.source = Function.prototype.toString.call(this.fn);
+      this.fn = undefined;
       if (!isSearched) for (const x of spared) x.scope = this;
       disposeAll(arrays, this);
     }
@@ -107,7 +116,11 @@ export function disposeAll(arrays: readonly NDArray[], scope?: Scope): void {
 }
 
 function disposeIfIn(scope: Scope | undefined, x: NDArray): void {
-  if (!scope || x.scope === scope) x.dispose();
+  if (!scope) x.dispose();
+  else if (x.scope !== scope) return;
+  // A disposed array names a closed scope only if that scope disposed of it.
+  else if (x[holdKey].ended) x.scope = undefined;
+  else x.dispose();
 }
 
 function nearestOpen(innermost: Scope | undefined): Scope | undefined {

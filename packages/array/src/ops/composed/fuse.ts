@@ -6,6 +6,7 @@ import { chooseStream } from '../../core/choose-stream.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { overlaps } from '../../core/overlap.ts';
 import { promote } from '../../core/promotion.ts';
+import { currentScope, type Scope } from '../../core/scope.ts';
 import { scope } from '../../lazy/scope.ts';
 import { isPlainObject, type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
 import { operator } from '../elementwise/operate.ts';
@@ -41,7 +42,11 @@ export function fuse(fn: (...args: unknown[]) => unknown): (...args: unknown[]) 
     const options = popOptions(args);
     checkOptions(call, options, outKeys);
     const { out, stream } = options ?? {};
-    const run = (): unknown => scope(() => (out === undefined ? fn(...args) : deliver(fn(...args), out)));
+    const run = (): unknown =>
+      scope(() => {
+        (currentScope() as Scope).fn = fn;
+        return out === undefined ? fn(...args) : deliver(fn(...args), out);
+      });
     if (stream === undefined) return run();
     if (args.some(isNDArray)) chooseStream(call, args, options);
     else current.chooseStream(call, options);

@@ -4,7 +4,7 @@ import { checkFlag, checkOptions, cudaError, type DType, dtypes, isHalf } from '
 import type { StreamOptions } from '@cu/context';
 import { checkArray, checkOut } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { axesOf, pick, showShape } from '../../core/layout.ts';
+import { axesOf, pick } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { type MeanType, meanType } from '../../core/promotion.ts';
 import { scope } from '../../lazy/scope.ts';
@@ -13,6 +13,7 @@ import { rules } from '../elementwise/rules.ts';
 import type { Unary } from '../elementwise/signatures.ts';
 import type { KeepsFloat } from '../generic-floats.ts';
 import type { AxisOptions } from '../reduce/methods.ts';
+import { checkNotEmpty, inFloats, widened } from './compose.ts';
 
 /** Which elements are normalised together. */
 export interface SoftmaxOptions extends StreamOptions {
@@ -106,25 +107,8 @@ function beginOverAxes(call: string, x: NDArray, options: SoftmaxOptions | undef
 
 function beginNormalising(call: string, x: NDArray, options: SoftmaxOptions | undefined) {
   const begun = beginOverAxes(call, x, options, ['axis', 'stream']);
-  if (!begun.isEmpty) return begun;
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    `${call} has no answer for no elements, and axes ${showShape(begun.along.axis)} of shape ${showShape(x.shape)} have none.`,
-  );
-}
-
-/** `x` in the float that a result of `dtype` is computed in. */
-function widened(x: NDArray, dtype: DType, on: StreamOptions): NDArray {
-  const wide = isHalf(dtype) ? 'float32' : dtype;
-  return x.dtype === wide ? x : x.astype(wide, on);
-}
-
-/** In a scope, calls `fn` with `x` widened, and rounds its result once, to `dtype`. */
-function inFloats(x: NDArray, dtype: DType, on: StreamOptions, fn: (x: NDArray) => NDArray): NDArray {
-  return scope(() => {
-    const result = fn(widened(x, dtype, on));
-    return result.dtype === dtype ? result : result.astype(dtype, on);
-  });
+  checkNotEmpty(call, x, begun.along.axis);
+  return begun;
 }
 
 /** Makes infinities the greatest finite numbers, since subtracting an infinite maximum from itself would give NaN. */

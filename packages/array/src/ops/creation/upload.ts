@@ -7,9 +7,17 @@ import { hostArrayOf, isHolder, pinnedSpanOf, type StreamState, spanKey, Upload 
 import { checkNoExtra } from '../../core/arguments.ts';
 import { type CreateOptions, chooseStreamForNew } from '../../core/choose-stream.ts';
 import type { Complex, HostData, Item } from '../../core/dtype.ts';
-import { checkUnambiguous, dtypeOfItems, encodeItems, flatten, type NestedInput } from '../../core/host-items.ts';
+import {
+  checkUnambiguous,
+  dtypeOfNested,
+  encodeItems,
+  flatten,
+  type NestedInput,
+  type NestedRows,
+} from '../../core/host-items.ts';
 import type { Shape, ShapeLike } from '../../core/layout.ts';
 import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
+import type { Promoted } from '../../core/promotion.ts';
 import { resolveShape } from '../../core/slicing.ts';
 
 /** How to make an array of the host's values. */
@@ -20,7 +28,7 @@ export interface ArrayOptions extends CreateOptions {
 
 /**
  * Uploads an item, nested lists, or a typed array, which may be changed as soon as this returns.
- * Without a `dtype`, a typed array keeps its type, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
+ * Without a `dtype`, a typed array keeps its type, also as a row, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
  */
 export function array<A extends HostData | Uint8ClampedArray>(
   values: A,
@@ -32,6 +40,16 @@ export function array<D extends BufferDType>(
   dtype?: undefined,
   options?: ArrayOptions,
 ): NDArray<D>;
+export function array(
+  values: readonly never[] | readonly (readonly never[])[],
+  dtype?: undefined,
+  options?: ArrayOptions,
+): NDArray<'float64'>;
+export function array<A extends HostData | Uint8ClampedArray>(
+  values: NestedRows<A>,
+  dtype?: undefined,
+  options?: ArrayOptions,
+): NDArray<Promoted<DTypeOf<A>, DTypeOf<A>>>;
 export function array(values: NestedInput<number>, dtype?: undefined, options?: ArrayOptions): NDArray<'float64'>;
 export function array(values: NestedInput<boolean>, dtype?: undefined, options?: ArrayOptions): NDArray<'bool'>;
 export function array(values: NestedInput<bigint>, dtype?: undefined, options?: ArrayOptions): NDArray<'int64'>;
@@ -111,7 +129,7 @@ interface OnHost {
 
 function fromNested(call: string, values: unknown, wanted: DType | undefined): OnHost {
   const { shape, items } = flatten(call, values);
-  const dtype = wanted ?? dtypeOfItems(items);
+  const dtype = wanted ?? dtypeOfNested(values, shape.length);
   return { data: encodeItems(call, items, dtype), shape, dtype };
 }
 

@@ -61,6 +61,8 @@ export interface Elementwise<D extends DType> {
   readonly rpow: Binary<'numeric', D>;
   /** `-this` */
   readonly neg: Unary<'common', D>;
+  /** `+this`, which is a copy. */
+  readonly positive: Unary<'common', D>;
   /** The magnitude. */
   readonly abs: Unary<'part', D>;
   /** -1, 0 or 1; for a complex number, `z / |z|`. */
@@ -153,11 +155,25 @@ export interface Elementwise<D extends DType> {
   readonly cosh: Unary<'inexact', D>;
   /** The hyperbolic tangent. */
   readonly tanh: Unary<'inexact', D>;
+  /** The inverse hyperbolic sine. */
+  readonly asinh: Unary<'inexact', D>;
+  /** The inverse hyperbolic cosine. */
+  readonly acosh: Unary<'inexact', D>;
+  /** The inverse hyperbolic tangent. */
+  readonly atanh: Unary<'inexact', D>;
   /** The angle of the point whose y is this and whose x is `other`. */
   readonly atan2: Binary<'inexact', D>;
   /** `sqrt(this ** 2 + other ** 2)`, without overflow on the way. */
   readonly hypot: Binary<'inexact', D>;
+  /** `log(exp(this) + exp(other))`, without overflow on the way. */
+  readonly logAddExp: Binary<'inexact', D>;
+  /** The magnitude of this, with the sign of `other`. */
+  readonly copySign: Binary<'inexact', D>;
+  /** The next float after this, in the direction of `other`. */
+  readonly nextAfter: Binary<'inexact', D>;
 
+  /** Whether its sign is negative, as that of -0 is too. */
+  readonly signBit: Unary<'bool', D>;
   /** Whether it, or either part of it, is NaN. */
   readonly isNaN: Unary<'bool', D>;
   /** Whether it, or either part of it, is infinite. */

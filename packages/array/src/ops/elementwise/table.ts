@@ -17,6 +17,7 @@ import { type ComplexValue, type Element, mapParts } from '../../codegen/element
 import { floatDivmod, integerDivmod, modf, realSign, truncatedDivision } from '../../codegen/real.ts';
 import { sCurve } from '../../codegen/s-curves.ts';
 import * as trigonometry from '../../codegen/trigonometry.ts';
+import { copySign, logAddExp, nextAfter, signBit } from './floats.ts';
 import type { OperationSpec } from './spec.ts';
 
 const same = (a: Element): Element => a;
@@ -24,7 +25,7 @@ const zeroLike = (a: AnyValue): AnyValue => constant(a.type, a.type === 'bool' ?
 const oneLike = (a: AnyValue): AnyValue => constant(a.type, 1);
 
 type Elementary = 'exp' | 'exp2' | 'expm1' | 'log' | 'log2' | 'log10' | 'log1p' | 'sqrt';
-type Trigonometric = 'sin' | 'cos' | 'tan' | 'asin' | 'acos' | 'atan' | 'sinh' | 'cosh' | 'tanh';
+type Trigonometric = `${'' | 'a'}${'sin' | 'cos' | 'tan'}${'' | 'h'}`;
 
 function analytic(name: Elementary | Trigonometric, ofComplex: (z: ComplexValue) => ComplexValue): OperationSpec {
   return { rule: 'inexact', float: (a) => a[name](), complex: ofComplex };
@@ -61,6 +62,9 @@ export const binarySpecs = {
   maximum: { rule: 'common', any: maxElements, takesHalves: true },
   atan2: { rule: 'inexact', float: (a, b) => a.atan2(b) },
   hypot: { rule: 'inexact', float: (a, b) => a.hypot(b) },
+  logAddExp: { rule: 'inexact', float: logAddExp },
+  copySign: { rule: 'inexact', float: copySign, takesHalves: true },
+  nextAfter: { rule: 'inexact', float: nextAfter, takesHalves: true },
 
   logicalAnd: logical('and'),
   logicalOr: logical('or'),
@@ -80,6 +84,7 @@ export const unarySpecs = {
     takesHalves: true,
     remedy: 'Use logicalNot().',
   },
+  positive: { rule: 'common', number: same, takesHalves: true, remedy: 'Use copy().' },
   abs: {
     rule: 'common',
     results: ['part'],
@@ -127,7 +132,11 @@ export const unarySpecs = {
   sinh: analytic('sinh', trigonometry.sinh),
   cosh: analytic('cosh', trigonometry.cosh),
   tanh: { ...analytic('tanh', trigonometry.tanh), float: (a) => sCurve('tanh', a), takesHalves: true },
+  asinh: analytic('asinh', trigonometry.asinh),
+  acosh: analytic('acosh', trigonometry.acosh),
+  atanh: analytic('atanh', trigonometry.atanh),
 
+  signBit: { rule: 'inexact', results: ['bool'], float: signBit, takesHalves: true },
   isNaN: { rule: 'common', results: ['bool'], any: isNaNElement },
   isInf: {
     rule: 'common',

@@ -3,6 +3,7 @@
 import { checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
+import type { FloatType } from '@cu/kernel';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
@@ -24,13 +25,17 @@ export interface JoinOptions extends StreamOptions {
 }
 
 type Pair<A extends DType, B extends DType> = readonly [NDArray<A>, NDArray<B>];
+/** Floats of the type of the first. */
+type Floats<F extends FloatType> = readonly [NDArray<F>, ...NDArray<NoInfer<F>>[]];
 type Joined<A extends NDArray> = NDArray<Promoted<A['dtype'], A['dtype']>>;
 
 /** The arrays one after another along an axis, in the dtype that holds them all. Their other axes must be equal. */
+export function concatenate<F extends FloatType>(arrays: Floats<F>, options?: JoinOptions): NDArray<F>;
 export function concatenate<A extends DType, B extends DType>(
   arrays: Pair<A, B>,
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
+export function concatenate<F extends FloatType>(arrays: readonly NDArray<F>[], options?: JoinOptions): NDArray<F>;
 export function concatenate<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
 export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.concatenate';
@@ -43,10 +48,12 @@ export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, .
 }
 
 /** Arrays of one shape along a new axis, in the dtype that holds them all. */
+export function stack<F extends FloatType>(arrays: Floats<F>, options?: JoinOptions): NDArray<F>;
 export function stack<A extends DType, B extends DType>(
   arrays: Pair<A, B>,
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
+export function stack<F extends FloatType>(arrays: readonly NDArray<F>[], options?: JoinOptions): NDArray<F>;
 export function stack<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
 export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
   const call = 'cu.stack';
