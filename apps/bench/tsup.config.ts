@@ -12,6 +12,7 @@ export default {
     programs: 'src/programs/ours.ts',
     'program-cases': 'src/programs/cases.ts',
     operations: 'src/operations/ours.ts',
+    standard: 'src/standard/ours.ts',
     tensor: 'src/tensor/ours.ts',
     chart: 'src/chart/main.ts',
     garbage: 'src/garbage.ts',

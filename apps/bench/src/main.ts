@@ -24,6 +24,7 @@ import { programs } from './programs/cases.ts';
 import { programTables } from './programs/table.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
+import { standardCases } from './standard/cases.ts';
 import { sections, tensorCases } from './tensor/cases.ts';
 import type { TensorJob, TensorWorkload } from './tensor/protocol.ts';
 import { runInTurns } from './tensor/runner.ts';
@@ -167,6 +168,7 @@ const wholeSuites: Record<string, WholeSuite> = {
     () => [...emptyCaches(), 'CUDA_CACHE_DISABLE=1', 'JAX_ENABLE_COMPILATION_CACHE=false'],
   ),
   operations: caseSuite('operations', operations, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
+  standard: caseSuite('standard', standardCases, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
 };
 
 function inRounds(suite: WholeSuite): Suite {

@@ -10,6 +10,7 @@ const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const misuses = [
   'programs/array-types.ts',
   'programs/operation-types.ts',
+  'programs/standard-types.ts',
   '../../kernel/test/support/typing.ts',
   '../../module/test/programs/typing.ts',
 ];
@@ -19,12 +20,15 @@ const dtypes = ['bool', ...integers, 'float16', 'bfloat16', 'float32', 'float64'
 const operands = [...dtypes, 'true', '2', '3n', '0.5', '1e30', '{ re: 1, im: 2 }'];
 const unary =
   `neg abs sign square reciprocal logicalNot bitwiseNot ceil floor trunc round exp exp2 expm1 log log2 log10 log1p
-  sqrt rsqrt erf sigmoid softmax logSoftmax logSumExp sin cos tan asin acos atan sinh cosh tanh isNaN isInf isFinite real imag conj angle copy`.split(
+  sqrt rsqrt erf sigmoid softmax logSoftmax logSumExp sin cos tan asin acos atan sinh cosh tanh isNaN isInf isFinite real imag conj angle copy
+  positive asinh acosh atanh signBit countNonzero diff cumulativeSum cumulativeProd nanSum nanProd nanMean nanVar nanStd nanCumsum nanCumprod`.split(
     /\s+/,
   );
 const binary =
   `sub rsub mul rdiv floorDiv mod fmod rpow minimum maximum eq ne lt le gt ge logicalAnd logicalOr logicalXor
-  bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift hypot ldexp`.split(/\s+/);
+  bitwiseAnd bitwiseOr bitwiseXor leftShift rightShift hypot ldexp logAddExp copySign nextAfter isClose vecdot`.split(
+    /\s+/,
+  );
 
 /** Every pair for the two rules that look at each operand, and the other methods with dtypes that tell the rules apart. */
 const expressions = [

@@ -72,6 +72,11 @@ const tour: Record<string, () => unknown> = {
       { axis: 1 },
     ),
 
+  'convolution of a long vector': () => floats(2, 2503).convolve(floats(261)),
+  'convolution of short vectors': () => floats(37, 67).convolve(floats(19), { mode: 'same' }),
+  'convolution of images': () => floats(2, 37, 67).convolve2d(floats(9, 3)),
+  'uneven repeats': () => floats(3, 67).repeat([1031, 0, 5], { axis: 0 }),
+
   normal: () => generator.normal([1031]),
   poisson: () => [3, 300].map((lambda) => generator.poisson([1031], 'int32', { lambda })),
   'draw in a graph': async () => {

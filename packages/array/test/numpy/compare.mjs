@@ -1,7 +1,6 @@
 // How a result differs from the recorded one. A NaN's sign and payload, which vary with the processor, never count.
 
 import { createHash } from 'node:crypto';
-import { dataOf } from './recording.mjs';
 
 const float32 = { bits: 24, leastExponent: -149 };
 const float64 = { bits: 53, leastExponent: -1074 };
@@ -14,12 +13,15 @@ const floats = {
   complex128: { ...float64, isComplex: true },
 };
 
-/** What is wrong with `actual`, or nothing. */
-export function differenceOf(actual, expected) {
+/** What is wrong with `actual`, or nothing. `dataOf` is the recording's. */
+export function differenceOf(actual, expected, dataOf) {
   if (expected.text) return actual === expected.text ? undefined : `\n${actual}\ninstead of\n${expected.text}`;
   if (expected.parts) {
     if (String(Object.keys(actual).sort()) !== String(Object.keys(expected.parts).sort())) return 'other parts';
-    const differences = Object.entries(expected.parts).map(([key, part]) => [key, differenceOf(actual[key], part)]);
+    const differences = Object.entries(expected.parts).map(([key, part]) => [
+      key,
+      differenceOf(actual[key], part, dataOf),
+    ]);
     return differences.find(([, difference]) => difference)?.join(': ');
   }
   const [type, expectedType] = [actual, expected].map(({ dtype, shape }) => `${dtype} [${shape}]`);

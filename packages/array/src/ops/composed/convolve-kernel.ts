@@ -152,7 +152,9 @@ function trace(variant: Variant) {
       when(row.lt(resultSize.rows), () => storeRun(result, resultType, offset, resultSize.columns.sub(column), line));
     }
   };
-  return libraryKernel('convolve', params, body as never, { block: blockThreads });
+  // Left to itself, ptxas spills the registers of wide elements to fit a third block.
+  const blocksPerMultiprocessor = dtypes[types[3]].bytes > 4 ? 2 : 4;
+  return libraryKernel('convolve', params, body as never, { block: blockThreads, blocksPerMultiprocessor });
 }
 
 function placeOfThread({ threads, indexType }: Variant): Extent<AnyValue> {

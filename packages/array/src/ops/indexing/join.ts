@@ -27,6 +27,8 @@ export interface JoinOptions extends StreamOptions {
 type Pair<A extends DType, B extends DType> = readonly [NDArray<A>, NDArray<B>];
 /** Floats of the type of the first. */
 type Floats<F extends FloatType> = readonly [NDArray<F>, ...NDArray<NoInfer<F>>[]];
+/** Written out, so that each can have another dtype. */
+type Several = readonly [NDArray, NDArray, ...NDArray[]];
 type Joined<A extends NDArray> = NDArray<Promoted<A['dtype'], A['dtype']>>;
 
 /** The arrays one after another along an axis, in the dtype that holds them all. Their other axes must be equal. */
@@ -35,6 +37,7 @@ export function concatenate<A extends DType, B extends DType>(
   arrays: Pair<A, B>,
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
+export function concatenate<L extends Several>(arrays: L, options?: JoinOptions): Joined<L[number]>;
 export function concatenate<F extends FloatType>(arrays: readonly NDArray<F>[], options?: JoinOptions): NDArray<F>;
 export function concatenate<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
 export function concatenate(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {
@@ -53,6 +56,7 @@ export function stack<A extends DType, B extends DType>(
   arrays: Pair<A, B>,
   options?: JoinOptions,
 ): NDArray<Promoted<A, B>>;
+export function stack<L extends Several>(arrays: L, options?: JoinOptions): Joined<L[number]>;
 export function stack<F extends FloatType>(arrays: readonly NDArray<F>[], options?: JoinOptions): NDArray<F>;
 export function stack<A extends NDArray>(arrays: readonly A[], options?: JoinOptions): Joined<A>;
 export function stack(arrays: readonly NDArray[], options?: JoinOptions, ...extra: []): NDArray {

@@ -1,0 +1,4 @@
+import { measureCases } from '../cases/ours.ts';
+import { standardCases } from './cases.ts';
+
+await measureCases(standardCases);
