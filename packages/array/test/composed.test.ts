@@ -84,6 +84,19 @@ test('in a scope, rearranging fuses with the work around it', () =>
     expect([total.itemSync(), kernels.length]).toEqual([4 + 2 + 4 + 19, 1]);
   }));
 
+testBothWays('diff of a high order gives the binomial coefficients', () => {
+  const binomial = (k) => (k === 0 ? 1 : (binomial(k - 1) * (41 - k)) / k);
+  const differences = cu.ones(1).pad(40).diff({ n: 40 });
+  expect(differences.toArraySync()).toEqual(Array.from({ length: 41 }, (_, k) => (-1) ** k * binomial(k)));
+});
+
+test('convolve reads elements that are over 2^31 apart', () =>
+  cu.scope(() => {
+    const x = cu.empty(2 ** 31 + 9, 'int8').slice([0, null, 2 ** 30 + 4]);
+    x.assign(cu.array([1, 2, 3], 'int8'));
+    expect(x.convolve(cu.array([1, 10], 'float32')).toArraySync()).toEqual([1, 12, 23, 30]);
+  }));
+
 describe('a value that only the device sees', () => {
   testBothWays('fails the reads of nanArgmin for a row of NaNs', () => {
     const x = cu.array([1, nan, nan, nan], 'float32', { shape: [2, 2] });
