@@ -11,7 +11,7 @@ const rows = [
   ['module', 'test'],
   ['kernel', 'queue'],
   ['array'],
-  ['linalg', 'nccl'],
+  ['linalg', 'nccl', 'sparse'],
 ];
 
 /** The files of public facade classes. Importing only types from one does not make a cycle between folders. */

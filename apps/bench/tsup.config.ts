@@ -9,6 +9,8 @@ export default {
     'small-worker': 'src/small/worker.ts',
     arrays: 'src/arrays/ours.ts',
     linalg: 'src/linalg/ours.ts',
+    sparse: 'src/sparse/ours.ts',
+    files: 'src/files/ours.ts',
     programs: 'src/programs/ours.ts',
     'program-cases': 'src/programs/cases.ts',
     operations: 'src/operations/ours.ts',

@@ -17,6 +17,7 @@ import { runCases } from './cases/runner.ts';
 import { wrongResults } from './cases/table.ts';
 import { type Contender, workload } from './common/figures.ts';
 import { type Results, table } from './common/table.ts';
+import { fileFigures, fileWorkload } from './files/figures.ts';
 import { linalgFigures, linalgWorkload } from './linalg/figures.ts';
 import { operations } from './operations/cases.ts';
 import { operationTable } from './operations/table.ts';
@@ -24,6 +25,7 @@ import { programs } from './programs/cases.ts';
 import { programTables } from './programs/table.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
+import { sparseFigures, sparseWorkload } from './sparse/figures.ts';
 import { standardCases } from './standard/cases.ts';
 import { sections, tensorCases } from './tensor/cases.ts';
 import type { TensorJob, TensorWorkload } from './tensor/protocol.ts';
@@ -159,6 +161,27 @@ const wholeSuites: Record<string, WholeSuite> = {
       PyTorch: () => run('python3', '-B', here('../peers/linalg.py'), JSON.stringify(linalgWorkload)),
     },
     table: (results) => arrayTable(linalgFigures, results),
+  },
+  sparse: {
+    workload: sparseWorkload(scale),
+    contenders: {
+      cu: () => run(process.execPath, here('sparse.js'), JSON.stringify(sparseWorkload(scale))),
+      CuPy: () => run('python3', '-B', here('../peers/sparse.py'), 'cupy', JSON.stringify(sparseWorkload(scale))),
+      PyTorch: () => run('python3', '-B', here('../peers/sparse.py'), 'torch', JSON.stringify(sparseWorkload(scale))),
+    },
+    rounds: 1,
+    table: (results) => arrayTable(sparseFigures, results),
+  },
+  files: {
+    workload: fileWorkload(scale),
+    contenders: {
+      cu: () => run(process.execPath, here('files.js'), folder, JSON.stringify(fileWorkload(scale))),
+      CuPy: () => run('python3', '-B', here('../peers/files.py'), 'cupy', folder, JSON.stringify(fileWorkload(scale))),
+      PyTorch: () =>
+        run('python3', '-B', here('../peers/files.py'), 'torch', folder, JSON.stringify(fileWorkload(scale))),
+    },
+    rounds: 1,
+    table: (results) => arrayTable(fileFigures, results),
   },
   programs: caseSuite(
     'programs',

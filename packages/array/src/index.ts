@@ -7,6 +7,8 @@ export type { Complex, HostData, IndexDType, Item } from './core/dtype.ts';
 export type { Nested, NestedInput } from './core/host-items.ts';
 export type { Shape, ShapeLike } from './core/layout.ts';
 export type { Index } from './core/slicing.ts';
+export { type LoadAllOptions, loadAll } from './io/named/load-all.ts';
+export { type SaveAllOptions, saveAll } from './io/named/save-all.ts';
 export { type LoadOptions, load } from './io/npy/load.ts';
 export { save } from './io/npy/save.ts';
 export { keep, scope } from './lazy/scope.ts';

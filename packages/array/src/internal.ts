@@ -8,12 +8,14 @@ export {
   constantElement,
   convertElement,
   type Element,
+  elementOf,
   elementVariable,
   isComplexValue,
   loadElement,
   loadElements,
   mapParts,
   offsetElements,
+  partsOf,
   selectElement,
   setElement,
   storeElements,
@@ -24,6 +26,7 @@ export { suffixOf } from './codegen/ir/signature.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';
 export { scalarElements, scalarParams } from './codegen/scalars.ts';
+export { checkNoExtra } from './core/arguments.ts';
 export { checkArray, checkOut, checkWritable } from './core/checks.ts';
 export { chooseStream } from './core/choose-stream.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
@@ -58,7 +61,16 @@ export {
   type ProductOp,
   reductionOp,
 } from './graph/op.ts';
+export { quote } from './io/named/archive.ts';
+export { readArrays } from './io/named/load-all.ts';
+export { openNpz } from './io/named/npz-read.ts';
+export { withFiles } from './io/named/open-files.ts';
+export { checkWanted } from './io/npy/elements.ts';
+export { requirePath } from './io/npy/files.ts';
+export { settleStream } from './io/npy/load.ts';
+export { invalidFile } from './io/npy/source.ts';
 export { computeAll, isRecording, perform, recordProduct } from './lazy/perform.ts';
+export { runScope } from './lazy/scope.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';

@@ -31,4 +31,5 @@ export { copy, fill } from './transfer/device-copy.ts';
 export { Download } from './transfer/download.ts';
 export { checkReadAs } from './transfer/halves.ts';
 export { hostArrayOf, matchingHostArray } from './transfer/host-array.ts';
+export { type Piece, stagingOf } from './transfer/staging.ts';
 export { Upload } from './transfer/upload.ts';

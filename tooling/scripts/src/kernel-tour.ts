@@ -6,6 +6,7 @@ import * as cu from '@cu/array';
 import { Device, Graph } from '@cu/context';
 import { attention, fft, irfft, matmul, rfft } from '@cu/linalg';
 import { withArchitecture, withOverrides } from '@cu/linalg/internal';
+import { fromCoordinates } from '@cu/sparse';
 
 const generator = cu.random(1);
 const floats = (...shape: number[]) => generator.uniform(shape, 'float32');
@@ -118,6 +119,11 @@ const tour: Record<string, () => unknown> = {
   'transforms in two passes': () => [fft(floats(30_000), kernels), fft(floats(4096, 17), { ...kernels, axis: 0 })],
   'transforms of a prime length': () => [fft(floats(37, 5), { ...kernels, axis: 0 }), fft(floats(10_007), kernels)],
   'real transforms': () => [30, 35, 40_000].map((n) => irfft(rfft(floats(3, n), kernels), { ...kernels, n })),
+
+  'sparse matrices': async () => {
+    const a = await fromCoordinates(indices(3, 5003).pow(5), indices(2003, 5003), floats(5003), { shape: [37, 2003] });
+    return [a.dot(floats(2003)), a.dot(floats(2003, 3)), a.dot(floats(2003, 35)), a.transpose().dot(floats(37))];
+  },
 };
 
 function printKernels(launches: readonly cu.ExplainedKernel[]): void {

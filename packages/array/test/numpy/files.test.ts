@@ -41,7 +41,7 @@ describe('load', () => {
   test.for([
     ['an empty file', Buffer.alloc(0), 'it is empty'],
     ['text', Buffer.from('1,2,3\n4,5,6\n'), 'not a .npy file'],
-    ['an .npz file', Buffer.from('PK\x03\x04\x14\0\0\0'), 'such as .npz'],
+    ['an .npz file', Buffer.from('PK\x03\x04\x14\0\0\0'), 'cu.loadAll'],
     ['gzip', gzipSync(good), 'createGunzip'],
     ['a pickle', Buffer.from('\x80\x04\x95\x88\0\0\0', 'latin1'), 'it is a pickle'],
     ['a later version', Buffer.from('\x93NUMPY\x04\0\0\0', 'latin1'), 'version 4.0'],

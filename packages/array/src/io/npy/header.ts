@@ -1,9 +1,9 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary as text.
 
 import { type DType, dtypes, show } from '@cu/base';
-import { maxAxes } from '../../core/layout.ts';
+import { maxAxes, showShape } from '../../core/layout.ts';
 import { tupleOf } from '../print/lines.ts';
-import { invalidFile, type Source } from './source.ts';
+import { invalidFile, type Origin, type Source } from './source.ts';
 
 /** What a file says of its array. */
 export interface Header {
@@ -65,7 +65,7 @@ function checkMagic(source: Source, start: Buffer): void {
   if (start.equals(magic.subarray(0, start.length))) return;
   const text = start.toString('latin1');
   if (text.startsWith('PK')) {
-    throw invalidFile(source, 'it is a zip archive, such as .npz', 'Unzip it, and load each .npy file in it.');
+    throw invalidFile(source, 'it is a zip archive, such as .npz', 'Load it with cu.loadAll().');
   }
   if (text.startsWith('\x1f\x8b')) {
     throw invalidFile(source, 'it is compressed with gzip', 'Load a stream of it through zlib.createGunzip().');
@@ -100,12 +100,17 @@ function parseHeader(source: Source, text: string): Header {
   }
 
   const dtype = parseDType(source, descr);
-  if (shape.length > maxAxes)
-    throw invalidFile(source, `it has ${shape.length} axes, and an array may have ${maxAxes}`);
-  if (!Number.isSafeInteger(shape.reduce((bytes, length) => bytes * (length || 1), dtypes[dtype].bytes))) {
-    throw invalidFile(source, `no array can have its shape, ${fields.get('shape')?.slice(0, 120)}`);
-  }
+  checkShape(source, dtype, shape, fields.get('shape'));
   return { dtype, shape, isFortran: order === 'True', isBigEndian: descr.startsWith('>') };
+}
+
+/** Throws if no array can have the shape that a file gives, as `text`. */
+export function checkShape(origin: Origin, dtype: DType, shape: readonly number[], text = showShape(shape)): void {
+  if (shape.length > maxAxes)
+    throw invalidFile(origin, `it has ${shape.length} axes, and an array may have ${maxAxes}`);
+  if (!Number.isSafeInteger(shape.reduce((bytes, length) => bytes * (length || 1), dtypes[dtype].bytes))) {
+    throw invalidFile(origin, `no array can have its shape, ${text.slice(0, 120)}`);
+  }
 }
 
 function parseShape(text: string): number[] | undefined {

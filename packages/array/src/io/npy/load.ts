@@ -1,14 +1,14 @@
-import { checkDType, checkOptions, checkSignal, cudaError, type DType, dtypes, invalid } from '@cu/base';
+import { checkDType, checkOptions, checkSignal, type DType, invalid } from '@cu/base';
 import type { WaitOptions } from '@cu/context';
-import { current } from '@cu/context/internal';
+import { current, type StreamState } from '@cu/context/internal';
 import { checkNoExtra } from '../../core/arguments.ts';
 import type { CreateOptions } from '../../core/choose-stream.ts';
-import { contiguousStrides, showShape, sizeOf } from '../../core/layout.ts';
-import { allocate, type NDArray, viewOf } from '../../core/ndarray.ts';
+import { allocate, type NDArray } from '../../core/ndarray.ts';
 import { leaveScopes } from '../../core/scope.ts';
+import { arrayOf, byteLengthOf, checkWanted, toLittleEndian, wrongLength } from './elements.ts';
 import { chunkBytes, pathOf } from './files.ts';
 import { type Header, readHeader } from './header.ts';
-import { fileSource, invalidFile, type Source, streamSource } from './source.ts';
+import { fileSource, type Source, streamSource } from './source.ts';
 
 /** How to load an array. */
 export interface LoadOptions<D extends DType = DType> extends CreateOptions, WaitOptions {
@@ -17,7 +17,6 @@ export interface LoadOptions<D extends DType = DType> extends CreateOptions, Wai
 }
 
 const call = 'cu.load';
-const swaps: Readonly<Record<number, 'swap16' | 'swap32' | 'swap64'>> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
 
 /**
  * Reads an array from a .npy file, or from a stream of one, piece by piece, so it may be larger than a typed array.
@@ -36,30 +35,45 @@ export async function load(file: unknown, options?: LoadOptions, ...extra: []): 
   if (path === undefined && typeof (file as AsyncIterable<unknown>)?.[Symbol.asyncIterator] !== 'function') {
     throw invalid(call, 'a path, a file: URL or a stream', file, 'For bytes in memory, pass Readable.from([bytes]).');
   }
-  const stream = current.chooseStream(call, options);
-  stream.checkCanWait(call);
-  // After an `await`, another context may be on top of the stack.
-  const settled = { ...options, context: stream.context.borrowed };
+  const getStream = settleStream(call, options);
+  const settled = { ...options };
 
-  const source = path ? await fileSource(path) : streamSource(file as AsyncIterable<unknown>, options?.signal);
+  const source = path
+    ? await fileSource(call, path)
+    : streamSource({ call, name: nameOf(file) }, file as AsyncIterable<unknown>, options?.signal);
   try {
-    return await readArray(source, await readHeader(source), settled);
+    return await readArray(source, await readHeader(source), getStream, settled);
   } finally {
     await source.close();
   }
 }
 
-async function readArray(source: Source, header: Header, options: LoadOptions): Promise<NDArray> {
-  const { dtype, shape, isFortran } = header;
-  const { stream, signal, dtype: wanted = dtype } = options;
-  if (wanted !== dtype) {
-    const remedy = 'Load it without "dtype", and convert it with astype().';
-    throw cudaError('CU_WRONG_DTYPE', `${call} was asked for ${wanted}, and ${source.name} holds ${dtype}.`, remedy);
-  }
+/** Chooses the stream of a call that waits. The function gives it after any `await`, or throws if it has been disposed. */
+export function settleStream(call: string, options: CreateOptions | undefined): () => StreamState {
+  const stream = current.chooseStream(call, options);
+  stream.checkCanWait(call);
+  // After an `await`, another context may be on top of the stack.
+  const settled = { ...options, context: stream.context.borrowed };
+  return () => current.chooseStream(call, settled);
+}
+
+function nameOf(stream: unknown): string {
+  const { path } = stream as { path?: unknown };
+  return typeof path === 'string' ? path : 'the stream';
+}
+
+async function readArray(
+  source: Source,
+  header: Header,
+  getStream: () => StreamState,
+  options: LoadOptions,
+): Promise<NDArray> {
+  const { stream, signal } = options;
+  checkWanted(source, header, options.dtype);
   const chunks = chunksOf(source, header);
   // The first chunk comes before the allocation, so that a short stream's claim of a huge shape costs nothing.
   let chunk = (await chunks.next()).value;
-  using bytes = leaveScopes(allocate(current.chooseStream(call, options), [byteLengthOf(header)], 'uint8'));
+  using bytes = leaveScopes(allocate(getStream(), [byteLengthOf(header)], 'uint8'));
   for (let offset = 0; chunk; ) {
     using part = leaveScopes(bytes.slice([offset, offset + chunk.length]));
     offset += chunk.length;
@@ -69,8 +83,7 @@ async function readArray(source: Source, header: Header, options: LoadOptions): 
     [{ value: chunk }] = await Promise.all(steps);
   }
   signal?.throwIfAborted();
-  const strides = isFortran ? contiguousStrides(shape.toReversed()).reverse() : contiguousStrides(shape);
-  return viewOf(bytes, { shape, strides, offset: 0 }, dtype);
+  return arrayOf(header, bytes);
 }
 
 /** The elements, little-endian. A chunk stays as it is while the next is read, and no longer. */
@@ -79,7 +92,6 @@ async function* chunksOf(source: Source, header: Header): AsyncGenerator<Uint8Ar
   if (source.remaining !== undefined && source.remaining !== byteLength)
     throw wrongLength(source, header, source.remaining);
 
-  const swap = header.isBigEndian ? swaps[dtypes[dtypes[header.dtype].part].bytes] : undefined;
   const buffers: Buffer[] = [];
   for (let offset = 0, turn = 0; offset < byteLength; offset += chunkBytes, turn ^= 1) {
     const length = Math.min(chunkBytes, byteLength - offset);
@@ -87,23 +99,8 @@ async function* chunksOf(source: Source, header: Header): AsyncGenerator<Uint8Ar
     buffers[turn] = chunk;
     const count = await source.read(chunk);
     if (count < length) throw wrongLength(source, header, offset + count);
-    yield swap ? chunk[swap]() : chunk;
+    toLittleEndian(header, chunk);
+    yield chunk;
   }
   if ((await source.read(new Uint8Array(1))) > 0) throw wrongLength(source, header, 'more');
-}
-
-function byteLengthOf({ dtype, shape }: Header): number {
-  return sizeOf(shape) * dtypes[dtype].bytes;
-}
-
-function wrongLength(source: Source, header: Header, found: number | 'more'): Error {
-  const byteLength = byteLengthOf(header);
-  const isShort = found !== 'more' && found < byteLength;
-  return invalidFile(
-    source,
-    `${header.dtype} of shape ${showShape(header.shape)} takes ${byteLength} bytes, and it has ${found} after its header`,
-    isShort
-      ? 'It was cut short: copy or save it again.'
-      : 'It is damaged, or holds several arrays: save each in its own file.',
-  );
 }

@@ -7,7 +7,7 @@ import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import { isContiguous, type Layout } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
-import { fileError, pathOf } from './files.ts';
+import { pathOf, writeError } from './files.ts';
 import { encodeHeader } from './header.ts';
 import { Snapshot } from './snapshot.ts';
 
@@ -33,19 +33,19 @@ export async function save(
   stream.checkCanWait(call);
 
   const signal = options?.signal;
-  const reversed = { shape: x.shape.toReversed(), strides: x.strides.toReversed(), offset: x.offset };
-  const isFortran = !x.isContiguous && isContiguous(reversed);
-  using snapshot = snapshotOf(stream, x, isFortran ? reversed : x);
-  const header = encodeHeader(x.dtype, x.shape, isFortran);
-  const chunks = snapshot.chunks(header, { ...options });
-  try {
-    await (path ? replaceFile(path, chunks, signal) : pipeline(chunks, file as NodeJS.WritableStream, { signal }));
-  } catch (error) {
-    // Node has an AbortError of its own, and every other wait of ours rejects with the signal's reason.
-    signal?.throwIfAborted();
-    const cause = error as NodeJS.ErrnoException;
-    throw path && cause.syscall ? fileError(`${call} cannot write ${path}`, cause) : error;
-  }
+  const { header, layout } = npyPartsOf(x);
+  using snapshot = snapshotOf(stream, x, layout);
+  const settled = { ...options };
+  const chunks = (async function* () {
+    yield header;
+    yield* snapshot.chunks(settled);
+  })();
+  const writing = path
+    ? replaceFile(path, chunks, signal)
+    : pipeline(chunks, file as NodeJS.WritableStream, { signal });
+  await writing.catch((error) => {
+    throw writeError(call, path, error, signal);
+  });
 }
 
 function isWritable(file: unknown): boolean {
@@ -53,7 +53,15 @@ function isWritable(file: unknown): boolean {
   return typeof write === 'function' && typeof on === 'function';
 }
 
-function snapshotOf(stream: StreamState, x: NDArray, layout: Layout): Snapshot {
+/** How NumPy stores `x`: a header, and the elements of a layout on the same memory, in logical order. */
+export function npyPartsOf(x: NDArray): { header: Uint8Array; layout: Layout } {
+  const reversed = { shape: x.shape.toReversed(), strides: x.strides.toReversed(), offset: x.offset };
+  const isFortran = !x.isContiguous && isContiguous(reversed);
+  return { header: encodeHeader(x.dtype, x.shape, isFortran), layout: isFortran ? reversed : x };
+}
+
+/** The elements of a layout on the memory of `x`, as they are now. */
+export function snapshotOf(stream: StreamState, x: NDArray, layout: Layout, copiedBytes = 0): Snapshot {
   using stored = viewOf(x, layout);
-  return new Snapshot(stream, stored);
+  return new Snapshot(stream, stored, copiedBytes);
 }

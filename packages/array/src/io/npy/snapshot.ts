@@ -21,6 +21,8 @@ import { Spill } from './spill.ts';
 export class Snapshot implements PendingWork, Disposable {
   readonly stream: StreamState;
   readonly settled = undefined;
+  /** At most how much of the device's memory its copy takes. */
+  readonly copiedBytes: number;
   readonly #source: NDArray;
   /** The parts of the source that have been neither read nor spilled. */
   readonly #pieces: Generator<Layout>;
@@ -30,12 +32,14 @@ export class Snapshot implements PendingWork, Disposable {
   /** What a flush threw, which is the save's failure and not that of the work that caused the flush. */
   #failure: { readonly error: unknown } | undefined;
 
-  constructor(stream: StreamState, x: NDArray) {
+  /** `copiedBytes` is what the same save's other snapshots have taken on the device. */
+  constructor(stream: StreamState, x: NDArray, copiedBytes: number) {
     const allocation = shareOf<Allocation>(x);
     // A strided view is read by a kernel, which cannot be launched from the middle of the launch that flushes it.
     const canWatch = x.isContiguous && !allocation.isShared && !allocation.isExposed;
-    const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x)) ? undefined : tryCopy(stream, x);
+    const copy = x.size === 0 || (canWatch && wouldCrowdDevice(x, copiedBytes)) ? undefined : tryCopy(stream, x);
     this.stream = stream;
+    this.copiedBytes = copy?.byteLength ?? 0;
     this.#source = leaveScopes(copy ?? viewOf(x, x));
     this.#pieces = piecesOf(this.#source);
     if (copy) return;
@@ -45,9 +49,8 @@ export class Snapshot implements PendingWork, Disposable {
     } else this.flush();
   }
 
-  /** `header`, and then the bytes. Each chunk is new memory, since a stream may keep it. */
-  async *chunks(header: Uint8Array, options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
-    yield header;
+  /** The bytes. Each chunk is new memory, since a stream may keep it. */
+  async *chunks(options: StreamOptions & WaitOptions): AsyncGenerator<Uint8Array> {
     for (const layout of this.#pieces) {
       using piece = leaveScopes(viewOf(this.#source, layout));
       // This read must not flush the snapshot. It is an unfinished copy too, so the piece is safe meanwhile.
@@ -92,11 +95,11 @@ export class Snapshot implements PendingWork, Disposable {
   }
 }
 
-/** Whether a copy would take over half of the memory that is left, which the rest of the program may need. */
-function wouldCrowdDevice({ byteLength, context }: NDArray): boolean {
+/** Whether a save's copies would take over half of the memory that was left, which the rest of the program may need. */
+function wouldCrowdDevice({ byteLength, context }: NDArray, copiedBytes: number): boolean {
   if (byteLength <= chunkBytes) return false;
   const { freeBytes, pooledBytes } = context.memory();
-  return 2 * byteLength > freeBytes + pooledBytes;
+  return 2 * byteLength + copiedBytes > freeBytes + pooledBytes;
 }
 
 /** A copy that nobody's later writes can reach, or nothing if the device has no room. */

@@ -18,7 +18,7 @@ export class Spill implements Disposable {
       }
       writeFileSync(this.#descriptor, bytes);
     } catch (error) {
-      const attempt = `cu.save has no room to copy the array on the device, and cannot copy it to ${tmpdir()} (set TMPDIR to choose another folder)`;
+      const attempt = `The save has no room to copy the array on the device, and cannot copy it to ${tmpdir()} (set TMPDIR to choose another folder)`;
       throw fileError(attempt, error as NodeJS.ErrnoException);
     }
   }
