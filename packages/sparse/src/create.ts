@@ -80,7 +80,7 @@ export async function fromDense<D extends DType>(
   }
   checkCapacity(call, shape, 0);
   return composeAsync(call, [x], options, async () => {
-    // The scope makes this copy only if `x` is written meanwhile.
+    // A scope puts this copy off, so it is mostly never made.
     const values = x.copy();
     const [rows, columns] = (await x.nonzero({ dtype: 'int32', signal })) as [NDArray<'int32'>, NDArray<'int32'>];
     checkCapacity(call, shape, rows.size);

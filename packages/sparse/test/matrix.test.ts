@@ -32,6 +32,13 @@ test('sums thousands of repeated entries, and takes the least shape that holds t
   expect([a.shape, a.dtype, a.data.astype('float32').toArraySync()]).toEqual([[2, 3], 'float16', [4996, 5]]);
 });
 
+test('copies entries that are in order, from any view', async () => {
+  const [columns, values] = [ints([0, 2, 3]), cu.array([7, 8, 9])];
+  const a = await fromCoordinates(ints(1).broadcastTo([3]), columns, values.flip());
+  for (const x of [columns, values]) x.fill(0);
+  expectSame(a.dot(cu.array([1, 0, 10, 100])), cu.array([0, 789]));
+});
+
 test('has positions whose product passes 32 bits', async () => {
   const far = 2 ** 31 - 9;
   const a = await fromCoordinates(ints([4, 0, 4, 4]), ints([far, far, 1, far]), cu.array([1, 2, 3, 4]));

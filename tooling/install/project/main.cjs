@@ -9,6 +9,7 @@ const { setBackend } = require('@cu/driver');
 const { matmul } = require('@cu/linalg');
 const { Module } = require('@cu/module');
 const { simulator } = require('@cu/sim');
+const { fromDense } = require('@cu/sparse');
 
 async function main() {
   setBackend(simulator({ devices: 2 }));
@@ -19,6 +20,14 @@ async function main() {
     return sum;
   });
   assert.deepEqual(await Promise.all(sums), [21, 22]);
+
+  // The zip libraries are loaded at their first use.
+  const context = Device.get(0).primaryContext();
+  await context.run(async () => {
+    await cu.saveAll('eye.npz', { eye: cu.eye(3) });
+    assert.equal((await fromDense((await cu.loadAll('eye.npz')).eye)).nnz, 3);
+  });
+  context.dispose();
 }
 
 async function work() {

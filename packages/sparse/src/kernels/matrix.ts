@@ -29,7 +29,7 @@ import {
   when,
 } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
-import { productParams, type Types } from './terms.ts';
+import { productBounds, productParams, type Types } from './terms.ts';
 import { blockThreads, placeIn, sharedElements, Tile, threadItems, tileItems } from './tiles.ts';
 
 type Count = Value<'uint32'>;
@@ -113,6 +113,6 @@ export function matrixKernel(types: Types, lanes: number): TracedKernel {
       when(firstEnd.ne(0), () => store(y, firstEnd.sub(1), addElements(carriedInto(group), firstSum)));
       when(group.eq(0), () => store(carries, tileIndex, carriedInto(constant('uint32', groupCount))));
     },
-    { block: blockThreads },
+    productBounds(types),
   );
 }

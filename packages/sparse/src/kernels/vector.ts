@@ -15,7 +15,7 @@ import {
 } from '@cu/array/internal';
 import { barrier, block, blockIdx, shared, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
-import { productParams, type Types } from './terms.ts';
+import { productBounds, productParams, type Types } from './terms.ts';
 import { blockThreads, sharedElements, Tile, threadItems, tileItems } from './tiles.ts';
 
 const steps = Array.from({ length: threadItems }, (_, step) => step);
@@ -75,6 +75,6 @@ export function vectorKernel(types: Types): TracedKernel {
       });
       when(thread.eq(0), () => storeElements(carries, types.sum, blockIdx.x, [sums.at(tile.entryCount.max(1).sub(1))]));
     },
-    { block: blockThreads },
+    productBounds(types),
   );
 }
