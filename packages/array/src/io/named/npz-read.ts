@@ -3,7 +3,8 @@
 
 import { createRequire } from 'node:module';
 import { pipeline } from 'node:stream';
-import { crc32, createInflateRaw } from 'node:zlib';
+// Not by name: Node 21 to 22.1 have no crc32, and could then import nothing of this package.
+import zlib from 'node:zlib';
 import { CudaError } from '@cu/base';
 import type * as Yauzl from 'yauzl';
 import { byteLengthOf, wrongLength } from '../npy/elements.ts';
@@ -102,7 +103,7 @@ function sourceOf({ file, origin, entry, start }: Located, stepBytes: number): S
     }
   }
   // A failure of the pipeline destroys its last stream, and so reaches the reader.
-  const bytes = entry.isCompressed() ? pipeline(raw, createInflateRaw({ chunkSize: stepBytes }), () => {}) : raw();
+  const bytes = entry.isCompressed() ? pipeline(raw, zlib.createInflateRaw({ chunkSize: stepBytes }), () => {}) : raw();
   const source = streamSource(origin, bytes);
   return { ...source, read: (into) => source.read(into).catch(failFor(origin)) };
 }
@@ -124,7 +125,7 @@ async function stored(located: Located): Promise<StoredArray> {
     async read(into) {
       const count = await first.read(into);
       headerBytes += count;
-      if (count > 0) checksum = crc32(into.subarray(0, count), checksum);
+      if (count > 0) checksum = zlib.crc32(into.subarray(0, count), checksum);
       return count;
     },
   }).finally(first.close);
@@ -149,7 +150,7 @@ async function stored(located: Located): Promise<StoredArray> {
     // Even after a failure, `into` must not be given back while a read is filling it.
     await Promise.allSettled([before, reading]);
     await Promise.all([before, reading]);
-    checksum = crc32(into, checksum);
+    checksum = zlib.crc32(into, checksum);
     if (offset + into.length === byteLength && checksum !== entry.crc32) {
       throw invalidFile(origin, 'its bytes do not match their checksum', damaged);
     }
