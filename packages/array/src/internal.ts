@@ -1,7 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
-export { addElements, conjugateElement, mulElements } from './codegen/arithmetic.ts';
+export { addElements, conjugateElement, mulElements, subElements } from './codegen/arithmetic.ts';
 export { CheckArgument, foundLate, reportBadValue } from './codegen/device-check.ts';
 export {
   type ComplexValue,
@@ -51,7 +51,17 @@ export {
 } from './core/layout.ts';
 export { allocate, isNDArray, produce, viewOf } from './core/ndarray.ts';
 export { mayOverlap, overlaps, regionOf } from './core/overlap.ts';
-export { type AsDType, castsSameKind, type Promoted, promote, workingType } from './core/promotion.ts';
+export {
+  type AsDType,
+  castsSameKind,
+  type MeanType,
+  meanType,
+  type Promoted,
+  promote,
+  type SpreadType,
+  type SumType,
+  workingType,
+} from './core/promotion.ts';
 export { Trie } from './core/trie.ts';
 export {
   type Epilogue,

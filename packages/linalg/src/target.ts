@@ -9,9 +9,11 @@ export interface Overrides {
   readonly architecture?: number;
   /** Settings of a kernel's tiling, which replace those of the one that was chosen. */
   readonly tiling?: object;
+  /** Sizes at which the solvers change their method, so that small matrices can take the paths of large ones. */
+  readonly solvers?: object;
 }
 
-export interface Target extends Limits, Pick<Overrides, 'tiling'> {}
+export interface Target extends Limits, Pick<Overrides, 'tiling' | 'solvers'> {}
 
 let overrides: Overrides | undefined;
 const overridden = new WeakMap<Overrides, Target>();

@@ -18,8 +18,10 @@ export interface FftOptions<Out extends DType = DType> extends ProblemOptions, E
   readonly out?: NDArray<Out>;
 }
 
-type ComplexOf<D extends DType> = D extends Single ? 'complex64' : 'complex128';
-type RealOf<D extends DType> = D extends Single ? 'float32' : 'float64';
+/** The dtype of the spectrum of an array of `D`. */
+export type ComplexOf<D extends DType> = D extends Single ? 'complex64' : 'complex128';
+/** The real dtype of that precision. */
+export type RealOf<D extends DType> = D extends Single ? 'float32' : 'float64';
 
 /** A transform of an input with a certain layout, and its steps on each engine. */
 interface Plan {
@@ -29,7 +31,8 @@ interface Plan {
   readonly byKernels: readonly Step[];
 }
 
-const keys = ['axis', 'n', 'norm', 'out', 'stream', 'engine'];
+/** The keys of `FftOptions`. */
+export const optionKeys = ['axis', 'n', 'norm', 'out', 'stream', 'engine'];
 const plans = new PlanCache<Plan>();
 
 /** The discrete Fourier transform along one axis or several, as NumPy's `fft` and `fftn`. */
@@ -64,8 +67,9 @@ export function irfft<D extends DType, Out extends DType = RealOf<D>>(
   return transform('irfft', x, options);
 }
 
-function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptions<Out>): NDArray<Out> {
-  checkOptions(kind, options, keys);
+/** Checks a call, and enqueues its transform. */
+export function transform<Out extends DType>(kind: Kind, x: NDArray, options?: FftOptions<Out>): NDArray<Out> {
+  checkOptions(kind, options, optionKeys);
   checkArray(kind, x);
   const plan = planFor(kind, x, options);
   const { shape, dtype } = plan.result;

@@ -1,4 +1,4 @@
-import type { DType, NDArray, Shape } from '@cu/array';
+import type { DType, FloatType, NDArray, Shape } from '@cu/array';
 import {
   type AsDType,
   allocate,
@@ -71,6 +71,11 @@ export function matmul<D extends DType>(
   b: NDArray,
   options: MatmulOptions & { readonly dtype: D; readonly out?: undefined },
 ): NDArray<D>;
+export function matmul<F extends FloatType>(
+  a: NDArray<F>,
+  b: NDArray<NoInfer<F>>,
+  options?: MatmulOptions & { readonly dtype?: undefined; readonly out?: undefined },
+): NDArray<F>;
 export function matmul<A extends DType, B extends DType>(
   a: NDArray<A>,
   b: NDArray<B>,

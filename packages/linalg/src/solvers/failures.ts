@@ -1,0 +1,93 @@
+// A matrix that an engine could not solve becomes an error of the result, with no wait for the device.
+
+import type { DType, NDArray } from '@cu/array';
+import {
+  CheckArgument,
+  chooseStream,
+  foundLate,
+  loadElement,
+  partsOf,
+  partType,
+  program,
+  reportBadValue,
+  showShape,
+} from '@cu/array/internal';
+import { cudaError } from '@cu/base';
+import { globalIndex, globalSize, type ParamType, type Pointer, range, select, variable, when } from '@cu/kernel';
+import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import type { Batch } from './batch.ts';
+
+const failures = {
+  singular: ['a singular matrix', 'For a least-squares solution, use lstsq or pinv.'],
+  indefinite: ['a matrix that is not positive definite', 'If it is nearly so, add a small multiple of the identity.'],
+  unconverged: ['a matrix on which it did not converge', 'Look for NaN and infinities in it, with isFinite().'],
+} as const;
+
+const threads = 256;
+const maxBlocks = 1024;
+/** A kernel has a parameter for each result, which is how the error gets to go with them. */
+const maxResults = 3;
+
+/** Makes each read of `results` throw if `marks`, of the shape `[batch, n]`, has a zero. */
+export function failOnZero(
+  batch: Batch,
+  failure: keyof typeof failures,
+  marks: NDArray,
+  results: readonly NDArray[],
+): void {
+  const { call, shape } = batch;
+  const [what, remedy] = failures[failure];
+  const check = new CheckArgument((bits) => {
+    const position = shape.length > 0 ? `, at ${showShape(indicesOf(Number(bits), shape))} of the batch` : '';
+    return cudaError('CU_INVALID_ARGUMENT', `${call} was given ${what}${position}.`, foundLate, remedy);
+  });
+  const outputs = Array.from({ length: maxResults }, (_, at) => results[at] ?? results[0]);
+  const size = { grid: Math.min(maxBlocks, Math.ceil(marks.size / threads)), block: threads };
+  const kernel = program(`find_zero ${marks.dtype}`, () => zeroFinder(marks.dtype));
+  kernel.launch(
+    chooseStream(call, [marks]),
+    size,
+    check,
+    marks,
+    marks.size,
+    marks.shape[1],
+    ...marks.strides,
+    ...outputs,
+  );
+}
+
+function indicesOf(position: number, shape: readonly number[]): number[] {
+  return shape.map(
+    (length, axis) => Math.floor(shape.slice(axis + 1).reduce((rest, inner) => rest / inner, position)) % length,
+  );
+}
+
+function zeroFinder(dtype: DType) {
+  const types: ParamType[] = [
+    'uint64*',
+    `const ${partType(dtype)}*`,
+    ...Array(4).fill('int64'),
+    ...Array(maxResults).fill('uint8*'),
+  ];
+  const body = (...params: unknown[]): void => {
+    const [slot, marks, count, width, batchStride, stride] = params as [
+      Pointer<'uint64'>,
+      Pointer,
+      AnyValue,
+      AnyValue,
+      AnyValue,
+      AnyValue,
+    ];
+    const found = variable('int64', -1);
+    range(globalIndex().to('int64'), count, globalSize().to('int64'), (index) => {
+      const item = index.div(width);
+      const parts = partsOf(
+        loadElement(marks, dtype, item.mulAdd(batchStride, index.sub(item.mul(width)).mul(stride))),
+      );
+      const isZero = parts.map((part) => part.eq(0)).reduce((all, each) => all.and(each));
+      found.set(select(isZero, item, found));
+    });
+    when(found.ge(0), () => reportBadValue(slot, found.to('uint64')));
+  };
+  return libraryKernel('find_zero', types, body, { block: threads });
+}

@@ -1,0 +1,109 @@
+// Square systems of equations, inverses and determinants.
+
+import { type DType, empty, eye, type FloatType, type NDArray, where } from '@cu/array';
+import type { MeanType, SpreadType } from '@cu/array/internal';
+import type { StreamOptions } from '@cu/context';
+import { compose } from '../compose.ts';
+import { checkSquare, diagonalOf, sidesOf } from '../matrices.ts';
+import type { Inexact, Solving } from '../signatures.ts';
+import { Batch, columnsOf, flagOf } from './batch.ts';
+import type { SolverEngine, Stack } from './engine/engine.ts';
+import { failOnZero } from './failures.ts';
+
+/** The options of `solveTriangular`. */
+export interface TriangularOptions extends StreamOptions {
+  /** Whether the matrix is the upper triangle. By default it is the lower one, as `cholesky` gives. */
+  readonly upper?: boolean;
+  /** Takes the diagonal for ones, and does not read it. */
+  readonly unitDiagonal?: boolean;
+}
+
+/** A determinant as `sign * exp(logAbsDet)`. */
+export interface SlogdetResult<D extends DType = DType, R extends DType = DType> {
+  /** 1, -1, or a complex number of magnitude 1. It is 0 for a singular matrix. */
+  sign: NDArray<D>;
+  logAbsDet: NDArray<R>;
+}
+
+/** A solution, and the numbers among which a zero means a singular matrix, if there can be one. */
+type Method = (engine: SolverEngine, a: Stack, b: Stack) => { solution: Stack; pivots?: NDArray };
+
+const byElimination: Method = (engine, a, b) => engine.solve(a, b);
+
+function solveBy(call: string, a: NDArray, b: NDArray, method: Method): NDArray {
+  const order = checkSquare(call, a);
+  const sides = columnsOf(call, a, b);
+  const batch = new Batch(call, a, sides);
+  const [, count] = sidesOf(sides);
+  const shape = [...batch.shape, order, ...(b.ndim === 1 ? [] : [count])];
+  if (batch.size * order * count === 0) return empty(shape, batch.dtype);
+
+  const [left, right] = [batch.stack(a), batch.stack(sides)];
+  // One matrix for the whole batch is factored once, with all the right-hand sides as its columns.
+  const isShared = batch.size > 1 && a.size === order * order;
+  const { solution, pivots } = isShared
+    ? method(batch.engine, left.slice([0, 1]), right.swapAxes(0, 1).reshape([1, order, -1]))
+    : method(batch.engine, left, right);
+  const result = batch.result(isShared ? solution.reshape([order, -1, count]).swapAxes(0, 1) : solution);
+  if (pivots) failOnZero(batch, 'singular', pivots, [result]);
+  return result.reshape(shape);
+}
+
+/**
+ * The `x` for which `matmul(a, x)` is `b`, by elimination with partial pivoting. `b` is one vector, or matrices whose columns
+ * are right-hand sides. If a matrix is singular, each read of the result throws.
+ */
+export const solve = ((a: NDArray, b: NDArray, options?: StreamOptions) =>
+  compose('solve', [a, b], options, [], () => solveBy('solve', a, b, byElimination))) as Solving;
+
+/** As `solve`, for one triangle of `a`. The other is not read. */
+export const solveTriangular = ((a: NDArray, b: NDArray, options?: TriangularOptions) => {
+  const call = 'solveTriangular';
+  return compose(call, [a, b], options, ['upper', 'unitDiagonal'], () => {
+    const upper = flagOf(call, 'upper', options?.upper);
+    const unitDiagonal = flagOf(call, 'unitDiagonal', options?.unitDiagonal);
+    return solveBy(call, a, b, (engine, left, right) => ({
+      solution: engine.solveTriangular(left, right, { upper, unitDiagonal }),
+      ...(!unitDiagonal && { pivots: diagonalOf(left) }),
+    }));
+  });
+}) as Solving<TriangularOptions>;
+
+/** `inv`, for a call that is running in a scope. */
+export function inverseOf(call: string, a: NDArray): NDArray {
+  return solveBy(call, a, eye(checkSquare(call, a), a.dtype), byElimination);
+}
+
+/** The inverse of each matrix. If one is singular, each read of the result throws. */
+export const inv = ((a: NDArray, options?: StreamOptions) =>
+  compose('inv', [a], options, [], () => inverseOf('inv', a))) as Inexact;
+
+function determinantOf(call: string, a: NDArray) {
+  const order = checkSquare(call, a);
+  const batch = new Batch(call, a);
+  const pivots = a.size > 0 ? batch.engine.pivots(batch.stack(a)) : empty([batch.size, order], batch.working);
+  return { batch, pivots, sign: pivots.sign().prod({ axis: 1 }), logAbsDet: pivots.abs().log().sum({ axis: 1 }) };
+}
+
+/** The determinant of each matrix. */
+export const det = ((a: NDArray, options?: StreamOptions) =>
+  compose('det', [a], options, [], () => {
+    const { batch, pivots, sign, logAbsDet } = determinantOf('det', a);
+    // The plain product is the more exact, unless it leaves the range on its way.
+    const product = pivots.prod({ axis: 1 });
+    return batch.result(where(product.isFinite().logicalAnd(product.ne(0)), product, sign.mul(logAbsDet.exp()).add(0)));
+  })) as Inexact;
+
+/** The sign of each determinant and the logarithm of its magnitude, which does not overflow. */
+export function slogdet<F extends FloatType>(a: NDArray<F>, options?: StreamOptions): SlogdetResult<F, F>;
+export function slogdet<D extends DType>(
+  a: NDArray<D>,
+  options?: StreamOptions,
+): SlogdetResult<MeanType[D], SpreadType[D]>;
+export function slogdet(a: NDArray, options?: StreamOptions): SlogdetResult {
+  return compose('slogdet', [a], options, [], () => {
+    const { batch, sign, logAbsDet } = determinantOf('slogdet', a);
+    // Adding 0 turns -0 into 0.
+    return { sign: batch.result(sign.add(0)), logAbsDet: batch.result(logAbsDet) };
+  });
+}
