@@ -7,8 +7,8 @@ import {
   type Element,
   loadElements,
   offsetElements,
+  overwritingProgram,
   partType,
-  program,
   storeElements,
   vectorLength,
 } from '@cu/array/internal';
@@ -22,7 +22,7 @@ import { blockTeam, memoryMatrix, warpSize } from './teams/block.ts';
 import type { Index, Matrix, Routine, Team } from './teams/team.ts';
 import { registerMatrix, threadTeam } from './teams/thread.ts';
 
-/** One of a routine's matrices. If they do not all fit shared memory, each needs a target, where the routine then works. */
+/** One of a routine's matrices. If they do not all fit shared memory, the routine works in their targets, so each needs one. */
 export interface Operand {
   /** What it starts as. Without one, the routine sets every element. */
   readonly source?: Stack;
@@ -86,7 +86,7 @@ export function placeOf(operands: readonly Operand[]): Variant['place'] {
     bytes += sharedBytesOf(operand, panel);
   }
   if (registers <= maxRegisters && side <= registerSide) return 'registers';
-  return bytes <= sharedBytes ? 'shared' : 'global';
+  return bytes > sharedBytes && operands.every(({ target }) => target) ? 'global' : 'shared';
 }
 
 function accessOf(x: Stack, sides: readonly [number, number] | undefined): Access {
@@ -152,7 +152,7 @@ export function runRoutine(routine: Routine, operands: readonly Operand[]): void
   const variant: Variant = { place, threads, splitColumns, slots };
   const teams = (first.shape[0] as number) * parts;
   const size = { grid: isAlone ? Math.ceil(teams / threads) : teams, block: threads, sharedBytes };
-  const kernel = program(`${routine.name} ${JSON.stringify(variant)}`, () => kernelOf(routine, variant));
+  const kernel = overwritingProgram(`${routine.name} ${JSON.stringify(variant)}`, () => kernelOf(routine, variant));
   kernel.launch(chooseStream(routine.name, [first]), size, teams, parts, ...args);
 }
 

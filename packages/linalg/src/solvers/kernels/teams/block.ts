@@ -21,7 +21,7 @@ const lanes: Lanes = {
       for (const [at, value] of combine(own, term(index)).entries()) (own[at] as Variable).set(value);
     });
     let totals: readonly AnyValue[] = own;
-    for (let distance = warpSize / 2; distance > 0; distance /= 2) {
+    for (let distance = warpSize / 2; distance > 0; distance >>= 1) {
       const others = totals.map((value) => warp.shuffleXor(value, distance));
       totals = combine(totals, others);
     }
