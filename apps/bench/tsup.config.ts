@@ -15,6 +15,7 @@ export default {
     'program-cases': 'src/programs/cases.ts',
     operations: 'src/operations/ours.ts',
     standard: 'src/standard/ours.ts',
+    solvers: 'src/solvers/ours.ts',
     tensor: 'src/tensor/ours.ts',
     chart: 'src/chart/main.ts',
     garbage: 'src/garbage.ts',

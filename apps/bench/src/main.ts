@@ -25,6 +25,8 @@ import { programs } from './programs/cases.ts';
 import { programTables } from './programs/table.ts';
 import { smallWorkload } from './small/figures.ts';
 import { rateTable } from './small/table.ts';
+import { solvers } from './solvers/cases.ts';
+import { solverTable } from './solvers/table.ts';
 import { sparseFigures, sparseWorkload } from './sparse/figures.ts';
 import { standardCases } from './standard/cases.ts';
 import { sections, tensorCases } from './tensor/cases.ts';
@@ -192,6 +194,7 @@ const wholeSuites: Record<string, WholeSuite> = {
   ),
   operations: caseSuite('operations', operations, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
   standard: caseSuite('standard', standardCases, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
+  solvers: caseSuite('solvers', solvers, { PyTorch: 'torch', CuPy: 'cupy' }, solverTable),
 };
 
 function inRounds(suite: WholeSuite): Suite {

@@ -2,7 +2,7 @@
 
 import { arange, type NDArray, where } from '@cu/array';
 import { showShape, viewOf } from '@cu/array/internal';
-import { cudaError, dtypes } from '@cu/base';
+import { cudaError, type DType, dtypes } from '@cu/base';
 
 /** The lengths of the last two axes. */
 export function sidesOf(x: NDArray): [rows: number, columns: number] {
@@ -36,7 +36,7 @@ export function isComplex(x: NDArray): boolean {
 }
 
 /** `x` in a dtype: itself, if it has that already. */
-export function converted(x: NDArray, dtype: NDArray['dtype']): NDArray {
+export function converted(x: NDArray, dtype: DType): NDArray {
   return x.dtype === dtype ? x : x.astype(dtype);
 }
 

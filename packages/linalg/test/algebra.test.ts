@@ -67,6 +67,13 @@ test('a result that needs no arithmetic is still an array of its own', () =>
     expect(results.map((y) => y.itemSync())).toEqual([1, 1, 1, 1]);
   }));
 
+test('products of halves are summed before they are rounded', () =>
+  cu.scope(() => {
+    const [x, y] = [cu.array([300, 300, 1], 'float16'), cu.array([300, -300, 2], 'float16')];
+    for (const dot of [linalg.vecdot(x, y), linalg.einsum('i,i', x, y)])
+      expect([dot.dtype, dot.itemSync()]).toEqual(['float16', 2]);
+  }));
+
 test('hfft and ihfft write to an out, and undo each other', () =>
   cu.scope(() => {
     const x = noise([6], 'float32');

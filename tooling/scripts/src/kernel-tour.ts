@@ -4,6 +4,7 @@
 
 import * as cu from '@cu/array';
 import { Device, Graph } from '@cu/context';
+import * as linalg from '@cu/linalg';
 import { attention, fft, irfft, matmul, rfft } from '@cu/linalg';
 import { withArchitecture, withOverrides } from '@cu/linalg/internal';
 import { fromCoordinates } from '@cu/sparse';
@@ -13,6 +14,10 @@ const floats = (...shape: number[]) => generator.uniform(shape, 'float32');
 const indices = (high: number, ...shape: number[]) => generator.integers(shape, 'int64', { high });
 const halves = (...shape: number[]) => generator.uniform(shape, 'float16');
 const kernels = { engine: 'kernels' } as const;
+const solvers = (a: cu.NDArray) => {
+  const definite = a.add(cu.eye(a.shape.at(-1) as number, a.dtype).mul(99));
+  return [linalg.inv(definite), linalg.cholesky(definite), linalg.eigh(a), linalg.svd(a)];
+};
 
 const tour: Record<string, () => unknown> = {
   'map of vectors': () => floats(5003).mul(2).astype('float16'),
@@ -124,6 +129,13 @@ const tour: Record<string, () => unknown> = {
     const a = await fromCoordinates(indices(3, 5003).pow(5), indices(2003, 5003), floats(5003), { shape: [37, 2003] });
     return [a.dot(floats(2003)), a.dot(floats(2003, 3)), a.dot(floats(2003, 35)), a.transpose().dot(floats(37))];
   },
+  'solvers in registers': () => solvers(floats(67, 3, 3)),
+  'solvers in shared memory': () => solvers(floats(2, 13, 13).astype('complex64')),
+  'solvers by panels, in global memory': () =>
+    withOverrides({ solvers: { registerSide: 0, sharedBytes: 0, panel: 4, jacobiGroup: 2 } }, () =>
+      solvers(floats(7, 7)),
+    ),
+  'solvers of a tall system': () => linalg.lstsq(floats(2051, 3), floats(2051)),
 };
 
 function printKernels(launches: readonly cu.ExplainedKernel[]): void {

@@ -1,8 +1,9 @@
 // Sums of products over named axes, as matrix products and reductions. All is for use in a scope.
 
-import type { DType, NDArray } from '@cu/array';
-import { sizeOf } from '@cu/array/internal';
+import type { NDArray } from '@cu/array';
+import { promote, sizeOf, workingType } from '@cu/array/internal';
 import { matmul } from '../matmul/matmul.ts';
+import { converted } from '../matrices.ts';
 
 /** An array with a different label for each axis. A label has the same length in every term. */
 export interface Term {
@@ -11,8 +12,15 @@ export interface Term {
 }
 
 /** The sum along some axes, with no change of dtype. Bools are summed by `or`, as in a matrix product. */
-export function sumInType(x: NDArray, axis: number | readonly number[], dtype: DType = x.dtype): NDArray {
+function sumInType(x: NDArray, axis: readonly number[]): NDArray {
+  const { dtype } = x;
   return dtype === 'bool' ? x.any({ axis }) : x.sum({ axis, dtype });
+}
+
+/** The sum of products along some axes. As in a matrix product, the products of halves are not rounded. */
+export function sumOfProducts(x: NDArray, y: NDArray, axes: readonly number[]): NDArray {
+  const dtype = promote(x.dtype, y.dtype);
+  return converted(sumInType(converted(x, workingType(dtype)).mul(y), axes), dtype);
 }
 
 function lengthOf({ array, labels }: Term, label: string): number {
@@ -41,9 +49,11 @@ function multiply(a: Term, b: Term, isNeeded: (label: string) => boolean): Term 
     string[],
   ];
   const labels = [...batch, ...rows, ...columns];
-  if (summed.length === 0 || rows.length + columns.length === 0) {
+  if (summed.length === 0) return { array: arranged(a, labels).mul(arranged(b, labels)), labels };
+  if (rows.length + columns.length === 0) {
     const order = [...labels, ...summed];
-    return reduced({ array: arranged(a, order).mul(arranged(b, order)), labels: order }, isNeeded);
+    const axes = [...order.keys()].slice(labels.length);
+    return { array: sumOfProducts(arranged(a, order), arranged(b, order), axes), labels };
   }
   const lengths = (term: Term, some: string[]): number[] => some.map((label) => lengthOf(term, label));
   const matrices = (term: Term, first: string[], second: string[]): NDArray =>

@@ -1,13 +1,13 @@
 // Products of vectors and of tensors.
 
 import { type NDArray, stack } from '@cu/array';
-import { axesOf, axisOf, broadcastShapes, promote, showShape, workingType } from '@cu/array/internal';
+import { axesOf, axisOf, broadcastShapes, promote, showShape } from '@cu/array/internal';
 import { type CudaError, cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
 import { conjugate, converted } from '../matrices.ts';
 import type { Promoting } from '../signatures.ts';
-import { contract, sumInType } from './contraction.ts';
+import { contract, sumOfProducts } from './contraction.ts';
 
 type Axes = number | readonly number[];
 
@@ -88,8 +88,7 @@ function vectorsOf(call: string, a: NDArray, b: NDArray, axis: number): [NDArray
 export const vecdot = ((a: NDArray, b: NDArray, options?: VectorOptions) =>
   compose('vecdot', [a, b], options, ['axis'], () => {
     const [x, y] = vectorsOf('vecdot', a, b, options?.axis ?? -1);
-    const dtype = promote(a.dtype, b.dtype);
-    return sumInType(converted(conjugate(x), workingType(dtype)).mul(y), -1, dtype);
+    return sumOfProducts(conjugate(x), y, [-1]);
   })) as Promoting<VectorOptions>;
 
 /** The cross products of vectors of three elements. */

@@ -58,8 +58,16 @@ export function eigh(a: Stack, hasVectors: boolean): ReturnType<SolverEngine['ei
   };
 }
 
-/** See `SolverEngine`. With A = Q R, and rotations J that make the rows of J R orthogonal, U is Q Jᴴ. */
+/** See `SolverEngine`. Columns of very different sizes take several times the sweeps unless the largest come first. */
 export function svd(a: Stack, basis: Basis): ReturnType<SolverEngine['svd']> {
+  if (lengthsOf(a)[2] <= sizesFor(a).panel) return rotateTriangle(a, basis);
+  const { order } = sorted(a.abs().max({ axis: 1 }), true);
+  const { v, ...others } = rotateTriangle(a.takeAlongAxis(order.expandDims(1), { mode: 'clip' }), basis);
+  return { ...others, v: v && rowsInOrder(v, sorted(order, false).order) };
+}
+
+/** With A = Q R, and rotations J that make the rows of J R orthogonal, U is Q Jᴴ. */
+function rotateTriangle(a: Stack, basis: Basis): ReturnType<SolverEngine['svd']> {
   const [, rows, columns] = lengthsOf(a);
   const { q, r } = qr(a, basis);
   const { near, unit, finite } = normalized(r);

@@ -21,8 +21,8 @@ import {
 } from '../teams/team.ts';
 import { conjugateProduct, minusProduct, negated, realOf, reciprocal, scaled, squared, sums } from './numbers.ts';
 
-/** The bound on sweeps over all pairs. Convergence is quadratic, and mostly takes under 15. */
-export const maxSweeps = 40;
+/** The bound on sweeps over all pairs. Most matrices take about 10, and large ones with clustered values about 30. */
+export const maxSweeps = 64;
 
 /** Who plays in a match of a round robin among an even count of players, which has `players - 1` rounds. */
 export function opponents(players: Index, round: Index, match: Index): [Index, Index] {

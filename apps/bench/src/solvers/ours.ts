@@ -1,0 +1,4 @@
+import { measureCases } from '../cases/ours.ts';
+import { solvers } from './cases.ts';
+
+await measureCases(solvers);
