@@ -55,7 +55,6 @@ cases = {
     "matrixNorm": lambda a: linalg.norm(a, 1),
     "vectorNorm": linalg.norm,
     "trace": xp.trace,
-    "vecdot": either(lambda a, b: (a * b).sum(-1), lambda a, b: linalg.vecdot(a, b)),
     "tensordot": lambda a, b: xp.tensordot(a, b, ([0], [1])),
     "outer": lambda a: xp.outer(a, a),
     "cross": either(xp.cross, lambda a, b: linalg.cross(a, b)),

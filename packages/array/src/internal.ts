@@ -81,6 +81,7 @@ export { settleStream } from './io/npy/load.ts';
 export { invalidFile } from './io/npy/source.ts';
 export { computeAll, isRecording, perform, recordProduct } from './lazy/perform.ts';
 export { runScope } from './lazy/scope.ts';
+export { compose, converted } from './ops/composed/compose.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';

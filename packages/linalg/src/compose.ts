@@ -1,8 +1,7 @@
 // Calls that are made of other operations on arrays.
 
-import { type NDArray, scope } from '@cu/array';
-import { checkArray, chooseStream } from '@cu/array/internal';
-import { checkOptions } from '@cu/base';
+import type { NDArray } from '@cu/array';
+import { checkArray, compose as composeOperations } from '@cu/array/internal';
 import type { StreamOptions } from '@cu/context';
 
 /**
@@ -16,8 +15,8 @@ export function compose<R>(
   keys: readonly string[],
   body: () => R,
 ): R {
-  checkOptions(call, options, [...keys, 'stream']);
   for (const x of arrays) checkArray(call, x);
-  const { context } = chooseStream(call, arrays, options);
-  return (options?.stream ?? context.borrowed).run(() => scope(body));
+  return composeOperations(call, arrays, options, keys, ({ context }) =>
+    options?.stream ? body() : context.borrowed.run(body),
+  );
 }

@@ -3,12 +3,11 @@ export {
   type DiagonalOptions,
   diagonal,
   matrixPower,
-  matrixTranspose,
   type TraceOptions,
   trace,
 } from './algebra/matrix-functions.ts';
 export { type MatrixNormOptions, matrixNorm, type VectorNormOptions, vectorNorm } from './algebra/norms.ts';
-export { cross, outer, type TensordotOptions, tensordot, type VectorOptions, vecdot } from './algebra/products.ts';
+export { cross, outer, type TensordotOptions, tensordot, type VectorOptions } from './algebra/products.ts';
 export { type AttentionOptions, attention } from './attention/attention.ts';
 export { type Engine, type EngineOptions, lastEngine } from './engine.ts';
 export { type FrequencyOptions, fftfreq, fftshift, ifftshift, rfftfreq, type ShiftOptions } from './fft/frequencies.ts';

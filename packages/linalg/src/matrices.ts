@@ -2,7 +2,7 @@
 
 import { arange, type NDArray, where } from '@cu/array';
 import { showShape, viewOf } from '@cu/array/internal';
-import { cudaError, type DType, dtypes } from '@cu/base';
+import { cudaError, dtypes } from '@cu/base';
 
 /** The lengths of the last two axes. */
 export function sidesOf(x: NDArray): [rows: number, columns: number] {
@@ -33,11 +33,6 @@ export function checkSquare(call: string, x: NDArray): number {
 /** Whether its dtype is complex. */
 export function isComplex(x: NDArray): boolean {
   return dtypes[x.dtype].kind === 'complex';
-}
-
-/** `x` in a dtype: itself, if it has that already. */
-export function converted(x: NDArray, dtype: DType): NDArray {
-  return x.dtype === dtype ? x : x.astype(dtype);
 }
 
 /** The complex conjugate. A real array is its own. */

@@ -8,7 +8,7 @@ import { noise } from './spectra.ts';
 
 const { cases, inputs, dataOf, inputsOf } = readRecording(new URL('numpy/algebra.br', import.meta.url));
 const refusals = /^CU_(INVALID_ARGUMENT|WRONG_DTYPE|INDEX_OUT_OF_RANGE|SHAPE_MISMATCH)$/;
-const calls = { ...linalg };
+const calls = { ...linalg, vecdot: (a, ...rest) => a.vecdot(...rest), matrixTranspose: (a) => a.matrixTranspose() };
 const maxUlps = 64;
 
 function expectRecorded(actual, expected, label) {
@@ -70,7 +70,7 @@ test('a result that needs no arithmetic is still an array of its own', () =>
 test('products of halves are summed before they are rounded', () =>
   cu.scope(() => {
     const [x, y] = [cu.array([300, 300, 1], 'float16'), cu.array([300, -300, 2], 'float16')];
-    for (const dot of [linalg.vecdot(x, y), linalg.einsum('i,i', x, y)])
+    for (const dot of [x.vecdot(y), linalg.einsum('i,i', x, y)])
       expect([dot.dtype, dot.itemSync()]).toEqual(['float16', 2]);
   }));
 

@@ -70,7 +70,6 @@ export const solvers: readonly Case[] = [
   ...rows('matrixNorm', matrices, (a) => linalg.matrixNorm(a, { ord: 1 })),
   ...rows('vectorNorm', matrices, (a) => linalg.vectorNorm(a)),
   ...rows('trace', matrices, (a) => linalg.trace(a)),
-  ...rows('vecdot', pairs, (a, b) => linalg.vecdot(a, b)),
   ...rows('tensordot', pairs, (a, b) => linalg.tensordot(a, b, { axes: [0, 1] })),
   ...rows('outer', { small: [f32(16)], large: [f32(8192)] }, (a) => linalg.outer(a, a)),
   ...rows('cross', { small: [f32([16, 3]), f32([16, 3])], large: [f32([2 ** 23, 3]), f32([2 ** 23, 3])] }, (a, b) =>

@@ -1,9 +1,8 @@
 // Sums of products over named axes, as matrix products and reductions. All is for use in a scope.
 
 import type { NDArray } from '@cu/array';
-import { promote, sizeOf, workingType } from '@cu/array/internal';
+import { converted, promote, sizeOf, workingType } from '@cu/array/internal';
 import { matmul } from '../matmul/matmul.ts';
-import { converted } from '../matrices.ts';
 
 /** An array with a different label for each axis. A label has the same length in every term. */
 export interface Term {
@@ -18,7 +17,7 @@ function sumInType(x: NDArray, axis: readonly number[]): NDArray {
 }
 
 /** The sum of products along some axes. As in a matrix product, the products of halves are not rounded. */
-export function sumOfProducts(x: NDArray, y: NDArray, axes: readonly number[]): NDArray {
+function sumOfProducts(x: NDArray, y: NDArray, axes: readonly number[]): NDArray {
   const dtype = promote(x.dtype, y.dtype);
   return converted(sumInType(converted(x, workingType(dtype)).mul(y), axes), dtype);
 }

@@ -1,9 +1,8 @@
 import type { DType, FloatType, NDArray } from '@cu/array';
-import { isNDArray, promote, showShape, viewOf } from '@cu/array/internal';
+import { converted, isNDArray, promote, showShape, viewOf } from '@cu/array/internal';
 import { type CudaError, cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
-import { converted } from '../matrices.ts';
 import { contract, type Term } from './contraction.ts';
 
 const call = 'einsum';

@@ -1,4 +1,4 @@
-// Diagonals, transposes and powers of matrices.
+// Diagonals and powers of matrices.
 
 import { type DType, eye, type FloatType, type NDArray } from '@cu/array';
 import { checkArray, type MeanType, type SumType } from '@cu/array/internal';
@@ -49,13 +49,6 @@ export function trace(a: NDArray, options?: TraceOptions): NDArray {
   return compose('trace', [a], options, ['offset', 'dtype'], () =>
     checkedDiagonal('trace', a, options?.offset).sum({ axis: -1, dtype: options?.dtype as DType }),
   );
-}
-
-/** A view with the last two axes exchanged. */
-export function matrixTranspose<D extends DType>(a: NDArray<D>): NDArray<D> {
-  checkArray('matrixTranspose', a);
-  checkMatrices('matrixTranspose', a);
-  return a.swapAxes(-1, -2);
 }
 
 /** Each square matrix to a whole power. A negative one is a power of `inv(a)`, and so is a `float64` for integers. */

@@ -1,13 +1,12 @@
 // Products of vectors and of tensors.
 
 import { type NDArray, stack } from '@cu/array';
-import { axesOf, axisOf, broadcastShapes, promote, showShape } from '@cu/array/internal';
+import { axesOf, axisOf, broadcastShapes, converted, promote, showShape } from '@cu/array/internal';
 import { type CudaError, cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
-import { conjugate, converted } from '../matrices.ts';
 import type { Promoting } from '../signatures.ts';
-import { contract, sumOfProducts } from './contraction.ts';
+import { contract } from './contraction.ts';
 
 type Axes = number | readonly number[];
 
@@ -17,7 +16,7 @@ export interface TensordotOptions extends StreamOptions {
   readonly axes?: number | readonly [Axes, Axes];
 }
 
-/** The options of `vecdot` and `cross`. */
+/** The options of `cross`. */
 export interface VectorOptions extends StreamOptions {
   /** The axis of each array that has the vectors, by default the last. The other axes are broadcast. */
   readonly axis?: number;
@@ -83,13 +82,6 @@ function vectorsOf(call: string, a: NDArray, b: NDArray, axis: number): [NDArray
   broadcastShapes(call, [x.shape, y.shape]);
   return [x, y];
 }
-
-/** The dot products of vectors, with those of `a` conjugated. */
-export const vecdot = ((a: NDArray, b: NDArray, options?: VectorOptions) =>
-  compose('vecdot', [a, b], options, ['axis'], () => {
-    const [x, y] = vectorsOf('vecdot', a, b, options?.axis ?? -1);
-    return sumOfProducts(conjugate(x), y, [-1]);
-  })) as Promoting<VectorOptions>;
 
 /** The cross products of vectors of three elements. */
 export const cross = ((a: NDArray, b: NDArray, options?: VectorOptions) =>

@@ -1,9 +1,18 @@
 // Between a user's arrays and an engine's stacks.
 
 import type { DType, NDArray, Shape } from '@cu/array';
-import { broadcastShapes, meanType, partType, promote, showShape, sizeOf, workingType } from '@cu/array/internal';
+import {
+  broadcastShapes,
+  converted,
+  meanType,
+  partType,
+  promote,
+  showShape,
+  sizeOf,
+  workingType,
+} from '@cu/array/internal';
 import { checkFlag, cudaError } from '@cu/base';
-import { checkMatrices, converted, isComplex, sidesOf } from '../matrices.ts';
+import { checkMatrices, isComplex, sidesOf } from '../matrices.ts';
 import type { SolverEngine, Stack } from './engine/engine.ts';
 import { kernels } from './kernels/engine.ts';
 

@@ -1,9 +1,9 @@
 // Eigenvalues and singular values, both by making the rows of a matrix orthogonal.
 
 import { concatenate, elementwise, type NDArray, where } from '@cu/array';
-import { partType, promote } from '@cu/array/internal';
+import { converted, partType, promote } from '@cu/array/internal';
 import type { AnyValue } from '@cu/kernel/internal';
-import { adjoint, byTriangles, conjugate, converted, diagonalOf } from '../../matrices.ts';
+import { adjoint, byTriangles, conjugate, diagonalOf } from '../../matrices.ts';
 import type { Basis, SolverEngine, Stack } from '../engine/engine.ts';
 import { product } from '../engine/product.ts';
 import { orthogonalize } from './orthogonalize.ts';
