@@ -45,8 +45,10 @@ export type { AssignOptions } from './ops/elementwise/signatures.ts';
 export { type ElementwiseOptions, elementwise, type UserOperation } from './ops/elementwise/user.ts';
 export type { Indices } from './ops/indexing/indices.ts';
 export { concatenate, type JoinOptions, stack } from './ops/indexing/join.ts';
-export type { IndexOptions, NonzeroOptions, TakeOptions } from './ops/indexing/methods.ts';
+export type { IndexOptions, NonzeroOptions, PutOptions, TakeOptions } from './ops/indexing/methods.ts';
+export type { Combine } from './ops/indexing/scatter.ts';
 export {
+  type CategoricalOptions,
   type DrawOptions,
   type NormalOptions,
   type PoissonOptions,
@@ -55,10 +57,16 @@ export {
   type RangeOptions,
   random,
 } from './ops/random/generator.ts';
+export type { ChoiceOptions, PermutationOptions } from './ops/random/population.ts';
+export { type SobolOptions, sobol } from './ops/random/sobol.ts';
 export type { Definition as AccumulatorDefinition } from './ops/reduce/definition.ts';
 export type { AxisOptions, NormOptions, SpreadOptions } from './ops/reduce/methods.ts';
 export { type Reduction, reduction } from './ops/reduce/user.ts';
 export type { ScanOptions } from './ops/scan/methods.ts';
 export { type Scan, scan } from './ops/scan/user.ts';
+export type { InterpOptions, IsInOptions, SearchOptions, Unique, UniqueOptions } from './ops/search/methods.ts';
+export type { Values } from './ops/search/operands.ts';
 export type { ArgsortOptions, SortOptions, TopkOptions } from './ops/sort.ts';
+export type { BincountOptions, Histogram, HistogramOptions } from './ops/statistics/methods.ts';
+export type { QuantileOptions } from './ops/statistics/quantile.ts';
 export type { ExplainedKernel } from './schedule/explain.ts';

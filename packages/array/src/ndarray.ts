@@ -20,13 +20,17 @@ import type { Elementwise } from './ops/elementwise/signatures.ts';
 import { type Indexing, indexing } from './ops/indexing/methods.ts';
 import { type Reductions, reductions } from './ops/reduce/methods.ts';
 import { type Cumulative, cumulative } from './ops/scan/methods.ts';
+import { type Searching, searching } from './ops/search/methods.ts';
 import { type Sorting, sorting } from './ops/sort.ts';
+import { type Statistics, statistics } from './ops/statistics/methods.ts';
 import { type Views, views } from './ops/views.ts';
 
 /** The methods of an array, by topic. */
 export interface NDArrayMethods<out D extends DType>
   extends Cumulative<D>,
     Sorting<D>,
+    Searching<D>,
+    Statistics<D>,
     Elementwise<D>,
     Reductions<D>,
     Composed<D>,
@@ -46,6 +50,8 @@ const topics: object[] = [
   printing,
   cumulative,
   sorting,
+  searching,
+  statistics,
   elementwiseMethods,
   reductions,
   composed,

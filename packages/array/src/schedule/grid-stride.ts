@@ -6,10 +6,7 @@ import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
 
-const blockThreads = 256;
-/** How many positions a thread loads for before it stores for any. */
-const depth = 4;
-const blockPositions = blockThreads * depth;
+const usualTile = { threads: 256, depth: 4 };
 /** A bound, so that what a thread does once, such as reporting a fault, is not done millions of times. */
 const blocksPerMultiprocessor = 64;
 
@@ -27,12 +24,25 @@ export interface ParamGroup {
  */
 export type Visit = (position: AnyValue, isInside: Value<'bool'>) => () => void;
 
+/** The blocks of a kernel that chooses its own. */
+export interface Blocks {
+  readonly threads: number;
+  /** How many positions a thread loads for before it stores for any. */
+  readonly depth: number;
+  /** How many blocks share the positions. */
+  readonly count: number;
+  /** How many times all positions are visited, which is the grid's `y`. */
+  readonly rows: number;
+  readonly sharedBytes: number;
+}
+
 /** A kernel over positions, and one launch of it. */
 export interface GridStrideKernel<Name extends string> {
   readonly name: string;
   readonly count: number;
   readonly indexType: 'uint32' | 'uint64';
   readonly groups: Readonly<Record<Name, ParamGroup>>;
+  readonly blocks?: Blocks;
   /** Traces the kernel, which calls `each` once. It may depend on nothing but the keys of the groups. */
   trace(params: Record<Name, AnyParams>, each: (visit: Visit) => void): void;
 }
@@ -48,21 +58,31 @@ export function paramGroup(params: readonly ParamType[], args: readonly unknown[
 /** Launches a grid-stride kernel over at least one position. */
 export function launchGridStride<Name extends string>(
   stream: StreamState,
-  { name, count, indexType, groups, trace }: GridStrideKernel<Name>,
+  { name, count, indexType, groups, blocks, trace }: GridStrideKernel<Name>,
 ): void {
   const entries = Object.entries<ParamGroup>(groups);
-  const key = `${name} ${indexType} ${entries.map(([, each]) => each.key).join(';')}`;
+  const { threads, depth } = blocks ?? usualTile;
+  const key = `${name} ${indexType} ${threads} ${depth} ${entries.map(([, each]) => each.key).join(';')}`;
   const found = program(key, () =>
-    libraryKernel(name, [indexType, ...entries.flatMap(([, { params }]) => params)], (end, ...rest) => {
-      const params = entries.map(([groupName, { params }]) => [groupName, rest.splice(0, params.length)]);
-      trace(Object.fromEntries(params), (visit) => visitAll(end, visit));
-    }),
+    libraryKernel(
+      name,
+      [indexType, ...entries.flatMap(([, { params }]) => params)],
+      (end, ...rest) => {
+        const params = entries.map(([groupName, { params }]) => [groupName, rest.splice(0, params.length)]);
+        trace(Object.fromEntries(params), (visit) => visitAll(end, threads, depth, visit));
+      },
+      blocks && { block: threads },
+    ),
   );
-  const grid = Math.min(Math.ceil(count / blockPositions), limitsOf(stream).multiprocessors * blocksPerMultiprocessor);
-  found.launch(stream, { grid, block: blockThreads }, count, ...entries.flatMap(([, { args }]) => args));
+  const most = limitsOf(stream).multiprocessors * blocksPerMultiprocessor;
+  const size = blocks
+    ? { grid: [blocks.count, blocks.rows] as const, block: threads, sharedBytes: blocks.sharedBytes }
+    : { grid: Math.min(Math.ceil(count / (threads * depth)), most), block: threads };
+  found.launch(stream, size, count, ...entries.flatMap(([, { args }]) => args));
 }
 
-function visitAll(count: AnyValue, visit: Visit): void {
+function visitAll(count: AnyValue, blockThreads: number, depth: number, visit: Visit): void {
+  const blockPositions = blockThreads * depth;
   const start: AnyValue = blockIdx.x.mul(blockPositions).to(count.type);
   range(start, count, gridDim.x.mul(blockPositions).to(count.type), (first: AnyValue) => {
     const visits = Array.from({ length: depth }, (_, step) => {

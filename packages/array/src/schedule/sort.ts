@@ -54,7 +54,7 @@ function entryBytes(dtype: DType): number {
 }
 
 /** The longest row that `mergeSort` takes. */
-function maxMergeLength(dtype: DType): number {
+export function maxMergeLength(dtype: DType): number {
   const count = entriesPerThread(dtype, Number.POSITIVE_INFINITY);
   return count * Math.floor(maxSharedBytes / entryBytes(dtype) / count);
 }

@@ -4,7 +4,7 @@ import { decodeHalf, encodeHalf, floatFormats, invalid } from '@cu/base';
 import { type FloatType, select } from '@cu/kernel';
 import { type AnyValue, instruction, scalarTypes } from '@cu/kernel/internal';
 import { regroup, type Sampler } from './sampler.ts';
-import { direction, exp, log } from './series.ts';
+import { direction, exp, log, twiceAtanh } from './series.ts';
 
 const single = { type: 'float32', width: 32, count: 4 } as const;
 const double = { type: 'float64', width: 64, count: 2 } as const;
@@ -19,6 +19,12 @@ export function unitOf(word: AnyValue): AnyValue {
     .shr(width - digits)
     .to(type)
     .mul(2 ** -digits);
+}
+
+/** A float above 0 and at most 1. All the bits count, since the smallest numbers make the tails of a distribution. */
+function positiveUnitOf(word: AnyValue): AnyValue {
+  const { type, width } = word.type === 'uint64' ? double : single;
+  return word.to(type).mulAdd(2 ** -width, 2 ** -(width + 1));
 }
 
 /** Each step rounds down, so no value reaches `high`. */
@@ -59,9 +65,7 @@ export function normal(call: string, dtype: FloatType, mean: unknown = 0, std: u
       const values: AnyValue[] = [];
       while (words.length > 0) {
         const [far, round] = words.splice(0, 2) as [AnyValue, AnyValue];
-        // All the bits count, since the smallest numbers make the tails; and it is never 0.
-        const unit: AnyValue = far.to(type).mulAdd(2 ** -width, 2 ** -(width + 1));
-        const radius: AnyValue = log(unit).mul(-2).sqrt();
+        const radius: AnyValue = log(positiveUnitOf(far)).mul(-2).sqrt();
         values.push(...direction(type, round).map((part) => part.mul(radius).mulAdd(scale, centre)));
       }
       return values;
@@ -75,7 +79,19 @@ export function logNormal(call: string, dtype: FloatType, mean: unknown, std: un
   return { ...exponents, key: 'logNormal', sample: (...args) => exponents.sample(...args).map(exp) };
 }
 
-function roundDown(value: AnyValue, dtype: FloatType): AnyValue {
+/** `-log(-log(1 - u))`. The upper tail, which decides how often an unlikely choice wins, comes of the smallest `u`. */
+export function gumbel(dtype: FloatType): Sampler {
+  const { type, width, count } = precisionOf(dtype);
+  const ofWord = (word: AnyValue): AnyValue => {
+    const unit = positiveUnitOf(word);
+    const ofSmall = twiceAtanh(unit.div(unit.neg().add(2)));
+    return log(select(unit.lt(0.25), ofSmall, log(positiveUnitOf(word.not())).neg())).neg();
+  };
+  return { key: 'gumbel', count, paramType: type, args: [], sample: (source) => regroup(source(0), width).map(ofWord) };
+}
+
+/** A float32 as a 16-bit float that is no greater. Other dtypes are left as they are. */
+export function roundDown(value: AnyValue, dtype: FloatType): AnyValue {
   if (dtype === 'float16') return instruction(dtype, 'cvt.rm.f16.f32', value);
   if (dtype !== 'bfloat16') return value;
   const bits = value.bitsAs('uint32');

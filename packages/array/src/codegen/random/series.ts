@@ -26,8 +26,12 @@ export function polynomial(x: AnyValue, count: number, coefficient: (k: number) 
 
 /** `log(a / b)` for a quotient between the square roots of 1/2 and 2. It is accurate however near they are. */
 export function logOfRatio(a: AnyValue, b: AnyValue | number): AnyValue {
-  const s: AnyValue = a.sub(b).div(a.add(b));
-  return polynomial(s.mul(s), formatOf(a).log, (k) => 2 / (2 * k + 1)).mul(s);
+  return twiceAtanh(a.sub(b).div(a.add(b)));
+}
+
+/** `log((1 + s) / (1 - s))`, for a quotient in the same range. */
+export function twiceAtanh(s: AnyValue): AnyValue {
+  return polynomial(s.mul(s), formatOf(s).log, (k) => 2 / (2 * k + 1)).mul(s);
 }
 
 /** The logarithm of a positive, normal number. */

@@ -17,6 +17,7 @@ import { flatten, type NestedInput, newHostData } from '../../core/host-items.ts
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { Trie } from '../../core/trie.ts';
 import type { Gather } from '../../graph/op.ts';
+import type { ParamGroup } from '../../schedule/grid-stride.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 
 /** An array of integers, or whole numbers on the host: one, nested lists, or a typed array. */
@@ -24,8 +25,35 @@ export type Indices = NDArray<IntegerType> | NestedInput<number | bigint>;
 
 const gathers = new Trie<Gather>();
 
-/** Indices on the device, into `size` elements. A kernel takes `params`, is launched with `args`, and calls `read`. */
-export class IndexList {
+/** Indices on the device. A kernel takes `params`, is launched with `args`, and calls `read`. */
+export interface IndexReader extends ParamGroup {
+  readonly array: NDArray;
+  /** In a kernel, with the traced `params`: runs `body`, which can load indices, and then reports one that was bad. */
+  read(params: readonly unknown[], body: (indexAt: (offset: AnyValue) => SafeIndex) => void): void;
+}
+
+/** The same indices for a call's later kernels, which pass over a bad one that its first kernel has reported. */
+export function unreported(indices: IndexReader): IndexReader {
+  const { array, key, params, args } = indices;
+  const read: IndexReader['read'] = (traced, body) => indices.read(traced.slice(0, -1), body);
+  return { array, key: `${key} unreported`, params, args: args.with(-1, null), read };
+}
+
+/** In a kernel: `IndexReader.read`, for the parameters of the indices, their bound, and the report if there is one. */
+export function readIndices(
+  mode: IndexMode,
+  params: readonly unknown[],
+  body: (indexAt: (offset: AnyValue) => SafeIndex) => void,
+  convert = (index: AnyValue): AnyValue => index,
+): void {
+  const [indices, size, report] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>?];
+  const fault = variable('uint64', 0);
+  body((offset) => safeIndex(mode, convert(indices.at(offset)), size, mode === 'raise' ? fault : undefined));
+  if (mode === 'raise' && report) when(fault.ne(0), () => reportBadValue(report, fault));
+}
+
+/** The indices that a user gave, into `size` elements. */
+export class IndexList implements IndexReader {
   readonly array: NDArray;
   readonly #call: string;
   readonly #size: number;
@@ -69,12 +97,8 @@ export class IndexList {
     return dtypes[this.array.dtype].kind === 'int';
   }
 
-  /** In a kernel, with the traced `params`: runs `body`, which can load indices, and then reports one that was bad. */
   read(params: readonly unknown[], body: (indexAt: (offset: AnyValue) => SafeIndex) => void): void {
-    const [indices, size, report] = params as [ConstPointer, Value<'uint64'>, Pointer<'uint64'>];
-    const fault = variable('uint64', 0);
-    body((offset) => safeIndex(this.#mode, indices.at(offset), size, this.#mode === 'raise' ? fault : undefined));
-    if (this.#mode === 'raise') when(fault.ne(0), () => reportBadValue(report, fault));
+    readIndices(this.#mode, params, body);
   }
 }
 

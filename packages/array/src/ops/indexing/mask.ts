@@ -64,7 +64,10 @@ export function packMask(temporaries: Temporaries, mask: NDArray): PackedMask {
 }
 
 /** In a kernel: whether a position of the mask is set, and how many before it are. */
-function lookUp(params: readonly unknown[], position: AnyValue): { isSet: Value<'bool'>; rank: Value<'uint64'> } {
+export function lookUp(
+  params: readonly unknown[],
+  position: AnyValue,
+): { isSet: Value<'bool'>; rank: Value<'uint64'> } {
   const [words, counts] = params as [ConstPointer<'uint32'>, ConstPointer<'uint64'>];
   const word = position.shr(5);
   const rest = words.at(word).shr(position.to('uint32').and(31));

@@ -6,7 +6,8 @@ import type { IndexDType, Item } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import type { Indices } from './indices.ts';
-import { put } from './put.ts';
+import { put, putAlongAxis } from './put.ts';
+import type { Combine } from './scatter.ts';
 import { nonzero, select, withCount, withCountSync } from './selection.ts';
 import { take, takeAlongAxis } from './take.ts';
 
@@ -21,6 +22,12 @@ export interface TakeOptions extends IndexOptions {
   readonly axis?: number;
 }
 
+/** Which axis indices count along, and what to do with the values. */
+export interface PutOptions extends TakeOptions {
+  /** Combines each element with all of its values, instead of storing the last. Every run gives the same bits. */
+  readonly combine?: Combine;
+}
+
 /** The options of `nonzero`. */
 export interface NonzeroOptions<P extends IndexDType = IndexDType> extends StreamOptions {
   /** `'int32'` gives indices that are read as plain numbers. */
@@ -33,8 +40,13 @@ export interface Indexing<D extends DType> {
   take(indices: Indices, options?: TakeOptions): NDArray<D>;
   /** For each line along `axis`, by default the last, its elements at that line of indices, as `argsort` gives them. */
   takeAlongAxis(indices: Indices, options?: TakeOptions): NDArray<D>;
-  /** Stores values, repeated if they are too few, at indices counted in C order. Of equal indices the last counts. */
-  put(indices: Indices, values: NDArray | NestedInput<Item>, options?: IndexOptions): this;
+  /**
+   * Stores values where `take` would read. Of equal indices the last counts. With `axis` or `combine` the values
+   * broadcast to the shape that `take` would give; without, they are taken in C order and repeated if they are too few.
+   */
+  put(indices: Indices, values: NDArray | NestedInput<Item>, options?: PutOptions): this;
+  /** Stores values where `takeAlongAxis` would read. They broadcast to its shape. Of equal indices the last counts. */
+  putAlongAxis(indices: Indices, values: NDArray | NestedInput<Item>, options?: PutOptions): this;
   /** NumPy's `x[mask]`. The mask has the shape of the first axes, or of all. It waits, to learn the result's length. */
   select(mask: NDArray<'bool'>, options?: StreamOptions & WaitOptions): Promise<NDArray<D>>;
   /** As `select`, but blocks. */
@@ -60,10 +72,17 @@ export const indexing = {
     return takeAlongAxis(chooseStream(call, [this, indices], options), this, indices, axis, mode);
   },
 
-  put(this: NDArray, indices: unknown, values: unknown, options?: IndexOptions): NDArray {
+  put(this: NDArray, indices: unknown, values: unknown, options?: PutOptions): NDArray {
     const call = 'array.put';
-    checkOptions(call, options, ['mode', 'stream']);
-    put(chooseStream(call, [this, indices, values], options), this, indices, values, options?.mode);
+    checkOptions(call, options, ['axis', 'mode', 'combine', 'stream']);
+    put(chooseStream(call, [this, indices, values], options), this, indices, values, options);
+    return this;
+  },
+
+  putAlongAxis(this: NDArray, indices: unknown, values: unknown, options?: PutOptions): NDArray {
+    const call = 'array.putAlongAxis';
+    checkOptions(call, options, ['axis', 'mode', 'combine', 'stream']);
+    putAlongAxis(chooseStream(call, [this, indices, values], options), this, indices, values, options);
     return this;
   },
 

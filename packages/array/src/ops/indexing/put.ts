@@ -1,62 +1,134 @@
-// Stores by index. Of the values for one element NumPy keeps the last, and threads run in any order. So a first kernel
-// finds each element's last position with an atomic max (a bid), and a second stores that position's value.
+// Stores by index. Of the values for one element NumPy keeps the last, which `Bids` finds.
 
-import { dtypeOf, dtypes } from '@cu/base';
+import { cudaError, dtypeOf, dtypes, invalid } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import { constant, loopWhile, type Pointer, variable, when } from '@cu/kernel';
+import { constant, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
 import type { IndexMode } from '../../codegen/index-modes.ts';
 import { checkWritable } from '../../core/checks.ts';
 import { checkUnambiguous, flatten } from '../../core/host-items.ts';
+import { axisOf, sizeOf } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { mayOverlap } from '../../core/overlap.ts';
-import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
+import { castsSameKind } from '../../core/promotion.ts';
+import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
+import { Bids } from './bids.ts';
 import { loadCell, storeCell } from './cells.ts';
 import { IndexList } from './indices.ts';
+import { indexedAxes } from './routes.ts';
+import { type Combine, combines, scatter } from './scatter.ts';
+import { Targets } from './targets.ts';
 
-/** Up to this many elements for each index, every element has a slot. Beyond it, a hash table is smaller. */
-const maxSlotsPerIndex = 8;
-const goldenRatio = 0x9e3779b97f4a7c15n;
-
-/** Slots that each hold a position plus 1, or 0. If it is hashed, an index plus 1 follows each. */
-interface Bids extends ParamGroup {
-  readonly slotCount: number;
-  readonly isHashed: boolean;
+/** The options of `put` and `putAlongAxis`, but for the stream. */
+interface Manner {
+  readonly axis?: number;
+  readonly mode?: IndexMode;
+  readonly combine?: Combine;
 }
 
-/** NumPy's `put`. */
-export function put(stream: StreamState, x: NDArray, given: unknown, values: unknown, mode?: IndexMode): void {
+/** NumPy's `put`; with an axis, its `x[:, indices] = values`; and with `combine`, its `add.at` and the like. */
+export function put(stream: StreamState, x: NDArray, given: unknown, values: unknown, manner: Manner = {}): void {
   const call = 'array.put';
-  checkWritable(call, x);
+  const { axis, mode, combine } = manner;
+  checkTarget(call, x, combine);
+  const indexed = indexedAxes(call, x, axis);
   using temporaries = new Temporaries(stream);
-  const indices = new IndexList(call, temporaries, given, x.size, mode);
-  const source = sourceOf(call, temporaries, x, values);
-  if (indices.array.size === 0 || source.size === 0) return;
-  if (source.size === 1) storeOne(stream, x, indices, source);
-  else storeLast(temporaries, x, indices, source);
+  const indices = new IndexList(
+    call,
+    temporaries,
+    apart(temporaries, given, x),
+    sizeOf(x.shape.slice(...indexed)),
+    mode,
+  );
+  const source = sourceOf(call, temporaries, x, values, combine);
+  if (axis === undefined && combine === undefined) storeRepeating(call, temporaries, x, indices, source);
+  else store(temporaries, x, Targets.ofSlices(call, x, indices, indexed, source), source, combine);
 }
 
-function storeLast(temporaries: Temporaries, x: NDArray, indices: IndexList, source: NDArray): void {
-  const { stream } = temporaries;
-  const { size: count, shape, strides } = indices.array;
-  const isHashed = x.size > maxSlotsPerIndex * count;
-  const slotCount = isHashed ? 2 ** Math.ceil(Math.log2(2 * count)) : x.size;
-  const isWide = needsWide(shape, [strides]) || needsWide(x.shape, [x.strides]) || needsWide([source.size], []);
-  const type = isWide ? 'uint64' : 'uint32';
-  const table = temporaries.zeros([isHashed ? 2 * slotCount : slotCount], type);
-  const bids = { ...paramGroup([`${type}*`, type], [table, slotCount], isHashed), slotCount, isHashed };
-  bid(stream, indices, bids, isWide);
-  storeWinners(stream, x, source, bids, isWide);
+/** NumPy's `put_along_axis`. */
+export function putAlongAxis(
+  stream: StreamState,
+  x: NDArray,
+  given: unknown,
+  values: unknown,
+  { axis: wanted = -1, mode, combine }: Manner = {},
+): void {
+  const call = 'array.putAlongAxis';
+  checkTarget(call, x, combine);
+  const axis = axisOf(call, wanted, x.ndim);
+  using temporaries = new Temporaries(stream);
+  const indices = new IndexList(call, temporaries, apart(temporaries, given, x), x.shape[axis] as number, mode);
+  const source = sourceOf(call, temporaries, x, values, combine);
+  store(temporaries, x, Targets.along(call, x, indices, axis, source), source, combine);
 }
 
-/** The values as a contiguous array with the dtype of `x`, and none of its memory. */
-function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: unknown): NDArray {
+function checkTarget(call: string, x: NDArray, combine: Combine | undefined): void {
+  checkWritable(call, x);
+  if (combine === undefined) return;
+  if (!combines.includes(combine)) throw invalid(call, `'add', 'min' or 'max' for "combine"`, combine);
+  if (combine === 'add' || dtypes[x.dtype].kind !== 'complex') return;
+  throw cudaError('CU_WRONG_DTYPE', `${call} has no '${combine}' of ${x.dtype}.`, 'Take real() or abs() first.');
+}
+
+/** An operand with none of the memory of `x`. */
+function apart<T>(temporaries: Temporaries, operand: T, x: NDArray): T | NDArray {
+  return isNDArray(operand) && mayOverlap(operand, x) ? temporaries.copy(operand) : operand;
+}
+
+/** The values as an array with none of the memory of `x`. Those that are only stored get its dtype. */
+function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: unknown, combine?: Combine): NDArray {
   if (dtypeOf(values)) checkUnambiguous(call, values, x.dtype);
   if (!isNDArray(values)) return temporaries.upload(call, flatten(call, values), x.dtype);
-  const isUsable = values.dtype === x.dtype && values.isContiguous && !mayOverlap(values, x);
-  return isUsable ? values : temporaries.copy(values, x.dtype);
+  if (!combine && values.dtype !== x.dtype) return temporaries.copy(values, x.dtype);
+  if (castsSameKind(values.dtype, x.dtype)) return apart(temporaries, values, x);
+  throw cudaError(
+    'CU_WRONG_DTYPE',
+    `${call} cannot combine values of ${values.dtype} with an array of ${x.dtype}.`,
+    'Convert one of them with astype().',
+  );
+}
+
+function store(temporaries: Temporaries, x: NDArray, targets: Targets, source: NDArray, combine?: Combine): void {
+  if (targets.count === 0) return;
+  if (combine) scatter(temporaries, x, targets, source, combine);
+  else storeLast(temporaries, x, targets, source);
+}
+
+/** Each position stores its value if it has won its element. */
+function storeLast(temporaries: Temporaries, x: NDArray, reported: Targets, source: NDArray): void {
+  const { bytes } = dtypes[x.dtype];
+  const bids = new Bids(temporaries, reported);
+  const targets = reported.unreported();
+  const ofTarget = Addressing.of(x, targets.isWide);
+  launchGridStride(temporaries.stream, {
+    name: 'put_last',
+    count: targets.count,
+    indexType: targets.indexType,
+    groups: { arrays: paramGroup(['uint8*', 'const uint8*'], [x, source], bytes), targets, bids, ofTarget },
+    trace(params, each) {
+      const [array, values] = params.arrays;
+      targets.read(params.targets, (targetAt) =>
+        each((position) => {
+          const { isValid, key, turn, element, valueOffset } = targetAt(position);
+          const cell = loadCell(values, bytes, valueOffset);
+          const [offset] = ofTarget.offsets(params.ofTarget, element) as [AnyValue];
+          return () =>
+            when(isValid.and(bids.lastTurn(params.bids, key).eq(turn)), () => storeCell(array, bytes, offset, cell));
+        }),
+      );
+    },
+  });
+}
+
+/** NumPy's `put` itself, which takes the values in C order and repeats them. */
+function storeRepeating(call: string, temporaries: Temporaries, x: NDArray, indices: IndexList, given: NDArray): void {
+  const { stream } = temporaries;
+  if (indices.array.size === 0 || given.size === 0) return;
+  const source = given.isContiguous ? given : temporaries.copy(given);
+  if (source.size === 1) storeOne(stream, x, indices, source);
+  else storeWinners(stream, x, source, new Bids(temporaries, Targets.ofSlices(call, x, indices, [0, x.ndim])));
 }
 
 /** With one value for all indices it does not matter which store is last, so there are no bids. */
@@ -83,57 +155,26 @@ function storeOne(stream: StreamState, x: NDArray, indices: IndexList, value: ND
   });
 }
 
-function bid(stream: StreamState, indices: IndexList, bids: Bids, isWide: boolean): void {
-  const addressing = Addressing.of(indices.array, isWide);
-  launchGridStride(stream, {
-    name: 'put_bid',
-    count: indices.array.size,
-    indexType: addressing.indexType,
-    groups: { bids, indices, addressing },
-    trace(params, each) {
-      const [table, slotCount] = params.bids;
-      indices.read(params.indices, (indexAt) =>
-        each((position) => {
-          const { index, isValid } = indexAt(addressing.offsets(params.addressing, position)[0] as AnyValue);
-          const slot = (): AnyValue => (bids.isHashed ? claimSlot(table, slotCount, index).mul(2) : index);
-          return () => when(isValid, () => table.atomicMax(slot(), position.add(1)));
-        }),
-      );
-    },
-  });
-}
-
-/** The slot of an index, by linear probing. The table is never more than half full. */
-function claimSlot(table: Pointer<'uint32' | 'uint64'>, slotCount: AnyValue, index: AnyValue): AnyValue {
-  const key = index.add(1).to(table.type);
-  const slot = variable(table.type, index.mul(goldenRatio).mulHigh(slotCount.to('uint64')).to(table.type));
-  loopWhile(
-    () => {
-      const owner = table.atomicCompareExchange(slot.mulAdd(2, 1), 0, key);
-      return owner.ne(0).and(owner.ne(key));
-    },
-    () => slot.set(slot.add(1).and(slotCount.sub(1))),
-  );
-  return slot;
-}
-
-function storeWinners(stream: StreamState, x: NDArray, source: NDArray, bids: Bids, isWide: boolean): void {
+/** Each slot of the bids stores the value of its winner. */
+function storeWinners(stream: StreamState, x: NDArray, source: NDArray, bids: Bids): void {
   const { bytes } = dtypes[x.dtype];
-  const addressing = Addressing.of(x, isWide);
-  const arrays = paramGroup(['uint8*', 'const uint8*', addressing.indexType], [x, source, source.size], bytes);
+  const addressing = Addressing.of(x, bids.isWide);
+  // No position is as high as this bound, so more values than that change no remainder.
+  const valueCount = bids.isWide ? source.size : Math.min(source.size, 2 ** 31);
+  const arrays = paramGroup(['uint8*', 'const uint8*', addressing.indexType], [x, source, valueCount], bytes);
   launchGridStride(stream, {
     name: 'put_store',
     count: bids.slotCount,
     indexType: addressing.indexType,
     groups: { arrays, bids, addressing },
     trace(params, each) {
-      const [[target, values, valueCount], [table]] = [params.arrays, params.bids];
+      const [target, values, period] = params.arrays;
       each((slot) => {
-        const [winner, key] = bids.isHashed ? table.load(slot.mul(2), 2) : [table.at(slot), slot.add(1)];
-        const cell = loadCell(values, bytes, winner.max(1).sub(1).rem(valueCount));
+        const { isTaken, key, turn } = bids.at(params.bids, slot);
+        const cell = loadCell(values, bytes, turn.rem(period));
         return () =>
-          when(winner.ne(0), () =>
-            storeCell(target, bytes, addressing.offsets(params.addressing, key.sub(1))[0] as AnyValue, cell),
+          when(isTaken, () =>
+            storeCell(target, bytes, addressing.offsets(params.addressing, key)[0] as AnyValue, cell),
           );
       });
     },

@@ -13,7 +13,7 @@ import { Temporaries } from '../../schedule/temporaries.ts';
 import { compact, listPositions, packMask } from './mask.ts';
 
 /** A call that has queued its work up to a count. */
-interface Pending<R> {
+export interface Pending<R> {
   readonly total: NDArray<'uint64'>;
   finish(stream: StreamState, count: number): R;
 }

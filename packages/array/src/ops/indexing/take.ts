@@ -1,22 +1,14 @@
 // Elements by index.
 
-import { BoundedCache, cudaError } from '@cu/base';
+import { BoundedCache } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import type { IndexMode } from '../../codegen/index-modes.ts';
-import { axisOf, broadcastStrides, Form, mixHash, type Shape, shapeOf, showShape } from '../../core/layout.ts';
+import { axisOf, Form, mixHash } from '../../core/layout.ts';
 import { allocate, type NDArray, viewIn } from '../../core/ndarray.ts';
 import { perform } from '../../lazy/perform.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { IndexList } from './indices.ts';
-
-/** How each element of a result finds its index, and its place in the source. */
-interface Route {
-  readonly shape: Shape;
-  readonly indexStrides: readonly number[];
-  readonly sourceStrides: readonly number[];
-  /** The axes of the source that an index counts through, in C order. */
-  readonly indexed: readonly [start: number, end: number];
-}
+import { indexedAxes, type Route, routeAlong, routeOfSlices } from './routes.ts';
 
 /** The operands of a gather, and what they were made from. */
 interface Operands {
@@ -31,23 +23,11 @@ const operands = new BoundedCache<number, Operands>(256);
 /** NumPy's `take`. */
 export function take(stream: StreamState, x: NDArray, given: unknown, axis?: number, mode?: IndexMode): NDArray {
   const call = 'array.take';
-  // NumPy lets an array of no axes count as having one.
-  const start = axis === undefined ? 0 : axisOf(call, axis, x.ndim || 1);
+  const indexed = indexedAxes(call, x, axis);
   const isFlat = axis === undefined || x.ndim === 0;
-  const end = isFlat ? x.ndim : start + 1;
   using temporaries = new Temporaries(stream);
-  const indices = new IndexList(call, temporaries, given, isFlat ? x.size : (x.shape[start] as number), mode);
-  return gather(stream, x, indices, isFlat ? -1 : 2 * start, () => {
-    const { shape: indexShape, strides: indexStrides } = indices.array;
-    const replaced = (all: Shape, middle: Shape): number[] => all.toSpliced(start, end - start, ...middle);
-    const still = (axes: Shape): number[] => axes.map(() => 0);
-    return {
-      shape: shapeOf(call, replaced(x.shape, indexShape)),
-      indexStrides: replaced(still(x.shape), indexStrides),
-      sourceStrides: replaced(x.strides, still(indexShape)),
-      indexed: [start, end],
-    };
-  });
+  const indices = new IndexList(call, temporaries, given, isFlat ? x.size : (x.shape[indexed[0]] as number), mode);
+  return gather(stream, x, indices, isFlat ? -1 : 2 * indexed[0], () => routeOfSlices(call, x, indices.array, indexed));
 }
 
 /** NumPy's `take_along_axis`. */
@@ -63,28 +43,6 @@ export function takeAlongAxis(
   using temporaries = new Temporaries(stream);
   const indices = new IndexList(call, temporaries, given, x.shape[axis] as number, mode);
   return gather(stream, x, indices, 2 * axis + 1, () => routeAlong(call, x, indices.array, axis));
-}
-
-function routeAlong(call: string, x: NDArray, indices: NDArray, axis: number): Route {
-  const fits = (length: number, each: number): boolean =>
-    each === axis || length === 1 || [1, length].includes(x.shape[each] as number);
-  if (indices.ndim !== x.ndim || !indices.shape.every(fits)) {
-    throw cudaError(
-      'CU_SHAPE_MISMATCH',
-      `${call} cannot use indices of shape ${showShape(indices.shape)} along axis ${axis} of the shape ${showShape(x.shape)}.`,
-      'They need as many axes as the array, and the others must broadcast with it.',
-    );
-  }
-  const lengths = indices.shape.map((length, each) =>
-    each === axis || length !== 1 ? length : (x.shape[each] as number),
-  );
-  const shape = shapeOf(call, lengths);
-  return {
-    shape,
-    indexStrides: broadcastStrides(indices, shape),
-    sourceStrides: broadcastStrides(x, shape).with(axis, 0),
-    indexed: [axis, axis + 1],
-  };
 }
 
 /** `variant` tells apart the routes that the same two layouts can have. */

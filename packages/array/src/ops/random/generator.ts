@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { checkDType, checkOptions, cudaError, type DType, type DTypeKind, dtypes, invalid } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
 import { current, type StreamState } from '@cu/context/internal';
 import type { FloatType, IntegerType } from '@cu/kernel';
 import { logNormal, normal, uniform } from '../../codegen/random/continuous.ts';
@@ -8,10 +9,16 @@ import type { Sampler } from '../../codegen/random/sampler.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray, checkWritable } from '../../core/checks.ts';
 import { type CreateOptions, chooseStream } from '../../core/choose-stream.ts';
+import type { IndexDType } from '../../core/dtype.ts';
 import { type Shape, type ShapeLike, sameShape, shapeOf, showShape } from '../../core/layout.ts';
-import { type NDArray, produce } from '../../core/ndarray.ts';
+import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import { onStreamOf } from '../search/operands.ts';
+import { categorical } from './categorical.ts';
 import { draw } from './draw.ts';
-import { Sequence } from './sequence.ts';
+import type { Drawing } from './drawing.ts';
+import { type ChoiceOptions, type PermutationOptions, pickFrom } from './population.ts';
+import { Sequence, unsigned } from './sequence.ts';
 
 /** Which of a seed's streams to draw from, and where in it. */
 export interface RandomOptions {
@@ -42,6 +49,16 @@ export interface NormalOptions<D extends DType> extends DrawOptions<D> {
 /** The mean of a Poisson distribution (1). */
 export interface PoissonOptions<D extends DType> extends DrawOptions<D> {
   readonly lambda?: number;
+}
+
+/** How to sample from logits. */
+export interface CategoricalOptions<I extends IndexDType = IndexDType> extends StreamOptions {
+  /** The axis of the choices, by default the last. */
+  readonly axis?: number;
+  /** What the logits are divided by (1); 0 takes the greatest. An array broadcasts to the result's shape. */
+  readonly temperature?: number | NDArray;
+  /** The type of the indices, by default `int64`. */
+  readonly dtype?: I;
 }
 
 type DrawArguments = [shape: ShapeLike, dtype?: DType, options?: DrawOptions<DType>, ...extra: unknown[]];
@@ -109,6 +126,43 @@ export class RandomGenerator {
     this.#sequence.position = unsigned('A generator', 'its position', position, 64);
   }
 
+  /** The numbers from 0 to below `length` in a random order, or a copy of an array that is shuffled along an axis. */
+  permutation<I extends IndexDType = 'int64'>(length: number, options?: PermutationOptions<I>): NDArray<I>;
+  permutation<D extends DType>(x: NDArray<D>, options?: PermutationOptions<never>): NDArray<D>;
+  permutation(from: unknown, options?: PermutationOptions, ...extra: []): NDArray {
+    const call = 'random.permutation';
+    checkNoExtra(call, extra);
+    checkOptions(call, options, populationKeys(from));
+    return this.#compose(call, [from], options, (drawing) =>
+      pickFrom(drawing, from, undefined, { ...options, replace: false }),
+    );
+  }
+
+  /** Numbers from 0 to below `length`, or slices of an array along an axis, chosen at random to fill `shape`. */
+  choice<I extends IndexDType = 'int64'>(length: number, shape: ShapeLike, options?: ChoiceOptions<I>): NDArray<I>;
+  choice<D extends DType>(x: NDArray<D>, shape: ShapeLike, options?: ChoiceOptions<never>): NDArray<D>;
+  choice(from: unknown, size: ShapeLike, options?: ChoiceOptions, ...extra: []): NDArray {
+    const call = 'random.choice';
+    checkNoExtra(call, extra);
+    checkOptions(call, options, ['replace', 'weights', ...populationKeys(from)]);
+    const shape = shapeOf(call, size);
+    return this.#compose(call, [from, options?.weights], options, (drawing) =>
+      pickFrom(drawing, from, shape, options ?? {}),
+    );
+  }
+
+  /** For each line of `logits`, an index with the chances `softmax(logits / temperature)`. -Infinity is never chosen. */
+  categorical<I extends IndexDType = 'int64'>(logits: NDArray, options?: CategoricalOptions<I>): NDArray<I>;
+  categorical(logits: NDArray, options?: CategoricalOptions, ...extra: []): NDArray {
+    const call = 'random.categorical';
+    checkNoExtra(call, extra);
+    checkArray(call, logits);
+    checkOptions(call, options, ['temperature', 'axis', 'dtype', 'stream']);
+    return this.#compose(call, [logits, options?.temperature], options, (drawing) =>
+      categorical(drawing, logits, options ?? {}),
+    );
+  }
+
   /** @internal */
   [inspect.custom](): string {
     return `RandomGenerator ${inspect({ seed: this.seed, substream: this.substream, position: this.position })}`;
@@ -121,6 +175,20 @@ export class RandomGenerator {
       }
       Object.defineProperty(RandomGenerator.prototype, name, { value, writable: true, configurable: true });
     }
+  }
+
+  #compose(
+    call: string,
+    operands: unknown[],
+    options: CreateOptions | undefined,
+    make: (drawing: Drawing) => NDArray,
+  ): NDArray {
+    const hasArray = operands.some(isNDArray);
+    if (hasArray && options?.context !== undefined) throw invalid(call, 'an array or "context", not both', options);
+    using temporaries = new Temporaries(
+      hasArray ? chooseStream(call, operands, options) : current.chooseStream(call, options),
+    );
+    return make({ call, temporaries, sequence: this.#sequence, on: onStreamOf(options) });
   }
 
   #draw(name: keyof typeof distributions, ...[size, wanted, options, ...extra]: DrawArguments): NDArray {
@@ -154,10 +222,8 @@ export function random(seed?: number | bigint, options?: RandomOptions, ...extra
   return new RandomGenerator(sequence);
 }
 
-function unsigned(call: string, what: string, value: unknown, bits: number): bigint {
-  const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value as number | bigint) : -1n;
-  if (whole === BigInt.asUintN(bits, whole)) return whole;
-  throw invalid(call, `a safe integer or a bigint from 0 to 2^${bits} - 1 for ${what}`, value);
+function populationKeys(from: unknown): string[] {
+  return isNDArray(from) ? ['axis', 'stream'] : ['dtype', 'context', 'stream'];
 }
 
 function checkKind(call: string, dtype: DType, kinds: readonly DTypeKind[]): void {

@@ -1,5 +1,6 @@
 // Which counters of Philox a generator has used. The host keeps that count, also for the draws of graphs.
 
+import { invalid } from '@cu/base';
 import { Allocation, Span, type StreamState } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { libraryKernel } from '@cu/kernel/internal';
@@ -64,6 +65,13 @@ export class Sequence {
   #advance(length: bigint): void {
     this.position = BigInt.asUintN(64, this.position + length);
   }
+}
+
+/** Checks a seed, a substream or a position. */
+export function unsigned(call: string, what: string, value: unknown, bits: number): bigint {
+  const whole = typeof value === 'bigint' || Number.isSafeInteger(value) ? BigInt(value as number | bigint) : -1n;
+  if (whole === BigInt.asUintN(bits, whole)) return whole;
+  throw invalid(call, `a safe integer or a bigint from 0 to 2^${bits} - 1 for ${what}`, value);
 }
 
 function traceSetter() {

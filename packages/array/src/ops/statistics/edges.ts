@@ -1,0 +1,155 @@
+// The edges of a histogram's bins, and which bin a value is in.
+
+import { cudaError, invalid } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
+import { type ConstPointer, constant, loopWhile, select, type Value, variable, when } from '@cu/kernel';
+import type { AnyValue } from '@cu/kernel/internal';
+import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
+import { countLeading } from '../../codegen/sort/search.ts';
+import { flatten } from '../../core/host-items.ts';
+import { isNDArray, type NDArray } from '../../core/ndarray.ts';
+import { meanType, promote, workingType } from '../../core/promotion.ts';
+import { scope } from '../../lazy/scope.ts';
+import { checkOnDevice } from '../../schedule/data-check.ts';
+import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
+import type { Temporaries } from '../../schedule/temporaries.ts';
+import { arrayOf, checkReal, checkVector } from '../search/operands.ts';
+
+type Float = 'float32' | 'float64';
+
+/** Bins are numbered in 32 bits. */
+const maxBins = 2 ** 30;
+
+/** The edges of `count` bins of one width, over `range` or else over all of `x`. They are rounded as NumPy's are. */
+export function evenEdges(
+  call: string,
+  temporaries: Temporaries,
+  x: NDArray,
+  count: number,
+  range: unknown,
+  on: StreamOptions,
+): NDArray<Float> {
+  if (!Number.isInteger(count) || count < 1 || count > maxBins) {
+    throw invalid(call, `a whole number from 1 to 2^30, or the edges, for "bins"`, count);
+  }
+  const dtype = workingType(meanType(x.dtype)) as Float;
+  const isGiven = range !== undefined || x.size === 0;
+  const type = isGiven ? 'float64' : dtype;
+  const ends = isGiven
+    ? paramGroup([type, type], checkedRange(call, range === undefined ? [0, 1] : range))
+    : paramGroup(
+        [`const ${type}*`, `const ${type}*`],
+        scope(() => [x.min(on).astype(type, on), x.max(on).astype(type, on)]).map((end) => temporaries.add(end)),
+      );
+  const edges = temporaries.empty([count + 1], dtype);
+  const check = new CheckArgument(() =>
+    cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot divide its range into ${count} bins: it has a NaN or an infinity, or is too narrow for so many edges of ${dtype}.`,
+      foundLate,
+      'Give a finite "range", or fewer bins.',
+    ),
+  );
+  launchGridStride(temporaries.stream, {
+    name: 'histogram_edges',
+    count,
+    indexType: 'uint32',
+    groups: { ends, arrays: paramGroup([`${dtype}*`, 'uint32', 'uint64*'], [edges, count, check]) },
+    trace(params, each) {
+      const [results, bins, report] = params.arrays;
+      const [least, most] = params.ends.map((end): AnyValue => (isGiven ? end : end.at(0))) as [AnyValue, AnyValue];
+      const widening: AnyValue = least.eq(most).to(type).mul(0.5);
+      const [first, last] = [least.sub(widening), most.add(widening)];
+      const width = last.sub(first).div(bins.to(type));
+      const edgeAt = (index: AnyValue): AnyValue =>
+        select(index.eq(bins), last, index.to(type).mul(width).add(first)).to(dtype);
+      const areGood = variable('bool', true);
+      each((bin) => () => {
+        const [lower, upper] = [edgeAt(bin), edgeAt(bin.add(1))];
+        areGood.set(areGood.and(lower.lt(upper)).and(upper.sub(lower).isFinite()));
+        results.set(bin.add(1), upper);
+        when(bin.eq(0), () => results.set(0, lower));
+      });
+      when(areGood.not(), () => reportBadValue(report, constant('uint64', 0)));
+    },
+  });
+  return edges;
+}
+
+function checkedRange(call: string, range: unknown): readonly number[] {
+  if (Array.isArray(range) && range.length === 2 && range.every(Number.isFinite) && range[0] <= range[1]) return range;
+  throw invalid(call, 'two finite numbers, the lower first, for "range"', range);
+}
+
+/** A copy of the edges that a user gave, as floats that also hold the values of `x`. */
+export function givenEdges(
+  call: string,
+  temporaries: Temporaries,
+  x: NDArray,
+  bins: unknown,
+  on: StreamOptions,
+): NDArray<Float> {
+  const given = arrayOf(call, temporaries, bins);
+  checkReal(call, given);
+  checkVector(call, 'the edges', given);
+  if (given.size < 2 || given.size > maxBins) throw invalid(call, 'from 2 to 2^30 edges for "bins"', given.size);
+  const edges = temporaries.copy(given, workingType(meanType(promote(x.dtype, given.dtype)))) as NDArray<Float>;
+  const unsorted = (...more: string[]) =>
+    cudaError('CU_INVALID_ARGUMENT', `${call} needs edges that ascend, with no NaN.`, ...more, 'Sort them first.');
+  if (isNDArray(bins)) {
+    const ascend = temporaries.add(scope(() => edges.slice([0, -1]).le(edges.slice([1]), on)));
+    checkOnDevice(temporaries.stream, edges, ascend, () => unsorted(foundLate));
+  } else {
+    const items = Array.from(flatten(call, bins).items) as number[];
+    if (!items.slice(1).every((edge, index) => (items[index] as number) <= edge)) throw unsorted();
+  }
+  return edges;
+}
+
+/** In a kernel: the bin of a value, and whether it is in any. A bin has its lower edge, and the last has both. */
+export type BinFinder = (value: AnyValue) => { bin: Value<'uint32'>; isInside: Value<'bool'> };
+
+/** In a kernel: the finder for `count` bins. */
+export function binFinder(edges: ConstPointer<Float>, count: Value<'uint32'>, areEven: boolean): BinFinder {
+  const [first, last]: [AnyValue, AnyValue] = [edges.at(0), edges.at(count)];
+  const search = (value: AnyValue): Value<'uint32'> =>
+    countLeading(count, (place) => edges.at(place).le(value))
+      .max(1)
+      .sub(1);
+  const find: ReturnType<typeof byScaling> = areEven ? byScaling(edges, count, first, last) : search;
+  return (given) => {
+    const value: AnyValue = given.to(edges.type);
+    const isInside = value.ge(first).and(value.le(last));
+    return { bin: find(value, isInside), isInside };
+  };
+}
+
+/** Scales a value to its bin. Only one so near an edge that rounding could matter is compared with the edges. */
+function byScaling(edges: ConstPointer<Float>, count: Value<'uint32'>, first: AnyValue, last: AnyValue) {
+  const { type } = edges;
+  const scale: AnyValue = count.to(type).div(last.sub(first));
+  const epsilon = type === 'float32' ? 2 ** -23 : 2 ** -52;
+  // In bins: the error of an edge, and that of the scaling.
+  const doubt: AnyValue = first
+    .abs()
+    .max(last.abs())
+    .mulAdd(scale, count.to(type))
+    .mul(4 * epsilon);
+  const [safeDistance, lastBin] = [doubt.neg().add(0.5), count.sub(1)];
+  return (value: AnyValue, isInside: Value<'bool'>): Value<'uint32'> => {
+    const scaled: AnyValue = value.sub(first).mul(scale);
+    const bin = variable('uint32', scaled.to('uint32').min(lastBin));
+    const isSafe = scaled.sub(bin.to(type)).sub(0.5).abs().lt(safeDistance);
+    when(isInside.and(isSafe.not()), () => {
+      loopWhile(
+        () => bin.gt(0).and(value.lt(edges.at(bin))),
+        () => bin.set(bin.sub(1)),
+      );
+      loopWhile(
+        () => bin.lt(lastBin).and(value.ge(edges.at(bin.add(1)))),
+        () => bin.set(bin.add(1)),
+      );
+    });
+    return bin;
+  };
+}

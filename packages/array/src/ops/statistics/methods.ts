@@ -1,0 +1,91 @@
+import { checkOptions, type DType } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
+import type { FloatType } from '@cu/kernel';
+import { chooseStream } from '../../core/choose-stream.ts';
+import type { NestedInput } from '../../core/host-items.ts';
+import type { NDArray } from '../../core/ndarray.ts';
+import type { MeanType, SumType } from '../../core/promotion.ts';
+import { Temporaries } from '../../schedule/temporaries.ts';
+import type { AxisOptions } from '../reduce/methods.ts';
+import { arrayOf, type Values } from '../search/operands.ts';
+import { bincount } from './bincount.ts';
+import { histogram } from './histogram.ts';
+import { type QuantileOptions, quantile } from './quantile.ts';
+
+/** The options of `bincount`. */
+export interface BincountOptions extends StreamOptions {
+  /** What each element adds to its bin, instead of 1. They broadcast to the array's shape. */
+  readonly weights?: Values;
+}
+
+/** The options of `histogram`. */
+export interface HistogramOptions extends BincountOptions {
+  /** How many bins of one width, by default 10; or the edges, in ascending order. */
+  readonly bins?: number | NDArray | NestedInput<number>;
+  /** The first and the last edge, by default the least and the greatest element. Elements outside are not counted. */
+  readonly range?: readonly [low: number, high: number];
+  /** Whether to scale the counts so that their integral is 1. */
+  readonly density?: boolean;
+}
+
+/** The total of each bin, and the edges, of which there is one more. */
+export interface Histogram<C extends DType = DType> {
+  counts: NDArray<C>;
+  edges: NDArray<'float32' | 'float64'>;
+}
+
+type Weighted<W> = HistogramOptions & { readonly weights: W; readonly density?: false };
+
+/** The methods that describe how the elements are distributed. None waits for the device. */
+export interface Statistics<D extends DType> {
+  /** How often each of 0 to `length - 1` occurs. Another value is an error, which each read of the result throws. */
+  bincount(length: number, options?: StreamOptions & { readonly weights?: undefined }): NDArray<'int64'>;
+  bincount(length: number, options: BincountOptions & { readonly weights: Values }): NDArray<'float64'>;
+  bincount(length: number, options?: BincountOptions): NDArray<'int64' | 'float64'>;
+  /** How many elements are in each bin. A bin has its lower edge, and the last has both. */
+  histogram(
+    options?: HistogramOptions & { readonly weights?: undefined; readonly density?: false },
+  ): Histogram<'int64'>;
+  histogram(options: HistogramOptions & { readonly density: true }): Histogram<'float64'>;
+  histogram<F extends FloatType>(options: Weighted<NDArray<F>>): Histogram<F>;
+  histogram<W extends DType>(options: Weighted<NDArray<W>>): Histogram<SumType[W]>;
+  histogram(options?: HistogramOptions): Histogram;
+  /** The middle element along `axis`, by default all axes, or the mean of the middle two. With a NaN it is NaN. */
+  median<F extends FloatType>(this: NDArray<F>, options?: AxisOptions): NDArray<F>;
+  median(options?: AxisOptions): NDArray<MeanType[D]>;
+  /** The value that a fraction `q` of the elements are below. The axes of a list of fractions come first in the result. */
+  quantile<F extends FloatType>(this: NDArray<F>, q: NestedInput<number>, options?: QuantileOptions): NDArray<F>;
+  quantile(q: NestedInput<number>, options?: QuantileOptions): NDArray<MeanType[D]>;
+}
+
+/** The implementation of `Statistics`. */
+export const statistics = {
+  bincount(this: NDArray, length: number, options?: BincountOptions): NDArray {
+    const call = 'array.bincount';
+    checkOptions(call, options, ['weights', 'stream']);
+    const weights = options?.weights;
+    using temporaries = new Temporaries(chooseStream(call, [this, weights], options));
+    return bincount(temporaries, this, length, weights === undefined ? weights : arrayOf(call, temporaries, weights));
+  },
+
+  histogram(this: NDArray, options?: HistogramOptions): object {
+    const call = 'array.histogram';
+    checkOptions(call, options, ['bins', 'range', 'weights', 'density', 'stream']);
+    using temporaries = new Temporaries(chooseStream(call, [this, options?.bins, options?.weights], options));
+    return histogram(temporaries, this, options ?? {});
+  },
+
+  median(this: NDArray, options?: AxisOptions): NDArray {
+    const call = 'array.median';
+    checkOptions(call, options, ['axis', 'keepDims', 'stream']);
+    using temporaries = new Temporaries(chooseStream(call, [this], options));
+    return quantile(call, temporaries, this, 0.5, options);
+  },
+
+  quantile(this: NDArray, q: unknown, options?: QuantileOptions): NDArray {
+    const call = 'array.quantile';
+    checkOptions(call, options, ['axis', 'keepDims', 'method', 'stream']);
+    using temporaries = new Temporaries(chooseStream(call, [this], options));
+    return quantile(call, temporaries, this, q, options);
+  },
+};
