@@ -11,6 +11,7 @@ const misuses = [
   'programs/array-types.ts',
   'programs/operation-types.ts',
   'programs/standard-types.ts',
+  'programs/statistics-types.ts',
   '../../kernel/test/support/typing.ts',
   '../../module/test/programs/typing.ts',
 ];

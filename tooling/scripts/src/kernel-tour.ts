@@ -67,6 +67,24 @@ const tour: Record<string, () => unknown> = {
   'take into a reduction': () => floats(37, 67).exp().take(indices(37, 45), { axis: 0 }).sum({ axis: 1 }),
   put: () => floats(1031).put(indices(1031, 2003), floats(2003)),
   'put of one value': () => floats(1031).put(indices(1031, 2003), 1),
+  'put along an axis': () =>
+    [37, 1031].map((rows) => floats(rows, 7).put(indices(rows, 45), floats(45, 7), { axis: 0 })),
+  scatter: () =>
+    [37, 5003, 100_003].flatMap((groups) =>
+      (['add', 'min'] as const).map((combine) => floats(groups).put(indices(groups, 4999), floats(4999), { combine })),
+    ),
+  bincount: () => [37, 100_003].map((length) => indices(length, 9001).bincount(length)),
+  histogram: () => [
+    floats(9001).histogram({ bins: 37 }),
+    floats(1031).histogram({ bins: [0, 0.3, 1], weights: floats(1031) }),
+  ],
+  quantile: () => [floats(2, 9001).median({ axis: 1 }), floats(37, 67).quantile([0.1, 0.9], { axis: 0 })],
+  'searches in a table': () => [
+    floats(301).sort().searchSorted(floats(1031)),
+    indices(99, 1031).isIn(indices(99, 37)),
+    floats(1031).interp(floats(37).sort(), floats(37)),
+  ],
+  unique: () => indices(99, 3001).unique({ counts: true, inverse: true, index: true }),
   select: () => floats(3001).select(floats(3001).lt(0.5)),
   nonzero: () => floats(37, 67).lt(0.5).nonzero(),
   concatenate: () => cu.concatenate([floats(5, 33), floats(5, 7)], { axis: 1 }),
@@ -85,6 +103,11 @@ const tour: Record<string, () => unknown> = {
 
   normal: () => generator.normal([1031]),
   poisson: () => [3, 300].map((lambda) => generator.poisson([1031], 'int32', { lambda })),
+  permutation: () => generator.permutation(1031),
+  'choice by weight': () =>
+    [true, false].map((replace) => generator.choice(1031, 67, { weights: floats(1031), replace })),
+  categorical: () => generator.categorical(floats(5, 1031), { temperature: 0.7 }),
+  sobol: () => cu.sobol([301, 7], 'float32', { seed: 1 }),
   'draw in a graph': async () => {
     const own = cu.random(2);
     using graph = Graph.capture(() => void own.uniform([1031]));

@@ -1,0 +1,209 @@
+// What the recordings of numpy/statistics.test.ts cannot show: order, streams, graphs, errors and lifetimes.
+
+import * as cu from '@cu/array';
+import { Graph, Stream } from '@cu/context';
+import { test } from '@cu/test/vitest';
+import { errorOf } from '@cu/testing';
+import { describe, expect } from 'vitest';
+import { expectItems, listOf } from './numpy/fixture.ts';
+import { testBothWays, unfused } from './unfused.ts';
+
+const ints = (...values) => cu.array(values, 'int32');
+const floats = (...values) => cu.array(values, 'float32');
+const add = { combine: 'add' };
+
+describe('a scattered sum', () => {
+  test.for(['float32', 'float64'])('of %s has the same bits in any order', (dtype) =>
+    cu.scope(() => {
+      const rng = cu.random(1);
+      const values = rng.normal(2001, dtype).mul(rng.normal(2001, dtype, { std: 8 }).exp());
+      const [groups, order] = [rng.integers(2001, 'int32', { high: 5 }), rng.permutation(2001)];
+      const sums = (where, what) => cu.zeros(5, dtype).put(where, what, add).dataSync();
+      expect(sums(groups.take(order), values.take(order))).toEqual(sums(groups, values));
+    }),
+  );
+
+  testBothWays('keeps small groups exact beside large ones, and does not stop at 2^24', () => {
+    const sums = cu
+      .zeros(3, 'float32')
+      .put(ints(0, 1, 0, 1, 2, 2, 2), floats(2 ** 100, 2 ** -100, 2 ** 101, 2 ** -99, 2 ** 24, 1, 1), add);
+    expectItems(sums).toEqual([3 * 2 ** 100, 3 * 2 ** -100, 2 ** 24 + 2]);
+  });
+
+  testBothWays('reads indices and values as they were, if they are the target', () => {
+    for (const [options, values, expected] of [
+      [add, undefined, [1, 3, 2]],
+      [{ axis: 0 }, undefined, [0, 1, 2]],
+      [{}, 7, [7, 7, 7]],
+    ]) {
+      const x = ints(1, 2, 0);
+      expectItems(x.put(x, values ?? x, options)).toEqual(expected);
+    }
+  });
+
+  test('needs little memory for a few values in a large array', () => {
+    using x = cu.zeros(100_000, 'float32');
+    let bytes = 0;
+    const report = (kernels) => {
+      bytes = Math.max(...kernels.map(({ bytesRead }) => bytesRead));
+    };
+    cu.explain(() => void x.put([5, 99_999, 5], [1, 2, 3], add), { report });
+    expect(bytes).toBeLessThan(1000);
+    expect([...x.dataSync().entries()].filter(([, item]) => item)).toEqual([
+      [5, 4],
+      [99_999, 2],
+    ]);
+  });
+});
+
+test('the median of a long row is selected, and not sorted', () => {
+  using x = cu.arange(6201, 0, -1, 'int16');
+  let names = '';
+  const report = (kernels) => {
+    names = kernels.map(({ name }) => name).join();
+  };
+  using median = cu.explain(() => x.median(), { report });
+  expect(median.itemSync()).toBe(3101);
+  expect(names).toContain('select_count');
+  expect(names).not.toContain('sort');
+});
+
+describe('unique', () => {
+  test('sees the array as it was at the call, and gives only what is asked for', async () => {
+    const x = ints(3, 1, 3);
+    const pending = x.unique({ counts: true, dtype: 'int32' });
+    x.fill(0).dispose();
+    const { values, counts, ...others } = await pending;
+    expect([values.toArraySync(), counts.toArraySync(), others]).toEqual([[1, 3], [1, 2], {}]);
+    for (const each of [values, counts]) each.dispose();
+  });
+
+  test('cannot be captured', () => {
+    using x = ints(1);
+    expect(errorOf(() => Graph.capture(() => x.uniqueSync())).code).toBe('CU_NOT_CAPTURABLE');
+  });
+});
+
+/** Each takes floats from 0 to 3, and makes no other array that is not a result. */
+const calls = {
+  'put with an axis': (x, whole, on) => x.copy(on).put(whole, x, { ...on, axis: 0 }),
+  'a scattered sum': (x, whole, on) => x.copy(on).putAlongAxis(whole, x, { ...on, ...add }),
+  bincount: (_, whole, on) => whole.bincount(4, on),
+  'bincount with weights': (x, whole, on) => whole.bincount(4, { ...on, weights: x }),
+  histogram: (x, _, on) => x.histogram({ ...on, bins: 3, density: true }),
+  'histogram with edges': (x, _, on) => x.histogram({ ...on, bins: [0, 1, 3], weights: x }),
+  quantile: (x, _, on) => x.quantile([0.2, 0.5], on),
+  searchSorted: (x, whole, on) => x.searchSorted(whole, { ...on, sorter: [0, 1, 2, 3] }),
+  isIn: (x, whole, on) => x.isIn(whole, on),
+  interp: (x, _, on) => x.interp([0, 3], [5, 6], on),
+  permutation: (x, _, on) => cu.random(1).permutation(x, on),
+  choice: (x, _, on) => cu.random(1).choice(4, 9, { ...on, weights: x }),
+  'choice without replacement': (x, _, on) => cu.random(1).choice(x, 2, { ...on, weights: x, replace: false }),
+  categorical: (x, _, on) => cu.random(1).categorical(x, on),
+  sobol: (_x, _whole, on) => cu.sobol([4, 2], 'float32', on),
+};
+const arraysOf = (result) => (result instanceof cu.NDArray ? [result] : Object.values(result));
+
+function readAndDispose(result) {
+  const items = arraysOf(result).map((each) => each.toArraySync());
+  for (const each of arraysOf(result)) each.dispose();
+  return items;
+}
+
+test.for(Object.entries(calls))('%s leaves only its results, on any stream and in a graph', ([, call]) => {
+  using x = floats(3, 2, 1.5, 3);
+  using whole = ints(0, 0, 3, 1);
+  using stream = new Stream();
+  using graph = Graph.capture(() => call(x, whole, {}));
+  x.assign(whole);
+  const expected = readAndDispose(call(x, whole, {}));
+  expect(readAndDispose(call(x, whole, { stream }))).toEqual(expected);
+  graph.launch();
+  expect(readAndDispose(graph.result)).toEqual(expected);
+});
+
+const rng = cu.random(1);
+
+test.for([
+  ['a scattered sum', () => cu.zeros(3).put(ints(0, 3), 1, add), 'put was given the index 3'],
+  ['a sparse one', () => cu.zeros(99).put(ints(0, -100), 1, add), 'put was given the index -100'],
+  ['a store of rows', () => cu.zeros([99, 2]).put(ints(99, 1), 1, { axis: 0 }), 'the index 99'],
+  ['a store along an axis', () => cu.zeros(3).putAlongAxis(ints(4), 1), 'putAlongAxis was given the index 4'],
+  ['bincount', () => ints(1, -1).bincount(3), 'the value -1, and its bins are for 0 to 2'],
+  ['bincount with weights', () => ints(3, 1).bincount(3, { weights: 2 }), 'the value 3'],
+  ['a range with a NaN', () => floats(1, Number.NaN).histogram().counts, 'Give a finite "range"'],
+  ['too narrow a range', () => floats(1e9).histogram().counts, 'too narrow'],
+  ['edges out of order', () => floats(1).histogram({ bins: floats(0, 2, 1) }).counts, 'edges that ascend'],
+  ['a negative weight', () => rng.choice(2, 3, { weights: [2, -1] }), 'not negative'],
+  ['weights of 0', () => rng.choice(floats(1, 2), 3, { weights: [0, 0] }), 'at least 1 above 0'],
+  ['too few weights', () => rng.choice(3, 2, { weights: [0, 1, 0], replace: false }), 'at least 2 above 0'],
+  ['logits with a NaN', () => rng.categorical(floats(1, Number.NaN)), 'logits with a NaN'],
+  ['no possible choice', () => rng.categorical(floats(-Infinity)), 'only -Infinity'],
+  ['a negative temperature', () => rng.categorical(floats(1), { temperature: cu.array(-1) }), 'negative'],
+])('a bad value on the device fails the reads of %s', ([, make, message]) =>
+  cu.scope(() => {
+    const result = make().add(1);
+    expect(errorOf(() => result.dataSync()).message).toContain(message);
+  }),
+);
+
+test.for([
+  ['bincount', (x) => x.astype('int32').bincount(3)],
+  ['histogram', (x) => x.histogram().counts],
+  ['choice', (x) => rng.choice(2, 3, { weights: x })],
+  ['choice without replacement', (x) => rng.choice(2, 1, { weights: x, replace: false })],
+  ['categorical', (x) => rng.categorical(x)],
+])('a graph with %s fails only the launch that had a bad value', ([, call]) => {
+  using x = floats(1, Infinity);
+  using graph = Graph.capture(() => cu.scope(() => call(x)));
+  using result = graph.result;
+  graph.launch();
+  expect(() => result.dataSync()).toThrow('That was on the device');
+  x.fill(1);
+  graph.launch();
+  expect(result.dataSync().length).toBe(result.size);
+});
+
+test.for(
+  [
+    [(x) => x.put([0], 1, { combine: 'mul' }), `'add', 'min' or 'max'`],
+    [(x) => x.put([0, 1], [1, 2, 3], { axis: 0 }), 'values that broadcast to the shape [2]'],
+    [(x) => x.astype('int32').put([0], x, add), 'cannot combine values of float32'],
+    [(x) => x.astype('complex64').put([0], 1, { combine: 'min' }), "no 'min' of complex64"],
+    [(x) => x.putAlongAxis([[0]], 1), 'as many axes'],
+    [(x) => x.broadcastTo([2, 3]).putAlongAxis([[0]], 1), 'a broadcast view'],
+    [(x) => x.bincount(3), 'needs integers'],
+    [() => ints(1).bincount(), 'await x.max().item()'],
+    [() => ints(1).bincount(2, { weights: [1, 2] }), 'broadcast to the shape [1]'],
+    [(x) => x.histogram({ bins: 0 }), '"bins"'],
+    [(x) => x.histogram({ bins: [1, 0] }), 'edges that ascend'],
+    [(x) => x.histogram({ bins: [0, 1], range: [0, 1] }), 'not both'],
+    [(x) => x.histogram({ range: [1, 0] }), 'the lower first'],
+    [(x) => x.quantile(50), 'Divide a percentile by 100'],
+    [(x) => x.quantile(x), 'on the host'],
+    [(x) => x.quantile(0.5, { method: 'toString' }), '"method"'],
+    [(x) => x.astype('complex64').median(), 'not defined for complex64'],
+    [(x) => x.reshape([1, 3]).searchSorted(1), 'one axis'],
+    [(x) => x.searchSorted(1, { side: 'up' }), '"side"'],
+    [(x) => x.searchSorted(1, { sorter: [0] }), 'the shape [3] for "sorter"'],
+    [(x) => x.isIn(['1']), 'array.isIn'],
+    [(x) => x.interp([0, 1], [0]), 'the shape [2] for "fp"'],
+    [(x) => x.interp([], []), 'at least one point'],
+    [(x) => x.uniqueSync({ counts: 1 }), '"counts"'],
+    [(x) => rng.choice(x, 4, { replace: false }), 'cannot choose 4 of 3'],
+    [(x) => rng.choice(2, 1, { weights: x }), 'the shape [2] for "weights"'],
+    [() => rng.choice(0, 1), 'cannot choose 1 of 0'],
+    [() => rng.permutation([1, 2]), 'a length or an NDArray'],
+    [(x) => rng.categorical(x, { temperature: -1 }), '"temperature"'],
+    [(x) => rng.categorical(x, { temperature: x }), "its result's shape []"],
+    [() => rng.categorical(ints(1)), 'logits that are floats'],
+    [() => cu.sobol([1, 1025]), 'at most 1024 dimensions'],
+    [() => cu.sobol([2, 1], 'float32', { start: 2 ** 32 - 1 }), '"start"'],
+  ].map(([call, message]) => ({ call, message })),
+)('a mistake is refused at the call: $message', ({ call, message }) =>
+  unfused(() => {
+    const { position } = rng;
+    expect(errorOf(() => call(cu.array(listOf(3), 'float32'))).message).toContain(message);
+    expect(rng.position).toBe(position);
+  }),
+);
