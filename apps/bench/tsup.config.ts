@@ -16,6 +16,7 @@ export default {
     operations: 'src/operations/ours.ts',
     standard: 'src/standard/ours.ts',
     solvers: 'src/solvers/ours.ts',
+    stats: 'src/stats/ours.ts',
     tensor: 'src/tensor/ours.ts',
     chart: 'src/chart/main.ts',
     garbage: 'src/garbage.ts',

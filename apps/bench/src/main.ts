@@ -29,6 +29,8 @@ import { solvers } from './solvers/cases.ts';
 import { solverTable } from './solvers/table.ts';
 import { sparseFigures, sparseWorkload } from './sparse/figures.ts';
 import { standardCases } from './standard/cases.ts';
+import { statistics } from './stats/cases.ts';
+import { statisticsTable } from './stats/table.ts';
 import { sections, tensorCases } from './tensor/cases.ts';
 import type { TensorJob, TensorWorkload } from './tensor/protocol.ts';
 import { runInTurns } from './tensor/runner.ts';
@@ -195,6 +197,7 @@ const wholeSuites: Record<string, WholeSuite> = {
   operations: caseSuite('operations', operations, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
   standard: caseSuite('standard', standardCases, { PyTorch: 'torch', CuPy: 'cupy' }, operationTable),
   solvers: caseSuite('solvers', solvers, { PyTorch: 'torch', CuPy: 'cupy' }, solverTable),
+  stats: caseSuite('stats', statistics, { PyTorch: 'torch', CuPy: 'cupy' }, statisticsTable),
 };
 
 function inRounds(suite: WholeSuite): Suite {

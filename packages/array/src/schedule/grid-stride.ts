@@ -1,7 +1,7 @@
 // The grid-stride loop that indexing kernels and our FFT share: it visits each position of a shape.
 
 import type { StreamState } from '@cu/context/internal';
-import { blockIdx, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
+import { blockIdx, constant, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
@@ -29,6 +29,8 @@ export interface Blocks {
   readonly threads: number;
   /** How many positions a thread loads for before it stores for any. */
   readonly depth: number;
+  /** How many must fit a multiprocessor at once, which limits their registers. */
+  readonly perMultiprocessor: number;
   /** How many blocks share the positions. */
   readonly count: number;
   /** How many times all positions are visited, which is the grid's `y`. */
@@ -62,16 +64,18 @@ export function launchGridStride<Name extends string>(
 ): void {
   const entries = Object.entries<ParamGroup>(groups);
   const { threads, depth } = blocks ?? usualTile;
-  const key = `${name} ${indexType} ${threads} ${depth} ${entries.map(([, each]) => each.key).join(';')}`;
+  const key = `${name} ${indexType} ${threads} ${depth} ${blocks?.perMultiprocessor} ${entries.map(([, each]) => each.key).join(';')}`;
   const found = program(key, () =>
     libraryKernel(
       name,
       [indexType, ...entries.flatMap(([, { params }]) => params)],
       (end, ...rest) => {
         const params = entries.map(([groupName, { params }]) => [groupName, rest.splice(0, params.length)]);
-        trace(Object.fromEntries(params), (visit) => visitAll(end, threads, depth, visit));
+        trace(Object.fromEntries(params), (visit) =>
+          (blocks ? visitWholeTilesFirst : visitAll)(end, threads, depth, visit),
+        );
       },
-      blocks && { block: threads },
+      blocks && { block: threads, blocksPerMultiprocessor: blocks.perMultiprocessor },
     ),
   );
   const most = limitsOf(stream).multiprocessors * blocksPerMultiprocessor;
@@ -81,15 +85,35 @@ export function launchGridStride<Name extends string>(
   found.launch(stream, size, count, ...entries.flatMap(([, { args }]) => args));
 }
 
-function visitAll(count: AnyValue, blockThreads: number, depth: number, visit: Visit): void {
-  const blockPositions = blockThreads * depth;
-  const start: AnyValue = blockIdx.x.mul(blockPositions).to(count.type);
-  range(start, count, gridDim.x.mul(blockPositions).to(count.type), (first: AnyValue) => {
-    const visits = Array.from({ length: depth }, (_, step) => {
-      const position = first.add(threadIdx.x.add(step * blockThreads).to(count.type));
+/** Visits the positions from `from` to below `count`, a tile of `threads * depth` at a time. */
+function visitAll(count: AnyValue, threads: number, depth: number, visit: Visit, from?: AnyValue): void {
+  forEachTile(from, count, threads, depth, (positions) => {
+    const visits = positions.map((position) => {
       const isInside = position.lt(count);
       return { isInside, store: visit(position.min(count.sub(1)), isInside) };
     });
     for (const { isInside, store } of visits) when(isInside, store);
   });
+}
+
+/** As `visitAll`, with more code and fewer instructions for each position: only what is left after whole tiles is tested. */
+function visitWholeTilesFirst(count: AnyValue, threads: number, depth: number, visit: Visit): void {
+  const whole = count.sub(count.rem(threads * depth));
+  forEachTile(undefined, whole, threads, depth, (positions) => {
+    for (const store of positions.map((position) => visit(position, constant('bool', true)))) store();
+  });
+  visitAll(count, threads, 1, visit, whole);
+}
+
+function forEachTile(
+  from: AnyValue | undefined,
+  end: AnyValue,
+  threads: number,
+  depth: number,
+  body: (positions: AnyValue[]) => void,
+): void {
+  const start: AnyValue = blockIdx.x.mul(threads * depth).to(end.type);
+  range(from ? start.add(from) : start, end, gridDim.x.mul(threads * depth).to(end.type), (first: AnyValue) =>
+    body(Array.from({ length: depth }, (_, step) => first.add(threadIdx.x.add(step * threads).to(end.type)))),
+  );
 }

@@ -5,11 +5,12 @@ import { blockIdx, type ScalarType } from '@cu/kernel';
 import { narrowLimit } from '../codegen/addressing.ts';
 import { chooseKernel, chooseThreads, digitBits, digitCount, digitEntries } from '../codegen/sort/radix-select.ts';
 import { lastOrdinal, ordinalType } from '../codegen/tally/ordinals.ts';
+import { counting } from '../codegen/tally/table.ts';
 import type { NDArray } from '../core/ndarray.ts';
 import { paramGroup } from './grid-stride.ts';
 import { program } from './program.ts';
 import { maxMergeLength, sortRows } from './sort.ts';
-import { counting, tally } from './tally.ts';
+import { tally } from './tally.ts';
 import { Temporaries } from './temporaries.ts';
 
 /** Each rank costs every element a comparison, and every block 8 KiB of shared memory. */
@@ -71,6 +72,7 @@ function radixSelect(temporaries: Temporaries, source: NDArray, start: NDArray, 
       slotCount,
       rows,
       depth: rankCount > 4 ? 4 : 8,
+      perMultiprocessor: rankCount <= 2 && dtypes[type].bytes <= 4 ? 2 : 1,
       groups: { pass: paramGroup(types, [source, length, states, known, shift], rankCount) },
       trace({ pass: [all, rowLength, prefixes, knownBits, digitShift] }, each) {
         const row = all.offset(blockIdx.y.to('uint64').mul(rowLength));

@@ -19,12 +19,8 @@ import type { Temporaries } from './temporaries.ts';
 
 /** Blocks are large and few, since each has a table to clear and to merge. */
 const threads = 1024;
-const blocksPerMultiprocessor = 2;
 /** A block's counts have 32 bits. */
 const maxPositionsPerBlock = 2 ** 31;
-
-/** The rule of a plain count. */
-export const counting: Rule = { combine: 'add', type: 'uint32', fields: 1 };
 
 /** A kernel over positions, each of which has an entry for a table. */
 export interface Tally<Name extends string> extends Omit<GridStrideKernel<Name>, 'blocks' | 'trace'> {
@@ -34,6 +30,8 @@ export interface Tally<Name extends string> extends Omit<GridStrideKernel<Name>,
   readonly dtype?: Unsigned;
   /** How many positions a thread loads for at a time. */
   readonly depth: number;
+  /** How many blocks run on a multiprocessor at once. Two leave a thread 32 registers. */
+  readonly perMultiprocessor: 1 | 2;
   /** How many tables there are, each with its own visit of all positions. `blockIdx.y` tells which. */
   readonly rows?: number;
   /** As that of a grid-stride kernel. A visit makes its loads, and returns what gives its entry. */
@@ -46,7 +44,7 @@ export interface Tally<Name extends string> extends Omit<GridStrideKernel<Name>,
 /** Enqueues a tally, and returns its tables, one after another along one axis. */
 export function tally<Name extends string>(temporaries: Temporaries, job: Tally<Name>): NDArray<Unsigned> {
   const { stream } = temporaries;
-  const { name, count, indexType, rule, slotCount, dtype = rule.type, depth, rows = 1 } = job;
+  const { name, count, indexType, rule, slotCount, dtype = rule.type, depth, perMultiprocessor, rows = 1 } = job;
   const length = slotCount * rule.fields;
   const tables = temporaries.zeros([rows * length], dtype);
   if (count === 0) return tables;
@@ -55,8 +53,8 @@ export function tally<Name extends string>(temporaries: Temporaries, job: Tally<
   const bytes = length * dtypes[rule.type].bytes;
   const isShared = bytes <= limits.sharedBytes && slotCount <= count;
   // Each block also takes some shared memory for the system.
-  const share = limits.sharedBytes / blocksPerMultiprocessor - 1024;
-  const resident = limits.multiprocessors * (isShared && bytes > share ? 1 : blocksPerMultiprocessor);
+  const share = limits.sharedBytes / perMultiprocessor - 1024;
+  const resident = limits.multiprocessors * (isShared && bytes > share ? 1 : perMultiprocessor);
   const wanted = Math.max(Math.floor(resident / rows), Math.ceil(count / maxPositionsPerBlock));
   const blockCount = Math.min(wanted, Math.ceil(count / (threads * depth)));
   const copies = Math.min(32, share / bytes, count / blockCount / slotCount / 8);
@@ -70,7 +68,14 @@ export function tally<Name extends string>(temporaries: Temporaries, job: Tally<
     count,
     indexType,
     groups: { ...job.groups, table },
-    blocks: { threads, depth, count: blockCount, rows, sharedBytes: isShared ? bytes << copyShift : 0 },
+    blocks: {
+      threads,
+      depth,
+      perMultiprocessor,
+      count: blockCount,
+      rows,
+      sharedBytes: isShared ? bytes << copyShift : 0,
+    },
     trace(params, each) {
       const [all, tableLength, shift] = params.table;
       const own = ownTable(all, tableLength);

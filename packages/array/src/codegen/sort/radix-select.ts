@@ -18,7 +18,7 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { fromOrdinal, lastOrdinal, ordinalOf, ordinalType } from '../tally/ordinals.ts';
-import type { Entry, Unsigned } from '../tally/table.ts';
+import { countOf, type Entry, type Unsigned } from '../tally/table.ts';
 
 export const digitBits = 11;
 export const digitCount = 2 ** digitBits;
@@ -48,7 +48,7 @@ export function digitEntries(
     );
     const slot = first.add(ordinal.and(rest).shr(shift).to('uint32'));
     const isMissing = dtypes[type].kind === 'float' ? value.isNaN() : constant('bool', false);
-    return { isValid: first.ne(0).or(isMissing), slot: select(isMissing, 0, slot), values: [constant('uint32', 1)] };
+    return countOf(select(isMissing, 0, slot), first.ne(0).or(isMissing));
   };
 }
 

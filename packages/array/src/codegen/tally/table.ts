@@ -6,6 +6,7 @@ import {
   barrier,
   blockDim,
   blockIdx,
+  constant,
   type Pointer,
   range,
   select,
@@ -30,11 +31,19 @@ export interface Rule {
   readonly fields: number;
 }
 
+/** The rule of a plain count, whose entries all have the value 1. */
+export const counting: Rule = { combine: 'add', type: 'uint32', fields: 1 };
+
 /** What one position brings to the table. */
 export interface Entry {
   readonly isValid: Value<'bool'>;
   readonly slot: AnyValue;
   readonly values: readonly AnyValue[];
+}
+
+/** The entry of a position that is counted. */
+export function countOf(slot: AnyValue, isValid: Value<'bool'>): Entry {
+  return { isValid, slot, values: [constant('uint32', 1)] };
 }
 
 /** Has the values of one position entered. */
@@ -83,20 +92,26 @@ export function tallyInShared(
   range(threadIdx.x, length.shl(copyShift), blockDim.x, (cell) => cells.set(cell, 0));
   barrier();
 
-  const copies: Word = variable('uint32', 1).shl(copyShift);
-  const cellOf = (index: Word, copy: Word): Word => index.shl(copyShift).add(copy.and(copies.sub(1)));
+  const copies: Word = constant('uint32', 1).shl(copyShift);
+  const own = cells.offset(threadIdx.x.and(copies.sub(1)));
   const send: Send = (slot, field, value) => {
-    const cell = cells.offset(cellOf(slot.mulAdd(rule.fields, field), threadIdx.x));
+    const cell = own.offset(slot.to('uint32').mulAdd(rule.fields, field).mul(copies));
     if (rule.combine === 'add' && rule.type === 'uint64') addInWords(cell.cast('uint32'), value);
     else update(rule, cell, 0, value);
   };
-  const run = combineRuns(rule, 'uint32', send, loop);
-  sendAll(send, run.slot, run.values);
+  // Since sm_80, shared memory adds 1 for any number of lanes in one step, so a count gains nothing by runs.
+  if (rule === counting) loop(({ isValid, slot }) => when(isValid, () => send(slot, 0, constant('uint32', 1))));
+  else {
+    const run = combineRuns(rule, 'uint32', send, loop);
+    sendAll(send, run.slot, run.values);
+  }
   barrier();
 
   range(threadIdx.x, length, blockDim.x, (index) => {
     const total = variable(rule.type, 0);
-    range(copies, (copy) => total.set(total[rule.combine](cells.at(cellOf(index, copy.add(index))))));
+    // Neighbours start at different copies, and so in different banks.
+    const cellOf = (copy: Word): Word => index.mulAdd(copies, copy.add(index).and(copies.sub(1)));
+    range(copies, (copy) => total.set(total[rule.combine](cells.at(cellOf(copy)))));
     when(total.ne(0), () => update(rule, table, index, total));
   });
 }

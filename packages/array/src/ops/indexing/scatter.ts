@@ -134,6 +134,7 @@ function runPass(job: Job, pass: Pass, targets: Targets, source: NDArray): NDArr
     rule: { ...pass, fields: pass.fields * partCount(x.dtype) },
     slotCount: bids ? targets.count : x.size,
     depth: 4 / partCount(x.dtype),
+    perMultiprocessor: 1,
     groups: { values, targets, bids: bids ?? noParams, tables: tablesOf(job, targets) },
     trace(params, each) {
       const [bits, ...tables] = params.tables;

@@ -1,15 +1,16 @@
 // How often each whole number occurs, or the sum of the weights that go with it.
 
 import { cudaError, type DType, dtypes, invalid } from '@cu/base';
-import { constant, type IntegerType } from '@cu/kernel';
+import type { IntegerType } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { CheckArgument, foundLate } from '../../codegen/device-check.ts';
+import { counting, countOf } from '../../codegen/tally/table.ts';
 import { shapeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
 import { isWhole } from '../../core/promotion.ts';
 import { paramGroup } from '../../schedule/grid-stride.ts';
-import { counting, tally } from '../../schedule/tally.ts';
+import { tally } from '../../schedule/tally.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 import { type IndexReader, readIndices } from '../indexing/indices.ts';
 import { scatter } from '../indexing/scatter.ts';
@@ -82,12 +83,13 @@ function countBins(temporaries: Temporaries, bins: IndexReader, length: number):
     dtype: 'uint64',
     slotCount: length,
     depth: 8,
+    perMultiprocessor: 1,
     groups: { bins, addressing },
     trace(params, each) {
       bins.read(params.bins, (binAt) =>
         each((position) => {
           const { index, isValid } = binAt(addressing.offsets(params.addressing, position)[0] as AnyValue);
-          return () => ({ isValid, slot: index, values: [constant('uint32', 1)] });
+          return () => countOf(index, isValid);
         }),
       );
     },

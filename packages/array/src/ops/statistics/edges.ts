@@ -2,7 +2,7 @@
 
 import { cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { type ConstPointer, constant, loopWhile, select, type Value, variable, when } from '@cu/kernel';
+import { type ConstPointer, constant, select, type Value, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
@@ -111,22 +111,12 @@ export type BinFinder = (value: AnyValue) => { bin: Value<'uint32'>; isInside: V
 
 /** In a kernel: the finder for `count` bins. */
 export function binFinder(edges: ConstPointer<Float>, count: Value<'uint32'>, areEven: boolean): BinFinder {
+  const { type } = edges;
   const [first, last]: [AnyValue, AnyValue] = [edges.at(0), edges.at(count)];
   const search = (value: AnyValue): Value<'uint32'> =>
     countLeading(count, (place) => edges.at(place).le(value))
       .max(1)
       .sub(1);
-  const find: ReturnType<typeof byScaling> = areEven ? byScaling(edges, count, first, last) : search;
-  return (given) => {
-    const value: AnyValue = given.to(edges.type);
-    const isInside = value.ge(first).and(value.le(last));
-    return { bin: find(value, isInside), isInside };
-  };
-}
-
-/** Scales a value to its bin. Only one so near an edge that rounding could matter is compared with the edges. */
-function byScaling(edges: ConstPointer<Float>, count: Value<'uint32'>, first: AnyValue, last: AnyValue) {
-  const { type } = edges;
   const scale: AnyValue = count.to(type).div(last.sub(first));
   const epsilon = type === 'float32' ? 2 ** -23 : 2 ** -52;
   // In bins: the error of an edge, and that of the scaling.
@@ -136,20 +126,18 @@ function byScaling(edges: ConstPointer<Float>, count: Value<'uint32'>, first: An
     .mulAdd(scale, count.to(type))
     .mul(4 * epsilon);
   const [safeDistance, lastBin] = [doubt.neg().add(0.5), count.sub(1)];
-  return (value: AnyValue, isInside: Value<'bool'>): Value<'uint32'> => {
+  return (given) => {
+    const value: AnyValue = given.to(type);
+    const isInside = value.ge(first).and(value.le(last));
+    if (!areEven) return { bin: search(value), isInside };
     const scaled: AnyValue = value.sub(first).mul(scale);
     const bin = variable('uint32', scaled.to('uint32').min(lastBin));
+    // Only a value so near an edge that rounding could matter is compared with the edges.
     const isSafe = scaled.sub(bin.to(type)).sub(0.5).abs().lt(safeDistance);
     when(isInside.and(isSafe.not()), () => {
-      loopWhile(
-        () => bin.gt(0).and(value.lt(edges.at(bin))),
-        () => bin.set(bin.sub(1)),
-      );
-      loopWhile(
-        () => bin.lt(lastBin).and(value.ge(edges.at(bin.add(1)))),
-        () => bin.set(bin.add(1)),
-      );
+      const [lower, upper] = [edges.offset(bin).at(0), edges.offset(bin).at(1)];
+      when(value.lt(lower).or(value.ge(upper).and(bin.lt(lastBin))), () => bin.set(search(value)));
     });
-    return bin;
+    return { bin, isInside };
   };
 }

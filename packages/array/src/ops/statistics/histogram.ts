@@ -1,14 +1,15 @@
 import { checkFlag, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { type ConstPointer, constant, select } from '@cu/kernel';
+import { type ConstPointer, select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { input } from '../../codegen/sort/keys.ts';
+import { counting, countOf } from '../../codegen/tally/table.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { sumType } from '../../core/promotion.ts';
 import { scope } from '../../lazy/scope.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
-import { counting, tally } from '../../schedule/tally.ts';
+import { tally } from '../../schedule/tally.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 import { arrayOf, checkReal, onStreamOf } from '../search/operands.ts';
 import { asCounts, binNumbers, sumWeights } from './bincount.ts';
@@ -71,13 +72,14 @@ function count(temporaries: Temporaries, x: NDArray, edges: NDArray, areEven: bo
     dtype: 'uint64',
     slotCount,
     depth: 8,
+    perMultiprocessor: edges.dtype === 'float32' && !launch.groups.addressing.isWide ? 2 : 1,
     trace(params, each) {
       const load = begin(params);
       each((position) => {
         const find = load(position);
         return () => {
           const { bin, isInside } = find();
-          return { isValid: isInside, slot: bin, values: [constant('uint32', 1)] };
+          return countOf(bin, isInside);
         };
       });
     },

@@ -1,0 +1,4 @@
+import { measureCases } from '../cases/ours.ts';
+import { statistics } from './cases.ts';
+
+await measureCases(statistics);
