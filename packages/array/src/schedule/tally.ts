@@ -19,6 +19,8 @@ import type { Temporaries } from './temporaries.ts';
 
 /** Blocks are large and few, since each has a table to clear and to merge. */
 const threads = 1024;
+/** Copies of a table stop here. Shared memory is taken from the L1 cache, which the loads in flight need. */
+const maxBytesOfCopies = 68 << 10;
 /** A block's counts have 32 bits. */
 const maxPositionsPerBlock = 2 ** 31;
 
@@ -57,7 +59,7 @@ export function tally<Name extends string>(temporaries: Temporaries, job: Tally<
   const resident = limits.multiprocessors * (isShared && bytes > share ? 1 : perMultiprocessor);
   const wanted = Math.max(Math.floor(resident / rows), Math.ceil(count / maxPositionsPerBlock));
   const blockCount = Math.min(wanted, Math.ceil(count / (threads * depth)));
-  const copies = Math.min(32, share / bytes, count / blockCount / slotCount / 8);
+  const copies = Math.min(32, Math.min(share, maxBytesOfCopies) / bytes, count / blockCount / slotCount / 8);
   const copyShift = Math.max(0, Math.floor(Math.log2(copies)));
   const slotType = slotCount < narrowLimit ? 'uint32' : 'uint64';
   const variant = `${rule.combine} ${rule.type} ${rule.fields} ${isShared} ${slotType}`;
