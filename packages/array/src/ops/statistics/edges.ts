@@ -9,6 +9,7 @@ import { countLeading } from '../../codegen/sort/search.ts';
 import { flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { meanType, promote, workingType } from '../../core/promotion.ts';
+import { computeAll } from '../../lazy/perform.ts';
 import { scope } from '../../lazy/scope.ts';
 import { checkOnDevice } from '../../schedule/data-check.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
@@ -37,10 +38,7 @@ export function evenEdges(
   const type = isGiven ? 'float64' : dtype;
   const ends = isGiven
     ? paramGroup([type, type], checkedRange(call, range === undefined ? [0, 1] : range))
-    : paramGroup(
-        [`const ${type}*`, `const ${type}*`],
-        scope(() => [x.min(on).astype(type, on), x.max(on).astype(type, on)]).map((end) => temporaries.add(end)),
-      );
+    : paramGroup([`const ${type}*`, `const ${type}*`], extremes(temporaries, x, type, on));
   const edges = temporaries.empty([count + 1], dtype);
   const check = new CheckArgument(() =>
     cudaError(
@@ -74,6 +72,15 @@ export function evenEdges(
     },
   });
   return edges;
+}
+
+/** The least and the greatest element, from one pass. */
+function extremes(temporaries: Temporaries, x: NDArray, dtype: Float, on: StreamOptions): NDArray[] {
+  const both = scope(() => [x.min(on).astype(dtype, on), x.max(on).astype(dtype, on)]).map((end) =>
+    temporaries.add(end),
+  );
+  computeAll(both);
+  return both;
 }
 
 function checkedRange(call: string, range: unknown): readonly number[] {
