@@ -24,11 +24,7 @@ function substitute(a: Stack, b: Stack, x: Stack, triangle: Triangle): void {
     runRoutine(routine, [{ source: a }, { source: b, target: x, isSplit: true }]);
     return;
   }
-  const middle = middleOf(order, panel);
-  const [top, bottom] = [
-    [0, middle],
-    [middle, order],
-  ] as const;
+  const [top, bottom] = halvesOf(order, panel);
   const [first, second] = triangle.upper ? [bottom, top] : [top, bottom];
   scope(() => {
     const [known, rest] = [part(x, first), part(x, second)];
@@ -53,11 +49,7 @@ function factorLower(a: Stack, factor: Stack): void {
     runRoutine(choleskyRoutine, [{ source: a, target: factor }]);
     return;
   }
-  const middle = middleOf(order, panel);
-  const [top, bottom] = [
-    [0, middle],
-    [middle, order],
-  ] as const;
+  const [top, bottom] = halvesOf(order, panel);
   scope(() => {
     const [corner, below, rest] = [part(a, top, top), part(a, bottom, top), part(a, bottom, bottom)];
     factorLower(corner, corner);
@@ -66,4 +58,13 @@ function factorLower(a: Stack, factor: Stack): void {
     subtractProduct(rest, below, right);
     factorLower(rest, rest);
   });
+}
+
+/** The two ranges that an order is cut into, at the end of a panel. */
+function halvesOf(order: number, panel: number) {
+  const middle = middleOf(order, panel);
+  return [
+    [0, middle],
+    [middle, order],
+  ] as const;
 }
