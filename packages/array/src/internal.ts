@@ -27,7 +27,7 @@ export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';
 export { scalarElements, scalarParams } from './codegen/scalars.ts';
 export { checkNoExtra } from './core/arguments.ts';
-export { checkArray, checkOut, checkWritable } from './core/checks.ts';
+export { checkArray, checkOut, checkVector, checkWritable, flagOf } from './core/checks.ts';
 export { chooseStream } from './core/choose-stream.ts';
 export { partCount, partType, vectorLength } from './core/dtype.ts';
 export {

@@ -207,3 +207,56 @@ test.for(
     expect(rng.position).toBe(position);
   }),
 );
+
+describe('integers that float64 would round', () => {
+  const big = 2n ** 60n;
+
+  test('are found exactly, among those of either sign and those of the host', () =>
+    cu.scope(() => {
+      const unsigned = cu.array([big, big + 1n, 2n ** 64n - 1n], 'uint64');
+      const signed = cu.array([-1n, big + 1n], 'int64');
+      const places = (sorted, values, side) => sorted.searchSorted(values, { side, dtype: 'int32' }).toArraySync();
+      expect(unsigned.isIn(signed).toArraySync()).toEqual([false, true, false]);
+      expect(unsigned.isIn(ints(-1)).toArraySync()).toEqual([false, false, false]);
+      expect(unsigned.isIn([big + 1n, -3]).toArraySync()).toEqual([false, true, false]);
+      expect(signed.isIn([2 ** 60, -1]).toArraySync()).toEqual([true, false]);
+      expect(signed.isIn([-1, 0.5, 1e30]).toArraySync()).toEqual([true, false]);
+      expect(places(unsigned, big + 1n, 'left')).toBe(1);
+      expect(places(unsigned, signed, 'right')).toEqual([0, 2]);
+      expect(places(signed, unsigned, 'left')).toEqual([1, 1, 2]);
+    }));
+
+  test.for(['int64', 'uint64'])('are binned exactly between edges of %s', (dtype) =>
+    cu.scope(() => {
+      const x = cu.array([big, big + 1n, big + 5n, big + 11n], dtype);
+      const edges = [big, big + 2n, big + 10n];
+      for (const bins of [edges, cu.array(edges, dtype)]) {
+        const found = x.histogram({ bins });
+        expect([found.counts.toArraySync(), found.edges.dtype]).toEqual([[2n, 1n], 'float64']);
+        expect(x.histogram({ bins, density: true }).counts.toArraySync()).toEqual([1 / 3, 1 / 24]);
+      }
+    }),
+  );
+});
+
+test('a scatter into integers refuses fractions from the host', () =>
+  cu.scope(() => {
+    const x = ints(0, 0);
+    for (const values of [0.5, [1, 1.5], Float32Array.of(0.5, 0.5)]) {
+      expect(errorOf(() => x.put([0, 0], values, add)).message).toContain('cannot combine fractions');
+    }
+    expect(x.put([0, 0], [1, 2], add).toArraySync()).toEqual([3, 0]);
+  }));
+
+test('no temperature chooses a logit of -Infinity', () =>
+  cu.scope(() => {
+    const logits = floats(-Infinity, 0, -Infinity).broadcastTo([40, 3]);
+    for (const temperature of [3e38, floats(3e38)]) {
+      expect(new Set(rng.categorical(logits, { temperature }).dataSync())).toEqual(new Set([1n]));
+    }
+  }));
+
+test('diff names itself for an edge that the dtype cannot hold', () => {
+  using x = cu.array([1, 2], 'uint8');
+  expect(errorOf(() => x.diff({ prepend: -1 })).message).toContain('array.diff needs values that uint8 can hold');
+});

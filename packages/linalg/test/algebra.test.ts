@@ -105,3 +105,23 @@ test('bad arguments are refused in the name of the call', () =>
     for (const [name, call] of Object.entries(mistakes)) expect(call, name).toThrow(new RegExp(`^${name} `));
     expect(() => linalg.einsum('')).toThrow(/^einsum /);
   }));
+
+test('einsum rounds halves only at the end', () =>
+  cu.scope(() => {
+    const [large, small] = [cu.full([2, 2], 2 ** 15, 'float16'), cu.full([2, 2], 2 ** -12, 'float16')];
+    const sum = linalg.einsum('ij,kl->', large, small);
+    expect([sum.dtype, sum.itemSync()]).toEqual(['float16', 128]);
+    const scaled = large.div(64);
+    expect(linalg.einsum('ij,ij,ij->i', scaled, scaled, small).toArraySync()).toEqual([128, 128]);
+  }));
+
+test.for([
+  ['float32', 1e22],
+  ['complex64', 1e22],
+  ['float64', 1e161],
+])('det of %s keeps its digits when a part of the product is subnormal', ([dtype, large]) =>
+  cu.scope(() => {
+    const a = cu.eye(3, dtype).mul(cu.array([1 / large, 1.2345 / large, large], dtype));
+    expect(linalg.det(a).abs().itemSync() * large).toBeCloseTo(1.2345, 4);
+  }),
+);

@@ -1,11 +1,11 @@
 // The ways to make a matrix from arrays. Each waits for the device, to check the positions and to count the entries.
 
 import type { DType, NDArray } from '@cu/array';
-import { checkArray, checkNoExtra, showShape } from '@cu/array/internal';
+import { checkArray, checkNoExtra, checkVector, showShape } from '@cu/array/internal';
 import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import { composeAsync } from './compose.ts';
-import { assemble, type Build, checkPositions, checkVector, expandRows, type Positions } from './entries.ts';
+import { assemble, type Build, checkPositions, expandRows, type Positions } from './entries.ts';
 import { CsrMatrix, checkCapacity, type MatrixShape } from './matrix.ts';
 
 /** How to make a matrix from its entries. */

@@ -1,7 +1,7 @@
 // From entries in any order to a matrix. These run in a scope, and take their arguments' values before they first wait.
 
 import * as cu from '@cu/array';
-import { checkArray, showShape } from '@cu/array/internal';
+import { checkVector, showShape } from '@cu/array/internal';
 import { cudaError, isInteger } from '@cu/base';
 import { sumRuns } from './kernels/launch.ts';
 import { rowsOf } from './kernels/search.ts';
@@ -16,14 +16,6 @@ export interface Build {
   /** Without it, the least that holds the entries. */
   readonly shape: MatrixShape | undefined;
   readonly signal: AbortSignal | undefined;
-}
-
-/** Throws unless `x` has one axis, and the given length if there is one. */
-export function checkVector(call: string, name: string, x: unknown, length?: number): asserts x is cu.NDArray {
-  checkArray(call, x);
-  if (x.ndim === 1 && x.size === (length ?? x.size)) return;
-  const wanted = length === undefined ? 'one axis' : `the shape [${length}]`;
-  throw cudaError('CU_SHAPE_MISMATCH', `${call} needs ${name} with ${wanted}, and was given ${showShape(x.shape)}.`);
 }
 
 /** As `checkVector`, for integers. */

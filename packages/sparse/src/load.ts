@@ -3,6 +3,7 @@
 import * as cu from '@cu/array';
 import {
   checkNoExtra,
+  checkVector,
   checkWanted,
   invalidFile,
   openNpz,
@@ -16,7 +17,7 @@ import {
 import { checkDType, checkOptions, checkSignal, cudaError, hasCode, invalid } from '@cu/base';
 import { composeAsync } from './compose.ts';
 import { isMatrixShape } from './create.ts';
-import { assemble, type Build, checkPositions, checkVector, expandRows, type Positions } from './entries.ts';
+import { assemble, type Build, checkPositions, expandRows, type Positions } from './entries.ts';
 import type { CsrMatrix, MatrixShape } from './matrix.ts';
 
 type Arrays = Readonly<Record<string, cu.NDArray | undefined>> & { readonly data: cu.NDArray };

@@ -1,6 +1,6 @@
 // Checks of the arrays that a call is given.
 
-import { type CudaError, cudaError, type DType, invalid, tokenType } from '@cu/base';
+import { type CudaError, checkFlag, cudaError, type DType, invalid, tokenType } from '@cu/base';
 import { holdKey, shareOf } from '@cu/context/internal';
 import { type Shape, sameShape, showShape } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
@@ -11,6 +11,24 @@ import { castsSameKind } from './promotion.ts';
 export function checkArray(call: string, value: unknown): asserts value is NDArray {
   if (!isNDArray(value)) throw notAnArray(call, value);
   checkUsable(call, value);
+}
+
+/** Throws unless `x`, which messages call `what`, is an array of one axis, and that has `length` if one is given. */
+export function checkVector(call: string, what: string, x: unknown, length?: number): asserts x is NDArray {
+  checkArray(call, x);
+  if (x.ndim === 1 && x.size === (length ?? x.size)) return;
+  const need = length === undefined ? 'one axis' : `the shape [${length}]`;
+  throw cudaError(
+    'CU_SHAPE_MISMATCH',
+    `${call} needs ${need} for ${what}, and was given the shape ${showShape(x.shape)}.`,
+  );
+}
+
+/** An option that is true or false. */
+export function flagOf(call: string, key: string, value: unknown, byDefault = false): boolean {
+  if (value === undefined) return byDefault;
+  checkFlag(call, key, value);
+  return value;
 }
 
 /** Throws if `x` has ended. */

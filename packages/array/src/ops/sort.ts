@@ -1,6 +1,7 @@
-import { checkFlag, checkOptions, type DType, invalid } from '@cu/base';
+import { checkOptions, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
+import { flagOf } from '../core/checks.ts';
 import { chooseStream } from '../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../core/dtype.ts';
 import { axisOf, type Shape, showShape } from '../core/layout.ts';
@@ -99,11 +100,6 @@ function linesOf(call: string, x: NDArray, options: LineOptions | undefined, tak
   const shape = options?.axis === null ? [x.size] : (takenAs ?? x.shape);
   const axis = axisOf(call, options?.axis ?? -1, shape.length);
   return { stream, shape, axis, length: shape[axis] as number };
-}
-
-function flagOf(call: string, name: string, given: unknown = false): boolean {
-  checkFlag(call, name, given);
-  return given;
 }
 
 /** Sorts through contiguous copies of those arrays whose lines are not rows already. */

@@ -10,6 +10,9 @@ export interface Term {
   readonly labels: readonly string[];
 }
 
+/** Whether a label must be kept. */
+type Need = (label: string) => boolean;
+
 /** The sum along some axes, with no change of dtype. Bools are summed by `or`, as in a matrix product. */
 function sumInType(x: NDArray, axis: readonly number[]): NDArray {
   const { dtype } = x;
@@ -34,13 +37,13 @@ function arranged({ array, labels }: Term, order: readonly string[]): NDArray {
 }
 
 /** Sums over the labels that are not needed. */
-function reduced(term: Term, isNeeded: (label: string) => boolean): Term {
+function reduced(term: Term, isNeeded: Need): Term {
   const axes = [...term.labels.keys()].filter((axis) => !isNeeded(term.labels[axis] as string));
   return axes.length === 0 ? term : { array: sumInType(term.array, axes), labels: term.labels.filter(isNeeded) };
 }
 
 /** The product of two terms, summed over the labels that both have and that are not needed. */
-function multiply(a: Term, b: Term, isNeeded: (label: string) => boolean): Term {
+function multiply(a: Term, b: Term, isNeeded: Need): Term {
   const common = a.labels.filter((label) => b.labels.includes(label));
   const [batch, summed] = [common.filter(isNeeded), common.filter((label) => !isNeeded(label))];
   const [rows, columns] = [a, b].map(({ labels }) => labels.filter((label) => !common.includes(label))) as [
@@ -66,7 +69,7 @@ function multiply(a: Term, b: Term, isNeeded: (label: string) => boolean): Term 
 }
 
 /** Whether the output or another term has a label. */
-function neededBy(output: readonly string[], others: readonly Term[]): (label: string) => boolean {
+function neededBy(output: readonly string[], others: readonly Term[]): Need {
   return (label) => output.includes(label) || others.some(({ labels }) => labels.includes(label));
 }
 
@@ -84,12 +87,20 @@ function cheapestPair(terms: readonly Term[], output: readonly string[]): { a: T
 
 /** The product of terms of one dtype, summed over the labels that `output` lacks, as a new contiguous array. */
 export function contract(given: readonly Term[], output: readonly string[]): NDArray {
-  let terms = given.map((term, at) => reduced(term, neededBy(output, given.toSpliced(at, 1))));
+  const { dtype } = (given[0] as Term).array;
+  const needs = given.map((_, at) => neededBy(output, given.toSpliced(at, 1)));
+  const ownSums = given.filter(({ labels }, at) => !labels.every(needs[at] as Need)).length;
+  // Halves are rounded once, at the end: what one step gives the next could overflow them.
+  const working = given.length - 1 + ownSums > 1 ? workingType(dtype) : dtype;
+  let terms = given.map(({ array, labels }, at) =>
+    reduced({ array: converted(array, working), labels }, needs[at] as Need),
+  );
   while (terms.length > 1) {
     const { a, b, others } = cheapestPair(terms, output);
     terms = [...others, multiply(a, b, neededBy(output, others))];
   }
   const last = terms[0] as Term;
   const result = arranged(last, output);
-  return result.isContiguous && last !== given[0] ? result : result.copy();
+  const isNew = last.array !== given[0]?.array;
+  return isNew && result.isContiguous && working === dtype ? result : result.astype(dtype);
 }

@@ -1,11 +1,10 @@
 import type { NDArray } from '@cu/array';
-import { axesOf, pick, sizeOf } from '@cu/array/internal';
+import { axesOf, flagOf, pick, sizeOf } from '@cu/array/internal';
 import { invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
 import { checkMatrices } from '../matrices.ts';
 import type { RealValued } from '../signatures.ts';
-import { flagOf } from '../solvers/batch.ts';
 import { singularValuesOf } from '../solvers/factorizations.ts';
 
 /** The options of `vectorNorm`. */

@@ -74,10 +74,7 @@ export const outer = ((a: NDArray, b: NDArray, options?: StreamOptions) =>
 
 /** Views of both arrays with their vectors along the last axis. */
 function vectorsOf(call: string, a: NDArray, b: NDArray, axis: number): [NDArray, NDArray] {
-  const [x, y] = [a, b].map((each) => {
-    const own = axisOf(call, axis, each.ndim);
-    return each.transpose([...each.shape.keys()].filter((other) => other !== own).concat(own));
-  }) as [NDArray, NDArray];
+  const [x, y] = [a, b].map((each) => each.moveAxis(axisOf(call, axis, each.ndim), -1)) as [NDArray, NDArray];
   if (x.shape.at(-1) !== y.shape.at(-1)) throw mismatch(call, a, b, `Their axes ${axis} must have the same length.`);
   broadcastShapes(call, [x.shape, y.shape]);
   return [x, y];

@@ -11,7 +11,7 @@ import {
   sizeOf,
   workingType,
 } from '@cu/array/internal';
-import { checkFlag, cudaError } from '@cu/base';
+import { cudaError } from '@cu/base';
 import { checkMatrices, isComplex, sidesOf } from '../matrices.ts';
 import type { SolverEngine, Stack } from './engine/engine.ts';
 import { kernels } from './kernels/engine.ts';
@@ -66,11 +66,4 @@ export function columnsOf(call: string, a: NDArray, b: NDArray): NDArray {
     `${call} cannot solve matrices of shape ${showShape(a.shape)} for right-hand sides of shape ${showShape(b.shape)}.`,
     `Those need the shape [${rows}] or [..., ${rows}, k]. For a batch of vectors, pass b.expandDims(-1).`,
   );
-}
-
-/** An option that is true or false. */
-export function flagOf(call: string, key: string, value: unknown, byDefault = false): boolean {
-  if (value === undefined) return byDefault;
-  checkFlag(call, key, value);
-  return value;
 }

@@ -1,13 +1,13 @@
 // Cholesky's factorization, QR, eigenvalues and singular values.
 
 import { concatenate, type DType, empty, eye, type FloatType, type NDArray, zeros } from '@cu/array';
-import { type MeanType, partType, type SpreadType } from '@cu/array/internal';
+import { flagOf, type MeanType, partType, type SpreadType } from '@cu/array/internal';
 import { invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
 import { adjoint, checkSquare, diagonalOf, sidesOf } from '../matrices.ts';
 import type { Inexact, RealValued } from '../signatures.ts';
-import { Batch, flagOf } from './batch.ts';
+import { Batch } from './batch.ts';
 import type { Basis, Stack } from './engine/engine.ts';
 import { failOnZero } from './failures.ts';
 

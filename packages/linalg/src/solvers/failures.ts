@@ -20,7 +20,10 @@ import type { Batch } from './batch.ts';
 const failures = {
   singular: ['a singular matrix', 'For a least-squares solution, use lstsq or pinv.'],
   indefinite: ['a matrix that is not positive definite', 'If it is nearly so, add a small multiple of the identity.'],
-  unconverged: ['a matrix on which it did not converge', 'Look for NaN and infinities in it, with isFinite().'],
+  unconverged: [
+    'a matrix that is not finite, or on which it did not converge',
+    'Look for NaN and infinities in it, with isFinite(). If its norm overflows, scale it down.',
+  ],
 } as const;
 
 const threads = 256;

@@ -2,12 +2,14 @@
 
 import { type DType, empty, eye, type FloatType, type NDArray, where } from '@cu/array';
 import type { MeanType, SpreadType } from '@cu/array/internal';
+import { flagOf } from '@cu/array/internal';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
 import { checkSquare, diagonalOf, sidesOf } from '../matrices.ts';
 import type { Inexact, Solving } from '../signatures.ts';
-import { Batch, columnsOf, flagOf } from './batch.ts';
+import { Batch, columnsOf } from './batch.ts';
 import type { SolverEngine, Stack } from './engine/engine.ts';
+import { epsilonOf } from './engine/precision.ts';
 import { failOnZero } from './failures.ts';
 
 /** The options of `solveTriangular`. */
@@ -82,16 +84,23 @@ function determinantOf(call: string, a: NDArray) {
   const order = checkSquare(call, a);
   const batch = new Batch(call, a);
   const pivots = a.size > 0 ? batch.engine.pivots(batch.stack(a)) : empty([batch.size, order], batch.working);
-  return { batch, pivots, sign: pivots.sign().prod({ axis: 1 }), logAbsDet: pivots.abs().log().sum({ axis: 1 }) };
+  const logs = pivots.abs().log();
+  return { batch, pivots, logs, sign: pivots.sign().prod({ axis: 1 }), logAbsDet: logs.sum({ axis: 1 }) };
 }
 
 /** The determinant of each matrix. */
 export const det = ((a: NDArray, options?: StreamOptions) =>
   compose('det', [a], options, [], () => {
-    const { batch, pivots, sign, logAbsDet } = determinantOf('det', a);
-    // The plain product is the more exact, unless it leaves the range on its way.
+    const { batch, pivots, logs, sign, logAbsDet } = determinantOf('det', a);
+    // The plain product is the more exact, unless it overflows or underflows on its way. Then the logarithms disagree.
     const product = pivots.prod({ axis: 1 });
-    return batch.result(where(product.isFinite().logicalAnd(product.ne(0)), product, sign.mul(logAbsDet.exp()).add(0)));
+    const rounding = logs
+      .abs()
+      .add(1)
+      .sum({ axis: 1 })
+      .mul(4 * epsilonOf(batch.working));
+    const agrees = product.abs().log().sub(logAbsDet).abs().le(rounding);
+    return batch.result(where(agrees, product, sign.mul(logAbsDet.exp()).add(0)));
   })) as Inexact;
 
 /** The sign of each determinant and the logarithm of its magnitude, which does not overflow. */

@@ -4,6 +4,7 @@ import { checkDType, checkFlag, cudaError, type DType, dtypes, invalid } from '@
 import type { StreamOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
 import { checkArray } from '../../core/checks.ts';
+import { encodeItems } from '../../core/host-items.ts';
 import { axisOf, broadcastShapes, sameShape, showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { type Promoted, promote, type SumType, sumType, workingType } from '../../core/promotion.ts';
@@ -97,7 +98,11 @@ function running(call: string, name: 'cumsum' | 'cumprod', given: NDArray, optio
 function edgeOf(call: string, x: NDArray, axis: number, edge: Operand | undefined): NDArray[] {
   if (edge === undefined) return [];
   const slice = x.shape.with(axis, 1);
-  if (!isNDArray(edge)) return [full(slice, edge, promote(x.dtype, typeOfOperand(call, edge)), { context: x.context })];
+  if (!isNDArray(edge)) {
+    const dtype = promote(x.dtype, typeOfOperand(call, edge));
+    encodeItems(call, [edge], dtype);
+    return [full(slice, edge, dtype, { context: x.context })];
+  }
   if (edge.ndim === 0) return [edge.broadcastTo(slice)];
   if (edge.ndim === x.ndim && sameShape(edge.shape.with(axis, 1), slice)) return [edge];
   throw cudaError(

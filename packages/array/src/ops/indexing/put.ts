@@ -11,7 +11,7 @@ import { checkUnambiguous, flatten } from '../../core/host-items.ts';
 import { axisOf, sizeOf } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { mayOverlap } from '../../core/overlap.ts';
-import { castsSameKind } from '../../core/promotion.ts';
+import { castsSameKind, isWhole } from '../../core/promotion.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { Bids } from './bids.ts';
@@ -80,12 +80,23 @@ function apart<T>(temporaries: Temporaries, operand: T, x: NDArray): T | NDArray
 /** The values as an array with none of the memory of `x`. Those that are only stored get its dtype. */
 function sourceOf(call: string, temporaries: Temporaries, x: NDArray, values: unknown, combine?: Combine): NDArray {
   if (dtypeOf(values)) checkUnambiguous(call, values, x.dtype);
-  if (!isNDArray(values)) return temporaries.upload(call, flatten(call, values), x.dtype);
+  if (!isNDArray(values)) {
+    const host = flatten(call, values);
+    if (combine && isWhole(x.dtype) && Array.prototype.some.call(host.items, isFraction))
+      throw cannotCombine(call, 'fractions', x);
+    return temporaries.upload(call, host, x.dtype);
+  }
   if (!combine && values.dtype !== x.dtype) return temporaries.copy(values, x.dtype);
   if (castsSameKind(values.dtype, x.dtype)) return apart(temporaries, values, x);
-  throw cudaError(
+  throw cannotCombine(call, `values of ${values.dtype}`, x);
+}
+
+const isFraction = (item: unknown): boolean => typeof item === 'number' && !Number.isInteger(item);
+
+function cannotCombine(call: string, what: string, x: NDArray): Error {
+  return cudaError(
     'CU_WRONG_DTYPE',
-    `${call} cannot combine values of ${values.dtype} with an array of ${x.dtype}.`,
+    `${call} cannot combine ${what} with an array of ${x.dtype}.`,
     'Convert one of them with astype().',
   );
 }

@@ -1,6 +1,7 @@
 // Sampling from logits. The greatest of the logits plus Gumbel noise has the distribution of their softmax.
 
 import { cudaError, dtypes, invalid } from '@cu/base';
+import type { StreamOptions } from '@cu/context';
 import { foundLate } from '../../codegen/device-check.ts';
 import { gumbel } from '../../codegen/random/continuous.ts';
 import { indexDTypeOf } from '../../core/dtype.ts';
@@ -42,8 +43,8 @@ export function categorical(drawing: Drawing, logits: NDArray, request: Request)
     const heat = isNDArray(temperature)
       ? temperature.astype(work, on).broadcastTo(shape).expandDims(axis)
       : temperature;
-    // Scaling the noise and not the logits lets the temperature be 0. Large logits would round the noise away.
-    const scores = wide.sub(greatest, on).add(noise.mul(heat, on), on);
+    // Large logits would round the noise away.
+    const scores = scoresOf(wide.sub(greatest, on), noise, heat, on);
     const result = scores.argmax({ ...on, axis, dtype });
     const hasChoice = greatest.isFinite(on);
     const isGood = isNDArray(heat)
@@ -59,6 +60,12 @@ export function categorical(drawing: Drawing, logits: NDArray, request: Request)
     );
     return result;
   });
+}
+
+/** A temperature under 1 scales the noise, so that it can be 0. One over 1 scales the logits, so that no noise overflows. */
+function scoresOf(logits: NDArray, noise: NDArray, heat: number | NDArray, on: StreamOptions): NDArray {
+  if (isNDArray(heat)) return logits.div(heat.maximum(1, on), on).add(noise.mul(heat.minimum(1, on), on), on);
+  return heat > 1 ? logits.div(heat, on).add(noise, on) : logits.add(noise.mul(heat, on), on);
 }
 
 function checkTemperature(

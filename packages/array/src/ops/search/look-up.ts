@@ -5,16 +5,18 @@ import type { StreamState } from '@cu/context/internal';
 import { type ConstPointer, constant, select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { convertElement, type Element, loadElement, partsOf, storeElements } from '../../codegen/element.ts';
+import { equalElements } from '../../codegen/arithmetic.ts';
+import { convertElement, type Element, loadElement, storeElements } from '../../codegen/element.ts';
 import { input, keyOf, output, paired, precedes } from '../../codegen/sort/keys.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
+import { checkVector } from '../../core/checks.ts';
 import type { IndexDType } from '../../core/dtype.ts';
 import { type NDArray, produce } from '../../core/ndarray.ts';
-import { promote } from '../../core/promotion.ts';
+import { isWhole, promote } from '../../core/promotion.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { sortRows } from '../../schedule/sort.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { checkReal, checkVector, dense } from './operands.ts';
+import { checkReal, dense } from './operands.ts';
 
 /** Where among equal elements a value goes: before them, or after. */
 export type Side = 'left' | 'right';
@@ -25,6 +27,22 @@ interface Found {
   readonly place: AnyValue;
   readonly length: AnyValue;
   at(place: AnyValue): Element;
+  /** Whether the value equals the element at a place. */
+  isAt(place: AnyValue): Value<'bool'>;
+}
+
+/** No dtype holds both `uint64` and a signed integer, so those stay as they are. */
+type Common = DType | 'integers';
+
+function commonOf(a: NDArray, b: NDArray): Common {
+  const dtype = promote(a.dtype, b.dtype);
+  return isWhole(a.dtype) && isWhole(b.dtype) && !isWhole(dtype) ? 'integers' : dtype;
+}
+
+/** A key that orders integers of any type. */
+function integerKey(element: Element): AnyValue[] {
+  const value = element as AnyValue;
+  return [value.ge(0).to('uint32'), value.to('int64').to('uint64')];
 }
 
 interface LookUp<R extends DType> {
@@ -33,7 +51,7 @@ interface LookUp<R extends DType> {
   readonly table: NDArray;
   readonly queries: NDArray;
   /** What the two are compared as. */
-  readonly common: DType;
+  readonly common: Common;
   readonly side: Side;
   readonly dtype: R;
   readonly more?: ParamGroup;
@@ -56,7 +74,10 @@ function lookUp<R extends DType>(stream: StreamState, job: LookUp<R>): NDArray<R
       groups: { arrays, addressing, more },
       trace(params, each) {
         const [results, sorted, length, values] = params.arrays;
-        const at = (place: AnyValue): Element => convertElement(loadElement(sorted, table.dtype, place), common);
+        const compared = (element: Element): Element =>
+          common === 'integers' ? element : convertElement(element, common);
+        const keyFor = common === 'integers' ? integerKey : (element: Element) => paired(keyOf(element));
+        const at = (place: AnyValue): Element => compared(loadElement(sorted, table.dtype, place));
         each((position) => {
           const given = loadElement(
             values,
@@ -64,13 +85,19 @@ function lookUp<R extends DType>(stream: StreamState, job: LookUp<R>): NDArray<R
             addressing.offsets(params.addressing, position)[0] as AnyValue,
           );
           return () => {
-            const value = convertElement(given, common);
-            const key = paired(keyOf(value));
+            const value = compared(given);
+            const key = keyFor(value);
             const place = countLeading(length, (tried) => {
-              const other = paired(keyOf(at(tried)));
+              const other = keyFor(at(tried));
               return side === 'left' ? precedes(other, key) : precedes(key, other).not();
             });
-            const answer = job.finish({ value, place, length, at }, params.more);
+            const isAt = (tried: AnyValue): Value<'bool'> =>
+              common === 'integers'
+                ? keyFor(at(tried))
+                    .map((word, index) => word.eq(key[index] as AnyValue))
+                    .reduce((all, one) => all.and(one))
+                : equalElements(value, at(tried));
+            const answer = job.finish({ value, place, length, at, isAt }, params.more);
             storeElements(results, dtype, position, [convertElement(answer, dtype)]);
           };
         });
@@ -93,17 +120,9 @@ export function searchSorted<I extends IndexDType>(
   dtype: I,
 ): NDArray<I> {
   if (sorted.size === 0) return filled(temporaries, queries, dtype, 0);
-  const [table, common] = [dense(temporaries, sorted), promote(sorted.dtype, queries.dtype)];
+  const [table, common] = [dense(temporaries, sorted), commonOf(sorted, queries)];
   const finish = ({ place }: Found): AnyValue => place;
   return lookUp(temporaries.stream, { name: 'search_sorted', table, queries, common, side, dtype, finish });
-}
-
-/** In a kernel: whether all parts are equal, which a NaN never is. */
-export function areEqual(a: Element, b: Element): Value<'bool'> {
-  const others = partsOf(b);
-  return partsOf(a)
-    .map((part, index) => part.eq(others[index] as AnyValue))
-    .reduce((all, one) => all.and(one));
 }
 
 /** NumPy's `isin`. */
@@ -117,12 +136,11 @@ export function isIn(temporaries: Temporaries, x: NDArray, members: NDArray, inv
     name: 'is_in',
     table,
     queries: x,
-    common: promote(x.dtype, members.dtype),
+    common: commonOf(x, members),
     side: 'left',
     dtype: 'bool',
     more: paramGroup(['bool'], [invert]),
-    finish: ({ value, place, length, at }, [isInverted]) =>
-      areEqual(value, at(place.min(length.sub(1)))).xor(isInverted as Value<'bool'>),
+    finish: ({ place, length, isAt }, [isInverted]) => isAt(place.min(length.sub(1))).xor(isInverted as Value<'bool'>),
   });
 }
 

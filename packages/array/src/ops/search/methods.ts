@@ -1,6 +1,7 @@
 import { checkFlag, checkOptions, type DType, invalid } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
+import { checkVector } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
@@ -11,7 +12,7 @@ import type { Indices } from '../indexing/indices.ts';
 import { withCount, withCountSync } from '../indexing/selection.ts';
 import { take } from '../indexing/take.ts';
 import { interp, isIn, type Side, searchSorted } from './look-up.ts';
-import { arrayOf, checkVector, type Values } from './operands.ts';
+import { arrayOf, type Values } from './operands.ts';
 import { unique } from './unique.ts';
 
 /** The options of `searchSorted`. */
@@ -91,7 +92,7 @@ export const searching = {
     const dtype = indexDTypeOf(call, this.size + 1, options?.dtype);
     const sorted = sorter === undefined ? this : temporaries.add(take(temporaries.stream, this, sorter));
     checkVector(call, '"sorter"', sorted, this.size);
-    return searchSorted(temporaries, sorted, arrayOf(call, temporaries, values), side, dtype);
+    return searchSorted(temporaries, sorted, arrayOf(call, temporaries, values, this), side, dtype);
   },
 
   isIn(this: NDArray, values: unknown, options?: IsInOptions): NDArray {
@@ -100,7 +101,7 @@ export const searching = {
     const { invert = false } = options ?? {};
     checkFlag(call, 'invert', invert);
     using temporaries = new Temporaries(chooseStream(call, [this, values], options));
-    return isIn(temporaries, this, arrayOf(call, temporaries, values), invert);
+    return isIn(temporaries, this, arrayOf(call, temporaries, values, this), invert);
   },
 
   interp(this: NDArray, xp: unknown, fp: unknown, options?: InterpOptions): NDArray {

@@ -4,7 +4,6 @@ import { cudaError, type DType, dtypeOf, dtypes } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { Item } from '../../core/dtype.ts';
 import { flatten, type NestedInput } from '../../core/host-items.ts';
-import { showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { promote } from '../../core/promotion.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
@@ -14,11 +13,27 @@ export type Values<D extends DType = DType> = NDArray<D> | NestedInput<Item<D>>;
 
 const hostTypes: Record<string, DType> = { boolean: 'bool', bigint: 'int64', object: 'complex128' };
 
-/** An array as it is, or an upload. Numbers become float64, and bigints int64, or uint64 if they need that. */
-export function arrayOf(call: string, temporaries: Temporaries, given: unknown): NDArray {
+/**
+ * An array as it is, or an upload. Numbers become float64, and bigints int64, or uint64 if they need that.
+ * Whole numbers that will be compared with 64-bit integers, `peer`, stay integers, since float64 would round both.
+ */
+export function arrayOf(call: string, temporaries: Temporaries, given: unknown, peer?: NDArray): NDArray {
   if (isNDArray(given)) return given;
   const host = flatten(call, given);
-  return temporaries.upload(call, host, dtypeOf(given) ?? dtypeOfItems(host.items));
+  return temporaries.upload(call, host, dtypeOf(given) ?? integerTypeOf(host.items, peer) ?? dtypeOfItems(host.items));
+}
+
+const longRanges = { int64: [-(2 ** 63), 2 ** 63], uint64: [0, 2 ** 64] } as const;
+
+/** If `peer` has 64-bit integers, such a dtype that holds all the items, and its own if that does. */
+function integerTypeOf(items: ArrayLike<unknown>, peer: NDArray | undefined): DType | undefined {
+  if (peer?.dtype !== 'int64' && peer?.dtype !== 'uint64') return undefined;
+  const all = Array.from(items) as number[];
+  if (!all.every((item) => typeof item === 'bigint' || Number.isInteger(item))) return undefined;
+  return ([peer.dtype, 'int64', 'uint64'] as const).find((dtype) => {
+    const [least, end] = longRanges[dtype];
+    return all.every((item) => item >= least && item < end);
+  });
 }
 
 function dtypeOfItems(items: ArrayLike<unknown>): DType {
@@ -43,14 +58,4 @@ export function checkReal(call: string, ...arrays: readonly NDArray[]): void {
   const complex = arrays.find(({ dtype }) => dtypes[dtype].kind === 'complex');
   if (!complex) return;
   throw cudaError('CU_WRONG_DTYPE', `${call} is not defined for ${complex.dtype}.`, 'Take real() or abs() first.');
-}
-
-/** Throws unless `x`, which messages call `what`, has one axis, and that has `length` if one is given. */
-export function checkVector(call: string, what: string, x: NDArray, length = x.size): void {
-  if (x.ndim === 1 && x.size === length) return;
-  const need = x.ndim === 1 ? `the shape [${length}]` : 'one axis';
-  throw cudaError(
-    'CU_SHAPE_MISMATCH',
-    `${call} needs ${need} for ${what}, and was given the shape ${showShape(x.shape)}.`,
-  );
 }

@@ -4,6 +4,7 @@ import { checkFlag, type DType } from '@cu/base';
 import { type StreamState, spanKey } from '@cu/context/internal';
 import { select, type Value } from '@cu/kernel';
 import { needsWide } from '../../codegen/addressing.ts';
+import { equalElements } from '../../codegen/arithmetic.ts';
 import type { Element } from '../../codegen/element.ts';
 import type { Formula } from '../../codegen/formula.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
@@ -16,7 +17,6 @@ import { sortRows } from '../../schedule/sort.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
 import { compact, listPositions, lookUp, type PackedMask, packMask } from '../indexing/mask.ts';
 import type { Pending } from '../indexing/selection.ts';
-import { areEqual } from './look-up.ts';
 import { dense } from './operands.ts';
 
 /** What `unique` is asked for. */
@@ -79,7 +79,7 @@ function markFirsts(temporaries: Temporaries, firsts: NDArray, sorted: NDArray, 
 }
 
 function differenceOf(dtype: DType, equalNaN: boolean): Formula {
-  const hasNaN = (element: Element): Value<'bool'> => areEqual(element, element).not();
+  const hasNaN = (element: Element): Value<'bool'> => equalElements(element, element).not();
   return {
     key: `unique ${dtype} ${equalNaN}`,
     inputs: [dtype, dtype],
@@ -88,7 +88,7 @@ function differenceOf(dtype: DType, equalNaN: boolean): Formula {
     evaluate(pair) {
       const [element, before] = pair as [Element, Element];
       // NaNs are sorted last, so all that follows one is another.
-      return [(equalNaN ? areEqual(element, before).or(hasNaN(before)) : areEqual(element, before)).not()];
+      return [(equalNaN ? equalElements(element, before).or(hasNaN(before)) : equalElements(element, before)).not()];
     },
   };
 }

@@ -1,11 +1,12 @@
 // The edges of a histogram's bins, and which bin a value is in.
 
-import { cudaError, invalid } from '@cu/base';
+import { cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { type ConstPointer, constant, select, type Value, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { CheckArgument, foundLate, reportBadValue } from '../../codegen/device-check.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
+import { checkVector } from '../../core/checks.ts';
 import { flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { meanType, promote, workingType } from '../../core/promotion.ts';
@@ -14,7 +15,7 @@ import { scope } from '../../lazy/scope.ts';
 import { checkOnDevice } from '../../schedule/data-check.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { arrayOf, checkReal, checkVector } from '../search/operands.ts';
+import { arrayOf, checkReal } from '../search/operands.ts';
 
 type Float = 'float32' | 'float64';
 
@@ -33,7 +34,7 @@ export function evenEdges(
   if (!Number.isInteger(count) || count < 1 || count > maxBins) {
     throw invalid(call, `a whole number from 1 to 2^30, or the edges, for "bins"`, count);
   }
-  const dtype = workingType(meanType(x.dtype)) as Float;
+  const dtype = edgeType(x.dtype);
   const isGiven = range !== undefined || x.size === 0;
   const type = isGiven ? 'float64' : dtype;
   const ends = isGiven
@@ -88,19 +89,25 @@ function checkedRange(call: string, range: unknown): readonly number[] {
   throw invalid(call, 'two finite numbers, the lower first, for "range"', range);
 }
 
-/** A copy of the edges that a user gave, as floats that also hold the values of `x`. */
+/** The dtype in which `histogram` returns edges, for elements or edges of `dtype`. */
+export function edgeType(dtype: DType): Float {
+  return workingType(meanType(dtype)) as Float;
+}
+
+/** A copy of the edges that a user gave, as floats that also hold the values of `x`, or as 64-bit integers, which none holds. */
 export function givenEdges(
   call: string,
   temporaries: Temporaries,
   x: NDArray,
   bins: unknown,
   on: StreamOptions,
-): NDArray<Float> {
-  const given = arrayOf(call, temporaries, bins);
+): NDArray {
+  const given = arrayOf(call, temporaries, bins, x);
   checkReal(call, given);
   checkVector(call, 'the edges', given);
   if (given.size < 2 || given.size > maxBins) throw invalid(call, 'from 2 to 2^30 edges for "bins"', given.size);
-  const edges = temporaries.copy(given, workingType(meanType(promote(x.dtype, given.dtype)))) as NDArray<Float>;
+  const common = promote(x.dtype, given.dtype);
+  const edges = temporaries.copy(given, common === 'int64' || common === 'uint64' ? common : edgeType(common));
   const unsorted = (...more: string[]) =>
     cudaError('CU_INVALID_ARGUMENT', `${call} needs edges that ascend, with no NaN.`, ...more, 'Sort them first.');
   if (isNDArray(bins)) {
@@ -124,6 +131,8 @@ export function binFinder(edges: ConstPointer<Float>, count: Value<'uint32'>, ar
     countLeading(count, (place) => edges.at(place).le(value))
       .max(1)
       .sub(1);
+  const isWithin = (value: AnyValue): Value<'bool'> => value.ge(first).and(value.le(last));
+  if (!areEven) return (given) => ({ bin: search(given.to(type)), isInside: isWithin(given.to(type)) });
   const scale: AnyValue = count.to(type).div(last.sub(first));
   const epsilon = type === 'float32' ? 2 ** -23 : 2 ** -52;
   // In bins: the error of an edge, and that of the scaling.
@@ -135,8 +144,7 @@ export function binFinder(edges: ConstPointer<Float>, count: Value<'uint32'>, ar
   const [safeDistance, lastBin] = [doubt.neg().add(0.5), count.sub(1)];
   return (given) => {
     const value: AnyValue = given.to(type);
-    const isInside = value.ge(first).and(value.le(last));
-    if (!areEven) return { bin: search(value), isInside };
+    const isInside = isWithin(value);
     const scaled: AnyValue = value.sub(first).mul(scale);
     const bin = variable('uint32', scaled.to('uint32').min(lastBin));
     // Only a value so near an edge that rounding could matter is compared with the edges.

@@ -6,14 +6,14 @@ import { Addressing } from '../../codegen/addressing.ts';
 import { input } from '../../codegen/sort/keys.ts';
 import { counting, countOf } from '../../codegen/tally/table.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { sumType } from '../../core/promotion.ts';
+import { isWhole, sumType } from '../../core/promotion.ts';
 import { scope } from '../../lazy/scope.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { tally } from '../../schedule/tally.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { arrayOf, checkReal, onStreamOf } from '../search/operands.ts';
+import { arrayOf, checkReal, dense, onStreamOf } from '../search/operands.ts';
 import { asCounts, binNumbers, sumWeights } from './bincount.ts';
-import { binFinder, evenEdges, givenEdges } from './edges.ts';
+import { binFinder, edgeType, evenEdges, givenEdges } from './edges.ts';
 
 interface Request extends StreamOptions {
   readonly bins?: unknown;
@@ -39,8 +39,9 @@ export function histogram(temporaries: Temporaries, x: NDArray, request: Request
       : weigh(temporaries, x, edges, areEven, arrayOf(call, temporaries, weights)),
   );
   const counts = density ? densityOf(totals, edges, on) : totals;
-  temporaries.release([counts, edges]);
-  return { counts, edges };
+  const floats = dense(temporaries, edges, edgeType(edges.dtype));
+  temporaries.release([counts, floats]);
+  return { counts, edges: floats };
 }
 
 /** What a kernel that finds the bin of each element of `x` takes. */
@@ -114,7 +115,9 @@ function weigh(temporaries: Temporaries, x: NDArray, edges: NDArray, areEven: bo
 
 function densityOf(totals: NDArray, edges: NDArray, on: StreamOptions): NDArray {
   return scope(() => {
-    const widths = edges.slice([1]).sub(edges.slice([0, -1]), on);
+    // A width can overflow int64.
+    const bounds = isWhole(edges.dtype) ? edges.astype('uint64', on) : edges;
+    const widths = bounds.slice([1]).sub(bounds.slice([0, -1]), on);
     const sums = totals.astype('float64', on);
     return sums.div(widths, on).div(sums.sum(on), on);
   });
