@@ -284,3 +284,9 @@ test("the work is done in the arrays' context, whichever is current", () => {
   using other = Device.get(0).createContext();
   expect(other.run(() => read(everything(a)))).toEqual(read(everything(a)));
 });
+
+test('an elimination that overflows is an error of the result', () =>
+  cu.scope(() => {
+    const a = cu.array([3e38, 3e38, -3e38, 3e38], 'float32', { shape: [2, 2] });
+    expect(() => solve(a, cu.array([1e38, 1e38], 'float32')).dataSync()).toThrow(/overflowed[\s\S]*float64/);
+  }));

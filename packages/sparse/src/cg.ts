@@ -83,12 +83,18 @@ export async function cg<D extends cu.DType>(
 
   return composeAsync(call, [b, x0], options, async () => {
     if (b.size === 0) return { x: b.copy(), converged: true, iterations: 0, residual: 0 };
-    let { state, scale, limit } = runScope(() => begin(multiply, b, x0, rtol, atol), true);
+    let { state, scale, limit, target, guess } = runScope(() => begin(multiply, b, x0, rtol, atol), true);
     for (let done = 0; ; ) {
       const { squaredNorm, iterations } = state;
       const progress = () => [squaredNorm.le(limit), squaredNorm.sqrt().astype('float64').mul(scale), iterations];
       const [isSmall, residual, count] = await cu.scope(() => cu.stack(progress()).data({ signal }));
       if (!Number.isFinite(residual)) throw breakdown(Number(count));
+      if (isSmall && guess && (await dwarfs(guess, state.x, signal))) {
+        guess = state.x.copy();
+        const x = state.x;
+        state = { ...runScope(() => stateAt(x, target.sub(multiply(x))), true), iterations };
+        continue;
+      }
       if (isSmall || done === maxIterations) {
         const x = state.x.mul(scale) as cu.NDArray<D>;
         return { x, converged: Boolean(isSmall), iterations: Number(count), residual: Number(residual) };
@@ -100,6 +106,11 @@ export async function cg<D extends cu.DType>(
       }
     }
   });
+}
+
+/** Whether the rounding errors of a guess are too large for the solution. The iteration cannot see them, and must start again. */
+async function dwarfs(guess: cu.NDArray, x: cu.NDArray, signal: AbortSignal | undefined): Promise<boolean> {
+  return Boolean(await cu.scope(() => guess.abs().max().div(16).gt(x.abs().max()).item({ signal })));
 }
 
 function checkLike(b: cu.NDArray, name: string, x: unknown): asserts x is cu.NDArray {
@@ -152,20 +163,24 @@ function begin(multiply: Apply, b: cu.NDArray, x0: cu.NDArray | undefined, rtol:
   const target = b.div(scale);
   // If b is zero, so is the solution, which no relative tolerance would let another guess reach.
   const x = x0 ? cu.where(largest.eq(0), 0, x0.div(scale)) : cu.zerosLike(b);
-  const residual = x0 ? target.sub(multiply(x)) : target;
+  const residual = x0 ? target.sub(multiply(x)) : target.copy();
   const absolute = scale.astype('float64').rdiv(atol).astype(scale.dtype);
   // With no tolerance it stops far below rounding errors, and before the products that it divides by have vanished.
   const least = scale.dtype === 'float32' ? 1e-12 : 1e-100;
   const limit = inner(target, target).sqrt().mul(rtol).maximum(absolute).maximum(least).square();
-  const state: State = {
+  return { state: stateAt(x, residual), scale, limit, target, guess: x0 && x.copy() };
+}
+
+function stateAt(x: cu.NDArray, residual: cu.NDArray): State {
+  const squaredNorm = inner(residual, residual);
+  return {
     x,
     residual,
-    direction: cu.zerosLike(b),
-    rho: cu.onesLike(largest),
-    squaredNorm: inner(residual, residual),
-    iterations: cu.zerosLike(largest, 'float64'),
+    direction: cu.zerosLike(x),
+    rho: cu.onesLike(squaredNorm),
+    squaredNorm,
+    iterations: cu.zerosLike(squaredNorm, 'float64'),
   };
-  return { state, scale, limit };
 }
 
 function step(old: State, limit: cu.NDArray, multiply: Apply, precondition: Apply | undefined): State {

@@ -56,6 +56,13 @@ test('stops at its limits, and needs no step from a solution', async () => {
   expect(relativeError(exact.x, x.neg())).toBeLessThan(1e-14);
 });
 
+test('a guess that is far too large leaves no rounding errors in the solution', async () => {
+  const [a, x] = [await small('float32'), cu.array([1, -2, 3], 'float32')];
+  const result = await cg(a, a.dot(x), { x0: cu.array([3e9, 1e9, -7e9], 'float32'), maxIterations: 99 });
+  expect(result.converged).toBe(true);
+  expect(relativeError(result.x, x)).toBeLessThan(1e-4);
+});
+
 test('reports a breakdown, an abort and bad arguments', async () => {
   const [a, b] = [await small(), cu.ones([3])];
   const signs = cu.array([1, -1, 0]);

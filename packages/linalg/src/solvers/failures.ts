@@ -20,6 +20,10 @@ import type { Batch } from './batch.ts';
 const failures = {
   singular: ['a singular matrix', 'For a least-squares solution, use lstsq or pinv.'],
   indefinite: ['a matrix that is not positive definite', 'If it is nearly so, add a small multiple of the identity.'],
+  overflow: [
+    'a matrix that has an infinity, or that overflowed on the way',
+    'Scale it down, or convert it to float64.',
+  ],
   unconverged: [
     'a matrix that is not finite, or on which it did not converge',
     'Look for NaN and infinities in it, with isFinite(). If its norm overflows, scale it down.',
@@ -31,7 +35,10 @@ const maxBlocks = 1024;
 /** A kernel has a parameter for each result, which is how the error gets to go with them. */
 const maxResults = 3;
 
-/** Makes each read of `results` throw if `marks`, of the shape `[batch, n]`, has a zero. */
+/**
+ * Makes each read of `results` throw if `marks`, of the shape `[batch, n]`, has a zero. Pivots also fail if one is infinite,
+ * since dividing by that would give a plausible zero.
+ */
 export function failOnZero(
   batch: Batch,
   failure: keyof typeof failures,
@@ -39,14 +46,15 @@ export function failOnZero(
   results: readonly NDArray[],
 ): void {
   const { call, shape } = batch;
-  const [what, remedy] = failures[failure];
+  const arePivots = failure === 'singular';
   const check = new CheckArgument((bits) => {
-    const position = shape.length > 0 ? `, at ${showShape(indicesOf(Number(bits), shape))} of the batch` : '';
+    const [what, remedy] = failures[bits & 1n ? 'overflow' : failure];
+    const position = shape.length > 0 ? `, at ${showShape(indicesOf(Number(bits >> 1n), shape))} of the batch` : '';
     return cudaError('CU_INVALID_ARGUMENT', `${call} was given ${what}${position}.`, foundLate, remedy);
   });
   const outputs = Array.from({ length: maxResults }, (_, at) => results[at] ?? results[0]);
   const size = { grid: Math.min(maxBlocks, Math.ceil(marks.size / threads)), block: threads };
-  const kernel = program(`find_zero ${marks.dtype}`, () => zeroFinder(marks.dtype));
+  const kernel = program(`find_zero ${marks.dtype} ${arePivots}`, () => zeroFinder(marks.dtype, arePivots));
   kernel.launch(
     chooseStream(call, [marks]),
     size,
@@ -65,7 +73,8 @@ function indicesOf(position: number, shape: readonly number[]): number[] {
   );
 }
 
-function zeroFinder(dtype: DType) {
+/** It reports twice the number of a matrix, plus 1 for an infinity. */
+function zeroFinder(dtype: DType, refusesInfinity: boolean) {
   const types: ParamType[] = [
     'uint64*',
     `const ${partType(dtype)}*`,
@@ -88,7 +97,8 @@ function zeroFinder(dtype: DType) {
         loadElement(marks, dtype, item.mulAdd(batchStride, index.sub(item.mul(width)).mul(stride))),
       );
       const isZero = parts.map((part) => part.eq(0)).reduce((all, each) => all.and(each));
-      found.set(select(isZero, item, found));
+      found.set(select(isZero, item.mul(2), found));
+      if (refusesInfinity) for (const part of parts) found.set(select(part.isInf(), item.mulAdd(2, 1), found));
     });
     when(found.ge(0), () => reportBadValue(slot, found.to('uint64')));
   };
