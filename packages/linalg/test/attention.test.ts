@@ -7,7 +7,7 @@ import { test } from '@cu/test/vitest';
 import { codeOf, errorOf } from '@cu/testing';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { testOnEach } from '../../kernel/test/support/devices.ts';
+import { on, testOnEach } from '../../kernel/test/support/devices.ts';
 import { kernelsOf, layouts, small } from './products.ts';
 
 const tolerances = { float16: 3e-3, bfloat16: 2e-2, float32: 1e-5, float64: 1e-12 };
@@ -82,6 +82,16 @@ test('the widest heads fit', () =>
     for (const dtype of ['bfloat16', 'float64']) expectAttention(...inputs(dtype, [1, 3], [1, 20], 256));
   }));
 
+test('heads that do not fit in shared memory are refused, with a way out', on('sm_75'), () =>
+  cu.scope(() => {
+    const error = errorOf(() => attention(...inputs('float64', [1, 3], [1, 20], 256)));
+    expect(error.code).toBe('CU_INVALID_ARGUMENT');
+    expect(error.message).toMatch(/keys 256 wide and values 256 wide of float64 .* sm_75.\n.*float32/);
+    expectAttention(...inputs('float32', [1, 3], [1, 20], 256));
+    expectAttention(...inputs('float64', [1, 3], [1, 20], 128), { mask: small([3, 20], 'float64') });
+  }),
+);
+
 test('a query that sees no key gets zeros', () =>
   cu.scope(() => {
     const [q, k, v] = inputs('float16', [1, 70], [1, 3], 8);
@@ -117,6 +127,8 @@ test('any finite scale works, as do huge scores and a mask of the lowest float',
   cu.scope(() => {
     const [q, k, v] = inputs('bfloat16', [1, 9], [1, 20], 16);
     for (const scale of [0, -0.5, 1e20]) expectAttention(q, k, v, { scale, causal: true });
+    expectAttention(q.mul(2 ** -10), k, v, { scale: 3e38 });
+    expectAttention(q.astype('float64'), k, v, { scale: 1e39 });
     expectAttention(q, k, v, { mask: cu.full([20], -3.4e38, 'float32') });
   }));
 
@@ -226,6 +238,7 @@ test('bad arguments are refused', () =>
       [[q, k, v, { keyLength: null }], 'CU_INVALID_ARGUMENT', /whole number/],
       [[q, k, v, { keyLength: cu.zeros(2, 'int32') }], 'CU_SHAPE_MISMATCH', /before the heads/],
       [[q, k, v, { scale: Number.NaN }], 'CU_INVALID_ARGUMENT', /finite number/],
+      [[q, k, v, { scale: -1e39 }], 'CU_INVALID_ARGUMENT', /"scale" that float32 can hold/],
       [[q, k, v, { casual: true }], 'CU_INVALID_ARGUMENT', /casual/],
     ]) {
       expect

@@ -11,6 +11,7 @@ import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { unfused } from '../../array/test/unfused.ts';
 import { on } from '../../kernel/test/support/devices.ts';
+import { byDefinition, expectEqual, small } from './products.ts';
 
 const test = testWith({ leakCheck: false });
 const times = (a, b, options?) => matmul(a, b, { engine: 'kernels', ...options });
@@ -283,6 +284,19 @@ test("a user's operation is an epilogue", () => {
     ),
   ).toEqual(['matmul_leaky']);
 });
+
+test.for([
+  ['a reduction', 2, 3, 2],
+  ['tiles', 20, 8, 20],
+  ['parts', 16, 2048, 16],
+])('products by %s whose converted factor is repeated more or less often are told apart', ([, rows, terms, columns]) =>
+  cu.scope(() => {
+    const [x, w] = [small([rows, terms], 'float16'), small([terms, columns], 'float32', 2)];
+    for (const batch of [[2], [5], [3], [1]]) {
+      expectEqual(times(x.broadcastTo([...batch, rows, terms]), w), byDefinition(x, w, batch, 'float32'));
+    }
+  }),
+);
 
 test('a product that nothing asks for is not computed, and one that is kept survives a throw', () => {
   const { x, w } = layer('float32');

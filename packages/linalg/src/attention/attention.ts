@@ -52,10 +52,10 @@ export function attention(q: NDArray, k: NDArray, v: NDArray, options?: Attentio
 
   const operands = { q, k, v, mask, lengths };
   const arrays = [q, k, v, mask, lengths].filter((x) => x !== undefined);
-  const isScalePositive = scale === undefined || Math.fround(scale) >= 2 ** -126;
-  const settings = { isCausal, isScalePositive, hasKeyLength: keyLength !== undefined, target: targetOf(stream) };
+  const isScaleOrdinary = scale === undefined || (Math.fround(scale) >= 2 ** -126 && scale <= 2 ** 127);
+  const settings = { isCausal, isScaleOrdinary, hasKeyLength: keyLength !== undefined, target: targetOf(stream) };
   const key = [
-    Number(isCausal) + 2 * Number(isScalePositive) + 4 * Number(settings.hasKeyLength) + 8 * Number(!mask),
+    Number(isCausal) + 2 * Number(isScaleOrdinary) + 4 * Number(settings.hasKeyLength) + 8 * Number(!mask),
     settings.target,
   ];
   let plan = plans.get(arrays, key);
@@ -65,6 +65,9 @@ export function attention(q: NDArray, k: NDArray, v: NDArray, options?: Attentio
     plan = plans.set(arrays, key, { problem, run });
   }
   const { problem, run } = plan;
+  if (scale !== undefined && problem.dtype !== 'float64' && !Number.isFinite(Math.fround(scale))) {
+    throw invalid(call, `a "scale" that float32 can hold, since scores of ${problem.dtype} are kept in that`, scale);
+  }
   const keyCount = typeof keyLength === 'number' ? keyLength : problem.keys;
   if (keyCount < 0 || keyCount > problem.keys) throw badKeyLength(keyCount, problem.keys);
 

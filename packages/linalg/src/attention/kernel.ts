@@ -29,7 +29,7 @@ export interface Variant {
   readonly mask: { readonly dtype: DType; readonly hasRows: boolean; readonly hasColumns: boolean } | undefined;
   /** Where the count of keys is: the dtype of an array, or in the parameter alone. Without one, all keys count. */
   readonly length: DType | 'host' | undefined;
-  /** Whether scores are scaled before their maximum is taken, as a mask to add or a scale that is not positive needs. */
+  /** Whether scores are scaled before their maximum is taken, as a mask to add or a scale that is not ordinary needs. */
   readonly scalesFirst: boolean;
   /** Whether blocks share out the keys, and leave a result and a weight for each part to `mergeKernel`. */
   readonly hasParts: boolean;

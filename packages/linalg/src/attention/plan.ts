@@ -9,10 +9,10 @@ import {
   sizeOf,
   type Temporaries,
 } from '@cu/array/internal';
-import { cudaError, dtypes } from '@cu/base';
+import { cudaError, dtypes, hasCode } from '@cu/base';
 import type { ArrayLayout } from '@cu/kernel/internal';
 import type { Target } from '../target.ts';
-import { planTileLaunch } from '../tile-launch.ts';
+import { planTileLaunch, type TileLaunch } from '../tile-launch.ts';
 import { attentionKernel, maxParts, mergeKernel, scoreType, type Variant } from './kernel.ts';
 import { type PlannedOperand, planOperand } from './operand.ts';
 import { call, type Operands, type Problem } from './problem.ts';
@@ -21,7 +21,8 @@ import { chooseTiling } from './tiling.ts';
 /** What a plan depends on, besides the layouts of the arrays. */
 export interface Settings {
   readonly isCausal: boolean;
-  readonly isScalePositive: boolean;
+  /** Whether the scale is positive, and stays a normal float32 when it is taken to base 2. */
+  readonly isScaleOrdinary: boolean;
   readonly hasKeyLength: boolean;
   readonly target: Target;
 }
@@ -84,7 +85,7 @@ export function planAttention(problem: Problem, operands: Operands, settings: Se
     isCausal: settings.isCausal && problem.queries > 1,
     mask: mask && { dtype: mask.dtype, hasRows, hasColumns },
     length: lengths?.dtype ?? (settings.hasKeyLength ? 'host' : undefined),
-    scalesFirst: !settings.isScalePositive || (mask !== undefined && mask.dtype !== 'bool'),
+    scalesFirst: !settings.isScaleOrdinary || (mask !== undefined && mask.dtype !== 'bool'),
     hasParts: parts > 1,
   };
 
@@ -95,7 +96,9 @@ export function planAttention(problem: Problem, operands: Operands, settings: Se
   const named = Object.entries(inputs) as [keyof Operands, PlannedOperand][];
   const layouts = [...outputs, ...named.map(([, { layout }]) => layout)];
   const key = `${call} ${JSON.stringify(variant)}`;
-  const attend = planTileLaunch(key, () => attentionKernel(variant), layouts, tiles * parts, target);
+  const attend = refusingWideHeads(problem, target, () =>
+    planTileLaunch(key, () => attentionKernel(variant), layouts, tiles * parts, target),
+  );
   const merge = parts > 1 ? planMerge(problem, sizeOf(rows), parts, target) : undefined;
   const isSigned = lengths?.dtype !== 'uint64';
   const checks = lengths
@@ -109,6 +112,24 @@ export function planAttention(problem: Problem, operands: Operands, settings: Se
     attend(stream, [...written, ...read], [scale, keyCount, ...checks]);
     merge?.(stream, [result, ...written], [Math.LOG2E * (variant.scalesFirst ? 1 : scale)]);
   };
+}
+
+/** Only the tile compiler knows exactly how much shared memory a kernel takes, and its remedy is of no use to our caller. */
+function refusingWideHeads(
+  { dtype, keyWidth, valueWidth }: Problem,
+  target: Target,
+  plan: () => TileLaunch,
+): TileLaunch {
+  try {
+    return plan();
+  } catch (error) {
+    if (!hasCode(error, 'CU_INVALID_TRACE') || !error.message.includes('of shared memory')) throw error;
+    throw cudaError(
+      'CU_INVALID_ARGUMENT',
+      `${call} cannot fit keys ${keyWidth} wide and values ${valueWidth} wide of ${dtype} in the shared memory of sm_${target.architecture}.`,
+      'Convert the arrays to float32 with astype(), or use matmul and softmax.',
+    );
+  }
 }
 
 /** A mask keeps only the axes that it varies along. */

@@ -53,7 +53,7 @@ const byMma: readonly TilingSpec[] = [
   [32, 16, 2, 160],
 ];
 
-/** It fits every device, at the cost of keeping some of the widest sums in local memory. */
+/** It keeps some of the widest sums in local memory. Only wide heads of float64 can be too large for it. */
 const smallest: TilingSpec = [16, 16, 1, Infinity];
 
 const padded = (width: number): number => (width <= 16 ? 16 : 32 * Math.ceil(width / 32));

@@ -56,7 +56,8 @@ export function recordByKernels(
   if (!isRecording(stream)) return undefined;
   const factors = [a, b];
   const target = targetOf(stream);
-  const settings = [target, tf32, dtype];
+  // The factors do not imply the shape, since a converted copy has only one of the matrices that its source repeats.
+  const settings = [target, tf32, dtype, shape];
   const recording =
     recordings.get(factors, settings) ??
     recordings.set(factors, settings, recordingFor(layoutOf(a), layoutOf(b), newLayout(shape, dtype), target, tf32));
