@@ -298,6 +298,17 @@ test.for([
   }),
 );
 
+test.for(['float16', 'float32'])('a stack of single rows of %s is added to in place without a race', (dtype) => {
+  compare(
+    () => ({ x: noise([3, 4, 1, 32], dtype), w: noise([32, 48], dtype, 2), y: noise([3, 4, 1, 48], dtype, 3) }),
+    ({ x, w, y }) => {
+      const reversed = y.slice([], [null, null, -1]);
+      reversed.assign(times(x, w).add(reversed));
+      return y;
+    },
+  );
+});
+
 test('a product that nothing asks for is not computed, and one that is kept survives a throw', () => {
   const { x, w } = layer('float32');
   expect(

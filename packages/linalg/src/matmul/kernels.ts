@@ -94,6 +94,8 @@ function recordingFor(
     plan(epilogue) {
       const whole = epilogue ? orientedFor(given, productOf(a, b, epilogue.result, epilogue)) : product;
       if (epilogue && (!tiled.takes(whole) || tiled.countTiles(whole) > maxTiles)) return undefined;
+      // A single row or column is read as if it were broadcast, and so also by threads that race with the one that stores it.
+      if (epilogue?.isInPlace && Math.min(whole.c.rows, whole.c.columns) === 1) return undefined;
       const plan = tiled.plan(whole, 0);
       return (stream, arrays, scalars) => {
         using temporaries = new Temporaries(stream);
