@@ -30,6 +30,11 @@ export function conjugateElement(a: Element): Element {
   return isComplexValue(a) ? { re: a.re, im: a.im.neg() } : a;
 }
 
+/** The absolute value, which is real. */
+export function magnitude(x: Element): AnyValue {
+  return isComplexValue(x) ? x.re.hypot(x.im) : x.abs();
+}
+
 /** Whether any part is NaN. */
 export function isNaNElement(a: Element): Truth {
   if (isComplexValue(a)) return a.re.ne(a.re).or(a.im.ne(a.im));

@@ -5,7 +5,7 @@ import { constant } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import type { IndexDType } from '../../core/dtype.ts';
 import { isWhole, meanType, promote, spreadType, workingType } from '../../core/promotion.ts';
-import { mulElements, subElements } from '../arithmetic.ts';
+import { magnitude, mulElements, subElements } from '../arithmetic.ts';
 import { constantElement, convertElement, type Element, isComplexValue, mapParts, partsOf } from '../element.ts';
 import type { Reducer, Stage } from '../reducer.ts';
 import { type End, foldBy, momentsFold, positionFold } from './folds.ts';
@@ -124,10 +124,6 @@ export function norm(kind: NormKind, input: DType): Reducer {
     finish: root && stage(key, (total, order) => root(total as AnyValue, order)),
     outputs: [output],
   };
-}
-
-function magnitude(x: Element): AnyValue {
-  return isComplexValue(x) ? x.re.hypot(x.im) : x.abs();
 }
 
 function stage(key: string, evaluate: (x: Element, parameter: Parameter) => Element): Stage {

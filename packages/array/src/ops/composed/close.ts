@@ -3,9 +3,8 @@
 import { checkFlag, checkOptions, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import type { AnyValue } from '@cu/kernel/internal';
-import { equalElements, isNaNElement, subElements } from '../../codegen/arithmetic.ts';
-import { abs } from '../../codegen/complex.ts';
-import { type Element, isComplexValue, partsOf } from '../../codegen/element.ts';
+import { equalElements, isNaNElement, magnitude, subElements } from '../../codegen/arithmetic.ts';
+import { type Element, partsOf } from '../../codegen/element.ts';
 import { cast, type Operation } from '../../codegen/expression.ts';
 import { partType } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -34,8 +33,6 @@ export interface Closeness {
 }
 
 const keys = ['rtol', 'atol', 'equalNaN'];
-const magnitude = (x: Element): AnyValue => (isComplexValue(x) ? abs(x) : x.abs());
-
 function areClose(a: Element, b: Element, rtol: AnyValue, atol: AnyValue, equalNaN: AnyValue): AnyValue {
   const isNear = magnitude(subElements(a, b)).le(atol.add(rtol.mul(magnitude(b))));
   return partsOf(b)
