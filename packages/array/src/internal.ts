@@ -67,7 +67,6 @@ export {
   type Epilogue,
   maskOf,
   type OperandLayout,
-  type ProductLauncher,
   type ProductOp,
   reductionOp,
 } from './graph/op.ts';

@@ -2,7 +2,8 @@
 
 import { floatFormats } from './dtype.ts';
 
-type Half = 'float16' | 'bfloat16';
+/** The dtypes of 16-bit floats. */
+export type Half = 'float16' | 'bfloat16';
 
 /** The bits of a half's NaN, as a GPU makes it, and of a float32's infinity. */
 const [nan, floatInfinity] = [0x7fff, 0x7f800000];

@@ -31,7 +31,7 @@ export { environment, homeFolder } from './environment.ts';
 export { CudaError, type CudaErrorCode, cudaError, hasCode, isFatal } from './error.ts';
 export { canSum, type Extent, extentsMeet, runsOf } from './extent.ts';
 export { formatBytes } from './format-bytes.ts';
-export { decodeHalf, decodeHalves, encodeHalf, encodeHalves } from './half.ts';
+export { decodeHalf, decodeHalves, encodeHalf, encodeHalves, type Half } from './half.ts';
 export {
   byteLengthOf,
   bytesOf,

@@ -1,6 +1,6 @@
 // Copies of any view to and from the host, and to other devices, in logical order.
 
-import { checkOptions, checkSignal, cudaError, type DType, invalid, isHalf } from '@cu/base';
+import { checkOptions, checkSignal, cudaError, type DType, type Half, invalid, isHalf } from '@cu/base';
 import type { Context, ManagedBuffer, PinnedBuffer, ReadAsFloats, StreamOptions, WaitOptions } from '@cu/context';
 import {
   type ContextState,
@@ -17,7 +17,6 @@ import {
   spanKey,
   Upload,
 } from '@cu/context/internal';
-import { conversion } from '../codegen/formula.ts';
 import { checkArray, checkWritable } from '../core/checks.ts';
 import { chooseStream } from '../core/choose-stream.ts';
 import type { HostData, Item, PartOf } from '../core/dtype.ts';
@@ -25,13 +24,13 @@ import { bufferSpecOf, decoderOf, type Nested, nest, newHostData } from '../core
 import { showShape } from '../core/layout.ts';
 import { allocate, type NDArray, produce, viewOf } from '../core/ndarray.ts';
 import { checkNestable } from '../core/nesting-limit.ts';
-import { copyElements, launchFormula } from '../schedule/immediate.ts';
+import { copyElements, copyOf } from '../schedule/immediate.ts';
 
 /** Host memory that holds elements of type `D`, flat. */
 export type Host<D extends DType> = HostData<D> | PinnedBuffer<PartOf<D>> | ManagedBuffer<PartOf<D>>;
 
 /** What an array of `D` can be written from. */
-type Source<D extends DType> = Host<D> | (D extends 'float16' | 'bfloat16' ? Host<'float32'> : never);
+type Source<D extends DType> = Host<D> | (D extends Half ? Host<'float32'> : never);
 
 interface Into<D extends DType> extends StreamOptions {
   /** Memory of the array's type and size to read into, instead of a new typed array. */
@@ -101,12 +100,6 @@ function dtypeOnHost(call: string, { dtype }: NDArray, host: unknown, as?: strin
   return isOfFloats ? 'float32' : dtype;
 }
 
-/** Copies between arrays of one shape. */
-function convert(stream: StreamState, to: NDArray, from: NDArray): void {
-  if (to.dtype === from.dtype) copyElements(stream, to, from);
-  else launchFormula('astype', stream, conversion([from.dtype], [to.dtype]), [to], [from]);
-}
-
 function matching(call: string, { size }: NDArray, dtype: DType, host: unknown): HostData {
   return matchingHostArray(call, host, bufferSpecOf(dtype, size));
 }
@@ -117,8 +110,7 @@ function destination(call: string, x: NDArray, dtype: DType, into: unknown): Hos
 
 /** The elements of `x` in one run of memory, to be disposed. */
 function packed(stream: StreamState, x: NDArray, dtype = x.dtype): NDArray {
-  if (x.isContiguous && dtype === x.dtype) return viewOf(x, x);
-  return produce(stream, x.shape, dtype, (copy) => convert(stream, copy, x));
+  return x.isContiguous && dtype === x.dtype ? viewOf(x, x) : copyOf(stream, x, dtype);
 }
 
 /** Starts a download, which holds the memory by itself. */
@@ -184,7 +176,7 @@ function upload<T>(call: string, stream: StreamState, x: NDArray, host: unknown,
   if (x.isContiguous && dtype === x.dtype) return send(new Upload(x[spanKey], data, stream));
   using flat = allocate(stream, x.shape, dtype);
   const sent = send(new Upload(flat[spanKey], data, stream));
-  convert(stream, x, flat);
+  copyElements(stream, x, flat);
   return sent;
 }
 

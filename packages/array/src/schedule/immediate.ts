@@ -105,16 +105,17 @@ export const applyFormula: FormulaLaunch = (name, stream, formula, outputs, inpu
 export const launchFormula: FormulaLaunch = (name, stream, formula, outputs, inputs, items) =>
   runCall(stream, mapCall(name, formula, (outputs[0] as NDArray).shape, inputs, items), outputs);
 
-/** Copies `from`, which broadcasts to the shape of `to`, has its dtype, and does not overlap it. */
+/** Copies `from`, which broadcasts to the shape of `to` and does not overlap it. Another dtype is converted. */
 export function copyElements(stream: StreamState, to: NDArray, from: NDArray): void {
   // A bool is any byte in memory, and is copied as it is.
   const dtype = to.dtype === 'bool' ? 'uint8' : to.dtype;
-  launchFormula('copy', stream, conversion([dtype]), [to], [from]);
+  if (from.dtype === to.dtype) launchFormula('copy', stream, conversion([dtype]), [to], [from]);
+  else launchFormula('astype', stream, conversion([from.dtype], [to.dtype]), [to], [from]);
 }
 
 /** A contiguous copy of `x`. */
-export function copyOf<D extends DType>(stream: StreamState, x: NDArray<D>): NDArray<D> {
-  return produce(stream, x.shape, x.dtype, (copy) => copyElements(stream, copy, x));
+export function copyOf<D extends DType>(stream: StreamState, x: NDArray<D>, dtype = x.dtype): NDArray<D> {
+  return produce(stream, x.shape, dtype, (copy) => copyElements(stream, copy, x));
 }
 
 function graphOf({ op, shape, axes }: Call, arrays: readonly NDArray[]): Graph {

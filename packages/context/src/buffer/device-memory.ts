@@ -1,5 +1,5 @@
 import type { BufferDType as DType, HostArray } from '@cu/base';
-import { checkOptions, checkSignal, decodeHalves, isHalf } from '@cu/base';
+import { checkOptions, checkSignal, decodeHalves, type Half, isHalf } from '@cu/base';
 import { newHostArray } from '@cu/driver/internal';
 import { Owned } from '../context/resource.ts';
 import type { Allocation } from '../memory/allocation.ts';
@@ -24,7 +24,6 @@ export interface ReadOptions<D extends DType> extends StreamOptions {
 export type ReadAsFloats<D extends string> = StreamOptions &
   ({ readonly as: 'float32' } | { readonly into: D extends Half ? Float32Array : never });
 
-type Half = 'float16' | 'bfloat16';
 /** What memory of `D` can be written from. */
 type Source<D extends DType> = Host<D> | (D extends Half ? Float32Array : never);
 type Options = StreamOptions & WaitOptions & { readonly as?: unknown; readonly into?: unknown };

@@ -1,12 +1,20 @@
 // Copies between 16-bit floats on a device and a `Float32Array`. They are converted on the host, a part at a time.
 
-import { cudaError, type DType, decodeHalves, dtypeOf, encodeHalves, invalid, isHalf, nextTurn } from '@cu/base';
+import {
+  cudaError,
+  type DType,
+  decodeHalves,
+  dtypeOf,
+  encodeHalves,
+  type Half,
+  invalid,
+  isHalf,
+  nextTurn,
+} from '@cu/base';
 import type { Span } from '../memory/span.ts';
 import type { StreamState } from '../stream/stream-state.ts';
 import { checkHostHas } from './host-transfer.ts';
 import { Upload } from './upload.ts';
-
-type Half = 'float16' | 'bfloat16';
 
 /** How many elements are decoded in one turn of the event loop. */
 const sliceLength = 1 << 21;

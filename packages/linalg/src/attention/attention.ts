@@ -54,10 +54,7 @@ export function attention(q: NDArray, k: NDArray, v: NDArray, options?: Attentio
   const arrays = [q, k, v, mask, lengths].filter((x) => x !== undefined);
   const isScaleOrdinary = scale === undefined || (Math.fround(scale) >= 2 ** -126 && scale <= 2 ** 127);
   const settings = { isCausal, isScaleOrdinary, hasKeyLength: keyLength !== undefined, target: targetOf(stream) };
-  const key = [
-    Number(isCausal) + 2 * Number(isScaleOrdinary) + 4 * Number(settings.hasKeyLength) + 8 * Number(!mask),
-    settings.target,
-  ];
+  const key = [...[isCausal, isScaleOrdinary, settings.hasKeyLength, !mask].map(Number), settings.target];
   let plan = plans.get(arrays, key);
   if (!plan) {
     const problem = problemOf(operands);
