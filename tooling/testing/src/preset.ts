@@ -17,6 +17,7 @@ const packageFiles = 'packages/*/{src,test}/**/*.test.ts';
 
 /** These need a process of their own: they look at its heap, its warnings, or what it has loaded and chosen. */
 const isolatedTests = [
+  'packages/array/test/recording.test.ts',
   'packages/driver/test/{binding,choice,libraries,termination}.test.ts',
   'packages/{context,module}/test/**/{current,memory,threads,waiting}.test.ts',
   'packages/sim/test/memory.test.ts',
