@@ -97,7 +97,12 @@ const validName = /^(?!_Z|__cuda_|(?:_|A7|WARP_SZ|function_name|inlined_at)$)[A-
  * | The source is minified, which turns an unused constant into a dropped result | Only a dropped call on a `variable` is refused. Elsewhere, `void x.sqrt()` says that a result is not needed. |
  * | A value passes through code that is not followed: a `Map`, a proxy, a generator, or an instance that is made during the trace | Tests of that value are not seen. |
  * | The source, with its helpers, is many hundreds of lines long | Reading has a fixed budget of work. Later helpers are left unread, or else the whole function. |
- * | The runtime has no `node:inspector`, or Node's permission model forbids it | Only the kernel's parameters, and what is computed from them, are checked. The inspector is how the names around a function are looked up; it opens no port. |
+ *
+ * The names around a function are looked up through V8's inspector, which opens no port. Bun, Deno and Node's permission
+ * model do not allow that, so there helpers from outside the function are not read. The names `globalIndex`,
+ * `globalSize`, `threadIdx`, `blockIdx`, `warp`, `when`, `loopWhile` and `variable` are then taken for this package's, as
+ * is a `range` with a traced bound. A condition that the kernel computes and never uses, in a helper too, gets the
+ * warning `CU_UNUSED_CONDITION`. On Bun all source counts as minified.
  */
 export function kernel<const P extends readonly ParamType[]>(
   name: string,

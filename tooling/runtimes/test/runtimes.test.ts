@@ -41,6 +41,16 @@ for (const { name, runtime } of runtimes) {
       expect(exitCode).toBe(1);
     });
 
+    test("JavaScript's if on a traced value is refused, or warned of where a helper hides it", async () => {
+      expect(JSON.parse(outputOf(await runProgram('mistakes.js', { runtime, cwd, env: plain })))).toEqual({
+        tested: 'CU_INVALID_TRACE',
+        qualified: 'CU_INVALID_TRACE',
+        compared: 'CU_INVALID_TRACE',
+        dropped: 'CU_INVALID_TRACE',
+        inHelper: 'CU_UNUSED_CONDITION mistakes.js:7',
+      });
+    });
+
     testPrograms((program, env) =>
       runProgram(`${program}.js`, { runtime, cwd, args: [join(cwd, 'worker.js')], env: { ...plain, ...env } }),
     );

@@ -31,6 +31,12 @@ export function locOf({ path, line, column }: SourcePosition): string {
   return `.loc #${paths.indexOf(path)} ${line} ${column}`;
 }
 
+/** The `path:line:column` in a line from `locOf`, or nothing for any other line. */
+export function siteIn(text: string): string | undefined {
+  const [, file, line, column] = /^\.loc #(\d+) (\d+) (\d+)$/.exec(text) ?? [];
+  return file && `${paths[Number(file)]}:${line}:${column}`;
+}
+
 /** Statements without their positions: the same code is the same text, wherever it was traced from. */
 export function withoutLineInfo(statements: string): string {
   return statements.replace(locLine, '');

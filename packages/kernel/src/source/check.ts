@@ -1,7 +1,8 @@
 // JavaScript takes any object for true, and tells no one, so a trace cannot see `if (flag)` or `i === 0`. They are found
 // in the source of the user's function.
 
-import { asUserCode, traceError } from '../emit/trace.ts';
+import { warn } from '@cu/base';
+import { asUserCode, traceError, tracing } from '../emit/trace.ts';
 import { isPacked } from '../emit/types.ts';
 import { Value } from '../language/value.ts';
 import { type Abstract, only, union } from './abstract.ts';
@@ -10,6 +11,7 @@ import { atomOf, tracedOf } from './heap.ts';
 import { modelledMethods } from './kernel-api.ts';
 import { Reading } from './reading.ts';
 import { sourceOf } from './syntax.ts';
+import { unusedConditionIn } from './unused-condition.ts';
 
 type UserFunction = (...args: never[]) => unknown;
 
@@ -17,6 +19,7 @@ type UserFunction = (...args: never[]) => unknown;
 interface Verdict {
   readonly mistake?: readonly string[];
   readonly drop?: readonly string[];
+  readonly hasUnresolvedNames?: boolean;
 }
 
 /**
@@ -25,6 +28,7 @@ interface Verdict {
  */
 export function checked<F extends UserFunction>(subject: string, fn: F, result: 'used' | 'dropped' = 'used'): F {
   const verdicts = new Map<number, Verdict>();
+  let hasWarned = false;
   const refuse = (message: readonly string[] | undefined): void => {
     if (message) throw traceError(`${subject} ${message[0]}`, ...message.slice(1));
   };
@@ -33,21 +37,36 @@ export function checked<F extends UserFunction>(subject: string, fn: F, result: 
     verdicts.set(args.length, verdict);
     // This comes first, since `while (flag)` would never return.
     refuse(verdict.mistake);
-    const returned = asUserCode(() => fn(...args));
+    const [returned, lines] = tracing('kernel').withLines(() => asUserCode(() => fn(...args)));
     // This comes last, since what the call itself throws says more.
     refuse(verdict.drop);
-    if (result === 'used' && holdsPair(returned))
+    const values = result === 'used' ? valuesIn(returned) : [];
+    if (values.some(({ type }) => isPacked(type)))
       refuse(['returns a pair of halves, which no array holds.', 'Return one of pair.unpack().']);
+    if (verdict.hasUnresolvedNames && !hasWarned) hasWarned = warnOfUnusedCondition(subject, lines, values);
     return returned;
   };
   return call as F;
 }
 
-function holdsPair(result: unknown, depth = 2): boolean {
-  if (result instanceof Value) return isPacked(result.type);
-  return (
-    depth > 0 && typeof result === 'object' && Object.values(result ?? {}).some((part) => holdsPair(part, depth - 1))
+/** The traced values in a result, down to the parts of a complex field. */
+function valuesIn(result: unknown, depth = 2): Value[] {
+  if (result instanceof Value) return [result];
+  if (depth === 0 || typeof result !== 'object') return [];
+  return Object.values(result ?? {}).flatMap((part) => valuesIn(part, depth - 1));
+}
+
+/** Returns whether there was one. A correct kernel may have one too, so it is no error. */
+function warnOfUnusedCondition(subject: string, lines: readonly string[], results: readonly Value[]): boolean {
+  const site = unusedConditionIn(lines, results);
+  if (!site) return false;
+  warn(
+    'CU_UNUSED_CONDITION',
+    `${subject} computes a condition that it never uses, at ${site}.`,
+    "If JavaScript's if, ?:, && or ! tests it, the kernel is wrong: JavaScript takes every traced value for true.",
+    'Write when() or select(), or leave the condition out. Node checks this in the source, which this runtime cannot do in full.',
   );
+  return true;
 }
 
 function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dropped'): Verdict {
@@ -63,7 +82,7 @@ function judge(fn: UserFunction, args: readonly unknown[], result: 'used' | 'dro
     const returned = enterReal(fn, given, reading, how);
     if (!returned) return {};
     mistakes.use(partsOf(returned));
-    return { mistake: mistakes.first(), drop: mistakes.firstDrop() };
+    return { mistake: mistakes.first(), drop: mistakes.firstDrop(), hasUnresolvedNames: reading.hasUnresolvedNames };
   } catch {
     // A source that cannot be followed proves nothing, whether it is too long, overflows the stack or has odd objects.
     return {};

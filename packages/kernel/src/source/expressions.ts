@@ -29,7 +29,7 @@ import {
   readProperty,
   writeProperty,
 } from './heap.ts';
-import { kernelMethod } from './kernel-api.ts';
+import { comparisonWithTraced, kernelMethod } from './kernel-api.ts';
 import type { Test } from './mistakes.ts';
 import { type Call, Unreadable, type Write } from './reading.ts';
 import type { Scope } from './scope.ts';
@@ -138,7 +138,7 @@ export function readClass(node: Acorn.Class, outer: Scope): Abstract {
 }
 
 /** The key of a property, as it is written after a dot or in brackets. */
-export function keyAt(node: Expression, isComputed: boolean, scope: Scope): Key {
+function keyAt(node: Expression, isComputed: boolean, scope: Scope): Key {
   if (node.type === 'PrivateIdentifier') return `#${node.name}`;
   return !isComputed && node.type === 'Identifier' ? node.name : keyOf(evaluate(node, scope));
 }
@@ -377,14 +377,16 @@ function callMethod(object: Abstract, key: Key, call: Call): Abstract {
   const { args, more = [], scope } = call;
   if (only('traced', object).length > 0) scope.reading.mistakes.use(object);
   const results = unmarked(object).map((atom): Abstract => {
-    if (atom.kind === 'traced') return kernelMethod(atom, key, call) ?? callUnknown([[atom], ...args, more], scope);
+    const unread = (): Abstract => callUnknown([[atom], ...args, more], scope);
+    if (atom.kind === 'traced') return kernelMethod(atom, key, call) ?? unread();
+    if (atom.kind === 'unknown') return comparisonWithTraced(key, call) ?? unread();
     if (atom.kind === 'literal' && typeof atom.value !== 'string') return [];
     if (atom.kind === 'literal' || atom.kind === 'computed') return callUnknown(args, scope);
     if (key === 'call' && (atom.kind === 'closure' || (atom.kind === 'compound' && typeof atom.real === 'function'))) {
       return scope.reading.call([atom], args.slice(1), scope, { ...call, self: args[0] });
     }
-    if (atom.kind !== 'compound') return callUnknown([[atom], ...args, more], scope);
-    if (atom.isList) return listMethod(atom, key, call) ?? callUnknown([[atom], ...args, more], scope);
+    if (atom.kind !== 'compound') return unread();
+    if (atom.isList) return listMethod(atom, key, call) ?? unread();
     const method = key?.startsWith('#') ? [unknown] : readProperty([atom], key, scope);
     return scope.reading.call(method, args, scope, { ...call, self: [atom] });
   });

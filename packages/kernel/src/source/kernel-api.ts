@@ -10,7 +10,7 @@ import { local, shared } from '../language/memory.ts';
 import { pack } from '../language/packed.ts';
 import { Pointer } from '../language/pointer.ts';
 import { target } from '../language/target.ts';
-import { barrier, fence, globalIndex, globalSize } from '../language/threads.ts';
+import { barrier, blockIdx, fence, globalIndex, globalSize, threadIdx } from '../language/threads.ts';
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
 import { tile } from '../tiles/language/functions.ts';
@@ -25,7 +25,19 @@ import { soleStatement } from './syntax.ts';
 /** `pure` only makes its result, `read` may be wanted without it, and `effect` changes something. */
 type Purity = 'pure' | 'read' | 'effect';
 
-const conditions = new Set('eq ne lt le gt ge and or xor not isNaN isInf isFinite'.split(' '));
+/** Stands for a `range` that cannot be looked up, since many programs have one of their own. */
+const someRange = (): void => {};
+
+/** What these names are taken for where they cannot be looked up. Others, such as `blockDim`, are often a program's own. */
+export const assumedNames: ReadonlyMap<string, unknown> = new Map(
+  Object.entries({
+    ...{ globalIndex, globalSize, threadIdx, blockIdx, warp, when, loopWhile, variable, range: someRange },
+    ...{ Array, Boolean, Math, Number, Object },
+  }),
+);
+
+const comparisons = ['eq', 'ne', 'lt', 'le', 'gt', 'ge'];
+const conditions = new Set([...comparisons, 'and', 'or', 'xor', 'not', 'isNaN', 'isInf', 'isFinite']);
 const maxKnownLength = 256;
 
 function giving(sort: Traced['sort'] | undefined, purity: Purity): Model {
@@ -74,6 +86,12 @@ const countedLoop: Model = (call) => {
   scope.reading.onDevice('range', body, () => scope.reading.call(body, [index], scope, how));
   return [nothing];
 };
+
+/** Only a loop on the device can have a traced bound. */
+const loopIfTraced: Model = (call) =>
+  call.args.length > 1 && call.args.some(isTraced)
+    ? countedLoop(call)
+    : callUnknown([...call.args, call.more ?? []], call.scope);
 
 const loopOverTiles: Model = (call) => {
   const { node, args, scope } = call;
@@ -161,6 +179,7 @@ export function kernelFunction(fn: object): Model | undefined {
   functions ??= new Map([
     ...rows(branch, when),
     ...rows(countedLoop, range),
+    ...rows(loopIfTraced, someRange),
     ...rows(conditionalLoop, loopWhile),
     ...rows(statement, breakLoop, continueLoop, exit, barrier, fence, warp.sync),
     ...rows(statement, copyAsync, commitCopies, waitForCopies),
@@ -221,6 +240,16 @@ export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | un
   }
   if (self.sort === 'pointer') return giving('number', name === 'at' && call.args.length < 2 ? 'read' : 'effect')(call);
   return giving(conditions.has(name) ? 'condition' : 'number', 'pure')(call);
+}
+
+/** Reads `x.lt(n)` or its like for an `x` that is not known, if `n` is traced. Only a traced value is compared with one. */
+export function comparisonWithTraced(name: Key, call: Call): Abstract | undefined {
+  const isComparison = comparisons.includes(name ?? '') && call.args.length === 1 && call.args.every(isTraced);
+  return isComparison ? giving('condition', 'effect')(call) : undefined;
+}
+
+function isTraced(value: Abstract): boolean {
+  return value.length > 0 && value.every(({ kind }) => kind === 'traced');
 }
 
 function tileMethod(name: Key, call: Call): Abstract | undefined {

@@ -84,6 +84,8 @@ export class Reading {
   effects = 0;
   /** How many `try` statements are around the code, which may make a value just to see whether that throws. */
   tryDepth = 0;
+  /** Whether the runtime has not told what some free name stands for, so that helpers may have been left unread. */
+  hasUnresolvedNames = false;
   /** The stretch of straight-line code that is being read. */
   region: object = {};
   #branchDepth = 0;

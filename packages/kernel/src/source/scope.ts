@@ -3,6 +3,7 @@
 import { type Abstract, type Cell, unknown } from './abstract.ts';
 import { internalsOf } from './closure.ts';
 import { atomOf, outerCell, readProperty } from './heap.ts';
+import { assumedNames } from './kernel-api.ts';
 import type { Reading } from './reading.ts';
 import { type FunctionNode, nameOf, type Source } from './syntax.ts';
 
@@ -93,7 +94,10 @@ export class Surroundings {
     if (name === 'this') return [unknown];
     this.#internals ??= internalsOf(this.#fn, this.reading);
     const { scopes } = this.#internals;
-    if (!scopes) return [unknown];
+    if (!scopes) {
+      this.reading.hasUnresolvedNames = true;
+      return [assumedNames.has(name) ? atomOf(this.reading, assumedNames.get(name)) : unknown];
+    }
     const holder = scopes.find((each) => name in each);
     if (holder) return [atomOf(this.reading, holder[name])];
     return name in globalThis ? readProperty([atomOf(this.reading, globalThis)], name, scope) : [unknown];

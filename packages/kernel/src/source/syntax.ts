@@ -1,6 +1,6 @@
 // A function's syntax tree. The parser is loaded on first use, so a program that writes no kernel never pays for it.
 
-import { loadDependency } from '@cu/base';
+import { loadDependency, runtime } from '@cu/base';
 import type * as Acorn from 'acorn';
 import type * as Walk from 'acorn-walk';
 import type { Reading } from './reading.ts';
@@ -12,7 +12,7 @@ export type FunctionNode = Acorn.Function;
 export interface Source {
   readonly node: FunctionNode;
   readonly text: string;
-  /** Whether it has none of the spacing that a person would write. */
+  /** Whether it has none of the spacing that a person would write, or has been through Bun, which drops a `void`. */
   readonly isMinified: boolean;
 }
 
@@ -54,7 +54,7 @@ function parse(text: string): Source | undefined {
     const isMethod = text.startsWith('(class { ') && parsed.type === 'ClassExpression';
     const node = isMethod ? (parsed.body.body[0] as Acorn.MethodDefinition).value : parsed;
     if (node.type !== 'FunctionExpression' && node.type !== 'ArrowFunctionExpression') return undefined;
-    return { node, text, isMinified: !/[,;>{]\s/.test(text.slice(node.start, node.end)) };
+    return { node, text, isMinified: runtime === 'Bun' || !/[,;>{]\s/.test(text.slice(node.start, node.end)) };
   } catch {
     return undefined;
   }
