@@ -16,7 +16,7 @@ import { isSource } from './compile/sources.ts';
 import { architectureName } from './images/image.ts';
 import { completed, type Tracer, traceOnDemand } from './images/on-demand.ts';
 import { readTracedPtx, type TracedPtx } from './images/ptx.ts';
-import { type Archive, type CompilerHints, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
+import { type Archive, type CompilerHints, partsOf, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
 import { pathOf, readCode } from './io/files.ts';
 import { Kernel } from './kernel.ts';
 import { Code } from './load/code.ts';
@@ -245,8 +245,7 @@ export class Module extends Holder<Code> {
 
   /** Its builds, with those of a fatbin listed one by one. */
   get images(): { readonly kind: 'ptx' | 'cubin'; readonly architecture: string }[] {
-    const { source } = shareOf(this);
-    const images = (source.link?.parts ?? [source]).flatMap((part) => part.images);
+    const images = partsOf(shareOf(this).source).flatMap((part) => part.images);
     return images.map((image) => ({ kind: image.kind, architecture: architectureName(image) }));
   }
 

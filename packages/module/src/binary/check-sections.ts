@@ -1,7 +1,7 @@
 // A section's name, type, flags and links say the same thing several times over. The driver goes by one of them here
 // and by another there, so they must agree. A section of which neither the name nor the type is known is let through.
 
-import { type Elf, type FileRange, type Section, SectionType, SymbolType } from './elf.ts';
+import { type Elf, type FileRange, maxAlign, type Section, SectionType, SymbolType } from './elf.ts';
 import type { Reader } from './reader.ts';
 
 /** What the sections with some name must be like. */
@@ -25,7 +25,6 @@ const freeFlags = 0x07f00040;
 /** From sm_100 on, a second form of the code has sections of its own, which share bytes with the first's. */
 const secondFormFlag = 0x10000000;
 const noSection = 0xffffffff;
-const maxAlign = 1 << 24;
 const banks = [T.bits, ...Array.from({ length: 18 }, (_, bank) => T.firstConstantBank + bank)];
 
 const kinds: readonly Kind[] = [

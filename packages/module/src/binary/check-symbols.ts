@@ -1,6 +1,6 @@
 // The driver looks a symbol's section up, and copies to its place there, without asking whether either can be.
 
-import { type Elf, type ElfSymbol, rowsOf, type Section, SectionType, SymbolType } from './elf.ts';
+import { type Elf, type ElfSymbol, maxAlign, rowsOf, type Section, SectionType, SymbolType } from './elf.ts';
 import type { Reader } from './reader.ts';
 
 const [localBinding, weakBinding] = [0, 2];
@@ -8,7 +8,6 @@ const entryMark = 0x10;
 /** A variable of relocatable code says in which kind of memory it is, as the name of its section does. */
 const spaceMask = 0xe0;
 const spaces = Object.entries({ '.nv.global': 0x20, '.nv.constant': 0x80 });
-const maxAlign = 1 << 24;
 /** A row of the call graph with one of these on its right starts a list: calls come first, and callees last. */
 const [callsMark, calleesMark] = [0xffffffff, 0xfffffffc];
 const isCode = ({ section }: ElfSymbol): boolean => section?.name.startsWith('.text.') ?? false;

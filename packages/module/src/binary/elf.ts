@@ -76,8 +76,13 @@ export const SectionType = {
 /** The types of symbol. */
 export const SymbolType = { none: 0, object: 1, function: 2, section: 3, texture: 10, relocatableObject: 13 } as const;
 
+/** The size of a row of the section table. */
+export const sectionBytes = 64;
+/** No section or variable is aligned to more. */
+export const maxAlign = 1 << 24;
+
 const machineCuda = 190;
-const [headerBytes, segmentBytes, sectionBytes, symbolBytes] = [64, 56, 64, 24];
+const [headerBytes, segmentBytes, symbolBytes] = [64, 56, 24];
 const { none, noBits, global, local, shared, reservedShared } = SectionType;
 const unstoredTypes = new Set<number>([none, noBits, global, local, shared, reservedShared]);
 const firstReservedIndex = 0xff00;

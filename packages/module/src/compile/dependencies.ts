@@ -50,7 +50,7 @@ export function dependenciesOf(texts: readonly string[], reads: Reads, startMs: 
     const identity = `${realpathSync.native(dirname(path))}${sep}${basename(path)}`;
     if (identities.has(identity)) continue;
     identities.add(identity);
-    if (!isTemporaryHeader(path)) files.push({ path, stamp: stampOf(stats), digest: digestOf(bytes) });
+    if (!isTemporaryHeader(path)) files.push({ path, stamp: summaryOf(stats), digest: hashOfBytes(bytes) });
     follow(decodeText(bytes), [dirname(path)]);
   }
   const absent = [...isThere].flatMap(([path, isFound]) =>
@@ -64,7 +64,7 @@ export function areUnchanged({ files, absent }: Dependencies): boolean {
   return (
     files.every(({ path, stamp, digest }) => {
       const stats = statOf(path);
-      return stats !== undefined && (stampOf(stats) === stamp || digestOf(contentsOf(path)) === digest);
+      return stats !== undefined && (summaryOf(stats) === stamp || hashOfBytes(contentsOf(path)) === digest);
     }) && !absent.some((path) => (path.endsWith(sep) ? existsSync(path) : statOf(path)))
   );
 }
@@ -78,11 +78,11 @@ function firstMissing(path: string): string {
   return missing;
 }
 
-function stampOf({ size, mtimeMs, ctimeMs, ino }: Stats): string {
+function summaryOf({ size, mtimeMs, ctimeMs, ino }: Stats): string {
   return `${size} ${mtimeMs} ${ctimeMs} ${ino}`;
 }
 
-function digestOf(bytes: Buffer | undefined): string {
+function hashOfBytes(bytes: Buffer | undefined): string {
   return bytes ? createHash('sha256').update(bytes).digest('base64') : '';
 }
 

@@ -123,7 +123,7 @@ export function settingsOf(call: string, options: CompileOptions = {}, more: rea
     headers: new Map(Object.entries(options.headers ?? {}).map((header) => checkHeader(call, header))),
     defines: Object.entries(options.defines ?? {}).map((define) => checkDefine(call, define)),
     instantiate: [...new Set(checked('instantiate', "names such as 'scale<float>'", /^\s*[\p{L}_:][^;#"]*$/u))],
-    flags: checked('flags', 'strings', /\S/).map((flag) => checkFlag(call, flag)),
+    flags: checked('flags', 'strings', /\S/).map((flag) => checkCompilerFlag(call, flag)),
     architectures: options.architectures && [...new Set(architectures)],
     relocatable: options.relocatable ?? false,
     compiler: options.compiler,
@@ -159,7 +159,7 @@ function checkDefine(call: string, [name, value]: [string, unknown]): [string, s
   throw invalid(call, `one line of text, a finite number or a boolean for the macro ${name}`, value);
 }
 
-function checkFlag(call: string, flag: string): string {
+function checkCompilerFlag(call: string, flag: string): string {
   const [, instead] = ownedFlags.find(([pattern]) => pattern.test(flag)) ?? [];
   if (!instead) return flag;
   throw cudaError('CU_INVALID_ARGUMENT', `${call} does not take the flag ${flag}.`, `Use ${instead}.`);

@@ -109,9 +109,9 @@ class CompilerProcess {
   }
 
   static take(): CompilerProcess {
-    const [thread = new CompilerProcess()] = idle;
-    idle.delete(thread);
-    return thread;
+    const [taken = new CompilerProcess()] = idle;
+    idle.delete(taken);
+    return taken;
   }
 
   askSync(task: Task): Answer | ProcessExit {

@@ -1,11 +1,11 @@
 // Objects and libraries for the host, which the linker searches for fatbins. It trusts them as the driver does a cubin.
 
+import { SectionType, sectionBytes } from '../binary/elf.ts';
 import { Reader } from '../binary/reader.ts';
 import { checkCubinsOf } from './fatbin.ts';
 
 const libraryMagic = '!<arch>\n';
-const [memberHeaderBytes, sectionBytes] = [60, 64];
-const noBits = 8;
+const memberHeaderBytes = 60;
 /** The magic number, the version and the size of a fatbin's header. */
 const fatbinStart = Buffer.from('50ed55ba01001000', 'hex');
 
@@ -41,6 +41,7 @@ function checkObject(file: Reader): void {
   const nameBytes = file.uint(table + namesIndex * sectionBytes + 32, 8);
   for (let at = table; at < table + count * sectionBytes; at += sectionBytes) {
     file.check(file.uint(at, 4) < nameBytes, 'a name is outside its table');
-    if (file.uint(at + 4, 4) !== noBits) file.checkRange(file.uint(at + 24, 8), file.uint(at + 32, 8), 'a section');
+    if (file.uint(at + 4, 4) !== SectionType.noBits)
+      file.checkRange(file.uint(at + 24, 8), file.uint(at + 32, 8), 'a section');
   }
 }

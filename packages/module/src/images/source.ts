@@ -47,6 +47,11 @@ export interface LinkInputs {
   readonly archives: readonly Archive[];
 }
 
+/** The sources that a module is linked from, or else its one source. */
+export function partsOf(source: Source): readonly Source[] {
+  return source.link?.parts ?? [source];
+}
+
 /** Reads builds of the same code: any mix of PTX, cubins and fatbins. Errors call each by its entry in `imageNames`. */
 export function sourceOf(
   name: string,

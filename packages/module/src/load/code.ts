@@ -119,15 +119,15 @@ export class Code extends Standalone {
 
   /** From now on its loads are every holder's, so they must outlast this thread. */
   override handOver(): void {
-    this.#strikeOut();
+    this.#removeFromHoldLogs();
   }
 
-  #strikeOut(): void {
+  #removeFromHoldLogs(): void {
     for (const line of this.#logged.splice(0)) line?.remove();
   }
 
   protected free(): void {
-    this.#strikeOut();
+    this.#removeFromHoldLogs();
     cleanUp([...this.#allocations.map((allocation) => () => allocation.release()), () => this.#unloadIfLast()]);
   }
 
@@ -141,12 +141,12 @@ export class Code extends Standalone {
   }
 
   #find(context: ContextState): LedgerEntry | undefined {
-    const loaded = this.#loads.get(context) ?? (this.isShared ? this.#elected(context) : undefined);
+    const loaded = this.#loads.get(context) ?? (this.isShared ? this.#firstLoadIn(context) : undefined);
     if (loaded) this.#loads.set(context, loaded);
     return loaded;
   }
 
-  #elected(context: ContextState): LedgerEntry | undefined {
+  #firstLoadIn(context: ContextState): LedgerEntry | undefined {
     return context.find(moduleKind, { code: this.entry.get('id') });
   }
 
@@ -163,7 +163,7 @@ export class Code extends Standalone {
   #register(context: ContextState, handle: ModuleHandle, { index, bytes }: Offer): LedgerEntry {
     if (Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('vprintf')) context.ledger.notePrintf();
     const mine = context.own(moduleKind, handle, { code: this.entry.get('id'), image: index });
-    const loaded = this.#loads.get(context) ?? this.#elected(context) ?? mine;
+    const loaded = this.#loads.get(context) ?? this.#firstLoadIn(context) ?? mine;
     this.#loads.set(context, loaded);
     if (loaded.identity !== mine.identity) context.disown(mine);
     else if (!this.isShared) this.#logged.push(context.holdLog?.add(mine));

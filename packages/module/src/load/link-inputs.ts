@@ -6,7 +6,7 @@ import { JitInputType } from '@cu/driver';
 import { toolchain } from '../compile/toolchain.ts';
 import { checkArchive } from '../images/archive.ts';
 import { type Image, layoutsOf } from '../images/image.ts';
-import type { Archive, Source } from '../images/source.ts';
+import { type Archive, partsOf, type Source } from '../images/source.ts';
 import { isFile, readCode } from '../io/files.ts';
 
 const deviceRuntime = process.platform === 'win32' ? 'cudadevrt.lib' : 'libcudadevrt.a';
@@ -23,7 +23,7 @@ export function readArchive(path: string): Archive | undefined {
 
 /** The source of a module that is linked from these. Its one image has no bytes, and says what the result will hold. */
 export function linkedSource(inputs: readonly (Source | Archive)[]): Source {
-  const parts = inputs.flatMap((input) => ('images' in input ? (input.link?.parts ?? input) : []));
+  const parts = inputs.flatMap((input) => ('images' in input ? partsOf(input) : []));
   const archives = inputs.flatMap((input) => ('images' in input ? (input.link?.archives ?? []) : input));
   const images = parts.flatMap((part) => part.images);
   if (images.some(launchesKernels) && !archives.some(({ name }) => name.endsWith(deviceRuntime))) {

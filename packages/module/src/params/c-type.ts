@@ -97,6 +97,11 @@ function vectorType(name: string): Numbers | undefined {
   return { kind: 'numbers', name, dtype, length, align: Number(stated ?? natural), isVector: true };
 }
 
+/** Whether it is 64 bits that lead to memory: a pointer, a `CUdeviceptr`, a texture or a surface. */
+export function leadsToMemory({ kind }: CType): boolean {
+  return kind === 'pointer' || kind === 'address' || kind === 'texture' || kind === 'surface';
+}
+
 /** What is left of a type without its pointers. */
 export function baseOf(type: CType): CType {
   return type.kind === 'pointer' ? baseOf(type.target) : type;

@@ -4,7 +4,7 @@ import { type DType, dtypes } from '@cu/base';
 import { type FloatType, pointeesOf, storesOf } from '@cu/ptx/internal';
 import type { KernelLayout } from '../images/image.ts';
 import { parseKernel } from '../images/ptx.ts';
-import type { Source } from '../images/source.ts';
+import { partsOf, type Source } from '../images/source.ts';
 
 /** What a kernel's code takes a pointer's memory for. */
 export interface PointeeType {
@@ -63,7 +63,7 @@ export function mayStoreTo(source: Source, layout: KernelLayout, types: readonly
 
 /** The lines that hold a kernel, in the first PTX that has it. */
 function textOf(source: Source, symbol: string): string {
-  for (const { bytes, kernels } of (source.link?.parts ?? [source]).flatMap(({ images }) => images)) {
+  for (const { bytes, kernels } of partsOf(source).flatMap(({ images }) => images)) {
     const range = kernels.find(({ name }) => name === symbol)?.textRange;
     if (range) return new TextDecoder().decode(bytes.subarray(...range));
   }

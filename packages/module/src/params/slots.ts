@@ -4,7 +4,7 @@ import { bytesOf, bytesPerElement, dtypeOf, dtypes as dtypeTable, floatFormats, 
 import type { DType, TensorMap } from '@cu/context';
 import { isHolder, type Span, spanKey } from '@cu/context/internal';
 import type { Param } from '../images/image.ts';
-import { type CType, cTypeOf, type Numbers } from './c-type.ts';
+import { type CType, cTypeOf, leadsToMemory, type Numbers } from './c-type.ts';
 import { booleans, type Encoder, encoderOf, integers } from './encoders.ts';
 import type { PointeeType } from './pointees.ts';
 import type { DeviceMemory } from './signature.ts';
@@ -214,7 +214,7 @@ function handles(kinds: readonly string[]): Rule {
 function dtypesFor(target: CType | undefined): readonly DType[] | undefined {
   if (target?.kind === 'numbers')
     return target.name === 'char' || target.name === 'bool' ? ['int8', 'uint8'] : [target.dtype];
-  return target && ['pointer', 'address', 'texture', 'surface'].includes(target.kind) ? ['uint64', 'int64'] : undefined;
+  return target && leadsToMemory(target) ? ['uint64', 'int64'] : undefined;
 }
 
 /** The element type that only an `NDArray` has, and that is a `target`'s worth of bytes. */

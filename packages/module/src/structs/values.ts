@@ -3,7 +3,7 @@
 import { bytesOf, bytesPerElement, decodeHalf, dtypes, isHalf } from '@cu/base';
 import type { DType } from '@cu/context';
 import type { ValueType } from '../images/layouts.ts';
-import { cTypeOf } from '../params/c-type.ts';
+import { cTypeOf, leadsToMemory } from '../params/c-type.ts';
 import type { DeviceMemory } from '../params/signature.ts';
 import { slotOf, spanOf } from '../params/slots.ts';
 import { type Codec, wrongType } from './codec.ts';
@@ -26,9 +26,8 @@ const readers: Record<Exclude<DType, 'float16' | 'bfloat16'>, Read> = {
 /** The codec of a value in the field `field`. */
 export function valueCodec(type: ValueType, field: string): Codec {
   const slot = slotOf({ offset: 0, size: type.size }, type.name);
-  const { kind, name } = cTypeOf(type.name);
-  const takesMemory =
-    ['pointer', 'address', 'texture', 'surface'].includes(kind) || ['unsigned long long', 'CUtensorMap'].includes(name);
+  const cType = cTypeOf(type.name);
+  const takesMemory = leadsToMemory(cType) || ['unsigned long long', 'CUtensorMap'].includes(cType.name);
   return {
     takes: slot.takes,
     write(view, offset, value, inner) {
