@@ -2,17 +2,8 @@
 
 import { type CudaError, cudaError } from '@cu/base';
 import type { TracedPtx } from '@cu/module/internal';
-import {
-  type Arch,
-  archFor,
-  baseline,
-  baselinePtx,
-  headerFor,
-  laterPtx,
-  meets,
-  nameOf,
-  type Requirement,
-} from './emit/architectures.ts';
+import { baselinePtx, laterPtx } from '@cu/ptx/internal';
+import { type Arch, archFor, baseline, headerFor, meets, nameOf, type Requirement } from './emit/architectures.ts';
 import { SourceFiles, withoutLineInfo } from './emit/line-info.ts';
 import { combined, Trace, traceError } from './emit/trace.ts';
 

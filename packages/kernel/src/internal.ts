@@ -11,5 +11,5 @@ export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueF
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';
 export { maxLength as maxTiledLength } from './tiles/memory/global-array.ts';
-export { type ArrayLayout, classOf, type LayoutClass } from './tiles/plan/layout.ts';
-export { type TileBuild, TileTemplate } from './tiles/template.ts';
+export { type ArrayLayout, classOf } from './tiles/plan/layout.ts';
+export { TileTemplate } from './tiles/template.ts';

@@ -3,7 +3,7 @@ import { type Kernel, Module } from '@cu/module';
 import { type TracedPtx, textOfTraced } from '@cu/module/internal';
 import { Builds, type Definition } from './builds.ts';
 import { type Architecture, architectures, baseline, requirementOf } from './emit/architectures.ts';
-import { type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './language/params.ts';
+import { declarationOf, type LaunchArguments, type ParamType, paramsOf, type TracedParams } from './language/params.ts';
 import { checked } from './source/check.ts';
 
 /** What a kernel needs, and what it promises the driver's compiler. */
@@ -171,42 +171,37 @@ function define<P extends readonly ParamType[]>(
 ): TypedDefinition {
   checkDefinition('kernel', name, types, body);
   const params = paramsOf(name, types, !isChecked);
-  const directives = directivesOf(options);
+  const { directives, blockThreads } = launchBoundsOf(options);
 
   const needs = options?.needs;
   const traced = isChecked ? checked(`The kernel ${name}`, body, 'dropped') : body;
-  const declarations = params.map(({ declaration }) => `\n  ${declaration}`).join(',');
   return {
     name,
     isChecked,
     types: Object.freeze([...types]),
     signature: params.map(({ cType }) => cType),
-    declaration: [`.visible .entry ${name}(${declarations}\n)`, ...directives].join('\n'),
+    declaration: declarationOf(name, params, directives),
     needs:
       needs === undefined
         ? baseline
         : requirementOf('kernel', needs, 'an architecture for "needs"', 'its option "needs"'),
-    blockThreads:
-      options?.block === undefined ? undefined : [options.block].flat().reduce((a: number, b) => a * (b as number), 1),
+    blockThreads,
     emit: () => traced(...(params.map((param) => param.read()) as TracedParams<P>)),
   };
 }
 
-function directivesOf(options: KernelOptions | undefined): string[] {
+function launchBoundsOf(options: KernelOptions | undefined): { directives: string[]; blockThreads?: number } {
   checkOptions('kernel', options, ['block', 'blocksPerMultiprocessor', 'needs']);
   const { block, blocksPerMultiprocessor: blocks } = options ?? {};
-  const sizes = [block].flat() as number[];
   const isCount = (size: number): boolean => Number.isInteger(size) && size >= 1;
-  if (block !== undefined) {
-    if (!isCount(sizes.length) || sizes.length > 3 || !sizes.every(isCount) || sizes.reduce((a, b) => a * b) > 1024) {
-      throw invalid('kernel', 'up to three sizes, of at most 1024 threads in all, for "block"', block);
-    }
-  }
   if (blocks !== undefined && !(isCount(blocks) && blocks <= 32 && block !== undefined)) {
     throw invalid('kernel', 'a count from 1 to 32 for "blocksPerMultiprocessor", beside "block"', blocks);
   }
-  return [
-    ...(block === undefined ? [] : [`.reqntid ${sizes.join(', ')}`]),
-    ...(blocks ? [`.minnctapersm ${blocks}`] : []),
-  ];
+  if (block === undefined) return { directives: [] };
+  const sizes = [block].flat() as number[];
+  const blockThreads = sizes.every(isCount) ? sizes.reduce((a, b) => a * b, 1) : Infinity;
+  if (sizes.length === 0 || sizes.length > 3 || blockThreads > 1024) {
+    throw invalid('kernel', 'up to three sizes, of at most 1024 threads in all, for "block"', block);
+  }
+  return { directives: [`.reqntid ${sizes.join(', ')}`, ...(blocks ? [`.minnctapersm ${blocks}`] : [])], blockThreads };
 }

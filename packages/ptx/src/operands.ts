@@ -1,6 +1,6 @@
 import { parseConstant, parseInteger, parseOffset } from './constants.ts';
 import type { Lexer } from './lexer.ts';
-import type { Address, Operand } from './tree.ts';
+import type { Address, Instruction, Operand } from './tree.ts';
 
 /** Whether the token is a name, other than the one that stands for a number. */
 export function atName(lexer: Lexer): boolean {
@@ -72,4 +72,12 @@ export function namesIn(operand: Operand): string[] {
     default:
       return [];
   }
+}
+
+/** Whether an instruction writes the registers of its first operand. A call, whose results are in parentheses, does not count. */
+export function writesFirstOperand({ opcode, modifiers, operands: [first] }: Instruction): boolean {
+  if (first === undefined || first.kind === 'address') return false;
+  if (opcode === 'bar' || opcode === 'barrier') return modifiers.includes('red');
+  if (opcode === 'tcgen05') return modifiers.includes('ld');
+  return !['bra', 'brx', 'call', 'nanosleep', 'stackrestore'].includes(opcode);
 }

@@ -1,6 +1,7 @@
 // The architectures that a kernel can be traced for, and what code can need of them.
 
 import { invalid } from '@cu/base';
+import { laterPtx } from '@cu/ptx/internal';
 
 /** For each: the first PTX that names it, from CUDA 12.0's on, and the most shared memory of a block. */
 const table = {
@@ -47,9 +48,6 @@ export const architectures = Object.keys(table).map(Number) as readonly Arch[];
 /** What every kernel needs: the first architecture whose threads can wait for each other. */
 export const baseline: Requirement = { arch: 70, isSpecific: false, by: 'every kernel in TypeScript' };
 
-/** The PTX of CUDA 12.0, which every supported driver takes. */
-export const baselinePtx = '8.0';
-
 const firstSpecific = 90;
 
 /** The requirement that `name` stands for. `what` says where it was given to `call`. */
@@ -86,11 +84,6 @@ export function archFor(device: number): Arch {
 /** What a kernel is told of an architecture. */
 export function targetOf(arch: Arch): Target {
   return Object.freeze({ arch, maxSharedBytes: table[arch].sharedKiB << 10 });
-}
-
-/** The later of two versions of PTX. */
-export function laterPtx(a: string, b: string): string {
-  return a.localeCompare(b, 'en', { numeric: true }) >= 0 ? a : b;
 }
 
 /** The directives that start a module with this requirement, whose instructions are those of the version `ptx`. */

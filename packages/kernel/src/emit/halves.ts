@@ -1,11 +1,10 @@
 // The 16-bit floats. Whatever instructions an operator takes, its result has the bits that float32 arithmetic and one rounding
 // give, on every device.
 
+import type { Half } from '@cu/base';
 import { emit, emitMove, type Register, registerFrom } from './instruction.ts';
 import { tracing } from './trace.ts';
-
-/** The 16-bit floats. */
-export type HalfType = 'float16' | 'bfloat16';
+import { valueTypes } from './types.ts';
 
 /** Applies an operator to halves of one type. `inFloat32` applies it to them once they are widened. */
 export function operateOnHalves(
@@ -13,7 +12,7 @@ export function operateOnHalves(
   operands: readonly Register[],
   inFloat32: (...widened: Register[]) => Register,
 ): Register {
-  const [a, b] = operands as [Register<HalfType>, Register];
+  const [a, b] = operands as [Register<Half>, Register];
   const { type } = a;
   const widely = (): Register => roundToHalf(type, inFloat32(...operands.map(widenHalf)));
   if (type === 'float16') {
@@ -21,8 +20,8 @@ export function operateOnHalves(
     const opcode = float16Opcodes[name];
     return opcode ? emit(type, opcode, ...operands) : widely();
   }
-  const direct = bfloat16Operators[name];
-  return direct ? tracing(name).byArchitecture(widely, () => direct(a, b)) : widely();
+  const direct = name === 'neg' || name === 'abs' ? () => emit(type, `${name}.bf16`, a) : asFma(name, a, b);
+  return direct ? tracing(name).byArchitecture(widely, direct) : widely();
 }
 
 const float16Opcodes: Partial<Record<string, string>> = {
@@ -33,17 +32,12 @@ const float16Opcodes: Partial<Record<string, string>> = {
   abs: 'abs.f16',
 };
 
-/** For sm_80, whose only arithmetic on bfloat16 is `fma`. */
-const bfloat16Operators: Partial<Record<string, (a: Register, b: Register) => Register>> = {
-  add: (a, b) => fused(a, 1, b),
-  sub: (a, b) => fused(b, -1, a),
-  mul: (a, b) => fused(a, b, -0),
-  neg: (a) => emit('bfloat16', 'neg.bf16', a),
-  abs: (a) => emit('bfloat16', 'abs.bf16', a),
-};
-
-function fused(...operands: (Register | number)[]): Register {
-  return emit('bfloat16', 'fma.rn.bf16', ...operands.map((operand) => registerFrom('fma', 'bfloat16', operand)));
+/** What emits a sum, a difference or a product of bfloat16s, or of pairs of them, on sm_80, which has only `fma` for them. */
+export function asFma(name: string, a: Register, b: Register): (() => Register) | undefined {
+  const { type } = a;
+  const terms = { add: [a, 1, b], sub: [b, -1, a], mul: [a, b, -0] }[name];
+  const opcode = `fma.rn.${valueTypes[type].arithmetic}`;
+  return terms && (() => emit(type, opcode, ...terms.map((term) => registerFrom(name, type, term))));
 }
 
 /**
@@ -66,7 +60,7 @@ export function widenHalf(half: Register): Register<'float32'> {
 }
 
 /** The 16-bit float that is nearest to a float32, or the even one of two. */
-export function roundToHalf(type: HalfType, value: Register): Register {
+export function roundToHalf(type: Half, value: Register): Register {
   if (type === 'float16') return emit(type, 'cvt.rn.f16.f32', value);
   // The conversion of a pair runs at several times the rate of the single one.
   const asPair = (): Register => emit(type, 'cvt.u16.u32', emit('uint32', 'cvt.rn.bf16x2.f32', '0f00000000', value));

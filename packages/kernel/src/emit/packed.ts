@@ -1,7 +1,7 @@
 // Two 16-bit floats in one register. Every device gives the same bits, whether it has an instruction for the pair or not.
 
-import { roundToHalf, widenHalf } from './halves.ts';
-import { emit, emitMove, Register, registerFrom, registerOf } from './instruction.ts';
+import { asFma, roundToHalf, widenHalf } from './halves.ts';
+import { emit, emitMove, Register, registerOf } from './instruction.ts';
 import { tracing } from './trace.ts';
 import { halfOf, type PackedType, valueTypes } from './types.ts';
 
@@ -50,11 +50,7 @@ export function operateOnPairs(
   };
   if (name === 'div') return oneByOne();
   if (type === 'float16x2' && name !== 'min' && name !== 'max') return direct();
-  const terms = { add: [a, 1, b], sub: [b, -1, a], mul: [a, b, -0] }[name];
-  // sm_80's only arithmetic on bfloat16 is `fma`.
-  const fused = (all: (Register | number)[]): Register =>
-    emit(type, 'fma.rn.bf16x2', ...all.map((term) => registerFrom(name, type, term)));
-  return tracing(name).byArchitecture(oneByOne, terms ? () => fused(terms) : direct);
+  return tracing(name).byArchitecture(oneByOne, asFma(name, a, b) ?? direct);
 }
 
 /** `a * b + c`, rounded once. Of the float32s on either side of it, the odd one rounds as the exact result does. */

@@ -2,11 +2,10 @@
 
 import { isGeneratorObject } from 'node:util/types';
 import { type CudaError, cudaError, singleton } from '@cu/base';
+import { baselinePtx, laterPtx } from '@cu/ptx/internal';
 import {
   type Arch,
   baseline,
-  baselinePtx,
-  laterPtx,
   meets,
   nameOf,
   type Requirement,
@@ -71,8 +70,8 @@ export class Trace {
   scope: TraceScope = { trace: this, kind: 'kernel', parent: undefined, isOpen: true };
   /** What goes before the kernel, by name: the functions that it calls, and their tables. */
   readonly prelude = new Map<string, string>();
-  /** Whether a user's function is being traced into a kernel of ours, which must go on after it. */
-  isInGuest = false;
+  /** Whether a function of single elements is being traced, after which the thread has more to do. */
+  isInElementFunction = false;
   /** Whether instructions get their places in the user's source: each by itself, only at `locate`, or not at all. */
   locating: 'each' | 'calls' | undefined;
   /** How many places it has. */
@@ -273,9 +272,9 @@ export class Trace {
 
   /** Throws if `call` would end a thread that has more to do. */
   checkMayExit(call: string): void {
-    if (!this.isInGuest) return;
+    if (!this.isInElementFunction) return;
     throw traceError(
-      `${call} cannot be used in an operation on arrays, whose threads have more to do.`,
+      `${call} cannot be used in an operation on arrays or tiles, whose threads have more to do.`,
       'Set a variable() in each branch, and return that.',
     );
   }
@@ -340,15 +339,15 @@ export function checkInScope(call: string, what: string, scope: TraceScope): voi
   );
 }
 
-/** Runs a user's function within a kernel of ours, whose threads it must not end. */
-export function strictly<R>(fn: () => R): R {
-  const trace = tracing('strictly');
-  const { isInGuest } = trace;
-  trace.isInGuest = true;
+/** Runs a function of the elements of an array or a tile, which must not end its thread. */
+export function asElementFunction<R>(fn: () => R): R {
+  const trace = tracing('kernel');
+  const { isInElementFunction } = trace;
+  trace.isInElementFunction = true;
   try {
     return fn();
   } finally {
-    trace.isInGuest = isInGuest;
+    trace.isInElementFunction = isInElementFunction;
   }
 }
 

@@ -1,6 +1,6 @@
 // The types of a kernel's values, and how PTX holds and spells each.
 
-import { type DTypeKind, dtypes, invalid, isHalf as isHalfDType } from '@cu/base';
+import { type DTypeKind, dtypes, type Half, invalid } from '@cu/base';
 
 /** The integer types. */
 export type IntegerType = 'int8' | 'uint8' | 'int16' | 'uint16' | 'int32' | 'uint32' | 'int64' | 'uint64';
@@ -49,7 +49,7 @@ function spellingOf(type: ScalarType): Pick<TypeInfo, 'register' | 'arithmetic' 
   const { kind, bytes } = dtypes[type];
   const bits = 8 * bytes;
   if (kind === 'bool') return { register: 'pred', arithmetic: 'pred', memory: 'u8' };
-  if (isHalfDType(type)) return { register: 'b16', arithmetic: type === 'float16' ? 'f16' : 'bf16', memory: 'b16' };
+  if (isHalf(type)) return { register: 'b16', arithmetic: type === 'float16' ? 'f16' : 'bf16', memory: 'b16' };
   const registerBits = bits === 64 ? 64 : 32;
   const letter = ({ int: 's', uint: 'u', float: 'f' } as const)[kind];
   return {
@@ -96,7 +96,7 @@ export function isPacked(type: unknown): type is PackedType {
 }
 
 /** Whether `type` is one 16-bit float. */
-export function isHalf(type: ValueType): type is 'float16' | 'bfloat16' {
+export function isHalf(type: ValueType): type is Half {
   return type === 'float16' || type === 'bfloat16';
 }
 

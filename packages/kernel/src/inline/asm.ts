@@ -1,7 +1,8 @@
 // Inline PTX with typed operands.
 
 import { checkOptions, invalid } from '@cu/base';
-import { type Architecture, baselinePtx } from '../emit/architectures.ts';
+import { baselinePtx } from '@cu/ptx/internal';
+import type { Architecture } from '../emit/architectures.ts';
 import { emit, registerOf } from '../emit/instruction.ts';
 import { traceError, tracing } from '../emit/trace.ts';
 import { checkType, isInteger, type ValueType, valueTypes } from '../emit/types.ts';
@@ -10,7 +11,7 @@ import { requireTarget } from '../language/target.ts';
 import { TexelHandle } from '../language/textures.ts';
 import { type AnyValue, Value, valueFrom } from '../language/value.ts';
 import type { Variable } from '../language/variable.ts';
-import { fresh, type Tuple } from '../language/words.ts';
+import { fresh, maxVectorLength, type Tuple } from '../language/words.ts';
 import { type Binding, checkInline, placeholder } from './check.ts';
 import { fullName, needOf } from './opcodes.ts';
 
@@ -50,7 +51,6 @@ interface Operand {
 }
 
 const call = 'asm';
-const maxVectorLength = 256;
 
 /**
  * Adds PTX to the kernel, and returns its results. The text may have several statements, and registers and labels of its own.

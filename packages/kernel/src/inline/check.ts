@@ -1,11 +1,10 @@
 // Finds the mistakes in inline PTX that the driver would report late and by a line of the whole kernel, or never.
 
 import { type Instruction, type Operand, type PtxFunction, PtxSyntaxError, parse, type Statement } from '@cu/ptx';
-import { namesIn } from '@cu/ptx/internal';
-import { laterPtx } from '../emit/architectures.ts';
+import { laterPtx, namesIn, writesFirstOperand } from '@cu/ptx/internal';
 import { traceError } from '../emit/trace.ts';
 import type { Space } from '../language/access.ts';
-import { fits, fullName, newestKnownPtx, opcodes, operandTypesOf, specialRegister, writesFirst } from './opcodes.ts';
+import { fits, fullName, newestKnownPtx, opcodes, operandTypesOf, specialRegister } from './opcodes.ts';
 
 /** What a `$name` of the text stands for. */
 export interface Binding {
@@ -55,7 +54,7 @@ export function checkInline(text: string, bindings: ReadonlyMap<string, Binding>
     }
     const [first] = operands;
     if (first?.kind === 'integer' && operandTypesOf(instruction)) refuse(line, 'writes to an integer');
-    for (const name of first && writesFirst(instruction) ? targetsOf(first) : []) {
+    for (const name of writesFirstOperand(instruction) ? namesIn(first as Operand) : []) {
       written.add(name);
       if (bindings.get(name)?.role !== 'in') continue;
       refuse(
@@ -129,10 +128,6 @@ function declares(statement: Statement, name: string): boolean {
   if (statement.kind !== 'variable' || statement.count === undefined) return statement.name === name;
   const index = name.slice(statement.name.length);
   return name.startsWith(statement.name) && /^\d+$/.test(index) && Number(index) < statement.count;
-}
-
-function targetsOf(operand: Operand): string[] {
-  return operand.kind === 'address' ? [] : namesIn(operand);
 }
 
 type Problem = [problem: string, ...remedy: string[]];

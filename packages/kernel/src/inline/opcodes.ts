@@ -48,13 +48,6 @@ export function needOf(instruction: Instruction): Architecture | undefined {
   return needs.find(([pattern]) => pattern.test(name))?.[1];
 }
 
-/** Whether an instruction writes the registers of its first operand, if that is no address. */
-export function writesFirst({ opcode, modifiers }: Instruction): boolean {
-  if (opcode === 'bar' || opcode === 'barrier') return modifiers.includes('red');
-  if (opcode === 'tcgen05') return modifiers.includes('ld');
-  return !['bra', 'brx', 'call', 'nanosleep', 'stackrestore'].includes(opcode);
-}
-
 /** The operands of the common instructions: `t` has the instruction's type, `w` is 32 bits, and `p` is a predicate. */
 const forms = new Map(
   Object.entries({

@@ -95,10 +95,10 @@ class BlockScan {
   readonly #upToWarp: Pointer<ValueType>[] | undefined;
 
   constructor(call: string, values: unknown, combine: unknown) {
-    const { blockThreads, isInGuest } = tracing(call);
-    if (isInGuest) {
+    const { blockThreads, isInElementFunction } = tracing(call);
+    if (isInElementFunction) {
       throw traceError(
-        `${call} cannot be used in an operation on arrays, which not every thread of a block runs.`,
+        `${call} cannot be used in an operation on arrays or tiles, which not every thread of a block runs.`,
         'Use a reduction or a scan of the array, or write a kernel().',
       );
     }

@@ -2,7 +2,7 @@
 
 import { registerOf } from '../emit/instruction.ts';
 import { withoutLineInfo } from '../emit/line-info.ts';
-import { strictly, Trace, tracing } from '../emit/trace.ts';
+import { asElementFunction, Trace, tracing } from '../emit/trace.ts';
 import type { ScalarType } from '../emit/types.ts';
 import { type AnyValue, Value, valueFrom } from './value.ts';
 import { fresh } from './words.ts';
@@ -21,7 +21,7 @@ export class Fragment {
     this.#trace.run(() => {
       this.#params = types.flatMap((type) => fresh(type, 1));
       // Copies, so that no result is a variable, or an argument that the caller goes on to set.
-      this.#results = strictly(() => fn([...this.#params])).map((result) => result.to(result.type));
+      this.#results = asElementFunction(() => fn([...this.#params])).map((result) => result.to(result.type));
     });
     const { steps, needs } = this.#trace;
     const statements = [needs.arch, ...steps].map((arch) => withoutLineInfo(this.#trace.statements(arch)));

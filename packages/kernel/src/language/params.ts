@@ -22,7 +22,7 @@ const handles = {
   surface: { Kind: TracedSurface, cType: 'cudaSurfaceObject_t' },
 } as const;
 
-// A choice among pointer types is one pointer to a choice of types, whose methods can still be called.
+/** What a kernel's body gets for a parameter. A union of pointer types is one pointer, whose methods can still be called. */
 export type TracedParam<P> = [P] extends [`${infer T extends ValueType}*`]
   ? Pointer<T>
   : P extends `const ${infer T extends ValueType}*`
@@ -82,6 +82,16 @@ export function paramsOf(kernelName: string, types: readonly ParamType[], allows
       read: () => (star ? readPointer(name, type, constness ? ConstPointer : Pointer) : readScalar(name, type)),
     };
   });
+}
+
+/** The text of a kernel up to the brace that opens its body. */
+export function declarationOf(
+  name: string,
+  params: readonly Pick<Param, 'declaration'>[],
+  directives: readonly string[],
+): string {
+  const declarations = params.map(({ declaration }) => `\n  ${declaration}`);
+  return [`.visible .entry ${name}(${declarations.join(',')}\n)`, ...directives].join('\n');
 }
 
 function handleOf(name: string, kind: keyof typeof handles): Param {

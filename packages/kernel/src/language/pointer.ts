@@ -16,7 +16,7 @@ import {
 import { type Address, type AtomicOptions, type LoadOptions, load, type StoreOptions, store } from './access.ts';
 import { atomic } from './atomics.ts';
 import { type AnyValue, instruction, type Operand, Value, valueFrom } from './value.ts';
-import type { Tuple } from './words.ts';
+import { maxVectorLength, type Tuple } from './words.ts';
 
 /** A count of elements: a traced integer of any type, or a constant. */
 export type Index = Value<IntegerType> | number;
@@ -218,8 +218,6 @@ Object.setPrototypeOf(ConstPointer.prototype, new Proxy({}, guard));
 export function pointerAt<T extends ValueType>(type: T, address: Value<'uint64'>): ConstPointer<T> {
   return new ConstPointer(type, { space: 'global', base: address, byteOffset: 0 });
 }
-
-const maxVectorLength = 256;
 
 function checkCount(call: string, count: number): void {
   if (Number.isInteger(count) && count >= 1 && count <= maxVectorLength) return;

@@ -196,8 +196,7 @@ export interface Value<T extends ValueType = ScalarType> {
 
 /**
  * A number or a truth that each thread of a kernel has. Both sides of an operator have the same type, and a JavaScript
- * number becomes a constant of that type. Integers wrap, and each float operation is rounded by itself. The
- * functions of floats are within 2 ulp (`pow` and `tan` within 4), and have the special values of C.
+ * number becomes a constant of that type.
  */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: `methods` implements the interface
 export class Value<T extends ValueType = ScalarType> extends Register<T> {

@@ -12,6 +12,9 @@ export type Tuple<V, N extends number, Sofar extends V[] = []> = number extends 
     ? Sofar
     : Tuple<V, N, [...Sofar, V]>;
 
+/** The most values that one load, store or operand of `asm` takes. */
+export const maxVectorLength = 256;
+
 /** The words that hold `values`, which are of one type, as memory would. */
 export function toWords(values: readonly Value<ValueType>[]): Value<'uint32'>[] {
   const { bytes } = valueTypes[(values[0] as Value).type];

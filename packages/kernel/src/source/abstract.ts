@@ -6,6 +6,7 @@ import type { FunctionNode } from './syntax.ts';
 
 /** Each thing that an expression might be. */
 export type Abstract = readonly Atom[];
+/** One thing that an expression might be. */
 export type Atom = Traced | Compound | Closure | Literal | Stale | typeof computed | typeof unknown;
 
 /** A primitive whose value is known. */

@@ -13,10 +13,10 @@ export interface Internals {
   readonly bound?: { readonly target: unknown; readonly self: unknown; readonly args: readonly unknown[] };
 }
 
-/** The inspector reaches objects only through the main global object, which has this property during a look. */
+/** The inspector reaches objects only through the main global object, which has this property during an inspection. */
 const slotName = 'cu.inspected';
 
-const stepsPerLook = 250;
+const stepsPerInspection = 250;
 
 interface Slot {
   fn: object;
@@ -30,8 +30,8 @@ interface Reply {
 
 /** Looks into `fn`. Gives nothing where the runtime has no inspector, or forbids it. */
 export function internalsOf(fn: object, reading: Reading): Internals {
-  reading.step(stepsPerLook);
-  const { '[[Scopes]]': scopes, '[[TargetFunction]]': target, ...rest } = partsOf(fn);
+  reading.step(stepsPerInspection);
+  const { '[[Scopes]]': scopes, '[[TargetFunction]]': target, ...rest } = internalPropertiesOf(fn);
   if (target) return { bound: { target, self: rest['[[BoundThis]]'], args: rest['[[BoundArgs]]'] as unknown[] } };
   if (!scopes) return {};
   const listed = Array.from(scopes as { description: string; object: Record<string, unknown> }[]);
@@ -42,7 +42,7 @@ export function internalsOf(fn: object, reading: Reading): Internals {
   return { scopes: copies };
 }
 
-function partsOf(fn: object): Slot['parts'] {
+function internalPropertiesOf(fn: object): Slot['parts'] {
   const slot: Slot = { fn, parts: {} };
   const mainGlobal = runInThisContext('globalThis');
   let session: Session | undefined;

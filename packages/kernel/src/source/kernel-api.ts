@@ -13,6 +13,7 @@ import { target } from '../language/target.ts';
 import { barrier, blockIdx, fence, globalIndex, globalSize, threadIdx } from '../language/threads.ts';
 import { constant, select, Variable, variable } from '../language/variable.ts';
 import { warp } from '../language/warp.ts';
+import { maxVectorLength } from '../language/words.ts';
 import { tile } from '../tiles/language/functions.ts';
 import { TileVariable } from '../tiles/language/tile.ts';
 import { ConstTracedArray, TracedArray } from '../tiles/language/traced-array.ts';
@@ -38,7 +39,6 @@ export const assumedNames: ReadonlyMap<string, unknown> = new Map(
 
 const comparisons = ['eq', 'ne', 'lt', 'le', 'gt', 'ge'];
 const conditions = new Set([...comparisons, 'and', 'or', 'xor', 'not', 'isNaN', 'isInf', 'isFinite']);
-const maxKnownLength = 256;
 
 function giving(sort: Traced['sort'] | undefined, purity: Purity): Model {
   return ({ node, args, more = [], scope }) => {
@@ -234,7 +234,7 @@ export function kernelMethod(self: Traced, name: Key, call: Call): Abstract | un
   if (name === 'load' || Object.hasOwn(listLengths, name)) {
     const element = giving('number', self.sort === 'pointer' ? 'effect' : 'pure')(call);
     const length = listLengths[name] ?? Number(keyOf(call.args[1] ?? []));
-    if (!(length <= maxKnownLength)) return [reading.listOf(frame.node, element)];
+    if (!(length <= maxVectorLength)) return [reading.listOf(frame.node, element)];
     const items = Array.from({ length }, () => element);
     return [reading.compound(frame.node, items)];
   }

@@ -24,8 +24,9 @@ const comparisonRemedies = {
   Number: 'Write x.isNaN() or x.isFinite().',
 };
 
+/** A way in which JavaScript takes a value for true or false. */
 export type Test = keyof typeof remedies;
-export type Comparison = keyof typeof comparisonRemedies;
+type Comparison = keyof typeof comparisonRemedies;
 
 /** All that one expression has been seen to be, so that a helper is judged by all of its calls. */
 interface Seen<Form> {

@@ -69,6 +69,7 @@ interface DeviceBody {
 /** These bound the time that a reading takes. Steps are counted, not timed, so a busy machine gives the same verdict. */
 const [maxSteps, maxPasses, maxAtoms] = [25_000, 8, 64];
 
+/** One abstract interpretation of a user's function, with its budget of work. */
 export class Reading {
   /** The interpreter's one point of recursion: an expression, a getter or a model reads a function's body through it. */
   readonly call: CallReader;
@@ -255,7 +256,7 @@ function staleMarks(call: string, functions: Abstract, { writes }: DeviceBody): 
     const isRestored =
       last === before || isPutBack || (has(/^(\+|push)/) && has(/^(-|pop)/)) || (has(/^\*/) && has(/^\//));
     const write = all[0] as Write;
-    // A helper from elsewhere keeps its own books, as an allocator does.
+    // A helper from elsewhere keeps state of its own on purpose, as an allocator does.
     const isForeign = bodies.length > 0 && bodies.every(({ scope }) => scope.source !== write.scope.source);
     if (isRestored || isForeign) return [];
     const isInside = bodies.length === 0 || bodies.some(({ node }) => write.scope.isWithin(node));

@@ -7,6 +7,7 @@ import type { ArrayParam } from './params.ts';
 import { type ArrayLayout, chunkBytes } from './plan/layout.ts';
 import type { Overlap } from './plan/survey.ts';
 
+/** An array argument that has been checked. */
 export interface BoundArray {
   /** Stands for all the memory from its first element to its last. */
   readonly memory: { readonly dtype: string; readonly [holdKey]: unknown; readonly [spanKey]: Span };

@@ -9,11 +9,12 @@ import { statement } from '../emit/instruction.ts';
 import { Trace, traceError } from '../emit/trace.ts';
 import { checkDefinition, type TracedKernel } from '../kernel.ts';
 import { when } from '../language/control.ts';
-import { type Param, paramsOf } from '../language/params.ts';
+import { declarationOf, type Param, paramsOf } from '../language/params.ts';
 import type { ConstPointer } from '../language/pointer.ts';
 import { requireTarget } from '../language/target.ts';
 import { barrier } from '../language/threads.ts';
 import { checked } from '../source/check.ts';
+import { checkCount } from './language/indexes.ts';
 import { ConstTracedArray, TracedArray } from './language/traced-array.ts';
 import { allocatorOf } from './memory/allocator.ts';
 import { clusterBarrier, fenceForAsync } from './memory/barriers.ts';
@@ -46,6 +47,7 @@ type Body = (...params: never[]) => void;
 /** A user's function is traced for this at once, which finds most mistakes. */
 const firstArch = 90;
 
+/** A tile kernel's function, and a cache of its builds. */
 export class TileTemplate {
   readonly name: string;
   readonly arrays: readonly ArrayParam[];
@@ -109,8 +111,7 @@ export class TileTemplate {
       isChecked: this.#isChecked,
       // The tensor maps are known once the body is.
       get declaration(): string {
-        const declarations = [...params, descriptor].map(({ declaration }) => `\n  ${declaration}`);
-        return [`.visible .entry ${name}(${declarations.join(',')}\n)`, ...directives].join('\n');
+        return declarationOf(name, [...params, descriptor], directives);
       },
       emit: () => {
         const program = new TileProgram(survey, plan, undefined);
@@ -224,13 +225,8 @@ function optionsOf(options: TileOptions | undefined): TileOptions {
   const { warps, stages, blocksPerMultiprocessor, multicast = false } = options ?? {};
   if (warps !== undefined && ![1, 2, 4, 8, 12].includes(warps))
     throw invalid(call, '1, 2, 4, 8 or 12 for "warps"', warps);
-  for (const [option, count, most] of [
-    ['stages', stages, 16],
-    ['blocksPerMultiprocessor', blocksPerMultiprocessor, 4],
-  ] as const) {
-    if (count !== undefined && !(Number.isInteger(count) && count >= 1 && count <= most))
-      throw invalid(call, `a count from 1 to ${most} for "${option}"`, count);
-  }
+  checkCount(call, 'stages', stages, 16);
+  checkCount(call, 'blocksPerMultiprocessor', blocksPerMultiprocessor, 4);
   checkFlag(call, 'multicast', multicast);
   return { warps, stages, blocksPerMultiprocessor, multicast };
 }

@@ -2,6 +2,7 @@
 
 import { type CudaError, cudaError, hasCode } from '@cu/base';
 import type { ContextState } from '@cu/context/internal';
+import { baselinePtx, laterPtx } from '@cu/ptx/internal';
 import { describeImage, type Image } from '../images/image.ts';
 import { imagesFor } from '../images/on-demand.ts';
 import { versionOf } from '../images/ptx.ts';
@@ -18,9 +19,6 @@ const refusalCodes = [
   'CUDA_ERROR_JIT_COMPILATION_DISABLED',
   'CUDA_ERROR_NOT_SUPPORTED',
 ] as const;
-
-/** The PTX of CUDA 12.0, which every supported driver takes. */
-const oldestVersion = '8.0';
 
 /** Bytes to try, and which of the source's images they are. */
 export interface Offer {
@@ -121,8 +119,8 @@ export class ImageSelector {
     this.#reasons.push(
       `The PTX has .version ${version}, and the driver (CUDA ${major}.${minor}) takes up to ${newest}.`,
     );
-    for (const older of new Set([newest, oldestVersion])) {
-      if (!this.#wasTooNew() || older.localeCompare(version, 'en', { numeric: true }) >= 0) continue;
+    for (const older of new Set([newest, baselinePtx])) {
+      if (!this.#wasTooNew() || laterPtx(older, version) === older) continue;
       this.#offered = `Tried as .version ${older}`;
       yield { index, bytes: restamp(older) };
     }

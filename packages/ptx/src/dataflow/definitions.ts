@@ -1,7 +1,7 @@
 // Which instructions may have written each register that an instruction reads. Between two labels that is known exactly.
 // Past a label it is taken to be any of the register's writers, which is exact for the many registers that have only one.
 
-import { namesIn } from '../operands.ts';
+import { namesIn, writesFirstOperand } from '../operands.ts';
 import type { Instruction, Operand, PtxFunction, Statement } from '../tree.ts';
 
 /** A value: the result of an instruction, or the merge of all that one register is given. */
@@ -12,9 +12,6 @@ export interface Value {
   readonly inputs: Value[][];
   readonly users: Value[];
 }
-
-/** The instructions that read their first operand. That of a store is an address, which is never written. */
-const withoutResult = new Set(['bra', 'brx', 'call', 'nanosleep', 'stackrestore']);
 
 /** The registers in an operand, with any other names that it has. The index of `array[index]` is not followed. */
 const registersIn = (operand: Operand): string[] => (operand.kind === 'element' ? [operand.name] : namesIn(operand));
@@ -33,7 +30,7 @@ export function valuesOf({ body = [] }: PtxFunction): Value[] {
   function add(instruction: Instruction): void {
     const { opcode, operands, guard } = instruction;
     const [first] = operands;
-    const hasResult = first !== undefined && first.kind !== 'address' && !withoutResult.has(opcode);
+    const hasResult = writesFirstOperand(instruction);
     const inputs = operands.map((operand, index) =>
       index === 0 && hasResult ? [] : registersIn(operand).map((name) => latest.get(name) ?? mergeOf(name)),
     );

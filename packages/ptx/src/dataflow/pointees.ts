@@ -27,7 +27,7 @@ const arithmetic = new Set(
 );
 const accessors = new Set(['ld', 'ldu', 'st', 'atom', 'red']);
 /** These take a pointer and neither use it for an element nor pass it on. */
-const onlookers = new Set(['setp', 'isspacep', 'prefetch', 'prefetchu']);
+const addressOnly = new Set(['setp', 'isspacep', 'prefetch', 'prefetchu']);
 /** How many copies from register to register a number is followed through. */
 const maxMoves = 4;
 
@@ -40,10 +40,10 @@ export function pointeesOf(kernel: PtxFunction): (Pointee | undefined)[] {
   const values = valuesOf(kernel);
   const sums = sumsOf(kernel, values);
   const accesses = new Map<bigint, Access[]>();
-  let doubted = 0n;
+  let unproved = 0n;
   for (const value of values) {
     const { instruction, inputs } = value;
-    if (!instruction || onlookers.has(instruction.opcode)) continue;
+    if (!instruction || addressOnly.has(instruction.opcode)) continue;
     const kept = sums.get(value)?.bases ?? 0n;
     for (const [index, list] of inputs.entries()) {
       for (const sum of list.map((input) => sums.get(input))) {
@@ -51,7 +51,7 @@ export function pointeesOf(kernel: PtxFunction): (Pointee | undefined)[] {
         const operand = instruction.operands[index];
         const access =
           operand?.kind === 'address' && accessOf(value, { ...sum, offset: sum.offset + Number(operand.offset) });
-        if (!access) doubted |= sum.bases & ~kept;
+        if (!access) unproved |= sum.bases & ~kept;
         else if (!accesses.get(sum.bases)?.push(access)) accesses.set(sum.bases, [access]);
       }
     }
@@ -60,7 +60,7 @@ export function pointeesOf(kernel: PtxFunction): (Pointee | undefined)[] {
   return kernel.params.map((_, index) => {
     const bit = 1n << BigInt(index);
     const own = accesses.get(bit);
-    if (!own || doubted & bit) return undefined;
+    if (!own || unproved & bit) return undefined;
     const [{ type }] = own as [Access];
     const agrees = [...accesses].every(([bases, list]) => !(bases & bit) || list.every((each) => each.type === type));
     const isComputed = own.some((access) => access.isComputed);

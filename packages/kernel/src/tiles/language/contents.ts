@@ -42,10 +42,11 @@ export function checkShape(call: string, shape: unknown): asserts shape is TileS
   throw invalid(call, `a tile's rows and columns, each 1 or a multiple of ${unit} up to ${maxSide}`, shape);
 }
 
+/** A shape, for a message. */
 export const showShape = ([rows, columns]: TileShape): string => `[${rows}, ${columns}]`;
 
 /** Has the consumers run an operation that reads these tiles. */
-export function operate<R>(call: string, tiles: readonly Contents[], body: (program: TileProgram) => R): R {
+export function onConsumers<R>(call: string, tiles: readonly Contents[], body: (program: TileProgram) => R): R {
   const program = TileProgram.current(call);
   for (const { scope } of tiles) checkInScope(call, 'a tile', scope);
   return program.as('consumer', () => {
@@ -65,8 +66,7 @@ export function inRegisters({ plan, survey }: TileProgram, shape: TileShape, ele
 /** This thread's elements. */
 export function elementsOf(program: TileProgram, { shape, elements, loaded }: Contents): Elements {
   if (elements) return elements;
-  const distribution = distributionOf(program);
-  const read = (loaded as Loaded).shared.read(distribution.rows(shape[0]), distribution.columns(shape[1]));
+  const read = (loaded as Loaded).shared.read(...distributionOf(program).linesOf(shape));
   return inRegisters(program, shape, read).elements as Elements;
 }
 
@@ -77,7 +77,8 @@ export function sharedOf(program: TileProgram, { type, shape, elements, loaded }
 }
 
 /** The shape that these broadcast to. */
-export function broadcast(call: string, shapes: readonly TileShape[]): TileShape {
+export function broadcast(call: string, tiles: readonly Contents[]): TileShape {
+  const shapes = tiles.map(({ shape }) => shape);
   const sideOf = (axis: 0 | 1): number => Math.max(...shapes.map((shape) => shape[axis]));
   const result = [sideOf(0), sideOf(1)] as const;
   if (shapes.every((shape) => shape.every((side, axis) => side === 1 || side === result[axis]))) return result;
@@ -103,11 +104,9 @@ export function mapElements(
   tiles: readonly Contents[],
   fn: (values: AnyValue[], row: Count, column: Count) => unknown,
 ): Contents {
-  return operate(call, tiles, (program) => {
-    const distribution = distributionOf(program);
-    const [rows, columns] = [distribution.rows(shape[0]), distribution.columns(shape[1])].map(({ first, steps }) =>
-      steps.map((step) => first.add(step)),
-    ) as [Count[], Count[]];
+  return onConsumers(call, tiles, (program) => {
+    const lines = distributionOf(program).linesOf(shape);
+    const [rows, columns] = lines.map(({ first, steps }) => steps.map((step) => first.add(step))) as [Count[], Count[]];
     const sources = tiles.map((tile) => elementsOf(program, tile));
     const resultAt = (i: number, j: number): AnyValue => {
       const values = sources.map((source) => elementAt(source, i, j));

@@ -10,7 +10,7 @@ import type { Product, Sums } from '../product/factors.ts';
 import { multiplyByMma, suitsMma } from '../product/mma.ts';
 import { multiplyPlainly } from '../product/plain.ts';
 import { multiplyByWgmma, suitsWgmma } from '../product/wgmma.ts';
-import { type Contents, inRegisters, operate, sharedOf, showShape } from './contents.ts';
+import { type Contents, inRegisters, onConsumers, sharedOf, showShape } from './contents.ts';
 
 /** How to multiply tiles. */
 export interface DotOptions {
@@ -62,7 +62,7 @@ export function dotTiles(
       `${call} cannot add a ${showShape(shape)} product in ${type} to a ${showShape(into.shape)} tile of ${into.type}.`,
     );
   }
-  return operate(call, into ? [a, b, into] : [a, b], (program) => {
+  return onConsumers(call, into ? [a, b, into] : [a, b], (program) => {
     const { trace, plan, survey } = program;
     const distribution = distributionOf(program);
     const newSum = (): Variable => new Variable(type, trace.register(valueTypes[type].register), trace.scope);
@@ -78,6 +78,7 @@ export function dotTiles(
       survey.factors.add(a.type);
       for (const { loaded } of [a, b]) if (loaded?.site) loaded.site.needsShared = true;
       survey.needsWholeRows ||= isHalf(a.type) && !a.loaded;
+      // The survey has no instructions for a product, so a comment puts its operands into the fingerprint.
       trace.verbatim(
         `// ${[a, b, result].map((each) => each.elements?.[0]?.[0]?.register ?? each.loaded?.shared.base.register)} ${tf32}`,
       );

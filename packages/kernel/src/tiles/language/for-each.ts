@@ -8,7 +8,7 @@ import type { Index } from '../../language/pointer.ts';
 import { blockIdx, gridDim } from '../../language/threads.ts';
 import { variable } from '../../language/variable.ts';
 import { type Count, TileProgram } from '../plan/program.ts';
-import { lengthOf } from './indexes.ts';
+import { checkCount, lengthOf } from './indexes.ts';
 
 /** The order in which blocks take tiles. */
 export interface ForEachOptions {
@@ -38,6 +38,7 @@ function indexesOf(number: Count, counts: readonly Count[], band: number): Count
   return [...outer, top.add(inBand.rem(height)), inBand.div(height)];
 }
 
+/** Traces `tile.forEach`. */
 export function forEachTile(
   given: readonly Index[],
   body: (...indexes: Count[]) => void,
@@ -49,8 +50,7 @@ export function forEachTile(
   if (!Array.isArray(given) || given.length === 0)
     throw invalid(call, 'a list with a count of tiles for each axis', given);
   if (typeof body !== 'function') throw invalid(call, 'a function', body);
-  if (!(Number.isInteger(band) && band >= 1 && band <= 256))
-    throw invalid(call, 'a count from 1 to 256 for "band"', band);
+  checkCount(call, 'band', band, 256);
   if (program.trace.scope.parent) {
     throw traceError(
       `${call} was used in a loop or a branch.`,

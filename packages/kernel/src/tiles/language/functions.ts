@@ -8,7 +8,7 @@ import { variable } from '../../language/variable.ts';
 import { distributionOf } from '../plan/distribution.ts';
 import { type Count, TileProgram } from '../plan/program.ts';
 import type { TileShape } from '../plan/survey.ts';
-import { broadcast, checkShape, inRegisters, mapElements, operate } from './contents.ts';
+import { broadcast, checkShape, inRegisters, mapElements, onConsumers } from './contents.ts';
 import { type DotOptions, dotTiles, type SumType } from './dot.ts';
 import { type ForEachOptions, forEachTile } from './for-each.ts';
 import { lengthOf } from './indexes.ts';
@@ -61,9 +61,8 @@ export const tile: TileFunctions = {
     checkType(call, type);
     if (isPacked(type)) throw invalid(call, 'the type of one number', type);
     checkShape(call, shape);
-    const contents = operate(call, [], (program) => {
-      const distribution = distributionOf(program);
-      const [rows, columns] = [distribution.rows(shape[0]), distribution.columns(shape[1])];
+    const contents = onConsumers(call, [], (program) => {
+      const [rows, columns] = distributionOf(program).linesOf(shape);
       const zero = (type === 'bool' ? false : 0) as never;
       const elements = rows.steps.map(() =>
         columns.steps.map(() => variable(type, initial instanceof Tile ? zero : initial)),
@@ -87,10 +86,7 @@ export const tile: TileFunctions = {
     if (!Array.isArray(tiles) || tiles.length === 0) throw invalid(call, 'a list of tiles', tiles);
     const sources = Array.from(tiles, (each) => contentsOf(call, each));
     const checked = TileProgram.current(call).functionFor(call, fn) as (...args: Value[]) => unknown;
-    const shape = broadcast(
-      call,
-      sources.map((each) => each.shape),
-    );
+    const shape = broadcast(call, sources);
     return new Tile(mapElements(call, shape, sources, (values, row, column) => checked(...values, row, column)));
   },
 

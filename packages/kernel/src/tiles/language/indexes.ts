@@ -22,3 +22,9 @@ export function lengthOf(call: string, length: Index): Count {
   if (!(length instanceof Value)) return countOf(call, typeof length === 'number' ? Math.max(0, length) : length);
   return countOf(call, isInteger(length.type) ? (length as AnyValue).max(0) : length);
 }
+
+/** Throws unless the option `key` is absent, or is a count from 1 to `most`. */
+export function checkCount(call: string, key: string, count: number | undefined, most: number): void {
+  if (count === undefined || (Number.isInteger(count) && count >= 1 && count <= most)) return;
+  throw invalid(call, `a count from 1 to ${most} for "${key}"`, count);
+}

@@ -9,7 +9,7 @@ import { fillScratch } from '../memory/scratch.ts';
 import type { Elements } from '../memory/shared-tile.ts';
 import { distributionOf } from '../plan/distribution.ts';
 import type { TileProgram } from '../plan/program.ts';
-import { type Contents, checkElement, elementsOf, inRegisters, operate } from './contents.ts';
+import { type Contents, checkElement, elementsOf, inRegisters, onConsumers } from './contents.ts';
 
 type Combine = (a: AnyValue, b: AnyValue) => AnyValue;
 
@@ -54,7 +54,7 @@ export function reduceTile(
 ): Contents {
   if (axis !== 0 && axis !== 1)
     throw invalid(call, 'the axis 0, for a result for each column, or 1, for each row', axis);
-  return operate(call, [tile], (program) => {
+  return onConsumers(call, [tile], (program) => {
     const [rows, columns] = tile.shape;
     const elements = elementsOf(program, tile);
     const combine: Combine = (a, b) =>

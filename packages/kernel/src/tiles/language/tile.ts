@@ -9,7 +9,7 @@ import type { Variable } from '../../language/variable.ts';
 import { elementAt } from '../memory/shared-tile.ts';
 import { type Count, TileProgram } from '../plan/program.ts';
 import type { TileShape } from '../plan/survey.ts';
-import { broadcast, Contents, elementsOf, mapElements, operate, sharedOf, showShape } from './contents.ts';
+import { broadcast, Contents, elementsOf, mapElements, onConsumers, sharedOf, showShape } from './contents.ts';
 import { type DotOptions, dotTiles } from './dot.ts';
 import { reduceTile } from './reduce.ts';
 
@@ -79,12 +79,12 @@ export class Tile<T extends ScalarType = ScalarType> {
 
   /** The lesser of each two elements. */
   minimum(other: TileOperand<T>): Tile<T> {
-    return this.#apply('min', other);
+    return this.#apply('min', other, 'tile.minimum');
   }
 
   /** The greater of each two elements. */
   maximum(other: TileOperand<T>): Tile<T> {
-    return this.#apply('max', other);
+    return this.#apply('max', other, 'tile.maximum');
   }
 
   /**
@@ -117,7 +117,7 @@ export class Tile<T extends ScalarType = ScalarType> {
     const { contents } = this;
     const { loaded } = contents;
     // This is no use of a loaded tile, whose memory the result goes on reading.
-    const shared = operate(call, loaded ? [] : [contents], (program) => {
+    const shared = onConsumers(call, loaded ? [] : [contents], (program) => {
       checkInScope(call, 'a tile', contents.scope);
       return sharedOf(program, contents).transposed();
     });
@@ -134,13 +134,9 @@ export class Tile<T extends ScalarType = ScalarType> {
     return `Tile <${this.type}, ${showShape(this.shape)}>`;
   }
 
-  #apply(name: 'add' | 'sub' | 'mul' | 'div' | 'min' | 'max', other: TileOperand<T>): Tile<T> {
-    const call = `tile.${name}`;
+  #apply(name: 'add' | 'sub' | 'mul' | 'div' | 'min' | 'max', other: TileOperand<T>, call = `tile.${name}`): Tile<T> {
     const tiles = other instanceof Tile ? [this.contents, other.contents] : [this.contents];
-    const shape = broadcast(
-      call,
-      tiles.map((each) => each.shape),
-    );
+    const shape = broadcast(call, tiles);
     return new Tile(mapElements(call, shape, tiles, ([a, b = other]) => a?.[name](b as AnyValue)));
   }
 }
@@ -151,10 +147,10 @@ export class TileVariable<T extends ScalarType = ScalarType> extends Tile<T> {
   set(value: TileOperand<T>): void {
     const call = 'tile.set';
     const source = value instanceof Tile ? value.contents : undefined;
-    if (source && `${broadcast(call, [this.shape, source.shape])}` !== `${this.shape}`) {
+    if (source && `${broadcast(call, [this.contents, source])}` !== `${this.shape}`) {
       throw traceError(`${call} cannot put a ${showShape(source.shape)} tile in a ${showShape(this.shape)} variable.`);
     }
-    operate(call, source ? [this.contents, source] : [this.contents], (program) => {
+    onConsumers(call, source ? [this.contents, source] : [this.contents], (program) => {
       const elements = source && elementsOf(program, source);
       for (const [i, row] of (this.contents.elements as Variable<T>[][]).entries()) {
         for (const [j, each] of row.entries()) each.set(elements ? elementAt(elements, i, j) : (value as Operand<T>));

@@ -12,7 +12,7 @@ import { loadTile } from '../memory/load.ts';
 import { storeElements } from '../memory/store.ts';
 import { type Count, TileProgram } from '../plan/program.ts';
 import type { TileShape } from '../plan/survey.ts';
-import { Contents, checkShape, elementsOf, inRegisters, operate, showShape } from './contents.ts';
+import { Contents, checkShape, elementsOf, inRegisters, onConsumers, showShape } from './contents.ts';
 import { countOf, lengthOf } from './indexes.ts';
 import { contentsOf, Tile } from './tile.ts';
 
@@ -121,7 +121,7 @@ export class TracedArray<T extends ScalarType = ScalarType, N extends number = n
       );
     }
     const position = positionOf(this.indexesOf(call, index), shape);
-    operate(call, [contents], (program) =>
+    onConsumers(call, [contents], (program) =>
       storeElements(program, { array: this.array, position, shape }, elementsOf(program, contents)),
     );
   }

@@ -32,6 +32,7 @@ interface Request extends RingMemory {
   readonly arrivals: readonly [full: number, empty: number];
 }
 
+/** Hands out the block's dynamic shared memory. */
 export class SharedAllocator {
   readonly #program: TileProgram;
   readonly #base: Count;
@@ -112,6 +113,7 @@ export class SharedAllocator {
 
 const make = (program: TileProgram): SharedAllocator => new SharedAllocator(program);
 
+/** The allocator of a kernel's shared memory. */
 export function allocatorOf(program: TileProgram): SharedAllocator {
   return program.part(make);
 }

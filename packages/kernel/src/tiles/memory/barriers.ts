@@ -7,6 +7,7 @@ import { instruction, type Value } from '../../language/value.ts';
 import { fresh } from '../../language/words.ts';
 import type { Count } from '../plan/program.ts';
 
+/** The size of an `mbarrier`. */
 export const barrierBytes = 8;
 
 /** An address in a register, as an operand. */
@@ -23,6 +24,7 @@ export function waitForPhase(barrier: Count, parity: Count, isPatient = false): 
   );
 }
 
+/** Arrives at a barrier of this block, without waiting. */
 export function arrive(barrier: Count): void {
   statement('mbarrier.arrive.shared.b64', '_', at(barrier));
 }

@@ -37,6 +37,7 @@ const mapBytes = 128;
 /** An array has one field for its origin, and two for each axis. */
 const fieldBytes = 8;
 
+/** The layout of that parameter: it emits the reads of it, and encodes its argument. */
 export class Descriptor {
   readonly #name: string;
   readonly #arrays: readonly ArraySpec[];

@@ -26,8 +26,7 @@ function forEachAccess<R>(
   isActive: Value<'bool'> | true,
   access: Access<R>,
 ): R[][] {
-  const distribution = distributionOf(program);
-  const [rows, columns] = [distribution.rows(shape[0]), distribution.columns(shape[1])];
+  const [rows, columns] = distributionOf(program).linesOf(shape);
   const { first, counts, strides } = cornerAt(array, position);
   const isContiguous = array.isAligned && array.isRowMajor;
   const width = isContiguous && array.hasWholeChunks && !array.isTruncated && columns.steps.length > 1 ? 2 : 1;
@@ -43,12 +42,14 @@ function forEachAccess<R>(
   });
 }
 
+/** This thread's elements of a region, with zeros outside the array. */
 export function loadDirectly(program: TileProgram, region: Region): Elements {
   return forEachAccess(program, region, true, (isInside, pointer, width) => loadIf(isInside, pointer, width)).map(
     (row) => row.flat(),
   );
 }
 
+/** Stores those of this thread's elements that are inside the array. */
 export function storeDirectly(program: TileProgram, region: Region, elements: Elements): void {
   forEachAccess(program, region, distributionOf(program).isOwner(region.shape), (isInside, pointer, width, i, j) =>
     storeIf(isInside, pointer, (elements[i] as AnyValue[]).slice(j, j + width)),

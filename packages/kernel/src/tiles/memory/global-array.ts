@@ -14,6 +14,7 @@ import type { ArraySpec, Descriptor } from './descriptor.ts';
 
 type Stride = Value<'int64'>;
 
+/** An array parameter, with the registers that describe it. */
 export interface GlobalArray extends ArraySpec {
   /** Its number among the kernel's arrays. */
   readonly number: number;
@@ -46,6 +47,7 @@ export function positionOf(index: readonly Count[], shape: TileShape): Count[] {
 /** The longest axis. A tile that starts past its end still has coordinates that the copy engine takes. */
 export const maxLength = 2 ** 31 - 1024;
 
+/** The part of an array from the element at `position` on. */
 export function cornerAt({ first, lengths, strides }: GlobalArray, position: readonly Count[]): Corner {
   const left = lengths.map((length, axis) => length.sub(length.min(position[axis] as Count)));
   const [rows, columns] = left.slice(-2) as [Count, Count];

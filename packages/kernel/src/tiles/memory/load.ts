@@ -28,8 +28,6 @@ export interface Loaded {
   readonly site?: LoadSite;
 }
 
-const counter = (): { count: number } => ({ count: 0 });
-
 /** Gives the tile in shared memory, or else this thread's elements of it. */
 export function loadTile(program: TileProgram, region: Region): Loaded | Elements {
   const { plan, survey } = program;
@@ -37,7 +35,7 @@ export function loadTile(program: TileProgram, region: Region): Loaded | Element
   const directly = (): Elements => program.as('consumer', () => loadDirectly(program, region));
   if (shape.includes(1)) return directly();
   if (!plan) return surveyLoad(program, region);
-  const number = program.part(counter).count++;
+  const number = program.loadCount++;
   const [site, loading] = [survey.loads[number] as LoadSite, plan.loadings[number] as Loading];
   if (loading === 'direct') return directly();
   if (loading === 'inline') return { shared: loadInline(program, region), afterUse: () => {} };
@@ -47,9 +45,7 @@ export function loadTile(program: TileProgram, region: Region): Loaded | Element
   const stage = ring.advance();
   const shared = new SharedTile(array.type, shape, array.isRowMajor, stage.buffer);
   program.as('producer', () => produce(program, loading, ring, stage, shared, region));
-  program.as('consumer', () => {
-    ring.acquire(stage);
-  });
+  program.as('consumer', () => ring.acquire(stage));
   let useCount = 0;
   const afterUse = (): void => {
     if (++useCount === site.useCount && site.endsInScope) ring.release();

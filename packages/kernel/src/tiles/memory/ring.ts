@@ -19,6 +19,7 @@ export interface Stage {
   readonly parity: Count;
 }
 
+/** A thread's position in the ring of one load, and the waits and arrivals that move it on. */
 export class Ring {
   readonly #program: TileProgram;
   readonly #memory: RingMemory;

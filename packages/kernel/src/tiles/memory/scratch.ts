@@ -32,8 +32,6 @@ export function fillScratch(
 export function spill(program: TileProgram, type: ScalarType, shape: TileShape, elements: Elements): SharedTile {
   const distribution = distributionOf(program);
   return fillScratch(program, type, shape, shape[1] > 1, (shared) =>
-    when(distribution.isOwner(shape), () =>
-      shared.write(distribution.rows(shape[0]), distribution.columns(shape[1]), elements),
-    ),
+    when(distribution.isOwner(shape), () => shared.write(...distribution.linesOf(shape), elements)),
   );
 }

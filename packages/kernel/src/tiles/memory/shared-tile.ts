@@ -26,6 +26,7 @@ export function spanFor(byteCount: number): number {
   return [128, 64, 32].find((bytes) => byteCount % bytes === 0) ?? chunkBytes;
 }
 
+/** The addresses of the elements of a tile in shared memory. */
 export class SharedTile {
   readonly type: ScalarType;
   readonly shape: TileShape;

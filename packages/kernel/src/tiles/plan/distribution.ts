@@ -20,6 +20,7 @@ export interface Lines {
 const listOf = (length: number, item: (index: number) => number): number[] =>
   Array.from({ length }, (_, index) => item(index));
 
+/** A thread's place among the consumers, and the rows and columns that it has of each tile. */
 export class Distribution {
   readonly lane: Count;
   /** The warp's number in its block, and its place in the grid of consumers. */
@@ -68,6 +69,11 @@ export class Distribution {
       first: this.inQuad.mulAdd(2, first),
       steps: steps.flatMap((step) => [step, step + 1, step + 8, step + 9]),
     };
+  }
+
+  /** The thread's rows and columns of a tile. */
+  linesOf([rows, columns]: TileShape): [rows: Lines, columns: Lines] {
+    return [this.rows(rows), this.columns(columns)];
   }
 
   /** Several threads have each element of a tile with one row or one column. This holds in one of them. */

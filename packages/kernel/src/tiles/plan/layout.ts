@@ -11,6 +11,7 @@ export interface ArrayLayout {
   readonly misalignment: number;
 }
 
+/** What the arrays have in common that one build of a kernel can take. */
 export interface LayoutClass {
   /** Whether neighbours in a row are closer in memory than neighbours in a column. */
   readonly isRowMajor: boolean;

@@ -41,6 +41,7 @@ export type Loading =
   /** By the copy engine, but by the producers' threads where the array has been cut short. */
   | 'mixed';
 
+/** All that is decided before the final tracing of a tile kernel. */
 export interface Plan {
   readonly arch: Arch;
   /** The consumer warps, as a grid over each tile. */
@@ -64,6 +65,7 @@ export interface Plan {
 }
 
 export const warpSize = 32;
+/** How many warps issue a `wgmma` together. */
 export const warpgroupWarps = 4;
 /** The rows, and the columns, of the least part of a tile that a warp has. */
 export const unit = 16;

@@ -1,7 +1,7 @@
 // The state of a tile kernel while it is traced.
 
 import { invalid } from '@cu/base';
-import { asUserCode, strictly, type Trace, type TraceScope, traceError, tracing } from '../../emit/trace.ts';
+import { asElementFunction, asUserCode, type Trace, type TraceScope, traceError, tracing } from '../../emit/trace.ts';
 import type { Value } from '../../language/value.ts';
 import { mayBeRepeated } from './checks.ts';
 import type { Plan } from './plan.ts';
@@ -20,6 +20,7 @@ export const loopDepthOf = (scope?: TraceScope): number =>
 
 const programs = new WeakMap<Trace, TileProgram>();
 
+/** One tracing of a tile kernel: for its survey, or by its plan. */
 export class TileProgram {
   readonly trace: Trace;
   readonly survey: Survey;
@@ -27,6 +28,8 @@ export class TileProgram {
   readonly plan: Plan | undefined;
   /** What the consumers do before they end. */
   readonly atExit: (() => void)[] = [];
+  /** How many of the survey's loads have been traced. */
+  loadCount = 0;
   isInForEach = false;
   /** With an odd count of rows of tiles, the second block of a pair has to repeat the first one's, and stores nothing. */
   hasOwnTile: Value<'bool'> | undefined;
@@ -103,7 +106,7 @@ export class TileProgram {
   onElements<R>(call: string, isRepeated: boolean, body: () => R): R {
     this.#callback = call;
     try {
-      const [result, lines] = this.trace.withLines(() => strictly(body));
+      const [result, lines] = this.trace.withLines(() => asElementFunction(body));
       if (!isRepeated || lines.every(mayBeRepeated)) return result;
       throw traceError(
         `The function of ${call} writes to memory, but several threads would each make the same call of it.`,

@@ -27,6 +27,7 @@ export interface LoadSite {
 /** The numbers of two arrays whose arguments may have memory in common. */
 export type Overlap = readonly [number, number];
 
+/** A tile kernel's loads, stores and tiles, from which its plan is made. */
 export class Survey {
   /** The shapes of the tiles whose elements are in registers at some point, with the bytes of an element. */
   readonly inRegisters: { readonly shape: TileShape; readonly bytes: number }[] = [];

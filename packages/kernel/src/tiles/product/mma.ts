@@ -93,6 +93,7 @@ function multiplyPieces(
   }
 }
 
+/** Emits a product of factors for which `suitsMma` holds. */
 export function multiplyByMma(product: Product): void {
   const { program, type, a, b, sums } = product;
   const distribution = distributionOf(program);

@@ -11,8 +11,7 @@ import { clearIfFresh, type Product } from './factors.ts';
 export function multiplyPlainly(product: Product): void {
   const { program, b, sums } = product;
   const a = product.a as SharedTile;
-  const distribution = distributionOf(program);
-  const [rows, columns] = [distribution.rows(a.shape[0]), distribution.columns(b.shape[0])];
+  const [rows, columns] = distributionOf(program).linesOf([a.shape[0], b.shape[0]]);
   const depth = Math.min(4, chunkBytes / b.elementBytes);
   const sumType = sums[0]?.[0]?.type as 'float32';
   clearIfFresh(product);
