@@ -33,8 +33,9 @@ function onRequest(request: WatchRequest | 'look'): void {
   if (request !== 'look') {
     const { context, entry } = dereference(cu, request);
     ranks.add({ ...request, context, communicator: new Abortable(context, entry), seenAt: 0 });
-    timer ??= setInterval(onTimer, periodMs);
   }
+  // A join that fails before it has any rank sends only 'look'.
+  timer ??= setInterval(onTimer, periodMs);
   look();
 }
 
