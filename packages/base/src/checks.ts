@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import type { CudaError } from './error.ts';
-import { cudaError } from './error.ts';
+import { isAsyncFunction, isGeneratorFunction } from 'node:util/types';
+import { type CudaError, cudaError, type MessageLine } from './error.ts';
 
 /** A value that a user gave, short enough for a message. */
 export function show(value: unknown): string {
@@ -10,7 +10,7 @@ export function show(value: unknown): string {
 }
 
 /** The error for an argument that is not what a call needs. */
-export function invalid(call: string, expected: string, given: unknown, ...remedy: string[]): CudaError {
+export function invalid(call: string, expected: string, given: unknown, ...remedy: MessageLine[]): CudaError {
   return cudaError('CU_INVALID_ARGUMENT', `${call} needs ${expected}, and was given ${show(given)}.`, ...remedy);
 }
 
@@ -49,6 +49,24 @@ export function named(call: string, table: Readonly<Record<string, number>>, nam
 /** Throws unless the option `key` is a whole number that fits a C `int`. */
 export function checkInt32(call: string, key: string, value: unknown): void {
   if (typeof value !== 'number' || (value | 0) !== value) throw invalid(call, `a whole number for "${key}"`, value);
+}
+
+/** Throws unless the option `key` is a whole number from `min` to `max`. */
+export function checkWholeNumber(
+  call: string,
+  key: string,
+  value: unknown,
+  min: number,
+  max?: number,
+): asserts value is number {
+  if (Number.isSafeInteger(value) && (value as number) >= min && (value as number) <= (max ?? Infinity)) return;
+  throw invalid(call, `a whole number from ${min} ${max === undefined ? 'up' : `to ${max}`} for "${key}"`, value);
+}
+
+/** Throws unless `fn` is a function that does all its work before it returns. `remedy` is for one that does not. */
+export function checkSynchronous(call: string, fn: unknown, remedy: string): void {
+  if (typeof fn === 'function' && !isAsyncFunction(fn) && !isGeneratorFunction(fn)) return;
+  throw invalid(call, 'a synchronous function', fn, typeof fn === 'function' && remedy);
 }
 
 /** The error for `new` on a class whose objects come from `factories`. */

@@ -39,6 +39,8 @@ export type DType = keyof typeof dtypes;
 export type BufferDType = Exclude<DType, 'bool' | 'complex64' | 'complex128'>;
 
 const allDTypes = Object.keys(dtypes) as DType[];
+
+/** The dtypes that a buffer can have. */
 export const bufferDTypes = allDTypes.filter((dtype): dtype is BufferDType => dtypes[dtype].part === dtype);
 
 /** The size of one element. */

@@ -54,9 +54,17 @@ export class CudaError extends Error {
   }
 }
 
-/** Makes an error whose message is what happened, and then indented lines that give the detail and the way out. */
-export function cudaError(code: CudaErrorCode, ...lines: string[]): CudaError {
-  return new CudaError(code, lines.join('\n  '));
+/** A line of a message. One that is `false` or `undefined` is left out. */
+export type MessageLine = string | false | undefined;
+
+/** Joins what happened, and then indented lines that give the detail and the way out. */
+export function messageOf(lines: readonly MessageLine[]): string {
+  return lines.filter((line) => typeof line === 'string').join('\n  ');
+}
+
+/** Makes an error from the lines of its message. */
+export function cudaError(code: CudaErrorCode, ...lines: MessageLine[]): CudaError {
+  return new CudaError(code, messageOf(lines));
 }
 
 /** Whether `error` is a `CudaError` with one of these codes. */

@@ -16,6 +16,8 @@ export {
   checkFlag,
   checkInt32,
   checkOptions,
+  checkSynchronous,
+  checkWholeNumber,
   invalid,
   named,
   notConstructible,
@@ -39,7 +41,7 @@ export {
   rangeOf,
 } from './dtype.ts';
 export { environment, homeFolder, launchesBlock } from './environment.ts';
-export { CudaError, type CudaErrorCode, cudaError, hasCode, isFatal } from './error.ts';
+export { CudaError, type CudaErrorCode, cudaError, hasCode, isFatal, messageOf } from './error.ts';
 export { canSum, type Extent, extentsMeet, runsOf } from './extent.ts';
 export { formatBytes } from './format-bytes.ts';
 export { decodeHalf, decodeHalves, encodeHalf, encodeHalves, type Half } from './half.ts';
@@ -58,7 +60,8 @@ export { hasEnded, ownTask } from './os-thread.ts';
 export { replaceFile } from './replace-file.ts';
 export { type DriverErrorCode, nameOfResult, results } from './results.ts';
 export { canPollBroadcasts, checkRuntime, runtime } from './runtime.ts';
-export { checkSignal, onAbort, unlessAborted } from './signal.ts';
+export { checkSignal, onAbort, signalOf, unlessAborted } from './signal.ts';
 export { bequeath, checkProtocol, inherited, protocol, singleton } from './singleton.ts';
-export { describeThread, inBackground, lostItsMemory, tokenType } from './thread.ts';
-export { warn, warnDirectly } from './warnings.ts';
+export { describeThread, inBackground } from './thread.ts';
+export { lostItsMemory, tokenType } from './token.ts';
+export { warn, warnAndFail, warnDirectly } from './warnings.ts';

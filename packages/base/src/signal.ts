@@ -1,4 +1,4 @@
-import { invalid } from './checks.ts';
+import { checkOptions, invalid } from './checks.ts';
 
 const listeners = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
 
@@ -9,6 +9,16 @@ export function checkSignal(call: string, signal: AbortSignal | undefined): void
     throw invalid(call, 'an AbortSignal for "signal"', signal);
   }
   signal.throwIfAborted();
+}
+
+/** The signal of a wait that takes no other option, after checking both. */
+export function signalOf(
+  call: string,
+  options: { readonly signal?: AbortSignal } | undefined,
+): AbortSignal | undefined {
+  checkOptions(call, options, ['signal']);
+  checkSignal(call, options?.signal);
+  return options?.signal;
 }
 
 /** Calls `listener` if `signal` aborts, until the function that it returns is called. */

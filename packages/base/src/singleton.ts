@@ -4,7 +4,7 @@ import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { cudaError } from './error.ts';
 
 /** Goes up with any change to what copies share: singletons, internal objects, the ledger's layout or tokens. */
-export const protocol = 7;
+export const protocol = 8;
 
 interface Stamped<T> {
   readonly protocol: number;

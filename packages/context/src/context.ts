@@ -4,8 +4,7 @@ import './memory/managed-bytes.ts';
 import './memory/shared-taints.ts';
 import './reaper.ts';
 
-import { isAsyncFunction } from 'node:util/types';
-import { checkOptions, checkSignal, cudaError, describeThread, invalid, named } from '@cu/base';
+import { checkSynchronous, cudaError, describeThread, invalid, named, signalOf } from '@cu/base';
 import { backend, type ContextHandle, Limit } from '@cu/driver';
 import { synchronizeAll } from './context/all-streams.ts';
 import type { ContextState } from './context/context-state.ts';
@@ -135,9 +134,7 @@ export class Context extends Holder<ContextShare> {
 
   /** Calls a synchronous `fn` between `push()` and `pop()`, and returns what it returns. */
   activate<T>(fn: () => T): T {
-    if (typeof fn !== 'function' || isAsyncFunction(fn)) {
-      throw invalid('context.activate', 'a synchronous function', fn, 'Across `await`, use context.run(fn).');
-    }
+    checkSynchronous('context.activate', fn, 'Across `await`, use context.run(fn).');
     const push = stack.push(shareOf(this).context);
     try {
       return fn();
@@ -148,13 +145,12 @@ export class Context extends Holder<ContextShare> {
 
   /** Resolves when the work that its streams have been given, by any thread, is done. */
   async done(options?: WaitOptions): Promise<void> {
-    checkOptions('context.done', options, ['signal']);
-    checkSignal('context.done', options?.signal);
+    const signal = signalOf('context.done', options);
     const { context } = shareOf(this);
     checkNoCaptureIn(context, 'context.done');
     const streams = streamsOf(context);
     deferredWork.recorder?.beforeWait();
-    await streams.done(streams.pending, options?.signal);
+    await streams.done(streams.pending, signal);
   }
 
   /** Blocks until the work that its streams have been given, by any thread, is done. */

@@ -1,9 +1,9 @@
 import type { NDArray } from '@cu/array';
-import { checkFlag, checkOptions, checkSignal, cudaError, invalid, requireOptions } from '@cu/base';
+import { checkFlag, checkOptions, checkWholeNumber, cudaError, requireOptions, signalOf } from '@cu/base';
 import { type ContextOptions, Device, type DeviceBuffer, type StreamOptions, type WaitOptions } from '@cu/context';
 import { current, holdKey, type Origin, Owned, shareOf } from '@cu/context/internal';
 import { backend } from '@cu/driver';
-import { checkRank, perform } from './collectives/collectives.ts';
+import { perform } from './collectives/collectives.ts';
 import type { ReduceOp } from './collectives/data-types.ts';
 import type { Data } from './collectives/operation.ts';
 import { joinDevices, joinJob, joinRanks } from './join.ts';
@@ -195,16 +195,12 @@ export class Communicator extends Owned<Rank> {
     const call = 'Communicator.join';
     readId(call, id);
     requireOptions(call, options, ['rank', 'size', 'context', 'signal', 'timeoutMs']);
-    const { size } = options;
-    if (!Number.isInteger(size) || size < 1 || size > maxSize)
-      throw invalid(call, 'a number of ranks for "size"', size);
-    const spec = {
-      rank: checkRank(call, 'rank', options.rank, size),
-      size,
-      context: current.chooseContext(call, options),
-    };
-    const [rank] = await joinRanks(call, [spec], new Deadline(call, options), id);
-    return new Communicator(rank as Rank, 'kept');
+    const { rank, size } = options;
+    checkWholeNumber(call, 'size', size, 1, maxSize);
+    checkWholeNumber(call, 'rank', rank, 0, size - 1);
+    const spec = { rank, size, context: current.chooseContext(call, options) };
+    const [joined] = await joinRanks(call, [spec], new Deadline(call, options), id);
+    return new Communicator(joined as Rank, 'kept');
   }
 
   /** How long a collective may run, from its start on the device, before it is aborted with `CU_NCCL_TIMEOUT`. */
@@ -254,12 +250,10 @@ export class Communicator extends Owned<Rank> {
 
   /** Resolves when the work that this rank has been given is done. */
   async done(options?: WaitOptions): Promise<void> {
-    checkOptions('communicator.done', options, ['signal']);
-    checkSignal('communicator.done', options?.signal);
+    const signal = signalOf('communicator.done', options);
     const rank = shareOf(this);
     rank.checkOpen();
-    const { end } = rank.heartbeat;
-    if (end) await end.done(options?.signal);
+    await rank.heartbeat.end?.done(signal);
   }
 
   /** Stops its unfinished work, whose waits then fail. It does not block. Only `dispose()` is of use afterwards. */

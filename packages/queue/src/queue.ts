@@ -1,5 +1,15 @@
-import { isAsyncFunction } from 'node:util/types';
-import { checkInt32, checkOptions, checkSignal, cleanUp, cudaError, invalid, onAbort } from '@cu/base';
+import {
+  checkInt32,
+  checkOptions,
+  checkSignal,
+  checkSynchronous,
+  checkWholeNumber,
+  cleanUp,
+  cudaError,
+  invalid,
+  onAbort,
+  signalOf,
+} from '@cu/base';
 import { type Context, type ContextOptions, Stream, type Token, type WaitOptions } from '@cu/context';
 import { current, type Holder, holdKey, shareOf } from '@cu/context/internal';
 import { BackPressure } from './back-pressure.ts';
@@ -104,8 +114,7 @@ export class Queue implements Disposable {
     checkOptions(call, options, ['context', 'priority', 'signal', 'highWaterMark']);
     const { context, priority = 0, signal, highWaterMark = 1024 } = options ?? {};
     checkInt32(call, 'priority', priority);
-    if (!Number.isSafeInteger(highWaterMark) || highWaterMark < 1)
-      throw invalid(call, 'a whole number from 1 up for "highWaterMark"', highWaterMark);
+    checkWholeNumber(call, 'highWaterMark', highWaterMark, 1);
     checkSignal(call, signal);
     refuseInCapture(call);
 
@@ -143,10 +152,11 @@ export class Queue implements Disposable {
    */
   submit<T>(fn: () => T, options?: ItemOptions): Promise<Awaited<T>> {
     const call = 'queue.submit';
-    if (typeof fn !== 'function' || isAsyncFunction(fn)) {
-      const remedy = 'What follows an `await` would be out of order. queue.host(fn) takes an async function.';
-      throw invalid(call, 'a synchronous function', fn, ...(typeof fn === 'function' ? [remedy] : []));
-    }
+    checkSynchronous(
+      call,
+      fn,
+      'What follows an `await` would be out of order. queue.host(fn) takes an async function.',
+    );
     const scheduler = this.#schedulerForItem(call);
     const { keep, signal } = readItemOptions(call, options);
     const run = (item: Item): Awaited<T> => callAsStep(item, () => scheduler.stream.run(fn)) as Awaited<T>;
@@ -272,10 +282,9 @@ export class Queue implements Disposable {
 
   #wait(call: string, options: WaitOptions | undefined, wait: (signal?: AbortSignal) => Promise<void>): Promise<void> {
     try {
-      checkOptions(call, options, ['signal']);
-      checkSignal(call, options?.signal);
+      const signal = signalOf(call, options);
       this.#checkOpen(call);
-      return wait(options?.signal);
+      return wait(signal);
     } catch (error) {
       return Promise.reject(error);
     }

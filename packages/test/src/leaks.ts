@@ -112,8 +112,8 @@ function leakError(leaks: readonly Leak[]): Error {
     'CU_TEST_LEAK',
     `The test left ${leaks.length === 1 ? '1 thing' : `${leaks.length} things`} behind:`,
     ...lines.slice(0, maxShown),
-    ...(lines.length > maxShown ? ['- and more'] : []),
+    lines.length > maxShown && '- and more',
     'Dispose of each, as `using` does, or give the test the option `leakCheck: false`.',
-    ...(leaks.some(({ what }) => what.startsWith('NDArray')) ? [scopeRemedy] : []),
+    leaks.some(({ what }) => what.startsWith('NDArray')) && scopeRemedy,
   );
 }

@@ -123,8 +123,8 @@ export class TestRun implements Machine {
     } catch (error) {
       if (!(error instanceof CudaError) || error.code === 'CU_SIM_ENDED') throw error;
       // Clean-up is silent after a fault, so one that was thrown before may still have been seen by nobody.
-      const way = error.fatal && this.#simulator ? ['A test that expects a fault ends with simulator.dispose().'] : [];
-      throw cudaError(error.code, 'The test passed, but the work that it left went wrong.', error.message, ...way);
+      const way = error.fatal && this.#simulator && 'A test that expects a fault ends with simulator.dispose().';
+      throw cudaError(error.code, 'The test passed, but the work that it left went wrong.', error.message, way);
     }
     this.#leakCheck?.verify();
   }

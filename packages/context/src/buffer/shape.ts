@@ -1,7 +1,7 @@
 // Shapes and types of texel, as users give them.
 
 import type { BufferDType as DType } from '@cu/base';
-import { bytesPerElement, cudaError, invalid, requireOptions } from '@cu/base';
+import { bytesPerElement, checkWholeNumber, cudaError, invalid, requireOptions } from '@cu/base';
 import { ArrayFormat } from '@cu/driver';
 import type { Triple } from '../transfer/box.ts';
 
@@ -47,29 +47,23 @@ export type TexelDType = keyof typeof formatCodes;
 export function formatCodeOf(call: string, dtype: unknown): number {
   if (typeof dtype === 'string' && Object.hasOwn(formatCodes, dtype)) return formatCodes[dtype as TexelDType];
   const remedy =
-    typeof dtype === 'string' && dtype.endsWith('64')
-      ? ['The texture unit has no 64-bit types: use two int32 channels, and join them in the kernel.']
-      : [];
-  throw invalid(call, `a type of texel (${Object.keys(formatCodes).join(', ')})`, dtype, ...remedy);
+    typeof dtype === 'string' &&
+    dtype.endsWith('64') &&
+    'The texture unit has no 64-bit types: use two int32 channels, and join them in the kernel.';
+  throw invalid(call, `a type of texel (${Object.keys(formatCodes).join(', ')})`, dtype, remedy);
 }
 
 /** Throws unless a texel can have this many channels. */
 export function checkChannels(call: string, channels: unknown): void {
   if (channels === 1 || channels === 2 || channels === 4) return;
-  throw invalid(call, '1, 2 or 4 for "channels"', channels, ...(channels === 3 ? ['Pad each texel to 4.'] : []));
-}
-
-function checkWhole(call: string, key: string, value: number, min: number, max = Number.MAX_SAFE_INTEGER): void {
-  if (Number.isInteger(value) && value >= min && value <= max) return;
-  const range = max === Number.MAX_SAFE_INTEGER ? `${min} up` : `${min} to ${max}`;
-  throw invalid(call, `a whole number from ${range} for "${key}"`, value);
+  throw invalid(call, '1, 2 or 4 for "channels"', channels, channels === 3 && 'Pad each texel to 4.');
 }
 
 /** The size of a box that holds a shape, after checking it. `moreKeys` are the caller's to check. */
 export function boxSizeOf(call: string, shape: Shape, dtype: DType, moreKeys: readonly string[] = []): Triple {
   requireOptions(call, shape, ['width', 'height', 'depth', 'channels', ...moreKeys]);
   const { width, height = 1, depth = 1, channels = 1 } = shape;
-  for (const [key, length] of Object.entries({ width, height, depth })) checkWhole(call, key, length, 1);
+  for (const [key, length] of Object.entries({ width, height, depth })) checkWholeNumber(call, key, length, 1);
   checkChannels(call, channels);
   const rowBytes = width * channels * bytesPerElement(dtype);
   if (Number.isSafeInteger(rowBytes * height * depth)) return [rowBytes, height, depth];
@@ -81,8 +75,8 @@ export function boundsOf(call: string, region: Region, whole: Required<Shape>): 
   requireOptions(call, region, ['x', 'y', 'z', 'width', 'height', 'depth']);
   const along = (axis: 'x' | 'y' | 'z', extent: 'width' | 'height' | 'depth'): [number, number] => {
     const { [axis]: first = 0, [extent]: length = whole[extent] - first } = region;
-    checkWhole(call, axis, first, 0, whole[extent] - 1);
-    checkWhole(call, extent, length, 1, whole[extent] - first);
+    checkWholeNumber(call, axis, first, 0, whole[extent] - 1);
+    checkWholeNumber(call, extent, length, 1, whole[extent] - first);
     return [first, length];
   };
   const [[x, width], [y, height], [z, depth]] = [along('x', 'width'), along('y', 'height'), along('z', 'depth')];

@@ -1,7 +1,7 @@
 // What happens as a thread ends.
 
 import { isMainThread } from 'node:worker_threads';
-import { cleanUp, describeThread, singleton, warn, warnDirectly } from '@cu/base';
+import { cleanUp, describeThread, singleton, warn, warnAndFail, warnDirectly } from '@cu/base';
 import { thread } from '../ownership/thread.ts';
 import { type ContextState, knownContexts } from './context-state.ts';
 import { isReleaseDue } from './idle.ts';
@@ -49,8 +49,7 @@ function cleanUpAfterWorker(): void {
   try {
     cleanUp(giveEverythingBack());
   } catch (error) {
-    warn('CU_RECLAIM_FAILED', `Cleaning up after ${describeThread()} failed.`, (error as Error).message);
-    process.exitCode ||= 1;
+    warnAndFail('CU_RECLAIM_FAILED', `Cleaning up after ${describeThread()} failed.`, error);
   }
 }
 

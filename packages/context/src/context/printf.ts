@@ -1,7 +1,7 @@
 // What a kernel prints waits in a buffer of the driver's. A blocking wait empties that buffer; the queries behind an `await`
 // do not, and nor does the end of the process.
 
-import { blockUntil, CudaError, hasCode, warn } from '@cu/base';
+import { blockUntil, CudaError, hasCode, warnAndFail } from '@cu/base';
 import { EventFlag, type EventHandle } from '@cu/driver';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { isIdle } from './all-streams.ts';
@@ -38,8 +38,7 @@ export function flushPrintfAtExit(limitMs: number): void {
     } catch (error) {
       // A fault that the program has already been given is the cause of later errors.
       if ((error instanceof CudaError && error.cause) || hasCode(error, 'CU_DISPOSED', 'CU_SIM_ENDED')) continue;
-      warn('CU_UNAWAITED_FAILURE', 'Work that the program never waited for has failed.', (error as Error).message);
-      process.exitCode ||= 1;
+      warnAndFail('CU_UNAWAITED_FAILURE', 'Work that the program never waited for has failed.', error);
     }
   }
 }

@@ -1,5 +1,5 @@
-import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
-import { cleanUp, cudaError, invalid } from '@cu/base';
+import { isPromise } from 'node:util/types';
+import { checkSynchronous, cleanUp, cudaError } from '@cu/base';
 import type { ContextState } from '../context/context-state.ts';
 import { holdKey } from '../ownership/holder.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
@@ -20,8 +20,7 @@ const awaitRemedy = 'Await what it needs before the capture, and its results aft
 
 /** Records the work that `fn` gives. If it throws, nothing is left of the capture. */
 export function record<T>(call: string, context: ContextState, fn: (stream: Stream) => T): [Recording, T] {
-  if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
-  if (isAsyncFunction(fn) || isGeneratorFunction(fn)) throw invalid(call, 'a synchronous function', fn, awaitRemedy);
+  checkSynchronous(call, fn, awaitRemedy);
   if (current.capture) {
     throw notCapturable(call, 'captures do not nest', 'Call its function directly, to record that work here too.');
   }

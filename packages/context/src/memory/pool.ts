@@ -118,12 +118,12 @@ function isOutOfMemory(error: unknown): boolean {
 
 function outOfMemory(context: ContextState, byteLength: number): Error {
   const { liveBytes, limitBytes, freeBytes, totalBytes } = reportMemory(context);
-  const isOverLimit = liveBytes + byteLength > limitBytes;
   return cudaError(
     'CUDA_ERROR_OUT_OF_MEMORY',
     `Cannot allocate ${formatBytes(byteLength)} in ${context.describe()}.`,
     `Requested: ${byteLength} bytes. Live in this context: ${liveBytes} bytes. Free on the device: ${freeBytes} of ${totalBytes} bytes.`,
-    ...(isOverLimit ? [`That would pass the limit of ${limitBytes} bytes that context.setMemoryLimit() has set.`] : []),
+    liveBytes + byteLength > limitBytes &&
+      `That would pass the limit of ${limitBytes} bytes that context.setMemoryLimit() has set.`,
     ...explainLiveMemory(context),
     'Unreachable buffers have been reclaimed already. Dispose of others, or work in smaller parts.',
   );

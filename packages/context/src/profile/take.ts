@@ -1,6 +1,6 @@
 // Taking a profile: of a function, or of a thread until it ends.
 
-import { blockUntil, CudaError, cleanUp, invalid, now, warn } from '@cu/base';
+import { blockUntil, CudaError, cleanUp, invalid, now, warnAndFail } from '@cu/base';
 import { ContextState } from '../context/context-state.ts';
 import { streamsOf } from '../stream/context-streams.ts';
 import { current } from '../stream/current.ts';
@@ -104,7 +104,6 @@ function inPlaceOfProgram(query: () => void): void {
     cleanUp([query]);
   } catch (error) {
     if (!(error instanceof CudaError)) throw error;
-    warn('CU_UNAWAITED_FAILURE', 'Work that the program had not waited for has failed.', error.message);
-    process.exitCode ||= 1;
+    warnAndFail('CU_UNAWAITED_FAILURE', 'Work that the program had not waited for has failed.', error);
   }
 }

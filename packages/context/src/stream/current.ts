@@ -143,10 +143,7 @@ function noContext(call: string): CudaError {
     'CU_NO_CONTEXT',
     `${call} needs a context, and none is current on ${describeThread()}.`,
     "Call it inside context.run(fn), pass { context }, or import '@cu/context/autoinit'.",
-    ...(isMainThread
-      ? []
-      : [
-          "A Worker does not inherit its parent's context: send it context.share(), and call Context.adopt(token) here.",
-        ]),
+    !isMainThread &&
+      "A Worker does not inherit its parent's context: send it context.share(), and call Context.adopt(token) here.",
   );
 }

@@ -1,4 +1,4 @@
-import { checkFlag, checkOptions, checkSignal, cudaError, hasCode, invalid } from '@cu/base';
+import { checkFlag, checkOptions, cudaError, hasCode, invalid, signalOf } from '@cu/base';
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
 import type { ContextState } from '../context/context-state.ts';
 import { eventKind } from '../context/kinds.ts';
@@ -150,12 +150,11 @@ export class CudaEvent extends Owned<EventShare> {
 
   /** Resolves when its stream has got to it. Recording it again meanwhile moves the wait too. */
   async done(options?: WaitOptions): Promise<void> {
-    checkOptions('event.done', options, ['signal']);
-    checkSignal('event.done', options?.signal);
+    const signal = signalOf('event.done', options);
     const event = shareOf(this).checkCanWait('event.done');
     event.retain();
     try {
-      await poll(event.context, event, () => event.ask(query), options?.signal);
+      await poll(event.context, event, () => event.ask(query), signal);
     } finally {
       event.release();
     }

@@ -27,8 +27,8 @@ export function ipcHandleOf<T>(type: string, bytes: string, details: unknown = n
 export function readIpcHandle<Details>(type: string, handle: unknown): HandleData<Partial<Details> | null> {
   const data = handle as HandleData<Partial<Details>> | null | undefined;
   if (data?.cuIpc === type) return data;
-  const remedy = tokenType(handle) ? [`A token is for threads: give it to ${type}.adopt.`] : [];
-  throw invalid(`${type}.openIpc`, `the ipcHandle() of a ${type}`, handle, ...remedy);
+  const remedy = tokenType(handle) && `A token is for threads: give it to ${type}.adopt.`;
+  throw invalid(`${type}.openIpc`, `the ipcHandle() of a ${type}`, handle, remedy);
 }
 
 /** Makes the driver calls that open a handle, and says why they may have been refused. */

@@ -1,4 +1,4 @@
-import { checkFlag, checkInt32, checkOptions, checkSignal, cleanUp, cudaError, invalid } from '@cu/base';
+import { checkFlag, checkInt32, checkOptions, cleanUp, cudaError, invalid, signalOf } from '@cu/base';
 import { StreamFlag, type StreamHandle } from '@cu/driver';
 import { wrappedStreamKind } from '../context/kinds.ts';
 import { withReclaim } from '../context/out-of-memory.ts';
@@ -174,9 +174,7 @@ export class Stream extends Owned<StreamShare> {
   /** Resolves when the work that it has been given so far is done. The event loop goes on meanwhile. */
   done(options?: WaitOptions): Promise<void> {
     try {
-      checkOptions('stream.done', options, ['signal']);
-      const signal = options?.signal;
-      checkSignal('stream.done', signal);
+      const signal = signalOf('stream.done', options);
       const { stream } = shareOf(this);
       current.inEffect(stream).checkCanWait('stream.done');
       const pending = stream.pendingWork();

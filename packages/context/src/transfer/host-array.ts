@@ -27,10 +27,9 @@ export function hostArrayOf(call: string, host: unknown): { array: HostArray; dt
   }
   const dtype = dtypeOf(host);
   if (dtype) return { array: host as HostArray, dtype };
-  const remedy = Array.isArray(host)
-    ? ['A plain array has no element type: pass Float32Array.from(values), or the like.']
-    : [];
-  throw invalid(call, 'a typed array or a PinnedBuffer', host, ...remedy);
+  const remedy =
+    Array.isArray(host) && 'A plain array has no element type: pass Float32Array.from(values), or the like.';
+  throw invalid(call, 'a typed array or a PinnedBuffer', host, remedy);
 }
 
 /** The typed array of `host`, which must have a buffer's type and length. */

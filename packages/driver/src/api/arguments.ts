@@ -124,7 +124,7 @@ function wrongArgument(name: string, param: Param, value: unknown): CudaError {
   return cudaError(
     'CU_INVALID_ARGUMENT',
     `${name} needs ${rules[param.passing].expected} for "${param.name}", and was given ${given}.`,
-    ...(param.passing === 'struct' ? [`The trouble is that ${structFault(value, param)}.`] : []),
+    param.passing === 'struct' && `The trouble is that ${structFault(value, param)}.`,
   );
 }
 

@@ -1,10 +1,12 @@
 import {
   CudaError,
   type CudaErrorCode,
+  cudaError,
   type DriverErrorCode,
   hideLibraryFrames,
   isFatal,
   launchesBlock,
+  messageOf,
 } from '@cu/base';
 import { explanations } from './explanations.ts';
 import { type DriverFunction, type FunctionName, functions, inputsOf } from './functions.ts';
@@ -27,14 +29,15 @@ export function failureDescriber(inFlight: SharedArrayBuffer): DescribeFailure {
 
   return (name, args, code, detail) => {
     const [meaning, remedy] = explanations[code as DriverErrorCode] ?? [];
-    const details = detail?.split('\n') ?? [];
+    const details = detail ? detail.split('\n') : [];
     if (!isFatal(code)) {
       const call = describeCall(name, functions[name], args);
-      return errorOf(code, [
+      return cudaError(
+        code,
         meaning ? `${call} failed: ${meaning}.` : `${call} failed with ${code}.`,
         ...details,
         remedy,
-      ]);
+      );
     }
 
     // The call that hears of a fault seldom has a part in it, so the message starts with the kernels.
@@ -51,19 +54,11 @@ export function failureDescriber(inFlight: SharedArrayBuffer): DescribeFailure {
       // A backend that says where a kernel faulted has already done what that remedy advises.
       !detail && remedy,
     ];
-    const error = errorOf(code, [...account, outcome, ...ways], fault && { cause: fault.error });
+    const error = new CudaError(code, messageOf([...account, outcome, ...ways]), fault && { cause: fault.error });
     hideLibraryFrames(error);
     fault ??= { error, seenBy: name, account };
     return error;
   };
-}
-
-function errorOf(
-  code: CudaErrorCode,
-  lines: readonly (string | false | undefined)[],
-  options?: ErrorOptions,
-): CudaError {
-  return new CudaError(code, lines.filter(Boolean).join('\n  '), options);
 }
 
 function describeInFlight(memory: SharedArrayBuffer): string[] {

@@ -1,4 +1,4 @@
-import { CudaError, cudaError } from '@cu/base';
+import { type CudaError, cudaError } from '@cu/base';
 import { argumentCheck } from '../api/arguments.ts';
 import { withoutGpu } from '../api/explanations.ts';
 import { failureDescriber } from '../api/failure.ts';
@@ -56,7 +56,7 @@ export function openLibcuda(shared: BackendState): Backend {
     // A real driver's complaint says more than a stub's.
     const { code, message } = (failures.find(({ code }) => code !== 'CUDA_ERROR_STUB_LIBRARY') ??
       failures[0]) as CudaError;
-    startFailure = new CudaError(code, [message, ...loader.account()].join('\n  '));
+    startFailure = cudaError(code, message, ...loader.account());
     throw startFailure;
   }
 

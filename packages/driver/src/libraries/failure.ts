@@ -20,6 +20,6 @@ export function libraryFailure(
   const { functions, statuses } = descriptorOf(library);
   const [, meaning, remedy] = statuses[code] ?? [];
   const call = describeCall(name, functions[name] as DriverFunction, args);
-  const lines = [meaning ? `${call} failed: ${meaning}.` : `${call} failed.`, ...(detail?.split('\n') ?? []), remedy];
-  return cudaError(code, ...lines.filter((line): line is string => Boolean(line)));
+  const details = detail ? detail.split('\n') : [];
+  return cudaError(code, meaning ? `${call} failed: ${meaning}.` : `${call} failed.`, ...details, remedy);
 }

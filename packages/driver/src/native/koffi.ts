@@ -43,7 +43,7 @@ function requireKoffi(): typeof Koffi {
       'koffi, the package through which cu calls native code, could not be loaded.',
       String((error as Error).message).split('\n')[0] as string,
       'Install it on this machine with its optional dependencies (`npm install koffi`). A bundle needs it in a node_modules folder beside or above it.',
-      ...(runtime === 'Deno' ? ['Deno also needs a node_modules folder, and permission: `deno run -A`.'] : []),
+      runtime === 'Deno' && 'Deno also needs a node_modules folder, and permission: `deno run -A`.',
     );
   }
 }

@@ -2,7 +2,7 @@
 
 import type { NDArray, Shape } from '@cu/array';
 import { allocate, checkWritable, sameShape, showShape, sizeOf } from '@cu/array/internal';
-import { checkOptions, cudaError, invalid } from '@cu/base';
+import { checkOptions, checkWholeNumber, cudaError } from '@cu/base';
 import { DeviceBuffer, type StreamOptions } from '@cu/context';
 import type { Rank } from '../rank/rank.ts';
 import { ncclTypeOf, operatorOf, type ReduceOp } from './data-types.ts';
@@ -111,7 +111,8 @@ export function perform(
   rank.checkOpen();
   const { op = 'sum', root = 0, out, stream } = options ?? {};
   const hasPeer = name === 'send' || name === 'receive';
-  const other = checkRank(call, hasPeer ? 'peer' : 'root', hasPeer ? peer : root, rank.size);
+  const other = hasPeer ? peer : root;
+  checkWholeNumber(call, hasPeer ? 'peer' : 'root', other, 0, rank.size - 1);
   const [hasOp, hasRoot] = [collective.options.includes('op'), collective.options.includes('root')];
   const operation = new Operation(call, rank, data, options);
   const { x } = operation;
@@ -141,12 +142,6 @@ export function perform(
   }
   submit(operation);
   return returned;
-}
-
-/** Throws unless `value` is the number of one of `size` ranks. */
-export function checkRank(call: string, name: string, value: unknown, size: number): number {
-  if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value < size) return value;
-  throw invalid(call, `a whole number from 0 to ${size - 1} for "${name}"`, value);
 }
 
 function when(hasPart: boolean, x: NDArray): NDArray | undefined {

@@ -1,7 +1,7 @@
 // NCCL's types and operators for each dtype.
 
 import type { DType } from '@cu/array';
-import { cudaError, type DTypeKind, dtypes, invalid } from '@cu/base';
+import { cudaError, type DTypeKind, dtypes, named } from '@cu/base';
 import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
 
 /** How the ranks' values are combined. */
@@ -30,9 +30,7 @@ const operators: Readonly<Record<DTypeKind, Partial<Record<ReduceOp, number>>>> 
 
 /** NCCL's operator for `op` on `dtype`. Throws if it has none. */
 export function operatorOf(call: string, op: ReduceOp, dtype: DType): number {
-  if (typeof op !== 'string' || !Object.hasOwn(operators.float, op)) {
-    throw invalid(call, `one of ${Object.keys(operators.float).join(', ')} for "op"`, op);
-  }
+  named(call, operators.float, op, 'op');
   const { kind } = dtypes[dtype];
   const operator = operators[kind][op];
   if (operator !== undefined && !isShort(dtype)) return operator;

@@ -1,7 +1,7 @@
 // Calls wait in JavaScript until their group ends. So a mistake in one leaves NCCL with none, and all can be compared.
 
-import { isAsyncFunction, isGeneratorFunction, isPromise } from 'node:util/types';
-import { blockUntil, cleanUp, cudaError, invalid } from '@cu/base';
+import { isPromise } from 'node:util/types';
+import { blockUntil, checkSynchronous, cleanUp, cudaError, invalid } from '@cu/base';
 import { current, type StreamState, type Work } from '@cu/context/internal';
 import type { Rank } from '../rank/rank.ts';
 import { Cause } from '../rank/watchdog-protocol.ts';
@@ -26,8 +26,7 @@ let open: { readonly operations: Operation[]; readonly capture: unknown } | unde
  */
 export function group<T>(fn: () => T): T {
   const remedy = 'Await what it needs before the group, and its results after.';
-  if (typeof fn !== 'function') throw invalid('group', 'a function', fn);
-  if (isAsyncFunction(fn) || isGeneratorFunction(fn)) throw invalid('group', 'a synchronous function', fn, remedy);
+  checkSynchronous('group', fn, remedy);
   const outer = open;
   open ??= { operations: [], capture: current.capture };
   const { operations } = open;

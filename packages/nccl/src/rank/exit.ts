@@ -1,4 +1,4 @@
-import { cleanUp, now, warn, warnDirectly } from '@cu/base';
+import { cleanUp, now, warnAndFail, warnDirectly } from '@cu/base';
 import { Abortable, thread } from '@cu/context/internal';
 import { ncclReleases } from '@cu/driver/internal';
 import type { Rank } from './rank.ts';
@@ -38,7 +38,6 @@ function onExit(): void {
     ]);
   } catch (error) {
     warnDirectly();
-    warn('CU_NCCL_UNFINISHED', 'A thread ended with collectives that had not finished.', (error as Error).message);
-    process.exitCode ||= 1;
+    warnAndFail('CU_NCCL_UNFINISHED', 'A thread ended with collectives that had not finished.', error);
   }
 }

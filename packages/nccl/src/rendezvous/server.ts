@@ -108,7 +108,7 @@ export async function handOutId(rendezvous: Rendezvous, deadline: Deadline, make
     const bound = server.address();
     const isCutOff = !rendezvous.isLocal && typeof bound === 'object' && /^(127\.|::1$)/.test(bound?.address ?? '');
     const hint = `On this machine ${host} is a loopback address, which others cannot reach: set MASTER_ADDR to another.`;
-    return missingRanks(rendezvous, clients.missing, ...(isCutOff ? [hint] : []));
+    return missingRanks(rendezvous, clients.missing, isCutOff && hint);
   };
   try {
     await deadline.until(isComplete, late);

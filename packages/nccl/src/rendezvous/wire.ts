@@ -53,13 +53,13 @@ function parse(line: string): Record<string, unknown> | undefined {
 export function missingRanks(
   { host, port, size }: Rendezvous,
   { count, ranks }: MissingRanks,
-  ...more: string[]
+  detail?: string | false,
 ): CudaError {
   const names = `${count === 1 ? 'Rank' : 'Ranks'} ${ranks.join(', ')}${count > ranks.length ? ` and ${count - ranks.length} more` : ''}`;
   return cudaError(
     'CU_NCCL_TIMEOUT',
     `${names} of ${size} did not join at ${host}, port ${port}.`,
-    ...more,
+    detail,
     'See whether every rank has started and can reach that port, or raise timeoutMs.',
   );
 }

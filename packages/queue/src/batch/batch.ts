@@ -1,4 +1,4 @@
-import { checkOptions, checkSignal, cleanUp, invalid, launchesBlock, requireOptions } from '@cu/base';
+import { checkOptions, cleanUp, invalid, launchesBlock, requireOptions, signalOf } from '@cu/base';
 import type { Context, ContextOptions, DeviceBuffer, WaitOptions } from '@cu/context';
 import { current, Holder, shareOf } from '@cu/context/internal';
 import type { Kernel } from '@cu/module';
@@ -125,10 +125,9 @@ export class Batch implements Disposable {
    */
   async done(options?: WaitOptions): Promise<void> {
     const call = 'batch.done';
-    checkOptions(call, options, ['signal']);
-    checkSignal(call, options?.signal);
+    const signal = signalOf(call, options);
     checkNotCapturing(call);
-    await shareOf(this.#holder).done(options?.signal);
+    await shareOf(this.#holder).done(signal);
   }
 
   /**
