@@ -1,11 +1,11 @@
 // Any thread can end a context, so every entry point loads the kinds whose destructors are JavaScript.
-import { cacheConfigs } from '@cu/driver/internal';
 import './memory/managed-bytes.ts';
 import './memory/shared-taints.ts';
 import './reaper.ts';
 
 import { checkSynchronous, cudaError, describeThread, invalid, named, signalOf } from '@cu/base';
 import { backend, type ContextHandle, Limit } from '@cu/driver';
+import { cacheConfigs } from '@cu/driver/internal';
 import { synchronizeAll } from './context/all-streams.ts';
 import type { ContextState } from './context/context-state.ts';
 import { Device } from './context/device.ts';
@@ -19,7 +19,8 @@ import { stack } from './context/stack.ts';
 import { topContext } from './context/start.ts';
 import { trim } from './context/trim.ts';
 import { accountOf } from './memory/account.ts';
-import { type MemoryReport, reportMemory, setMemoryLimit } from './memory/pool.ts';
+import { setMemoryLimit } from './memory/pool.ts';
+import { type MemoryReport, reportMemory } from './memory/report.ts';
 import { Holder, holdKey, type Origin, shareOf, shareOfArgument } from './ownership/holder.ts';
 import type { Token } from './ownership/token.ts';
 import { cannotWait } from './stream/capture.ts';
@@ -208,10 +209,7 @@ export class Context extends Holder<ContextShare> {
    * The access goes one way.
    */
   enablePeerAccess(peer: Context): void {
-    const call = 'context.enablePeerAccess';
-    const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
-    context.checkSameBackend(call, owner);
-    enablePeerAccess(context, owner);
+    enablePeerAccess(...peerStatesOf('context.enablePeerAccess', this, peer));
   }
 
   /**
@@ -221,10 +219,7 @@ export class Context extends Holder<ContextShare> {
    * only the access to cu's own pool.
    */
   disablePeerAccess(peer: Context): void {
-    const call = 'context.disablePeerAccess';
-    const [context, owner] = [shareOf(this).context, shareOfArgument(call, peer, 'Context').context];
-    context.checkSameBackend(call, owner);
-    disablePeerAccess(context, owner);
+    disablePeerAccess(...peerStatesOf('context.disablePeerAccess', this, peer));
   }
 
   /** A `CU_LIMIT_`, by the rest of its name. */
@@ -291,6 +286,12 @@ export class Context extends Holder<ContextShare> {
     checkNoCaptureIn(context, 'context.destroy');
     context.destroy();
   }
+}
+
+function peerStatesOf(call: string, own: Context, peer: Context): [context: ContextState, owner: ContextState] {
+  const [context, owner] = [shareOf(own).context, shareOfArgument(call, peer, 'Context').context];
+  context.checkSameBackend(call, owner);
+  return [context, owner];
 }
 
 function checkNoCaptureIn(context: ContextState, call: string): void {

@@ -10,7 +10,7 @@ export { Graph } from './graph/graph.ts';
 export type { AllocationGroup } from './memory/live-allocations.ts';
 export { ManagedBuffer } from './memory/managed.ts';
 export { PinnedBuffer } from './memory/pinned.ts';
-export type { MemoryReport } from './memory/pool.ts';
+export type { MemoryReport } from './memory/report.ts';
 export type { Token } from './ownership/token.ts';
 export type { Profile } from './profile/profile.ts';
 export { range } from './profile/range.ts';

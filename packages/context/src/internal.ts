@@ -4,10 +4,11 @@
 import './context.ts';
 
 export { Abortable } from './context/abortable.ts';
+export { isIdle } from './context/all-streams.ts';
 export { ContextState } from './context/context-state.ts';
 export { allContexts } from './context/contexts.ts';
 export { withReclaim } from './context/out-of-memory.ts';
-export { dereference, redeem } from './context/redeem.ts';
+export { dereference, type Reference, redeem } from './context/redeem.ts';
 export { Owned, Resource, Standalone } from './context/resource.ts';
 export { graphKinds } from './graph/kinds.ts';
 export { Allocation } from './memory/allocation.ts';
@@ -28,7 +29,7 @@ export { current } from './stream/current.ts';
 export { deferredWork, type Recorder } from './stream/deferred-work.ts';
 export type { Marker } from './stream/marker.ts';
 export { poll } from './stream/poller.ts';
-export { type Caller, copyWork, nameByContents, type Profiler, profiling, type Work } from './stream/profiling.ts';
+export { type Caller, copyWork, nameByContents, profiling, type Work } from './stream/profiling.ts';
 export type { PendingWork, StreamState } from './stream/stream-state.ts';
 export { encodeTensorMap } from './texture/tensor-map.ts';
 export { copy, fill } from './transfer/device-copy.ts';

@@ -112,7 +112,7 @@ function giveUp(context: ContextState, entry: LedgerEntry): void {
   else {
     if (abort) context.withinSlow(() => new Abortable(context, entry).end());
     // A library may wait for the whole context to destroy its handle.
-    context.within(() => context.disown(entry, isDestroyedWhenIdle || typeof destroy === 'object'));
+    context.enterAndDisown(entry, isDestroyedWhenIdle || typeof destroy === 'object');
   }
 }
 

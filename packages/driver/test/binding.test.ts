@@ -85,6 +85,8 @@ describeUnless(missingForFakes, 'the binding, to a driver that records its calls
   test('a load on several threads passes their count as its one option', () => {
     expect(cu.cuModuleLoadDataEx(Buffer.from('PTX'), 3)).toBe(0x600000002);
     expect(lastCall()).toBe('PTX 34 3');
+    setResult(INVALID_VALUE);
+    expect(errorOf(() => cu.cuModuleLoadDataEx(Buffer.from('PTX'), 3)).message).toContain('threads: 3');
   });
 
   test("refused PTX comes with the driver's log", () => {

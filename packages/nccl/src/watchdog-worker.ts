@@ -3,7 +3,7 @@
 
 import { parentPort } from 'node:worker_threads';
 import { cleanUp, hasCode } from '@cu/base';
-import { Abortable, type ContextState, dereference, streamsOf } from '@cu/context/internal';
+import { Abortable, type ContextState, dereference, isIdle } from '@cu/context/internal';
 import { backend } from '@cu/driver';
 import { type CommHandle, NcclState, ncclReleases } from '@cu/driver/internal';
 import { Cause, HeartbeatState, Phase, type WatchRequest } from './rank/watchdog-protocol.ts';
@@ -74,7 +74,7 @@ function failureCauseOf(rank: Watched): number | undefined {
     if (state !== NcclState.Success && state !== NcclState.InProgress) return state;
     if (performance.now() - rank.seenAt < (rank.timeoutMs[0] as number)) return undefined;
     // The simulator runs work only when it is queried, so a collective there can look stuck when it is not.
-    if (context.ownsTime) for (let count = 0; count < nudgeCount && !streamsOf(context).areIdle(); count++);
+    if (context.ownsTime) for (let count = 0; count < nudgeCount && !isIdle(context); count++);
     return Atomics.load(heartbeat, 0) === HeartbeatState.Seen ? Cause.TimedOut : undefined;
   } catch (error) {
     if (hasCode(error, 'CU_DISPOSED', 'CU_SIM_ENDED')) return undefined;

@@ -18,7 +18,7 @@ import type { StreamState } from '../stream/stream-state.ts';
 import { copy, fill, overlapping } from '../transfer/device-copy.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from '../transfer/host-array.ts';
 import { Upload } from '../transfer/upload.ts';
-import { DeviceMemory } from './device-memory.ts';
+import { DeviceMemory, initialised } from './device-memory.ts';
 
 /** How many elements a failed assertion shows. */
 const maxShownLength = 16;
@@ -212,7 +212,7 @@ export class DeviceBuffer<D extends DType = DType> extends DeviceMemory<D> {
 
     if (isNew) {
       const targetStream = stream.context.is(holder.context) ? stream : current.streamIn(holder.context);
-      return initialised(targetStream, this.length, this.dtype, (to) => copy(to, from, stream));
+      return allocate(targetStream, this.length, this.dtype, (to) => copy(to, from, stream));
     }
     checkCopyTarget(call, this, target);
     copy(spanOf(target), from, stream);
@@ -267,30 +267,22 @@ function create<D extends DType>(
   byteLengthOf(call, length, dtype);
   const ipc = options?.ipc ?? false;
   checkFlag(call, 'ipc', ipc);
-  return initialised(current.chooseStream(call, options), length, dtype, initialise, ipc);
+  return allocate(current.chooseStream(call, options), length, dtype, initialise, ipc);
 }
 
-function initialised<D extends DType>(
+function allocate<D extends DType>(
   stream: StreamState,
   length: number,
   dtype: D,
   initialise?: Initialise,
   ipc = false,
 ): DeviceBuffer<D> {
-  const buffer = new DeviceBuffer(
-    (ipc ? Allocation.createForIpc : Allocation.create)(stream, length * bytesPerElement(dtype), !initialise),
-    0,
-    length,
-    dtype,
-    'made',
-  );
-  try {
-    initialise?.(spanOf(buffer), stream);
-  } catch (error) {
-    buffer.dispose();
-    throw error;
-  }
-  return buffer;
+  const byteLength = length * bytesPerElement(dtype);
+  const allocation = ipc
+    ? Allocation.createForIpc(stream, byteLength)
+    : Allocation.create(stream, byteLength, !initialise);
+  const buffer = new DeviceBuffer(allocation, 0, length, dtype, 'made');
+  return initialise ? initialised(buffer, () => initialise(spanOf(buffer), stream)) : buffer;
 }
 
 function checkCopyTarget(call: string, source: DeviceBuffer, target: DeviceBuffer): void {

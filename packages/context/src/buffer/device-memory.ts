@@ -28,7 +28,7 @@ export type ReadAsFloats<D extends string> = StreamOptions &
 type Source<D extends DType> = Host<D> | (D extends Half ? Float32Array : never);
 type Options = StreamOptions & WaitOptions & { readonly as?: unknown; readonly into?: unknown };
 
-/** Elements on a device, in an entry or with a shape, and their copies to and from the host. */
+/** Elements on a device, flat or with a shape, and their copies to and from the host. */
 export abstract class DeviceMemory<D extends DType> extends Owned<Allocation> {
   abstract readonly length: number;
   abstract readonly dtype: D;
@@ -106,6 +106,17 @@ export abstract class DeviceMemory<D extends DType> extends Owned<Allocation> {
   }
 }
 
+/** Gives new memory its contents by `write`, or disposes of it. */
+export function initialised<M extends Owned>(memory: M, write: () => void): M {
+  try {
+    write();
+    return memory;
+  } catch (error) {
+    memory.dispose();
+    throw error;
+  }
+}
+
 function destination<D extends DType>(call: string, memory: DeviceMemory<D>, into: unknown): HostArray<D> {
   return into === undefined ? newHostArray(call, memory) : matchingHostArray(call, into, memory);
 }
@@ -122,7 +133,7 @@ function floatsFor(call: string, { dtype, length }: DeviceMemory<DType>, options
 function uploadTo(call: string, memory: DeviceMemory<DType>, span: Span, host: unknown, stream: StreamState): Upload {
   const { dtype, length } = memory;
   if (!holdsValuesOf(dtype, host)) return new Upload(span, matchingHostArray(call, host, memory), stream);
-  const floats = matchingHostArray(call, host, { dtype: 'float32', length, byteLength: 4 * length });
+  const floats = matchingHostArray(call, host, { dtype: 'float32', length });
   if (pinnedSpanOf(floats, stream.context)) {
     const remedy = 'Keep their bits in the pinned memory, or write from an ordinary Float32Array.';
     stream.checkNotCapturing(call, 'halves are converted on the host, so the graph would not see later values', remedy);

@@ -6,11 +6,11 @@ import { Allocation } from '../memory/allocation.ts';
 import { type Span, spanKey } from '../memory/span.ts';
 import { holdKey, type Origin, shareOfArgument } from '../ownership/holder.ts';
 import type { Token } from '../ownership/token.ts';
-import { current } from '../stream/current.ts';
+import { type ContextOptions, current, type StreamOptions } from '../stream/current.ts';
 import type { StreamState } from '../stream/stream-state.ts';
 import { Box, type Placement, type Triple } from '../transfer/box.ts';
 import { type DTypeOfHost, type Host, hostArrayOf } from '../transfer/host-array.ts';
-import type { AllocOptions, DeviceBuffer } from './buffer.ts';
+import type { DeviceBuffer } from './buffer.ts';
 import { boxSizeOf, describeShape, type Shape } from './shape.ts';
 import { boxOf, checkHostFits, ShapedMemory, type Texel, uploaded } from './shaped-memory.ts';
 
@@ -40,7 +40,7 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
   }
 
   /** Allocates rows of arbitrary values, each padded so that it starts where the device reads fastest. */
-  static alloc<D extends DType>(shape: Shape, dtype: D, options?: AllocOptions): PitchedBuffer<D> {
+  static alloc<D extends DType>(shape: Shape, dtype: D, options?: ContextOptions & StreamOptions): PitchedBuffer<D> {
     const call = 'PitchedBuffer.alloc';
     checkOptions(call, options, ['context', 'stream']);
     checkBufferDType(call, dtype);
@@ -53,8 +53,12 @@ export class PitchedBuffer<D extends DType = DType> extends ShapedMemory<D> {
   }
 
   /** Allocates a copy of packed host memory, which is read as `DeviceBuffer.from` reads it. */
-  static from<H extends Host<DType>>(host: H, shape: Shape, options?: AllocOptions): PitchedBuffer<DTypeOfHost<H>>;
-  static from(host: Host<DType>, shape: Shape, options?: AllocOptions): PitchedBuffer {
+  static from<H extends Host<DType>>(
+    host: H,
+    shape: Shape,
+    options?: ContextOptions & StreamOptions,
+  ): PitchedBuffer<DTypeOfHost<H>>;
+  static from(host: Host<DType>, shape: Shape, options?: ContextOptions & StreamOptions): PitchedBuffer {
     const call = 'PitchedBuffer.from';
     checkOptions(call, options, ['context', 'stream']);
     const { array, dtype } = hostArrayOf(call, host);

@@ -3,13 +3,13 @@ import { bytesPerElement, checkOptions, cudaError, encodeElement, type HostArray
 import { holdKey, isHolder, type Origin, shareOf } from '../ownership/holder.ts';
 import { current, type StreamOptions } from '../stream/current.ts';
 import type { StreamState } from '../stream/stream-state.ts';
-import { Box } from '../transfer/box.ts';
+import { Box, type Triple } from '../transfer/box.ts';
 import { copyBox, fillBox } from '../transfer/box-copy.ts';
 import { overlapping } from '../transfer/device-copy.ts';
 import { Upload } from '../transfer/upload.ts';
 import type { DeviceBuffer } from './buffer.ts';
 import { type DenseArray, flatSpanOf, isDense } from './dense.ts';
-import { DeviceMemory } from './device-memory.ts';
+import { DeviceMemory, initialised } from './device-memory.ts';
 import { boundsOf, describeShape, type Region } from './shape.ts';
 
 /** The key of the `Box` of a `PitchedBuffer` or a `CudaArray`. */
@@ -137,23 +137,8 @@ export function uploaded<M extends ShapedMemory>(memory: M, host: HostArray, str
   return initialised(memory, () => new Upload(boxOf(memory), host, stream).flush());
 }
 
-/** Gives new memory its contents by `write`, or disposes of it. */
-export function initialised<M extends ShapedMemory>(memory: M, write: () => void): M {
-  try {
-    write();
-    return memory;
-  } catch (error) {
-    memory.dispose();
-    throw error;
-  }
-}
-
 /** Throws unless `length` elements are just what a box of these bytes holds. */
-export function checkHostFits(
-  call: string,
-  { length, BYTES_PER_ELEMENT }: HostArray,
-  [x, y, z]: readonly [number, number, number],
-): void {
+export function checkHostFits(call: string, { length, BYTES_PER_ELEMENT }: HostArray, [x, y, z]: Triple): void {
   const needed = (x * y * z) / BYTES_PER_ELEMENT;
   if (length === needed) return;
   throw cudaError('CU_INVALID_ARGUMENT', `${call} needs ${needed} elements for this shape, and was given ${length}.`);

@@ -255,6 +255,11 @@ export class ContextState implements Owner {
     return entry;
   }
 
+  /** `own` and `keepInternal` in one, for something that the library has just made for itself. */
+  ownInternal(kind: Kind, handle: number): LedgerEntry {
+    return this.keepInternal(this.own(kind, handle));
+  }
+
   /** Stops holding a resource. If no holder is left it is destroyed, now or when the context is idle. Call it within the context. */
   disown(entry: LedgerEntry, isDeferred = entry.kind.isDestroyedWhenIdle): void {
     this.internalEntries.get(entry)?.remove();
@@ -263,6 +268,11 @@ export class ContextState implements Owner {
     entry.recycle();
     if (isDeferred) this.deferred.add(entry);
     else destroyResource(this.cu, entry);
+  }
+
+  /** As `disown`, for a caller that is not within the context. */
+  enterAndDisown(entry: LedgerEntry, isDeferred?: boolean): void {
+    this.within(() => this.disown(entry, isDeferred));
   }
 
   /** Its live entries, of all kinds or of these. */

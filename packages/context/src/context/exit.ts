@@ -64,7 +64,7 @@ function* giveEverythingBack(): Generator<() => void> {
   // Deferring a release queries streams, so it is done in every context before any internal stream or event is destroyed.
   for (const context of knownContexts) {
     const slow = [...context.internalEntries.keys()].filter(({ kind }) => kind.isDestroyedWhenIdle);
-    for (const entry of slow) yield () => context.within(() => context.disown(entry));
+    for (const entry of slow) yield () => context.enterAndDisown(entry);
   }
   for (const context of knownContexts) {
     yield () => context.askParts('onThreadExit');

@@ -22,7 +22,7 @@ export function flushPrintf(context: ContextState): void {
   const flusher = flusherOf(context);
   context.within((cu) => {
     if (!flusher.event?.isLive) {
-      flusher.event = context.keepInternal(context.own(eventKind, cu.cuEventCreate(EventFlag.DISABLE_TIMING)));
+      flusher.event = context.ownInternal(eventKind, cu.cuEventCreate(EventFlag.DISABLE_TIMING));
     }
     cu.cuEventSynchronize(flusher.event.handle as EventHandle);
   });

@@ -41,6 +41,7 @@ export function redeem<Details, Context extends ContextState | undefined = Conte
 /** Names a resource to a helper thread of the library's. Unlike a token, it makes nobody a holder. */
 export interface Reference {
   readonly shared: SharedState;
+  /** The identities of the ledger entries of its context and of the resource. */
   readonly context: number;
   readonly entry: number;
 }

@@ -29,7 +29,7 @@ export abstract class Resource extends Share {
   }
 
   protected free(): void {
-    this.context.within(() => this.context.disown(this.entry));
+    this.context.enterAndDisown(this.entry);
   }
 }
 

@@ -57,7 +57,7 @@ export class GraphCapture implements Capture {
 
   /** Enters a stream or an event in the ledger, until the capture ends. */
   own(kind: Kind, handle: number): void {
-    this.#entries.push(this.context.keepInternal(this.context.own(kind, handle)));
+    this.#entries.push(this.context.ownInternal(kind, handle));
   }
 
   takeSlot(describe: DescribeBadValue): ReturnType<Capture['takeSlot']> {
@@ -95,7 +95,7 @@ export class GraphCapture implements Capture {
         } finally {
           graph = cu.cuStreamEndCapture(origin.handle);
         }
-        return context.keepInternal(context.own(graphKinds.graph, graph));
+        return context.ownInternal(graphKinds.graph, graph);
       });
     } finally {
       this.#dropEntries();

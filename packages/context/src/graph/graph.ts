@@ -40,7 +40,7 @@ class GraphShare extends Resource {
     }
     const old = this.recording;
     this.recording = recording;
-    cleanUp([() => replaced && context.within(() => context.disown(replaced)), () => discard(context, old)]);
+    cleanUp([() => replaced && context.enterAndDisown(replaced), () => discard(context, old)]);
   }
 
   /** Modules, and memory of other contexts, are still there. */

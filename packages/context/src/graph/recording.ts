@@ -44,7 +44,7 @@ export function record<T>(call: string, context: ContextState, fn: (stream: Stre
 
 /** Gives up a recording. Launches of it that are in flight go on. */
 export function discard(context: ContextState, { entry, resources }: Recording): void {
-  cleanUp([() => context.within(() => context.disown(entry)), () => resources.release()]);
+  cleanUp([() => context.enterAndDisown(entry), () => resources.release()]);
 }
 
 function refusePromise(call: string, promise: Promise<unknown>): Error {

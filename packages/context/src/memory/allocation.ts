@@ -12,7 +12,7 @@ import type { Marker } from '../stream/marker.ts';
 import type { PendingWork, StreamState } from '../stream/stream-state.ts';
 import type { TaintList } from '../stream/taint-list.ts';
 import { accountOf } from './account.ts';
-import { pin } from './host-memory.ts';
+import { devicePointerOf, pin } from './host-memory.ts';
 import { pinnedMemoryKind, plainMemoryKind, poolMemoryKind, wrappedMemoryKind } from './kinds.ts';
 import { allocate, free } from './pool.ts';
 import { SharedTaints } from './shared-taints.ts';
@@ -82,10 +82,9 @@ export class Allocation extends Resource implements TrackedMemory {
 
   /** Pins a few bytes for the library's own use, and returns them as the host sees them too. */
   static pinWords(context: ContextState, length: number): [Allocation, Int32Array] {
-    const { entry, memory, byteOffset } = pin(context, pinnedMemoryKind, length * Int32Array.BYTES_PER_ELEMENT);
-    const words = new Int32Array(memory, byteOffset, length);
-    const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(words, 0));
-    return [new Allocation(entry, context, undefined, pointer).track(), words];
+    const pinned = pin(context, pinnedMemoryKind, length * Int32Array.BYTES_PER_ELEMENT);
+    const allocation = new Allocation(pinned.entry, context, undefined, devicePointerOf(pinned, context));
+    return [allocation.track(), new Int32Array(pinned.memory, pinned.byteOffset, length)];
   }
 
   /** Whether the host, another process or foreign code can write it, unseen and in no stream's order. */

@@ -7,8 +7,7 @@ import { watchExit } from '../context/exit.ts';
 import { type ContextPart, contextPart } from '../context/parts.ts';
 import { type CheckPage, type DescribeBadValue, DeviceCheck, type Report } from '../stream/device-check.ts';
 import type { StreamState } from '../stream/stream-state.ts';
-import { pin } from './host-memory.ts';
-import { stagingMemoryKind } from './kinds.ts';
+import { devicePointerOf, pinInternal } from './host-memory.ts';
 
 /** A slot is two 64-bit words: a flag, which is 0 until the check fails, and the bad value. */
 export const slotBytes = 16;
@@ -103,12 +102,10 @@ class CheckPool implements ContextPart {
   }
 
   #grow(): void {
-    const context = this.#context;
-    const { entry, memory, byteOffset } = pin(context, stagingMemoryKind, pagesPerSlab * pageBytes);
-    context.keepInternal(entry);
-    const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
+    const slab = pinInternal(this.#context, pagesPerSlab * pageBytes);
+    const pointer = devicePointerOf(slab, this.#context);
     for (let start = 0; start < pagesPerSlab * pageBytes; start += pageBytes) {
-      const words = new BigUint64Array(memory, byteOffset + start, pageBytes / 8);
+      const words = new BigUint64Array(slab.memory, slab.byteOffset + start, pageBytes / 8);
       this.#free.push({ words, pointer: pointer + start, checks: [], unreported: this.#unreported });
     }
   }

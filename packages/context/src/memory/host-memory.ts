@@ -1,11 +1,11 @@
 import { cudaError, formatBytes, hasCode } from '@cu/base';
-import { type Backend, HostRegisterFlag } from '@cu/driver';
+import { type Backend, type DevicePointer, HostRegisterFlag } from '@cu/driver';
 import { expectWrites, hostAddress, hostPageBytes } from '@cu/driver/internal';
 import type { ContextState } from '../context/context-state.ts';
 import { withReclaim } from '../context/out-of-memory.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import { collectIfDue } from '../ownership/pacing.ts';
-import { type MemoryKind, pinnedMemoryKind } from './kinds.ts';
+import { type MemoryKind, pinnedMemoryKind, stagingMemoryKind } from './kinds.ts';
 import { forgetPinned, rememberPinned } from './pinned-registry.ts';
 
 /** Registered host memory. It is shared memory, so no array over it can outlive its bytes. */
@@ -66,6 +66,22 @@ export function pin(
       quarantined.push(pages.buffer);
     }
   }
+}
+
+/** As `pin`, for the library's own use. The thread gives the memory back when it ends, if not before. */
+export function pinInternal(
+  context: ContextState,
+  byteLength: number,
+  first?: Float64Array<SharedArrayBuffer>,
+): Pinned {
+  const pinned = pin(context, stagingMemoryKind, byteLength, first);
+  context.keepInternal(pinned.entry);
+  return pinned;
+}
+
+/** The address at which kernels find pinned memory. */
+export function devicePointerOf({ memory, byteOffset }: Pinned, context: ContextState): DevicePointer {
+  return context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
 }
 
 /** Registers all of the program's own memory for every context. */

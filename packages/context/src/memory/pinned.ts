@@ -21,7 +21,7 @@ import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import type { Token } from '../ownership/token.ts';
 import { type ContextOptions, current } from '../stream/current.ts';
 import { Allocation } from './allocation.ts';
-import { type Pinned, pin, pinExisting } from './host-memory.ts';
+import { devicePointerOf, type Pinned, pin, pinExisting } from './host-memory.ts';
 import { pinnedMemoryKind } from './kinds.ts';
 import { Span, spanKey } from './span.ts';
 
@@ -58,9 +58,9 @@ class PinnedShare extends HostShare {
   /** The same bytes under another object, since the program's own keeps the `PinnedBuffer` reachable. */
   readonly memory: SharedArrayBuffer;
 
-  constructor({ entry, memory, byteOffset }: Pinned, context: ContextState) {
-    const pointer = context.within((cu) => cu.cuMemHostGetDevicePointer(new Uint8Array(memory, byteOffset, 1), 0));
-    super(entry, context, pointer, memory, byteOffset);
+  constructor(pinned: Pinned, context: ContextState) {
+    const { entry, memory, byteOffset } = pinned;
+    super(entry, context, devicePointerOf(pinned, context), memory, byteOffset);
     this.memory = structuredClone(memory);
   }
 

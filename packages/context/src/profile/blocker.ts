@@ -6,8 +6,7 @@
 
 import type { FunctionHandle, StreamHandle } from '@cu/driver';
 import type { ContextState } from '../context/context-state.ts';
-import { newPages, pin } from '../memory/host-memory.ts';
-import { stagingMemoryKind } from '../memory/kinds.ts';
+import { devicePointerOf, newPages, pinInternal } from '../memory/host-memory.ts';
 import { defineKind } from '../ownership/kind.ts';
 
 /** How long a stream stays blocked, at most. */
@@ -53,15 +52,14 @@ export class Blocker {
     const { cu } = context;
     this.#context = context;
     const module = context.slowly(() => cu.cuModuleLoadData(Buffer.from(ptx)));
-    context.keepInternal(context.own(moduleKind, module));
+    context.ownInternal(moduleKind, module);
     this.#kernel = cu.cuModuleGetFunction(module, 'cu_profile_blocker');
 
     // No garbage may be collected for these pages: the launch that is about to be timed has only its buffers' addresses.
     const byteLength = Int32Array.BYTES_PER_ELEMENT;
-    const { entry, memory, byteOffset } = pin(context, stagingMemoryKind, byteLength, newPages(byteLength));
-    context.keepInternal(entry);
-    this.#released = new Int32Array(memory, byteOffset, 1);
-    this.#params.writeBigUInt64LE(BigInt(cu.cuMemHostGetDevicePointer(this.#released, 0)));
+    const pinned = pinInternal(context, byteLength, newPages(byteLength));
+    this.#released = new Int32Array(pinned.memory, pinned.byteOffset, 1);
+    this.#params.writeBigUInt64LE(BigInt(devicePointerOf(pinned, context)));
   }
 
   /** Keeps `stream` from starting what `enqueue` gives it until that has returned, or for `maxBlockMs`. */

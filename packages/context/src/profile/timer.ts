@@ -164,8 +164,7 @@ export class Timer implements ContextPart {
     const context = this.#context;
     const event = this.#unused.pop();
     if (event !== undefined) return event;
-    return context.keepInternal(context.own(eventKind, context.cu.cuEventCreate(EventFlag.DEFAULT)))
-      .handle as EventHandle;
+    return context.ownInternal(eventKind, context.cu.cuEventCreate(EventFlag.DEFAULT)).handle as EventHandle;
   }
 }
 

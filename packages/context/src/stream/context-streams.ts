@@ -1,6 +1,6 @@
 import { cleanUp, unlessAborted } from '@cu/base';
 import { StreamFlag, type StreamHandle } from '@cu/driver';
-import { everyStream, isIdle } from '../context/all-streams.ts';
+import { everyStream } from '../context/all-streams.ts';
 import type { ContextState } from '../context/context-state.ts';
 import { streamKind } from '../context/kinds.ts';
 import { type ContextPart, contextPart } from '../context/parts.ts';
@@ -80,11 +80,6 @@ export class ContextStreams implements ContextPart {
       return true;
     });
     return markers;
-  }
-
-  /** Asks the driver whether every thread's streams have finished their work. */
-  areIdle(): boolean {
-    return isIdle(this.context);
   }
 
   onThreadExit(): void {

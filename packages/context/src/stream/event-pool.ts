@@ -39,7 +39,7 @@ export class EventPool {
 
   #create(): EventHandle {
     const event = this.#context.cu.cuEventCreate(EventFlag.DISABLE_TIMING);
-    this.#context.keepInternal(this.#context.own(eventKind, event));
+    this.#context.ownInternal(eventKind, event);
     this.#count++;
     return event;
   }

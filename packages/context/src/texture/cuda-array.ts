@@ -2,10 +2,10 @@ import type { BufferDType as DType } from '@cu/base';
 import { checkFlag, checkOptions, cudaError, formatBytes, hasCode, invalid } from '@cu/base';
 import { ArrayFlag, type ArrayHandle, type Backend } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
-import type { AllocOptions } from '../buffer/buffer.ts';
 import { type DenseArray, flatSpanOf, isDense, shapeOfDense } from '../buffer/dense.ts';
+import { initialised } from '../buffer/device-memory.ts';
 import { boxSizeOf, describeShape, formatCodeOf, type Shape, type TexelDType } from '../buffer/shape.ts';
-import { checkHostFits, initialised, ShapedMemory, type Texel, uploaded } from '../buffer/shaped-memory.ts';
+import { checkHostFits, ShapedMemory, type Texel, uploaded } from '../buffer/shaped-memory.ts';
 import type { ContextState } from '../context/context-state.ts';
 import { redeem } from '../context/redeem.ts';
 import { Allocation } from '../memory/allocation.ts';
@@ -80,11 +80,11 @@ export class CudaArray<D extends DType = DType> extends ShapedMemory<D> {
   static from<H extends Host<TexelDType>>(
     host: H,
     shape: ArrayShape,
-    options?: AllocOptions,
+    options?: ContextOptions & StreamOptions,
   ): CudaArray<DTypeOfHost<H>>;
   /** Allocates a copy of a contiguous `NDArray`, in its context. By default its axes are [depth, height, width], or the last of those. */
   static from<D extends TexelDType>(source: DenseArray<D>, shape?: ArrayShape, options?: StreamOptions): CudaArray<D>;
-  static from(host: Host<DType> | DenseArray, given?: ArrayShape, options?: AllocOptions): CudaArray {
+  static from(host: Host<DType> | DenseArray, given?: ArrayShape, options?: ContextOptions & StreamOptions): CudaArray {
     const call = 'CudaArray.from';
     if (isDense(host)) return copyOfDense(call, host, given ?? shapeOfDense(call, host), options);
     const shape = given as ArrayShape;

@@ -141,7 +141,7 @@ export class Download extends HostTransfer {
     span.allocation.afterCopy(stream, { wrote: false });
     pinned?.allocation.afterCopy(stream, { wrote: true });
     // The read itself throws. The host may refill the memory unseen, so that must not keep the error.
-    if (pinned) pinned.noteCopy(stream);
+    pinned?.noteCopy(stream);
     return stream.mark();
   }
 }

@@ -15,7 +15,6 @@ export type DTypeOfHost<H> = H extends PinnedBuffer<infer D> | ManagedBuffer<inf
 
 interface Elements<D extends DType> {
   readonly length: number;
-  readonly byteLength: number;
   readonly dtype: D;
 }
 

@@ -4,8 +4,7 @@ import { bytesOf, cleanUp } from '@cu/base';
 import { touch } from '@cu/driver/internal';
 import type { ContextState } from '../context/context-state.ts';
 import { type ContextPart, contextPart } from '../context/parts.ts';
-import { allocatePages, pin } from '../memory/host-memory.ts';
-import { stagingMemoryKind } from '../memory/kinds.ts';
+import { allocatePages, pinInternal } from '../memory/host-memory.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import type { Marker } from '../stream/marker.ts';
 
@@ -86,7 +85,7 @@ export class Staging implements ContextPart {
     if (this.#slabBytes <= budgetBytes) return;
     this.#slabs.delete(slab);
     this.#slabBytes -= slab.bytes.length;
-    cleanUp([() => this.#context.within(() => this.#context.disown(slab.entry))]);
+    cleanUp([() => this.#context.enterAndDisown(slab.entry)]);
   }
 
   #withRoom(byteLength: number): Slab | undefined {
@@ -104,9 +103,8 @@ export class Staging implements ContextPart {
 
   #grow(byteLength: number, pages?: Float64Array<SharedArrayBuffer>): Slab {
     const slabBytes = slabBytesFor(byteLength);
-    const { entry, memory, byteOffset } = pin(this.#context, stagingMemoryKind, slabBytes, pages);
+    const { entry, memory, byteOffset } = pinInternal(this.#context, slabBytes, pages);
     const slab: Slab = { entry, bytes: new Uint8Array(memory, byteOffset, slabBytes), usedBytes: 0, pieceCount: 0 };
-    this.#context.keepInternal(entry);
     this.#slabs.add(slab);
     this.#slabBytes += slabBytes;
     return slab;

@@ -52,7 +52,9 @@ export function bind(driver: OpenLibrary, name: FunctionName, describe: Describe
     };
   }
   if (name === 'cuModuleLoadDataEx') {
-    const native = compile(driver, bindingFunctions[name], ignore, (result, [image]) => onFailure(result, [image]));
+    const native = compile(driver, bindingFunctions[name], ignore, (result, [image, , , values]) =>
+      onFailure(result, [image, Number((values as BigUint64Array)[0])]),
+    );
     return (...args) => {
       check(args);
       return native(args[0], 1, Int32Array.of(JitOption.SPLIT_COMPILE), BigUint64Array.of(BigInt(args[1] as number)));

@@ -1,40 +1,31 @@
 // What graph functions need beyond their declarations: a struct that holds pointers, and parameters that C also writes.
 
-import { GraphUpdateResult, LaunchParam } from '../api/constants.ts';
+import { GraphUpdateResult } from '../api/constants.ts';
 import type { KernelNodeParams } from '../api/launch-config.ts';
 import { structs } from '../api/structs.ts';
 import type { BackendInternals } from '../backend/backend.ts';
 import { hostAddress } from '../native/koffi.ts';
-import { addressOf } from './launch.ts';
+import { addressOf, extraList, setAddress, writeExtraList } from './packed-arguments.ts';
 
 const { offsets, byteCount: listOffset } = structs.CUDA_KERNEL_NODE_PARAMS;
-const paramsAddressOffset = listOffset + 8;
-const sizeOffset = listOffset + 40;
+const paramsAddressOffset = listOffset + extraList.address;
+const sizeOffset = listOffset + extraList.size;
 
 /** The struct, then its `extra` list. The driver has read both when a call returns, so one is enough for a thread. */
-const block = new DataView(new ArrayBuffer(sizeOffset + 8));
+const block = new DataView(new ArrayBuffer(listOffset + extraList.byteCount));
 let blockAddress = 0;
 /** What the block holds, if that is known not to change. */
 let encoded: KernelNodeParams | undefined;
 
-function setAddress(offset: number, address: number): void {
-  block.setUint32(offset, address, true);
-  block.setUint32(offset + 4, address / 2 ** 32, true);
-}
-
-function prepareBlock(): void {
-  blockAddress = hostAddress(block);
-  const { BUFFER_POINTER, BUFFER_SIZE, END } = LaunchParam;
-  const list = [BUFFER_POINTER, 0, BUFFER_SIZE, blockAddress + sizeOffset, END];
-  for (const [i, entry] of list.entries()) setAddress(listOffset + 8 * i, entry);
-}
-
 /** Returns the address of a `CUDA_KERNEL_NODE_PARAMS`, which is good until this is called again. */
 export function encodeKernelNode(node: KernelNodeParams): number {
   const { params } = node;
-  if (blockAddress === 0) prepareBlock();
+  if (blockAddress === 0) {
+    writeExtraList(block, listOffset);
+    blockAddress = hostAddress(block);
+  }
   encoded = undefined;
-  setAddress(offsets.func, node.func ?? 0);
+  setAddress(block, offsets.func, node.func ?? 0);
   block.setUint32(offsets.gridDimX, node.gridDimX, true);
   block.setUint32(offsets.gridDimY, node.gridDimY, true);
   block.setUint32(offsets.gridDimZ, node.gridDimZ, true);
@@ -42,8 +33,8 @@ export function encodeKernelNode(node: KernelNodeParams): number {
   block.setUint32(offsets.blockDimY, node.blockDimY, true);
   block.setUint32(offsets.blockDimZ, node.blockDimZ, true);
   block.setUint32(offsets.sharedMemBytes, node.sharedMemBytes, true);
-  setAddress(offsets.extra, params.byteLength === 0 ? 0 : blockAddress + listOffset);
-  setAddress(paramsAddressOffset, addressOf(params));
+  setAddress(block, offsets.extra, params.byteLength === 0 ? 0 : blockAddress + listOffset);
+  setAddress(block, paramsAddressOffset, addressOf(params));
   block.setUint32(sizeOffset, params.byteLength, true);
   return blockAddress;
 }

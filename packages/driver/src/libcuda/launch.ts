@@ -1,13 +1,13 @@
 // A launch goes through cuLaunchKernelEx, whose sizes travel in a struct: storing a number there is nearly free, and
 // handing one to koffi is not. The driver has read the struct and the arguments by the time that the call returns.
 
-import { LaunchParam } from '../api/constants.ts';
 import { attributeLayout, type LaunchAttribute } from '../api/launch-config.ts';
 import { structs } from '../api/structs.ts';
 import { isUint, isUint64 } from '../api/unsigned.ts';
 import type { BackendInternals, DriverApi } from '../backend/backend.ts';
 import { hostAddress } from '../native/koffi.ts';
 import type { PointerList } from './cooperative.ts';
+import { addressOf, extraList, setAddress, writeExtraList } from './packed-arguments.ts';
 
 /** The C functions that launches are made of. Each returns a `CUresult`. */
 export interface LaunchNatives {
@@ -21,15 +21,15 @@ type Launch = Parameters<DriverApi['cuLaunchKernel']>;
 const { offsets } = structs.CUlaunchConfig;
 const spareOffset = structs.CUlaunchConfig.byteCount;
 const listOffset = spareOffset + 8;
-const paramsAddressOffset = listOffset + 8;
-const sizeOffset = listOffset + 40;
+const paramsAddressOffset = listOffset + extraList.address;
+const sizeOffset = listOffset + extraList.size;
 
 /** A `CUlaunchConfig`, and an `extra` list that points at the packed arguments where they are. */
 class LaunchBlock {
   readonly config: number;
   /** The address of the list, or NULL for a kernel without parameters. */
   extra = 0;
-  readonly #view = new DataView(new ArrayBuffer(sizeOffset + 8));
+  readonly #view = new DataView(new ArrayBuffer(listOffset + extraList.byteCount));
   /** The config's first seven words: the grid, the block and the shared bytes. */
   readonly sizes = new Uint32Array(this.#view.buffer, offsets.gridDimX, 7);
   #params: ArrayBufferView | undefined;
@@ -38,9 +38,7 @@ class LaunchBlock {
 
   constructor() {
     this.config = hostAddress(this.#view);
-    const { BUFFER_POINTER, BUFFER_SIZE, END } = LaunchParam;
-    const list = [BUFFER_POINTER, 0, BUFFER_SIZE, this.config + sizeOffset, END];
-    for (const [i, entry] of list.entries()) this.#setAddress(listOffset + 8 * i, entry);
+    writeExtraList(this.#view, listOffset);
   }
 
   fill({
@@ -62,8 +60,8 @@ class LaunchBlock {
     view.setUint32(offsets.blockDimY, blockY, true);
     view.setUint32(offsets.blockDimZ, blockZ, true);
     view.setUint32(offsets.sharedMemBytes, sharedBytes, true);
-    this.#setAddress(offsets.hStream, stream ?? 0);
-    if (params !== this.#params) this.#setAddress(paramsAddressOffset, addressOf(params));
+    setAddress(view, offsets.hStream, stream ?? 0);
+    if (params !== this.#params) setAddress(view, paramsAddressOffset, addressOf(params));
     this.#params = params;
     const { byteLength } = params;
     view.setUint32(sizeOffset, byteLength, true);
@@ -77,7 +75,7 @@ class LaunchBlock {
       this.#attributes[(i * byteCount) / 4] = attribute.id;
       this.#attributes.set(attribute.value, (i * byteCount + value) / 4);
     }
-    this.#setAddress(attrs, attributes.length === 0 ? 0 : hostAddress(this.#attributes));
+    setAddress(this.#view, attrs, attributes.length === 0 ? 0 : hostAddress(this.#attributes));
     this.#view.setUint32(numAttrs, attributes.length, true);
   }
 
@@ -86,20 +84,6 @@ class LaunchBlock {
     this.#pointers = pointers;
     return this.#pointers ? [hostAddress(this.#pointers), 0] : [0, this.extra];
   }
-
-  #setAddress(offset: number, address: number): void {
-    this.#view.setUint32(offset, address, true);
-    this.#view.setUint32(offset + 4, address / 2 ** 32, true);
-  }
-}
-
-/** Callers reuse their arrays of arguments, so the addresses are worth remembering. */
-const addresses = new WeakMap<ArrayBufferView, number>();
-
-/** Where packed arguments are. */
-export function addressOf(params: ArrayBufferView): number {
-  if (!addresses.has(params)) addresses.set(params, hostAddress(params));
-  return addresses.get(params) as number;
 }
 
 /** A quick test that the full check of the arguments would have nothing to say. */

@@ -2,7 +2,6 @@
 
 import { invalid, singleton } from '@cu/base';
 import type { DriverFunction } from '../api/functions.ts';
-import type { Param } from '../api/params.ts';
 import type { LibraryFiles } from '../loader/search.ts';
 
 /** A status other than success: its value, what it means, and the way out. */
@@ -50,12 +49,4 @@ export function descriptorOf(library: BackendLibrary): LibraryDescriptor {
 export function identityOf(library: BackendLibrary): Pick<LibraryDescriptor, 'name' | 'title'> {
   const isUndeclared = typeof library === 'string' && /^[a-z]+$/.test(library) && !declaredLibraries.has(library);
   return isUndeclared ? { name: library, title: library } : descriptorOf(library);
-}
-
-/** A function that returns its result, a C string, in place of a status. */
-export function text<Params extends Param[]>(
-  symbol: string,
-  ...params: Params
-): DriverFunction<Params> & { readonly returnsText: true } {
-  return { symbol, params, returnsText: true };
 }

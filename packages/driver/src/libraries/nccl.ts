@@ -4,7 +4,7 @@ import { fn } from '../api/functions.ts';
 import type { Handle, StreamHandle } from '../api/handles.ts';
 import { layout } from '../api/layout.ts';
 import * as c from '../api/params.ts';
-import { declareLibrary, text } from './descriptor.ts';
+import { declareLibrary } from './descriptor.ts';
 
 /** An `ncclComm_t`. */
 export type CommHandle = Handle<'communicator'>;
@@ -30,9 +30,6 @@ export const NcclRedOp = { Sum: 0, Prod: 1, Max: 2, Min: 3, Avg: 4 } as const;
 
 /** What `ncclCommGetAsyncError` gives when nothing has failed. */
 export const NcclState = { Success: 0, InProgress: 7 } as const;
-
-/** NCCL's constants, by the prefix of their C names. */
-export const ncclConstants = { nccl: { ...NcclDataType, ...NcclRedOp, ...NcclState } };
 
 /** The start of an `ncclConfig_t`. NCCL reads `size` bytes of it, and gives later fields their defaults. */
 export type NcclConfig = Readonly<Record<keyof typeof ncclConfigLayout.offsets, number>>;
@@ -65,7 +62,7 @@ export const ncclLibrary = declareLibrary({
   majors: [2],
   functions: {
     ncclGetVersion: fn('ncclGetVersion', c.out(c.int())),
-    ncclGetLastError: text('ncclGetLastError', c.nullable(comm)),
+    ncclGetLastError: { ...fn('ncclGetLastError', c.nullable(comm)), returnsText: true },
     ncclGetUniqueId: fn('ncclGetUniqueId', c.out(uniqueId)),
     ncclCommInitRankConfig: fn(
       'ncclCommInitRankConfig',

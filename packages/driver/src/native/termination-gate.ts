@@ -8,11 +8,6 @@ const exitHoldMs = 1000;
 /** A thread that stays inside for longer is taken to have died there. Loading a large library can take many seconds. */
 const maxInsideMs = 30_000;
 
-/** Node has had it since version 16, and the types of ES2023 lack it. */
-const { waitAsync } = Atomics as unknown as {
-  waitAsync(array: Int32Array, index: number, value: number, timeoutMs: number): { value: string | Promise<string> };
-};
-
 /**
  * One word of shared memory that keeps some threads from being stopped in the middle of a call. They enter the gate
  * for the call. The thread that is about to stop them closes it, and waits until none is inside.
@@ -62,7 +57,10 @@ export class TerminationGate {
   async close(): Promise<void> {
     for (;;) {
       const state = Atomics.or(this.word, 0, closedForGood) | closedForGood;
-      if ((state & countMask) === 0 || (await waitAsync(this.word, 0, state, maxInsideMs).value) === 'timed-out')
+      if (
+        (state & countMask) === 0 ||
+        (await Atomics.waitAsync(this.word, 0, state, maxInsideMs).value) === 'timed-out'
+      )
         return;
     }
   }

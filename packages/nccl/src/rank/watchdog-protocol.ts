@@ -1,6 +1,6 @@
 // What a rank's thread and its watchdog share. Either may be blocked, so it is all in shared memory.
 
-import type { SharedState } from '@cu/driver/internal';
+import type { Reference } from '@cu/context/internal';
 
 /** The values of a rank's heartbeat. */
 export enum HeartbeatState {
@@ -24,12 +24,8 @@ export enum Cause {
   TimedOut,
 }
 
-/** What the watchdog is told of a rank. */
-export interface WatchRequest {
-  readonly shared: SharedState;
-  /** The identities of the ledger entries of its context and of its communicator. */
-  readonly context: number;
-  readonly entry: number;
+/** What the watchdog is told of a rank. The reference is to its communicator. */
+export interface WatchRequest extends Reference {
   readonly heartbeat: Int32Array;
   readonly phase: Int32Array;
   readonly timeoutMs: Float64Array;

@@ -67,7 +67,7 @@ export class Graphs {
   clear(): void {
     const context = this.#context;
     const steps = [
-      ...this.#entries.toReversed().map((entry) => () => context.within(() => context.disown(entry))),
+      ...this.#entries.toReversed().map((entry) => () => context.enterAndDisown(entry)),
       ...Array.from(this.#modules, (code) => () => code.release()),
     ];
     this.#entries = [];
@@ -80,7 +80,7 @@ export class Graphs {
   #build(cu: Backend, size: number, chainCount: number, backlog: Backlog): NodeGraph {
     const context = this.#context;
     const handle = cu.cuGraphCreate(0);
-    const entry = context.keepInternal(context.own(graphKinds.graph, handle));
+    const entry = context.ownInternal(graphKinds.graph, handle);
     try {
       const nodes: GraphNodeHandle[] = [];
       for (let position = 0; position < size; position++) {
@@ -91,7 +91,7 @@ export class Graphs {
       }
       const exec = cu.cuGraphInstantiateWithFlags(handle, 0);
       // The nodes are named by their handles in the first graph, so that stays too.
-      this.#entries.push(entry, context.keepInternal(context.own(graphKinds.executable, exec)));
+      this.#entries.push(entry, context.ownInternal(graphKinds.executable, exec));
       const graph = { exec, nodes, chainCount, enabledCount: size };
       this.#graphs.push(graph);
       return graph;
