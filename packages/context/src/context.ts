@@ -204,9 +204,8 @@ export class Context extends Holder<ContextShare> {
   }
 
   /**
-   * Lets kernels in this context use the buffers of `peer`, which is on another device. It holds for all threads.
-   *
-   * The access goes one way.
+   * Lets kernels in this context use the buffers of `peer`, which is on another device. It holds for all threads, and
+   * goes one way.
    */
   enablePeerAccess(peer: Context): void {
     enablePeerAccess(...peerStatesOf('context.enablePeerAccess', this, peer));
@@ -229,13 +228,13 @@ export class Context extends Holder<ContextShare> {
   }
 
   /**
-   * Sets a limit, which the driver may round. It can block until running kernels end.
+   * Sets a limit. The driver may round it, so read it back to see what it is. It can block until running kernels end.
    *
    * The limits are `STACK_SIZE`, `PRINTF_FIFO_SIZE`, `MALLOC_HEAP_SIZE`, `DEV_RUNTIME_PENDING_LAUNCH_COUNT`,
    * `DEV_RUNTIME_SYNC_DEPTH` (before sm_90), `MAX_L2_FETCH_GRANULARITY` and `PERSISTING_L2_CACHE_SIZE`.
    *
-   * The driver rounds limits, so read one back to see what it is. Set `PRINTF_FIFO_SIZE` and `MALLOC_HEAP_SIZE` before
-   * the first kernel that uses them. The simulator keeps limits and cache preferences, and they have no effect there.
+   * Set `PRINTF_FIFO_SIZE` and `MALLOC_HEAP_SIZE` before the first kernel that uses them. The simulator keeps limits and
+   * cache preferences, and they have no effect there.
    */
   setLimit(name: keyof typeof Limit, value: number): void {
     const call = 'context.setLimit';

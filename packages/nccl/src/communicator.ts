@@ -49,14 +49,11 @@ type Fresh<X extends Data> = X extends NDArray
     : never;
 
 /**
- * One rank of a group of GPUs that work together. Every rank must call the same collectives, in the same order. They are
- * enqueued on the current stream, or on `{ stream }`, and ordered with other work as operations on arrays are.
- * `dispose()` blocks until its work is done, or has timed out.
+ * One rank of a group of GPUs that work together. Every rank must make the same calls in the same order, with the same
+ * sizes and dtypes. `dispose()` blocks until its work is done, or has timed out.
  *
- * `x` and `out` are arrays, or device, managed or pinned buffers, of the rank's context. Every rank must make the same
- * calls in the same order, with the same sizes and dtypes. Each call returns the array or buffer that holds its result.
- * `root` is 0 by default. `out` has the dtype of `x`, and may overlap it. A strided view goes through a contiguous
- * copy.
+ * `x` and `out` are arrays, or device, managed or pinned buffers, of the rank's context. Each call returns the one that
+ * holds its result. `out` has the dtype of `x`, and may overlap it. A strided view goes through a contiguous copy.
  *
  * | dtype | `op`, which is `'sum'` by default |
  * |---|---|

@@ -9,7 +9,7 @@ import type { Scheduler } from './scheduler.ts';
 /** The item whose function started the current task. */
 const tasks = new AsyncLocalStorage<Item>();
 
-/** Calls the host function of `item`, and knows it for that item's until its result settles. */
+/** Calls the host function of `item`. Its tasks count as that item's until its result settles. */
 export async function callAsHost<T>(item: Item, fn: () => T): Promise<Awaited<T>> {
   item.isHosting = true;
   try {
@@ -21,7 +21,7 @@ export async function callAsHost<T>(item: Item, fn: () => T): Promise<Awaited<T>
   }
 }
 
-/** Calls the function of a `submit`, and knows what it starts for that item's. */
+/** Calls the function of a `submit`. The tasks that it starts count as that item's. */
 export function callAsStep<T>(item: Item, fn: () => T): T {
   return tasks.run(item, fn);
 }

@@ -38,14 +38,13 @@ export interface ItemOptions {
 }
 
 /**
- * GPU work and host functions, in order. It owns a non-blocking stream, and starts after the work that the current
- * stream has been given by its first item. After an item fails, every later one fails with the same error; only `done()`
- * needs handling. A failure that nothing awaits is an unhandled rejection, once the queue is disposed or the program ends.
+ * GPU work and host functions, in order. After an item fails, every later one fails with the same error, so only `done()`
+ * needs handling.
  *
- * `new Queue({ context, priority, signal, highWaterMark })` makes a non-blocking stream, `queue.stream`. It starts
- * after the work that the current stream has been given when the queue is made, when its first item is added, and at
- * the first item after each `done()`. Other work on that stream runs beside it. Items behind a host function wait in
- * JavaScript and never on the GPU, so the event loop, other queues and blocking calls all go on meanwhile.
+ * A queue owns a non-blocking stream, `queue.stream`. That starts after the work that the current stream has been given
+ * when the queue is made, when its first item is added, and at the first item after each `done()`. The current stream's
+ * other work runs beside it. Items behind a host function wait in JavaScript and never on the GPU, so the event loop,
+ * other queues and blocking calls all go on meanwhile.
  *
  * A function runs with the queue's context and stream current, and with the `AsyncLocalStorage` values of the code that
  * added it. A host function can read results back and launch more work.

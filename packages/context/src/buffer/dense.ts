@@ -15,6 +15,7 @@ export interface DenseArray<D extends string = string> {
   readonly pointer: DevicePointer;
 }
 
+/** Whether `value` is an `NDArray`. `flatSpanOf` checks that it has no gaps. */
 export function isDense(value: unknown): value is DenseArray {
   return typeof value === 'object' && value !== null && spanKey in value && Array.isArray(Reflect.get(value, 'shape'));
 }

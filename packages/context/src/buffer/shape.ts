@@ -8,8 +8,7 @@ import type { Triple } from '../transfer/box.ts';
 /**
  * A size in texels. A texel is `channels` elements that lie side by side, as those of a `float4` do.
  *
- * A shape is `{ width, height, depth, channels }`, in texels of 1, 2 or 4 channels; only `width` is needed. On the
- * host, elements are packed: channel by channel, then along a row, then row by row and slice by slice.
+ * On the host, elements are packed: channel by channel, then along a row, then row by row and slice by slice.
  */
 export interface Shape {
   readonly width: number;

@@ -52,7 +52,7 @@ export class ContextState implements Owner {
   readonly parts: (ContextPart | undefined)[] = [];
   /** Absent on a thread that no other would clean up after. */
   readonly holdLog: HoldLog | undefined;
-  /** Resources that this thread made for the library's own use, and gives back when it ends, each with its line in the log. */
+  /** Resources that this thread made for the library's own use, and gives back when it ends, each with its entry in `holdLog`. */
   readonly internalEntries = new Map<LedgerEntry, LedgerEntry | undefined>();
   readonly deferred = new DeferredReleases(this);
   /** Set once this thread has ended it. `isDrained` says that all its work was seen to finish first. */

@@ -10,21 +10,29 @@ import type { Ledger } from '../ownership/ledger.ts';
 import type { LedgerEntry } from '../ownership/ledger-entry.ts';
 import type { ContextState } from './context-state.ts';
 
-/** Says that the presence whose `identity` is its handle ends with a Worker. The first of a presence counts its holds of the context. */
-const lifelineKind = defineKind({ name: 'lifeline', fields: ['worker'], cells: ['contextHolds'], isBookkeeping: true });
+/**
+ * Says that a thread has a log, which is to be read when `worker` ends. Its handle is the `identity` of the thread's presence.
+ * A thread has one for each of its `enclosingWorkers`, and the first counts its holds of the context.
+ */
+const logHeaderKind = defineKind({
+  name: 'hold log',
+  fields: ['worker'],
+  cells: ['contextHolds'],
+  isBookkeeping: true,
+});
 /** One hold of the entry whose `identity` is its handle. */
 const holdKind = defineKind({ name: 'hold', fields: ['presence'], isBookkeeping: true });
 
-/** The numbers of the Workers that this thread ends with: its own, and those above it, as far as something watches them. */
-const lineage = singleton('lineage', () => inherited<readonly number[]>('lineage') ?? []);
+/** The numbers of the watched Workers whose end also ends this thread: its own, and its ancestors'. */
+const enclosingWorkers = singleton('enclosingWorkers', () => inherited<readonly number[]>('enclosingWorkers') ?? []);
 
 /** Calls `onStart` for each Worker that this thread starts, with a number that no other Worker has. */
 export function numberWorkers(onStart: (worker: Worker, number: number) => void): void {
   let next = threadId * 2 ** 32;
-  bequeath('lineage', [next, ...lineage]);
+  bequeath('enclosingWorkers', [next, ...enclosingWorkers]);
   subscribe('worker_threads', (message) => {
     const number = next++;
-    bequeath('lineage', [next, ...lineage]);
+    bequeath('enclosingWorkers', [next, ...enclosingWorkers]);
     onStart((message as { worker: Worker }).worker, number);
   });
 }
@@ -32,16 +40,16 @@ export function numberWorkers(onStart: (worker: Worker, number: number) => void)
 /** What this thread holds in one context. */
 export class HoldLog {
   readonly #context: ContextState;
-  readonly #lifelines: LedgerEntry<'worker', 'contextHolds'>[];
+  readonly #headers: LedgerEntry<'worker', 'contextHolds'>[];
 
   private constructor(context: ContextState) {
     this.#context = context;
-    this.#lifelines = lineage.map((worker) => context.own(lifelineKind, context.presence.identity, { worker }));
+    this.#headers = enclosingWorkers.map((worker) => context.own(logHeaderKind, context.presence.identity, { worker }));
   }
 
   /** A new log, unless no thread would read it. */
   static of(context: ContextState): HoldLog | undefined {
-    return lineage.length > 0 ? new HoldLog(context) : undefined;
+    return enclosingWorkers.length > 0 ? new HoldLog(context) : undefined;
   }
 
   /** Logs a hold of a resource. Remove the result before giving that up. */
@@ -57,30 +65,30 @@ export class HoldLog {
 
   /** Counts a hold of the context itself in or out. */
   count(step: 1 | -1): void {
-    const first = this.#lifelines[0];
+    const first = this.#headers[0];
     if (first?.isLive) first.add('contextHolds', step);
   }
 
   /** For a thread that has given everything up by itself. */
   close(): void {
-    for (const lifeline of this.#lifelines) lifeline.remove();
+    for (const header of this.#headers) header.remove();
   }
 }
 
 /** Whether the Worker with this number has left a log in a context, or one below it has. */
 export function hasLeftLog(ledger: Ledger, context: LedgerEntry, worker: number): boolean {
-  return ledger.entries(context.identity, lifelineKind).some((lifeline) => lifeline.get('worker') === worker);
+  return ledger.entries(context.identity, logHeaderKind).some((header) => header.get('worker') === worker);
 }
 
 /** Erases those logs, and returns their holds, which are now the caller's to give up. */
 export function takeLogs(context: ContextState, worker: number): { entries: LedgerEntry[]; contextHolds: number } {
   const { ledger } = context;
-  const all = context.entries(lifelineKind);
+  const all = context.entries(logHeaderKind);
   const presences = new Set(all.filter((each) => each.get('worker') === worker).map(({ handle }) => handle));
   let contextHolds = 0;
-  for (const lifeline of all.filter(({ handle }) => presences.has(handle))) {
-    const count = lifeline.load('contextHolds');
-    if (lifeline.remove()) contextHolds += count;
+  for (const header of all.filter(({ handle }) => presences.has(handle))) {
+    const count = header.load('contextHolds');
+    if (header.remove()) contextHolds += count;
   }
   for (const presence of presences) ledger.identified(presence).remove();
   const holds = context.entries(holdKind).filter((hold) => presences.has(hold.get('presence')) && hold.remove());

@@ -13,7 +13,9 @@ export const contextKinds = {
   foreign: defineKind({ name: 'foreign context', ...contextRecord }),
 };
 
+/** Where a context comes from. */
 export type ContextOrigin = keyof typeof contextKinds;
+/** A context's own entry. */
 export type ContextEntry = LedgerEntry<'id' | 'pool' | 'ordinal', 'aborts' | 'madeBy'>;
 
 /** One thread's use of a context: the driver calls that it is inside, and another thread's request for its unused memory. */

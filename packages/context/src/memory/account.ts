@@ -5,7 +5,7 @@ import { floats, type LedgerEntry } from '../ownership/ledger-entry.ts';
 import { profiling } from '../stream/profiling.ts';
 import { type AllocationSites, sitesOf } from './live-allocations.ts';
 
-/** Their fields are changed in place, as 64-bit integers. `limit` is the limit plus 1, since a new entry has 0 there. */
+/** The fields of these two kinds are changed in place, as 64-bit integers. `limit` is the limit plus 1, since a new entry has 0 there. */
 const accountKind = defineKind({ name: 'memory account', fields: ['used', 'limit'], isBookkeeping: true });
 const peakKind = defineKind({ name: 'memory peak', fields: ['peak'], isBookkeeping: true });
 

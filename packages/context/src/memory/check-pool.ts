@@ -1,4 +1,4 @@
-// The pinned memory in which kernels report bad values. See device-check.ts.
+// The pinned memory in which kernels report bad values. See ../stream/device-check.ts.
 
 import { singleton, warn } from '@cu/base';
 import type { DevicePointer } from '@cu/driver';
@@ -11,6 +11,7 @@ import { devicePointerOf, pinInternal } from './host-memory.ts';
 
 /** A slot is two 64-bit words: a flag, which is 0 until the check fails, and the bad value. */
 export const slotBytes = 16;
+/** A stream takes this many slots at a time. */
 export const slotsPerPage = 64;
 const pageBytes = slotBytes * slotsPerPage;
 const pagesPerSlab = 64;

@@ -18,6 +18,7 @@ const bytesKind = defineKind({ name: 'managed bytes', fields: ['byteLength', 'pr
 /** The entry of the bytes. */
 export type ManagedBytes = LedgerEntry<'primaryContext' | 'ordinal'>;
 
+/** Whether it is the entry of the bytes, and not a context's hold on them. */
 export function isManagedBytes(entry: LedgerEntry): boolean {
   return entry.is(bytesKind);
 }

@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
 import { cudaError, invalid, notConstructible, tokenType } from '@cu/base';
 import { Contents, showContents } from './contents.ts';
-import { type Tether, unwatchReach, watchReach } from './reclaim.ts';
+import { type Sentinel, unwatchReach, watchReach } from './reclaim.ts';
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
-import { mint, type Token } from './token.ts';
+import { createToken, type Token } from './token.ts';
 
 /** Stands in for a share that is made only when it is needed, as the memory of an array that has not been computed. */
 export interface LateShare<S extends Share> extends Pick<S, 'context' | 'describe'> {
@@ -78,7 +78,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
   /** @internal */
   declare readonly contents: Contents;
   // biome-ignore lint/correctness/noUnusedPrivateClassMembers: it only has to be reachable for as long as this is
-  readonly #tether: Tether | undefined;
+  readonly #sentinel: Sentinel | undefined;
 
   /** Only what is borrowed can have a late share. */
   protected constructor(type: string, given: S | LateShare<S>, origin: Origin) {
@@ -93,7 +93,7 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
       share.track().hold = this[holdKey];
       thread.watcher?.held(share);
     }
-    if (origin === 'made') this.#tether = watchReach(share);
+    if (origin === 'made') this.#sentinel = watchReach(share);
     if (origin === 'adopted') {
       share.isShared = true;
       share.holdsContext = share.context?.entry !== share.entry;
@@ -122,12 +122,12 @@ export abstract class Holder<S extends Share = Share> implements Disposable {
 
   /** A token that any thread can `adopt`, any number of times, while some holder lives. */
   share(): Token<this> {
-    return mint(this[holdKey].type, shareOf(this), this.tokenDetails(), false);
+    return createToken(this[holdKey].type, shareOf(this), this.tokenDetails(), false);
   }
 
   /** A token that takes over this holder's share, and that one thread can `adopt`, once. */
   transfer(): Token<this> {
-    const token = mint<this>(this[holdKey].type, shareOf(this), this.tokenDetails(), true);
+    const token = createToken<this>(this[holdKey].type, shareOf(this), this.tokenDetails(), true);
     endHold(this[holdKey], 'transferred');
     return token;
   }

@@ -10,11 +10,11 @@ import { collectAllObjects, collectYoungObjects, releaseWeakTargets, visitMember
 import type { Share } from './share.ts';
 import { thread } from './thread.ts';
 
-/** How many censuses a young object must be found alive by. V8 itself promotes it at the second collection. */
+/** How many sweeps a young object must survive to count as old. V8 itself promotes it at the second collection. */
 const oldAge = 3;
 
-/** Stands for a public object, which alone refers to it. */
-export class Tether {
+/** Only its public object refers to a sentinel, so the two are collected together. */
+export class Sentinel {
   readonly share: Share | undefined;
   age = 0;
 
@@ -29,31 +29,31 @@ export class Tether {
 }
 
 const watched = singleton('reclaim', () => {
-  // It is always alive, so a census that misses it has seen nothing, and must not take the others for dead.
-  const control = new Tether();
+  // It is always alive, so a sweep that misses it has seen nothing, and must not take the others for dead.
+  const control = new Sentinel();
   return {
     control,
-    youngTethers: new WeakSet([control]),
+    youngSentinels: new WeakSet([control]),
     youngShares: new Set<Share>(),
-    /** What the census that is under way has found. */
-    seen: [] as Tether[],
-    oldShares: new Map<Share, WeakRef<Tether>>(),
+    /** What the sweep that is under way has found. */
+    seen: [] as Sentinel[],
+    oldShares: new Map<Share, WeakRef<Sentinel>>(),
     finalizers: new FinalizationRegistry<Share>(reclaim),
     /** Tells of V8's own full collections, by an object that nothing refers to. */
-    canary: new FinalizationRegistry<undefined>(afterCollection),
-    hasCanary: false,
+    collections: new FinalizationRegistry<undefined>(afterCollection),
+    isListening: false,
   };
 });
 
 /** Has `share` given up once the result can no longer be reached. Its public object must keep the result. */
-export function watchReach(share: Share): Tether {
-  const tether = new Tether(share);
-  watched.youngTethers.add(tether);
+export function watchReach(share: Share): Sentinel {
+  const sentinel = new Sentinel(share);
+  watched.youngSentinels.add(sentinel);
   watched.youngShares.add(share);
   // Bun cannot list a `WeakSet`, so there every object is watched as an old one.
-  if (runtime === 'Bun') promote(tether);
-  else if (!watched.hasCanary) addCanary();
-  return tether;
+  if (runtime === 'Bun') promote(sentinel);
+  else if (!watched.isListening) listenForCollection();
+  return sentinel;
 }
 
 /** Undoes `watchReach`. */
@@ -64,7 +64,7 @@ export function unwatchReach(share: Share): void {
 /** Gives up what was made lately and cannot be reached. It is quick enough to do every millisecond. */
 export function reclaimYoung(): void {
   collectYoungObjects();
-  takeCensus();
+  sweep();
 }
 
 /** Gives up all that cannot be reached. */
@@ -72,43 +72,45 @@ export function reclaimAll(): void {
   const loosened = [...thread.shares].filter((share) => share.holdWeakly?.());
   collectAllObjects();
   for (const share of loosened) share.holdStrongly?.();
-  takeCensus();
-  for (const [share, tether] of watched.oldShares) if (!tether.deref()) reclaim(share);
+  sweep();
+  for (const [share, sentinel] of watched.oldShares) if (!sentinel.deref()) reclaim(share);
   releaseWeakTargets();
 }
 
-function addCanary(): void {
-  watched.hasCanary = true;
-  watched.canary.register({}, undefined);
+function listenForCollection(): void {
+  watched.isListening = true;
+  watched.collections.register({}, undefined);
 }
 
 function afterCollection(): void {
-  watched.hasCanary = false;
-  takeCensus();
-  if (watched.youngShares.size > 0) addCanary();
+  watched.isListening = false;
+  sweep();
+  if (watched.youngShares.size > 0) listenForCollection();
 }
 
-/** Gives up the young shares whose tethers have been collected, and promotes those that have grown old. */
-function takeCensus(): void {
-  const { youngTethers, youngShares, control } = watched;
-  const isWhole = visitMembers(youngTethers);
+/** Gives up the young shares whose sentinels have been collected, and promotes those that have grown old. */
+function sweep(): void {
+  const { youngSentinels, youngShares, control } = watched;
+  const isWhole = visitMembers(youngSentinels);
   const seen = watched.seen.splice(0);
   if (!isWhole || !seen.includes(control)) return;
 
   const alive = new Set(seen.map(({ share }) => share));
   const dead = [...youngShares].filter((share) => !alive.has(share));
-  const leaving = seen.filter((tether) => tether.share && (++tether.age >= oldAge || !youngShares.has(tether.share)));
-  for (const tether of leaving) promote(tether);
+  const leaving = seen.filter(
+    (sentinel) => sentinel.share && (++sentinel.age >= oldAge || !youngShares.has(sentinel.share)),
+  );
+  for (const sentinel of leaving) promote(sentinel);
   if (leaving.length > 0) releaseWeakTargets();
   for (const share of dead) reclaim(share);
 }
 
-function promote(tether: Tether): void {
-  const share = tether.share as Share;
-  watched.youngTethers.delete(tether);
+function promote(sentinel: Sentinel): void {
+  const share = sentinel.share as Share;
+  watched.youngSentinels.delete(sentinel);
   if (!watched.youngShares.delete(share)) return;
-  watched.oldShares.set(share, new WeakRef(tether));
-  watched.finalizers.register(tether, share, share);
+  watched.oldShares.set(share, new WeakRef(sentinel));
+  watched.finalizers.register(sentinel, share, share);
 }
 
 /** It never throws, since whatever call it interrupts has nothing to do with the share. */

@@ -1,4 +1,4 @@
-// Ownership, written once. A share is one holder's claim on an entry of the ledger. Something is kept alive in two ways
+// A share is one holder's claim on an entry of the ledger. Something is kept alive in two ways
 // only: a thread acquires its entry, and within a thread whatever outlasts a call retains its share.
 
 import { type CudaError, cleanUp } from '@cu/base';

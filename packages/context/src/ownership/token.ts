@@ -29,7 +29,7 @@ export interface TokenData {
 }
 
 /** Makes a token of a share. A transfer's token is itself a holder, until it is adopted. */
-export function mint<T>(type: string, share: Share, details: unknown, isTransfer: boolean): Token<T> {
+export function createToken<T>(type: string, share: Share, details: unknown, isTransfer: boolean): Token<T> {
   const { entry, context } = share;
   share.isShared = true;
   unwatchReach(share);

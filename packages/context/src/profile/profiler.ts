@@ -20,7 +20,7 @@ export class ThreadProfiler implements Profiler {
   #streamCount = 0;
   #rangeCount = 0;
 
-  /** The one that is on, if a profile is being taken. */
+  /** This thread's profiler, if a profile is being taken. */
   static get active(): ThreadProfiler | undefined {
     return profiling.profiler as ThreadProfiler | undefined;
   }
@@ -33,7 +33,7 @@ export class ThreadProfiler implements Profiler {
     return profiler;
   }
 
-  /** `log` still gets the operations that it awaits. */
+  /** Stops writing new work to `log`. It still gets the times of the operations that have been enqueued. */
   stop(log: ProfileLog): void {
     this.#logs = this.#logs.filter((other) => other !== log);
     if (this.#logs.length > 0) return;

@@ -12,7 +12,7 @@ import type { Token } from '../ownership/token.ts';
 import { cannotWait } from './capture.ts';
 import { type ContextOptions, current } from './current.ts';
 import { deferredWork } from './deferred-work.ts';
-import { type IpcHandle, ipcHandleOf, opening, readIpcHandle } from './ipc-handle.ts';
+import { type IpcHandle, ipcHandleOf, openIpcHandle, readIpcHandle } from './ipc-handle.ts';
 import type { Marker } from './marker.ts';
 import { poll, type WaitOptions } from './poller.ts';
 import type { Stream } from './stream.ts';
@@ -111,7 +111,9 @@ export class CudaEvent extends Owned<EventShare> {
     checkOptions(call, options, ['context']);
     const { bytes } = readIpcHandle('CudaEvent', handle);
     const context = current.chooseContext(call, options);
-    const entry = opening('CudaEvent', context, () => context.own(eventKind, context.cu.cuIpcOpenEventHandle(bytes)));
+    const entry = openIpcHandle('CudaEvent', context, () =>
+      context.own(eventKind, context.cu.cuIpcOpenEventHandle(bytes)),
+    );
     return new CudaEvent(undefined, new EventShare(entry, context), 'made');
   }
 

@@ -32,7 +32,7 @@ export function readIpcHandle<Details>(type: string, handle: unknown): HandleDat
 }
 
 /** Makes the driver calls that open a handle, and says why they may have been refused. */
-export function opening<T>(type: string, context: ContextState, open: () => T): T {
+export function openIpcHandle<T>(type: string, context: ContextState, open: () => T): T {
   try {
     return withReclaim(context, () => context.withinSlow(open));
   } catch (error) {

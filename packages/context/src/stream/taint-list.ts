@@ -9,6 +9,7 @@ export interface Taint extends Extent {
   readonly entry?: LedgerEntry;
 }
 
+/** The one empty list, which `union` recognises. */
 export const noChecks: readonly DeviceCheck[] = [];
 
 /** Where strides make an overwrite cut a taint into more runs than this, the taint stays whole. */

@@ -76,10 +76,10 @@ export class Download extends HostTransfer {
 
   #start(signal: AbortSignal | undefined): Promise<void> {
     if (this.byteLength === 0) return Promise.resolve();
-    if (!this.pinned) return this.holding(() => this.#pump(signal));
+    if (!this.pinned) return this.runRetained(() => this.#pump(signal));
     const marker = this.#enqueue(this.host);
     if (this.stream.isCapturing) return Promise.resolve();
-    return this.holding(() => marker.done(signal, expectedCopyMs(this.byteLength)));
+    return this.runRetained(() => marker.done(signal, expectedCopyMs(this.byteLength)));
   }
 
   async #pump(signal: AbortSignal | undefined): Promise<void> {

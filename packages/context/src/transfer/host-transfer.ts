@@ -113,7 +113,7 @@ export abstract class HostTransfer implements PendingWork {
   }
 
   /** Runs an async copy. The buffer, the stream and the context may be disposed meanwhile: they end when it has. */
-  protected holding(copy: () => Promise<void>): Promise<void> {
+  protected runRetained(copy: () => Promise<void>): Promise<void> {
     const { stream } = this;
     const { allocation } = this.span;
     const { context, pending } = allocation;

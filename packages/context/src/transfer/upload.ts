@@ -48,7 +48,7 @@ export class Upload extends HostTransfer {
     }
     if (this.pinned || this.byteLength <= promptBytes) this.flush({ mayBlock: false });
     const isWhole = this.isEnqueued;
-    const copy = this.holding(async () => {
+    const copy = this.runRetained(async () => {
       if (!isWhole) await this.#pump();
       if (this.#tail) await this.#tail.done(signal, this.pinned ? expectedCopyMs(this.byteLength) : 0);
     });

@@ -7,7 +7,7 @@ import { describeThread } from '@cu/base';
 const slotCount = 256;
 const slotBytes = 256;
 const stride = slotBytes / 4;
-/** The header is in the place of a slot, before the first. */
+/** The header has the size of a slot, and comes before the first. */
 const header = { tickets: 0, isFrozen: 1, order: 2 } as const;
 /** `state` is 0 in a slot that is new or being written, a ticket while its work is in flight, and then minus that. */
 const field = { state: 0, thread: 1, order: 2, nameBytes: 3, name: 4 } as const;

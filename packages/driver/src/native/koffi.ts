@@ -5,9 +5,9 @@ import { uninterrupted } from './termination.ts';
 /** A native library that has been opened. */
 export type NativeLibrary = Pick<Koffi.LibraryHandle, 'func'>;
 
-/** The functions of koffi that a thread can be stopped in. */
+/** The functions of koffi inside which a thread can safely be terminated. */
 const interruptible = ['address', 'view', 'alloc', 'free', 'decode'] as const;
-/** Those in which that would abort the process. So it would in `load`, and in a library's `func`. */
+/** Those inside which termination aborts the process, as it does inside `load` and a library's `func`. */
 const fragile = ['array', 'config', 'struct', 'type'] as const;
 
 /** The part of koffi that these packages use. A thread may be terminated at any moment while it uses this. */

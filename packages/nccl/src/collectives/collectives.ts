@@ -74,7 +74,7 @@ const collectives = {
     options: ['op', 'out', 'stream'],
     plan: ({ call, rank: { nccl, handle, rank, size }, x, type, count, operator, result }) => ({
       source: x,
-      target: result(shareOfRows(call, x.shape, size)),
+      target: result(shapeOfPart(call, x.shape, size)),
       inPlaceOffset: (-rank * x.byteLength) / size,
       enqueue: (from, to, stream) => nccl.ncclReduceScatter(from, to, count / size, type, operator, handle, stream),
     }),
@@ -148,7 +148,7 @@ function when(hasPart: boolean, x: NDArray): NDArray | undefined {
   return hasPart ? x : undefined;
 }
 
-function shareOfRows(call: string, shape: Shape, size: number): Shape {
+function shapeOfPart(call: string, shape: Shape, size: number): Shape {
   const [rows, ...rest] = shape;
   if (rows !== undefined && rows % size === 0) return [rows / size, ...rest];
   throw cudaError(

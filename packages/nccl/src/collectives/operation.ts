@@ -87,9 +87,11 @@ export class Operation {
   stage(): void {
     const { source, target, inPlaceOffset = 0 } = this.task;
     const temporaries = this.#temporaries;
-    const collides = (from: NDArray): boolean =>
-      target?.isContiguous === true && addressOf(from) !== addressOf(target) + inPlaceOffset && collide(from, target);
-    const from = source && (source.isContiguous && !collides(source) ? source : temporaries.copy(source));
+    const overlapsTarget = (from: NDArray): boolean =>
+      target?.isContiguous === true &&
+      addressOf(from) !== addressOf(target) + inPlaceOffset &&
+      rangesMeet(from, target);
+    const from = source && (source.isContiguous && !overlapsTarget(source) ? source : temporaries.copy(source));
     const to = target && (target.isContiguous ? target : temporaries.empty(target.shape, target.dtype));
     this.stream.declareAccess({ reads: from ? [regionOf(from)] : [], writes: to ? [regionOf(to)] : [] });
     this.#from = from;
@@ -132,6 +134,6 @@ export function addressOf(x: NDArray): DevicePointer {
   return x[holdKey].share.pointer + x.form.byteOffset;
 }
 
-function collide(a: NDArray, b: NDArray): boolean {
+function rangesMeet(a: NDArray, b: NDArray): boolean {
   return Math.max(addressOf(a), addressOf(b)) < Math.min(addressOf(a) + a.byteLength, addressOf(b) + b.byteLength);
 }

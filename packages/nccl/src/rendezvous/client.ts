@@ -25,44 +25,44 @@ export async function fetchId(rendezvous: Rendezvous, deadline: Deadline): Promi
   let missing: MissingRanks | undefined;
   let obstacle = 'Nothing there has answered.';
 
-  const hear = (answer: Record<string, unknown>): void => {
+  const onAnswer = (answer: Record<string, unknown>): void => {
     if (isId(answer.id)) id = answer.id;
     else if (isMissingRanks(answer.missing)) missing = answer.missing;
     else if (answer.refused === 'size') failure = badLaunch(`Rank ${rank} has a size of ${size}, and rank 0 another.`);
     else if (answer.refused === 'rank') failure = badLaunch(`Two processes of this job both have rank ${rank}.`);
   };
-  const part = (): void => {
+  const onClose = (): void => {
     if (missing)
       failure = missingRanks(rendezvous, missing.count > 0 ? missing : rankZero, 'Rank 0 has given up, or ended.');
     socket = undefined;
     retryAt = now() + retryMs;
   };
-  const greet = (connection: Socket): Socket => {
+  const startTls = (connection: Socket): Socket => {
     if (obstacle !== otherJob) obstacle = otherProgram;
     const channel = secure(connection, rendezvous);
     channel.on('secureConnect', () => send(channel, { rank, size }));
-    receive(channel, hear);
+    receive(channel, onAnswer);
     // This rank keeps trying, because the other job may soon be done with the port.
     channel.on('error', (error) => {
       if (isWrongKey(error)) obstacle = otherJob;
     });
-    return channel.on('close', part);
+    return channel.on('close', onClose);
   };
-  const dial = (): Socket => {
+  const tryToConnect = (): Socket => {
     const attempt = connect({ host, port, noDelay: true }, () => {
       // While nothing listens, TCP can connect a socket to itself, which would keep rank 0 from the port.
       if (attempt.localPort === port && attempt.localAddress === attempt.remoteAddress) attempt.resetAndDestroy();
-      else socket = greet(attempt.off('close', part));
+      else socket = startTls(attempt.off('close', onClose));
     });
     attempt.on('error', ({ code }: NodeJS.ErrnoException) => {
       obstacle = `The last attempt to connect ended in ${code}.`;
     });
-    return attempt.on('close', part);
+    return attempt.on('close', onClose);
   };
   const hasId = (): boolean => {
     if (id) return true;
     if (failure) throw failure;
-    if (now() >= retryAt) socket ??= dial();
+    if (now() >= retryAt) socket ??= tryToConnect();
     return false;
   };
   try {

@@ -93,11 +93,9 @@ const minSecretLength = 16;
 export const maxSize = 1 << 20;
 
 /**
- * The launcher that started this process, if one did. Throws `CU_NCCL_BAD_LAUNCH` if its variables make no sense.
+ * The launcher that started this process, if one did. A missing or inconsistent variable throws `CU_NCCL_BAD_LAUNCH`.
  *
- * `launcher()` gives `{ name, rank, size, localRank }`, or `undefined` if there is none. The first row that applies
- * counts, so `torchrun` or `mpirun` can be started by Slurm. A variable that is missing or inconsistent is named by
- * `CU_NCCL_BAD_LAUNCH`.
+ * The first row that applies counts, so `torchrun` or `mpirun` can be started by Slurm.
  *
  * | launcher | rank | size | local rank | the job is on one machine if |
  * |---|---|---|---|---|

@@ -43,7 +43,7 @@ class Clients {
   }
 
   /** Listens to a caller that has shown the job's key. */
-  hear(socket: Socket): void {
+  readHello(socket: Socket): void {
     const peer = peerOf(socket);
     socket.on('error', () => {});
     receive(socket, (hello) => (this.#unidentified.delete(peer) ? this.#admit(socket, hello) : socket.destroy()));
@@ -88,7 +88,7 @@ export async function handOutId(rendezvous: Rendezvous, deadline: Deadline, make
   let failure: Error | undefined;
   const server = createJobServer(rendezvous)
     .on('connection', (socket) => clients.accept(socket as Socket))
-    .on('secureConnection', (socket) => clients.hear(socket));
+    .on('secureConnection', (socket) => clients.readHello(socket));
   server.on('error', (error) => {
     failure = error;
   });
