@@ -33,11 +33,6 @@ export class BoundedCache<Key, Value> {
     return value;
   }
 
-  /** Forgets an entry, without calling `onEvict`. */
-  delete(key: Key): void {
-    this.#entries.delete(key);
-  }
-
   values(): IterableIterator<Value> {
     return this.#entries.values();
   }

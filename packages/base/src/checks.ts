@@ -14,6 +14,11 @@ export function invalid(call: string, expected: string, given: unknown, ...remed
   return cudaError('CU_INVALID_ARGUMENT', `${call} needs ${expected}, and was given ${show(given)}.`, ...remedy);
 }
 
+/** The error for arguments with which a call cannot do what `problem` says. */
+export function cannot(call: string, problem: string, ...remedy: MessageLine[]): CudaError {
+  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot ${problem}.`, ...remedy);
+}
+
 /** Throws unless `options` is absent or has only these keys, since a misspelt `stream` would silently lose an order. */
 export function checkOptions(call: string, options: unknown, keys: readonly string[]): void {
   if (options === undefined) return;

@@ -13,6 +13,7 @@ export {
 } from './bundling.ts';
 export { callSite, hideLibraryFrames } from './call-site.ts';
 export {
+  cannot,
   checkFlag,
   checkInt32,
   checkOptions,

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import type { BufferDType as DType } from '@cu/base';
-import { byteLengthOf, bytesPerElement, checkFlag, checkOptions, cudaError, encodeElement, invalid } from '@cu/base';
+import { byteLengthOf, bytesPerElement, cannot, checkFlag, checkOptions, encodeElement, invalid } from '@cu/base';
 import type { DevicePointer } from '@cu/driver';
 import { redeem } from '../context/redeem.ts';
 import type { Resource } from '../context/resource.ts';
@@ -160,9 +160,9 @@ export class DeviceBuffer<D extends DType = DType> extends DeviceMemory<D> {
   ipcHandle(): IpcHandle<DeviceBuffer<D>> {
     const allocation = shareOf(this);
     if (!allocation.entry.is(plainMemoryKind)) {
-      throw cudaError(
-        'CU_INVALID_ARGUMENT',
-        'buffer.ipcHandle cannot share memory of a pool, of foreign code or of another process.',
+      throw cannot(
+        'buffer.ipcHandle',
+        'share memory of a pool, of foreign code or of another process',
         'Make the buffer with { ipc: true }.',
       );
     }
@@ -287,9 +287,9 @@ function allocate<D extends DType>(
 
 function checkCopyTarget(call: string, source: DeviceBuffer, target: DeviceBuffer): void {
   if (target.dtype !== source.dtype || target.length !== source.length) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot copy ${source.length} ${source.dtype} elements to ${target.length} ${target.dtype} elements.`,
+    throw cannot(
+      call,
+      `copy ${source.length} ${source.dtype} elements to ${target.length} ${target.dtype} elements`,
       'Types and lengths must be equal. For a part of a buffer, use subarray().',
     );
   }

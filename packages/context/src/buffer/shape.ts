@@ -1,7 +1,7 @@
 // Shapes and types of texel, as users give them.
 
 import type { BufferDType as DType } from '@cu/base';
-import { bytesPerElement, checkWholeNumber, cudaError, invalid, requireOptions } from '@cu/base';
+import { bytesPerElement, cannot, checkWholeNumber, invalid, requireOptions } from '@cu/base';
 import { ArrayFormat } from '@cu/driver';
 import type { Triple } from '../transfer/box.ts';
 
@@ -66,7 +66,7 @@ export function boxSizeOf(call: string, shape: Shape, dtype: DType, moreKeys: re
   checkChannels(call, channels);
   const rowBytes = width * channels * bytesPerElement(dtype);
   if (Number.isSafeInteger(rowBytes * height * depth)) return [rowBytes, height, depth];
-  throw cudaError('CU_INVALID_ARGUMENT', `${call} cannot count the bytes of ${describeShape(shape)}.`);
+  throw cannot(call, `count the bytes of ${describeShape(shape)}`);
 }
 
 /** The origin and the size of a region of a shape, in texels, after checking it. */

@@ -1,5 +1,5 @@
 import type { BufferDType as DType } from '@cu/base';
-import { bytesPerElement, checkOptions, cudaError, encodeElement, type HostArray, invalid } from '@cu/base';
+import { bytesPerElement, cannot, checkOptions, cudaError, encodeElement, type HostArray, invalid } from '@cu/base';
 import { holdKey, isHolder, type Origin, shareOf } from '../ownership/holder.ts';
 import { current, type StreamOptions } from '../stream/current.ts';
 import type { StreamState } from '../stream/stream-state.ts';
@@ -104,9 +104,9 @@ export abstract class ShapedMemory<D extends DType = DType> extends DeviceMemory
   /** The other end of a copy. */
   #counterpart(call: string, other: unknown): Box {
     const mismatch = (theirs: string): Error =>
-      cudaError(
-        'CU_INVALID_ARGUMENT',
-        `${call} cannot copy between ${describeMemory(this)} and ${theirs}.`,
+      cannot(
+        call,
+        `copy between ${describeMemory(this)} and ${theirs}`,
         'Types and sizes must be equal. For a part of either side, use region() or subarray().',
       );
     if (isHolder<DeviceBuffer>(other, 'DeviceBuffer') || isDense(other)) {

@@ -30,11 +30,6 @@ export class Abortable {
     return defineKind({ name, cells: ['calls', 'abortCause'], abort });
   }
 
-  /** Those of a context. */
-  static allIn(context: ContextState): Abortable[] {
-    return context.entries().flatMap((entry) => (entry.kind.abort ? [new Abortable(context, entry)] : []));
-  }
-
   get description(): AbortDescription {
     return this.entry.kind.abort as AbortDescription;
   }

@@ -101,7 +101,7 @@ function* steps(context: ContextState, outcome: { isDrained: boolean }, usersOf:
 /** Aborts the resources whose work might never finish. Returns whether all of that work had finished. */
 function* abortStuckWork(context: ContextState): Generator<() => void, boolean> {
   const { cu } = context;
-  const abortables = Abortable.allIn(context);
+  const abortables = context.entries().flatMap((entry) => (entry.kind.abort ? [new Abortable(context, entry)] : []));
   if (abortables.length === 0) return true;
   waitForThreads(context);
   const streams = streamsOf(context.entries());

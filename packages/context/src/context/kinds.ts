@@ -33,11 +33,7 @@ export const streamKind = defineKind({
 export const wrappedStreamKind = defineKind({ name: 'wrapped stream' });
 
 /** `isIpc` says that it was made for other processes. */
-export const eventKind = defineKind({
-  name: 'event',
-  fields: ['isIpc'],
-  destroy: 'cuEventDestroy',
-});
+export const eventKind = defineKind({ name: 'event', fields: ['isIpc'], destroy: 'cuEventDestroy' });
 
 /** Access to the device memory of the context `peerId`. `wasForeign` says that the driver had already granted it. */
 export const peerGrantKind = defineKind({ name: 'peer grant', fields: ['peerId', 'wasForeign'] });

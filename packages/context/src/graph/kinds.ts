@@ -2,11 +2,7 @@ import { defineKind } from '../ownership/kind.ts';
 
 /** The driver's graphs, before and after they are instantiated. */
 export const graphKinds = {
-  graph: defineKind({
-    name: 'graph',
-    holdsRecordedWork: true,
-    destroy: 'cuGraphDestroy',
-  }),
+  graph: defineKind({ name: 'graph', holdsRecordedWork: true, destroy: 'cuGraphDestroy' }),
   executable: defineKind({
     name: 'executable graph',
     holdsRecordedWork: true,
@@ -16,7 +12,4 @@ export const graphKinds = {
 };
 
 /** It is not a `streamKind`, since to query it or to wait for it would invalidate its capture. */
-export const captureStreamKind = defineKind({
-  name: 'capture stream',
-  destroy: 'cuStreamDestroy',
-});
+export const captureStreamKind = defineKind({ name: 'capture stream', destroy: 'cuStreamDestroy' });

@@ -38,10 +38,7 @@ export const plainMemoryKind = defineMemoryKind({ name: 'plain memory', memory: 
 export const wrappedMemoryKind = defineMemoryKind({ name: 'wrapped memory', fields: ['parent'] });
 
 /** Another process's. */
-export const ipcMemoryKind = defineMemoryKind({
-  name: 'IPC memory',
-  destroy: 'cuIpcCloseMemHandle',
-});
+export const ipcMemoryKind = defineMemoryKind({ name: 'IPC memory', destroy: 'cuIpcCloseMemHandle' });
 
 const registeredMemory = {
   isDestroyedWhenIdle: true,

@@ -76,19 +76,16 @@ function allocateAfter(
   const { cu, pool } = context;
   try {
     const isHopeless =
-      isOutOfMemory(first) && byteLength > Math.min(cu.cuMemGetInfo()[1], accountOf(context).limitBytes);
+      hasCode(first, 'CUDA_ERROR_OUT_OF_MEMORY') &&
+      byteLength > Math.min(cu.cuMemGetInfo()[1], accountOf(context).limitBytes);
     if (isHopeless) throw first;
     return withReclaim(context, attempt, { failure: first });
   } catch (error) {
-    if (!isOutOfMemory(error)) throw error;
+    if (!hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY')) throw error;
     // A failed request leaves the pool holding all that it could get.
     if (pool) cu.cuMemPoolTrimTo(pool, 0);
     throw outOfMemory(context, byteLength);
   }
-}
-
-function isOutOfMemory(error: unknown): boolean {
-  return hasCode(error, 'CUDA_ERROR_OUT_OF_MEMORY');
 }
 
 function outOfMemory(context: ContextState, byteLength: number): Error {

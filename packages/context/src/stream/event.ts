@@ -1,9 +1,8 @@
-import { checkFlag, checkOptions, cudaError, hasCode, invalid, signalOf } from '@cu/base';
+import { cannot, checkFlag, checkOptions, cudaError, hasCode, invalid, signalOf } from '@cu/base';
 import { type Backend, EventFlag, type EventHandle } from '@cu/driver';
 import type { ContextState } from '../context/context-state.ts';
 import { eventKind } from '../context/kinds.ts';
 import { withReclaim } from '../context/out-of-memory.ts';
-import { flushPrintf } from '../context/printf.ts';
 import { redeem } from '../context/redeem.ts';
 import { Owned, Resource } from '../context/resource.ts';
 import { type Origin, shareOf, shareOfArgument } from '../ownership/holder.ts';
@@ -14,7 +13,7 @@ import { type ContextOptions, current } from './current.ts';
 import { deferredWork } from './deferred-work.ts';
 import { type IpcHandle, ipcHandleOf, openIpcHandle, readIpcHandle } from './ipc-handle.ts';
 import type { Marker } from './marker.ts';
-import { poll, type WaitOptions } from './poller.ts';
+import { afterQuery, poll, type WaitOptions } from './poller.ts';
 import type { Stream } from './stream.ts';
 
 /** A holder's share of an event. */
@@ -58,6 +57,10 @@ class EventShare extends Resource {
   checkCanWait(call: string): this {
     if (this.pointInCapture(call)) throw cannotWait(call);
     return this;
+  }
+
+  query(): boolean {
+    return this.context.within((cu) => cu.cuEventQuery(this.handle));
   }
 
   ask<T>(call: (cu: Backend, event: EventHandle) => T): T {
@@ -126,7 +129,7 @@ export class CudaEvent extends Owned<EventShare> {
   ipcHandle(): IpcHandle<CudaEvent> {
     const event = shareOf(this);
     if (!event.entry.get('isIpc')) {
-      throw cudaError('CU_INVALID_ARGUMENT', 'event.ipcHandle cannot share this event.', 'Make it with { ipc: true }.');
+      throw cannot('event.ipcHandle', 'share this event', 'Make it with { ipc: true }.');
     }
     const bytes = event.ask((cu, handle) => cu.cuIpcGetEventHandle(handle));
     event.isShared = true;
@@ -156,7 +159,7 @@ export class CudaEvent extends Owned<EventShare> {
     const event = shareOf(this).checkCanWait('event.done');
     event.retain();
     try {
-      await poll(event.context, event, () => event.ask(query), signal);
+      await poll(event.context, event, () => event.query(), signal);
     } finally {
       event.release();
     }
@@ -172,10 +175,7 @@ export class CudaEvent extends Owned<EventShare> {
   /** Whether its stream has got to it. */
   isDone(): boolean {
     const event = shareOf(this).checkCanWait('event.isDone');
-    const isDone = event.ask(query);
-    event.context.checkNotAborted();
-    if (isDone) flushPrintf(event.context);
-    return isDone;
+    return afterQuery(event.context, event.query());
   }
 
   /** The device's time from this event to `end`. Both must be done. */
@@ -201,8 +201,4 @@ export class CudaEvent extends Owned<EventShare> {
           );
     }
   }
-}
-
-function query(cu: Backend, event: EventHandle): boolean {
-  return cu.cuEventQuery(event);
 }

@@ -132,11 +132,15 @@ export function poll(
   const eagerMs = context.ownsTime ? Infinity : defaultEagerMs + expectedMs;
   if (!('entry' in context)) return poller.wait(queueKey, isDone, signal, eagerMs);
   const since = context.entry.load('aborts');
-  const isDoneWell = (): boolean => {
-    const answer = isDone();
-    context.checkNotAborted(since);
-    if (answer) flushPrintf(context);
-    return answer;
-  };
-  return poller.wait(queueKey, isDoneWell, signal, eagerMs);
+  return poller.wait(queueKey, () => afterQuery(context, isDone(), since), signal, eagerMs);
+}
+
+/**
+ * Returns `isDone`, which the driver has just said of some work, after printing what that work printed. Throws if it may
+ * have been aborted. `since` is the context's count of aborts when the wait began.
+ */
+export function afterQuery(context: ContextState, isDone: boolean, since?: number): boolean {
+  context.checkNotAborted(since);
+  if (isDone) flushPrintf(context);
+  return isDone;
 }

@@ -2,7 +2,6 @@ import { checkFlag, checkInt32, checkOptions, cleanUp, cudaError, invalid, signa
 import { StreamFlag, type StreamHandle } from '@cu/driver';
 import { wrappedStreamKind } from '../context/kinds.ts';
 import { withReclaim } from '../context/out-of-memory.ts';
-import { flushPrintf } from '../context/printf.ts';
 import { redeem } from '../context/redeem.ts';
 import { Owned, Resource } from '../context/resource.ts';
 import { type Origin, renewHold, shareOf, shareOfArgument } from '../ownership/holder.ts';
@@ -13,7 +12,7 @@ import { allDone, streamsOf } from './context-streams.ts';
 import { type ContextOptions, current, wrongStream } from './current.ts';
 import type { CudaEvent } from './event.ts';
 import type { Marker } from './marker.ts';
-import type { WaitOptions } from './poller.ts';
+import { afterQuery, type WaitOptions } from './poller.ts';
 import { runIn } from './run.ts';
 import type { StreamState } from './stream-state.ts';
 
@@ -198,10 +197,7 @@ export class Stream extends Owned<StreamShare> {
   isDone(): boolean {
     const { stream } = shareOf(this);
     current.inEffect(stream).checkCanWait('stream.isDone');
-    const isDone = stream.pendingWork().length === 0 && stream.isIdle();
-    stream.context.checkNotAborted();
-    if (isDone) flushPrintf(stream.context);
-    return isDone;
+    return afterQuery(stream.context, stream.pendingWork().length === 0 && stream.isIdle());
   }
 
   /**

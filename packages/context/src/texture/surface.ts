@@ -1,4 +1,4 @@
-import { cudaError } from '@cu/base';
+import { cannot } from '@cu/base';
 import type { SurfaceHandle } from '@cu/driver';
 import { boxOf } from '../buffer/shaped-memory.ts';
 import { shareOf, shareOfArgument } from '../ownership/holder.ts';
@@ -18,9 +18,9 @@ function create(array: CudaArray): ViewShare {
   const maxWidth = context.attribute('MAXIMUM_SURFACE1D_WIDTH');
   // The driver does not check this.
   if (box.placement.is1D && array.width > maxWidth) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot use a 1D array of ${array.width} texels, which is larger than the device's limit of ${maxWidth}.`,
+    throw cannot(
+      call,
+      `use a 1D array of ${array.width} texels, which is larger than the device's limit of ${maxWidth}`,
       'Use a 2D array, or a DeviceBuffer.',
     );
   }

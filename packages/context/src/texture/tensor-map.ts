@@ -1,4 +1,4 @@
-import { bytesPerElement, checkOptions, cudaError, type DType, dtypes, invalid, show } from '@cu/base';
+import { bytesPerElement, cannot, checkOptions, cudaError, type DType, dtypes, invalid, show } from '@cu/base';
 import { TensorMapDataType } from '@cu/driver';
 import type { ContextState } from '../context/context-state.ts';
 import { Owned } from '../context/resource.ts';
@@ -54,10 +54,6 @@ function checkList(name: string, list: unknown, rank: number, least: number, mos
   throw invalid(call, `${rank} whole number${rank === 1 ? '' : 's'} from ${least} to ${most} for "${name}"`, list);
 }
 
-function refuse(problem: string, remedy: string): never {
-  throw cudaError('CU_INVALID_ARGUMENT', `${call} cannot ${problem}.`, remedy);
-}
-
 function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: TensorMapOptions): Uint8Array {
   checkOptions(call, options, ['box', 'shape', 'strides', 'swizzle', 'fill']);
   const elementBytes = bytesPerElement(dtype);
@@ -73,25 +69,29 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
     throw invalid(call, `'zero' for "fill", or 'nan' with floats`, fill);
   }
 
-  if (dataTypeOf(dtype) === undefined) refuse(`copy elements of ${dtype}`, 'View them as float64 first.');
+  if (dataTypeOf(dtype) === undefined) throw cannot(call, `copy elements of ${dtype}`, 'View them as float64 first.');
   const strideBytes = strides.slice(0, -1).map((stride) => stride * elementBytes);
   const rowBytes = (box.at(-1) as number) * elementBytes;
   const extent = shape.reduce((sum, length, axis) => sum + (length - 1) * (strides[axis] as number), 1);
-  if (strides.at(-1) !== 1) refuse(`take the strides ${show(strides)}`, 'The last must be 1: put that axis last.');
+  if (strides.at(-1) !== 1)
+    throw cannot(call, `take the strides ${show(strides)}`, 'The last must be 1: put that axis last.');
   if ([span.pointer, ...strideBytes].some((bytes) => bytes % granuleBytes !== 0)) {
-    refuse(
+    throw cannot(
+      call,
       `describe rows that do not start at multiples of ${granuleBytes} bytes`,
       `Pad each to a multiple of ${granuleBytes / elementBytes} elements, give that in "strides", and start the view at a row.`,
     );
   }
   if (rowBytes % granuleBytes !== 0 || rowBytes > (swizzle ?? Infinity)) {
-    refuse(
+    throw cannot(
+      call,
       `copy a box whose rows have ${rowBytes} bytes`,
       `They need a multiple of ${granuleBytes}${swizzle ? `, and at most the swizzle's ${swizzle}` : ''}.`,
     );
   }
   if (extent * elementBytes > span.byteLength) {
-    refuse(
+    throw cannot(
+      call,
       `reach ${extent} elements in memory that has ${span.byteLength / elementBytes}`,
       'Check "shape" and "strides".',
     );
@@ -108,7 +108,11 @@ function encode({ dtype, shape: ownShape }: TensorSource, span: Span, options: T
   const boxBytes = box.reduce((bytes, length) => bytes * length, elementBytes);
   const sharedBytes = context.attribute('MAX_SHARED_MEMORY_PER_MULTIPROCESSOR');
   if (boxBytes > sharedBytes) {
-    refuse(`copy a box of ${boxBytes} bytes`, `Take one that fits in the ${sharedBytes} bytes of shared memory.`);
+    throw cannot(
+      call,
+      `copy a box of ${boxBytes} bytes`,
+      `Take one that fits in the ${sharedBytes} bytes of shared memory.`,
+    );
   }
   return encodeTensorMap(context, dtype, span.pointer, { box, shape, strides, swizzle, fill });
 }

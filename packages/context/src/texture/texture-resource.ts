@@ -1,7 +1,7 @@
 // The memory behind a texture or a surface, as the driver wants it described.
 
 import type { BufferDType as DType } from '@cu/base';
-import { bytesPerElement, cudaError, invalid } from '@cu/base';
+import { bytesPerElement, cannot, cudaError, invalid } from '@cu/base';
 import { type DeviceAttribute, type DevicePointer, ResourceType } from '@cu/driver';
 import type { ResourceDescription } from '@cu/driver/internal';
 import type { DeviceBuffer } from '../buffer/buffer.ts';
@@ -48,7 +48,7 @@ export function resourceOf(call: string, source: TextureSource, options: TexelOp
   if (isHolder<CudaArray>(source, 'CudaArray')) {
     const { dtype = source.dtype, channels = source.channels } = options;
     if (dtype !== source.dtype || channels !== source.channels) {
-      throw cudaError('CU_INVALID_ARGUMENT', `${call} cannot change the type or the channels of an array.`);
+      throw cannot(call, 'change the type or the channels of an array');
     }
     return { memory: boxOf(source), dtype, resource: arrayResource(call, source) };
   }
@@ -57,10 +57,7 @@ export function resourceOf(call: string, source: TextureSource, options: TexelOp
   const texels = { devPtr: pointer, format: formatCodeOf(call, dtype), numChannels: channels };
   const texelBytes = channels * bytesPerElement(dtype);
   if (rowBytes === 0 || rowBytes % texelBytes !== 0) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot make texels of ${texelBytes} bytes from a row of ${rowBytes}.`,
-    );
+    throw cannot(call, `make texels of ${texelBytes} bytes from a row of ${rowBytes}`);
   }
   checkAligned(call, memory, 'an address', pointer, 'TEXTURE_ALIGNMENT');
   if (!rows) {
@@ -72,11 +69,7 @@ export function resourceOf(call: string, source: TextureSource, options: TexelOp
   }
 
   if (rows.depth > 1) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot show pitched memory with a depth.`,
-      'Take one slice of it, or copy it to a CudaArray.',
-    );
+    throw cannot(call, 'show pitched memory with a depth', 'Take one slice of it, or copy it to a CudaArray.');
   }
   checkAligned(call, memory, 'a pitch', rows.pitchBytes, 'TEXTURE_PITCH_ALIGNMENT');
   const pitch2D = { ...texels, width: rowBytes / texelBytes, height: rows.height, pitchInBytes: rows.pitchBytes };

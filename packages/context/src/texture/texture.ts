@@ -1,5 +1,5 @@
 import type { BufferDType as DType } from '@cu/base';
-import { checkFlag, checkOptions, cudaError, invalid, named } from '@cu/base';
+import { cannot, checkFlag, checkOptions, invalid, named } from '@cu/base';
 import { AddressMode, FilterMode, ResourceType, TextureFlag, type TextureHandle } from '@cu/driver';
 import type { TextureDescription } from '@cu/driver/internal';
 import { boxOf, isShaped } from '../buffer/shaped-memory.ts';
@@ -37,10 +37,6 @@ const textureKind = defineViewKind('texture', 'cuTexObjectDestroy');
 const call = 'new Texture';
 const coordinateKeys = ['addressMode', 'borderColor', 'filter', 'normalizedCoordinates'] as const;
 
-function conflict(problem: string, remedy: string): Error {
-  return cudaError('CU_INVALID_ARGUMENT', `${call} cannot ${problem}.`, remedy);
-}
-
 /** The driver quietly ignores most settings that do not go together, so they are refused here. */
 function describe(options: TextureOptions, dtype: DType, is1D: boolean): TextureDescription {
   const {
@@ -63,13 +59,14 @@ function describe(options: TextureOptions, dtype: DType, is1D: boolean): Texture
 
   const givesFloats = dtype.startsWith('float') || normalizedReads;
   if (normalizedReads && !/int(8|16)$/.test(dtype)) {
-    throw conflict(`normalize reads of ${dtype}`, 'That is for integers of 8 and 16 bits.');
+    throw cannot(call, `normalize reads of ${dtype}`, 'That is for integers of 8 and 16 bits.');
   }
   if (filter === 'linear' && !givesFloats) {
-    throw conflict(`filter ${dtype}`, 'Use a float type, or normalizedReads with integers of 8 or 16 bits.');
+    throw cannot(call, `filter ${dtype}`, 'Use a float type, or normalizedReads with integers of 8 or 16 bits.');
   }
   if (!givesFloats && borderColor.some((value) => value !== 0)) {
-    throw conflict(
+    throw cannot(
+      call,
       `give ${dtype} a border other than 0`,
       'The driver takes the colour as floats: use floats, or normalizedReads.',
     );
@@ -77,7 +74,7 @@ function describe(options: TextureOptions, dtype: DType, is1D: boolean): Texture
   // A 1D array is sampled as a 2D one at y = 0, where filtering would blend in half of the border.
   if (is1D) modes[1] = AddressMode.CLAMP;
   if (!normalizedCoordinates && (names.includes('wrap') || names.includes('mirror'))) {
-    throw conflict('wrap or mirror coordinates that count texels', 'Pass normalizedCoordinates: true.');
+    throw cannot(call, 'wrap or mirror coordinates that count texels', 'Pass normalizedCoordinates: true.');
   }
   const flags =
     (normalizedCoordinates ? TextureFlag.NORMALIZED_COORDINATES : 0) | (givesFloats ? 0 : TextureFlag.READ_AS_INTEGER);
@@ -89,7 +86,8 @@ function create(source: TextureSource, options: TextureOptions = {}): ViewShare 
   const { memory, dtype, resource } = resourceOf(call, source, options);
   const needless = resource.resType === ResourceType.LINEAR && coordinateKeys.find((key) => options[key] !== undefined);
   if (needless) {
-    throw conflict(
+    throw cannot(
+      call,
       `apply "${needless}" to a DeviceBuffer or a vector, which is fetched from by index`,
       'Use a CudaArray, or PitchedBuffer.view(buffer, shape).',
     );

@@ -1,6 +1,6 @@
 // Fills and copies that stay on the devices.
 
-import { cudaError } from '@cu/base';
+import { cannot } from '@cu/base';
 import type { Backend, DevicePointer, StreamHandle } from '@cu/driver';
 import type { Span } from '../memory/span.ts';
 import { Access } from '../stream/access.ts';
@@ -89,9 +89,5 @@ export function orderCopy(
 
 /** The error for a copy whose ends share memory. */
 export function overlapping(call: string): Error {
-  return cudaError(
-    'CU_INVALID_ARGUMENT',
-    `${call} cannot copy between views that overlap.`,
-    'Copy through a third buffer.',
-  );
+  return cannot(call, 'copy between views that overlap', 'Copy through a third buffer.');
 }

@@ -1,6 +1,6 @@
 // NCCL itself, the settings that it reads from the environment, and the unique ids that it makes.
 
-import { cudaError, invalid } from '@cu/base';
+import { cannot, cudaError, invalid } from '@cu/base';
 import type { Backend, LibraryApi } from '@cu/driver';
 import { internals, nativeVariable, setNativeVariable } from '@cu/driver/internal';
 
@@ -29,9 +29,9 @@ const defaults = {
 /** Gives NCCL's variables our defaults, where the user has set none. NCCL reads them once for the process. */
 export function configure(call: string, { isLocal }: { isLocal: boolean }): void {
   if (!isLocal && nativeVariable('NCCL_SOCKET_IFNAME') === loopbackOnly) {
-    throw cudaError(
-      'CU_INVALID_ARGUMENT',
-      `${call} cannot reach other machines: NCCL is confined to loopback in this process.`,
+    throw cannot(
+      call,
+      'reach other machines: NCCL is confined to loopback in this process',
       'A communicator for one machine does that, for good. To have both kinds, set NCCL_SOCKET_IFNAME yourself.',
     );
   }
