@@ -42,3 +42,11 @@ export const VERBS = { read: 'read', write: 'wrote', atomic: 'atomically changed
 export function countOfBytes(count: number): string {
   return count === 1 ? '1 byte' : `${count} bytes`;
 }
+
+/** An address, a handle or a mask, as messages show it. */
+export function hex(value: number): string {
+  return `0x${value.toString(16)}`;
+}
+
+/** The way out of a read of global memory that was never written. */
+export const FILL_IT_FIRST = 'New memory is undefined: fill it or copy to it first.';

@@ -1,10 +1,8 @@
 // What the machine and the executor know of each other. The executor knows nothing of contexts, streams or threads.
 
 import type { KernelSignature } from '@cu/ptx/internal';
+import type { Dim3 } from './dim3.ts';
 import type { WrittenBytes } from './written-bytes.ts';
-
-/** A size or a place in a grid or a block. */
-export type Dim3 = readonly [x: number, y: number, z: number];
 
 /** A run of addresses that a kernel may touch: an allocation, or a module's variable. */
 export interface Region {
@@ -98,9 +96,9 @@ export interface Launch {
   /** The simulated time at which the launch starts, for `%globaltimer` and `%clock64`. */
   readonly startNs: number;
   /** Told of a bug that the GPU would let pass; the launch goes on. Absent when checks are off. */
-  readonly report?: (code: `CU_SIM_${string}`, message: string) => void;
+  readonly report?: (code: Finding['code'], message: string) => void;
   /** Whether a finding at these sites is not to be reported. */
-  readonly isWaived: (code: `CU_SIM_${string}`, sites: readonly Site[]) => boolean;
+  readonly isWaived: (code: Finding['code'], sites: readonly Site[]) => boolean;
 }
 
 /** A bug that the GPU would let pass. */

@@ -7,6 +7,9 @@ export const [TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT] = [128, 64];
 /** The most dimensions that a map has. */
 export const MAX_RANK = 5;
 
+/** The most elements that a box has along each. */
+export const MAX_BOX_LENGTH = 256;
+
 /** The types of elements, by their codes in PTX. */
 export const TENSOR_TYPES = 'u8 u16 u32 s32 u64 s64 f16 f32 f32.ftz f64 bf16 tf32 tf32.ftz'.split(' ');
 

@@ -1,3 +1,5 @@
+import { alignUp } from './address-space.ts';
+
 /** Which bytes of a region have been written, at a bit for each. Memory that is written whole needs no bits. */
 export class WrittenBytes {
   #bits: Uint8Array | undefined;
@@ -73,7 +75,7 @@ function setBit(bits: Uint8Array, offset: number, pattern: number): void {
 }
 
 function fill(bits: Uint8Array, start: number, end: number, pattern: number): void {
-  const first = Math.min(Math.ceil(start / 8) * 8, end);
+  const first = Math.min(alignUp(start, 8), end);
   const last = Math.max(Math.floor(end / 8) * 8, first);
   for (let offset = start; offset < first; offset++) setBit(bits, offset, pattern);
   bits.fill(pattern, first / 8, last / 8);

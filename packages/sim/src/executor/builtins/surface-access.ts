@@ -29,18 +29,14 @@ export class SurfaceAccess {
     const slice = z + (layer & 0xffff);
     if (x % byteCount !== 0) {
       const deed = `used ${byteCount} bytes of a surface at x = ${x}, which is not a multiple of that.`;
-      thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', line, `${deed}\n  A surface's x counts bytes, not texels.`);
+      thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', line, deed, "A surface's x counts bytes, not texels.");
     }
     const lastX = pitch - (pitch % byteCount) - byteCount;
     const [column, row, depth] = [clamp(x, lastX), clamp(y, size[1] - 1), clamp(slice, size[2] - 1)];
     if (lastX < 0 || column !== x || row !== y || depth !== slice) {
       if (this.boundary === 'trap') {
         const deed = `used (${x}, ${y}, ${slice}) of a surface of ${pitch} bytes x ${size[1]} x ${size[2]}.`;
-        thread.fail(
-          'CUDA_ERROR_ILLEGAL_ADDRESS',
-          line,
-          `${deed}\n  Check the coordinates, or pass a cudaBoundaryMode.`,
-        );
+        thread.fail('CUDA_ERROR_ILLEGAL_ADDRESS', line, deed, 'Check the coordinates, or pass a cudaBoundaryMode.');
       }
       if (this.boundary === 'zero' || lastX < 0) return;
     }

@@ -115,8 +115,8 @@ const printAssertion: Step = (thread, condition, file, line, within): undefined 
 const failAssertion: Step = (thread, condition, file, line, within) => {
   const textAt = (address: bigint) => Buffer.from(stringAt(thread, address), 'latin1').toString();
   const place = `${textAt(file)}:${wordsOf(line)[0]}, in ${textAt(within)}`;
-  const deed = `failed the assertion \`${textAt(condition)}\`.\n  It is at ${place}.`;
-  return thread.fail('CUDA_ERROR_ASSERT', thread.frame.site.line, deed);
+  const deed = `failed the assertion \`${textAt(condition)}\`.`;
+  return thread.fail('CUDA_ERROR_ASSERT', thread.frame.site.line, deed, `It is at ${place}.`);
 };
 
 /** The system calls that are simulated. */

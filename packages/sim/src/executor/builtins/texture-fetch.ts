@@ -1,6 +1,7 @@
 import { numberOf } from '../address-space.ts';
+import type { Dim3 } from '../dim3.ts';
 import { describeSite } from '../errors.ts';
-import type { Dim3, Geometry, Sampler, Texels } from '../interface.ts';
+import type { Geometry, Sampler, Texels } from '../interface.ts';
 import { denormalize, gather, givesFloats, sample, sampled } from '../numbers/sampling.ts';
 import { floatOf } from '../numbers/scratch.ts';
 import type { Thread } from '../runtime/thread.ts';

@@ -84,7 +84,7 @@ export interface PageWatcher {
 }
 
 /** A set of the words of a page. Each method takes the offset of any byte of a word. */
-export class PolledWords {
+class PolledWords {
   readonly #bits: number[] = Array(1 << (PAGE_SHIFT - 6)).fill(0);
 
   add(offset: number): void {

@@ -1,6 +1,7 @@
 import { getOrInsert } from '../../util/collections.ts';
+import { countOf, type Dim3, placeOf } from '../dim3.ts';
 import { describeSite } from '../errors.ts';
-import type { Dim3, Finding, Launch, Region, Site } from '../interface.ts';
+import type { Finding, Launch, Region, Site } from '../interface.ts';
 import type { SharedLayout } from '../symbols/shared-layout.ts';
 import type { SourceFinder } from '../symbols/sources.ts';
 import { WrittenBytes } from '../written-bytes.ts';
@@ -126,18 +127,14 @@ export class Sanitizer<Probe extends AccessObserver = AccessObserver> {
 
 /** From the number of a thread to its place. Footprints keep this, so it holds nothing else of the launch. */
 function siteFinder({ name, sourceAt }: CheckedKernel, grid: Dim3, block: Dim3, agents: Agents): SiteFinder {
-  const threadCount = block[0] * block[1] * block[2];
-  const within = ([width, height]: Dim3, index: number): Dim3 => [
-    index % width,
-    Math.floor(index / width) % height,
-    Math.floor(index / (width * height)),
-  ];
+  const threadCount = countOf(block);
+
   return (threadId, ptxLine) => {
     const index = (agents.threadOf(threadId) - 1) >>> 0;
     return {
       kernel: name(),
-      block: within(grid, Math.floor(index / threadCount)),
-      thread: within(block, index % threadCount),
+      block: placeOf(Math.floor(index / threadCount), grid),
+      thread: placeOf(index % threadCount, block),
       ptxLine,
       source: sourceAt(ptxLine),
     };

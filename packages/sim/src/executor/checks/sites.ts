@@ -12,7 +12,7 @@ const LAST_TIME = 2 ** (32 - SITE_BITS) - 1;
 export const MemoryScope = { none: 0, block: 1, cluster: 2, device: 3 } as const;
 
 /** An instruction that touches memory, and how it does. */
-export interface SiteTraits {
+interface SiteTraits {
   readonly line: number;
   readonly kind: Access['kind'];
   readonly memoryScope: number;

@@ -2,7 +2,8 @@
 // value is no finding yet: its register gets a taint, which passes to all that is worked out from it, and is confirmed
 // when such a value is stored for others, steers a branch or forms an address.
 
-import { countOfBytes, describeSite } from '../errors.ts';
+import { alignUp } from '../address-space.ts';
+import { countOfBytes, describeSite, FILL_IT_FIRST } from '../errors.ts';
 import type { Finding, Launch } from '../interface.ts';
 import type { WrittenBytes } from '../written-bytes.ts';
 import type { ThreadOrder } from './happens-before.ts';
@@ -112,7 +113,7 @@ export class Taints {
     const { shadow, offset, byteCount } = cause;
     const remedy = shadow.isShared
       ? 'Shared memory starts undefined in each block: write it, and then call __syncthreads().'
-      : 'New memory is undefined: fill it or copy to it first.';
+      : FILL_IT_FIRST;
     const deed = `read ${countOfBytes(byteCount)} that nothing had written, at ${shadow.subject.describe(offset)}`;
     const message = `${site} ${deed}.\n${remedy}`;
     this.#confirmed.set(line, { code, message, site: cause.site });
@@ -149,7 +150,7 @@ function recurs(written: WrittenBytes, start: number, offset: number): boolean {
     return isWritten(from - 1);
   };
   for (let align = 2; align <= 16; align *= 2) {
-    const end = Math.ceil(start / align) * align;
+    const end = alignUp(start, align);
     if (offset >= end || !isGap(start, end)) continue;
     // A struct with padding has a member as long as its alignment, besides the one before the gap.
     for (let period = align; period <= MAX_STRUCT_BYTES; period += align) {

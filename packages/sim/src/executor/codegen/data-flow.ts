@@ -1,7 +1,7 @@
 import type { Instruction, Operand } from '@cu/ptx';
 import { namesIn } from '@cu/ptx/internal';
 import { getOrInsert } from '../../util/collections.ts';
-import type { Register, Scope } from '../symbols/scope.ts';
+import type { Named, Register, Scope } from '../symbols/scope.ts';
 import type { Routine, Step } from './routine.ts';
 
 /** The opcodes that pass bits along, as the copy of a struct may. */
@@ -17,10 +17,19 @@ export function setsOwnTaints({ opcode, modifiers }: Instruction): boolean {
   return MATRIX_UNITS.has(opcode) || (opcode === 'wmma' && modifiers.includes('mma'));
 }
 
+/** What the names in an operand stand for. */
+export function meaningsIn(operand: Operand | undefined, scope: Scope): Named[] {
+  return (operand ? namesIn(operand) : []).flatMap((name) => scope.find(name) ?? []);
+}
+
 /** The registers that an operand names. */
 export function registersIn(operand: Operand | undefined, scope: Scope): Register[] {
-  const meanings = operand ? namesIn(operand).map((name) => scope.find(name)) : [];
-  return meanings.filter((meaning) => meaning?.kind === 'register');
+  return meaningsIn(operand, scope).filter((meaning) => meaning.kind === 'register');
+}
+
+/** An instruction's address operand, if it has one. */
+export function addressIn({ operands }: Instruction): Extract<Operand, { kind: 'address' }> | undefined {
+  return operands.find((operand) => operand.kind === 'address');
 }
 
 /** Whether an instruction only passes bits along. Other shifts than by whole bytes are how products are compiled. */
@@ -74,12 +83,11 @@ export class DataFlow {
   readonly #computedWith = new Set<Register>();
   readonly #inFlight = new Set<Register>();
 
-  constructor({ body }: Routine, isArithmetic: IsArithmetic) {
+  constructor({ steps }: Routine, isArithmetic: IsArithmetic) {
     const forward = new Map<Register, Register[]>();
     const backward = new Map<Register, Register[]>();
     const moves = new Map<Register, Register[]>();
-    for (const step of body) {
-      if (step.kind !== 'step') continue;
+    for (const step of steps) {
       const { opcode, operands } = step.instruction;
       const flow = flowOf(step, isArithmetic);
       this.#flows.set(step, flow);
@@ -101,8 +109,9 @@ export class DataFlow {
     spread(this.#inFlight, moves);
   }
 
-  of(step: Step): Flow | undefined {
-    return this.#flows.get(step);
+  /** The return that ends each routine is no step of it, and has no flow. */
+  of(step: Step): Flow {
+    return this.#flows.get(step) ?? { results: [], sources: [], passed: [] };
   }
 
   /** Whether its value may come from a load or a shuffle. */

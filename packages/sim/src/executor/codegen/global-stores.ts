@@ -1,6 +1,6 @@
 import { getOrInsert } from '../../util/collections.ts';
 import type { Named } from '../symbols/scope.ts';
-import { type DataFlow, spread } from './data-flow.ts';
+import { addressIn, type DataFlow, spread } from './data-flow.ts';
 import type { Routine, Step } from './routine.ts';
 
 const namesSpace = ({ instruction }: Step): boolean =>
@@ -10,17 +10,16 @@ const namesSpace = ({ instruction }: Step): boolean =>
  * Tells the stores of a routine that surely go to global memory. With `-G` none names its state space, so an address is
  * followed back to a kernel's argument or a global variable.
  */
-export function globalStoresOf(routine: Routine, steps: readonly Step[], flow: DataFlow): (store: Step) => boolean {
+export function globalStoresOf(routine: Routine, flow: DataFlow): (store: Step) => boolean {
   const isKernel = routine.declaration.kind === 'entry';
-  const baseOf = ({ instruction, scope }: Step): Named | undefined =>
-    scope.find(instruction.operands.find((operand) => operand.kind === 'address')?.base ?? '');
+  const baseOf = ({ instruction, scope }: Step): Named | undefined => scope.find(addressIn(instruction)?.base ?? '');
 
   const findOthers = (): Set<Named | undefined> => {
     const others = new Set(isKernel ? [] : routine.declaration.params.map(({ name }) => routine.scope.find(name)));
     const derived = new Map<Named | undefined, Named[]>();
-    for (const step of steps) {
+    for (const step of routine.steps) {
       const { opcode } = step.instruction;
-      const { results = [], sources = [] } = flow.of(step) ?? {};
+      const { results, sources } = flow.of(step);
       const base = baseOf(step);
       if (base?.kind === 'variable' && base.space === 'param') continue;
       if (base || opcode === 'call' || (opcode === 'cvta' && namesSpace(step))) {

@@ -10,7 +10,7 @@ export const PRODUCT_NUMBER = 9;
 /** Writes the code that reports a use of `wgmma`'s results before their wait. A move is no use, and passes the duty on. */
 export function trackInFlight(step: Step, flow: DataFlow, code: Writer): void {
   const { opcode, line } = step.instruction;
-  const { results = [], sources = [] } = flow.of(step) ?? {};
+  const { results, sources } = flow.of(step);
   const mayBeInFlight = (register: Register): boolean => flow.mayBeInFlight(register);
   const numbers = sources.filter(mayBeInFlight).map((source) => code.read(source, PRODUCT_NUMBER));
   const isMove = opcode === 'mov';

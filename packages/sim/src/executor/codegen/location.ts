@@ -58,8 +58,14 @@ export function inFrame(offset: number, type: Type): Location {
   return { view: viewOf('t.local', type), index: `(f.base+${offset}>>${shiftOf(type)})`, mayBeLocal: true };
 }
 
+/** The value of the register or the variable in an address. A register may have only 32 bits. */
+export function readBase(op: Operation, name: string): Value {
+  const base = op.scope.find(name);
+  return op.read(named(name), base?.kind === 'register' && base.bits < 64 ? U32 : U64);
+}
+
 /** What an instruction does at its address: to `length` values of `type`. */
-interface Use {
+interface AccessForm {
   readonly kind: Access['kind'];
   readonly space: Space | undefined;
   readonly type: Type;
@@ -68,7 +74,7 @@ interface Use {
 }
 
 /** Checks the access of an address operand, and gives its place. */
-export function locate(op: Operation, operand: Operand, { kind, space, type, length, traits }: Use): Location {
+export function locate(op: Operation, operand: Operand, { kind, space, type, length, traits }: AccessForm): Location {
   if (operand.kind !== 'address' || operand.rest.length > 0) return op.unsupported(`this address of ${op.spelling}`);
   const byteCount = (length * type.bits) / 8;
   const shift = shiftOf(type);
@@ -89,8 +95,7 @@ export function locate(op: Operation, operand: Operand, { kind, space, type, len
   const access = { code: op.code, accessor, space: home, check };
   const traced = { check, mayBeLocal: (home ?? 'local') === 'local' };
   if (op.subscript) return { ...translateSubscript(access, op.subscript), ...traced };
-  const width = base?.kind === 'register' && base.bits < 64 ? U32 : U64;
-  const address = operand.base === undefined ? constant(U64, operand.offset) : op.read(named(operand.base), width);
+  const address = operand.base === undefined ? constant(U64, operand.offset) : readBase(op, operand.base);
   return { ...translateAddress(access, address), ...traced };
 }
 

@@ -2,6 +2,7 @@ import type { Instruction, PtxFunction, Statement, Variable } from '@cu/ptx';
 import { namesIn, variableLayout } from '@cu/ptx/internal';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import { isSystemCall } from '../builtins/system-calls.ts';
+import { countOf } from '../dim3.ts';
 import { invalidPtx } from '../errors.ts';
 import type { FrameLayout } from '../runtime/code.ts';
 import { type Callable, type Label, type MemoryVariable, type Named, Scope, type Slot } from '../symbols/scope.ts';
@@ -20,6 +21,8 @@ export interface Step {
 /** A function whose names have all been found, whose blocks are flattened, and whose frame is laid out. */
 export class Routine {
   readonly body: (Step | Label)[] = [];
+  /** The body without its labels. */
+  readonly steps: readonly Step[];
   readonly scope: Scope;
   readonly frame: FrameLayout;
   /** The size of its `.local` variables. */
@@ -50,6 +53,7 @@ export class Routine {
     const results = declaration.results.map((result) => this.#declareParam(result));
     const params = declaration.params.map((param, index) => this.#declareParam(param, paramOffsets?.[index]));
     this.#flatten(declaration.body ?? [], new Scope(this.scope));
+    this.steps = this.body.filter((each) => each.kind === 'step');
     this.spillOffset = this.#reserve(8 * this.#spillCount, 8);
     const passed = this.#place('param', 0);
     const own = this.#place('local', LOCAL_GAP_BYTES);
@@ -68,6 +72,12 @@ export class Routine {
   directive(name: string): number[] | undefined {
     const found = this.declaration.directives.find((each) => each.kind === 'directive' && each.name === name);
     return found?.values.map(Number);
+  }
+
+  /** The most threads that a block may have, if a directive says. */
+  get maxThreads(): number | undefined {
+    const size = this.directive('reqntid') ?? this.directive('maxntid');
+    return size && countOf(size);
   }
 
   #reserve(byteCount: number, align: number): number {

@@ -1,8 +1,7 @@
 import type { Instruction, Operand } from '@cu/ptx';
-import { namesIn } from '@cu/ptx/internal';
 import { getOrInsert } from '../../util/collections.ts';
 import type { Callable, Named, Scope } from '../symbols/scope.ts';
-import { DataFlow, type IsArithmetic, registersIn, spread } from './data-flow.ts';
+import { addressIn, DataFlow, type IsArithmetic, meaningsIn, registersIn, spread } from './data-flow.ts';
 import { globalStoresOf } from './global-stores.ts';
 import type { Routine, Step } from './routine.ts';
 
@@ -15,31 +14,25 @@ type Holder = Named | string;
 /** Calls are followed this deep, which bounds the recursion here. */
 const MAX_CALL_DEPTH = 64;
 
-const addressOf = ({ operands }: Instruction) => operands.find((operand) => operand.kind === 'address');
-
 function placeOf(instruction: Instruction): string {
-  const address = addressOf(instruction);
+  const address = addressIn(instruction);
   return `${address?.base}+${address?.offset}`;
-}
-
-function holdersIn(operand: Operand | undefined, scope: Scope): Named[] {
-  return (operand ? namesIn(operand) : []).flatMap((name) => scope.find(name) ?? []);
 }
 
 const isParam = (meaning: Named): boolean => meaning.kind === 'variable' && meaning.declaration.space === 'param';
 
 /** The `.param` variable that a load or a store names. */
 function paramOf({ instruction, scope }: Step): Named | undefined {
-  return holdersIn(addressOf(instruction), scope).find(isParam);
+  return meaningsIn(addressIn(instruction), scope).find(isParam);
 }
 
 function partsOfCall({ instruction: { operands }, scope }: Step) {
   const at = operands[0]?.kind === 'arguments' ? 1 : 0;
   const list = operands[at + 1];
   return {
-    results: holdersIn(operands[at - 1], scope),
-    target: holdersIn(operands[at], scope)[0],
-    args: (list?.kind === 'arguments' ? list.elements : []).map((element) => holdersIn(element, scope)),
+    results: meaningsIn(operands[at - 1], scope),
+    target: meaningsIn(operands[at], scope)[0],
+    args: (list?.kind === 'arguments' ? list.elements : []).map((element) => meaningsIn(element, scope)),
   };
 }
 
@@ -60,11 +53,11 @@ class Uses {
     readonly flow: DataFlow,
     usesOf: (callee: Callable) => Uses | undefined,
   ) {
-    const { body, declaration, scope } = routine;
+    const { steps, declaration, scope } = routine;
     this.params = declaration.params.map(({ name }) => scope.find(name) as Named);
     this.returned = new Set(declaration.results.map(({ name }) => scope.find(name) as Named));
-    const steps = body.filter((step) => step.kind === 'step');
-    const isFollowed = followedStoresOf(routine, steps, flow);
+
+    const isFollowed = followedStoresOf(routine, flow);
     for (const step of steps) {
       const predicate = step.instruction.guard && step.scope.find(step.instruction.guard.name);
       if (predicate) this.steering.add(predicate);
@@ -82,7 +75,7 @@ class Uses {
   #add(step: Step, isFollowed: (store: Step) => boolean): void {
     const { instruction, scope } = step;
     const { opcode, modifiers, operands } = instruction;
-    const { results = [], sources = [], passed = [] } = this.flow.of(step) ?? {};
+    const { results, sources, passed } = this.flow.of(step);
     const isAtomic = opcode === 'atom' || opcode === 'red';
     const param = opcode === 'ld' || opcode === 'st' ? paramOf(step) : undefined;
     let followed = passed;
@@ -103,7 +96,7 @@ class Uses {
     for (const source of sources) if (!followed.includes(source)) this.steering.add(source);
     // A parameter whose address is taken is read in ways that cannot be followed.
     if (opcode === 'mov' || opcode === 'cvta') {
-      for (const escaped of holdersIn(operands[1], scope).filter(isParam)) this.steering.add(escaped);
+      for (const escaped of meaningsIn(operands[1], scope).filter(isParam)) this.steering.add(escaped);
     }
   }
 
@@ -124,11 +117,11 @@ class Uses {
 }
 
 /** Tells the stores whose values stay data: those to global memory, and updates of a place that the routine has loaded. */
-function followedStoresOf(routine: Routine, steps: readonly Step[], flow: DataFlow): (store: Step) => boolean {
+function followedStoresOf(routine: Routine, flow: DataFlow): (store: Step) => boolean {
   const mayReachStack = routine.declaration.kind === 'func' || routine.localBytes > 0;
-  const loads = steps.filter(({ instruction }) => instruction.opcode === 'ld');
+  const loads = routine.steps.filter(({ instruction }) => instruction.opcode === 'ld');
   const loaded = new Set(loads.map(({ instruction }) => placeOf(instruction)));
-  const isGlobal = globalStoresOf(routine, steps, flow);
+  const isGlobal = globalStoresOf(routine, flow);
   return (store) => {
     const has = (...names: string[]) => names.some((name) => store.instruction.modifiers.includes(name));
     const isUpdate = loaded.has(placeOf(store.instruction)) && (has('volatile', 'shared') || !mayReachStack);
@@ -157,7 +150,7 @@ export class Steering {
   /** The most that becomes of any value that these operands name. */
   useOf(operands: readonly Operand[], scope: Scope): Use {
     const { steering, used, returned } = this.#uses;
-    const holders = operands.flatMap((operand) => holdersIn(operand, scope));
+    const holders = operands.flatMap((operand) => meaningsIn(operand, scope));
     const isIn = (set: ReadonlySet<Holder>): boolean => holders.some((holder) => set.has(holder));
     const byCaller = isIn(returned) ? this.resultUse : 'none';
     if (byCaller === 'steers' || isIn(steering)) return 'steers';

@@ -4,7 +4,7 @@
 import type { Operand } from '@cu/ptx';
 import { getOrInsert } from '../../util/collections.ts';
 import type { Label, Register, Scope } from '../symbols/scope.ts';
-import { registersIn } from './data-flow.ts';
+import { registersIn, spread } from './data-flow.ts';
 import type { Routine, Step } from './routine.ts';
 
 /** With this, and with constants of 32 bits, a double holds the distance from the argument exactly. */
@@ -42,8 +42,7 @@ export class Subscripts {
   /** What holds on every way to a label that has been seen. Only plain arguments are followed that far. */
   readonly #atLabel = new Map<Label, Known>();
 
-  constructor({ body, declaration }: Routine) {
-    const steps = body.filter((each) => each.kind === 'step');
+  constructor({ body, steps, declaration }: Routine) {
     if (declaration.kind !== 'entry' || steps.some(({ instruction }) => instruction.opcode === 'brx')) return;
     while (!this.#trace(body));
     this.#findNeeded(steps);
@@ -120,7 +119,7 @@ export class Subscripts {
       if (result) getOrInsert(sourcesOf, result, () => []).push(...registers);
       else for (const register of registers) this.#needed.add(register);
     }
-    for (const register of this.#needed) for (const source of sourcesOf.get(register) ?? []) this.#needed.add(source);
+    spread(this.#needed, sourcesOf);
   }
 }
 

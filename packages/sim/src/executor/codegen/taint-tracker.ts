@@ -49,7 +49,7 @@ export class TaintTracker {
 
   /** Emits an instruction, with what it does to taints. */
   around(step: Step, emitBody: () => void): void {
-    const { results = [], sources = [], passed = [] } = this.flow.of(step) ?? {};
+    const { results, sources, passed } = this.flow.of(step);
     for (const source of new Set(sources)) {
       const taint = this.of(source);
       if (taint === '0' || passed.includes(source)) continue;

@@ -10,14 +10,12 @@ import type { Subscript } from './subscripts.ts';
 import type { Value } from './types.ts';
 import type { Writer } from './writer.ts';
 
-type Space = MemoryVariable['space'];
-
 /** An access that is being compiled. */
-interface Access {
+interface CompiledAccess {
   readonly code: Writer;
   readonly accessor: Accessor;
   /** Absent for a generic address. */
-  readonly space: Space | undefined;
+  readonly space: MemoryVariable['space'] | undefined;
   /** Its `AccessCheck`, where it has one that is in use. */
   readonly check: string | undefined;
 }
@@ -32,7 +30,7 @@ interface Translation {
 const asIndex = ({ shift }: Accessor, call: string) => (shift === 0 ? call : `${call}|0`);
 
 /** A statement that checks the access, at an offset that a variable holds. */
-function see({ code, accessor, space, check }: Access, shadow: string, offset: string): string {
+function see({ code, accessor, space, check }: CompiledAccess, shadow: string, offset: string): string {
   const full = `${check}.see(T,${shadow},${offset});`;
   if (accessor.check.isStrong) return full;
   const touch = code.bind(accessor.check.firstTouch);
@@ -50,7 +48,7 @@ function see({ code, accessor, space, check }: Access, shadow: string, offset: s
 }
 
 /** Finds the address that has these words. */
-export function translateAddress(access: Access, { lo, hi }: Value): Translation {
+export function translateAddress(access: CompiledAccess, { lo, hi }: Value): Translation {
   const { code, accessor, space, check } = access;
   const name = code.bind(accessor);
   const isGlobal = (space ?? 'global') === 'global';
@@ -76,17 +74,12 @@ export function translateAddress(access: Access, { lo, hi }: Value): Translation
 }
 
 /** Finds the address that a subscript stands for. */
-export function translateSubscript(access: Access, subscript: Subscript): Translation {
+export function translateSubscript(access: CompiledAccess, subscript: Subscript): Translation {
   const { code, accessor, space, check } = access;
   const { argument, constant } = subscript;
   const { register, isSigned = false, scale = accessor.byteCount } = subscript.index ?? {};
-  const made = new SubscriptAccessor(accessor, {
-    space: space ? 'global' : 'generic',
-    argument,
-    isSigned,
-    scale,
-    constant,
-  });
+  const form = { space: space ? 'global' : 'generic', argument, isSigned, scale, constant } as const;
+  const made = new SubscriptAccessor(accessor, form);
   const name = code.bind(made);
   const given = code.temporary(register ? code.read(register, 0) : '0');
   if (!code.hasRoom) return { index: code.temporary(`${name}.find(t,${given})`), view: code.temporary(`${name}.view`) };

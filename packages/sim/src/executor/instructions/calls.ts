@@ -6,6 +6,7 @@ import { inFrame, load, store } from '../codegen/location.ts';
 import { type Linker, named, type Operation } from '../codegen/operation.ts';
 import { type InstructionRow, row } from '../codegen/row.ts';
 import { TYPES, type Type, U64 } from '../codegen/types.ts';
+import { hex } from '../errors.ts';
 import type { CallSite, Code } from '../runtime/code.ts';
 import type { Thread } from '../runtime/thread.ts';
 import type { Slot } from '../symbols/scope.ts';
@@ -65,9 +66,8 @@ function slotsOf(op: Operation, list: Operand | undefined, firstSpill: number, f
 function codeAt(thread: Thread, linker: Linker, line: number, lo: number, hi: number): Code {
   const callable = linker.functionAt(lo, hi);
   if (callable) return linker.codeOf(callable, line);
-  const address = numberOf(lo, hi).toString(16);
-  const deed = `called 0x${address}, which is no function of its module.\n  Check the pointer, or the object's type.`;
-  return thread.fail('CUDA_ERROR_INVALID_PC', line, deed);
+  const deed = `called ${hex(numberOf(lo, hi))}, which is no function of its module.`;
+  return thread.fail('CUDA_ERROR_INVALID_PC', line, deed, "Check the pointer, or the object's type.");
 }
 
 function call(op: Operation): void {

@@ -14,12 +14,12 @@ function nameAt(op: Operation, index: number): string {
 }
 
 function trap(thread: Thread, line: number): never {
-  return thread.fail('CUDA_ERROR_LAUNCH_FAILED', line, 'ran a trap instruction.\n  See why the kernel gives up there.');
+  return thread.fail('CUDA_ERROR_LAUNCH_FAILED', line, 'ran a trap instruction.', 'See why the kernel gives up there.');
 }
 
 function missTable(thread: Thread, line: number, index: number): never {
-  const deed = `jumped to entry ${index >>> 0} of a table that is shorter.\n  Check the index of the brx.idx.`;
-  return thread.fail('CUDA_ERROR_INVALID_PC', line, deed);
+  const deed = `jumped to entry ${index >>> 0} of a table that is shorter.`;
+  return thread.fail('CUDA_ERROR_INVALID_PC', line, deed, 'Check the index of the brx.idx.');
 }
 
 function branchByIndex(op: Operation): void {

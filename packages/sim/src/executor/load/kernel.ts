@@ -44,36 +44,24 @@ export class LoadedKernel implements Linker {
   readonly #compiled = new Map<Routine, Map<Use, Code>>();
   readonly #analysis: SteeringAnalysis;
 
-  constructor({ name, params, paramBytes, requiredBlock }: KernelSignature, entry: Routine, parent: Parent) {
+  constructor(signature: KernelSignature, entry: Routine, parent: Parent) {
+    const { name } = signature;
     this.name = name;
     this.#entry = entry;
     this.#parent = parent;
     this.checks = parent.checks;
     this.#analysis = new SteeringAnalysis((callable) => parent.routines.of(callable), isArithmetic);
-    const maxThreads = (requiredBlock ?? entry.directive('maxntid'))?.reduce((a, b) => a * b, 1);
+
     const [width, height = 1, depth = 1] = entry.directive('reqnctapercluster') ?? [];
     const requiredCluster = width === undefined ? undefined : ([width, height, depth] as const);
 
     const reachable = this.#reachable(true);
     const variables = new Set(reachable.flatMap((routine) => [...routine.sharedVariables]));
     const hasReserved = reachable.some((routine) => routine.usesReservedShared);
-    this.shared = new SharedLayout(
-      variables,
-      parent.checks,
-      hasReserved,
-      reachable.some((routine) => routine.swizzles),
-    );
-    const [staticSharedBytes, localBytes] = [this.shared.staticBytes, entry.localBytes];
-    this.#attributes = {
-      name,
-      params,
-      paramBytes,
-      staticSharedBytes,
-      localBytes,
-      maxThreads,
-      requiredBlock,
-      requiredCluster,
-    };
+    const swizzles = reachable.some((routine) => routine.swizzles);
+    this.shared = new SharedLayout(variables, parent.checks, hasReserved, swizzles);
+    const [staticSharedBytes, { localBytes, maxThreads }] = [this.shared.staticBytes, entry];
+    this.#attributes = { ...signature, staticSharedBytes, localBytes, maxThreads, requiredCluster };
     if (staticSharedBytes > MAX_STATIC_SHARED_BYTES) {
       const problem = `${name} has ${staticSharedBytes} bytes of static shared memory`;
       throw invalidPtx(entry.declaration.line, `${problem}, and the most is ${MAX_STATIC_SHARED_BYTES}`);
@@ -148,10 +136,8 @@ function compileRoutine(routine: Routine, linker: Linker, steering: Steering | u
       compileInstruction(each, op, subscripts.isFolded(each));
     } else if (each.isTarget) code.place(each);
   }
-  return code.finish(
-    routine.frame,
-    routine.declaration.kind === 'entry' && routine.callees.size === 0 && !routine.callsIndirectly,
-  );
+  const isWhole = routine.declaration.kind === 'entry' && routine.callees.size === 0 && !routine.callsIndirectly;
+  return code.finish(routine.frame, isWhole);
 }
 
 /** A folded instruction computes nothing, but is counted, and passes on taints. */

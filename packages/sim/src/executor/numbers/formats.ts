@@ -3,6 +3,12 @@
 import { floatFormats } from '@cu/base';
 import { asDouble, asWords, doubleOf } from './scratch.ts';
 
+/** Math.pow is slow, and so is making a double from two words. */
+const POWERS_OF_TWO = Float64Array.from({ length: 2047 }, (_, at) => doubleOf(0, at << 20));
+
+/** For the exponent of a normal double. */
+export const powerOfTwo = (exponent: number): number => POWERS_OF_TWO[exponent + 1023] as number;
+
 /** To nearest even, to nearest with ties away from zero, towards zero, down, and up. */
 export type Rounding = 'rn' | 'rna' | 'rz' | 'rm' | 'rp';
 
@@ -24,6 +30,8 @@ export class Format {
   readonly largest: number;
   /** The smallest positive number that is normal. */
   readonly smallest: number;
+  /** Its exponent. */
+  readonly minExponent: number = 0;
 
   constructor({ fractionBits, bias }: { readonly fractionBits: number; readonly bias: number }) {
     this.fractionBits = fractionBits;
@@ -31,7 +39,8 @@ export class Format {
     this.signBit = (2 * bias + 2) << fractionBits;
     this.infinity = (2 * bias + 1) << fractionBits;
     this.largest = (2 - 2 ** -fractionBits) * 2 ** this.#bias;
-    this.smallest = 2 ** (1 - this.#bias);
+    this.minExponent = 1 - bias;
+    this.smallest = 2 ** this.minExponent;
   }
 
   /** The number that these bits stand for. */
@@ -52,7 +61,7 @@ export class Format {
     const top = asWords[1] as number;
     const sign = top < 0 ? this.signBit : 0;
     if (!Number.isFinite(value)) return sign | this.infinity;
-    const exponent = Math.max(((top >> 20) & 0x7ff) - 1023, 1 - this.#bias);
+    const exponent = Math.max(((top >> 20) & 0x7ff) - 1023, this.minExponent);
     if (exponent > this.#bias) return sign | (this.infinity - (roundsUp(rounding, top < 0, true, 0.75) ? 0 : 1));
     const scaled = Math.abs(value) * powerOfTwo(this.fractionBits - exponent);
     const whole = Math.floor(scaled);
@@ -100,10 +109,6 @@ export const FORMATS = {
   tf32: new Format({ ...floatFormats.float32, fractionBits: 10 }),
   f32: new Format(floatFormats.float32),
 } as const;
-
-function powerOfTwo(exponent: number): number {
-  return doubleOf(0, (exponent + 1023) << 20);
-}
 
 /** The nearest whole number, or the even one of two. */
 export function roundToEven(value: number): number {

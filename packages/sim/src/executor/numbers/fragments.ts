@@ -1,6 +1,7 @@
 // Which elements of a matrix each lane of a warp holds. For `wmma` the PTX ISA leaves that open; this is as on sm_90.
 
 import { FORMATS, type Format } from './formats.ts';
+import { valuesOf } from './halves.ts';
 import { asFloat, asWords, doubleOf, floatOf } from './scratch.ts';
 
 /** The most elements that an operand of any product has: B of a `wgmma` of single bits. */
@@ -21,11 +22,11 @@ const unsigned = (bits: number) => ({ bits, decode: (lo: number) => lo & ((1 << 
 
 /** A format that is decoded by a table, which is made on first use. */
 function tabulated(format: Format, bits: number): Pick<Element, 'bits' | 'decode'> {
-  const length = 1 << bits;
+  const mask = (1 << bits) - 1;
   let table: Float32Array | undefined;
   const decode = (lo: number): number => {
-    table ??= new Float32Array(length).map((_, pattern) => format.decode(pattern));
-    return table[lo & (length - 1)] as number;
+    table ??= valuesOf(format);
+    return table[lo & mask] as number;
   };
   return { bits, decode };
 }

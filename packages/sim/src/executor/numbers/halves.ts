@@ -16,7 +16,7 @@ const ALL_BITS = UPPER_FRACTION_BITS + 2;
 
 /** Every number of a format, by its bits. */
 export const valuesOf = attached((format: Format) => {
-  const values = new Float32Array(1 << 16);
+  const values = new Float32Array(2 * format.signBit);
   for (let bits = 0; bits < format.signBit; bits++) {
     const value = format.decode(bits);
     values[bits] = value;
@@ -30,8 +30,8 @@ export const valuesOf = attached((format: Format) => {
  * entry are one less than the count of bits that the significand's upper word loses. The rest is `2 * base + 1`, where
  * `base` is what the rounded significand is added to, and the 1 is the half that rounds it.
  */
-export const roundingsOf = attached(({ fractionBits, signBit, infinity, smallest }: Format) => {
-  const firstNormal = 1023 + Math.round(Math.log2(smallest));
+export const roundingsOf = attached(({ fractionBits, signBit, infinity, minExponent }: Format) => {
+  const firstNormal = 1023 + minExponent;
   const roundings = new Int32Array(1 << 12);
   for (let exponent = 0; exponent < 1 << 11; exponent++) {
     // The significand's leading one, and any carry out of it, add to the exponent.

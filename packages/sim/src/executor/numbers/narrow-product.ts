@@ -1,10 +1,10 @@
 // The tensor cores' products of floats narrower than a double. The PTX ISA leaves their order and rounding open; this is
 // as measured on sm_90.
 
-import { FORMATS, Format, roundToEven } from './formats.ts';
+import { FORMATS, Format, powerOfTwo, roundToEven } from './formats.ts';
 import type { Element, MatrixShape } from './fragments.ts';
 import type { Product } from './matrix-product.ts';
-import { asDouble, asWords, doubleOf } from './scratch.ts';
+import { asDouble, asWords } from './scratch.ts';
 
 /** Below the exponent of any term, even as one factor of two. */
 const EXPONENT_OF_ZERO = -1024;
@@ -30,10 +30,6 @@ const BYTE_ADDERS = {
   f32: { ...ADDERS.f32, keptBits: 13, format: new Format({ fractionBits: 13, bias: 127 }) },
 } as const satisfies Record<string, Adder>;
 
-/** Math.pow is slow, and so is making a double from two words. */
-const POWERS_OF_TWO = Float64Array.from({ length: 2047 }, (_, at) => doubleOf(0, at << 20));
-const powerOfTwo = (exponent: number): number => POWERS_OF_TWO[exponent + 1023] as number;
-
 const MAX_FACTORS = 32 * 256;
 const scratch = {
   aExponents: new Int32Array(MAX_FACTORS),
@@ -43,19 +39,18 @@ const scratch = {
 };
 
 /** An infinity or a NaN stays what it is at any scale, so it gets an exponent that the table of powers can serve. */
-function exponentOf(value: number, minNormal: number): number {
+function exponentOf(value: number, minExponent: number): number {
   if (value === 0) return EXPONENT_OF_ZERO;
   asDouble[0] = value;
-  return Math.max(Math.min((((asWords[1] as number) >> 20) & 0x7ff) - 1023, 256), minNormal);
+  return Math.max(Math.min((((asWords[1] as number) >> 20) & 0x7ff) - 1023, 256), minExponent);
 }
 
-const minNormalOf = ({ smallest }: Format): number => Math.round(Math.log2(smallest)) | 0;
 const formatOf = ({ name }: Element): Format => FORMATS[name as keyof typeof FORMATS];
 
 /** Even an adder that rounds towards zero overflows to infinity, and none gives -0. */
-function roundSum(total: number, { format, rounding }: Adder, minNormal: number): number {
+function roundSum(total: number, { format, rounding }: Adder, minExponent: number): number {
   if (total === 0) return 0;
-  const lastPlace = exponentOf(total, minNormal) - format.fractionBits;
+  const lastPlace = exponentOf(total, minExponent) - format.fractionBits;
   const units = total * powerOfTwo(-lastPlace);
   const rounded = (rounding === 'rz' ? Math.trunc(units) : roundToEven(units)) * powerOfTwo(lastPlace);
   return Math.abs(rounded) > format.largest ? rounded * Infinity : rounded + 0;
@@ -74,7 +69,7 @@ function larger(x: number, y: number): number {
  */
 function alignedProduct(aFormat: Format, bFormat: Format, adder: Adder, groupLength: number): Product {
   const { keptBits, minAligned } = adder;
-  const [minA, minB, minSum] = [minNormalOf(aFormat), minNormalOf(bFormat), minNormalOf(adder.format)];
+  const [minA, minB, minSum] = [aFormat.minExponent, bFormat.minExponent, adder.format.minExponent];
   return ({ m, n, k }, a, b, c) => {
     const { aExponents, bExponents, bColumns } = scratch;
     for (let at = 0; at < m * k; at++) aExponents[at] = exponentOf(a[at] as number, minA);

@@ -3,7 +3,7 @@ import { numberOf, type PointerSpace, WINDOWS } from '../address-space.ts';
 import { AccessCheck, type AccessTraits } from '../checks/access-check.ts';
 import type { Shadow } from '../checks/shadow.ts';
 import { MemoryScope } from '../checks/sites.ts';
-import { countOfBytes, describeSite, VERBS } from '../errors.ts';
+import { countOfBytes, describeSite, hex, VERBS } from '../errors.ts';
 import type { Access, Region } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
 import type { Block } from './block.ts';
@@ -49,13 +49,14 @@ export class Accessor {
     shift: number,
     displacement: number,
     readonly line: number,
-    traits: AccessTraits = { memoryScope: kind === 'atomic' ? MemoryScope.device : MemoryScope.none },
+    traits?: Partial<AccessTraits>,
   ) {
     this.#alignMask = (byteCount - 1) | 0;
     this.shift = shift | 0;
     this.unitShift = 31 - Math.clz32(byteCount);
     this.displacement = displacement === (displacement | 0) ? displacement | 0 : displacement;
-    this.check = new AccessCheck(kind, byteCount, line, traits);
+    const memoryScope = kind === 'atomic' ? MemoryScope.device : MemoryScope.none;
+    this.check = new AccessCheck(kind, byteCount, line, { memoryScope, ...traits });
   }
 
   global(thread: Thread, lo: number, hi: number): number {
@@ -193,7 +194,7 @@ export class Accessor {
     if ((lo + displacement) & this.#alignMask) {
       const near = launch.memory.regionAt(address);
       const place = near && `offset ${address - near.address} of ${launch.memory.describe(near)}`;
-      this.#misaligned(thread, place ?? `0x${address.toString(16)}`);
+      this.#misaligned(thread, place ?? hex(address));
     }
     let region = holding(launch.memory.regionAt(address));
     if (!region) {
@@ -232,7 +233,7 @@ export class Accessor {
 
   #misaligned(thread: Thread, place: string): never {
     const remedy = 'Look for a pointer that was cast to a wider type.';
-    const message = `${this.#describe(place)}, whose address is not a multiple of ${this.byteCount}.\n  ${remedy}`;
-    return thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, message);
+    const deed = `${this.#describe(place)}, whose address is not a multiple of ${this.byteCount}.`;
+    return thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.line, deed, remedy);
   }
 }

@@ -1,4 +1,5 @@
 import type { ThreadOrder } from '../checks/happens-before.ts';
+import { placeOf } from '../dim3.ts';
 import type { Site } from '../interface.ts';
 import { Block } from './block.ts';
 import { deadlockOf } from './deadlock.ts';
@@ -44,13 +45,13 @@ export class Cluster implements Resident {
   }
 
   restart(index: number, slot: number, startNs: number): void {
-    const [[gridX, gridY], [width, height, depth]] = [this.grid.launch.grid, this.grid.clusterShape];
-    const [across, down] = [gridX / width, gridY / height];
+    const { clusterShape, launch } = this.grid;
+    const [[gridX, gridY], [width, height, depth]] = [launch.grid, clusterShape];
+    const [column, row, layer] = placeOf(index, [gridX / width, gridY / height, 1]);
     this.slot = slot;
     for (const [rank, block] of this.blocks.entries()) {
-      const x = (index % across) * width + (rank % width);
-      const y = (Math.floor(index / across) % down) * height + (Math.floor(rank / width) % height);
-      const z = Math.floor(index / (across * down)) * depth + Math.floor(rank / (width * height));
+      const [dx, dy, dz] = placeOf(rank, clusterShape);
+      const [x, y, z] = [column * width + dx, row * height + dy, layer * depth + dz];
       block.restart((z * gridY + y) * gridX + x, slot * this.blocks.length + rank, startNs);
     }
   }

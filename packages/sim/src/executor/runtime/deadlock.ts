@@ -1,5 +1,5 @@
 import { CudaError } from '@cu/base';
-import { describeSite } from '../errors.ts';
+import { describeSite, hex } from '../errors.ts';
 import type { Thread } from './thread.ts';
 import type { Warp } from './warp.ts';
 
@@ -15,7 +15,7 @@ export function deadlockOf(unit: 'block' | 'cluster', warps: readonly Warp[]): C
   const lines = [...groups.values()].slice(0, MAX_PLACES_SHOWN).map((group) => {
     const first = group[0] as Thread;
     const { name, orders, awaits } = first.collective ?? {};
-    const mask = orders ? `the mask 0x${(first.members >>> 0).toString(16)}` : undefined;
+    const mask = orders ? `the mask ${hex(first.members >>> 0)}` : undefined;
     const awaited = (awaits ?? mask) ? ` for ${awaits ?? mask}` : '';
     const others = group.length > 1 ? `, with ${group.length - 1} more` : '';
     return `${describeSite(first.siteAt(first.waitLine))} waits at ${name}${awaited}${others}.`;

@@ -5,6 +5,7 @@
 import type { ThreadOrder } from '../checks/happens-before.ts';
 import type { Sanitizer } from '../checks/sanitizer.ts';
 import { type AccessSite, timeIn } from '../checks/sites.ts';
+import { hex } from '../errors.ts';
 import type { Site } from '../interface.ts';
 import type { Block } from './block.ts';
 import type { Thread } from './thread.ts';
@@ -55,7 +56,7 @@ export class Divergence {
   checkCollective(warp: Warp, members: number, met: number): void {
     if (met & ~members) {
       const stray = warp.first(met & ~members);
-      const mask = `0x${(members >>> 0).toString(16)}`;
+      const mask = hex(members >>> 0);
       this.sanitizer.note(
         'CU_SIM_DIVERGENT_WARP',
         () => [stray.siteAt(stray.waitLine)],

@@ -1,7 +1,8 @@
 import { CudaError } from '@cu/base';
 import { Sanitizer } from '../checks/sanitizer.ts';
+import { countOf, type Dim3 } from '../dim3.ts';
 import { describeSite } from '../errors.ts';
-import type { Dim3, Execution, Launch, Stuck } from '../interface.ts';
+import type { Execution, Launch, Stuck } from '../interface.ts';
 import { Block } from './block.ts';
 import { INSTRUCTIONS_PER_NS, readsPerDoubling } from './clock.ts';
 import { Cluster } from './cluster.ts';
@@ -69,10 +70,10 @@ export class Grid implements Execution {
   ) {
     const { grid, block, params, seed } = launch;
     this.params = new Storage(new Uint8Array(params));
-    this.blockThreads = block[0] * block[1] * block[2];
-    const blockCount = grid[0] * grid[1] * grid[2];
+    this.blockThreads = countOf(block);
+    const blockCount = countOf(grid);
     this.clusterShape = launch.cluster ?? [1, 1, 1];
-    this.clusterBlocks = this.clusterShape.reduce((a, b) => a * b);
+    this.clusterBlocks = countOf(this.clusterShape);
     this.#residentCount = blockCount / this.clusterBlocks;
     this.sanitizer = launch.report && new Sanitizer(kernel, launch);
     this.#slotCount = Math.max(

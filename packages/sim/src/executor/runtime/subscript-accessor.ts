@@ -4,7 +4,7 @@ import type { View } from './storage.ts';
 import type { Thread } from './thread.ts';
 
 /** How an address follows from an index: it is a kernel's argument, plus `index * scale`, plus `constant`. */
-export interface Addressing {
+interface SubscriptForm {
   readonly space: 'global' | 'generic';
   /** The offset of the argument among all of them. */
   readonly argument: number;
@@ -33,9 +33,9 @@ export class SubscriptAccessor {
 
   constructor(
     readonly accessor: Accessor,
-    readonly addressing: Addressing,
+    readonly form: SubscriptForm,
   ) {
-    this.stride = addressing.scale >> accessor.shift;
+    this.stride = form.scale >> accessor.shift;
   }
 
   /** Checks the access, sets `view`, and returns the element of that view. */
@@ -62,7 +62,7 @@ export class SubscriptAccessor {
 
   #findRange(thread: Thread, index: number): number {
     const { accessor } = this;
-    const { space, argument, isSigned, scale, constant } = this.addressing;
+    const { space, argument, isSigned, scale, constant } = this.form;
     const { words } = thread.params;
     const distance = (isSigned ? index : index >>> 0) * scale;
     const lo = words[argument / 4] as number;

@@ -2,8 +2,9 @@ import { CudaError } from '@cu/base';
 import { alignUp, MAX_LOCAL_BYTES } from '../address-space.ts';
 import type { ThreadOrder } from '../checks/happens-before.ts';
 import type { CheckedThread } from '../checks/sanitizer.ts';
+import type { Dim3 } from '../dim3.ts';
 import { describeSite } from '../errors.ts';
-import type { Dim3, Site } from '../interface.ts';
+import type { Site } from '../interface.ts';
 import type { Slot } from '../symbols/scope.ts';
 import type { Block } from './block.ts';
 import type { CallSite, Code } from './code.ts';
@@ -133,8 +134,8 @@ export class Thread implements CheckedThread {
   }
 
   /** Ends the launch with an error that names this thread; `deed` continues the sentence. */
-  fail(code: CudaError['code'], line: number, deed: string): never {
-    throw new CudaError(code, `${describeSite(this.siteAt(line))} ${deed}`);
+  fail(code: CudaError['code'], line: number, deed: string, remedy: string): never {
+    throw new CudaError(code, `${describeSite(this.siteAt(line))} ${deed}\n  ${remedy}`);
   }
 
   /** Joins a collective operation of the lanes in `members`. */
@@ -154,8 +155,8 @@ export class Thread implements CheckedThread {
     const caller = this.frame;
     const base = alignUp(caller.top + 1, code.frame.align);
     if (base + code.frame.byteCount > MAX_LOCAL_BYTES) {
-      const deed = `overflowed its stack of ${MAX_LOCAL_BYTES} bytes.\n  Look for recursion that does not end.`;
-      this.fail('CUDA_ERROR_ILLEGAL_ADDRESS', site.line, deed);
+      const deed = `overflowed its stack of ${MAX_LOCAL_BYTES} bytes.`;
+      this.fail('CUDA_ERROR_ILLEGAL_ADDRESS', site.line, deed, 'Look for recursion that does not end.');
     }
     caller.callee ??= new Frame(code, caller);
     const frame = caller.callee;

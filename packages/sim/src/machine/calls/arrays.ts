@@ -1,7 +1,8 @@
 import { ArrayFlag } from '@cu/driver';
 import type { ArrayDescription } from '@cu/driver/internal';
 import { alignUp } from '../../executor/address-space.ts';
-import type { Dim3, Geometry } from '../../executor/interface.ts';
+import type { Dim3 } from '../../executor/dim3.ts';
+import type { Geometry } from '../../executor/interface.ts';
 import { refuse } from '../common/refusal.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Context } from '../contexts/context.ts';

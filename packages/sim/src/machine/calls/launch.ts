@@ -1,5 +1,6 @@
 import { FunctionAttribute, type KernelNodeParams, LaunchAttributeId } from '@cu/driver';
-import type { Dim3, Kernel } from '../../executor/interface.ts';
+import { countOf, type Dim3 } from '../../executor/dim3.ts';
+import type { Kernel } from '../../executor/interface.ts';
 import { Refusal, refuse } from '../common/refusal.ts';
 import { captureOf, invalidating } from '../graphs/capture.ts';
 import type { Work } from '../graphs/graph.ts';
@@ -28,7 +29,7 @@ function checkShape(fn: LoadedFunction, grid: Dim3, block: Dim3, sharedBytes: nu
   const limits = fn.module.context.device.profile.attributes;
   checkExtent('grid', grid, [limits.MAX_GRID_DIM_X, limits.MAX_GRID_DIM_Y, limits.MAX_GRID_DIM_Z]);
   checkExtent('block', block, [limits.MAX_BLOCK_DIM_X, limits.MAX_BLOCK_DIM_Y, limits.MAX_BLOCK_DIM_Z]);
-  const threads = block[0] * block[1] * block[2];
+  const threads = countOf(block);
   if (threads > maxThreadsOf(fn)) {
     refuse('INVALID_VALUE', `The block has ${threads} threads, and ${name} takes at most ${maxThreadsOf(fn)}.`);
   }
@@ -63,16 +64,16 @@ function checkCluster(fn: LoadedFunction, grid: Dim3, cluster: Dim3): void {
   }
   const maxBlocks = fn.attributes.get(FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED) ? 16 : 8;
   const divides = cluster.every((length, axis) => (grid[axis] as number) % length === 0);
-  if (!divides || cluster.reduce((a, b) => a * b) > maxBlocks) {
+  if (!divides || countOf(cluster) > maxBlocks) {
     refuse('INVALID_CLUSTER_SIZE', `A cluster must divide the grid, and have at most ${maxBlocks} blocks.`);
   }
 }
 
 /** All the blocks of a cooperative launch must be able to reach its barrier at once. */
 function checkResidency(fn: LoadedFunction, grid: Dim3, block: Dim3, sharedBytes: number): void {
-  const perMultiprocessor = blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], sharedBytes);
+  const perMultiprocessor = blocksPerMultiprocessor(fn, countOf(block), sharedBytes);
   const maxBlocks = perMultiprocessor * fn.module.context.device.profile.attributes.MULTIPROCESSOR_COUNT;
-  if (grid[0] * grid[1] * grid[2] > maxBlocks) refuse('COOPERATIVE_LAUNCH_TOO_LARGE', `It holds ${maxBlocks}.`);
+  if (countOf(grid) > maxBlocks) refuse('COOPERATIVE_LAUNCH_TOO_LARGE', `It holds ${maxBlocks}.`);
 }
 
 function checkLaunch(fn: LoadedFunction, shape: LaunchShape): void {

@@ -4,7 +4,7 @@ import { whereabouts } from '../common/whereabouts.ts';
 import type { Context, Stream } from '../contexts/context.ts';
 import type { Capture } from '../graphs/capture.ts';
 import { captureOf } from '../graphs/capture.ts';
-import { type Allocation, footprint } from '../memory/allocation.ts';
+import { type Allocation, paddedBytes } from '../memory/allocation.ts';
 import { GraphMemory } from '../memory/graph-memory.ts';
 import type { Pool } from '../memory/pool.ts';
 import { defaultPoolOf } from '../memory/pool.ts';
@@ -48,7 +48,7 @@ function* allocateFrom(call: Call, pool: Pool, byteCount: number, stream: Stream
   }
   requireUnsafeAllowed(call);
   if (!pool.take(byteCount, stream)) {
-    yield* reclaim(call, pool.device, footprint(byteCount));
+    yield* reclaim(call, pool.device, paddedBytes(byteCount));
     if (!pool.take(byteCount, stream)) outOfMemory(pool.device, byteCount);
   }
   const allocation = place(call, byteCount, { kind: 'pool', pool }, stream.context, stream);

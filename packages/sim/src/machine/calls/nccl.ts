@@ -1,6 +1,7 @@
 import { NcclState, ncclLibrary } from '@cu/driver/internal';
+import { hex } from '../../executor/errors.ts';
 import { attached, getOrInsert } from '../../util/collections.ts';
-import { hex, Refusal } from '../common/refusal.ts';
+import { Refusal } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Caller, Stream } from '../contexts/context.ts';

@@ -1,20 +1,17 @@
-import { TensorMapDataType } from '@cu/driver';
-import { bytesOfTensorType, MAX_RANK, setField, TENSOR_MAP_BYTES, TENSOR_TYPES } from '../../executor/tensor-map.ts';
+import {
+  bytesOfTensorType,
+  MAX_BOX_LENGTH,
+  MAX_RANK,
+  setField,
+  TENSOR_MAP_BYTES,
+  TENSOR_TYPES,
+} from '../../executor/tensor-map.ts';
 import { refuse } from '../common/refusal.ts';
 import { architectureOf } from '../contexts/profile.ts';
 import type { Handlers } from './handlers.ts';
 
-/** PTX's name for each of the driver's types, which it numbers differently. */
-const typeNames: Readonly<Record<number, string>> = Object.fromEntries(
-  Object.entries(TensorMapDataType).map(([name, code]) => [
-    code,
-    name
-      .toLowerCase()
-      .replace(/^int/, 's')
-      .replace(/int|loat/, '')
-      .replace('_', '.'),
-  ]),
-);
+/** PTX's names for the types, in the order of `CUtensorMapDataType`, which is not PTX's. */
+const typeNames = 'u8 u16 u32 s32 u64 s64 f16 f32 f64 bf16 f32.ftz tf32 tf32.ftz'.split(' ');
 
 function check(holds: boolean, rule: string): void {
   if (!holds) refuse('INVALID_VALUE', rule);
@@ -54,7 +51,7 @@ export const tensorMapCalls = {
     check(isAligned, `The address and the strides must be multiples of ${alignment} bytes.`);
     check(isWithin(sizes, rank, 2 ** 32), 'Each size is from 1 to 2^32.');
     check(isWithin(strides, rank - 1, 2 ** 40 - 1, 0), 'Each stride is below 2^40 bytes.');
-    check(isWithin(box, rank, 256), 'Each length of the box is from 1 to 256.');
+    check(isWithin(box, rank, MAX_BOX_LENGTH), `Each length of the box is from 1 to ${MAX_BOX_LENGTH}.`);
     check(isWithin(steps, rank, 8), 'Each element stride is from 1 to 8.');
     const rowBytes = (box[0] as number) * bytesOfTensorType(type);
     check(interleave > 0 || rowBytes % 16 === 0, `A row of the box has ${rowBytes} bytes, and needs a multiple of 16.`);

@@ -1,8 +1,10 @@
 import { AddressMode, FilterMode, ResourceType, TextureFlag } from '@cu/driver';
 import type { ResourceDescription, TextureDescription } from '@cu/driver/internal';
-import type { Addressing, Dim3, Sampler } from '../../executor/interface.ts';
+import type { Dim3 } from '../../executor/dim3.ts';
+import { hex } from '../../executor/errors.ts';
+import type { Addressing, Sampler } from '../../executor/interface.ts';
 import type { HandleTable } from '../common/handle-table.ts';
-import { hex, Refusal, refuse } from '../common/refusal.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
 import { Allocation } from '../memory/allocation.ts';
 import { checkSize, TexelStore, type TexelView, texelTypeOf } from '../memory/texel-store.ts';
 import type { Call } from '../state/call.ts';

@@ -26,8 +26,3 @@ export function asRefusal(thrown: unknown): Refusal {
   }
   return new Refusal('CU_SIM_INTERNAL', `This is a bug in the simulator; please report it.\n${stack ?? thrown}`);
 }
-
-/** An address or a handle, as messages show it. */
-export function hex(value: number): string {
-  return `0x${value.toString(16)}`;
-}

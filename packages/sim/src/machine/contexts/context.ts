@@ -1,4 +1,4 @@
-import { hex } from '../common/refusal.ts';
+import { hex } from '../../executor/errors.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
 import type { TrackedStream } from '../races/activity.ts';
 import type { Batch } from '../races/history.ts';

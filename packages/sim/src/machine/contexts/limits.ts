@@ -1,4 +1,5 @@
 import { Limit } from '@cu/driver';
+import { alignUp, MAX_LOCAL_BYTES } from '../../executor/address-space.ts';
 import { refuse } from '../common/refusal.ts';
 import type { Context } from './context.ts';
 
@@ -11,7 +12,7 @@ interface LimitRule {
 }
 
 const limitRules: Readonly<Record<number, LimitRule>> = {
-  [Limit.STACK_SIZE]: { initial: 1024, step: 16, max: 512 << 10 },
+  [Limit.STACK_SIZE]: { initial: 1024, step: 16, max: MAX_LOCAL_BYTES },
   [Limit.PRINTF_FIFO_SIZE]: { initial: 8650752, min: 512 << 10, step: 256 },
   [Limit.MALLOC_HEAP_SIZE]: { initial: 8 << 20, min: 4 << 20, step: 64 << 10 },
   [Limit.DEV_RUNTIME_PENDING_LAUNCH_COUNT]: { initial: 2048, min: 32 },
@@ -40,7 +41,7 @@ export function setLimit(context: Context, limit: number, value: number): void {
   const { min = 0, step = 1, max = value } = ruleOf(limit);
   if (value > max) refuse('INVALID_VALUE', `That limit can be at most ${max}.`);
   if (context.fixedLimits.has(limit)) refuse('INVALID_VALUE', 'Set that limit before the first kernel that uses it.');
-  const round = (asked: number): number => Math.ceil(Math.max(min, asked) / step) * step;
+  const round = (asked: number): number => alignUp(Math.max(min, asked), step);
   // The driver rounds a stack's size only as it makes a new stack.
   const keepsStack = limit === Limit.STACK_SIZE && round(value) === round(limitOf(context, limit));
   context.limits.set(limit, keepsStack ? value : round(value));

@@ -1,7 +1,8 @@
-import { hex, refuse } from '../common/refusal.ts';
+import { hex } from '../../executor/errors.ts';
+import { refuse } from '../common/refusal.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Caller, Context, Stream } from '../contexts/context.ts';
-import { footprint } from '../memory/allocation.ts';
+import { paddedBytes } from '../memory/allocation.ts';
 import type { GraphMemory } from '../memory/graph-memory.ts';
 import type { GraphLaunch } from '../races/activity.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
@@ -92,7 +93,7 @@ export class GraphExec {
       else if (!made.has(memory) && !memory.isLive) {
         refuse('INVALID_VALUE', `The graph frees ${memory.life}, which is not allocated now.`);
       }
-      bytes += footprint(memory.life.byteCount) * (kind === 'allocation' ? 1 : -1);
+      bytes += paddedBytes(memory.life.byteCount) * (kind === 'allocation' ? 1 : -1);
       peak = Math.max(peak, bytes);
     }
     return peak;

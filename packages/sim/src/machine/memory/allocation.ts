@@ -1,6 +1,7 @@
+import { alignUp } from '../../executor/address-space.ts';
+import { hex } from '../../executor/errors.ts';
 import type { Region } from '../../executor/interface.ts';
 import { WrittenBytes } from '../../executor/written-bytes.ts';
-import { hex } from '../common/refusal.ts';
 import { type Whereabouts, whereabouts } from '../common/whereabouts.ts';
 import type { Context } from '../contexts/context.ts';
 import type { QueuedUser, TrackedMemory } from '../races/activity.ts';
@@ -23,8 +24,8 @@ const poison = 0xff;
 const maxPoisonBytes = 1 << 20;
 
 /** How much of a device an allocation of this size takes. */
-export function footprint(byteCount: number): number {
-  return Math.ceil(byteCount / 512) * 512;
+export function paddedBytes(byteCount: number): number {
+  return alignUp(byteCount, 512);
 }
 
 /** A range of device addresses, and the bytes behind it. */

@@ -3,7 +3,7 @@ import type { Whereabouts } from '../common/whereabouts.ts';
 import type { Context } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import type { AddressSpace } from './address-space.ts';
-import { Allocation, footprint } from './allocation.ts';
+import { Allocation, paddedBytes } from './allocation.ts';
 
 /** The accounts of what a device's graphs allocate. They keep the most that they have needed, until it is trimmed. */
 class GraphPool {
@@ -18,12 +18,12 @@ class GraphPool {
   }
 
   take(byteCount: number): void {
-    this.#usedBytes += footprint(byteCount);
+    this.#usedBytes += paddedBytes(byteCount);
     this.#reserve(Math.max(this.#reservedBytes, this.#usedBytes));
   }
 
   giveBack(byteCount: number): void {
-    this.#usedBytes -= footprint(byteCount);
+    this.#usedBytes -= paddedBytes(byteCount);
   }
 
   trim(): void {
@@ -100,4 +100,9 @@ export class GraphMemory {
 /** What work that was recorded with `allocation` uses if it is queued now. */
 export function currentLife(allocation: Allocation): Allocation {
   return allocation.origin.kind === 'graph' ? allocation.origin.memory.life : allocation;
+}
+
+/** The same for some bytes of an allocation. */
+export function inCurrentLife<T extends { readonly allocation: Allocation }>(range: T | undefined): T | undefined {
+  return range && { ...range, allocation: currentLife(range.allocation) };
 }

@@ -1,9 +1,10 @@
+import { alignUp } from '../../executor/address-space.ts';
 import { attached, getOrInsert } from '../../util/collections.ts';
 import type { Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import type { Operation } from '../scheduling/operation.ts';
 import { pageBytes, sizeClass } from './address-space.ts';
-import { type Allocation, footprint } from './allocation.ts';
+import { type Allocation, paddedBytes } from './allocation.ts';
 
 /** The frees that are queued on one stream. Later allocations on that stream can already have their memory. */
 interface QueuedFrees {
@@ -52,8 +53,8 @@ export class Pool {
   /** Accounts for an allocation on `stream`, unless the device has too little free. */
   take(byteCount: number, stream: Stream): boolean {
     const frees = this.#queued.get(stream);
-    const reused = frees ? Math.min(footprint(byteCount), frees.freedBytes - frees.settledBytes) : 0;
-    const held = this.#heldBytes + footprint(byteCount) - reused;
+    const reused = frees ? Math.min(paddedBytes(byteCount), frees.freedBytes - frees.settledBytes) : 0;
+    const held = this.#heldBytes + paddedBytes(byteCount) - reused;
     const available = this.reservedBytes + this.device.freeBytes;
     if (held > available) return false;
 
@@ -72,7 +73,7 @@ export class Pool {
 
   /** Accounts for a free that takes effect at once. The driver goes on counting such memory as used. */
   giveBack({ byteCount }: Allocation): void {
-    this.#heldBytes -= footprint(byteCount);
+    this.#heldBytes -= paddedBytes(byteCount);
     slackPoolsOf(this.device).add(this);
   }
 
@@ -81,7 +82,7 @@ export class Pool {
     const frees = getOrInsert(this.#queued, stream, () => ({ freedBytes: 0, settledBytes: 0, addresses: [] }));
     slackPoolsOf(this.device).add(this);
     this.usedBytes -= allocation.byteCount;
-    frees.freedBytes += footprint(allocation.byteCount);
+    frees.freedBytes += paddedBytes(allocation.byteCount);
     frees.last = operation;
     const size = sizeClass(allocation.byteCount);
     const addresses = frees.addresses[size] ?? [];
@@ -114,8 +115,8 @@ export class Pool {
 
   #wholePages(bytes: number): number {
     // A small simulated device must still have room for many pools.
-    const page = Math.min(pageBytes, footprint(this.device.totalBytes / 1024));
-    return Math.ceil(bytes / page) * page;
+    const page = Math.min(pageBytes, paddedBytes(this.device.totalBytes / 1024));
+    return alignUp(bytes, page);
   }
 }
 

@@ -1,5 +1,6 @@
 import { ArrayFormat } from '@cu/driver';
-import type { ChannelFormat, Dim3, Geometry, Sampler, Texels } from '../../executor/interface.ts';
+import type { Dim3 } from '../../executor/dim3.ts';
+import type { ChannelFormat, Geometry, Sampler, Texels } from '../../executor/interface.ts';
 import { refuse } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import type { Allocation } from './allocation.ts';

@@ -1,8 +1,9 @@
 // The calls of one group on one stream are one operation, so that its sends and receives go on side by side.
 
+import { FILL_IT_FIRST } from '../../executor/errors.ts';
 import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
-import { currentLife } from '../memory/graph-memory.ts';
+import { inCurrentLife } from '../memory/graph-memory.ts';
 import { type Touch, touchAt } from '../races/activity.ts';
 import { uninitialized } from '../races/findings.ts';
 import type { Progress, Report, Task } from '../scheduling/operation.ts';
@@ -16,11 +17,10 @@ const isOpen = ({ meeting, request }: Part): boolean => !meeting.isOver && !requ
 
 /** What some calls ask of their stream. */
 export function collectiveWork(state: State, requests: readonly Request[]): Work {
-  const current = (range: Range | undefined) => range && { ...range, allocation: currentLife(range.allocation) };
   const renewed = (request: Request) => ({
     ...request,
-    reads: current(request.reads),
-    writes: current(request.writes),
+    reads: inCurrentLife(request.reads),
+    writes: inCurrentLife(request.writes),
   });
   return {
     kind: 'collective',
@@ -102,7 +102,7 @@ function checkWritten(request: Request, report: Report): void {
   report(
     uninitialized,
     `Rank ${comm.rank}'s ${describeRequest(request)}, called on ${by}, read memory that nothing had written, ` +
-      `at offset ${offset} of ${reads?.allocation}.\nNew memory is undefined: fill it or copy to it first.`,
+      `at offset ${offset} of ${reads?.allocation}.\n${FILL_IT_FIRST}`,
   );
 }
 

@@ -1,7 +1,8 @@
 // One rank's call of a collective, a send or a receive, and the checks that it can pass by itself.
 
 import { NcclDataType, NcclRedOp } from '@cu/driver/internal';
-import { hex, Refusal } from '../common/refusal.ts';
+import { hex } from '../../executor/errors.ts';
+import { Refusal } from '../common/refusal.ts';
 import { whereabouts } from '../common/whereabouts.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import type { Call } from '../state/call.ts';

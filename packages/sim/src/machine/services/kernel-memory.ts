@@ -1,6 +1,6 @@
-import { countOfBytes, describeSite, VERBS } from '../../executor/errors.ts';
-import type { Access, Footprint, GlobalMemory, Launch, Region, Site } from '../../executor/interface.ts';
-import { hex, refuse } from '../common/refusal.ts';
+import { countOfBytes, describeSite, hex, VERBS } from '../../executor/errors.ts';
+import type { Access, Finding, Footprint, GlobalMemory, Launch, Region, Site } from '../../executor/interface.ts';
+import { refuse } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import { type AddressSpace, distance, pageBytes } from '../memory/address-space.ts';
 import type { Allocation } from '../memory/allocation.ts';
@@ -141,7 +141,7 @@ export class KernelMemory implements GlobalMemory {
     return this.report !== undefined && !this.#reported?.has(code);
   }
 
-  #isFirst(code: `CU_SIM_${string}`, site: Site): boolean {
+  #isFirst(code: Finding['code'], site: Site): boolean {
     if (!this.#wouldReport(code)) return false;
     this.#wasWaived = this.isWaived(code, [site]);
     if (this.#wasWaived) return false;
@@ -150,7 +150,7 @@ export class KernelMemory implements GlobalMemory {
     return true;
   }
 
-  #find(code: `CU_SIM_${string}`, site: Site, message: () => string, remedy: string): void {
+  #find(code: Finding['code'], site: Site, message: () => string, remedy: string): void {
     if (this.#isFirst(code, site)) this.report?.(code, `${message()}\n${remedy}`);
   }
 }

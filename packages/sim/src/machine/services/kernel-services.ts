@@ -1,10 +1,9 @@
 import { BoundedCache } from '@cu/base';
 import { Limit } from '@cu/driver';
 import { alignUp } from '../../executor/address-space.ts';
-import { describeSite } from '../../executor/errors.ts';
+import { describeSite, hex } from '../../executor/errors.ts';
 import type { Region, Services, Site } from '../../executor/interface.ts';
 import { getOrInsert } from '../../util/collections.ts';
-import { hex } from '../common/refusal.ts';
 import type { Context } from '../contexts/context.ts';
 import { fixLimit } from '../contexts/limits.ts';
 import type { AddressSpace } from '../memory/address-space.ts';

@@ -6,7 +6,7 @@ import { whereabouts } from '../common/whereabouts.ts';
 import type { Context, Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';
 import type { Work } from '../graphs/graph.ts';
-import { Allocation, footprint, type Origin } from '../memory/allocation.ts';
+import { Allocation, type Origin, paddedBytes } from '../memory/allocation.ts';
 import type { GraphMemory } from '../memory/graph-memory.ts';
 import { slackPoolsOf } from '../memory/pool.ts';
 import type { Activity } from '../races/activity.ts';
@@ -55,7 +55,7 @@ export function ownedByContext({ state }: Call, allocation: Allocation): Allocat
 /** Allocates memory that belongs to a context and counts against its device. */
 export function allocateIn(call: Call, context: Context, byteCount: number, origin: Origin): Allocation {
   const { device } = context;
-  const bytes = footprint(byteCount);
+  const bytes = paddedBytes(byteCount);
   if (bytes > device.freeBytes || byteCount > maxAllocationBytes) outOfMemory(device, byteCount);
   const allocation = place(call, byteCount, origin, context);
   device.takenBytes += bytes;
@@ -68,7 +68,7 @@ export function allocateIn(call: Call, context: Context, byteCount: number, orig
 /** Allocates as `cuMemAlloc` does, in the current context. */
 export function* allocatePlain(call: Call, byteCount: number): Steps<Allocation> {
   const { device } = call.current();
-  if (footprint(byteCount) > device.freeBytes) yield* reclaim(call, device, footprint(byteCount));
+  if (paddedBytes(byteCount) > device.freeBytes) yield* reclaim(call, device, paddedBytes(byteCount));
   return allocateIn(call, call.current(), byteCount, { kind: 'plain' });
 }
 

@@ -1,6 +1,7 @@
+import { hex } from '../../executor/errors.ts';
 import { getOrInsert } from '../../util/collections.ts';
 import type { HandleTable } from '../common/handle-table.ts';
-import { hex, Refusal, refuse } from '../common/refusal.ts';
+import { Refusal, refuse } from '../common/refusal.ts';
 import type { Steps } from '../common/steps.ts';
 import { type Caller, type Context, legacyStream, perThreadStream, Stream } from '../contexts/context.ts';
 import type { Device } from '../contexts/device.ts';

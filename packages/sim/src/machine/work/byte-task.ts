@@ -4,7 +4,7 @@ import { whereabouts } from '../common/whereabouts.ts';
 import type { Work } from '../graphs/graph.ts';
 import type { Allocation } from '../memory/allocation.ts';
 import { type Box, extent, isPacked, line, type Place, rowStart, volume } from '../memory/box.ts';
-import { currentLife } from '../memory/graph-memory.ts';
+import { inCurrentLife } from '../memory/graph-memory.ts';
 import type { Activity, Touch } from '../races/activity.ts';
 import type { Task } from '../scheduling/operation.ts';
 import type { Call } from '../state/call.ts';
@@ -86,13 +86,12 @@ export function byteTask(
 export function byteWork({ state, caller }: Call, work: ByteWork): Work {
   const { kind, box, to, from } = work;
   const by = whereabouts(caller);
-  const current = (place: Place | undefined) => place && { ...place, allocation: currentLife(place.allocation) };
   return {
     kind,
     by,
     fixed: () => ({ PARAMETERS_CHANGED: formOf(work) }),
     describeSize: () => `${volume(box)} bytes`,
-    tasks: () => [byteTask({ state, caller }, { ...work, to: current(to), from: current(from) }, by)],
+    tasks: () => [byteTask({ state, caller }, { ...work, to: inCurrentLife(to), from: inCurrentLife(from) }, by)],
   };
 }
 

@@ -1,5 +1,7 @@
 import { shortName } from '@cu/ptx/internal';
-import type { Dim3, Kernel, Launch } from '../../executor/interface.ts';
+import { numberOf } from '../../executor/address-space.ts';
+import { countOf, type Dim3 } from '../../executor/dim3.ts';
+import type { Kernel, Launch } from '../../executor/interface.ts';
 import { isWaived as isWaivedBy } from '../../options/waivers.ts';
 import { attached } from '../../util/collections.ts';
 import { whereabouts } from '../common/whereabouts.ts';
@@ -22,7 +24,7 @@ function pointedTo({ space, textures, surfaces }: State, params: Uint8Array): Al
   const view = new DataView(params.buffer, params.byteOffset, params.length);
   const found = new Set<Allocation>();
   for (let offset = 0; offset + 8 <= params.length; offset += 8) {
-    const value = view.getUint32(offset, true) + view.getUint32(offset + 4, true) * 2 ** 32;
+    const value = numberOf(view.getInt32(offset, true), view.getInt32(offset + 4, true));
     const allocation = space.latestAt(value) ?? (textures.get(value) ?? surfaces.get(value))?.texels.allocation;
     if (allocation) found.add(allocation);
   }
@@ -48,7 +50,7 @@ export function launchWork({ state, caller }: Call, fn: LoadedFunction, shape: L
   kernel.prepare();
   const by = whereabouts(caller);
   const details = { grid, block, dynamicSharedBytes };
-  const residentBlocks = Math.max(1, blocksPerMultiprocessor(fn, block[0] * block[1] * block[2], dynamicSharedBytes));
+  const residentBlocks = Math.max(1, blocksPerMultiprocessor(fn, countOf(block), dynamicSharedBytes));
   // What its arguments pointed to when it was made, whatever has those addresses when a graph runs it.
   const allocations = settings.checks ? pointedTo(state, params) : [];
   const isWaived: Launch['isWaived'] = (code, sites) => isWaivedBy(settings.waive, code, sites);

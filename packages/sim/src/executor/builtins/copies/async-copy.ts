@@ -2,7 +2,6 @@
 // written, so a read that does not wait is a finding.
 
 import { getOrInsert } from '../../../util/collections.ts';
-import { MemoryScope } from '../../checks/sites.ts';
 import { Accessor } from '../../runtime/accessor.ts';
 import { perBlock } from '../../runtime/block.ts';
 import type { Thread } from '../../runtime/thread.ts';
@@ -27,7 +26,7 @@ export class AsyncCopy {
   ) {
     this.#reader = new Accessor('read', byteCount, 2, 0, line);
     this.#byteReader = new Accessor('read', 1, 0, 0, line);
-    this.#writer = new Accessor('write', byteCount, 2, 0, line, { memoryScope: MemoryScope.none, isCopy: true });
+    this.#writer = new Accessor('write', byteCount, 2, 0, line, { isCopy: true });
   }
 
   /** Only the first `sourceBytes` are read, and zeros take the place of the rest. */

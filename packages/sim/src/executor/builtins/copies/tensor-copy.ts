@@ -4,13 +4,12 @@ import { alignUp, swizzled, WINDOWS } from '../../address-space.ts';
 import { unsupported } from '../../errors.ts';
 import { FORMATS } from '../../numbers/formats.ts';
 import type { Thread } from '../../runtime/thread.ts';
-import { bytesOfTensorType, decodeTensorMap, type TensorMap } from '../../tensor-map.ts';
+import { bytesOfTensorType, decodeTensorMap, MAX_BOX_LENGTH, type TensorMap } from '../../tensor-map.ts';
 import { BulkUnit } from './bulk-copy.ts';
 import { reductionOf } from './reductions.ts';
 import { TensorMapAccess } from './tensor-map-access.ts';
-import { Transfer } from './transfer.ts';
+import type { Transfer } from './transfer.ts';
 
-const MAX_BOX_LENGTH = 256;
 /** Each half word of what takes the place of elements outside a tensor that asks for NaNs. */
 const NAN_FILL = 0x7ff7;
 
@@ -18,12 +17,8 @@ const NAN_FILL = 0x7ff7;
 function rowsOf({ address, sizes, strides, box, steps }: TensorMap, corner: readonly number[]): number[] {
   let rows = [address];
   for (const [outer, stride] of strides.entries()) {
-    const [first, size, length, step] = [corner, sizes, box, steps].map((list) => list[outer + 1]) as [
-      number,
-      number,
-      number,
-      number,
-    ];
+    const along = (list: readonly number[]): number => list[outer + 1] as number;
+    const [first, size, length, step] = [along(corner), along(sizes), along(box), along(steps)];
     const indices = Array.from({ length: Math.ceil(length / step) }, (_, at) => first + at * step);
     rows = indices.flatMap((index) =>
       rows.map((row) => (row < 0 || index < 0 || index >= size ? -1 : row + index * stride)),
@@ -64,12 +59,9 @@ export class TensorCopy extends BulkUnit {
     const map = this.#mapAt(thread, mapLo, mapHi, corner);
     this.checkAligned(thread, 'address in shared memory', tile, 128);
     const type = map.type as string;
-    const elementBytes = bytesOfTensorType(type);
-    const [first, size, length] = [corner[0], map.sizes[0], map.box[0]].map((count = 0) => count * elementBytes) as [
-      number,
-      number,
-      number,
-    ];
+
+    const rowBytes = ([count = 0]: readonly number[]): number => count * bytesOfTensorType(type);
+    const [first, size, length] = [rowBytes(corner), rowBytes(map.sizes), rowBytes(map.box)];
     if (first % 16 !== 0)
       this.#refuse(thread, `a box that starts at byte ${first} of a row`, 'Start it at a multiple of 16 bytes.');
     const rows = rowsOf(map, corner);
@@ -82,34 +74,32 @@ export class TensorCopy extends BulkUnit {
       this.#refuse(thread, `a tensor of ${type}, which has no ${this.reductionName}`, 'Use another type.');
 
     const [inShared, inTensor] = this.isLoad ? [this.writer, this.reader] : [this.reader, this.writer];
-    const make = (): [Transfer, () => void, (address: number) => void] => {
-      const transfer = Object.assign(new Transfer(rows.length * length), { reduction });
+    const addTensor = (transfer: Transfer): void => {
       if (this.isLoad && map.fillsWithNaN) new Uint16Array(transfer.data.buffer).fill(NAN_FILL);
       if (this.isLoad && type.startsWith('tf32')) transfer.convert = roundToTf32;
-      const addTensor = (): void => {
-        for (const [index, row] of rows.entries()) {
-          if (row >= 0) inTensor.add(transfer, thread, row + first + skipped, index * length + skipped, end - skipped);
-        }
-      };
-      const addTile = (start: number): void => {
-        for (let index = 0; index < rows.length; index++) {
-          // A store does not read what it has no place for.
-          const [from, to] = this.isLoad ? [0, length] : [skipped, (rows[index] as number) < 0 ? 0 : end];
-          for (let at = from; at < to; at += 16) {
-            const address = swizzled(start + index * pitch + at, map.swizzleBytes);
-            inShared.add(transfer, thread, address, index * length + at, 16);
-          }
-        }
-      };
-      return this.isLoad ? [transfer, addTensor, addTile] : [transfer, () => addTile(tile), addTensor];
+      for (const [index, row] of rows.entries()) {
+        if (row >= 0) inTensor.add(transfer, thread, row + first + skipped, index * length + skipped, end - skipped);
+      }
     };
-    this.start(thread, make, tile, barrier, mask);
+    const addTile = (transfer: Transfer, start: number): void => {
+      for (let index = 0; index < rows.length; index++) {
+        // A store does not read what it has no place for.
+        const [from, to] = this.isLoad ? [0, length] : [skipped, (rows[index] as number) < 0 ? 0 : end];
+        for (let at = from; at < to; at += 16) {
+          const address = swizzled(start + index * pitch + at, map.swizzleBytes);
+          inShared.add(transfer, thread, address, index * length + at, 16);
+        }
+      }
+    };
+    const addSources = this.isLoad ? addTensor : (transfer: Transfer) => addTile(transfer, tile);
+    const addTargets = this.isLoad ? addTile : addTensor;
+    this.start(thread, { byteCount: rows.length * length, reduction, addSources, addTargets }, tile, barrier, mask);
   }
 
   #mapAt(thread: Thread, lo: number, hi: number, corner: readonly number[]): TensorMap {
     if (hi === WINDOWS.local || hi === WINDOWS.shared) {
       const remedy = 'Declare the parameter as const __grid_constant__ CUtensorMap, or keep the map in global memory.';
-      thread.fail('CUDA_ERROR_ILLEGAL_ADDRESS', this.line, `used a tensor map in local or shared memory.\n  ${remedy}`);
+      thread.fail('CUDA_ERROR_ILLEGAL_ADDRESS', this.line, `used a tensor map in local or shared memory.`, remedy);
     }
     const map = decodeTensorMap(this.#maps.read(thread, 'generic', lo, hi));
     const { type, box, steps, isInterleaved } = map;
@@ -136,6 +126,6 @@ export class TensorCopy extends BulkUnit {
   }
 
   #refuse(thread: Thread, what: string, remedy: string): never {
-    return thread.fail('CUDA_ERROR_ILLEGAL_INSTRUCTION', this.line, `started a tensor copy with ${what}.\n  ${remedy}`);
+    return thread.fail('CUDA_ERROR_ILLEGAL_INSTRUCTION', this.line, `started a tensor copy with ${what}.`, remedy);
   }
 }

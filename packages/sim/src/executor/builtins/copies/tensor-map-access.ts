@@ -21,7 +21,8 @@ export class TensorMapAccess {
       thread.fail(
         'CUDA_ERROR_MISALIGNED_ADDRESS',
         this.line,
-        `${deed}\n  Pass it as a const __grid_constant__ CUtensorMap.`,
+        deed,
+        'Pass it as a const __grid_constant__ CUtensorMap.',
       );
     }
     const map = Buffer.alloc(TENSOR_MAP_BYTES);

@@ -1,5 +1,3 @@
-import type { AccessTraits } from '../../checks/access-check.ts';
-import { MemoryScope } from '../../checks/sites.ts';
 import type { Access } from '../../interface.ts';
 import { Accessor } from '../../runtime/accessor.ts';
 import type { View } from '../../runtime/storage.ts';
@@ -12,6 +10,9 @@ interface Run {
   readonly position: number;
   length: number;
 }
+
+/** The spaces between which bulk copies go. */
+export type CopySpace = 'global' | 'shared';
 
 /** Changes each element of `target` by the one of `source`. */
 export type Reduction = (target: DataView, source: DataView) => void;
@@ -26,9 +27,11 @@ export class Transfer {
   readonly targets: Run[] = [];
   /** Changes what is read from memory. The rest of the data stays as it is. */
   convert: ((data: DataView) => void) | undefined;
-  reduction: Reduction | undefined;
 
-  constructor(byteCount: number) {
+  constructor(
+    byteCount: number,
+    readonly reduction: Reduction | undefined,
+  ) {
     this.data = new Int8Array(byteCount);
   }
 
@@ -55,13 +58,10 @@ export class RangeAccessor {
 
   constructor(
     readonly kind: Access['kind'],
-    readonly space: 'global' | 'shared',
+    readonly space: CopySpace,
     line: number,
   ) {
-    const traits: AccessTraits = {
-      memoryScope: kind === 'atomic' ? MemoryScope.device : MemoryScope.none,
-      observes: false,
-    };
+    const traits = { observes: false };
     this.#accessors = [16, 8, 4, 2, 1].map((byteCount) => new Accessor(kind, byteCount, 0, 0, line, traits));
   }
 

@@ -1,5 +1,4 @@
 import type { PointerSpace } from '../../address-space.ts';
-import { MemoryScope } from '../../checks/sites.ts';
 import { Accessor } from '../../runtime/accessor.ts';
 import { Storage } from '../../runtime/storage.ts';
 import type { Thread } from '../../runtime/thread.ts';
@@ -26,10 +25,7 @@ export class FragmentTransfer {
     this.#step = isRowMajor === fragment.runsAlongRows ? fragment.runLength : 1;
     const byteCount = (this.#step * fragment.element.bits) / 8;
     this.#shift = Math.min(Math.log2(byteCount), 2);
-    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, {
-      memoryScope: MemoryScope.none,
-      settles: true,
-    });
+    this.#accessor = new Accessor(kind, byteCount, this.#shift, 0, line, { settles: true });
   }
 
   /** `stride` is how many elements there are from one row to the next, or from one column to the next. */
@@ -65,6 +61,6 @@ export class FragmentTransfer {
     if (this.space !== 'shared' || role === 'c' || element.bits !== 16 || ((address | (2 * stride)) & 15) === 0) return;
     const deed = `loaded a matrix from shared memory whose address, or stride of ${2 * stride} bytes, is not a multiple of 16.`;
     const remedy = 'Align the array to 32 bytes, and pad its rows by 8 elements at a time.';
-    thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.#accessor.line, `${deed}\n  ${remedy}`);
+    thread.fail('CUDA_ERROR_MISALIGNED_ADDRESS', this.#accessor.line, deed, remedy);
   }
 }

@@ -1,7 +1,6 @@
 // `ldmatrix`, `stmatrix` and `movmatrix` move matrices of 8 by 8 elements of 16 bits. In registers each lane has two
 // neighbours of a row. In shared memory, row `r` of matrix `i` is at the address that lane `8 * i + r` has in `a`.
 
-import { MemoryScope } from '../../checks/sites.ts';
 import { Accessor } from '../../runtime/accessor.ts';
 import type { Collective, Warp } from '../../runtime/warp.ts';
 import { type RegisterSlots, setWord, taintIn } from './register-matrix.ts';
@@ -46,11 +45,7 @@ export function transferMatrices(
   transposes: boolean,
   line: number,
 ): Collective {
-  const accessor = new Accessor(kind, 16, 1, 0, line, {
-    memoryScope: MemoryScope.none,
-    elementBytes: 2,
-    settles: true,
-  });
+  const accessor = new Accessor(kind, 16, 1, 0, line, { elementBytes: 2, settles: true });
   const { check } = accessor;
   return wholeWarp(kind === 'read' ? 'ldmatrix' : 'stmatrix', (warp, lanes) => {
     if (kind === 'write') fromRegisters(warp, slots, transposes);

@@ -1,5 +1,4 @@
 import { swizzled } from '../../address-space.ts';
-import { MemoryScope } from '../../checks/sites.ts';
 import type { Element } from '../../numbers/fragments.ts';
 import { Accessor } from '../../runtime/accessor.ts';
 import type { Thread } from '../../runtime/thread.ts';
@@ -24,7 +23,7 @@ export class SharedMatrix {
     line: number,
   ) {
     const elementBytes = Math.ceil(element.bits / 8);
-    this.#accessor = new Accessor('read', 16, 2, 0, line, { memoryScope: MemoryScope.none, elementBytes });
+    this.#accessor = new Accessor('read', 16, 2, 0, line, { elementBytes });
   }
 
   /** Puts each element in its place. Memory is read in rows of 16 bytes, and eight rows make a core matrix. */

@@ -6,7 +6,7 @@ import type { RegisterMatrix } from './register-matrix.ts';
 import { wholeWarp } from './whole-warp.ts';
 
 /** A, B, and C, which becomes D. */
-export type Operands = readonly [a: Matrix, b: Matrix, c: Matrix];
+type Operands = readonly [a: Matrix, b: Matrix, c: Matrix];
 
 let scratch: Operands | undefined;
 

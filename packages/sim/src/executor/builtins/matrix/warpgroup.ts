@@ -37,7 +37,7 @@ const warpgroupOf = ({ block, index }: Warp): Warpgroup =>
 const queueOf = (warp: Warp) => warpgroupOf(warp).queues[warp.index % WARPS] as Warpgroup['queues'][number];
 
 /** One `wgmma.mma_async`. A thread's `a` says whether the accumulators' old values count. */
-export interface WarpgroupProduct {
+interface WarpgroupProduct {
   readonly shape: MatrixShape;
   readonly product: Product;
   readonly a: RegisterMatrix | SharedMatrix;
@@ -81,11 +81,9 @@ export function issueProduct(product: WarpgroupProduct): Collective {
   const complete = (warp: Warp, lanes: number): void => {
     checkWhole(name, warp, lanes);
     const warps = getOrInsert(warpgroupOf(warp).gathered, product, () => []);
-    if (warps.push(warp) === WARPS)
-      run(
-        product,
-        warps.splice(0).sort((x, y) => x.index - y.index),
-      );
+    if (warps.push(warp) < WARPS) return;
+    const inOrder = warps.splice(0).sort((x, y) => x.index - y.index);
+    run(product, inOrder);
   };
   return { name, awaits: 'all four warps of its warpgroup', waitsForAll: true, orders: true, complete };
 }

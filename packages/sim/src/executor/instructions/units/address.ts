@@ -1,8 +1,8 @@
 import type { Operand } from '@cu/ptx';
 import { type PointerSpace, WINDOWS } from '../../address-space.ts';
-import { takeSpace } from '../../codegen/location.ts';
-import { named, type Operation } from '../../codegen/operation.ts';
-import { constant, U32, U64, type Value } from '../../codegen/types.ts';
+import { readBase, takeSpace } from '../../codegen/location.ts';
+import type { Operation } from '../../codegen/operation.ts';
+import { constant, U64, type Value } from '../../codegen/types.ts';
 import type { Thread } from '../../runtime/thread.ts';
 import { add } from '../arithmetic/words.ts';
 
@@ -23,14 +23,14 @@ export function readAddress(
   const offset = constant(U64, operand.offset);
   if (operand.base === undefined) return { ...offset, space: given };
   const base = op.scope.find(operand.base);
-  const start = op.read(named(operand.base), base?.kind === 'register' && base.bits < 64 ? U32 : U64);
+  const start = readBase(op, operand.base);
   const space = base?.kind === 'variable' && base.space === 'shared' ? 'shared' : given;
   return { ...(operand.offset === 0n ? start : add(op, U64, start, offset)), space };
 }
 
 function missShared(thread: Thread, line: number, what: string): never {
-  const deed = `used memory that is not shared for ${what}.\n  Declare it __shared__.`;
-  return thread.fail('CUDA_ERROR_INVALID_ADDRESS_SPACE', line, deed);
+  const deed = `used memory that is not shared for ${what}.`;
+  return thread.fail('CUDA_ERROR_INVALID_ADDRESS_SPACE', line, deed, 'Declare it __shared__.');
 }
 
 /** An expression for an address that must be in shared memory, though it may be generic. */

@@ -6,7 +6,7 @@ import { awaitBulkGroups, commitBulkGroup } from '../../builtins/copies/bulk-gro
 import { REDUCTION_NAMES, reductionOf } from '../../builtins/copies/reductions.ts';
 import { TensorCopy } from '../../builtins/copies/tensor-copy.ts';
 import { TensorMapAccess } from '../../builtins/copies/tensor-map-access.ts';
-import type { Reduction } from '../../builtins/copies/transfer.ts';
+import type { CopySpace, Reduction } from '../../builtins/copies/transfer.ts';
 import { takeSpace, takeVectorLength } from '../../codegen/location.ts';
 import type { Operation } from '../../codegen/operation.ts';
 import { type InstructionRow, row } from '../../codegen/row.ts';
@@ -17,9 +17,7 @@ import { readAddress, readSharedAddress, takePointerSpace } from './address.ts';
 
 const BY_BARRIER = 'mbarrier::complete_tx::bytes';
 
-type Space = 'global' | 'shared';
-
-function takeCopySpace(op: Operation): Space {
+function takeCopySpace(op: Operation): CopySpace {
   const space = takeSpace(op);
   return space === 'global' || space === 'shared' ? space : op.invalid('needs two state spaces');
 }
@@ -30,19 +28,19 @@ function takeReduction(op: Operation, type: Type): Reduction {
 }
 
 /** An expression for an address as one number. */
-function numberAt(op: Operation, which: number, space: Space): string {
+function numberAt(op: Operation, which: number, space: CopySpace): string {
   const { lo, hi } = readAddress(op, which, space);
   return space === 'shared' ? lo : op.call(numberOf, lo, hi);
 }
 
 /** Takes how a copy completes, and gives its barrier and its mask of blocks, which are the operands from `first`. */
-function takeCompletion(op: Operation, to: Space, first: number): string {
+function takeCompletion(op: Operation, to: CopySpace, first: number): string {
   if (!op.flag(to === 'shared' ? BY_BARRIER : 'bulk_group')) op.invalid('has the wrong kind of completion');
   if (to === 'global') return `0,${NO_MULTICAST}`;
   return `${numberAt(op, first, 'shared')},${op.flag('multicast::cluster') ? op.word(first + 1, typeNamed('u16')) : NO_MULTICAST}`;
 }
 
-function copyTensor(op: Operation, to: Space, reductionName: string | undefined): void {
+function copyTensor(op: Operation, to: CopySpace, reductionName: string | undefined): void {
   op.flag('tile');
   if (op.modifiers.some((modifier) => /^(im2col|tile::)/.test(modifier))) op.unsupported();
   const [tile, tensor] = to === 'shared' ? [0, 1] : [1, 0];

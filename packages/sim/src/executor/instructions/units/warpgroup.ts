@@ -59,7 +59,7 @@ function synchronize(op: Operation): void {
 
 /** How many registers each thread starts with. ptxas ignores `setmaxnreg` in a kernel that does not say. */
 function initialRegisters({ routine }: Operation): number | undefined {
-  const threads = (routine.directive('reqntid') ?? routine.directive('maxntid'))?.reduce((a, b) => a * b);
+  const threads = routine.maxThreads;
   const [blocks] = routine.directive('minnctapersm') ?? [];
   const fitting = threads && blocks && 8 * Math.floor(REGISTERS_PER_MULTIPROCESSOR / (8 * threads * blocks));
   return routine.directive('maxnreg')?.[0] ?? (fitting ? Math.min(fitting, 256) : undefined);
