@@ -1,7 +1,7 @@
 import type { Rule } from '../options/faults.ts';
 import { refuse } from './common/refusal.ts';
 import type { Allocation } from './memory/allocation.ts';
-import { Batch } from './races/history.ts';
+import { Batch } from './races/batch.ts';
 import type { State } from './state/state.ts';
 
 /** Memory that has been allocated and not freed. */

@@ -1,7 +1,7 @@
 import { hex } from '../../executor/errors.ts';
 import type { Whereabouts } from '../common/whereabouts.ts';
 import type { TrackedStream } from '../races/activity.ts';
-import type { Batch } from '../races/history.ts';
+import type { Batch } from '../races/batch.ts';
 import type { Backlog } from '../scheduling/backlog.ts';
 import { type Operation, Queue, type Task } from '../scheduling/operation.ts';
 import type { Device } from './device.ts';

@@ -1,6 +1,6 @@
 import type { Footprint, Site, Span } from '../../executor/interface.ts';
+import type { Batch } from './batch.ts';
 import type { Point } from './happens-before.ts';
-import type { Batch } from './history.ts';
 
 /** What the race detector needs of an allocation. `toString` names it in a message. */
 export interface TrackedMemory {

@@ -3,10 +3,11 @@
 
 import { isWaived, type Waiver } from '../../options/waivers.ts';
 import type { Party, RaceCode, TrackedMemory, Use } from './activity.ts';
+import { Independence } from './batch.ts';
 import { type Findings, noFindings } from './findings.ts';
 import { Handovers } from './handovers.ts';
 import { type Point, precedes } from './happens-before.ts';
-import { History, Independence } from './history.ts';
+import { History } from './history.ts';
 import { describeConflict, describeLifetime } from './messages.ts';
 import { anyOf, conflict } from './overlap.ts';
 

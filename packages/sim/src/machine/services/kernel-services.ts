@@ -1,68 +1,15 @@
-import { BoundedCache } from '@cu/base';
 import { Limit } from '@cu/driver';
-import { alignUp } from '../../executor/address-space.ts';
 import { describeSite, hex } from '../../executor/errors.ts';
 import type { Region, Services, Site } from '../../executor/interface.ts';
 import { getOrInsert } from '../../util/collections.ts';
 import type { Context } from '../contexts/context.ts';
 import { fixLimit } from '../contexts/limits.ts';
-import type { AddressSpace } from '../memory/address-space.ts';
-import { Allocation } from '../memory/allocation.ts';
 import type { TexelView } from '../memory/texel-store.ts';
 import type { Report } from '../scheduling/operation.ts';
 import { PrintfBuffer } from '../state/printf-buffer.ts';
 import type { State } from '../state/state.ts';
+import { DeviceHeap } from './device-heap.ts';
 import type { KernelMemory } from './kernel-memory.ts';
-
-/** How many freed blocks keep their addresses, so that a stale pointer does not find a new block there. */
-const quarantineLength = 4096;
-
-/** What a block takes of the heap. */
-const footprintOf = (byteCount: number): number => alignUp(byteCount, 16) + 16;
-
-/** What a context's kernels have from `malloc`. Each block is an allocation of its own, and is checked as one. */
-class DeviceHeap {
-  /** By address. */
-  readonly #blocks = new Map<number, Allocation>();
-  readonly #freed = new BoundedCache<number, Allocation>(quarantineLength, (block) => this.space.release(block));
-  #freeBytes: number;
-
-  constructor(
-    readonly space: AddressSpace,
-    readonly context: Context,
-    byteCount: number,
-  ) {
-    this.#freeBytes = byteCount;
-    context.own(this, (by) => {
-      for (const block of this.#blocks.values()) this.free(block, by);
-      this.#freed.clear();
-    });
-  }
-
-  /** A new block, if there is room. */
-  allocate(byteCount: number, by: string): Allocation | undefined {
-    if (footprintOf(byteCount) > this.#freeBytes) return undefined;
-    this.#freeBytes -= footprintOf(byteCount);
-    const make = (base: number) => new Allocation(base, byteCount, { kind: 'heap' }, this.context, { name: by });
-    const block = this.space.place(byteCount, make);
-    this.#blocks.set(block.address, block);
-    return block;
-  }
-
-  /** The block that starts at `address`, also if it was freed a short while ago. */
-  blockAt(address: number): Allocation | undefined {
-    return this.#blocks.get(address) ?? this.#freed.get(address);
-  }
-
-  /** Frees a live block. */
-  free(block: Allocation, by: string): void {
-    this.#freeBytes += footprintOf(block.byteCount);
-    this.#blocks.delete(block.address);
-    this.#freed.set(block.address, block);
-    block.freedBy = by;
-    block.release();
-  }
-}
 
 const descriptors = { stdout: 1, stderr: 2 } as const;
 
