@@ -316,7 +316,7 @@ describe('a lost rank', () => {
         return seen;
       }, comm);
       rigs[0].inside(() => cu.cuCtxSynchronize());
-      expect(await watchdog).toEqual([remoteError, expect.stringMatching(/^Rank 1 ended with worker \d+/)]);
+      expect(await watchdog).toEqual([remoteError, expect.stringMatching(/^Rank 1 ended with Worker \d+/)]);
     },
   );
 });

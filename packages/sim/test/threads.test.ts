@@ -51,7 +51,7 @@ test('errors say which thread did what', async () => {
     return load('node:worker_threads').threadId;
   }, a.context);
   expect(errorOf(() => cu.cuMemAlloc(4)).message).toContain(
-    `context 1 (device 0, made on the main thread), which was destroyed on worker ${destroyer}`,
+    `context 1 (device 0, made on the main thread), which was destroyed on Worker ${destroyer}`,
   );
 });
 

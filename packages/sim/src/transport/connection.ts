@@ -5,7 +5,6 @@ import { cudaError, ownTask } from '@cu/base';
 import { getOrInsert } from '../util/collections.ts';
 import { checkIntervalMs, Lifeline, type ServiceAddress } from './lifeline.ts';
 import { Mailbox } from './mailbox.ts';
-import { threadName } from './thread-name.ts';
 import {
   type Answer,
   type Command,
@@ -49,7 +48,7 @@ export class Connection {
     // A MessagePort cannot be inherited, and passing one on needs the event loops of the threads in between.
     const door = new BroadcastChannel(service.channel);
     const { memory } = this.#mailbox;
-    door.postMessage({ channel: channel.name, memory, threadId, threadName, task: ownTask() } satisfies Handshake);
+    door.postMessage({ channel: channel.name, memory, threadId, task: ownTask() } satisfies Handshake);
     door.close();
     this.#lifeline.announce();
     // Whatever is posted before the service has opened the channel is lost.

@@ -1,6 +1,5 @@
-import { hasEnded, ownTask } from '@cu/base';
+import { describeThread, hasEnded, ownTask } from '@cu/base';
 import { Spinner } from './spinner.ts';
-import { threadName } from './thread-name.ts';
 
 /** All that a thread needs to reach a service. It survives structured clone. */
 export interface ServiceAddress {
@@ -33,7 +32,7 @@ export class Lifeline {
 
   /** The lifeline of a service that this thread is about to start. */
   static create(channel: string): Lifeline {
-    const lifeline = new Lifeline({ channel, creator: threadName, memory: new SharedArrayBuffer(4096) });
+    const lifeline = new Lifeline({ channel, creator: describeThread(), memory: new SharedArrayBuffer(4096) });
     Atomics.store(lifeline.#words, creatorTask, ownTask());
     return lifeline;
   }

@@ -1,4 +1,4 @@
-import { hasEnded } from '@cu/base';
+import { describeThread, hasEnded } from '@cu/base';
 import type { CallName } from '../machine/calls/handlers.ts';
 import { Refusal } from '../machine/common/refusal.ts';
 import type { Steps } from '../machine/common/steps.ts';
@@ -15,8 +15,8 @@ interface Hosted {
 
 const disposed = new Refusal('CU_SIM_ENDED', 'The simulated machine was disposed of. Make a new one with simulator().');
 
-function callerOn({ threadName, task }: Handshake): Caller {
-  return { name: threadName, stack: [], hasEnded: () => hasEnded(task) };
+function callerOn({ threadId, task }: Handshake): Caller {
+  return { name: describeThread(threadId), stack: [], hasEnded: () => hasEnded(task) };
 }
 
 /** The machines of one service. */

@@ -26,7 +26,7 @@ export interface Handshake {
   readonly channel: string;
   readonly memory: SharedArrayBuffer;
   readonly threadId: number;
-  readonly threadName: string;
+
   readonly task: number;
 }
 
