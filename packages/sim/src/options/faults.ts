@@ -1,8 +1,7 @@
 // The options of the faults that a test injects, and their checks.
 
-import { type CudaErrorCode, results } from '@cu/base';
+import { type CudaErrorCode, invalid, requireOptions, results } from '@cu/base';
 import { type FunctionName, functions } from '@cu/driver/internal';
-import { checkKeys, invalid } from './refusals.ts';
 
 /** Which calls of a function fail, and how. */
 export interface FailOptions {
@@ -32,28 +31,28 @@ const isCount = (value: number, min: number): boolean => Number.isSafeInteger(va
 /** Checks the arguments of `fail`. */
 export function ruleOf(name: FunctionName, options: FailOptions): Rule {
   if (!Object.hasOwn(functions, name)) {
-    invalid('The function to fail', 'a method of Backend', name, 'Those have the C names, without "_v2".');
+    throw invalid('fail', 'the name of a method of Backend', name, 'Those have the C names, without "_v2".');
   }
-  checkKeys('fail', options, ['code', 'nth', 'times']);
+  requireOptions('fail', options, ['code', 'nth', 'times']);
   const { code, nth = 1, times = 1 } = options;
   // A query answers false in place of NOT_READY, so no call ever throws that.
   if (!Object.hasOwn(results, code) || code === 'CUDA_ERROR_NOT_READY') {
-    invalid('The option "code" of fail', "one of the driver's errors, such as 'CUDA_ERROR_OUT_OF_MEMORY'", code);
+    throw invalid('fail', `one of the driver's errors for "code"`, code, "One is 'CUDA_ERROR_OUT_OF_MEMORY'.");
   }
-  if (!isCount(nth, 1)) invalid('The option "nth" of fail', 'a whole number from 1 on', nth);
+  if (!isCount(nth, 1)) throw invalid('fail', 'a whole number from 1 on for "nth"', nth);
   if (!isCount(times, 1) && times !== Number.POSITIVE_INFINITY) {
-    invalid('The option "times" of fail', 'a whole number from 1 on, or Infinity', times);
+    throw invalid('fail', 'a whole number from 1 on, or Infinity for "times"', times);
   }
   return { name, code, nth, times };
 }
 
 /** Checks the arguments of `occupyMemory`. */
 export function occupationOf(options: OccupyOptions, deviceCount: number): [device: number, leaveBytes: number] {
-  checkKeys('occupyMemory', options, ['device', 'leaveBytes']);
+  requireOptions('occupyMemory', options, ['device', 'leaveBytes']);
   const { device = 0, leaveBytes = 0 } = options;
   if (!isCount(device, 0) || device >= deviceCount) {
-    invalid('The option "device" of occupyMemory', `an ordinal from 0 to ${deviceCount - 1}`, device);
+    throw invalid('occupyMemory', `an ordinal from 0 to ${deviceCount - 1} for "device"`, device);
   }
-  if (!isCount(leaveBytes, 0)) invalid('The option "leaveBytes" of occupyMemory', 'a whole number', leaveBytes);
+  if (!isCount(leaveBytes, 0)) throw invalid('occupyMemory', 'a whole number for "leaveBytes"', leaveBytes);
   return [device, leaveBytes];
 }

@@ -1,4 +1,4 @@
-import { checkKeys, invalid } from './refusals.ts';
+import { checkFlag, invalid, requireOptions } from '@cu/base';
 import { type Waiver, waiverOf } from './waivers.ts';
 
 const profileNames = ['sm_75', 'sm_80', 'sm_90', 'sm_100'] as const;
@@ -76,7 +76,7 @@ interface Option<T> {
   readonly variable: string | undefined;
   readonly fallback: T;
   readonly expected: string;
-  readonly hint?: string;
+  readonly hints?: readonly string[];
   accepts(value: unknown): boolean;
   /** Reads the variable's text. Text that means nothing gives a value that is not accepted. */
   parse(text: string): unknown;
@@ -109,7 +109,7 @@ const deviceCount = wholeNumber('CU_SIM_DEVICES', 1, 1, maxDevices);
 const options: { readonly [Name in keyof Settings]: Option<SimulatorOptions[Name]> } = {
   devices: {
     ...deviceCount,
-    hint: `It can also be a list of that many profiles, from among ${profileNames.join(', ')}.`,
+    hints: [`It can also be a list of that many profiles, from among ${profileNames.join(', ')}.`],
     accepts: (value) => deviceCount.accepts(Array.isArray(value) ? value.length : value),
     parse(text) {
       const names = text.split(',').map((name) => name.trim());
@@ -126,7 +126,7 @@ const options: { readonly [Name in keyof Settings]: Option<SimulatorOptions[Name
     variable: 'CU_SIM_WAIVE',
     fallback: [],
     expected: 'a list of waivers',
-    hint: 'In JSON, one is [{"code": "CU_SIM_DATA_RACE", "kernel": "scan", "line": 12}].',
+    hints: ['In JSON, one is [{"code": "CU_SIM_DATA_RACE", "kernel": "scan", "line": 12}].'],
     accepts: Array.isArray,
     parse(text) {
       try {
@@ -147,23 +147,23 @@ function isProfileName(name: unknown): name is ProfileName {
 }
 
 function deviceSettingsOf(given: ProfileName | DeviceOptions, ordinal: number): DeviceSettings {
-  const owner = `simulated device ${ordinal}`;
+  const owner = `Simulated device ${ordinal}`;
   const device = typeof given === 'string' ? { profile: given } : given;
-  checkKeys(owner, device, ['profile', 'memoryPools', 'peerAccess']);
+  requireOptions(owner, device, ['profile', 'memoryPools', 'peerAccess']);
   const { profile = 'sm_90', memoryPools = true, peerAccess = true } = device;
-  if (!isProfileName(profile)) invalid(`The profile of ${owner}`, `one of ${profileNames.join(', ')}`, profile);
-  for (const [name, value] of Object.entries({ memoryPools, peerAccess })) {
-    if (typeof value !== 'boolean') invalid(`The option "${name}" of ${owner}`, 'true or false', value);
-  }
+  if (!isProfileName(profile)) throw invalid(owner, `one of ${profileNames.join(', ')} for "profile"`, profile);
+  checkFlag(owner, 'memoryPools', memoryPools);
+  checkFlag(owner, 'peerAccess', peerAccess);
   return { profile, memoryPools, peerAccess };
 }
 
 /** Checks the options, and fills in the defaults. */
 export function settingsOf(given: SimulatorOptions): Settings {
-  checkKeys('the simulator', given, optionNames);
-  const entries = Object.entries(options).map(([name, { fallback, expected, hint, accepts }]) => {
+  requireOptions('The simulator', given, optionNames);
+  const entries = Object.entries(options).map(([name, { fallback, expected, hints = [], accepts }]) => {
     const { [name as keyof Settings]: value = fallback } = given;
-    return [name, accepts(value) ? value : invalid(`The simulator's option "${name}"`, expected, value, hint)];
+    if (accepts(value)) return [name, value];
+    throw invalid('The simulator', `${expected} for "${name}"`, value, ...hints);
   });
   const { devices, waive, ...rest } = Object.fromEntries(entries) as Required<SimulatorOptions>;
   const list = typeof devices === 'number' ? Array<DeviceOptions>(devices).fill({}) : devices;
@@ -172,11 +172,12 @@ export function settingsOf(given: SimulatorOptions): Settings {
 
 /** The options of a machine that the environment describes. A `CU_SIM_*` variable that is empty counts as unset. */
 export function optionsFromEnvironment(env: NodeJS.ProcessEnv): SimulatorOptions {
-  const entries = Object.entries(options).flatMap(([name, { variable, expected, hint, accepts, parse }]) => {
+  const entries = Object.entries(options).flatMap(([name, { variable, expected, hints = [], accepts, parse }]) => {
     const text = variable && env[variable]?.trim();
     if (!variable || !text) return [];
     const value = parse(text);
-    return [[name, accepts(value) ? value : invalid(variable, expected, text, hint)]];
+    if (accepts(value)) return [[name, value]];
+    throw invalid(variable, expected, text, ...hints);
   });
   return { ...Object.fromEntries(entries), obeyVisibleDevices: true };
 }

@@ -1,4 +1,4 @@
-import { checkKeys, invalid } from './refusals.ts';
+import { invalid, requireOptions } from '@cu/base';
 
 /** The findings in kernels after which a launch goes on. */
 const waivableCodes = [
@@ -43,14 +43,14 @@ interface Place {
 
 /** Checks a waiver, and copies it. */
 export function waiverOf(given: Waiver, index: number): Waiver {
-  const owner = `waiver ${index}`;
-  checkKeys(owner, given, ['code', 'kernel', 'line']);
+  const owner = `Waiver ${index}`;
+  requireOptions(owner, given, ['code', 'kernel', 'line']);
   const { code, kernel, line } = given;
-  if (!waivableCodes.includes(code)) invalid(`The code of ${owner}`, `one of ${waivableCodes.join(', ')}`, code);
-  if (typeof kernel !== 'string' || kernel === '') invalid(`The kernel of ${owner}`, 'the name of a kernel', kernel);
+  if (!waivableCodes.includes(code)) throw invalid(owner, `one of ${waivableCodes.join(', ')} for "code"`, code);
+  if (typeof kernel !== 'string' || kernel === '') throw invalid(owner, 'a name for "kernel"', kernel);
   if (line === undefined) return { code, kernel };
   const isLine = typeof line === 'string' ? /.:[1-9]\d*$/.test(line) : Number.isInteger(line) && line > 0;
-  if (!isLine) invalid(`The line of ${owner}`, "a number from 1, or a file and a number such as 'scan.cu:12'", line);
+  if (!isLine) throw invalid(owner, `a number from 1 or a place such as 'scan.cu:12' for "line"`, line);
   return { code, kernel, line };
 }
 
