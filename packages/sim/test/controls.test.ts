@@ -123,12 +123,12 @@ describe('injected faults', () => {
   test.each([
     ['fail', ['cuMemAlloc_v2', { code }], 'without "_v2"'],
     ['fail', ['toString', { code }], 'a method of Backend'],
-    ['fail', ['cuInit'], 'must be an object'],
+    ['fail', ['cuInit'], 'needs options such as'],
     ['fail', ['cuInit', { code: 'OUT_OF_MEMORY' }], "one of the driver's errors"],
     ['fail', ['cuInit', { code, nth: 0 }], '"nth"'],
     ['fail', ['cuInit', { code, times: 1.5 }], '"times"'],
     ['occupyMemory', [{ device: 1 }], 'from 0 to 0'],
-    ['occupyMemory', [{ leave: 1 }], "not 'leave'"],
+    ['occupyMemory', [{ leave: 1 }], 'no option "leave"'],
   ])('%s refuses %j', (method, args, message) => {
     expect(() => machine().cu[method](...args)).toThrow(message);
   });

@@ -16,18 +16,18 @@ test('the default machine has one device of 4 GiB', () => {
 });
 
 test.each([
-  [{ devices: 0 }, /"devices" must be a whole number from 1 to 64, not 0/],
-  [{ devices: '2' }, /"devices" .* not '2'/],
+  [{ devices: 0 }, /a whole number from 1 to 64 for "devices", and was given 0/],
+  [{ devices: '2' }, /"devices", and was given '2'/],
   [{ devices: [] }, /a list of that many profiles/],
-  [{ devices: ['sm_90', 'sm_89'] }, /profile of simulated device 1 must be one of sm_75, .*not 'sm_89'/],
-  [{ devices: [{ pools: false }] }, /one of profile, memoryPools, peerAccess, not 'pools'/],
-  [{ devices: [{ peerAccess: 0 }] }, /"peerAccess" .* true or false/],
+  [{ devices: ['sm_90', 'sm_89'] }, /device 1 needs one of sm_75, .*given 'sm_89'/],
+  [{ devices: [{ pools: false }] }, /no option "pools".*profile, memoryPools, peerAccess/s],
+  [{ devices: [{ peerAccess: 0 }] }, /true or false for "peerAccess"/],
   [{ seed: -1 }, /"seed"/],
   [{ seed: 0.5 }, /"seed"/],
   [{ memoryBytes: Number.NaN }, /"memoryBytes"/],
-  [{ checks: 1 }, /"checks" must be true or false/],
-  [{ device: 2 }, /one of devices, seed, memoryBytes, .*checks, not 'device'/],
-  [null, /must be an object/],
+  [{ checks: 1 }, /true or false for "checks"/],
+  [{ device: 2 }, /no option "device".*devices, seed, memoryBytes, .*checks/s],
+  [null, /needs options such as/],
 ])('the options %j are refused', (options, message) => {
   expect(errorOf(() => simulator(options))).toMatchObject({
     code: 'CU_INVALID_ARGUMENT',
@@ -81,7 +81,7 @@ test.concurrent('register also works from NODE_OPTIONS', async () => {
 test.concurrent('register names a variable that makes no sense', async () => {
   const { exitCode, stderr } = await describeMachine({ CU_SIM_CHECKS: 'perhaps' });
   expect(exitCode).toBe(1);
-  expect(stderr).toContain("CU_SIM_CHECKS must be true or false, not 'perhaps'");
+  expect(stderr).toContain("CU_SIM_CHECKS needs true or false, and was given 'perhaps'");
 });
 
 describe('CUDA_VISIBLE_DEVICES', () => {

@@ -1,7 +1,7 @@
 // The fixture for `node:test`.
 
 import { test as base, type TestContext, type TestOptions } from 'node:test';
-import { invalid } from '@cu/sim/internal';
+import { invalid } from '@cu/base';
 import { type MachineOptions, merged, plansOf, titleOf } from './plan.ts';
 import type { Machine } from './test-run.ts';
 import { attempt } from './with-machine.ts';
@@ -20,7 +20,7 @@ export function testWith(defaults: MachineOptions): MachineTest {
   plansOf(defaults);
   return (name: string, ...rest: [Body] | [Options, Body]) => {
     const [{ machine, ...options }, fn]: [Options, Body] = rest.length === 1 ? [{}, ...rest] : rest;
-    if (typeof fn !== 'function') invalid('The last argument of test', 'a function', fn);
+    if (typeof fn !== 'function') throw invalid('test', 'a function as its last argument', fn);
     const plans = plansOf(merged(defaults, machine));
     if (plans.length === 0) return base(name, { ...options, skip: 'for the other backend' });
     const runs = plans.map((plan) =>

@@ -1,8 +1,8 @@
 // From a test's options and the environment to the runs that it gets.
 
-import { environment } from '@cu/base';
+import { checkFlag, environment, invalid, requireOptions } from '@cu/base';
 import type { SimulatorOptions } from '@cu/sim';
-import { checkKeys, invalid, optionNames, optionsFromEnvironment, settingsOf } from '@cu/sim/internal';
+import { optionNames, optionsFromEnvironment, settingsOf } from '@cu/sim/internal';
 
 /**
  * What a test runs on. The simulator's options default to the `CU_SIM_*` variables, and mean nothing on a GPU.
@@ -35,11 +35,13 @@ export interface Plan {
   readonly current: boolean;
 }
 
+const owner = 'A test machine';
 const maxSeeds = 100_000;
 const keys = [...optionNames, 'seeds', 'backend', 'leakCheck', 'current'];
 
 function checkBackend(what: string, name: unknown): unknown {
-  return name === 'sim' || name === 'gpu' ? name : invalid(what, "'sim' or 'gpu'", name);
+  if (name === 'sim' || name === 'gpu') return name;
+  throw invalid(what, "'sim' or 'gpu'", name);
 }
 
 const chosen = checkBackend('CU_TEST_BACKEND', environment().CU_TEST_BACKEND?.trim() || 'sim');
@@ -49,21 +51,20 @@ export const onGpu: boolean = chosen === 'gpu';
 
 /** A file's options, overridden by a test's own. */
 export function merged(outer: MachineOptions, inner: MachineOptions = {}): MachineOptions {
-  checkKeys('a test machine', inner, keys);
+  requireOptions(owner, inner, keys);
   const { seed, seeds, ...rest } = outer;
   return { ...rest, ...(inner.seed === undefined && inner.seeds === undefined && { seed, seeds }), ...inner };
 }
 
 /** The runs of a test, which are none if it is for the other backend. Bad options are refused on either. */
 export function plansOf(options: MachineOptions): Plan[] {
-  checkKeys('a test machine', options, keys);
+  requireOptions(owner, options, keys);
   const { seeds, backend = chosen, leakCheck = true, current = true, ...given } = options;
   checkBackend('The option "backend"', backend);
-  for (const [name, value] of Object.entries({ leakCheck, current })) {
-    if (typeof value !== 'boolean') invalid(`The option "${name}"`, 'true or false', value);
-  }
+  checkFlag(owner, 'leakCheck', leakCheck);
+  checkFlag(owner, 'current', current);
   if (seeds !== undefined && given.seed !== undefined)
-    invalid('The option "seed"', 'left out beside "seeds"', given.seed);
+    throw invalid(owner, '"seed" to be left out beside "seeds"', given.seed);
   settingsOf(given);
   const listed = seeds === undefined ? undefined : listOf(seeds);
 
@@ -83,7 +84,7 @@ export function plansOf(options: MachineOptions): Plan[] {
 function listOf(seeds: number | readonly number[]): readonly number[] {
   const count = typeof seeds === 'number' ? seeds : Array.isArray(seeds) ? seeds.length : 0;
   if (!Number.isInteger(count) || count < 1 || count > maxSeeds) {
-    invalid('The option "seeds"', `a count from 1 to ${maxSeeds}, or a list of that many seeds`, seeds);
+    throw invalid(owner, `a count from 1 to ${maxSeeds} or a list of that many seeds for "seeds"`, seeds);
   }
   if (typeof seeds === 'number') return Array.from({ length: seeds }, (_, seed) => seed);
   for (const seed of seeds) settingsOf({ seed });

@@ -1,4 +1,4 @@
-import { invalid } from '@cu/sim/internal';
+import { invalid } from '@cu/base';
 import { type MachineOptions, noteSeed, type Plan, plansOf } from './plan.ts';
 import { type Machine, TestRun } from './test-run.ts';
 
@@ -40,7 +40,7 @@ import { type Machine, TestRun } from './test-run.ts';
  * | Streams and events of Workers or of raw driver calls | Not seen | Not seen |
  */
 export async function withMachine(options: MachineOptions, fn: (machine: Machine) => unknown): Promise<void> {
-  if (typeof fn !== 'function') invalid('The second argument of withMachine', 'a function', fn);
+  if (typeof fn !== 'function') throw invalid('withMachine', 'a function as its second argument', fn);
   for (const plan of plansOf(options)) await attempt(plan, fn);
 }
 

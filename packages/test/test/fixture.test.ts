@@ -65,12 +65,12 @@ describe('a test', () => {
   );
 
   plain.for([
-    [{ seeds: 0 }, '"seeds" must be a count'],
-    [{ seeds: [1, -1] }, '"seed" must be a whole number'],
+    [{ seeds: 0 }, 'many seeds for "seeds"'],
+    [{ seeds: [1, -1] }, 'for "seed", and was given -1'],
     [{ seeds: 2, seed: 1 }, 'left out beside "seeds"'],
     [{ backend: 'cpu' }, "'sim' or 'gpu'"],
-    [{ leaks: false }, "not 'leaks'"],
-    [{ devices: ['sm_1'], backend: 'gpu' }, 'profile of simulated device 0'],
+    [{ leaks: false }, 'no option "leaks"'],
+    [{ devices: ['sm_1'], backend: 'gpu' }, 'Simulated device 0 needs one of'],
   ])('is refused the options %j', ([options, message]) => {
     expect(() => testWith(options)).toThrow(message);
   });

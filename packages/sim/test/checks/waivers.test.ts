@@ -98,12 +98,12 @@ const good = { code: 'CU_SIM_DATA_RACE', kernel: 'scan<int, 4>', line: 'my kerne
 
 test.each([
   [good, /a list of waivers/],
-  [[null], /waiver 0 must be an object/],
-  [[good, { ...good, code: 'CU_SIM_DEADLOCK' }], /code of waiver 1 must be one of .*CU_SIM_DATA_RACE/],
-  [[{ code: good.code }], /kernel of waiver 0/],
-  [[{ ...good, line: 0 }], /line of waiver 0/],
+  [[null], /Waiver 0 needs options such as/],
+  [[good, { ...good, code: 'CU_SIM_DEADLOCK' }], /Waiver 1 needs one of .*CU_SIM_DATA_RACE/],
+  [[{ code: good.code }], /Waiver 0 needs .* "kernel"/],
+  [[{ ...good, line: 0 }], /Waiver 0 needs .* "line"/],
   [[{ ...good, line: 'scan.cu' }], /'scan.cu:12'/],
-  [[{ ...good, file: 'scan.cu' }], /one of code, kernel, line/],
+  [[{ ...good, file: 'scan.cu' }], /takes code, kernel, line/],
 ])('the waivers %j are refused', (waive, message) => {
   const error = errorOf(() => simulator({ waive }));
   expect(error.code).toBe('CU_INVALID_ARGUMENT');
@@ -112,5 +112,5 @@ test.each([
 
 test('CU_SIM_WAIVE gives waivers in JSON', () => {
   expect(optionsFromEnvironment({ CU_SIM_WAIVE: JSON.stringify([good]) }).waive).toEqual([good]);
-  expect(() => optionsFromEnvironment({ CU_SIM_WAIVE: 'scan:12' })).toThrow(/CU_SIM_WAIVE must be a list.*In JSON/s);
+  expect(() => optionsFromEnvironment({ CU_SIM_WAIVE: 'scan:12' })).toThrow(/CU_SIM_WAIVE needs a list.*In JSON/s);
 });
