@@ -6,6 +6,12 @@ export function refuse(problem: string, usage: string): never {
   return process.exit(2);
 }
 
+/** The whole number that the option `name` was given. Anything else, or one below `least`, is refused with `usage`. */
+export function wholeNumber(name: string, given: string | number, least: number, usage: string): number {
+  if (/^\d{1,15}$/.test(`${given}`) && Number(given) >= least) return Number(given);
+  return refuse(`--${name} needs a whole number from ${least} up, and was given "${given}".`, usage);
+}
+
 /** Prints `usage` and ends the process, if its command line has `--help` or `-h`. */
 export function answerHelp(usage: string): void {
   const { values } = parseArgs({ options: { help: { type: 'boolean', short: 'h' } }, strict: false });
