@@ -12,7 +12,6 @@ export default {
     sparse: 'src/sparse/ours.ts',
     files: 'src/files/ours.ts',
     programs: 'src/programs/ours.ts',
-    'program-cases': 'src/programs/cases.ts',
     operations: 'src/operations/ours.ts',
     standard: 'src/standard/ours.ts',
     solvers: 'src/solvers/ours.ts',

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as cu from '@cu/array';
 import { readCommandLine } from '@cu/command-line';
 import { Device } from '@cu/context';
+import { median } from './common/table.ts';
 
 readCommandLine(`Usage: npm run bench:garbage
 
@@ -31,8 +32,6 @@ async function microsecondsOf(step: Step, x: cu.NDArray, awaits: boolean): Promi
   await context.done();
   return (1000 * (performance.now() - startMs)) / stepCount;
 }
-
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] as number;
 
 /** The pool never shrinks while the loop runs, so what it holds at the end is the peak. */
 async function printRow(title: string, byteLength: number, awaits = false): Promise<void> {

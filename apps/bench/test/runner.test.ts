@@ -1,8 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { defineCase } from '../src/cases/case.ts';
 import { runCases } from '../src/cases/runner.ts';
-import { wrongResults } from '../src/cases/table.ts';
-import { operationTable } from '../src/operations/table.ts';
+import { callTable, wrongResults } from '../src/cases/table.ts';
 import { runBench } from './run-bench.ts';
 
 const jobOf = (...names) => ({ cases: names.map((name) => ({ name, inputs: [] })) });
@@ -42,7 +41,7 @@ test('the table holds each case to its faster peer, worst first', () => {
   };
 
   expect(
-    operationTable(casesOf('a', 'b', 'c', 'd'), results)
+    callTable({ mean: 0.75, worst: 1.1 })(casesOf('a', 'b', 'c', 'd'), results)
       .split('\n')
       .slice(2),
   ).toEqual([

@@ -3,12 +3,11 @@
 import { deflateSync, inflateSync } from 'node:zlib';
 import { type ImageOptions, type KernelInfo, Module } from '@cu/module';
 import { packLayouts, type Source } from '@cu/module/internal';
-import { StructCode } from './struct-code.ts';
+import { literal, StructCode } from './struct-code.ts';
 
 /** Raise it whenever the output changes its shape, so that older output counts as stale. */
 const format = 1;
 
-const literal = (value: unknown): string => JSON.stringify(value);
 const inComment = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ').replaceAll('*/', '* /');
 
 /** What output records of its inputs. */

@@ -4,7 +4,8 @@ import { shareOf } from '@cu/context/internal';
 import type { KernelInfo, Module } from '@cu/module';
 import { type Declarations, declarationsOf } from '@cu/module/internal';
 
-const literal = (value: unknown): string => JSON.stringify(value);
+/** A value as source code. */
+export const literal = (value: unknown): string => JSON.stringify(value);
 
 /** The parts of the output for one module. */
 export class StructCode {

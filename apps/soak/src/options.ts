@@ -1,4 +1,4 @@
-import { readCommandLine, refuse } from '@cu/command-line';
+import { readCommandLine, wholeNumber } from '@cu/command-line';
 
 const defaults = { seconds: 10, seed: 1, workers: 3, patience: 60 };
 
@@ -11,10 +11,9 @@ const usage = `Usage: node apps/soak/dist/main.js [options]
 /** The command line. If that is wrong, it says so and exits. */
 export function readOptions(): typeof defaults {
   const options = Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: 'string' } as const]));
-  const given = Object.entries(readCommandLine(usage, { options }).values).map(([name, text]) => {
-    const least = name === 'seed' ? 0 : 1;
-    if (/^\d{1,9}$/.test(String(text)) && Number(text) >= least) return [name, Number(text)];
-    return refuse(`--${name} needs a whole number from ${least} on, and was given "${text}".`, usage);
-  });
+  const given = Object.entries(readCommandLine(usage, { options }).values).map(([name, text]) => [
+    name,
+    wholeNumber(name, String(text), name === 'seed' ? 0 : 1, usage),
+  ]);
   return { ...defaults, ...Object.fromEntries(given) };
 }

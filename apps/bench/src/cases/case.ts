@@ -22,6 +22,9 @@ export type Body<Inputs extends readonly Input[]> = (
   ...arrays: { [I in keyof Inputs]: cu.NDArray<Inputs[I]['dtype']> }
 ) => Returned;
 
+/** The tolerance of a case in which the peers get other values, such as random ones. Only sizes and dtypes are compared. */
+export const anyValues = Number.POSITIVE_INFINITY;
+
 /** Makes a case. Its tolerance is wide for halves, which we round after each operation and compilers only at the end. */
 export function defineCase<const Inputs extends readonly Input[]>(
   name: string,

@@ -31,7 +31,7 @@ export interface Report {
 }
 
 /** The key of a case's samples among the results. */
-export const keyOf = (name: string, quantity: Quantity): string => `${name} (${quantity})`;
+const keyOf = (name: string, quantity: Quantity): string => `${name} (${quantity})`;
 
 /** The error of a case whose process gave no report. */
 export const crashed = 'The process crashed or hung.';

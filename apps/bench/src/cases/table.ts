@@ -67,6 +67,14 @@ export function timeTable(
   return [markdown(header, rows), '', ...summaries].join('\n').trimEnd();
 }
 
+/** The times of single calls as a Markdown table, held to these multiples of the faster of CuPy and PyTorch. */
+export function callTable(
+  limits: Pick<Target, 'mean' | 'worst'>,
+): (cases: readonly Case[], results: Results) => string {
+  const target: Target = { against: 'the faster peer', peers: ['CuPy', 'PyTorch'], ...limits };
+  return (cases, results) => timeTable(cases, results, 'time', [target]);
+}
+
 /** A line for each case in which we have no finite results, or a peer has others than ours. */
 export function wrongResults(cases: readonly Case[], results: Results): string[] {
   return cases.flatMap(({ name, tolerance }) => {

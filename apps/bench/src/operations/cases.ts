@@ -3,7 +3,7 @@
 
 import * as cu from '@cu/array';
 import { fft, matmul, rfft } from '@cu/linalg';
-import { type Case, defineCase as row } from '../cases/case.ts';
+import { anyValues, type Case, defineCase as row } from '../cases/case.ts';
 import { bf16, bool, c64, f16, f32, f64, i16, i32, i64, indices, u8, viewed, written } from '../cases/input.ts';
 
 const long = 2 ** 25;
@@ -15,8 +15,6 @@ const wide = [8, 2 ** 22];
 const images = [64, 64, 96, 96];
 const small = [64, 64];
 
-/** The peers draw other numbers, so only the size and the dtype are compared. */
-const anyValues = Number.POSITIVE_INFINITY;
 const rng = cu.random(1);
 
 const add = (x: cu.NDArray, y: cu.NDArray) => x.add(y);

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { readCommandLine } from '@cu/command-line';
-import { markdown, median } from '../common/table.ts';
+import { markdown, median, missed } from '../common/table.ts';
 import type { KernelFigures } from './measure.ts';
 
 readCommandLine(`Usage: npm run bench:sim
@@ -34,7 +34,7 @@ function printTable(header: string[], rows: string[][]): void {
 }
 
 function within(value: number, limit: number, digits = 1): string {
-  return `${value.toFixed(digits)} (${limit})${value <= limit ? '' : ' **missed**'}`;
+  return `${value.toFixed(digits)} (${limit})${missed(value <= limit)}`;
 }
 
 const mebibytes = (byteCount: number) => `${(byteCount / 2 ** 20).toFixed(1)} MiB`;

@@ -1,13 +1,11 @@
 // Scatters, statistics, searches and sampling. peers/stats.py has a row for each part of a name before its colon.
 
 import * as cu from '@cu/array';
-import { type Case, defineCase as row } from '../cases/case.ts';
+import { anyValues, type Case, defineCase as row } from '../cases/case.ts';
 import { bf16, f32, f64, i32, i64, indices, normal, prepared } from '../cases/input.ts';
 
 const [small, large, huge] = [10_000, 2 ** 25, 10 ** 8];
 
-/** The peers draw other numbers, or store any one of an element's values, so only the size and the dtype are compared. */
-const anyValues = Number.POSITIVE_INFINITY;
 const rng = cu.random(1);
 
 type Indices = cu.NDArray<'int64'>;

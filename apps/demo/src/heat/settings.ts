@@ -1,4 +1,4 @@
-import { readCommandLine, refuse } from '@cu/command-line';
+import { readCommandLine, wholeNumber } from '@cu/command-line';
 import type { Device } from '@cu/context';
 import { areSimulated } from '../devices.ts';
 
@@ -27,9 +27,7 @@ const text = { type: 'string' } as const;
 const given = readCommandLine(usage, { options: { workers: text, size: text, steps: text, out: text } }).values;
 
 function count(name: keyof Settings, byDefault: number, least: number): number {
-  const value = Number(given[name] ?? byDefault);
-  if (Number.isSafeInteger(value) && value >= least) return value;
-  return refuse(`--${name} needs a whole number from ${least} up.`, usage);
+  return wholeNumber(name, given[name] ?? byDefault, least, usage);
 }
 
 /** What the command line chose for these devices. If that is wrong, it says so and exits. */
