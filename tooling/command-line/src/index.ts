@@ -8,7 +8,8 @@ export function refuse(problem: string, usage: string): never {
 
 /** The whole number that the option `name` was given. Anything else, or one below `least`, is refused with `usage`. */
 export function wholeNumber(name: string, given: string | number, least: number, usage: string): number {
-  if (/^\d{1,15}$/.test(`${given}`) && Number(given) >= least) return Number(given);
+  const value = Number(given);
+  if (given !== '' && Number.isSafeInteger(value) && value >= least) return value;
   return refuse(`--${name} needs a whole number from ${least} up, and was given "${given}".`, usage);
 }
 
