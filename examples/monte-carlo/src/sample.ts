@@ -12,6 +12,7 @@ const batch = 2 ** 24;
 
 /** Estimates the price from `paths` samples, which are independent of any other device's. */
 export async function sample(option: Option, paths: number, device: Device): Promise<Estimate> {
+  if (!(paths >= 1)) throw new RangeError(`An estimate needs at least one path, not ${paths}.`);
   const { spot, strike, years, rate, volatility } = option;
   const atExpiry = {
     mean: Math.log(spot) + (rate - volatility ** 2 / 2) * years,

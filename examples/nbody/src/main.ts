@@ -14,10 +14,15 @@ if (values.help) {
 Moves a cloud of bodies under gravity, and prints the speed and the change in energy.`);
   process.exit();
 }
+function countOf(name: Exclude<keyof typeof values, 'help'>): number {
+  const value = Number(values[name]);
+  if (Number.isInteger(value) && value >= 1) return value;
+  throw new Error(`--${name} takes a positive whole number, not "${values[name]}".`);
+}
+
+const [count, steps] = [countOf('bodies'), countOf('steps')];
 // Imported here, so that --help needs no GPU.
 await import('@cu/context/autoinit');
-
-const [count, steps] = [Number(values.bodies), Number(values.steps)];
 
 const system = cloud(count);
 const before = await energyOf(system);

@@ -48,3 +48,8 @@ test('the program conserves energy', async () => {
   expect(before).toBeLessThan(0);
   expect(after).toBeCloseTo(before, 4);
 });
+
+test('the program refuses a count that is no number', async () => {
+  const { stderr } = await runProgram(new URL('../dist/main.js', import.meta.url), { args: ['--steps', 'ten'] });
+  expect(stderr).toContain('--steps takes a positive whole number, not "ten".');
+});

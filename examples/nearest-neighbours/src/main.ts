@@ -26,16 +26,22 @@ Finds the embeddings that are nearest to the last few of them.
   --batch 400      how many rows to compare at once`);
   process.exit();
 }
+function countOf(name: Exclude<keyof typeof values, 'file' | 'help'>): number {
+  const value = Number(values[name]);
+  if (Number.isInteger(value) && value >= 1) return value;
+  throw new Error(`--${name} takes a positive whole number, not "${values[name]}".`);
+}
+
 // Imported here, so that --help needs no GPU.
 await import('@cu/context/autoinit');
 
 using corpus = values.file
   ? await cu.load(values.file, { dtype: 'float32' })
-  : cu.random(1).normal([Number(values.rows), Number(values.width)], 'float32');
+  : cu.random(1).normal([countOf('rows'), countOf('width')], 'float32');
 // The last rows are the queries, so each should find itself first.
-using queries = corpus.slice([-Number(values.queries)]);
+using queries = corpus.slice([-countOf('queries')]);
 
-const found = search(corpus, queries, Number(values.k), Number(values.batch));
+const found = search(corpus, queries, countOf('k'), countOf('batch'));
 const scores = await found.scores.toArray({ ndim: 2 });
 const rows = await found.rows.toArray({ ndim: 2, as: 'number' });
 
