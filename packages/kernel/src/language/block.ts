@@ -9,7 +9,7 @@ import type { Pointer } from './pointer.ts';
 import { barrier, blockDim, threadIdx } from './threads.ts';
 import { type AnyValue, move, type Operand, Value, valueFrom } from './value.ts';
 import { constant, select } from './variable.ts';
-import { warp } from './warp.ts';
+import { warp, warpSize } from './warp.ts';
 
 /** The methods of a value that can combine a block's values. */
 export type Combiner = 'add' | 'mul' | 'min' | 'max' | 'and' | 'or' | 'xor';
@@ -57,7 +57,6 @@ export interface Block {
 /** One value, or several that are combined as a whole. */
 type State = AnyValue[];
 
-const warpSize = 32;
 const maxWarps = 32;
 
 /** What the threads of a block do together. */

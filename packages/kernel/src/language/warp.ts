@@ -44,7 +44,8 @@ export interface Warp {
   sync(options?: LaneOptions): void;
 }
 
-const warpSize = 32;
+/** The threads of a warp. */
+export const warpSize = 32;
 
 /** What the 32 threads of a warp do together. */
 export const warp: Warp = {

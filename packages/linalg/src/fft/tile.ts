@@ -3,6 +3,7 @@
 // rounds, the points are in shared memory.
 
 import { dtypes } from '@cu/base';
+import { warpSize } from '@cu/kernel/internal';
 import { balancedFactors } from './factors.ts';
 import type { ComplexDType } from './stage.ts';
 
@@ -60,7 +61,6 @@ const threadPoints = 16;
 /** So that a thread has 64 registers, if its points take 32 of them. */
 const multiprocessorThreads = 1024;
 const maxResidents = 16;
-const warpThreads = 32;
 /** A round that would access global memory in shorter runs goes through shared memory. */
 const directRunBytes = 64;
 
@@ -75,7 +75,7 @@ export function chooseTile(lines: Lines, tuning: Tuning, extra?: Extra): Tile | 
   const maxThreads = multiprocessorThreads / (bytes / 8) / ((radices[0] as number) > threadPoints ? 2 : 1);
   const threadsFor = (tileLines: number): number => {
     const needs = radices.map((radix) => (tileLines * length) / radix / Math.max(1, Math.floor(threadPoints / radix)));
-    return Math.ceil(Math.max(...needs) / warpThreads) * warpThreads;
+    return Math.ceil(Math.max(...needs) / warpSize) * warpSize;
   };
 
   // A few adjacent lines are one stretch of memory, if a tile has all of them.

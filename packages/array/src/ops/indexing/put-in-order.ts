@@ -3,14 +3,13 @@
 import { dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import { range, select, warp, when } from '@cu/kernel';
-import { type AnyValue, instruction } from '@cu/kernel/internal';
+import { type AnyValue, instruction, warpSize } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { loadCell, storeCell } from './cells.ts';
 import type { Targets } from './targets.ts';
 
-const warpSize = 32;
 const threads = 256;
 /** Lines that are shorter leave most lanes idle, and few warps would do those that are longer. */
 const [minLength, maxLength] = [8, 256];

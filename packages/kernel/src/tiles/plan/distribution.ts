@@ -6,8 +6,8 @@ import { statement } from '../../emit/instruction.ts';
 import { threadIdx } from '../../language/threads.ts';
 import type { Value } from '../../language/value.ts';
 import { constant } from '../../language/variable.ts';
-import { warp } from '../../language/warp.ts';
-import { type Plan, unit, warpSize } from './plan.ts';
+import { warp, warpSize } from '../../language/warp.ts';
+import { type Plan, unit } from './plan.ts';
 import type { Count, TileProgram } from './program.ts';
 import type { TileShape } from './survey.ts';
 

@@ -4,6 +4,7 @@
 
 import { type Arch, targetOf } from '../../emit/architectures.ts';
 import { traceError } from '../../emit/trace.ts';
+import { warpSize } from '../../language/warp.ts';
 import { dependentRegisters } from './dependence.ts';
 import type { LayoutClass } from './layout.ts';
 import type { Survey } from './survey.ts';
@@ -64,7 +65,6 @@ export interface Plan {
   readonly storeBuffers: number;
 }
 
-export const warpSize = 32;
 /** How many warps issue a `wgmma` together. */
 export const warpgroupWarps = 4;
 /** The rows, and the columns, of the least part of a tile that a warp has. */

@@ -14,11 +14,11 @@ import {
 } from '@cu/array/internal';
 import { type DType, dtypes } from '@cu/base';
 import { blockIdx, type ParamType, type Pointer, shared, threadIdx, when } from '@cu/kernel';
-import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type AnyValue, libraryKernel, warpSize } from '@cu/kernel/internal';
 import { sidesOf } from '../../matrices.ts';
 import type { Stack } from '../engine/engine.ts';
 import { sizesFor } from './sizes.ts';
-import { blockTeam, memoryMatrix, warpSize } from './teams/block.ts';
+import { blockTeam, memoryMatrix } from './teams/block.ts';
 import type { Index, Matrix, Routine, Team } from './teams/team.ts';
 import { registerMatrix, threadTeam } from './teams/thread.ts';
 

@@ -4,12 +4,12 @@ import { empty, type NDArray, zeros } from '@cu/array';
 import { chooseStream, program } from '@cu/array/internal';
 import type { DType } from '@cu/base';
 import { blockIdx, type ParamType, type Pointer, select, when } from '@cu/kernel';
-import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type AnyValue, libraryKernel, warpSize } from '@cu/kernel/internal';
 import { lengthsOf, type Stack } from '../engine/engine.ts';
 import { openStack, placeOf, runRoutine, stackArgs, stackParams } from './launch.ts';
 import { jacobiRoutine, maxSweeps, opponents, sweep } from './routines/jacobi.ts';
 import { sizesFor } from './sizes.ts';
-import { blockTeam, warpSize } from './teams/block.ts';
+import { blockTeam } from './teams/block.ts';
 import { type Index, traced } from './teams/team.ts';
 
 /**

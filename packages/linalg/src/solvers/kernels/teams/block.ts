@@ -4,10 +4,8 @@ import { loadElement, storeElements } from '@cu/array/internal';
 import type { DType } from '@cu/base';
 import { barrier, block, type Pointer, range, threadIdx, type Variable, variable, warp, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
+import { warpSize } from '@cu/kernel/internal';
 import { type Index, type Lanes, type Matrix, minus, plus, type Span, type Team, traced } from './team.ts';
-
-/** The threads of a warp. */
-export const warpSize = 32;
 
 function strided([from, to]: Span, first: Index, step: number, body: (index: Index) => void): void {
   range(traced(plus(from, first)), traced(to), step, body);
