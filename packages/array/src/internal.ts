@@ -82,7 +82,7 @@ export { invalidFile } from './io/npy/source.ts';
 export { computeAll, isRecording, perform, recordProduct } from './lazy/perform.ts';
 export { replayed } from './lazy/replay.ts';
 export { runScope } from './lazy/scope.ts';
-export { compose, composeWhole, converted } from './ops/composed/compose.ts';
+export { compose, composeAsync, composeWhole, converted } from './ops/composed/compose.ts';
 export { explaining } from './schedule/explain.ts';
 export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
 export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';

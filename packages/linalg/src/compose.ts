@@ -1,4 +1,5 @@
-// Calls that are made of other operations on arrays.
+// The array package's `compose`, with what the solvers need on top. They make arrays of their own, so the operands' context is
+// made current, which the array package's cheap calls do not pay for. And their launches depend on the `Overrides` in force.
 
 import type { NDArray } from '@cu/array';
 import { checkArray, compose as composeOperations, composeWhole as composeWholeOperations } from '@cu/array/internal';

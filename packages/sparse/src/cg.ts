@@ -2,10 +2,9 @@
 // residual is small enough, further steps change nothing, so the result does not depend on how often it looks.
 
 import * as cu from '@cu/array';
-import { checkNoExtra, checkVector, promote, runScope, showShape } from '@cu/array/internal';
+import { checkNoExtra, checkVector, composeAsync, promote, runScope, showShape } from '@cu/array/internal';
 import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { composeAsync } from './compose.ts';
 import { CsrMatrix } from './matrix.ts';
 
 /** A square matrix, or a function that multiplies a vector by one. The function runs in a scope, and must not write its argument. */

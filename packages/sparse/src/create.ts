@@ -1,10 +1,9 @@
 // The ways to make a matrix from arrays. Each waits for the device, to check the positions and to count the entries.
 
 import type { DType, NDArray } from '@cu/array';
-import { checkArray, checkNoExtra, checkVector, showShape } from '@cu/array/internal';
+import { checkArray, checkNoExtra, checkVector, composeAsync, showShape } from '@cu/array/internal';
 import { checkOptions, checkSignal, cudaError, invalid } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { composeAsync } from './compose.ts';
 import { assemble, assembleRows, type Build, checkPositions, type Positions } from './entries.ts';
 import { CsrMatrix, checkCapacity, type MatrixShape } from './matrix.ts';
 import { inRange, partsOf } from './parts.ts';

@@ -1,9 +1,8 @@
 // From entries in any order to a matrix. These run in a scope, and take their arguments' values before they first wait.
 
 import * as cu from '@cu/array';
-import { checkVector, computeAll, showShape } from '@cu/array/internal';
+import { checkVector, chooseStream, computeAll, replayed, showShape } from '@cu/array/internal';
 import { cudaError, isInteger } from '@cu/base';
-import { stage } from './compose.ts';
 import { sumRuns } from './kernels/launch.ts';
 import { rowsOf } from './kernels/search.ts';
 import { cutIntoTiles } from './kernels/tiles.ts';
@@ -27,6 +26,11 @@ export function checkPositions(call: string, name: string, x: unknown, length?: 
   if (isInteger(x.dtype)) return;
   const remedy = "Make them with cu.array(values, 'int32'), or convert them with astype().";
   throw cudaError('CU_WRONG_DTYPE', `${call} needs integers for ${name}, and was given ${x.dtype}.`, remedy);
+}
+
+/** Runs the work between two waits as `replayed` does, so `fn` may depend on nothing but `args`. */
+function stage<T>(name: string, args: readonly unknown[], fn: () => T): T {
+  return replayed(name, chooseStream(name, args), args, fn);
 }
 
 /** Several numbers as one array, which takes one wait to read. */

@@ -5,6 +5,7 @@ import {
   checkNoExtra,
   checkVector,
   checkWanted,
+  composeAsync,
   invalidFile,
   openNpz,
   quote,
@@ -15,7 +16,6 @@ import {
   withFiles,
 } from '@cu/array/internal';
 import { checkDType, checkOptions, checkSignal, cudaError, hasCode, invalid } from '@cu/base';
-import { composeAsync } from './compose.ts';
 import { isMatrixShape } from './create.ts';
 import { assemble, type Build, checkPositions, expandRows, type Positions } from './entries.ts';
 import type { CsrMatrix, MatrixShape } from './matrix.ts';

@@ -1,10 +1,9 @@
 import { inspect } from 'node:util';
 import * as cu from '@cu/array';
 import { checkNoExtra, composeWhole, type Promoted, showShape } from '@cu/array/internal';
-import { checkDType, checkOptions, cudaError, notConstructible } from '@cu/base';
+import { checkDType, cudaError, notConstructible } from '@cu/base';
 import type { Context, StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
-import { compose } from './compose.ts';
 import { diagonalOf } from './kernels/diagonal.ts';
 import { rowsOf } from './kernels/search.ts';
 import { inRange, type Parts, partsOf, sortedWithOrder } from './parts.ts';
@@ -113,11 +112,13 @@ export class CsrMatrix<out D extends cu.DType = cu.DType> implements Disposable 
   /** A matrix with a copy of the values in another type. */
   astype<E extends cu.DType>(dtype: E, options?: StreamOptions): CsrMatrix<E> {
     checkDType('matrix.astype', dtype);
-    checkOptions('matrix.astype', options, ['stream']);
-    return compose('matrix.astype', this.#arrays, options, () => {
-      const positions = { indices: this.indices.slice(), indptr: this.indptr.slice(), tileRows: this.tileRows.slice() };
-      return new CsrMatrix(this.shape, { ...positions, data: this.data.astype(dtype) });
-    });
+    const parts = composeWhole('matrix.astype', [...this.#arrays, dtype], options, [], () => ({
+      data: this.data.astype(dtype),
+      indices: this.indices.slice(),
+      indptr: this.indptr.slice(),
+      tileRows: this.tileRows.slice(),
+    }));
+    return new CsrMatrix(this.shape, parts);
   }
 
   /** The main diagonal, as a dense vector. */

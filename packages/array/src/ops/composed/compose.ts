@@ -4,7 +4,7 @@ import { checkFlag, checkOptions, cudaError, type DType, invalid } from '@cu/bas
 import type { StreamOptions } from '@cu/context';
 import type { StreamState } from '@cu/context/internal';
 import { checkArray } from '../../core/checks.ts';
-import { chooseStreamWithOptions } from '../../core/choose-stream.ts';
+import { chooseStream, chooseStreamWithOptions } from '../../core/choose-stream.ts';
 import type { IndexDType } from '../../core/dtype.ts';
 import { axesOf, pick, showShape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -12,7 +12,7 @@ import { workingType } from '../../core/promotion.ts';
 import { currentScope } from '../../core/scope.ts';
 import type { Range } from '../../core/slicing.ts';
 import { replayed } from '../../lazy/replay.ts';
-import { scope } from '../../lazy/scope.ts';
+import { runScope, scope } from '../../lazy/scope.ts';
 import { arange } from '../creation/ranges.ts';
 import type { AxisOptions } from '../reduce/methods.ts';
 
@@ -25,13 +25,16 @@ type Composer = <T>(
   fn: (stream: StreamState) => T,
 ) => T;
 
+function runOn<T>(options: StreamOptions | undefined, fn: () => T): T {
+  return options?.stream === undefined ? fn() : options.stream.run(fn);
+}
+
 function composer(fuses: boolean): Composer {
   return (call, args, options, keys, fn) => {
     checkArray(call, args[0]);
     checkOptions(call, options, [...keys, 'stream']);
     const stream = chooseStreamWithOptions(call, args, options);
-    const inScope = () => scope(() => fn(stream));
-    const run = () => (options?.stream === undefined ? inScope() : options.stream.run(inScope));
+    const run = () => runOn(options, () => scope(() => fn(stream)));
     return fuses && currentScope() ? run() : replayed(call, stream, [...args, options], run);
   };
 }
@@ -44,6 +47,20 @@ export const compose = /* @__PURE__ */ composer(true);
 
 /** As `compose`, for a call that gains little by fusing with a scope around it. It is `replayed` there too. */
 export const composeWhole = /* @__PURE__ */ composer(false);
+
+/**
+ * As `composeWhole`, for a call that waits for the device, and so is neither replayed nor captured. The caller checks the
+ * options.
+ */
+export function composeAsync<T>(
+  call: string,
+  args: readonly unknown[],
+  options: StreamOptions | undefined,
+  fn: () => Promise<T>,
+): Promise<T> {
+  chooseStream(call, args, options).checkCanWait(call);
+  return runOn(options, () => runScope(fn, true));
+}
 
 /** Checks the options that every reduction has, and returns them for the reductions that it is made of. */
 export function overAxes(call: string, x: NDArray, { axis, keepDims = false }: AxisOptions = {}) {
