@@ -116,8 +116,10 @@ test('a solver obeys "engine", and says what it used', () =>
     else expect(codeOf(() => solve(a, a, library))).toBe('CU_NO_LIBRARY');
   }));
 
-test('the library is not asked for a complete basis of 2^31 elements', () =>
+test('the library is not asked for a complete basis, or a solution, of 2^31 elements', () =>
   cu.scope(() => {
     const tall = cu.ones([1, 1], 'float32').broadcastTo([50_000, 1]);
     expect(() => qr(tall, { ...library, mode: 'complete' })).toThrow(/under 2\^31 elements/);
+    const sides = cu.ones([1, 1], 'float32').broadcastTo([2, 2 ** 30]);
+    expect(() => solve(cu.eye(2, 'float32'), sides, library)).toThrow(/under 2\^31 elements/);
   }));
