@@ -5,7 +5,7 @@ import { defineKind } from '@cu/context/internal';
 import { testWith } from '@cu/test/vitest';
 import { expect, vi } from 'vitest';
 import { cufftPlanRelease } from './cufft/library.ts';
-import { ObjectCache } from './object-cache.ts';
+import { handleCache, ObjectCache } from './object-cache.ts';
 
 const test = testWith({ backend: 'sim' });
 const kind = defineKind({ name: 'cuFFT plan', destroy: cufftPlanRelease });
@@ -73,4 +73,21 @@ test('one that is passed on is taken over, and still ends with its context', ({ 
   expect(destroyed).toEqual([]);
   other.destroy();
   expect(destroyed.sort()).toEqual([1, 2, 3]);
+});
+
+test("a library's handle is made once in each context, and keeps what its user notes on it", ({
+  simulator,
+  context,
+}) => {
+  const { destroyed } = setUp(simulator);
+  const library = { count: 0 };
+  const useHandle = handleCache(kind, (given) => ++given.count);
+  const use = (x) => useHandle(chooseStream('test', [x]), library);
+  using other = context.device.createContext();
+  using x = cu.empty(1);
+  using y = cu.empty(1, 'float32', { context: other });
+  use(x).end = 'marker';
+  expect([use(y), use(x)]).toEqual([{ handle: 2 }, { handle: 1, end: 'marker' }]);
+  other.destroy();
+  expect(destroyed).toEqual([2]);
 });

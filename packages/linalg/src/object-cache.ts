@@ -127,3 +127,15 @@ export class ObjectCache<T extends Made> {
     return entries;
   }
 }
+
+/**
+ * Makes the function that gives this thread's one handle of a library, for work on a stream. The handle is passed on and
+ * not destroyed as a Worker ends: that would wait for the whole context, and invalidate other threads' captures.
+ */
+export function handleCache<Library, T extends Made>(
+  kind: CacheOptions['kind'],
+  create: (library: Library) => T['handle'],
+): (stream: StreamState, library: Library) => T {
+  const cache = new ObjectCache<T>({ kind, capacity: 1, arePassedOn: true });
+  return (stream, library) => cache.use(stream, '', (passedOn) => ({ handle: passedOn ?? create(library) }) as T);
+}

@@ -5,7 +5,7 @@ import { dtypes } from '@cu/base';
 import { defineKind, type StreamState } from '@cu/context/internal';
 import type { LibraryApi } from '@cu/driver';
 import { callLibrary } from '../library-call.ts';
-import { ObjectCache } from '../object-cache.ts';
+import { handleCache } from '../object-cache.ts';
 import {
   CublasCompute,
   type CublasHandle,
@@ -45,12 +45,10 @@ export function precisionOf(dtype: DType): Precision {
   return dtypes[dtype].part === 'float64' ? precisions.double : precisions.single;
 }
 
-// Destroying a handle waits for the whole context, so doing it as a Worker ends would invalidate other threads' captures.
-const handles = new ObjectCache<{ handle: CublasHandle }>({
-  kind: defineKind({ name: 'cuBLAS handle', destroy: cublasHandleRelease }),
-  capacity: 1,
-  arePassedOn: true,
-});
+const useHandle = handleCache<Cublas, { handle: CublasHandle }>(
+  defineKind({ name: 'cuBLAS handle', destroy: cublasHandleRelease }),
+  (cublas) => cublas.cublasCreate(),
+);
 
 /**
  * As `callLibrary`, with a handle that is ready for `calls`. The handle's own workspace would be shared by all streams and
@@ -62,9 +60,7 @@ export function callCublas(
   { reads, target, workspace }: { reads: readonly NDArray[]; target: NDArray; workspace: NDArray },
   calls: (handle: CublasHandle) => void,
 ): void {
-  const { handle } = handles.use(stream, '', (passedOn) => ({
-    handle: (passedOn as CublasHandle | undefined) ?? cublas.cublasCreate(),
-  }));
+  const { handle } = useHandle(stream, cublas);
   callLibrary('cuBLAS', stream, { reads, writes: [target], workspace }, (streamHandle) => {
     cublas.cublasSetStream(handle, streamHandle);
     cublas.cublasSetWorkspace(handle, workspace.address, workspace.size);

@@ -8,7 +8,7 @@ import type { DevicePointer, LibraryApi } from '@cu/driver';
 import { dataTypes } from '../../cublas/call.ts';
 import { type CusolverHandle, cusolverHandleRelease, type cusolverLibrary } from '../../cusolver/library.ts';
 import { callLibrary } from '../../library-call.ts';
-import { ObjectCache } from '../../object-cache.ts';
+import { handleCache } from '../../object-cache.ts';
 import type { Stack } from '../engine/engine.ts';
 
 /** The functions of cuSOLVER. */
@@ -29,11 +29,10 @@ export interface Routine {
 }
 
 /** `end` is the point after a handle's last work. A handle has memory of its own, which two streams must not use at once. */
-const handles = new ObjectCache<{ handle: CusolverHandle; end?: Marker }>({
-  kind: defineKind({ name: 'cuSOLVER handle', destroy: cusolverHandleRelease }),
-  capacity: 1,
-  arePassedOn: true,
-});
+const useHandle = handleCache<Cusolver, { handle: CusolverHandle; end?: Marker }>(
+  defineKind({ name: 'cuSOLVER handle', destroy: cusolverHandleRelease }),
+  (cusolver) => cusolver.cusolverDnCreate(),
+);
 
 /** Runs a routine on each matrix. It returns their `info`, of the shape `[batch, 1]`, in which 0 means success. */
 export function forEachMatrix(cusolver: Cusolver, { writes, reads = [], query, run }: Routine): NDArray<'int32'> {
@@ -41,9 +40,7 @@ export function forEachMatrix(cusolver: Cusolver, { writes, reads = [], query, r
   const [batch, computeType] = [first.shape[0] as number, dataTypes[first.dtype] as number];
   const info = zeros([batch, 1], 'int32');
   const stream = chooseStream('cuSOLVER', [...writes, ...reads, info]);
-  const cached = handles.use(stream, '', (passedOn) => ({
-    handle: (passedOn as CusolverHandle | undefined) ?? cusolver.cusolverDnCreate(),
-  }));
+  const cached = useHandle(stream, cusolver);
   const { handle } = cached;
   const [deviceBytes, hostBytes] = query ? stream.context.withinSlow(() => query(handle, computeType)) : [0, 0];
   using workspace = empty([Math.max(1, deviceBytes)], 'uint8');
