@@ -1,7 +1,7 @@
 // For the other @cu packages only. Nothing here is promised to users.
 
 export { Addressing, needsWide, offsetAt, widestAccess } from './codegen/addressing.ts';
-export { addElements, conjugateElement, mulElements, subElements } from './codegen/arithmetic.ts';
+export { addElements, conjugateElement, mulAddElements, mulElements, subElements } from './codegen/arithmetic.ts';
 export { CheckArgument, foundLate, reportBadValue } from './codegen/device-check.ts';
 export {
   type ComplexValue,

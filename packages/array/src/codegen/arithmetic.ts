@@ -25,6 +25,13 @@ export function mulElements(a: Element, b: Element): Element {
   return { re: a.re.mul(re).sub(a.im.mul(im)), im: a.re.mul(im).add(a.im.mul(re)) };
 }
 
+/** `a * b + sum`, of numbers, with no product rounded by itself. */
+export function mulAddElements(a: Element, b: Element, sum: Element): Element {
+  if (!isComplexValue(a)) return a.mulAdd(b as AnyValue, sum as AnyValue);
+  const [{ re, im }, total] = [b as ComplexValue, sum as ComplexValue];
+  return { re: a.im.neg().mulAdd(im, a.re.mulAdd(re, total.re)), im: a.im.mulAdd(re, a.re.mulAdd(im, total.im)) };
+}
+
 /** The complex conjugate. A real element is its own. */
 export function conjugateElement(a: Element): Element {
   return isComplexValue(a) ? { re: a.re, im: a.im.neg() } : a;

@@ -17,13 +17,12 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { needsWide } from '../../codegen/addressing.ts';
-import { addElements, mulElements } from '../../codegen/arithmetic.ts';
+import { addElements, mulAddElements } from '../../codegen/arithmetic.ts';
 import {
   constantElement,
   convertElement,
   type Element,
   elementVariable,
-  isComplexValue,
   loadElement,
   loadElements,
   selectElement,
@@ -202,7 +201,7 @@ function sumTile(variant: Variant, own: Extent<AnyValue>, image: Matrix, weights
           when(column.add(tap).lt(count.columns), () => {
             for (const [step, line] of sums.entries()) {
               for (const [at, sum] of line.entries()) {
-                const added = mulAdd(windows[step]?.[at + tap] as Element, factor, sum);
+                const added = mulAddElements(windows[step]?.[at + tap] as Element, factor, sum);
                 setElement(sum, areInside ? selectElement(areInside[at + tap] as AnyValue, added, sum) : added);
               }
             }
@@ -250,10 +249,6 @@ function loadOrZero({ pointer, dtype, size, strides }: Matrix, at: Extent<AnyVal
   const element = convertElement(loadElement(pointer, dtype, offsetAlong('rows').add(offsetAlong('columns'))), work);
   const isInside = isWithin(at.rows, size.rows).and(isWithin(at.columns, size.columns));
   return selectElement(isInside, element, constantElement(work, 0));
-}
-
-function mulAdd(a: Element, b: Element, sum: Element): Element {
-  return isComplexValue(a) ? addElements(sum, mulElements(a, b)) : a.mulAdd(b as AnyValue, sum as AnyValue);
 }
 
 /** Stores a thread's run of sums, or the first `room` of them. */

@@ -7,7 +7,7 @@ import {
   constantElement,
   type Element,
   elementVariable,
-  isComplexValue,
+  mulAddElements,
   offsetElements,
   partType,
   scalarParams,
@@ -134,7 +134,10 @@ function sumProducts(
     for (const [i, x] of ofRows.entries()) {
       for (const [j, y] of ofColumns.entries()) {
         const sum = sums[i]?.[j] as Element;
-        setElement(sum, input === 'bool' ? (x as AnyValue).and(y as AnyValue).or(sum as AnyValue) : mulAdd(x, y, sum));
+        setElement(
+          sum,
+          input === 'bool' ? (x as AnyValue).and(y as AnyValue).or(sum as AnyValue) : mulAddElements(x, y, sum),
+        );
       }
     }
   };
@@ -168,11 +171,4 @@ function sumProducts(
     },
   );
   return sums;
-}
-
-function mulAdd(x: Element, y: Element, sum: Element): Element {
-  if (!(isComplexValue(x) && isComplexValue(y) && isComplexValue(sum))) {
-    return (x as AnyValue).mulAdd(y as AnyValue, sum as AnyValue);
-  }
-  return { re: x.im.neg().mulAdd(y.im, x.re.mulAdd(y.re, sum.re)), im: x.im.mulAdd(y.re, x.re.mulAdd(y.im, sum.im)) };
 }
