@@ -9,6 +9,7 @@ export {
   convertElement,
   type Element,
   elementOf,
+  elementsOf,
   elementVariable,
   isComplexValue,
   loadElement,
@@ -25,11 +26,10 @@ export { conversion } from './codegen/formula.ts';
 export { suffixOf } from './codegen/ir/signature.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';
-export { scalarElements, scalarParams } from './codegen/scalars.ts';
 export { checkNoExtra } from './core/arguments.ts';
 export { checkArray, checkOut, checkVector, checkWritable, flagOf } from './core/checks.ts';
 export { chooseStream } from './core/choose-stream.ts';
-export { partCount, partType, vectorLength } from './core/dtype.ts';
+export { partCount, partType, partTypes, vectorLength } from './core/dtype.ts';
 export {
   axesOf,
   axisOf,

@@ -59,6 +59,12 @@ export function elementOf([re, im]: readonly AnyValue[]): Element {
   return im ? { re: re as AnyValue, im } : (re as AnyValue);
 }
 
+/** The elements of these dtypes whose parts, one after another, are `parts`. */
+export function elementsOf(types: readonly DType[], parts: readonly unknown[]): Element[] {
+  const left = [...parts] as AnyValue[];
+  return types.map((dtype) => elementOf(left.splice(0, partCount(dtype))));
+}
+
 /** Does the same to each part, as a shuffle does. */
 export function mapParts(element: Element, fn: (part: AnyValue, index: number) => AnyValue): Element {
   return elementOf(partsOf(element).map(fn));

@@ -2,9 +2,9 @@
 // the function, so that all of them compute with the same closed-over values.
 
 import type { DType } from '@cu/base';
-import { type AnyValue, Fragment } from '@cu/kernel/internal';
-import { partCount, partType } from '../core/dtype.ts';
-import { dtypeOfElement, type Element, elementOf, partsOf } from './element.ts';
+import { Fragment } from '@cu/kernel/internal';
+import { partTypes } from '../core/dtype.ts';
+import { dtypeOfElement, type Element, elementsOf, partsOf } from './element.ts';
 
 /** A function of elements, as it was traced once. */
 export interface ElementFragment {
@@ -23,8 +23,8 @@ export function traceOnce(
   fn: (elements: Element[]) => readonly Element[],
 ): ElementFragment {
   let outputs: DType[] = [];
-  const types = inputs.flatMap((dtype) => new Array(partCount(dtype)).fill(partType(dtype)));
-  const fragment = new Fragment(name, types, (params) => {
+
+  const fragment = new Fragment(name, partTypes(inputs), (params) => {
     const results = fn(elementsOf(inputs, params));
     outputs = results.map(dtypeOfElement);
     return results.flatMap(partsOf);
@@ -35,9 +35,4 @@ export function traceOnce(
     text: `${fragment.text}\n${outputs}`,
     inline: (elements) => elementsOf(outputs, fragment.inline(elements.flatMap(partsOf))),
   };
-}
-
-/** The elements of these dtypes whose parts, one after another, are `parts`. */
-export function elementsOf(types: readonly DType[], [...parts]: readonly AnyValue[]): Element[] {
-  return types.map((dtype) => elementOf(parts.splice(0, partCount(dtype))));
 }

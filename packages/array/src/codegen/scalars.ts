@@ -1,26 +1,12 @@
 // Host items as arguments of a kernel, so that a new value compiles nothing.
 
 import { type DType, dtypes, encodeHalf, invalid, isHalf, rangeOf } from '@cu/base';
-import type { ParamType } from '@cu/kernel';
-import type { AnyValue } from '@cu/kernel/internal';
-import { type Item, partCount, partType } from '../core/dtype.ts';
+import type { Item } from '../core/dtype.ts';
 import { isComplex } from '../core/host-items.ts';
-import { type Element, elementOf } from './element.ts';
-
-/** The parameters for scalars of these dtypes. A complex one takes two. */
-export function scalarParams(types: readonly DType[]): ParamType[] {
-  return types.flatMap((dtype) => new Array<ParamType>(partCount(dtype)).fill(partType(dtype)));
-}
-
-/** In a kernel: the scalars that the traced `scalarParams` hold. */
-export function scalarElements(types: readonly DType[], params: readonly unknown[]): Element[] {
-  const left = [...params] as AnyValue[];
-  return types.map((dtype) => elementOf(left.splice(0, partCount(dtype))));
-}
 
 /**
- * Appends the arguments for `scalarParams` to `args`. Items are converted as `cu.array` converts them, so an integer that
- * its dtype cannot hold is refused.
+ * Appends to `args` an argument for each of `partTypes(types)`. Items are converted as `cu.array` converts them, so an
+ * integer that its dtype cannot hold is refused.
  */
 export function scalarArguments(
   call: string,

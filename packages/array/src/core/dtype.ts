@@ -45,6 +45,11 @@ export function partCount(dtype: DType): 1 | 2 {
   return dtypes[dtype].kind === 'complex' ? 2 : 1;
 }
 
+/** The types of the values that elements of these dtypes are made of, one after another. */
+export function partTypes(types: readonly DType[]): ScalarType[] {
+  return types.flatMap((dtype) => new Array<ScalarType>(partCount(dtype)).fill(partType(dtype)));
+}
+
 /** How many elements of `dtype` the widest load takes. */
 export function vectorLength(dtype: DType): number {
   return 16 / dtypes[dtype].bytes;

@@ -65,7 +65,7 @@ export interface Epilogue {
 
 /**
  * Enqueues a product. `arrays` are the factors, the result, and the operands of the epilogue; `scalars` are the arguments for the
- * `scalarParams` of that.
+ * `partTypes` of that.
  */
 export type ProductLauncher = (stream: StreamState, arrays: readonly NDArray[], scalars: readonly unknown[]) => void;
 

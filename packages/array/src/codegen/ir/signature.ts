@@ -2,12 +2,11 @@
 
 import { type DType, dtypes } from '@cu/base';
 import type { ParamType } from '@cu/kernel';
-import { partCount, partType } from '../../core/dtype.ts';
+import { partCount, partType, partTypes } from '../../core/dtype.ts';
 import { Addressing, divisorArguments, divisorParams } from '../addressing.ts';
 import type { CheckArgument } from '../device-check.ts';
 import type { VectorAccess } from '../element.ts';
 import { keyOf } from '../reducer.ts';
-import { scalarParams } from '../scalars.ts';
 import type { Axis, Index, Variable } from './affine.ts';
 import {
   type Analysis,
@@ -101,7 +100,7 @@ export class Signature {
     }
     if (this.check) this.params.push('uint64*');
     for (const scalar of ofKind(exprs, 'scalar')) {
-      const slots = scalarParams([scalar.dtype]).map((type) => this.params.push(type) - 1);
+      const slots = partTypes([scalar.dtype]).map((type) => this.params.push(type) - 1);
       this.slots.set(scalar, slots);
       for (let part = 0; part < partCount(scalar.dtype); part++) this.scalarSlots.push(scalar.slot + part);
     }

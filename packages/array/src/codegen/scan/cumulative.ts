@@ -3,7 +3,7 @@
 import { type DType, floatFormats } from '@cu/base';
 import { constant, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { partCount, partType } from '../../core/dtype.ts';
+import { partTypes } from '../../core/dtype.ts';
 import { isWhole, workingType } from '../../core/promotion.ts';
 import { Trie } from '../../core/trie.ts';
 import { addElements, equalElements, mulElements } from '../arithmetic.ts';
@@ -26,7 +26,7 @@ type Arithmetic = Pick<Scanner, 'types' | 'identity' | 'combine'> & {
 
 function plain(dtype: DType, identity: () => Element, combine: (a: Element, b: Element) => Element): Arithmetic {
   return {
-    types: new Array(partCount(dtype)).fill(partType(dtype)),
+    types: partTypes([dtype]),
     identity: () => partsOf(identity()),
     combine: (earlier, later) => partsOf(combine(elementOf(earlier), elementOf(later))),
     toState: partsOf,

@@ -1,12 +1,11 @@
 // The user's own scans.
 
 import { checkFlag, checkOptions, type DType } from '@cu/base';
-import { convertElement, type Element, partsOf } from '../../codegen/element.ts';
-import { elementsOf } from '../../codegen/fragment.ts';
+import { convertElement, type Element, elementsOf, partsOf } from '../../codegen/element.ts';
 import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { partCount, partType } from '../../core/dtype.ts';
+import { partTypes } from '../../core/dtype.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { applyScan } from '../../schedule/scan.ts';
 import { Temporaries } from '../../schedule/temporaries.ts';
@@ -92,7 +91,7 @@ function scannerFor(defined: Defined, arrays: readonly NDArray[], isExclusive: b
     key: `${key} ${inputs}`,
     inputs,
     outputs,
-    types: fields.flatMap((dtype) => new Array(partCount(dtype)).fill(partType(dtype))),
+    types: partTypes(fields),
     isExclusive,
     usesIndex,
     identity: () => defined.identity().flatMap(partsOf),

@@ -1,7 +1,7 @@
 // What the epilogues of both kinds of kernel have in common.
 
 import type { DType } from '@cu/array';
-import { convertElement, type Element, type Epilogue, scalarElements } from '@cu/array/internal';
+import { convertElement, type Element, type Epilogue, elementsOf } from '@cu/array/internal';
 import type { Stack } from './product.ts';
 
 /** Along which axes of its matrices an operand's elements differ. */
@@ -30,7 +30,7 @@ export function evaluateEpilogue(
   positions: readonly Element[][],
   params: readonly unknown[],
 ): Element[] {
-  const scalars = scalarElements(formula.scalars, params);
+  const scalars = elementsOf(formula.scalars, params);
   const rounded = positions.map((each) => each.with(0, convertElement(each[0] as Element, formula.inputs[0] as DType)));
   return formula.evaluate(rounded, scalars);
 }

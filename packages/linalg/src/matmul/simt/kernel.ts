@@ -10,7 +10,7 @@ import {
   mulAddElements,
   offsetElements,
   partType,
-  scalarParams,
+  partTypes,
   setElement,
   suffixOf,
 } from '@cu/array/internal';
@@ -69,7 +69,7 @@ export function simtKernel(variant: Variant, addressing: Addressing, epilogue: S
     ...Array<ParamType>(10 + 2 * operandTypes.length).fill('int64'),
     ...addressing.params,
     ...operandTypes.map(pointerTo),
-    ...scalarParams(epilogue?.formula.scalars ?? []),
+    ...partTypes(epilogue?.formula.scalars ?? []),
   ];
   const body = (...params: unknown[]): void => {
     const [c, a, b] = params.splice(0, 3) as [Pointer, ConstPointer, ConstPointer];

@@ -1,7 +1,7 @@
 // The kernel of products on tensor cores.
 
 import type { DType } from '@cu/array';
-import { convertElement, scalarParams, suffixOf } from '@cu/array/internal';
+import { convertElement, partTypes, suffixOf } from '@cu/array/internal';
 import { range, type ScalarType, type TileParamType, type TracedArray, tile, type Value } from '@cu/kernel';
 import { type AnyValue, TileTemplate } from '@cu/kernel/internal';
 import { sumType } from '../problem/product.ts';
@@ -56,7 +56,7 @@ export function tensorKernel(variant: Variant, epilogue: TileEpilogue | undefine
     `${output}${axes}${hasParts ? '[]' : ''}`,
     ...[input, input, ...operandTypes].map((dtype) => `const ${dtype}${axes}`),
     'uint32',
-    ...scalarParams(epilogue?.formula.scalars ?? []),
+    ...partTypes(epilogue?.formula.scalars ?? []),
   ];
   const name = epilogue?.name ?? `matmul_${suffixOf(input)}`;
   return new TileTemplate(name, types as TileParamType[], body, options, false);
