@@ -40,6 +40,7 @@ export {
   contiguousStrides,
   isContiguous,
   type Layout,
+  listedAxes,
   mixHash,
   permuted,
   pick,

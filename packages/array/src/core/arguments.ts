@@ -38,3 +38,10 @@ export function withoutExtraArguments(call: string, method: Method): Method {
   }
   return Object.defineProperties(checked, { name: { value: name }, length: { value: length } });
 }
+
+/** Whether it is an object literal, of any realm, as options and named results are. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}

@@ -1,8 +1,8 @@
 // Checks of the arrays that a call is given.
 
-import { type CudaError, checkFlag, cudaError, type DType, invalid, tokenType } from '@cu/base';
+import { type CudaError, checkFlag, cudaError, type DType, dtypes, invalid, tokenType } from '@cu/base';
 import { holdKey, shareOf } from '@cu/context/internal';
-import { type Shape, sameShape, showShape } from './layout.ts';
+import { pick, type Shape, sameShape, showShape } from './layout.ts';
 import { isNDArray, type NDArray } from './ndarray.ts';
 import { overlapsItself } from './overlap.ts';
 import { castsSameKind } from './promotion.ts';
@@ -97,4 +97,20 @@ export function checkOut(call: string, out: NDArray, shape: Shape, dtype: DType)
 /** The error for several results that would be written to the same memory. */
 export function outsOverlap(call: string): CudaError {
   return cudaError('CU_INVALID_ARGUMENT', `${call} cannot write two results to arrays that overlap.`);
+}
+
+/** Throws if any is complex. */
+export function checkReal(call: string, ...arrays: readonly NDArray[]): void {
+  const complex = arrays.find(({ dtype }) => dtypes[dtype].kind === 'complex');
+  if (!complex) return;
+  throw cudaError('CU_WRONG_DTYPE', `${call} is not defined for ${complex.dtype}.`, 'Take real() or abs() first.');
+}
+
+/** Throws if these axes of `shape` have no elements. */
+export function checkNotEmpty(call: string, shape: Shape, axes: readonly number[]): void {
+  if (!pick(shape, axes).includes(0)) return;
+  throw cudaError(
+    'CU_INVALID_ARGUMENT',
+    `${call} has no answer for no elements, and axes ${showShape(axes)} of shape ${showShape(shape)} have none.`,
+  );
 }

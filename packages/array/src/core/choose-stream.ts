@@ -38,6 +38,11 @@ export function chooseStreamWithOptions(call: string, args: readonly unknown[], 
   return chooseStream(call, options ? [...args, ...Object.values(options)] : args, options);
 }
 
+/** The options that keep each part of a composed call on the stream that it was given. */
+export function onStreamOf(options: StreamOptions | undefined): StreamOptions {
+  return options?.stream === undefined ? {} : { stream: options.stream };
+}
+
 function wrongContext(call: string, one: ContextState, other: ContextState): CudaError {
   return cudaError(
     'CU_WRONG_CONTEXT',

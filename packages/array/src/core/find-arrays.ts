@@ -4,6 +4,7 @@ import { isMap, isSet } from 'node:util/types';
 import { cudaError } from '@cu/base';
 import type { Graph } from '@cu/context';
 import { isHolder } from '@cu/context/internal';
+import { isPlainObject } from './arguments.ts';
 import type { NDArray } from './ndarray.ts';
 
 /** The most that a Set holds. */
@@ -40,8 +41,7 @@ export function contentsOf(value: unknown): Iterable<unknown> | undefined {
   if (isSet(value)) return value;
   if (isHolder<Graph>(value, 'Graph')) return [value.result];
   if (isMap(value)) return keysAndValues(value);
-  const prototype = Object.getPrototypeOf(value);
-  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return undefined;
+  if (!isPlainObject(value)) return undefined;
   return Reflect.ownKeys(value).map((key) => Object.getOwnPropertyDescriptor(value, key)?.value);
 }
 

@@ -176,12 +176,17 @@ export function axisOf(call: string, axis: number, ndim: number): number {
   );
 }
 
-/** As `axisOf`, for one axis, a list without repeats, or by default all. They are returned in ascending order. */
-export function axesOf(call: string, axis: number | readonly number[] | undefined, ndim: number): number[] {
-  if (axis === undefined) return Array.from({ length: ndim }, (_, index) => index);
+/** As `axisOf`, for one axis or a list without repeats. They keep their order. */
+export function listedAxes(call: string, axis: number | readonly number[], ndim: number): number[] {
   const axes = Array.from(Array.isArray(axis) ? axis : [axis], (each) => axisOf(call, each, ndim));
   if (new Set(axes).size < axes.length) throw invalid(call, 'each axis at most once', axis);
-  return axes.sort((a, b) => a - b);
+  return axes;
+}
+
+/** As `listedAxes`, in ascending order, and by default all. */
+export function axesOf(call: string, axis: number | readonly number[] | undefined, ndim: number): number[] {
+  if (axis === undefined) return Array.from({ length: ndim }, (_, index) => index);
+  return listedAxes(call, axis, ndim).sort((a, b) => a - b);
 }
 
 /** Runs of bytes at even distances. They may overlap. */

@@ -10,6 +10,7 @@ import {
   broadcastStrides,
   canBroadcast,
   type Layout,
+  listedAxes,
   permuted,
   type Shape,
   type ShapeLike,
@@ -110,10 +111,10 @@ export const views = {
     checkArray(call, this);
     const { ndim } = this;
     if (axes === undefined) return viewOf(this, permuted(this, [...this.shape.keys()].reverse()));
-    if (!Array.isArray(axes) || axesOf(call, axes, ndim).length !== ndim) {
+    const order = Array.isArray(axes) ? listedAxes(call, axes, ndim) : undefined;
+    if (order?.length !== ndim) {
       throw invalid(call, `a list of all the axes of shape ${showShape(this.shape)}`, axes);
     }
-    const order = axes.map((axis) => axisOf(call, axis, ndim));
     return viewOf(this, permuted(this, order));
   },
 

@@ -1,7 +1,7 @@
 // Products of vectors and of tensors.
 
 import { type NDArray, stack } from '@cu/array';
-import { axesOf, axisOf, broadcastShapes, converted, promote, showShape } from '@cu/array/internal';
+import { axisOf, broadcastShapes, converted, listedAxes, promote, showShape } from '@cu/array/internal';
 import { type CudaError, cudaError, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { compose } from '../compose.ts';
@@ -38,11 +38,7 @@ function summedAxes(a: NDArray, b: NDArray, axes: NonNullable<TensordotOptions['
     return [first.map((axis) => axis + a.ndim - axes), first];
   }
   if (!Array.isArray(axes) || axes.length !== 2) throw invalid(call, 'a count, or two lists of axes, for "axes"', axes);
-  const listOf = ({ ndim }: NDArray, given: Axes): number[] => {
-    axesOf(call, given, ndim);
-    return [given].flat().map((axis) => axisOf(call, axis, ndim));
-  };
-  return [listOf(a, axes[0]), listOf(b, axes[1])];
+  return [listedAxes(call, axes[0], a.ndim), listedAxes(call, axes[1], b.ndim)];
 }
 
 /** The sum of products over some axes of each array. The result has the other axes of `a`, and then those of `b`. */

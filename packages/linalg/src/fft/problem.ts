@@ -1,7 +1,7 @@
 // From what a user asks for to what is computed, by NumPy's rules.
 
 import type { DType, NDArray } from '@cu/array';
-import { axesOf, axisOf, type Shape, shapeOf, showShape, sizeOf } from '@cu/array/internal';
+import { listedAxes, type Shape, shapeOf, showShape, sizeOf } from '@cu/array/internal';
 import { cudaError, dtypes, invalid } from '@cu/base';
 import { type ComplexDType, halved, type Kind } from './stage.ts';
 
@@ -49,13 +49,13 @@ export function problemOf(kind: Kind, x: NDArray, { axis, n, norm = 'backward' }
   const isReal = kind === 'rfft' || kind === 'irfft';
   const given = n === undefined ? undefined : listOf(n);
   const listed = axis === undefined ? (given ?? [0]).map((_, index, all) => index - all.length) : listOf(axis);
-  const ascending = axesOf(kind, listed, x.ndim);
+  const axes = listedAxes(kind, listed, x.ndim);
+  const ascending = axes.toSorted((a, b) => a - b);
   if (isReal && listed.length === 0) throw invalid(kind, 'at least one axis', axis ?? n);
   if (given && given.length !== listed.length) {
     throw invalid(kind, `a length in "n" for each of the axes ${showShape(listed)}`, n);
   }
 
-  const axes = listed.map((each) => axisOf(kind, each, x.ndim));
   const realAxis = isReal ? axes.at(-1) : undefined;
   const signal = [...x.shape];
   for (const [index, each] of axes.entries()) {

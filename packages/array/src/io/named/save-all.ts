@@ -1,7 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { checkFlag, checkOptions, checkSignal, cleanUp, invalid, replaceFile } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
-import { checkNoExtra } from '../../core/arguments.ts';
+import { checkNoExtra, isPlainObject } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import type { Layout } from '../../core/layout.ts';
@@ -122,12 +122,6 @@ export async function saveAll(file: unknown, record: unknown, options?: SaveAllO
   }
 }
 
-function isRecord(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
-
 /** Whether it can be written as UTF-8, which half of a surrogate pair cannot. */
 function isText(value: unknown): boolean {
   return typeof value === 'string' && !/\p{Surrogate}/u.test(value);
@@ -136,7 +130,7 @@ function isText(value: unknown): boolean {
 function checkValues({ compress, metadata, shardBytes, signal }: SaveAllOptions): void {
   checkSignal(call, signal);
   if (compress !== undefined) checkFlag(call, 'compress', compress);
-  if (metadata !== undefined && !(isRecord(metadata) && Object.entries(metadata).flat().every(isText))) {
+  if (metadata !== undefined && !(isPlainObject(metadata) && Object.entries(metadata).flat().every(isText))) {
     throw invalid(call, 'an object of strings for "metadata"', metadata);
   }
   if (shardBytes !== undefined && !(Number.isInteger(shardBytes) && shardBytes > 0)) {
@@ -145,7 +139,7 @@ function checkValues({ compress, metadata, shardBytes, signal }: SaveAllOptions)
 }
 
 function namedArraysOf(record: unknown): Named[] {
-  if (!isRecord(record)) {
+  if (!isPlainObject(record)) {
     const remedy = 'Write it as { weights, bias }, or convert a Map with Object.fromEntries().';
     throw invalid(call, 'a plain object of arrays', record, remedy);
   }
@@ -154,7 +148,7 @@ function namedArraysOf(record: unknown): Named[] {
     if (!isText(name)) throw invalid(call, 'names that are well-formed Unicode', name);
     checkArray(`${call}, for ${quote(name)},`, x);
   }
-  return arrays;
+  return arrays as Named[];
 }
 
 function safetensorsChunks(arrays: readonly Named[], hold: Hold, metadata?: object): AsyncIterable<Uint8Array> {

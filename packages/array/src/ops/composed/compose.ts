@@ -6,7 +6,7 @@ import type { StreamState } from '@cu/context/internal';
 import { checkArray } from '../../core/checks.ts';
 import { chooseStream, chooseStreamWithOptions } from '../../core/choose-stream.ts';
 import type { IndexDType } from '../../core/dtype.ts';
-import { axesOf, pick, showShape } from '../../core/layout.ts';
+import { axesOf, showShape } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { workingType } from '../../core/promotion.ts';
 import { currentScope } from '../../core/scope.ts';
@@ -66,15 +66,6 @@ export function composeAsync<T>(
 export function overAxes(call: string, x: NDArray, { axis, keepDims = false }: AxisOptions = {}) {
   checkFlag(call, 'keepDims', keepDims);
   return { axis: axesOf(call, axis, x.ndim), keepDims };
-}
-
-/** Throws if these axes have no elements. */
-export function checkNotEmpty(call: string, { shape }: NDArray, axes: readonly number[]): void {
-  if (!pick(shape, axes).includes(0)) return;
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    `${call} has no answer for no elements, and axes ${showShape(axes)} of shape ${showShape(shape)} have none.`,
-  );
 }
 
 /** Throws unless `x` has at least `count` axes. */

@@ -1,11 +1,11 @@
 import { cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkArray } from '../../core/checks.ts';
+import { checkArray, checkNotEmpty } from '../../core/checks.ts';
 import { type Shape, shapeOf, showShape, sizeOf } from '../../core/layout.ts';
 import { allocate, type NDArray } from '../../core/ndarray.ts';
 import { promote } from '../../core/promotion.ts';
 import { computeAll } from '../../lazy/perform.ts';
-import { checkAxisCount, checkNotEmpty, compose } from './compose.ts';
+import { checkAxisCount, compose } from './compose.ts';
 import { launchConvolution } from './convolve-kernel.ts';
 import type { OfTwo } from './totals.ts';
 
@@ -59,7 +59,7 @@ function checkShapes(call: string, x: NDArray, filter: NDArray, rank: number, mo
       'convolve() takes a filter of one axis, and convolve2d() of two.',
     );
   }
-  for (const each of [x, filter]) checkNotEmpty(call, each, [...each.shape.keys()].slice(-rank));
+  for (const each of [x, filter]) checkNotEmpty(call, each.shape, [...each.shape.keys()].slice(-rank));
   const excesses = x.shape.slice(-rank).map((length, axis) => length - (filter.shape[axis] as number));
   if (mode !== 'valid' || Math.min(...excesses) >= 0 || Math.max(...excesses) <= 0) return;
   throw cudaError(

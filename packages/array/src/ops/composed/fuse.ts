@@ -1,6 +1,7 @@
 import { checkOptions, invalid } from '@cu/base';
 import { current } from '@cu/context/internal';
 import { cast } from '../../codegen/expression.ts';
+import { isPlainObject } from '../../core/arguments.ts';
 import { checkArray, outsOverlap } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -8,7 +9,7 @@ import { overlaps } from '../../core/overlap.ts';
 import { promote } from '../../core/promotion.ts';
 import { currentScope, type Scope } from '../../core/scope.ts';
 import { scope } from '../../lazy/scope.ts';
-import { isPlainObject, type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
+import { type OutOptions, outKeys, popOptions } from '../elementwise/operand.ts';
 import { operator } from '../elementwise/operate.ts';
 
 /** Where a fused function's results go: their own structure, of which any part may be left out. */

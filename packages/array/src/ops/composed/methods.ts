@@ -1,9 +1,9 @@
 // The methods that are only other methods put together. Each runs in a scope, which disposes of its intermediates.
 
-import { checkFlag, checkOptions, cudaError, type DType, dtypes, isHalf } from '@cu/base';
+import { checkOptions, type DType, isHalf } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
-import { checkArray, checkOut } from '../../core/checks.ts';
-import { chooseStream } from '../../core/choose-stream.ts';
+import { checkArray, checkNotEmpty, checkOut, checkReal, flagOf } from '../../core/checks.ts';
+import { chooseStream, onStreamOf } from '../../core/choose-stream.ts';
 import { axesOf, pick } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { type MeanType, meanType } from '../../core/promotion.ts';
@@ -13,7 +13,7 @@ import { rules } from '../elementwise/rules.ts';
 import type { Unary } from '../elementwise/signatures.ts';
 import type { KeepsFloat } from '../generic-floats.ts';
 import type { AxisOptions } from '../reduce/methods.ts';
-import { checkNotEmpty, inFloats, widened } from './compose.ts';
+import { inFloats, widened } from './compose.ts';
 
 /**
  * Which elements are normalised together.
@@ -75,8 +75,7 @@ function logSoftmax(this: NDArray, options?: SoftmaxOptions): NDArray {
 function logSumExp(this: NDArray, options?: AxisOptions): NDArray {
   const call = 'array.logSumExp';
   const { on, along, isEmpty } = beginOverAxes(call, this, options, ['axis', 'keepDims', 'stream']);
-  const { keepDims = false } = options ?? {};
-  checkFlag(call, 'keepDims', keepDims);
+  const keepDims = flagOf(call, 'keepDims', options?.keepDims);
   return scope(() => {
     const result = inFloats(this, meanType(this.dtype), on, (x) => {
       if (isEmpty) return x.sum(along).log(on);
@@ -110,10 +109,8 @@ function begin(call: string, x: NDArray, options: StreamOptions | undefined, key
   checkArray(call, x);
   checkOptions(call, options, keys);
   chooseStream(call, [x], options);
-  if (dtypes[x.dtype].kind === 'complex') {
-    throw cudaError('CU_WRONG_DTYPE', `${call} is not defined for ${x.dtype}.`, 'Take real() or abs() first.');
-  }
-  return options?.stream === undefined ? {} : { stream: options.stream };
+  checkReal(call, x);
+  return onStreamOf(options);
 }
 
 /** As `begin`. `along` is the options of each reduction. */
@@ -125,7 +122,7 @@ function beginOverAxes(call: string, x: NDArray, options: SoftmaxOptions | undef
 
 function beginNormalising(call: string, x: NDArray, options: SoftmaxOptions | undefined) {
   const begun = beginOverAxes(call, x, options, ['axis', 'stream']);
-  checkNotEmpty(call, x, begun.along.axis);
+  checkNotEmpty(call, x.shape, begun.along.axis);
   return begun;
 }
 

@@ -3,6 +3,7 @@
 import { checkDType, cudaError, type DType, dtypes, invalid } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import { foundLate } from '../../codegen/device-check.ts';
+import { checkNotEmpty } from '../../core/checks.ts';
 import { type IndexDType, type Item, indexDTypeOf } from '../../core/dtype.ts';
 import { axisOf, pick, sizeOf } from '../../core/layout.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -12,7 +13,7 @@ import { refuseNegative } from '../elementwise/negative.ts';
 import type { KeepsFloat } from '../generic-floats.ts';
 import type { AxisOptions, SpreadOptions } from '../reduce/methods.ts';
 import type { ScanOptions } from '../scan/methods.ts';
-import { checkNotEmpty, compose, converted, indexTypeFor, overAxes, widened } from './compose.ts';
+import { compose, converted, indexTypeFor, overAxes, widened } from './compose.ts';
 import type { Typed } from './totals.ts';
 
 type Giving<R extends DType, Options> = KeepsFloat<Options> & ((options?: Options) => NDArray<R>);
@@ -114,7 +115,7 @@ const extreme = (end: 'min' | 'max'): Spec => [
   axisKeys,
   (call, x, options) => {
     const along = overAxes(call, x, options);
-    checkNotEmpty(call, x, along.axis);
+    checkNotEmpty(call, x.shape, along.axis);
     const found = pushedAway(x, end)[end](along);
     return isWhole(x.dtype) ? found : where(x.isNaN().all(along), Number.NaN, found);
   },
@@ -124,7 +125,7 @@ const position = (end: 'min' | 'max'): Spec => [
   [...axisKeys, 'dtype'],
   (call, x, options, stream) => {
     const along = overAxes(call, x, options);
-    checkNotEmpty(call, x, along.axis);
+    checkNotEmpty(call, x.shape, along.axis);
     const dtype = indexDTypeOf(call, sizeOf(pick(x.shape, along.axis)), options.dtype);
     const found = pushedAway(x, end)[`arg${end}`]({ ...along, dtype });
     if (isWhole(x.dtype) || found.size === 0) return found;

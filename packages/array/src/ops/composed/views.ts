@@ -4,9 +4,9 @@ import { checkOptions, cudaError, type DType, invalid } from '@cu/base';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { checkArray } from '../../core/checks.ts';
 import {
-  axesOf,
   axisOf,
   broadcastShapes as commonShape,
+  listedAxes,
   type Shape,
   type ShapeLike,
   shapeOf,
@@ -60,11 +60,7 @@ export const composedViews = {
   moveAxis(this: NDArray, source: Axes, destination: Axes): NDArray {
     const call = 'array.moveAxis';
     checkArray(call, this);
-    const [from, to] = [source, destination].map((given) => {
-      const axes = [given].flat();
-      axesOf(call, axes, this.ndim);
-      return axes.map((axis) => axisOf(call, axis, this.ndim));
-    }) as [number[], number[]];
+    const [from, to] = [listedAxes(call, source, this.ndim), listedAxes(call, destination, this.ndim)];
     if (from.length !== to.length) throw invalid(call, `a destination for each of ${showShape(from)}`, destination);
     const others = [...this.shape.keys()].filter((axis) => !from.includes(axis));
     return this.transpose(this.shape.map((_, place) => from[to.indexOf(place)] ?? (others.shift() as number)));

@@ -7,7 +7,7 @@ import { type AnyValue, callFunction } from '@cu/kernel/internal';
 import { compileSync } from '@cu/module/internal';
 import { type PtxModule, parse } from '@cu/ptx';
 import { definitionsOf } from '@cu/ptx/internal';
-import { isPlainObject } from './operand.ts';
+import { isPlainObject } from '../../core/arguments.ts';
 import type { OperationDefinition } from './user.ts';
 
 /**

@@ -3,6 +3,7 @@
 import { type CudaError, cudaError, type DType, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { type Argument, cast, type Operation, type Term } from '../../codegen/expression.ts';
+import { isPlainObject } from '../../core/arguments.ts';
 import type { Item } from '../../core/dtype.ts';
 import { isComplex } from '../../core/host-items.ts';
 import { canBroadcast, type Shape, sameShape, showShape } from '../../core/layout.ts';
@@ -94,13 +95,6 @@ export function itemKeyOf(call: string, value: unknown): unknown {
   const type = typeOfItem(value);
   if (type) return itemKeys[type];
   throw notAnOperand(call, value);
-}
-
-/** Whether it is an object literal, as options and named results are. */
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** Takes the options off the end of a call's arguments. */

@@ -4,6 +4,7 @@ import { cudaError, dtypes, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { argumentCheck } from '../../codegen/device-check.ts';
 import { gumbel } from '../../codegen/random/continuous.ts';
+import { checkReal } from '../../core/checks.ts';
 import { indexDTypeOf } from '../../core/dtype.ts';
 import { axisOf, canBroadcast, showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -12,7 +13,6 @@ import { computeAll } from '../../lazy/perform.ts';
 import { replayed } from '../../lazy/replay.ts';
 import { scope } from '../../lazy/scope.ts';
 import { checkOnDevice } from '../../schedule/data-check.ts';
-import { checkReal } from '../search/operands.ts';
 import { type Drawing, drawn } from './drawing.ts';
 
 interface Request {

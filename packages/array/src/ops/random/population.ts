@@ -1,13 +1,13 @@
 // What `choice` and `permutation` pick from: the numbers below a length, or the slices of an array.
 
 import { checkFlag, cudaError, invalid } from '@cu/base';
-import { checkVector } from '../../core/checks.ts';
+import { checkReal, checkVector } from '../../core/checks.ts';
 import type { CreateOptions } from '../../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import { axisOf, type Shape, shapeOf } from '../../core/layout.ts';
 import { isNDArray, type NDArray, produce } from '../../core/ndarray.ts';
 import { take } from '../indexing/take.ts';
-import { arrayOf, checkReal, type Values } from '../search/operands.ts';
+import { arrayOf, type Values } from '../search/operands.ts';
 import { choose } from './choice.ts';
 import type { Drawing } from './drawing.ts';
 

@@ -4,6 +4,7 @@ import { checkDType, checkFlag, checkOptions, cudaError, type DType, dtypes, inv
 import type { End } from '../../codegen/reduce/folds.ts';
 import { dot, mean, norm, normKind, plain, position, spread } from '../../codegen/reduce/reducers.ts';
 import type { Reducer } from '../../codegen/reducer.ts';
+import { checkNotEmpty } from '../../core/checks.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import { maxAxes, showShape } from '../../core/layout.ts';
 import { meanType, spreadType, sumType } from '../../core/promotion.ts';
@@ -142,11 +143,8 @@ function orderOf(ord: AnyOptions['ord']): number {
 }
 
 function nonEmpty(call: string, { shape, axes, count }: Reduced): number {
-  if (count > 0) return count;
-  throw cudaError(
-    'CU_INVALID_ARGUMENT',
-    `${call} has no answer for no elements, and axes ${showShape(axes)} of shape ${showShape(shape)} have none.`,
-  );
+  checkNotEmpty(call, shape, axes);
+  return count;
 }
 
 function wrongOrder(call: string, { shape, axes }: Reduced, ord: number | 'fro'): Error {

@@ -9,14 +9,14 @@ import { equalElements } from '../../codegen/arithmetic.ts';
 import { convertElement, type Element, loadElement, storeElements } from '../../codegen/element.ts';
 import { input, keyOf, output, paired, precedes } from '../../codegen/sort/keys.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
-import { checkVector } from '../../core/checks.ts';
+import { checkReal, checkVector } from '../../core/checks.ts';
 import type { IndexDType } from '../../core/dtype.ts';
 import { type NDArray, produce } from '../../core/ndarray.ts';
 import { isWhole, promote } from '../../core/promotion.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { sortRows } from '../../schedule/sort.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { checkReal, dense } from './operands.ts';
+import { dense } from './operands.ts';
 
 /** Where among equal elements a value goes: before them, or after. */
 export type Side = 'left' | 'right';

@@ -1,7 +1,6 @@
 // Operands that may be arrays or values on the host.
 
-import { cudaError, type DType, dtypeOf, dtypes } from '@cu/base';
-import type { StreamOptions } from '@cu/context';
+import { type DType, dtypeOf } from '@cu/base';
 import type { Item } from '../../core/dtype.ts';
 import { flatten, type NestedInput } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -46,16 +45,4 @@ function dtypeOfItems(items: ArrayLike<unknown>): DType {
 /** `x` itself if it is contiguous and has this dtype, and else a copy that is and has. */
 export function dense(temporaries: Temporaries, x: NDArray, dtype = x.dtype): NDArray {
   return x.isContiguous && x.dtype === dtype ? x : temporaries.copy(x, dtype);
-}
-
-/** The options that keep each part of a composed call on the stream that it was given. */
-export function onStreamOf(options: StreamOptions | undefined): StreamOptions {
-  return options?.stream === undefined ? {} : { stream: options.stream };
-}
-
-/** Throws if any is complex. */
-export function checkReal(call: string, ...arrays: readonly NDArray[]): void {
-  const complex = arrays.find(({ dtype }) => dtypes[dtype].kind === 'complex');
-  if (!complex) return;
-  throw cudaError('CU_WRONG_DTYPE', `${call} is not defined for ${complex.dtype}.`, 'Take real() or abs() first.');
 }

@@ -6,6 +6,7 @@ import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { CheckArgument, foundLate } from '../../codegen/device-check.ts';
 import { counting, countOf } from '../../codegen/tally/table.ts';
+import { checkReal } from '../../core/checks.ts';
 import { shapeOf } from '../../core/layout.ts';
 import { type NDArray, viewOf } from '../../core/ndarray.ts';
 import { isWhole } from '../../core/promotion.ts';
@@ -15,7 +16,6 @@ import type { Temporaries } from '../../schedule/temporaries.ts';
 import { type IndexReader, readIndices } from '../indexing/indices.ts';
 import { scatter } from '../indexing/scatter.ts';
 import { Targets } from '../indexing/targets.ts';
-import { checkReal } from '../search/operands.ts';
 
 /** NumPy's `bincount`, with a length that is known. */
 export function bincount(temporaries: Temporaries, x: NDArray, length: number, weights?: NDArray): NDArray {

@@ -6,7 +6,7 @@ import { type ConstPointer, constant, select, type Value, variable, when } from 
 import type { AnyValue } from '@cu/kernel/internal';
 import { argumentCheck, reportBadValue } from '../../codegen/device-check.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
-import { checkVector } from '../../core/checks.ts';
+import { checkReal, checkVector } from '../../core/checks.ts';
 import { flatten } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { meanType, promote, workingType } from '../../core/promotion.ts';
@@ -15,7 +15,7 @@ import { scope } from '../../lazy/scope.ts';
 import { checkOnDevice } from '../../schedule/data-check.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { arrayOf, checkReal } from '../search/operands.ts';
+import { arrayOf } from '../search/operands.ts';
 
 type Float = 'float32' | 'float64';
 

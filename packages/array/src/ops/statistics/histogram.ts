@@ -5,13 +5,15 @@ import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import { input } from '../../codegen/sort/keys.ts';
 import { counting, countOf } from '../../codegen/tally/table.ts';
+import { checkReal } from '../../core/checks.ts';
+import { onStreamOf } from '../../core/choose-stream.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { isWhole, sumType } from '../../core/promotion.ts';
 import { scope } from '../../lazy/scope.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { tally } from '../../schedule/tally.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
-import { arrayOf, checkReal, dense, onStreamOf } from '../search/operands.ts';
+import { arrayOf, dense } from '../search/operands.ts';
 import { asCounts, binNumbers, sumWeights } from './bincount.ts';
 import { binFinder, edgeType, evenEdges, givenEdges } from './edges.ts';
 

@@ -3,6 +3,7 @@ import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
 import { input, output } from '../../codegen/sort/keys.ts';
+import { checkReal } from '../../core/checks.ts';
 import { flatten } from '../../core/host-items.ts';
 import { axesOf, permuted, pick, shapeOf, sizeOf } from '../../core/layout.ts';
 import { isNDArray, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
@@ -12,7 +13,7 @@ import { copyElements } from '../../schedule/immediate.ts';
 import { type Ranked, selectRanks } from '../../schedule/select.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 import type { AxisOptions } from '../reduce/methods.ts';
-import { checkReal, dense } from '../search/operands.ts';
+import { dense } from '../search/operands.ts';
 
 /** Where each method moves a place in the sorted elements that is between two of them. */
 const methods = {
