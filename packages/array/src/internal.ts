@@ -21,8 +21,7 @@ export {
   setElement,
   storeElements,
 } from './codegen/element.ts';
-export type { Formula } from './codegen/formula.ts';
-export { conversion } from './codegen/formula.ts';
+export { conversion, type Formula } from './codegen/formula.ts';
 export { suffixOf } from './codegen/ir/signature.ts';
 export { dot, plain } from './codegen/reduce/reducers.ts';
 export type { Reducer } from './codegen/reducer.ts';

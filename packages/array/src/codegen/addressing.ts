@@ -21,6 +21,11 @@ export function needsWide(shape: readonly number[], stridesOfEach: readonly (rea
   return false;
 }
 
+/** The type of a position among `count`. */
+export function positionType(count: number): 'uint32' | 'uint64' {
+  return count < narrowLimit ? 'uint32' : 'uint64';
+}
+
 /** The arguments by which `divide` divides by `divisor`, which is at least 1: it, a multiplier and a shift. */
 export function divisorArguments(divisor: number, isWide: boolean): (number | bigint)[] {
   let shift = 0;

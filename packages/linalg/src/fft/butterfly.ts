@@ -1,12 +1,12 @@
 // Short forward transforms, of values in a thread's registers.
 
-import { addElements, type ComplexValue, conjugateElement, mapParts } from '@cu/array/internal';
+import { addElements, type ComplexValue, conjugateElement, mapParts, subElements } from '@cu/array/internal';
 import type { AnyValue } from '@cu/kernel/internal';
 import { primeFactors } from './factors.ts';
 import { multiply } from './roots.ts';
 
 const add = (a: ComplexValue, b: ComplexValue) => addElements(a, b) as ComplexValue;
-const sub = (a: ComplexValue, b: ComplexValue): ComplexValue => ({ re: a.re.sub(b.re), im: a.im.sub(b.im) });
+const sub = (a: ComplexValue, b: ComplexValue) => subElements(a, b) as ComplexValue;
 
 /** The complex conjugate. */
 export const conjugate = (z: ComplexValue) => conjugateElement(z) as ComplexValue;

@@ -42,7 +42,7 @@ export const kernels: FftEngine = {
 };
 
 /** What runs a stage with tiles of these sizes. */
-export function planKernels(stage: Stage, tuning: Tuning): Run {
+function planKernels(stage: Stage, tuning: Tuning): Run {
   const { kind, dtype, outer, inner } = stage;
   const length = stage.lengths[0] as number;
   const batch = { dtype, outer, inner, tuning };

@@ -25,7 +25,7 @@ export function solve(stream: StreamState, problem: Problem, steps: readonly Ste
     for (let index = 0; index < steps.length; index++) {
       const source = values;
       const target = index === steps.length - 1 && !mayOverlap(out, source) ? out : undefined;
-      values = runStep(stream, steps[index] as Step, { source, isSpare: index > 0, target });
+      values = applyStep(stream, steps[index] as Step, { source, isSpare: index > 0, target });
       if (index > 0) source.dispose();
     }
     const last = steps.at(-1);
@@ -51,7 +51,7 @@ interface Arrays {
 }
 
 /** Returns `target`, or else a new array, whose axes may be in any order in memory. */
-function runStep(stream: StreamState, step: Step, { source, isSpare, target }: Arrays): NDArray {
+function applyStep(stream: StreamState, step: Step, { source, isSpare, target }: Arrays): NDArray {
   const { stage, order } = step;
   const alignment = dtypes[stage.dtype].bytes;
   using temporaries = new Temporaries(stream);

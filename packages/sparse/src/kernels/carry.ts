@@ -14,23 +14,23 @@ import {
   storeElements,
 } from '@cu/array/internal';
 import { blockIdx, exit, range, type TracedKernel, threadIdx, warp, when } from '@cu/kernel';
-import { libraryKernel } from '@cu/kernel/internal';
+import { libraryKernel, warpSize } from '@cu/kernel/internal';
 import { blockThreads, placeIn, Tile, tileItems, tileParams } from './tiles.ts';
 
-export const blockWarps = blockThreads / 32;
+export const blockWarps = blockThreads / warpSize;
 /** How many loads a thread has under way, for a row of thousands of tiles. */
 const depth = 8;
 
 /** Traces the kernel, which has a warp for each tile and each `lanes` columns of the result. */
 export function carryKernel(dtype: DType, lanes: number): TracedKernel {
   const type = partType(dtype);
-  const shares = 32 / lanes;
+  const shares = warpSize / lanes;
   return libraryKernel(
     'sparse_carry',
     [`${type}*`, `const ${type}*`, 'uint32', 'uint32', ...tileParams],
     (y, carries, width, tileCount, indptr, tileRows, itemCount) => {
       const bandCount = width.add(lanes - 1).div(lanes);
-      const warpIndex = blockIdx.x.mulAdd(blockWarps, threadIdx.x.div(32));
+      const warpIndex = blockIdx.x.mulAdd(blockWarps, threadIdx.x.div(warpSize));
       const index = warpIndex.div(bandCount);
       when(index.ge(tileCount), exit);
       const tile = new Tile(index, indptr, tileRows, itemCount);
@@ -50,7 +50,7 @@ export function carryKernel(dtype: DType, lanes: number): TracedKernel {
         setElement(own, parts.reduce(addElements, own));
       });
       let sum = own;
-      for (let distance = 16; distance >= lanes; distance >>= 1) {
+      for (let distance = warpSize / 2; distance >= lanes; distance >>= 1) {
         const other = mapParts(sum, (part) => warp.shuffleXor(part, distance));
         sum = addElements(sum, other);
       }

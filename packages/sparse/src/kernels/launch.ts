@@ -3,6 +3,7 @@
 import type { NDArray } from '@cu/array';
 import { allocate, chooseStream, overwritingProgram, program, workingType } from '@cu/array/internal';
 import type { StreamState } from '@cu/context/internal';
+import { warpSize } from '@cu/kernel/internal';
 import { blockWarps, carryKernel } from './carry.ts';
 import { matrixKernel } from './matrix.ts';
 import { blockThreads, cutIntoTiles, type Rows } from './tiles.ts';
@@ -19,7 +20,7 @@ export function multiply(stream: StreamState, y: NDArray, entries: Entries, x?: 
   const { data, indices = data, indptr, tileRows } = entries;
   const types = { data: data.dtype, x: x?.dtype, sum: y.dtype };
   const width = y.shape[1] ?? 1;
-  const lanes = Math.min(32, 2 ** Math.ceil(Math.log2(width)));
+  const lanes = Math.min(warpSize, 2 ** Math.ceil(Math.log2(width)));
   const tileCount = tileRows.size - 1;
   const blocks = tileCount * Math.ceil(width / lanes);
   const tiles = [indptr, tileRows, indptr.size - 1 + data.size];

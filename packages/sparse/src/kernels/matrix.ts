@@ -30,11 +30,9 @@ import {
 } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
 import { productBounds, productParams, type Types } from './terms.ts';
-import { blockThreads, placeIn, sharedElements, Tile, threadItems, tileItems } from './tiles.ts';
+import { blockThreads, placeIn, sharedElements, steps, Tile, threadItems, tileItems } from './tiles.ts';
 
 type Count = Value<'uint32'>;
-
-const steps = Array.from({ length: threadItems }, (_, step) => step);
 
 /** Traces the kernel. The blocks of one tile follow each other, so that they find its entries in the cache. */
 export function matrixKernel(types: Types, lanes: number): TracedKernel {

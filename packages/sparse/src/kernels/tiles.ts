@@ -12,6 +12,9 @@ export const blockThreads = 256;
 export const threadItems = 7;
 export const tileItems = blockThreads * threadItems;
 
+/** 0 up to `threadItems`. */
+export const steps = Array.from({ length: threadItems }, (_, step) => step);
+
 type Count = Value<'uint32'>;
 
 /** Which entries each row has, and the tiles. */

@@ -16,9 +16,8 @@ import {
 import { barrier, block, blockIdx, shared, type TracedKernel, threadIdx, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { productBounds, productParams, type Types } from './terms.ts';
-import { blockThreads, sharedElements, Tile, threadItems, tileItems } from './tiles.ts';
+import { blockThreads, sharedElements, steps, Tile, threadItems, tileItems } from './tiles.ts';
 
-const steps = Array.from({ length: threadItems }, (_, step) => step);
 const streaming = { cache: 'streaming' } as const;
 
 /** Some entries in a row: whether a row starts among them, and the parts of their sum from the last such start. */

@@ -6,6 +6,7 @@ import {
   constantElement,
   type Element,
   elementVariable,
+  loadElement,
   loadElements,
   offsetElements,
   prefetchLine,
@@ -81,7 +82,7 @@ function byPlace<T>({ chunks, run }: ScanTiling, make: (chunk: number, index: nu
 
 function loadUniform({ tiling, left }: ThreadSlice, { first, dtype }: LineCursor): Element[][] {
   const element = elementVariable(constantElement(dtype, 0));
-  when(left.gt(0), () => setElement(element, loadElements(first, dtype, 0, 1)[0] as Element));
+  when(left.gt(0), () => setElement(element, loadElement(first, dtype, 0)));
   return byPlace(tiling, () => element);
 }
 

@@ -1,10 +1,9 @@
 // NumPy's order of each dtype, as the order of unsigned integers. Keys are computed wherever they are needed and only
 // elements are moved, so zeros and NaNs keep their bits although they tie.
 
-import { type DType, floatFormats } from '@cu/base';
-import { constant, type FloatType, type ParamType, select, type Value } from '@cu/kernel';
+import { floatFormats } from '@cu/base';
+import { constant, type FloatType, select, type Value } from '@cu/kernel';
 import { type AnyValue, fromWords, scalarTypes, toWords, unsignedOf } from '@cu/kernel/internal';
-import { partType } from '../../core/dtype.ts';
 import { type Element, isComplexValue, selectEach } from '../element.ts';
 
 /** 32 bits of a key. */
@@ -61,14 +60,4 @@ function complexKey(re: AnyValue, im: AnyValue): AnyValue[] {
   const greatest: AnyValue = constant(high.type, 0).not();
   const [first, second] = selectEach(im.ne(im), [greatest.sub(1), high], [high, low]) as [AnyValue, AnyValue];
   return [select(re.ne(re), greatest, first), second];
-}
-
-/** The parameter for an array of `dtype` that a kernel reads. */
-export function input(dtype: DType) {
-  return `const ${partType(dtype)}*` as const satisfies ParamType;
-}
-
-/** The parameter for an array of `dtype` that a kernel writes. */
-export function output(dtype: DType) {
-  return `${partType(dtype)}*` as const satisfies ParamType;
 }

@@ -19,8 +19,16 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import type { IndexDType } from '../../core/dtype.ts';
-import { loadElement, offsetElements, selectEach, setEach, storeElements } from '../element.ts';
-import { input, keyOf, output, paired, precedes } from './keys.ts';
+import {
+  inputParam,
+  loadElement,
+  offsetElements,
+  outputParam,
+  selectEach,
+  setEach,
+  storeElements,
+} from '../element.ts';
+import { keyOf, paired, precedes } from './keys.ts';
 
 type Index = Value<'uint32'>;
 type Entry = AnyValue[];
@@ -34,7 +42,7 @@ export function mergeKernel(
 ): TracedKernel {
   return libraryKernel(
     'sort_merge',
-    [input(dtype), output(dtype), output(indexType ?? 'int64'), 'uint64', 'uint32', 'uint32', 'uint32'],
+    [inputParam(dtype), outputParam(dtype), outputParam(indexType ?? 'int64'), 'uint64', 'uint32', 'uint32', 'uint32'],
     (source, values, indices, rows, length, kept, flip) => {
       // Threads past the last row sort it again, since they must reach the barriers.
       const row = blockIdx.x.to('uint64').mulAdd(blockDim.y.to('uint64'), threadIdx.y.to('uint64'));

@@ -3,8 +3,8 @@
 import { type DType, dtypes } from '@cu/base';
 import { barrier, blockIdx, range, shared, type TracedKernel, threadIdx, warp, when } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
-import { offsetElements } from '../element.ts';
-import { input, keyOf, type Word } from './keys.ts';
+import { inputParam, offsetElements } from '../element.ts';
+import { keyOf, type Word } from './keys.ts';
 import { blockThreads, radix, Stripe } from './radix-pass.ts';
 import { sumInWarpUpTo } from './radix-ranks.ts';
 import { RowState } from './radix-state.ts';
@@ -20,7 +20,7 @@ export function countKernel(dtype: DType): TracedKernel {
   const step = countedAtOnce(dtype);
   return libraryKernel(
     'sort_count',
-    [input(dtype), 'uint64*', 'int64', 'uint32', 'uint32', 'uint32', 'uint32'],
+    [inputParam(dtype), 'uint64*', 'int64', 'uint32', 'uint32', 'uint32', 'uint32'],
     (source, state, length, tiles, flip, parts, partLength) => {
       const histograms = shared('uint32', passes * radix);
       range(threadIdx.x, passes * radix, blockThreads, (at) => histograms.set(at, 0));

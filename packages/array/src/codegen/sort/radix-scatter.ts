@@ -4,8 +4,15 @@ import { type DType, dtypes } from '@cu/base';
 import { barrier, type Pointer, select, shared, type TracedKernel, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type IndexDType, partType } from '../../core/dtype.ts';
-import { type Element, loadElement, offsetElements, prefetchLine, storeElements } from '../element.ts';
-import { input, output } from './keys.ts';
+import {
+  type Element,
+  inputParam,
+  loadElement,
+  offsetElements,
+  outputParam,
+  prefetchLine,
+  storeElements,
+} from '../element.ts';
 import { blockThreads, digitsOf, radix, Stripe } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
 import { RowState, takeTile } from './radix-state.ts';
@@ -44,17 +51,17 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined, 
   return libraryKernel(
     'sort_scatter',
     [
-      input(dtype),
+      inputParam(dtype),
       'uint64*',
       'int64',
       'uint32',
       'uint32',
       'uint32',
       'uint32',
-      output(dtype),
+      outputParam(dtype),
       'bool',
-      input(carried),
-      output(carried),
+      inputParam(carried),
+      outputParam(carried),
     ],
     (source, state, length, tiles, flip, pass, ahead, target, hasTarget, sourceIndices, targetIndices) => {
       const ticket = takeTile(state, pass);

@@ -19,14 +19,16 @@ import type { IndexDType } from '../../core/dtype.ts';
 import {
   type Element,
   elementVariable,
+  inputParam,
   loadElement,
   mapParts,
   offsetElements,
+  outputParam,
   selectElement,
   setElement,
   storeElements,
 } from '../element.ts';
-import { input, keyOf, output, paired, precedes } from './keys.ts';
+import { keyOf, paired, precedes } from './keys.ts';
 
 /** The threads of a block, in all three kernels. */
 export const block = 256;
@@ -41,7 +43,7 @@ function threadNumber(): Value<'uint64'> {
 export function firstsKernel(dtype: DType): TracedKernel {
   return libraryKernel(
     'topk_firsts',
-    [input(dtype), output(dtype), 'uint64', 'uint64', 'uint64', 'uint32', 'uint32'],
+    [inputParam(dtype), outputParam(dtype), 'uint64', 'uint64', 'uint64', 'uint32', 'uint32'],
     (source, firsts, total, length, groups, laneBits, flip) => {
       const firstOf = (a: Element, b: Element): Element =>
         selectElement(precedes(paired(keyOf(b, flip)), paired(keyOf(a, flip))), b, a);
@@ -69,7 +71,7 @@ export function firstsKernel(dtype: DType): TracedKernel {
 
 /** The chosen groups of each row, and their count; the count of all its groups; and the logarithm of their length. */
 function choiceParams(indexType: IndexDType) {
-  return [input(indexType), 'uint64', 'uint64', 'uint32'] as const;
+  return [inputParam(indexType), 'uint64', 'uint64', 'uint32'] as const;
 }
 
 /** The index that a candidate had in its row. The candidates are the chosen groups, and what follows the last whole one. */
@@ -91,7 +93,7 @@ function originOf(
 export function gatherKernel(dtype: DType, indexType: IndexDType): TracedKernel {
   return libraryKernel(
     'topk_gather',
-    [input(dtype), 'uint64', output(dtype), 'uint64', 'uint64', ...choiceParams(indexType)],
+    [inputParam(dtype), 'uint64', outputParam(dtype), 'uint64', 'uint64', ...choiceParams(indexType)],
     (source, length, candidates, total, perRow, ...choice) => {
       const number = threadNumber();
       when(number.lt(total), () => {
@@ -108,7 +110,7 @@ export function gatherKernel(dtype: DType, indexType: IndexDType): TracedKernel 
 export function restoreKernel(indexType: IndexDType): TracedKernel {
   return libraryKernel(
     'topk_restore',
-    [output(indexType), 'uint64', ...choiceParams(indexType)],
+    [outputParam(indexType), 'uint64', ...choiceParams(indexType)],
     (indices, total, chosen, kept, groups, groupBits) => {
       const number = threadNumber();
       when(number.lt(total), () => {

@@ -67,6 +67,5 @@ function shifted(type: Float, value: Value<'float64'>, shift: Value<'int32'>): V
 
 /** The power of 2 that takes every term of this scale to below `2 ** bits`. */
 function shiftOf(type: Float, scale: Word, bits: Value<'int32'>): Value<'int32'> {
-  const bias = type === 'float32' ? 127 : 1023;
-  return bits.add(bias).sub(scale.to('int32'));
+  return bits.add(floatFormats[type].bias).sub(scale.to('int32'));
 }

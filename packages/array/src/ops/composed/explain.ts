@@ -1,5 +1,4 @@
-import { isPromise } from 'node:util/types';
-import { checkOptions, formatBytes, invalid } from '@cu/base';
+import { checkOptions, formatBytes, invalid, untilSettled } from '@cu/base';
 import { checkNoExtra } from '../../core/arguments.ts';
 import { runScope } from '../../lazy/scope.ts';
 import { type ExplainedKernel, explaining } from '../../schedule/explain.ts';
@@ -32,18 +31,14 @@ export function explain<T>(fn: () => T, options?: ExplainOptions, ...extra: []):
   if (typeof fn !== 'function') throw invalid(call, 'a function', fn);
   if (typeof report !== 'function') throw invalid(call, 'a function for "report"', report);
   const kernels: ExplainedKernel[] = [];
-  const finish = (): void => {
-    explaining.count--;
-    report(kernels);
-  };
   explaining.count++;
-  let result: T | undefined;
-  try {
-    result = explaining.kernels.run(kernels, () => runScope(fn, true));
-    return isPromise(result) ? (result.finally(finish) as T) : result;
-  } finally {
-    if (!isPromise(result)) finish();
-  }
+  return untilSettled(
+    () => explaining.kernels.run(kernels, () => runScope(fn, true)),
+    () => {
+      explaining.count--;
+      report(kernels);
+    },
+  );
 }
 
 function print(kernels: readonly ExplainedKernel[]): void {

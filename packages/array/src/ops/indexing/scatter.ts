@@ -4,8 +4,15 @@
 import { type ConstPointer, type ScalarType, select, type Value, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import { convertElement, elementOf, loadElement, partsOf, storeElements } from '../../codegen/element.ts';
-import { input, output } from '../../codegen/sort/keys.ts';
+import {
+  convertElement,
+  elementOf,
+  inputParam,
+  loadElement,
+  outputParam,
+  partsOf,
+  storeElements,
+} from '../../codegen/element.ts';
 import { bitsPerLimb, limbCount, limbsOf, scaleOf, sumOf } from '../../codegen/tally/fixed-point.ts';
 import { fromOrdinal, lastOrdinal, ordinalOf, ordinalType } from '../../codegen/tally/ordinals.ts';
 import type { Rule, Unsigned } from '../../codegen/tally/table.ts';
@@ -150,7 +157,7 @@ function loadTallies({ x, method }: Job, pointers: readonly ConstPointer[], slot
 
 function runPass(job: Job, pass: Pass, targets: Targets, source: NDArray): NDArray<Unsigned> {
   const { temporaries, x, bids } = job;
-  const values = paramGroup([input(source.dtype)], [source], source.dtype);
+  const values = paramGroup([inputParam(source.dtype)], [source], source.dtype);
   return tally(temporaries, {
     name: `scatter_${pass.name}`,
     count: targets.count,
@@ -185,7 +192,7 @@ function runPass(job: Job, pass: Pass, targets: Targets, source: NDArray): NDArr
 function finish(job: Job, targets: Targets): void {
   const { temporaries, x, method, bids } = job;
   const ofTarget = Addressing.of(x, targets.isWide);
-  const array = paramGroup([output(x.dtype)], [x]);
+  const array = paramGroup([outputParam(x.dtype)], [x]);
   launchGridStride(temporaries.stream, {
     name: 'scatter_store',
     count: bids ? targets.count : x.size,

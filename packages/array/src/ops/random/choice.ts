@@ -1,7 +1,7 @@
 // Random indices: permutations, and choices with or without weights. Each is made of plain draws, and so can be captured.
 
 import type { Value } from '@cu/kernel';
-import { needsWide } from '../../codegen/addressing.ts';
+import { positionType } from '../../codegen/addressing.ts';
 import { argumentCheck } from '../../codegen/device-check.ts';
 import { gumbel } from '../../codegen/random/continuous.ts';
 import { integers } from '../../codegen/random/discrete.ts';
@@ -40,7 +40,7 @@ function permute(drawing: Drawing, result: NDArray<IndexDType>, length: number):
   launchGridStride(drawing.temporaries.stream, {
     name: 'permutation',
     count: size,
-    indexType: needsWide([size], []) ? 'uint64' : 'uint32',
+    indexType: positionType(size),
     groups: { arrays: paramGroup(types, [result, keys, length, ...halfBits(length)]) },
     trace({ arrays: [results, words, end, lowBits, highBits] }, each) {
       const loaded = Array.from({ length: shuffleKeyCount }, (_, index) => words.at(index));
@@ -86,7 +86,7 @@ function searchTotals(drawing: Drawing, result: NDArray<IndexDType>, weights: ND
     const scaled = wide.div(wide.max(on), on).mul(2 ** bitsPerLimb(weights.size), on);
     return scaled.round(on).astype('uint64', on).cumsum(on);
   });
-  const indexType = needsWide([Math.max(size, totals.size)], []) ? 'uint64' : 'uint32';
+  const indexType = positionType(Math.max(size, totals.size));
   const types = [`${dtype}*`, 'const uint64*', 'const uint64*', indexType] as const;
   launchGridStride(temporaries.stream, {
     name: 'choice',

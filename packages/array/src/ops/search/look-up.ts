@@ -4,10 +4,17 @@ import { cudaError, type DType, invalid } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import { type ConstPointer, constant, select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
-import { Addressing, needsWide } from '../../codegen/addressing.ts';
+import { Addressing, positionType } from '../../codegen/addressing.ts';
 import { equalElements } from '../../codegen/arithmetic.ts';
-import { convertElement, type Element, loadElement, storeElements } from '../../codegen/element.ts';
-import { input, keyOf, output, paired, precedes } from '../../codegen/sort/keys.ts';
+import {
+  convertElement,
+  type Element,
+  inputParam,
+  loadElement,
+  outputParam,
+  storeElements,
+} from '../../codegen/element.ts';
+import { keyOf, paired, precedes } from '../../codegen/sort/keys.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
 import { checkReal, checkVector } from '../../core/checks.ts';
 import type { IndexDType } from '../../core/dtype.ts';
@@ -16,6 +23,7 @@ import { isWhole, promote } from '../../core/promotion.ts';
 import { launchGridStride, type ParamGroup, paramGroup } from '../../schedule/grid-stride.ts';
 import { sortRows } from '../../schedule/sort.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
+import { fillWith } from '../creation/filled.ts';
 import { dense } from './operands.ts';
 
 /** Where among equal elements a value goes: before them, or after. */
@@ -64,8 +72,8 @@ function lookUp<R extends DType>(stream: StreamState, job: LookUp<R>): NDArray<R
   return produce(stream, queries.shape, dtype, (result) => {
     if (result.size === 0) return;
     const addressing = Addressing.of(queries);
-    const placeType = needsWide([table.size], []) ? 'uint64' : 'uint32';
-    const types = [output(dtype), input(table.dtype), placeType, input(queries.dtype)] as const;
+    const placeType = positionType(table.size);
+    const types = [outputParam(dtype), inputParam(table.dtype), placeType, inputParam(queries.dtype)] as const;
     const arrays = paramGroup(types, [result, table, table.size, queries], [table.dtype, queries.dtype, common, side]);
     launchGridStride(stream, {
       name,
@@ -106,9 +114,8 @@ function lookUp<R extends DType>(stream: StreamState, job: LookUp<R>): NDArray<R
   });
 }
 
-function filled<D extends DType>(temporaries: Temporaries, like: NDArray, dtype: D, item: number): NDArray<D> {
-  const one = temporaries.upload('fill', { shape: [], items: [item] }, dtype);
-  return temporaries.release([temporaries.copy(temporaries.broadcast(one, like.shape))])[0] as NDArray<D>;
+function filled<D extends DType>({ stream }: Temporaries, like: NDArray, dtype: D, item: number): NDArray<D> {
+  return produce(stream, like.shape, dtype, (result) => fillWith('fill', stream, result, item));
 }
 
 /** NumPy's `searchsorted`, in an array of one axis. */
@@ -178,7 +185,10 @@ export function interp(
     common: 'float64',
     side: 'right',
     dtype,
-    more: paramGroup([input(fp.dtype), 'bool', 'float64', 'bool', 'float64'], [dense(temporaries, fp), ...outside]),
+    more: paramGroup(
+      [inputParam(fp.dtype), 'bool', 'float64', 'bool', 'float64'],
+      [dense(temporaries, fp), ...outside],
+    ),
     finish: interpolated,
   });
 }

@@ -1,16 +1,13 @@
 // Operands that may be arrays or values on the host.
 
-import { type DType, dtypeOf } from '@cu/base';
+import { type DType, dtypeOf, rangeOf } from '@cu/base';
 import type { Item } from '../../core/dtype.ts';
-import { flatten, type NestedInput } from '../../core/host-items.ts';
+import { dtypeOfItems, flatten, type NestedInput } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
-import { promote } from '../../core/promotion.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
 
 /** An array, or values on the host: one, nested lists, or a typed array. */
 export type Values<D extends DType = DType> = NDArray<D> | NestedInput<Item<D>>;
-
-const hostTypes: Record<string, DType> = { boolean: 'bool', bigint: 'int64', object: 'complex128' };
 
 /**
  * An array as it is, or an upload. Numbers become float64, and bigints int64, or uint64 if they need that.
@@ -19,10 +16,8 @@ const hostTypes: Record<string, DType> = { boolean: 'bool', bigint: 'int64', obj
 export function arrayOf(call: string, temporaries: Temporaries, given: unknown, peer?: NDArray): NDArray {
   if (isNDArray(given)) return given;
   const host = flatten(call, given);
-  return temporaries.upload(call, host, dtypeOf(given) ?? integerTypeOf(host.items, peer) ?? dtypeOfItems(host.items));
+  return temporaries.upload(call, host, dtypeOf(given) ?? integerTypeOf(host.items, peer) ?? holdingType(host.items));
 }
-
-const longRanges = { int64: [-(2 ** 63), 2 ** 63], uint64: [0, 2 ** 64] } as const;
 
 /** If `peer` has 64-bit integers, such a dtype that holds all the items, and its own if that does. */
 function integerTypeOf(items: ArrayLike<unknown>, peer: NDArray | undefined): DType | undefined {
@@ -30,16 +25,15 @@ function integerTypeOf(items: ArrayLike<unknown>, peer: NDArray | undefined): DT
   const all = Array.from(items) as number[];
   if (!all.every((item) => typeof item === 'bigint' || Number.isInteger(item))) return undefined;
   return ([peer.dtype, 'int64', 'uint64'] as const).find((dtype) => {
-    const [least, end] = longRanges[dtype];
+    const [least, end] = rangeOf(dtype);
     return all.every((item) => item >= least && item < end);
   });
 }
 
-function dtypeOfItems(items: ArrayLike<unknown>): DType {
-  const all = Array.from(items);
-  if (all.length > 0 && all.every((item) => typeof item === 'bigint') && all.some((item) => item >= 2n ** 63n))
-    return 'uint64';
-  return promote(...new Set(all.map((item) => hostTypes[typeof item] ?? 'float64')));
+/** As `dtypeOfItems`, but `uint64` for bigints that `int64` cannot hold. */
+function holdingType(items: ArrayLike<unknown>): DType {
+  const dtype = dtypeOfItems(items);
+  return dtype === 'int64' && Array.prototype.some.call(items, (item) => item >= 2n ** 63n) ? 'uint64' : dtype;
 }
 
 /** `x` itself if it is contiguous and has this dtype, and else a copy that is and has. */

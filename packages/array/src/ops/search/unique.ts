@@ -3,7 +3,7 @@
 import { checkFlag } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
 import { select } from '@cu/kernel';
-import { needsWide } from '../../codegen/addressing.ts';
+import { positionType } from '../../codegen/addressing.ts';
 import { equalElements } from '../../codegen/arithmetic.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import type { NDArray } from '../../core/ndarray.ts';
@@ -86,15 +86,13 @@ function startsRun(equalNaN: boolean): Criterion {
   };
 }
 
-const indexTypeFor = (size: number) => (needsWide([size], []) ? 'uint64' : 'uint32');
-
 /** Writes how far each marked position is from the next, or from the end. */
 function runLengths(temporaries: Temporaries, mask: PackedMask, size: number, lengths: NDArray<IndexDType>): NDArray {
   const { dtype, size: count } = lengths;
   if (count === 0) return lengths;
   const starts = temporaries.empty([count], dtype);
   listPositions(temporaries.stream, [starts], mask, [size]);
-  const indexType = indexTypeFor(count);
+  const indexType = positionType(count);
   launchGridStride(temporaries.stream, {
     name: 'unique_counts',
     count,
@@ -120,7 +118,7 @@ function numberRuns(stream: StreamState, mask: PackedMask, order: NDArray<IndexD
   launchGridStride(stream, {
     name: 'unique_inverse',
     count: size,
-    indexType: indexTypeFor(size),
+    indexType: positionType(size),
     groups: { arrays: paramGroup([`${dtype}*`, `const ${dtype}*`], [numbers, order]), mask },
     trace(params, each) {
       const [results, origins] = params.arrays;

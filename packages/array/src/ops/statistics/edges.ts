@@ -1,6 +1,6 @@
 // The edges of a histogram's bins, and which bin a value is in.
 
-import { cudaError, type DType, invalid } from '@cu/base';
+import { cudaError, type DType, floatFormats, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { type ConstPointer, constant, select, type Value, variable, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
@@ -130,14 +130,14 @@ export function binFinder(edges: ConstPointer<Float>, count: Value<'uint32'>, ar
   const isWithin = (value: AnyValue): Value<'bool'> => value.ge(first).and(value.le(last));
   if (!areEven) return (given) => ({ bin: search(given.to(type)), isInside: isWithin(given.to(type)) });
   const scale: AnyValue = count.to(type).div(last.sub(first));
-  const epsilon = type === 'float32' ? 2 ** -23 : 2 ** -52;
+  const epsilon = 2 ** -floatFormats[type].fractionBits;
   // In bins: the error of an edge, and that of the scaling.
-  const doubt: AnyValue = first
+  const maxError: AnyValue = first
     .abs()
     .max(last.abs())
     .mulAdd(scale, count.to(type))
     .mul(4 * epsilon);
-  const [safeDistance, lastBin] = [doubt.neg().add(0.5), count.sub(1)];
+  const [safeDistance, lastBin] = [maxError.neg().add(0.5), count.sub(1)];
   return (given) => {
     const value: AnyValue = given.to(type);
     const isInside = isWithin(value);

@@ -3,7 +3,7 @@ import type { StreamOptions } from '@cu/context';
 import { type ConstPointer, select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import { input } from '../../codegen/sort/keys.ts';
+import { inputParam } from '../../codegen/element.ts';
 import { counting, countOf } from '../../codegen/tally/table.ts';
 import { checkReal } from '../../core/checks.ts';
 import { onStreamOf } from '../../core/choose-stream.ts';
@@ -49,7 +49,11 @@ export function histogram(temporaries: Temporaries, x: NDArray, request: Request
 /** What a kernel that finds the bin of each element of `x` takes. */
 function binning(x: NDArray, edges: NDArray, areEven: boolean) {
   const addressing = Addressing.of(x);
-  const arrays = paramGroup([input(x.dtype), input(edges.dtype), 'uint32'], [x, edges, edges.size - 1], areEven);
+  const arrays = paramGroup(
+    [inputParam(x.dtype), inputParam(edges.dtype), 'uint32'],
+    [x, edges, edges.size - 1],
+    areEven,
+  );
   return {
     launch: { count: x.size, indexType: addressing.indexType, groups: { arrays, addressing } },
     /** In the kernel: the function that loads a position, and returns what finds its bin. */

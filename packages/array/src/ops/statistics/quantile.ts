@@ -2,16 +2,16 @@ import { checkFlag, dtypes, invalid } from '@cu/base';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { input, output } from '../../codegen/sort/keys.ts';
+import { inputParam, outputParam } from '../../codegen/element.ts';
 import { checkReal } from '../../core/checks.ts';
 import { flatten } from '../../core/host-items.ts';
 import { axesOf, permuted, pick, shapeOf, sizeOf } from '../../core/layout.ts';
 import { isNDArray, type NDArray, produce, viewOf } from '../../core/ndarray.ts';
 import { meanType } from '../../core/promotion.ts';
 import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
-import { copyElements } from '../../schedule/immediate.ts';
 import { type Ranked, selectRanks } from '../../schedule/select.ts';
 import type { Temporaries } from '../../schedule/temporaries.ts';
+import { fillWith } from '../creation/filled.ts';
 import type { AxisOptions } from '../reduce/methods.ts';
 import { dense } from '../search/operands.ts';
 
@@ -52,7 +52,7 @@ export function quantile(
   return produce(stream, shapeOf(call, [...fractions.shape, ...kept]), meanType(x.dtype), (result) => {
     if (result.size === 0) return;
     if (length === 0) {
-      copyElements(stream, result, temporaries.upload(call, { shape: [], items: [Number.NaN] }, result.dtype));
+      fillWith(call, stream, result, Number.NaN);
       return;
     }
     const lines = dense(temporaries, temporaries.add(viewOf(x, permuted(x, [...others, ...axes]))));
@@ -102,7 +102,7 @@ function interpolate(
     ],
     isWide,
   );
-  const types = [output(result.dtype), input(values.dtype), 'const float64*', 'uint64'] as const;
+  const types = [outputParam(result.dtype), inputParam(values.dtype), 'const float64*', 'uint64'] as const;
   launchGridStride(temporaries.stream, {
     name: 'quantile',
     count: result.size,

@@ -19,8 +19,3 @@ export function subtractProduct(c: Stack, a: Stack, b: Stack): void {
   using terms = product(a, b);
   c.sub(terms, { out: c });
 }
-
-/** Where a recursive algorithm cuts a matrix: at a multiple of the panel, near the middle. */
-export function middleOf(order: number, panel: number): number {
-  return panel * Math.ceil(order / (2 * panel));
-}

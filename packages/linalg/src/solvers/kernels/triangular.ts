@@ -6,7 +6,7 @@ import { lengthsOf, type Stack, type Triangle } from '../engine/engine.ts';
 import { runRoutine } from './launch.ts';
 import { choleskyRoutine, substitutionRoutine } from './routines/elimination.ts';
 import { sizesFor } from './sizes.ts';
-import { middleOf, part, subtractProduct } from './stacks.ts';
+import { part, subtractProduct } from './stacks.ts';
 
 /** See `SolverEngine`. */
 export function solveTriangular(a: Stack, b: Stack, triangle: Triangle): Stack {
@@ -60,9 +60,9 @@ function factorLower(a: Stack, factor: Stack): void {
   });
 }
 
-/** The two ranges that an order is cut into, at the end of a panel. */
+/** The two ranges that an order is cut into, at the end of a panel near the middle. */
 function halvesOf(order: number, panel: number) {
-  const middle = middleOf(order, panel);
+  const middle = panel * Math.ceil(order / (2 * panel));
   return [
     [0, middle],
     [middle, order],

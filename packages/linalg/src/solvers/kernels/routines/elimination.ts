@@ -15,7 +15,7 @@ import {
   type Team,
   traced,
 } from '../teams/team.ts';
-import { dividerBy, like, magnitude, minusProduct, negated, realOf } from './numbers.ts';
+import { dividerBy, like, minusProduct, negated, oneNorm, realOf } from './numbers.ts';
 
 type Candidate = readonly [size: AnyValue, row: AnyValue];
 
@@ -36,14 +36,14 @@ function eliminate(team: Team, a: Matrix, pivots: Matrix, follower?: Matrix): vo
       [k, a.rows],
       [realOf(one).neg(), traced(k)],
       // `min` makes a NaN the best pivot, so that it spreads and is not taken for a singular matrix.
-      (i) => [magnitude(a.at(i, k)).min(Number.POSITIVE_INFINITY), traced(i)],
+      (i) => [oneNorm(a.at(i, k)).min(Number.POSITIVE_INFINITY), traced(i)],
       better,
     ) as Candidate;
     team.swapRows(a, k, row);
     if (follower) team.swapRows(follower, k, row);
     const pivot = a.at(k, k);
     team.once(() => pivots.set(k, 0, either(row.eq(k), pivot, negated(pivot))));
-    const divide = dividerBy(either(magnitude(pivot).eq(0), one, pivot));
+    const divide = dividerBy(either(oneNorm(pivot).eq(0), one, pivot));
     const next = plus(k, 1);
     team.cells([next, a.rows], [k, next], (i) => a.set(i, k, divide(a.at(i, k))));
     team.cells([next, a.rows], [next, a.columns], (i, j) =>

@@ -28,8 +28,8 @@ import {
   conjugateProduct,
   dividerBy,
   like,
-  magnitude,
   minusProduct,
+  oneNorm,
   realOf,
   reciprocal,
   scaled,
@@ -61,7 +61,7 @@ export const householderRoutine: Routine = {
       const [peak] = team.fold(
         [k, a.rows],
         [realOf(zero)],
-        (i) => [magnitude(a.at(i, k))],
+        (i) => [oneNorm(a.at(i, k))],
         ([x], [y]) => [(x as AnyValue).max(y as AnyValue)],
       );
       const unit = unitOf(peak as AnyValue);

@@ -49,7 +49,7 @@ export function squared(a: Element): AnyValue {
 }
 
 /** `|re| + |im|`, by which LAPACK chooses pivots. */
-export function magnitude(a: Element): AnyValue {
+export function oneNorm(a: Element): AnyValue {
   return isComplexValue(a) ? a.re.abs().add(a.im.abs()) : a.abs();
 }
 
@@ -61,7 +61,7 @@ export function reciprocal(value: AnyValue): AnyValue {
 /** A function that divides by `divisor`. A number over itself is exactly 1, so equal rows cancel to a zero pivot. */
 export function dividerBy(divisor: Element): (a: Element) => Element {
   if (!isComplexValue(divisor)) return (a) => realOf(a).div(divisor);
-  const scale = reciprocal(unitOf(magnitude(divisor)));
+  const scale = reciprocal(unitOf(oneNorm(divisor)));
   const near = scaled(divisor, scale);
   const length = realOf(conjugateProduct(near, near));
   return (a) => mapParts(conjugateProduct(near, scaled(a, scale)), (part) => part.div(length));
