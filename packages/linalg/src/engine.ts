@@ -12,7 +12,7 @@ import { internals, type LibraryDescriptor } from '@cu/driver/internal';
  *
  * | engine | what it is | used by default |
  * |---|---|---|
- * | `'library'` | cuBLAS or cuFFT, of CUDA 12 or later | If the backend has the library, and it can do the work. cuBLAS takes floats and complex numbers, with up to 2^30 columns, terms of a sum, and rows in the whole batch. |
+ * | `'library'` | For products cuBLAS, and for transforms cuFFT, of CUDA 12 or later | If the backend has the library, and it can do the work. cuBLAS takes floats and complex numbers, with up to 2^30 columns, terms of a sum, and rows in the whole batch. |
  * | `'kernels'` | Kernels written in TypeScript, which need only the driver | Otherwise, and so always on the simulator. Also for the products below |
  *
  * A fixed rule gives cu's kernels the products on which they are at least as fast as cuBLAS:

@@ -60,8 +60,7 @@ const stepsBeforeLook = (done: number): number => Math.min(32, Math.max(4, done 
  * singular matrix, is `CU_INVALID_ARGUMENT`.
  *
  * The host looks at the residual every 4 to 32 steps, so a function may be called some more times than `iterations`
- * says. Those steps change nothing. A function runs in a scope, and must not write its argument. Leave the matrices
- * alone until the promise has settled.
+ * says. Those steps change nothing. Leave the matrices alone until the promise has settled.
  *
  * Unlike SciPy's, it has no `callback`, and throws where SciPy would return NaN. SciPy's `maxiter` and `M` are
  * `maxIterations` and `preconditioner`. Whatever the tolerances, it stops at a residual of about 1e-12 times the

@@ -76,7 +76,7 @@ export class CsrMatrix<out D extends cu.DType = cu.DType> implements Disposable 
   }
 
   /**
-   * The product with a dense vector or matrix. It has the same bits on every run.
+   * The product with a dense vector or matrix.
    *
    * A product's type is that of `a.data.mul(x)`, and 16-bit floats are summed in `float32`. The work is cut into equal
    * shares of rows and entries (merge path), so one row of a million entries is spread over the device as a million

@@ -25,8 +25,7 @@ export interface LoadAllOptions<D extends DType = DType, Name extends string = s
 const call = 'cu.loadAll';
 
 /**
- * Reads the arrays of a .safetensors file, of an index of such shards (a .json file), or of an .npz file. The record has
- * no prototype, so any name is only a key. Every header is checked before any memory is allocated.
+ * Reads the arrays of a .safetensors file, of an index of such shards (a .json file), or of an .npz file.
  *
  * It takes any `.json` file for an index, and tells the other two formats apart by their contents. Shards without a
  * chosen array are not opened. The call cannot be captured in a graph.

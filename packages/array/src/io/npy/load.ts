@@ -20,7 +20,6 @@ const call = 'cu.load';
 
 /**
  * Reads an array from a .npy file, or from a stream of one, piece by piece, so it may be larger than a typed array.
- * As in NumPy, a file in Fortran order gives a transposed view.
  *
  * `file` is a path, a `file:` URL, or a stream of bytes: a `Readable`, a web stream or any async iterable. It is read
  * in pieces of 8 MiB. The call cannot be captured in a graph.

@@ -29,7 +29,7 @@ import type { OfTwo } from './totals.ts';
  * For a correlation, pass `filter.flip().conj()`.
  */
 export interface ConvolveOptions extends StreamOptions {
-  /** `'full'`, the default, is wherever the two overlap, `'same'` the middle of that, and `'valid'` where one covers the other. */
+  /** Which part of the convolution is kept, by default `'full'`. */
   readonly mode?: 'full' | 'same' | 'valid';
 }
 

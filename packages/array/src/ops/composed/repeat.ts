@@ -30,7 +30,7 @@ export interface Repeating<D extends DType> {
   /**
    * Each element `counts` times in a row: one count for all, or one for each position along the axis.
    *
-   * `counts` is one number, or one for each position along the axis: a list, a typed array, or an array of integers.
+   * Several counts are a list, a typed array, or an array of integers.
    * For an array, give the sum of the counts as `total`, since the result's shape must be known at the call. If a count
    * is negative or the counts do not sum to `total`, each read of the result throws `CU_INVALID_ARGUMENT`.
    *

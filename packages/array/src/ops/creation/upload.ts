@@ -31,8 +31,7 @@ export interface ArrayOptions extends CreateOptions {
  * Without a `dtype`, a typed array keeps its type, also as a row, and numbers are float64, bigints int64, booleans bool and `{ re, im }` complex128.
  *
  * Values are converted as in NumPy: a float is rounded, and loses its fraction as an integer. An integer that the type
- * cannot hold is refused. The host's memory may be changed as soon as the call returns; for pinned memory, it blocks
- * until the device has the values.
+ * cannot hold is refused. For pinned memory, the call blocks until the device has the values.
  *
  * Typed rows of different types are promoted to one. `values` may also be a `PinnedBuffer`. A `Uint16Array` for
  * `float16` or `bfloat16`, a `Float32Array` for `complex64` and a `Float64Array` for `complex128` could hold either

@@ -65,8 +65,7 @@ export interface Indexing<D extends DType> {
   /** For each line along `axis`, by default the last, its elements at that line of indices, as `argsort` gives them. */
   takeAlongAxis(indices: Indices, options?: TakeOptions): NDArray<D>;
   /**
-   * Stores values where `take` would read. Of equal indices the last counts. With `axis` or `combine` the values
-   * broadcast to the shape that `take` would give; without, they are taken in C order and repeated if they are too few.
+   * Stores values where `take` would read. Of equal indices the last counts.
    *
    * `values` is an array, an item, or lists of items. They are converted to the dtype of `x`, and broadcast to the
    * shape that the read would give. Only `put` with neither `axis` nor `combine` takes values of any shape: in C order,

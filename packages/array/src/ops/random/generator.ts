@@ -196,7 +196,7 @@ export class RandomGenerator {
   }
 
   /**
-   * For each line of `logits`, an index with the chances `softmax(logits / temperature)`. -Infinity is never chosen.
+   * For each line of `logits`, an index with the chances `softmax(logits / temperature)`.
    *
    * A logit of `-Infinity` is never chosen. A NaN, `Infinity`, or a line with no finite logit fails each read of the
    * result. To sample among the best `k`, pass the `values` of `topk`, and look the result up in its `indices`.

@@ -126,8 +126,8 @@ export interface Reductions<D extends DType> {
   /**
    * NumPy's `linalg.norm`.
    *
-   * `norm({ ord, axis })` is NumPy's `linalg.norm`. Without `ord` it is the root of the sum of squares, over any axes.
-   * As in NumPy, that sum is not scaled, so it overflows for elements past about 10¹⁹ in float32.
+   * Without `ord` it is the root of the sum of squares, over any axes. As in NumPy, that sum is not scaled, so it
+   * overflows for elements past about 10¹⁹ in float32.
    *
    * | `ord` | over one axis | over two, `[rows, columns]` |
    * |---|---|---|
