@@ -6,7 +6,6 @@ import {
   constant,
   type Index,
   type LoadOptions,
-  type ParamType,
   type Pointer,
   type ScalarType,
   type StoreOptions,
@@ -165,14 +164,4 @@ export function selectEach(
 /** Sets each of some variables, to values that are none of those variables. */
 export function setEach(variables: readonly AnyValue[], values: readonly AnyValue[]): void {
   for (const [index, target] of variables.entries()) (target as Variable).set(values[index] as AnyValue);
-}
-
-/** The parameter for an array of `dtype` that a kernel reads. */
-export function inputParam(dtype: DType) {
-  return `const ${partType(dtype)}*` as const satisfies ParamType;
-}
-
-/** The parameter for an array of `dtype` that a kernel writes. */
-export function outputParam(dtype: DType) {
-  return `${partType(dtype)}*` as const satisfies ParamType;
 }

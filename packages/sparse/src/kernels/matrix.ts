@@ -24,15 +24,13 @@ import {
   shared,
   type TracedKernel,
   threadIdx,
-  type Value,
   variable,
   when,
 } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
+import type { Count } from './search.ts';
 import { productBounds, productParams, type Types } from './terms.ts';
 import { blockThreads, placeIn, sharedElements, steps, Tile, threadItems, tileItems } from './tiles.ts';
-
-type Count = Value<'uint32'>;
 
 /** Traces the kernel. The blocks of one tile follow each other, so that they find its entries in the cache. */
 export function matrixKernel(types: Types, lanes: number): TracedKernel {

@@ -9,7 +9,8 @@ const blockThreads = 256;
 /** With more, a launch that narrows the searches pays for itself. */
 const maxBlocksWithoutLimits = 256;
 
-type Count = Value<'uint32'>;
+/** A position among a matrix's rows or entries, or a count of them. */
+export type Count = Value<'uint32'>;
 
 /** The bounds `first`, `first + step` and so on, of which there are `count`. */
 interface Bounds {

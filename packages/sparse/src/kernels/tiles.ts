@@ -5,7 +5,7 @@
 import type { DType, NDArray } from '@cu/array';
 import { type Element, loadElement, partCount, partType, storeElements } from '@cu/array/internal';
 import { type ConstPointer, type Index, range, shared, type Value } from '@cu/kernel';
-import { countBelow } from './search.ts';
+import { type Count, countBelow } from './search.ts';
 
 export const blockThreads = 256;
 /** Odd, so that threads which each walk their own entries in shared memory use different banks. */
@@ -14,8 +14,6 @@ export const tileItems = blockThreads * threadItems;
 
 /** 0 up to `threadItems`. */
 export const steps = Array.from({ length: threadItems }, (_, step) => step);
-
-type Count = Value<'uint32'>;
 
 /** Which entries each row has, and the tiles. */
 export interface Rows {

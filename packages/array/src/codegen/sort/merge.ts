@@ -19,15 +19,8 @@ import {
 } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import type { IndexDType } from '../../core/dtype.ts';
-import {
-  inputParam,
-  loadElement,
-  offsetElements,
-  outputParam,
-  selectEach,
-  setEach,
-  storeElements,
-} from '../element.ts';
+import { loadElement, offsetElements, selectEach, setEach, storeElements } from '../element.ts';
+import { inputParam, outputParam } from '../params.ts';
 import { keyOf, paired, precedes } from './keys.ts';
 
 type Index = Value<'uint32'>;

@@ -3,7 +3,8 @@
 import { type DType, dtypes } from '@cu/base';
 import { barrier, blockIdx, range, shared, type TracedKernel, threadIdx, warp, when } from '@cu/kernel';
 import { libraryKernel } from '@cu/kernel/internal';
-import { inputParam, offsetElements } from '../element.ts';
+import { offsetElements } from '../element.ts';
+import { inputParam } from '../params.ts';
 import { keyOf, type Word } from './keys.ts';
 import { blockThreads, radix, Stripe } from './radix-pass.ts';
 import { sumInWarpUpTo } from './radix-ranks.ts';

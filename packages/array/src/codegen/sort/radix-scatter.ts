@@ -4,18 +4,12 @@ import { type DType, dtypes } from '@cu/base';
 import { barrier, type Pointer, select, shared, type TracedKernel, threadIdx, type Value, when } from '@cu/kernel';
 import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
 import { type IndexDType, partType } from '../../core/dtype.ts';
-import {
-  type Element,
-  inputParam,
-  loadElement,
-  offsetElements,
-  outputParam,
-  prefetchLine,
-  storeElements,
-} from '../element.ts';
+import { type Element, loadElement, offsetElements, prefetchLine, storeElements } from '../element.ts';
+import { inputParam, outputParam } from '../params.ts';
+import { takeTicket } from '../scan/look-back.ts';
 import { blockThreads, digitsOf, radix, Stripe } from './radix-pass.ts';
 import { Counters, claim } from './radix-ranks.ts';
-import { RowState, takeTile } from './radix-state.ts';
+import { RowState } from './radix-state.ts';
 
 /** The types of the indices that go with the elements: between passes, and after the last. */
 export interface IndexTypes {
@@ -64,7 +58,7 @@ export function scatterKernel(dtype: DType, indexTypes: IndexTypes | undefined, 
       outputParam(carried),
     ],
     (source, state, length, tiles, flip, pass, ahead, target, hasTarget, sourceIndices, targetIndices) => {
-      const ticket = takeTile(state, pass);
+      const ticket = takeTicket(state.offset(pass));
       const [row, tile] = [ticket.div(tiles), ticket.rem(tiles)];
       const [rowStart, start] = [row.to('int64').mul(length), tile.to('int64').mul(tileLength)];
       const size = length.sub(start).min(tileLength).to('uint32');

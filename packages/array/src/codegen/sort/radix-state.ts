@@ -2,7 +2,6 @@
 // the launch of a pass: the decoupled look-back of Adinets and Merrill's Onesweep.
 
 import { loopWhile, type Pointer, select, type Value, variable, when } from '@cu/kernel';
-import { takeTicket } from '../scan/look-back.ts';
 import type { Word } from './keys.ts';
 import { radix } from './radix-pass.ts';
 
@@ -18,11 +17,6 @@ const tagBits = 8;
 /** How many uint64s the state has. They must be zeros at first. */
 export function stateLength(rows: number, passes: number, tiles: number): number {
   return ticketsLength + rows * (passes + tiles) * radix;
-}
-
-/** In a kernel: numbers the blocks of a pass in the order in which they start. */
-export function takeTile(state: Pointer<'uint64'>, pass: Word): Word {
-  return takeTicket(state.offset(pass));
 }
 
 /** In a kernel: the part of the state for one row. It has a number for each digit and pass, and then for each digit and tile. */

@@ -19,15 +19,14 @@ import type { IndexDType } from '../../core/dtype.ts';
 import {
   type Element,
   elementVariable,
-  inputParam,
   loadElement,
   mapParts,
   offsetElements,
-  outputParam,
   selectElement,
   setElement,
   storeElements,
 } from '../element.ts';
+import { inputParam, outputParam } from '../params.ts';
 import { keyOf, paired, precedes } from './keys.ts';
 
 /** The threads of a block, in all three kernels. */

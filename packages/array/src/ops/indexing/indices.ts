@@ -1,6 +1,6 @@
 // The indices that `take` and `put` are given: checked on the host if they are there, and else by the kernel.
 
-import { type CudaError, cudaError, type DType, dtypes, invalid } from '@cu/base';
+import { type CudaError, cudaError, type DType, dtypes, invalid, isInteger } from '@cu/base';
 import {
   type ConstPointer,
   type IntegerType,
@@ -111,12 +111,11 @@ function gatherOp(call: string, mode: IndexMode, isSigned: boolean, inputs: read
 }
 
 function ofIntegers(call: string, indices: NDArray): NDArray {
-  const { kind } = dtypes[indices.dtype];
-  if (kind === 'int' || kind === 'uint') return indices;
+  if (isInteger(indices.dtype)) return indices;
   throw cudaError(
     'CU_WRONG_DTYPE',
     `${call} needs integers for indices, and was given an array of ${indices.dtype}.`,
-    kind === 'bool'
+    indices.dtype === 'bool'
       ? 'For a mask, use x.select(mask) or x.assign(values, { where: mask }).'
       : "Convert it with astype('int64').",
   );

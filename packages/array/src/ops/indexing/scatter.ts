@@ -4,15 +4,8 @@
 import { type ConstPointer, type ScalarType, select, type Value, when } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import {
-  convertElement,
-  elementOf,
-  inputParam,
-  loadElement,
-  outputParam,
-  partsOf,
-  storeElements,
-} from '../../codegen/element.ts';
+import { convertElement, elementOf, loadElement, partsOf, storeElements } from '../../codegen/element.ts';
+import { inputParam, outputParam } from '../../codegen/params.ts';
 import { bitsPerLimb, limbCount, limbsOf, scaleOf, sumOf } from '../../codegen/tally/fixed-point.ts';
 import { fromOrdinal, lastOrdinal, ordinalOf, ordinalType } from '../../codegen/tally/ordinals.ts';
 import type { Rule, Unsigned } from '../../codegen/tally/table.ts';

@@ -1,7 +1,7 @@
 // What `choice` and `permutation` pick from: the numbers below a length, or the slices of an array.
 
-import { checkFlag, cudaError, invalid } from '@cu/base';
-import { checkReal, checkVector } from '../../core/checks.ts';
+import { cudaError, invalid } from '@cu/base';
+import { checkReal, checkVector, flagOf } from '../../core/checks.ts';
 import type { CreateOptions } from '../../core/choose-stream.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import { axisOf, type Shape, shapeOf } from '../../core/layout.ts';
@@ -47,8 +47,7 @@ export function pickFrom(drawing: Drawing, from: unknown, shape: Shape | undefin
 
 function pickIndices(drawing: Drawing, length: number, shape: Shape | undefined, options: ChoiceOptions): NDArray {
   const { call, temporaries } = drawing;
-  const { replace = true } = options;
-  checkFlag(call, 'replace', replace);
+  const replace = flagOf(call, 'replace', options.replace, true);
   const dtype = indexDTypeOf(call, length, options.dtype);
   const weights = options.weights === undefined ? undefined : arrayOf(call, temporaries, options.weights);
   if (weights) {

@@ -1,9 +1,10 @@
 // The user's own scans.
 
-import { checkFlag, checkOptions, type DType } from '@cu/base';
+import { checkOptions, type DType } from '@cu/base';
 import { convertElement, type Element, elementsOf, partsOf } from '../../codegen/element.ts';
 import type { Scanner, State } from '../../codegen/scan/scanner.ts';
 import { checkNoExtra } from '../../core/arguments.ts';
+import { flagOf } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
 import { partTypes } from '../../core/dtype.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -60,8 +61,7 @@ export function scan<
 >(definition: Definition<F, I, R> & Exclusion, ...extra: []): Scan<I, Results<R>> {
   checkNoExtra(call, extra);
   const defined = define(call, definition, 'exclusive');
-  const { exclusive = false } = definition;
-  checkFlag(call, 'exclusive', exclusive);
+  const exclusive = flagOf(call, 'exclusive', definition.exclusive);
   const { inputs: types, names } = defined;
 
   return (...args: unknown[]) => {

@@ -6,14 +6,8 @@ import { type ConstPointer, constant, select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, positionType } from '../../codegen/addressing.ts';
 import { equalElements } from '../../codegen/arithmetic.ts';
-import {
-  convertElement,
-  type Element,
-  inputParam,
-  loadElement,
-  outputParam,
-  storeElements,
-} from '../../codegen/element.ts';
+import { convertElement, type Element, loadElement, storeElements } from '../../codegen/element.ts';
+import { inputParam, outputParam } from '../../codegen/params.ts';
 import { keyOf, paired, precedes } from '../../codegen/sort/keys.ts';
 import { countLeading } from '../../codegen/sort/search.ts';
 import { checkReal, checkVector } from '../../core/checks.ts';

@@ -1,7 +1,7 @@
-import { checkFlag, checkOptions, type DType, invalid } from '@cu/base';
+import { checkOptions, type DType, invalid } from '@cu/base';
 import type { StreamOptions, WaitOptions } from '@cu/context';
 import type { FloatType } from '@cu/kernel';
-import { checkVector } from '../../core/checks.ts';
+import { checkVector, flagOf } from '../../core/checks.ts';
 import { type IndexDType, indexDTypeOf } from '../../core/dtype.ts';
 import type { NestedInput } from '../../core/host-items.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
@@ -114,11 +114,10 @@ export const searching = {
   isIn(this: NDArray, values: unknown, options?: IsInOptions): NDArray {
     const call = 'array.isIn';
     checkOptions(call, options, ['invert', 'stream']);
-    const { invert = false } = options ?? {};
-    checkFlag(call, 'invert', invert);
-    return replayedWithTemporaries(call, [this, values], options, (temporaries) => {
-      return isIn(temporaries, this, arrayOf(call, temporaries, values, this), invert);
-    });
+    const invert = flagOf(call, 'invert', options?.invert);
+    return replayedWithTemporaries(call, [this, values], options, (temporaries) =>
+      isIn(temporaries, this, arrayOf(call, temporaries, values, this), invert),
+    );
   },
 
   interp(this: NDArray, xp: unknown, fp: unknown, options?: InterpOptions): NDArray {

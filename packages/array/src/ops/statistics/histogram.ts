@@ -3,7 +3,7 @@ import type { StreamOptions } from '@cu/context';
 import { type ConstPointer, select } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
-import { inputParam } from '../../codegen/element.ts';
+import { inputParam } from '../../codegen/params.ts';
 import { counting, countOf } from '../../codegen/tally/table.ts';
 import { checkReal } from '../../core/checks.ts';
 import { onStreamOf } from '../../core/choose-stream.ts';

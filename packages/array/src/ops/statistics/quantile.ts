@@ -2,7 +2,7 @@ import { checkFlag, dtypes, invalid } from '@cu/base';
 import { select, type Value } from '@cu/kernel';
 import type { AnyValue } from '@cu/kernel/internal';
 import { Addressing, needsWide } from '../../codegen/addressing.ts';
-import { inputParam, outputParam } from '../../codegen/element.ts';
+import { inputParam, outputParam } from '../../codegen/params.ts';
 import { checkReal } from '../../core/checks.ts';
 import { flatten } from '../../core/host-items.ts';
 import { axesOf, permuted, pick, shapeOf, sizeOf } from '../../core/layout.ts';
