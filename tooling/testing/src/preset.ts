@@ -69,8 +69,27 @@ const onSimulator: ViteUserConfig['test'] = {
   ],
 };
 
+/** These are about the start and end of the primary context, so on a GPU the driver makes it anew for each test. */
+const contextLifeTests = [
+  'packages/context/test/{current,lifetime,memory,surroundings,terminated,threads}.test.ts',
+  'packages/test/test/fixture.test.ts',
+];
+
 /** A kernel fault ends CUDA for its process, so each file gets a process of its own. */
-const onGpu: ViteUserConfig['test'] = { include: [packageFiles, programFiles] };
+const onGpu: ViteUserConfig['test'] = {
+  projects: [
+    { extends: true, test: { name: 'context-per-test', include: contextLifeTests } },
+    {
+      extends: true,
+      test: {
+        name: 'context-per-file',
+        include: [packageFiles, programFiles],
+        exclude: contextLifeTests,
+        setupFiles: ['tooling/testing/src/retain-primary.ts'],
+      },
+    },
+  ],
+};
 
 /** The vitest settings of every suite. */
 export const preset: ViteUserConfig = {

@@ -1,6 +1,6 @@
 import { test } from '@cu/test/vitest';
 
-/** As `test.for`, but as one test, since on a GPU each test makes a context, which takes far longer than a case. */
+/** As `test.for`, but as one test, since starting and ending a test takes longer than a case. */
 export const testEach = (cases) => (name, fn) =>
   test(name, () => {
     for (const each of cases) {
