@@ -17,6 +17,7 @@ export {
   mapParts,
   offsetElements,
   partsOf,
+  prefetchLine,
   selectElement,
   setElement,
   storeElements,

@@ -6,6 +6,7 @@ import { baselinePtx, laterPtx } from '@cu/ptx/internal';
 import { type Arch, archFor, baseline, headerFor, meets, nameOf, type Requirement } from './emit/architectures.ts';
 import { SourceFiles, withoutLineInfo } from './emit/line-info.ts';
 import { combined, Trace, traceError } from './emit/trace.ts';
+import { mayStartEarly } from './language/early-start.ts';
 
 /** A kernel that has yet to be traced. */
 export interface Definition {
@@ -91,10 +92,10 @@ function ptxOf(arch: Arch, traced: readonly Traced[]): TracedPtx {
   const traces = traced.map(({ trace }) => trace);
   const ptxVersion = traces.reduce((version, trace) => laterPtx(version, trace.ptxVersion), baselinePtx);
   const files = new SourceFiles();
-  const kernels = traced.map(({ definition, trace }) => ({
-    declaration: definition.declaration,
-    body: trace.positionCount > 0 ? files.adopt(trace.statements(arch)) : trace.statements(arch),
-  }));
+  const kernels = traced.map(({ definition: { declaration }, trace }) => {
+    const body = trace.positionCount > 0 ? files.adopt(trace.statements(arch)) : trace.statements(arch);
+    return { declaration, body, mayStartEarly: mayStartEarly(trace, arch, body) };
+  });
   return {
     header: headerFor({ ...needsOf(traces), arch }, ptxVersion),
     functions: [...files.directives, ...new Map(traces.flatMap(({ prelude }) => [...prelude])).values()],

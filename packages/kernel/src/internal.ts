@@ -3,6 +3,7 @@
 export { statement } from './emit/instruction.ts';
 export { scalarTypes, unsignedOf } from './emit/types.ts';
 export { type KernelSpec, libraryKernel, libraryKernels } from './kernel.ts';
+export { waitForEarlierWork } from './language/early-start.ts';
 export { Fragment } from './language/fragment.ts';
 export { tableParam } from './language/params.ts';
 export { pointerAt } from './language/pointer.ts';

@@ -34,6 +34,6 @@ export function planTileLaunch(
   return (stream, arrays, others) => {
     const addresses = arrays.map(({ address }) => address);
     // The launch may first set off another of the same plan, which would overwrite the encoder's bytes.
-    program.launch(stream, size, ...arrays, ...others, encode(stream.context, addresses).slice());
+    program.launch(stream, size, ...arrays, ...others, () => encode(stream.context, addresses));
   };
 }

@@ -146,7 +146,7 @@ test('a NaN in a query reaches only its own row', () =>
 
 testOnEach(['sm_90'], 'a few tiles of keys are not worth a kernel that merges', () =>
   cu.scope(() => {
-    const [q, k, v] = inputs('float16', [2, 1], [1, 520], 16);
+    const [q, k, v] = inputs('float16', [2, 2], [1, 520], 16);
     expectAttention(q, k, v);
     expect(kernelsOf(() => attention(q, k, v))).toEqual(['attention_f16']);
   }),
@@ -157,13 +157,44 @@ testOnEach(
   'few queries share out many keys, and what lies past the key length is not looked at',
   () =>
     cu.scope(() => {
-      const [q, k, v] = inputs('float16', [4, 1], [2, 800], 16, [2]);
+      const [q, k, v] = inputs('float16', [4, 1], [2, 800], 16, [2], 8);
       for (const x of [k, v]) x.slice('...', [530, null], []).fill(Number.NaN);
       expectAttention(q, k, v, { keyLength: 530 });
       expectAttention(q, k, v, { keyLength: cu.array([0, 529], 'int64'), causal: true });
       expect(kernelsOf(() => attention(q, k, v)).slice(-2)).toEqual(['attention_f16', 'attention_merge_f16']);
     }),
 );
+
+test.for([
+  ['bfloat16', 64, 300],
+  ['float16', 24, 9],
+  ...sampleOf(
+    [
+      ['float32', 4, 1],
+      ['float16', 256, 70],
+      ['float32', 128, 65],
+    ],
+    3,
+  ),
+])('one query for each head is one kernel, in %s of the width %i with %i keys', ([dtype, width, keys]) =>
+  cu.scope(() => {
+    const [q, k, v] = inputs(dtype, [2, 1], [1, keys], width);
+    expectAttention(q, k, v);
+    expect(kernelsOf(() => attention(q, k, v))).toEqual([expect.stringContaining('attention_decode')]);
+  }),
+);
+
+test('one query for each head follows strides, batches and key lengths', () =>
+  cu.scope(() => {
+    const q = small([1, 4, 2, 16], 'float16', 1).swapAxes(0, 2);
+    const cache = small([40, 4, 16], 'float16', 2).swapAxes(0, 1);
+    cache.slice([], [33, null]).fill(Number.NaN);
+    const [k, v] = [cache.slice([0, 2]), cache.slice([2, 4])];
+    const keyLength = cu.array([0, 33], 'int64');
+    expectAttention(q, k, v, { keyLength: 33, scale: 50 });
+    expectAttention(q, k, v, { keyLength, causal: true });
+    expect(kernelsOf(() => attention(q, k, v, { keyLength }))).toEqual(['attention_decode_f16']);
+  }));
 
 test('a graph follows a key length on the device', () => {
   const [q, k, v] = cu.scope(() => inputs('float16', [2, 2], [1, 40], 16));
@@ -180,16 +211,17 @@ test('a graph follows a key length on the device', () => {
   for (const x of [q, k, v]) x.dispose();
 });
 
-test('a key length out of range is an error of the result', () =>
+test.for([1, 2])('a key length out of range is an error of the result, with %i queries', (queries) =>
   cu.scope(() => {
-    const [q, k, v] = inputs('float16', [1, 2], [1, 5], 8);
+    const [q, k, v] = inputs('float16', [1, queries], [1, 5], 8);
     for (const count of [-1, 6]) {
       const message = `the key length ${count}, and has 5 keys`;
       expect(() => attention(q, k, v, { keyLength: count })).toThrow(message);
       const result = attention(q, k, v, { keyLength: cu.array([count], 'int32') });
       expect(errorOf(() => result.dataSync()).message).toContain(message);
     }
-  }));
+  }),
+);
 
 test('any shapes, layouts and options give attention', { timeout: 120_000 }, () => {
   const length = fc.oneof(fc.integer({ min: 1, max: onGpu ? 600 : 40 }), fc.constant(1));

@@ -2,7 +2,7 @@
 
 import type { StreamState } from '@cu/context/internal';
 import { blockIdx, constant, gridDim, type ParamType, range, threadIdx, type Value, when } from '@cu/kernel';
-import { type AnyValue, libraryKernel } from '@cu/kernel/internal';
+import { type AnyValue, libraryKernel, waitForEarlierWork } from '@cu/kernel/internal';
 import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
 
@@ -70,6 +70,7 @@ export function launchGridStride<Name extends string>(
       name,
       [indexType, ...entries.flatMap(([, { params }]) => params)],
       (end, ...rest) => {
+        waitForEarlierWork();
         const params = entries.map(([groupName, { params }]) => [groupName, rest.splice(0, params.length)]);
         trace(Object.fromEntries(params), (visit) =>
           (blocks ? visitWholeTilesFirst : visitAll)(end, threads, depth, visit),

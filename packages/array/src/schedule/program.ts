@@ -24,7 +24,7 @@ const arrayMark = Symbol('array');
 function withoutArray(value: unknown): unknown {
   if (isNDArray(value)) return arrayMark;
   // Bytes may have an address in them, or change later.
-  if (typeof value === 'object' && value && !(value instanceof CheckArgument)) taping.recorder?.spoil();
+  if (Object(value) === value && !(value instanceof CheckArgument)) taping.recorder?.spoil();
   return value;
 }
 
@@ -54,6 +54,7 @@ export class Program {
   /**
    * Enqueues it, after the work on other streams that its arrays need. An array passes the address of its element
    * [0, 0, ...], whatever its strides and type, and must have been checked by `chooseStream`. One argument may be a `CheckArgument`.
+   * A function stands for what it returns, and is called once no other launch can come before this one.
    */
   launch(stream: StreamState, size: LaunchSize, ...args: readonly unknown[]): void {
     if (isTaping()) runStep(stream, args.filter(isNDArray), this.#stepWith(size, args.map(withoutArray)));
@@ -88,7 +89,7 @@ export class Program {
         report = newReport(stream, value.describe);
         this.setPointer(index, report.pointer);
       } else if (typeof value === 'object' && isNDArray(value)) this.setPointer(index, value.address);
-      else this.setArgument(index, value);
+      else this.setArgument(index, typeof value === 'function' ? value() : value);
     }
     this.enqueue(plan, profiling.profiler && bytesIn([...args.filter(isNDArray), ...others]));
     if (!hasFlow && !report && explaining.count === 0) return;

@@ -2,6 +2,7 @@
 // the ledger. So small memory that arrays are done with is kept as it is, holder and all, for the same stream's next result.
 
 import { cleanUp } from '@cu/base';
+import type { ContextState } from '../context/context-state.ts';
 import { type ContextPart, contextPart } from '../context/parts.ts';
 import { type Holder, holdKey } from '../ownership/holder.ts';
 import { thread } from '../ownership/thread.ts';
@@ -9,10 +10,10 @@ import type { StreamState } from '../stream/stream-state.ts';
 import { accountOf, type MemoryAccount } from './account.ts';
 import type { Allocation } from './allocation.ts';
 
-// A kernel on more than this takes long enough to hide its allocation.
-const maxBlockBytes = 4 << 20;
 // Only their own thread can give cached blocks back, so other threads must be able to do without this much.
-const maxTotalBytes = 32 << 20;
+const [minCapacityBytes, shareOfDevice] = [32 << 20, 1 / 512];
+/** The cache has room for this many of its largest blocks. */
+const minBlockCount = 8;
 const maxCount = 8192;
 /** How many cached blocks of a size are looked at, since the rest may all be other streams'. */
 const maxLooks = 32;
@@ -24,19 +25,21 @@ class BlockCache implements ContextPart {
   /** Set with the first block, when the context is known to be live. */
   #account: MemoryAccount | undefined;
   #count = 0;
+  /** Known from the first offer on. */
+  #capacityBytes = 0;
 
   /** Keeps memory that the program is done with, or else frees it. */
   offer(holder: Holder<Allocation>): void {
     const allocation = holder[holdKey].share;
     const { entry, byteLength } = allocation;
-    if (byteLength > maxBlockBytes || !allocation.isReusable) {
+    if (!allocation.isReusable || byteLength * minBlockCount > this.#capacityIn(allocation.context)) {
       holder.dispose();
       return;
     }
     this.#account ??= accountOf(allocation.context);
     const account = this.#account;
     // Starting afresh is what gets rid of sizes and streams that are no longer in use.
-    if (this.#count === maxCount || account.cachedBytes + byteLength > maxTotalBytes) this.clearCache();
+    if (this.#count === maxCount || account.cachedBytes + byteLength > this.#capacityBytes) this.clearCache();
     const holders = this.#holders.get(byteLength);
     if (holders) holders.push(holder);
     else this.#holders.set(byteLength, [holder]);
@@ -63,6 +66,11 @@ class BlockCache implements ContextPart {
       return holder;
     }
     return undefined;
+  }
+
+  #capacityIn({ borrowed }: ContextState): number {
+    this.#capacityBytes ||= Math.max(minCapacityBytes, borrowed.device.totalBytes * shareOfDevice);
+    return this.#capacityBytes;
   }
 
   /** Frees them all. */

@@ -115,8 +115,12 @@ export const Limit = {
   PERSISTING_L2_CACHE_SIZE: 6,
 } as const;
 
-/** `CU_LAUNCH_ATTRIBUTE_*`, for `cuLaunchKernelEx`. */
-export const LaunchAttributeId = { COOPERATIVE: 2, CLUSTER_DIMENSION: 4 } as const;
+/** `CU_LAUNCH_ATTRIBUTE_*`, for `cuLaunchKernelEx`. The simulator never starts a kernel early, whatever the last of them allows. */
+export const LaunchAttributeId = {
+  COOPERATIVE: 2,
+  CLUSTER_DIMENSION: 4,
+  PROGRAMMATIC_STREAM_SERIALIZATION: 6,
+} as const;
 
 /** `CU_TENSOR_MAP_DATA_TYPE_*`, for `cuTensorMapEncodeTiled`. */
 export const TensorMapDataType = {

@@ -6,7 +6,7 @@ import { isUint, isUint64 } from './unsigned.ts';
 export interface LaunchAttribute {
   /** One of `LaunchAttributeId`. */
   readonly id: number;
-  /** The union's 32-bit words: `[1]` for a cooperative launch, and `[x, y, z]` for a cluster's size. */
+  /** The union's 32-bit words: `[1]` to turn something on, and `[x, y, z]` for a cluster's size. */
   readonly value: readonly number[];
 }
 
@@ -41,6 +41,7 @@ export const attributeLayout = { attrs: 40, numAttrs: 48, byteCount: 72, value: 
 const wordCounts = new Map<unknown, number>([
   [LaunchAttributeId.COOPERATIVE, 1],
   [LaunchAttributeId.CLUSTER_DIMENSION, 3],
+  [LaunchAttributeId.PROGRAMMATIC_STREAM_SERIALIZATION, 1],
 ]);
 
 function isAttribute(attribute: LaunchAttribute | undefined): boolean {

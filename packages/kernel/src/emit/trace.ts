@@ -72,6 +72,8 @@ export class Trace {
   readonly prelude = new Map<string, string>();
   /** Whether a function of single elements is being traced, after which the thread has more to do. */
   isInElementFunction = false;
+  /** Whether it does nothing to memory until the kernel before it has ended, however early it starts. */
+  waitsForEarlierWork = false;
   /** Whether instructions get their places in the user's source: each by itself, only at `locate`, or not at all. */
   locating: 'each' | 'calls' | undefined;
   /** How many places it has. */

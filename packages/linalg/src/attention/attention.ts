@@ -4,8 +4,10 @@ import { checkFlag, checkOptions, invalid } from '@cu/base';
 import type { StreamOptions } from '@cu/context';
 import { PlanCache } from '../plan-cache.ts';
 import { targetOf } from '../target.ts';
-import { badKeyLength, type Plan, planAttention } from './plan.ts';
-import { call, type Problem, problemOf } from './problem.ts';
+import { planDecode } from './decode.ts';
+import { badKeyLength } from './key-length.ts';
+import { planTiles } from './plan.ts';
+import { call, type Plan, type Problem, problemOf } from './problem.ts';
 
 /** The options of `attention`. */
 export interface AttentionOptions extends StreamOptions {
@@ -58,12 +60,12 @@ const plans = new PlanCache<{ problem: Problem; run: Plan | undefined }>();
  * **Precision and speed**
  *
  * The three arrays are floats, and are promoted to one dtype, which is also the result's. Scores and sums are
- * `float32`, or `float64` for that dtype. For 16-bit floats, the weights are rounded to 16 bits before they multiply
+ * `float32`, or `float64` for that dtype. For 16-bit floats, the weights may be rounded to 16 bits before they multiply
  * the values. A call gives the same bits on every run on one kind of device.
  *
  * An array is copied first if it must change its dtype, if its rows are not contiguous and aligned to 16 bytes, or if
  * its axes before the heads cannot be taken as one. Where there are few queries, blocks share out the keys, and a
- * second kernel joins their results.
+ * second kernel joins their results. A small call with one query for each head and no mask is one kernel.
  */
 export function attention<D extends DType>(
   q: NDArray<D>,
@@ -93,7 +95,10 @@ export function attention(q: NDArray, k: NDArray, v: NDArray, options?: Attentio
   let plan = plans.get(arrays, key);
   if (!plan) {
     const problem = problemOf(operands);
-    const run = sizeOf(problem.shape) > 0 ? planAttention(problem, operands, settings) : undefined;
+    const run =
+      sizeOf(problem.shape) > 0
+        ? (planDecode(problem, operands, settings) ?? planTiles(problem, operands, settings))
+        : undefined;
     plan = plans.set(arrays, key, { problem, run });
   }
   const { problem, run } = plan;

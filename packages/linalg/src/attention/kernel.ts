@@ -2,10 +2,9 @@
 // sum for each query, which it rescales whenever the maximum rises.
 
 import type { DType } from '@cu/array';
-import { reportBadValue, suffixOf } from '@cu/array/internal';
+import { suffixOf } from '@cu/array/internal';
 import {
   constant,
-  fast,
   type Pointer,
   range,
   type ScalarType,
@@ -18,6 +17,8 @@ import {
   when,
 } from '@cu/kernel';
 import { type AnyValue, TileTemplate } from '@cu/kernel/internal';
+import { clampKeyLength } from './key-length.ts';
+import { type Float, inverseOf, weightOf, withoutInfinity } from './softmax.ts';
 import type { Tiling } from './tiling.ts';
 
 /** All that the kernel's code depends on, besides the layouts of its arrays. */
@@ -36,8 +37,6 @@ export interface Variant {
 }
 
 type Count = Value<'uint32'>;
-/** float32 or float64. */
-type Float = Value<'float32'>;
 type Floats = Tile<'float32'>;
 
 /** The arrays are [batch, heads, rows, columns], and those of parts have an axis before that. */
@@ -59,14 +58,7 @@ interface Params {
 /** What scores are kept in. */
 export const scoreType = (dtype: DType) => (dtype === 'float64' ? dtype : 'float32') as 'float32';
 
-const exp2 = (x: Float): Float => (x.type === 'float32' ? fast.exp2(x) : x.exp2());
-
-/** A peak to subtract from scores. If all are masked, it must leave them as they are. */
-const finite = (peak: Float): Float => select(peak.eq(-Infinity), 0, peak);
-
-/** A query with no keys gets zeros. */
-const normalized = (sums: Floats, totals: Floats): Floats =>
-  sums.mul(totals.map((total) => select(total.eq(0), 0, constant(total.type, 1).div(total))));
+const normalized = (sums: Floats, totals: Floats): Floats => sums.mul(totals.map(inverseOf));
 
 /** Its parameters are those of `Params` that the variant has, in that order. */
 export function attentionKernel(variant: Variant): TileTemplate {
@@ -137,9 +129,9 @@ function attend(variant: Variant, params: Params): void {
       });
 
       const risen = peak.maximum(scores.max(1));
-      const weightOf = (x: Float, top: Float): Float => exp2(x.sub(top).mul(toBase2));
-      const top = risen.map(finite);
-      const [weights, decay] = [tile.map([scores, top], weightOf), tile.map([peak, top], weightOf)];
+      const weigh = (x: Float, top: Float): Float => weightOf(x, top, toBase2);
+      const top = risen.map(withoutInfinity);
+      const [weights, decay] = [tile.map([scores, top], weigh), tile.map([peak, top], weigh)];
       peak.set(risen);
       total.set(total.mul(decay).add(weights.sum(1)));
       sum.set(sum.mul(decay));
@@ -157,16 +149,15 @@ function attend(variant: Variant, params: Params): void {
   tile.forEach([batches.mul(heads).mul(parts), queryTiles], attendTile, { band });
 }
 
-/** A count on the device that is out of range is reported, and the nearest that is in range is used. */
 function keyCountOf({ lengths, keyCount, slot }: Params, batch: Count): Count {
   if (!lengths || !slot) return keyCount;
-  const given = (lengths.at(batch.min((lengths.shape[0] as Count).sub(1)), 0, 0, 0) as AnyValue).to('int64');
-  const count = given.max(0).min(keyCount.to('int64'));
-  tile.from([1, 1], () => {
-    when(count.ne(given), () => reportBadValue(slot, given.to('uint64')));
-    return count;
-  });
-  return count.to('uint32');
+  const given = lengths.at(batch.min((lengths.shape[0] as Count).sub(1)), 0, 0, 0) as AnyValue;
+  return clampKeyLength(given, keyCount, slot, (report) =>
+    tile.from([1, 1], () => {
+      report();
+      return keyCount;
+    }),
+  );
 }
 
 function masked(
@@ -202,7 +193,7 @@ export function mergeKernel(dtype: DType, width: number): TileTemplate {
         Floats,
       ];
       const peak = partPeaks.map((each, part) => select(part.lt(peaks.shape[1] as Count), each, -Infinity));
-      const weights = tile.map([peak, peak.max(0)], (x, top) => exp2(x.sub(finite(top)).mul(toBase2)));
+      const weights = tile.map([peak, peak.max(0)], (x, top) => weightOf(x, withoutInfinity(top), toBase2));
       const sum = sums.load([query, 0, j], [maxParts, width]).mul(weights).sum(0);
       out.store([query, j], normalized(sum, partTotals.mul(weights).sum(0)).to(dtype as ScalarType));
     });

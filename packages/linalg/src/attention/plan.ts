@@ -1,40 +1,16 @@
-// From a checked call of `attention` to its launches.
+// From a checked call of `attention` to the launches of its tile kernels.
 
-import type { NDArray, Shape } from '@cu/array';
-import {
-  broadcastStrides,
-  CheckArgument,
-  contiguousStrides,
-  foundLate,
-  sizeOf,
-  type Temporaries,
-} from '@cu/array/internal';
+import type { NDArray } from '@cu/array';
+import { contiguousStrides, sizeOf } from '@cu/array/internal';
 import { cudaError, dtypes, hasCode } from '@cu/base';
 import type { ArrayLayout } from '@cu/kernel/internal';
 import type { Target } from '../target.ts';
 import { planTileLaunch, type TileLaunch } from '../tile-launch.ts';
 import { attentionKernel, maxParts, mergeKernel, scoreType, type Variant } from './kernel.ts';
-import { type PlannedOperand, planOperand } from './operand.ts';
-import { call, type Operands, type Problem } from './problem.ts';
+import { keyLengthCheck } from './key-length.ts';
+import { type PlannedOperand, planInputs } from './operand.ts';
+import { call, type Operands, type Plan, type Problem, type Settings } from './problem.ts';
 import { chooseTiling } from './tiling.ts';
-
-/** What a plan depends on, besides the layouts of the arrays. */
-export interface Settings {
-  readonly isCausal: boolean;
-  /** Whether the scale is positive, and stays a normal float32 when it is taken to base 2. */
-  readonly isScaleOrdinary: boolean;
-  readonly hasKeyLength: boolean;
-  readonly target: Target;
-}
-
-/** Enqueues attention to the first `keyCount` keys, or to as many as `lengths` says. */
-export type Plan = (
-  temporaries: Temporaries,
-  operands: Operands,
-  result: NDArray,
-  scale: number,
-  keyCount: number,
-) => void;
 
 /** A shorter part of the keys would cost more to merge than it saves. */
 const minPartKeys = 256;
@@ -48,30 +24,15 @@ const contiguous = (shape: readonly number[]): ArrayLayout => ({
   misalignment: 0,
 });
 
-/** The error of a key length that is out of range. */
-export function badKeyLength(given: number | bigint, keys: number, ...more: string[]) {
-  return cudaError(
-    'CU_INDEX_OUT_OF_RANGE',
-    `${call} was given the key length ${given}, and has ${keys} keys.`,
-    ...more,
-  );
-}
-
 /** For a result that is not empty. */
-export function planAttention(problem: Problem, operands: Operands, settings: Settings): Plan {
+export function planTiles(problem: Problem, operands: Operands, settings: Settings): Plan {
   const { dtype, batch, keyHeads, keys, keyWidth, valueWidth } = problem;
   const { mask, lengths } = operands;
   const { target } = settings;
   // With one query for each head, the heads that share keys become the rows of one tile, which reads those keys once.
   const group = problem.queries === 1 ? problem.heads / keyHeads : 1;
   const [batches, heads, queries] = [sizeOf(batch), problem.heads / group, problem.queries * group];
-  const inputs: Partial<Record<keyof Operands, PlannedOperand>> = {
-    q: planOperand(operands.q, dtype, batch, [problem.heads, problem.queries, keyWidth], true, group),
-    k: planOperand(operands.k, dtype, batch, [keyHeads, keys, keyWidth], true),
-    v: planOperand(operands.v, dtype, batch, [keyHeads, keys, valueWidth], true),
-    ...(mask && { mask: planMask(mask, problem, group) }),
-    ...(lengths && { lengths: planLengths(lengths, batch) }),
-  };
+  const inputs = planInputs(problem, operands, group);
   const [hasRows, hasColumns] = (inputs.mask?.layout.shape.slice(2) ?? []).map((length) => length > 1) as [
     boolean,
     boolean,
@@ -104,10 +65,7 @@ export function planAttention(problem: Problem, operands: Operands, settings: Se
     planTileLaunch(key, () => attentionKernel(variant), layouts, tiles * parts, target),
   );
   const merge = parts > 1 ? planMerge(problem, sizeOf(rows), parts, target) : undefined;
-  const isSigned = lengths?.dtype !== 'uint64';
-  const checks = lengths
-    ? [new CheckArgument((bits) => badKeyLength(isSigned ? BigInt.asIntN(64, bits) : bits, keys, foundLate))]
-    : [];
+  const checks = lengths ? [keyLengthCheck(lengths.dtype, keys)] : [];
 
   return (temporaries, given, result, scale, keyCount) => {
     const { stream } = temporaries;
@@ -134,20 +92,6 @@ function refusingWideHeads(
       'Convert the arrays to float32 with astype(), or use matmul and softmax.',
     );
   }
-}
-
-/** A mask keeps only the axes that it varies along. */
-function planMask(mask: NDArray, { batch, heads, queries, keys }: Problem, group: number): PlannedOperand {
-  const whole = [heads, queries, keys];
-  const strides = broadcastStrides(mask, whole);
-  const tail = whole.map((length, axis) => (strides[axis] === 0 ? 1 : length)) as [number, number, number];
-  const ownGroup = tail[0] > 1 ? group : 1;
-  return planOperand(mask, mask.dtype, batch, tail, tail[1] * ownGroup > 1 && tail[2] > 1, ownGroup);
-}
-
-function planLengths({ shape, strides, dtype, misalignment }: NDArray, batch: Shape): PlannedOperand {
-  const layout = { shape: [...shape, 1, 1, 1], strides: [...strides, 0, 0, 0], dtype, misalignment };
-  return planOperand(layout, dtype, batch, [1, 1, 1], false);
 }
 
 function planMerge({ dtype, valueWidth }: Problem, rows: number, parts: number, target: Target) {

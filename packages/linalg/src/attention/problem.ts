@@ -1,9 +1,18 @@
-// The checks of a call of `attention`, and its sizes.
+// The checks of a call of `attention`, its sizes, and what a plan for it is.
 
 import type { DType, NDArray, Shape } from '@cu/array';
-import { broadcastShapes, canBroadcast, promote, shapeOf, showShape, sizeOf } from '@cu/array/internal';
+import {
+  broadcastShapes,
+  canBroadcast,
+  promote,
+  shapeOf,
+  showShape,
+  sizeOf,
+  type Temporaries,
+} from '@cu/array/internal';
 import { cudaError, dtypes } from '@cu/base';
 import { maxTiledLength } from '@cu/kernel/internal';
+import type { Target } from '../target.ts';
 import { maxWidth } from './tiling.ts';
 
 /** The arrays of a call. */
@@ -29,6 +38,24 @@ export interface Problem {
   readonly keyWidth: number;
   readonly valueWidth: number;
 }
+
+/** What a plan depends on, besides the layouts of the arrays. */
+export interface Settings {
+  readonly isCausal: boolean;
+  /** Whether the scale is positive, and stays a normal float32 when it is taken to base 2. */
+  readonly isScaleOrdinary: boolean;
+  readonly hasKeyLength: boolean;
+  readonly target: Target;
+}
+
+/** Enqueues attention to the first `keyCount` keys, or to as many as `lengths` says. */
+export type Plan = (
+  temporaries: Temporaries,
+  operands: Operands,
+  result: NDArray,
+  scale: number,
+  keyCount: number,
+) => void;
 
 export const call = 'attention';
 

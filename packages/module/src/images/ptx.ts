@@ -64,8 +64,13 @@ export interface TracedPtx {
   /** The directives that start the module. */
   readonly header: string;
   readonly functions: readonly string[];
-  /** Each kernel up to the brace that opens its body, and what is between the braces. */
-  readonly kernels: readonly { readonly declaration: string; readonly body: string }[];
+  readonly kernels: readonly {
+    /** Its text up to the brace that opens its body, and what is between the braces. */
+    readonly declaration: string;
+    readonly body: string;
+    /** Whether it waits for earlier work itself, and so may start before that has ended. */
+    readonly mayStartEarly?: boolean;
+  }[];
 }
 
 /** The text that has these parts. */

@@ -30,6 +30,9 @@ const refusalCodes = [
 /** Preparing costs about as much as it saves over this many launches. */
 const prepareAfter = 16;
 
+/** The first driver whose graphs can start a kernel before the one before it has ended. */
+const firstEarlyStartDriver = 12030;
+
 /** The launches of one kernel on one stream: all but their arguments. It has the size of the last one. */
 export class Plan extends Dimensions {
   readonly stream: StreamState;
@@ -39,6 +42,8 @@ export class Plan extends Dimensions {
   readonly #streamHandle: StreamHandle | null;
   readonly #loaded: LoadedKernel;
   readonly #globals: LoadedKernel['globals'];
+  /** Whether its launches are programmatic dependent launches. */
+  readonly #startsEarly: boolean;
   #launchCount = 0;
   /** The context's clock when the stream was last told of a launch. Until that moves, there is nothing new to tell. */
   #notedAt = -1;
@@ -47,7 +52,7 @@ export class Plan extends Dimensions {
   /** Whether `#prepared` pushes the context around the launch. */
   #preparedPushes = false;
 
-  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, stream: StreamState) {
+  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, stream: StreamState, mayStartEarly: boolean) {
     super(call, geometry, loaded.capacity);
     this.stream = stream;
     this.#context = loaded.context;
@@ -56,6 +61,7 @@ export class Plan extends Dimensions {
     this.#streamHandle = stream.handle;
     this.#loaded = loaded;
     this.#globals = loaded.globals;
+    this.#startsEarly = mayStartEarly && stream.isCapturing && canStartEarly(loaded.context);
     // A capture's streams are new, so each kernel that it records has a plan made there.
     stream.attachToGraph(loaded.code);
     stream.nameInGraph(loaded.name);
@@ -127,7 +133,7 @@ export class Plan extends Dimensions {
   }
 
   #prepare(packed: Uint8Array, needsPush: boolean): void {
-    if (this.#loaded.relocate || this.hasAttributes) return;
+    if (this.#loaded.relocate || this.hasAttributes || this.#startsEarly) return;
     const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
     const context = needsPush ? this.#context.handle : null;
     const sizes = [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes] as const;
@@ -138,7 +144,7 @@ export class Plan extends Dimensions {
   #callDriver(packed: Uint8Array): void {
     const { gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes } = this;
     const params = this.#loaded.relocate?.(packed) ?? packed;
-    if (this.hasAttributes) this.#callWithAttributes(params);
+    if (this.hasAttributes || this.#startsEarly) this.#callWithAttributes(params);
     else
       this.#cu.cuLaunchKernel(
         this.#kernel,
@@ -158,6 +164,7 @@ export class Plan extends Dimensions {
     const attrs: LaunchAttribute[] = [];
     if (this.isCooperative) attrs.push({ id: LaunchAttributeId.COOPERATIVE, value: [1] });
     if (this.cluster) attrs.push({ id: LaunchAttributeId.CLUSTER_DIMENSION, value: this.cluster });
+    if (this.#startsEarly) attrs.push({ id: LaunchAttributeId.PROGRAMMATIC_STREAM_SERIALIZATION, value: [1] });
     const { gridX: gridDimX, gridY: gridDimY, gridZ: gridDimZ, sharedBytes: sharedMemBytes } = this;
     const { blockX: blockDimX, blockY: blockDimY, blockZ: blockDimZ } = this;
     const hStream = this.#streamHandle;
@@ -196,6 +203,10 @@ export class Plan extends Dimensions {
   }
 }
 
+function canStartEarly({ cu, borrowed }: ContextState): boolean {
+  return borrowed.device.computeCapability.major >= 9 && cu.cuDriverGetVersion() >= firstEarlyStartDriver;
+}
+
 /**
  * A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. The last one is not kept
  * apart, since each of the library's cached kernels would then hold on to a machine that a test has finished with.
@@ -204,6 +215,7 @@ export class PlanCache {
   #plans = new WeakMap<StreamState, Plan>();
   readonly #call: string;
   readonly #loadedIn: (context: ContextState) => LoadedKernel;
+  #mayStartEarly = false;
 
   constructor(call: string, loadedIn: (context: ContextState) => LoadedKernel) {
     this.#call = call;
@@ -215,10 +227,15 @@ export class PlanCache {
     let plan = this.#plans.get(stream);
     if (plan) plan.resize(this.#call, geometry);
     else {
-      plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream);
+      plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream, this.#mayStartEarly);
       this.#plans.set(stream, plan);
     }
     return plan;
+  }
+
+  /** Says that from sm_90 on the kernel itself waits for earlier work, so that a graph may start it early. */
+  allowEarlyStart(): void {
+    this.#mayStartEarly = true;
   }
 
   clear(): void {

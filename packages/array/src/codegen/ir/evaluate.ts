@@ -2,7 +2,7 @@
 
 import type { DType } from '@cu/base';
 import { type Pointer, type Variable as Register, type Value, variable, when } from '@cu/kernel';
-import type { AnyValue, KernelSpec } from '@cu/kernel/internal';
+import { type AnyValue, type KernelSpec, waitForEarlierWork } from '@cu/kernel/internal';
 import { divide, type LaunchSize } from '../addressing.ts';
 import { reportBadValue } from '../device-check.ts';
 import { evaluateVector } from '../division.ts';
@@ -69,6 +69,8 @@ export function draftKernel(
   signature.note('block', block);
   const run = (...traced: unknown[]): void => {
     const fault = check && variable('uint64', 0);
+    // A reduction waits once it has asked for its first loads.
+    if (analysis.body.reduced.length === 0) waitForEarlierWork();
     body(new Frame({ signature, params: traced as AnyValue[], fault, totals: new Map() }, undefined, 1));
     const report = traced[analysis.accesses.length] as Pointer<'uint64'>;
     if (fault) when(fault.ne(0), () => reportBadValue(report, fault));

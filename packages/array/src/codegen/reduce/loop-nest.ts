@@ -28,7 +28,7 @@ export interface ReduceLoopNest {
 }
 
 /** Below this many elements, a kernel of several passes is kept short and general, since its launch takes all the time. */
-export const smallRowsSize = 2 ** 14;
+export const smallRowsSize = 2 ** 10;
 /** From this many on, it is fitted closely to the length of its rows, although each new length may then compile. */
 export const largeRowsSize = 2 ** 20;
 

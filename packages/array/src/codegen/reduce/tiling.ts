@@ -42,6 +42,10 @@ const maxRowElements = maxRegisterRowLength >> largeBlockBits;
 const bandLimits = { laneBits: 9, elements: 16, accumulatorBytes: 128 };
 /** A row of this many elements is long, and this many rows give each multiprocessor several. */
 const [minLongRowLength, minManyRows] = [2 ** 14, 256];
+/** With a thread for each of this many vectors, the device is still far from full. */
+const fewVectors = 2 ** 15;
+/** The log2 of about as many threads as a device holds at once. */
+const residentBits = 18;
 /** A sector of memory. */
 const minRunBytes = 32;
 
@@ -85,7 +89,8 @@ export function rowTilingOf(nest: ReduceLoopNest, bandCount?: number): ReduceTil
   const mostElements = bandCount
     ? Math.min(bandLimits.elements, bandLimits.accumulatorBytes / columnBytes)
     : maxRowElements;
-  const usual = bandCount ? Math.max(1, 8 / vector.length) : Math.max(4, 16 / vector.length);
+  const isSmall = depth <= 2 ** largeBlockBits && width * depth <= fewVectors;
+  const usual = bandCount ? Math.max(1, 8 / vector.length) : isSmall ? 1 : Math.max(4, 16 / vector.length);
   // Memory takes a warp's stores a sector at a time, so the lanes of a short row must be enough to store runs.
   const storedBytes = stages.flatMap(({ stores }) => stores.map(bytesOf));
   const runLength = Math.min(depth / 2, minRunBytes / vector.length / Math.min(...storedBytes));
@@ -113,7 +118,9 @@ function usualTilingOf(nest: ReduceLoopNest): ReduceTiling {
   // Neighbouring threads read neighbouring vectors: across the results as far as those are adjacent, and then down.
   const acrossBits = isAlongRows ? 0 : bitsFor((kept.at(-1)?.length ?? 1) / vector.length);
   const downBits = Math.min(lineBits - acrossBits, Math.floor(Math.log2((2 * depth) / batchLength)));
-  const wantedBits = Math.max(bitsFor(depth) - shareBits, downBits, 0);
+  // A thread waits for each batch in turn. So until the device is full, rows get enough lanes to need only two.
+  const fillingBits = Math.min(residentBits - bitsFor(width), bitsFor(depth / (2 * batchLength)));
+  const wantedBits = Math.max(bitsFor(depth) - shareBits, downBits, isAlongRows ? fillingBits : 0, 0);
   const innerBits = Math.min(
     acrossBits,
     Math.max(usualBlockBits - wantedBits, sizeBits < largeBits ? lineBits : warpBits),

@@ -13,9 +13,10 @@ import {
   variable,
   when,
 } from '@cu/kernel';
-import type { AnyValue } from '@cu/kernel/internal';
+import { type AnyValue, waitForEarlierWork } from '@cu/kernel/internal';
 import type { Axis } from '../ir/affine.ts';
 import { Frame } from '../ir/evaluate.ts';
+import { dependsOn, ofKind } from '../ir/expr.ts';
 import type { LoopParams, Signature, Slot } from '../ir/signature.ts';
 import { type LaneCombiner, laneCombiner } from './lanes.ts';
 import { accumulatorBytesOf, type ReduceLoopNest } from './loop-nest.ts';
@@ -101,6 +102,8 @@ export class Tracer {
 
   trace(): void {
     const { band } = this.#signature.analysis.body;
+    if (!band) this.#warmFirstLoads();
+    waitForEarlierWork();
     if (band) this.#traceBand(band);
     else this.#traceRow(this.#position, this.#position.lt(this.#sizes.width), []);
   }
@@ -123,16 +126,31 @@ export class Tracer {
     }
   }
 
+  /** Has the L2 cache fetch the first vector that the thread will load of its own row, while the kernel before is still running. */
+  #warmFirstLoads(): void {
+    const { isAffine, body } = this.#signature.analysis;
+    const { stages, isAlongRows, vector } = this.#nest;
+    if (!isAffine || !isAlongRows || body.split || vector.length === 1) return;
+    const loads = ofKind((stages[0] as Stage).exprs, 'load');
+    when(this.#lane.lt(this.#sizes.depth), () => {
+      const frame = this.#vectorAt(this.#root.at(this.#coordinatesOf(this.#position), 1), this.#lane);
+      for (const load of loads) if (dependsOn(load, body.kept) && dependsOn(load, body.reduced)) frame.warm(load);
+    });
+  }
+
+  /** Those of the result at `position`, or of the last. */
+  #coordinatesOf(position: AnyValue): [Axis, AnyValue][] {
+    const { split } = this.#signature.analysis.body;
+    const first = position.min(this.#sizes.width.sub(1)).mul(this.#resultCount);
+    const coordinates = this.#root.coordinates(this.#kept, first);
+    if (split) coordinates.push([split, blockIdx.y.to(this.#signature.offsetType)]);
+    return coordinates;
+  }
+
   /** `columns` has totals for each of the thread's vectors, if the kernel has bands. */
   #traceRow(position: AnyValue, hasWork: Value<'bool'>, columns: readonly Totals[]): void {
     const { stages, finalStores } = this.#nest;
-    const { split } = this.#signature.analysis.body;
-    const coordinates = this.#root.coordinates(
-      this.#kept,
-      position.min(this.#sizes.width.sub(1)).mul(this.#resultCount),
-    );
-    if (split) coordinates.push([split, blockIdx.y.to(this.#signature.offsetType)]);
-    const row = { hasWork, coordinates };
+    const row = { hasWork, coordinates: this.#coordinatesOf(position) };
     const pass = this.#variant.rowShare ? this.#inRegisters(row, columns) : this.#inLoops(row);
     for (const stage of stages) {
       const totals = newTotals(stage.reduces, this.#resultCount);
@@ -235,6 +253,9 @@ export class Tracer {
     const { depth } = this.#sizes;
     const [row, positions] = [this.#frameOf(own), this.#vectorPositions()];
     const frames = positions.map((position) => this.#vectorAt(row, position.min(depth.sub(1))));
+    // With one vector there are registers for the loads of all passes, and the thread waits for memory only once.
+    if (frames.length === 1 && this.#signature.analysis.isAffine)
+      for (const { exprs } of this.#nest.stages) Frame.prefetch(frames, exprs);
     return (stage, totals) => {
       row.hoist(stage.exprs, this.#signature.analysis.body.reduced);
       Frame.prefetch(frames, stage.exprs);

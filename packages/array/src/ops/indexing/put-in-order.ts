@@ -6,13 +6,18 @@ import { range, select, warp, when } from '@cu/kernel';
 import { type AnyValue, instruction, warpSize } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
+import { type Blocks, launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { loadCell, storeCell } from './cells.ts';
 import type { Targets } from './targets.ts';
 
 const threads = 256;
 /** Lines that are shorter leave most lanes idle, and few warps would do those that are longer. */
 const [minLength, maxLength] = [8, 256];
+
+/** These kernels load as they store, so a thread that had several positions would wait for each in turn. */
+function threadForEach(count: number): Blocks {
+  return { threads, depth: 1, perMultiprocessor: 8, count: Math.ceil(count / threads), rows: 1, sharedBytes: 0 };
+}
 
 /** Whether `storeByWarps` can do these stores, and is the faster way. */
 export function suitsWarps({ lineLength = 0, isWide }: Targets): boolean {
@@ -33,7 +38,7 @@ export function storeByWarps(stream: StreamState, x: NDArray, targets: Targets, 
       targets,
       ofTarget,
     },
-    blocks: { threads, depth: 1, perMultiprocessor: 8, count: Math.ceil(count / threads), rows: 1, sharedBytes: 0 },
+    blocks: threadForEach(count),
     trace(params, each) {
       const [array, values, length] = params.arrays;
       targets.read(params.targets, (targetAt) =>
@@ -73,7 +78,7 @@ export function suitsThreads({ sliceLength, turnCount }: Targets): boolean {
 export function storeByThreads(stream: StreamState, x: NDArray, targets: Targets, source: NDArray): void {
   const { bytes } = dtypes[x.dtype];
   const { indexType, turnCount, sliceLength } = targets;
-  const ofTarget = Addressing.of(x, targets.isWide);
+  const [ofTarget, count] = [Addressing.of(x, targets.isWide), targets.count / turnCount];
   const arrays = paramGroup(
     ['uint8*', 'const uint8*', indexType, indexType],
     [x, source, turnCount, sliceLength],
@@ -81,9 +86,10 @@ export function storeByThreads(stream: StreamState, x: NDArray, targets: Targets
   );
   launchGridStride(stream, {
     name: 'put_slices',
-    count: targets.count / turnCount,
+    count,
     indexType,
     groups: { arrays, targets, ofTarget },
+    blocks: threadForEach(count),
     trace(params, each) {
       const [array, values, turns, length] = params.arrays;
       targets.read(params.targets, (targetAt) =>

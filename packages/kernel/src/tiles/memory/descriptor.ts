@@ -108,7 +108,7 @@ export class Descriptor {
     // the backend that made it.
     const caches = new WeakMap<ContextState, BoundedCache<number, Uint8Array>>();
     return (context, addresses) => {
-      const maps = caches.get(context) ?? new BoundedCache<number, Uint8Array>(256);
+      const maps = caches.get(context) ?? new BoundedCache<number, Uint8Array>(1024);
       caches.set(context, maps);
       for (const [index, box] of this.#boxes.entries()) {
         const address = addresses[box.array] as number;

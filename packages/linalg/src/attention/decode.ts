@@ -1,0 +1,43 @@
+// When attention takes the kernel for one query of each head, and how that is launched.
+
+import type { NDArray } from '@cu/array';
+import { overwritingProgram, sizeOf } from '@cu/array/internal';
+import { dtypes } from '@cu/base';
+import { warpSize } from '@cu/kernel/internal';
+import { type DecodeVariant, decodeKernel, decodeThreads, vectorBytes } from './decode-kernel.ts';
+import { keyLengthCheck } from './key-length.ts';
+import { type PlannedOperand, planInputs } from './operand.ts';
+import { call, type Operands, type Plan, type Problem, type Settings } from './problem.ts';
+
+/** Past this many bytes of keys and values for a head, tiles are faster: they read what heads share once, with more blocks. */
+const maxHeadBytes = 320 << 10;
+
+/** The plan of a call that suits this kernel. */
+export function planDecode(problem: Problem, operands: Operands, settings: Settings): Plan | undefined {
+  const { dtype, heads, keys, keyWidth: width } = problem;
+  const [batches, rowBytes] = [sizeOf(problem.batch), width * dtypes[dtype].bytes];
+  const isSmall = 2 * keys * rowBytes <= maxHeadBytes && batches * heads <= settings.target.multiprocessors;
+  const isPlain = !operands.mask && settings.isScaleOrdinary && dtype !== 'float64' && problem.valueWidth === width;
+  const fitsWarp = rowBytes % vectorBytes === 0 && rowBytes <= warpSize * vectorBytes;
+  if (problem.queries > 1 || keys === 0 || !isSmall || !isPlain || !fitsWarp) return undefined;
+  if (settings.target.tiling) return undefined;
+
+  const inputs = planInputs(problem, operands, 1);
+  const { q, k, v, lengths } = inputs;
+  if ([q, k, v].some(({ layout }) => layout.strides[3] !== 1)) return undefined;
+  const variant: DecodeVariant = { dtype, width, lengthType: operands.lengths?.dtype };
+  const program = overwritingProgram(`${call} decode ${JSON.stringify(variant)}`, () => decodeKernel(variant));
+  const size = { grid: [heads, batches], block: decodeThreads } as const;
+  const check = variant.lengthType && keyLengthCheck(variant.lengthType, keys);
+
+  return (temporaries, given, result, scale, keyCount) => {
+    const strided = ({ layout, prepare }: PlannedOperand, x: NDArray | undefined): unknown[] => [
+      prepare(temporaries, x as NDArray),
+      ...layout.strides.slice(0, 3).map((stride, axis) => (layout.shape[axis] === 1 ? 0 : stride)),
+    ];
+    const args = [result, ...strided(q, given.q), ...strided(k, given.k), ...strided(v, given.v)];
+    args.push(heads / problem.keyHeads, scale * Math.LOG2E, keyCount);
+    if (lengths) args.push(...strided(lengths, given.lengths), check);
+    program.launch(temporaries.stream, size, ...args);
+  };
+}
