@@ -42,6 +42,7 @@ function listen(signal: AbortSignal): Set<(reason: unknown) => void> {
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
+    if (signal.aborted) reject(signal.reason);
     work.then(resolve, reject).finally(onAbort(signal, reject));
   });
 }

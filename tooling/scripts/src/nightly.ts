@@ -16,10 +16,12 @@ import { readCommandLine, refuse } from '@cu/command-line';
 import { requireGpu } from './gpu.ts';
 import { root } from './repository.ts';
 
+const defaultStages = 'suites full sanitizer soak service profile llama bench';
+
 const usage = `Usage: nightly [OPTIONS] [STAGE...]
 
 Stages run in turn. Each is a step, or several joined by +, which run side by side.
-The default is: suites full sanitizer soak service profile bench
+The default is: ${defaultStages}
 
 Steps:
   suites     every suite, which also holds the GPU to the simulator's recordings
@@ -28,6 +30,7 @@ Steps:
   soak       the soak test
   service    the example of a service, under load
   profile    the profile's times beside Nsight Compute's, which also need the device to themselves
+  llama      the language model, held to transformers' logits and timed beside PyTorch
   bench      the benchmarks, whose figures mean little beside another step
 
 Options:
@@ -93,15 +96,16 @@ const steps: Record<string, Command> = {
   },
   service: { argv: [node, 'examples/blur-service/dist/load/main.js', '--seconds', '10', '--rounds', '12'] },
   profile: { argv: [node, 'tooling/scripts/dist/profile-accuracy.js'] },
+  llama: { argv: [node, 'examples/llama/dist/bench/main.js', '--compile'] },
   bench: {
     argv: [node, 'apps/bench/dist/main.js', '--json', join(out, 'bench.json'), ...words(options['bench-args'])],
   },
 };
 
 function chosenStages(): string[][] {
-  const stages = (
-    positionals.length > 0 ? positionals : ['suites', 'full', 'sanitizer', 'soak', 'service', 'profile', 'bench']
-  ).map((stage) => stage.split('+').flatMap((name) => (name === 'sanitizer' ? sanitizerTools : name)));
+  const stages = (positionals.length > 0 ? positionals : words(defaultStages)).map((stage) =>
+    stage.split('+').flatMap((name) => (name === 'sanitizer' ? sanitizerTools : name)),
+  );
   for (const [index, name] of stages.flat().entries()) {
     if (!Object.hasOwn(steps, name)) refuse(`There is no step "${name}".`, usage);
     if (stages.flat().indexOf(name) < index) refuse(`The step "${name}" is given twice.`, usage);

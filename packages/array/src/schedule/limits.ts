@@ -21,7 +21,7 @@ export function limitsOf({ context }: StreamState): Limits {
       multiprocessors: device.attribute('MULTIPROCESSOR_COUNT'),
       l2Bytes: device.attribute('L2_CACHE_SIZE'),
       sharedBytes: device.attribute('MAX_SHARED_MEMORY_PER_BLOCK_OPTIN'),
-      architecture: 10 * device.attribute('COMPUTE_CAPABILITY_MAJOR') + device.attribute('COMPUTE_CAPABILITY_MINOR'),
+      architecture: context.architecture,
     };
     limits.set(context, known);
   }

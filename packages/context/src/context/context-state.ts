@@ -105,6 +105,11 @@ export class ContextState implements Owner {
     return this.cu.cuDeviceGetAttribute(DeviceAttribute[name], this.ordinal);
   }
 
+  /** That of its device: 90 for sm_90. */
+  get architecture(): number {
+    return 10 * this.attribute('COMPUTE_CAPABILITY_MAJOR') + this.attribute('COMPUTE_CAPABILITY_MINOR');
+  }
+
   /** Whether both are the same driver context. Threads with no common ancestor have separate entries for a primary one. */
   is(other: ContextState): boolean {
     return this === other || (this.id === other.id && this.machine === other.machine);

@@ -106,7 +106,7 @@ export function tileKernel<const P extends readonly TileParamType[]>(
   const bindings = new BoundedCache<string, Binding>(64);
 
   const bindingFor = (context: ContextState, arrays: readonly BoundArray[]): Binding => {
-    const arch = 10 * context.attribute('COMPUTE_CAPABILITY_MAJOR') + context.attribute('COMPUTE_CAPABILITY_MINOR');
+    const arch = context.architecture;
     const layouts = arrays.map(({ layout }) => layout);
     const overlaps = overlapsOf(template.arrays, arrays);
     const key = `${arch} ${overlaps} ${layouts.map(({ shape, strides, misalignment }) => `${shape} ${strides} ${misalignment}`)}`;

@@ -203,8 +203,8 @@ export class Plan extends Dimensions {
   }
 }
 
-function canStartEarly({ cu, borrowed }: ContextState): boolean {
-  return borrowed.device.computeCapability.major >= 9 && cu.cuDriverGetVersion() >= firstEarlyStartDriver;
+function canStartEarly({ cu, architecture }: ContextState): boolean {
+  return architecture >= 90 && cu.cuDriverGetVersion() >= firstEarlyStartDriver;
 }
 
 /**

@@ -65,11 +65,10 @@ export class ImageSelector {
    * only offer. `heading` starts the error for when the offers have run out.
    */
   constructor(source: Source, context: ContextState, linked?: Uint8Array, ...heading: string[]) {
-    const { major, minor } = context.borrowed.device.computeCapability;
     this.source = source;
     this.#context = context;
     this.#heading = heading;
-    this.#device = 10 * major + minor;
+    this.#device = context.architecture;
     this.offer = linked ? { index: 0, bytes: linked } : this.#offers.next().value;
   }
 
