@@ -3,7 +3,7 @@ import * as cu from '@cu/array';
 import { Device, Graph, Stream } from '@cu/context';
 import { onGpu } from '@cu/test';
 import fc from 'fast-check';
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { randomFrom, ravel, scattered, sizeOf, unravel, valuesOf } from './scattered.ts';
 import { testBothWays } from './unfused.ts';
 
@@ -152,6 +152,31 @@ test('put keeps the last of many values for one element of a large array', () =>
   );
   expect(valuesOf(x.slice([0, null, 7000]))).toEqual([1497, 1498, 1499]);
 });
+
+for (const [count, name] of [
+  [5, 'put_slices'],
+  [300, 'put_blocks'],
+]) {
+  test(`put of ${count} slices is one kernel, which keeps the last of each and reports a bad index`, () => {
+    const rows = Array.from({ length: count }, (_, turn) => ((turn * turn) % 13) - 6);
+    const [x, indices] = [cu.zeros([2, 7, 20], 'int32'), cu.array(rows, 'int32')];
+    const values = cu.arange(2 * count * 20, 'int32').reshape([2, count, 20]);
+    const expected = (outer, row, column) => {
+      const turn = rows.findLastIndex((index) => (index + 7) % 7 === row);
+      return turn < 0 ? 0 : (outer * count + turn) * 20 + column;
+    };
+    x.put(indices, values, { axis: 1 });
+    expect(valuesOf(x.ravel())).toEqual(
+      Array.from({ length: x.size }, (_, at) => expected(Math.floor(at / 140), Math.floor(at / 20) % 7, at % 20)),
+    );
+    const report = vi.fn();
+    cu.explain(() => x.put(indices, values, { axis: 1 }), { report });
+    expect(report).toHaveBeenCalledWith([expect.objectContaining({ name })]);
+    indices.slice(3).fill(7);
+    x.put(indices, values, { axis: 1 });
+    expect(() => x.dataSync()).toThrow(failure('CU_INDEX_OUT_OF_RANGE', 'index 7'));
+  });
+}
 
 test('select and nonzero see their operands as they were at the call', async () => {
   const [x, mask] = [cu.array([0, Number.NaN, -0, 4]), cu.array([false, false, true, true])];

@@ -79,7 +79,7 @@ const tour: Record<string, () => unknown> = {
     [37, 1031].map((rows) => floats(rows, 7).put(indices(rows, 45), floats(45, 7), { axis: 0 })),
   'put in order': () => [
     floats(37, 67).putAlongAxis(indices(67, 37, 45), floats(37, 45)),
-    floats(37, 67).put(indices(37, 5), floats(5, 67), { axis: 0 }),
+    [5, 45].map((count) => floats(37, 67).put(indices(37, count), floats(count, 67), { axis: 0 })),
   ],
   scatter: () =>
     [37, 5003, 100_003].flatMap((groups) =>
@@ -151,8 +151,10 @@ const tour: Record<string, () => unknown> = {
       causal: true,
       mask: floats(67, 301).lt(0.9),
     }),
-  'tensor cores, for one query': () =>
-    attention(halves(4, 1, 32), halves(2, 803, 32), halves(2, 803, 32), { keyLength: cu.full([], 531, 'int32') }),
+  'attention for one query, by tiles and by its own kernel': () =>
+    [32, 24].map((width) =>
+      attention(halves(4, 1, 24), halves(2, 803, 24), halves(2, 803, width), { keyLength: cu.full([], 531, 'int32') }),
+    ),
 
   'transforms in one pass': () => [8, 840, 143, 4096].map((n) => fft(floats(3, n), kernels)),
   'transforms along an outer axis': () => [3, 21].map((inner) => fft(floats(60, inner), { ...kernels, axis: 0 })),

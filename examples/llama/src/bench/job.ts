@@ -34,7 +34,7 @@ const tinySizes = {
 /** The work for a model of Llama-3.2-1B's shape in `folder`, or for a tiny one with the peers on the CPU. */
 export function jobFor(folder: string, isTiny: boolean) {
   const config = isTiny ? { ...llama1B, ...tinySizes } : llama1B;
-  const [promptLength, steps, rounds] = isTiny ? [8, 2, 1] : [512, 64, 7];
+  const [promptLength, steps, rounds, processes] = isTiny ? [8, 2, 1, 1] : [512, 64, 7, 3];
   const ids = Array.from({ length: promptLength + 2 }, (_, index) => (7919 * (index + 1)) % config.vocab_size);
   return {
     folder,
@@ -46,6 +46,8 @@ export function jobFor(folder: string, isTiny: boolean) {
     /** How many tokens after the prompt a round times. */
     steps,
     rounds,
+    /** How many processes of each side do all those rounds. */
+    processes,
     capacity: promptLength + steps,
   };
 }
@@ -59,4 +61,9 @@ export interface Measured {
   readonly graphMs: number;
   readonly eagerMs: number;
   readonly promptMs: number;
+}
+
+/** The middle one, or the greater of two. */
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] as number;
 }

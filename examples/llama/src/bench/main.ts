@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { jobFor, type Measured } from './job.ts';
+import { jobFor, type Measured, median } from './job.ts';
 
 const usage = `Usage: node dist/bench/main.js [options]
 
@@ -58,7 +58,9 @@ async function main(): Promise<void> {
     });
     const [code, signal] = await once(child, 'close');
     if (!answer || code !== 0) throw new Error(`${side} failed at "${task}" (${signal ?? `exit code ${code}`}).`);
-    console.error(`${side}: ${task} took ${(answer.ms / 1000).toFixed(1)} s`);
+    const times = Object.entries(answer.result ?? {}).filter(([key]) => key.endsWith('Ms'));
+    const details = times.map(([key, ms]) => `, ${key} ${(ms as number).toFixed(2)}`).join('');
+    console.error(`${side}: ${task} took ${(answer.ms / 1000).toFixed(1)} s${details}`);
     return answer;
   }
 
@@ -74,8 +76,12 @@ async function main(): Promise<void> {
     console.log(`${work.padEnd(31)}${times.padEnd(40)} ratio ${verdict(ourMs / peerMs, limit)}`);
   };
 
-  const ours = (await run<Measured>('cu', 'measure')).result;
-  const theirs = (await run<Measured>('PyTorch', 'measure')).result;
+  // They take turns, since a host that others share is slower at some times than at others.
+  const measured: Record<keyof typeof commands, Measured[]> = { cu: [], PyTorch: [] };
+  for (let turn = 0; turn < job.processes; turn++) {
+    for (const side of ['cu', 'PyTorch'] as const) measured[side].push((await run<Measured>(side, 'measure')).result);
+  }
+  const [ours, theirs] = [medianOf(measured.cu), medianOf(measured.PyTorch)];
   // The caches of compiled code start empty, and our first process fills them.
   const caches = { CUDA_CACHE_DISABLE: '0', CUDA_CACHE_PATH: join(folder, 'driver'), CU_CACHE_DIR: join(folder, 'cu') };
   const ourCold = await run('cu', 'first-token', caches);
@@ -94,6 +100,12 @@ async function main(): Promise<void> {
     compareLogits('torch.compile', compiled);
     compareTimes('A token in a graph', ours.graphMs, 'torch.compile', compiled.graphMs, 1);
   }
+}
+
+/** The median of each time, with the first logits. */
+function medianOf(all: readonly Measured[]): Measured {
+  const of = (key: 'graphMs' | 'eagerMs' | 'promptMs'): number => median(all.map((each) => each[key]));
+  return { ...(all[0] as Measured), graphMs: of('graphMs'), eagerMs: of('eagerMs'), promptMs: of('promptMs') };
 }
 
 /** The norm of the difference over that of the expected row, for the worst row. */

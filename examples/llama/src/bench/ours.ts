@@ -7,7 +7,7 @@ import { Graph, profile } from '@cu/context';
 import { loadTensors, readConfig } from '../folder.ts';
 import { Decoder, greedy } from '../generate.ts';
 import { createModel } from '../model.ts';
-import type { Job, Measured } from './job.ts';
+import { type Job, type Measured, median } from './job.ts';
 
 const job: Job = JSON.parse(process.argv[3] as string);
 const model = await cu.scope(async () =>
@@ -31,7 +31,7 @@ function medianMs(work: () => void, count: number): number {
     decoder.token.itemSync();
     samples.push((performance.now() - startMs) / count);
   }
-  return samples.sort((a, b) => a - b)[samples.length >> 1] as number;
+  return median(samples);
 }
 
 async function measure(): Promise<Measured> {

@@ -137,8 +137,8 @@ export class Expression {
 
   /** The formula's inputs, from the operands by slot. */
   inputsFrom<A>(operands: readonly unknown[]): A[] {
-    const inputs: A[] = [];
-    for (let index = 0; index < this.slots.length; index++) inputs.push(operands[this.slots[index] as number] as A);
+    const inputs = new Array<A>(this.slots.length);
+    for (let index = 0; index < inputs.length; index++) inputs[index] = operands[this.slots[index] as number] as A;
     return inputs;
   }
 

@@ -1,6 +1,6 @@
 // Shapes and strides, as plain arithmetic. Strides and offsets count elements.
 
-import { cudaError, type DType, dtypes, invalid } from '@cu/base';
+import { cudaError, type DType, dtypes, type Extent, invalid } from '@cu/base';
 
 /** The length of each axis. */
 export type Shape = readonly number[];
@@ -209,6 +209,8 @@ export class Form<D extends DType = DType> implements Layout {
   /** The range of bytes in the allocation that contains all its elements. */
   readonly start: number;
   readonly end: number;
+  /** The bytes that it has, once `extentOfForm` has found them. */
+  extent: Extent | undefined = undefined;
   #hash: number | undefined;
   #key: string | undefined;
   #rows: Rows | undefined;

@@ -21,6 +21,11 @@ export function regionOf(x: NDArray): MemoryRegion & { readonly allocation: Allo
 
 /** The bytes that a form has. */
 export function extentOfForm(form: Form): Extent {
+  form.extent ??= findExtent(form);
+  return form.extent;
+}
+
+function findExtent(form: Form): Extent {
   const { start, end, byteLength, isContiguous, shape, strides, dtype } = form;
   if (isContiguous || (byteLength === end - start && !overlapsItself(form))) return { start, end };
   const { bytes } = dtypes[dtype];

@@ -128,6 +128,13 @@ const instructionCounts: readonly (readonly [names: RegExp, count: number])[] = 
 
 /** About how many instructions an op takes for each position. */
 export function costOf(op: Op): number {
+  if (!costs.has(op)) costs.set(op, estimateCost(op));
+  return costs.get(op) as number;
+}
+
+const costs = new WeakMap<Op, number>();
+
+function estimateCost(op: Op): number {
   if (op.kind) return op.kind === 'reduce' ? 1 + costOf(op.formula) : 6;
   const count = instructionCounts.find(([names]) => names.test(nameOf(op)))?.[1] ?? 25;
   const bytes = Math.max(...[...op.inputs, ...op.outputs].map((dtype) => dtypes[dtype].bytes));

@@ -14,12 +14,14 @@ export function endOfEpilogue(product: Node, work: Work): Value {
   const open = new Map([[start, start.useCount]]);
   /** The later products, and what is computed from them. */
   const waiting = new Set<Node | undefined>();
+  const isWaiting = ({ value }: Read): boolean => waiting.has(value.node);
+  const isOpen = ({ value }: Read): boolean => open.has(value);
   let end = start;
   for (let index = nodes.indexOf(product) + 1; index < nodes.length; index++) {
     const node = nodes[index] as Node;
-    if (node.op.kind === 'product' || node.reads.some(({ value }) => waiting.has(value.node))) waiting.add(node);
-    const reads = node.reads.filter(({ value }) => open.has(value));
-    if (reads.length === 0) continue;
+    if (node.op.kind === 'product' || (waiting.size > 0 && node.reads.some(isWaiting))) waiting.add(node);
+    if (!node.reads.some(isOpen)) continue;
+    const reads = node.reads.filter(isOpen);
     if (waiting.has(node) || !keepsPositions(node, reads)) break;
     for (const { value } of reads) {
       const count = (open.get(value) as number) - 1;

@@ -82,21 +82,20 @@ function isWorthKeeping({ node, array, form, isReturned }: Value): boolean {
  * the next, as in a loop that reads at each step, since each length would be a new kernel.
  */
 function isWorthStoring(value: Value, { evaluationCount }: Node): boolean {
-  let budget = maxInstructionsPerByte * dtypes[value.form.dtype].bytes;
-  /** `share` is how many of its elements there are for each element of `value`. */
-  const spend = ({ node }: Value, { dtype }: Form, share: number): void => {
-    if (!node) {
-      budget -= instructionsPerLoadedByte * dtypes[dtype].bytes * share;
-      return;
-    }
-    if (node.op.kind === 'reduce' || (node.evaluationCount > evaluationCount && share === 1)) budget = -1;
-    budget -= Math.max(0.5, costOf(node.op) * share);
-    const { size } = (node.results[0] as Value).form;
-    for (const { value: source, form } of node.reads) {
-      const count = (form.end - form.start) / dtypes[form.dtype].bytes;
-      if (budget >= 0) spend(source, form, share * Math.min(1, count / size));
-    }
-  };
-  spend(value, value.form, 1);
-  return budget < 0;
+  const budget = maxInstructionsPerByte * dtypes[value.form.dtype].bytes;
+  return leftAfter(value, value.form, 1, budget, evaluationCount) < 0;
+}
+
+/** What is left of `budget` after computing a value, which has `share` elements for each of the one to store. */
+function leftAfter({ node }: Value, { dtype }: Form, share: number, budget: number, evaluationCount: number): number {
+  if (!node) return budget - instructionsPerLoadedByte * dtypes[dtype].bytes * share;
+  if (node.op.kind === 'reduce' || (node.evaluationCount > evaluationCount && share === 1)) return -1;
+  let left = budget - Math.max(0.5, costOf(node.op) * share);
+  const { size } = (node.results[0] as Value).form;
+  for (let index = 0; index < node.reads.length && left >= 0; index++) {
+    const { value, form } = node.reads[index] as Read;
+    const count = (form.end - form.start) / dtypes[form.dtype].bytes;
+    left = leftAfter(value, form, share * Math.min(1, count / size), left, evaluationCount);
+  }
+  return left;
 }

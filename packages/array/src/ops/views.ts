@@ -4,6 +4,8 @@ import type { StreamState } from '@cu/context/internal';
 import { conversion } from '../codegen/formula.ts';
 import { checkArray } from '../core/checks.ts';
 import { chooseStream } from '../core/choose-stream.ts';
+import { formOf } from '../core/forms.ts';
+import type { Form } from '../core/layout.ts';
 import {
   axesOf,
   axisOf,
@@ -17,7 +19,7 @@ import {
   shapeOf,
   showShape,
 } from '../core/layout.ts';
-import { type NDArray, viewOf } from '../core/ndarray.ts';
+import { type NDArray, viewIn, viewOf } from '../core/ndarray.ts';
 import { type Index, reshaped, resolveShape, sliced } from '../core/slicing.ts';
 import { perform } from '../lazy/perform.ts';
 import { mapCall } from '../schedule/immediate.ts';
@@ -110,7 +112,7 @@ export const views = {
     const call = 'array.transpose';
     checkArray(call, this);
     const { ndim } = this;
-    if (axes === undefined) return viewOf(this, permuted(this, [...this.shape.keys()].reverse()));
+    if (axes === undefined) return viewIn(this, transposed(this.form));
     const order = Array.isArray(axes) ? listedAxes(call, axes, ndim) : undefined;
     if (order?.length !== ndim) {
       throw invalid(call, `a list of all the axes of shape ${showShape(this.shape)}`, axes);
@@ -180,6 +182,14 @@ export const views = {
     return viewOf(this, reinterpreted(call, this, dtype), dtype);
   },
 };
+
+/** A program transposes the same few forms again and again, as in `matmul(x, w.T)`. */
+const transposes = new WeakMap<Form, Form>();
+
+function transposed(form: Form): Form {
+  if (!transposes.has(form)) transposes.set(form, formOf(permuted(form, [...form.shape.keys()].reverse()), form.dtype));
+  return transposes.get(form) as Form;
+}
 
 function copyInShape(stream: StreamState, x: NDArray, shape: Shape): NDArray {
   using copy = perform(stream, mapCall('copy', conversion([x.dtype]), x.shape, [x]), x.shape)[0] as NDArray;

@@ -71,32 +71,35 @@ export class Program {
 
   /** As `launch`, for a kernel that also reads `others`, whose addresses are inside an argument. */
   launchReading(stream: StreamState, size: LaunchSize, others: readonly NDArray[], args: readonly unknown[]): void {
+    const read = [...others];
+    const written: NDArray[] = [];
     let hasFlow = stream.isCapturing;
+    for (const x of others) if (order(stream, x, Access.Read)) hasFlow = true;
     // Ordering can set off other launches of the same program, so it comes before any argument is packed.
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
-      if (typeof value === 'object' && isNDArray(value) && order(stream, value, this.#accesses[index] as Access))
-        hasFlow = true;
+      if (typeof value !== 'object' || !isNDArray(value)) continue;
+      const access = this.#accesses[index] as Access;
+      (access === Access.Read ? read : written).push(value);
+      if (order(stream, value, access)) hasFlow = true;
     }
-    for (let index = 0; index < others.length; index++)
-      if (order(stream, others[index] as NDArray, Access.Read)) hasFlow = true;
     const plan = this.prepare(stream, size, noArgs);
     if (args.length !== this.#accesses.length) this.#launcher.packer.pack(args);
     let report: Report | undefined;
     for (let index = 0; index < args.length; index++) {
       const value = args[index];
-      if (value instanceof CheckArgument) {
+      if (typeof value !== 'object') this.setArgument(index, typeof value === 'function' ? value() : value);
+      else if (isNDArray(value)) this.setPointer(index, value.address);
+      else if (value instanceof CheckArgument) {
         report = newReport(stream, value.describe);
         this.setPointer(index, report.pointer);
-      } else if (typeof value === 'object' && isNDArray(value)) this.setPointer(index, value.address);
-      else this.setArgument(index, typeof value === 'function' ? value() : value);
+      } else this.setArgument(index, value);
     }
-    this.enqueue(plan, profiling.profiler && bytesIn([...args.filter(isNDArray), ...others]));
-    if (!hasFlow && !report && explaining.count === 0) return;
-    const [read, written] = [[...this.#arraysOf(args, Access.Read), ...others], this.#arraysOf(args, Access.Write)];
+    this.enqueue(plan, profiling.profiler && bytesIn(read) + bytesIn(written));
     if (hasFlow || report) {
-      const [reads, writes] = [read.map(regionOf), written.map(regionOf)];
-      stream.noteFlow({ reads: this.#overwrites ? reads : [...reads, ...writes], writes }, report);
+      const writes = written.map(regionOf);
+      const reads = read.map(regionOf);
+      stream.noteFlow({ reads: this.#overwrites ? reads : reads.concat(writes), writes }, report);
     }
     if (explaining.count > 0) explaining.note(this.name, bytesIn(read), bytesIn(written));
   }
@@ -126,10 +129,6 @@ export class Program {
   /** Ends what `prepare` began, once every other argument has been set. `byteCount` is its traffic, for a profile. */
   enqueue(plan: LaunchPlan, byteCount: number | undefined): void {
     plan.launch(this.#launcher.packer.bytes, byteCount);
-  }
-
-  #arraysOf(args: readonly unknown[], access: Access): NDArray[] {
-    return args.filter((value, index): value is NDArray => this.#accesses[index] === access && isNDArray(value));
   }
 }
 

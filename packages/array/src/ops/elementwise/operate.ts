@@ -5,7 +5,7 @@ import { current } from '@cu/context/internal';
 import { type Argument, Expression, type Operation } from '../../codegen/expression.ts';
 import { checkArray, checkWritable, outsOverlap } from '../../core/checks.ts';
 import { chooseStream } from '../../core/choose-stream.ts';
-import { broadcastShapes, type Shape, sameShape, showShape } from '../../core/layout.ts';
+import { broadcastShapes, canBroadcast, type Shape, sameShape, showShape } from '../../core/layout.ts';
 import { isNDArray, type NDArray } from '../../core/ndarray.ts';
 import { overlaps } from '../../core/overlap.ts';
 import { Trie } from '../../core/trie.ts';
@@ -40,7 +40,8 @@ export function operator(operation: Operation): Operator {
       if (typeof operand === 'object' && isNDArray(operand)) {
         node = node.at(operand.dtype);
         if (!shape) shape = operand.shape;
-        else if (operand.shape.length > 0 && !sameShape(shape, operand.shape)) shape = shapeOfAll(name, operands);
+        else if (operand.shape.length > 0 && !sameShape(shape, operand.shape))
+          shape = canBroadcast(operand.shape, shape) ? shape : shapeOfAll(name, operands);
       } else node = node.at(itemKeyOf(name, operand));
     }
     node.value ??= variantOf(operation, operands);

@@ -1,14 +1,14 @@
-// Stores by index that need no table of bids, since one warp or one thread makes all the stores that compete, in their order.
+// Stores by index that need no table of bids, since one thread, warp or block can see all the stores that compete.
 
 import { dtypes } from '@cu/base';
 import type { StreamState } from '@cu/context/internal';
-import { range, select, warp, when } from '@cu/kernel';
+import { block, constant, range, select, variable, warp, when } from '@cu/kernel';
 import { type AnyValue, instruction, warpSize } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import type { NDArray } from '../../core/ndarray.ts';
 import { type Blocks, launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
 import { loadCell, storeCell } from './cells.ts';
-import type { Targets } from './targets.ts';
+import type { Target, Targets } from './targets.ts';
 
 const threads = 256;
 /** Lines that are shorter leave most lanes idle, and few warps would do those that are longer. */
@@ -76,32 +76,81 @@ export function suitsThreads({ sliceLength, turnCount }: Targets): boolean {
 
 /** For a few slices, a thread takes one place in all of them. */
 export function storeByThreads(stream: StreamState, x: NDArray, targets: Targets, source: NDArray): void {
+  launchOverSlices(stream, 'put_slices', targets.count / targets.turnCount, x, targets, source, (place, slices) =>
+    range(slices.count, (turn: AnyValue) => slices.store(turn, place)),
+  );
+}
+
+/** A block looks through the later indices, and goes through its slice, in this many steps each. */
+const maxSteps = 8;
+
+/** Whether `storeByBlocks` can do these stores, and is the faster way. */
+export function suitsBlocks({ sliceLength, turnCount, count }: Targets): boolean {
+  const size = count / turnCount;
+  return sliceLength !== undefined && size >= warpSize && Math.max(size, turnCount) <= maxSteps * threads;
+}
+
+/** For more slices, a block takes one, and stores it unless a later one has its index. */
+export function storeByBlocks(stream: StreamState, x: NDArray, targets: Targets, source: NDArray): void {
+  launchOverSlices(stream, 'put_blocks', targets.turnCount * threads, x, targets, source, (thread, slices) => {
+    const [turn, lane] = [thread.div(threads), thread.rem(threads)];
+    const start = constant(thread.type, 0);
+    const { key } = slices.targetAt(turn, start);
+    const hasRival = variable('uint32', 0);
+    range(turn.add(lane).add(1), slices.count, threads, (later: AnyValue) => {
+      const rival = slices.targetAt(later, start);
+      when(rival.isValid.and(rival.key.eq(key)), () => hasRival.set(1));
+    });
+    when(block.reduce(hasRival, 'or').eq(0), () =>
+      range(lane, slices.size, threads, (place: AnyValue) => slices.store(turn, place)),
+    );
+  });
+}
+
+/** In a kernel: the slices of a store, one for each turn. A place counts the elements of a slice in C order. */
+interface Slices {
+  readonly count: AnyValue;
+  readonly size: AnyValue;
+  targetAt(turn: AnyValue, place: AnyValue): Target;
+  store(turn: AnyValue, place: AnyValue): void;
+}
+
+/** Launches `count` threads, each of which runs `body` with its number. */
+function launchOverSlices(
+  stream: StreamState,
+  name: string,
+  count: number,
+  x: NDArray,
+  targets: Targets,
+  source: NDArray,
+  body: (thread: AnyValue, slices: Slices) => void,
+): void {
   const { bytes } = dtypes[x.dtype];
   const { indexType, turnCount, sliceLength } = targets;
-  const [ofTarget, count] = [Addressing.of(x, targets.isWide), targets.count / turnCount];
+  const ofTarget = Addressing.of(x, targets.isWide);
   const arrays = paramGroup(
-    ['uint8*', 'const uint8*', indexType, indexType],
-    [x, source, turnCount, sliceLength],
+    ['uint8*', 'const uint8*', indexType, indexType, indexType],
+    [x, source, turnCount, targets.count / turnCount, sliceLength],
     bytes,
   );
   launchGridStride(stream, {
-    name: 'put_slices',
+    name,
     count,
     indexType,
     groups: { arrays, targets, ofTarget },
     blocks: threadForEach(count),
     trace(params, each) {
-      const [array, values, turns, length] = params.arrays;
-      targets.read(params.targets, (targetAt) =>
-        each((place) => () => {
-          const first: AnyValue = place.div(length).mul(length).mulAdd(turns.sub(1), place);
-          range(turns, (turn: AnyValue) => {
-            const { isValid, element, valueOffset } = targetAt(turn.mulAdd(length, first));
-            const [offset] = ofTarget.offsets(params.ofTarget, element) as [AnyValue];
-            when(isValid, () => storeCell(array, bytes, offset, loadCell(values, bytes, valueOffset)));
-          });
-        }),
-      );
+      const [array, values, turns, size, length] = params.arrays;
+      targets.read(params.targets, (targetOfPosition) => {
+        const targetAt = (turn: AnyValue, place: AnyValue): Target =>
+          targetOfPosition(turn.mulAdd(length, place.div(length).mul(length).mulAdd(turns.sub(1), place)));
+        const store = (turn: AnyValue, place: AnyValue): void => {
+          const { isValid, element, valueOffset } = targetAt(turn, place);
+          const [offset] = ofTarget.offsets(params.ofTarget, element) as [AnyValue];
+          when(isValid, () => storeCell(array, bytes, offset, loadCell(values, bytes, valueOffset)));
+        };
+        each((thread) => () => body(thread, { count: turns, size, targetAt, store }));
+      });
     },
   });
 }

@@ -17,7 +17,7 @@ import type { Temporaries } from '../../schedule/temporaries.ts';
 import { Bids } from './bids.ts';
 import { loadCell, storeCell } from './cells.ts';
 import { IndexList } from './indices.ts';
-import { storeByThreads, storeByWarps, suitsThreads, suitsWarps } from './put-in-order.ts';
+import { storeByBlocks, storeByThreads, storeByWarps, suitsBlocks, suitsThreads, suitsWarps } from './put-in-order.ts';
 import { indexedAxes } from './routes.ts';
 import { type Combine, combines, scatter } from './scatter.ts';
 import { Targets } from './targets.ts';
@@ -105,6 +105,7 @@ function store(temporaries: Temporaries, x: NDArray, targets: Targets, source: N
   if (combine) scatter(temporaries, x, targets, source, combine);
   else if (suitsWarps(targets)) storeByWarps(temporaries.stream, x, targets, source);
   else if (suitsThreads(targets)) storeByThreads(temporaries.stream, x, targets, source);
+  else if (suitsBlocks(targets)) storeByBlocks(temporaries.stream, x, targets, source);
   else storeLast(temporaries, x, targets, source);
 }
 

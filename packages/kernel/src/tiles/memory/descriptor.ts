@@ -108,9 +108,10 @@ export class Descriptor {
     // the backend that made it.
     const caches = new WeakMap<ContextState, BoundedCache<number, Uint8Array>>();
     return (context, addresses) => {
-      const maps = caches.get(context) ?? new BoundedCache<number, Uint8Array>(1024);
-      caches.set(context, maps);
-      for (const [index, box] of this.#boxes.entries()) {
+      if (!caches.has(context)) caches.set(context, new BoundedCache(1024));
+      const maps = caches.get(context) as BoundedCache<number, Uint8Array>;
+      for (let index = 0; index < this.#boxes.length; index++) {
+        const box = this.#boxes[index] as Box;
         const address = addresses[box.array] as number;
         const key = (address / chunkBytes) * this.#boxes.length + index;
         const map = maps.get(key) ?? maps.set(key, this.#encode(context, box, matrices, address));
