@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ViteUserConfig } from 'vitest/config';
+import { collectorFlags, compilerFlags } from './node-flags.ts';
 
 const onTerminal = Boolean(process.stdout.isTTY);
 
@@ -12,11 +13,11 @@ const reportPath = process.env.CU_TEST_REPORT;
 const cacheFolder = join(tmpdir(), `cu-test-cache-${process.pid}`);
 process.on('exit', () => rmSync(cacheFolder, { recursive: true, force: true }));
 
-const programFiles = '{apps,examples,tooling}/*/{src,test}/**/*.test.ts';
-const packageFiles = 'packages/*/{src,test}/**/*.test.ts';
+const allTests = ['{apps,examples,packages,tooling}/*/{src,test}/**/*.test.ts'];
 
 /** These need a process of their own: they look at its heap, its warnings, or what it has loaded and chosen. */
 const isolatedTests = [
+  'examples/blur-service/test/*.test.ts',
   'packages/array/test/recording.test.ts',
   'packages/driver/test/{binding,choice,libraries,termination}.test.ts',
   'packages/{context,module}/test/**/{current,memory,threads,waiting}.test.ts',
@@ -40,30 +41,21 @@ export const gpuPathTests = [
   'collectives',
 ];
 
-/** Node 20's V8 optimises code so soon that a third of a run goes into compiling what is about to be dropped. */
-const patientCompiler = process.versions.node.startsWith('20.') ? ['--interrupt-budget=600000'] : [];
-
 /** Most files share processes, and so the simulator's thread, with the code that V8 has optimised there. */
+const sharingProcesses = { isolate: false, setupFiles: ['tooling/testing/src/next-file.ts'] };
+
 const onSimulator: ViteUserConfig['test'] = {
-  execArgv: ['--min-semi-space-size=16', ...patientCompiler],
+  execArgv: [...collectorFlags, ...compilerFlags],
   projects: [
-    { extends: true, test: { name: 'isolated', include: [programFiles, ...isolatedTests] } },
-    {
-      extends: true,
-      test: {
-        name: 'shared',
-        include: [packageFiles],
-        exclude: isolatedTests,
-        isolate: false,
-        setupFiles: ['tooling/testing/src/next-file.ts'],
-      },
-    },
+    { extends: true, test: { name: 'isolated', include: isolatedTests } },
+    { extends: true, test: { name: 'shared', include: allTests, exclude: isolatedTests, ...sharingProcesses } },
     {
       extends: true,
       test: {
         name: 'gpu-paths',
         include: gpuPathTests.map((name) => `packages/*/test/**/${name}.test.ts`),
         env: { CU_TEST_GPU_PATHS: '1' },
+        ...sharingProcesses,
       },
     },
   ],
@@ -83,7 +75,7 @@ const onGpu: ViteUserConfig['test'] = {
       extends: true,
       test: {
         name: 'context-per-file',
-        include: [packageFiles, programFiles],
+        include: allTests,
         exclude: contextLifeTests,
         setupFiles: ['tooling/testing/src/retain-primary.ts'],
       },

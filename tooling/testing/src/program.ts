@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { onGpu } from './backend.ts';
+import { compilerFlags } from './node-flags.ts';
 
 /** How a program ended, and what it printed. */
 export interface Outcome {
@@ -25,7 +26,8 @@ const timeoutMs = 50_000;
 
 /** Runs a JavaScript file in a process of its own, for what cannot be seen from inside one: exits, warnings, faults. */
 export function runProgram(file: URL | string, options: ProgramOptions = {}): Promise<Outcome> {
-  const { args = [], env, cwd, simulated = !onGpu, runtime: [command, ...first] = [process.execPath] } = options;
+  const { args = [], env, cwd, simulated = !onGpu, runtime } = options;
+  const [command, ...first] = runtime ?? [process.execPath, ...(simulated ? compilerFlags : [])];
   const register = new URL('../node_modules/@cu/sim/dist/register.js', import.meta.url);
   const path = typeof file === 'string' ? file : fileURLToPath(file);
   const child = spawn(command, [...first, ...(simulated ? ['--import', register.href] : []), path, ...args], {
