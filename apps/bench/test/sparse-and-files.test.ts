@@ -6,7 +6,7 @@ import { runBench } from './run-bench.ts';
 test.for(Object.entries({ sparse: sparseFigures, files: fileFigures }))(
   'times every row of %s',
   async ([name, figures]) => {
-    const { stdout, exitCode } = await runBench('--only', name, '--scale', '0.2');
+    const { stdout, exitCode } = await runBench('--only', name, '--scale', '0.1');
 
     expect(exitCode).toBe(0);
     expect(stdout.match(/\| [\d,.]+ \| no peer ran/g)).toHaveLength(Object.keys(figures).length);

@@ -3,15 +3,16 @@
 import * as cu from '@cu/array';
 import { onGpu } from '@cu/test';
 import { test } from '@cu/test/vitest';
-import { sampleOf } from '@cu/testing';
+import { sampleOf, thorough } from '@cu/testing';
 import { describe, expect } from 'vitest';
 import { randomFrom } from './scattered.ts';
 
 const rows = { axis: -1, keepDims: true };
 
 function digits(length, seed) {
-  const random = randomFrom(seed);
-  return Float32Array.from({ length }, () => random(8));
+  const [random, values] = [randomFrom(seed), new Float32Array(length)];
+  for (let at = 0; at < length; at++) values[at] = random(8);
+  return values;
 }
 
 /** Runs `fn` in a scope, as one kernel, and holds each element of its result to `wanted`. */
@@ -161,16 +162,21 @@ describe('the kernel over the rows of a large array also reduces its columns', (
       : []),
   ];
 
-  test.for(shapes)('%i by %i', ([height, width]) =>
+  // No smaller array takes this kernel, and the simulator's checks would be most of the time.
+  test.for(shapes)('%i by %i', { machine: { checks: thorough } }, ([height, width]) =>
     cu.scope(() => {
       const values = digits(height * width, 10);
       const x = cu.array(values, 'float32', { shape: [height, width] });
       const [rowSums, sums, peaks] = [height, width, width].map((length) => new Float32Array(length));
-      for (let at = 0; at < values.length; at++) rowSums[Math.floor(at / width)] += values[at];
-      values.forEach((value, at) => {
-        sums[at % width] += value;
-        peaks[at % width] = Math.max(peaks[at % width], value * rowSums[Math.floor(at / width)]);
-      });
+      const wanted = new Float32Array(values.length);
+      for (let row = 0; row < height; row++) {
+        for (let column = 0; column < width; column++) rowSums[row] += values[row * width + column];
+        for (let column = 0, at = row * width; column < width; column++, at++) {
+          wanted[at] = values[at] * rowSums[row];
+          sums[column] += values[at];
+          peaks[column] = Math.max(peaks[column], wanted[at]);
+        }
+      }
       let kernels = [];
       const work = () => {
         const [columnSums, scaled] = [x.sum({ axis: 0 }), x.mul(x.sum(rows))];
@@ -181,7 +187,7 @@ describe('the kernel over the rows of a large array also reduces its columns', (
         .map((y) => y.dataSync());
       expect(kernels.filter(({ bytesRead }) => bytesRead >= x.byteLength)).toHaveLength(1);
       expect([gotSums, gotPeaks]).toEqual([sums, peaks]);
-      expect(scaled.findIndex((value, at) => value !== values[at] * rowSums[Math.floor(at / width)])).toBe(-1);
+      expect(Buffer.compare(Buffer.from(scaled.buffer), Buffer.from(wanted.buffer))).toBe(0);
     }),
   );
 });

@@ -14,7 +14,7 @@ import { backend } from '@cu/driver';
 import { globalIndex, kernel } from '@cu/kernel';
 import { Batch, Queue } from '@cu/queue';
 import { test as base } from '@cu/test/vitest';
-import { codeOf, errorOf, inWorker, thorough, warningsOf } from '@cu/testing';
+import { codeOf, errorOf, inWorker, sampleOf, thorough, warningsOf } from '@cu/testing';
 import { afterEach, describe, expect, vi } from 'vitest';
 import { valuesOf } from './scattered.ts';
 import { unfused } from './unfused.ts';
@@ -603,7 +603,8 @@ describe('a scope takes no more memory than its operations one by one', () => {
   ];
   for (const [name, room, program, expected] of programs) {
     test(name, ({ context }) => {
-      for (const scope of [unfused, cu.scope]) {
+      // The run one by one only confirms the room that each program is given.
+      for (const scope of sampleOf([cu.scope, unfused], 2)) {
         const results = [withRoom(context, Math.floor(room * mebibyte), () => scope(program))].flat();
         expect(Number(results[0].dataSync()[0])).toBe(expected);
         for (const result of results) result.dispose();

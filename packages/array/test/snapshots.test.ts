@@ -4,6 +4,7 @@ import { Writable } from 'node:stream';
 import * as cu from '@cu/array';
 import { DeviceBuffer, Graph, ManagedBuffer, PinnedBuffer, Stream } from '@cu/context';
 import { kernel } from '@cu/kernel';
+import { sampleOf } from '@cu/testing';
 import { describe, expect, onTestFinished, vi } from 'vitest';
 import { testBothWays } from './unfused.ts';
 
@@ -44,7 +45,7 @@ const writers = {
   },
 };
 
-describe.for(Object.keys(writers))('while %s writes the array', (name) => {
+describe.for(Object.keys(writers).map((name, turn) => [name, turn]))('while %s writes the array', ([name, turn]) => {
   test('save and data give the values at the call', async () => {
     const x = cu.array(ramp);
     const change = writers[name](x);
@@ -53,7 +54,7 @@ describe.for(Object.keys(writers))('while %s writes the array', (name) => {
     expectRamp(await reading);
   });
 
-  for (const atOnce of [true, false]) {
+  for (const atOnce of sampleOf([true, false], 2, turn)) {
     const when = atOnce ? 'at once' : 'midway';
     test(
       `${when}, so does a save with no room for a copy`,

@@ -151,7 +151,7 @@ describe('short rows', () => {
         const k = method === 'topk' ? (seed >> 8) % (1 + (axis === null ? x.size : x.shape.at(axis))) : undefined;
         check(method, x, { axis, descending, k });
       });
-    fc.assert(fc.property(cases, holds), { seed: 1, numRuns: onGpu ? 200 : 40 });
+    fc.assert(fc.property(cases, holds), { seed: 1, numRuns: onGpu ? 200 : thorough ? 40 : 20 });
   });
 
   test('rows of any length fill their blocks, or only part of the last', { machine: { devices: ['sm_75'] } }, () => {

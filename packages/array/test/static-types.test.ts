@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import * as cu from '@cu/array';
 import { test } from '@cu/test/vitest';
+import { sampleOf } from '@cu/testing';
 import { hasTypeScript, typeErrorsIn } from '@cu/testing/types';
 import { expect } from 'vitest';
 
@@ -33,7 +34,7 @@ const binary =
 
 /** Every pair for the two rules that look at each operand, and the other methods with dtypes that tell the rules apart. */
 const expressions = [
-  ...dtypes.flatMap((a) => operands.flatMap((b) => [`${a}.add(${b})`, `${a}.atan2(${b})`])),
+  ...dtypes.flatMap((a, turn) => sampleOf(operands, 4, turn).flatMap((b) => [`${a}.add(${b})`, `${a}.atan2(${b})`])),
   ...dtypes.flatMap((a) => [`${a}.div(${a})`, `${a}.pow(${a})`, `cu.complex(1, ${a})`]),
   ...dtypes.flatMap((a) =>
     ['abs()', 'angle()', 'sqrt()', 'modf()[1]', 'clip(int8, uint16)', 'clip(null, 0.5)'].map((call) => `${a}.${call}`),

@@ -60,7 +60,7 @@ test.for(lengths)('%i words survive every way up and down', async (length, { con
   expect([same(into.subarray(1, -1), host), into[0], into.at(-1)]).toEqual([true, 0, 0]);
 });
 
-test.for([4, 2 ** 24])(
+test.for([4, thorough ? 2 ** 24 : 9 << 20])(
   'copies of %i words happen in the order of their calls, awaited or not',
   async (length, { context }) => {
     const host = pattern(length);

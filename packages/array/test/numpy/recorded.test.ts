@@ -5,6 +5,7 @@ import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { onGpu } from '@cu/test';
+import { compilerFlags } from '@cu/testing';
 import { beforeAll, expect, test } from 'vitest';
 import { cases, inputs, inputsOf } from './recording.mjs';
 import { select } from './sample.mjs';
@@ -19,7 +20,9 @@ beforeAll(async () => {
   const shares = selection === 'sample' ? 1 : Math.min(availableParallelism(), 16);
   const program = fileURLToPath(new URL('replay.mjs', import.meta.url));
   const replay = (_, share) =>
-    promisify(execFile)(process.execPath, [program, selection, String(share), String(shares)], { maxBuffer: 1 << 26 });
+    promisify(execFile)(process.execPath, [...compilerFlags, program, selection, String(share), String(shares)], {
+      maxBuffer: 1 << 26,
+    });
   const outputs = await Promise.all(Array.from({ length: shares }, replay));
   failures = outputs.flatMap(({ stdout }) => stdout.split('\n').filter(Boolean)).map((line) => JSON.parse(line));
 }, 1_800_000);

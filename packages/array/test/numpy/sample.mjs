@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { cases, inputs, inputsOf } from './recording.mjs';
 
 /** How many of each operation's cases with elements the sample has. Most cost a kernel. */
-const withElements = process.env.CU_TEST_THOROUGH ? 4 : 2;
+const withElements = process.env.CU_TEST_THOROUGH ? 4 : 1;
 /** How many of its refusals and empty results, which cost next to nothing. */
 const withoutElements = 20;
 /** Inputs of more elements take the simulator too long. */

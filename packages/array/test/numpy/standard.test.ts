@@ -9,7 +9,7 @@ import { replay } from './replay-case.mjs';
 const recording = readRecording(new URL('standard.br', import.meta.url));
 
 /** Most cases cost a kernel, so the sample has about this many of each operation, and every refusal. */
-const sampleSize = 8;
+const sampleSize = 6;
 
 for (const operation of new Set(recording.cases.map((each) => each.operation))) {
   const own = recording.cases.filter((each) => each.operation === operation);

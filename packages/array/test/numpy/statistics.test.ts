@@ -34,7 +34,7 @@ for (const method of new Set(cases.map((each) => each.method))) {
   const own = cases.filter((each) => each.method === method);
   for (const [turn, [way, scope]] of Object.entries(scopes).entries()) {
     test(`${method} gives the recorded results, ${way}`, () => {
-      const chosen = sampleOf(own, own.length > 5 ? 5 : 2, turn);
+      const chosen = sampleOf(own, own.length > 7 ? 7 : 2, turn);
       for (const { source, results, ulps } of chosen) {
         scope(() => {
           const result = new Function('cu', 'mixed', `return ${source}`)(cu, mixed);

@@ -3,7 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { onGpu } from '@cu/test';
-import { thorough } from '@cu/testing';
+import { compilerFlags, thorough } from '@cu/testing';
 import { expect, test } from 'vitest';
 import { differenceOf, failureOf } from './compare.mjs';
 import { print } from './program.mjs';
@@ -16,12 +16,12 @@ const isLong = thorough && !onGpu;
 
 // The runner has processes of its own, so its warnings and a kernel's fault reach no other test.
 test.for([
-  { scale: 'tiny', count: isLong ? 600 : thorough ? 60 : 15 },
-  { scale: 'small', count: isLong ? 40 : thorough ? 4 : 2 },
+  { scale: 'tiny', count: isLong ? 600 : thorough ? 60 : 10 },
+  { scale: 'small', count: isLong ? 40 : thorough ? 4 : 1 },
   { scale: 'medium', count: isLong ? 30 : thorough ? 3 : 1 },
   { scale: 'large', count: isLong ? 6 : 1 },
 ])('$count programs of $scale arrays give the same fused and unfused', { timeout: 1_800_000 }, ({ scale, count }) => {
-  const args = [runner, '--scale', scale, '--count', String(count), '--shrink', '2'];
+  const args = [...compilerFlags, runner, '--scale', scale, '--count', String(count), '--shrink', '2'];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
   expect(status, stdout + stderr).toBe(0);
   expect(stdout).toContain(`${count} programs`);

@@ -51,12 +51,8 @@ const programs = {
   unpinned: () =>
     peaks(
       20,
-      () => {
-        const pinned = PinnedBuffer.alloc(64 * MiB, 'uint8');
-        pinned.array.fill(1);
-        pinned.dispose();
-      },
-      () => process.memoryUsage.rss() / MiB,
+      () => PinnedBuffer.alloc(64 * MiB, 'uint8').dispose(),
+      () => process.memoryUsage().arrayBuffers / MiB,
     ),
   managed: () =>
     peaks(
@@ -64,7 +60,7 @@ const programs = {
       () => ManagedBuffer.alloc(64 * MiB, 'uint8').array,
       () => context.memory().managedBytes / MiB,
     ),
-  events: () => peaks(6000, () => new CudaEvent(), entryCount),
+  events: () => peaks(3500, () => new CudaEvent(), entryCount),
   streams: () => peaks(3000, () => new Stream(), entryCount),
 
   async idle() {

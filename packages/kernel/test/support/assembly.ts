@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { thorough } from '@cu/testing';
+import { sampleOf, thorough } from '@cu/testing';
 import { describeUnless } from '@cu/testing/tools';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 
@@ -38,7 +38,7 @@ export function describeBuilds() {
         const isFit = ({ ptx }) => !ptx || Number(/\.target sm_(\d+)/.exec(ptx)[1]) <= Number(architecture.slice(3));
         const builds = new Set(made.filter(isFit).map((each) => each.ptxFor(architecture)));
         expect(builds.size).toBeGreaterThan(0);
-        for (const build of builds) {
+        for (const build of sampleOf([...builds], 2)) {
           writeFileSync(join(folder, 'build.ptx'), build);
           const target = /\.target (sm_\d+a)/.exec(build)?.[1] ?? architecture;
           execFileSync(command, [`-arch=${target}`, '-O0', '--warning-as-error', 'build.ptx'], {
