@@ -5,7 +5,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { readCommandLine } from '@cu/command-line';
+import { readCommandLine, refuse } from '@cu/command-line';
 import { manifestOf, publicEntries, repositoryFiles, root, scratchFolder } from './repository.ts';
 
 const usage = `Usage: npm run check:install -- [tarballs] [git]
@@ -100,6 +100,6 @@ const folder = scratchFolder('install');
 
 for (const name of chosen.length > 0 ? chosen : Object.keys(ways)) {
   const way = ways[name];
-  if (!way) throw new Error(`The ways to install are ${Object.keys(ways).join(' and ')}, not "${name}".`);
+  if (!way) refuse(`There is no way to install called "${name}".`, usage);
   check(name, way);
 }

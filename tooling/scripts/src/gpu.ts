@@ -1,4 +1,12 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { libcuda } from '@cu/driver';
+
+/** The path of a program in the CUDA Toolkit or, if it is not there, its name for a search of the PATH. */
+export function toolkitProgram(name: string): string {
+  const path = join(process.env.CUDA_HOME ?? '/usr/local/cuda', 'bin', name);
+  return existsSync(path) ? path : name;
+}
 
 /** Names the first GPU and its driver, or ends the process if there is none. `what` is the subject of that message. */
 export function requireGpu(what: string): string {

@@ -3,7 +3,7 @@
 // An argument keeps it to the groups whose names contain that.
 
 import * as cu from '@cu/array';
-import { readCommandLine } from '@cu/command-line';
+import { readCommandLine, refuse } from '@cu/command-line';
 import { Device, Graph } from '@cu/context';
 import * as linalg from '@cu/linalg';
 import { attention, fft, irfft, matmul, rfft } from '@cu/linalg';
@@ -186,6 +186,7 @@ function printKernels(launches: readonly cu.ExplainedKernel[]): void {
 }
 
 const groups = Object.entries(tour).filter(([name]) => name.includes(wanted));
+if (groups.length === 0) refuse(`No group has "${wanted}" in its name.`, usage);
 using context = Device.get(0).primaryContext();
 await context.run(async () => {
   for (const [name, visit] of groups) {

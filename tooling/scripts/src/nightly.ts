@@ -1,19 +1,10 @@
 // The nightly run on a GPU. It needs only a finished build, so it also runs in the bundle.
 
 import { spawn } from 'node:child_process';
-import {
-  appendFileSync,
-  closeSync,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { readCommandLine, refuse } from '@cu/command-line';
-import { requireGpu } from './gpu.ts';
+import { requireGpu, toolkitProgram } from './gpu.ts';
 import { root } from './repository.ts';
 
 const defaultStages = 'suites full sanitizer soak service profile llama bench';
@@ -74,13 +65,11 @@ const node = process.execPath;
 const words = (text: string): string[] => text.split(' ').filter(Boolean);
 
 const sanitizerTools = ['memcheck', 'racecheck', 'synccheck', 'initcheck'];
-const toolkitSanitizer = join(process.env.CUDA_HOME ?? '/usr/local/cuda', 'bin/compute-sanitizer');
 
 function sanitize(tool: string): Command {
-  const sanitizer = existsSync(toolkitSanitizer) ? toolkitSanitizer : 'compute-sanitizer';
   // The library asks the driver questions whose answer is an error code.
   const flags = ['--tool', tool, '--error-exitcode=1', '--report-api-errors=no', '--print-limit=50'];
-  return { argv: [sanitizer, ...flags, node, 'tooling/scripts/dist/kernel-tour.js'] };
+  return { argv: [toolkitProgram('compute-sanitizer'), ...flags, node, 'tooling/scripts/dist/kernel-tour.js'] };
 }
 
 const steps: Record<string, Command> = {

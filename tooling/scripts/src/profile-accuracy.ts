@@ -1,12 +1,11 @@
 // Holds the profile's times of a few kernels to Nsight Compute's, and measures what a launch costs the host with and without it.
 
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import * as cu from '@cu/array';
-import { readCommandLine } from '@cu/command-line';
+import { readCommandLine, wholeNumber } from '@cu/command-line';
 import { Device, profile } from '@cu/context';
 import { Module } from '@cu/module';
+import { toolkitProgram } from './gpu.ts';
 
 const usage = `Usage: npm run bench:profile -- [--length ELEMENTS]
 
@@ -20,6 +19,7 @@ const { values: options } = readCommandLine(usage, {
     'under-ncu': { type: 'boolean' },
   },
 });
+const length = wholeNumber('length', options.length, 256, usage);
 
 const repeatCount = 7;
 const [minCheckedUs, tolerance] = [50, 0.1];
@@ -30,7 +30,6 @@ const median = (values: readonly number[]): number => values.toSorted((a, b) => 
 const context = Device.get(0).primaryContext();
 context.push();
 
-const length = Number(options.length);
 const small = () => cu.ones(length, 'float32');
 const [x, y, out] = [small(), small(), small()];
 const [large, largeOut] = [cu.ones([length / 256, 1024], 'float32'), cu.ones([length / 256, 1024], 'float32')];
@@ -63,11 +62,10 @@ async function profiledKernels(how: { isIdle: boolean }): Promise<{ name: string
 
 /** The same kernels' times in microseconds, from another run of this script. */
 function timesFromNcu(): number[] {
-  const inToolkit = join(process.env.CUDA_HOME ?? '/usr/local/cuda', 'bin/ncu');
   const controls = ['--clock-control', 'none', '--cache-control', 'none', '--profile-from-start', 'off'];
   const format = ['--metrics', metric, '--csv', '--print-units', 'base'];
   const program = [process.execPath, ...process.argv.slice(1), '--under-ncu'];
-  const output = execFileSync(existsSync(inToolkit) ? inToolkit : 'ncu', [...controls, ...format, ...program], {
+  const output = execFileSync(toolkitProgram('ncu'), [...controls, ...format, ...program], {
     encoding: 'utf8',
     env: { ...process.env, LC_ALL: 'C' },
   });
