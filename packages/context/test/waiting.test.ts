@@ -6,6 +6,10 @@ import { thorough, warningsOf } from '@cu/testing';
 import { expect, vi } from 'vitest';
 import { holdUp, module, one, ptxUrl, twoContexts } from '../../module/test/fixture.ts';
 
+/** Node's warnings of too many listeners. Others may come from the garbage of an earlier file. */
+const listenerWarningsOf = async (fn) =>
+  (await warningsOf(fn)).filter(({ name }) => name === 'MaxListenersExceededWarning');
+
 // Disposing of a thing orders work too, so these tests leave that to the end of their contexts.
 const test = twoContexts({ leakCheck: false });
 
@@ -73,7 +77,7 @@ test('5,000 waits on one signal all settle, and do not starve a file read', asyn
   buffer.fill(8);
   let settled = 0;
 
-  const warnings = await warningsOf(async () => {
+  const warnings = await listenerWarningsOf(async () => {
     const waiting = Array.from({ length: 5000 }, (_, i) => {
       if (i < 500) spin.launch({ ...one, stream: streams[i] }, 0);
       return (i < 4900 ? streams[i % 500].done({ signal }) : buffer.data({ signal })).then(() => settled++);
@@ -133,5 +137,5 @@ test('many large writes can share a signal', async ({ context }) => {
   const host = new Int32Array(1 << 17);
   const write = () => DeviceBuffer.alloc(host.length, 'int32', { context }).write(host, { signal });
 
-  expect(await warningsOf(() => Promise.all(Array.from({ length: 20 }, write)))).toEqual([]);
+  expect(await listenerWarningsOf(() => Promise.all(Array.from({ length: 20 }, write)))).toEqual([]);
 });

@@ -20,7 +20,7 @@ const isolatedTests = [
   'examples/blur-service/test/*.test.ts',
   'packages/array/test/recording.test.ts',
   'packages/driver/test/{binding,choice,libraries,termination}.test.ts',
-  'packages/{context,module}/test/**/{current,memory,threads,waiting}.test.ts',
+  'packages/context/test/{current,memory,threads}.test.ts',
   'packages/sim/test/memory.test.ts',
   'packages/test/test/fixture.test.ts',
 ];
