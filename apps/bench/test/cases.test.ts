@@ -24,7 +24,7 @@ const isAttention = ({ name }) => name.startsWith('attention');
 const selected = [
   ...sampleOf(
     cases.filter((each) => !isAttention(each)),
-    6,
+    8,
   ),
   ...sampleOf(cases.filter(isAttention), 10, 9),
 ];

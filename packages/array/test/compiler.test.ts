@@ -2,7 +2,7 @@
 
 import * as cu from '@cu/array';
 import { test } from '@cu/test/vitest';
-import { thorough } from '@cu/testing';
+import { sampleOf, thorough } from '@cu/testing';
 import { describe, expect, vi } from 'vitest';
 import { randomFrom, sizeOf } from './scattered.ts';
 import { unfused } from './unfused.ts';
@@ -81,9 +81,9 @@ describe('one kernel', () => {
     ['rows too long for registers', [2, 32_767]],
     ['a few short rows', [3, 5]],
     ['rows of two axes', [4, 3, 2048]],
-  ])('has several passes over %s', ([, shape]) => {
-    expect(kernelsOf([shape], centred)).toHaveLength(1);
-    expect(kernelsOf([shape], (x) => void x.assign(centred(x)))).toHaveLength(1);
+  ])('has several passes over %s', ([name, shape]) => {
+    const inPlace = (x) => void x.assign(centred(x));
+    for (const fn of sampleOf([centred, inPlace], 2, name.length)) expect(kernelsOf([shape], fn)).toHaveLength(1);
   });
 
   test.for([

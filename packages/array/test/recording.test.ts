@@ -638,9 +638,9 @@ describe('a scope takes no more memory than its operations one by one', () => {
 });
 
 describe('a long scope has few launches and few kernels, for', () => {
-  const count = thorough ? 100_000 : 6000;
+  const count = thorough ? 100_000 : 4000;
   /** For programs that store every value, which is slow on the simulator. */
-  const storedCount = thorough ? 6000 : 2000;
+  const storedCount = thorough ? 6000 : 1200;
   const steps = (length, start, step) => listOf(length, (index) => index).reduce(step, start);
   const disposing = (make) => (x, index) => {
     using old = x;

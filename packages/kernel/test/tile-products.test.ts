@@ -59,12 +59,16 @@ for (const [sides, options] of [
   [[32, 96, 48], { blocksPerMultiprocessor: 2 }],
   [[128, 64, 32], { warps: 4, stages: 1 }],
 ]) {
-  testOnEach(['sm_80'], `tiles of ${sides} with ${JSON.stringify(options)} multiply`, () => {
-    const product = productKernel('float16', sides, options);
-    const sizes = [sides[0] + 9, sides[1] + 8, sides[2] + 3];
-    expectProduct(product, 'float16', sizes, ['rows', 'rows', 'rows'], 3);
-    expectProduct(product, 'float16', sizes, ['columns', 'columns', 'odd'], 1);
-  });
+  testOnEach(
+    thorough || sides[0] < 64 ? ['sm_80'] : [],
+    `tiles of ${sides} with ${JSON.stringify(options)} multiply`,
+    () => {
+      const product = productKernel('float16', sides, options);
+      const sizes = [sides[0] + 9, sides[1] + 8, sides[2] + 3];
+      expectProduct(product, 'float16', sizes, ['rows', 'rows', 'rows'], 3);
+      expectProduct(product, 'float16', sizes, ['columns', 'columns', 'odd'], 1);
+    },
+  );
 }
 
 test('pairs of blocks share the loads of the right factor, also over an odd count of rows of tiles', () => {

@@ -61,7 +61,8 @@ const inputs = (dtype, [heads, queries], [keyHeads, keys], width, batch = [], va
 ];
 
 for (const dtype of sampleOf(Object.keys(tolerances), 2)) {
-  testOnEach(dtype === 'float16' ? ['sm_75', 'sm_80', 'sm_100'] : ['sm_80'], `causal attention in ${dtype}`, () =>
+  const profiles = dtype === 'float16' ? ['sm_75', 'sm_80', 'sm_100'] : thorough ? ['sm_80'] : [];
+  testOnEach(profiles, `causal attention in ${dtype}`, () =>
     cu.scope(() => void expectAttention(...inputs(dtype, [2, 70], [1, 135], 24, [], 16), { causal: true })),
   );
 }

@@ -425,5 +425,5 @@ test('random programs give what they give one by one, and compute no product twi
     const callCount = program.filter(([name]) => ['multiply', 'layer', 'accumulate'].includes(name)).length;
     expect(compare(make, fn).filter(({ name }) => name.startsWith('matmul')).length).toBeLessThanOrEqual(callCount);
   });
-  fc.assert(property, { seed: 1, numRuns: thorough ? 1000 : 10 });
+  fc.assert(property, { seed: 1, numRuns: thorough ? 1000 : 5 });
 });

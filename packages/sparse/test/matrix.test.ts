@@ -10,7 +10,7 @@ import { sampleOf } from '@cu/testing';
 import { describe, expect, onTestFinished } from 'vitest';
 import { caseOf, expectError, expectSame, ints, recorded, test } from './fixture.ts';
 
-for (const dtype of sampleOf(['bool', 'int8', 'int64', 'float32', 'float64', 'complex64'], 2, 1)) {
+for (const dtype of sampleOf(['bool', 'int64', 'int8', 'float32', 'float64', 'complex64'], 3, 2)) {
   test(`gives SciPy's results in ${dtype}`, async () => {
     const scipy = await caseOf(dtype);
     const a = await fromCoordinates(scipy.rows, scipy.columns, scipy.values, { shape: [7, 5] });

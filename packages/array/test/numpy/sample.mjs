@@ -23,10 +23,10 @@ function sample() {
   const taken = new Map();
   const hashed = cases.map((each) => [createHash('sha1').update(each.source).digest().readUInt32LE(), each]);
   const shuffled = hashed.sort(([a], [b]) => a - b).map(([, each]) => each);
-  return shuffled.filter(({ operation, source, refusal }) => {
+  return shuffled.filter(({ operation, source, result, refusal }) => {
     const sizes = inputsOf(source).map((name) => inputs[name].shape.reduce((a, b) => a * b, 1));
     if (Math.max(...sizes) > maxSize) return false;
-    const isFree = refusal !== undefined || sizes.includes(0);
+    const isFree = refusal !== undefined || sizes.includes(0) || result.bytes?.[1] === 0;
     const key = `${operation} ${isFree}`;
     taken.set(key, (taken.get(key) ?? 0) + 1);
     return taken.get(key) <= (isFree ? withoutElements : withElements);
