@@ -53,9 +53,8 @@ describe('links', () => {
   });
 });
 
-test('the guides have under 30,000 words, as wc counts them', () => {
-  const guides = without(manual, ['docs/benchmarks.md', 'docs/architecture.md', 'docs/soak.md']);
-  expect(guides.flatMap((path) => read(path).match(/\S+/g) ?? []).length).toBeLessThan(30_000);
+test('the manual and the README have under 30,000 words, as wc counts them', () => {
+  expect([...manual, 'README.md'].flatMap((path) => read(path).match(/\S+/g) ?? []).length).toBeLessThan(30_000);
 });
 
 test("the README's times are those of the benchmarks' softmax", () => {
