@@ -68,14 +68,15 @@ test('no kernel starts early before sm_90', on('sm_80'), () =>
   }),
 );
 
-test.for(onGpu ? [4, 256, 8192] : [4])('a graph over %i rows gives the bits of its calls one by one', (rows) =>
-  cu.scope(() => {
-    const [[x, order], [y]] = [inputs(rows), inputs(rows)];
-    using graph = Graph.capture(() => step(x, order));
-    for (let count = 0; count < (onGpu ? 50 : 2); count++) {
-      graph.launch();
-      step(y, order);
-      expect(x.eq(y).all().itemSync()).toBe(true);
-    }
-  }),
-);
+// A scope around the steps would fuse them with each other, and so change the order of their sums.
+test.for(onGpu ? [4, 256, 8192] : [4])('a graph over %i rows gives the bits of its calls one by one', (rows) => {
+  const [x, order] = cu.scope(() => inputs(rows));
+  using y = x.copy();
+  using graph = Graph.capture(() => step(x, order));
+  for (let count = 0; count < (onGpu ? 50 : 2); count++) {
+    graph.launch();
+    step(y, order);
+    expect(cu.scope(() => x.eq(y).all().itemSync())).toBe(true);
+  }
+  for (const each of [x, order]) each.dispose();
+});
