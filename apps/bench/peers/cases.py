@@ -91,6 +91,7 @@ class Jax(Torch):
         self.jax.block_until_ready(last)
 
     def begin(self, inputs):
+        # JAX keeps its default 32-bit types, unless an input is float64.
         self.jax.config.update("jax_enable_x64", any(each["dtype"] == "float64" for each in inputs))
         return True
 

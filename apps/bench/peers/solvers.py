@@ -37,6 +37,7 @@ cases = {
     "slogdet": lambda a: linalg.slogdet(a)[1],
     "cholesky": linalg.cholesky,
     "qr": lambda a: linalg.qr(a)[0],
+    # PyTorch's fails on the batch of 100,000, so CuPy is the only peer there.
     "eigh": lambda a: linalg.eigh(a)[0],
     "eigvalsh": linalg.eigvalsh,
     "svd": lambda a: linalg.svd(a)[1],

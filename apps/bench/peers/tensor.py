@@ -57,6 +57,7 @@ bodies = {
     ("product", "PyTorch"): torch.matmul,
     ("int8 product", "PyTorch"): torch._int_mm,
     ("GELU", "PyTorch"): lambda x, w, bias: F.gelu(x @ w + bias),
+    # Here cuBLAS adds the bias.
     ("GELU", "F.linear"): lambda x, w, bias: F.gelu(F.linear(x, w.T, bias)),
     **{
         (work, who): functools.partial(attention, backend, work == "causal attention")

@@ -1,4 +1,5 @@
 // Measures what it costs never to dispose of anything: a loop that drops its results, beside one that disposes of them.
+// A small result that is disposed is used again at once. One that is dropped costs an allocation and a free in the driver.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as cu from '@cu/array';

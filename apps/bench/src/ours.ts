@@ -1,4 +1,8 @@
 // The benchmarks through the public API. Argument: the PTX file. Prints each figure's samples as JSON.
+//
+// A sample of launches has one wait, at its end, and their sum is verified. "Launch and await" waits after each, which in the
+// peers blocks. The 2-D launch includes making the two lists in its options. A download with no `into` includes making the
+// array, and its page faults. The cached compile is of a source with two kernels.
 
 import { deepStrictEqual } from 'node:assert';
 import { readFileSync } from 'node:fs';

@@ -14,6 +14,7 @@ const context = Device.get(0).primaryContext();
 
 const time = (work: () => Disposable | undefined, count = repeats) => timeCalls(context, work, count, samples);
 
+/** One sample of each for a round, since only a new process with empty caches has a first use. */
 function firstUses(): ArraySamples {
   const x = cu.array(new Float32Array(smallLength ** 2).fill(1), 'float32', { shape: [smallLength, smallLength] });
   const once = (work: () => Floats): number[] => {

@@ -1,4 +1,8 @@
 // Measures the simulator beside plain JavaScript loops that do the same work. It needs no GPU.
+//
+// Each measurement is a process of its own, in which the kernel and its loop take turns, and their results are compared. A time
+// is the median of seven, after one to warm up. That of the larger size is a single sample, and so is rougher. The memory that
+// the checks add is the difference in peak resident memory between a process with them and one without.
 
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';

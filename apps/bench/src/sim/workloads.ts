@@ -55,7 +55,7 @@ function seriesLoop(x: Float32Array, y: Float32Array, k: number): void {
   }
 }
 
-/** One kernel's arithmetic on `n` elements, in the type that has this name in PTX. */
+/** Eight products, differences and fused multiply-adds on each of `n` elements, in the type that has this name in PTX. */
 export function series(type: string, n: number): Workload {
   const kernel = Module.fromFile(kernelPath('halves.ptx')).kernel(`series_${type}`);
   const [x, y] = [numbers(n), numbers(n)];
@@ -94,6 +94,7 @@ export const workloads = {
     };
   },
 
+  /** A tile kernel on the simulated sm_90, so it runs `wgmma` and the copy engine. */
   tileProduct(n: number): Workload {
     const kernel = tileKernel('product', ['float32[][]', 'const float16[][]', 'const float16[][]'], (c, a, b) => {
       tile.forEach([tile.count(c.shape[0], 128), tile.count(c.shape[1], 128)], (i, j) => {

@@ -1,4 +1,7 @@
 // The rates of small launches through the public API. Argument: the PTX file. Prints each one's samples as JSON.
+//
+// Our times include making a view for each launch, and every element is checked afterwards. Eight Workers gain about as much
+// over one as eight threads of C do, so the driver bounds that rate, and JavaScript does not.
 
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';

@@ -129,6 +129,7 @@ const others = [
   other('TF32: 4096²', operands('float32', cube(4096)), productWith({ tf32: true })),
 ];
 
+/** `h / 2 × (1 + erf(h / √2))` in plain operations, which the scope fuses with the product and the bias. */
 const linearGelu: Body = (options, x, w, bias) =>
   cu.scope(() => {
     const h = matmul(x, w, options).add(bias);

@@ -136,7 +136,12 @@ export class Stream extends Owned<StreamShare> {
     super('Stream', isGiven ? share : create(options), isGiven ? origin : 'made');
   }
 
-  /** Stands for a `CUstream` or `cudaStream_t` of foreign code, which must not destroy it until this is disposed. */
+  /**
+   * Stands for a `CUstream` or `cudaStream_t` of foreign code, which must not destroy it until this is disposed.
+   *
+   * It refuses a stream of another context. It also refuses the handles of default streams, since work that is given no
+   * stream is on the legacy default stream already. The driver may crash on an address that is not a stream.
+   */
   static wrap(handle: number | bigint, options?: ContextOptions): Stream {
     return new Stream(undefined, wrap(handle, options), 'made');
   }

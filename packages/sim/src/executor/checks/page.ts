@@ -101,7 +101,8 @@ const PLANES = ['writes', 'reads', 'others'] as const;
 /**
  * Who last touched each cell of a page of memory. A cell is as long as the narrowest access so far, so each is touched
  * whole. A plane exists once it has a record. A closed page keeps its planes as runs, which is next to nothing for the
- * usual kernel, whose neighbouring threads touch neighbouring cells.
+ * usual kernel, whose neighbouring threads touch neighbouring cells. Otherwise each of the three planes takes 8 bytes a
+ * cell, so scattered 4-byte accesses can cost 6 times the page's size, and scattered single bytes 24 times.
  */
 export class Page {
   /** The last write. */
