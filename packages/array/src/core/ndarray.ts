@@ -109,6 +109,7 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
     return this.#scope;
   }
 
+  /** @internal */
   set scope(scope: Scope | undefined) {
     this.#scope = scope;
   }

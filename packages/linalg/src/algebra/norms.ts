@@ -33,7 +33,7 @@ const ofSingularValues = new Map<unknown, number>([
 ]);
 const ofElements: readonly unknown[] = ['fro', 1, -1, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
 
-/** The norm of the elements along some axes, taken as one vector however many axes they are. */
+/** The norm of the elements along some axes, taken as one vector however many axes they are. @function */
 export const vectorNorm = ((x: NDArray, options?: VectorNormOptions) => {
   const call = 'vectorNorm';
   return compose(call, [x], [], options, ['axis', 'keepDims', 'ord'], () => {
@@ -49,7 +49,7 @@ export const vectorNorm = ((x: NDArray, options?: VectorNormOptions) => {
   });
 }) as RealValued<VectorNormOptions>;
 
-/** The norm of each matrix. */
+/** The norm of each matrix. @function */
 export const matrixNorm = ((a: NDArray, options?: MatrixNormOptions) => {
   const call = 'matrixNorm';
   return compose(call, [a], [], options, ['keepDims', 'ord'], () => {

@@ -41,7 +41,7 @@ function summedAxes(a: NDArray, b: NDArray, axes: NonNullable<TensordotOptions['
   return [listedAxes(call, axes[0], a.ndim), listedAxes(call, axes[1], b.ndim)];
 }
 
-/** The sum of products over some axes of each array. The result has the other axes of `a`, and then those of `b`. */
+/** The sum of products over some axes of each array. The result has the other axes of `a`, and then those of `b`. @function */
 export const tensordot = ((a: NDArray, b: NDArray, options?: TensordotOptions) =>
   compose('tensordot', [a, b], [], options, ['axes'], () => {
     const [ofA, ofB] = summedAxes(a, b, options?.axes ?? 2);
@@ -60,7 +60,7 @@ export const tensordot = ((a: NDArray, b: NDArray, options?: TensordotOptions) =
     );
   })) as Promoting<TensordotOptions>;
 
-/** The matrix of the products of each element of the vector `a` with each of the vector `b`. */
+/** The matrix of the products of each element of the vector `a` with each of the vector `b`. @function */
 export const outer = ((a: NDArray, b: NDArray, options?: StreamOptions) =>
   compose('outer', [a, b], [], options, [], () => {
     if (a.ndim !== 1 || b.ndim !== 1)
@@ -76,7 +76,7 @@ function vectorsOf(call: string, a: NDArray, b: NDArray, axis: number): [NDArray
   return [x, y];
 }
 
-/** The cross products of vectors of three elements. */
+/** The cross products of vectors of three elements. @function */
 export const cross = ((a: NDArray, b: NDArray, options?: VectorOptions) =>
   compose('cross', [a, b], [], options, ['axis'], () => {
     const axis = options?.axis ?? -1;

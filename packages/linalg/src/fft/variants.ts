@@ -31,16 +31,16 @@ function overAllAxes(kind: Kind, x: NDArray, options: FftOptions | undefined): N
   return transform(kind, x, hasAxes ? options : { ...options, axis: [...x.shape.keys()] });
 }
 
-/** `fft`, by default over all axes. */
+/** `fft`, by default over all axes. @function */
 export const fftn = ((x: NDArray, options?: FftOptions) => overAllAxes('fft', x, options)) as typeof fft;
 
-/** `ifft`, by default over all axes. */
+/** `ifft`, by default over all axes. @function */
 export const ifftn = ((x: NDArray, options?: FftOptions) => overAllAxes('ifft', x, options)) as typeof fft;
 
-/** `rfft`, by default over all axes. */
+/** `rfft`, by default over all axes. @function */
 export const rfftn = ((x: NDArray, options?: FftOptions) => overAllAxes('rfft', x, options)) as typeof rfft;
 
-/** `irfft`, by default over all axes. */
+/** `irfft`, by default over all axes. @function */
 export const irfftn = ((x: NDArray, options?: FftOptions) => overAllAxes('irfft', x, options)) as typeof irfft;
 
 /** Runs `body` with the options of the transform in the other direction. */

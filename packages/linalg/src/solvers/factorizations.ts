@@ -59,6 +59,8 @@ function trivialBasis(batch: Batch, rows: number, columns: number): Stack {
 
 /**
  * The lower triangular `l` for which `l lᴴ` is `a`. If a matrix is not positive definite, each read of the result throws.
+ *
+ * @function
  */
 export const cholesky = ((a: NDArray, options?: HermitianOptions) => {
   const call = 'cholesky';
@@ -126,7 +128,7 @@ export function eigh(a: NDArray, options?: HermitianOptions): EighResult {
   return { eigenvalues, eigenvectors };
 }
 
-/** The eigenvalues that `eigh` gives. */
+/** The eigenvalues that `eigh` gives. @function */
 export const eigvalsh = ((a: NDArray, options?: HermitianOptions) =>
   eigenpairs('eigvalsh', a, options, false)[0]) as RealValued<HermitianOptions>;
 
@@ -170,6 +172,6 @@ export function singularValuesOf(call: string, a: NDArray): NDArray {
   return batch.result(decompose(batch, batch.stack(a), 'none')[0] as NDArray);
 }
 
-/** The singular values of each matrix, descending. */
+/** The singular values of each matrix, descending. @function */
 export const svdvals = ((a: NDArray, options?: EngineOptions) =>
   composeSolver('svdvals', [a], options, [], () => singularValuesOf('svdvals', a))) as RealValued<EngineOptions>;

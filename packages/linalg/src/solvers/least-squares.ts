@@ -143,7 +143,7 @@ function shortened(batch: Batch, a: Stack, b: Stack): [Stack, Stack] {
   return [r.slice([], [0, columns], [0, columns]), r.slice([], [0, columns], [columns])];
 }
 
-/** The Moore-Penrose pseudo-inverse of each matrix. */
+/** The Moore-Penrose pseudo-inverse of each matrix. @function */
 export const pinv = ((a: NDArray, options?: RankOptions) =>
   composeSolver('pinv', [a], options, ['rtol'], () => {
     const batch = new Batch('pinv', a);

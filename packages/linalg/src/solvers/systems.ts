@@ -111,11 +111,13 @@ function solveBy(call: string, a: NDArray, b: NDArray, method: Method): NDArray 
  * | A rank | `int64` for `matrix_rank`, which also takes a vector | `int32`, of matrices only |
  * | `slogdet`'s sign, for a matrix with a NaN | 1 or -1 | NaN |
  * | `eig`, `eigvals`, `cond`, `tensorinv`, `tensorsolve`, `multi_dot`, `qr`'s `'raw'` mode | Present | Absent |
+ *
+ * @function
  */
 export const solve = ((a: NDArray, b: NDArray, options?: EngineOptions) =>
   composeSolver('solve', [a, b], options, [], () => solveBy('solve', a, b, byElimination))) as Solving<EngineOptions>;
 
-/** As `solve`, for one triangle of `a`. The other is not read. */
+/** As `solve`, for one triangle of `a`. The other is not read. @function */
 export const solveTriangular = ((a: NDArray, b: NDArray, options?: TriangularOptions) => {
   const call = 'solveTriangular';
   return composeSolver(call, [a, b], options, ['upper', 'unitDiagonal'], () => {
@@ -133,7 +135,7 @@ export function inverseOf(call: string, a: NDArray): NDArray {
   return solveBy(call, a, eye(checkSquare(call, a), a.dtype), byElimination);
 }
 
-/** The inverse of each matrix. If one is singular, each read of the result throws. */
+/** The inverse of each matrix. If one is singular, each read of the result throws. @function */
 export const inv = ((a: NDArray, options?: EngineOptions) =>
   composeSolver('inv', [a], options, [], () => inverseOf('inv', a))) as Inexact<EngineOptions>;
 
@@ -145,7 +147,7 @@ function determinantOf(call: string, a: NDArray) {
   return { batch, pivots, logs, sign: pivots.sign().prod({ axis: 1 }), logAbsDet: logs.sum({ axis: 1 }) };
 }
 
-/** The determinant of each matrix. */
+/** The determinant of each matrix. @function */
 export const det = ((a: NDArray, options?: EngineOptions) =>
   composeSolver('det', [a], options, [], () => {
     const { batch, pivots, logs, sign, logAbsDet } = determinantOf('det', a);

@@ -78,13 +78,13 @@ function ofShape(call: string, make: Make): OfShape {
   }) as OfShape;
 }
 
-/** An array whose values are arbitrary. */
+/** An array whose values are arbitrary. @function */
 export const empty = ofShape('cu.empty', unwritten);
 
-/** An array of zeros. */
+/** An array of zeros. @function */
 export const zeros = ofShape('cu.zeros', filledWith(0));
 
-/** An array of ones. */
+/** An array of ones. @function */
 export const ones = ofShape('cu.ones', filledWith(1));
 
 /** An array of one value, whose type is by default what `array(value)` would have. */
@@ -120,13 +120,13 @@ function ofArray(call: string, make: Make): OfArray {
   }) as OfArray;
 }
 
-/** As `empty`, with the shape of `x`, and by default its type and context. */
+/** As `empty`, with the shape of `x`, and by default its type and context. @function */
 export const emptyLike = ofArray('cu.emptyLike', unwritten);
 
-/** As `zeros`, with the shape of `x`, and by default its type and context. */
+/** As `zeros`, with the shape of `x`, and by default its type and context. @function */
 export const zerosLike = ofArray('cu.zerosLike', filledWith(0));
 
-/** As `ones`, with the shape of `x`, and by default its type and context. */
+/** As `ones`, with the shape of `x`, and by default its type and context. @function */
 export const onesLike = ofArray('cu.onesLike', filledWith(1));
 
 /** As `full`, with the shape of `x`, and by default its type and context. */
