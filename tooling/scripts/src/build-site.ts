@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { readCommandLine } from '@cu/command-line';
 import type MarkdownIt from 'markdown-it';
 import type Token from 'markdown-it/lib/token.mjs';
-import { Application, Converter, normalizePath, ReflectionKind } from 'typedoc';
+import { Application, Converter, normalizePath, ReferenceType, ReflectionKind } from 'typedoc';
 import { publicEntries, root } from './repository.ts';
 
 readCommandLine(`Usage: npm run site
@@ -54,6 +54,7 @@ const app = await Application.bootstrap({
   disableSources: true,
   headings: { readme: false },
   groupOrder: ['Documents', 'Modules', 'Classes', 'Functions', 'Variables', '*'],
+  kindSortOrder: ['Document', 'Module', 'Class', 'Function', 'Variable'],
   sortEntryPoints: false,
   searchInComments: true,
   searchInDocuments: true,
@@ -61,7 +62,6 @@ const app = await Application.bootstrap({
   navigation: { includeFolders: false },
   validation: { notExported: false, invalidPath: false }, // the tests check paths, which may be folders
   highlightLanguages: ['js', 'ts', 'sh', 'json', 'diff'],
-  ignoredHighlightLanguages: ['mermaid'],
   markdownItLoader: (parser: MarkdownIt) => parser.core.ruler.push('github', ({ tokens }) => adaptFromGitHub(tokens)),
   logLevel: 'Warn',
 });
@@ -78,6 +78,14 @@ app.converter.on(Converter.EVENT_RESOLVE_BEGIN, ({ project }) => {
 app.converter.on(Converter.EVENT_RESOLVE_BEGIN, ({ project }) => {
   for (const member of project.getReflectionsByKind(ReflectionKind.SomeMember)) {
     if (/^\[(?!dispose\])/.test(member.name)) project.removeReflection(member);
+  }
+});
+
+// The compiler forgets the name `DType` in a constraint, which would then take a line for each dtype.
+app.converter.on(Converter.EVENT_CREATE_TYPE_PARAMETER, ({ project }, parameter) => {
+  const members = parameter.type?.type === 'union' ? parameter.type.types.map(String) : [];
+  if (members.includes('"bool"') && members.includes('"complex128"')) {
+    parameter.type = ReferenceType.createBrokenReference('DType', project, undefined);
   }
 });
 

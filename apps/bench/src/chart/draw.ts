@@ -1,6 +1,6 @@
 import type { Comparison, Group } from './comparisons.ts';
 
-const width = 820;
+const width = 900;
 const margin = 16;
 const lineHeight = 17;
 /** Where the names end, and the span of the bars, which leaves room for a label on the right. */
@@ -54,7 +54,7 @@ export function draw(groups: readonly Group[]): string {
   const ticks = Array.from({ length: most - least + 1 }, (_, index) => 2 ** (least + index)).map((speed) => {
     const x = xOf(speed);
     const rule = `<line x1="${x}" x2="${x}" y1="${axisY + 6}" y2="${y + 6}"${speed === 1 ? ' class="level"' : ''}/>`;
-    return rule + text(x, axisY, `${speed}×`, 'tick');
+    return rule + text(x, axisY, speed < 1 ? `1/${1 / speed}×` : `${speed}×`, 'tick');
   });
 
   return [

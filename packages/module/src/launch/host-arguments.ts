@@ -35,7 +35,7 @@ function marker(direction: HostArgument[typeof directionKey]) {
 
 /** Marks a typed array that the kernel reads. */
 export const In = marker('In');
-/** Marks a typed array that the kernel fills. PointeeType that it does not write become 0. */
+/** Marks a typed array that the kernel fills. Elements that it does not write become 0. */
 export const Out = marker('Out');
 /** Marks a typed array that the kernel reads and changes. */
 export const InOut = marker('InOut');
