@@ -1,4 +1,5 @@
 import * as cu from '@cu/array';
+import { CudaError } from '@cu/base';
 import { Graph } from '@cu/context';
 import { backend, LaunchAttributeId } from '@cu/driver';
 import { globalIndex, kernel } from '@cu/kernel';
@@ -65,6 +66,18 @@ test('no kernel starts early before sm_90', on('sm_80'), () =>
   cu.scope(() => {
     const [x, order] = inputs(4);
     expect(startedEarly(() => Graph.capture(() => step(x, order)).dispose())).toEqual([]);
+  }),
+);
+
+test('a kernel does not start early if the driver has taken only its build for older devices', on('sm_90'), () =>
+  cu.scope(() => {
+    const x = cu.empty(8, 'float32');
+    const load = backend().cuModuleLoadData.bind(backend());
+    vi.spyOn(backend(), 'cuModuleLoadData').mockImplementation((image) => {
+      if (Buffer.from(image).includes('.target sm_90')) throw new CudaError('CUDA_ERROR_INVALID_PTX', 'Refused.');
+      return load(image);
+    });
+    expect(startedEarly(() => Graph.capture(() => x.neg({ out: x })).dispose())).toEqual([]);
   }),
 );
 

@@ -19,7 +19,6 @@ import { readTracedPtx, type TracedPtx } from './images/ptx.ts';
 import { type Archive, type CompilerHints, partsOf, type Source, sourceOf, sourceOfPtx } from './images/source.ts';
 import { pathOf, readCode } from './io/files.ts';
 import { Kernel } from './kernel.ts';
-import { launcherOf } from './launch/launcher.ts';
 import { Code } from './load/code.ts';
 import { infoOf, type KernelEntry, type KernelInfo, kernelsOf, variablesOf } from './load/kernel-info.ts';
 import { linkedSource, readArchive } from './load/link-inputs.ts';
@@ -230,12 +229,7 @@ export class Module extends Holder<Code> {
     const images = builds.map((ptx) => readTracedPtx(source.name, ptx));
     const module = Module.#of({ ...source, images, compileThreads: signatures.length });
     if (tracer) traceOnDemand(shareOf(module).source, builds, tracer);
-    return module.#kernelNames().items.map((entry, at) => {
-      const kernel = new Kernel(module, { ...entry, types: signatures[at] });
-      // Every device that can start a kernel early takes the last build.
-      if (builds.at(-1)?.kernels[at]?.mayStartEarly) launcherOf(kernel)?.plans.allowEarlyStart();
-      return kernel;
-    });
+    return module.#kernelNames().items.map((entry, at) => new Kernel(module, { ...entry, types: signatures[at] }));
   }
 
   /** Becomes one more holder of the module of a token. In each context, all its holders see the same globals. */

@@ -18,6 +18,8 @@ export interface KernelLayout {
   readonly requiredBlock?: readonly [x: number, y: number, z: number];
   /** The bytes of a PTX image that hold its code. They start a line, and may hold more. */
   readonly textRange?: readonly [start: number, end: number];
+  /** Whether in this image it waits for earlier work itself, and so may start before that has ended. */
+  readonly mayStartEarly?: boolean | undefined;
 }
 
 /** One build of a module's code, which can be given to the driver as it is. */

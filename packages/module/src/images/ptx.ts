@@ -68,7 +68,7 @@ export interface TracedPtx {
     /** Its text up to the brace that opens its body, and what is between the braces. */
     readonly declaration: string;
     readonly body: string;
-    /** Whether it waits for earlier work itself, and so may start before that has ended. */
+    /** As in its `KernelLayout`. */
     readonly mayStartEarly?: boolean;
   }[];
 }
@@ -88,6 +88,7 @@ export function readTracedPtx(name: string, ptx: TracedPtx): Image {
   const kernels = outline.kernels.map((kernel, at) => ({
     ...kernel,
     textRange: [starts[at] as number, starts[at + 1] ?? text.length] as const,
+    mayStartEarly: ptx.kernels[at]?.mayStartEarly,
   }));
   return { ...outline, bytes: new TextEncoder().encode(text), kernels };
 }

@@ -52,7 +52,7 @@ export class Plan extends Dimensions {
   /** Whether `#prepared` pushes the context around the launch. */
   #preparedPushes = false;
 
-  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, stream: StreamState, mayStartEarly: boolean) {
+  constructor(call: string, geometry: Geometry, loaded: LoadedKernel, stream: StreamState) {
     super(call, geometry, loaded.capacity);
     this.stream = stream;
     this.#context = loaded.context;
@@ -61,7 +61,8 @@ export class Plan extends Dimensions {
     this.#streamHandle = stream.handle;
     this.#loaded = loaded;
     this.#globals = loaded.globals;
-    this.#startsEarly = mayStartEarly && stream.isCapturing && canStartEarly(loaded.context);
+    this.#startsEarly =
+      loaded.mayStartEarly && stream.isCapturing && this.#cu.cuDriverGetVersion() >= firstEarlyStartDriver;
     // A capture's streams are new, so each kernel that it records has a plan made there.
     stream.attachToGraph(loaded.code);
     stream.nameInGraph(loaded.name);
@@ -203,10 +204,6 @@ export class Plan extends Dimensions {
   }
 }
 
-function canStartEarly({ cu, architecture }: ContextState): boolean {
-  return architecture >= 90 && cu.cuDriverGetVersion() >= firstEarlyStartDriver;
-}
-
 /**
  * A kernel's plans: one for each stream that it has been launched on, which goes when the stream does. The last one is not kept
  * apart, since each of the library's cached kernels would then hold on to a machine that a test has finished with.
@@ -215,7 +212,6 @@ export class PlanCache {
   #plans = new WeakMap<StreamState, Plan>();
   readonly #call: string;
   readonly #loadedIn: (context: ContextState) => LoadedKernel;
-  #mayStartEarly = false;
 
   constructor(call: string, loadedIn: (context: ContextState) => LoadedKernel) {
     this.#call = call;
@@ -227,15 +223,10 @@ export class PlanCache {
     let plan = this.#plans.get(stream);
     if (plan) plan.resize(this.#call, geometry);
     else {
-      plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream, this.#mayStartEarly);
+      plan = new Plan(this.#call, geometry, this.#loadedIn(stream.context), stream);
       this.#plans.set(stream, plan);
     }
     return plan;
-  }
-
-  /** Says that from sm_90 on the kernel itself waits for earlier work, so that a graph may start it early. */
-  allowEarlyStart(): void {
-    this.#mayStartEarly = true;
   }
 
   clear(): void {

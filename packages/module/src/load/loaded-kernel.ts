@@ -13,6 +13,8 @@ export interface LoadedKernel {
   readonly context: ContextState;
   readonly handle: FunctionHandle;
   readonly capacity: Capacity;
+  /** Whether the build that was loaded waits for earlier work itself. */
+  readonly mayStartEarly: boolean;
   readonly globals: readonly Global[];
   /** Orders a launch on `stream` after the work on those. */
   readonly orderAfterGlobals: (stream: StreamState) => void;
@@ -34,6 +36,7 @@ export function loadKernel(code: Code, { name, layout }: KernelEntry, context: C
       context,
       handle,
       capacity: new Capacity(context, handle, own.requiredBlock),
+      mayStartEarly: own.mayStartEarly === true,
       globals,
       orderAfterGlobals(stream) {
         for (const { span } of globals) if (!span.isReadyOn(stream)) span.makeReadyOn(stream);
