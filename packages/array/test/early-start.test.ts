@@ -81,6 +81,26 @@ test('a kernel does not start early if the driver has taken only its build for o
   }),
 );
 
+test('an update builds a graph anew where a kernel that does not wait replaces one that starts early', ({
+  context,
+}) => {
+  using x = cu.zeros(256, 'float32');
+  const after = (fn) => () => {
+    addOne.launch({ grid: 1, block: 256 }, x);
+    fn();
+  };
+  using graph = Graph.capture(after(() => x.mul(2, { out: x })));
+  const instantiate = vi.spyOn(backend(), 'cuGraphInstantiateWithFlags');
+  graph.update(after(() => x.mul(3, { out: x })));
+  graph.launch();
+  expect(instantiate).not.toHaveBeenCalled();
+  graph.update(after(() => addOne.launch({ grid: 1, block: 256 }, x)));
+  graph.launch();
+  if (archOf(context.device) >= 90) expect(instantiate).toHaveBeenCalledOnce();
+  instantiate.mockRestore();
+  expect(x.dataSync()).toEqual(new Float32Array(256).fill(5));
+});
+
 // A scope around the steps would fuse them with each other, and so change the order of their sums.
 test.for(onGpu ? [4, 256, 8192] : [4])('a graph over %i rows gives the bits of its calls one by one', (rows) => {
   const [x, order] = cu.scope(() => inputs(rows));

@@ -94,6 +94,7 @@ export class Plan extends Dimensions {
     } finally {
       context.close();
     }
+    this.stream.noteLaunchInGraph(this.#startsEarly);
     if (clock === this.#notedAt) return;
     this.stream.afterLaunch(this.#loaded.name);
     this.#notedAt = clock;
