@@ -85,7 +85,7 @@ export { replayed } from './lazy/replay.ts';
 export { runScope } from './lazy/scope.ts';
 export { compose, composeAsync, composeWhole, converted } from './ops/composed/compose.ts';
 export { explaining } from './schedule/explain.ts';
-export { type GridStrideKernel, launchGridStride, paramGroup } from './schedule/grid-stride.ts';
+export { type GridStrideKernel, launchGridStride, paramGroup, threadForEach } from './schedule/grid-stride.ts';
 export { applyFormula, type Call, launchFormula, runCall } from './schedule/immediate.ts';
 export { LayoutCache } from './schedule/layout-cache.ts';
 export { type Limits, limitsOf } from './schedule/limits.ts';

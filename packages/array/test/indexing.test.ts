@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import * as cu from '@cu/array';
 import { Device, Graph, Stream } from '@cu/context';
+import { backend } from '@cu/driver';
 import { onGpu } from '@cu/test';
 import fc from 'fast-check';
 import { describe, expect, vi } from 'vitest';
@@ -177,6 +178,17 @@ for (const [count, name] of [
     expect(() => x.dataSync()).toThrow(failure('CU_INDEX_OUT_OF_RANGE', 'index 7'));
   });
 }
+
+test('put of a slice of 2^32 elements has a grid whose stride fits in 32 bits', {
+  machine: { backend: 'sim', memoryBytes: 2 ** 33, devices: [{ profile: 'sm_80' }] },
+}, () => {
+  const [x, index, value] = [cu.empty([1, 2 ** 32], 'uint8'), cu.zeros(1, 'int32'), cu.zeros([], 'uint8')];
+  const launch = vi.spyOn(backend(), 'cuLaunchKernel');
+  Graph.capture(() => void x.put(index, value, { axis: 0 })).dispose();
+  const [, blocks, , , threads] = launch.mock.lastCall;
+  launch.mockRestore();
+  expect(blocks * threads).toBeLessThan(2 ** 32);
+});
 
 test('select and nonzero see their operands as they were at the call', async () => {
   const [x, mask] = [cu.array([0, Number.NaN, -0, 4]), cu.array([false, false, true, true])];

@@ -6,7 +6,11 @@ import { type AnyValue, libraryKernel, waitForEarlierWork } from '@cu/kernel/int
 import { limitsOf } from './limits.ts';
 import { program } from './program.ts';
 
-const usualTile = { threads: 256, depth: 4 };
+/** The size of a block, unless a kernel chooses its own. */
+export const usualThreads = 256;
+const usualTile = { threads: usualThreads, depth: 4 };
+/** A grid's stride is computed in 32 bits, and so is its sum with a narrow position. */
+const maxGridThreads = 2 ** 30;
 /** A bound, so that what a thread does once, such as reporting a fault, is not done millions of times. */
 const blocksPerMultiprocessor = 64;
 
@@ -36,6 +40,12 @@ export interface Blocks {
   /** How many times all positions are visited, which is the grid's `y`. */
   readonly rows: number;
   readonly sharedBytes: number;
+}
+
+/** The blocks of a kernel that loads as it stores, where a thread that had several positions would wait for each in turn. */
+export function threadForEach(positionCount: number): Blocks {
+  const count = Math.ceil(Math.min(positionCount, maxGridThreads) / usualThreads);
+  return { threads: usualThreads, depth: 1, perMultiprocessor: 8, count, rows: 1, sharedBytes: 0 };
 }
 
 /** A kernel over positions, and one launch of it. */

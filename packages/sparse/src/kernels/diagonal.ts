@@ -11,6 +11,7 @@ import {
   produce,
   setElement,
   storeElements,
+  threadForEach,
 } from '@cu/array/internal';
 import type { StreamState } from '@cu/context/internal';
 import { when } from '@cu/kernel';
@@ -28,7 +29,7 @@ export function diagonalOf(stream: StreamState, { data, indices, indptr }: Requi
       count: length,
       indexType: 'uint32',
       groups: { arrays: paramGroup(types, [result, data, indices, indptr], dtype) },
-      blocks: { threads: 256, depth: 1, perMultiprocessor: 8, count: Math.ceil(length / 256), rows: 1, sharedBytes: 0 },
+      blocks: threadForEach(length),
       trace({ arrays: [results, values, columns, starts] }, each) {
         each((row) => () => {
           const end = starts.at(row.add(1));

@@ -6,18 +6,12 @@ import { block, constant, range, select, variable, warp, when } from '@cu/kernel
 import { type AnyValue, instruction, warpSize } from '@cu/kernel/internal';
 import { Addressing } from '../../codegen/addressing.ts';
 import type { NDArray } from '../../core/ndarray.ts';
-import { type Blocks, launchGridStride, paramGroup } from '../../schedule/grid-stride.ts';
+import { launchGridStride, paramGroup, threadForEach, usualThreads as threads } from '../../schedule/grid-stride.ts';
 import { loadCell, storeCell } from './cells.ts';
 import type { Target, Targets } from './targets.ts';
 
-const threads = 256;
 /** Lines that are shorter leave most lanes idle, and few warps would do those that are longer. */
 const [minLength, maxLength] = [8, 256];
-
-/** These kernels load as they store, so a thread that had several positions would wait for each in turn. */
-function threadForEach(count: number): Blocks {
-  return { threads, depth: 1, perMultiprocessor: 8, count: Math.ceil(count / threads), rows: 1, sharedBytes: 0 };
-}
 
 /** Whether `storeByWarps` can do these stores, and is the faster way. */
 export function suitsWarps({ lineLength = 0, isWide }: Targets): boolean {
