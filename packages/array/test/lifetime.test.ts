@@ -75,6 +75,20 @@ describe('memory', () => {
     expect(simulator.allocations().length).toBeLessThanOrEqual(16);
   });
 
+  test('that is kept for reuse grows with the device, but not under a limit that other threads share', {
+    machine: { backend: 'sim', memoryBytes: 2 ** 36 },
+  }, ({ context, simulator }) => {
+    const countKept = () => {
+      context.trim();
+      for (let i = 0; i < 20; i++) cu.empty((3 << 20) + i, 'uint8').dispose();
+      context.synchronize();
+      return simulator.allocations().filter(({ kind }) => kind === 'device').length;
+    };
+    expect(countKept()).toBe(20);
+    context.setMemoryLimit(100 << 20);
+    expect(countKept()).toBe(10);
+  });
+
   test('is kept for reuse on a device without pools too', {
     machine: { backend: 'sim', devices: [{ profile: 'sm_75', memoryPools: false }] },
   }, ({ context }) => {

@@ -180,9 +180,9 @@ export class NDArray<out D extends DType = DType> extends Owned<Allocation> {
    * Ends this array. Its memory is freed, after the work that it was given, once its views have been disposed too.
    *
    * Each thread caches the memory of small disposed arrays, to reuse for results of the same size on the same stream.
-   * In each context the cache holds up to 1/512 of the device's memory, or 32 MiB if that is more, and takes arrays of
-   * up to an eighth of that. `context.memory()` counts it as `pooledBytes`. The thread empties the cache when
-   * it runs out of memory, calls `context.trim()`, or ends.
+   * In each context the cache holds up to 1/512 of the memory that the device and the context's limit allow, or 32 MiB if
+   * that is more, and takes arrays of up to an eighth of that. `context.memory()` counts it as `pooledBytes`. The thread
+   * empties the cache when it runs out of memory, calls `context.trim()`, or ends.
    */
   override dispose(): void {
     const { deferral } = this[holdKey];

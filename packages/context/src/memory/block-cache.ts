@@ -10,8 +10,9 @@ import type { StreamState } from '../stream/stream-state.ts';
 import { accountOf, type MemoryAccount } from './account.ts';
 import type { Allocation } from './allocation.ts';
 
-// Only their own thread can give cached blocks back, so other threads must be able to do without this much.
-const [minCapacityBytes, shareOfDevice] = [32 << 20, 1 / 512];
+// Only their own thread can give cached blocks back, so other threads must be able to do without this much. The share is of the
+// device's memory, or of the context's limit if that is less.
+const [minCapacityBytes, shareOfMemory] = [32 << 20, 1 / 512];
 /** The cache has room for this many of its largest blocks. */
 const minBlockCount = 8;
 const maxCount = 8192;
@@ -25,21 +26,21 @@ class BlockCache implements ContextPart {
   /** Set with the first block, when the context is known to be live. */
   #account: MemoryAccount | undefined;
   #count = 0;
-  /** Known from the first offer on. */
-  #capacityBytes = 0;
+  /** Known once the cache has outgrown its least capacity. */
+  #deviceBytes: number | undefined;
 
   /** Keeps memory that the program is done with, or else frees it. */
   offer(holder: Holder<Allocation>): void {
     const allocation = holder[holdKey].share;
-    const { entry, byteLength } = allocation;
-    if (!allocation.isReusable || byteLength * minBlockCount > this.#capacityIn(allocation.context)) {
+    const { context, entry, byteLength } = allocation;
+    if (!allocation.isReusable || !this.#canHold(byteLength * minBlockCount, context)) {
       holder.dispose();
       return;
     }
-    this.#account ??= accountOf(allocation.context);
+    this.#account ??= accountOf(context);
     const account = this.#account;
     // Starting afresh is what gets rid of sizes and streams that are no longer in use.
-    if (this.#count === maxCount || account.cachedBytes + byteLength > this.#capacityBytes) this.clearCache();
+    if (this.#count === maxCount || !this.#canHold(account.cachedBytes + byteLength, context)) this.clearCache();
     const holders = this.#holders.get(byteLength);
     if (holders) holders.push(holder);
     else this.#holders.set(byteLength, [holder]);
@@ -68,9 +69,10 @@ class BlockCache implements ContextPart {
     return undefined;
   }
 
-  #capacityIn({ borrowed }: ContextState): number {
-    this.#capacityBytes ||= Math.max(minCapacityBytes, borrowed.device.totalBytes * shareOfDevice);
-    return this.#capacityBytes;
+  #canHold(byteLength: number, context: ContextState): boolean {
+    if (byteLength <= minCapacityBytes) return true;
+    this.#deviceBytes ??= context.borrowed.device.totalBytes;
+    return byteLength <= Math.min(this.#deviceBytes, accountOf(context).limitBytes) * shareOfMemory;
   }
 
   /** Frees them all. */

@@ -13,7 +13,7 @@ export interface MemoryReport {
    * The most that `liveBytes` has been, since the context began or `context.resetPeakMemory()` was called.
    *
    * With one thread it is exact. It can be off by the small blocks that other threads keep for reuse. Each keeps
-   * up to 1/512 of the device's memory, or 32 MiB if that is more.
+   * up to 1/512 of the device's memory or of the limit, whichever is less, or 32 MiB if that is more.
    */
   readonly peakBytes: number;
   /** The most that `liveBytes` may become: `Infinity`, unless `context.setMemoryLimit()` has been called. */
