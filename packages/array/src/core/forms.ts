@@ -2,7 +2,7 @@
 // lets the caches of plans compare forms by identity.
 
 import type { DType } from '@cu/base';
-import { contiguousStrides, Form, type Layout, mixHash, type Shape } from './layout.ts';
+import { denseLayout, Form, type Layout, mixHash, type Shape } from './layout.ts';
 
 /** A form, with a copy of its shape and then its strides, since frozen lists are slow to read. */
 interface Entry {
@@ -48,7 +48,7 @@ export function contiguousForm<D extends DType>(shape: Shape, dtype: D): Form<D>
     const form = recentForms[index];
     if (form?.shape === shape && form.dtype === dtype) return form as Form<D>;
   }
-  const form = formOf({ shape, strides: contiguousStrides(shape), offset: 0 }, dtype);
+  const form = formOf(denseLayout(shape), dtype);
   recentForms[oldestForm] = form;
   oldestForm = (oldestForm + 1) % recentForms.length;
   return form;

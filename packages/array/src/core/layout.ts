@@ -134,6 +134,11 @@ export function canBroadcast(from: Shape, to: Shape): boolean {
   return added >= 0 && from.every((length, axis) => length === 1 || length === to[added + axis]);
 }
 
+/** The layout of a new array. */
+export function denseLayout(shape: Shape): Layout {
+  return { shape, strides: contiguousStrides(shape), offset: 0 };
+}
+
 /** The strides with which a layout reads as `shape`, which it must broadcast to. */
 export function broadcastStrides(layout: Strided, shape: Shape): number[] {
   const added = shape.length - layout.shape.length;

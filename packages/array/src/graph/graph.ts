@@ -4,7 +4,7 @@
 import type { DType } from '@cu/base';
 import type { Buffer } from '../codegen/ir/expr.ts';
 import { partCount } from '../core/dtype.ts';
-import { broadcastStrides, contiguousStrides, type Layout, type Shape, sizeOf } from '../core/layout.ts';
+import { broadcastStrides, denseLayout, type Layout, type Shape, sizeOf } from '../core/layout.ts';
 import { hasAxis, type Op } from './op.ts';
 
 /** A view of a value. That of a node's result counts its elements in C order. */
@@ -46,11 +46,6 @@ export interface Graph {
 /** Adds a value to a graph that is being built, and returns its number. */
 export function addValue(values: Buffer[], dtype: DType, misalignment = 0): number {
   return values.push({ value: values.length, dtype, misalignment }) - 1;
-}
-
-/** The layout of a new array. */
-export function denseLayout(shape: Shape): Layout {
-  return { shape, strides: contiguousStrides(shape), offset: 0 };
 }
 
 /** How many different elements a layout has. */

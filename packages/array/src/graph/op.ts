@@ -126,13 +126,13 @@ const instructionCounts: readonly (readonly [names: RegExp, count: number])[] = 
   [/^(r?div|r?sqrt|exp2?|reciprocal)$/, 10],
 ];
 
+const costs = new WeakMap<Op, number>();
+
 /** About how many instructions an op takes for each position. */
 export function costOf(op: Op): number {
   if (!costs.has(op)) costs.set(op, estimateCost(op));
   return costs.get(op) as number;
 }
-
-const costs = new WeakMap<Op, number>();
 
 function estimateCost(op: Op): number {
   if (op.kind) return op.kind === 'reduce' ? 1 + costOf(op.formula) : 6;

@@ -2,10 +2,9 @@
 
 import type { VectorFormula } from '../codegen/formula.ts';
 import { Analysis } from '../codegen/ir/analysis.ts';
-import { type KernelBody, type MemoryAccess, ofKind } from '../codegen/ir/expr.ts';
+import { type KernelBody, type MemoryAccess, ofKind, scalarSlotsOf } from '../codegen/ir/expr.ts';
 import { kernelNameOf } from '../codegen/ir/signature.ts';
 import { vectorFormulaOf } from '../codegen/ir/vector-formula.ts';
-import { partCount } from '../core/dtype.ts';
 import { isContiguous, type Shape, sizeOf } from '../core/layout.ts';
 import { reshaped } from '../core/slicing.ts';
 import { footprintOf, type GraphNode, type Operand } from '../graph/graph.ts';
@@ -41,9 +40,7 @@ export function asEpilogue(body: KernelBody, product: GraphNode): GraphEpilogue 
   const [whole, result, ...operands] = views as [Operand, Operand, ...Operand[]];
   if (!isContiguous(whole) || result.strides.at(-1) !== 1) return undefined;
 
-  const scalarSlots = ofKind(exprs, 'scalar').flatMap(({ slot, dtype }) =>
-    Array.from({ length: partCount(dtype) }, (_, part) => slot + part),
-  );
+  const scalarSlots = scalarSlotsOf(exprs);
   const formula = vectorFormulaOf(exprs, [own, ...others], store.buffer.dtype);
   return { formula, name: kernelNameOf(analysis, (product.op as ProductOp).name), operands, result, scalarSlots };
 }

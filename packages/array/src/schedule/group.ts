@@ -14,8 +14,8 @@ import {
   type Store,
 } from '../codegen/ir/expr.ts';
 import type { Reducer } from '../codegen/reducer.ts';
-import { contiguousStrides, type Shape, sizeOf } from '../core/layout.ts';
-import { countingLayout, denseLayout, type GraphNode, lengthsOf, resultSizeOf } from '../graph/graph.ts';
+import { contiguousStrides, denseLayout, type Shape, sizeOf } from '../core/layout.ts';
+import { countingLayout, type GraphNode, lengthsOf, resultSizeOf } from '../graph/graph.ts';
 import { alongWith, Lowering, resultOf, type Sources } from '../graph/lowering.ts';
 import { isWithinLimits, repeatsTooMuch } from './kernel-limits.ts';
 

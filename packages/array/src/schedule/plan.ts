@@ -5,9 +5,9 @@ import { Access, type StreamState } from '@cu/context/internal';
 import { Form, type Layout } from '../core/layout.ts';
 import { Storage, type Stored } from '../core/storage.ts';
 import { type Graph, producersOf } from '../graph/graph.ts';
-import { type Stage, stagesOf } from './stages.ts';
+import { kernelsOf, type ScheduledKernel } from './kernels.ts';
 
-type Launch = Stage['launch'];
+type Launch = ScheduledKernel['launch'];
 
 interface Step {
   /** The values that get memory before the launch. */
@@ -30,8 +30,8 @@ export class Plan {
   readonly #firstInPlace: Launch | undefined;
 
   constructor(graph: Graph) {
-    const stages = stagesOf(graph);
-    const steps = stages.map(({ launch }): Step => ({ allocations: [], launch, releases: [] }));
+    const kernels = kernelsOf(graph);
+    const steps = kernels.map(({ launch }): Step => ({ allocations: [], launch, releases: [] }));
     const producers = producersOf(graph.nodes);
     const isInput = (value: number): boolean => value < graph.values.length && !producers[value];
     // Once memory that exists has been written, the plan cannot be run again. So nothing is allocated after that.
@@ -40,7 +40,7 @@ export class Plan {
     );
     const lastUses = new Map<number, Step>();
     for (const [index, step] of steps.entries()) {
-      for (const { buffer, views } of (stages[index] as Stage).stores) {
+      for (const { buffer, views } of (kernels[index] as ScheduledKernel).stores) {
         if (isInput(buffer.value) || lastUses.has(buffer.value)) continue;
         const form = new Form(views[0] as Layout, buffer.dtype);
         steps[firstInPlace < 0 ? index : Math.min(index, firstInPlace)]?.allocations.push([buffer.value, form]);

@@ -3,12 +3,12 @@
 import { type DType, dtypes } from '@cu/base';
 import { Access, type StreamState } from '@cu/context/internal';
 import type { Buffer, KernelBody } from '../codegen/ir/expr.ts';
-import { Form } from '../core/layout.ts';
+import { denseLayout, Form } from '../core/layout.ts';
 import { NDArray } from '../core/ndarray.ts';
 import { disposeAll } from '../core/scope.ts';
 import type { Stored } from '../core/storage.ts';
 import { runStep, type Step } from '../core/taping.ts';
-import { denseLayout, type Graph, type GraphNode, type Operand } from '../graph/graph.ts';
+import type { Graph, GraphNode, Operand } from '../graph/graph.ts';
 import type { OperandLayout, ProductLauncher, ProductOp } from '../graph/op.ts';
 import { asEpilogue } from './epilogue.ts';
 import type { Range } from './footprint.ts';

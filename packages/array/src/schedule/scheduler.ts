@@ -6,12 +6,11 @@ import { type Buffer, type KernelBody, type Load, ofKind, reachableFrom } from '
 import { reduceLoopNestOf } from '../codegen/reduce/loop-nest.ts';
 import { tilingOf } from '../codegen/reduce/tiling.ts';
 import { resumed, unfinished } from '../codegen/reducer.ts';
-import { sizeOf } from '../core/layout.ts';
+import { denseLayout, sizeOf } from '../core/layout.ts';
 import { type Decisions, decide, maxUnrolledAxis } from '../graph/cost-model.ts';
 import {
   addValue,
   componentsOf,
-  denseLayout,
   type Graph,
   type GraphNode,
   type GraphStore,

@@ -1,6 +1,7 @@
 // What one kernel computes, apart from how its threads share the work: expressions over indices, and stores of them.
 
 import type { DType } from '@cu/base';
+import { partTypes } from '../../core/dtype.ts';
 import type { Layout } from '../../core/layout.ts';
 import type { CheckArgument } from '../device-check.ts';
 import type { Element } from '../element.ts';
@@ -171,6 +172,11 @@ export function reachableFrom(roots: Iterable<Expr>, stopsAtReductions = false):
 /** Those of some expressions that are of one kind. */
 export function ofKind<K extends Expr['kind']>(exprs: readonly Expr[], kind: K): Extract<Expr, { kind: K }>[] {
   return exprs.filter((expr): expr is Extract<Expr, { kind: K }> => expr.kind === kind);
+}
+
+/** Where the parts of the scalars among `exprs` are among the graph's scalars. */
+export function scalarSlotsOf(exprs: readonly Expr[]): number[] {
+  return ofKind(exprs, 'scalar').flatMap(({ slot, dtype }) => partTypes([dtype]).map((_, part) => slot + part));
 }
 
 /** Whether it changes along any of these axes. */

@@ -2,7 +2,7 @@
 
 import { type DType, dtypes } from '@cu/base';
 import type { ParamType } from '@cu/kernel';
-import { partCount, partType, partTypes } from '../../core/dtype.ts';
+import { partType, partTypes } from '../../core/dtype.ts';
 import { Addressing, divisorArguments, divisorParams } from '../addressing.ts';
 import type { CheckArgument } from '../device-check.ts';
 import type { VectorAccess } from '../element.ts';
@@ -18,7 +18,7 @@ import {
   type Vector,
   vectorAccessOf,
 } from './analysis.ts';
-import { type Expr, type MemoryAccess, ofKind } from './expr.ts';
+import { type Expr, type MemoryAccess, ofKind, scalarSlotsOf } from './expr.ts';
 
 /** The number of a parameter. */
 export type Slot = number;
@@ -67,7 +67,7 @@ export class Signature {
   readonly name: string;
   readonly params: ParamType[] = [];
   /** For each parameter that is a scalar's, where its argument is among the graph's scalars. */
-  readonly scalarSlots: number[] = [];
+  readonly scalarSlots: readonly number[];
   /** The arguments that are the same at every launch. */
   readonly fixedArgs: unknown[] = [];
   readonly check: CheckArgument | undefined;
@@ -93,6 +93,7 @@ export class Signature {
     this.offsetType = this.isWide ? 'int64' : 'int32';
     this.indexType = this.isWide ? 'uint64' : 'uint32';
     this.name = kernelNameOf(analysis);
+    this.scalarSlots = scalarSlotsOf(exprs);
     this.check = ofKind(exprs, 'validity')[0]?.variable.lookup.check;
 
     for (const [slot, { buffer }] of accesses.entries()) {
@@ -102,7 +103,6 @@ export class Signature {
     for (const scalar of ofKind(exprs, 'scalar')) {
       const slots = partTypes([scalar.dtype]).map((type) => this.params.push(type) - 1);
       this.slots.set(scalar, slots);
-      for (let part = 0; part < partCount(scalar.dtype); part++) this.scalarSlots.push(scalar.slot + part);
     }
 
     for (const axis of axes) this.#number(axis, 'axis');

@@ -138,7 +138,7 @@ export class Tracer {
     });
   }
 
-  /** Those of the result at `position`, or of the last. */
+  /** The coordinates of the result at `position`, or of the last. */
   #coordinatesOf(position: AnyValue): [Axis, AnyValue][] {
     const { split } = this.#signature.analysis.body;
     const first = position.min(this.#sizes.width.sub(1)).mul(this.#resultCount);

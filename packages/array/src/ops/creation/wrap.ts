@@ -5,15 +5,7 @@ import type { DType as BufferDType, ContextOptions, DeviceBuffer, ManagedBuffer,
 import { Allocation, type ContextState, current, holdKey, isHolder, shareOf, spanKey } from '@cu/context/internal';
 import type { DevicePointer } from '@cu/driver';
 import { checkNoExtra } from '../../core/arguments.ts';
-import {
-  contiguousStrides,
-  extentOf,
-  Form,
-  type Layout,
-  type ShapeLike,
-  shapeOf,
-  showShape,
-} from '../../core/layout.ts';
+import { denseLayout, extentOf, Form, type Layout, type ShapeLike, shapeOf, showShape } from '../../core/layout.ts';
 import { NDArray } from '../../core/ndarray.ts';
 import { resolveShape } from '../../core/slicing.ts';
 import { Storage } from '../../core/storage.ts';
@@ -122,7 +114,7 @@ function wrapPointer(
 
 function layoutOf(given: ShapeLike, strides: readonly number[] | undefined): Layout {
   const shape = shapeOf(call, given);
-  if (strides === undefined) return { shape, strides: contiguousStrides(shape), offset: 0 };
+  if (strides === undefined) return denseLayout(shape);
   if (!Array.isArray(strides) || strides.length !== shape.length || ![...strides].every(Number.isSafeInteger)) {
     throw invalid(call, `a whole number in "strides" for each axis of shape ${showShape(shape)}`, strides);
   }

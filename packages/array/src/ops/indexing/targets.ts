@@ -9,7 +9,7 @@ import {
   canBroadcast,
   collapse,
   contiguousStrides,
-  type Layout,
+  denseLayout,
   type Shape,
   showShape,
   sizeOf,
@@ -63,8 +63,8 @@ export class Targets implements ParamGroup {
     indexed: Route['indexed'],
     values?: NDArray,
   ): Targets {
-    const route = routeOfSlices(call, inCOrder(x), indices.array, indexed);
-    const turns = routeOfSlices(call, x, inCOrder(indices.array), indexed).indexStrides;
+    const route = routeOfSlices(call, denseLayout(x.shape), indices.array, indexed);
+    const turns = routeOfSlices(call, x, denseLayout(indices.array.shape), indexed).indexStrides;
     const keyCount = sizeOf(x.shape.slice(...indexed));
     const geometry = geometryOf(call, x, route, turns, values);
     const lineLength = geometry.step === 1 ? indices.array.size : undefined;
@@ -73,7 +73,7 @@ export class Targets implements ParamGroup {
 
   /** Where `takeAlongAxis` would read. */
   static along(call: string, x: NDArray, indices: IndexReader, axis: number, values: NDArray): Targets {
-    const route = routeAlong(call, inCOrder(x), indices.array, axis);
+    const route = routeAlong(call, denseLayout(x.shape), indices.array, axis);
     const geometry = geometryOf(call, x, route, contiguousStrides(route.shape), values);
     // Where `x` is broadcast, several lines store to one of its own.
     const areApart = route.shape.every((length, each) => each === axis || length === x.shape[each]);
@@ -167,10 +167,6 @@ export class Targets implements ParamGroup {
     }
     return this.#addressing;
   }
-}
-
-function inCOrder({ shape }: NDArray): Layout {
-  return { shape, strides: contiguousStrides(shape), offset: 0 };
 }
 
 function geometryOf(call: string, x: NDArray, route: Route, turns: Shape, values: NDArray | undefined) {
