@@ -3,6 +3,7 @@ import * as cu from '@cu/array';
 import { Device, Graph, Stream } from '@cu/context';
 import { backend } from '@cu/driver';
 import { onGpu } from '@cu/test';
+import { test as testOnce } from '@cu/test/vitest';
 import fc from 'fast-check';
 import { describe, expect, vi } from 'vitest';
 import { randomFrom, ravel, scattered, sizeOf, unravel, valuesOf } from './scattered.ts';
@@ -179,10 +180,12 @@ for (const [count, name] of [
   });
 }
 
-test('put of a slice of 2^32 elements has a grid whose stride fits in 32 bits', {
+testOnce('put of a slice of 2^32 elements has a grid whose stride fits in 32 bits', {
   machine: { backend: 'sim', memoryBytes: 2 ** 33, devices: [{ profile: 'sm_80' }] },
 }, () => {
-  const [x, index, value] = [cu.empty([1, 2 ** 32], 'uint8'), cu.zeros(1, 'int32'), cu.zeros([], 'uint8')];
+  using x = cu.empty([1, 2 ** 32], 'uint8');
+  using index = cu.zeros(1, 'int32');
+  using value = cu.zeros([], 'uint8');
   const launch = vi.spyOn(backend(), 'cuLaunchKernel');
   Graph.capture(() => void x.put(index, value, { axis: 0 })).dispose();
   const [, blocks, , , threads] = launch.mock.lastCall;

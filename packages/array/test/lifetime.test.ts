@@ -80,7 +80,7 @@ describe('memory', () => {
   }, ({ context, simulator }) => {
     const countKept = () => {
       context.trim();
-      for (let i = 0; i < 20; i++) cu.empty((3 << 20) + i, 'uint8').dispose();
+      for (let i = 0; i < 20; i++) cu.zeros((3 << 20) + i, 'uint8').dispose();
       context.synchronize();
       return simulator.allocations().filter(({ kind }) => kind === 'device').length;
     };
