@@ -180,18 +180,22 @@ for (const [count, name] of [
   });
 }
 
-testOnce('put of a slice of 2^32 elements has a grid whose stride fits in 32 bits', {
-  machine: { backend: 'sim', memoryBytes: 2 ** 33, devices: [{ profile: 'sm_80' }] },
-}, () => {
-  using x = cu.empty([1, 2 ** 32], 'uint8');
-  using index = cu.zeros(1, 'int32');
-  using value = cu.zeros([], 'uint8');
-  const launch = vi.spyOn(backend(), 'cuLaunchKernel');
-  Graph.capture(() => void x.put(index, value, { axis: 0 })).dispose();
-  const [, blocks, , , threads] = launch.mock.lastCall;
-  launch.mockRestore();
-  expect(blocks * threads).toBeLessThan(2 ** 32);
-});
+testOnce(
+  'put of a slice of 2^32 elements has a grid whose stride fits in 32 bits',
+  {
+    machine: { backend: 'sim', memoryBytes: 2 ** 33, devices: [{ profile: 'sm_80' }] },
+  },
+  () => {
+    using x = cu.empty([1, 2 ** 32], 'uint8');
+    using index = cu.zeros(1, 'int32');
+    using value = cu.zeros([], 'uint8');
+    const launch = vi.spyOn(backend(), 'cuLaunchKernel');
+    Graph.capture(() => void x.put(index, value, { axis: 0 })).dispose();
+    const [, blocks, , , threads] = launch.mock.lastCall;
+    launch.mockRestore();
+    expect(blocks * threads).toBeLessThan(2 ** 32);
+  },
+);
 
 test('select and nonzero see their operands as they were at the call', async () => {
   const [x, mask] = [cu.array([0, Number.NaN, -0, 4]), cu.array([false, false, true, true])];
