@@ -81,25 +81,18 @@ test('a kernel does not start early if the driver has taken only its build for o
   }),
 );
 
-test('an update builds a graph anew where a kernel that does not wait replaces one that starts early', ({
-  context,
-}) => {
-  using x = cu.zeros(256, 'float32');
-  const after = (fn) => () => {
-    addOne.launch({ grid: 1, block: 256 }, x);
+test('a kernel that does not wait starts in its turn, also where it replaces one that starts early', () => {
+  using x = cu.zeros(onGpu ? 2 ** 22 : 512, 'float32');
+  using last = x.slice([-256, null]);
+  const afterAdding = (fn) => () => {
+    x.add(1, { out: x });
     fn();
   };
-  using graph = Graph.capture(after(() => x.mul(2, { out: x })));
-  const instantiate = vi.spyOn(backend(), 'cuGraphInstantiateWithFlags');
-  graph.update(after(() => x.mul(3, { out: x })));
-  graph.launch();
-  if (!onGpu) expect(instantiate).not.toHaveBeenCalled();
-  instantiate.mockClear();
-  graph.update(after(() => addOne.launch({ grid: 1, block: 256 }, x)));
-  graph.launch();
-  if (archOf(context.device) >= 90) expect(instantiate).toHaveBeenCalledOnce();
-  instantiate.mockRestore();
-  expect(x.dataSync()).toEqual(new Float32Array(256).fill(5));
+  using graph = Graph.capture(afterAdding(() => last.mul(3, { out: last })));
+  graph.update(afterAdding(() => addOne.launch({ grid: 1, block: 256 }, last)));
+  const count = onGpu ? 200 : 2;
+  for (let turn = 0; turn < count; turn++) graph.launch();
+  expect(last.dataSync()).toEqual(new Float32Array(256).fill(2 * count));
 });
 
 // A scope around the steps would fuse them with each other, and so change the order of their sums.

@@ -13,8 +13,6 @@ export class GraphResources {
   readonly flows = new RecordedFlows();
   /** The names of its kernels, copies and library calls. */
   readonly names = new Set<string>();
-  /** For each launch or library call in turn, whether it may start before the kernel before it has ended. */
-  readonly earlyStarts: boolean[] = [];
   readonly #shares = new Set<Share>();
   /** For each kind of access, the hull of the bytes that are used of each allocation. */
   readonly #spans = {

@@ -52,9 +52,7 @@ class GraphShare extends Resource {
     cleanUp([() => super.free(), () => discard(this.context, this.recording)]);
   }
 
-  #updateInPlace({ entry, resources }: Recording): boolean {
-    // The driver does not promise to compare the kinds of edges, so a kernel that does not wait could inherit an early start.
-    if (this.recording.resources.earlyStarts.some((isEarly, at) => isEarly && !resources.earlyStarts[at])) return false;
+  #updateInPlace({ entry }: Recording): boolean {
     try {
       this.context.within((cu) =>
         cu.cuGraphExecUpdate(this.entry.handle as GraphExecHandle, entry.handle as GraphHandle),

@@ -32,7 +32,6 @@ export interface Capture {
   /** What the graph keeps, and does at each launch. */
   readonly resources: {
     readonly names: Set<string>;
-    readonly earlyStarts: boolean[];
     add(share: Share): void;
     beforeEachLaunch(prepare: (stream: StreamState) => void): void;
     checkIndependent(memory: TrackedMemory, access: Access, start: number, end: number): void;

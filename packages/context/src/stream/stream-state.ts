@@ -98,11 +98,6 @@ export class StreamState {
     this.capture?.resources.names.add(name);
   }
 
-  /** If it is capturing, notes that the graph has one more launch or library call. */
-  noteLaunchInGraph(startsEarly: boolean): void {
-    this.capture?.resources.earlyStarts.push(startsEarly);
-  }
-
   /** If it is capturing, has `prepare` called once before each launch of the graph, with the stream that launches it. */
   beforeEachLaunch(prepare: (stream: StreamState) => void): void {
     this.capture?.resources.beforeEachLaunch(prepare);
@@ -154,7 +149,6 @@ export class StreamState {
   /** Calls `enqueue`, which gives it `work`, and tells a profile or a capture of that. Call `beforeWork` first. */
   perform(work: Work, enqueue: () => void): void {
     this.nameInGraph(work.name);
-    if (work.kind === 'library') this.noteLaunchInGraph(false);
     // Recorded work is timed with the rest of its graph, at each launch of that.
     if (profiling.profiler && !this.capture) profiling.profiler.measure(this, work, enqueue);
     else enqueue();

@@ -30,8 +30,11 @@ const refusalCodes = [
 /** Preparing costs about as much as it saves over this many launches. */
 const prepareAfter = 16;
 
-/** The first driver whose graphs can start a kernel before the one before it has ended. */
-const firstEarlyStartDriver = 12030;
+/**
+ * Graphs can start a kernel early from CUDA 12.3 on. An update in place must then be refused if it changes which kernels do. No
+ * reference promises that, and this is the first driver that has been seen to refuse.
+ */
+const firstEarlyStartDriver = 13000;
 
 /** The launches of one kernel on one stream: all but their arguments. It has the size of the last one. */
 export class Plan extends Dimensions {
@@ -94,7 +97,6 @@ export class Plan extends Dimensions {
     } finally {
       context.close();
     }
-    this.stream.noteLaunchInGraph(this.#startsEarly);
     if (clock === this.#notedAt) return;
     this.stream.afterLaunch(this.#loaded.name);
     this.#notedAt = clock;

@@ -89,7 +89,8 @@ export function rowTilingOf(nest: ReduceLoopNest, bandCount?: number): ReduceTil
   const mostElements = bandCount
     ? Math.min(bandLimits.elements, bandLimits.accumulatorBytes / columnBytes)
     : maxRowElements;
-  const isSmall = depth <= 2 ** largeBlockBits && width * depth <= fewVectors;
+  // Rows that are not made of vectors go without this, so that a growing length compiles few kernels.
+  const isSmall = vector.length > 1 && depth <= 2 ** largeBlockBits && width * depth <= fewVectors;
   const usual = bandCount ? Math.max(1, 8 / vector.length) : isSmall ? 1 : Math.max(4, 16 / vector.length);
   // Memory takes a warp's stores a sector at a time, so the lanes of a short row must be enough to store runs.
   const storedBytes = stages.flatMap(({ stores }) => stores.map(bytesOf));
