@@ -131,8 +131,6 @@ export class Tracer {
     const { isAffine, body } = this.#signature.analysis;
     const { stages, isAlongRows, vector } = this.#nest;
     if (!isAffine || !isAlongRows || body.split || vector.length === 1) return;
-    // A kernel of several passes asks for its whole row at once, and a prefetch only slows that.
-    if (stages.length > 1) return;
     const loads = ofKind((stages[0] as Stage).exprs, 'load');
     when(this.#lane.lt(this.#sizes.depth), () => {
       const frame = this.#vectorAt(this.#root.at(this.#coordinatesOf(this.#position), 1), this.#lane);
