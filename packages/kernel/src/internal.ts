@@ -9,7 +9,7 @@ export { tableParam } from './language/params.ts';
 export { pointerAt } from './language/pointer.ts';
 export { requireTarget } from './language/target.ts';
 export { type AnyValue, callFunction, instruction, propagatingNaN, Value, valueFrom } from './language/value.ts';
-export { warpSize } from './language/warp.ts';
+export { acrossLanes, warpSize } from './language/warp.ts';
 export { fromWords, toWords } from './language/words.ts';
 export { checked } from './source/check.ts';
 export { maxLength as maxTiledLength } from './tiles/memory/global-array.ts';

@@ -9,7 +9,7 @@ export function runSuites(env: NodeJS.ProcessEnv, args = process.argv.slice(2)):
   const vitest = join(root, 'node_modules/vitest/vitest.mjs');
   const { status } = spawnSync(process.execPath, [vitest, 'run', ...args], {
     cwd: root,
-    // Each of some hundred processes would read the extra certificates as it starts, and no test uses TLS.
+    // Each of some hundred processes would read the extra certificates as it starts, and no test relies on them.
     env: { ...process.env, ...plain, NODE_EXTRA_CA_CERTS: undefined, ...env },
     stdio: 'inherit',
   });

@@ -2,7 +2,7 @@
 
 import { dtypes } from '@cu/base';
 import { blockIdx, type ScalarType } from '@cu/kernel';
-import { narrowLimit } from '../codegen/addressing.ts';
+import { positionType } from '../codegen/addressing.ts';
 import { chooseKernel, chooseThreads, digitBits, digitCount, digitEntries } from '../codegen/sort/radix-select.ts';
 import { lastOrdinal, ordinalType } from '../codegen/tally/ordinals.ts';
 import { counting } from '../codegen/tally/table.ts';
@@ -54,7 +54,7 @@ function radixSelect(temporaries: Temporaries, source: NDArray, start: NDArray, 
   const { stream } = temporaries;
   const type = source.dtype as ScalarType;
   const [[rows, length], [, rankCount]] = [source.shape, values.shape] as [[number, number], [number, number]];
-  const indexType = length < narrowLimit ? 'uint32' : 'uint64';
+  const indexType = positionType(length);
   const choose = program(`select digit ${type} ${indexType}`, () => chooseKernel(type, indexType));
   let states = temporaries.copy(temporaries.broadcast(start, [rows, start.size]));
   for (let unknownBits = 8 * dtypes[type].bytes; unknownBits > 0; unknownBits -= digitBits) {

@@ -2,7 +2,7 @@
 
 import { dtypes } from '@cu/base';
 import type { AnyValue } from '@cu/kernel/internal';
-import { narrowLimit } from '../codegen/addressing.ts';
+import { positionType } from '../codegen/addressing.ts';
 import {
   type Enter,
   type Entry,
@@ -64,7 +64,7 @@ export function tally<Name extends string>(temporaries: Temporaries, job: Tally<
   const blockCount = isAlone ? 1 : Math.min(wanted, Math.ceil(count / (threads * depth)));
   const copies = Math.min(32, Math.min(share, maxBytesOfCopies) / bytes, count / blockCount / slotCount / 8);
   const copyShift = Math.max(0, Math.floor(Math.log2(copies)));
-  const slotType = slotCount < narrowLimit ? 'uint32' : 'uint64';
+  const slotType = positionType(slotCount);
   const variant = `${rule.combine} ${rule.type} ${rule.fields} ${isShared} ${isAlone} ${slotType}`;
   const table = paramGroup([`${dtype}*`, 'uint64', 'uint32'], [tables, length, copyShift], variant);
 

@@ -62,6 +62,15 @@ export const warp: Warp = {
   sync: (options) => statement('bar.warp.sync', maskOf('warp.sync', options, ['mask'])),
 };
 
+/** Combines a value over the lanes whose numbers differ only in `bits`. Each of them gets the result. */
+export function acrossLanes<T extends ValueType>(
+  value: Value<T>,
+  bits: readonly number[],
+  combine: (a: Value<T>, b: Value<T>) => Value<T>,
+): Value<T> {
+  return bits.reduce((sofar, bit) => combine(sofar, warp.shuffleXor(sofar, bit)), value);
+}
+
 function shuffler(name: string, mode: string): Shuffle {
   const call = `warp.${name}`;
   return (value, lane, options) => {

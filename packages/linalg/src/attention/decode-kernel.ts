@@ -2,8 +2,7 @@
 // wait for each other. Here a block takes a query, its warps share out the keys, and a few lanes take each key.
 
 import type { DType } from '@cu/array';
-import { prefetchLine, suffixOf } from '@cu/array/internal';
-import { dtypes } from '@cu/base';
+import { prefetchLine, suffixOf, vectorLength as vectorLengthOf } from '@cu/array/internal';
 import {
   barrier,
   blockIdx,
@@ -23,14 +22,12 @@ import {
   warp,
   when,
 } from '@cu/kernel';
-import { type AnyValue, libraryKernel, waitForEarlierWork, warpSize } from '@cu/kernel/internal';
+import { type AnyValue, acrossLanes, libraryKernel, waitForEarlierWork, warpSize } from '@cu/kernel/internal';
 import { clampKeyLength } from './key-length.ts';
 import { type Float, inverseOf, weightOf, withoutInfinity } from './softmax.ts';
 
 /** A block has as many warps as a warp has lanes, so that one warp can merge the results of all. */
 export const decodeThreads = warpSize * warpSize;
-/** What a lane loads of a key or a value. */
-export const vectorBytes = 16;
 /** How many keys a lane loads before it uses the first. More would not fit its registers. */
 const batchLength = 2;
 
@@ -103,7 +100,7 @@ export function decodeKernel(variant: DecodeVariant): TracedKernel {
 }
 
 function lanesOf({ dtype, width }: DecodeVariant): Lanes {
-  const vectorLength = vectorBytes / dtypes[dtype].bytes;
+  const vectorLength = vectorLengthOf(dtype);
   const perKey = 2 ** Math.ceil(Math.log2(width / vectorLength));
   const wanted = threadIdx.x.and(perKey - 1).mul(vectorLength);
   return { vectorLength, perKey, column: wanted.min(width - vectorLength), isSpare: wanted.ge(width) };
@@ -123,7 +120,8 @@ function vectorOf(row: ConstPointer, { column, vectorLength }: Lanes): Float[] {
 
 /** Combines a value over the lanes whose numbers differ only in the bits from `from` up to `to`. */
 function overLanes(value: Float, combine: 'add' | 'max', from = 1, to = warpSize): Float {
-  return from < to ? overLanes(value[combine](warp.shuffleXor(value, from)), combine, 2 * from, to) : value;
+  const bits = [1, 2, 4, 8, 16].filter((bit) => bit >= from && bit < to);
+  return acrossLanes(value, bits, (a, b) => a[combine](b));
 }
 
 function attend(lanes: Lanes, query: Float[], keys: Rows, values: Rows, count: Count, toBase2: Float): WarpResult {

@@ -17,7 +17,7 @@ import {
   warp,
   when,
 } from '@cu/kernel';
-import { type AnyValue, toWords } from '@cu/kernel/internal';
+import { type AnyValue, acrossLanes, toWords } from '@cu/kernel/internal';
 
 export type Unsigned = 'uint32' | 'uint64';
 type Word = Value<'uint32'>;
@@ -68,9 +68,7 @@ export function tallyInGlobal(
   when(
     warp.all(run.slot.eq(warp.shuffle(run.slot, 0))),
     () => {
-      const totals = run.values.map((value) =>
-        [16, 8, 4, 2, 1].reduce((sofar, distance) => sofar[rule.combine](warp.shuffleXor(sofar, distance)), value),
-      );
+      const totals = run.values.map((value) => acrossLanes(value, [16, 8, 4, 2, 1], (a, b) => a[rule.combine](b)));
       when(warp.lane.eq(0), () => sendAll(send, run.slot, totals));
     },
     () => sendAll(send, run.slot, run.values),

@@ -4,7 +4,7 @@ import { invalid } from '@cu/base';
 import { when } from '../../language/control.ts';
 import { type AnyValue, valueFrom } from '../../language/value.ts';
 import { constant } from '../../language/variable.ts';
-import { warp } from '../../language/warp.ts';
+import { acrossLanes } from '../../language/warp.ts';
 import { fillScratch } from '../memory/scratch.ts';
 import type { Elements } from '../memory/shared-tile.ts';
 import { distributionOf } from '../plan/distribution.ts';
@@ -21,10 +21,6 @@ function fold(values: readonly AnyValue[], combine: Combine): AnyValue {
   for (let index = chainCount; index < values.length; index++)
     chains[index % chainCount] = combine(chains[index % chainCount] as AnyValue, values[index] as AnyValue);
   return chains.reduce((a, b) => combine(a, b));
-}
-
-function acrossLanes(value: AnyValue, bits: readonly number[], combine: Combine): AnyValue {
-  return bits.reduce((sofar, bit) => combine(sofar, warp.shuffleXor(sofar, bit)), value);
 }
 
 const columnsOf = (elements: Elements): AnyValue[][] =>
